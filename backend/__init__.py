@@ -1,0 +1,1 @@
+"""Machine IR, and the analyses and passes over it."""

@@ -1,0 +1,20 @@
+"""What the verifier finds."""
+
+from dataclasses import dataclass
+
+BROKEN_CFG = "broken-cfg"
+BAD_LIVENESS = "bad-liveness"
+UNENCODABLE = "unencodable"
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    rule: str  # with what it concerns, so that the same fault can be recognised after a pass
+    message: str
+    block: int
+    line: int = 0
+    tolerated: bool = False  # acceptable in an input, though no pass should introduce it
+
+    def __str__(self) -> str:
+        return f"bb.{self.block}: {self.message}"

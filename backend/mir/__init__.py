@@ -1,0 +1,1 @@
+"""The model of Machine IR, its readers and its writer."""

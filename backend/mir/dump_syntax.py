@@ -1,0 +1,119 @@
+"""One line of a debug dump, respelled as a line of MIR."""
+
+import re
+
+from backend.errors import InputError
+from backend.mir.parse_instruction import split_comment, split_operands
+from isa import registers
+from isa.table import row_for
+
+_OLD_MARKS = {
+    "imp-use": "implicit",
+    "imp-def": "implicit-def",
+    "def": "def",
+    "internal": "internal",
+    "dead": "dead",
+    "kill": "killed",
+    "undef": "undef",
+    "read-undef": "undef",
+    "earlyclobber": "early-clobber",
+}
+_OLD_REFERENCES = (
+    (r"<?BB#(-?\d+)>?", r"%bb.\1"),
+    (r"<cp#(\d+)>", r"%const.\1"),
+    (r"<jt#(\d+)>", r"%jump-table.\1"),
+    (r"<fi#-(\d+)>", r"%fixed-stack.\1"),
+    (r"<fi#(\d+)>", r"%stack.\1"),
+    (r"<ga:([^>]*)>", r"\1"),
+    (r"<es:([\w.]+)>", r"&\1"),
+    (r"<es:([^>]*)>", r'&"\1"'),
+    (r"<MCSym=([^>]*)>", r"<mcsymbol \1>"),
+    (r"<(blockaddress\(.*\))>", r"\1"),
+    (r"(.*)\[TF=1\]", r"target-flags(arm-lo16) \1"),
+    (r"(.*)\[TF=2\]", r"target-flags(arm-hi16) \1"),
+    (r"(.*)\[TF=\d+\]", r"\1"),
+)
+_OLD_REGISTER = re.compile(r"%([A-Z]\w*|vreg\d+|noreg)(?::(\w+))?(?:<([^>]*)>)?")
+_PARTS = re.compile(r'(?:([^"=]*?) = )?((?:[a-z][a-z-]* )*)((?:t2?)?[A-Z]\w*)\s*(.*)')
+
+
+def _register_mask(text: str) -> str:
+    """A dump lists only the first few preserved registers, so take the usual mask for those."""
+    if "more..." in text or not re.search("[%$]", text):
+        return "csr_aapcs"
+    names = re.findall(r"[%$](\w+)", text.lower())
+    return f"CustomRegMask({','.join('$' + name for name in names)})"
+
+
+def _operand(text: str) -> str:
+    text = re.sub(r"^(pred|opt):", "", text.strip())
+    if text.startswith("<regmask"):
+        return _register_mask(text)
+    if match := _OLD_REGISTER.fullmatch(text):
+        name, lane, marks = match[1].lower(), match[2], (match[3] or "").split(",")
+        if name.startswith("vreg"):
+            name = "%" + name[4:] + ("." + lane if lane else "")
+        elif name == "noreg" or registers.is_register(name):
+            name = "$" + name
+        else:
+            raise InputError(f"unknown register %{match[1]}")
+        return " ".join([*(_OLD_MARKS[mark] for mark in marks if mark in _OLD_MARKS), name])
+    for pattern, replacement in _OLD_REFERENCES if re.search(r"[<#\[]", text) else ():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def _restore_marks(opcode: str, output_count: int, inputs: list[str]) -> None:
+    """A forum takes `<imp-def>` and `<def>` for HTML and drops them. The opcode tells them."""
+    row = row_for(opcode)
+    loaded_from = [span.start for field, span in row.spans if field.is_list and row.loads]
+    for index, text in enumerate(inputs, output_count):
+        if not re.fullmatch(r"(killed )?\$\w+", text) or text == "$noreg":
+            continue
+        units = registers.units(text.rpartition("$")[2]) if registers.is_register(text[1:]) else 0
+        if row.operand_count is not None and index >= row.operand_count:
+            writes = row.also_writes | (registers.CPSR if row.flags_written else 0)
+            mark = "implicit-def " if units & writes else "implicit "
+        elif index == row.set_flags_index or any(index >= start for start in loaded_from):
+            mark = "def "
+        else:
+            continue
+        inputs[index - output_count] = mark + text
+
+
+def _instruction(line: str) -> str:
+    code, comment = split_comment(line.removeprefix("* "))
+    opens_bundle = " {" * line.endswith("{")
+    code, _, memory = code.removesuffix("{").partition(" :: ")
+    parts = _PARTS.fullmatch(code.strip())
+    if not parts:
+        return code
+    left, flags, opcode, right = parts.groups("")
+    if opcode.startswith(("DBG_", "CFI_")):
+        return opcode
+    outputs = [re.sub(r"^def ", "", _operand(each)) for each in split_operands(left) if left]
+    inputs = [_operand(each) for each in split_operands(right) if right]
+    inputs = [each for each in inputs if not each.startswith("debug-location")]
+    _restore_marks(opcode, len(outputs), inputs)
+    if "Volatile" in comment:
+        memory = "(volatile access)"
+    elif " :: " in comment:
+        memory = comment.partition(" :: ")[2]
+    head = ", ".join(outputs) + " = " if outputs else ""
+    return f"{head}{flags}{opcode} {', '.join(inputs)}{memory and ' :: ' + memory}{opens_bundle}"
+
+
+def as_mir(line: str) -> str:
+    if label := re.match(r"BB#(\d+):(.*)", line):
+        words = {"ADDRESS TAKEN": "address-taken", "EH LANDING PAD": "landing-pad"}
+        attributes = ", ".join(new for old, new in words.items() if old in label[2])
+        return f"bb.{label[1]} ({attributes}):" if attributes else f"bb.{label[1]}:"
+    if line.startswith("Live Ins:"):
+        names = re.findall(r"%(\w+)(?::([0-9A-Fa-f]+))?", line)
+        return "liveins: " + ", ".join(f"${n.lower()}{mask and ':0x' + mask}" for n, mask in names)
+    if line.startswith("Successors according"):
+        edges = re.findall(r"(?:BB#|%bb\.)(\d+)(?:\((0x[0-9a-f]+|\d+)\b)?", line)
+        return "successors: " + ", ".join(f"%bb.{to}{w and f'({w})'}" for to, w in edges)
+    if line.startswith(("bb.", "successors:", "liveins:", "}")):
+        return split_comment(line)[0]
+    return _instruction(line)

@@ -1,0 +1,217 @@
+"""What people paste into reports: `-print-before` and `-print-after` dumps, old and new.
+
+The text is first cut into listings, dropping quote marks and prose and joining the lines that a
+mailer wrapped. Each listing is then respelled as a MIR body and read by the ordinary parser, with
+the line numbers of the pasted text.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from backend.errors import InputError
+from backend.mir.dump_syntax import as_mir
+from backend.mir.instruction import Instruction
+from backend.mir.model import Block, Function
+from backend.mir.parse_body import infer_successors, parse_blocks
+from backend.mir.target import Target
+from isa.row import TERMINATORS
+from isa.table import ROWS
+
+_DECORATION = re.compile(r"(?:\s*>)*\s*(?:\d+B\s+)?")
+_LABEL = re.compile(r"(?:BB#|bb\.)(\d+)\S*?(?: \(.*\))?:(?:\s|$)")
+_LIST = re.compile(r"(Live Ins|liveins|successors|Successors according to CFG):")
+_IGNORED = re.compile(r"Predecessors according|; predecessors|Function Live Ins|Frame Objects|fi#")
+_TABLE = re.compile(r"(?:%jump-table\.|jt#)(\d+):(.*)")
+_CONSTANT = re.compile(r"cp#(\d+): (.*?)(?:, align=\d+)?$")
+_FUNCTION = re.compile(r"# Machine code for function (.+?):(?: (.*))?$")
+_PASS = re.compile(r"IR Dump (Before|After) (.*?) \*\*\*")
+_SIDE = re.compile(r"\b(before|after)\b", re.IGNORECASE)
+_INSTRUCTION = re.compile(r"(?:\* )?(?:[^=;\"]*[%$][^=;\"]* = )?(?:[a-z-]+ )*((?:t2?)?[A-Z]\w*)(.*)")
+_FRAGMENT = re.compile(
+    r"[%$(<@&!:=;/*\d-]|(mem|pred|opt|dbg|flags):|BB#|CC::|csr_|0x"
+    r"|(implicit|implicit-def|killed|dead|undef|renamable|def|debug-location|target-flags)\b"
+)
+_SENTENCE = re.compile(r"(?:\b(?!implicit|killed|dead|undef|renamable|def)[A-Za-z][a-z']+,? ){3}")
+_ELLIPSIS = re.compile(r"\[?(\.\.\.+|…)\]?")
+
+
+@dataclass
+class Listing:
+    """One printing of one function."""
+
+    name: str = ""
+    side: str = ""  # "before", "after", or empty where the text does not say
+    pass_name: str = ""
+    properties: str | None = None  # None for a fragment without the function's heading
+    lines: list[tuple[int, str]] = field(default_factory=list)
+    labels: set[str] = field(default_factory=set)
+    jump_tables: dict[int, list[int]] = field(default_factory=dict)
+    constants: dict[int, str] = field(default_factory=dict)
+
+
+def _starts_instruction(text: str) -> bool:
+    match = _INSTRUCTION.fullmatch(text)
+    if not match or _SENTENCE.search(match[2].partition('"')[0].partition(";")[0]):
+        return False
+    if " = " not in text[: match.start(1)] and _SENTENCE.search(text[: match.start(1)]):
+        return False
+    shouts = sum(letter.isupper() for letter in match[1]) > 1 and not match[1].startswith("BB")
+    return match[1] in ROWS or (shouts and bool(re.match(r" (\w+ )*[%$<\d]", match[2])))
+
+
+def _is_unfinished(text: str) -> bool:
+    unbalanced = any(text.count(a) > text.count(b) for a, b in ("()", "<>", ("/*", "*/")))
+    return unbalanced or text.endswith((",", "=", "::"))
+
+
+def _logical_lines(text: str) -> list[tuple[int, str, bool]]:
+    """Each line with its number and whether it is code, unquoted and unwrapped."""
+    lines: list[tuple[int, str, bool]] = []
+    follows_code = False
+    for number, raw in enumerate(text.replace("\xa0", " ").split("\n"), 1):
+        decoration = _DECORATION.match(raw)
+        line = raw[decoration.end() if decoration else 0 :].rstrip()
+        structural = line == "}" or _ELLIPSIS.fullmatch(line)
+        starts = structural or any(
+            pattern.match(line) for pattern in (_LABEL, _LIST, _IGNORED, _TABLE, _CONSTANT)
+        )
+        if follows_code and line and not starts:
+            first, previous, _ = lines[-1]
+            is_rest = _FRAGMENT.match(line) and not _SENTENCE.search(line.partition(";")[0])
+            is_output = re.match(r"[^=(;]*[%$][^=(;]* =$", line)
+            if _is_unfinished(previous) or (
+                is_rest and not is_output and not _starts_instruction(line) and line[:3] != "***"
+            ):
+                lines[-1] = (first, f"{previous} {line}", True)
+                continue
+        follows_code = bool(starts or _starts_instruction(line) or re.search(r"[%$].* =$", line))
+        if line:
+            lines.append((number, line, follows_code))
+    return lines
+
+
+def split_listings(text: str, file: str) -> list[Listing]:
+    listings: list[Listing] = []
+    upcoming = Listing()  # what the prose and headings have said of the next listing
+    current: Listing | None = None
+    quoting = False  # prose after a block's last instruction may quote instructions
+    for number, line, is_code in _logical_lines(text):
+        if label := _LABEL.match(line):
+            quoting = False
+            if current is None or label[1] in current.labels or upcoming.side:
+                current, upcoming = upcoming, Listing()
+                listings.append(current)
+            current.labels.add(label[1])
+        if table := _TABLE.match(line):
+            entries = re.findall(r"(?:%bb\.|BB#)(\d+)", table[2])
+            upcoming.jump_tables[int(table[1])] = list(map(int, entries))
+        elif constant := _CONSTANT.match(line):
+            upcoming.constants[int(constant[1])] = constant[2]
+        elif is_code:
+            if current and not quoting and not upcoming.side and not _IGNORED.match(line):
+                current.lines.append((number, line))
+        elif heading := _FUNCTION.search(line):
+            current, upcoming.name, upcoming.properties = None, heading[1], heading[2] or ""
+        elif "End machine code" in line:
+            current = None
+        elif banner := _PASS.search(line):
+            upcoming = Listing(side=banner[1].lower(), pass_name=banner[2])
+        elif sides := _SIDE.findall(line):
+            upcoming.side = sides[-1].lower()
+        elif current and not quoting and re.match(r"[%$]\w", line) and not _SENTENCE.search(line):
+            raise InputError(f"expected an instruction, found '{line[:60]}'", file, number)
+        elif current:
+            quoting = _has_ended(current)
+    return listings
+
+
+def _has_ended(listing: Listing) -> bool:
+    match = _INSTRUCTION.fullmatch(listing.lines[-1][1])
+    if not match or match[1] not in ROWS:
+        return False
+    return ROWS[match[1]].flow in TERMINATORS and "cpsr" not in match[2].lower()
+
+
+def pair_listings(listings: list[Listing]) -> list[tuple[Listing, Listing | None]]:
+    """Each function's listing before if-conversion, with the one after it if there is one."""
+    by_name: dict[str, list[Listing]] = {}
+    for listing in listings:
+        by_name.setdefault(listing.name or listings[0].name, []).append(listing)
+    pairs: list[tuple[Listing, Listing | None]] = []
+    for printings in by_name.values():
+        converted = [
+            index
+            for index, each in enumerate(printings)
+            if index and each.side == "after" and "If Converter" in each.pass_name
+        ]
+        if converted:
+            pairs.append((printings[converted[0] - 1], printings[converted[0]]))
+        elif len(printings) == 1:
+            pairs.append((printings[0], None))
+        elif (printings[0].side, printings[1].side) == ("after", "before"):
+            pairs.append((printings[1], printings[0]))
+        else:
+            pairs.append((printings[0], printings[1]))
+    return pairs
+
+
+def read_listing(
+    listing: Listing, file: str, target: Target, original: Function | None = None
+) -> Function:
+    """Read a listing. In it, `...` stands for instructions of the same block of `original`."""
+    lines, gaps = [], []
+    for number, line in listing.lines:
+        if _ELLIPSIS.fullmatch(line):
+            gaps.append(number)
+        else:
+            try:
+                lines.append((number, as_mir(line)))
+            except InputError as error:
+                raise InputError(error.cause, file, number) from None
+    blocks = parse_blocks(lines, file)
+    name = listing.name or (original.name if original else "f")
+    function = Function(name, blocks, target=target, file=file, line=blocks[0].line)
+    function.jump_tables = listing.jump_tables or (original.jump_tables if original else {})
+    function.constants = listing.constants or (original.constants if original else {})
+    function.tracks_liveness = "TracksLiveness" in (listing.properties or "") and not gaps
+    function.is_ssa = listing.properties is None or "IsSSA" in listing.properties
+    if original and gaps:
+        originals = {block.number: block for block in original.blocks}
+        for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+            inside = [at for at in gaps if block.line < at and not (following and following.line < at)]
+            if inside and block.number in originals:
+                _fill_gaps(block, inside, originals[block.number])
+    if listing.properties is not None and any(block.lists_successors for block in blocks):
+        for block in blocks:
+            block.lists_successors = True
+    infer_successors(function)
+    return function
+
+
+def _fill_gaps(block: Block, gaps: list[int], original: Block) -> None:
+    def find(wanted: Instruction, start: int) -> int | None:
+        for index, each in enumerate(original.instructions[start:], start):
+            if (each.op.opcode, each.op.values) == (wanted.op.opcode, wanted.op.values):
+                return index
+        return None
+
+    body_end = next(
+        (index for index, each in enumerate(original.instructions) if each.op.is_terminator),
+        len(original.instructions),
+    )
+    filled: list[Instruction] = []
+    cursor = 0
+    for line, instruction in zip(block.lines, block.instructions, strict=True):
+        found = find(instruction, cursor)
+        if gaps and gaps[0] < line:
+            gaps = [at for at in gaps if at > line]
+            end = body_end if found is None else found
+            filled += original.instructions[cursor:end]
+            cursor = max(cursor, end)
+        if found == cursor:
+            cursor += 1
+        filled.append(instruction)
+    if gaps and (not filled or not filled[-1].op.is_barrier):
+        filled += original.instructions[cursor:]
+    block.instructions, block.lines = filled, []
+    block.live_ins = block.live_ins if block.live_ins.names else original.live_ins

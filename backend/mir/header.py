@@ -1,0 +1,102 @@
+"""The YAML keys of a function. They are kept as text, and only what we need is parsed."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from backend.errors import InputError
+
+MAX_NESTING = 64
+
+_SECTION_END = re.compile(r"\n[^ \n#-]")
+_BLOCK_REFERENCE = re.compile(r"%bb\.(-?\d{1,9})")
+
+
+def span(header: str, key: str) -> tuple[int, int] | None:
+    """Where a top-level key and its value stand, up to and including the last newline."""
+    start = 0 if header.startswith(key + ":") else header.find(f"\n{key}:") + 1 or -1
+    if start < 0:
+        return None
+    end = _SECTION_END.search(header, start)
+    return start, end.start() + 1 if end else len(header)
+
+
+def section(header: str, key: str) -> str:
+    found = span(header, key)
+    return header[found[0] : found[1]] if found else ""
+
+
+def with_section(header: str, key: str, text: str) -> str:
+    start, end = span(header, key) or (len(header), len(header))
+    return header[:start] + text + header[end:]
+
+
+@lru_cache(maxsize=256)
+def _load(text: str, key: str) -> Any:
+    import yaml  # slow to import, and most small files never need it
+
+    depth = 0
+    try:
+        # libyaml builds nested values by recursion, and aliases can multiply a value's size.
+        for event in yaml.parse(text, Loader=yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING or isinstance(event, yaml.AliasEvent):
+                raise InputError(f"'{key}' uses aliases or nests deeper than {MAX_NESTING} levels")
+        return yaml.load(text, Loader=yaml.CBaseLoader)[key]
+    except (yaml.YAMLError, UnicodeError, TypeError, KeyError) as error:
+        problem = getattr(error, "problem", None) or "it is not a key and a value"
+        raise InputError(f"'{key}' is not valid YAML: {problem}") from None
+
+
+def value(header: str, key: str) -> Any:
+    """The key's value as strings, lists and dictionaries; None if it is absent or empty."""
+    text = section(header, key)
+    inline = text[len(key) + 1 :].strip()
+    if inline in ("", "[]", "{}"):
+        return None
+    return inline if re.fullmatch(r"[\w.$][\w.$-]*", inline) else _load(text, key)
+
+
+def constants(header: str) -> dict[int, str]:
+    try:
+        return {int(each["id"]): str(each["value"]) for each in value(header, "constants") or ()}
+    except (KeyError, TypeError, ValueError):
+        raise InputError("each of 'constants' needs an id and a value") from None
+
+
+def jump_tables(header: str) -> dict[int, list[int]]:
+    try:
+        return {
+            int(table["id"]): [
+                int(_BLOCK_REFERENCE.findall(entry)[0]) for entry in table.get("blocks") or ()
+            ]
+            for table in (value(header, "jumpTable") or {}).get("entries") or ()
+        }
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        raise InputError("each entry of 'jumpTable' needs an id and a list of blocks") from None
+
+
+def call_sites(header: str) -> dict[tuple[int, int], str]:
+    """What `callSites` says of each call, by block number and offset."""
+    try:
+        return {
+            (int(site["bb"]), int(site["offset"])): "fwdArgRegs: ["
+            + ", ".join(
+                f"{{ arg: {each['arg']}, reg: '{each['reg']}' }}"
+                for each in site.get("fwdArgRegs") or ()
+            )
+            + "]"
+            for site in value(header, "callSites") or ()
+        }
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError("each of 'callSites' needs a block and an offset") from None
+
+
+def renumbered(header: str, new_numbers: dict[int, int]) -> str:
+    """Follow the save and restore points of `frameInfo` to their new numbers, or the entry."""
+    frame = section(header, "frameInfo")
+    if "%bb." not in frame:
+        return header
+    frame = re.sub(r"%bb\.(\d+)[^']*", lambda at: f"%bb.{new_numbers.get(int(at[1]), 0)}", frame)
+    return with_section(header, "frameInfo", frame)

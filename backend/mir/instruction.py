@@ -1,0 +1,140 @@
+"""Instructions. They are immutable, so every occurrence of one line can share one object."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF, Operand
+from isa.conditions import AL
+from isa.families.pseudo import DEBUG_OPCODES
+from isa.registers import CALLEE_SAVED, CORE_UNITS, CPSR, FLOAT_UNITS, PC, SP, clobbered_by
+from isa.row import TERMINATORS, Flow, Value
+from isa.table import may_have_predicate, row_for
+
+_BARRIERS = TERMINATORS - {Flow.ZERO_BRANCH}
+_USUAL_CLOBBERS = (CORE_UNITS | FLOAT_UNITS | CPSR) & ~(CALLEE_SAVED | SP | PC)
+
+
+class Operation:
+    """An opcode with its operands, and the facts that follow from them.
+
+    `uses`, `defs`, `kills` and `dead` are what the operands *declare*, as masks of register
+    units. What the hardware does is in `emulator.effects`.
+    """
+
+    __slots__ = (
+        *("blocks", "clobbers", "condition", "dead", "defs", "flags", "flow", "is_debug", "kills"),
+        *("kinds", "opcode", "operands", "output_count", "predicate_index", "row", "uses"),
+        "values",
+    )
+
+    def __init__(
+        self,
+        opcode: str,
+        operands: Iterable[Operand] = (),
+        output_count: int = 0,
+        flags: tuple[str, ...] = (),
+    ) -> None:
+        self.opcode = opcode
+        self.operands = tuple(operands)
+        self.output_count = output_count  # how many operands stand left of `=`
+        self.flags = flags  # `nsw`, `frame-setup` and the like
+        self.row = row = row_for(opcode)
+        self.is_debug = opcode in DEBUG_OPCODES
+
+        uses = defs = kills = dead = clobbers = 0
+        kinds = ""
+        values = []
+        for kind, value, marks, _, suffix, units in self.operands:
+            if units:
+                if marks & DEF:
+                    defs |= units
+                    if marks & DEAD:
+                        dead |= units
+                    if suffix and suffix[0] == "." and not marks & UNDEF:
+                        uses |= units
+                elif not marks & (UNDEF | INTERNAL):
+                    uses |= units
+                    if marks & KILLED:
+                        kills |= units
+                if marks & IMPLICIT:
+                    continue
+            elif kind == "m":
+                known = clobbered_by(str(value))
+                clobbers |= _USUAL_CLOBBERS if known is None else known
+                continue
+            kinds += kind
+            values.append(value)
+        if self.is_debug:
+            uses = kills = 0
+        self.uses, self.defs, self.kills, self.dead = uses, defs, kills, dead
+        self.clobbers = clobbers
+        self.kinds = kinds  # of the explicit operands, as are the values
+        self.values: tuple[Value, ...] = tuple(values)
+        self.blocks: tuple[int, ...] = ()
+        if "b" in kinds:
+            self.blocks = tuple(int(each.value) for each in self.operands if each.kind == "b")
+
+        self.flow = Flow.JUMP if row.flow is Flow.NEXT and defs & PC else row.flow
+        index = self._find_predicate() if row.flow is Flow.OPAQUE else row.predicate_index
+        self.predicate_index = index
+        condition = values[index] if index is not None and index < len(values) else AL
+        self.condition = condition if isinstance(condition, int) else AL
+
+    def _find_predicate(self) -> int | None:
+        """By LLVM's convention a predicate is `14, $noreg`, or a condition and `$cpsr`."""
+        if may_have_predicate(self.opcode):
+            for index in range(len(self.kinds) - 1):
+                pair, value = self.kinds[index : index + 2], self.values[index]
+                tests_flags = pair == "iF" and not self.operands[index + 1].flags & DEF
+                if (pair == "in" and value == AL) or (tests_flags and value in range(AL)):
+                    return index
+        return None
+
+    def __repr__(self) -> str:
+        return f"<{self.opcode} {' '.join(map(str, self.values))}>"
+
+    @property
+    def is_terminator(self) -> bool:
+        return self.flow in TERMINATORS or (self.flow is Flow.OPAQUE and bool(self.blocks))
+
+    @property
+    def is_barrier(self) -> bool:
+        """Whether control never goes on to the next instruction."""
+        return self.flow in _BARRIERS and self.condition == AL
+
+    @property
+    def jump_tables(self) -> list[int]:
+        return [int(each.value) for each in self.operands if each.kind == "j"]
+
+    def with_operands(self, operands: Iterable[Operand]) -> "Operation":
+        return Operation(self.opcode, operands, self.output_count, self.flags)
+
+
+class Instruction(NamedTuple):
+    op: Operation
+    memory: str = ""  # what follows ` :: `
+    trailer: str = ""  # `debug-location !7` and the like
+    bundled: bool = False  # with the instruction before it
+    call_site: str = ""  # its entry in the function's `callSites`, less the position
+
+    @property
+    def is_volatile(self) -> bool:
+        """Whether its access must stay in order: volatile or atomic."""
+        return any(word in self.memory for word in _ORDERING_WORDS)
+
+    def with_op(self, op: Operation) -> "Instruction":
+        return Instruction(op, *self[1:])
+
+    def with_operands(self, operands: Iterable[Operand]) -> "Instruction":
+        return self.with_op(self.op.with_operands(operands))
+
+    def retargeted(self, new_number: Callable[[int], int]) -> "Instruction":
+        if all(new_number(number) == number for number in self.op.blocks):
+            return self
+        return self.with_operands(
+            each._replace(value=new_number(int(each.value))) if each.kind == "b" else each
+            for each in self.op.operands
+        )
+
+
+_ORDERING_WORDS = ("volatile ", " monotonic ", " acquire ", " release ", " acq_rel ", " seq_cst ")

@@ -1,0 +1,206 @@
+"""Blocks and functions."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from backend.mir.instruction import Instruction
+from backend.mir.target import Target
+from isa import registers
+from isa.conditions import AL
+from isa.row import Flow, Mode
+
+CERTAIN = 1 << 31  # the denominator of an edge's probability
+
+
+class LiveIns(NamedTuple):
+    names: tuple[str, ...] = ()  # `r0`, or `q1:0x00000008` for some lanes
+    units: int = 0
+
+    def including(self, units: int) -> "LiveIns":
+        missing = units & ~self.units
+        return live_ins((*self.names, *registers.names_of(missing))) if missing else self
+
+
+@lru_cache(maxsize=1 << 16)
+def live_ins(names: tuple[str, ...]) -> LiveIns:
+    units = 0
+    for entry in names:
+        name, _, lane_mask = entry.partition(":")
+        units |= registers.lanes(name, int(lane_mask, 0)) if lane_mask else registers.units(name)
+    return LiveIns(names, units)
+
+
+def normalised(weights: Iterable[int]) -> list[int]:
+    """Probabilities in proportion to the weights; equal ones if the weights are all zero."""
+    shares = list(weights)
+    if not any(shares):
+        shares = [1] * len(shares)
+    total = sum(shares)
+    return [(share * CERTAIN + total // 2) // total for share in shares]
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    number: int
+    instructions: list[Instruction] = field(default_factory=list)
+    successors: list[int] = field(default_factory=list)
+    weights: list[int] | None = None  # one for each successor, where the input gave them
+    live_ins: LiveIns = LiveIns()
+    name: str = ""  # of the IR block
+    attributes: tuple[str, ...] = ()
+    lists_successors: bool = True  # False where they were inferred
+    comments: tuple[str, ...] = ()  # those that stand before and in it
+    line: int = 0
+    lines: list[int] = field(default_factory=list)  # of the instructions, until a pass edits them
+
+    def copy(self) -> "Block":
+        return Block(
+            self.number,
+            self.instructions.copy(),
+            self.successors.copy(),
+            None if self.weights is None else self.weights.copy(),
+            self.live_ins,
+            self.name,
+            self.attributes,
+            self.lists_successors,
+            self.comments,
+            self.line,
+        )
+
+    @property
+    def probabilities(self) -> list[int]:
+        return normalised(self.weights or [1] * len(self.successors))
+
+    @property
+    def is_address_taken(self) -> bool:
+        return any("address-taken" in each or "-target" in each for each in self.attributes)
+
+    @property
+    def is_landing_pad(self) -> bool:
+        return "landing-pad" in self.attributes
+
+    @property
+    def ir_name(self) -> str:
+        """The name by which a `blockaddress` refers to this block, if it has one."""
+        for attribute in self.attributes:
+            if "%ir-block." in attribute:
+                return attribute.partition("%ir-block.")[2]
+        return self.name
+
+    @property
+    def last_code(self) -> Instruction | None:
+        for instruction in reversed(self.instructions):
+            if instruction.op.flow is not Flow.NO_CODE:
+                return instruction
+        return None
+
+    @property
+    def reaches_its_end(self) -> bool:
+        """Whether control can get past the last instruction."""
+        for instruction in reversed(self.instructions):
+            op = instruction.op
+            if op.is_barrier:
+                return False
+            if not op.is_terminator and op.flow is not Flow.NO_CODE:
+                break
+        return True
+
+    def line_of(self, index: int) -> int:
+        return self.lines[index] if 0 <= index < len(self.lines) else self.line
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    """How one LLVM release spells MIR. The default is the newest, without operand comments."""
+
+    sigil: str = "$"
+    no_register: str = "$noreg"
+    condition_comments: bool = False
+    named_block_references: bool = False
+    predicated_defs_keep_cpsr: bool = False
+    old_it_masks: bool = False
+
+
+_SAVED_REGISTER = re.compile(
+    r"callee-saved-register:\s*'[$%](\w+)'(?!,\s*callee-saved-restored:\s*false)"
+)
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    blocks: list[Block]
+    jump_tables: dict[int, list[int]] = field(default_factory=dict)
+    constants: dict[int, str] = field(default_factory=dict)
+    target: Target = Target()
+    dialect: Dialect = Dialect()
+    tracks_liveness: bool = False
+    is_ssa: bool = True
+    header: str = ""  # the YAML keys other than `body`, as they were written
+    ending: str = "...\n"  # what stands after its body
+    file: str = ""
+    line: int = 0
+
+    def copy(self) -> "Function":
+        return replace(
+            self,
+            blocks=[block.copy() for block in self.blocks],
+            jump_tables={table: entries.copy() for table, entries in self.jump_tables.items()},
+        )
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in self.blocks:
+            yield from block.instructions
+
+    @property
+    def is_thumb(self) -> bool:
+        """The opcodes decide, since a function's attributes can overrule the triple."""
+        for instruction in self.instructions():
+            if instruction.op.row.mode is not Mode.EITHER:
+                return instruction.op.row.mode is Mode.THUMB
+        return self.target.architecture.startswith("thumb")
+
+    @property
+    def restored_units(self) -> int:
+        """The callee-saved registers that the function saves, and must hand back."""
+        return registers.units_of(" ".join(_SAVED_REGISTER.findall(self.header)))
+
+    @property
+    def conditional_branch_count(self) -> int:
+        return sum(
+            each.op.flow is Flow.BRANCH and each.op.condition != AL for each in self.instructions()
+        )
+
+    @property
+    def has_virtual_registers(self) -> bool:
+        return any((each.op.uses | each.op.defs) >> registers.UNIT_COUNT for each in self.instructions())
+
+    def dead_ends(self) -> set[int]:
+        """Blocks whose end must not be reached, as after a call that never returns."""
+        pads = {block.number for block in self.blocks if block.is_landing_pad}
+        return {block.number for block in self.blocks if pads.issuperset(block.successors)}
+
+    def written_successors(self, position: int) -> list[int]:
+        """Where the instructions of the block at this position say that control can go."""
+        block = self.blocks[position]
+        targets: list[int] = []
+        for instruction in block.instructions:
+            op = instruction.op
+            if op.blocks and op.opcode != "PHI":
+                targets += op.blocks
+            elif op.flow is Flow.TABLE:
+                targets += self.jump_tables.get(op.jump_tables[0], ())
+        if position + 1 < len(self.blocks) and block.reaches_its_end:
+            targets.append(self.blocks[position + 1].number)
+        return list(dict.fromkeys(targets))
+
+
+@dataclass(eq=False)
+class Module:
+    """A `.mir` file."""
+
+    functions: list[Function]
+    preamble: str = ""  # comments, and the embedded IR module

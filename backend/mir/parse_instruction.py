@@ -1,0 +1,165 @@
+"""One line of a body, read into an instruction."""
+
+import re
+from functools import lru_cache
+
+from backend.errors import InputError
+from backend.mir import operands as operand
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.operands import DEF, IMPLICIT, Operand
+from isa import registers
+from isa.conditions import AL
+
+MARKS = {
+    "implicit": IMPLICIT,
+    "implicit-def": IMPLICIT | DEF,
+    "def": DEF,
+    "internal": operand.INTERNAL,
+    "dead": operand.DEAD,
+    "killed": operand.KILLED,
+    "undef": operand.UNDEF,
+    "early-clobber": operand.EARLY_CLOBBER,
+    "debug-use": operand.DEBUG_USE,
+    "renamable": operand.RENAMABLE,
+}
+
+_HEAD = re.compile(r'(?:([^"=]*?)\s*=\s*)?((?:[a-z][a-z-]*\s+)*)((?:t2?)?[A-Z]\w*)(?:\s+(.*))?')
+_TRAILER = re.compile(
+    r",? (?:debug-location|debug-instr-number|pre-instr-symbol|post-instr-symbol|pcsections"
+    r"|heap-alloc-marker|cfi-type|mmra) (?=[^\"]*$)"
+)
+_REGISTER = re.compile(r"(?:([$%])([\w-]+)|_)([.:(\s].*)?")
+_NUMBERED = re.compile(r"%(bb|const|jump-table|stack|fixed-stack)\.(-?\d{1,9})(\D.*)?")
+_NUMBER = re.compile(r"(-?\d{1,40})\s*(/\*.*\*/)?")
+_PIECES = re.compile(r'"[^"]*"|`[^`]*`|/\*.*?\*/|[(<\[{]|[)>\]}]|,|;|::')
+_OTHER = re.compile(r"[!<]|%subreg\.|%ir|[a-z][\w-]*[ (]")
+_MOVE_SHAPES = {
+    "PHI": "v(vb)*",
+    "COPY": "[rSDQFTv]{2}",
+    "IMPLICIT_DEF": "[rSDQFTv]",
+    "REG_SEQUENCE": "v([rSDQv][xi])+",
+    "INSERT_SUBREG": "vv[rSDQv][xi]",
+}
+_ASM_WORDS = re.compile(r"[a-z][\w:$ -]*")
+
+
+def _top_level(text: str, separator: str) -> list[str]:
+    """Split at separators that are outside quotes, comments and brackets."""
+    parts, start, depth = [], 0, 0
+    for piece in _PIECES.finditer(text):
+        token = piece[0]
+        if token in "(<[{":
+            depth += 1
+        elif token in ")>]}":
+            depth -= 1
+        elif token == separator and (depth == 0 or separator == ";"):
+            parts.append(text[start : piece.start()])
+            start = piece.end()
+    return [*parts, text[start:]]
+
+
+def split_operands(text: str) -> list[str]:
+    if "(" in text or '"' in text or "<" in text:
+        return _top_level(text, ",")
+    return text.split(",")
+
+
+def split_comment(line: str) -> tuple[str, str]:
+    code = _top_level(line, ";")[0] if ";" in line else line
+    return code.strip(), line[len(code) :].strip()
+
+
+def _register(match: re.Match[str], marks: int) -> Operand:
+    sigil, name, suffix = match[1], match[2], match[3] or ""
+    if name in (None, "noreg"):
+        return Operand("n", "", marks)
+    if registers.is_register(name):
+        return operand.register(name, marks, suffix)
+    if sigil == "$":
+        raise InputError(f"unknown register ${name}")
+    return operand.register("%" + name, marks, suffix)
+
+
+@lru_cache(maxsize=1 << 16)
+def parse_operand(text: str, marks: int = 0) -> Operand:
+    text = text.strip()
+    while (split := text.partition(" "))[0] in MARKS and split[2]:
+        marks |= MARKS[split[0]]
+        text = split[2].lstrip()
+    prefix = ""
+    if text.startswith("target-flags("):
+        prefix, _, text = text.partition(") ")
+        prefix += ") "
+    if number := _NUMBER.fullmatch(text):
+        comment = number[2] if number[2] and "CC::" not in number[2] else ""
+        return Operand("i", int(number[1]), 0, prefix, comment and " " + comment)
+    if numbered := _NUMBERED.fullmatch(text):
+        if "stack" in numbered[1]:
+            return Operand("f", f"%{numbered[1]}.{numbered[2]}", 0, prefix, numbered[3] or "")
+        suffix = "" if numbered[1] == "bb" else numbered[3] or ""
+        return Operand(numbered[1][0], int(numbered[2]), 0, prefix, suffix)
+    if text.startswith(("@", "&", '$"', "blockaddress(", "<mcsymbol")):
+        return Operand("s", "&" + text[1:] if text[0] == "$" else text, 0, prefix)
+    if text.startswith(("csr_", "CustomRegMask(")):
+        return Operand("m", text)
+    if _OTHER.match(text) and not marks:
+        return Operand("x", text, 0, prefix)
+    if match := _REGISTER.fullmatch(text):
+        return _register(match, marks)
+    raise InputError(f"cannot read the operand '{text[:60]}'" if text else "an operand is missing")
+
+
+def _asm_operand(text: str) -> Operand:
+    """Newer releases spell the flag words of inline asm as words, such as `regdef:GPR`."""
+    text = text.strip()
+    if _ASM_WORDS.fullmatch(text) and text.partition(" ")[0] not in MARKS:
+        return Operand("x", text)
+    return parse_operand(text)
+
+
+def _check_operands(op: Operation) -> None:
+    row = op.row
+    if not row.accepts(op.kinds):
+        expected = row.signature.replace("if", "predicate").replace("set", "flags-def")
+        raise InputError(f"wrong operands for {op.opcode}, which takes: {expected or 'none'}")
+    if op.opcode in _MOVE_SHAPES and not re.fullmatch(_MOVE_SHAPES[op.opcode], op.kinds):
+        raise InputError(f"wrong operands for {op.opcode}")
+    if not 0 <= op.condition <= AL:
+        raise InputError(f"{op.condition} is not a condition code")
+    extra_outputs = op.output_count - len(row.output_indices)
+    if row.syntax and not 0 <= extra_outputs <= row.sets_flags_outside_it:
+        raise InputError(f"wrong operands for {op.opcode}: {op.output_count} left of '='")
+
+
+@lru_cache(maxsize=1 << 18)
+def parse_operation(text: str) -> Operation:
+    head = _HEAD.fullmatch(text)
+    if not head:
+        raise InputError(f"expected an instruction, found '{text[:60]}'")
+    outputs, flags, opcode, inputs = head.groups("")
+    found = [parse_operand(each, DEF) for each in outputs.split(",")] if outputs else []
+    output_count = len(found)
+    if opcode == "CFI_INSTRUCTION":
+        found.append(Operand("x", inputs))
+    elif inputs:
+        parse = _asm_operand if opcode.startswith("INLINEASM") else parse_operand
+        found += map(parse, split_operands(inputs))
+    op = Operation(opcode, found, output_count, tuple(flags.split()))
+    _check_operands(op)
+    return op
+
+
+def parse_instruction(text: str) -> Instruction:
+    """Read a line that has been stripped of its comment."""
+    memory = trailer = ""
+    if "::" in text:
+        if '"' in text:
+            text, memory = (*_top_level(text, "::"), "")[:2]
+        else:
+            text, _, memory = text.partition(" :: ")
+        text, memory = text.rstrip(), memory.strip()
+        if memory.count("(") != memory.count(")") and '"' not in memory:
+            raise InputError("the memory operand is cut off")
+    if ("!" in text or "-instr-" in text or "cfi-type" in text) and (at := _TRAILER.search(text)):
+        text, trailer = text[: at.start()], text[at.start() :].lstrip(", ")
+    return Instruction(parse_operation(text), memory, trailer)

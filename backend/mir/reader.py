@@ -1,0 +1,178 @@
+"""`.mir` files. A file is first cut into documents, which can then be read apart, in parallel."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from backend.errors import InputError
+from backend.mir import header as keys
+from backend.mir.model import Dialect, Function, Module
+from backend.mir.parse_body import infer_successors, parse_blocks, require_complete
+from backend.mir.target import Target
+
+_BODY_END = re.compile(r"\n[^ \t\n]")
+_TRIPLE = re.compile(r'\n\s*target triple\s*=\s*"([^"]*)"')
+_DEFINITION = re.compile(r'\n *define [^@\n]*@("[^"]*"|[^(\s]+)\(([^\n]*)')
+_ATTRIBUTE_GROUP = re.compile(r"\n *attributes (#\d+) = ([^\n]*)")
+_NOT_COMMENT = re.compile(r"^(?!#|\.\.\.\s*$)[ \t]*[^\s#]", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """The unread text of one function."""
+
+    name: str
+    text: str
+    target: Target
+    file: str
+    line: int
+
+
+@lru_cache(maxsize=256)
+def _target_of(triple: str, attributes: str) -> Target:
+    def setting(name: str) -> str:
+        match = re.search(f'"{name}"="([^"]*)"', attributes)
+        return match[1] if match else ""
+
+    words = attributes.split()
+    minimise = "minsize" in words
+    cpu, features = setting("target-cpu"), setting("target-features")
+    return Target(triple, cpu, features, minimise or "optsize" in words, minimise)
+
+
+def _targets(ir: str, triple: str) -> dict[str, Target]:
+    groups = dict(_ATTRIBUTE_GROUP.findall(ir))
+    targets = {}
+    for name, rest in _DEFINITION.findall(ir):
+        head = rest.partition("{")[0] if rest.rstrip().endswith("}") else rest
+        words = re.findall(r'#\d+|\b(?:opt|min)size\b|"[^"]*"="[^"]*"', head)
+        attributes = " ".join(groups.get(word, word) for word in words)
+        targets[name.strip('"')] = _target_of(triple, attributes)
+    return targets
+
+
+def is_mir(text: str) -> bool:
+    return "\nbody:" in text or "\nname:" in text or text.startswith(("name:", "--- |"))
+
+
+def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Document]]:
+    """The preamble, and a document for each function. `options` overrule what the file says."""
+    if not is_mir(text):
+        cause = "it is UTF-16 or binary" if "\0" in text[:4096] else "it has no 'name:' or 'body:'"
+        raise InputError(f"not Machine IR: {cause}", file, 1)
+    starts = [0]
+    while (start := text.find("\n---", starts[-1]) + 1) > 0:
+        starts.append(start)
+    preamble, line = "", 1
+    targets: dict[str, Target] = {}
+    default = Target()
+    documents: dict[str, Document] = {}
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+        piece = text[start:end]
+        if not documents and re.match(r"---\s*\|", piece):
+            triple = _TRIPLE.search(piece)
+            default = Target(triple[1] if triple else "")
+            targets = _targets(piece, default.triple)
+            preamble += piece
+            if triple and not default.overridden_by(options).is_arm:
+                at = line + piece.count("\n", 0, triple.end())
+                raise InputError(f"the target is {default.triple}, not 32-bit ARM", file, at)
+        elif _NOT_COMMENT.search(piece, 3 * piece.startswith("---")):
+            name = _name_of(piece, file, line)
+            if name in documents:
+                raise InputError(f"the function {name} is defined twice", file, line)
+            target = targets.get(name, default)
+            target = target if options == Target() else target.overridden_by(options)
+            documents[name] = Document(name, piece, target, file, line)
+        elif not documents:
+            preamble += piece
+        line += piece.count("\n")
+    if not documents:
+        raise InputError("no machine function: is the file cut off?", file, line - 1)
+    return preamble, list(documents.values())
+
+
+def _name_of(piece: str, file: str, line: int) -> str:
+    try:
+        name = keys.value(piece, "name")
+    except InputError as error:
+        raise InputError(error.cause, file, line) from None
+    if not isinstance(name, str):
+        raise InputError("not Machine IR: this YAML document has no 'name:'", file, line)
+    return name
+
+
+def _dialect_of(header: str, body: str) -> Dialect:
+    old_sigil = not re.search(r"\$[a-z]", body) and bool(re.search(r"%([rsd]\d|cpsr|[sl][pr])", body))
+    sigil = "%" if old_sigil else "$"
+    printed_by_llc = "exposesReturnsTwice" in header
+    return Dialect(
+        sigil,
+        "_" if old_sigil and "%noreg" not in body else sigil + "noreg",
+        condition_comments="/* CC::" in body,
+        named_block_references=old_sigil and bool(re.search(r"%bb\.\d+\.", body)),
+        predicated_defs_keep_cpsr=old_sigil or (printed_by_llc and "debugValueSub" not in header),
+        old_it_masks=old_sigil or (printed_by_llc and "callSites" not in header),
+    )
+
+
+def read_function(document: Document) -> Function:
+    """Read one function. It may still refer to blocks that it lacks: see `require_complete`."""
+    text, file = document.text, document.file
+    body_key = text.find("\nbody:") + 1
+    if not body_key:
+        cause = f"{document.name} has no body: is the file cut off?"
+        raise InputError(cause, file, document.line + text.rstrip().count("\n"))
+    body_start = text.find("\n", body_key) + 1 or len(text)
+    after_body = _BODY_END.search(text, body_start - 1)
+    body_end = after_body.start() + 1 if after_body else len(text)
+    header_start = text.find("\n") + 1 if text.startswith("---") else 0
+    header, body, ending = text[header_start:body_key], text[body_start:body_end], text[body_end:]
+    first_line = document.line + text.count("\n", 0, body_start)
+
+    # Keys may follow the body. Anything else there is a line that lost its indentation.
+    late_keys, end_marker, rest = ("\n" + ending).partition("\n...")
+    if _NOT_COMMENT.search(late_keys):
+        if re.search(r"^(?!\w+:\s)[^\s#]|^\s*bb\.\d", late_keys, re.MULTILINE):
+            cause = "this line of the body is not indented"
+            raise InputError(cause, file, first_line + body.count("\n"))
+        header, ending = header + late_keys.strip("\n") + "\n", end_marker[1:] + rest
+    elif re.search(r"^\s*bb\.\d", late_keys, re.MULTILINE):
+        raise InputError("a '#' comment ends the body early", file, first_line + body.count("\n"))
+
+    blocks = parse_blocks(enumerate(body.split("\n"), first_line), file)
+    if not blocks:
+        raise InputError(f"{document.name} has no blocks: is the file cut off?", file, first_line)
+    function = Function(document.name, blocks, target=document.target, header=header)
+    function.dialect = _dialect_of(header, body)
+    function.ending, function.file, function.line = ending, file, document.line
+    try:
+        _read_header(function)
+    except InputError as error:
+        raise InputError(error.cause, file, document.line) from None
+    infer_successors(function)
+    return function
+
+
+def _read_header(function: Function) -> None:
+    header = function.header
+    function.constants = keys.constants(header)
+    function.jump_tables = keys.jump_tables(header)
+    function.tracks_liveness = keys.value(header, "tracksRegLiveness") == "true"
+    function.is_ssa = keys.value(header, "isSSA") != "false"
+    if sites := keys.call_sites(header):
+        for block in function.blocks:
+            for offset, instruction in enumerate(block.instructions):
+                if site := sites.get((block.number, offset)):
+                    block.instructions[offset] = instruction._replace(call_site=site)
+
+
+def read_complete_function(document: Document) -> Function:
+    function = read_function(document)
+    require_complete(function)
+    return function
+
+
+def read_module(text: str, file: str = "<text>", options: Target = Target()) -> Module:
+    preamble, documents = split_documents(text, file, options)
+    return Module([read_complete_function(each) for each in documents], preamble)

@@ -1,0 +1,50 @@
+"""What a function is compiled for."""
+
+import re
+from dataclasses import dataclass
+
+_THUMB1_ARCH = re.compile(r"(arm|thumb)(eb)?v([45]|6(?!t2)|8(\.\d)?-?m\.base)")
+_THUMB1_CPU = re.compile(r"cortex-m(0|0plus|1|23)|sc000|arm[79]\w*|arm11[37]6\S*")
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """An empty triple or CPU means that the input does not say."""
+
+    triple: str = ""
+    cpu: str = ""
+    features: str = ""
+    optimise_for_size: bool = False
+    minimise_size: bool = False
+    restrict_it: bool = False
+
+    @property
+    def architecture(self) -> str:
+        return self.triple.partition("-")[0]
+
+    @property
+    def is_arm(self) -> bool:
+        name = self.architecture
+        return not name or (name.startswith(("arm", "thumb", "xscale")) and "64" not in name)
+
+    @property
+    def is_big_endian(self) -> bool:
+        return "eb" in self.architecture
+
+    @property
+    def lacks_thumb2(self) -> bool:
+        if "+thumb2" in self.features:
+            return False
+        if self.cpu not in ("", "generic"):
+            return bool(_THUMB1_CPU.fullmatch(self.cpu))
+        return bool(_THUMB1_ARCH.match(self.architecture))
+
+    def overridden_by(self, options: "Target") -> "Target":
+        return Target(
+            options.triple or self.triple,
+            options.cpu or self.cpu,
+            ",".join(filter(None, (self.features, options.features))),
+            options.optimise_for_size or self.optimise_for_size,
+            options.minimise_size or self.minimise_size,
+            options.restrict_it or self.restrict_it,
+        )

@@ -1,0 +1,1 @@
+"""Passes other than if-conversion, and the pipeline that runs them all."""

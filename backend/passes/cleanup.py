@@ -1,0 +1,96 @@
+"""Branch clean-up: unreachable and empty blocks, pointless branches, chains, and layout."""
+
+from collections.abc import Iterable
+
+from backend.graph import Exit, Graph, Node
+
+
+def remove_unreachable(graph: Graph, *, keep_address_taken: bool = True) -> list[Node]:
+    pending = [node for node in graph if node.block.is_address_taken and keep_address_taken]
+    pending.append(graph.entry)
+    reached = set(pending)
+    while pending:
+        for target in pending.pop().edges:
+            if target not in reached:
+                reached.add(target)
+                pending.append(target)
+    unreachable = [node for node in graph if node not in reached]
+    for node in unreachable:
+        graph.delete(node)
+    return unreachable
+
+
+def _fold_pointless_branch(node: Node) -> bool:
+    if not node.exit.taken or node.exit.taken is not node.exit.otherwise:
+        return False
+    node.exit, node.is_edited = Exit(node.exit.otherwise), True
+    return True
+
+
+def _forward_empty_block(graph: Graph, node: Node) -> bool:
+    target = node.exit.otherwise
+    if not target or target is node or node.exit.taken or node.is_pinned or not node.is_empty:
+        return False
+    for predecessor in list(node.predecessors):
+        if node in predecessor.edges:
+            graph.redirect(predecessor, node, target)
+    graph.delete(node)
+    return True
+
+
+def _absorb_successor(graph: Graph, node: Node) -> bool:
+    follower = node.exit.otherwise
+    if not follower or not node.is_analyzable or node.exit.taken or len(node.edges) != 1:
+        return False
+    if follower is node or follower.is_pinned or len(follower.predecessors) != 1:
+        return False
+    node.block.instructions += follower.block.instructions
+    node.exit, node.is_analyzable = follower.exit, follower.is_analyzable
+    node.removed_branches = follower.removed_branches
+    node.is_edited = True
+    graph.set_edges(node, dict(follower.edges))
+    graph.delete(follower)
+    return True
+
+
+def simplify(graph: Graph, nodes: Iterable[Node]) -> dict[Node, None]:
+    """Simplify these blocks, and those that this affects. Returns the blocks that changed."""
+    pending = list(nodes)[::-1]
+    changed: dict[Node, None] = {}
+    while pending:
+        node = pending.pop()
+        if node.is_deleted:
+            continue
+        predecessors = list(node.predecessors) if node.is_empty else []
+        if _fold_pointless_branch(node) or _absorb_successor(graph, node):
+            changed[node] = None
+            pending.append(node)
+        elif _forward_empty_block(graph, node):
+            changed |= dict.fromkeys(predecessors)
+            pending += predecessors
+    return changed
+
+
+def _is_fallen_into(node: Node) -> bool:
+    return node.previous is not None and node in node.previous.exit.targets
+
+
+def improve_layout(graph: Graph) -> bool:
+    """Move a block that leaves the function up behind a jump to it, if nothing falls into it."""
+    moved = False
+    for node in list(graph):
+        target = node.exit.otherwise
+        if not target or target is node.next or target.edges or target.is_pinned:
+            continue
+        only_one_way_in = len(target.predecessors) == 1 and not target.is_empty
+        if only_one_way_in and not _is_fallen_into(target):
+            graph.move(target, after=node)
+            moved = True
+    return moved
+
+
+def clean_up(graph: Graph) -> bool:
+    """Returns whether anything changed."""
+    removed = bool(remove_unreachable(graph))
+    simplified = bool(simplify(graph, graph))
+    return improve_layout(graph) or removed or simplified

@@ -1,0 +1,112 @@
+"""Bring an edited block's liveness annotations back in line with its instructions."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from backend.analysis.liveness import defined_after, needed_when_skipped
+from backend.mir import operands as operand
+from backend.mir.instruction import Operation
+from backend.mir.model import Block
+from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF
+from isa import registers
+from isa.conditions import AL
+from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, RESERVED
+from isa.row import Flow
+
+
+def refresh_liveness(
+    block: Block, live_ins: Mapping[int, int], restored: int, *, tracked: bool
+) -> None:
+    """`live_ins` holds the units that are live into each successor."""
+    live_out = 0 if tracked else EVERY_UNIT
+    for units in live_ins.values():
+        live_out |= units
+    if tracked:
+        block.live_ins = block.live_ins.including(_exposed_uses(block, restored))
+    needed = needed_when_skipped(
+        block.instructions, live_out, lambda number: live_ins.get(number, 0) if tracked else live_out
+    )
+    _declare_kept_values(block, needed)
+    if tracked:
+        _mark_last_uses(block, live_out, restored)
+    else:
+        for index, instruction in enumerate(block.instructions):
+            if instruction.op.kills:
+                op = _with_marks(instruction.op, 0, instruction.op.dead)
+                block.instructions[index] = instruction.with_op(op)
+
+
+def _exposed_uses(block: Block, restored: int) -> int:
+    """Registers that it reads and that neither it nor its live-ins provide any part of."""
+    defined = block.live_ins.units | RESERVED | (CALLEE_SAVED & ~restored if restored else 0)
+    exposed = 0
+    for instruction in block.instructions:
+        op = instruction.op
+        for each in op.operands if op.uses & ~defined else ():
+            if each.units & op.uses and not each.flags & (DEF | UNDEF) and not each.units & defined:
+                exposed |= each.units
+        defined |= op.defs
+    return exposed & EVERY_UNIT
+
+
+def _declare_kept_values(block: Block, needed: dict[int, int]) -> None:
+    """A skipped instruction keeps what it would have written. MIR says so by an implicit use."""
+    defined = block.live_ins.units
+    for index, instruction in enumerate(block.instructions):
+        op = instruction.op
+        kept = needed.get(index, 0) | (op.uses & op.defs if op.condition != AL else 0)
+        if kept & defined and not instruction.bundled:
+            op = _keeping(op, kept & defined)
+            block.instructions[index] = instruction.with_op(op)
+        defined = defined_after(op, defined)
+        if op.condition != AL:
+            defined &= ~op.clobbers | op.defs
+
+
+@lru_cache(maxsize=1 << 14)
+def _keeping(op: Operation, kept: int) -> Operation:
+    declared = CPSR
+    for each in op.operands:
+        if each.flags & (IMPLICIT | DEF | UNDEF) == IMPLICIT:
+            declared |= each.units
+    added = []
+    for each in op.operands:
+        if each.flags & DEF and each.units & kept & ~declared:
+            added.append(operand.register(str(each.value), IMPLICIT))
+            declared |= each.units
+    for name in registers.names_of(op.clobbers & kept & ~op.defs):
+        if registers.units(name) & ~declared:
+            added.append(operand.register(name, IMPLICIT))
+        added.append(operand.register(name, IMPLICIT | DEF))
+    return op.with_operands([*op.operands, *added]) if added else op
+
+
+def _mark_last_uses(block: Block, live: int, restored: int) -> None:
+    for index in reversed(range(len(block.instructions))):
+        instruction = block.instructions[index]
+        op = instruction.op
+        if op.is_debug or instruction.bundled:
+            continue
+        if op.flow in (Flow.RETURN, Flow.TAIL_CALL):
+            live |= restored
+        live |= RESERVED
+        unused = op.defs & ~live
+        live &= ~(op.defs | op.clobbers) | RESERVED
+        last_used = op.uses & ~live
+        live |= op.uses
+        if (last_used != op.kills or unused != op.dead) and op.opcode != "BUNDLE":
+            block.instructions[index] = instruction.with_op(_with_marks(op, last_used, unused))
+
+
+@lru_cache(maxsize=1 << 16)
+def _with_marks(op: Operation, last_used: int, unused: int) -> Operation:
+    operands = []
+    for each in op.operands:
+        mark, ended = (DEAD, unused) if each.flags & DEF else (KILLED, last_used)
+        if not each.units or each.flags & (UNDEF | INTERNAL) and mark == KILLED:
+            operands.append(each)
+        elif each.units & ~ended:
+            operands.append(each.flagged(remove=mark) if each.flags & mark else each)
+        else:
+            operands.append(each if each.flags & mark else each.flagged(add=mark))
+    return op.with_operands(operands)

@@ -1,0 +1,167 @@
+"""One row of the opcode table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from isa.conditions import AL, suffix
+from isa.fields import FIELDS, Field
+
+Value = int | str
+
+
+class Flow(Enum):
+    """Where control goes when the instruction executes."""
+
+    NEXT = "next"
+    NO_CODE = "no code"  # debug values, unwind directives and the like
+    BRANCH = "branch"
+    ZERO_BRANCH = "cbz"
+    TABLE = "jump table"
+    JUMP = "jump"  # to the address in a register
+    RETURN = "return"
+    TAIL_CALL = "tail call"
+    TRAP = "trap"
+    CALL = "call"
+    ASM = "inline asm"
+    OPAQUE = "opaque"  # outside the table, or in it without a meaning
+
+
+class Guard(Enum):
+    """Whether the architecture lets the instruction be conditional."""
+
+    ALLOWED = "allowed"
+    DEPRECATED = "deprecated"  # encodable, but no compiler should choose it
+    IT_ONLY = "only in an IT block"  # NEON: deprecated there, and impossible in ARM mode
+    FORBIDDEN = "forbidden"
+
+
+class Mode(Enum):
+    ARM = "arm"
+    THUMB = "thumb"
+    EITHER = "either"
+
+
+EXITS = frozenset({Flow.JUMP, Flow.RETURN, Flow.TAIL_CALL, Flow.TRAP})
+TERMINATORS = frozenset(EXITS - {Flow.TRAP} | {Flow.BRANCH, Flow.ZERO_BRANCH, Flow.TABLE})
+# Their effects are whatever their implicit operands declare.
+DECLARED = frozenset(EXITS | {Flow.CALL, Flow.ASM, Flow.OPAQUE})
+
+# Thumb mnemonics that keystone would narrow to 16 bits, which changes how they set flags.
+_HAVE_NARROW_FORMS = frozenset(
+    "adc add and asr bic cmn cmp eor ldm ldr ldrb ldrh ldrsb ldrsh lsl lsr mov mvn orr rev rev16 "
+    "revsh ror rsb sbc stm str strb strh sub sxtb sxth tst uxtb uxth".split()
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """An opcode.
+
+    `signature` names the fields that spell the explicit operands, in MIR order (`*` takes any
+    operands). `syntax` is the assembly text, with `{n}` for the n-th field other than the
+    predicate (`if`) and the optional flag definition (`set`).
+    """
+
+    name: str
+    signature: str
+    syntax: str = ""
+    flow: Flow = Flow.NEXT
+    mode: Mode = Mode.EITHER
+    size: int = 4
+    guard: Guard = Guard.ALLOWED
+    loads: bool = False
+    stores: bool = False
+    ordered: bool = False  # exclusive, acquiring or releasing, or otherwise never to be moved
+    flags_written: int = 0  # always if there is no `set` field, and otherwise when it asks
+    flags_read: int = 0
+    also_reads: int = 0
+    also_writes: int = 0
+    tied: tuple[tuple[int, int], ...] = ()  # (output, input) operands that must be one register
+    conditional_twin: str = ""  # the opcode that takes a predicate, if this one does not
+    copyable: bool = True
+    yields_operand: bool = False  # a pseudo whose result is a constant or an address
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(FIELDS[name] for name in self.signature.split() if name != "*")
+
+    @cached_property
+    def spans(self) -> tuple[tuple[Field, slice], ...]:
+        """Each field with the explicit operands that it covers."""
+        spans = []
+        start = 0
+        for field in self.fields:
+            end = start + len(field.kinds)
+            spans.append((field, slice(start, None if field.is_list else end)))
+            start = end
+        return tuple(spans)
+
+    @cached_property
+    def operand_count(self) -> int | None:
+        """How many explicit operands there are, or None where that varies."""
+        if "*" in self.signature or any(field.is_list for field in self.fields):
+            return None
+        return sum(len(field.kinds) for field in self.fields)
+
+    @cached_property
+    def output_indices(self) -> tuple[int, ...]:
+        return tuple(span.start for field, span in self.spans if field.is_output)
+
+    def _index_of(self, name: str) -> int | None:
+        return next((span.start for field, span in self.spans if field.name == name), None)
+
+    @cached_property
+    def predicate_index(self) -> int | None:
+        return self._index_of("if")
+
+    @cached_property
+    def set_flags_index(self) -> int | None:
+        return self._index_of("set")
+
+    @cached_property
+    def sets_flags_outside_it(self) -> bool:
+        """16-bit Thumb arithmetic sets flags exactly when it is not in an IT block."""
+        return self.size == 2 and self.set_flags_index is not None
+
+    @cached_property
+    def _operand_pattern(self) -> re.Pattern[str]:
+        parts = [
+            "".join(f"[{kinds}]" for kinds in field.kinds) + "*" * field.is_list
+            for field in self.fields
+        ]
+        return re.compile("".join(parts) + ".*" * ("*" in self.signature))
+
+    def accepts(self, kinds: str) -> bool:
+        """Whether explicit operands of these kinds fit the signature."""
+        return self._operand_pattern.fullmatch(kinds) is not None
+
+    @cached_property
+    def _shown(self) -> tuple[tuple[Field, slice], ...]:
+        return tuple(pair for pair in self.spans if pair[0].name not in ("if", "set"))
+
+    @cached_property
+    def _parts(self) -> tuple[str, str, str]:
+        head, _, operands = self.syntax.partition(" ")
+        mnemonic, dot, data_type = head.partition(".")
+        return mnemonic, dot + data_type, operands
+
+    def text(
+        self,
+        values: Sequence[Value],
+        condition: int = AL,
+        *,
+        sets_flags: bool = False,
+        for_assembler: bool = False,
+    ) -> str:
+        """Assembly text for explicit operand values. An absent register is the empty string."""
+        mnemonic, data_type, operands = self._parts
+        if for_assembler and self.mode is Mode.THUMB and self.size == 4:
+            # keystone takes `.w` only where the manual lists a narrow form with such operands.
+            if mnemonic in _HAVE_NARROW_FORMS and not self.name.endswith(("i8", "_PRE", "_POST")):
+                data_type = ".w"
+        s = "s" if sets_flags and self.set_flags_index is not None else ""
+        shown = operands.format(*[field.show(*values[span]) for field, span in self._shown])
+        return f"{mnemonic}{s}{suffix(condition)}{data_type} {shown}".rstrip()

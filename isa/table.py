@@ -1,0 +1,40 @@
+"""The opcode table, and what is assumed of opcodes outside it."""
+
+import re
+from functools import lru_cache
+
+from isa.families import arithmetic, control, floating, memory, narrow, pseudo
+from isa.row import Flow, Guard, Mode, Row
+
+ROWS = {
+    row.name: row
+    for family in (arithmetic, memory, narrow, control, floating, pseudo)
+    for row in family.rows()
+}
+
+# Vector element types and structure loads occur only in the names of NEON opcodes.
+_NEON = re.compile(r"V.*v\d+[iuf]\d+|V(LD|ST)[1-4]|V[A-Z]+(f[dq]|[dq]\d*)$")
+# Their condition operand selects a value. It is not a predicate.
+_SELECT = re.compile(r"CC|cc$|^t2CS|^t2BF")
+
+
+@lru_cache(maxsize=4096)
+def row_for(opcode: str) -> Row:
+    """The opcode's row. One outside the table gets a row that promises nothing."""
+    if opcode in ROWS:
+        return ROWS[opcode]
+    return Row(
+        opcode,
+        "*",
+        flow=Flow.OPAQUE,
+        mode=Mode.THUMB if re.match(r"t[2A-Z]|MVE_", opcode) else Mode.EITHER,
+        guard=Guard.IT_ONLY if _NEON.match(opcode) else Guard.ALLOWED,
+        loads=True,
+        stores=True,
+        ordered=True,
+        copyable=False,
+    )
+
+
+def may_have_predicate(opaque_opcode: str) -> bool:
+    return not _SELECT.search(opaque_opcode)
