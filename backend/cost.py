@@ -49,7 +49,8 @@ class Timing:
 
 def timing_key(op: Operation) -> str:
     if op.row.fields and op.row.fields[-1].is_list:
-        return f"{op.opcode}/{min(len(op.values) - op.row.spans[-1][1].start, LONGEST_LIST)}"
+        # LLVM counts the implicit operands as part of the list.
+        return f"{op.opcode}/{min(len(op.operands) - op.row.spans[-1][1].start, LONGEST_LIST)}"
     return op.opcode
 
 
@@ -75,7 +76,7 @@ def timing_of(cpu: str) -> Timing:
 class Candidate:
     """A legal conversion, as a cost model sees it."""
 
-    head: Sequence[Instruction]  # less its branches
+    head: Sequence[Instruction]  # the first arm's first predecessor, if that ends in a test
     head_branches: int
     arms: tuple[Sequence[Instruction], ...]  # what would be predicated: one arm or two
     jumps: tuple[bool, ...]  # whether each arm ends in an unconditional branch

@@ -26,11 +26,12 @@ from isa.table import ROWS
 CPUS = (
     "generic arm1136jf-s arm1176jzf-s arm1156t2-s cortex-a5 cortex-a7 cortex-a8 cortex-a9 "
     "cortex-a12 cortex-a15 cortex-a17 cortex-a53 cortex-a57 cortex-a72 cortex-r4 cortex-r5 "
-    "cortex-r52 cortex-m3 cortex-m4 cortex-m7 cortex-m33 cortex-m35p cortex-m55 cortex-m85 "
+    "cortex-m3 cortex-m4 cortex-m7 cortex-m33 cortex-m35p cortex-m55 cortex-m85 "
     "swift cyclone krait exynos-m3"
 ).split()
 PROBABILITIES = [round(CERTAIN * (1 - 0.99 * 0.87**step)) for step in range(30)]
-TRIALS = list(product((1, 4), PROBABILITIES))  # (moves in the arm, its probability)
+TRIALS = tuple(product((1, 4), PROBABILITIES))  # (moves in the arm, its probability)
+FINE_TRIALS = tuple(product(range(1, 9), range(CERTAIN // 100, CERTAIN, CERTAIN // 100)))
 
 CALL = "csr_aapcs, implicit-def $lr"
 CONTROL = {
@@ -88,11 +89,11 @@ def converted(llc, cpu, cases, is_thumb):
 
 
 @cache
-def predicted(latency, extra, penalty, has_predictor, is_thumb):
+def predicted(latency, extra, penalty, has_predictor, is_thumb, trials=TRIALS):
     timing = Timing(penalty, has_predictor, {})
     return [
         cycles_favour_predication([latency + moves], extra, probability, timing, is_thumb=is_thumb)
-        for moves, probability in TRIALS
+        for moves, probability in trials
     ]
 
 
@@ -102,10 +103,10 @@ def disagreement(first, second):
 
 def measure(llc, cpu):
     modes = [True] if cpu.startswith("cortex-m") else [False] if "jf" in cpu or "jz" in cpu else [False, True]
-    seen = converted(llc, cpu, [("", *trial) for trial in TRIALS], modes[0])
+    seen = converted(llc, cpu, [("", *trial) for trial in FINE_TRIALS], modes[0])
     penalty, has_predictor = min(
         product((10, *range(20)), (True, False)),
-        key=lambda branch: disagreement(seen, predicted(0, 0, *branch, modes[0])),
+        key=lambda branch: disagreement(seen, predicted(0, 0, *branch, modes[0], FINE_TRIALS)),
     )
     costs = {}
     for is_thumb in modes:

@@ -70,6 +70,17 @@ def members(bit_set: int) -> Iterator[int]:
         bit_set ^= lowest
 
 
+def flags_after(mnemonic: str, left: int, right: int) -> int:
+    """The flag set that `cmp`, `cmn`, `tst` or `teq` of two words can leave."""
+    carry_in = mnemonic == "cmp"
+    right = right ^ 0xFFFFFFFF if carry_in else right
+    total = {"tst": left & right, "teq": left ^ right}.get(mnemonic, left + right + carry_in)
+    value = N * (total >> 31 & 1) | Z * (total % 2**32 == 0)
+    if mnemonic in ("tst", "teq"):
+        return 0b1111 << value
+    return 1 << (value | C * (total >> 32) | V * ((left ^ total) & (right ^ total)) // 2**31 % 2)
+
+
 def spell_flags(value: int) -> str:
     """`nZCv`: capitals for the flags that are set."""
     return "".join(

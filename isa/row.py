@@ -54,6 +54,7 @@ _HAVE_NARROW_FORMS = frozenset(
     "adc add and asr bic cmn cmp eor ldm ldr ldrb ldrh ldrsb ldrsh lsl lsr mov mvn orr rev rev16 "
     "revsh ror rsb sbc stm str strb strh sub sxtb sxth tst uxtb uxth".split()
 )
+_ONLY_WIDE = ("i8", "_PRE", "_POST", "RSBrr", "RSBrs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +161,7 @@ class Row:
         mnemonic, data_type, operands = self._parts
         if for_assembler and self.mode is Mode.THUMB and self.size == 4:
             # keystone takes `.w` only where the manual lists a narrow form with such operands.
-            if mnemonic in _HAVE_NARROW_FORMS and not self.name.endswith(("i8", "_PRE", "_POST")):
+            if mnemonic in _HAVE_NARROW_FORMS and not self.name.endswith(_ONLY_WIDE):
                 data_type = ".w"
         s = "s" if sets_flags and self.set_flags_index is not None else ""
         shown = operands.format(*[field.show(*values[span]) for field, span in self._shown])

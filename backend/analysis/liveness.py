@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Block
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
 from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, members
 from isa.registers import CPSR, EVERY_UNIT, UNIT_COUNT
@@ -67,6 +68,13 @@ def needed_when_skipped(
 def defined_after(op: Operation, defined: int) -> int:
     """Which units hold a value after the instruction, whether or not it is ever used."""
     return (defined if op.condition != AL else defined & ~op.clobbers) | op.defs
+
+
+def defined_at_end(block: Block) -> int:
+    defined = block.live_ins.units
+    for instruction in block.instructions:
+        defined = defined_after(instruction.op, defined)
+    return defined
 
 
 def live_before(instructions: Sequence[Instruction], live_out: int) -> int:

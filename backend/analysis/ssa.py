@@ -59,25 +59,29 @@ class SsaRules:
             if source not in values:
                 yield f"{name} has no value from its predecessor %bb.{source}"
 
-    def place_of_phi_use(self, source: int, _block: int, _index: int) -> tuple[int, int]:
-        return source, len(self.flow.blocks[source].instructions)
+    def places_of_phi_use(self, source: int, _block: int, _index: int) -> list[tuple[int, int]]:
+        return [(source, len(self.flow.blocks[source].instructions))]
+
+    def _is_available(self, name: int | str, block: int, index: int) -> bool:
+        dominators = self.flow.dominators
+        return block not in dominators or any(
+            at < index if home == block else dominators.dominates(home, block)
+            for home, at in self.definitions[name]
+        )
 
     def _use_problems(self, op: Operation, block: Block, index: int) -> Iterator[str]:
         if op.opcode == "PHI":
             uses = [
-                (value, self.place_of_phi_use(source, block.number, index))
+                (value, self.places_of_phi_use(source, block.number, index))
                 for value, source in incoming(op)
                 if source in self.flow.blocks
             ]
         else:
-            uses = [(each, (block.number, index)) for each in op.operands if not each.flags & DEF]
-        for operand, (number, position) in uses:
+            uses = [(each, [(block.number, index)]) for each in op.operands if not each.flags & DEF]
+        for operand, places in uses:
             if operand.kind != "v" or operand.flags & UNDEF:
                 continue
             if operand.value not in self.definitions:
                 yield f"{op.opcode} uses {operand.value}, which is never defined"
-            elif number in self.flow.dominators and not any(
-                at < position if home == number else self.flow.dominators.dominates(home, number)
-                for home, at in self.definitions[operand.value]
-            ):
+            elif not any(self._is_available(operand.value, *place) for place in places):
                 yield f"the definition of {operand.value} does not dominate its use by {op.opcode}"

@@ -66,8 +66,9 @@ class Policy:
         arms = sorted(plan.arms, key=lambda arm: arm.node is not head.exit.taken)
         shared = [each for each, _ in plan.shared_head + plan.shared_tail if not each.op.is_debug]
         small, smallest = self.options.cost.applied_to(self.target)
+        tester = next(iter(arms[0].node.predecessors))
         return Candidate(
-            head=head.block.instructions,
+            head=tester.block.instructions if tester.exit.taken and not tester.ends_in_jump else (),
             head_branches=1 + head.ends_in_jump,
             arms=tuple(arm.code for arm in arms),
             jumps=tuple(arm.node.ends_in_jump for arm in arms),

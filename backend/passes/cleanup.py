@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from backend.graph import Exit, Graph, Node
 
 
-def remove_unreachable(graph: Graph, *, keep_address_taken: bool = True) -> list[Node]:
-    pending = [node for node in graph if node.block.is_address_taken and keep_address_taken]
+def unreachable(graph: Graph) -> list[Node]:
+    pending = [node for node in graph if node.block.is_address_taken]
     pending.append(graph.entry)
     reached = set(pending)
     while pending:
@@ -14,10 +14,7 @@ def remove_unreachable(graph: Graph, *, keep_address_taken: bool = True) -> list
             if target not in reached:
                 reached.add(target)
                 pending.append(target)
-    unreachable = [node for node in graph if node not in reached]
-    for node in unreachable:
-        graph.delete(node)
-    return unreachable
+    return [node for node in graph if node not in reached]
 
 
 def _fold_pointless_branch(node: Node) -> bool:
@@ -91,6 +88,8 @@ def improve_layout(graph: Graph) -> bool:
 
 def clean_up(graph: Graph) -> bool:
     """Returns whether anything changed."""
-    removed = bool(remove_unreachable(graph))
+    removed = unreachable(graph)
+    for node in removed:
+        graph.delete(node)
     simplified = bool(simplify(graph, graph))
-    return improve_layout(graph) or removed or simplified
+    return improve_layout(graph) or bool(removed) or simplified

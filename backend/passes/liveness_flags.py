@@ -11,7 +11,7 @@ from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF
 from isa import registers
 from isa.conditions import AL
 from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, RESERVED
-from isa.row import Flow
+from isa.row import DECLARED, Flow
 
 
 def refresh_liveness(
@@ -23,12 +23,15 @@ def refresh_liveness(
         live_out |= units
     if tracked:
         block.live_ins = block.live_ins.including(_exposed_uses(block, restored))
-    needed = needed_when_skipped(
-        block.instructions, live_out, lambda number: live_ins.get(number, 0) if tracked else live_out
-    )
-    _declare_kept_values(block, needed)
+
+    def live_in(number: int) -> int:
+        return live_ins.get(number, 0) if tracked else live_out
+
+    # What is declared on a call counts as an argument, which earlier instructions must then keep.
+    while _declare_kept_values(block, needed_when_skipped(block.instructions, live_out, live_in)):
+        pass
     if tracked:
-        _mark_last_uses(block, live_out, restored)
+        _mark_last_uses(block, live_out | ~EVERY_UNIT, restored)  # virtual registers may live on
     else:
         for index, instruction in enumerate(block.instructions):
             if instruction.op.kills:
@@ -49,18 +52,24 @@ def _exposed_uses(block: Block, restored: int) -> int:
     return exposed & EVERY_UNIT
 
 
-def _declare_kept_values(block: Block, needed: dict[int, int]) -> None:
-    """A skipped instruction keeps what it would have written. MIR says so by an implicit use."""
+def _declare_kept_values(block: Block, needed: dict[int, int]) -> bool:
+    """A skipped instruction keeps what it would have written. MIR says so by an implicit use.
+
+    Returns whether a call gained one.
+    """
+    changed_a_call = False
     defined = block.live_ins.units
     for index, instruction in enumerate(block.instructions):
         op = instruction.op
         kept = needed.get(index, 0) | (op.uses & op.defs if op.condition != AL else 0)
         if kept & defined and not instruction.bundled:
             op = _keeping(op, kept & defined)
+            changed_a_call |= op.flow in DECLARED and op is not instruction.op
             block.instructions[index] = instruction.with_op(op)
         defined = defined_after(op, defined)
         if op.condition != AL:
             defined &= ~op.clobbers | op.defs
+    return changed_a_call
 
 
 @lru_cache(maxsize=1 << 14)
@@ -72,7 +81,8 @@ def _keeping(op: Operation, kept: int) -> Operation:
     added = []
     for each in op.operands:
         if each.flags & DEF and each.units & kept & ~declared:
-            added.append(operand.register(str(each.value), IMPLICIT))
+            killed = KILLED if each.units & op.kills else 0
+            added.append(operand.register(str(each.value), IMPLICIT | killed))
             declared |= each.units
     for name in registers.names_of(op.clobbers & kept & ~op.defs):
         if registers.units(name) & ~declared:

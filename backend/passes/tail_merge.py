@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 
-from backend.analysis.liveness import defined_after, live_before
+from backend.analysis.liveness import defined_at_end, live_before
 from backend.graph import Exit, Graph, Node
 from backend.mir.instruction import Instruction
 from backend.mir.model import CERTAIN, LiveIns
@@ -68,11 +68,6 @@ def _cut(node: Node, length: int) -> list[Instruction]:
     return tail
 
 
-def _defined_at_end(node: Node) -> int:
-    ops = (each.op for each in node.block.instructions)
-    return reduce(lambda units, op: defined_after(op, units), ops, node.block.live_ins.units)
-
-
 def _merge(graph: Graph, nodes: list[Node], length: int, merge: Merge) -> None:
     def preference(node: Node) -> tuple[bool, bool]:
         return node.ends_in_jump or not node.edges, len(node.code) != length or node.is_pinned
@@ -92,7 +87,7 @@ def _merge(graph: Graph, nodes: list[Node], length: int, merge: Merge) -> None:
         for target in common.edges:
             live |= target.block.live_ins.units
         live = live_before(tail, live | (CPSR if common.exit.taken else 0))
-        defined = reduce(int.__or__, map(_defined_at_end, nodes))
+        defined = reduce(int.__or__, (defined_at_end(node.block) for node in nodes))
         common.block.live_ins = LiveIns().including(live & defined & ~RESERVED)
     for node in nodes:
         node.exit, node.is_analyzable, node.removed_branches = Exit(common), True, ()

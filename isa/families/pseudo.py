@@ -16,7 +16,7 @@ VALUE_MOVES = frozenset({"COPY", "PHI", "REG_SEQUENCE", "INSERT_SUBREG", "IMPLIC
 LABELS = frozenset({"EH_LABEL", "GC_LABEL", "ANNOTATION_LABEL", "MEMBARRIER", "CompilerBarrier"})
 _ANNOTATIONS = (
     "BUNDLE CFI_INSTRUCTION KILL FAKE_USE LIFETIME_START LIFETIME_END PSEUDO_PROBE "
-    "ADJCALLSTACKDOWN ADJCALLSTACKUP tADJCALLSTACKDOWN tADJCALLSTACKUP"
+    "tADJCALLSTACKDOWN tADJCALLSTACKUP"
 ).split()
 
 
@@ -24,8 +24,8 @@ def _constants() -> Iterator[Row]:
     for prefix, row in (("", arm), ("t2", thumb), ("t", partial(thumb, size=2))):
         for name in ("LEApcrel", "LEApcrelJT"):
             yield row(prefix + name, "r= value if", "adr {0}, {1}", yields_operand=True)
-    for name, row in (("MOVi32imm", arm), ("t2MOVi32imm", thumb), ("tMOVi32imm", thumb)):
-        yield row(name, "r= value", "ldr {0}, ={1}", yields_operand=True)
+        for name in ("MOVi32imm", "LDRLIT_ga_abs", "LDRLIT_ga_pcrel", "MOV_ga_pcrel"):
+            yield row(prefix + name, "r= value", "ldr {0}, ={1}", yields_operand=True)
     yield thumb("t2LDRpci", "r= value if", "ldr {0}, {1}", loads=True)
     yield thumb("tLDRpci", "r= value if", "ldr {0}, {1}", loads=True, size=2)
     yield arm("PICADD", "r= r label if", "add {0}, {1}, {2}", copyable=False)
@@ -53,6 +53,8 @@ def _selects() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     for name in (*DEBUG_OPCODES, *_ANNOTATIONS):
         yield Row(name, "*", flow=Flow.NO_CODE, size=0)
+    for name in ("ADJCALLSTACKDOWN", "ADJCALLSTACKUP"):
+        yield Row(name, "number number if", flow=Flow.NO_CODE, size=0)
     for name in LABELS:
         yield Row(name, "*", size=0, ordered=True, copyable=False)
     for name in VALUE_MOVES:

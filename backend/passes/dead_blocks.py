@@ -1,0 +1,88 @@
+"""`remove-dead-blocks`: fold branches on known conditions, and delete what nothing reaches."""
+
+import re
+
+from backend.graph import Exit, Graph, Node
+from backend.mir.instruction import Operation
+from backend.mir.model import CERTAIN, Function
+from backend.mir.operands import UNDEF, Operand
+from backend.passes.cleanup import unreachable
+from backend.passes.phis import drop_sources
+from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, flags_after
+from isa.registers import CPSR
+
+_MOVE = re.compile(r"(?:t2?)?(MOV|MVN)i(?:8|16)?")
+_COMPARISON = re.compile(r"(?:t2?)?(CMP|CMN|TST|TEQ)z?(?:ri|rr|i8|r|hir)?")
+
+
+def _constant(op: Operation) -> int | None:
+    move = _MOVE.fullmatch(op.opcode)
+    value = op.values[1 + op.row.sets_flags_outside_it] if move else None
+    if not move or not isinstance(value, int) or op.condition != AL:
+        return None
+    return (~value if move[1] == "MVN" else value) % 2**32
+
+
+class DeadBlockRemover:
+    def __init__(self, graph: Graph, original: Function) -> None:
+        self.graph, self.original = graph, original
+        self.definitions = {
+            instruction.op.values[0]: instruction.op
+            for instruction in (original.instructions() if original.is_ssa else ())
+            if instruction.op.output_count and instruction.op.kinds[0] == "v"
+        }
+
+    def value_of(self, operand: Operand, earlier: list[Operation]) -> int | None:
+        """What a comparison's operand holds, by its one definition or by the block's own code."""
+        if operand.kind == "i":
+            return int(operand.value) % 2**32
+        if operand.flags & UNDEF:
+            return None
+        op = next((op for op in reversed(earlier) if (op.defs | op.clobbers) & operand.units), None)
+        op = op or self.definitions.get(operand.value)
+        for _ in self.definitions:
+            if not op or op.opcode != "COPY" or op.kinds != "vv" or op.operands[1].sub_register:
+                break
+            op = self.definitions.get(op.values[1])
+        return _constant(op) if op else None
+
+    def flags_at_end(self, node: Node) -> int:
+        ops = [each.op for each in node.code]
+        while ops and not (ops[-1].defs | ops[-1].clobbers) & CPSR and not ops[-1].row.flags_written:
+            ops.pop()
+        comparison = _COMPARISON.fullmatch(ops[-1].opcode) if ops else None
+        if not comparison or ops[-1].condition != AL:
+            return EVERY_VALUE
+        left, right = (self.value_of(each, ops[:-1]) for each in ops[-1].operands[:2])
+        if left is None or right is None:
+            return EVERY_VALUE
+        return flags_after(comparison[1].lower(), left, right)
+
+    def fold(self, node: Node) -> bool:
+        taken, otherwise = node.exit.taken, node.exit.otherwise
+        if not taken or not otherwise or len(node.edges) != 2:
+            return False
+        possible = self.flags_at_end(node)
+        holding = possible & FLAG_SETS[node.exit.condition]
+        if holding not in (0, possible):
+            return False
+        kept, lost = (taken, otherwise) if holding else (otherwise, taken)
+        node.exit, node.is_edited = Exit(kept), True
+        self.graph.set_edges(node, {kept: CERTAIN})
+        drop_sources(lost.block, {node.number})
+        return True
+
+    def frontier(self, dead: list[Node]) -> set[Node]:
+        """The live blocks that dead ones lead to."""
+        return {target for node in dead for target in node.edges} - set(dead)
+
+    def run(self) -> bool:
+        folded = [node for node in self.graph if self.fold(node)]
+        frontier = self.frontier(unreachable(self.graph))
+        dead = unreachable(self.graph)
+        numbers = {node.number for node in dead}
+        for node in frontier:
+            drop_sources(node.block, numbers)
+        for node in dead:
+            self.graph.delete(node)
+        return bool(folded or dead)

@@ -1,0 +1,1 @@
+"""What a function does: proofs, runs on unicorn, verdicts and witnesses."""

@@ -1,0 +1,242 @@
+"""Lay a program out as machine code, forming IT blocks for Thumb.
+
+Wherever the emulator must step in, the code holds an `svc` and `Image.traps` says why. A literal
+stands right behind the instruction that loads it, with a branch around it, so it is never out of
+range.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+
+from emulator import encoder
+from emulator.effects import Step
+from emulator.encoder import Refused
+from emulator.lowering import Lowered, lower
+from emulator.program import MARKERS, Program
+from isa import it_blocks
+from isa.conditions import AL, opposite
+from isa.families.pseudo import LABELS, VALUE_MOVES
+from isa.row import EXITS, Flow
+
+OUTSIDE = -16  # where direct calls and tail calls go: just before the code
+_ARM_TRAP, _THUMB_TRAP, _THUMB_NOP = b"\x00\x00\x00\x0f", b"\x00\xdf", b"\x00\xbf"
+_LOW_REGISTERS = frozenset(f"r{number}" for number in range(8))
+_MOST_BYTES_FOR_A_STEP = 48
+_CONDITIONAL_BRANCH_RANGE = 1 << 20
+
+
+class Trap(Enum):
+    PROBE = "note the state"
+    CHECKPOINT = "stop, if asked to stop here"
+    LEAVING = "the next instruction leaves the code"
+    MODELLED = "the emulator carries out this step"
+    ORDERED = "an ordered access begins or ends"
+    BORROW = "move virtual registers into scratch ones"
+    GIVE_BACK = "and back"
+    HALT = "the run ends here"
+
+
+@dataclass
+class Image:
+    program: Program
+    code: bytearray = field(default_factory=bytearray)
+    entries: dict[int, int] = field(default_factory=dict)  # position -> offset to jump to
+    starts: dict[int, int] = field(default_factory=dict)  # the same, but past a checkpoint
+    traps: dict[int, tuple[Trap, int]] = field(default_factory=dict)  # by the offset behind each
+    pieces: dict[int, tuple[int, int]] = field(default_factory=dict)  # a step's own instruction
+    literals: dict[int, int] = field(default_factory=dict)  # offset -> size of what is not code
+    borrowed: dict[int, Lowered] = field(default_factory=dict)
+    refused: dict[int, Refused] = field(default_factory=dict)
+
+    def position_at(self, offset: int) -> int:
+        """The step whose code holds this offset; -1 if it is outside."""
+        index = bisect_right(list(self.entries.values()), offset) - 1
+        return list(self.entries)[index] if 0 <= offset < len(self.code) else -1
+
+
+def is_direct(step: Step) -> bool:
+    """Whether it is a call or tail call of a symbol."""
+    return step.flow in (Flow.CALL, Flow.TAIL_CALL) and "symbol" in step.op.row.signature
+
+
+def lower_steps(program: Program, positions: Iterable[int]) -> dict[int, Lowered | None]:
+    """For the steps that keystone encodes, what to ask it."""
+    is_thumb, is_big_endian = program.is_thumb, program.function.target.is_big_endian
+    lowered = {}
+    for position in positions:
+        step = program.steps[position]
+        if step.flow is Flow.NEXT or not (step.op.blocks or is_direct(step)):
+            constant = program.constant_of(step.op) if "c" in step.op.kinds else ""
+            lowered[position] = lower(step, constant, is_thumb, is_big_endian)
+    return lowered
+
+
+class _Assembler:
+    def __init__(self, program: Program, positions: list[int], *, with_traps: bool) -> None:
+        self.program, self.is_thumb = program, program.is_thumb
+        self.image = Image(program)
+        self.code = self.image.code
+        self.with_traps = with_traps
+        self.instead_of_exit: Callable[[int], bytes] | None = None
+        self.lowered = lower_steps(program, positions)
+        requests = [each.request for each in self.lowered.values() if each]
+        self.encoded = encoder.encode(requests, is_thumb=self.is_thumb)
+        self.is_large = len(positions) * _MOST_BYTES_FOR_A_STEP > _CONDITIONAL_BRANCH_RANGE
+        self.branches: list[tuple[int, int, int]] = []  # offset, target position, condition
+        self.it_offset = 0
+        self.it_conditions: list[int] = []
+
+    def trap(self, kind: Trap, position: int, condition: int = AL) -> None:
+        if not self.with_traps:
+            return
+        self.it_conditions = []
+        if not self.is_thumb:
+            self.code += _ARM_TRAP[:3] + bytes([condition << 4 | _ARM_TRAP[3]])
+        elif condition == AL:
+            self.code += _THUMB_TRAP
+        else:
+            self.code += encoder.thumb_skip(2, opposite(condition)) + _THUMB_TRAP
+        self.image.traps[len(self.code)] = kind, position
+
+    def put(self, position: int, piece: bytes, condition: int = AL) -> None:
+        """Append a step's own instruction, in Thumb under an IT instruction if it needs one."""
+        code, conditions = self.code, self.it_conditions
+        if condition == AL or not self.is_thumb:
+            if conditions:
+                self.it_conditions = []
+        else:
+            if not 0 < len(conditions) < it_blocks.LONGEST or conditions[0] | 1 != condition | 1:
+                conditions = self.it_conditions = []
+                self.it_offset = len(code)
+                code += _THUMB_NOP
+            conditions.append(condition)
+            code[self.it_offset : self.it_offset + 2] = it_blocks.encode(conditions)
+        self.image.pieces[position] = len(code), len(piece)
+        code += piece
+
+    def branch_bytes(self, distance: int, condition: int, *, link: bool = False) -> bytes:
+        encode = encoder.thumb_branch if self.is_thumb else encoder.arm_branch
+        return encode(distance, condition, link=link)
+
+    def branch(self, position: int, target: int, condition: int) -> None:
+        under_it = self.is_thumb and self.is_large
+        self.put(position, bytes(4), condition if under_it else AL)
+        self.branches.append((len(self.code) - 4, target, AL if under_it else condition))
+
+    def control_step(self, position: int, step: Step) -> None:
+        if step.flow is Flow.BRANCH:
+            self.branch(position, self.program.targets[position][0], step.condition)
+        elif step.flow is Flow.ZERO_BRANCH and step.op.values[0] in _LOW_REGISTERS:
+            # cbz reaches only 126 bytes ahead, so it is reversed to skip a branch.
+            register, if_zero = int(str(step.op.values[0])[1]), step.op.opcode == "tCBNZ"
+            self.code += encoder.thumb_skip_on_zero(4, register, if_zero=if_zero)
+            self.branch(position, self.program.targets[position][0], AL)
+        elif is_direct(step):
+            self.trap(Trap.LEAVING, position, step.condition)
+            self.put(position, bytes(4), step.condition)
+            condition, at = AL if self.is_thumb else step.condition, len(self.code) - 4
+            self.code[at:] = self.branch_bytes(OUTSIDE - at, condition, link=step.flow is Flow.CALL)
+        else:
+            self.without_bytes(position, step)
+
+    def without_bytes(self, position: int, step: Step) -> None:
+        if step.flow is Flow.ASM or step.op.opcode in VALUE_MOVES:
+            self.trap(Trap.MODELLED, position)
+        elif step.op.opcode not in LABELS:
+            if step.op not in MARKERS:
+                self.image.refused.setdefault(position, Refused("we have no assembly form for it"))
+            self.trap(Trap.HALT, position, step.condition)
+
+    def replace_exit(self, code: bytes, condition: int) -> None:
+        self.it_conditions = []
+        if condition != AL:
+            self.code += self.branch_bytes(4 + len(code), opposite(condition))
+        self.code += code
+
+    def literal_load(self, position: int, piece: bytes, lowered: Lowered) -> None:
+        self.it_conditions = []
+        if self.is_thumb and (len(self.code) + 2 * (lowered.condition != AL)) % 4:
+            self.code += _THUMB_NOP
+        self.put(position, piece, lowered.condition)
+        self.it_conditions = []
+        self.image.literals[len(self.code)] = 4 + len(lowered.literal)
+        self.code += self.branch_bytes(4 + len(lowered.literal), AL) + lowered.literal
+
+    def step(self, position: int, *, is_probed: bool) -> None:
+        step = self.program.steps[position]
+        if self.instead_of_exit and step.flow in EXITS:
+            self.replace_exit(self.instead_of_exit(position), step.condition)
+            return
+        lowered = self.lowered.get(position)
+        piece = self.encoded[lowered.request] if lowered else None
+        if lowered and lowered.borrowed:
+            self.image.borrowed[position] = lowered
+            self.trap(Trap.BORROW, position)
+        if is_probed:
+            self.trap(Trap.PROBE, position)
+        if not lowered or not isinstance(piece, bytes):
+            self.it_conditions = []
+            if isinstance(piece, Refused):
+                self.image.refused[position] = piece
+            self.control_step(position, step)
+            self.it_conditions = []
+            return
+        is_ordered = step.ordered or (
+            (step.loads or step.stores) and self.program.instructions[position].is_volatile
+        )
+        if step.flow is not Flow.NEXT:
+            self.trap(Trap.HALT if step.flow is Flow.TRAP else Trap.LEAVING, position, step.condition)
+        elif is_ordered:
+            self.trap(Trap.ORDERED, position)
+        if lowered.literal:
+            self.literal_load(position, piece, lowered)
+        else:
+            self.put(position, piece, lowered.condition)
+        if step.flow is not Flow.NEXT or step.flags_written:
+            self.it_conditions = []
+        if is_ordered and step.flow is Flow.NEXT:
+            self.trap(Trap.ORDERED, position)
+        if lowered.borrowed:
+            self.trap(Trap.GIVE_BACK, position)
+
+    def lay_out(
+        self, positions: list[int], probes: Collection[int], checkpoints: Collection[int]
+    ) -> Image:
+        image, code = self.image, self.code
+        labels = {*self.program.starts.values(), *checkpoints}
+        expected = None
+        for position in positions:
+            if position != expected and expected is not None:
+                self.trap(Trap.HALT, -1)
+            if position in labels or position != expected:
+                self.it_conditions = []
+            image.entries[position] = len(code)
+            if position in checkpoints:
+                self.trap(Trap.CHECKPOINT, position)
+                image.starts[position] = len(code)
+            self.step(position, is_probed=position in probes)
+            expected = position + 1
+        elsewhere = len(code)
+        self.trap(Trap.HALT, -1)
+        for offset, target, condition in self.branches:
+            distance = image.entries.get(target, elsewhere) - offset
+            code[offset : offset + 4] = self.branch_bytes(distance, condition)
+        return image
+
+
+def assemble(
+    program: Program,
+    *,
+    only: Collection[int] | None = None,
+    probes: Collection[int] = (),
+    checkpoints: Collection[int] = (),
+    with_traps: bool = True,
+    instead_of_exit: Callable[[int], bytes] | None = None,
+) -> Image:
+    """Code for all positions, or `only` for some. A run may start at a block or a checkpoint."""
+    positions = list(range(len(program.steps))) if only is None else sorted(only)
+    assembler = _Assembler(program, positions, with_traps=with_traps)
+    assembler.instead_of_exit = instead_of_exit
+    return assembler.lay_out(positions, probes, checkpoints)

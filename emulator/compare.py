@@ -1,0 +1,179 @@
+"""Did two runs behave the same? Only what both of them got as far as can count against them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from emulator.inputs import FLAGS_WORD
+from emulator.outcome import LEAVES, UNFINISHED, Access, Call, End, Outcome
+from emulator.program import Program
+from isa import registers
+from isa.conditions import members
+from isa.row import Flow
+
+_WORDS = (1 << FLAGS_WORD) - 1 & ~registers.PC
+
+
+class Difference(NamedTuple):
+    what: str
+    before: str
+    after: str
+
+
+def _epochs(outcome: Outcome) -> list[tuple[list[Access], Call | None]]:
+    """The accesses up to each call, and then those after the last."""
+    epochs: list[tuple[list[Access], Call | None]] = []
+    accesses: list[Access] = []
+    for event in outcome.events:
+        if isinstance(event, Call):
+            epochs.append((accesses, event))
+            accesses = []
+        else:
+            accesses.append(event)
+    return [*epochs, (accesses, None)]
+
+
+def written_bytes(accesses: list[Access]) -> dict[int, int]:
+    written: dict[int, int] = {}
+    for access in accesses:
+        if access.is_store:
+            written.update(enumerate(access.value.to_bytes(access.size, "little"), access.address))
+    return written
+
+
+def word_text(written: dict[int, int], address: int) -> str:
+    """A word of written bytes in hexadecimal, with dots for the bytes that were not written."""
+    found = [written.get(address + offset) for offset in (3, 2, 1, 0)]
+    if None not in found:
+        return hex(int.from_bytes(bytes(byte or 0 for byte in found), "big"))
+    digits = "".join(".." if byte is None else f"{byte:02x}" for byte in found)
+    return "not written" if digits == "." * 8 else "0x" + digits
+
+
+def _memory_differences(first: list[Access], second: list[Access], when: str) -> Iterator[Difference]:
+    if first == second:
+        return
+    one, two = written_bytes(first), written_bytes(second)
+    for address in sorted({address & ~3 for address, _ in one.items() ^ two.items()}):
+        yield Difference(f"memory at {address:#x}{when}", word_text(one, address), word_text(two, address))
+    for ordered, others in ((first, second), (second, first)):
+        rest = (access[:4] for access in others)
+        if not all(access[:4] in rest for access in ordered if access.is_ordered):
+            texts = (
+                ", ".join(_access_text(each) for each in side if each.is_ordered) or "none"
+                for side in (first, second)
+            )
+            yield Difference(f"volatile and exclusive accesses{when}", *texts)
+            break
+
+
+def _access_text(access: Access) -> str:
+    return f"{'store' if access.is_store else 'load'} {access.address:#x}"
+
+
+def _new_loads(first: list[Access], second: list[Access]) -> Iterator[Difference]:
+    loaded = {each.address + n for each in first if not each.is_store for n in range(each.size)}
+    loads = dict.fromkeys((each.address, each.size) for each in second if not each.is_store)
+    for address, size in loads:
+        known = [address + offset in loaded for offset in range(size)]
+        # unicorn serves an unaligned load as two aligned ones, which cover more bytes.
+        may_be_split = (address + size, size) in loads or (address - size, size) in loads
+        if not all(known) and not (any(known) and may_be_split):
+            yield Difference(f"load from {address:#x}", "not made", "made")
+
+
+def register_differences(
+    first: list[int], second: list[int], units: int, when: str = ""
+) -> Iterator[Difference]:
+    differing = 0
+    for unit in members(units & _WORDS) if first[:15] + first[16:80] != second[:15] + second[16:80] else ():
+        differing |= (first[unit] != second[unit]) << unit
+    for name in registers.names_of(differing):
+        yield Difference(name + when, *(hex(register_value(state, name)) for state in (first, second)))
+
+
+def register_value(state: list[int], name: str) -> int:
+    return sum(state[unit] << 32 * n for n, unit in enumerate(members(registers.units(name))))
+
+
+def ending_text(outcome: Outcome) -> str:
+    if outcome.end in (End.RETURN, End.JUMP):
+        return f"{outcome.end.value} to {outcome.target}"
+    return f"{outcome.end.value} {outcome.target}".strip()
+
+
+def _call_differences(program: Program, first: Call, second: Call, number: int) -> Iterator[Difference]:
+    if (first.callee, first.operands) != (second.callee, second.operands):
+        texts = (" ".join([call.callee, *map(hex, call.operands)]) for call in (first, second))
+        yield Difference(f"call {number}", *texts)
+        return
+    step = program.steps[first.position]
+    arguments = step.reads if step.flow is Flow.ASM else step.declared_reads | registers.SP
+    when = f" at call {number} ({first.callee})"
+    yield from register_differences(first.state, second.state, arguments, when)
+
+
+def _ending_differences(program: Program, before: Outcome, after: Outcome) -> Iterator[Difference]:
+    both = {before.end, after.end}
+    same_way = len(both) == 1 or both == {End.RETURN, End.JUMP}
+    if not same_way or (before.end in LEAVES and before.target != after.target):
+        yield Difference("how it leaves", ending_text(before), ending_text(after))
+    if same_way and before.end in LEAVES:
+        visible = program.visible_after(program.steps[before.position])
+        yield from register_differences(before.state, after.state, visible)
+
+
+def differences(program: Program, before: Outcome, after: Outcome) -> list[Difference]:
+    """The differences at the first call, or else at the end, where there are any."""
+    first_accesses: list[Access] = []
+    second_accesses: list[Access] = []
+    pairs = zip(_epochs(before), _epochs(after), strict=False)
+    for number, ((first, call), (second, other_call)) in enumerate(pairs, 1):
+        first_accesses += first
+        second_accesses += second
+        if call and other_call:
+            found = [*_call_differences(program, call, other_call, number)]
+            found += _memory_differences(first, second, f" at call {number}")
+            if found:
+                return found
+            continue
+        is_open = not call and (before.end in UNFINISHED or before.end is End.RAN_OFF)
+        if is_open or (not other_call and after.end in UNFINISHED):
+            if before.end is End.RAN_OFF and not call and number > 1:
+                earlier = first_accesses, second_accesses[: len(second_accesses) - len(second)]
+                return list(_new_loads(*earlier))
+            return []
+        if call or other_call:
+            texts = (
+                each.callee if each else f"none: it {ending_text(outcome)}"
+                for each, outcome in ((call, before), (other_call, after))
+            )
+            return [Difference(f"call {number}", *texts)]
+        found = list(_ending_differences(program, before, after))
+        if before.end in LEAVES and after.end in LEAVES:
+            found += _memory_differences(first, second, "")
+            found += _new_loads(first_accesses, second_accesses)
+        return found
+    return []
+
+
+def is_complete(before: Outcome, after: Outcome) -> bool:
+    """Whether `differences` has seen all that these runs could show."""
+    if before.end is End.ENDLESS and (before.events or after.events):
+        return False
+    return before.end is End.RAN_OFF or (before.end not in UNFINISHED and after.end not in UNFINISHED)
+
+
+def checkpoint_differences(
+    program: Program, before: Outcome, after: Outcome, clean: int
+) -> list[Difference]:
+    """As `differences`, for runs that stopped where the registers in `clean` should be equal."""
+    if before.end is not End.CHECKPOINT:
+        return differences(program, before, after)
+    if after.end is not End.CHECKPOINT:
+        return [Difference("how it goes on", ending_text(before), ending_text(after))]
+    found = list(register_differences(before.state, after.state, clean))
+    if before.events or after.events:
+        (first, _), (second, _) = _epochs(before)[-1], _epochs(after)[-1]
+        found += differences(program, before, after)
+        found += _memory_differences(first, second, "")
+    return found

@@ -1,0 +1,197 @@
+"""What an instruction really does, whatever its liveness annotations say."""
+
+import re
+from functools import lru_cache
+
+from backend.mir.instruction import Operation
+from backend.mir.operands import DEF, IMPLICIT, UNDEF, Operand
+from isa.conditions import AL, NZCV, C
+from isa.fields import Carry, Field
+from isa.registers import CPSR, clobbered_by
+from isa.row import DECLARED, EXITS, Flow, Row, Value
+from isa.table import ROWS
+
+_UNCONDITIONAL_NAME = {row.conditional_twin: name for name, row in ROWS.items() if row.conditional_twin}
+_COPY = re.compile(r"(mov|movs|vmov|vmov\.f32|vmov\.f64) _, _|COPY _ _|PHI( _)+")
+_CONSTANT = re.compile(r"(mov|movw|mvn) _, #(\w+)")
+_SAME_BYTES_OTHER_NAME = {"push ": "stmdb sp!, ", "pop ": "ldm sp!, ", "addw ": "add ", "subw ": "sub "}
+
+
+class Step:
+    """An operation, as it acts when its condition holds.
+
+    Two steps with one `key` compute the same function of the same registers. `reads` and `writes`
+    are register units other than the flags, which are told apart one by one.
+    """
+
+    __slots__ = (
+        *("condition", "flags_maybe", "flags_read", "flags_written", "flow", "is_plain", "key"),
+        *("loads", "op", "ordered", "reads", "stores", "undefined_reads", "writes", "executes"),
+    )
+
+    def __init__(self, op: Operation, constant: str = "", it_condition: int | None = None) -> None:
+        row = op.row
+        self.op = op
+        self.flow = flow = op.flow
+        self.condition = op.condition if it_condition is None else it_condition
+        self.ordered = row.ordered
+        self.loads = row.loads and not constant
+        self.stores = row.stores
+
+        declared = flow in DECLARED
+        reads, writes, undefined, declared_flags = row.also_reads, row.also_writes, 0, 0
+        key: list[Value] = [_UNCONDITIONAL_NAME.get(op.opcode, op.opcode)]
+        first_skipped = -2 if op.predicate_index is None else op.predicate_index
+        sets_flags = row.set_flags_index is None
+        for index, (kind, value, marks, prefix, suffix, units) in enumerate(op.operands):
+            if marks & IMPLICIT:
+                if not declared or (marks & DEF and flow in EXITS):
+                    continue
+            elif index == row.set_flags_index:
+                sets_flags = kind == "F"
+                continue
+            elif 0 <= index - first_skipped < 2:
+                continue
+            elif kind == "c":
+                key.append(f"{prefix}{constant}{suffix}")
+            elif kind == "v":
+                key.append(f"{value}.{op.operands[index].sub_register}")
+            elif kind != "b" and not (flow is Flow.ASM and is_label(op, op.operands[index])):
+                key.append(f"{prefix}{value}{suffix}" if prefix or (suffix and kind in "jf") else value)
+            if marks & DEF:
+                writes |= units
+                if kind == "v" and suffix.startswith("."):
+                    reads |= units
+            elif marks & UNDEF:
+                undefined |= units
+            else:
+                reads |= units
+                declared_flags |= units & CPSR
+        writes |= op.clobbers if flow is Flow.CALL else 0
+        self.key = tuple(key)
+        self.reads = reads & ~CPSR
+        self.undefined_reads = undefined & ~reads
+        self.writes = writes & ~CPSR
+
+        self.flags_read = NZCV if declared_flags else row.flags_read
+        self.flags_maybe = 0  # written or kept, depending on the operands' values
+        if row.sets_flags_outside_it:
+            sets_flags = op.condition == AL and it_condition is None
+        self.flags_written = NZCV if writes & CPSR else row.flags_written * sets_flags
+        for field, span in _shifters(row):
+            assert field.carry
+            carry = field.carry(*op.values[span])
+            self.flags_read |= C if carry is Carry.ROTATED_IN else 0
+            if self.flags_written and not self.flags_written & C and carry is not Carry.KEPT:
+                self.flags_maybe = C if carry is Carry.MAYBE else 0
+                self.flags_written |= C & ~self.flags_maybe
+        self.executes = self.condition == AL and flow is not Flow.BRANCH  # whatever the flags
+        self.is_plain = flow is Flow.NEXT and self.executes and not (self.flags_written or self.flags_read)
+
+    @property
+    def sets_flags(self) -> bool:
+        return bool(self.flags_written)
+
+    @property
+    def declared_reads(self) -> int:
+        """What its implicit operands read: the arguments of a call, or the results at a return."""
+        reads = 0
+        for each in self.op.operands:
+            reads |= each.units if each.flags & (IMPLICIT | DEF | UNDEF) == IMPLICIT else 0
+        return reads & ~CPSR
+
+    @property
+    def is_understood(self) -> bool:
+        """False for a call with a register mask that we do not know."""
+        masks = (str(each.value) for each in self.op.operands if each.kind == "m")
+        return all(clobbered_by(mask) is not None for mask in masks)
+
+    @property
+    def inputs(self) -> list[Operand]:
+        """The registers that its explicit operands read, in order."""
+        return [
+            each
+            for each in self.op.operands
+            if each.units & ~CPSR and not each.flags & (DEF | IMPLICIT)
+        ]
+
+    @property
+    def outputs(self) -> list[Operand]:
+        return [
+            each
+            for each in self.op.operands
+            if each.units & ~CPSR and each.flags & (DEF | IMPLICIT) == DEF
+        ]
+
+
+def is_label(op: Operation, each: Operand) -> bool:
+    """Whether it is a target of `asm goto`, which releases spell in two ways."""
+    is_block = each.kind == "b" or str(each.value).startswith("blockaddress(")
+    return is_block and op.opcode == "INLINEASM_BR"
+
+
+@lru_cache(maxsize=4096)
+def _shifters(row: Row) -> tuple[tuple[Field, slice], ...]:
+    return tuple((field, span) for field, span in row.spans if field.carry)
+
+
+@lru_cache(maxsize=1 << 18)
+def step_for(op: Operation) -> Step:
+    return Step(op)
+
+
+@lru_cache(maxsize=1 << 14)
+def formula(step: Step) -> str:
+    """What it computes, with `_` for each register, spelled alike for all encodings of it."""
+    op, row = step.op, step.op.row
+    if not row.syntax or row.yields_operand or set(op.kinds) & set("bcjfsx") or "." in str(step.key):
+        registers = {f"{each.value}" for each in step.inputs + step.outputs}
+        return " ".join("_" if str(each).rstrip(".") in registers else str(each) for each in step.key)
+    has_list = any(field.is_list for field in row.fields)
+    hidden = "" if has_list else "rSDQv"
+    values = ["_" if kind in hidden else value for kind, value in zip(op.kinds, op.values, strict=True)]
+    try:
+        text = row.text(values)
+    except (KeyError, ValueError):
+        return repr(step.key)
+    for name, usual in _SAME_BYTES_OTHER_NAME.items():
+        text = usual + text[len(name) :] if text.startswith(name) else text
+    selects = [str(op.values[span.start]) for field, span in row.spans if field.name == "select"]
+    return " ".join([text, *selects])
+
+
+def is_copy(step: Step) -> bool:
+    return bool(_COPY.fullmatch(formula(step)))
+
+
+def constant_of(step: Step) -> int | None:
+    """The word that it puts in a register, if it is a move of a number."""
+    match = _CONSTANT.fullmatch(formula(step))
+    return (int(match[2], 0) ^ -(match[1] == "mvn")) % 2**32 if match else None
+
+
+def is_same(first: Step, second: Step) -> bool:
+    """Whether they do the same to the same registers, the flags that they write apart."""
+    if first.key == second.key:
+        return first.writes == second.writes
+    return (
+        first.flow is second.flow
+        and (first.reads, first.writes) == (second.reads, second.writes)
+        and first.flow not in (Flow.CALL, Flow.ASM, Flow.OPAQUE)
+        and _registers_of(first) == _registers_of(second)
+        and formula(first) == formula(second)
+    )
+
+
+def _registers_of(step: Step) -> tuple[list[int], list[int]]:
+    return input_units(step), output_units(step)
+
+
+def input_units(step: Step) -> list[int]:
+    also = step.op.row.also_reads
+    return [also] * bool(also) + [each.units for each in step.inputs]
+
+
+def output_units(step: Step) -> list[int]:
+    also = step.op.row.also_writes
+    return [also] * bool(also) + [each.units for each in step.outputs]

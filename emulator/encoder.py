@@ -1,0 +1,163 @@
+"""Assembly text to bytes, by keystone, with every result decoded again by capstone.
+
+keystone is given only single instructions that do not depend on their address or on an IT block,
+since it gets several of those wrong without saying so. Branches are encoded here.
+"""
+
+import re
+import struct
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from isa.conditions import AL, NAMES
+
+
+class AssemblerMissingError(Exception):
+    """keystone cannot be loaded."""
+
+
+class Refused(str):  # noqa: SLOT000
+    """Why there are no bytes for an instruction."""
+
+    is_invalid = False
+
+
+class Invalid(Refused):
+    """The instruction is known, and no encoding has these operands."""
+
+    is_invalid = True
+
+
+Request = tuple[str, int]  # the text, and the size that it must have
+_MOST_REMEMBERED = 400_000
+_remembered: tuple[dict[Request, bytes | Refused], ...] = ({}, {})  # ARM, Thumb
+
+_EXTEND = re.compile(r"([su])xt(a?)(h|b16|b)(?:\.w)? (\w+), (?:(\w+), )?(\w+)(?:, ror #(8|16|24))?")
+_NUMBERS = {**{f"r{number}": number for number in range(13)}, "lr": 14, None: 15}
+
+
+@cache
+def _keystone(*, is_thumb: bool, is_v8: bool) -> Any:
+    try:
+        import keystone
+    except (ImportError, OSError) as error:
+        remedy = "install keystone-engine (on arm64, build it with CMake 3)"
+        raise AssemblerMissingError(f"keystone cannot be loaded: {remedy}") from error
+    mode = keystone.KS_MODE_THUMB if is_thumb else keystone.KS_MODE_ARM
+    return keystone.Ks(keystone.KS_ARCH_ARM, mode | keystone.KS_MODE_V8 * is_v8)
+
+
+@cache
+def _capstone(*, is_thumb: bool) -> Any:
+    import capstone
+
+    mode = capstone.CS_MODE_THUMB if is_thumb else capstone.CS_MODE_ARM
+    return capstone.Cs(capstone.CS_ARCH_ARM, mode | capstone.CS_MODE_V8)
+
+
+def decode(code: bytes, address: int, *, is_thumb: bool) -> list[tuple[int, int, str, str]]:
+    """Address, size, mnemonic and operands of each instruction, up to the first bad one."""
+    return list(_capstone(is_thumb=is_thumb).disasm_lite(code, address))
+
+
+def _assemble(source: str, *, is_thumb: bool) -> bytes | Refused:
+    refusal = Refused("keystone gives no bytes for it")
+    for is_v8 in (True, False):
+        engine = _keystone(is_thumb=is_thumb, is_v8=is_v8)
+        import keystone
+
+        try:
+            code, _ = engine.asm(source, as_bytes=True)
+        except keystone.KsError as error:
+            if error.errno == keystone.KS_ERR_ASM_INVALIDOPERAND and ".f16" not in source:
+                refusal = Invalid("an operand is out of range")
+            elif not refusal.is_invalid:
+                refusal = Refused("keystone does not know it")
+            if "\n" in source:
+                break
+        else:
+            if code:
+                return bytes(code)
+    return refusal
+
+
+def _thumb_extend(text: str) -> bytes | None:
+    """keystone refuses the Thumb forms of `uxtab`, `sxtah` and their kin."""
+    match = _EXTEND.fullmatch(text)
+    if not match or not (match[2] or match[3] == "b16") or not _NUMBERS.keys() >= set(match.group(4, 5, 6)):
+        return None
+    kind = {"h": 0, "b16": 2, "b": 4}[match[3]] | (match[1] == "u")
+    result, added, source = (_NUMBERS[name] for name in match.group(4, 5, 6))
+    rotation = int(match[7] or 0) // 8
+    return struct.pack("<HH", 0xFA00 | kind << 4 | added, 0xF080 | result << 8 | rotation << 4 | source)
+
+
+def _has_its_condition(text: str, code: bytes) -> bool:
+    condition = code[3] >> 4
+    return condition >= AL or text.partition(" ")[0].partition(".")[0].endswith(NAMES[condition])
+
+
+def _encode_batch(requests: list[Request], *, is_thumb: bool) -> None:
+    known = _remembered[is_thumb]
+    code = _assemble("\n".join([text for text, _ in requests]), is_thumb=is_thumb)
+    if isinstance(code, bytes):
+        decoded = decode(code, 0, is_thumb=is_thumb)
+        sizes = [size for _, size in requests]
+        if [each[1] for each in decoded] == sizes and sum(sizes) == len(code):
+            for request, (start, size, _, _) in zip(requests, decoded, strict=True):
+                piece = code[start : start + size]
+                right = is_thumb or _has_its_condition(request[0], piece)
+                known[request] = piece if right else Refused("keystone changes its condition")
+            return
+        too_wide = len(code) == 4 and sizes == [2]
+        code = Invalid("it does not fit 16 bits") if too_wide else Refused("its bytes do not decode")
+    if len(requests) == 1:
+        known[requests[0]] = code
+    else:
+        half = len(requests) // 2
+        _encode_batch(requests[:half], is_thumb=is_thumb)
+        _encode_batch(requests[half:], is_thumb=is_thumb)
+
+
+def encode(requests: Iterable[Request], *, is_thumb: bool) -> dict[Request, bytes | Refused]:
+    """A table that answers at least these requests."""
+    known = _remembered[is_thumb]
+    if len(known) > _MOST_REMEMBERED:
+        known.clear()
+    new = [request for request in dict.fromkeys(requests) if request not in known]
+    for request in new if is_thumb else ():
+        if request[0][1:3] == "xt" and (code := _thumb_extend(request[0])):
+            known[request] = code
+    if new := [request for request in new if request not in known]:
+        _encode_batch(new, is_thumb=is_thumb)
+    return known
+
+
+def arm_branch(distance: int, condition: int, *, link: bool = False) -> bytes:
+    """`distance` is from the instruction's own address, as in the other branch encoders."""
+    word = condition << 28 | (0xB if link else 0xA) << 24 | (distance - 8) >> 2 & 0xFFFFFF
+    return word.to_bytes(4, "little")
+
+
+def thumb_branch(distance: int, condition: int, *, link: bool = False) -> bytes:
+    """A conditional one reaches 1 MiB, and an unconditional one 16 MiB."""
+    offset = (distance - 4) >> 1
+    sign = offset >> 23 & 1
+    if condition != AL:
+        first = 0xF000 | sign << 10 | condition << 6 | offset >> 11 & 0x3F
+        second = 0x8000 | (offset >> 17 & 1) << 13 | (offset >> 18 & 1) << 11
+    else:
+        first = 0xF000 | sign << 10 | offset >> 11 & 0x3FF
+        j1, j2 = (1 ^ sign ^ (offset >> bit & 1) for bit in (22, 21))
+        second = (0xD000 if link else 0x9000) | j1 << 13 | j2 << 11
+    return struct.pack("<HH", first, second | offset & 0x7FF)
+
+
+def thumb_skip(size: int, condition: int) -> bytes:
+    """A 16-bit conditional branch over the next `size` bytes."""
+    return (0xD000 | condition << 8 | size // 2 - 1).to_bytes(2, "little")
+
+
+def thumb_skip_on_zero(size: int, register: int, *, if_zero: bool) -> bytes:
+    return ((0xB100 if if_zero else 0xB900) | size // 2 - 1 << 3 | register).to_bytes(2, "little")

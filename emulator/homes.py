@@ -1,0 +1,94 @@
+"""Virtual registers live outside the emulated CPU, each as a list of words."""
+
+import re
+from zlib import crc32
+
+from backend.mir.instruction import Operation
+from backend.mir.operands import DEF, UNDEF, Operand
+from emulator import symbols
+from emulator.inputs import FLAGS_WORD, seeded_word, words_of
+from isa.conditions import members
+from isa.registers import CPSR
+
+WIDEST = 16  # words in a tuple of four Q registers
+_LANE = re.compile(r"([sgdq])sub_(\d+)")
+
+
+def _first_word(sub_register: str) -> int:
+    match = _LANE.search(sub_register)
+    return int(match[2]) * _width(sub_register) % WIDEST if match else 0
+
+
+def _width(sub_register: str) -> int:
+    match = _LANE.search(sub_register)
+    return {"s": 1, "g": 1, "d": 2, "q": 4}[match[1]] if match else WIDEST
+
+
+class Homes:
+    """`garbage` chooses what undefined registers hold."""
+
+    def __init__(self, seed: int, garbage: int) -> None:
+        self.values: dict[str, list[int]] = {}
+        self.seed, self.garbage = seed, garbage
+
+    def get(self, operand: Operand, state: list[int]) -> list[int]:
+        name = str(operand.value)
+        if operand.flags & (UNDEF | DEF) == UNDEF:
+            return [self.garbage] * WIDEST
+        if operand.kind == "f":
+            return [symbols.stack_object_address(name)]
+        if operand.kind != "v":
+            return [state[index] for index in _indices(operand)]
+        key = crc32(name.encode())
+        whole = self.values.get(name) or [seeded_word(self.seed, key + 4 * n) for n in range(WIDEST)]
+        return whole[_first_word(operand.sub_register) :]
+
+    def put(self, operand: Operand, words: list[int], state: list[int], lane: str = "") -> None:
+        if operand.kind != "v":
+            for index, word in zip(_indices(operand), words, strict=False):
+                state[index] = word
+            return
+        lane = lane or operand.sub_register
+        whole = list(self.values.get(str(operand.value), ())) if lane else []
+        whole += [0] * (WIDEST - len(whole))
+        first = _first_word(lane)
+        words = words[: min(_width(lane), WIDEST - first)]
+        whole[first : first + len(words)] = words
+        self.values[str(operand.value)] = whole
+
+    def move(self, op: Operation, state: list[int]) -> None:
+        """Carry out a COPY, the PHIs of an edge, or another move of whole values."""
+        result, sources = op.operands[0], op.operands[op.output_count :]
+        if op.opcode == "IMPLICIT_DEF":
+            self.put(result, [self.garbage] * WIDEST, state)
+        elif op.opcode in ("COPY", "PHI"):
+            values = [self.get(each, state) for each in sources[: op.output_count]]
+            for output, words in zip(op.operands, values, strict=False):
+                self.put(output, words, state)
+        else:
+            inserts = op.opcode == "INSERT_SUBREG"
+            self.put(result, self.get(sources[0], state) if inserts else [], state)
+            for source, lane in zip(sources[inserts::2], sources[inserts + 1 :: 2], strict=False):
+                self.put(result, self.get(source, state), state, str(lane.value))
+
+    def borrow(self, borrowed: tuple[tuple[str, Operand], ...], state: list[int]) -> None:
+        """Load scratch registers: outputs first, so that a tied input overrules its output."""
+        for scratch, operand in sorted(borrowed, key=lambda pair: not pair[1].flags & DEF):
+            for index, word in zip(words_of(scratch), self.get(operand, state), strict=False):
+                state[index] = word
+
+    def give_back(
+        self, borrowed: tuple[tuple[str, Operand], ...], state: list[int], saved: list[int]
+    ) -> None:
+        for scratch, operand in borrowed:
+            if operand.flags & DEF:
+                self.put(operand, [state[index] for index in words_of(scratch)], state)
+        for scratch, _ in borrowed:
+            for index in words_of(scratch):
+                state[index] = saved[index]
+
+
+def _indices(operand: Operand) -> list[int]:
+    if operand.units == CPSR:
+        return [FLAGS_WORD]
+    return [unit for unit in members(operand.units) if unit < FLAGS_WORD]

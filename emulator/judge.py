@@ -1,0 +1,179 @@
+"""Do two versions of a function behave the same?"""
+
+from dataclasses import dataclass, replace
+
+from backend.analysis.verifier import introduced_faults
+from backend.mir.model import Function
+from emulator import encoder
+from emulator import relation as flags
+from emulator.assembler import lower_steps
+from emulator.directed import run_stretches
+from emulator.pair import ENTRY, Pair
+from emulator.program import DEAD_END, Program
+from emulator.promises import broken_promise, claims_more
+from emulator.proof import Parting, Walk, prove
+from emulator.search import Search
+from emulator.verdict import Coverage, Judgement, Kind, Verdict, miscompiled, unknown
+from emulator.witness import Witness, place_text, witness_of_difference
+
+_MOST_SEARCHES = 4
+_EFFORT_BEFORE_TESTED = 3
+_KIND_ORDER = list(Kind)
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    runs: int = 0  # from random states at the entry, beyond the directed runs
+    runs_when_proved: bool = True
+    shrinks: bool = True
+
+
+def is_unchanged(before: Function, after: Function) -> bool:
+    """Whether the blocks hold the same instructions in the same order, with the same tables."""
+    return (
+        len(before.blocks) == len(after.blocks)
+        and (before.jump_tables, before.constants) == (after.jump_tables, after.constants)
+        and all(
+            (one.number, one.name, one.attributes, one.instructions)
+            == (two.number, two.name, two.attributes, two.instructions)
+            for one, two in zip(before.blocks, after.blocks, strict=True)
+        )
+    )
+
+
+def _has_same_annotations(before: Function, after: Function) -> bool:
+    return all(
+        (one.successors, one.live_ins) == (two.successors, two.live_ins)
+        for one, two in zip(before.blocks, after.blocks, strict=True)
+    )
+
+
+def _static_fault(before: Function, after: Function) -> Judgement | None:
+    faults = introduced_faults(before, after)
+    first = min(faults, key=lambda fault: _KIND_ORDER.index(Kind(fault.kind)), default=None)
+    return miscompiled(Kind(first.kind), str(first)) if first else None
+
+
+def _unencodable(pair: Pair) -> Judgement | None:
+    """An instruction that the original lacks, and for whose operands there is no encoding."""
+    after = pair.after
+    known = {step.key for step in pair.before.steps}
+    new = [position for position, step in enumerate(after.steps) if step.key not in known]
+    requests = {at: each.request for at, each in lower_steps(after, new).items() if each}
+    encoded = encoder.encode(requests.values(), is_thumb=after.is_thumb) if requests else {}
+    for position, request in requests.items():
+        if isinstance(problem := encoded[request], encoder.Invalid):
+            place = place_text(after.place(position))
+            return miscompiled(Kind.UNENCODABLE, f"{place}: '{request[0]}': {problem}")
+    return None
+
+
+def _wrong_code(pair: Pair, witness: Witness) -> Judgement:
+    what, before, after = witness.differences[0]
+    reason = f"{what}: {before} before, {after} after"
+    function = pair.before.function
+    blocks = {block.number: block for block in function.blocks}
+    for (source, _, _), (target, index, _) in zip(witness.before.steps, witness.before.steps[1:], strict=False):
+        listed = blocks[source].successors
+        if target != source and not index and not blocks[target].is_address_taken and target not in listed:
+            if not any(not blocks[each].last_code for each in listed):
+                return unknown(f"in the input, bb.{source} leads to bb.{target}, which is not its successor")
+    return miscompiled(Kind.WRONG_CODE, reason, witness)
+
+
+def _parting_text(pair: Pair, parting: Parting) -> str:
+    place = parting.place
+    before, after = place_text(pair.before.place(place.before)), place_text(pair.after.place(place.after))
+    return f"no proof past {before} (before) and {after} (after), where {parting.reason}"
+
+
+def _test(pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> Judgement:
+    """Without a proof: look for a witness, and failing that for complete coverage."""
+    partings = list({parting.place[:2]: parting for parting in walk.partings}.values())
+    for effort, some in ((1, partings[:_MOST_SEARCHES]), (_EFFORT_BEFORE_TESTED, walk.partings)):
+        doubt = ""
+        ways = set()
+        needed = set()
+        for parting in some:
+            place = parting.place
+            findings = Search(pair, place, settings.seed + effort).run(effort)
+            coverage.runs += findings.runs
+            if findings.witness:
+                return _wrong_code(pair, witness_of_difference(pair, *findings.witness, small=settings.shrinks))
+            doubt = doubt or findings.doubt or ("" if findings.passes else "no run from the entry got through")
+            ways |= findings.ways
+            for side, program in enumerate((pair.before, pair.after)):
+                values = flags.values_of(side, place.relation)
+                needed |= {(side, *way) for way in program.decisions_from(place[side], values)}
+        missing = len(needed - ways)
+        if doubt or missing > (len(needed) // 4 if effort == 1 else 0):
+            doubt = doubt or f"runs took only {len(needed) - missing} of the {len(needed)} ways on from there"
+            return unknown(f"{_parting_text(pair, partings[0])}; {doubt}")
+    if walk.is_cut_short:
+        return unknown(f"{_parting_text(pair, partings[0])}; there are too many such places to test")
+    return Judgement(Verdict.TESTED, reason=_parting_text(pair, partings[0]))
+
+
+def _by_running(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
+    coverage, suspects = run_stretches(pair, walk, settings.seed)
+    if settings.runs:
+        from emulator.bulk import run_from_random_states
+
+        suspects += run_from_random_states(pair, settings.runs, settings.seed)
+        coverage.runs += settings.runs
+    confirmed = next((each for each in suspects if pair.confirm(*each).differences), None)
+    if walk.is_proof and confirmed:
+        witness = witness_of_difference(pair, *confirmed)
+        reason = "internal error: a run contradicts the proof; please report this"
+        return Judgement(Verdict.UNKNOWN, None, reason, witness, coverage)
+    if walk.is_proof:
+        return Judgement(Verdict.PROVED, coverage=coverage)
+    if confirmed and confirmed[1] == ENTRY:
+        judgement = _wrong_code(pair, witness_of_difference(pair, *confirmed, small=settings.shrinks))
+    else:
+        judgement = _test(pair, walk, settings, coverage) if walk.partings else unknown(walk.gave_up)
+    return replace(judgement, coverage=coverage)
+
+
+def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[Judgement, Judgement | None]:
+    """The verdict on what runs, and a lesser fault or doubt that came to light on the way."""
+    pair = Pair(Program(before), Program(after))
+    walk = prove(pair.before, pair.after)
+    lesser = None
+    if not walk.is_proof and after.dead_ends() - {after.blocks[-1].number}:
+        ran_off = [each for each in walk.partings if pair.after.instructions[each.place.after] is DEAD_END]
+        if ran_off:
+            block = pair.after.place(ran_off[0].place.after)[0]
+            lesser = miscompiled(Kind.BROKEN_CFG, f"bb.{block}: it has no successors, but control goes on from it")
+        pair = Pair(pair.before, Program(after, stops_at_dead_ends=False))
+        walk = prove(pair.before, pair.after)
+    try:
+        if walk.is_proof and not settings.runs_when_proved:
+            judgement = Judgement(Verdict.PROVED)
+        else:
+            judgement = _by_running(pair, walk, settings)
+            lesser = lesser or _unencodable(pair)
+        return judgement, lesser or broken_promise(pair, walk.relabelled, settings.seed)
+    except encoder.AssemblerMissingError as error:
+        coverage = Coverage(not_run=[str(error)])
+        if walk.is_proof and not any(claims_more(pair, each) for each in walk.relabelled):
+            return Judgement(Verdict.PROVED, reason=f"not run: {error}", coverage=coverage), lesser
+        return Judgement(Verdict.UNKNOWN, reason=str(error), coverage=coverage), lesser
+
+
+def judge(before: Function, after: Function, settings: Settings = Settings()) -> Judgement:
+    if before is after:
+        return Judgement(Verdict.UNCHANGED)
+    if is_unchanged(before, after):
+        if _has_same_annotations(before, after):
+            return Judgement(Verdict.UNCHANGED)
+        if before.dead_ends() == after.dead_ends():
+            return _static_fault(before, after) or Judgement(Verdict.UNCHANGED)
+    judgement, lesser = _behaviour(before, after, settings)
+    if judgement.kind:
+        return judgement
+    worse = _static_fault(before, after) or lesser
+    if worse and (worse.kind or judgement.passed):
+        return replace(worse, coverage=judgement.coverage)
+    return judgement

@@ -1,0 +1,60 @@
+"""What one run did."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+
+class End(Enum):
+    RETURN = "returns"
+    JUMP = "jumps"
+    TAIL_CALL = "tail-calls"
+    TRAP = "traps"
+    ENDLESS = "never ends"
+    RAN_OFF = "runs off the end of its code"
+    DELETED_BLOCK = "jumps to a deleted block"
+    CHECKPOINT = "reaches the checkpoint"
+    OUT_OF_FUEL = "is still running"
+    CANNOT_RUN = "reaches an instruction that we cannot run"
+    FAULT = "faults"
+
+
+LEAVES = frozenset({End.RETURN, End.JUMP, End.TAIL_CALL, End.TRAP})
+# We do not know what the function would have gone on to do.
+UNFINISHED = frozenset({End.CHECKPOINT, End.OUT_OF_FUEL, End.CANNOT_RUN, End.FAULT})
+
+
+class Access(NamedTuple):
+    is_store: bool
+    address: int
+    size: int
+    value: int
+    is_ordered: bool
+
+
+class Call(NamedTuple):
+    """A call, or inline asm."""
+
+    position: int
+    callee: str
+    state: list[int]
+    operands: tuple[int, ...] = ()  # the values of an asm's virtual registers
+
+
+class Probe(NamedTuple):
+    """The state just before a step, whether or not its condition then holds."""
+
+    position: int
+    state: list[int]
+    events: int  # how many came before
+
+
+@dataclass
+class Outcome:
+    end: End = End.OUT_OF_FUEL
+    position: int = -1  # of the step where it ended, if that is known
+    target: str = ""  # where it went, or what went wrong
+    state: list[int] = field(default_factory=list)
+    events: list[Access | Call] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+    homes: dict[str, list[int]] = field(default_factory=dict)  # the virtual registers

@@ -1,0 +1,220 @@
+"""Search for inputs that reach a place where the proof failed, and then show a difference.
+
+Random inputs rarely get deep into real code. But the walk left waypoints, so a run's progress can
+be measured; and where it strays, the operands of the comparison usually stand somewhere in the
+inputs (a register, a loaded word, the result of a call), where they can be replaced.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from random import Random
+
+from emulator import relation as flags
+from emulator.arithmetic import sources
+from emulator.assembler import Image
+from emulator.compare import ending_text, is_complete
+from emulator.constants import known_values
+from emulator.inputs import FLAGS_WORD, Inputs
+from emulator.machine import machine_for
+from emulator.outcome import End, Outcome, Probe
+from emulator.pair import ENTRY, Pair, Start
+from emulator.program import ARRIVED, FLAG_BITS, Program
+from emulator.proof import Waypoint
+from emulator.steering import EXTREMES, Mutator
+from isa.conditions import AL, holds, members
+from isa.registers import CORE
+from isa.row import Flow
+
+# Budgets are in probes and events, so that a search is repeatable whatever the machine's speed.
+_COST_OF_A_RUN = 15
+_TO_ARRIVE = 12_000
+_TO_EXPLORE = 30_000
+_ENOUGH_PASSES = 8
+
+Way = tuple[int, int, int]  # side, position, and how that step went
+Goal = Callable[[Probe], bool]
+
+
+@dataclass
+class Findings:
+    witness: tuple[Inputs, Start] | None = None
+    ways: set[Way] = field(default_factory=set)  # in complete runs from the entry
+    passes: int = 0  # complete runs from the entry through the place
+    runs: int = 0
+    doubt: str = ""  # what keeps the absence of a witness from meaning much
+
+
+def _probed(program: Program) -> set[int]:
+    probed = set()
+    for position, step in enumerate(program.steps):
+        if step.condition != AL or step.flow is Flow.ZERO_BRANCH:
+            probed.add(position)
+        elif step.flow in (Flow.TABLE, Flow.ASM):
+            probed.update(program.targets.get(position, ()))
+        if step.flags_written and step.flow is Flow.NEXT:
+            probed.add(position)
+    return probed
+
+
+def _ways(side: int, program: Program, probes: list[Probe]) -> set[Way]:
+    ways = set()
+    for position, state, _ in probes:
+        step = program.steps[position]
+        executes = holds(step.condition, state[FLAGS_WORD] >> 28)
+        if step.flow is Flow.ZERO_BRANCH and step.op.values[0] in CORE:
+            executes = bool(state[CORE.index(str(step.op.values[0]))])
+        ways |= {(side, position, int(executes)), (side, position, ARRIVED)}
+    return ways
+
+
+class Search:
+    """For one place. With a `goal`, a witness is a run that meets it there, not one that differs."""
+
+    def __init__(self, pair: Pair, place: Waypoint, seed: int, goal: Goal | None = None) -> None:
+        self.pair, self.goal = pair, goal
+        self.random = Random(seed)
+        self.mutator = Mutator(self.random)
+        self.findings = Findings()
+        self.route: list[Waypoint] = []
+        waypoint: Waypoint | None = place
+        while waypoint:
+            self.route.append(waypoint)
+            waypoint = waypoint.previous
+        self.route.reverse()
+        self.milestones: dict[int, list[tuple[int, int]]] = {}
+        for index, each in enumerate(self.route):
+            values = flags.values_of(flags.BEFORE, each.relation)
+            self.milestones.setdefault(each.before, []).append((index, values))
+        self.probes = _probed(pair.before) | self.milestones.keys(), _probed(pair.after)
+
+    def _can_start_at(self, waypoint: Waypoint) -> bool:
+        """Only where both sides hold the same, and the flags are about to be computed."""
+        before, after = self.pair.before, self.pair.after
+        live = (before.live[waypoint.before] | after.live[waypoint.after]) >> FLAG_BITS
+        computes_flags = before.steps[waypoint.before].flags_written or not before.live[waypoint.before] & 15
+        return bool(computes_flags and flags.equal_values(waypoint.relation) and not waypoint.dirty & live)
+
+    def run(self, effort: int = 1) -> Findings:
+        findings = self.findings
+        self._from(None, effort)
+        if findings.witness:
+            return findings
+        is_reachable = findings.passes >= _ENOUGH_PASSES
+        starts = [each for each in self.route[:-1] if self._can_start_at(each)]
+        while starts and not findings.witness and not is_reachable:
+            starts = starts[len(starts) // 2 :]
+            self._from(starts.pop(0), effort)
+        return findings
+
+    def is_at_the_place(self, probe: Probe) -> bool:
+        place = self.route[-1]
+        values = flags.values_of(flags.BEFORE, place.relation)
+        return probe.position == place.before and bool(values >> (probe.state[FLAGS_WORD] >> 28) & 1)
+
+    def _progress(self, outcome: Outcome) -> tuple[int, int]:
+        """The furthest waypoint that the run passed, and the index of that probe."""
+        best = -1, 0
+        for number, (position, state, _) in enumerate(outcome.probes):
+            for index, values in self.milestones.get(position, ()):
+                if index > best[0] and values >> (state[FLAGS_WORD] >> 28) & 1:
+                    best = index, number
+        return best
+
+    def _from(self, waypoint: Waypoint | None, effort: int) -> None:
+        pair, random, findings = self.pair, self.random, self.findings
+        start = (waypoint.before, waypoint.after) if waypoint else ENTRY
+        images = pair.images(start, self.probes)
+        values = list(members(flags.equal_values(waypoint.relation))) if waypoint else []
+        known = known_values(pair.before).get(start[0], {}) if waypoint else {}
+        fixed = {unit: word for unit, word in known.items() if unit < FLAGS_WORD}
+        last = len(self.route) - 1
+        closest: list[tuple[Inputs, Outcome, int]] = []  # runs that got furthest without arriving
+        furthest = -2
+        arrivals: list[tuple[Inputs, Outcome, Outcome, int]] = []  # runs that went some new way
+        seen: set[Way] = set()
+        budget = _TO_ARRIVE * effort
+        while budget > 0 and not findings.witness:
+            if arrivals and random.random() < 0.85:
+                inputs = self._varied(*(arrivals[-1] if random.random() < 0.3 else random.choice(arrivals)))
+            elif closest and not arrivals and findings.runs > 8 and random.random() < 0.9:
+                inputs, outcome, probe = random.choice(closest[-4:])
+                inputs = self._steered(inputs, outcome, probe)
+            else:
+                words = {FLAGS_WORD: random.choice(values) << 28} if values else {}
+                inputs = Inputs(random.getrandbits(30) + 1, words)
+            if fixed:
+                inputs = replace(inputs, words=inputs.words | fixed)
+            before = machine_for(images[0], 0).run(images[0], inputs, start[0])
+            findings.runs += 1
+            budget -= _COST_OF_A_RUN + min(len(before.probes) + len(before.events), _TO_ARRIVE // 40)
+            progress, probe = self._progress(before)
+            if before.end is End.CANNOT_RUN:
+                findings.doubt = f"a run reaches {before.target}"
+            if progress < last:
+                if progress > furthest:
+                    closest, furthest = [], progress
+                    budget += _TO_ARRIVE // 20
+                if progress == furthest:
+                    closest.append((inputs, before, probe))
+                continue
+            budget += _TO_EXPLORE * effort * (not arrivals)
+            after, ways = self._arrived(inputs, before, images[1], start, probe)
+            if not arrivals or not ways <= seen:
+                arrivals.append((inputs, before, after, probe))
+                seen |= ways
+
+    def _arrived(
+        self, inputs: Inputs, before: Outcome, image: Image, start: Start, probe: int
+    ) -> tuple[Outcome, set[Way]]:
+        pair, findings = self.pair, self.findings
+        ways = _ways(0, pair.before, before.probes[probe:])
+        if self.goal:
+            if any(self.goal(each) for each in before.probes if self.is_at_the_place(each)):
+                findings.witness = inputs, start
+            return before, ways
+        runs = pair.run_after(before, image, inputs, start[1])
+        ways |= _ways(1, pair.after, runs.after.probes)
+        if runs.differences and pair.confirm(inputs, start).differences:
+            findings.witness = inputs, start
+        elif runs.differences:
+            findings.doubt = "the sides differ only where the original is undefined"
+        elif is_complete(before, runs.after):
+            ways.add((0, before.position, -1))
+            if start == ENTRY:
+                findings.passes += 1
+                findings.ways |= ways
+        elif runs.after.end in (End.CANNOT_RUN, End.FAULT) and before.end is not runs.after.end:
+            findings.doubt = f"only the new code {ending_text(runs.after)}"
+        return runs.after, ways
+
+    def _steered(self, inputs: Inputs, outcome: Outcome, index: int) -> Inputs:
+        """Try to change what was decided at this probe, or at one near it."""
+        probes = outcome.probes
+        if self.random.random() < 0.25:
+            index += self.random.randrange(-4, 8)
+        if not 0 <= index < len(probes):
+            return self.mutator.scramble(inputs, outcome, len(outcome.events))
+        return self.mutator.steer(inputs, self.pair.before, outcome, probes[index])
+
+    def _varied(self, inputs: Inputs, before: Outcome, after: Outcome, arrival: int) -> Inputs:
+        random = self.random
+        use_after = not self.goal and random.random() < 0.3
+        program, outcome = (self.pair.after, after) if use_after else (self.pair.before, before)
+        deciding = [
+            each
+            for each in outcome.probes[0 if use_after else max(0, arrival - 2) :]
+            if program.steps[each.position].flags_written or program.steps[each.position].flow is Flow.ZERO_BRANCH
+        ]
+        if self.goal and random.random() < 0.6:
+            found = sources(program, before.probes[arrival].position, before.probes[arrival].state)
+            for old in found.values if found else ():
+                events = before.probes[arrival].events
+                inputs = self.mutator.replace(inputs, before, events, old, random.choice(EXTREMES))
+            return inputs
+        if deciding and random.random() < 0.55:
+            probe = random.choice(deciding[: random.choice((4, 16, len(deciding)))])
+            return self.mutator.steer(inputs, program, outcome, probe)
+        for _ in range(random.randint(1, 3)):
+            events = min(len(before.events), before.probes[arrival].events + random.randrange(8))
+            inputs = self.mutator.scramble(inputs, before, events)
+        return inputs

@@ -1,0 +1,116 @@
+"""Make a witness small: few inputs that are not zero, and friendly values for those."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from emulator.inputs import FLAGS_WORD, FPSCR_WORD, LR_WORD, PC_WORD, SP_WORD, Inputs
+from emulator.outcome import Access, Call, End, Outcome
+from emulator.program import FLAG_BITS, Program
+from isa.conditions import members
+
+_BUDGET = 60_000  # in events, as for the search
+_COST_OF_A_TRY = 150
+_MOST_LOADS = 8
+_NULL_PAGE = 0x1000
+
+# Runs the inputs. Returns the runs' outcomes if they are still a witness, and otherwise none.
+Replay = Callable[[Inputs], list[Outcome]]
+
+
+def _null_pointers(outcomes: list[Outcome]) -> int:
+    addresses = [each.address for run in outcomes for each in run.events if isinstance(each, Access)]
+    addresses += [int(run.target, 16) for run in outcomes if run.end is End.JUMP]
+    return sum(not _NULL_PAGE <= address < 2**32 - _NULL_PAGE for address in addresses)
+
+
+class _Shrinker:
+    def __init__(self, inputs: Inputs, replay: Replay) -> None:
+        self.best, self.replay = inputs, replay
+        self.outcomes = replay(inputs)
+        self.budget = _BUDGET
+
+    def accepts(self, candidate: Inputs) -> bool:
+        if self.budget <= 0 or candidate == self.best:
+            return False
+        outcomes = self.replay(candidate)
+        self.budget -= _COST_OF_A_TRY + sum(len(each.events) for each in outcomes or self.outcomes)
+        # A witness that uses a null pointer would crash on real hardware before showing anything.
+        if not outcomes or _null_pointers(outcomes) > _null_pointers(self.outcomes):
+            return False
+        self.best, self.outcomes = candidate, outcomes
+        return True
+
+    def simplify_registers(self, indices: list[int]) -> None:
+        for index in indices:
+            if _null_pointers(self.outcomes):
+                self.accepts(self.best.with_word(index, _NULL_PAGE * (index + 1)))
+        for index in indices:
+            now = self.best.initial_state()[index]
+            for word in (0, 1, _NULL_PAGE * (index + 1), 2**32 - 1, 2, now & 0xFF):
+                if word == now or self.accepts(self.best.with_word(index, word)):
+                    break
+
+    def spell_out(self, program: Program, indices: list[int]) -> None:
+        """Name everything that the runs took from the seed, so that the seed can go."""
+        inputs = self.best
+        state = inputs.initial_state()
+        memory: dict[int, int] = {}
+        results = {}
+        for outcome in self.outcomes:
+            stored: set[int] = set()
+            for event in outcome.events:
+                if isinstance(event, Access):
+                    for address, byte in enumerate(event.value.to_bytes(event.size, "little"), event.address):
+                        if event.is_store:
+                            stored.add(address)
+                        elif address not in stored:
+                            memory.setdefault(address, byte)
+        calls = [event for event in self.outcomes[0].events if isinstance(event, Call)] if self.outcomes else []
+        for number, call in enumerate(calls, 1):
+            op, after = program.steps[call.position].op, inputs.state_after_call(number)
+            kept = [index for index in members(op.defs & ~op.dead | 1) if index < FLAGS_WORD]
+            results |= {(number, index): after[index] for index in kept if index != SP_WORD}
+        words = {index: state[index] for index in (*indices, FLAGS_WORD, FPSCR_WORD)}
+        self.accepts(Inputs(0, words, memory, results))
+
+    def drop(self, part: str, group: Callable[[Any], Any]) -> None:
+        """Delete settings of one kind, in ever smaller groups."""
+        groups = list(dict.fromkeys(map(group, getattr(self.best, part))))
+        pending = [groups] if groups else []
+        while pending:
+            some = set(chosen := pending.pop())
+            kept = {key: value for key, value in getattr(self.best, part).items() if group(key) not in some}
+            if not self.accepts(replace(self.best, **{part: kept})) and len(chosen) > 1:  # type: ignore[arg-type]
+                pending += [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
+
+    def simplify_loads(self) -> None:
+        """In order, while the seed still fills in whatever a changed pointer then leads to."""
+        for index in range(_MOST_LOADS):
+            events = [each for outcome in self.outcomes for each in outcome.events]
+            accesses = [each for each in events if isinstance(each, Access) and not each.is_store]
+            loads = list({each.address: each for each in accesses}.values())
+            if index >= len(loads):
+                return
+            load = loads[index]
+            for word in (0, 1, 0x10000 * (index + 1))[: 2 + (load.size == 4)]:
+                if word == load.value or self.accepts(self.best.with_memory(load.address, load.size, word)):
+                    break
+
+    def simplify_results(self) -> None:
+        for call, index in list(self.best.results):
+            self.accepts(self.best.with_result(call, index, 1))
+
+
+def shrink(inputs: Inputs, replay: Replay, programs: tuple[Program, Program], start: tuple[int, int]) -> Inputs:
+    live = (programs[0].live[start[0]] | programs[1].live[start[1]]) >> FLAG_BITS
+    indices = [each for each in members(live) if each < FLAGS_WORD and each not in (SP_WORD, LR_WORD, PC_WORD)]
+    shrinker = _Shrinker(inputs, replay)
+    shrinker.simplify_registers([index for index in indices if index < SP_WORD])
+    shrinker.simplify_loads()
+    shrinker.spell_out(programs[0], indices)
+    shrinker.drop("words", lambda index: index)
+    shrinker.drop("results", lambda key: key)
+    shrinker.drop("memory", lambda address: address & ~3)
+    shrinker.simplify_results()
+    return shrinker.best

@@ -1,0 +1,77 @@
+"""Addresses and contents for what a function refers to but does not contain.
+
+They depend only on names and contents, never on layout, so both sides of a pair get the same.
+"""
+
+import re
+import struct
+from zlib import crc32
+
+from backend.mir.operands import Operand
+
+TABLES = 0x6A000000  # each word of a jump table holds its own address
+TABLE_SIZE = 0x40000
+_GLOBALS = 0x20000000
+_STACK_OBJECTS = 0x7F800000
+
+_OFFSET = re.compile(r"(.*?)(?: ([+-]) (\d+))?")
+_INTEGER = re.compile(r"i(?:8|16|32|64) (-?\d+)")
+_FLOAT = re.compile(r"(float|double) (0x[0-9A-Fa-f]{1,16}|-?[\d.]+(?:e[+-]?\d+)?)")
+
+
+def _hash(text: str) -> int:
+    return crc32(text.encode(errors="surrogateescape"))
+
+
+def block_name(block_address_operand: str) -> str:
+    return block_address_operand.partition("%ir-block.")[2].rpartition(")")[0]
+
+
+def block_address(name: str) -> int:
+    return address_of("%ir-block." + name)
+
+
+def address_of(name: str) -> int:
+    if name.startswith("blockaddress("):
+        return block_address(block_name(name))
+    return _GLOBALS + (_hash(name) & 0xFFFFF) * 256
+
+
+def stack_object_address(name: str) -> int:
+    return _STACK_OBJECTS + (_hash(name) & 0xFFF) * 1024
+
+
+def table_entry(address: int, length: int) -> int:
+    """Which entry a jump-table branch to this address selects."""
+    return address % TABLE_SIZE // 4 % length
+
+
+def value_of(operand: Operand, constant: str) -> int:
+    """The number that an operand stands for. `constant` is what a constant-pool entry holds."""
+    match = _OFFSET.fullmatch(f"{operand.value}{operand.suffix if operand.kind != 'i' else ''}")
+    assert match
+    if operand.kind == "i":
+        value = int(operand.value)
+    elif operand.kind == "j":
+        value = TABLES + int(operand.value) % 64 * TABLE_SIZE
+    else:
+        value = address_of(constant if operand.kind == "c" else match[1])
+    value += int(match[2] + match[3]) if match[2] else 0
+    if "lo16" in operand.prefix:
+        return value & 0xFFFF
+    return value >> 16 & 0xFFFF if "hi16" in operand.prefix else value & 0xFFFFFFFF
+
+
+def contents_of(constant: str) -> int:
+    """The bits of a constant-pool entry. One that is not a plain number gets made-up bits."""
+    if integer := _INTEGER.fullmatch(constant):
+        return int(integer[1]) % 2**64
+    if number := _FLOAT.fullmatch(constant):
+        try:
+            is_bits = number[2].startswith("0x")
+            bits = int(number[2], 16).to_bytes(8, "little") if is_bits else b""
+            real = struct.unpack("<d", bits)[0] if is_bits else float(number[2])
+            return int.from_bytes(struct.pack("<f" if number[1] == "float" else "<d", real), "little")
+        except (OverflowError, ValueError):
+            pass
+    return address_of(constant.removeprefix("ptr ")) | _hash(constant) << 32

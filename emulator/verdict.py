@@ -1,0 +1,55 @@
+"""What the judge says of one function."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from emulator.witness import Witness
+
+
+class Verdict(StrEnum):
+    UNCHANGED = "unchanged"
+    PROVED = "proved"
+    TESTED = "tested"
+    MISCOMPILED = "miscompiled"
+    UNKNOWN = "unknown"
+
+
+class Kind(StrEnum):
+    WRONG_CODE = "wrong-code"
+    BROKEN_CFG = "broken-cfg"
+    BAD_LIVENESS = "bad-liveness"
+    UNENCODABLE = "unencodable"
+    GAINED_POISON = "gained-poison"
+    BROKEN_CONTRACT = "broken-contract"
+    CRASH = "crash"
+
+
+@dataclass
+class Coverage:
+    """What ran on unicorn."""
+
+    predicated: int = 0  # instructions on the after side
+    both_ways: int = 0  # of those, how many ran both executed and skipped
+    runs: int = 0
+    not_run: list[str] = field(default_factory=list)  # why some code could not be run
+
+
+@dataclass
+class Judgement:
+    verdict: Verdict
+    kind: Kind | None = None
+    reason: str = ""
+    witness: Witness | None = None
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in (Verdict.UNCHANGED, Verdict.PROVED, Verdict.TESTED)
+
+
+def miscompiled(kind: Kind, reason: str, witness: Witness | None = None) -> Judgement:
+    return Judgement(Verdict.MISCOMPILED, kind, reason, witness)
+
+
+def unknown(reason: str) -> Judgement:
+    return Judgement(Verdict.UNKNOWN, reason=reason)

@@ -1,0 +1,111 @@
+"""Witnesses: an input, the paths that it takes on both sides, and what differs. Plain data."""
+
+from dataclasses import dataclass
+
+from backend.errors import InputError
+from emulator.compare import Difference, ending_text
+from emulator.effects import is_same
+from emulator.inputs import FLAGS_WORD, Inputs
+from emulator.outcome import Outcome
+from emulator.pair import ENTRY, Pair, Start
+from emulator.program import MARKERS, Program
+from emulator.settings import settings_of
+from emulator.shrink import Replay, shrink
+from isa.conditions import holds
+from isa.row import Flow
+
+LONGEST_PATH = 2000
+
+Place = tuple[int, int]  # a block, and how many instructions that make code come before
+
+
+@dataclass(frozen=True)
+class Path:
+    steps: list[tuple[int, int, bool]]  # places, and whether each executed or was skipped
+    ending: str
+    parts_at: Place | None  # the first instruction that the other side does not execute
+
+
+@dataclass(frozen=True)
+class Witness:
+    settings: list[str]
+    seed: int  # of whatever is not set; 0 means that it is zero
+    start: str  # empty for the entry
+    differences: list[Difference]
+    before: Path
+    after: Path
+
+    @property
+    def arguments(self) -> list[str]:
+        """For `ifcvt run`."""
+        arguments = [word for setting in self.settings for word in ("--set", setting)]
+        arguments += ["--seed", str(self.seed)] * bool(self.seed)
+        return arguments + ["--start", self.start] * bool(self.start)
+
+
+def place_text(place: Place) -> str:
+    return f"bb.{place[0]}+{place[1]}" if place[1] else f"bb.{place[0]}"
+
+
+def position_of(program: Program, text: str) -> int:
+    """The inverse of `place_text`."""
+    block, _, offset = text.strip().removeprefix("%").removeprefix("bb.").partition("+")
+    try:
+        place = int(block), int(offset or 0)
+        position = program.starts[place[0]] + place[1]
+    except (KeyError, ValueError):
+        position = -1
+    if not 0 <= position < program.missing or (place[1] and program.place(position) != place):
+        raise InputError(f"{program.function.name} has no place '{text}': expected bb.N or bb.N+K")
+    return position
+
+
+def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:
+    """From a run that probed every step: each position, and whether its condition held."""
+    return [
+        (position, holds(program.steps[position].condition, state[FLAGS_WORD] >> 28))
+        for position, state, _ in outcome.probes
+        if program.steps[position].op not in MARKERS
+    ]
+
+
+def trace(pair: Pair, inputs: Inputs, start: Start, differences: list[Difference]) -> Witness:
+    programs = pair.before, pair.after
+    everywhere = range(len(pair.before.steps)), range(len(pair.after.steps))
+    runs = pair.run(pair.images(start, everywhere), inputs, start)
+    outcomes = runs.before, runs.after
+    paths = [executed(*each)[:LONGEST_PATH] for each in zip(programs, outcomes, strict=True)]
+    work = [
+        [position for position, held in path if held and program.steps[position].flow is not Flow.BRANCH]
+        for program, path in zip(programs, paths, strict=True)
+    ]
+    common = 0
+    for first, second in zip(*work, strict=False):
+        if not is_same(pair.before.steps[first], pair.after.steps[second]):
+            break
+        common += 1
+    before, after = (
+        Path(
+            [(*program.place(position), held) for position, held in path],
+            ending_text(outcome),
+            program.place(done[common]) if common < len(done) else None,
+        )
+        for program, path, outcome, done in zip(programs, paths, outcomes, work, strict=True)
+    )
+    places = (place_text(program.place(at)) for program, at in zip(programs, start, strict=True))
+    start_text = "" if start == ENTRY else ",".join(places)
+    return Witness(settings_of(inputs), inputs.seed, start_text, differences, before, after)
+
+
+def shrunk(pair: Pair, inputs: Inputs, start: Start, replay: Replay) -> Inputs:
+    return shrink(inputs, replay, (pair.before, pair.after), start)
+
+
+def witness_of_difference(pair: Pair, inputs: Inputs, start: Start, *, small: bool = True) -> Witness:
+    def replay(candidate: Inputs) -> list[Outcome]:
+        runs = pair.confirm(candidate, start)
+        return [runs.before, runs.after] if runs.differences else []
+
+    if small:
+        inputs = shrunk(pair, inputs, start, replay)
+    return trace(pair, inputs, start, pair.confirm(inputs, start).differences)
