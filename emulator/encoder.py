@@ -10,10 +10,11 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from backend.errors import InputError
 from isa.conditions import AL, NAMES
 
 
-class AssemblerMissingError(Exception):
+class AssemblerMissingError(InputError):
     """keystone cannot be loaded."""
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from backend.analysis.faults import UNENCODABLE, Fault
 from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Function
 from emulator import encoder
@@ -55,18 +56,18 @@ def _static_fault(before: Function, after: Function) -> Judgement | None:
     return miscompiled(Kind(first.kind), str(first)) if first else None
 
 
-def _unencodable(pair: Pair) -> Judgement | None:
-    """An instruction that the original lacks, and for whose operands there is no encoding."""
-    after = pair.after
-    known = {step.key for step in pair.before.steps}
-    new = [position for position, step in enumerate(after.steps) if step.key not in known]
-    requests = {at: each.request for at, each in lower_steps(after, new).items() if each}
-    encoded = encoder.encode(requests.values(), is_thumb=after.is_thumb) if requests else {}
-    for position, request in requests.items():
-        if isinstance(problem := encoded[request], encoder.Invalid):
-            place = place_text(after.place(position))
-            return miscompiled(Kind.UNENCODABLE, f"{place}: '{request[0]}': {problem}")
-    return None
+def invalid_operands(program: Program, inherited: Program | None = None) -> list[Fault]:
+    """Instructions whose operands have no encoding, other than those of `inherited`."""
+    known = {step.key for step in inherited.steps} if inherited else set()
+    new = [position for position, step in enumerate(program.steps) if step.key not in known]
+    lowered = lower_steps(program, new)
+    requests = {at: each.request for at, each in lowered.items() if each and not each.borrowed}
+    encoded = encoder.encode(requests.values(), is_thumb=program.is_thumb)
+    blocks = {at: program.block_at(at) for at, each in requests.items() if isinstance(encoded[each], encoder.Invalid)}
+    return [
+        Fault(UNENCODABLE, "operands", f"'{requests[at][0]}': {encoded[requests[at]]!s}", block.number, block.line)
+        for at, block in blocks.items()
+    ]
 
 
 def _wrong_code(pair: Pair, witness: Witness) -> Judgement:
@@ -153,7 +154,9 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
             judgement = Judgement(Verdict.PROVED)
         else:
             judgement = _by_running(pair, walk, settings)
-            lesser = lesser or _unencodable(pair)
+            if walk.has_new_steps:
+                faults = invalid_operands(pair.after, pair.before)
+                lesser = miscompiled(Kind.UNENCODABLE, str(faults[0])) if faults else lesser
         return judgement, lesser or broken_promise(pair, walk.relabelled, settings.seed)
     except encoder.AssemblerMissingError as error:
         coverage = Coverage(not_run=[str(error)])

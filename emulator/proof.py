@@ -95,6 +95,7 @@ class Walk:
     partings: list[Parting] = field(default_factory=list)
     ends: list[State] = field(default_factory=list)  # of the stretches worth running
     relabelled: list[Waypoint] = field(default_factory=list)  # same step, other annotations
+    has_new_steps: bool = False  # whether the after side ran any that the original does not hold
     gave_up: str = ""
     is_cut_short: bool = False  # whether there are states that were not looked at
 
@@ -201,11 +202,13 @@ class _Walker:
     def note_annotations(
         self, state: State, step: Step, other: Step, texts: tuple[Instruction, Instruction]
     ) -> None:
+        self.walk.has_new_steps |= step.key != other.key
         drops_a_use = step.flow in DECLARED and step.reads & ~other.reads
         if _annotations_differ(*texts) or drops_a_use or other.undefined_reads & step.reads:
             self.walk.relabelled.append(state.waypoint)
 
     def bridge(self, state: State) -> None:
+        self.walk.has_new_steps = True
         meetings = find_meetings(self.before, self.after, *state[:4])
         if meetings is None:
             self.part(state, "they execute different instructions")

@@ -140,6 +140,6 @@ def if_convert(
     converted = bool(converter.decisions)
     if explain:
         converter.explain_what_is_left()
-    if converted and cleans_up:
+    if converted and cleans_up and "final-cleanup" not in options.disabled:
         clean_up(graph)
     return graph.close() if converted or folded else function, converter.decisions

@@ -42,7 +42,7 @@ class Refusal(Enum):
 
 
 UNANALYZABLE_DIAMOND = "unanalyzable-diamond"
-SWITCHES = (*(shape.value for shape in Shape), UNANALYZABLE_DIAMOND, "cleanup")
+SWITCHES = (*(shape.value for shape in Shape), UNANALYZABLE_DIAMOND, "cleanup", "final-cleanup")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,76 @@
+"""Assembly listings."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from backend.mir.instruction import Instruction
+from backend.mir.model import Function
+from backend.mir.operands import IMPLICIT
+from backend.mir.writer import instruction_text
+from emulator import encoder
+from emulator.assembler import assemble, is_direct
+from emulator.effects import step_for
+from emulator.program import MARKERS, Program
+from isa.row import Flow
+
+_NAMES = {"b": "bb.{}", "c": "const.{}", "j": "table.{}"}
+
+
+def assembly_text(instruction: Instruction) -> str:
+    """With blocks and symbols by name. An instruction that has no such form stays MIR."""
+    op, row = instruction.op, instruction.op.row
+    explicit = [each for each in op.operands if not each.flags & IMPLICIT and each.kind != "m"]
+    values = [_NAMES.get(e.kind, "{}").format(e.value) if e.kind in "bcj" else e.value for e in explicit]
+    if row.syntax and "select" not in row.signature:
+        try:
+            return row.text(values, op.condition, sets_flags=bool(step_for(op).flags_written))
+        except TypeError:
+            half = ":upper16:" if "hi16" in explicit[-3].prefix else ":lower16:"
+            symbol = next((each.value for each in explicit if each.kind == "s"), None)
+            if symbol and row.syntax.startswith(("movw", "movt")):
+                return row.text([0 if e.kind == "s" else e.value for e in explicit], op.condition).replace("#0", f"#{half}{symbol}")
+        except (KeyError, ValueError):
+            pass
+    return instruction_text(Instruction(op))
+
+
+class Line(NamedTuple):
+    offset: int
+    code: bytes  # empty for a label, and for what has no machine code
+    text: str
+
+
+def machine_code(function: Function) -> Iterator[Line]:
+    """The bytes that we would run, as capstone decodes them."""
+    program = Program(function, stops_at_dead_ends=False)
+    image = assemble(program, with_traps=False)
+    code = bytes(image.code)
+    labels: dict[int, list[int]] = {}
+    for number, position in program.starts.items():
+        labels.setdefault(position, []).append(number)
+    decoded, start = {}, 0
+    for offset, size in [*sorted(image.literals.items()), (len(code), 0)]:
+        end = offset + 4 * bool(size)  # the branch around a literal is code
+        for at, length, mnemonic, operands in encoder.decode(code[start:end], start, is_thumb=program.is_thumb):
+            decoded[at] = length, f"{mnemonic} {operands}".strip()
+        if size:
+            decoded[end] = size - 4, f".literal {int.from_bytes(code[end : offset + size], 'little'):#x}"
+        start = offset + size
+    offsets = [*image.entries.values(), len(code)]
+    for position, instruction in enumerate(program.instructions):
+        at, step = offsets[position], program.steps[position]
+        yield from (Line(at, b"", f"bb.{number}:") for number in labels.get(position, ()))
+        if at == offsets[position + 1] and step.op not in MARKERS:
+            why = image.refused.get(position, "it is carried out by the emulator")
+            yield Line(at, b"", f"@ {assembly_text(instruction)} (no code: {why})")
+        while at < offsets[position + 1]:
+            length, text = decoded.get(at, (offsets[position + 1] - at, "(cannot be decoded)"))
+            if at == image.pieces.get(position, (-1,))[0]:
+                if step.flow in (Flow.BRANCH, Flow.ZERO_BRANCH) and step.op.blocks:
+                    text = f"{text.split()[0]} bb.{step.op.blocks[0]}"
+                elif is_direct(step):
+                    text = f"{text.split()[0]} {str(step.key[1]).lstrip('@&')}"
+                elif set(step.op.kinds) & set("scjvf"):
+                    text += f"  @ {assembly_text(instruction)}"
+            yield Line(at, code[at : at + length], text)
+            at += length

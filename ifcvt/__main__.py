@@ -1,0 +1,5 @@
+import sys
+
+from ifcvt.cli import main
+
+sys.exit(main())

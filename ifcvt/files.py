@@ -1,0 +1,79 @@
+"""Reading users' files, and writing outputs whole or not at all."""
+
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from backend.errors import InputError
+
+LARGEST_FILE = 512 << 20
+# Bytes that are not UTF-8, as in a Latin-1 comment, pass through unchanged.
+UNDECODABLE = "surrogateescape"
+
+
+def display_name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def read_text(path: str, *, keep_newlines: bool = False) -> str:
+    """`-` is standard input."""
+    try:
+        with open(os.dup(0) if path == "-" else path, "rb") as stream:
+            size = os.fstat(stream.fileno()).st_size
+            decoder = io.TextIOWrapper(stream, "utf-8-sig", UNDECODABLE, "" if keep_newlines else None)
+            text = "" if size > LARGEST_FILE else decoder.read(size or LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", display_name(path)) from None
+    if max(size, len(text)) > LARGEST_FILE:
+        raise InputError(f"it is larger than the limit of {LARGEST_FILE >> 20} MiB", display_name(path))
+    return text
+
+
+def files_under(path: str, suffixes: Iterable[str]) -> list[str]:
+    """The path itself, or for a folder the files in it with these suffixes."""
+    if not os.path.isdir(path):
+        return [path]
+    found = sorted(str(each) for each in Path(path).rglob("*") if each.suffix in suffixes and each.is_file())
+    if not found:
+        raise InputError(f"the folder holds no {' or '.join(suffixes)} file", path)
+    return found
+
+
+@contextmanager
+def _staged(path: Path) -> Iterator[Path]:
+    """A place beside `path` to build its new contents, which then take its place at once."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=".ifcvt-", dir=path.parent) as folder:
+            yield Path(folder, "new")
+            os.replace(Path(folder, "new"), path)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
+
+
+def write_text(path: str | Path | None, text: str) -> None:
+    """None and `-` are standard output."""
+    if path in (None, "-"):
+        sys.stdout.write(text)
+        return
+    real = Path(str(path))
+    if real.exists() and not real.is_file() and not real.is_dir():  # such as /dev/null, or a pipe
+        real.write_text(text, "utf-8", UNDECODABLE)
+        return
+    real = real.resolve()
+    with _staged(real) as new:
+        new.write_text(text, "utf-8", UNDECODABLE, newline="")
+        if real.is_file():
+            shutil.copymode(real, new)
+
+
+def write_folder(path: Path, texts: dict[str, str]) -> None:
+    """Create a folder that holds these files."""
+    with _staged(path) as new:
+        new.mkdir()
+        for name, text in texts.items():
+            (new / name).write_text(text, "utf-8", UNDECODABLE)

@@ -1,0 +1,219 @@
+"""Capture MIR on both sides of one of LLVM's passes."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+from backend.errors import InputError
+from backend.mir.model import Function, Module
+from backend.mir.reader import Document, split_documents
+from backend.mir.target import Target
+from backend.mir.writer import module_text
+from emulator.verdict import Judgement, Kind, miscompiled, unknown
+from ifcvt.files import UNDECODABLE
+from ifcvt.llvm import process
+from ifcvt.llvm.portable import portable, standalone_text
+from ifcvt.llvm.releases import Release
+from ifcvt.sources import Source, Unread, read_input, target_of_flags
+
+
+@dataclass(frozen=True)
+class Stage:
+    on_mir: tuple[str, ...]
+    before: str  # where to stop a whole compilation, to see the pass's input and its output
+    after: str
+    also: tuple[str, ...] = ()
+
+
+# IT-block formation cannot be run by name, so the passes around it run too, less the scheduler.
+STAGES = {
+    "if-converter": Stage(("-run-pass=if-converter",), "-stop-before=if-converter", "-stop-after=if-converter"),
+    "branch-folder": Stage(("-run-pass=branch-folder",), "-stop-before=branch-folder", "-stop-after=branch-folder"),
+    "thumb2-it": Stage(
+        ("-start-after=if-converter", "-stop-before=unpack-mi-bundles"),
+        "-stop-after=if-converter",
+        "-stop-before=unpack-mi-bundles",
+        ("-disable-post-ra", "-enable-post-misched=false"),
+    ),
+}
+DEFAULT_SECONDS = 120.0
+
+Converted = dict[str, Document | Judgement]  # by function name
+Pairs = list[tuple[Unread, Document | Judgement]]
+Writer = Callable[[list[Function]], str]
+
+
+class RejectedError(InputError):
+    """llc will not read the input."""
+
+
+def target_flags(target: Target, *, is_thumb: bool) -> list[str]:
+    """For a portable function, which has no attributes to say these."""
+    architecture, _, rest = (target.triple or "armv7-linux-gnueabihf").partition("-")
+    architecture = re.sub("^(arm|thumb)", "thumb" if is_thumb else "arm", architecture)
+    flags = [f"-mtriple={architecture}{rest and '-' + rest}"]
+    flags += [f"-mcpu={target.cpu}"] * (target.cpu not in ("", "generic"))
+    features = [each for each in target.features.split(",") if each[:1] == "+" and each != "+thumb-mode"]
+    flags += [f"-mattr={','.join(features)}"] * bool(features)
+    return flags + ["-arm-restrict-it"] * target.restrict_it
+
+
+@dataclass(frozen=True)
+class Llc:
+    release: Release
+    stage: str = "if-converter"
+    extra: tuple[str, ...] = ()  # the user's own flags
+    seconds: float = DEFAULT_SECONDS
+
+    def flags(self, target_flags: list[str]) -> list[str]:
+        """All that it is given for MIR. The user's flags overrule those for the target."""
+        given = {each.lstrip("-").partition("=")[0] for each in self.extra}
+        kept = [each for each in target_flags if each[1:].partition("=")[0] not in given]
+        stage = STAGES[self.stage]
+        return [*kept, *stage.on_mir, *stage.also, *self.extra]
+
+    def run(self, text: str, flags: list[str], suffix: str = ".mir") -> process.Finished:
+        with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+            path = Path(folder, "input" + suffix)
+            path.write_text(text, "utf-8", UNDECODABLE)
+            done = process.run([self.release.llc, *flags, "-o", "-", str(path)], self.seconds)
+        return replace(done, errors=done.errors.replace(folder + "/", ""))
+
+    def _crash(self, done: process.Finished) -> Judgement:
+        return miscompiled(Kind.CRASH, f"llc {self.release.version} {done.how_it_failed}")
+
+    def _documents(self, output: str, target: Target) -> Converted:
+        try:
+            found = split_documents(output, f"<output of llc {self.release.version}>", target)[1]
+        except InputError as error:
+            raise InputError(f"llc printed no MIR ({error.cause})") from None
+        return {each.name: each for each in found}
+
+    def convert(
+        self, functions: list[Function], text_of: Writer, flags: list[str]
+    ) -> Converted:
+        """Send the functions in one batch, and if llc fails, find those that are to blame."""
+        flags = self.flags(flags)
+        text = text_of(functions)
+        done = self.run(text, flags)
+        if done.status == 0:
+            return self._documents(done.output, Target())
+        only_reading = [each for each in flags if not re.match("-+(run-pass|start-|stop-)", each)]
+        reading = self.run(text, [*only_reading, "-run-pass=none"])
+        if reading.status != 0:
+            raise RejectedError(f"llc {self.release.version} rejects it: {reading.complaint}")
+        return self._isolate(functions, text_of, flags, done)
+
+    def _isolate(
+        self,
+        functions: list[Function],
+        text_of: Writer,
+        flags: list[str],
+        done: process.Finished | None = None,
+    ) -> Converted:
+        done = done or self.run(text_of(functions), flags)
+        if done.status == 0:
+            return self._documents(done.output, Target())
+        if len(functions) == 1:
+            return {functions[0].name: self._crash(done)}
+        names = [each.name for each in functions]
+        blamed = re.search(r"Running pass '[^\n]*' on function '@([^'\n]+)'", done.errors)
+        if blamed and blamed[1] in names:
+            at = names.index(blamed[1])
+            parts = [functions[:at] + functions[at + 1 :], [functions[at]]]
+        else:
+            parts = [functions[: len(functions) // 2], functions[len(functions) // 2 :]]
+        converted: Converted = {}
+        for part in parts:
+            found = self._isolate(part, text_of, flags)
+            converted |= {each.name: found[each.name] for each in part if each.name in found}
+        return converted
+
+    def convert_portable(self, functions: list[Function]) -> Converted:
+        """Functions for one target. They are respelled for this release."""
+        flags = target_flags(functions[0].target, is_thumb=functions[0].is_thumb)
+        return self.convert(functions, lambda some: standalone_text(some, self.release.major), flags)
+
+    def on_mir(self, source: Source, name: str | None) -> Pairs:
+        """Each function as llc was given it, and what became of it.
+
+        The file is respelled only if llc cannot read it as it is.
+        """
+        functions = [read_input(each) for each in source.named(name)]
+        first = functions[0]
+        if first.header and not any(e.op.opcode == "t2IT" for f in functions for e in f.instructions()):
+            flags = target_flags(first.target, is_thumb=first.is_thumb)
+            if '"target-features"' in source.preamble:  # each function then has its own
+                flags = [each for each in flags if not each.startswith("-mattr")]
+            try:
+                converted = self.convert(functions, lambda some: module_text(Module(some, source.preamble)), flags)
+                return _paired(source.named(name), converted)
+            except RejectedError:
+                pass
+        groups: dict[tuple[str, ...], list[Function]] = {}
+        for each in functions:
+            groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(portable(each))
+        pairs = []
+        for group in groups.values():
+            try:
+                converted = self.convert_portable(group)
+            except RejectedError as error:
+                raise RejectedError(error.cause, source.file) from None
+            given = split_documents(standalone_text(group, self.release.major), source.file, group[0].target)[1]
+            pairs += _paired(given, converted)
+        return pairs
+
+    def on_ir(self, ir: str, file: str, target: Target) -> Pairs:
+        stage = STAGES[self.stage]
+        flags = [*stage.also, *self.extra]
+        if '"PIC Level"' in ir and not any("relocation-model" in each for each in flags):
+            flags.append("-relocation-model=pic")
+        options = target.overridden_by(target_of_flags(" ".join(self.extra)))
+        if not options.triple and "target triple" not in ir:
+            options = replace(options, triple="armv7-linux-gnueabihf")
+        for flag, value in (("-mtriple", options.triple), ("-mcpu", options.cpu)):
+            flags += [f"{flag}={value}"] * bool(value and not any(flag in each for each in flags))
+        before = self.run(ir, [*flags, stage.before], ".ll")
+        if before.died:
+            return [(Document("(all functions)", "", options, file, 1), self._crash(before))]
+        if before.status != 0:
+            raise RejectedError(f"llc {self.release.version} rejects it: {before.complaint}", file)
+        if "\nname:" not in before.output:
+            return []
+        given = split_documents(before.output, file, options)[1]
+        after = self.run(ir, [*flags, stage.after], ".ll")
+        if after.status == 0:
+            return _paired(given, self._documents(after.output, options))
+        blamed = re.search(r"on function '@([^'\n]+)'", after.errors)
+        culprit = next((each for each in given if blamed and each.name == blamed[1]), given[0])
+        others = unknown(f"llc did not get as far as printing it: see {culprit.name}")
+        return [(each, self._crash(after) if each is culprit else others) for each in given]
+
+    def on_c(
+        self, arguments: list[str], file: str, target: Target, folder: str | None = None
+    ) -> Pairs:
+        """`arguments` are clang's, the source file among them. `self.extra` is not used."""
+        if not (clang := self.release.clang):
+            remedy = f"install clang-{self.release.major}, or run 'ifcvt llvm install {self.release.major} --clang'"
+            raise InputError(f"no clang goes with {self.release.llc}: {remedy}", file)
+        defaults = [f"--target={target.triple or 'armv7a-linux-gnueabihf'}", "-O2"]
+        defaults += [f"-mcpu={target.cpu}"] * bool(target.cpu)
+        command = [clang, *defaults, *arguments, "-w", "-S", "-emit-llvm", "-o", "-"]
+        done = process.run(command, self.seconds, folder=folder)
+        if done.status != 0:
+            raise RejectedError(f"clang {done.how_it_failed}", file)
+        level = [each for each in command if re.fullmatch(r"-O\w*", each)][-1]
+        flags = [{"-O0": "-O0", "-O1": "-O1", "-O": "-O1", "-O3": "-O3", "-Ofast": "-O3"}.get(level, "-O2")]
+        flags += [value for flag, value in pairwise(arguments) if flag == "-mllvm"]
+        flags += ["-arm-restrict-it"] * ("-mrestrict-it" in arguments)
+        if flags[0] == "-O0":
+            return []  # none of the passes that we judge runs
+        return replace(self, extra=tuple(flags)).on_ir(done.output, file, Target())
+
+
+def _paired(given: Iterable[Unread], converted: Converted) -> Pairs:
+    missing = unknown("it is missing from llc's output")
+    return [(each, converted.get(each.name, missing)) for each in given]

@@ -1,0 +1,144 @@
+"""MIR that stands alone, and MIR spelled for a given release."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+
+from backend.mir import operands as operand
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Dialect, Function, LiveIns
+from backend.mir.operands import DEF, IMPLICIT, RENAMABLE, Operand
+from backend.mir.writer import function_text
+from emulator import symbols
+from isa import it_blocks
+from isa.families.floating import USES_ROUNDING_MODE
+from isa.registers import CPSR
+from isa.row import Flow
+
+NEWEST = 22
+_FLAG_SINCE = {"frame-setup": 5, "frame-destroy": 7, "nuw": 8, "nsw": 8, "exact": 8, "disjoint": 18}
+_PLAIN_CONSTANT = re.compile(r"(i\d+|float|double|<\d+ x \w+>) [^@]*")
+
+
+def _standing_alone(instruction: Instruction, name: str) -> Instruction:
+    op = instruction.op
+    if op.is_debug:
+        return Instruction(Operation("DBG_VALUE", [each for each in op.operands[:1] if each.units]))
+    operands = []
+    for each in op.operands:
+        text = str(each.value)
+        if each.kind == "s" and text.startswith("@"):
+            operands.append(each._replace(value=re.sub(r"^@(\d+)", r"&g\1", text).replace("@", "&", 1)))
+        elif text.startswith("blockaddress("):
+            operands.append(each._replace(value=f"blockaddress(@{name}, %ir-block.{_label(symbols.block_name(text))})"))
+        elif not text.startswith("!"):
+            operands.append(each)
+    memory = ""
+    if instruction.is_volatile:
+        memory = f"(volatile {'store' if op.row.stores and op.flow is not Flow.OPAQUE else 'load'} (s32))"
+    new = op if tuple(operands) == op.operands else op.with_operands(operands)
+    return Instruction(new, memory, bundled=instruction.bundled)
+
+
+def _label(name: str) -> str:
+    return "l_" + re.sub(r"\W", "_", name.removeprefix("l_"))
+
+
+def portable(function: Function, name: str = "") -> Function:
+    """Without its IR module, frame and debug information: what is left decides the conversion."""
+    alone = replace(function.copy(), name=name or function.name, header="", ending="...\n", dialect=Dialect())
+    alone.constants = {
+        number: value if _PLAIN_CONSTANT.fullmatch(value) else f"i32 {symbols.contents_of(value) % 2**31}"
+        for number, value in function.constants.items()
+    }
+    for block in alone.blocks:
+        block.instructions = [
+            _standing_alone(each, alone.name)
+            for each in block.instructions
+            if each.op.opcode != "CFI_INSTRUCTION" and (not each.op.is_debug or each.op.opcode == "DBG_VALUE")
+        ]
+        block.name = _label(block.ir_name) if block.is_address_taken and block.ir_name else ""
+        kept = [each for each in block.attributes if "%ir-block" not in each or "address-taken" in each]
+        block.attributes = tuple(each.partition(" %ir")[0].removeprefix("ir-block-") for each in kept)
+        block.comments, block.lists_successors = (), True
+    return alone
+
+
+@lru_cache(maxsize=1 << 14)
+def _respelled(op: Operation, major: int) -> Operation:
+    operands: list[Operand] = []
+    for each in op.operands:
+        if each.value == "fpscr_rm" or (each.kind == "m" and op.flow is Flow.TAIL_CALL and major < 15):
+            continue
+        suffix = "" if each.kind == "i" else each.suffix
+        operands.append(each._replace(flags=each.flags & ~(RENAMABLE * (major < 6)), suffix=suffix))
+    if major >= 22 and USES_ROUNDING_MODE.fullmatch(op.opcode):
+        operands.append(operand.register("fpscr_rm", IMPLICIT))
+    writes_flags_implicitly = any(e.units == CPSR and e.flags & (DEF | IMPLICIT) == DEF | IMPLICIT for e in operands)
+    if re.match(r"(t2)?(ADC|SBC|RSC)r", op.opcode) and not writes_flags_implicitly:
+        operands.append(operand.register("cpsr", IMPLICIT | DEF))  # llc prints what it cannot read
+    if op.opcode == "t2IT" and (conditions := it_blocks.conditions_of(*map(int, op.values[:2]))):
+        operands[1] = operand.immediate(it_blocks.llvm_mask(conditions, before_llvm_9=major < 9))
+    opcode = op.opcode
+    if opcode in ("BR_JTm", "BR_JTm_rs"):
+        opcode = "BR_JTm" if major < 6 else "BR_JTm_rs"
+    flags = tuple(flag for flag in op.flags if _FLAG_SINCE.get(flag, 11 if flag == "nofpexcept" else 99) <= major)
+    return Operation(opcode, operands, op.output_count, flags)
+
+
+def _attribute(attribute: str, name: str, major: int) -> str:
+    if attribute == "inlineasm-br-indirect-target":
+        return attribute if major >= 14 else ""
+    if "address-taken" not in attribute:
+        return attribute
+    if major < 16:
+        return "address-taken"
+    return f"ir-block-address-taken %ir-block.{name}" if name else "machine-block-address-taken"
+
+
+def respelled(function: Function, major: int) -> Function:
+    """A portable function as this release spells it."""
+    new = function.copy()
+    new.dialect = Dialect("%", "_") if major < 7 else Dialect()
+    new.is_ssa = function.is_ssa or major < 20  # which cannot be told otherwise
+    numbers = {block.name: block.number for block in new.blocks if block.name}
+    for block in new.blocks:
+        for index, each in enumerate(block.instructions):
+            op = _respelled(each.op, major)
+            if op.opcode == "INLINEASM_BR" and major >= 16:
+                op = op.with_operands(
+                    operand.block_reference(numbers[label])
+                    if (label := symbols.block_name(str(one.value))) in numbers
+                    else one
+                    for one in op.operands
+                )
+            memory = each.memory.replace("(s32)", "4") if major < 13 else each.memory
+            block.instructions[index] = Instruction(op, memory, bundled=each.bundled)
+        if block.attributes:
+            spelled = (_attribute(each, block.name, major) for each in block.attributes)
+            block.attributes = tuple(dict.fromkeys(filter(None, spelled)))
+        if any(":" in name for name in block.live_ins.names):
+            names = (re.sub(r":0x0*(\w{8})$", r":0x\1", name) for name in block.live_ins.names)
+            block.live_ins = LiveIns(tuple(names), block.live_ins.units)
+    return new
+
+
+def _definition(function: Function) -> str:
+    """The least IR that gives a function its attributes and its named blocks."""
+    target = function.target
+    attributes = " optsize" * target.optimise_for_size + " minsize" * target.minimise_size
+    labels = [block.name for block in function.blocks if block.name]
+    name = function.name if re.fullmatch(r"[A-Za-z_]\w*", function.name) else f'"{function.name}"'
+    body = "".join(f"\n  {label}:\n    ret void" for label in labels)
+    if not labels:
+        return f"  define void @{name}(){attributes} {{ ret void }}\n"
+    return f"  define void @{name}(){attributes} {{\n    ret void{body}\n  }}\n"
+
+
+def standalone_text(functions: list[Function], major: int = NEWEST) -> str:
+    """A `.mir` file of portable functions. It has an IR module only if one of them needs it."""
+    needs_ir = any(
+        each.target.optimise_for_size or any(block.name for block in each.blocks) for each in functions
+    )
+    module = f"--- |\n{''.join(map(_definition, functions))}...\n" if needs_ir else ""
+    return module + "".join(function_text(respelled(each, major)) for each in functions)

@@ -1,0 +1,56 @@
+"""Running a compiler: always an argument list, always with a time limit."""
+
+import os
+import re
+import signal
+import subprocess
+from dataclasses import dataclass
+
+from backend.errors import InputError
+from ifcvt.files import UNDECODABLE
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None  # None if it ran out of time
+    output: str
+    errors: str
+
+    @property
+    def died(self) -> bool:
+        """By a signal or the time limit, as opposed to reporting an error."""
+        return self.status is None or self.status < 0
+
+    @property
+    def how_it_failed(self) -> str:
+        if self.status is None:
+            return "hangs"
+        how = f"dies of {signal.Signals(-self.status).name}" if self.status < 0 else "fails"
+        return f"{how}: {self.complaint}" if self.complaint else how
+
+    @property
+    def complaint(self) -> str:
+        telling = re.search(r".*(Bad machine code|Assertion|error:|ERROR:|UNREACHABLE|[Uu]nknown).*", self.errors)
+        first_line = "" if self.died else self.errors.strip().partition("\n")[0]
+        return (telling[0].strip(" *") if telling else first_line)[:300]
+
+
+def run(command: list[str], seconds: float, *, text: str = "", folder: str | None = None) -> Finished:
+    try:
+        done = subprocess.run(
+            command,
+            input=text,
+            capture_output=True,
+            timeout=seconds,
+            cwd=folder,
+            encoding="utf-8",
+            errors=UNDECODABLE,
+            # Symbolising a stack trace takes a hundred times as long as crashing.
+            env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return Finished(None, "", "")
+    except OSError as error:
+        raise InputError(f"cannot run {command[0]}: {error.strerror}") from None
+    return Finished(done.returncode, done.stdout, done.stderr)

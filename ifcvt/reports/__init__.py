@@ -1,0 +1,1 @@
+"""Reports for terminals, bug trackers and browsers."""

@@ -1,0 +1,119 @@
+"""One self-contained page, with both control-flow graphs of each changed function.
+
+Blocks stand in one column in layout order, since fall-through is part of what a pass can get
+wrong. A fall-through edge goes straight down, and a branch curves through a lane at the side.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path as FilePath
+
+import jinja2
+
+from backend.mir.model import Function
+from emulator.verdict import Verdict
+from emulator.witness import Path
+from ifcvt.reports.listing import Line, block_lines
+from ifcvt.reports.text import input_text, printable
+from ifcvt.results import Result
+from ifcvt.version import version_text
+
+_LINE_HEIGHT, _GAP, _LANE, _CHARACTER = 18, 22, 12, 7.3
+_MOST_LANES = 12
+_LONGEST_TEXT = 64
+_MOST_LINES_DRAWN = 40_000  # of functions that passed; beyond that a browser struggles
+_ORDER = [Verdict.MISCOMPILED, Verdict.UNKNOWN, Verdict.TESTED, Verdict.PROVED, Verdict.UNCHANGED]
+
+
+@dataclass
+class Box:
+    label: str
+    top: int
+    height: int
+    lines: list[tuple[str, str]]  # text, and CSS classes
+    is_on_path: bool
+
+
+@dataclass
+class Drawing:
+    left: int
+    width: int
+    height: int
+    boxes: list[Box]
+    edges: list[tuple[str, bool]]  # an SVG path, and whether the witness takes it
+
+
+def _classes(line: Line, shared: set[str]) -> str:
+    kind = "predicated" if line.is_predicated else "shared" if line.text in shared else ""
+    return f"{line.mark} {kind}".strip()
+
+
+def _lanes(spans: list[tuple[int, int]]) -> dict[tuple[int, int], int]:
+    """Short edges get the inner lanes."""
+    taken: list[set[int]] = [set() for _ in range(_MOST_LANES)]
+    lanes = {}
+    for span in sorted(spans, key=lambda each: abs(each[0] - each[1])):
+        covered = set(range(min(span), max(span) + 1))
+        lane = next((index for index, used in enumerate(taken) if not used & covered), _MOST_LANES - 1)
+        taken[lane] |= covered
+        lanes[span] = lane
+    return lanes
+
+
+def _drawing(function: Function, path: Path | None, shared: set[str]) -> Drawing:
+    visited = [number for number, _, _ in path.steps] if path else []
+    taken = {(a[0], b[0]) for a, b in pairwise(path.steps) if a[0] != b[0] or b[1] <= a[1]} if path else set()
+    boxes, top = [], 4
+    for block, lines in block_lines(function, path):
+        height = _LINE_HEIGHT * (len(lines) + 1) + 8
+        texts = [(line.text[:_LONGEST_TEXT], _classes(line, shared)) for line in lines]
+        boxes.append(Box(f"bb.{block.number}", top, height, texts, block.number in visited))
+        top += height + _GAP
+    width = 44 + int(_CHARACTER * max([20, *(len(text) for box in boxes for text, _ in box.lines)]))
+    positions = {block.number: index for index, block in enumerate(function.blocks)}
+    pairs = [
+        (index, positions[target])
+        for index in range(len(boxes))
+        for target in function.written_successors(index)
+        if target in positions
+    ]
+    lanes = _lanes([(source, target) for source, target in pairs if target != source + 1])
+    left = 14 + _LANE * (1 + max(lanes.values(), default=0))
+    edges = []
+    for source, target in pairs:
+        bottom, arrival = boxes[source].top + boxes[source].height, boxes[target].top
+        if (source, target) in lanes:
+            x = left - 10 - _LANE * (lanes[source, target] + 1)
+            shape = f"M{left} {bottom - 10}H{x}V{arrival + 12}H{left - 2}"
+        else:
+            shape = f"M{left + width // 2} {bottom}V{arrival - 2}"
+        edges.append((shape, (function.blocks[source].number, function.blocks[target].number) in taken))
+    return Drawing(left, width, top, boxes, sorted(edges, key=lambda edge: edge[1]))
+
+
+def _drawings(result: Result) -> list[Drawing]:
+    functions = result.functions()
+    counts = [
+        Counter(line.text for _, lines in block_lines(each, None) for line in lines) for each in functions
+    ]
+    shared = {text for text, count in counts[-1].items() if counts[0][text] > count} if counts else set()
+    witness = result.judgement.witness
+    paths = (witness.before, witness.after) if witness else (None, None)
+    return [_drawing(function, path, shared) for function, path in zip(functions, paths, strict=False)]
+
+
+def html_report(results: list[Result]) -> str:
+    entries = []
+    room = _MOST_LINES_DRAWN
+    for result in sorted(results, key=lambda each: _ORDER.index(each.judgement.verdict)):
+        drawings = _drawings(result) if room > 0 or not result.judgement.passed else []
+        room -= sum(len(box.lines) for drawing in drawings for box in drawing.boxes)
+        entries.append((result, drawings))
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(FilePath(__file__).with_name("page.html").read_text("utf-8"))
+    counts = Counter(result.judgement.verdict for result, _ in entries)
+    page = template.render(
+        entries=entries, counts=counts, input_text=input_text, line_height=_LINE_HEIGHT, version=version_text()
+    )
+    return printable(page)

@@ -1,0 +1,37 @@
+"""A function as marked lines of assembly. The text, Markdown and HTML reports all start here."""
+
+from typing import NamedTuple
+
+from backend.mir.model import Block, Function
+from emulator.listing import assembly_text
+from emulator.witness import Path
+from isa.conditions import AL
+from isa.row import Flow
+
+
+class Line(NamedTuple):
+    text: str
+    mark: str  # "ran", "skipped", "parts" for the first difference, or empty
+    is_predicated: bool
+
+
+def block_lines(function: Function, path: Path | None) -> list[tuple[Block, list[Line]]]:
+    marks: dict[tuple[int, int], str] = {}
+    for number, index, executed in path.steps if path else ():
+        if executed or (number, index) not in marks:
+            marks[number, index] = "ran" if executed else "skipped"
+    if path and path.parts_at:
+        marks[path.parts_at] = "parts"
+    listed = []
+    for block in function.blocks:
+        lines, index = [], 0
+        for instruction in block.instructions:
+            op = instruction.op
+            if op.flow is Flow.NO_CODE:
+                continue
+            is_step = op.opcode != "PHI"
+            mark = marks.get((block.number, index), "") if is_step else ""
+            lines.append(Line(assembly_text(instruction), mark, op.condition != AL and op.flow is not Flow.BRANCH))
+            index += is_step
+        listed.append((block, lines))
+    return listed

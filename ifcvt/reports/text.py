@@ -1,0 +1,131 @@
+"""The report for a terminal, which is also what people paste into a bug tracker."""
+
+import re
+import sys
+from collections import Counter
+from itertools import zip_longest
+
+from backend.mir.model import Function
+from emulator.compare import Difference
+from emulator.verdict import Coverage, Verdict
+from emulator.witness import Path, Witness
+from ifcvt.results import Result
+
+Span = tuple[str, str]  # text, and its style
+Line = list[Span]
+
+_LONGEST_LISTING = 40
+_WIDEST_COLUMN = 60
+_MARKS = {"ran": (">", "green"), "skipped": ("-", "dim"), "parts": ("!", "bold red"), "": (" ", "")}
+VERDICT_STYLES = {Verdict.MISCOMPILED: "bold red", Verdict.UNKNOWN: "yellow"}
+
+
+def printable(text: str) -> str:
+    """Names come from the input, and must not be able to steer a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\udc80-\udcff]", lambda at: ascii(at[0])[1:-1], text)
+
+
+def plain(lines: list[Line]) -> str:
+    return "".join(printable("".join(text for text, _ in line)).rstrip() + "\n" for line in lines)
+
+
+def show(lines: list[Line]) -> None:
+    if not sys.stdout.isatty():
+        sys.stdout.write(plain(lines))
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(soft_wrap=True)
+    for line in lines:
+        console.print(Text.assemble(*((printable(text), style) for text, style in line)))
+
+
+def _column(function: Function, path: Path | None, focus: int | None) -> list[Span]:
+    from ifcvt.reports.listing import block_lines
+
+    blocks = block_lines(function, path)
+    if sum(len(lines) + 1 for _, lines in blocks) > _LONGEST_LISTING:
+        by_number = {block.number: (block, lines) for block, lines in blocks}
+        visited = dict.fromkeys(number for number, _, _ in path.steps) if path else [focus]
+        blocks = [by_number[each] for each in visited if each in by_number] or blocks
+    spans: list[Span] = []
+    centre = 0
+    for block, lines in blocks:
+        spans.append((f"bb.{block.number}:", "bold"))
+        for line in lines:
+            sign, style = _MARKS[line.mark]
+            centre = len(spans) if line.mark == "parts" or (line.mark and path and not path.parts_at) else centre
+            spans.append((f"{sign} {line.text}"[:_WIDEST_COLUMN], style))
+    first = max(0, min(centre - _LONGEST_LISTING // 2, len(spans) - _LONGEST_LISTING))
+    last = first + _LONGEST_LISTING
+    return [("...", "dim")] * bool(first) + spans[first:last] + [("...", "dim")] * (last < len(spans))
+
+
+def side_by_side(result: Result) -> list[Line]:
+    witness = result.judgement.witness
+    paths = (witness.before, witness.after) if witness else (None, None)
+    named = re.match(r"bb\.(\d+)", result.judgement.reason)
+    columns = [
+        [(title, "bold underline"), *_column(function, path, int(named[1]) if named else None)]
+        for title, function, path in zip(("before", "after"), result.functions(), paths, strict=False)
+    ]
+    if not columns:
+        return []
+    width = max(len(text) for text, _ in columns[0]) + 4
+    return [
+        [("  ", ""), row[0], (" " * (width - len(row[0][0])), ""), *row[1:]]
+        for row in zip_longest(*columns, fillvalue=("", ""))
+    ]
+
+
+def difference_lines(differences: list[Difference]) -> list[Line]:
+    rows = [("differs", "before", "after"), *differences[:8]]
+    first, second = (max(len(row[column]) for row in rows) + 3 for column in (0, 1))
+    return [
+        [("  " + what.ljust(first), "bold" * (not index)), (before.ljust(second), "green" if index else "bold"), (after, "red" if index else "bold")]
+        for index, (what, before, after) in enumerate(rows)
+    ]
+
+
+def input_text(witness: Witness) -> str:
+    rest = f"the rest from seed {witness.seed}" if witness.seed else "all else zero"
+    start = f", starting at {witness.start} (no input was found that gets there from the entry)"
+    return f"{' '.join(witness.settings) or 'nothing set'} ({rest}){start * bool(witness.start)}"
+
+
+def headline(result: Result) -> Line:
+    judgement = result.judgement
+    verdict = f"{judgement.verdict} ({judgement.kind})" if judgement.kind else str(judgement.verdict)
+    return [
+        (f"{result.file}: ", ""),
+        (result.function, "bold"),
+        (": ", ""),
+        (verdict, VERDICT_STYLES.get(judgement.verdict, "green")),
+    ]
+
+
+def result_lines(result: Result) -> list[Line]:
+    judgement, witness = result.judgement, result.judgement.witness
+    if judgement.verdict is not Verdict.MISCOMPILED and not witness:
+        return [[*headline(result), (f": {judgement.reason}" * bool(judgement.reason), "")]]
+    lines = [headline(result), [("  " + judgement.reason, "")], [], *side_by_side(result), []]
+    if witness:
+        legend = "  > executed   - skipped   ! the first instruction that the other side does not execute"
+        lines += [[(legend, "dim")], [], [("  input: ", "bold"), (input_text(witness), "")], []]
+        lines += [*difference_lines(witness.differences), []]
+        lines += [[("  replay: ", "bold"), (result.replay, "")], []] * bool(result.replay)
+    return lines
+
+
+def totals_lines(counts: Counter[Verdict], coverage: Coverage) -> list[Line]:
+    total = sum(counts.values())
+    line: Line = [(f"{total:,} function{'s' * (total != 1)}", "bold")]
+    for index, verdict in enumerate(each for each in Verdict if counts[each]):
+        line += [(", " if index else ": ", ""), (f"{counts[verdict]:,} {verdict}", VERDICT_STYLES.get(verdict, ""))]
+    if not coverage.runs:
+        return [line]
+    ran = f"{coverage.runs:,} runs on unicorn"
+    if coverage.predicated:
+        ran += f"; {coverage.both_ways:,} of {coverage.predicated:,} predicated instructions ran both ways"
+    return [line, [(ran, "dim")]]
