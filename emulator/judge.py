@@ -1,6 +1,7 @@
 """Do two versions of a function behave the same?"""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from backend.analysis.faults import UNENCODABLE, Fault
 from backend.analysis.verifier import introduced_faults
@@ -20,6 +21,7 @@ from emulator.witness import Witness, place_text, witness_of_difference
 _MOST_SEARCHES = 4
 _EFFORT_BEFORE_TESTED = 3
 _KIND_ORDER = list(Kind)
+_contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,23 @@ class Settings:
     runs: int = 0  # from random states at the entry, beyond the directed runs
     runs_when_proved: bool = True
     shrinks: bool = True
+    is_thorough: bool = True  # if not, what a short search cannot fault is `unknown`, never `tested`
 
 
-def is_unchanged(before: Function, after: Function) -> bool:
-    """Whether the blocks hold the same instructions in the same order, with the same tables."""
+def _is_identical(before: Function, after: Function) -> bool:
     return (
         len(before.blocks) == len(after.blocks)
         and (before.jump_tables, before.constants) == (after.jump_tables, after.constants)
-        and all(
-            (one.number, one.name, one.attributes, one.instructions)
-            == (two.number, two.name, two.attributes, two.instructions)
-            for one, two in zip(before.blocks, after.blocks, strict=True)
-        )
+        and all(_contents(one) == _contents(two) for one, two in zip(before.blocks, after.blocks, strict=True))
     )
 
 
-def _has_same_annotations(before: Function, after: Function) -> bool:
-    return all(
-        (one.successors, one.live_ins) == (two.successors, two.live_ins)
-        for one, two in zip(before.blocks, after.blocks, strict=True)
+def _has_same_steps(pair: Pair) -> bool:
+    """Whether only block numbers, liveness flags and the like have changed."""
+    before, after = pair.before, pair.after
+    return before.targets == after.targets and len(before.steps) == len(after.steps) and all(
+        (one.key, one.condition) == (two.key, two.condition)
+        for one, two in zip(before.steps, after.steps, strict=True)
     )
 
 
@@ -108,6 +108,8 @@ def _test(pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> Jud
                 values = flags.values_of(side, place.relation)
                 needed |= {(side, *way) for way in program.decisions_from(place[side], values)}
         missing = len(needed - ways)
+        if not settings.is_thorough:
+            return unknown(_parting_text(pair, partings[0]))
         if doubt or missing > (len(needed) // 4 if effort == 1 else 0):
             doubt = doubt or f"runs took only {len(needed) - missing} of the {len(needed)} ways on from there"
             return unknown(f"{_parting_text(pair, partings[0])}; {doubt}")
@@ -149,8 +151,13 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
             lesser = miscompiled(Kind.BROKEN_CFG, f"bb.{block}: it has no successors, but control goes on from it")
         pair = Pair(pair.before, Program(after, stops_at_dead_ends=False))
         walk = prove(pair.before, pair.after)
+    if walk.lost_edges:
+        block = pair.after.place(walk.lost_edges[0])[0]
+        lesser = miscompiled(Kind.BROKEN_CFG, f"bb.{block}: it has lost a successor that a jump or an exception leads to")
     try:
-        if walk.is_proof and not settings.runs_when_proved:
+        if walk.is_proof and _has_same_steps(pair):
+            judgement = Judgement(Verdict.UNCHANGED)
+        elif walk.is_proof and not settings.runs_when_proved:
             judgement = Judgement(Verdict.PROVED)
         else:
             judgement = _by_running(pair, walk, settings)
@@ -166,13 +173,8 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
 
 
 def judge(before: Function, after: Function, settings: Settings = Settings()) -> Judgement:
-    if before is after:
+    if before is after or _is_identical(before, after):
         return Judgement(Verdict.UNCHANGED)
-    if is_unchanged(before, after):
-        if _has_same_annotations(before, after):
-            return Judgement(Verdict.UNCHANGED)
-        if before.dead_ends() == after.dead_ends():
-            return _static_fault(before, after) or Judgement(Verdict.UNCHANGED)
     judgement, lesser = _behaviour(before, after, settings)
     if judgement.kind:
         return judgement

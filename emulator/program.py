@@ -159,6 +159,15 @@ class Program:
     def jump_targets(self) -> list[Block]:
         return [each for each in self.function.blocks if each.is_address_taken]
 
+    def targets_of_jump(self, position: int) -> list[Block]:
+        """Where in the function an indirect jump may land. To land elsewhere is undefined."""
+        source = self.block_at(position)
+        return [
+            block
+            for block in self.jump_targets
+            if block.number in source.successors or not source.lists_successors
+        ]
+
     @cached_property
     def block_addresses(self) -> dict[int, int]:
         """For the address of each block that an indirect jump can enter, its position."""
@@ -235,7 +244,7 @@ class Program:
         if step.op in MARKERS:
             return []
         if step.flow is Flow.JUMP:
-            return [self.starts[block.number] for block in self.jump_targets]
+            return [self.starts[block.number] for block in self.targets_of_jump(position)]
         if step.flow in EXITS:
             return []
         onwards = [] if step.flow in (Flow.BRANCH, Flow.TABLE) else [position + 1]
@@ -319,8 +328,9 @@ class Program:
             elif step.flow is Flow.ZERO_BRANCH:
                 ways |= {(position, SKIPPED), (position, EXECUTED)}
             if holding:
-                if step.flow in (Flow.TABLE, Flow.ASM):
-                    ways |= {(target, ARRIVED) for target in self.targets.get(position, ())}
+                if step.flow not in (Flow.NEXT, Flow.BRANCH, Flow.ZERO_BRANCH):
+                    elsewhere = [to for to in self.following(position) if to != position + 1 or step.flow is Flow.TABLE]
+                    ways |= {(target, ARRIVED) for target in elsewhere}
                 after = EVERY_VALUE if step.sets_flags else holding
                 pending += [(target, after) for target in self.following(position)]
         return ways

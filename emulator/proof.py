@@ -26,7 +26,7 @@ It is assumed that:
   that it declares, and changes only memory and what it declares or its register mask allows;
 - in an opcode outside the table, a condition followed by `$cpsr` is a predicate;
 - a jump-table branch goes to the entry that its operands select, and an indirect jump either
-  leaves the function or enters a block whose address is taken;
+  leaves the function or enters a successor whose address is taken;
 - code neither reads its own instructions nor depends on their addresses.
 """
 
@@ -95,6 +95,7 @@ class Walk:
     partings: list[Parting] = field(default_factory=list)
     ends: list[State] = field(default_factory=list)  # of the stretches worth running
     relabelled: list[Waypoint] = field(default_factory=list)  # same step, other annotations
+    lost_edges: list[int] = field(default_factory=list)  # jumps and calls, on the after side
     has_new_steps: bool = False  # whether the after side ran any that the original does not hold
     gave_up: str = ""
     is_cut_short: bool = False  # whether there are states that were not looked at
@@ -253,27 +254,30 @@ class _Walker:
     def objection(self, state: State, step: Step) -> str:
         if step.op.clobbers and not step.is_understood:
             return "its register mask is unknown"
-        if step.flow is Flow.JUMP or step.flow is Flow.RETURN:
-            return ""
-        if len(self.before.following(state.before)) != len(self.after.following(state.after)):
-            return "it has another number of targets"
-        return ""
+        counts = [len(self.before.targets.get(state.before, ())), len(self.after.targets.get(state.after, ()))]
+        return "it has another number of targets" if counts[0] != counts[1] else ""
 
     def continuations(self, state: State, step: Step) -> list[tuple[int, int]]:
         if step.flow is Flow.NEXT:
             return [(state.before + 1, state.after + 1)]
         if step.flow is Flow.JUMP:
-            return self.jump_targets()
-        pairs = zip(self.before.following(state.before), self.after.following(state.after), strict=False)
-        return list(dict.fromkeys(pairs))
+            return self.jump_targets(state)
+        targets, others = self.before.following(state.before), self.after.following(state.after)
+        if len(targets) > len(others):
+            self.walk.lost_edges.append(state.after)  # to a landing pad
+        return list(dict.fromkeys(zip(targets, others, strict=False)))
 
-    def jump_targets(self) -> list[tuple[int, int]]:
+    def jump_targets(self, state: State) -> list[tuple[int, int]]:
         """Blocks whose address is taken pair by name, and those without a name by order."""
         before, after = self.before, self.after
-        nameless = iter([each.number for each in after.jump_targets if not each.ir_name])
+        nameless = [[each.number for each in side.jump_targets if not each.ir_name] for side in (before, after)]
+        twins = dict(zip(*nameless, strict=False))
+        reachable = {block.number for block in after.targets_of_jump(state.after)}
         pairs = []
-        for block in before.jump_targets:
-            twin = after.named_blocks.get(block.ir_name, -1) if block.ir_name else next(nameless, -1)
+        for block in before.targets_of_jump(state.before):
+            twin = after.named_blocks.get(block.ir_name, -1) if block.ir_name else twins.get(block.number, -1)
+            if twin not in reachable:
+                self.walk.lost_edges.append(state.after)
             pairs.append((before.starts[block.number], after.starts.get(twin, after.missing)))
         return pairs
 

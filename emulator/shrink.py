@@ -12,6 +12,7 @@ from isa.conditions import members
 _BUDGET = 60_000  # in events, as for the search
 _COST_OF_A_TRY = 150
 _MOST_LOADS = 8
+_NUDGES = (0, 0x100, 0x200, 0x400, 0x800)  # other seeded memory lies behind another pointer
 _NULL_PAGE = 0x1000
 
 # Runs the inputs. Returns the runs' outcomes if they are still a witness, and otherwise none.
@@ -43,8 +44,9 @@ class _Shrinker:
 
     def simplify_registers(self, indices: list[int]) -> None:
         for index in indices:
-            if _null_pointers(self.outcomes):
-                self.accepts(self.best.with_word(index, _NULL_PAGE * (index + 1)))
+            for offset in _NUDGES if _null_pointers(self.outcomes) else ():
+                if self.accepts(self.best.with_word(index, _NULL_PAGE * (index + 1) + offset)):
+                    break
         for index in indices:
             now = self.best.initial_state()[index]
             for word in (0, 1, _NULL_PAGE * (index + 1), 2**32 - 1, 2, now & 0xFF):
@@ -93,7 +95,8 @@ class _Shrinker:
             if index >= len(loads):
                 return
             load = loads[index]
-            for word in (0, 1, 0x10000 * (index + 1))[: 2 + (load.size == 4)]:
+            pointers = [0x10000 * (index + 1) + offset for offset in _NUDGES if load.size == 4]
+            for word in (0, 1, *pointers):
                 if word == load.value or self.accepts(self.best.with_memory(load.address, load.size, word)):
                     break
 

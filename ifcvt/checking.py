@@ -9,7 +9,7 @@ from backend.contract import ContractError
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import Document
-from backend.pipeline import Pipeline, VerifierError
+from backend.pipeline import Conversion, Pipeline, VerifierError
 from emulator.judge import Settings, judge
 from emulator.verdict import Judgement, Kind, Verdict, miscompiled, unknown
 from ifcvt.executor import Executor
@@ -26,6 +26,21 @@ class Item(NamedTuple):
     arguments: list[str]  # as for `Result`
 
 
+def run_passes(pipeline: Pipeline, function: Function) -> Conversion | Judgement:
+    try:
+        return pipeline.run(function)
+    except ContractError as error:
+        return miscompiled(Kind.BROKEN_CONTRACT, str(error))
+    except VerifierError as error:
+        return miscompiled(Kind(error.fault.kind), str(error))
+
+
+def invalid_result(error: InputError) -> Judgement:
+    """What would be bad input is, in the result of a pass, that pass's fault."""
+    is_structural = "bb." in error.cause or "cut off" in error.cause
+    return miscompiled(Kind.BROKEN_CFG if is_structural else Kind.UNENCODABLE, f"the result is not valid MIR: {error}")
+
+
 @dataclass(frozen=True)
 class Checker:
     pipeline: Pipeline = Pipeline()
@@ -36,21 +51,15 @@ class Checker:
         """The function after the pass, or why there is none."""
         if isinstance(item.after, Judgement):
             return item.after
+        if item.after is None:
+            conversion = run_passes(self.pipeline, before)
+            return conversion if isinstance(conversion, Judgement) else conversion.function
+        if isinstance(item.after, Document) and getattr(item.before, "text", None) == item.after.text:
+            return before
         try:
-            if item.after is None:
-                return self.pipeline.run(before).function
-            sides = item.before, item.after
-            if isinstance(sides[0], Document) and isinstance(sides[1], Document):
-                if sides[0].text == sides[1].text:
-                    return before
             return read(item.after, before)
         except InputError as error:
-            kind = Kind.BROKEN_CFG if "bb." in error.cause or "cut off" in error.cause else Kind.UNENCODABLE
-            return miscompiled(kind, f"the result is not valid MIR: {error}")
-        except ContractError as error:
-            return miscompiled(Kind.BROKEN_CONTRACT, str(error))
-        except VerifierError as error:
-            return miscompiled(Kind(error.fault.kind), str(error))
+            return invalid_result(error)
 
     def check(self, item: Item) -> Result | InputError:
         try:
@@ -68,7 +77,7 @@ class Checker:
             judgement = unknown(f"internal error, please report it: {error!r}")
         is_wanted = self.keeps_all_code and judgement.verdict is not Verdict.UNCHANGED
         result = Result.of(before, after, judgement, with_code=is_wanted or not judgement.passed)
-        result.arguments = item.arguments
+        result.arguments, result.is_ours = item.arguments, item.after is None
         return result
 
 

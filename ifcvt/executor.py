@@ -11,7 +11,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -50,7 +50,7 @@ def _become_a_worker() -> None:
 
 class Executor:
     jobs = 1
-    deaths: tuple[type[BaseException], ...] = (BrokenExecutor,)
+    deaths: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
 
     def submit(self, work: Callable[[Task], Answer], task: Task) -> "Future[Answer]":
         raise NotImplementedError
@@ -68,9 +68,12 @@ class Executor:
         self.close()
 
     def map(
-        self, work: Callable[[Task], Answer], tasks: Iterable[Task]
+        self, work: Callable[[Task], Answer], tasks: Iterable[Task], *, ahead: int = 6
     ) -> Iterator[tuple[Task, Answer | None]]:
-        """Each task once, in order, with its answer, or with None if it kills its worker."""
+        """Each task once, in order, with its answer, or with None if it kills its worker.
+
+        At most `ahead` tasks for each job are taken from `tasks` before their turn.
+        """
         waiting = iter(tasks)
         running: deque[tuple[Task, Future[Answer] | None]] = deque()
 
@@ -87,7 +90,7 @@ class Executor:
                 return None
 
         while True:
-            running.extend((task, start(task)) for task in islice(waiting, 6 * self.jobs - len(running)))
+            running.extend((task, start(task)) for task in islice(waiting, ahead * self.jobs - len(running)))
             if not running:
                 return
             task, future = running.popleft()

@@ -22,6 +22,7 @@ class Result:
     after: str = ""
     target: Target = Target()
     arguments: list[str] = field(default_factory=list)  # that name this pair to `check` or `run`
+    is_ours: bool = False  # whether our own passes made the after side
 
     @staticmethod
     def of(before: Function, after: Function | None, judgement: Judgement, *, with_code: bool) -> "Result":
@@ -45,9 +46,7 @@ class Result:
         witness = self.judgement.witness
         if not witness or not self.arguments:
             return ""
-        is_ours = len(self.arguments) == 1 or self.arguments[1].startswith("--")
-        converts = ["--converted"] * (is_ours and "--llc" not in self.arguments)
-        return self.command("run", converts + witness.arguments)
+        return self.command("run", ["--converted"] * self.is_ours + witness.arguments)
 
     def as_json(self) -> dict[str, Any]:
         judgement, witness = self.judgement, self.judgement.witness

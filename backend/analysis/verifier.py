@@ -121,7 +121,7 @@ def _liveness_faults(function: Function) -> Iterator[Fault]:
     def live_in(number: int) -> int:
         return blocks[number].live_ins.units if number in blocks else 0
 
-    for block in function.blocks:
+    for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
         live = block.live_ins.units | always
         leaving = LR  # LLVM's tail merging lists it as live wherever a return follows
         has_conditional_defs = False
@@ -141,9 +141,7 @@ def _liveness_faults(function: Function) -> Iterator[Fault]:
                     live |= _live_parts_of_dead_defs(op)
             if op.blocks:
                 leaving |= live
-        live_out = 0
         for number in block.successors:
-            live_out |= live_in(number)
             if live_in(number) & ~(live | leaving) and not blocks[number].is_landing_pad:
                 for name in blocks[number].live_ins.names:
                     if not live_ins((name,)).units & (live | leaving):
@@ -151,7 +149,9 @@ def _liveness_faults(function: Function) -> Iterator[Fault]:
                         rule = f"undefined {name}"
                         yield Fault(BAD_LIVENESS, rule, message, block.number, block.line, True)
         if has_conditional_defs:
-            yield from _lost_values(block, needed_when_skipped(block.instructions, live_out, live_in))
+            falls = following and following.number in block.successors
+            at_end = following.live_ins.units if following and falls else 0
+            yield from _lost_values(block, needed_when_skipped(block.instructions, at_end, live_in))
 
 
 def _live_parts_of_dead_defs(op: Operation) -> int:

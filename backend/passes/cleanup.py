@@ -59,12 +59,12 @@ def simplify(graph: Graph, nodes: Iterable[Node]) -> dict[Node, None]:
         if node.is_deleted:
             continue
         predecessors = list(node.predecessors) if node.is_empty else []
-        if _fold_pointless_branch(node) or _absorb_successor(graph, node):
-            changed[node] = None
-            pending.append(node)
-        elif _forward_empty_block(graph, node):
+        if _forward_empty_block(graph, node):
             changed |= dict.fromkeys(predecessors)
             pending += predecessors
+        elif _fold_pointless_branch(node) or _absorb_successor(graph, node):
+            changed[node] = None
+            pending.append(node)
     return changed
 
 

@@ -34,7 +34,7 @@ def refresh_liveness(
         _mark_last_uses(block, live_out | ~EVERY_UNIT, restored)  # virtual registers may live on
     else:
         for index, instruction in enumerate(block.instructions):
-            if instruction.op.kills:
+            if instruction.op.kills and instruction.op.condition != AL:
                 op = _with_marks(instruction.op, 0, instruction.op.dead)
                 block.instructions[index] = instruction.with_op(op)
 

@@ -67,6 +67,8 @@ class Llc:
     stage: str = "if-converter"
     extra: tuple[str, ...] = ()  # the user's own flags
     seconds: float = DEFAULT_SECONDS
+    seconds_each: float = 0  # more time for each function in a batch
+    most_crashes: int | None = None  # after so many in a batch, the rest of it is given up
 
     def flags(self, target_flags: list[str]) -> list[str]:
         """All that it is given for MIR. The user's flags overrule those for the target."""
@@ -75,11 +77,11 @@ class Llc:
         stage = STAGES[self.stage]
         return [*kept, *stage.on_mir, *stage.also, *self.extra]
 
-    def run(self, text: str, flags: list[str], suffix: str = ".mir") -> process.Finished:
+    def run(self, text: str, flags: list[str], suffix: str = ".mir", count: int = 1) -> process.Finished:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
             path = Path(folder, "input" + suffix)
             path.write_text(text, "utf-8", UNDECODABLE)
-            done = process.run([self.release.llc, *flags, "-o", "-", str(path)], self.seconds)
+            done = process.run([self.release.llc, *flags, "-o", "-", str(path)], self.seconds + count * self.seconds_each)
         return replace(done, errors=done.errors.replace(folder + "/", ""))
 
     def _crash(self, done: process.Finished) -> Judgement:
@@ -98,38 +100,31 @@ class Llc:
         """Send the functions in one batch, and if llc fails, find those that are to blame."""
         flags = self.flags(flags)
         text = text_of(functions)
-        done = self.run(text, flags)
+        done = self.run(text, flags, count=len(functions))
         if done.status == 0:
             return self._documents(done.output, Target())
         only_reading = [each for each in flags if not re.match("-+(run-pass|start-|stop-)", each)]
-        reading = self.run(text, [*only_reading, "-run-pass=none"])
+        reading = self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
         if reading.status != 0:
             raise RejectedError(f"llc {self.release.version} rejects it: {reading.complaint}")
-        return self._isolate(functions, text_of, flags, done)
-
-    def _isolate(
-        self,
-        functions: list[Function],
-        text_of: Writer,
-        flags: list[str],
-        done: process.Finished | None = None,
-    ) -> Converted:
-        done = done or self.run(text_of(functions), flags)
-        if done.status == 0:
-            return self._documents(done.output, Target())
-        if len(functions) == 1:
-            return {functions[0].name: self._crash(done)}
-        names = [each.name for each in functions]
-        blamed = re.search(r"Running pass '[^\n]*' on function '@([^'\n]+)'", done.errors)
-        if blamed and blamed[1] in names:
-            at = names.index(blamed[1])
-            parts = [functions[:at] + functions[at + 1 :], [functions[at]]]
-        else:
-            parts = [functions[: len(functions) // 2], functions[len(functions) // 2 :]]
         converted: Converted = {}
-        for part in parts:
-            found = self._isolate(part, text_of, flags)
-            converted |= {each.name: found[each.name] for each in part if each.name in found}
+        crashes = 0
+        pending: list[tuple[list[Function], process.Finished | None]] = [(functions, done)]
+        while pending and crashes != self.most_crashes:
+            some, earlier = pending.pop()
+            done = earlier or self.run(text_of(some), flags, count=len(some))
+            names = [each.name for each in some]
+            blamed = re.search(r"Running pass '[^\n]*' on function '@([^'\n]+)'", done.errors)
+            if done.status == 0:
+                found = self._documents(done.output, Target())
+                converted |= {name: found[name] for name in names if name in found}
+            elif len(some) == 1 or (blamed and blamed[1] in names):
+                culprit = blamed[1] if blamed and len(some) > 1 else names[0]
+                converted[culprit] = self._crash(done)
+                crashes += 1
+                pending += [([each for each in some if each.name != culprit], None)] * (len(some) > 1)
+            else:
+                pending += [(some[len(some) // 2 :], None), (some[: len(some) // 2], None)]
         return converted
 
     def convert_portable(self, functions: list[Function]) -> Converted:

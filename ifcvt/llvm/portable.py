@@ -44,9 +44,9 @@ def _label(name: str) -> str:
     return "l_" + re.sub(r"\W", "_", name.removeprefix("l_"))
 
 
-def portable(function: Function, name: str = "") -> Function:
+def portable(function: Function) -> Function:
     """Without its IR module, frame and debug information: what is left decides the conversion."""
-    alone = replace(function.copy(), name=name or function.name, header="", ending="...\n", dialect=Dialect())
+    alone = replace(function.copy(), header="", ending="...\n", dialect=Dialect())
     alone.constants = {
         number: value if _PLAIN_CONSTANT.fullmatch(value) else f"i32 {symbols.contents_of(value) % 2**31}"
         for number, value in function.constants.items()
@@ -62,6 +62,12 @@ def portable(function: Function, name: str = "") -> Function:
         block.attributes = tuple(each.partition(" %ir")[0].removeprefix("ir-block-") for each in kept)
         block.comments, block.lists_successors = (), True
     return alone
+
+
+def renamed(function: Function, name: str) -> Function:
+    """A portable function under another name, which its `blockaddress` operands must follow."""
+    new = replace(function, name=name)
+    return portable(new) if any(block.name for block in function.blocks) else new
 
 
 @lru_cache(maxsize=1 << 14)

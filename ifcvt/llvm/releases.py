@@ -34,7 +34,7 @@ class Release:
     def clang(self) -> str | None:
         """The clang that goes with this llc."""
         beside = Path(self.llc).resolve().with_name("clang")
-        return shutil.which(beside) or shutil.which(f"clang-{self.major}")
+        return shutil.which(str(beside)) or shutil.which(f"clang-{self.major}")
 
 
 def cache_folder() -> Path:

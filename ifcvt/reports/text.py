@@ -126,6 +126,6 @@ def totals_lines(counts: Counter[Verdict], coverage: Coverage) -> list[Line]:
     if not coverage.runs:
         return [line]
     ran = f"{coverage.runs:,} runs on unicorn"
-    if coverage.predicated:
+    if coverage.both_ways:
         ran += f"; {coverage.both_ways:,} of {coverage.predicated:,} predicated instructions ran both ways"
     return [line, [(ran, "dim")]]

@@ -1,0 +1,55 @@
+import sys
+from argparse import Namespace
+from dataclasses import replace
+
+from backend.errors import InputError
+from backend.mir.model import Function
+from emulator.judge import Settings
+from emulator.verdict import Verdict
+from ifcvt.cases import fixture_text
+from ifcvt.checking import Checker
+from ifcvt.commands.common import pipeline_of, request_of
+from ifcvt.files import write_text
+from ifcvt.items import Unit
+from ifcvt.llvm.portable import portable
+from ifcvt.oracle import QUICKLY, Oracle
+from ifcvt.progress import Progress
+from ifcvt.reducer import Reducer
+from ifcvt.reports.text import printable
+from ifcvt.results import OK
+from ifcvt.sources import read_input
+
+
+def _size_text(function: Function) -> str:
+    return f"{len(function.blocks):,} blocks, {sum(1 for _ in function.instructions()):,} instructions"
+
+
+def main(arguments: Namespace) -> int:
+    request, pipeline = request_of(arguments), pipeline_of(arguments)
+    checker = Checker(pipeline, QUICKLY)
+    failing = []
+    for item in request.items_of(Unit(arguments.input)):
+        result = checker.check(item if request.llc else item._replace(after=None))
+        if isinstance(result, InputError):
+            raise result
+        if result.judgement.verdict is Verdict.MISCOMPILED:
+            failing.append(portable(read_input(item.before)))
+    if not failing:
+        raise InputError("nothing in it is miscompiled, so there is nothing to reduce", arguments.input)
+
+    llc = request.llc
+    if llc and not arguments.input.endswith((".mir", ".txt", ".ll", "-")):
+        llc = replace(llc, extra=())  # they were clang's, and the function's target now says the same
+    oracle = Oracle(llc and replace(llc, most_crashes=1), pipeline)
+    failing.sort(key=lambda each: len(list(each.instructions())))
+    trial = next((each for each in oracle.trials(failing) if each.judgement.kind), None)
+    if not trial:
+        cause = f"{failing[0].name} is miscompiled only together with its IR module or its frame"
+        raise InputError(cause, arguments.input)
+    with Progress() as progress:
+        reducer = Reducer(oracle, trial, on_progress=lambda now: progress.update(0, _size_text(now)))
+        reduced = oracle.trial(reducer.run().before, Settings(arguments.seed))
+    write_text(arguments.output, fixture_text(oracle, reduced if reduced.judgement.kind else reducer.best))
+    summary = f"{_size_text(trial.before)} -> {_size_text(reduced.before)} ({reducer.tried:,} candidates)"
+    print(printable(f"{trial.before.name}: {summary}"), file=sys.stderr)
+    return OK

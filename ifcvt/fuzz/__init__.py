@@ -1,0 +1,1 @@
+"""Hunting for miscompiles with generated and mutated functions."""

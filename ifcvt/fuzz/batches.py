@@ -1,0 +1,155 @@
+"""One batch of a campaign, which is a function of the plan, its number, and what is known."""
+
+import shlex
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from random import Random
+
+import yaml
+
+from backend.mir.model import Function
+from backend.mir.target import Target
+from backend.mir.writer import function_text
+from backend.pipeline import Pipeline
+from emulator.judge import Settings
+from emulator.verdict import Verdict
+from ifcvt.cases import fixture_text, llc_flags
+from ifcvt.fuzz import c_functions
+from ifcvt.fuzz.causes import Cause, cause_of, traits
+from ifcvt.fuzz.generator import generate
+from ifcvt.fuzz.mutations import valid_mutant
+from ifcvt.fuzz.profile import random_profile
+from ifcvt.fuzz.ssa_generator import generate_ssa
+from ifcvt.llvm.driver import Llc
+from ifcvt.llvm.portable import portable, renamed
+from ifcvt.oracle import QUICKLY, Oracle, Trial, symptom
+from ifcvt.reducer import Reducer, size
+from ifcvt.reports.markdown import markdown_report
+from ifcvt.reports.text import input_text
+from ifcvt.results import Result
+from ifcvt.sources import Unread, read_input
+
+BATCH_SIZE = 200
+_C_BATCH_SIZE = 60
+_MOST_REDUCTIONS = 2
+_RUN_ONE_IN = 32  # so many proved functions are also run on unicorn, to check the prover
+_SSA_PASSES = frozenset({"unify-exits", "split-critical-edges", "remove-dead-blocks"})
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    target: Target
+    llc: Llc | None
+    pipelines: tuple[Pipeline, ...]  # each function goes through all of them, if there is no llc
+    originals: tuple[Unread, ...] = ()  # to mutate
+    from_c: bool = False
+
+    @property
+    def oracles(self) -> list[Oracle]:
+        return [Oracle(self.llc)] if self.llc else [Oracle(None, each) for each in self.pipelines]
+
+
+@dataclass
+class Finding:
+    cause: Cause
+    files: dict[str, str]
+
+
+@dataclass
+class Report:
+    counts: Counter[str] = field(default_factory=Counter)
+    shapes: Counter[str] = field(default_factory=Counter)
+    findings: list[Finding] = field(default_factory=list)
+
+
+Known = tuple[tuple[Cause, int], ...]  # each with how often a reduction has ended in it
+
+
+def _from_c(plan: Plan, random: Random) -> list[tuple[Function, str]]:
+    assert plan.llc
+    flags = c_functions.clang_flags(random, plan.target.triple, plan.target.cpu)
+    sources = {f"f{index}": c_functions.c_function(f"f{index}", random) for index in range(_C_BATCH_SIZE)}
+    with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+        path = Path(folder, "batch.c")
+        path.write_text(c_functions.PRELUDE + "".join(sources.values()))
+        pairs = replace(plan.llc, seconds=60).on_c([*flags, str(path)], "generated C", Target())
+    heading = f"// clang {shlex.join(flags)}\n{c_functions.PRELUDE}"
+    return [(portable(read_input(each)), heading + sources[each.name]) for each, _ in pairs if each.name in sources]
+
+
+def functions_of(plan: Plan, random: Random) -> list[tuple[Function, str]]:
+    """Each with the C that it came from, if any."""
+    if plan.from_c:
+        return _from_c(plan, random)
+    if plan.originals:
+        originals = [portable(read_input(each)) for each in random.choices(plan.originals, k=4)]
+        count = max(8, BATCH_SIZE * 20 // max(20, *(size(each)[0] for each in originals)))
+        mutants = (valid_mutant(random.choice(originals), random) for _ in range(count))
+        return [(each, "") for each in mutants if each]
+    profile = random_profile(random, plan.target, only_thumb=bool(plan.llc and plan.llc.stage == "thumb2-it"))
+    wants_ssa = not plan.llc and any(_SSA_PASSES.intersection(each.passes) for each in plan.pipelines)
+    return [
+        (generate_ssa(profile, random) if wants_ssa and index % 2 else generate(profile, random), "")
+        for index in range(BATCH_SIZE)
+    ]
+
+
+def _files(oracle: Oracle, reduced: Trial, cause: Cause, source: str) -> dict[str, str]:
+    trial = oracle.trial(renamed(reduced.before, "f"), Settings())
+    trial = trial if trial.judgement.kind else reduced
+    judgement, llc = trial.judgement, oracle.llc
+    case = {"summary": str(cause), "kind": str(judgement.kind), "llc_args": llc_flags(oracle, trial)}
+    if llc:
+        case |= {"fails_on": [llc.release.version], "bad_from": llc.release.version}
+    if judgement.witness:
+        case["witness"] = f"{input_text(judgement.witness)}: {judgement.reason}"
+    result = Result.of(trial.before, trial.after, judgement, with_code=True)
+    files = {
+        "case.yaml": yaml.safe_dump(case, sort_keys=False, width=100),
+        "input.mir": fixture_text(oracle, trial),
+        "report.md": markdown_report([result], llc),
+    }
+    if trial.after:
+        files["bad.mir"] = function_text(replace(trial.after, name="f", header=""))
+    return files | {"repro.c": source} if source else files
+
+
+def _novelty(trial: Trial, known: Known) -> float:
+    """How likely a reduction is to end somewhere new."""
+    how, features = symptom(trial.judgement), traits(trial.before)
+    return 1 / (1 + sum(count for cause, count in known if cause.may_explain(how, features))) ** 1.3
+
+
+def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
+    number, known = task
+    random = Random(f"{plan.seed}/{number}")
+    made = functions_of(plan, random)
+    functions = [function for function, _ in made]
+    report = Report(Counter(functions=len(made)))
+    failures = []
+    converted = set()
+    for oracle in plan.oracles:
+        settings = [Settings(shrinks=False, is_thorough=False) if not index % _RUN_ONE_IN else QUICKLY for index in range(len(made))]
+        for index, trial in enumerate(oracle.trials(functions, settings)):
+            verdict = trial.judgement.verdict
+            report.counts[verdict] += 1
+            report.shapes.update(trial.shapes)
+            if verdict is not Verdict.UNCHANGED and (trial.after or verdict is Verdict.MISCOMPILED):
+                converted.add(index)
+            if verdict is Verdict.MISCOMPILED:
+                failures.append((oracle, trial, made[index][1]))
+    report.counts["converted"] = len(converted)
+    for _ in range(_MOST_REDUCTIONS if failures else 0):
+        oracle, trial, source = max(failures, key=lambda each: (_novelty(each[1], known), -size(each[1].before)[0]))
+        if random.random() > _novelty(trial, known):
+            break
+        oracle = replace(oracle, llc=oracle.llc and replace(oracle.llc, most_crashes=1))
+        reduced = Reducer(oracle, trial).run()
+        cause = cause_of(oracle, reduced)
+        is_new = not any(each.is_like(cause) for each, _ in known)
+        report.findings.append(Finding(cause, _files(oracle, reduced, cause, source) if is_new else {}))
+        known += ((cause, 8),)
+    return report

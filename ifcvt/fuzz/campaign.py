@@ -1,0 +1,105 @@
+"""A campaign's record in its folder, from which it can go on after any interruption.
+
+Batches are recorded in order, so one number says which are done. A finding's folder is written
+before the record that counts it: a batch that is run again then finds its folder already there.
+"""
+
+import json
+import re
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from itertools import count
+from pathlib import Path
+
+from backend.errors import InputError
+from ifcvt.files import read_text, write_folder, write_text
+from ifcvt.fuzz.batches import Known, Report
+from ifcvt.fuzz.causes import Cause
+
+FORMAT = 1
+RECORD = "campaign.json"
+
+
+@dataclass
+class Entry:
+    folder: str
+    cause: Cause
+    count: int = 1
+
+
+@dataclass
+class Progress:
+    """Of one way of fuzzing: a seed, a compiler and its settings."""
+
+    batches: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    shapes: Counter[str] = field(default_factory=Counter)
+
+
+class Campaign:
+    def __init__(self, folder: Path, subject: str, way: str) -> None:
+        """Findings are grouped for each `subject`, which is what is under test."""
+        self.folder, self.way = folder, f"{subject}; {way}"
+        self.ways: dict[str, Progress] = {}
+        self.subjects: dict[str, list[Entry]] = {}
+        if (folder / RECORD).exists():
+            self._load(str(folder / RECORD))
+        self.progress = self.ways.setdefault(self.way, Progress())
+        self.entries = self.subjects.setdefault(subject, [])
+
+    def _load(self, path: str) -> None:
+        try:
+            record = json.loads(read_text(path))
+            if record["format"] != FORMAT:
+                raise InputError(f"its format is {record['format']}, and this release reads {FORMAT}", path)
+            for way, each in record["ways"].items():
+                self.ways[way] = Progress(int(each["batches"]), Counter(each["counts"]), Counter(each["shapes"]))
+            for subject, entries in record["findings"].items():
+                self.subjects[subject] = [
+                    Entry(each["folder"], Cause(each["symptom"], tuple(each["shapes"]), tuple(each["traits"])), each["count"])
+                    for each in entries
+                ]
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise InputError("this is not the record of a campaign", path) from None
+
+    def save(self) -> None:
+        record = {
+            "format": FORMAT,
+            "ways": {way: vars(progress) for way, progress in self.ways.items()},
+            "findings": {
+                subject: [{"folder": each.folder, "count": each.count, **asdict(each.cause)} for each in entries]
+                for subject, entries in self.subjects.items()
+            },
+        }
+        write_text(self.folder / RECORD, json.dumps(record, indent=1) + "\n")
+
+    @property
+    def known(self) -> Known:
+        return tuple((each.cause, each.count) for each in self.entries)
+
+    def _store(self, cause: Cause, files: dict[str, str]) -> str:
+        words = [cause.symptom.partition(":")[0], *cause.shapes, *cause.traits[:2]]
+        stem = re.sub(r"\W+", "-", " ".join(words)).lower()
+        for number in count(1):
+            path = self.folder / (stem if number == 1 else f"{stem}-{number}")
+            if not path.exists():
+                write_folder(path, files)
+            elif not (path / "input.mir").is_file() or read_text(str(path / "input.mir")) != files["input.mir"]:
+                continue
+            break
+        return path.name
+
+    def record(self, report: Report) -> list[Entry]:
+        """Count the next batch. Returns the findings that are new."""
+        new = []
+        for finding in report.findings:
+            if known := next((each for each in self.entries if each.cause.is_like(finding.cause)), None):
+                known.count += 1
+            elif finding.files:
+                new.append(Entry(self._store(finding.cause, finding.files), finding.cause))
+                self.entries.append(new[-1])
+        done = self.progress
+        self.progress = Progress(done.batches + 1, done.counts + report.counts, done.shapes + report.shapes)
+        self.ways[self.way] = self.progress
+        self.save()
+        return new

@@ -1,0 +1,104 @@
+"""Group failures by their likely cause.
+
+Two reduced failures are taken to have one cause when they fail in the same way, stop failing when
+the same shapes are switched off, and one needs no feature that the other lacks. That is a
+heuristic: one bug with two symptoms makes two findings, and two similar bugs may make one.
+"""
+
+from dataclasses import dataclass, replace
+
+from backend.mir.instruction import Operation
+from backend.mir.model import Block, Function
+from backend.mir.operands import UNDEF
+from emulator.arithmetic import POISON_FLAGS
+from ifcvt.oracle import Oracle, Trial, symptom
+from isa.conditions import AL
+from isa.registers import FLOAT_UNITS, SP
+from isa.row import Flow
+
+_SHAPE_FAMILIES = {
+    "simple": ("simple", "simple-false"),
+    "triangle": ("triangle", "triangle-false", "triangle-rev"),
+    "diamond": ("diamond",),
+    "forked-diamond": ("forked-diamond",),
+}
+_FLOW_TRAITS = {
+    Flow.JUMP: "indirect jump",
+    Flow.TABLE: "jump table",
+    Flow.ZERO_BRANCH: "cbz",
+    Flow.CALL: "call",
+    Flow.TAIL_CALL: "tail call",
+    Flow.ASM: "inline asm",
+}
+
+
+@dataclass(frozen=True)
+class Cause:
+    symptom: str
+    shapes: tuple[str, ...]  # switching off any of these makes it go away
+    traits: tuple[str, ...]
+
+    def may_explain(self, other_symptom: str, other_traits: set[str]) -> bool:
+        return self.symptom == other_symptom and other_traits.issuperset(self.traits)
+
+    def is_like(self, other: "Cause") -> bool:
+        wider, narrower = sorted((self, other), key=lambda each: len(each.traits) + len(each.shapes))
+        same_shapes = set(wider.shapes) <= set(narrower.shapes) and bool(wider.shapes) == bool(narrower.shapes)
+        return same_shapes and wider.may_explain(narrower.symptom, set(narrower.traits))
+
+    def __str__(self) -> str:
+        where = f" in a {' and '.join(self.shapes)}" * bool(self.shapes)
+        return f"{self.symptom}{where}" + f", with {', '.join(self.traits)}" * bool(self.traits)
+
+
+def _instruction_traits(op: Operation) -> dict[str, object]:
+    return {
+        _FLOW_TRAITS.get(op.flow, ""): op.flow in _FLOW_TRAITS,
+        "conditional exit": op.condition != AL and op.is_terminator and op.flow is not Flow.BRANCH,
+        "predicated instruction": op.condition != AL and not op.is_terminator,
+        "16-bit arithmetic": op.row.sets_flags_outside_it,
+        "debug instruction": op.is_debug,
+        "floating point": op.flow is Flow.NEXT and (op.uses | op.defs) & FLOAT_UNITS,
+        "sp": op.flow is Flow.NEXT and op.defs & SP,
+        "nsw": POISON_FLAGS.intersection(op.flags),
+        "undef": any(each.flags & UNDEF for each in op.operands),
+    }
+
+
+def _block_traits(block: Block) -> dict[str, object]:
+    branches = [each.op for each in block.instructions if each.op.flow is Flow.BRANCH]
+    return {
+        "two conditional branches": sum(op.condition != AL for op in branches) > 1,
+        "dead end": not block.successors and block.reaches_its_end,
+        "address-taken block": block.is_address_taken,
+        "self-loop": block.number in block.successors,
+        "lane mask": any(":" in name for name in block.live_ins.names),
+        "volatile": any(each.is_volatile for each in block.instructions),
+    }
+
+
+def traits(function: Function) -> set[str]:
+    target = function.target
+    tables = [_instruction_traits(each.op) for each in function.instructions()]
+    tables += map(_block_traits, function.blocks)
+    tables.append({"swift": target.cpu == "swift", "restrict-it": target.restrict_it, "isSSA: false": not function.is_ssa})
+    return {name for table in tables for name, holds in table.items() if holds}
+
+
+def _without(oracle: Oracle, shapes: tuple[str, ...]) -> Oracle:
+    if llc := oracle.llc:
+        return replace(oracle, llc=replace(llc, extra=(*llc.extra, *(f"-disable-ifcvt-{each}" for each in shapes))))
+    options = oracle.pipeline.options
+    disabled = options.disabled | {*shapes, *["triangle-false-rev"] * ("triangle" in shapes)}
+    return replace(oracle, pipeline=replace(oracle.pipeline, options=replace(options, disabled=disabled)))
+
+
+def cause_of(oracle: Oracle, reduced: Trial) -> Cause:
+    how = symptom(reduced.judgement)
+    converts = oracle.llc.stage == "if-converter" if oracle.llc else "if-converter" in oracle.pipeline.passes
+    shapes = [
+        name
+        for name, family in (_SHAPE_FAMILIES.items() if converts else ())
+        if symptom(_without(oracle, family).trial(reduced.before).judgement) != how
+    ]
+    return Cause(how, tuple(shapes), tuple(sorted(traits(reduced.before))))

@@ -1,0 +1,224 @@
+"""Random functions that are valid MIR, rich in the shapes that if-conversion looks for.
+
+A function is grown from its exits backwards out of nested regions. Some edges are then bent to
+other blocks, which makes loops, shared arms and shapes that no template has.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from random import Random
+
+from backend.mir.instruction import Instruction
+from backend.mir.model import Block, Function, LiveIns
+from backend.mir.parse_instruction import parse_instruction
+from backend.passes.annotate import live_units, recompute_liveness
+from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.vocabulary import Vocabulary
+from isa.conditions import AL, NZCV
+from isa.registers import CPSR
+
+_parsed = lru_cache(maxsize=1 << 16)(parse_instruction)
+
+
+@dataclass
+class _Ending:
+    """Terminators, with `{}` for the target of each that has one, and where control then goes."""
+
+    terminators: list[tuple[str, int | None]] = field(default_factory=list)
+    then: int | None = None
+    may_jump_to: list[int] = field(default_factory=list)  # by a table or an indirect jump
+
+    def copy(self) -> "_Ending":
+        return _Ending(self.terminators.copy(), self.then, self.may_jump_to.copy())
+
+
+class _Builder:
+    def __init__(self, profile: Profile, random: Random) -> None:
+        self.profile, self.random = profile, random
+        self.words = Vocabulary(profile, random)
+        self.bodies: list[list[str]] = []
+        self.endings: list[_Ending] = []
+        self.tables: dict[int, list[int]] = {}
+
+    def chance(self, feature: str, probability: float) -> bool:
+        return feature in self.profile and self.random.random() < probability
+
+    def block(self, body: list[str], ending: _Ending) -> int:
+        self.bodies.append(body)
+        self.endings.append(ending)
+        return len(self.bodies) - 1
+
+    def code(self, fewest: int = 1, most: int = 2) -> list[str]:
+        count = 0 if self.chance("empty-blocks", 0.25) else self.random.randint(fewest, most)
+        return [self.words.instruction() for _ in range(count)]
+
+    def compare(self, probability: float) -> list[str]:
+        return [self.random.choice(self.words.comparisons)] * (self.random.random() < probability)
+
+    def somewhere(self) -> int:
+        return self.random.randrange(len(self.bodies))
+
+    def conditional(self, target: int, condition: int | None = None) -> tuple[str, int]:
+        chosen = self.words.condition() if condition is None else condition
+        return self.words.branch(0, chosen).replace(".0", ".{}"), target
+
+    def leaving(self) -> tuple[list[str], _Ending]:
+        words = self.words
+        if self.chance("indirect-jumps", 0.5):
+            targets = [self.somewhere()] if self.bodies and self.random.random() < 0.4 else []
+            return [], _Ending([(words.indirect_jump(), None)], None, targets)
+        if self.chance("tail-calls", 0.4):
+            return [], _Ending([(words.tail_call(), None)])
+        if self.chance("no-return", 0.3):
+            return [words.call("&abort")] * (self.random.random() < 0.8), _Ending()
+        return [], _Ending([(words.returning(), None)])
+
+    def ending(self, join: int) -> tuple[list[str], _Ending]:
+        """A way for an arm to end: its last instructions, and its terminators."""
+        words, other = self.words, self.somewhere()
+        if self.chance("several-terminators", 0.3):
+            return self.compare(0.6), _Ending([self.conditional(other), self.conditional(self.somewhere())], join)
+        if self.chance("conditional-returns", 0.3):
+            returning = words.returning(f"{words.condition()}, $cpsr")
+            more = [self.conditional(other)] * (self.random.random() < 0.2)
+            return self.compare(0.5), _Ending([(returning, None), *more], join)
+        if self.profile.is_thumb and self.chance("cbz", 0.3):
+            opcode = self.random.choice(("tCBZ", "tCBNZ"))
+            return [], _Ending([(f"{opcode} {words.register()}, %bb.{{}}", other)], join)
+        if self.chance("jump-tables", 0.2):
+            entries = self.tables[len(self.tables)] = [join, other, self.somewhere()]
+            return [], _Ending([(words.table_jump(len(self.tables) - 1), None)], None, entries.copy())
+        roll = self.random.random()
+        if roll < 0.25:
+            return self.compare(0.6), _Ending([self.conditional(other)], join)
+        return self.leaving() if roll < 0.5 else ([], _Ending(then=join))
+
+    def arm(self, join: int, depth: int) -> int:
+        if depth and self.random.random() < 0.35:
+            return self.region(join, depth - 1)
+        last, ending = self.ending(join)
+        return self.block(self.code() + last, ending)
+
+    def twin_arms(self, join: int) -> tuple[int, int]:
+        first, (last, ending) = self.code(0, 1), self.ending(join)
+        last = self.code(0, 2) + last
+        other = ending.copy()
+        if len(other.terminators) == 1 and "Bcc" in other.terminators[0][0] and self.random.random() < 0.4:
+            text, target = other.terminators[0]
+            assert other.then is not None and target is not None
+            other.terminators, other.then = [self.conditional(other.then, int(text.split(", ")[1]) ^ 1)], target
+        return (
+            self.block(first + self.code(0, 2) + last, ending),
+            self.block(first + self.code(1, 2) + last, other),
+        )
+
+    def region(self, join: int, depth: int) -> int:
+        roll = self.random.random()
+        if roll < 0.4:
+            ways = self.twin_arms(join)
+        elif roll < 0.55:
+            ways = self.arm(join, depth), self.arm(join, depth)
+        else:
+            ways = self.arm(join, depth), join
+        taken, otherwise = ways if self.random.random() < 0.5 else ways[::-1]
+        return self.block(self.code(0, 1) + self.compare(0.75), _Ending([self.conditional(taken)], otherwise))
+
+    def bend_edges(self) -> None:
+        for number, ending in enumerate(self.endings):
+            # Blocks are numbered from the exits, so an edge to a lower number goes forwards.
+            reach = len(self.endings) - 1 if "loops" in self.profile else number
+            if reach and ending.then is not None and self.random.random() < 0.12:
+                ending.then = self.random.randrange(reach)
+            if reach and ending.terminators and self.random.random() < 0.08:
+                text, target = ending.terminators[0]
+                ending.terminators[0] = text, None if target is None else self.random.randrange(reach)
+
+    def layout(self) -> list[int]:
+        entry = len(self.bodies) - 1
+        reached, pending = {entry}, [entry]
+        while pending:
+            ending = self.endings[pending.pop()]
+            targets = [*(target for _, target in ending.terminators), ending.then, *ending.may_jump_to]
+            fresh = {each for each in targets if each is not None} - reached
+            reached |= fresh
+            pending += fresh
+        rest = sorted(reached - {entry}, reverse=True)
+        if self.chance("shuffled-layout", 0.7):
+            self.random.shuffle(rest)
+        return [entry, *rest]
+
+    def blocks(self) -> tuple[list[Block], dict[int, list[int]]]:
+        order = self.layout()
+        numbers = {old: new for new, old in enumerate(order)}
+        blocks = []
+        for number, old in enumerate(order):
+            ending, lines = self.endings[old], self.bodies[old].copy()
+            targets = [numbers[target] for _, target in ending.terminators if target is not None]
+            lines += [text if target is None else text.format(numbers[target]) for text, target in ending.terminators]
+            if ending.then is not None:
+                targets.append(numbers[ending.then])
+                if targets[-1] != number + 1 or self.random.random() < 0.1:
+                    lines.append(self.words.jump(targets[-1]))
+            if self.chance("debug", 0.15):
+                lines.insert(self.random.randint(0, len(self.bodies[old])), self.words.debug())
+            successors = list(dict.fromkeys(targets + [numbers[each] for each in ending.may_jump_to]))
+            block = Block(number, [*map(_parsed, lines)], successors)
+            if len(successors) > 1 and self.chance("probabilities", 0.7):
+                block.weights = [self.random.choice((1, 30, 30, 1000)) for _ in successors]
+            blocks.append(block)
+        used = {each.op.jump_tables[0] for block in blocks for each in block.instructions[-1:] if "j" in each.op.kinds}
+        tables = {table: [numbers[each] for each in entries] if table in used else [] for table, entries in self.tables.items()}
+        return blocks, tables if used else {}
+
+    def function(self) -> Function:
+        last, ending = self.leaving()
+        entry = self.block(self.code(0, 2) + last, ending)
+        if self.random.random() < 0.4:
+            self.block(self.code(), _Ending([(self.words.returning(), None)]))
+        for _ in range(self.random.choice((1, 1, 2))):
+            entry = self.arm(entry, 0) if self.random.random() < 0.3 else entry
+            entry = self.region(entry, depth=2)
+        self.bend_edges()
+        blocks, tables = self.blocks()
+        if len(blocks) > 1 and self.chance("address-taken", 0.5):
+            self.random.choice(blocks[1:]).attributes = ("address-taken",)
+        small = self.chance("size", 0.7)
+        target = replace(self.profile.target, optimise_for_size=small, minimise_size=small and self.random.random() < 0.7)
+        function = Function("f", blocks, tables, target=target, is_ssa=not self.chance("not-ssa", 0.8))
+        define_flags_where_needed(function, _parsed(self.words.comparisons[0]))
+        recompute_liveness(function)
+        if "lane-masks" in self.profile:
+            _name_lanes_by_mask(function, self.random)
+        return function
+
+
+def define_flags_where_needed(function: Function, comparison: Instruction) -> None:
+    """Compare again wherever flags would be read that a call, or the caller, has left undefined.
+
+    The same after an instruction that sets only some flags, since MIR cannot say which.
+    """
+    live = live_units(function)
+    for block in function.blocks:
+        is_needed = any(live[each] & CPSR for each in block.successors)
+        for index in reversed(range(len(block.instructions))):
+            op = block.instructions[index].op
+            if is_needed and (op.clobbers or (op.defs & CPSR and op.row.flags_written != NZCV)):
+                block.instructions.insert(index + 1, comparison)
+            is_written = op.condition == AL and (op.defs | op.clobbers) & CPSR
+            is_needed = bool(op.uses & CPSR or (is_needed and not is_written))
+    if live[function.blocks[0].number] & CPSR:
+        function.blocks[0].instructions.insert(0, comparison)
+
+
+def _name_lanes_by_mask(function: Function, random: Random) -> None:
+    """Spell some live S registers as lanes of their Q register."""
+    for block in function.blocks[1:]:
+        singles = [name for name in block.live_ins.names if name[0] == "s" and name[1].isdigit()]
+        if singles and random.random() < 0.5:
+            number = int((name := random.choice(singles))[1:])
+            names = [each for each in block.live_ins.names if each != name]
+            block.live_ins = LiveIns((*names, f"q{number // 4}:{4 << number % 4:#010x}"), block.live_ins.units)
+
+
+def generate(profile: Profile, random: Random) -> Function:
+    return _Builder(profile, random).function()

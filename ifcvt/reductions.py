@@ -1,0 +1,195 @@
+"""Ways to make a function smaller. Each yields edited copies, the boldest first."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from backend.mir import operands as operand
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Function
+from backend.mir.operands import DEF, IMPLICIT
+from backend.mir.parse_instruction import parse_instruction
+from backend.mir.target import Target
+from backend.passes.sharing import identity
+from isa.conditions import AL
+from isa.registers import CPSR
+from isa.row import DECLARED, Flow
+
+_SIMPLE_NUMBERS = ("imm", "imm16", "arm_const", "t2_const")
+_Place = tuple[int, int]  # a block's position, and an instruction's in it
+
+
+def _edited(function: Function, position: int, instructions: list[Instruction]) -> Function:
+    new = function.copy()
+    new.blocks[position].instructions = instructions
+    return new
+
+
+def _jump(function: Function, target: int) -> Instruction:
+    return parse_instruction(f"t2B %bb.{target}, 14, $noreg" if function.is_thumb else f"B %bb.{target}")
+
+
+def _places(function: Function) -> Iterator[tuple[int, int, Instruction]]:
+    for position, block in enumerate(function.blocks):
+        for index, instruction in enumerate(block.instructions):
+            yield position, index, instruction
+
+
+def _replacing(function: Function, changes: dict[_Place, list[Instruction]]) -> Function:
+    new = function.copy()
+    for (position, index), instructions in sorted(changes.items(), reverse=True):
+        new.blocks[position].instructions[index : index + 1] = instructions
+    return new
+
+
+def start_later(function: Function) -> Iterator[Function]:
+    for block in reversed(function.blocks[1:]):
+        if function.blocks[0].successors != [block.number] or len(function.blocks[0].instructions) > 1:
+            new = _edited(function, 0, [_jump(function, block.number)])
+            new.blocks[0].successors = [block.number]
+            yield new
+
+
+def return_early(function: Function) -> Iterator[Function]:
+    returning = parse_instruction(f"{'t' * function.is_thumb}BX_RET 14, $noreg, implicit $r0")
+    for position, block in enumerate(function.blocks):
+        body = [each for each in block.instructions if not each.op.is_terminator]
+        for instructions in ([returning], [*body, returning]):
+            new = _edited(function, position, instructions)
+            new.blocks[position].successors = []
+            yield new
+
+
+def remove_edges(function: Function) -> Iterator[Function]:
+    for position, index, instruction in _places(function):
+        op, code = instruction.op, function.blocks[position].instructions
+        if op.is_terminator and (not op.is_barrier or position + 1 < len(function.blocks)):
+            new = _replacing(function, {(position, index): []})
+            new.blocks[position].successors += [each.number for each in function.blocks[position + 1 :][:1]]
+            yield new
+        tables = function.jump_tables.get(op.jump_tables[0], ()) if op.flow is Flow.TABLE else ()
+        for target in dict.fromkeys([*op.blocks, *tables]) if op.is_terminator else ():
+            yield _edited(function, position, [*code[:index], _jump(function, target)])
+    for position, block in enumerate(function.blocks):
+        for number in set(block.successors) - set(function.written_successors(position)):
+            new = function.copy()
+            new.blocks[position].successors.remove(number)
+            new.blocks[position].weights = None
+            yield new
+    for table, entries in function.jump_tables.items():
+        for index in range(len(entries)) if len(entries) > 1 else ():
+            shorter = entries[:index] + entries[index + 1 :]
+            yield replace(function.copy(), jump_tables=function.jump_tables | {table: shorter})
+
+
+def remove_blocks(function: Function) -> Iterator[Function]:
+    """Send whatever led to a block on to one of its successors."""
+    for position, block in enumerate(function.blocks):
+        following = function.blocks[position + 1 :][:1]
+        for target in block.successors:
+            if target == block.number or (not position and target not in [each.number for each in following]):
+                continue
+
+            def renumber(number: int, old: int = block.number, new: int = target) -> int:
+                return new if number == old else number
+
+            new = function.copy()
+            del new.blocks[position]
+            previous = new.blocks[position - 1]
+            falls_in = position and previous.reaches_its_end and block.number in previous.successors
+            if falls_in and [each.number for each in following] != [target]:
+                previous.instructions.append(_jump(function, target))
+            for each in new.blocks:
+                each.instructions = [one.retargeted(renumber) for one in each.instructions]
+                each.successors, each.weights = list(dict.fromkeys(map(renumber, each.successors))), None
+            new.jump_tables = {table: [*map(renumber, to)] for table, to in new.jump_tables.items()}
+            yield new
+
+
+def remove_instructions(function: Function) -> Iterator[Function]:
+    places = [(position, index) for position, index, each in _places(function) if not each.op.is_terminator]
+    size = len(places)
+    while size:
+        for start in range(0, len(places), size):
+            yield _replacing(function, {place: [] for place in places[start : start + size]})
+        size //= 2
+
+
+def _groups(function: Function) -> list[list[tuple[_Place, Instruction]]]:
+    """Equal instructions together: what both arms share must change in both, or it is not shared."""
+    groups: dict[str, list[tuple[_Place, Instruction]]] = {}
+    for position, index, instruction in _places(function):
+        groups.setdefault(identity(instruction.op), []).append(((position, index), instruction))
+    return list(groups.values())
+
+
+def remove_twins(function: Function) -> Iterator[Function]:
+    for group in _groups(function):
+        if len(group) > 1 and not group[0][1].op.is_barrier:
+            yield _replacing(function, {place: [] for place, _ in group})
+
+
+def _simpler(function: Function, instruction: Instruction) -> Iterator[Instruction]:
+    op = instruction.op
+    if op.flags or instruction.memory:
+        yield Instruction(Operation(op.opcode, op.operands, op.output_count))
+    if op.condition != AL and op.flow is Flow.NEXT and op.predicate_index is not None and not op.row.sets_flags_outside_it:
+        at = op.predicate_index
+        rest = [each for each in op.operands[at + 2 :] if each.flags & (IMPLICIT | DEF) != IMPLICIT or not each.units & op.defs]
+        yield instruction.with_operands([*op.operands[:at], *operand.predicate(AL), *rest])
+    if op.flow in (Flow.NEXT, Flow.CALL, Flow.ASM) and not op.opcode.endswith(("CMPri", "MOVi")):
+        prefix = "t2" * function.is_thumb
+        if (op.defs | op.clobbers) & CPSR:
+            yield parse_instruction(f"{prefix}CMPri $r1, 0, 14, $noreg, implicit-def $cpsr")
+        yield parse_instruction(f"$r0 = {prefix}MOVi 1, 14, $noreg, $noreg")
+    for index, each in enumerate(op.operands):
+        if op.flow in DECLARED and each.flags & (IMPLICIT | DEF) == IMPLICIT and each.kind in "rSD" and each.value != "sp":
+            yield instruction.with_operands(op.operands[:index] + op.operands[index + 1 :])
+    for field, span in op.row.spans:
+        index = span.start + (field.name == "[r+i]")
+        value = op.values[index] if field.name in (*_SIMPLE_NUMBERS, "[r+i]") else None
+        for number in (0, 1) if isinstance(value, int) and value > 1 else ():
+            yield instruction.with_operands([*op.operands[:index], operand.immediate(number), *op.operands[index + 1 :]])
+
+
+def simplify_instructions(function: Function) -> Iterator[Function]:
+    for group in _groups(function):
+        for simpler in _simpler(function, group[0][1]):
+            yield _replacing(function, {place: [simpler] for place, _ in group})
+
+
+def simplify_settings(function: Function) -> Iterator[Function]:
+    target = function.target
+    plain = Target(target.triple)
+    for simpler in (
+        Target(),
+        plain,
+        replace(target, cpu="", features=""),
+        replace(target, optimise_for_size=False, minimise_size=False),
+        replace(target, minimise_size=False),
+        replace(target, restrict_it=False),
+    ):
+        if simpler != target:
+            yield replace(function.copy(), target=simpler)
+    yield replace(function.copy(), is_ssa=True)
+    for positions in (range(len(function.blocks)), *([each] for each in range(len(function.blocks)))):
+        new = function.copy()
+        for position in positions:
+            new.blocks[position].weights = None
+        yield new
+    for position, block in enumerate(function.blocks):
+        if block.attributes:
+            new = function.copy()
+            new.blocks[position].attributes, new.blocks[position].name = (), ""
+            yield new
+
+
+REDUCTIONS: list[Callable[[Function], Iterator[Function]]] = [
+    start_later,
+    return_early,
+    remove_instructions,
+    remove_edges,
+    remove_blocks,
+    remove_twins,
+    simplify_settings,
+    simplify_instructions,
+]
