@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, IMPLICIT, UNDEF, Operand
+from emulator import symbols
 from isa.conditions import AL, NZCV, C
 from isa.fields import Carry, Field
 from isa.registers import CPSR, clobbered_by
@@ -56,8 +57,11 @@ class Step:
                 key.append(f"{prefix}{constant}{suffix}")
             elif kind == "v":
                 key.append(f"{value}.{op.operands[index].sub_register}")
-            elif kind != "b" and not (flow is Flow.ASM and is_label(op, op.operands[index])):
-                key.append(f"{prefix}{value}{suffix}" if prefix or (suffix and kind in "jf") else value)
+            elif kind == "s":
+                if not is_label(op, op.operands[index]):
+                    key.append(prefix + symbols.canonical(str(value)))
+            elif kind != "b":
+                key.append(f"{prefix}{value}{suffix}" if prefix or (suffix and kind == "j") else value)
             if marks & DEF:
                 writes |= units
                 if kind == "v" and suffix.startswith("."):

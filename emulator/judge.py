@@ -20,6 +20,7 @@ from emulator.witness import Witness, place_text, witness_of_difference
 
 _MOST_SEARCHES = 4
 _EFFORT_BEFORE_TESTED = 3
+_GLANCE = 0.04
 _KIND_ORDER = list(Kind)
 _contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")
 
@@ -92,13 +93,14 @@ def _parting_text(pair: Pair, parting: Parting) -> str:
 def _test(pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> Judgement:
     """Without a proof: look for a witness, and failing that for complete coverage."""
     partings = list({parting.place[:2]: parting for parting in walk.partings}.values())
-    for effort, some in ((1, partings[:_MOST_SEARCHES]), (_EFFORT_BEFORE_TESTED, walk.partings)):
+    rounds = [(1.0, partings[:_MOST_SEARCHES]), (_EFFORT_BEFORE_TESTED, walk.partings)]
+    for effort, some in rounds if settings.is_thorough else [(_GLANCE, partings[:2])]:
         doubt = ""
         ways = set()
         needed = set()
         for parting in some:
             place = parting.place
-            findings = Search(pair, place, settings.seed + effort).run(effort)
+            findings = Search(pair, place, settings.seed + int(effort)).run(effort)
             coverage.runs += findings.runs
             if findings.witness:
                 return _wrong_code(pair, witness_of_difference(pair, *findings.witness, small=settings.shrinks))
@@ -164,7 +166,7 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
             if walk.has_new_steps:
                 faults = invalid_operands(pair.after, pair.before)
                 lesser = miscompiled(Kind.UNENCODABLE, str(faults[0])) if faults else lesser
-        return judgement, lesser or broken_promise(pair, walk.relabelled, settings.seed)
+        return judgement, lesser or broken_promise(pair, walk.relabelled, settings.seed, small=settings.shrinks)
     except encoder.AssemblerMissingError as error:
         coverage = Coverage(not_run=[str(error)])
         if walk.is_proof and not any(claims_more(pair, each) for each in walk.relabelled):

@@ -146,7 +146,7 @@ class Machine:
             virtual = [each for each in step.op.operands if each.kind == "v"]
             inputs = [self._homes.get(each, state)[0] for each in virtual if not each.flags & DEF]
             fixed = [each for each in step.op.operands if not is_label(step.op, each)]
-            text = [str(each.value) for each in fixed if each.kind in "si"]
+            text = [symbols.canonical(str(each.value)) for each in fixed if each.kind in "si"]
             results = self._call(position, step, " ".join(["asm", *text]), state, tuple(inputs))
             for index, each in enumerate(each for each in virtual if each.flags & DEF):
                 self._homes.put(each, results[index : index + WIDEST], state)

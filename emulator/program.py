@@ -140,7 +140,8 @@ class Program:
 
     def constant_of(self, op: Operation) -> str:
         numbers = (int(each.value) for each in op.operands if each.kind == "c")
-        return " ".join(self.function.constants.get(each, f"%const.{each}") for each in numbers)
+        constants = (self.function.constants.get(each, f"%const.{each}") for each in numbers)
+        return " ".join(map(symbols.canonical, constants))
 
     def label_of(self, label: operand.Operand) -> int:
         """The number of the block that a block operand or a `blockaddress` names; -1 if none."""

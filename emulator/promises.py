@@ -46,7 +46,7 @@ def _lost_fact(pair: Pair, place: Waypoint) -> tuple[Kind, str] | None:
     return None
 
 
-def _overflow(pair: Pair, place: Waypoint, gained: list[str], subject: str, seed: int) -> Judgement:
+def _overflow(pair: Pair, place: Waypoint, gained: list[str], subject: str, seed: int, *, small: bool) -> Judgement:
     def breaks(probe: Probe) -> bool:
         found = sources(pair.before, probe.position, probe.state)
         return bool(found and found.values and any(breaks_promise(flag, found) for flag in gained))
@@ -65,7 +65,7 @@ def _overflow(pair: Pair, place: Waypoint, gained: list[str], subject: str, seed
         outcome = machine_for(image, 0).run(image, candidate, start[0])
         return [outcome] if breaking(outcome) else []
 
-    inputs = shrunk(pair, inputs, start, replay)
+    inputs = shrunk(pair, inputs, start, replay) if small else inputs
     probe = breaking(replay(inputs)[0])[0]
     operands = sources(pair.before, probe.position, probe.state)
     assert operands
@@ -83,7 +83,7 @@ def claims_more(pair: Pair, place: Waypoint) -> bool:
     return bool(_lost_fact(pair, place) or _gained_flags(pair, place))
 
 
-def broken_promise(pair: Pair, places: list[Waypoint], seed: int) -> Judgement | None:
+def broken_promise(pair: Pair, places: list[Waypoint], seed: int, *, small: bool) -> Judgement | None:
     doubts: list[Judgement] = []
     for place in (each for each in places if claims_more(pair, each)):
         lost, gained = _lost_fact(pair, place), _gained_flags(pair, place)
@@ -92,7 +92,7 @@ def broken_promise(pair: Pair, places: list[Waypoint], seed: int) -> Judgement |
         if lost:
             return miscompiled(lost[0], f"{subject} {lost[1]}")
         if len(doubts) < _MOST_SEARCHES:
-            doubts.append(_overflow(pair, place, gained, subject, seed))
+            doubts.append(_overflow(pair, place, gained, subject, seed, small=small))
             if doubts[-1].kind:
                 return doubts[-1]
     return doubts[0] if doubts else None

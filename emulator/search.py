@@ -94,7 +94,7 @@ class Search:
         computes_flags = before.steps[waypoint.before].flags_written or not before.live[waypoint.before] & 15
         return bool(computes_flags and flags.equal_values(waypoint.relation) and not waypoint.dirty & live)
 
-    def run(self, effort: int = 1) -> Findings:
+    def run(self, effort: float = 1) -> Findings:
         findings = self.findings
         self._from(None, effort)
         if findings.witness:
@@ -120,7 +120,7 @@ class Search:
                     best = index, number
         return best
 
-    def _from(self, waypoint: Waypoint | None, effort: int) -> None:
+    def _from(self, waypoint: Waypoint | None, effort: float) -> None:
         pair, random, findings = self.pair, self.random, self.findings
         start = (waypoint.before, waypoint.after) if waypoint else ENTRY
         images = pair.images(start, self.probes)
@@ -153,7 +153,7 @@ class Search:
             if progress < last:
                 if progress > furthest:
                     closest, furthest = [], progress
-                    budget += _TO_ARRIVE // 20
+                    budget += _TO_ARRIVE * min(effort, 1) / 20
                 if progress == furthest:
                     closest.append((inputs, before, probe))
                 continue

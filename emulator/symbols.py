@@ -5,6 +5,7 @@ They depend only on names and contents, never on layout, so both sides of a pair
 
 import re
 import struct
+from contextlib import suppress
 from zlib import crc32
 
 from backend.mir.operands import Operand
@@ -15,12 +16,40 @@ _GLOBALS = 0x20000000
 _STACK_OBJECTS = 0x7F800000
 
 _OFFSET = re.compile(r"(.*?)(?: ([+-]) (\d+))?")
-_INTEGER = re.compile(r"i(?:8|16|32|64) (-?\d+)")
-_FLOAT = re.compile(r"(float|double) (0x[0-9A-Fa-f]{1,16}|-?[\d.]+(?:e[+-]?\d+)?)")
+_INTEGER = re.compile(r"i(?:8|16|32|64) (-?\d{1,40})")
+_FLOAT = re.compile(r"(float|double) (0x[0-9A-Fa-f]{1,16}|-?\d+(?:\.\d*)?(?:e[+-]?\d+)?)")
 
 
 def _hash(text: str) -> int:
     return crc32(text.encode(errors="surrogateescape"))
+
+
+def canonical(text: str) -> str:
+    """One spelling for a symbol or a constant, which llc may print otherwise than it was given."""
+    if integer := _INTEGER.fullmatch(text):
+        kind = text.partition(" ")[0]
+        return f"{kind} {int(integer[1]) % 2 ** int(kind[1:])}"
+    if number := _FLOAT.fullmatch(text):
+        return f"{number[1]} {_double_bits(number[2]):#018x}"
+    text = re.sub(r"^[^@]*\* @", "ptr @", text)  # pointers have had no type since LLVM 15
+    return re.sub(r'"([^"]*)"', lambda at: _unquoted(at[1]), text) if '"' in text else text
+
+
+def _double_bits(number: str) -> int:
+    if number.startswith("0x"):
+        return int(number, 16)
+    return int.from_bytes(struct.pack("<d", float(number)), "little")
+
+
+def _unquoted(name: str) -> str:
+    if re.fullmatch(r"[\w.$-]+", name):
+        return name
+    escape = re.compile(r"\\(?:\\|([0-9A-Fa-f]{2}))")
+    return '"' + escape.sub(lambda at: _escaped(int(at[1] or "5C", 16)), name) + '"'
+
+
+def _escaped(code: int) -> str:
+    return chr(code) if 32 <= code < 127 and chr(code) not in '"\\' else f"\\{code:02X}"
 
 
 def block_name(block_address_operand: str) -> str:
@@ -55,7 +84,7 @@ def value_of(operand: Operand, constant: str) -> int:
     elif operand.kind == "j":
         value = TABLES + int(operand.value) % 64 * TABLE_SIZE
     else:
-        value = address_of(constant if operand.kind == "c" else match[1])
+        value = address_of(constant if operand.kind == "c" else canonical(match[1]))
     value += int(match[2] + match[3]) if match[2] else 0
     if "lo16" in operand.prefix:
         return value & 0xFFFF
@@ -67,11 +96,8 @@ def contents_of(constant: str) -> int:
     if integer := _INTEGER.fullmatch(constant):
         return int(integer[1]) % 2**64
     if number := _FLOAT.fullmatch(constant):
-        try:
-            is_bits = number[2].startswith("0x")
-            bits = int(number[2], 16).to_bytes(8, "little") if is_bits else b""
-            real = struct.unpack("<d", bits)[0] if is_bits else float(number[2])
-            return int.from_bytes(struct.pack("<f" if number[1] == "float" else "<d", real), "little")
-        except (OverflowError, ValueError):
-            pass
+        double = _double_bits(number[2]).to_bytes(8, "little")
+        with suppress(OverflowError):
+            single = struct.pack("<f", *struct.unpack("<d", double)) if number[1] == "float" else b""
+            return int.from_bytes(single or double, "little")
     return address_of(constant.removeprefix("ptr ")) | _hash(constant) << 32

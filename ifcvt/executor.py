@@ -43,7 +43,7 @@ def _become_a_worker() -> None:
         parent = multiprocessing.parent_process()
         assert parent
         parent.join()
-        os.killpg(0, signal.SIGKILL)
+        os.killpg(os.getpid(), signal.SIGKILL)
 
     threading.Thread(target=follow_the_parent, daemon=True).start()
 
@@ -121,9 +121,9 @@ class LocalExecutor(Executor):
 
     def close(self) -> None:
         if self._pool:
-            for process in list((self._pool._processes or {}).values()):  # noqa: SLF001
+            for group, process in list((self._pool._processes or {}).items()):
                 with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid or 0, signal.SIGKILL)
+                    os.killpg(group, signal.SIGKILL)
                 process.kill()
             self._pool.shutdown(cancel_futures=True)
             self._pool = None

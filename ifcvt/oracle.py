@@ -33,7 +33,7 @@ def symptom(judgement: Judgement) -> str:
     """How it fails, less the particulars. A reduction must keep this."""
     if judgement.kind in (None, Kind.WRONG_CODE):
         return str(judgement.kind or judgement.verdict)
-    general = re.sub(r"^bb\.\d+: |^llc [\d.]+ |'[^']*'| \(\w\w\)| at bb\.[\d+]+", "", judgement.reason)
+    general = re.sub(r"^bb\.\d+: |^llc [\d.]+ | ?'[^']*'| \(\w\w\)| at bb\.[\d+]+", "", judgement.reason)
     general = re.sub(r"\b(t2?)?[A-Z]\w*[A-Za-z]\w*" if judgement.kind is not Kind.CRASH else "$^", "X", general)
     return f"{judgement.kind}: " + re.sub(r"%?bb\.-?\d+|[$%]\w+|\d+", "_", general)
 

@@ -35,11 +35,11 @@ def size(function: Function) -> tuple[int, ...]:
     )
 
 
-def _oddities(function: Function) -> tuple[int, int]:
-    """What would make a case less like real code: flags from the caller, and code that just ends."""
+def _oddities(function: Function) -> tuple[int, ...]:
+    """What would make a case less like real code, and might trade its fault for another."""
     dead_ends = function.dead_ends()
     unfinished = sum(each.number in dead_ends and each.reaches_its_end for each in function.blocks)
-    return bool(function.blocks[0].live_ins.units & CPSR), unfinished
+    return bool(function.blocks[0].live_ins.units & CPSR), unfinished, function.pointless_branch_count
 
 
 def _add_missing_live_ins(function: Function) -> None:

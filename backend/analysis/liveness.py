@@ -59,6 +59,8 @@ def needed_when_skipped(
             live = when_skipped | (_under_any(live) & ~written) * executed
         else:
             live &= ~(written * executed)
+        for target in op.blocks if op.flow is not Flow.BRANCH and op.opcode != "PHI" else ():
+            live |= live_in(target) * executed
         live |= (op.uses & EVERY_UNIT if op.condition == AL else _real_uses(op)) * executed
         if FLAG_SETS[op.condition] != EVERY_VALUE:
             live |= CPSR * always

@@ -95,7 +95,7 @@ def _edge_faults(
             yield "missing block", f"its successor %bb.{target} does not exist"
         elif blocks[target].is_landing_pad:
             continue
-        elif not jumps and not any(op.flow is Flow.ASM for op in ops):
+        elif not jumps and not any(op.opcode == "INLINEASM_BR" for op in ops):
             yield "stale edge", f"nothing in it leads to its successor %bb.{target}"
         elif not blocks[target].is_address_taken:
             message = f"no jump can reach its successor %bb.{target}, whose address is not taken"
@@ -178,7 +178,9 @@ def _lost_values(block: Block, needed: dict[int, int]) -> Iterator[Fault]:
             line = block.line_of(index)
             yield Fault(BAD_LIVENESS, f"lost {name}", message, block.number, line, tolerated=True)
         # LLVM routinely takes a kill under a predicate for the end of the value on both paths.
-        defined = defined_after(op, defined & ~(0 if op.condition == AL else op.kills))
+        defined = defined_after(op, defined)
+        if op.condition != AL:
+            defined &= ~(op.kills & ~op.defs | op.dead)
 
 
 def _encoding_faults(function: Function) -> Iterator[Fault]:

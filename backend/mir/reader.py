@@ -14,6 +14,9 @@ _BODY_END = re.compile(r"\n[^ \t\n]")
 _TRIPLE = re.compile(r'\n\s*target triple\s*=\s*"([^"]*)"')
 _DEFINITION = re.compile(r'\n *define [^@\n]*@("[^"]*"|[^(\s]+)\(([^\n]*)')
 _ATTRIBUTE_GROUP = re.compile(r"\n *attributes (#\d+) = ([^\n]*)")
+_NEW_REGISTER = re.compile(r"\$([rsdq]\d+|cpsr|sp|lr|noreg)\b")
+_OLD_REGISTER = re.compile(r"%([rsdq]\d+|cpsr|sp|lr|noreg)\b")
+_OLD_SYMBOL = re.compile(r'("[^"\n]*"|;.*)|(?<=\s)\$(?=[\w.])')  # `&` took over in LLVM 7
 _NOT_COMMENT = re.compile(r"^(?!#|\.\.\.\s*$)[ \t]*[^\s#]", re.MULTILINE)
 
 
@@ -103,7 +106,7 @@ def _name_of(piece: str, file: str, line: int) -> str:
 
 
 def _dialect_of(header: str, body: str) -> Dialect:
-    old_sigil = not re.search(r"\$[a-z]", body) and bool(re.search(r"%([rsd]\d|cpsr|[sl][pr])", body))
+    old_sigil = not _NEW_REGISTER.search(body) and bool(_OLD_REGISTER.search(body))
     sigil = "%" if old_sigil else "$"
     printed_by_llc = "exposesReturnsTwice" in header
     return Dialect(
@@ -140,11 +143,14 @@ def read_function(document: Document) -> Function:
     elif re.search(r"^\s*bb\.\d", late_keys, re.MULTILINE):
         raise InputError("a '#' comment ends the body early", file, first_line + body.count("\n"))
 
+    dialect = _dialect_of(header, body)
+    if dialect.sigil == "%" and "$" in body:
+        body = _OLD_SYMBOL.sub(lambda at: at[1] or "&", body)
     blocks = parse_blocks(enumerate(body.split("\n"), first_line), file)
     if not blocks:
         raise InputError(f"{document.name} has no blocks: is the file cut off?", file, first_line)
     function = Function(document.name, blocks, target=document.target, header=header)
-    function.dialect = _dialect_of(header, body)
+    function.dialect = dialect
     function.ending, function.file, function.line = ending, file, document.line
     try:
         _read_header(function)

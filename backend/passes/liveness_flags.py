@@ -1,9 +1,9 @@
 """Bring an edited block's liveness annotations back in line with its instructions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from backend.analysis.liveness import defined_after, needed_when_skipped
+from backend.analysis.liveness import defined_after, live_before, needed_when_skipped
 from backend.mir import operands as operand
 from backend.mir.instruction import Operation
 from backend.mir.model import Block
@@ -28,7 +28,7 @@ def refresh_liveness(
         return live_ins.get(number, 0) if tracked else live_out
 
     # What is declared on a call counts as an argument, which earlier instructions must then keep.
-    while _declare_kept_values(block, needed_when_skipped(block.instructions, live_out, live_in)):
+    while _declare_kept_values(block, _needed(block, live_out, live_in)):
         pass
     if tracked:
         _mark_last_uses(block, live_out | ~EVERY_UNIT, restored)  # virtual registers may live on
@@ -37,6 +37,19 @@ def refresh_liveness(
             if instruction.op.kills and instruction.op.condition != AL:
                 op = _with_marks(instruction.op, 0, instruction.op.dead)
                 block.instructions[index] = instruction.with_op(op)
+
+
+def _needed(block: Block, live_out: int, live_in: Callable[[int], int]) -> dict[int, int]:
+    instructions = block.instructions
+    needed = needed_when_skipped(instructions, live_out, live_in)
+    # Later passes do not weigh predicates, so a call must also keep what only seems to be read.
+    if any(instructions[index].op.clobbers for index in needed):
+        live = live_out
+        for index in reversed(range(len(instructions))):
+            if index in needed:
+                needed[index] |= live & instructions[index].op.clobbers
+            live = live_before(instructions[index : index + 1], live)
+    return needed
 
 
 def _exposed_uses(block: Block, restored: int) -> int:

@@ -78,7 +78,7 @@ class Campaign:
         return tuple((each.cause, each.count) for each in self.entries)
 
     def _store(self, cause: Cause, files: dict[str, str]) -> str:
-        words = [cause.symptom.partition(":")[0], *cause.shapes, *cause.traits[:2]]
+        words = [cause.kind, *cause.shapes, *cause.traits[:2]]
         stem = re.sub(r"\W+", "-", " ".join(words)).lower()
         for number in count(1):
             path = self.folder / (stem if number == 1 else f"{stem}-{number}")

@@ -1,8 +1,9 @@
 """Group failures by their likely cause.
 
 Two reduced failures are taken to have one cause when they fail in the same way, stop failing when
-the same shapes are switched off, and one needs no feature that the other lacks. That is a
-heuristic: one bug with two symptoms makes two findings, and two similar bugs may make one.
+the same shapes are switched off, and one needs no feature that the other lacks; or when both need
+the same rare feature. That is a heuristic: one bug that gives both wrong code and a broken CFG
+makes two findings, and two similar bugs may make one.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from emulator.arithmetic import POISON_FLAGS
 from ifcvt.oracle import Oracle, Trial, symptom
 from isa.conditions import AL
 from isa.registers import FLOAT_UNITS, SP
-from isa.row import Flow
+from isa.row import EXITS, Flow
 
 _SHAPE_FAMILIES = {
     "simple": ("simple", "simple-false"),
@@ -32,18 +33,34 @@ _FLOW_TRAITS = {
 }
 
 
+# These survive a reduction only where the fault lies in them.
+_RARE_TRAITS = {"pointless branch", "two conditional branches", "lane mask", "nsw", "volatile"}
+_RARE_TRAITS |= {"branch after a conditional exit", "swift"}
+
+
+def _kind_of(symptom: str) -> str:
+    return symptom.partition(":")[0]
+
+
 @dataclass(frozen=True)
 class Cause:
     symptom: str
     shapes: tuple[str, ...]  # switching off any of these makes it go away
     traits: tuple[str, ...]
 
+    @property
+    def kind(self) -> str:
+        return _kind_of(self.symptom)
+
     def may_explain(self, other_symptom: str, other_traits: set[str]) -> bool:
+        if self.kind == _kind_of(other_symptom) and _RARE_TRAITS & other_traits & set(self.traits):
+            return True
         return self.symptom == other_symptom and other_traits.issuperset(self.traits)
 
     def is_like(self, other: "Cause") -> bool:
         wider, narrower = sorted((self, other), key=lambda each: len(each.traits) + len(each.shapes))
-        same_shapes = set(wider.shapes) <= set(narrower.shapes) and bool(wider.shapes) == bool(narrower.shapes)
+        same_shapes = wider.shapes == narrower.shapes or bool(set(wider.shapes) & set(narrower.shapes))
+        same_shapes |= "branch after a conditional exit" in set(wider.traits) & set(narrower.traits)
         return same_shapes and wider.may_explain(narrower.symptom, set(narrower.traits))
 
     def __str__(self) -> str:
@@ -67,7 +84,9 @@ def _instruction_traits(op: Operation) -> dict[str, object]:
 
 def _block_traits(block: Block) -> dict[str, object]:
     branches = [each.op for each in block.instructions if each.op.flow is Flow.BRANCH]
+    exits = any(each.op.flow in EXITS for each in block.instructions)
     return {
+        "branch after a conditional exit": exits and any(op.condition != AL for op in branches),
         "two conditional branches": sum(op.condition != AL for op in branches) > 1,
         "dead end": not block.successors and block.reaches_its_end,
         "address-taken block": block.is_address_taken,
@@ -82,6 +101,7 @@ def traits(function: Function) -> set[str]:
     tables = [_instruction_traits(each.op) for each in function.instructions()]
     tables += map(_block_traits, function.blocks)
     tables.append({"swift": target.cpu == "swift", "restrict-it": target.restrict_it, "isSSA: false": not function.is_ssa})
+    tables.append({"pointless branch": function.pointless_branch_count})
     return {name for table in tables for name, holds in table.items() if holds}
 
 

@@ -133,6 +133,11 @@ class _Builder:
                 text, target = ending.terminators[0]
                 ending.terminators[0] = text, None if target is None else self.random.randrange(reach)
 
+    def drop_pointless_branches(self) -> None:
+        for ending in self.endings:
+            while ending.terminators and ending.terminators[-1][1] == ending.then is not None:
+                ending.terminators.pop()
+
     def layout(self) -> list[int]:
         entry = len(self.bodies) - 1
         reached, pending = {entry}, [entry]
@@ -179,6 +184,8 @@ class _Builder:
             entry = self.arm(entry, 0) if self.random.random() < 0.3 else entry
             entry = self.region(entry, depth=2)
         self.bend_edges()
+        if "pointless-branches" not in self.profile:
+            self.drop_pointless_branches()
         blocks, tables = self.blocks()
         if len(blocks) > 1 and self.chance("address-taken", 0.5):
             self.random.choice(blocks[1:]).attributes = ("address-taken",)

@@ -14,6 +14,7 @@ FEATURES = (
     *("jump-tables", "cbz", "calls", "tail-calls", "no-return", "predicated", "flag-setting"),
     *("narrow", "vfp", "debug", "probabilities", "size", "not-ssa", "address-taken", "stack"),
     *("promises", "volatile", "inline-asm", "empty-blocks", "lane-masks", "undef"),
+    "pointless-branches",
 )
 _A_PROFILE_CPUS = ("", "", "cortex-a8", "cortex-a9", "cortex-a15", "cortex-a57", "swift", "swift")
 _M_PROFILE_CPUS = ("cortex-m4", "cortex-m7")
