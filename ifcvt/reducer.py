@@ -10,12 +10,12 @@ from backend.passes.annotate import live_units, recompute_liveness, reconnect
 from ifcvt.oracle import Oracle, Trial, symptom
 from ifcvt.reductions import REDUCTIONS
 from isa.conditions import AL
-from isa.registers import CPSR
+from isa.registers import CPSR, SP
 from isa.row import Flow
 
 _INSTRUCTIONS_IN_A_BATCH = 6000
 _SMALL = 40
-_PLAIN_OPCODES = ("CMPri", "MOVi", "BX_RET", "B", "Bcc")
+_PLAIN_OPCODES = ("CMPri", "MOVi", "ADDri", "STRi12", "BX_RET", "B", "Bcc")
 
 
 def size(function: Function) -> tuple[int, ...]:
@@ -26,7 +26,7 @@ def size(function: Function) -> tuple[int, ...]:
     return (
         len(ops) + len(function.blocks),
         sum(len(block.successors) for block in function.blocks) + sum(map(len, function.jump_tables.values())),
-        sum(not op.opcode.endswith(_PLAIN_OPCODES) for op in ops),
+        sum(not op.opcode.endswith(_PLAIN_OPCODES) or bool(op.defs & SP) for op in ops),
         sum(map(bool, settings)) + (not function.is_ssa),
         sum(len(op.flags) + (op.condition != AL) + len(op.operands) * (op.flow is not Flow.NEXT) for op in ops),
         sum(bool(block.weights) + len(block.attributes) for block in function.blocks),

@@ -141,6 +141,8 @@ def _simpler(function: Function, instruction: Instruction) -> Iterator[Instructi
         if (op.defs | op.clobbers) & CPSR:
             yield parse_instruction(f"{prefix}CMPri $r1, 0, 14, $noreg, implicit-def $cpsr")
         yield parse_instruction(f"$r0 = {prefix}MOVi 1, 14, $noreg, $noreg")
+        yield parse_instruction(f"$r0 = {prefix}ADDri $r0, 1, 14, $noreg, $noreg")
+        yield parse_instruction(f"{prefix}STRi12 $r1, $r2, 0, 14, $noreg")
     for index, each in enumerate(op.operands):
         if op.flow in DECLARED and each.flags & (IMPLICIT | DEF) == IMPLICIT and each.kind in "rSD" and each.value != "sp":
             yield instruction.with_operands(op.operands[:index] + op.operands[index + 1 :])

@@ -14,6 +14,7 @@ _BODY_END = re.compile(r"\n[^ \t\n]")
 _TRIPLE = re.compile(r'\n\s*target triple\s*=\s*"([^"]*)"')
 _DEFINITION = re.compile(r'\n *define [^@\n]*@("[^"]*"|[^(\s]+)\(([^\n]*)')
 _ATTRIBUTE_GROUP = re.compile(r"\n *attributes (#\d+) = ([^\n]*)")
+_PRINTED_BY_LLC = "exposesReturnsTwice"  # a key that nobody writes by hand
 _NEW_REGISTER = re.compile(r"\$([rsdq]\d+|cpsr|sp|lr|noreg)\b")
 _OLD_REGISTER = re.compile(r"%([rsdq]\d+|cpsr|sp|lr|noreg)\b")
 _OLD_SYMBOL = re.compile(r'("[^"\n]*"|;.*)|(?<=\s)\$(?=[\w.])')  # `&` took over in LLVM 7
@@ -108,7 +109,7 @@ def _name_of(piece: str, file: str, line: int) -> str:
 def _dialect_of(header: str, body: str) -> Dialect:
     old_sigil = not _NEW_REGISTER.search(body) and bool(_OLD_REGISTER.search(body))
     sigil = "%" if old_sigil else "$"
-    printed_by_llc = "exposesReturnsTwice" in header
+    printed_by_llc = _PRINTED_BY_LLC in header
     return Dialect(
         sigil,
         "_" if old_sigil and "%noreg" not in body else sigil + "noreg",
@@ -156,6 +157,9 @@ def read_function(document: Document) -> Function:
         _read_header(function)
     except InputError as error:
         raise InputError(error.cause, file, document.line) from None
+    if dialect.sigil == "%" and _PRINTED_BY_LLC in header:
+        for block in blocks:  # LLVM 5 leaves out the line where there are none
+            block.lists_successors = True
     infer_successors(function)
     return function
 

@@ -44,7 +44,7 @@ def _plan(arguments: Namespace) -> Plan:
     if not target.is_arm:
         raise InputError(f"the target is {target.triple}, not 32-bit ARM")
     if llc := llc_of(arguments, arguments.llc):
-        llc = replace(llc, seconds=arguments.timeout or 2, seconds_each=0.01, most_crashes=3)
+        llc = replace(llc if arguments.timeout else llc.impatient(), most_crashes=2)
     elif arguments.from_c:
         raise InputError("--from-c needs a compiler: name one with --llc")
     originals = [

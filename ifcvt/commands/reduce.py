@@ -40,7 +40,7 @@ def main(arguments: Namespace) -> int:
     llc = request.llc
     if llc and not arguments.input.endswith((".mir", ".txt", ".ll", "-")):
         llc = replace(llc, extra=())  # they were clang's, and the function's target now says the same
-    oracle = Oracle(llc and replace(llc, most_crashes=1), pipeline)
+    oracle = Oracle(llc and replace(llc, most_crashes=2), pipeline)
     failing.sort(key=lambda each: len(list(each.instructions())))
     trial = next((each for each in oracle.trials(failing) if each.judgement.kind), None)
     if not trial:

@@ -98,8 +98,11 @@ def functions_of(plan: Plan, random: Random) -> list[tuple[Function, str]]:
 
 
 def _files(oracle: Oracle, reduced: Trial, cause: Cause, source: str) -> dict[str, str]:
-    trial = oracle.trial(renamed(reduced.before, "f"), Settings())
-    trial = trial if trial.judgement.kind else reduced
+    """None at all if the failure does not repeat, as when a busy machine made llc seem to hang."""
+    patient = replace(oracle, llc=oracle.llc and replace(oracle.llc, seconds=10 * oracle.llc.seconds))
+    trial = patient.trial(renamed(reduced.before, "f"), Settings())
+    if not trial.judgement.kind:
+        return {}
     judgement, llc = trial.judgement, oracle.llc
     case = {"summary": str(cause), "kind": str(judgement.kind), "llc_args": llc_flags(oracle, trial)}
     if llc:
@@ -146,7 +149,6 @@ def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
         oracle, trial, source = max(failures, key=lambda each: (_novelty(each[1], known), -size(each[1].before)[0]))
         if random.random() > _novelty(trial, known):
             break
-        oracle = replace(oracle, llc=oracle.llc and replace(oracle.llc, most_crashes=1))
         reduced = Reducer(oracle, trial).run()
         cause = cause_of(oracle, reduced)
         is_new = not any(each.is_like(cause) for each, _ in known)

@@ -53,9 +53,11 @@ class Cause:
         return _kind_of(self.symptom)
 
     def may_explain(self, other_symptom: str, other_traits: set[str]) -> bool:
-        if self.kind == _kind_of(other_symptom) and _RARE_TRAITS & other_traits & set(self.traits):
-            return True
-        return self.symptom == other_symptom and other_traits.issuperset(self.traits)
+        if self.kind != _kind_of(other_symptom):
+            return False
+        # With a feature to go by, the wording of the symptom does not matter.
+        is_covered = other_traits.issuperset(self.traits) and bool(self.traits or self.symptom == other_symptom)
+        return is_covered or bool(_RARE_TRAITS & other_traits & set(self.traits))
 
     def is_like(self, other: "Cause") -> bool:
         wider, narrower = sorted((self, other), key=lambda each: len(each.traits) + len(each.shapes))

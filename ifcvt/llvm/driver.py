@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -84,6 +85,13 @@ class Llc:
             done = process.run([self.release.llc, *flags, "-o", "-", str(path)], self.seconds + count * self.seconds_each)
         return replace(done, errors=done.errors.replace(folder + "/", ""))
 
+    def impatient(self) -> "Llc":
+        """For many small functions: with time limits in proportion to how fast this build starts."""
+        began = time.monotonic()
+        self.run("", ["-mtriple=armv7"], ".ll")
+        start_up = time.monotonic() - began
+        return replace(self, seconds=0.15 + 5 * start_up, seconds_each=start_up / 20)
+
     def _crash(self, done: process.Finished) -> Judgement:
         return miscompiled(Kind.CRASH, f"llc {self.release.version} {done.how_it_failed}")
 
@@ -104,8 +112,8 @@ class Llc:
         if done.status == 0:
             return self._documents(done.output, Target())
         only_reading = [each for each in flags if not re.match("-+(run-pass|start-|stop-)", each)]
-        reading = self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
-        if reading.status != 0:
+        reading = done if _blamed(done) else self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
+        if not _blamed(done) and reading.status != 0:
             raise RejectedError(f"llc {self.release.version} rejects it: {reading.complaint}")
         converted: Converted = {}
         crashes = 0
@@ -114,12 +122,12 @@ class Llc:
             some, earlier = pending.pop()
             done = earlier or self.run(text_of(some), flags, count=len(some))
             names = [each.name for each in some]
-            blamed = re.search(r"Running pass '[^\n]*' on function '@([^'\n]+)'", done.errors)
+            blamed = _blamed(done)
             if done.status == 0:
                 found = self._documents(done.output, Target())
                 converted |= {name: found[name] for name in names if name in found}
-            elif len(some) == 1 or (blamed and blamed[1] in names):
-                culprit = blamed[1] if blamed and len(some) > 1 else names[0]
+            elif len(some) == 1 or blamed in names:
+                culprit = blamed if len(some) > 1 else names[0]
                 converted[culprit] = self._crash(done)
                 crashes += 1
                 pending += [([each for each in some if each.name != culprit], None)] * (len(some) > 1)
@@ -182,8 +190,7 @@ class Llc:
         after = self.run(ir, [*flags, stage.after], ".ll")
         if after.status == 0:
             return _paired(given, self._documents(after.output, options))
-        blamed = re.search(r"on function '@([^'\n]+)'", after.errors)
-        culprit = next((each for each in given if blamed and each.name == blamed[1]), given[0])
+        culprit = next((each for each in given if each.name == _blamed(after)), given[0])
         others = unknown(f"llc did not get as far as printing it: see {culprit.name}")
         return [(each, self._crash(after) if each is culprit else others) for each in given]
 
@@ -207,6 +214,12 @@ class Llc:
         if flags[0] == "-O0":
             return []  # none of the passes that we judge runs
         return replace(self, extra=tuple(flags)).on_ir(done.output, file, Target())
+
+
+def _blamed(done: process.Finished) -> str:
+    """The function that a pass was working on when llc died."""
+    match = re.search(r"Running pass '[^\n]*' on function '@([^'\n]+)'", done.errors)
+    return match[1] if match else ""
 
 
 def _paired(given: Iterable[Unread], converted: Converted) -> Pairs:

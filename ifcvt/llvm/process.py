@@ -10,6 +10,9 @@ from backend.errors import InputError
 from ifcvt.files import UNDECODABLE
 
 
+_SECONDS_TO_DIE = 1
+
+
 @dataclass(frozen=True)
 class Finished:
     status: int | None  # None if it ran out of time
@@ -35,22 +38,35 @@ class Finished:
         return (telling[0].strip(" *") if telling else first_line)[:300]
 
 
-def run(command: list[str], seconds: float, *, text: str = "", folder: str | None = None) -> Finished:
+def _stop(child: "subprocess.Popen[str]") -> str:
+    """Abort it first, since LLVM then says what it was working on. Returns what it said."""
+    child.send_signal(signal.SIGABRT)
     try:
-        done = subprocess.run(
+        return child.communicate(timeout=_SECONDS_TO_DIE)[1]
+    except subprocess.TimeoutExpired:
+        return ""
+
+
+def run(command: list[str], seconds: float, *, folder: str | None = None) -> Finished:
+    try:
+        child = subprocess.Popen(
             command,
-            input=text,
-            capture_output=True,
-            timeout=seconds,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             cwd=folder,
             encoding="utf-8",
             errors=UNDECODABLE,
             # Symbolising a stack trace takes a hundred times as long as crashing.
             env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},
-            check=False,
         )
-    except subprocess.TimeoutExpired:
-        return Finished(None, "", "")
     except OSError as error:
         raise InputError(f"cannot run {command[0]}: {error.strerror}") from None
-    return Finished(done.returncode, done.stdout, done.stderr)
+    with child:
+        try:
+            output, errors = child.communicate(timeout=seconds)
+        except subprocess.TimeoutExpired:
+            return Finished(None, "", _stop(child))
+        finally:
+            child.kill()
+    return Finished(child.returncode, output, errors)
