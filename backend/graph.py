@@ -54,7 +54,8 @@ class Node:
 
     @property
     def is_empty(self) -> bool:
-        return all(each.op.is_debug for each in self.block.instructions)
+        instructions = self.block.instructions
+        return not instructions or (instructions[-1].op.is_debug and not self.code)
 
     @property
     def is_pinned(self) -> bool:

@@ -107,8 +107,7 @@ class Step:
     @property
     def is_understood(self) -> bool:
         """False for a call with a register mask that we do not know."""
-        masks = (str(each.value) for each in self.op.operands if each.kind == "m")
-        return all(clobbered_by(mask) is not None for mask in masks)
+        return _has_known_masks(self.op)
 
     @property
     def inputs(self) -> list[Operand]:
@@ -126,6 +125,11 @@ class Step:
             for each in self.op.operands
             if each.units & ~CPSR and each.flags & (DEF | IMPLICIT) == DEF
         ]
+
+
+@lru_cache(maxsize=1 << 14)
+def _has_known_masks(op: Operation) -> bool:
+    return all(clobbered_by(str(each.value)) is not None for each in op.operands if each.kind == "m")
 
 
 def is_label(op: Operation, each: Operand) -> bool:

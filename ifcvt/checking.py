@@ -8,7 +8,6 @@ from typing import NamedTuple
 from backend.contract import ContractError
 from backend.errors import InputError
 from backend.mir.model import Function
-from backend.mir.reader import Document
 from backend.pipeline import Conversion, Pipeline, VerifierError
 from emulator.judge import Settings, judge
 from emulator.verdict import Judgement, Kind, Verdict, miscompiled, unknown
@@ -54,7 +53,7 @@ class Checker:
         if item.after is None:
             conversion = run_passes(self.pipeline, before)
             return conversion if isinstance(conversion, Judgement) else conversion.function
-        if isinstance(item.after, Document) and getattr(item.before, "text", None) == item.after.text:
+        if item.after is item.before:
             return before
         try:
             return read(item.after, before)

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from backend.errors import InputError
+from backend.mir.reader import Document
 from backend.mir.target import Target
-from emulator.verdict import unknown
+from emulator.verdict import Judgement, unknown
 from ifcvt.checking import Item
 from ifcvt.executor import Executor
 from ifcvt.files import files_under, read_text
-from ifcvt.sources import Source, target_of_flags
+from ifcvt.sources import Source, Unread, target_of_flags
 
 if TYPE_CHECKING:
     from ifcvt.llvm.driver import Llc
@@ -61,7 +62,7 @@ class Request:
             pairs = llc.on_mir(source, self.function) if wanted else []
         is_alone = len(pairs) == 1 and not self.function
         return [
-            Item(before, after, self._arguments(unit, before.name, is_alone=is_alone))
+            Item(before, _unless_same(after, before), self._arguments(unit, before.name, is_alone=is_alone))
             for before, after in pairs
             if self.function in (None, before.name)
         ]
@@ -80,7 +81,7 @@ class Request:
                 results = dict(zip(source.functions, results.values(), strict=True))
         missing = unknown(f"it is missing from {unit.other or 'the after side'}") if results else None
         return [
-            Item(each, results.get(name, missing), self._arguments(unit, name, is_alone=len(source.functions) == 1))
+            Item(each, _unless_same(results.get(name, missing), each), self._arguments(unit, name, is_alone=len(source.functions) == 1))
             for name, each in source.functions.items()
             if self.function in (None, name)
         ]
@@ -98,6 +99,12 @@ class Request:
             return
         for unit, found in executor.map(self.items_or_error, units):
             yield from found if found is not None else [InputError("the process that compiled it died", unit.path)]
+
+
+def _unless_same(after: Unread | Judgement | None, before: Unread) -> Unread | Judgement | None:
+    """`before` itself if the texts are equal, so that it is sent and read only once."""
+    is_same = isinstance(after, Document) and isinstance(before, Document) and after.text == before.text
+    return before if is_same else after
 
 
 def _database_units(path: str) -> list[Unit]:

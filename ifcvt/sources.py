@@ -20,6 +20,7 @@ Thing = TypeVar("Thing")
 
 _BYTES_IN_A_TASK = 1 << 20
 _COST_OF_A_FUNCTION = 2000
+_REACH_OF_RUN_LINES = 1 << 16
 _RUN_LINE = re.compile(r"^#\s*RUN:(?:.*\\\n)*.*", re.MULTILINE)
 
 
@@ -90,12 +91,13 @@ class Source:
     @staticmethod
     def of_text(text: str, file: str, options: Target) -> "Source":
         """`options` overrule the file's first `RUN:` line, which overrules its IR module."""
-        if reader.is_mir(text):
-            run_line = _RUN_LINE.search(text[: max(text.find("\n---"), 0) or 1 << 16])
+        is_mir = reader.is_mir(text)
+        if is_mir and (at := text.find("RUN:", 0, _REACH_OF_RUN_LINES)) >= 0:
+            run_line = _RUN_LINE.search(text, text.rfind("\n", 0, at) + 1, _REACH_OF_RUN_LINES)
             options = target_of_flags(run_line[0]).overridden_by(options) if run_line else options
         if not options.is_arm:
             raise InputError(f"the target is {options.triple}, not 32-bit ARM", file, 1)
-        if not reader.is_mir(text) and (source := Source._of_dump(text, file, options)):
+        if not is_mir and (source := Source._of_dump(text, file, options)):
             return source
         preamble, documents = reader.split_documents(text, file, options)
         return Source(file, preamble, {each.name: each for each in documents})

@@ -28,6 +28,8 @@ class Flow(Enum):
     ASM = "inline asm"
     OPAQUE = "opaque"  # outside the table, or in it without a meaning
 
+    __hash__ = object.__hash__  # Enum's own is Python code, and this is asked of every instruction
+
 
 class Guard(Enum):
     """Whether the architecture lets the instruction be conditional."""

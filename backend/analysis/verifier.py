@@ -45,11 +45,12 @@ def introduced_faults(before: Function, after: Function) -> list[Fault]:
 
 def _control_flow_faults(function: Function) -> Iterator[Fault]:
     blocks = {block.number: block for block in function.blocks}
-    dead_ends = function.dead_ends()
+    numbers, dead_ends = set(blocks), function.dead_ends()
     for position, block in enumerate(function.blocks):
         written = function.written_successors(position)
         runs_off = position + 1 == len(blocks) and block.reaches_its_end
-        if runs_off or sorted(written) != sorted(block.successors) or written - blocks.keys():
+        is_as_listed = written == block.successors or sorted(written) == sorted(block.successors)
+        if runs_off or not is_as_listed or not numbers.issuperset(written):
             for rule, message in _edge_faults(function, position, blocks, dead_ends):
                 tolerated = rule == "edge of an indirect jump"
                 yield Fault(BROKEN_CFG, rule, message, block.number, block.line, tolerated)

@@ -1,6 +1,7 @@
 """Instructions. They are immutable, so every occurrence of one line can share one object."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF, Operand
@@ -24,7 +25,7 @@ class Operation:
     __slots__ = (
         *("blocks", "clobbers", "condition", "dead", "defs", "flags", "flow", "is_debug", "kills"),
         *("kinds", "opcode", "operands", "output_count", "predicate_index", "row", "uses"),
-        "values",
+        *("is_barrier", "is_terminator", "values"),
     )
 
     def __init__(
@@ -79,6 +80,9 @@ class Operation:
         self.predicate_index = index
         condition = values[index] if index is not None and index < len(values) else AL
         self.condition = condition if isinstance(condition, int) else AL
+        self.is_terminator = self.flow in TERMINATORS or (bool(self.blocks) and self.flow is Flow.OPAQUE)
+        # Whether control never goes on to the next instruction.
+        self.is_barrier = self.flow in _BARRIERS and self.condition == AL
 
     def _find_predicate(self) -> int | None:
         """By LLVM's convention a predicate is `14, $noreg`, or a condition and `$cpsr`."""
@@ -92,15 +96,6 @@ class Operation:
 
     def __repr__(self) -> str:
         return f"<{self.opcode} {' '.join(map(str, self.values))}>"
-
-    @property
-    def is_terminator(self) -> bool:
-        return self.flow in TERMINATORS or (self.flow is Flow.OPAQUE and bool(self.blocks))
-
-    @property
-    def is_barrier(self) -> bool:
-        """Whether control never goes on to the next instruction."""
-        return self.flow in _BARRIERS and self.condition == AL
 
     @property
     def jump_tables(self) -> list[int]:
@@ -129,12 +124,14 @@ class Instruction(NamedTuple):
         return self.with_op(self.op.with_operands(operands))
 
     def retargeted(self, new_number: Callable[[int], int]) -> "Instruction":
-        if all(new_number(number) == number for number in self.op.blocks):
-            return self
-        return self.with_operands(
-            each._replace(value=new_number(int(each.value))) if each.kind == "b" else each
-            for each in self.op.operands
-        )
+        blocks = tuple(map(new_number, self.op.blocks))
+        return self if blocks == self.op.blocks else self.with_op(_with_blocks(self.op, blocks))
+
+
+@lru_cache(maxsize=1 << 16)
+def _with_blocks(op: Operation, blocks: tuple[int, ...]) -> Operation:
+    numbers = iter(blocks)
+    return op.with_operands([Operand("b", next(numbers)) if each.kind == "b" else each for each in op.operands])
 
 
 _ORDERING_WORDS = ("volatile ", " monotonic ", " acquire ", " release ", " acq_rel ", " seq_cst ")

@@ -36,6 +36,8 @@ def live_ins(names: tuple[str, ...]) -> LiveIns:
 def normalised(weights: Iterable[int]) -> list[int]:
     """Probabilities in proportion to the weights; equal ones if the weights are all zero."""
     shares = list(weights)
+    if sum(shares) == CERTAIN:
+        return shares
     if not any(shares):
         shares = [1] * len(shares)
     total = sum(shares)
@@ -76,7 +78,8 @@ class Block:
 
     @property
     def is_address_taken(self) -> bool:
-        return any("address-taken" in each or "-target" in each for each in self.attributes)
+        attributes = " ".join(self.attributes)
+        return "address-taken" in attributes or "indirect-target" in attributes
 
     @property
     def is_landing_pad(self) -> bool:

@@ -19,6 +19,7 @@ _LIVE_IN = re.compile(r"\s*[$%](\w+)(:0x[0-9a-fA-F]+)?\s*")
 # Most lines of a program occur many times, and again on the other side of a pair.
 _known_lines: dict[str, Instruction] = {}
 _MOST_KNOWN_LINES = 300_000
+_NO_LIVE_INS = LiveIns()
 
 
 @lru_cache(maxsize=1 << 16)
@@ -45,14 +46,13 @@ def _successors(text: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return tuple(numbers), tuple(weights) if len(weights) == len(numbers) else ()
 
 
-def _new_block(text: str, line: int) -> Block:
+@lru_cache(maxsize=1 << 16)
+def _label(text: str) -> tuple[int, str, tuple[str, ...]]:
     match = _BLOCK.fullmatch(text)
     if not match:
         raise InputError(f"cannot read the block label '{text[:60]}'")
-    block = Block(int(match[1]), name=match[2] or "", lists_successors=False, line=line)
-    if match[3]:
-        block.attributes = tuple(each.strip() for each in match[3].split(","))
-    return block
+    attributes = tuple(map(str.strip, match[3].split(","))) if match[3] else ()
+    return int(match[1]), match[2] or "", attributes
 
 
 def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
@@ -79,8 +79,8 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
                     block.comments += (comment,) if comment else ()
                 if text.startswith("bb."):
                     comments = () if blocks else block.comments
-                    block = _new_block(text, number)
-                    block.comments = comments
+                    label, name, attributes = _label(text)
+                    block = Block(label, [], [], None, _NO_LIVE_INS, name, attributes, False, comments, number, [])
                     blocks.append(block)
                     continue
                 if not text:

@@ -56,7 +56,7 @@ def _targets(ir: str, triple: str) -> dict[str, Target]:
 
 
 def is_mir(text: str) -> bool:
-    return "\nbody:" in text or "\nname:" in text or text.startswith(("name:", "--- |"))
+    return text.startswith(("name:", "--- |")) or "\nname:" in text or "\nbody:" in text
 
 
 def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Document]]:

@@ -5,6 +5,7 @@ from functools import partial
 
 from backend.contract import ContractError
 from backend.errors import InputError
+from backend.mir.reader import Document
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline, VerifierError
 from ifcvt.cli import complain
@@ -25,7 +26,7 @@ def _convert_each(pipeline: Pipeline, only: str | None, task: list[Unread]) -> t
     """The MIR, and the explanations."""
     texts, notes = [], []
     for unread in task:
-        function = read_input(unread)
+        function = original = read_input(unread)
         if only in (None, function.name):
             try:
                 conversion = pipeline.run(function)
@@ -34,7 +35,8 @@ def _convert_each(pipeline: Pipeline, only: str | None, task: list[Unread]) -> t
             function = conversion.function
             for each in sorted(conversion.decisions, key=lambda each: each.line) if pipeline.explain else ():
                 notes.append(f"{function.file}:{each.line or function.line}: {function.name}: {each}")
-        texts.append(function_text(function))
+        text = unread.text if isinstance(unread, Document) and function is original else ""
+        texts.append(text if text.startswith("---") and text.endswith("\n") else function_text(function))
     return "".join(texts), notes
 
 
