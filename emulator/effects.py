@@ -56,7 +56,7 @@ class Step:
             elif kind == "c":
                 key.append(f"{prefix}{constant}{suffix}")
             elif kind == "v":
-                key.append(f"{value}.{op.operands[index].sub_register}")
+                key.append(f"{value}.{op.operands[index].sub_register}".removesuffix("."))
             elif kind == "s":
                 if not is_label(op, op.operands[index]):
                     key.append(prefix + symbols.canonical(str(value)))
@@ -154,7 +154,7 @@ def formula(step: Step) -> str:
     op, row = step.op, step.op.row
     if not row.syntax or row.yields_operand or set(op.kinds) & set("bcjfsx") or "." in str(step.key):
         registers = {f"{each.value}" for each in step.inputs + step.outputs}
-        return " ".join("_" if str(each).rstrip(".") in registers else str(each) for each in step.key)
+        return " ".join("_" if str(each) in registers else str(each) for each in step.key)
     has_list = any(field.is_list for field in row.fields)
     hidden = "" if has_list else "rSDQv"
     values = ["_" if kind in hidden else value for kind, value in zip(op.kinds, op.values, strict=True)]

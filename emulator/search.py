@@ -22,7 +22,7 @@ from emulator.program import ARRIVED, FLAG_BITS, Program
 from emulator.proof import Waypoint
 from emulator.steering import EXTREMES, Mutator
 from isa.conditions import AL, holds, members
-from isa.registers import CORE
+from isa.registers import CORE, UNIT_COUNT
 from isa.row import Flow
 
 # Budgets are in probes and events, so that a search is repeatable whatever the machine's speed.
@@ -92,6 +92,8 @@ class Search:
         before, after = self.pair.before, self.pair.after
         live = (before.live[waypoint.before] | after.live[waypoint.after]) >> FLAG_BITS
         computes_flags = before.steps[waypoint.before].flags_written or not before.live[waypoint.before] & 15
+        if any(unit >= UNIT_COUNT for unit in known_values(before).get(waypoint.before, ())):
+            return False  # inputs cannot give a virtual register its constant
         return bool(computes_flags and flags.equal_values(waypoint.relation) and not waypoint.dirty & live)
 
     def run(self, effort: float = 1) -> Findings:

@@ -20,12 +20,13 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-def read_text(path: str, *, keep_newlines: bool = False) -> str:
-    """`-` is standard input."""
+def read_text(path: str, *, verbatim: bool = False) -> str:
+    """`-` is standard input. `verbatim` keeps a byte-order mark and carriage returns."""
+    encoding, newline = ("utf-8", "") if verbatim else ("utf-8-sig", None)
     try:
         with open(os.dup(0) if path == "-" else path, "rb") as stream:
             size = os.fstat(stream.fileno()).st_size
-            decoder = io.TextIOWrapper(stream, "utf-8-sig", UNDECODABLE, "" if keep_newlines else None)
+            decoder = io.TextIOWrapper(stream, encoding, UNDECODABLE, newline)
             text = "" if size > LARGEST_FILE else decoder.read(size or LARGEST_FILE + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", display_name(path)) from None

@@ -1,0 +1,1 @@
+"""Fixtures: `.mir` files whose comments say what a pass must make of them."""

@@ -1,0 +1,67 @@
+"""A folder with a `case.yaml`: a fault of some compiler, with its outputs recorded.
+
+`bad.mir` must be miscompiled from `input.mir`, and `good.mir` must not. So the folder tests the
+judge without that compiler, while `input.mir` is a fixture like any other.
+"""
+
+from pathlib import Path
+
+import yaml
+
+from backend.errors import InputError
+from backend.mir.target import Target
+from emulator.verdict import Kind
+from ifcvt.checking import Checker
+from ifcvt.files import read_text
+from ifcvt.items import Request, Unit
+from ifcvt.reports import text
+from ifcvt.sources import target_of_flags
+from ifcvt.testing.runner import Outcome, Runner
+
+CASE_FILE = "case.yaml"
+_OUTPUTS = ("bad.mir", "good.mir")
+
+
+def _case_beside(path: Path) -> tuple[str, list[str]] | None:
+    """The kind of fault, and llc's flags."""
+    file = path.with_name(CASE_FILE)
+    if not file.is_file():
+        return None
+    try:
+        case = yaml.load(read_text(str(file)), Loader=yaml.BaseLoader)
+        if not all(isinstance(each, str) for each in (case["kind"], *case["llc_args"])):
+            raise TypeError
+    except (yaml.YAMLError, RecursionError, KeyError, TypeError):
+        raise InputError("a case needs a 'kind' and a list of 'llc_args'", str(file), 1) from None
+    return case["kind"], case["llc_args"]
+
+
+def _recorded(path: Path, kind: str, target: Target) -> list[Outcome]:
+    own_input = path.with_name(f"{path.stem}-input.mir")
+    before = own_input if own_input.is_file() else path.with_name("input.mir")
+    outcomes = []
+    for item in Request(target).items_of(Unit(str(before), str(path))):
+        result = Checker().check(item)
+        if isinstance(result, InputError):
+            raise result
+        judgement, report = result.judgement, text.plain(text.result_lines(result))
+        if path.name == "good.mir":
+            problem = "" if judgement.passed else "it was recorded as right, but:"
+        elif judgement.kind in (kind, Kind.WRONG_CODE):
+            problem = ""
+        else:
+            problem = f"it was recorded as miscompiled ({kind}), but:"
+        outcomes.append(Outcome(str(path), result.function, [f"{problem}\n{report}"] * bool(problem)))
+    return outcomes
+
+
+def run_file(runner: Runner, file: str) -> list[Outcome] | InputError:
+    """A fixture, or a file of a recorded case."""
+    path = Path(file)
+    try:
+        kind, flags = (file != "-" and _case_beside(path)) or ("", [])
+        if kind and path.name in _OUTPUTS:
+            return _recorded(path, kind, target_of_flags(" ".join(flags)))
+        return runner.outcomes(file, flags)
+    except InputError as error:
+        return error if error.file else InputError(error.cause, file)
