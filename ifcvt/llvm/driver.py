@@ -3,7 +3,7 @@
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -40,6 +40,7 @@ STAGES = {
         ("-disable-post-ra", "-enable-post-misched=false"),
     ),
 }
+_IN_THE_PIPELINE = {"-run-pass=if-converter": ("-start-before=if-converter", "-stop-after=if-converter")}
 DEFAULT_SECONDS = 120.0
 
 Converted = dict[str, Document | Judgement]  # by function name
@@ -107,6 +108,9 @@ class Llc:
     ) -> Converted:
         """Send the functions in one batch, and if llc fails, find those that are to blame."""
         flags = self.flags(flags)
+        if functions[0].is_thumb and functions[0].target.lacks_thumb2:
+            # Run by name, the pass would not know that it must leave Thumb-1 alone.
+            flags = [word for each in flags for word in _IN_THE_PIPELINE.get(each, (each,))]
         text = text_of(functions)
         done = self.run(text, flags, count=len(functions))
         if done.status == 0:
@@ -145,15 +149,21 @@ class Llc:
 
         The file is respelled only if llc cannot read it as it is.
         """
-        functions = [read_input(each) for each in source.named(name)]
-        first = functions[0]
+        read = [(each, read_input(each)) for each in source.named(name)]
+        too_early = unknown("it has virtual registers, and LLVM runs this pass after allocating them")
+        left_out: Pairs = [(each, too_early) for each, one in read if one.has_virtual_registers]
+        read = [(each, one) for each, one in read if not one.has_virtual_registers]
+        return left_out + (self._on_allocated(source, *zip(*read, strict=True)) if read else [])
+
+    def _on_allocated(self, source: Source, unread: Sequence[Unread], read: Sequence[Function]) -> Pairs:
+        functions, first = list(read), read[0]
         if first.header and not any(e.op.opcode == "t2IT" for f in functions for e in f.instructions()):
             flags = target_flags(first.target, is_thumb=first.is_thumb)
             if '"target-features"' in source.preamble:  # each function then has its own
                 flags = [each for each in flags if not each.startswith("-mattr")]
             try:
                 converted = self.convert(functions, lambda some: module_text(Module(some, source.preamble)), flags)
-                return _paired(source.named(name), converted)
+                return _paired(unread, converted)
             except RejectedError:
                 pass
         groups: dict[tuple[str, ...], list[Function]] = {}
