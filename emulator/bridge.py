@@ -48,6 +48,7 @@ class _Machine:
     memory: int = 0
     loads: frozenset[int] = frozenset()
     results: tuple[tuple[int, int], ...] = ()  # (term, position)
+    computed_flags: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,9 @@ class _Path:
 
 
 class _Bridge:
-    def __init__(self, before: Program, after: Program, relation: int, dirty: int) -> None:
+    def __init__(self, before: Program, after: Program, relation: int, dirty: int, *, is_patient: bool) -> None:
         self.programs = before, after
+        self.is_patient = is_patient
         self.dirty = dirty | PC
         self.differing_flags = sum(f for f in FLAGS if relation & ~flags.agreeing_on(f))
         self.terms: dict[Hashable, int] = {"memory": 0}
@@ -116,6 +118,7 @@ class _Bridge:
             result if step.stores else machine.memory,
             machine.loads | {action} if step.loads else machine.loads,
             (*machine.results, (result, machine.position)),
+            machine.computed_flags.union(new_flags.values()),
         )
 
     def split(self, path: _Path, side: int, condition: int) -> bool | list[_Path]:
@@ -189,6 +192,8 @@ class _Bridge:
             dirty = dirty & ~(1 << unit) if alike else dirty | 1 << unit
         differing = sum(f for f in FLAGS if self.flag(BEFORE, first, f) != self.flag(AFTER, second, f))
         if not forced:
+            if self.is_patient and not all(each.computed_flags >= path.assumed.keys() for each in (first, second)):
+                return None
             live = before.live_if_executed(first.position, before.live)
             live |= after.live_if_executed(second.position, after.live)
             if live & (dirty << FLAG_BITS | differing):
@@ -218,8 +223,20 @@ class _Bridge:
 def find_meetings(
     before: Program, after: Program, position: int, other_position: int, relation: int, dirty: int
 ) -> list[Meeting] | None:
-    """A meeting for every path from here, or None if some path has none."""
-    bridge = _Bridge(before, after, relation, dirty)
+    """A meeting for every path from here, or None if some path has none.
+
+    A meeting forgets the path that led to it. So where one side has branched on a comparison that
+    the other has yet to make, as when code was hoisted above it, a later meeting is tried first.
+    """
+    for is_patient in (True, False):
+        bridge = _Bridge(before, after, relation, dirty, is_patient=is_patient)
+        if (meetings := _explore(bridge, position, other_position, relation)) is not None:
+            return meetings
+    return None
+
+
+def _explore(bridge: _Bridge, position: int, other_position: int, relation: int) -> list[Meeting] | None:
+    before = bridge.programs[BEFORE]
     first, second = _Machine(position, {}, {}), _Machine(other_position, {}, {})
     pending = [_Path(relation, {}, (first, second), ((first,), (second,)))]
     meetings = []

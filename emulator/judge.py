@@ -10,6 +10,7 @@ from emulator import encoder
 from emulator import relation as flags
 from emulator.assembler import lower_steps
 from emulator.directed import run_stretches
+from emulator.outcome import End
 from emulator.pair import ENTRY, Pair
 from emulator.program import DEAD_END, Program
 from emulator.promises import broken_promise, claims_more
@@ -100,7 +101,7 @@ def _test(pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> Jud
         needed = set()
         for parting in some:
             place = parting.place
-            findings = Search(pair, place, settings.seed + int(effort)).run(effort)
+            findings = Search(pair, walk, place, settings.seed + int(effort)).run(effort)
             coverage.runs += findings.runs
             if findings.witness:
                 return _wrong_code(pair, witness_of_difference(pair, *findings.witness, small=settings.shrinks))
@@ -166,7 +167,7 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
             if walk.has_new_steps:
                 faults = invalid_operands(pair.after, pair.before)
                 lesser = miscompiled(Kind.UNENCODABLE, str(faults[0])) if faults else lesser
-        return judgement, lesser or broken_promise(pair, walk.relabelled, settings.seed, small=settings.shrinks)
+        return judgement, lesser or broken_promise(pair, walk, settings.seed, small=settings.shrinks)
     except encoder.AssemblerMissingError as error:
         coverage = Coverage(not_run=[str(error)])
         if walk.is_proof and not any(claims_more(pair, each) for each in walk.relabelled):
@@ -174,10 +175,22 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
         return Judgement(Verdict.UNKNOWN, reason=str(error), coverage=coverage), lesser
 
 
+def _without_implicit_defs(function: Function) -> Function | None:
+    """As the hardware runs it. None if that is no different."""
+    plain = function.copy()
+    for block in plain.blocks:
+        block.instructions = [e for e in block.instructions if e.op.opcode != "IMPLICIT_DEF" or e.op.kinds == "v"]
+    return None if _is_identical(function, plain) else plain
+
+
 def judge(before: Function, after: Function, settings: Settings = Settings()) -> Judgement:
     if before is after or _is_identical(before, after):
         return Judgement(Verdict.UNCHANGED)
     judgement, lesser = _behaviour(before, after, settings)
+    if judgement.witness and judgement.witness.before.ending.startswith(End.JUMP.value):
+        # A jump shows every register, but a pass may still declare the unused ones undefined.
+        if plain := _without_implicit_defs(after):
+            judgement, lesser = _behaviour(_without_implicit_defs(before) or before, plain, settings)
     if judgement.kind:
         return judgement
     worse = _static_fault(before, after) or lesser

@@ -12,7 +12,7 @@ from emulator.inputs import Inputs
 from emulator.machine import machine_for
 from emulator.outcome import Outcome, Probe
 from emulator.pair import Pair
-from emulator.proof import Waypoint
+from emulator.proof import Walk, Waypoint
 from emulator.search import Search
 from emulator.settings import number_text
 from emulator.verdict import Judgement, Kind, miscompiled, unknown
@@ -46,13 +46,13 @@ def _lost_fact(pair: Pair, place: Waypoint) -> tuple[Kind, str] | None:
     return None
 
 
-def _overflow(pair: Pair, place: Waypoint, gained: list[str], subject: str, seed: int, *, small: bool) -> Judgement:
+def _overflow(pair: Pair, walk: Walk, place: Waypoint, gained: list[str], subject: str, seed: int, *, small: bool) -> Judgement:
     def breaks(probe: Probe) -> bool:
         found = sources(pair.before, probe.position, probe.state)
         return bool(found and found.values and any(breaks_promise(flag, found) for flag in gained))
 
     claim = f"{subject} has gained '{' '.join(gained)}'"
-    search = Search(pair, place, seed, breaks)
+    search = Search(pair, walk, place, seed, breaks)
     if not (found := search.run().witness):
         return unknown(f"{claim}, and we found no input that breaks that promise")
     inputs, start = found
@@ -83,16 +83,16 @@ def claims_more(pair: Pair, place: Waypoint) -> bool:
     return bool(_lost_fact(pair, place) or _gained_flags(pair, place))
 
 
-def broken_promise(pair: Pair, places: list[Waypoint], seed: int, *, small: bool) -> Judgement | None:
+def broken_promise(pair: Pair, walk: Walk, seed: int, *, small: bool) -> Judgement | None:
     doubts: list[Judgement] = []
-    for place in (each for each in places if claims_more(pair, each)):
+    for place in (each for each in walk.relabelled if claims_more(pair, each)):
         lost, gained = _lost_fact(pair, place), _gained_flags(pair, place)
         opcode = pair.after.steps[place.after].op.opcode
         subject = f"{opcode} at {place_text(pair.after.place(place.after))}"
         if lost:
             return miscompiled(lost[0], f"{subject} {lost[1]}")
         if len(doubts) < _MOST_SEARCHES:
-            doubts.append(_overflow(pair, place, gained, subject, seed, small=small))
+            doubts.append(_overflow(pair, walk, place, gained, subject, seed, small=small))
             if doubts[-1].kind:
                 return doubts[-1]
     return doubts[0] if doubts else None

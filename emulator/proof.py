@@ -96,6 +96,7 @@ class Walk:
     ends: list[State] = field(default_factory=list)  # of the stretches worth running
     relabelled: list[Waypoint] = field(default_factory=list)  # same step, other annotations
     lost_edges: list[int] = field(default_factory=list)  # jumps and calls, on the after side
+    partners: dict[int, set[int]] = field(default_factory=dict)  # of each waypoint's after side
     has_new_steps: bool = False  # whether the after side ran any that the original does not hold
     gave_up: str = ""
     is_cut_short: bool = False  # whether there are states that were not looked at
@@ -116,6 +117,7 @@ class _Walker:
         self.walk = Walk()
         self.pending: deque[State] = deque()
         self.seen: dict[tuple[int, int, int], int] = {}
+        self.choices: list[tuple[int, int]] = []  # the positions of all waypoints
         self.joins = {target for targets in before.targets.values() for target in targets}
 
     def run(self) -> Walk:
@@ -129,6 +131,8 @@ class _Walker:
                 self.walk.gave_up = f"the proof needs more than {MOST_STATES:,} states"
                 break
         self.walk.is_cut_short = bool(self.pending)
+        for before, after in self.choices if self.walk.partings or self.walk.relabelled else ():
+            self.walk.partners.setdefault(after, set()).add(before)
         return self.walk
 
     def start(self, before: int, after: int, relation: int, dirty: int, via: Waypoint | None) -> None:
@@ -210,6 +214,7 @@ class _Walker:
 
     def bridge(self, state: State) -> None:
         self.walk.has_new_steps = True
+        self.choices.append(state[:2])
         meetings = find_meetings(self.before, self.after, *state[:4])
         if meetings is None:
             self.part(state, "they execute different instructions")
@@ -248,6 +253,7 @@ class _Walker:
         else:
             self.end(state._replace(dirty=dirty, has_executed=True))
             via = state.waypoint
+            self.choices.append((before, after))
             for pair in self.continuations(state, step):
                 self.start(*pair, relation, dirty, via)
 

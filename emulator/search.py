@@ -19,7 +19,7 @@ from emulator.machine import machine_for
 from emulator.outcome import End, Outcome, Probe
 from emulator.pair import ENTRY, Pair, Start
 from emulator.program import ARRIVED, FLAG_BITS, Program
-from emulator.proof import Waypoint
+from emulator.proof import Walk, Waypoint
 from emulator.steering import EXTREMES, Mutator
 from isa.conditions import AL, holds, members
 from isa.registers import CORE, UNIT_COUNT
@@ -30,6 +30,8 @@ _COST_OF_A_RUN = 15
 _TO_ARRIVE = 12_000
 _TO_EXPLORE = 30_000
 _ENOUGH_PASSES = 8
+_MEMORY = 2  # how many waypoints apart two comparisons are taken to bear on each other
+_DECIDING = (Flow.NEXT, Flow.ZERO_BRANCH)
 
 Way = tuple[int, int, int]  # side, position, and how that step went
 Goal = Callable[[Probe], bool]
@@ -70,8 +72,8 @@ def _ways(side: int, program: Program, probes: list[Probe]) -> set[Way]:
 class Search:
     """For one place. With a `goal`, a witness is a run that meets it there, not one that differs."""
 
-    def __init__(self, pair: Pair, place: Waypoint, seed: int, goal: Goal | None = None) -> None:
-        self.pair, self.goal = pair, goal
+    def __init__(self, pair: Pair, walk: Walk, place: Waypoint, seed: int, goal: Goal | None = None) -> None:
+        self.pair, self.partners, self.goal = pair, walk.partners, goal
         self.random = Random(seed)
         self.mutator = Mutator(self.random)
         self.findings = Findings()
@@ -96,13 +98,36 @@ class Search:
             return False  # inputs cannot give a virtual register its constant
         return bool(computes_flags and flags.equal_values(waypoint.relation) and not waypoint.dirty & live)
 
+    def _depends_on_the_way_to(self, index: int) -> bool:
+        """Whether a run from this waypoint might well start in a state that the code never has.
+
+        It might if the original has taken a branch that the result has yet to take, or if what was
+        just compared is about to be compared again.
+        """
+        if len(self.partners.get(self.route[index].after, ())) > 1:
+            return True
+        steps, others = self.pair.before.steps, self.pair.after.steps
+        compared = 0
+        for each in self.route[max(0, index - _MEMORY) : index]:
+            step = steps[each.before]
+            compared = compared & ~step.writes | (step.reads & ~step.writes if step.flow in _DECIDING else 0)
+        for each in self.route[index : index + _MEMORY]:
+            if compared & (steps[each.before].reads | others[each.after].reads):
+                return True
+            compared &= self.pair.before.live[each.before] >> FLAG_BITS & ~steps[each.before].writes
+        return False
+
     def run(self, effort: float = 1) -> Findings:
         findings = self.findings
         self._from(None, effort)
         if findings.witness:
             return findings
         is_reachable = findings.passes >= _ENOUGH_PASSES
-        starts = [each for each in self.route[:-1] if self._can_start_at(each)]
+        starts = [
+            each
+            for index, each in enumerate(self.route[:-1])
+            if self._can_start_at(each) and not self._depends_on_the_way_to(index)
+        ]
         while starts and not findings.witness and not is_reachable:
             starts = starts[len(starts) // 2 :]
             self._from(starts.pop(0), effort)

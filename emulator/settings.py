@@ -25,6 +25,7 @@ def word_indices(name: str) -> list[int]:
 
 def parse_settings(settings: Iterable[str], seed: int = 0) -> Inputs:
     inputs = Inputs(seed)
+    memory: dict[int, int] = {}
     for setting in settings:
         match = _SETTING.fullmatch(setting.replace(" ", "").lower())
         try:
@@ -38,11 +39,11 @@ def parse_settings(settings: Iterable[str], seed: int = 0) -> Inputs:
         if not -(1 << bits - 1) <= value < 1 << bits:
             raise InputError(f"the value in '{setting}' does not fit {bits} bits")
         if match[2]:
-            inputs = inputs.with_memory(address, bits // 8, value)
+            memory |= Inputs().with_memory(address, bits // 8, value).memory
         for lane, index in enumerate(indices):
             word = value << 28 if match[4] in _STATUS else value >> 32 * lane
             inputs = inputs.with_result(int(match[3]), index, word) if match[3] else inputs.with_word(index, word)
-    return inputs
+    return Inputs(seed, inputs.words, memory, inputs.results)
 
 
 def number_text(value: int) -> str:

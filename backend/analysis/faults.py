@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from backend.mir.instruction import Operation
+
 BROKEN_CFG = "broken-cfg"
 BAD_LIVENESS = "bad-liveness"
 UNENCODABLE = "unencodable"
@@ -15,6 +17,7 @@ class Fault:
     block: int
     line: int = 0
     tolerated: bool = False  # acceptable in an input, though no pass should introduce it
+    op: Operation | None = None  # if the fault is inherited wherever this instruction is
 
     def __str__(self) -> str:
         return f"bb.{self.block}: {self.message}"

@@ -20,7 +20,7 @@ from backend.mir.operands import DEAD, DEF, INTERNAL, UNDEF
 from isa import it_blocks, registers
 from isa.conditions import AL, NAMES
 from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, LR, RESERVED
-from isa.row import TERMINATORS, Flow, Guard
+from isa.row import EXITS, TERMINATORS, Flow, Guard
 
 _UNTRACKED = RESERVED | ~EVERY_UNIT
 
@@ -40,7 +40,11 @@ def introduced_faults(before: Function, after: Function) -> list[Fault]:
     inherited = {fault.rule for fault in verify(before)} if faults else set()
     if not before.tracks_liveness:
         faults = [fault for fault in faults if fault.kind != BAD_LIVENESS]
-    return [fault for fault in faults if fault.rule not in inherited]
+    faults = [fault for fault in faults if fault.rule not in inherited]
+    if any(fault.op for fault in faults):
+        ops = {(each.op.opcode, each.op.values, each.op.uses) for each in before.instructions()}
+        return [f for f in faults if not f.op or (f.op.opcode, f.op.values, f.op.uses) not in ops]
+    return faults
 
 
 def _control_flow_faults(function: Function) -> Iterator[Fault]:
@@ -165,10 +169,15 @@ def _live_parts_of_dead_defs(op: Operation) -> int:
 
 def _lost_values(block: Block, needed: dict[int, int]) -> Iterator[Fault]:
     defined = block.live_ins.units
+    # LLVM routinely takes a kill under a predicate for the end of the value on both paths, even
+    # when it then moves the return that holds the kill down past the other arm.
+    excused = RESERVED | CPSR
+    for op in (each.op for each in block.instructions):
+        excused |= op.kills if op.flow in EXITS and op.condition != AL else 0
     for index, instruction in enumerate(block.instructions):
         op = instruction.op
         declared = 0
-        if lost := needed.get(index, 0) & defined & ~(op.uses | RESERVED | CPSR):
+        if lost := needed.get(index, 0) & defined & ~(op.uses | excused | op.clobbers * (op.flow in EXITS)):
             for operand in op.operands:
                 declared |= 0 if operand.flags & DEF else operand.units
         for name in registers.names_of(lost & ~declared) if lost else ():
@@ -177,8 +186,7 @@ def _lost_values(block: Block, needed: dict[int, int]) -> Iterator[Fault]:
                 "but does not declare a use of it"
             )
             line = block.line_of(index)
-            yield Fault(BAD_LIVENESS, f"lost {name}", message, block.number, line, tolerated=True)
-        # LLVM routinely takes a kill under a predicate for the end of the value on both paths.
+            yield Fault(BAD_LIVENESS, f"lost {name}", message, block.number, line, tolerated=True, op=op)
         defined = defined_after(op, defined)
         if op.condition != AL:
             defined &= ~(op.kills & ~op.defs | op.dead)
