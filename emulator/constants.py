@@ -1,11 +1,12 @@
-"""Registers that hold the same number whenever control reaches a place."""
+"""What holds whenever control reaches a place: constants in registers, and comparisons made."""
 
 import re
 from functools import lru_cache
 
 from emulator.effects import Step, constant_of, formula, is_copy
 from emulator.program import FLAG_BITS, Program
-from isa.conditions import AL, flags_after
+from isa.conditions import AL, NZCV, flags_after
+from isa.registers import PC
 
 _COMPARISON = re.compile(r"(cmp|cmn|tst|teq) _, (?:_|#(\w+))")
 
@@ -46,7 +47,7 @@ def known_values(program: Program) -> dict[int, Known]:
 
 
 def known_flags(program: Program) -> dict[int, int]:
-    """The flag set after each comparison whose outcome is always the same."""
+    """The flag set after each comparison whose outcome is limited."""
     found = {}
     for position, known in known_values(program).items():
         step = program.steps[position]
@@ -58,4 +59,27 @@ def known_flags(program: Program) -> dict[int, int]:
                 found[position] = flags_after(match[1], left, right)
             elif match[1] == "cmp" and len({each.value for each in step.inputs}) < len(values):
                 found[position] = flags_after("cmp", 0, 0)
+            elif match[1] == "cmp" and right == 0:
+                found[position] = sum(flags_after("cmp", each, 0) for each in (0, 1, 2**31))
     return found
+
+
+def repeated_comparisons(program: Program) -> set[int]:
+    """Comparisons that find in the flags, on every path, their own result."""
+    steps = program.steps
+    latest: dict[int, Step | None] = {0: None}  # the comparison that the flags stand for
+    pending = [0]
+    while pending:
+        position = pending.pop()
+        step, here = steps[position], latest[position]
+        executed = here if here and not step.writes & here.reads and not step.flags_written else None
+        if step.flags_written == NZCV and not step.undefined_reads and _COMPARISON.fullmatch(formula(step)):
+            executed = None if step.reads & PC else step
+        onwards = [(target, executed) for target in program.following(position)]
+        for target, known in onwards + [(position + 1, here)] * (step.condition != AL):
+            earlier = latest.get(target, known)
+            common = earlier if earlier and known and earlier.key == known.key else None
+            if target not in latest or common is not earlier:
+                latest[target] = common
+                pending.append(target)
+    return {at for at, known in latest.items() if known and known.key == steps[at].key}

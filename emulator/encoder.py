@@ -35,6 +35,7 @@ _MOST_REMEMBERED = 400_000
 _remembered: tuple[dict[Request, bytes | Refused], ...] = ({}, {})  # ARM, Thumb
 
 _EXTEND = re.compile(r"([su])xt(a?)(h|b16|b)(?:\.w)? (\w+), (?:(\w+), )?(\w+)(?:, ror #(8|16|24))?")
+_PACK = re.compile(r"pkh(bt|tb) (\w+), (\w+), (\w+)(?:, (?:lsl|asr) #(\d+))?")
 _NUMBERS = {**{f"r{number}": number for number in range(13)}, "lr": 14, None: 15}
 
 
@@ -94,6 +95,17 @@ def _thumb_extend(text: str) -> bytes | None:
     return struct.pack("<HH", 0xFA00 | kind << 4 | added, 0xF080 | result << 8 | rotation << 4 | source)
 
 
+def _thumb_pack(text: str) -> bytes | None:
+    """And those of `pkhbt` and `pkhtb`."""
+    match = _PACK.fullmatch(text)
+    if not match or not _NUMBERS.keys() >= set(match.group(2, 3, 4)):
+        return None
+    result, first, second = (_NUMBERS[name] for name in match.group(2, 3, 4))
+    shift = int(match[5] or 0) % 32
+    low = shift >> 2 << 12 | result << 8 | shift % 4 << 6 | (match[1] == "tb") << 5 | second
+    return struct.pack("<HH", 0xEAC0 | first, low)
+
+
 def _has_its_condition(text: str, code: bytes) -> bool:
     condition = code[3] >> 4
     return condition >= AL or text.partition(" ")[0].partition(".")[0].endswith(NAMES[condition])
@@ -128,7 +140,7 @@ def encode(requests: Iterable[Request], *, is_thumb: bool) -> dict[Request, byte
         known.clear()
     new = [request for request in dict.fromkeys(requests) if request not in known]
     for request in new if is_thumb else ():
-        if request[0][1:3] == "xt" and (code := _thumb_extend(request[0])):
+        if code := _thumb_extend(request[0]) or _thumb_pack(request[0]):
             known[request] = code
     if new := [request for request in new if request not in known]:
         _encode_batch(new, is_thumb=is_thumb)

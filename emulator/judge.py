@@ -1,38 +1,25 @@
 """Do two versions of a function behave the same?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import attrgetter
 
 from backend.analysis.faults import UNENCODABLE, Fault
 from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Function
 from emulator import encoder
-from emulator import relation as flags
 from emulator.assembler import lower_steps
 from emulator.directed import run_stretches
 from emulator.outcome import End
 from emulator.pair import ENTRY, Pair
 from emulator.program import DEAD_END, Program
 from emulator.promises import broken_promise, claims_more
-from emulator.proof import Parting, Walk, prove
-from emulator.search import Search
-from emulator.verdict import Coverage, Judgement, Kind, Verdict, miscompiled, unknown
-from emulator.witness import Witness, place_text, witness_of_difference
+from emulator.proof import Walk, prove
+from emulator.unproved import judge_by_searching, wrong_code
+from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from emulator.witness import witness_of_difference
 
-_MOST_SEARCHES = 4
-_EFFORT_BEFORE_TESTED = 3
-_GLANCE = 0.04
 _KIND_ORDER = list(Kind)
 _contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")
-
-
-@dataclass(frozen=True)
-class Settings:
-    seed: int = 0
-    runs: int = 0  # from random states at the entry, beyond the directed runs
-    runs_when_proved: bool = True
-    shrinks: bool = True
-    is_thorough: bool = True  # if not, what a short search cannot fault is `unknown`, never `tested`
 
 
 def _is_identical(before: Function, after: Function) -> bool:
@@ -65,60 +52,13 @@ def invalid_operands(program: Program, inherited: Program | None = None) -> list
     lowered = lower_steps(program, new)
     requests = {at: each.request for at, each in lowered.items() if each and not each.borrowed}
     encoded = encoder.encode(requests.values(), is_thumb=program.is_thumb)
-    blocks = {at: program.block_at(at) for at, each in requests.items() if isinstance(encoded[each], encoder.Invalid)}
-    return [
-        Fault(UNENCODABLE, "operands", f"'{requests[at][0]}': {encoded[requests[at]]!s}", block.number, block.line)
-        for at, block in blocks.items()
-    ]
-
-
-def _wrong_code(pair: Pair, witness: Witness) -> Judgement:
-    what, before, after = witness.differences[0]
-    reason = f"{what}: {before} before, {after} after"
-    function = pair.before.function
-    blocks = {block.number: block for block in function.blocks}
-    for (source, _, _), (target, index, _) in zip(witness.before.steps, witness.before.steps[1:], strict=False):
-        listed = blocks[source].successors
-        if target != source and not index and not blocks[target].is_address_taken and target not in listed:
-            if not any(not blocks[each].last_code for each in listed):
-                return unknown(f"in the input, bb.{source} leads to bb.{target}, which is not its successor")
-    return miscompiled(Kind.WRONG_CODE, reason, witness)
-
-
-def _parting_text(pair: Pair, parting: Parting) -> str:
-    place = parting.place
-    before, after = place_text(pair.before.place(place.before)), place_text(pair.after.place(place.after))
-    return f"no proof past {before} (before) and {after} (after), where {parting.reason}"
-
-
-def _test(pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> Judgement:
-    """Without a proof: look for a witness, and failing that for complete coverage."""
-    partings = list({parting.place[:2]: parting for parting in walk.partings}.values())
-    rounds = [(1.0, partings[:_MOST_SEARCHES]), (_EFFORT_BEFORE_TESTED, walk.partings)]
-    for effort, some in rounds if settings.is_thorough else [(_GLANCE, partings[:2])]:
-        doubt = ""
-        ways = set()
-        needed = set()
-        for parting in some:
-            place = parting.place
-            findings = Search(pair, walk, place, settings.seed + int(effort)).run(effort)
-            coverage.runs += findings.runs
-            if findings.witness:
-                return _wrong_code(pair, witness_of_difference(pair, *findings.witness, small=settings.shrinks))
-            doubt = doubt or findings.doubt or ("" if findings.passes else "no run from the entry got through")
-            ways |= findings.ways
-            for side, program in enumerate((pair.before, pair.after)):
-                values = flags.values_of(side, place.relation)
-                needed |= {(side, *way) for way in program.decisions_from(place[side], values)}
-        missing = len(needed - ways)
-        if not settings.is_thorough:
-            return unknown(_parting_text(pair, partings[0]))
-        if doubt or missing > (len(needed) // 4 if effort == 1 else 0):
-            doubt = doubt or f"runs took only {len(needed) - missing} of the {len(needed)} ways on from there"
-            return unknown(f"{_parting_text(pair, partings[0])}; {doubt}")
-    if walk.is_cut_short:
-        return unknown(f"{_parting_text(pair, partings[0])}; there are too many such places to test")
-    return Judgement(Verdict.TESTED, reason=_parting_text(pair, partings[0]))
+    faults = []
+    for position, request in requests.items():
+        op, block = program.steps[position].op, program.block_at(position)
+        if isinstance(encoded[request], encoder.Invalid) or not op.row.has_room_for(op.values):
+            message = f"'{request[0]}': no encoding has these operands"
+            faults.append(Fault(UNENCODABLE, "operands", message, block.number, block.line))
+    return faults
 
 
 def _by_running(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
@@ -136,9 +76,9 @@ def _by_running(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
     if walk.is_proof:
         return Judgement(Verdict.PROVED, coverage=coverage)
     if confirmed and confirmed[1] == ENTRY:
-        judgement = _wrong_code(pair, witness_of_difference(pair, *confirmed, small=settings.shrinks))
+        judgement = wrong_code(pair, witness_of_difference(pair, *confirmed, small=settings.shrinks))
     else:
-        judgement = _test(pair, walk, settings, coverage) if walk.partings else unknown(walk.gave_up)
+        judgement = judge_by_searching(pair, walk, settings, coverage) if walk.partings else unknown(walk.gave_up)
     return replace(judgement, coverage=coverage)
 
 
@@ -146,6 +86,8 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
     """The verdict on what runs, and a lesser fault or doubt that came to light on the way."""
     pair = Pair(Program(before), Program(after))
     walk = prove(pair.before, pair.after)
+    if any(claims_more(pair, each) for each in walk.relabelled):
+        walk = prove(pair.before, pair.after, uses_values=True)  # the place may be out of reach
     lesser = None
     if not walk.is_proof and after.dead_ends() - {after.blocks[-1].number}:
         ran_off = [each for each in walk.partings if pair.after.instructions[each.place.after] is DEAD_END]
@@ -187,10 +129,14 @@ def judge(before: Function, after: Function, settings: Settings = Settings()) ->
     if before is after or _is_identical(before, after):
         return Judgement(Verdict.UNCHANGED)
     judgement, lesser = _behaviour(before, after, settings)
-    if judgement.witness and judgement.witness.before.ending.startswith(End.JUMP.value):
-        # A jump shows every register, but a pass may still declare the unused ones undefined.
-        if plain := _without_implicit_defs(after):
-            judgement, lesser = _behaviour(_without_implicit_defs(before) or before, plain, settings)
+    if judgement.kind and judgement.witness and (plain := _without_implicit_defs(after)):
+        on_hardware = _behaviour(_without_implicit_defs(before) or before, plain, settings)
+        if on_hardware[0].passed:
+            what = judgement.witness.differences[0].what
+            # A jump shows every register, but a pass may still declare the unused ones undefined.
+            is_excused = judgement.witness.before.ending.startswith(End.JUMP.value)
+            fault = miscompiled(Kind.BAD_LIVENESS, f"an IMPLICIT_DEF makes undefined what shows in {what}")
+            judgement, lesser = on_hardware if is_excused else (fault, None)
     if judgement.kind:
         return judgement
     worse = _static_fault(before, after) or lesser

@@ -110,6 +110,8 @@ class Pair:
         position = program.starts[block] + index
         while program.instructions[position] != wanted and position < program.missing:
             position += 1
+        while position > program.starts[block] + index and program.steps[position - 1].op.opcode == "IMPLICIT_DEF":
+            position -= 1
         image = assemble(program, checkpoints=[position])
         for garbage in (0, ~GARBAGE % 2**32, 1):
             other = machine_for(image, 0).run(image, inputs, position, garbage=garbage)

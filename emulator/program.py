@@ -11,7 +11,7 @@ from backend.mir.operands import DEF, UNDEF
 from emulator import symbols
 from emulator.effects import Step, is_label, step_for
 from isa import it_blocks
-from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, FLAGS_TESTED
+from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, FLAGS_TESTED, NAMES
 from isa.registers import CALLEE_SAVED, CORE_UNITS, FLOAT_UNITS, LR, PC, SP, units
 from isa.row import EXITS, Flow
 
@@ -25,7 +25,9 @@ MARKERS = frozenset(each.op for each in (DEAD_END, END, MISSING, SPIN))
 # Liveness keeps the four flags below the register units.
 FLAG_BITS = 4
 # The ways that a step can go.
-SKIPPED, EXECUTED, ARRIVED = range(3)
+SKIPPED, EXECUTED, ARRIVED, TIED = range(4)  # the last: it tests an order, and finds equality
+EQ = NAMES.index("eq")
+_ORDERS = frozenset(map(NAMES.index, ("hs", "lo", "hi", "ls", "ge", "lt", "gt", "le")))
 
 
 class Program:
@@ -311,7 +313,7 @@ class Program:
             pending += fresh
         return reached
 
-    def decisions_from(self, position: int, values: int = EVERY_VALUE) -> set[tuple[int, int]]:
+    def decisions_from(self, position: int, values: int) -> set[tuple[int, int]]:
         """Each way that a step can go from here, as far as conditions alone tell."""
         ways: set[tuple[int, int]] = set()
         seen: dict[int, int] = {}
@@ -325,6 +327,8 @@ class Program:
             holding = values & FLAG_SETS[step.condition]
             if step.condition != AL:
                 ways |= {(position, way) for way, some in enumerate((values & ~holding, holding)) if some}
+                if step.condition in _ORDERS and values & FLAG_SETS[EQ]:
+                    ways.add((position, TIED))
                 pending.append((position + 1, values & ~holding))
             elif step.flow is Flow.ZERO_BRANCH:
                 ways |= {(position, SKIPPED), (position, EXECUTED)}

@@ -11,8 +11,8 @@ Such a step maps equal inputs to equal outputs, whatever it computes, so it need
 With a dirty input its outputs become dirty, and that is allowed only if nothing can observe the
 step: not for an access to memory, a call, a choice of target or an exit. Written flags become
 arbitrary, and equal where both sides write them from equal inputs. An exit also needs every
-visible register clean. A comparison of registers that always hold the same constants leaves only
-the flags that it must. Where the steps differ, `emulator.bridge` looks for a later meeting.
+visible register clean. A comparison with zero, of registers that always hold the same constants,
+or that repeats the one before it, leaves only the flags that it can. Where the steps differ, `emulator.bridge` looks for a later meeting.
 
 Soundness. Each transition keeps the meaning of a state, and makes the same observable effects on
 both sides. Each ends with a step that both sides execute, so neither can go on for ever while the
@@ -31,14 +31,13 @@ It is assumed that:
 """
 
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from backend.mir.instruction import Instruction
 from emulator import relation as flags
 from emulator.bridge import find_meetings
-from emulator.constants import known_flags
+from emulator.constants import known_flags, repeated_comparisons
 from emulator.effects import Step, is_same
 from emulator.program import DEAD_END, END, FLAG_BITS, MARKERS, SPIN, Program
 from emulator.relation import AFTER, BEFORE
@@ -111,8 +110,9 @@ def _annotations_differ(before: Instruction, after: Instruction) -> bool:
 
 
 class _Walker:
-    def __init__(self, before: Program, after: Program, known_flags: Mapping[int, int]) -> None:
-        self.known_flags = known_flags
+    def __init__(self, before: Program, after: Program, *, uses_values: bool) -> None:
+        self.known_flags = known_flags(before) if uses_values else {}
+        self.repeated = [repeated_comparisons(each) if uses_values else set() for each in (before, after)]
         self.before, self.after = before, after
         self.walk = Walk()
         self.pending: deque[State] = deque()
@@ -178,7 +178,7 @@ class _Walker:
             step, other = steps[before], others[after]
             if not (step.is_plain and other.is_plain) or before + 1 in self.joins:
                 break
-            if texts[before] is not other_texts[after] and (
+            if (step is not other or texts[before] is not other_texts[after]) and (
                 step.key != other.key
                 or step.undefined_reads != other.undefined_reads
                 or _annotations_differ(texts[before], other_texts[after])
@@ -243,7 +243,11 @@ class _Walker:
             return
         dirty = dirty & ~step.writes if alike else dirty | step.writes
         if step.flags_written or other.flags_written:
-            relation = _flags_after(relation, step, other, alike=alike)
+            written = _flags_after(relation, step, other, alike=alike)
+            for side, position in enumerate((before, after)):
+                if position in self.repeated[side]:
+                    written &= flags.where(side, flags.values_of(side, relation))
+            relation = written
             if before in self.known_flags:
                 relation &= flags.where(BEFORE, self.known_flags[before])
         if flow in EXITS and dirty & self.before.visible_after(step):
@@ -297,8 +301,7 @@ def _flags_after(relation: int, step: Step, other: Step, *, alike: bool) -> int:
     return relation
 
 
-def prove(before: Program, after: Program) -> Walk:
-    walk = _Walker(before, after, {}).run()
-    if walk.partings and (known := known_flags(before)):
-        return _Walker(before, after, known).run()
-    return walk
+def prove(before: Program, after: Program, *, uses_values: bool = False) -> Walk:
+    """What is known of values costs as much again, and few proofs need it."""
+    walk = _Walker(before, after, uses_values=uses_values).run()
+    return prove(before, after, uses_values=True) if walk.partings and not uses_values else walk

@@ -18,7 +18,7 @@ from emulator.inputs import FLAGS_WORD, Inputs
 from emulator.machine import machine_for
 from emulator.outcome import End, Outcome, Probe
 from emulator.pair import ENTRY, Pair, Start
-from emulator.program import ARRIVED, FLAG_BITS, Program
+from emulator.program import ARRIVED, EQ, FLAG_BITS, TIED, Program
 from emulator.proof import Walk, Waypoint
 from emulator.steering import EXTREMES, Mutator
 from isa.conditions import AL, holds, members
@@ -66,6 +66,8 @@ def _ways(side: int, program: Program, probes: list[Probe]) -> set[Way]:
         if step.flow is Flow.ZERO_BRANCH and step.op.values[0] in CORE:
             executes = bool(state[CORE.index(str(step.op.values[0]))])
         ways |= {(side, position, int(executes)), (side, position, ARRIVED)}
+        if holds(EQ, state[FLAGS_WORD] >> 28):
+            ways.add((side, position, TIED))
     return ways
 
 

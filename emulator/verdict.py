@@ -24,6 +24,15 @@ class Kind(StrEnum):
     CRASH = "crash"
 
 
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    runs: int = 0  # from random states at the entry, beyond the directed runs
+    runs_when_proved: bool = True
+    shrinks: bool = True
+    is_thorough: bool = True  # if not, what a short search cannot fault is `unknown`, never `tested`
+
+
 @dataclass
 class Coverage:
     """What ran on unicorn."""

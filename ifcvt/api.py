@@ -16,7 +16,8 @@ from backend.mir.model import Module as Module
 from backend.mir.target import Target
 from backend.mir.writer import function_text, module_text
 from backend.pipeline import Conversion as Conversion
-from emulator.judge import Settings, judge
+from emulator.judge import judge
+from emulator.verdict import Settings
 from emulator.program import Program
 from emulator.settings import parse_settings
 from emulator.single import Run as Run

@@ -9,7 +9,8 @@ from backend.contract import ContractError
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.pipeline import Conversion, Pipeline, VerifierError
-from emulator.judge import Settings, judge
+from emulator.judge import judge
+from emulator.verdict import Settings
 from emulator.verdict import Judgement, Kind, Verdict, miscompiled, unknown
 from ifcvt.executor import Executor
 from ifcvt.results import Result

@@ -10,7 +10,8 @@ from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import read_function
 from backend.pipeline import Conversion, Pipeline
-from emulator.judge import Settings, judge
+from emulator.judge import judge
+from emulator.verdict import Settings
 from emulator.verdict import Judgement, Kind, miscompiled, unknown
 from ifcvt.checking import invalid_result, run_passes
 from ifcvt.llvm.driver import Converted, Llc, RejectedError, target_flags

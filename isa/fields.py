@@ -32,6 +32,7 @@ class Field:
     carry: Callable[..., Carry] | None = None
     is_output: bool = False
     is_list: bool = False
+    fits: Callable[..., bool] | None = None  # where an assembler would pick another instruction
 
 
 def signed(value: int) -> int:
@@ -73,6 +74,18 @@ def _thumb_constant_carry(value: int) -> Carry:
     low, high = value & 0xFF, value >> 8 & 0xFF
     repeated = value in (low, low * 0x10001, low * 0x1010101, high * 0x1000100)
     return Carry.KEPT if repeated else Carry.WRITTEN
+
+
+def _is_arm_constant(value: int) -> bool:
+    """Eight bits, rotated by an even amount."""
+    twice = value % 2**32 * (2**32 + 1)
+    return any((twice >> rotation) % 2**32 < 256 for rotation in range(0, 32, 2))
+
+
+def _is_thumb_constant(value: int) -> bool:
+    """A repeated byte, or eight bits anywhere."""
+    value %= 2**32
+    return _thumb_constant_carry(value) is Carry.KEPT or value // (value & -value) < 256
 
 
 def _word_offset(register: str, packed: int) -> str:
@@ -148,8 +161,8 @@ _FIELDS = (
     Field("imm*4", ("i",), lambda value: _word(4 * value)),
     Field("imm+1", ("i",), lambda value: _word(value + 1)),
     Field("offset", ("i",), lambda value: f"#{signed(value)}"),
-    Field("arm_const", ("i",), _word, _arm_constant_carry),
-    Field("t2_const", ("i",), _word, _thumb_constant_carry),
+    Field("arm_const", ("i",), _word, _arm_constant_carry, fits=_is_arm_constant),
+    Field("t2_const", ("i",), _word, _thumb_constant_carry, fits=_is_thumb_constant),
     Field("float", ("i",), _float_constant),
     # A PIC label stands for a small fixed address, so that layout cannot change a value.
     Field("label", ("i",), lambda label: _word(4 * (label % 64))),

@@ -56,7 +56,7 @@ _HAVE_NARROW_FORMS = frozenset(
     "adc add and asr bic cmn cmp eor ldm ldr ldrb ldrh ldrsb ldrsh lsl lsr mov mvn orr rev rev16 "
     "revsh ror rsb sbc stm str strb strh sub sxtb sxth tst uxtb uxth".split()
 )
-_ONLY_WIDE = ("i8", "_PRE", "_POST", "RSBrr", "RSBrs")
+_ONLY_WIDE = ("i8", "_PRE", "_POST", "RSBrr", "RSBrs", "ADCri", "SBCri")
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +136,10 @@ class Row:
             for field in self.fields
         ]
         return re.compile("".join(parts) + ".*" * ("*" in self.signature))
+
+    def has_room_for(self, values: Sequence[Value]) -> bool:
+        """False if a constant has no encoding. Other operands are left to the assembler."""
+        return all(field.fits(*values[span]) for field, span in self.spans if field.fits)
 
     def accepts(self, kinds: str) -> bool:
         """Whether explicit operands of these kinds fit the signature."""

@@ -42,9 +42,14 @@ def introduced_faults(before: Function, after: Function) -> list[Fault]:
         faults = [fault for fault in faults if fault.kind != BAD_LIVENESS]
     faults = [fault for fault in faults if fault.rule not in inherited]
     if any(fault.op for fault in faults):
-        ops = {(each.op.opcode, each.op.values, each.op.uses) for each in before.instructions()}
-        return [f for f in faults if not f.op or (f.op.opcode, f.op.values, f.op.uses) not in ops]
+        known = {_what_it_keeps(each.op) for each in before.instructions()}
+        return [fault for fault in faults if not fault.op or _what_it_keeps(fault.op) not in known]
     return faults
+
+
+def _what_it_keeps(op: Operation) -> tuple[int, int, int]:
+    written = op.defs & ~(RESERVED | CPSR)
+    return op.condition, written, op.uses & written
 
 
 def _control_flow_faults(function: Function) -> Iterator[Fault]:
@@ -133,7 +138,8 @@ def _liveness_faults(function: Function) -> Iterator[Fault]:
         for index, instruction in enumerate(block.instructions):
             op = instruction.op
             if op.uses & ~live and not instruction.bundled:
-                for name in _undefined_uses(op, live):
+                # A bundle's heading also lists registers of which the bundle itself defines a part.
+                for name in _undefined_uses(op, live | op.defs * (op.opcode == "BUNDLE")):
                     message = f"{op.opcode} uses ${name}, which holds no live value here"
                     line = block.line_of(index)
                     yield Fault(BAD_LIVENESS, f"undefined {name}", message, block.number, line)

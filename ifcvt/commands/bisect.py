@@ -2,7 +2,7 @@ from argparse import Namespace
 from collections import Counter
 
 from backend.errors import InputError
-from emulator.judge import Settings
+from emulator.verdict import Settings
 from emulator.verdict import Verdict
 from ifcvt.checking import Checker, check_all
 from ifcvt.commands.common import llc_of, target_of

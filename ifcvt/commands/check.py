@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections import Counter
 
 from backend.errors import InputError
-from emulator.judge import Settings
+from emulator.verdict import Settings
 from emulator.verdict import Coverage, Verdict
 from ifcvt.checking import Checker, check_all
 from ifcvt.cli import complain

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from backend.errors import InputError
 from backend.mir.model import Function
-from emulator.judge import Settings
+from emulator.verdict import Settings
 from emulator.verdict import Verdict
 from ifcvt.cases import fixture_text
 from ifcvt.checking import Checker

@@ -13,7 +13,7 @@ from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline
-from emulator.judge import Settings
+from emulator.verdict import Settings
 from emulator.verdict import Verdict
 from ifcvt.cases import fixture_text, llc_flags
 from ifcvt.fuzz import c_functions

@@ -29,7 +29,7 @@ class Stage:
     also: tuple[str, ...] = ()
 
 
-# IT-block formation cannot be run by name, so the passes around it run too, less the scheduler.
+# IT-block formation cannot be run by name, so the passes around it are switched off instead.
 STAGES = {
     "if-converter": Stage(("-run-pass=if-converter",), "-stop-before=if-converter", "-stop-after=if-converter"),
     "branch-folder": Stage(("-run-pass=branch-folder",), "-stop-before=branch-folder", "-stop-after=branch-folder"),
@@ -37,7 +37,10 @@ STAGES = {
         ("-start-after=if-converter", "-stop-before=unpack-mi-bundles"),
         "-stop-after=if-converter",
         "-stop-before=unpack-mi-bundles",
-        ("-disable-post-ra", "-enable-post-misched=false"),
+        (
+            *("-disable-post-ra", "-enable-post-misched=false", "-disable-block-placement"),
+            *(f"-t2-reduce-limit{each}=0" for each in ("", "2", "3")),
+        ),
     ),
 }
 _IN_THE_PIPELINE = {"-run-pass=if-converter": ("-start-before=if-converter", "-stop-after=if-converter")}

@@ -10,7 +10,8 @@ from backend.ifconvert.plan import Decision
 from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
-from emulator.judge import Settings, judge
+from emulator.judge import judge
+from emulator.verdict import Settings
 from emulator.verdict import Judgement, Kind, Verdict, unknown
 from ifcvt.checking import Checker, Item, run_passes
 from ifcvt.files import write_text

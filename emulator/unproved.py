@@ -1,0 +1,90 @@
+"""Without a proof: look for a witness, and failing that for complete coverage."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from emulator import relation as flags
+from emulator.pair import Pair
+from emulator.program import TIED
+from emulator.proof import Parting, Walk, Waypoint
+from emulator.search import Findings, Search, Way
+from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from emulator.witness import Witness, place_text, witness_of_difference
+
+_MOST_FIRST_SEARCHES = 4
+_GLANCE, _USUAL_EFFORT, _EFFORT_BEFORE_TESTED = 0.04, 1, 3
+
+
+def wrong_code(pair: Pair, witness: Witness) -> Judgement:
+    blocks = {block.number: block for block in pair.before.function.blocks}
+    for (source, _, _), (target, index, _) in pairwise(witness.before.steps):
+        listed = blocks[source].successors
+        is_entered = target != source and not index and not blocks[target].is_address_taken
+        if is_entered and target not in listed and all(blocks[each].last_code for each in listed):
+            return unknown(f"in the input, bb.{source} leads to bb.{target}, which is not its successor")
+    what, before, after = witness.differences[0]
+    return miscompiled(Kind.WRONG_CODE, f"{what}: {before} before, {after} after", witness)
+
+
+def _parting_text(pair: Pair, parting: Parting) -> str:
+    place = parting.place
+    before, after = place_text(pair.before.place(place.before)), place_text(pair.after.place(place.after))
+    return f"no proof past {before} (before) and {after} (after), where {parting.reason}"
+
+
+@dataclass
+class _Round:
+    """Searches at some partings, with one effort."""
+
+    pair: Pair
+    walk: Walk
+    seed: int
+    effort: float
+    doubt: str = ""
+    needed: set[Way] = field(default_factory=set)
+    searches: dict[tuple[int, ...], Findings] = field(default_factory=dict)
+
+    def search(self, place: Waypoint, effort: float) -> Findings:
+        if place[:4] not in self.searches:
+            self.searches[place[:4]] = Search(self.pair, self.walk, place, self.seed).run(effort)
+        return self.searches[place[:4]]
+
+    def examine(self, place: Waypoint) -> Findings:
+        # Sides that compare in different ways part for pairs of outcomes that no state may give.
+        # Then each side must go all its own ways from the comparison, and meet each boundary.
+        may_be_impossible = place.previous and place.relation & ~flags.EQUAL
+        findings = self.search(place, min(self.effort, _USUAL_EFFORT) if may_be_impossible else self.effort)
+        wants_ties = False
+        if may_be_impossible and place.previous and not (findings.witness or findings.passes):
+            place, wants_ties = place.previous, True
+            findings = self.search(place, self.effort)
+        self.doubt = self.doubt or findings.doubt or "no run from the entry got through" * (not findings.passes)
+        for side, program in enumerate((self.pair.before, self.pair.after)):
+            ways = program.decisions_from(place[side], flags.values_of(side, place.relation))
+            self.needed |= {(side, position, way) for position, way in ways if wants_ties or way != TIED}
+        return findings
+
+    @property
+    def missing(self) -> int:
+        return len(self.needed.difference(*(each.ways for each in self.searches.values())))
+
+
+def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> Judgement:
+    distinct = list({parting.place[:2]: parting for parting in walk.partings}.values())
+    reason = _parting_text(pair, distinct[0])
+    rounds = [(_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]), (_EFFORT_BEFORE_TESTED, walk.partings)]
+    for effort, partings in rounds if settings.is_thorough else [(_GLANCE, distinct[:2])]:
+        this = _Round(pair, walk, settings.seed + int(effort), effort)
+        witness = next(filter(None, (this.examine(each.place).witness for each in partings)), None)
+        coverage.runs += sum(each.runs for each in this.searches.values())
+        if witness:
+            return wrong_code(pair, witness_of_difference(pair, *witness, small=settings.shrinks))
+        if not settings.is_thorough:
+            return unknown(reason)
+        needed = len(this.needed)
+        if this.doubt or this.missing > (needed // 4 if effort == _USUAL_EFFORT else 0):
+            doubt = this.doubt or f"runs took only {needed - this.missing} of the {needed} ways on from there"
+            return unknown(f"{reason}; {doubt}")
+    if walk.is_cut_short:
+        return unknown(f"{reason}; there are too many such places to test")
+    return Judgement(Verdict.TESTED, reason=reason)

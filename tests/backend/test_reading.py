@@ -1,0 +1,131 @@
+import re
+import textwrap
+from random import Random
+
+import pytest
+
+import ifcvt
+from bench import corpus as corpus_files
+from ifcvt.llvm.driver import Llc, target_flags
+from ifcvt.llvm.portable import portable, standalone_text
+from tests.support import DIAMOND, FIXTURES, function, generated, mir
+
+
+def significant_lines(text):
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
+@pytest.mark.parametrize("target", corpus_files.TARGETS)
+def test_the_corpus_is_written_back_as_it_was(corpus, target):
+    for path in corpus.glob(f"{target}/before/*.mir"):
+        assert significant_lines(ifcvt.to_mir(ifcvt.load(path))) == significant_lines(path.read_text()), path
+
+
+def test_llc_reads_our_copy_of_its_tests_as_it_reads_them(shared, llvm):
+    llc, accepted = Llc(llvm("22")), 0
+    for path in (shared / "llvm-tests").glob("*.mir"):
+        module = ifcvt.load(path)
+        first = module.functions[0]
+        flags = [*target_flags(first.target, is_thumb=first.is_thumb), "-run-pass=none"]
+        theirs, ours = (llc.run(text, flags) for text in (path.read_text(), ifcvt.to_mir(module)))
+        if theirs.status == 0:
+            accepted += 1
+            assert ours.output.partition("\nname:")[2] == theirs.output.partition("\nname:")[2], path
+    assert accepted >= 14
+
+
+def test_writing_and_reading_changes_nothing():
+    for original in [*generated(150), *generated(50, ssa=True)]:
+        text = ifcvt.to_mir(original)
+        again = ifcvt.loads(text).functions[0]
+        assert ifcvt.to_mir(again) == text
+        assert ifcvt.check(original, again).verdict == "unchanged"
+
+
+@pytest.mark.parametrize("release", ["5", "8", "14", "22"])
+def test_each_release_reads_our_spelling_and_we_read_its(llvm, release):
+    llc = Llc(llvm(release))
+    functions = [portable(each) for each in generated(60, triple="thumbv7-linux-gnueabihf")]
+    done = llc.run(standalone_text(functions, llc.release.major), ["-mtriple=thumbv7-linux-gnueabihf", "-run-pass=none"])
+    assert done.status == 0, done.errors
+    for before, after in zip(functions, ifcvt.loads(done.output).functions, strict=True):
+        assert ifcvt.check(before, after).verdict == "unchanged", ifcvt.to_mir(after)
+
+
+def test_symbols_of_llvm_5_are_not_registers():
+    text = mir("BL $memcpy, csr_aapcs, implicit-def %lr, implicit %r0\nBX_RET 14, _")
+    module = ifcvt.loads(text)
+    assert ifcvt.run(module.functions[0]).calls == ["&memcpy"]
+    assert "BL $memcpy" in ifcvt.to_mir(module)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("int main() {}\n", 1, "not Machine IR"),
+        ("---\nname: f\n", 2, "cut off"),
+        (mir("$r99 = MOVi 1, AL, $noreg"), 5, "unknown register $r99"),
+        (mir("$r0 = MOVi $r1"), 5, "wrong operands for MOVi"),
+        (mir("B %bb.7"), 5, "%bb.7, which does not exist"),
+        (mir("Bcc %bb.0, 99, $cpsr"), 5, "not a condition code"),
+        (mir("bb.0:\nbb.0:"), 5, "defined twice"),
+        ('--- |\n  target triple = "x86_64-linux"\n...\n' + mir("RET64"), 2, "not 32-bit ARM"),
+        (mir("BX_RET AL", "constants: " + "[" * 100_000 + "\n"), 1, " nest"),
+        (mir("BX_RET AL", "constants: [&a [1], *a]\n"), 1, "aliases"),
+        (mir("BX_RET AL" + ", implicit $r0" * 100_000), 5, "longer than"),
+    ],
+    ids=lambda each: str(each)[:24],
+)
+def test_bad_input_is_located(text, line, cause):
+    with pytest.raises(ifcvt.InputError) as raised:
+        ifcvt.loads(text, file="in.mir")
+    assert (raised.value.file, raised.value.line) == ("in.mir", line)
+    assert cause in raised.value.cause
+
+
+def damaged(text, random):
+    pieces = re.split(r"(\W)", text)
+    for _ in range(random.randint(1, 3)):
+        at = random.randrange(len(pieces))
+        replacement = random.choice([*random.sample(pieces, 3), "", "", "-1", "99999999999", "\n", "é", "{", '"'])
+        pieces[at : at + random.choice((0, 1, 1, 4))] = [replacement]
+    return "".join(pieces)[: random.choice((None, None, None, random.randrange(len(text))))]
+
+
+def test_damaged_files_get_an_answer_or_a_located_error():
+    random, answers = Random(0), 0
+    texts = [re.sub(r"(?m)^\s*[;#].*\n", "", path.read_text()) for path in sorted(FIXTURES.rglob("*.txt"))]
+    texts += [ifcvt.to_mir(each) for each in (*generated(40), *generated(15, ssa=True))]
+    for _ in range(3000):
+        text = damaged(random.choice(texts), random)
+        try:
+            functions = ifcvt.loads(text, file="in.mir").functions
+        except ifcvt.InputError as error:
+            assert (error.file, bool(error.line)) == ("in.mir", True), text
+            continue
+        for each in functions:
+            ifcvt.loads(ifcvt.to_mir(each))
+            assert ifcvt.check(each, ifcvt.convert(each, cost="none").function).kind != "wrong-code", text
+            answers += 1
+    assert answers > 300
+
+
+@pytest.mark.parametrize("name", ["forum.txt", "mail.txt", "llc-5-print.txt", "llc-8-print.txt"])
+def test_the_posted_dumps(shared, cli, name):
+    assert "miscompiled (wrong-code)" in cli("check", shared / "report" / name, status=1).stdout
+
+
+def test_a_dump_that_was_wrapped_and_quoted(cli):
+    lines = (FIXTURES / "diamond-2017.txt").read_text().split("\n")
+    quoted = "\n".join("> " + part for line in lines for part in textwrap.wrap(line, 60, break_long_words=False, break_on_hyphens=False))
+    done = cli("check", "-", input=f"Hello, this goes wrong for me:\n\n{quoted}\n\nThanks.\n", status=1)
+    assert "miscompiled (wrong-code)" in done.stdout
+
+
+def test_an_opcode_that_we_lack_is_kept_and_never_predicated():
+    text = DIAMOND.read_text().replace("    STRBi12 $r6, killed $r7", "    FUTURE_STORE $r6, killed $r7")
+    before = ifcvt.loads(text).functions[0]
+    after = ifcvt.convert(before, cost="none").function
+    assert [each.op.condition for each in after.instructions() if each.op.opcode == "FUTURE_STORE"] == [14]
+    assert ifcvt.check(before, after).verdict == "proved"
+    assert "cannot run" in ifcvt.run(function("FUTURE_STORE $r0\nBX_RET AL")).ending

@@ -1,0 +1,38 @@
+import json
+from pathlib import Path
+from random import Random
+
+import ifcvt
+from backend.mir.target import Target
+from ifcvt.fuzz.generator import generate
+from ifcvt.fuzz.profile import random_profile
+from ifcvt.fuzz.ssa_generator import generate_ssa
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "fixtures"
+GALLERY = FIXTURES / "gallery"
+DIAMOND = FIXTURES / "diamond-2017.mir"
+
+
+def mir(body, header=""):
+    """A file of one function. `AL` stands for the predicate that always holds."""
+    lines = [line.strip().replace(" AL", " 14, $noreg") for line in body.strip().split("\n")]
+    lines = lines if lines[0].startswith("bb.") else ["bb.0:", *lines]
+    indented = "".join(f"{'  ' if line.startswith('bb.') else '    '}{line}\n" for line in lines)
+    return f"---\nname: f\n{header}body: |\n{indented}...\n"
+
+
+def function(body, header=""):
+    return ifcvt.loads(mir(body, header)).functions[0]
+
+
+def generated(count, seed=0, *, ssa=False, triple=""):
+    random = Random(seed)
+    for index in range(count):
+        made = (generate_ssa if ssa else generate)(random_profile(random, Target(triple)), random)
+        made.name = f"f{index}"
+        yield made
+
+
+def rows(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
