@@ -256,4 +256,6 @@ def renumbered(function: Function) -> Function:
         else []
         for table, entries in function.jump_tables.items()
     }
-    return replace(function, jump_tables=tables, header=header.renumbered(function.header, numbers))
+    keys = header.renumbered(function.header, numbers)
+    constants = function.constants if keys == function.header else header.constants(keys)
+    return replace(function, jump_tables=tables, constants=constants, header=keys)

@@ -6,6 +6,8 @@ from random import Random
 import ifcvt
 from bench import corpus
 from emulator.inputs import Inputs
+from emulator.judge import judge
+from emulator.verdict import Settings
 from emulator.pair import ENTRY, Pair
 from emulator.program import FLAG_BITS, Program
 from ifcvt.fuzz.generator import generate
@@ -13,8 +15,10 @@ from ifcvt.fuzz.mutations import mutant
 from ifcvt.fuzz.profile import random_profile
 from backend.mir.target import Target
 
-LARGEST = 400  # instructions
+LARGEST = 250  # instructions
 HEAVY_RUNS = 300
+DIFFERS, SEEMS_ALIKE = "behave differently", "no run tells apart"
+MAY_DIFFER = "differ only from a made-up state in an inner block"
 
 
 def _starts_near_the_damage(pair):
@@ -29,28 +33,32 @@ def _starts_near_the_damage(pair):
             yield start
 
 
-def runs_differ(right, damaged, *, from_anywhere):
+def _runs_differ(pair, start):
     """By plain random runs, which owe nothing to the proof or to the search."""
+    images = pair.plain_images(start)
+    return any(
+        pair.run(images, inputs, start).differences and pair.confirm(inputs, start).differences
+        for inputs in map(Inputs, range(1, 1 + (HEAVY_RUNS if start == ENTRY else HEAVY_RUNS // 5)))
+    )
+
+
+def behaviour(right, damaged):
     pair = Pair(Program(right), Program(damaged, stops_at_dead_ends=False))
-    for start in [ENTRY, *(list(_starts_near_the_damage(pair))[:3] if from_anywhere else ())]:
-        images = pair.plain_images(start)
-        for inputs in map(Inputs, range(1, HEAVY_RUNS)):
-            if pair.run(images, inputs, start).differences and pair.confirm(inputs, start).differences:
-                return True
-    return False
+    if _runs_differ(pair, ENTRY):
+        return DIFFERS
+    # Generated functions have blocks that no state reaches, so they start only at the entry.
+    starts = list(_starts_near_the_damage(pair))[:3] if right.file else []
+    return MAY_DIFFER if any(_runs_differ(pair, each) for each in starts) else SEEMS_ALIKE
 
 
 def judged_mutants(pairs, count, seed):
-    """Yields the mutation, the original, the mutant, its verdict, and whether it behaves differently."""
+    """Yields the mutation, the original, the mutant, its verdict, and how it behaves."""
     random = Random(seed)
     for _ in range(count):
         before, right = random.choice(pairs)
         name, damaged = mutant(right, random)
-        judgement = ifcvt.check(before, damaged)
-        # Generated functions have blocks that no state reaches, so they start only at the entry.
-        is_real = bool(before.file)
-        differs = judgement.kind == "wrong-code" or runs_differ(right, damaged, from_anywhere=is_real)
-        yield name, before, damaged, judgement, differs
+        judgement = judge(before, damaged, Settings(shrinks=False))
+        yield name, before, damaged, judgement, DIFFERS if judgement.kind == "wrong-code" else behaviour(right, damaged)
 
 
 def corpus_pairs(path):
@@ -77,11 +85,12 @@ def _task(task):
 
 
 def measure(corpus_folder, pool):
-    tasks = [(path, 600, 0) for path in corpus.files(corpus_folder, "before")] + [(None, 500, seed) for seed in range(4)]
+    tasks = [(path, 175, seed) for path in corpus.files(corpus_folder, "before") for seed in range(3)]
+    tasks += [(None, 200, seed) for seed in range(14)]
     rows = [row for rows in pool.map(_task, tasks) for row in rows]
-    for title, differs in (("mutants that behave differently", True), ("mutants that no run tells apart", False)):
-        counts = Counter(verdict for _, _, verdict, each in rows if each is differs)
-        yield title, f"{counts.total():,}: " + ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
-    for name, where, verdict, differs in rows:
-        if differs and verdict not in ("miscompiled", "unknown"):
-            yield "  missed", f"{verdict}: {name} in {where}"
+    for group in (DIFFERS, MAY_DIFFER, SEEMS_ALIKE):
+        counts = Counter(verdict for _, _, verdict, each in rows if each == group)
+        yield f"mutants that {group}", f"{counts.total():,}: " + ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+    for name, where, verdict, group in rows:
+        if group != SEEMS_ALIKE and verdict not in ("miscompiled", "unknown"):
+            yield "  passed", f"{verdict}: {name} in {where} ({group})"

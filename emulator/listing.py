@@ -1,6 +1,7 @@
 """Assembly listings."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from backend.mir.instruction import Instruction
@@ -21,16 +22,14 @@ def assembly_text(instruction: Instruction) -> str:
     op, row = instruction.op, instruction.op.row
     explicit = [each for each in op.operands if not each.flags & IMPLICIT and each.kind != "m"]
     values = [_NAMES.get(e.kind, "{}").format(e.value) if e.kind in "bcj" else e.value for e in explicit]
+    symbol = next((each for each in explicit if each.kind == "s" and "16" in each.prefix), None)
     if row.syntax and "select" not in row.signature:
-        try:
-            return row.text(values, op.condition, sets_flags=bool(step_for(op).flags_written))
-        except TypeError:
-            half = ":upper16:" if "hi16" in explicit[-3].prefix else ":lower16:"
-            symbol = next((each.value for each in explicit if each.kind == "s"), None)
-            if symbol and row.syntax.startswith(("movw", "movt")):
-                return row.text([0 if e.kind == "s" else e.value for e in explicit], op.condition).replace("#0", f"#{half}{symbol}")
-        except (KeyError, ValueError):
-            pass
+        with suppress(KeyError, TypeError, ValueError):
+            if not symbol:
+                return row.text(values, op.condition, sets_flags=bool(step_for(op).flags_written))
+            half = "upper" if "hi16" in symbol.prefix else "lower"
+            text = row.text([0 if each is symbol else each.value for each in explicit], op.condition)
+            return text.replace("#0", f"#:{half}16:{symbol.value}")
     return instruction_text(Instruction(op))
 
 

@@ -1,5 +1,6 @@
 """A function as one list of steps, in the order in which it is written."""
 
+import re
 from bisect import bisect_right
 from functools import cached_property
 
@@ -143,7 +144,13 @@ class Program:
     def constant_of(self, op: Operation) -> str:
         numbers = (int(each.value) for each in op.operands if each.kind == "c")
         constants = (self.function.constants.get(each, f"%const.{each}") for each in numbers)
-        return " ".join(map(symbols.canonical, constants))
+        text = " ".join(map(symbols.canonical, constants))
+        return re.sub(r"%bb\.(\d+)", self._lasting_name, text) if "%bb." in text else text
+
+    def _lasting_name(self, reference: re.Match[str]) -> str:
+        """For a block whose address is a constant, as with setjmp exceptions. Its number may change."""
+        pads = [block.number for block in self.function.blocks if block.is_landing_pad]
+        return f"%pad.{pads.index(int(reference[1]))}" if int(reference[1]) in pads else reference[0]
 
     def label_of(self, label: operand.Operand) -> int:
         """The number of the block that a block operand or a `blockaddress` names; -1 if none."""

@@ -12,7 +12,7 @@ from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, misco
 from emulator.witness import Witness, place_text, witness_of_difference
 
 _MOST_FIRST_SEARCHES = 4
-_GLANCE, _USUAL_EFFORT, _EFFORT_BEFORE_TESTED = 0.04, 1, 3
+_USUAL_EFFORT, _EFFORT_BEFORE_TESTED = 1, 3
 
 
 def wrong_code(pair: Pair, witness: Witness) -> Judgement:
@@ -73,13 +73,13 @@ def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Cov
     distinct = list({parting.place[:2]: parting for parting in walk.partings}.values())
     reason = _parting_text(pair, distinct[0])
     rounds = [(_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]), (_EFFORT_BEFORE_TESTED, walk.partings)]
-    for effort, partings in rounds if settings.is_thorough else [(_GLANCE, distinct[:2])]:
+    for effort, partings in [(settings.glance, distinct[:2])] if settings.glance else rounds:
         this = _Round(pair, walk, settings.seed + int(effort), effort)
         witness = next(filter(None, (this.examine(each.place).witness for each in partings)), None)
         coverage.runs += sum(each.runs for each in this.searches.values())
         if witness:
             return wrong_code(pair, witness_of_difference(pair, *witness, small=settings.shrinks))
-        if not settings.is_thorough:
+        if settings.glance:
             return unknown(reason)
         needed = len(this.needed)
         if this.doubt or this.missing > (needed // 4 if effort == _USUAL_EFFORT else 0):

@@ -30,7 +30,8 @@ class Settings:
     runs: int = 0  # from random states at the entry, beyond the directed runs
     runs_when_proved: bool = True
     shrinks: bool = True
-    is_thorough: bool = True  # if not, what a short search cannot fault is `unknown`, never `tested`
+    # A share of the usual search. With one, what it cannot fault is `unknown`, and never `tested`.
+    glance: float = 0
 
 
 @dataclass

@@ -20,7 +20,7 @@ from isa.conditions import AL, opposite
 from isa.row import Flow
 
 # A proof is enough while searching, and a witness need not be pretty until the end.
-QUICKLY = Settings(runs_when_proved=False, shrinks=False, is_thorough=False)
+QUICKLY = Settings(runs_when_proved=False, shrinks=False, glance=0.04)
 
 
 class Trial(NamedTuple):

@@ -1,14 +1,16 @@
 """Shrink a function while it stays valid and fails in the same way."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain, islice, repeat
 
 from backend.analysis.verifier import verify
 from backend.graph import renumbered
 from backend.mir.model import Function
 from backend.passes.annotate import live_units, recompute_liveness, reconnect
-from ifcvt.oracle import Oracle, Trial, symptom
-from ifcvt.reductions import REDUCTIONS
+from emulator.verdict import Kind
+from ifcvt.oracle import QUICKLY, Oracle, Trial, symptom
+from ifcvt.reductions import REDUCTIONS, pointless_branch_count
 from isa.conditions import AL
 from isa.registers import CPSR, SP
 from isa.row import Flow
@@ -39,7 +41,7 @@ def _oddities(function: Function) -> tuple[int, ...]:
     """What would make a case less like real code, and might trade its fault for another."""
     dead_ends = function.dead_ends()
     unfinished = sum(each.number in dead_ends and each.reaches_its_end for each in function.blocks)
-    return bool(function.blocks[0].live_ins.units & CPSR), unfinished, function.pointless_branch_count
+    return bool(function.blocks[0].live_ins.units & CPSR), unfinished, pointless_branch_count(function)
 
 
 def _add_missing_live_ins(function: Function) -> None:
@@ -70,7 +72,10 @@ class Reducer:
         return renumbered(function)
 
     def _adopt_first(self, candidates: list[Function]) -> bool:
-        for trial in self.oracle.trials(candidates) if candidates else ():
+        # In a large function, wrong code takes some searching for.
+        is_deep = self.symptom == Kind.WRONG_CODE and size(self.best.before)[0] > 2 * _SMALL
+        settings = repeat(replace(QUICKLY, glance=0.5) if is_deep else QUICKLY)
+        for trial in self.oracle.trials(candidates, settings) if candidates else ():
             self.tried += 1
             if symptom(trial.judgement) == self.symptom:
                 self.best = trial

@@ -105,6 +105,21 @@ def remove_blocks(function: Function) -> Iterator[Function]:
             yield new
 
 
+def merge_blocks(function: Function) -> Iterator[Function]:
+    """Put a copy of a block's only successor in place of the jump to it."""
+    positions = {block.number: position for position, block in enumerate(function.blocks)}
+    for position, block in enumerate(function.blocks):
+        if len(block.successors) == 1 and block.successors != [block.number]:
+            at = positions[block.successors[0]]
+            follower = function.blocks[at]
+            code = [each for each in block.instructions if not each.op.is_terminator] + follower.instructions
+            if follower.reaches_its_end and follower.successors:
+                code += [_jump(function, each.number) for each in function.blocks[at + 1 : at + 2]]
+            new = _edited(function, position, code)
+            new.blocks[position].successors, new.blocks[position].weights = follower.successors.copy(), follower.weights
+            yield new
+
+
 def remove_instructions(function: Function) -> Iterator[Function]:
     places = [(position, index) for position, index, each in _places(function) if not each.op.is_terminator]
     size = len(places)
@@ -166,6 +181,7 @@ def simplify_settings(function: Function) -> Iterator[Function]:
         Target(),
         plain,
         replace(target, cpu="", features=""),
+        replace(target, features=""),
         replace(target, optimise_for_size=False, minimise_size=False),
         replace(target, minimise_size=False),
         replace(target, restrict_it=False),
@@ -191,7 +207,25 @@ REDUCTIONS: list[Callable[[Function], Iterator[Function]]] = [
     remove_instructions,
     remove_edges,
     remove_blocks,
+    merge_blocks,
     remove_twins,
     simplify_settings,
     simplify_instructions,
 ]
+
+
+def pointless_branch_count(function: Function) -> int:
+    """Conditional branches that lead, through empty blocks at most, where control goes anyway."""
+    empty = {
+        block.number: block.successors[0]
+        for block in function.blocks
+        if len(block.successors) == 1 and all(each.op.flow is Flow.BRANCH for each in block.instructions)
+    }
+    count = 0
+    for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
+        targets = [each.op.blocks[0] for each in block.instructions if each.op.flow is Flow.BRANCH]
+        targets += [following.number] if following and block.reaches_its_end else []
+        if len(targets) > 1:
+            first, second = ({each, empty.get(each, each)} for each in targets[-2:])
+            count += bool(first & second)
+    return count

@@ -16,7 +16,7 @@ from backend.analysis.liveness import defined_after, needed_when_skipped
 from backend.analysis.ssa import SsaRules
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function, live_ins
-from backend.mir.operands import DEAD, DEF, INTERNAL, UNDEF
+from backend.mir.operands import DEAD, DEF, INTERNAL, RENAMABLE, UNDEF
 from isa import it_blocks, registers
 from isa.conditions import AL, NAMES
 from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, LR, RESERVED
@@ -28,7 +28,7 @@ _UNTRACKED = RESERVED | ~EVERY_UNIT
 def verify(function: Function, ssa_rules: type[SsaRules] = SsaRules) -> list[Fault]:
     faults = [*_control_flow_faults(function), *_encoding_faults(function)]
     if function.tracks_liveness:
-        faults += _liveness_faults(function)
+        faults += _unless_reserved(list(_liveness_faults(function)), function)
     if function.is_ssa and function.has_virtual_registers:
         faults += ssa_rules(function).faults()
     return faults
@@ -36,7 +36,7 @@ def verify(function: Function, ssa_rules: type[SsaRules] = SsaRules) -> list[Fau
 
 def introduced_faults(before: Function, after: Function) -> list[Fault]:
     """The faults of `after` of which `before` has no like."""
-    faults = verify(after)
+    faults = _unless_reserved(verify(after), before)
     inherited = {fault.rule for fault in verify(before)} if faults else set()
     if not before.tracks_liveness:
         faults = [fault for fault in faults if fault.kind != BAD_LIVENESS]
@@ -110,6 +110,24 @@ def _edge_faults(
         elif not blocks[target].is_address_taken:
             message = f"no jump can reach its successor %bb.{target}, whose address is not taken"
             yield "edge of an indirect jump", message
+
+
+def _unless_reserved(faults: list[Fault], function: Function) -> list[Fault]:
+    reserved = _reserved_here(function) if faults else set()
+    return [fault for fault in faults if fault.rule.rpartition(" ")[2] not in reserved]
+
+
+def _reserved_here(function: Function) -> set[str]:
+    """The frame, base and platform registers, where allocation has been kept from using them.
+
+    MIR does not list them, but it marks every register that was allocated as `renamable`.
+    """
+    operands = [each for instruction in function.instructions() for each in instruction.op.operands]
+    allocated = {str(each.value) for each in operands if each.flags & RENAMABLE}
+    if not allocated:
+        return {"r7"} if "apple" in function.target.triple else set()
+    allocated.update(name for block in function.blocks[1:] for name in block.live_ins.names)
+    return {"r6", "r7", "r9", "r11"} - allocated
 
 
 def _undefined_uses(op: Operation, live: int) -> Iterator[str]:

@@ -94,9 +94,9 @@ def call_sites(header: str) -> dict[tuple[int, int], str]:
 
 
 def renumbered(header: str, new_numbers: dict[int, int]) -> str:
-    """Follow the save and restore points of `frameInfo` to their new numbers, or the entry."""
-    frame = section(header, "frameInfo")
-    if "%bb." not in frame:
-        return header
-    frame = re.sub(r"%bb\.(\d+)[^']*", lambda at: f"%bb.{new_numbers.get(int(at[1]), 0)}", frame)
-    return with_section(header, "frameInfo", frame)
+    """Follow save points, restore points and constants to their blocks' new numbers, or the entry."""
+    for key in ("frameInfo", "constants"):
+        if "%bb." in (text := section(header, key)):
+            text = re.sub(r"%bb\.(\d+)(\.[^']*)?", lambda at: f"%bb.{new_numbers.get(int(at[1]), 0)}", text)
+            header = with_section(header, key, text)
+    return header

@@ -111,13 +111,6 @@ class Block:
                 break
         return True
 
-    def has_pointless_branch(self, following: "Block | None") -> bool:
-        """Whether a conditional branch leads where control goes anyway."""
-        branches = [each.op for each in self.instructions if each.op.flow is Flow.BRANCH]
-        targets = [op.blocks[0] for op in branches]
-        targets += [following.number] if following and self.reaches_its_end else []
-        return len(targets) > 1 and targets[-1] == targets[-2]
-
     def line_of(self, index: int) -> int:
         return self.lines[index] if 0 <= index < len(self.lines) else self.line
 
@@ -183,10 +176,6 @@ class Function:
         return sum(
             each.op.flow is Flow.BRANCH and each.op.condition != AL for each in self.instructions()
         )
-
-    @property
-    def pointless_branch_count(self) -> int:
-        return sum(map(Block.has_pointless_branch, self.blocks, [*self.blocks[1:], None]))
 
     @property
     def has_virtual_registers(self) -> bool:

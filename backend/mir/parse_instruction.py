@@ -23,7 +23,7 @@ MARKS = {
     "renamable": operand.RENAMABLE,
 }
 
-_HEAD = re.compile(r'(?:([^"=]*+)=\s*+)?((?:[a-z][a-z-]*\s+)*)((?:t2?)?[A-Z]\w*)(?:\s+(.*))?')
+_HEAD = re.compile(r'(?:([^"=]*+)=\s*+)?((?:[a-z][a-z-]*\s+)*)((?:t2?|sys)?[A-Z_]\w*)(?:\s+(.*))?')
 _TRAILER = re.compile(
     r",? (?:debug-location|debug-instr-number|pre-instr-symbol|post-instr-symbol|pcsections"
     r"|heap-alloc-marker|cfi-type|mmra) (?=[^\"]*$)"

@@ -1,6 +1,7 @@
 import sys
 from argparse import Namespace
 from dataclasses import replace
+from itertools import repeat
 
 from backend.errors import InputError
 from backend.mir.model import Function
@@ -12,7 +13,7 @@ from ifcvt.commands.common import pipeline_of, request_of
 from ifcvt.files import write_text
 from ifcvt.items import Unit
 from ifcvt.llvm.portable import portable
-from ifcvt.oracle import QUICKLY, Oracle
+from ifcvt.oracle import Oracle
 from ifcvt.progress import Progress
 from ifcvt.reducer import Reducer
 from ifcvt.reports.text import printable
@@ -26,7 +27,8 @@ def _size_text(function: Function) -> str:
 
 def main(arguments: Namespace) -> int:
     request, pipeline = request_of(arguments), pipeline_of(arguments)
-    checker = Checker(pipeline, QUICKLY)
+    settings = Settings(arguments.seed, runs_when_proved=False, shrinks=False)
+    checker = Checker(pipeline, settings)
     failing = []
     for item in request.items_of(Unit(arguments.input)):
         result = checker.check(item if request.llc else item._replace(after=None))
@@ -42,14 +44,15 @@ def main(arguments: Namespace) -> int:
         llc = replace(llc, extra=())  # they were clang's, and the function's target now says the same
     oracle = Oracle(llc and replace(llc, most_crashes=2), pipeline)
     failing.sort(key=lambda each: len(list(each.instructions())))
-    trial = next((each for each in oracle.trials(failing) if each.judgement.kind), None)
+    trials = zip(failing, oracle.trials(failing, repeat(settings)), strict=True)
+    original, trial = next((each for each in trials if each[1].judgement.kind), (failing[0], None))
     if not trial:
-        cause = f"{failing[0].name} is miscompiled only together with its IR module or its frame"
+        cause = f"{original.name} is miscompiled only together with its IR module or its frame"
         raise InputError(cause, arguments.input)
     with Progress() as progress:
         reducer = Reducer(oracle, trial, on_progress=lambda now: progress.update(0, _size_text(now)))
         reduced = oracle.trial(reducer.run().before, Settings(arguments.seed))
     write_text(arguments.output, fixture_text(oracle, reduced if reduced.judgement.kind else reducer.best))
     summary = f"{_size_text(trial.before)} -> {_size_text(reduced.before)} ({reducer.tried:,} candidates)"
-    print(printable(f"{trial.before.name}: {summary}"), file=sys.stderr)
+    print(printable(f"{original.name}: {summary}"), file=sys.stderr)
     return OK

@@ -135,7 +135,7 @@ def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
     failures = []
     converted = set()
     for oracle in plan.oracles:
-        settings = [Settings(shrinks=False, is_thorough=False) if not index % _RUN_ONE_IN else QUICKLY for index in range(len(made))]
+        settings = [replace(QUICKLY, runs_when_proved=not index % _RUN_ONE_IN) for index in range(len(made))]
         for index, trial in enumerate(oracle.trials(functions, settings)):
             verdict = trial.judgement.verdict
             report.counts[verdict] += 1

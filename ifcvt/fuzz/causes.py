@@ -13,6 +13,7 @@ from backend.mir.model import Block, Function
 from backend.mir.operands import UNDEF
 from emulator.arithmetic import POISON_FLAGS
 from ifcvt.oracle import Oracle, Trial, symptom
+from ifcvt.reductions import pointless_branch_count
 from isa.conditions import AL
 from isa.registers import FLOAT_UNITS, SP
 from isa.row import EXITS, Flow
@@ -103,7 +104,7 @@ def traits(function: Function) -> set[str]:
     tables = [_instruction_traits(each.op) for each in function.instructions()]
     tables += map(_block_traits, function.blocks)
     tables.append({"swift": target.cpu == "swift", "restrict-it": target.restrict_it, "isSSA: false": not function.is_ssa})
-    tables.append({"pointless branch": function.pointless_branch_count})
+    tables.append({"pointless branch": pointless_branch_count(function)})
     return {name for table in tables for name, holds in table.items() if holds}
 
 

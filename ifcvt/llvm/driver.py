@@ -16,7 +16,7 @@ from backend.mir.writer import module_text
 from emulator.verdict import Judgement, Kind, miscompiled, unknown
 from ifcvt.files import UNDECODABLE
 from ifcvt.llvm import process
-from ifcvt.llvm.portable import portable, standalone_text
+from ifcvt.llvm.portable import pool_numbers, portable, standalone_text
 from ifcvt.llvm.releases import Release
 from ifcvt.sources import Source, Unread, read_input, target_of_flags
 
@@ -160,7 +160,7 @@ class Llc:
 
     def _on_allocated(self, source: Source, unread: Sequence[Unread], read: Sequence[Function]) -> Pairs:
         functions, first = list(read), read[0]
-        if first.header and not any(e.op.opcode == "t2IT" for f in functions for e in f.instructions()):
+        if all(map(_is_read_as_meant, functions)):
             flags = target_flags(first.target, is_thumb=first.is_thumb)
             if '"target-features"' in source.preamble:  # each function then has its own
                 flags = [each for each in flags if not each.startswith("-mattr")]
@@ -227,6 +227,13 @@ class Llc:
         if flags[0] == "-O0":
             return []  # none of the passes that we judge runs
         return replace(self, extra=tuple(flags)).on_ir(done.output, file, Target())
+
+
+def _is_read_as_meant(function: Function) -> bool:
+    """Not a dump, nor what some release would accept and take to mean something else."""
+    has_it_masks = any(each.op.opcode == "t2IT" for each in function.instructions())
+    is_renumbered = any(old != new for old, new in pool_numbers(function).items())
+    return bool(function.header) and not has_it_masks and not is_renumbered
 
 
 def _blamed(done: process.Finished) -> str:

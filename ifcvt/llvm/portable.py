@@ -102,15 +102,31 @@ def _attribute(attribute: str, name: str, major: int) -> str:
     return f"ir-block-address-taken %ir-block.{name}" if name else "machine-block-address-taken"
 
 
+def pool_numbers(function: Function) -> dict[int, int]:
+    """llc numbers the distinct constants from 0 as it reads them, but not the references to them."""
+    distinct: dict[str, int] = {}
+    return {
+        number: distinct.setdefault(symbols.canonical(value), len(distinct))
+        for number, value in function.constants.items()
+    }
+
+
 def respelled(function: Function, major: int) -> Function:
     """A portable function as this release spells it."""
     new = function.copy()
     new.dialect = Dialect("%", "_") if major < 7 else Dialect()
     new.is_ssa = function.is_ssa or major < 20  # which cannot be told otherwise
     numbers = {block.name: block.number for block in new.blocks if block.name}
+    pool = pool_numbers(function)
+    new.constants = {pool[number]: value for number, value in function.constants.items()}
     for block in new.blocks:
         for index, each in enumerate(block.instructions):
             op = _respelled(each.op, major)
+            if "c" in op.kinds:
+                op = op.with_operands(
+                    one._replace(value=pool.get(int(one.value), one.value)) if one.kind == "c" else one
+                    for one in op.operands
+                )
             if op.opcode == "INLINEASM_BR" and major >= 16:
                 op = op.with_operands(
                     operand.block_reference(numbers[label])

@@ -78,6 +78,7 @@ def _exits() -> Iterator[Row]:
         yield Row(name, "r *", "bx {0}", Flow.TAIL_CALL)
     yield arm("TRAP", "", "udf #65006", Flow.TRAP)
     yield narrow("tTRAP", "", "udf #254", Flow.TRAP)
+    yield narrow("t__brkdiv0", "", "udf #249", Flow.TRAP)
     yield arm("UDF", "imm", "udf {0}", Flow.TRAP)
     yield narrow("tUDF", "imm", "udf {0}", Flow.TRAP)
     yield thumb("t2UDF", "imm", "udf.w {0}", Flow.TRAP)

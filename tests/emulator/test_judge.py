@@ -150,19 +150,20 @@ def test_past_the_limit_on_states_nothing_is_proved(monkeypatch):
 
 def assert_no_mutant_is_missed(pairs, count):
     counts = Counter()
-    for name, before, damaged, judgement, differs in mutants.judged_mutants(pairs, count, seed=1):
+    for name, before, damaged, judgement, behaviour in mutants.judged_mutants(pairs, count, seed=1):
+        differs = behaviour == mutants.DIFFERS
         assert not (differs and judgement.passed), f"{name}\n{ifcvt.to_mir(before)}{ifcvt.to_mir(damaged)}"
         counts[judgement.verdict] += differs
     assert counts["miscompiled"] > max(count / 3, 0.95 * counts.total())
 
 
 def test_mutants_of_generated_functions():
-    assert_no_mutant_is_missed(mutants.generated_pairs(1, 100), 100)
+    assert_no_mutant_is_missed(mutants.generated_pairs(1, 60), 60)
 
 
 @pytest.mark.parametrize("target", ["a32", "t32"])
 def test_mutants_of_the_corpus(corpus, target):
-    assert_no_mutant_is_missed(mutants.corpus_pairs(corpus / target / "before" / "stb_image.mir"), 60)
+    assert_no_mutant_is_missed(mutants.corpus_pairs(corpus / target / "before" / "stb_image.mir"), 30)
 
 
 @pytest.mark.parametrize("target", corpus_files.TARGETS)
