@@ -1,14 +1,13 @@
 @ Reads a state from standard input, calls a function in it, and writes the state that results.
 @ A state is r0 to r12, one more word, and the data page. Going in, that word is the function's
-@ address. Coming out, it is 1 if the function returned and 2 if it jumped to `jumped`.
+@ address.
     .syntax unified
     .arch armv7-a
     .arm
     .equ STATE_SIZE, 56 + 4096
 
     .text
-    .global _start, jumped
-    .type jumped, %function
+    .global _start
 _start:
     mov r0, #0
     ldr r1, =state
@@ -20,13 +19,8 @@ _start:
     ldr r0, =state
     ldm r0, {r0-r12, pc}
 returned:
-    mov lr, #1
-    b report
-jumped:
-    mov lr, #2
-report:
     ldr sp, =state
-    stm sp, {r0-r12, lr}
+    stm sp, {r0-r12}
     mov r0, #1
     mov r1, sp
     ldr r2, =STATE_SIZE

@@ -54,7 +54,7 @@ class Executable:
         if done.returncode or len(done.stdout) != _WORDS.size:
             return State("crashes")
         words = _WORDS.unpack(done.stdout)
-        return State(("returns", "jumps")[words[13] - 1], words[:13], words[14:])
+        return State("returns", words[:13], words[14:])
 
 
 def random_word(random):
@@ -62,27 +62,23 @@ def random_word(random):
     return random.choice((0, 1, random.randrange(16), random.randrange(16), pointer, pointer, pointer, 2**32 - 1))
 
 
-def confirm(mir, llc_arguments, stage, tries=200):
-    """An input on which llc's code with the pass differs from its code without, or None.
+def confirm(case, tries=200):
+    """An input on which the `bad.mir` of a gallery folder differs from its `input.mir`, or None.
 
-    Only the exit, r0 and memory are compared, and only where the code without the pass finishes.
+    llc emits both, starting late enough that no pass that is under suspicion runs again. Only the
+    exit, r0 and memory are compared, and only where the input finishes.
     """
-    random, function = Random(0), ifcvt.loads(mir).functions[0]
+    random, function = Random(0), ifcvt.load(case / "input.mir").functions[0]
+    flags = [f"-mtriple={function.target.triple}", "-x=mir", "-start-after=block-placement"]
+    with_it_blocks = ifcvt.to_mir(ifcvt.convert(function, passes=["thumb2-it"]).function)
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as two:
-        without, with_it = (
-            Executable(folder, [*llc_arguments, "-x=mir", *flags], mir)
-            for folder, flags in zip((one, two), stage, strict=True)
-        )
-        jumps_through = {each.op.values[0] for each in function.instructions() if each.op.flow.name == "JUMP"}
+        sides = Executable(one, flags, with_it_blocks), Executable(two, flags, (case / "bad.mir").read_text())
         for _ in range(tries):
             words = [random_word(random) for _ in range(13 + DATA_SIZE // 4)]
-            states = []
-            for each in (without, with_it):
-                registers = [each.address("jumped") if f"r{n}" in jumps_through else words[n] for n in range(13)]
-                state = each.run(each.address(function.name) | function.is_thumb, registers, words[13:])
-                states.append((state.ending, state.registers[:1], state.memory))
-            if states[0][0] in ("returns", "jumps") and states[0] != states[1]:
-                return words[:13], *(f"{ending}, r0={result[0]:#x}" if result else ending for ending, result, _ in states)
+            states = [each.run(each.address("f") | function.is_thumb, words[:13], words[13:]) for each in sides]
+            before, after = ((state.ending, state.registers[:1], state.memory) for state in states)
+            if before[0] == "returns" and before != after:
+                return words[:13], before[:2], after[:2]
     return None
 
 

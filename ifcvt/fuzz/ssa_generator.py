@@ -21,6 +21,11 @@ class _Builder:
             number: random.sample(range(1, size), random.choice((0, 1, 1, 2, 2, 2)) if number else 2)
             for number in range(size)
         }
+        if random.random() < 0.3:  # a loop that many of its blocks leave for the same exit
+            ring = range(1, size - 1)
+            edges = {0: [1], size - 1: []}
+            edges |= {each: [each % len(ring) + 1, random.choice((size - 1, size - 1, *ring))] for each in ring}
+            edges = {each: random.sample(sorted(set(to)), len(set(to))) for each, to in edges.items()}
         self.order = post_order(edges, [0])[::-1]
         self.edges = {number: edges[number] for number in self.order}
         self.predecessors = reversed_edges(self.edges)

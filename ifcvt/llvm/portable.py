@@ -145,16 +145,18 @@ def respelled(function: Function, major: int) -> Function:
     return new
 
 
-def _definition(function: Function) -> str:
+def _definition(function: Function, major: int) -> str:
     """The least IR that gives a function its attributes and its named blocks."""
     target = function.target
     attributes = " optsize" * target.optimise_for_size + " minsize" * target.minimise_size
     labels = [block.name for block in function.blocks if block.name]
     name = function.name if re.fullmatch(r"[A-Za-z_]\w*", function.name) else f'"{function.name}"'
     body = "".join(f"\n  {label}:\n    ret void" for label in labels)
+    # Since LLVM 16 the verifier wants the IR to take an address too.
+    uses = [f'  @"{function.name}.{each}" = global ptr blockaddress(@{name}, %{each})\n' for each in labels if major >= 16]
     if not labels:
         return f"  define void @{name}(){attributes} {{ ret void }}\n"
-    return f"  define void @{name}(){attributes} {{\n    ret void{body}\n  }}\n"
+    return f"  define void @{name}(){attributes} {{\n    ret void{body}\n  }}\n{''.join(uses)}"
 
 
 def standalone_text(functions: list[Function], major: int = NEWEST) -> str:
@@ -162,5 +164,5 @@ def standalone_text(functions: list[Function], major: int = NEWEST) -> str:
     needs_ir = any(
         each.target.optimise_for_size or any(block.name for block in each.blocks) for each in functions
     )
-    module = f"--- |\n{''.join(map(_definition, functions))}...\n" if needs_ir else ""
+    module = f"--- |\n{''.join(_definition(each, major) for each in functions)}...\n" if needs_ir else ""
     return module + "".join(function_text(respelled(each, major)) for each in functions)
