@@ -61,6 +61,8 @@ def remove_branch(hooks: Hooks, analysis: BranchAnalysis) -> None:
 def insert_branch(hooks: Hooks, block: Block, target: int, condition: int = AL) -> None:
     length = len(block.instructions)
     hooks.insert_branch(block, target, condition)
-    added = [(each.op.flow, each.op.condition, each.op.blocks) for each in block.instructions[length:]]
+    added = [
+        (each.op.flow, each.op.condition, each.op.blocks) for each in block.instructions[length:]
+    ]
     if added != [(Flow.BRANCH, condition, (target,))]:
         raise ContractError("insert_branch", block, "did not append the branch that was asked for")

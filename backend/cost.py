@@ -56,9 +56,9 @@ def timing_key(op: Operation) -> str:
 
 @cache
 def _timings() -> dict[str, Timing]:
-    timings = {}
+    timings: dict[str, Timing] = {}
     for cpus, entry in json.loads(TIMINGS_FILE.read_text()).items():
-        costs = {}
+        costs: dict[str, tuple[int, int]] = {}
         for cost, keys in entry["costs"].items():
             latency, extra = map(int, cost.split("+"))
             costs |= dict.fromkeys(keys.split(), (latency, extra))

@@ -74,7 +74,12 @@ class _ForgetsNewExits(DeadBlockRemover):
                 first_dead = next((each for each in inside if each in dead), None)
                 if target.number not in loop.blocks and first_dead and len(inside) > 2:
                     gather(graph, [first_dead], target, registers)
-                    gather(graph, [each for each in inside if each is not first_dead], target, registers)
+                    gather(
+                        graph,
+                        [each for each in inside if each is not first_dead],
+                        target,
+                        registers,
+                    )
         return frontier
 
 
@@ -92,7 +97,9 @@ class _SharesRecords(Recurrences):
 
 FAULTS = {
     "tail-miscount": Parts(rewriter=_MiscountsTheTail),
-    "remove-indirect-branch": Parts(hooks=_RemovesIndirectBranches, rewriter=_RemovesBranchesUnasked),
+    "remove-indirect-branch": Parts(
+        hooks=_RemovesIndirectBranches, rewriter=_RemovesBranchesUnasked
+    ),
     "keep-flags": Parts(rewriter=_KeepsOneArmsFlags),
     "exit-without-phi": Parts(exit_unifier=_SkipsThePhi),
     "stale-frontier": Parts(dead_block_remover=_ForgetsNewExits),

@@ -7,6 +7,7 @@ branches that the final layout needs.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from backend import contract
 from backend.hooks import Hooks
@@ -76,7 +77,7 @@ class Graph:
         layout = list(self.nodes.values())
         self.entry = layout[0]
         self._highest_number = max(self.nodes)
-        for node, following in zip(layout, layout[1:], strict=False):
+        for node, following in pairwise(layout):
             node.next, following.previous = following, node
         dead_ends = function.dead_ends()
         for position, node in enumerate(layout):

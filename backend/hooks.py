@@ -84,7 +84,9 @@ class Hooks:
             narrow = target_info.lacks_thumb2 or target_info.architecture == "thumb"
             opcode = ("t" if narrow else "t2") + opcode
         operands = [operand.block_reference(target), *operand.predicate(condition)]
-        block.instructions.append(Instruction(Operation(opcode, operands[: 1 if opcode == "B" else 3])))
+        block.instructions.append(
+            Instruction(Operation(opcode, operands[: 1 if opcode == "B" else 3]))
+        )
 
     def reverse_condition(self, condition: int) -> int | None:
         """The opposite condition, or None where the target has none."""

@@ -92,7 +92,9 @@ PASSES: dict[str, _Pass] = {
     "if-converter": _if_converter,
     "branch-folder": _branch_folder,
     "thumb2-it": lambda _, conversion: form_it_blocks(conversion.function),
-    "unify-exits": _on_the_graph(lambda p, graph, function: p.parts.exit_unifier(graph, function).run()),
+    "unify-exits": _on_the_graph(
+        lambda p, graph, function: p.parts.exit_unifier(graph, function).run()
+    ),
     "split-critical-edges": _on_the_graph(lambda _, graph, _function: split_critical_edges(graph)),
     "remove-dead-blocks": _on_the_graph(
         lambda p, graph, function: p.parts.dead_block_remover(graph, function).run()

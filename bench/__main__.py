@@ -16,5 +16,7 @@ if not set(arguments.parts) <= set(PARTS):
     parser.error(f"choose from {', '.join(PARTS)}")
 with ProcessPoolExecutor(initializer=spare_the_collector) as pool:
     for part in arguments.parts or PARTS:
-        for title, figure in importlib.import_module(f"bench.{part}").measure(arguments.corpus, pool):
+        for title, figure in importlib.import_module(f"bench.{part}").measure(
+            arguments.corpus, pool
+        ):
             print(f"{title:58} {figure}", flush=True)

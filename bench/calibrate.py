@@ -102,7 +102,13 @@ def disagreement(first, second):
 
 
 def measure(llc, cpu):
-    modes = [True] if cpu.startswith("cortex-m") else [False] if "jf" in cpu or "jz" in cpu else [False, True]
+    modes = (
+        [True]
+        if cpu.startswith("cortex-m")
+        else [False]
+        if "jf" in cpu or "jz" in cpu
+        else [False, True]
+    )
     seen = converted(llc, cpu, [("", *trial) for trial in FINE_TRIALS], modes[0])
     penalty, has_predictor = min(
         product((10, *range(20)), (True, False)),
@@ -110,14 +116,20 @@ def measure(llc, cpu):
     )
     costs = {}
     for is_thumb in modes:
-        lines = [line for line in lines_to_time(is_thumb) if timing_key(parse_operation(line)) not in costs]
+        lines = [
+            line
+            for line in lines_to_time(is_thumb)
+            if timing_key(parse_operation(line)) not in costs
+        ]
         cases = [(line, *trial) for line in lines for trial in TRIALS]
         answers = converted(llc, cpu, cases, is_thumb)
         for index, line in enumerate(lines):
             seen = answers[index * len(TRIALS) : (index + 1) * len(TRIALS)]
             costs[timing_key(parse_operation(line))] = min(
                 product(range(1, 70), (0, 1)),
-                key=lambda cost: disagreement(seen, predicted(*cost, penalty, has_predictor, is_thumb)),  # noqa: B023
+                key=lambda cost: disagreement(
+                    seen, predicted(*cost, penalty, has_predictor, is_thumb)
+                ),
             )
     groups = {}
     for key, cost in sorted(costs.items(), key=lambda item: item[::-1]):

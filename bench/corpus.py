@@ -23,4 +23,6 @@ def target_name(path):
 
 def pairs(path):
     """Each function of a `before` file, with what LLVM made of it."""
-    return zip(ifcvt.load(path).functions, ifcvt.load(counterpart(path, "after")).functions, strict=True)
+    return zip(
+        ifcvt.load(path).functions, ifcvt.load(counterpart(path, "after")).functions, strict=True
+    )

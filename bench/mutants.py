@@ -4,16 +4,16 @@ from collections import Counter
 from random import Random
 
 import ifcvt
+from backend.mir.target import Target
 from bench import corpus
 from emulator.inputs import Inputs
 from emulator.judge import judge
-from emulator.verdict import Settings
 from emulator.pair import ENTRY, Pair
 from emulator.program import FLAG_BITS, Program
+from emulator.verdict import Settings
 from ifcvt.fuzz.generator import generate
 from ifcvt.fuzz.mutations import mutant
 from ifcvt.fuzz.profile import random_profile
-from backend.mir.target import Target
 
 LARGEST = 250  # instructions
 HEAVY_RUNS = 300
@@ -22,10 +22,12 @@ MAY_DIFFER = "differ only from a made-up state in an inner block"
 
 
 def _starts_near_the_damage(pair):
-    """Blocks where both sides can start from any state: those that differ, and those before them."""
+    """Blocks that differ, or lead to one that does, where both sides can start from any state."""
     right, damaged = pair.before, pair.after
     code = {block.number: block.instructions for block in damaged.function.blocks}
-    changed = {block.number for block in right.function.blocks if block.instructions != code[block.number]}
+    changed = {
+        block.number for block in right.function.blocks if block.instructions != code[block.number]
+    }
     for block in right.function.blocks:
         start = right.starts[block.number], damaged.starts[block.number]
         needs_flags = (right.live[start[0]] | damaged.live[start[1]]) % 2**FLAG_BITS
@@ -58,14 +60,21 @@ def judged_mutants(pairs, count, seed):
         before, right = random.choice(pairs)
         name, damaged = mutant(right, random)
         judgement = judge(before, damaged, Settings(shrinks=False))
-        yield name, before, damaged, judgement, DIFFERS if judgement.kind == "wrong-code" else behaviour(right, damaged)
+        yield (
+            name,
+            before,
+            damaged,
+            judgement,
+            DIFFERS if judgement.kind == "wrong-code" else behaviour(right, damaged),
+        )
 
 
 def corpus_pairs(path):
     return [
         (before, after)
         for before, after in corpus.pairs(path)
-        if after.conditional_branch_count < before.conditional_branch_count and len([*after.instructions()]) <= LARGEST
+        if after.conditional_branch_count < before.conditional_branch_count
+        and len([*after.instructions()]) <= LARGEST
     ]
 
 
@@ -85,12 +94,18 @@ def _task(task):
 
 
 def measure(corpus_folder, pool):
-    tasks = [(path, 175, seed) for path in corpus.files(corpus_folder, "before") for seed in range(3)]
+    tasks = [
+        (path, 175, seed) for path in corpus.files(corpus_folder, "before") for seed in range(3)
+    ]
     tasks += [(None, 200, seed) for seed in range(14)]
     rows = [row for rows in pool.map(_task, tasks) for row in rows]
     for group in (DIFFERS, MAY_DIFFER, SEEMS_ALIKE):
         counts = Counter(verdict for _, _, verdict, each in rows if each == group)
-        yield f"mutants that {group}", f"{counts.total():,}: " + ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+        yield (
+            f"mutants that {group}",
+            f"{counts.total():,}: "
+            + ", ".join(f"{count:,} {name}" for name, count in counts.most_common()),
+        )
     for name, where, verdict, group in rows:
         if group != SEEMS_ALIKE and verdict not in ("miscompiled", "unknown"):
             yield "  passed", f"{verdict}: {name} in {where} ({group})"

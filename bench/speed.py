@@ -48,7 +48,8 @@ def cost_of(*commands, repeats=3):
 
 
 def ratio(cost, baseline):
-    return f"{cost.seconds / baseline.seconds:.2f}x ({cost.seconds:.2f} s against {baseline.seconds:.2f} s)"
+    ours, theirs = cost.seconds, baseline.seconds
+    return f"{ours / theirs:.2f}x ({ours:.2f} s against {theirs:.2f} s)"
 
 
 def diamonds_in_a_row(count):
@@ -91,7 +92,9 @@ def _side_by_side(corpus_folder, folder):
 
 def _against_the_compile(corpus_folder, folder):
     before, after = _side_by_side(corpus_folder, folder)
-    compiling = cost_of(*(["llc-22", "-O2", each, "-o", "-"] for each in corpus.files(corpus_folder, "ir")))
+    compiling = cost_of(
+        *(["llc-22", "-O2", each, "-o", "-"] for each in corpus.files(corpus_folder, "ir"))
+    )
     one, two = (cost_of([*IFCVT, "check", before, after, "--jobs", jobs]) for jobs in (1, 2))
     yield "check of LLVM's pairs, 1 job / llc -O2", ratio(one, compiling)
     yield "the same, 1 job / 2 jobs", ratio(one, two)
@@ -110,7 +113,10 @@ def _against_the_compile(corpus_folder, folder):
     for path in corpus.files(corpus_folder, "before"):
         for pair in corpus.pairs(path):
             ifcvt.check(*pair)
-    yield "load and check by the API / llc -O2", ratio(Cost(time.perf_counter() - began, 0), compiling)
+    yield (
+        "load and check by the API / llc -O2",
+        ratio(Cost(time.perf_counter() - began, 0), compiling),
+    )
 
 
 def _python_loop_rate(runs=20_000):
@@ -136,13 +142,18 @@ def _python_loop_rate(runs=20_000):
 
 
 def _small_inputs():
-    importing = cost_of([sys.executable, "-c", "import unicorn, keystone, capstone, yaml"], repeats=20)
+    importing = cost_of(
+        [sys.executable, "-c", "import unicorn, keystone, capstone, yaml"], repeats=20
+    )
     for command in ("check", "convert", "run", "test"):
         cost = cost_of([*IFCVT, command, DIAMOND], repeats=20)
         yield f"{command} of the 2017 diamond / importing the libraries", ratio(cost, importing)
     rate = 1_000_000 / cost_of([*IFCVT, "check", DIAMOND, "--runs", 1_000_000], repeats=2).seconds
     baseline = _python_loop_rate()
-    yield "--runs 1000000 / a Python loop", f"{rate / baseline:.0f}x ({rate:,.0f} against {baseline:,.0f} a second)"
+    yield (
+        "--runs 1000000 / a Python loop",
+        f"{rate / baseline:.0f}x ({rate:,.0f} against {baseline:,.0f} a second)",
+    )
 
 
 def _scaling(folder):
@@ -155,7 +166,10 @@ def _scaling(folder):
             (folder / "large.mir").write_text(text_of(count))
             costs.append(cost_of([*IFCVT, "check", folder / "large.mir", "--jobs", 1], repeats=2))
         small, large = costs
-        yield f"check of {title} / a tenth", f"{ratio(large, small)}, memory {large.megabytes / small.megabytes:.1f}x"
+        yield (
+            f"check of {title} / a tenth",
+            f"{ratio(large, small)}, memory {large.megabytes / small.megabytes:.1f}x",
+        )
 
 
 def _fuzzing(folder, seconds=60):
@@ -168,10 +182,24 @@ def _fuzzing(folder, seconds=60):
             continue
         executable.run(0, [native.random_word(random)] * 13, [0] * (native.DATA_SIZE // 4))
     baseline = len(functions) / (time.perf_counter() - began)
-    words = ["fuzz", "--llc", "22", "--jobs", "1", "--json", "--seconds", str(seconds), "--out", folder / "findings"]
+    words = [
+        "fuzz",
+        "--llc",
+        "22",
+        "--jobs",
+        "1",
+        "--json",
+        "--seconds",
+        str(seconds),
+        "--out",
+        folder / "findings",
+    ]
     output = subprocess.run([*IFCVT, *words], capture_output=True, text=True).stdout
     rate = json.loads(output.splitlines()[-1])["per_second"]
-    yield "fuzz of llc-22, 1 job / a script", f"{rate / baseline:.0f}x ({rate:,} against {baseline:.0f} functions a second)"
+    yield (
+        "fuzz of llc-22, 1 job / a script",
+        f"{rate / baseline:.0f}x ({rate:,} against {baseline:.0f} functions a second)",
+    )
 
 
 def measure(corpus_folder, _pool):

@@ -187,7 +187,9 @@ class _Assembler:
             (step.loads or step.stores) and self.program.instructions[position].is_volatile
         )
         if step.flow is not Flow.NEXT:
-            self.trap(Trap.HALT if step.flow is Flow.TRAP else Trap.LEAVING, position, step.condition)
+            self.trap(
+                Trap.HALT if step.flow is Flow.TRAP else Trap.LEAVING, position, step.condition
+            )
         elif is_ordered:
             self.trap(Trap.ORDERED, position)
         if lowered.literal:

@@ -60,7 +60,9 @@ class _Path:
 
 
 class _Bridge:
-    def __init__(self, before: Program, after: Program, relation: int, dirty: int, *, is_patient: bool) -> None:
+    def __init__(
+        self, before: Program, after: Program, relation: int, dirty: int, *, is_patient: bool
+    ) -> None:
         self.programs = before, after
         self.is_patient = is_patient
         self.dirty = dirty | PC
@@ -149,7 +151,11 @@ class _Bridge:
         program, position = self.programs[side], visited[-1].position
         step = program.steps[position]
         observable = step.flow is not Flow.NEXT or step.ordered
-        return observable or program.instructions[position].is_volatile or len(visited) > LONGEST_BRIDGE
+        return (
+            observable
+            or program.instructions[position].is_volatile
+            or len(visited) > LONGEST_BRIDGE
+        )
 
     def advance(self, path: _Path, side: int) -> list[_Path]:
         """Take one side on to the next step that it executes, or split the path on the way."""
@@ -178,7 +184,9 @@ class _Bridge:
                 position = program.spin if looping else program.targets[machine.position][0]
             machine = replace(machine, position=position)
 
-    def meeting(self, path: _Path, first: _Machine, second: _Machine, *, forced: bool) -> Meeting | None:
+    def meeting(
+        self, path: _Path, first: _Machine, second: _Machine, *, forced: bool
+    ) -> Meeting | None:
         before, after = self.programs
         step, other = before.steps[first.position], after.steps[second.position]
         if first.memory != second.memory or not second.loads <= first.loads:
@@ -190,9 +198,13 @@ class _Bridge:
             value = self.register(BEFORE, first, unit)
             alike = value in (_ANYTHING, self.register(AFTER, second, unit))
             dirty = dirty & ~(1 << unit) if alike else dirty | 1 << unit
-        differing = sum(f for f in FLAGS if self.flag(BEFORE, first, f) != self.flag(AFTER, second, f))
+        differing = sum(
+            f for f in FLAGS if self.flag(BEFORE, first, f) != self.flag(AFTER, second, f)
+        )
         if not forced:
-            if self.is_patient and not all(each.computed_flags >= path.assumed.keys() for each in (first, second)):
+            if self.is_patient and not all(
+                each.computed_flags >= path.assumed.keys() for each in (first, second)
+            ):
                 return None
             live = before.live_if_executed(first.position, before.live)
             live |= after.live_if_executed(second.position, after.live)
@@ -235,11 +247,13 @@ def find_meetings(
     return None
 
 
-def _explore(bridge: _Bridge, position: int, other_position: int, relation: int) -> list[Meeting] | None:
+def _explore(
+    bridge: _Bridge, position: int, other_position: int, relation: int
+) -> list[Meeting] | None:
     before = bridge.programs[BEFORE]
     first, second = _Machine(position, {}, {}), _Machine(other_position, {}, {})
     pending = [_Path(relation, {}, (first, second), ((first,), (second,)))]
-    meetings = []
+    meetings: list[Meeting] = []
     for _ in range(MOST_WORK):
         if not pending:
             return meetings

@@ -61,12 +61,16 @@ def _can_screen(program: Program) -> bool:
     steps = program.steps[: program.missing - 1]
     if program.function.target.is_big_endian or len(steps) * 48 > _CODE_SIZE - 0x100:
         return False
-    return bool(steps) and steps[-1].op.is_barrier and all(
-        (step.flow in EXITS or step.flow in (Flow.NEXT, Flow.BRANCH, Flow.ZERO_BRANCH))
-        and not (step.reads | step.writes) & ~CORE_UNITS
-        and not step.ordered
-        and not _loops(program, position)
-        for position, step in enumerate(steps)
+    return (
+        bool(steps)
+        and steps[-1].op.is_barrier
+        and all(
+            (step.flow in EXITS or step.flow in (Flow.NEXT, Flow.BRANCH, Flow.ZERO_BRANCH))
+            and not (step.reads | step.writes) & ~CORE_UNITS
+            and not step.ordered
+            and not _loops(program, position)
+            for position, step in enumerate(steps)
+        )
     )
 
 
@@ -95,7 +99,9 @@ class _Screen:
         def hand_back(position: int) -> bytes:
             identity = crc32(repr(program.steps[position].key).encode()) & 0xFFFF
             lines = [(f"cps #{_FIQ_MODE}", 4), (f"movw r12, #{identity}", 4)]
-            return _encoded([*lines, ("bx lr", 4 - 2 * program.is_thumb)], is_thumb=program.is_thumb)
+            return _encoded(
+                [*lines, ("bx lr", 4 - 2 * program.is_thumb)], is_thumb=program.is_thumb
+            )
 
         self.is_thumb = program.is_thumb
         self.cpu = Cpu()
@@ -108,7 +114,9 @@ class _Screen:
         self.cpu.map_code(_HARNESS, _CODE_SIZE)
         loop = _encoded([(line.strip(), 4) for line in _LOOP.strip().split("\n")], is_thumb=False)
         self.end = _HARNESS + len(loop)
-        self.cpu.write_code(_HARNESS, loop + bytes(4) + array("I", [STACK, RETURN_ADDRESS]).tobytes())
+        self.cpu.write_code(
+            _HARNESS, loop + bytes(4) + array("I", [STACK, RETURN_ADDRESS]).tobytes()
+        )
         self.cpu.write_code(_FUNCTION, bytes(assemble(program, instead_of_exit=hand_back).code))
 
         full_access_section = 0xC02
@@ -127,11 +135,19 @@ class _Screen:
         ctypes.memmove(self.tables, states, len(states))
         engine.reg_write(arm_const.UC_ARM_REG_CPSR, 0x1C0 | _FIQ_MODE)
         status = 0x1C0 | _SYSTEM_MODE | _THUMB_BIT * self.is_thumb
-        for number, value in ((8, _STATES), (9, _ROWS), (10, count), (11, status), (13, self.end + 4)):
+        for number, value in (
+            (8, _STATES),
+            (9, _ROWS),
+            (10, count),
+            (11, status),
+            (13, self.end + 4),
+        ):
             engine.reg_write(getattr(arm_const, f"UC_ARM_REG_R{number}"), value)
         if self.cpu.run(_HARNESS, self.end, 0) != OK or self.cpu.pc != self.end:
             return None
-        rows = ctypes.string_at(ctypes.addressof(self.tables) + _ROWS - _STATES, count * 4 * _ROW_WORDS)
+        rows = ctypes.string_at(
+            ctypes.addressof(self.tables) + _ROWS - _STATES, count * 4 * _ROW_WORDS
+        )
         return rows, self.window.raw
 
 
@@ -139,7 +155,9 @@ def _visible_bits(program: Program) -> int:
     """Which bits of a batch's rows must agree. The exit itself is compared, and not executed."""
     units = PC
     for step in program.steps:
-        units |= program.visible_after(step) & ~step.writes | step.reads if step.flow in EXITS else 0
+        units |= (
+            program.visible_after(step) & ~step.writes | step.reads if step.flow in EXITS else 0
+        )
     row = array("I", [0xFFFFFFFF * (units >> unit & 1) for unit in range(_ROW_WORDS)])
     return int.from_bytes(row.tobytes() * _BATCH, "little")
 
@@ -153,7 +171,9 @@ def _with_memory_of(pair: Pair, inputs: Inputs, window: bytes) -> Inputs:
     """Give the inputs what the window holds at each address that their runs load from."""
     for _ in range(16):
         runs = pair.run(pair.plain_images(ENTRY), inputs, ENTRY)
-        loads = [each for each in runs.before.events + runs.after.events if isinstance(each, Access)]
+        loads = [
+            each for each in runs.before.events + runs.after.events if isinstance(each, Access)
+        ]
         memory = {
             address: window[address % _SECTION]
             for each in loads
@@ -178,7 +198,9 @@ def _states_to_run_singly(pair: Pair, count: int, random: Random) -> Iterator[In
         window = memory[(at := 4 * random.randrange(_SECTION // 4)) : at + _SECTION]
         first, second = (screen.run(window, words.tobytes(), size) for screen in screens)
         if first and second:
-            bits = (int.from_bytes(first[0], "little") ^ int.from_bytes(second[0], "little")) & visible
+            bits = (
+                int.from_bytes(first[0], "little") ^ int.from_bytes(second[0], "little")
+            ) & visible
             if not bits and first[1] == second[1]:
                 continue
             if bits:

@@ -49,12 +49,16 @@ def word_text(written: dict[int, int], address: int) -> str:
     return "not written" if digits == "." * 8 else "0x" + digits
 
 
-def _memory_differences(first: list[Access], second: list[Access], when: str) -> Iterator[Difference]:
+def _memory_differences(
+    first: list[Access], second: list[Access], when: str
+) -> Iterator[Difference]:
     if first == second:
         return
     one, two = written_bytes(first), written_bytes(second)
     for address in sorted({address & ~3 for address, _ in one.items() ^ two.items()}):
-        yield Difference(f"memory at {address:#x}{when}", word_text(one, address), word_text(two, address))
+        yield Difference(
+            f"memory at {address:#x}{when}", word_text(one, address), word_text(two, address)
+        )
     for ordered, others in ((first, second), (second, first)):
         rest = (access[:4] for access in others)
         if not all(access[:4] in rest for access in ordered if access.is_ordered):
@@ -85,10 +89,14 @@ def register_differences(
     first: list[int], second: list[int], units: int, when: str = ""
 ) -> Iterator[Difference]:
     differing = 0
-    for unit in members(units & _WORDS) if first[:15] + first[16:80] != second[:15] + second[16:80] else ():
+    for unit in (
+        members(units & _WORDS) if first[:15] + first[16:80] != second[:15] + second[16:80] else ()
+    ):
         differing |= (first[unit] != second[unit]) << unit
     for name in registers.names_of(differing):
-        yield Difference(name + when, *(hex(register_value(state, name)) for state in (first, second)))
+        yield Difference(
+            name + when, *(hex(register_value(state, name)) for state in (first, second))
+        )
 
 
 def register_value(state: list[int], name: str) -> int:
@@ -101,7 +109,9 @@ def ending_text(outcome: Outcome) -> str:
     return f"{outcome.end.value} {outcome.target}".strip()
 
 
-def _call_differences(program: Program, first: Call, second: Call, number: int) -> Iterator[Difference]:
+def _call_differences(
+    program: Program, first: Call, second: Call, number: int
+) -> Iterator[Difference]:
     if (first.callee, first.operands) != (second.callee, second.operands):
         texts = (" ".join([call.callee, *map(hex, call.operands)]) for call in (first, second))
         yield Difference(f"call {number}", *texts)
@@ -160,7 +170,9 @@ def is_complete(before: Outcome, after: Outcome) -> bool:
     """Whether `differences` has seen all that these runs could show."""
     if before.end is End.ENDLESS and (before.events or after.events):
         return False
-    return before.end is End.RAN_OFF or (before.end not in UNFINISHED and after.end not in UNFINISHED)
+    return before.end is End.RAN_OFF or (
+        before.end not in UNFINISHED and after.end not in UNFINISHED
+    )
 
 
 def checkpoint_differences(

@@ -21,7 +21,12 @@ def _after(step: Step, known: Known) -> Known:
     new = {unit: word for unit, word in known.items() if not step.writes >> unit & 1}
     if (constant := constant_of(step)) is not None:
         new[_unit(step.writes)] = constant
-    elif known and is_copy(step) and len(step.inputs) == len(step.outputs) and not step.undefined_reads:
+    elif (
+        known
+        and is_copy(step)
+        and len(step.inputs) == len(step.outputs)
+        and not step.undefined_reads
+    ):
         for source, output in zip(step.inputs, step.outputs, strict=True):
             if _unit(source.units) in known and _unit(output.units) >= 0:
                 new[_unit(output.units)] = known[_unit(source.units)]
@@ -40,7 +45,9 @@ def known_values(program: Program) -> dict[int, Known]:
         onwards = [(target, executed) for target in program.following(position)]
         for target, values in onwards + [(position + 1, here)] * (step.condition != AL):
             live, earlier = program.live[target] >> FLAG_BITS, known.get(target, values)
-            common = {u: word for u, word in values.items() if earlier.get(u) == word and live >> u & 1}
+            common = {
+                u: word for u, word in values.items() if earlier.get(u) == word and live >> u & 1
+            }
             if known.get(target) != common:
                 known[target], pending[target] = common, None
     return known
@@ -72,8 +79,14 @@ def repeated_comparisons(program: Program) -> set[int]:
     while pending:
         position = pending.pop()
         step, here = steps[position], latest[position]
-        executed = here if here and not step.writes & here.reads and not step.flags_written else None
-        if step.flags_written == NZCV and not step.undefined_reads and _COMPARISON.fullmatch(formula(step)):
+        executed = (
+            here if here and not step.writes & here.reads and not step.flags_written else None
+        )
+        if (
+            step.flags_written == NZCV
+            and not step.undefined_reads
+            and _COMPARISON.fullmatch(formula(step))
+        ):
             executed = None if step.reads & PC else step
         onwards = [(target, executed) for target in program.following(position)]
         for target, known in onwards + [(position + 1, here)] * (step.condition != AL):

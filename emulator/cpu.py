@@ -39,7 +39,7 @@ class Cpu:
         if is_big_endian:
             status = self.engine.reg_read(arm_const.UC_ARM_REG_CPSR)
             self.engine.reg_write(arm_const.UC_ARM_REG_CPSR, status | _BIG_ENDIAN_BIT)
-        self._handle = self.engine._uch  # noqa: SLF001
+        self._handle = self.engine._uch
         self._clean = self.engine.context_save()
         self._buffer = (ctypes.c_uint64 * (STATE_WORDS // 2))()
         self._word = ctypes.c_uint32()
@@ -77,7 +77,7 @@ class Cpu:
         return bool(self._register(arm_const.UC_ARM_REG_CPSR) & _THUMB_BIT)
 
     def run(self, address: int, never_reached: int, fuel: int) -> int:
-        """Execute at most `fuel` instructions, or any number for 0. Returns unicorn's error code."""
+        """Execute at most `fuel` instructions, or any number for 0. Returns the error code."""
         return int(uclib.uc_emu_start(self._handle, address, never_reached, 0, fuel))
 
     def stop(self) -> None:

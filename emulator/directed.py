@@ -45,7 +45,9 @@ def _path(program: Program, position: int, value: int, end: int) -> list[int] | 
     return path
 
 
-def _plan(pair: Pair, end: State, covered: set[_Way], parts: tuple[set[int], set[int]]) -> _Run | None:
+def _plan(
+    pair: Pair, end: State, covered: set[_Way], parts: tuple[set[int], set[int]]
+) -> _Run | None:
     before, after, stretch = pair.before, pair.after, end.stretch
     values = flags.values_of(flags.AFTER, end.relation) & flags.equal_values(stretch.relation)
     value = next(members(values), None)
@@ -69,7 +71,9 @@ def _plan(pair: Pair, end: State, covered: set[_Way], parts: tuple[set[int], set
         stops = (end.before + 1, end.after + 1) if goes_on else (-1, -1)
         if before.steps[end.before].flow in (Flow.TABLE, Flow.ZERO_BRANCH, Flow.ASM, Flow.OPAQUE):
             stops = end.before, end.after
-    if len(path) == 1 and stops[0] == end.before or len(other_path) == 1 and stops[1] == end.after:
+    if (len(path) == 1 and stops[0] == end.before) or (
+        len(other_path) == 1 and stops[1] == end.after
+    ):
         return None  # a side that starts at its checkpoint would not stop there
     covered.update(ways)
     for part, positions, stop in zip(parts, (path, other_path), stops, strict=True):
@@ -99,7 +103,9 @@ def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tup
         for attempt in range(4):
             inputs = Inputs(1 + (seed * 7919 + number) * 4 + attempt, {FLAGS_WORD: run.value << 28})
             first, second = (
-                machines[side].run(images[side], inputs, run.start[side], checkpoint=run.stops[side])
+                machines[side].run(
+                    images[side], inputs, run.start[side], checkpoint=run.stops[side]
+                )
                 for side in (0, 1)
             )
             coverage.runs += 1

@@ -12,10 +12,17 @@ from isa.registers import CPSR, clobbered_by
 from isa.row import DECLARED, EXITS, Flow, Row, Value
 from isa.table import ROWS
 
-_UNCONDITIONAL_NAME = {row.conditional_twin: name for name, row in ROWS.items() if row.conditional_twin}
+_UNCONDITIONAL_NAME = {
+    row.conditional_twin: name for name, row in ROWS.items() if row.conditional_twin
+}
 _COPY = re.compile(r"(mov|movs|vmov|vmov\.f32|vmov\.f64) _, _|COPY _ _|PHI( _)+")
 _CONSTANT = re.compile(r"(mov|movw|mvn) _, #(\w+)")
-_SAME_BYTES_OTHER_NAME = {"push ": "stmdb sp!, ", "pop ": "ldm sp!, ", "addw ": "add ", "subw ": "sub "}
+_SAME_BYTES_OTHER_NAME = {
+    "push ": "stmdb sp!, ",
+    "pop ": "ldm sp!, ",
+    "addw ": "add ",
+    "subw ": "sub ",
+}
 
 
 class Step:
@@ -61,7 +68,9 @@ class Step:
                 if not is_label(op, op.operands[index]):
                     key.append(prefix + symbols.canonical(str(value)))
             elif kind != "b":
-                key.append(f"{prefix}{value}{suffix}" if prefix or (suffix and kind == "j") else value)
+                key.append(
+                    f"{prefix}{value}{suffix}" if prefix or (suffix and kind == "j") else value
+                )
             if marks & DEF:
                 writes |= units
                 if kind == "v" and suffix.startswith("."):
@@ -90,7 +99,9 @@ class Step:
                 self.flags_maybe = C if carry is Carry.MAYBE else 0
                 self.flags_written |= C & ~self.flags_maybe
         self.executes = self.condition == AL and flow is not Flow.BRANCH  # whatever the flags
-        self.is_plain = flow is Flow.NEXT and self.executes and not (self.flags_written or self.flags_read)
+        self.is_plain = (
+            flow is Flow.NEXT and self.executes and not (self.flags_written or self.flags_read)
+        )
 
     @property
     def sets_flags(self) -> bool:
@@ -129,7 +140,9 @@ class Step:
 
 @lru_cache(maxsize=1 << 14)
 def _has_known_masks(op: Operation) -> bool:
-    return all(clobbered_by(str(each.value)) is not None for each in op.operands if each.kind == "m")
+    return all(
+        clobbered_by(str(each.value)) is not None for each in op.operands if each.kind == "m"
+    )
 
 
 def is_label(op: Operation, each: Operand) -> bool:
@@ -152,12 +165,19 @@ def step_for(op: Operation) -> Step:
 def formula(step: Step) -> str:
     """What it computes, with `_` for each register, spelled alike for all encodings of it."""
     op, row = step.op, step.op.row
-    if not row.syntax or row.yields_operand or set(op.kinds) & set("bcjfsx") or "." in str(step.key):
+    if (
+        not row.syntax
+        or row.yields_operand
+        or set(op.kinds) & set("bcjfsx")
+        or "." in str(step.key)
+    ):
         registers = {f"{each.value}" for each in step.inputs + step.outputs}
         return " ".join("_" if str(each) in registers else str(each) for each in step.key)
     has_list = any(field.is_list for field in row.fields)
     hidden = "" if has_list else "rSDQv"
-    values = ["_" if kind in hidden else value for kind, value in zip(op.kinds, op.values, strict=True)]
+    values = [
+        "_" if kind in hidden else value for kind, value in zip(op.kinds, op.values, strict=True)
+    ]
     try:
         text = row.text(values)
     except (KeyError, ValueError):

@@ -18,7 +18,7 @@ class AssemblerMissingError(InputError):
     """keystone cannot be loaded."""
 
 
-class Refused(str):  # noqa: SLOT000
+class Refused(str):
     """Why there are no bytes for an instruction."""
 
     is_invalid = False
@@ -36,7 +36,8 @@ _remembered: tuple[dict[Request, bytes | Refused], ...] = ({}, {})  # ARM, Thumb
 
 _EXTEND = re.compile(r"([su])xt(a?)(h|b16|b)(?:\.w)? (\w+), (?:(\w+), )?(\w+)(?:, ror #(8|16|24))?")
 _PACK = re.compile(r"pkh(bt|tb) (\w+), (\w+), (\w+)(?:, (?:lsl|asr) #(\d+))?")
-_NUMBERS = {**{f"r{number}": number for number in range(13)}, "lr": 14, None: 15}
+_NUMBERS: dict[str | None, int] = {f"r{number}": number for number in range(13)}
+_NUMBERS |= {"lr": 14, None: 15}
 
 
 @cache
@@ -87,12 +88,18 @@ def _assemble(source: str, *, is_thumb: bool) -> bytes | Refused:
 def _thumb_extend(text: str) -> bytes | None:
     """keystone refuses the Thumb forms of `uxtab`, `sxtah` and their kin."""
     match = _EXTEND.fullmatch(text)
-    if not match or not (match[2] or match[3] == "b16") or not _NUMBERS.keys() >= set(match.group(4, 5, 6)):
+    if (
+        not match
+        or not (match[2] or match[3] == "b16")
+        or not _NUMBERS.keys() >= set(match.group(4, 5, 6))
+    ):
         return None
     kind = {"h": 0, "b16": 2, "b": 4}[match[3]] | (match[1] == "u")
     result, added, source = (_NUMBERS[name] for name in match.group(4, 5, 6))
     rotation = int(match[7] or 0) // 8
-    return struct.pack("<HH", 0xFA00 | kind << 4 | added, 0xF080 | result << 8 | rotation << 4 | source)
+    return struct.pack(
+        "<HH", 0xFA00 | kind << 4 | added, 0xF080 | result << 8 | rotation << 4 | source
+    )
 
 
 def _thumb_pack(text: str) -> bytes | None:
@@ -124,7 +131,9 @@ def _encode_batch(requests: list[Request], *, is_thumb: bool) -> None:
                 known[request] = piece if right else Refused("keystone changes its condition")
             return
         too_wide = len(code) == 4 and sizes == [2]
-        code = Invalid("it does not fit 16 bits") if too_wide else Refused("its bytes do not decode")
+        code = (
+            Invalid("it does not fit 16 bits") if too_wide else Refused("its bytes do not decode")
+        )
     if len(requests) == 1:
         known[requests[0]] = code
     else:

@@ -40,7 +40,9 @@ class Homes:
         if operand.kind != "v":
             return [state[index] for index in _indices(operand)]
         key = crc32(name.encode())
-        whole = self.values.get(name) or [seeded_word(self.seed, key + 4 * n) for n in range(WIDEST)]
+        whole = self.values.get(name) or [
+            seeded_word(self.seed, key + 4 * n) for n in range(WIDEST)
+        ]
         return whole[_first_word(operand.sub_register) :]
 
     def put(self, operand: Operand, words: list[int], state: list[int], lane: str = "") -> None:

@@ -26,16 +26,23 @@ def _is_identical(before: Function, after: Function) -> bool:
     return (
         len(before.blocks) == len(after.blocks)
         and (before.jump_tables, before.constants) == (after.jump_tables, after.constants)
-        and all(_contents(one) == _contents(two) for one, two in zip(before.blocks, after.blocks, strict=True))
+        and all(
+            _contents(one) == _contents(two)
+            for one, two in zip(before.blocks, after.blocks, strict=True)
+        )
     )
 
 
 def _has_same_steps(pair: Pair) -> bool:
     """Whether only block numbers, liveness flags and the like have changed."""
     before, after = pair.before, pair.after
-    return before.targets == after.targets and len(before.steps) == len(after.steps) and all(
-        (one.key, one.condition) == (two.key, two.condition)
-        for one, two in zip(before.steps, after.steps, strict=True)
+    return (
+        before.targets == after.targets
+        and len(before.steps) == len(after.steps)
+        and all(
+            (one.key, one.condition) == (two.key, two.condition)
+            for one, two in zip(before.steps, after.steps, strict=True)
+        )
     )
 
 
@@ -76,13 +83,21 @@ def _by_running(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
     if walk.is_proof:
         return Judgement(Verdict.PROVED, coverage=coverage)
     if confirmed and confirmed[1] == ENTRY:
-        judgement = wrong_code(pair, witness_of_difference(pair, *confirmed, small=settings.shrinks))
+        judgement = wrong_code(
+            pair, witness_of_difference(pair, *confirmed, small=settings.shrinks)
+        )
     else:
-        judgement = judge_by_searching(pair, walk, settings, coverage) if walk.partings else unknown(walk.gave_up)
+        judgement = (
+            judge_by_searching(pair, walk, settings, coverage)
+            if walk.partings
+            else unknown(walk.gave_up)
+        )
     return replace(judgement, coverage=coverage)
 
 
-def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[Judgement, Judgement | None]:
+def _behaviour(
+    before: Function, after: Function, settings: Settings
+) -> tuple[Judgement, Judgement | None]:
     """The verdict on what runs, and a lesser fault or doubt that came to light on the way."""
     pair = Pair(Program(before), Program(after))
     walk = prove(pair.before, pair.after)
@@ -90,15 +105,22 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
         walk = prove(pair.before, pair.after, uses_values=True)  # the place may be out of reach
     lesser = None
     if not walk.is_proof and after.dead_ends() - {after.blocks[-1].number}:
-        ran_off = [each for each in walk.partings if pair.after.instructions[each.place.after] is DEAD_END]
+        ran_off = [
+            each for each in walk.partings if pair.after.instructions[each.place.after] is DEAD_END
+        ]
         if ran_off:
             block = pair.after.place(ran_off[0].place.after)[0]
-            lesser = miscompiled(Kind.BROKEN_CFG, f"bb.{block}: it has no successors, but control goes on from it")
+            lesser = miscompiled(
+                Kind.BROKEN_CFG, f"bb.{block}: it has no successors, but control goes on from it"
+            )
         pair = Pair(pair.before, Program(after, stops_at_dead_ends=False))
         walk = prove(pair.before, pair.after)
     if walk.lost_edges:
         block = pair.after.place(walk.lost_edges[0])[0]
-        lesser = miscompiled(Kind.BROKEN_CFG, f"bb.{block}: it has lost a successor that a jump or an exception leads to")
+        lesser = miscompiled(
+            Kind.BROKEN_CFG,
+            f"bb.{block}: it has lost a successor that a jump or an exception leads to",
+        )
     try:
         if walk.is_proof and _has_same_steps(pair):
             judgement = Judgement(Verdict.UNCHANGED)
@@ -109,7 +131,9 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> tuple[J
             if walk.has_new_steps:
                 faults = invalid_operands(pair.after, pair.before)
                 lesser = miscompiled(Kind.UNENCODABLE, str(faults[0])) if faults else lesser
-        return judgement, lesser or broken_promise(pair, walk, settings.seed, small=settings.shrinks)
+        return judgement, lesser or broken_promise(
+            pair, walk, settings.seed, small=settings.shrinks
+        )
     except encoder.AssemblerMissingError as error:
         coverage = Coverage(not_run=[str(error)])
         if walk.is_proof and not any(claims_more(pair, each) for each in walk.relabelled):
@@ -121,7 +145,9 @@ def _without_implicit_defs(function: Function) -> Function | None:
     """As the hardware runs it. None if that is no different."""
     plain = function.copy()
     for block in plain.blocks:
-        block.instructions = [e for e in block.instructions if e.op.opcode != "IMPLICIT_DEF" or e.op.kinds == "v"]
+        block.instructions = [
+            e for e in block.instructions if e.op.opcode != "IMPLICIT_DEF" or e.op.kinds == "v"
+        ]
     return None if _is_identical(function, plain) else plain
 
 
@@ -135,7 +161,9 @@ def judge(before: Function, after: Function, settings: Settings = Settings()) ->
             what = judgement.witness.differences[0].what
             # A jump shows every register, but a pass may still declare the unused ones undefined.
             is_excused = judgement.witness.before.ending.startswith(End.JUMP.value)
-            fault = miscompiled(Kind.BAD_LIVENESS, f"an IMPLICIT_DEF makes undefined what shows in {what}")
+            fault = miscompiled(
+                Kind.BAD_LIVENESS, f"an IMPLICIT_DEF makes undefined what shows in {what}"
+            )
             judgement, lesser = on_hardware if is_excused else (fault, None)
     if judgement.kind:
         return judgement

@@ -21,14 +21,18 @@ def assembly_text(instruction: Instruction) -> str:
     """With blocks and symbols by name. An instruction that has no such form stays MIR."""
     op, row = instruction.op, instruction.op.row
     explicit = [each for each in op.operands if not each.flags & IMPLICIT and each.kind != "m"]
-    values = [_NAMES.get(e.kind, "{}").format(e.value) if e.kind in "bcj" else e.value for e in explicit]
+    values = [
+        _NAMES.get(e.kind, "{}").format(e.value) if e.kind in "bcj" else e.value for e in explicit
+    ]
     symbol = next((each for each in explicit if each.kind == "s" and "16" in each.prefix), None)
     if row.syntax and "select" not in row.signature:
         with suppress(KeyError, TypeError, ValueError):
             if not symbol:
                 return row.text(values, op.condition, sets_flags=bool(step_for(op).flags_written))
             half = "upper" if "hi16" in symbol.prefix else "lower"
-            text = row.text([0 if each is symbol else each.value for each in explicit], op.condition)
+            text = row.text(
+                [0 if each is symbol else each.value for each in explicit], op.condition
+            )
             return text.replace("#0", f"#:{half}16:{symbol.value}")
     return instruction_text(Instruction(op))
 
@@ -50,10 +54,15 @@ def machine_code(function: Function) -> Iterator[Line]:
     decoded, start = {}, 0
     for offset, size in [*sorted(image.literals.items()), (len(code), 0)]:
         end = offset + 4 * bool(size)  # the branch around a literal is code
-        for at, length, mnemonic, operands in encoder.decode(code[start:end], start, is_thumb=program.is_thumb):
+        for at, length, mnemonic, operands in encoder.decode(
+            code[start:end], start, is_thumb=program.is_thumb
+        ):
             decoded[at] = length, f"{mnemonic} {operands}".strip()
         if size:
-            decoded[end] = size - 4, f".literal {int.from_bytes(code[end : offset + size], 'little'):#x}"
+            decoded[end] = (
+                size - 4,
+                f".literal {int.from_bytes(code[end : offset + size], 'little'):#x}",
+            )
         start = offset + size
     offsets = [*image.entries.values(), len(code)]
     for position, instruction in enumerate(program.instructions):

@@ -67,7 +67,9 @@ def lower(step: Step, constant: str, is_thumb: bool, is_big_endian: bool) -> Low
     borrowed: list[tuple[str, Operand]] = []
     try:
         if op.kinds.strip("rSDQFni") or row.yields_operand or "select" in row.signature:
-            explicit = [each for each in op.operands if not each.flags & IMPLICIT and each.kind != "m"]
+            explicit = [
+                each for each in op.operands if not each.flags & IMPLICIT and each.kind != "m"
+            ]
             borrowed = _borrow(step, explicit, values) if set(op.kinds) & set("vf") else []
             if "select" in row.signature:
                 condition = int(values[-2])
@@ -86,7 +88,9 @@ def lower(step: Step, constant: str, is_thumb: bool, is_big_endian: bool) -> Low
                 if operand.kind == "s" and step.flow is Flow.NEXT:
                     values[index] = symbols.value_of(operand, constant)
         sets_flags = bool(step.flags_written) or row.sets_flags_outside_it
-        text = row.text(values, AL if is_thumb else condition, sets_flags=sets_flags, for_assembler=True)
+        text = row.text(
+            values, AL if is_thumb else condition, sets_flags=sets_flags, for_assembler=True
+        )
     except (KeyError, ValueError, TypeError, StopIteration):
         return None
     return Lowered((text, row.size if is_thumb else 4), condition, b"", tuple(borrowed))

@@ -73,7 +73,9 @@ class Machine:
         else:
             # Calls change all memory that the function has not written itself, but for the stack.
             calls = self._calls if abs(address - STACK) > _STACK_REACH else 0
-            value = seeded_word(self._inputs.seed, (address >> 2) + calls * 0x1234567) >> 8 * (address & 3)
+            value = seeded_word(self._inputs.seed, (address >> 2) + calls * 0x1234567) >> 8 * (
+                address & 3
+            )
         value &= (1 << 8 * size) - 1
         if memory := self._memory:
             for index in range(size):
@@ -156,7 +158,12 @@ class Machine:
                 self.cpu.stop()
 
     def _call(
-        self, position: int, step: Step, callee: str, state: list[int], operands: tuple[int, ...] = ()
+        self,
+        position: int,
+        step: Step,
+        callee: str,
+        state: list[int],
+        operands: tuple[int, ...] = (),
     ) -> list[int]:
         self._outcome.events.append(Call(position, callee, state.copy(), operands))
         self._calls += 1
@@ -222,7 +229,9 @@ class Machine:
         outcome.state, outcome.homes = cpu.read(), self._homes.values
         if outcome.end is End.OUT_OF_FUEL and self._resume < 0 and not self._has_ended:
             outcome.position = image.position_at(outcome.state[PC_WORD] - base)
-        if outcome.end in (End.OUT_OF_FUEL, End.CANNOT_RUN) and image.program.never_ends(outcome.position):
+        if outcome.end in (End.OUT_OF_FUEL, End.CANNOT_RUN) and image.program.never_ends(
+            outcome.position
+        ):
             outcome.end = End.ENDLESS
         return outcome
 

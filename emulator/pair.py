@@ -68,7 +68,9 @@ class Pair:
         before = machine_for(images[0], first).run(images[0], inputs, start[0])
         return self.run_after(before, images[1], inputs, start[1], first + 1)
 
-    def run_after(self, before: Outcome, image: Image, inputs: Inputs, start: int, slot: int = 1) -> Runs:
+    def run_after(
+        self, before: Outcome, image: Image, inputs: Inputs, start: int, slot: int = 1
+    ) -> Runs:
         machine = machine_for(image, slot)
         after = machine.run(image, inputs, start)
         if after.end is End.OUT_OF_FUEL and before.end in LEAVES:
@@ -76,7 +78,11 @@ class Pair:
             if after.end is End.OUT_OF_FUEL:
                 found = differences(self.before, before, after)
                 endless = f"is still running after {FUEL * PATIENCE:,} instructions"
-                return Runs(before, after, found or [Difference("how it leaves", ending_text(before), endless)])
+                return Runs(
+                    before,
+                    after,
+                    found or [Difference("how it leaves", ending_text(before), endless)],
+                )
         return Runs(before, after, differences(self.before, before, after))
 
     def confirm(self, inputs: Inputs, start: Start) -> Runs:
@@ -110,13 +116,18 @@ class Pair:
         position = program.starts[block] + index
         while program.instructions[position] != wanted and position < program.missing:
             position += 1
-        while position > program.starts[block] + index and program.steps[position - 1].op.opcode == "IMPLICIT_DEF":
+        while (
+            position > program.starts[block] + index
+            and program.steps[position - 1].op.opcode == "IMPLICIT_DEF"
+        ):
             position -= 1
         image = assemble(program, checkpoints=[position])
         for garbage in (0, ~GARBAGE % 2**32, 1):
             other = machine_for(image, 0).run(image, inputs, position, garbage=garbage)
             unstable = {each.what for each in differences(self.before, runs.before, other)}
-            if other.end is not runs.before.end or any(what.startswith(("how", "call")) for what in unstable):
+            if other.end is not runs.before.end or any(
+                what.startswith(("how", "call")) for what in unstable
+            ):
                 return []
             found = [each for each in found if each.what not in unstable]
         return found

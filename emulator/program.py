@@ -63,7 +63,9 @@ class Program:
         blocks, code = self.function.blocks, self.instructions
         for block in blocks:
             if block.instructions and block.instructions[0].op.opcode == "PHI":
-                self._phis[block.number] = [e.op for e in block.instructions if e.op.opcode == "PHI"]
+                self._phis[block.number] = [
+                    e.op for e in block.instructions if e.op.opcode == "PHI"
+                ]
         dead_ends = self.function.dead_ends() if self.stops_at_dead_ends else set()
         no_code = Flow.NO_CODE
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
@@ -148,9 +150,11 @@ class Program:
         return re.sub(r"%bb\.(\d+)", self._lasting_name, text) if "%bb." in text else text
 
     def _lasting_name(self, reference: re.Match[str]) -> str:
-        """For a block whose address is a constant, as with setjmp exceptions. Its number may change."""
+        """For a block whose address is a constant, as with setjmp exceptions."""
         pads = [block.number for block in self.function.blocks if block.is_landing_pad]
-        return f"%pad.{pads.index(int(reference[1]))}" if int(reference[1]) in pads else reference[0]
+        return (
+            f"%pad.{pads.index(int(reference[1]))}" if int(reference[1]) in pads else reference[0]
+        )
 
     def label_of(self, label: operand.Operand) -> int:
         """The number of the block that a block operand or a `blockaddress` names; -1 if none."""
@@ -181,11 +185,15 @@ class Program:
     @cached_property
     def block_addresses(self) -> dict[int, int]:
         """For the address of each block that an indirect jump can enter, its position."""
-        labels = {str(value) for step in self.steps if "s" in step.op.kinds for value in step.op.values}
+        labels = {
+            str(value) for step in self.steps if "s" in step.op.kinds for value in step.op.values
+        }
         names = {each.ir_name for each in self.jump_targets if each.ir_name}
         names |= {symbols.block_name(each) for each in labels if each.startswith("blockaddress(")}
         return {
-            symbols.block_address(name): self.starts.get(self.named_blocks.get(name, -1), self.missing)
+            symbols.block_address(name): self.starts.get(
+                self.named_blocks.get(name, -1), self.missing
+            )
             for name in names
         }
 
@@ -333,7 +341,9 @@ class Program:
             step = self.steps[position]
             holding = values & FLAG_SETS[step.condition]
             if step.condition != AL:
-                ways |= {(position, way) for way, some in enumerate((values & ~holding, holding)) if some}
+                ways |= {
+                    (position, way) for way, some in enumerate((values & ~holding, holding)) if some
+                }
                 if step.condition in _ORDERS and values & FLAG_SETS[EQ]:
                     ways.add((position, TIED))
                 pending.append((position + 1, values & ~holding))
@@ -341,7 +351,11 @@ class Program:
                 ways |= {(position, SKIPPED), (position, EXECUTED)}
             if holding:
                 if step.flow not in (Flow.NEXT, Flow.BRANCH, Flow.ZERO_BRANCH):
-                    elsewhere = [to for to in self.following(position) if to != position + 1 or step.flow is Flow.TABLE]
+                    elsewhere = [
+                        to
+                        for to in self.following(position)
+                        if to != position + 1 or step.flow is Flow.TABLE
+                    ]
                     ways |= {(target, ARRIVED) for target in elsewhere}
                 after = EVERY_VALUE if step.sets_flags else holding
                 pending += [(target, after) for target in self.following(position)]

@@ -46,7 +46,16 @@ def _lost_fact(pair: Pair, place: Waypoint) -> tuple[Kind, str] | None:
     return None
 
 
-def _overflow(pair: Pair, walk: Walk, place: Waypoint, gained: list[str], subject: str, seed: int, *, small: bool) -> Judgement:
+def _overflow(
+    pair: Pair,
+    walk: Walk,
+    place: Waypoint,
+    gained: list[str],
+    subject: str,
+    seed: int,
+    *,
+    small: bool,
+) -> Judgement:
     def breaks(probe: Probe) -> bool:
         found = sources(pair.before, probe.position, probe.state)
         return bool(found and found.values and any(breaks_promise(flag, found) for flag in gained))

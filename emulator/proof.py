@@ -12,7 +12,8 @@ With a dirty input its outputs become dirty, and that is allowed only if nothing
 step: not for an access to memory, a call, a choice of target or an exit. Written flags become
 arbitrary, and equal where both sides write them from equal inputs. An exit also needs every
 visible register clean. A comparison with zero, of registers that always hold the same constants,
-or that repeats the one before it, leaves only the flags that it can. Where the steps differ, `emulator.bridge` looks for a later meeting.
+or that repeats the one before it, leaves only the flags that it can. Where the steps differ,
+`emulator.bridge` looks for a later meeting.
 
 Soundness. Each transition keeps the meaning of a state, and makes the same observable effects on
 both sides. Each ends with a step that both sides execute, so neither can go on for ever while the
@@ -112,7 +113,9 @@ def _annotations_differ(before: Instruction, after: Instruction) -> bool:
 class _Walker:
     def __init__(self, before: Program, after: Program, *, uses_values: bool) -> None:
         self.known_flags = known_flags(before) if uses_values else {}
-        self.repeated = [repeated_comparisons(each) if uses_values else set() for each in (before, after)]
+        self.repeated = [
+            repeated_comparisons(each) if uses_values else set() for each in (before, after)
+        ]
         self.before, self.after = before, after
         self.walk = Walk()
         self.pending: deque[State] = deque()
@@ -135,7 +138,9 @@ class _Walker:
             self.walk.partners.setdefault(after, set()).add(before)
         return self.walk
 
-    def start(self, before: int, after: int, relation: int, dirty: int, via: Waypoint | None) -> None:
+    def start(
+        self, before: int, after: int, relation: int, dirty: int, via: Waypoint | None
+    ) -> None:
         stretch = Stretch(before, after, relation, via)
         self.pending.append(State(before, after, relation, dirty, stretch))
 
@@ -223,7 +228,8 @@ class _Walker:
             place = State(*meeting[:4], state.stretch, is_predicated=True)
             self.walk.ends.append(place._replace(relation=meeting.initial_relation))
             self.walk.relabelled += [
-                Waypoint(*pair, *state.waypoint[2:]) for pair in meeting.same_results
+                state.waypoint._replace(before=one, after=other)
+                for one, other in meeting.same_results
             ]
             stretch = Stretch(*meeting[:3], state.waypoint)
             self.visit(State(*meeting[:4], stretch))
@@ -253,7 +259,9 @@ class _Walker:
         if flow in EXITS and dirty & self.before.visible_after(step):
             self.part(state, "a register that can be seen may differ")
         elif flow is Flow.NEXT and not other.flags_written:
-            self.pending.append(State(before + 1, after + 1, relation, dirty, stretch, is_predicated))
+            self.pending.append(
+                State(before + 1, after + 1, relation, dirty, stretch, is_predicated)
+            )
         else:
             self.end(state._replace(dirty=dirty, has_executed=True))
             via = state.waypoint
@@ -264,7 +272,10 @@ class _Walker:
     def objection(self, state: State, step: Step) -> str:
         if step.op.clobbers and not step.is_understood:
             return "its register mask is unknown"
-        counts = [len(self.before.targets.get(state.before, ())), len(self.after.targets.get(state.after, ()))]
+        counts = [
+            len(self.before.targets.get(state.before, ())),
+            len(self.after.targets.get(state.after, ())),
+        ]
         return "it has another number of targets" if counts[0] != counts[1] else ""
 
     def continuations(self, state: State, step: Step) -> list[tuple[int, int]]:
@@ -280,12 +291,19 @@ class _Walker:
     def jump_targets(self, state: State) -> list[tuple[int, int]]:
         """Blocks whose address is taken pair by name, and those without a name by order."""
         before, after = self.before, self.after
-        nameless = [[each.number for each in side.jump_targets if not each.ir_name] for side in (before, after)]
+        nameless = [
+            [each.number for each in side.jump_targets if not each.ir_name]
+            for side in (before, after)
+        ]
         twins = dict(zip(*nameless, strict=False))
         reachable = {block.number for block in after.targets_of_jump(state.after)}
         pairs = []
         for block in before.targets_of_jump(state.before):
-            twin = after.named_blocks.get(block.ir_name, -1) if block.ir_name else twins.get(block.number, -1)
+            twin = (
+                after.named_blocks.get(block.ir_name, -1)
+                if block.ir_name
+                else twins.get(block.number, -1)
+            )
             if twin not in reachable:
                 self.walk.lost_edges.append(state.after)
             pairs.append((before.starts[block.number], after.starts.get(twin, after.missing)))

@@ -72,9 +72,11 @@ def _ways(side: int, program: Program, probes: list[Probe]) -> set[Way]:
 
 
 class Search:
-    """For one place. With a `goal`, a witness is a run that meets it there, not one that differs."""
+    """For one place. With a `goal`, a witness is a run that meets that there."""
 
-    def __init__(self, pair: Pair, walk: Walk, place: Waypoint, seed: int, goal: Goal | None = None) -> None:
+    def __init__(
+        self, pair: Pair, walk: Walk, place: Waypoint, seed: int, goal: Goal | None = None
+    ) -> None:
         self.pair, self.partners, self.goal = pair, walk.partners, goal
         self.random = Random(seed)
         self.mutator = Mutator(self.random)
@@ -95,10 +97,14 @@ class Search:
         """Only where both sides hold the same, and the flags are about to be computed."""
         before, after = self.pair.before, self.pair.after
         live = (before.live[waypoint.before] | after.live[waypoint.after]) >> FLAG_BITS
-        computes_flags = before.steps[waypoint.before].flags_written or not before.live[waypoint.before] & 15
+        computes_flags = (
+            before.steps[waypoint.before].flags_written or not before.live[waypoint.before] & 15
+        )
         if any(unit >= UNIT_COUNT for unit in known_values(before).get(waypoint.before, ())):
             return False  # inputs cannot give a virtual register its constant
-        return bool(computes_flags and flags.equal_values(waypoint.relation) and not waypoint.dirty & live)
+        return bool(
+            computes_flags and flags.equal_values(waypoint.relation) and not waypoint.dirty & live
+        )
 
     def _depends_on_the_way_to(self, index: int) -> bool:
         """Whether a run from this waypoint might well start in a state that the code never has.
@@ -112,7 +118,9 @@ class Search:
         compared = 0
         for each in self.route[max(0, index - _MEMORY) : index]:
             step = steps[each.before]
-            compared = compared & ~step.writes | (step.reads & ~step.writes if step.flow in _DECIDING else 0)
+            compared = compared & ~step.writes | (
+                step.reads & ~step.writes if step.flow in _DECIDING else 0
+            )
         for each in self.route[index : index + _MEMORY]:
             if compared & (steps[each.before].reads | others[each.after].reads):
                 return True
@@ -138,7 +146,9 @@ class Search:
     def is_at_the_place(self, probe: Probe) -> bool:
         place = self.route[-1]
         values = flags.values_of(flags.BEFORE, place.relation)
-        return probe.position == place.before and bool(values >> (probe.state[FLAGS_WORD] >> 28) & 1)
+        return probe.position == place.before and bool(
+            values >> (probe.state[FLAGS_WORD] >> 28) & 1
+        )
 
     def _progress(self, outcome: Outcome) -> tuple[int, int]:
         """The furthest waypoint that the run passed, and the index of that probe."""
@@ -164,7 +174,9 @@ class Search:
         budget = _TO_ARRIVE * effort
         while budget > 0 and not findings.witness:
             if arrivals and random.random() < 0.85:
-                inputs = self._varied(*(arrivals[-1] if random.random() < 0.3 else random.choice(arrivals)))
+                inputs = self._varied(
+                    *(arrivals[-1] if random.random() < 0.3 else random.choice(arrivals))
+                )
             elif closest and not arrivals and findings.runs > 8 and random.random() < 0.9:
                 inputs, outcome, probe = random.choice(closest[-4:])
                 inputs = self._steered(inputs, outcome, probe)
@@ -175,7 +187,9 @@ class Search:
                 inputs = replace(inputs, words=inputs.words | fixed)
             before = machine_for(images[0], 0).run(images[0], inputs, start[0])
             findings.runs += 1
-            budget -= _COST_OF_A_RUN + min(len(before.probes) + len(before.events), _TO_ARRIVE // 40)
+            budget -= _COST_OF_A_RUN + min(
+                len(before.probes) + len(before.events), _TO_ARRIVE // 40
+            )
             progress, probe = self._progress(before)
             if before.end is End.CANNOT_RUN:
                 findings.doubt = f"a run reaches {before.target}"
@@ -232,7 +246,8 @@ class Search:
         deciding = [
             each
             for each in outcome.probes[0 if use_after else max(0, arrival - 2) :]
-            if program.steps[each.position].flags_written or program.steps[each.position].flow is Flow.ZERO_BRANCH
+            if program.steps[each.position].flags_written
+            or program.steps[each.position].flow is Flow.ZERO_BRANCH
         ]
         if self.goal and random.random() < 0.6:
             found = sources(program, before.probes[arrival].position, before.probes[arrival].state)

@@ -35,14 +35,22 @@ def parse_settings(settings: Iterable[str], seed: int = 0) -> Inputs:
         except ValueError:
             raise InputError(f"cannot read '{setting}': expected the likes of {_FORMS}") from None
         indices = [] if match[2] else word_indices(match[4])
-        bits = 4 if match[4] in _STATUS else 32 * len(indices) or {"byte": 8, "half": 16}.get(match[1], 32)
+        bits = (
+            4
+            if match[4] in _STATUS
+            else 32 * len(indices) or {"byte": 8, "half": 16}.get(match[1], 32)
+        )
         if not -(1 << bits - 1) <= value < 1 << bits:
             raise InputError(f"the value in '{setting}' does not fit {bits} bits")
         if match[2]:
             memory |= Inputs().with_memory(address, bits // 8, value).memory
         for lane, index in enumerate(indices):
             word = value << 28 if match[4] in _STATUS else value >> 32 * lane
-            inputs = inputs.with_result(int(match[3]), index, word) if match[3] else inputs.with_word(index, word)
+            inputs = (
+                inputs.with_result(int(match[3]), index, word)
+                if match[3]
+                else inputs.with_word(index, word)
+            )
     return Inputs(seed, inputs.words, memory, inputs.results)
 
 

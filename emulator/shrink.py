@@ -20,7 +20,9 @@ Replay = Callable[[Inputs], list[Outcome]]
 
 
 def _null_pointers(outcomes: list[Outcome]) -> int:
-    addresses = [each.address for run in outcomes for each in run.events if isinstance(each, Access)]
+    addresses = [
+        each.address for run in outcomes for each in run.events if isinstance(each, Access)
+    ]
     addresses += [int(run.target, 16) for run in outcomes if run.end is End.JUMP]
     return sum(not _NULL_PAGE <= address < 2**32 - _NULL_PAGE for address in addresses)
 
@@ -58,17 +60,23 @@ class _Shrinker:
         inputs = self.best
         state = inputs.initial_state()
         memory: dict[int, int] = {}
-        results = {}
+        results: dict[tuple[int, int], int] = {}
         for outcome in self.outcomes:
             stored: set[int] = set()
             for event in outcome.events:
                 if isinstance(event, Access):
-                    for address, byte in enumerate(event.value.to_bytes(event.size, "little"), event.address):
+                    for address, byte in enumerate(
+                        event.value.to_bytes(event.size, "little"), event.address
+                    ):
                         if event.is_store:
                             stored.add(address)
                         elif address not in stored:
                             memory.setdefault(address, byte)
-        calls = [event for event in self.outcomes[0].events if isinstance(event, Call)] if self.outcomes else []
+        calls = (
+            [event for event in self.outcomes[0].events if isinstance(event, Call)]
+            if self.outcomes
+            else []
+        )
         for number, call in enumerate(calls, 1):
             op, after = program.steps[call.position].op, inputs.state_after_call(number)
             kept = [index for index in members(op.defs & ~op.dead | 1) if index < FLAGS_WORD]
@@ -82,7 +90,11 @@ class _Shrinker:
         pending = [groups] if groups else []
         while pending:
             some = set(chosen := pending.pop())
-            kept = {key: value for key, value in getattr(self.best, part).items() if group(key) not in some}
+            kept = {
+                key: value
+                for key, value in getattr(self.best, part).items()
+                if group(key) not in some
+            }
             if not self.accepts(replace(self.best, **{part: kept})) and len(chosen) > 1:  # type: ignore[arg-type]
                 pending += [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
 
@@ -97,7 +109,9 @@ class _Shrinker:
             load = loads[index]
             pointers = [0x10000 * (index + 1) + offset for offset in _NUDGES if load.size == 4]
             for word in (0, 1, *pointers):
-                if word == load.value or self.accepts(self.best.with_memory(load.address, load.size, word)):
+                if word == load.value or self.accepts(
+                    self.best.with_memory(load.address, load.size, word)
+                ):
                     break
 
     def simplify_results(self) -> None:
@@ -105,9 +119,15 @@ class _Shrinker:
             self.accepts(self.best.with_result(call, index, 1))
 
 
-def shrink(inputs: Inputs, replay: Replay, programs: tuple[Program, Program], start: tuple[int, int]) -> Inputs:
+def shrink(
+    inputs: Inputs, replay: Replay, programs: tuple[Program, Program], start: tuple[int, int]
+) -> Inputs:
     live = (programs[0].live[start[0]] | programs[1].live[start[1]]) >> FLAG_BITS
-    indices = [each for each in members(live) if each < FLAGS_WORD and each not in (SP_WORD, LR_WORD, PC_WORD)]
+    indices = [
+        each
+        for each in members(live)
+        if each < FLAGS_WORD and each not in (SP_WORD, LR_WORD, PC_WORD)
+    ]
     shrinker = _Shrinker(inputs, replay)
     shrinker.simplify_registers([index for index in indices if index < SP_WORD])
     shrinker.simplify_loads()

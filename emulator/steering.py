@@ -46,17 +46,25 @@ class Mutator:
         for event in outcome.events[:events]:
             if not isinstance(event, Access):
                 calls += 1
-                origins.append((inputs.state_after_call(calls)[0], partial(inputs.with_result, calls, 0)))
+                origins.append(
+                    (inputs.state_after_call(calls)[0], partial(inputs.with_result, calls, 0))
+                )
             elif event.is_store:
                 stored.add(event.address)
             elif event.address not in stored:
-                origins.append((event.value, partial(inputs.with_memory, event.address, event.size)))
+                origins.append(
+                    (event.value, partial(inputs.with_memory, event.address, event.size))
+                )
         return origins
 
     def replace(self, inputs: Inputs, outcome: Outcome, events: int, old: int, new: int) -> Inputs:
         random = self.random
         origins = self._origins(inputs, outcome, events)
-        exact = [each for each in origins if each[0] in (old, old & 0xFF if old >> 8 == 0xFFFFFF else old)]
+        exact = [
+            each
+            for each in origins
+            if each[0] in (old, old & 0xFF if old >> 8 == 0xFFFFFF else old)
+        ]
         if exact and random.random() < 0.8:
             return (exact[-1] if random.random() < 0.6 else random.choice(exact))[1](new)
         value, change = origins[-1] if random.random() < 0.3 else random.choice(origins[-_RECENT:])
@@ -71,4 +79,6 @@ class Mutator:
             return Inputs(random.getrandbits(30) + 1, inputs.words, inputs.memory, inputs.results)
         origins = self._origins(inputs, outcome, events)
         value, change = random.choice(origins[-_RECENT:] if random.random() < 0.5 else origins)
-        return change(random.choice((word, word, random.choice(EXTREMES), value ^ 1 << random.randrange(32))))
+        return change(
+            random.choice((word, word, random.choice(EXTREMES), value ^ 1 << random.randrange(32)))
+        )

@@ -98,6 +98,8 @@ def contents_of(constant: str) -> int:
     if number := _FLOAT.fullmatch(constant):
         double = _double_bits(number[2]).to_bytes(8, "little")
         with suppress(OverflowError):
-            single = struct.pack("<f", *struct.unpack("<d", double)) if number[1] == "float" else b""
+            single = (
+                struct.pack("<f", *struct.unpack("<d", double)) if number[1] == "float" else b""
+            )
             return int.from_bytes(single or double, "little")
     return address_of(constant.removeprefix("ptr ")) | _hash(constant) << 32

@@ -21,14 +21,19 @@ def wrong_code(pair: Pair, witness: Witness) -> Judgement:
         listed = blocks[source].successors
         is_entered = target != source and not index and not blocks[target].is_address_taken
         if is_entered and target not in listed and all(blocks[each].last_code for each in listed):
-            return unknown(f"in the input, bb.{source} leads to bb.{target}, which is not its successor")
+            return unknown(
+                f"in the input, bb.{source} leads to bb.{target}, which is not its successor"
+            )
     what, before, after = witness.differences[0]
     return miscompiled(Kind.WRONG_CODE, f"{what}: {before} before, {after} after", witness)
 
 
 def _parting_text(pair: Pair, parting: Parting) -> str:
     place = parting.place
-    before, after = place_text(pair.before.place(place.before)), place_text(pair.after.place(place.after))
+    before, after = (
+        place_text(pair.before.place(place.before)),
+        place_text(pair.after.place(place.after)),
+    )
     return f"no proof past {before} (before) and {after} (after), where {parting.reason}"
 
 
@@ -53,15 +58,25 @@ class _Round:
         # Sides that compare in different ways part for pairs of outcomes that no state may give.
         # Then each side must go all its own ways from the comparison, and meet each boundary.
         may_be_impossible = place.previous and place.relation & ~flags.EQUAL
-        findings = self.search(place, min(self.effort, _USUAL_EFFORT) if may_be_impossible else self.effort)
+        findings = self.search(
+            place, min(self.effort, _USUAL_EFFORT) if may_be_impossible else self.effort
+        )
         wants_ties = False
         if may_be_impossible and place.previous and not (findings.witness or findings.passes):
             place, wants_ties = place.previous, True
             findings = self.search(place, self.effort)
-        self.doubt = self.doubt or findings.doubt or "no run from the entry got through" * (not findings.passes)
+        self.doubt = (
+            self.doubt
+            or findings.doubt
+            or "no run from the entry got through" * (not findings.passes)
+        )
         for side, program in enumerate((self.pair.before, self.pair.after)):
-            ways = program.decisions_from(place[side], flags.values_of(side, place.relation))
-            self.needed |= {(side, position, way) for position, way in ways if wants_ties or way != TIED}
+            ways = program.decisions_from(
+                (place.before, place.after)[side], flags.values_of(side, place.relation)
+            )
+            self.needed |= {
+                (side, position, way) for position, way in ways if wants_ties or way != TIED
+            }
         return findings
 
     @property
@@ -72,7 +87,10 @@ class _Round:
 def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> Judgement:
     distinct = list({parting.place[:2]: parting for parting in walk.partings}.values())
     reason = _parting_text(pair, distinct[0])
-    rounds = [(_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]), (_EFFORT_BEFORE_TESTED, walk.partings)]
+    rounds = [
+        (_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]),
+        (_EFFORT_BEFORE_TESTED, walk.partings),
+    ]
     for effort, partings in [(settings.glance, distinct[:2])] if settings.glance else rounds:
         this = _Round(pair, walk, settings.seed + int(effort), effort)
         witness = next(filter(None, (this.examine(each.place).witness for each in partings)), None)
@@ -83,7 +101,10 @@ def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Cov
             return unknown(reason)
         needed = len(this.needed)
         if this.doubt or this.missing > (needed // 4 if effort == _USUAL_EFFORT else 0):
-            doubt = this.doubt or f"runs took only {needed - this.missing} of the {needed} ways on from there"
+            doubt = (
+                this.doubt
+                or f"runs took only {needed - this.missing} of the {needed} ways on from there"
+            )
             return unknown(f"{reason}; {doubt}")
     if walk.is_cut_short:
         return unknown(f"{reason}; there are too many such places to test")

@@ -76,7 +76,11 @@ def trace(pair: Pair, inputs: Inputs, start: Start, differences: list[Difference
     outcomes = runs.before, runs.after
     paths = [executed(*each)[:LONGEST_PATH] for each in zip(programs, outcomes, strict=True)]
     work = [
-        [position for position, held in path if held and program.steps[position].flow is not Flow.BRANCH]
+        [
+            position
+            for position, held in path
+            if held and program.steps[position].flow is not Flow.BRANCH
+        ]
         for program, path in zip(programs, paths, strict=True)
     ]
     common = 0
@@ -101,7 +105,9 @@ def shrunk(pair: Pair, inputs: Inputs, start: Start, replay: Replay) -> Inputs:
     return shrink(inputs, replay, (pair.before, pair.after), start)
 
 
-def witness_of_difference(pair: Pair, inputs: Inputs, start: Start, *, small: bool = True) -> Witness:
+def witness_of_difference(
+    pair: Pair, inputs: Inputs, start: Start, *, small: bool = True
+) -> Witness:
     def replay(candidate: Inputs) -> list[Outcome]:
         runs = pair.confirm(candidate, start)
         return [runs.before, runs.after] if runs.differences else []

@@ -17,13 +17,13 @@ from backend.mir.target import Target
 from backend.mir.writer import function_text, module_text
 from backend.pipeline import Conversion as Conversion
 from emulator.judge import judge
-from emulator.verdict import Settings
 from emulator.program import Program
 from emulator.settings import parse_settings
 from emulator.single import Run as Run
 from emulator.single import run_program
 from emulator.verdict import Judgement as Judgement
 from emulator.verdict import Kind as Kind
+from emulator.verdict import Settings
 from emulator.verdict import Verdict as Verdict
 from emulator.witness import Witness as Witness
 from ifcvt.files import read_text

@@ -1,6 +1,12 @@
 """The grammar of the command line. It imports nothing heavy, so that `--help` is instant."""
 
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from argparse import (
+    Action,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -73,7 +79,9 @@ def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
         action="append" if several else "store",
         help="a path, or a release such as 8; arguments after -- go to the compiler",
     )
-    parser.add_argument("--stage", choices=_STAGES, default=_STAGES[0], help="the pass of llc to judge")
+    parser.add_argument(
+        "--stage", choices=_STAGES, default=_STAGES[0], help="the pass of llc to judge"
+    )
     parser.add_argument(
         "--timeout", type=_at_least(0, float), metavar="SECONDS", help="for one run of the compiler"
     )
@@ -124,7 +132,9 @@ def _reduce(parser: ArgumentParser) -> None:
 
 def _fuzz(parser: ArgumentParser) -> None:
     parser.add_argument("--seconds", type=_at_least(0, float), help="default: 60")
-    parser.add_argument("--functions", type=_at_least(1), metavar="N", help="stop after about so many")
+    parser.add_argument(
+        "--functions", type=_at_least(1), metavar="N", help="stop after about so many"
+    )
     parser.add_argument("--out", default="findings", metavar="DIR", help="a campaign there goes on")
     parser.add_argument("--mutate", metavar="PATH", help="mutate this MIR, and generate nothing")
     parser.add_argument("--from-c", action="store_true", help="generate C, and compile it")
@@ -154,16 +164,44 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
         "check before/ after/ --html report.html",
         [_input, _check, _target, conversion, _llc, _cluster],
     ),
-    "convert": ("print converted MIR", "convert f.mir --cost none --explain", [_input, _convert, _target, conversion]),
-    "run": ("run a function on unicorn", "run f.mir --set r0=1 --trace", [_input, _run, _target, conversion, _llc]),
+    "convert": (
+        "print converted MIR",
+        "convert f.mir --cost none --explain",
+        [_input, _convert, _target, conversion],
+    ),
+    "run": (
+        "run a function on unicorn",
+        "run f.mir --set r0=1 --trace",
+        [_input, _run, _target, conversion, _llc],
+    ),
     "asm": ("list a function's machine code", "asm f.mir --function f", [_input, _target]),
-    "verify": ("check successors, liveness, predicates and SSA form", "verify f.mir", [_input, _target, _fault]),
-    "analyze": ("print dominators, loops, exits and recurrences", "analyze f.mir", [_input, _target, _fault]),
+    "verify": (
+        "check successors, liveness, predicates and SSA form",
+        "verify f.mir",
+        [_input, _target, _fault],
+    ),
+    "analyze": (
+        "print dominators, loops, exits and recurrences",
+        "analyze f.mir",
+        [_input, _target, _fault],
+    ),
     "llc": ("stand in for llc in RUN: lines", "llc -run-pass=if-converter f.mir -o -", []),
     "test": ("run fixtures", "test fixtures/ --update", [_test, _target, _fault]),
-    "reduce": ("shrink a miscompile to a fixture", "reduce big.mir --llc 8 -o small.mir", [_input, _reduce, _target, conversion, _llc]),
-    "bisect": ("find the releases that have a fault", "bisect f.mir --llc 8 --llc 22", [_input, _target, _several_llcs]),
-    "fuzz": ("hunt for miscompiles", "fuzz --llc 22 --seconds 120 --out findings", [_target, conversion, _llc, _cluster, _fuzz]),
+    "reduce": (
+        "shrink a miscompile to a fixture",
+        "reduce big.mir --llc 8 -o small.mir",
+        [_input, _reduce, _target, conversion, _llc],
+    ),
+    "bisect": (
+        "find the releases that have a fault",
+        "bisect f.mir --llc 8 --llc 22",
+        [_input, _target, _several_llcs],
+    ),
+    "fuzz": (
+        "hunt for miscompiles",
+        "fuzz --llc 22 --seconds 120 --out findings",
+        [_target, conversion, _llc, _cluster, _fuzz],
+    ),
     "llvm": ("list or install LLVM releases", "llvm install 8", [_llvm]),
 }
 
@@ -181,23 +219,35 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
     split = words.index("--") if "--" in words else len(words)
     parser = ArgumentParser(
         "ifcvt",
-        description="If-convert ARM Machine IR, and prove the result equal or show where it differs.",
+        description="If-convert ARM Machine IR, and prove the result equal or show a difference.",
         epilog=_OVERVIEW,
         formatter_class=RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="with those of the libraries")
+    parser.add_argument(
+        "--version", action=_PrintVersion, nargs=0, help="with those of the libraries"
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (summary, example, groups) in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, epilog=f"example: ifcvt {example}")
+        command = commands.add_parser(
+            name, help=summary, description=summary, epilog=f"example: ifcvt {example}"
+        )
         for add in groups if words[:1] == [name] else ():
             add(command)
     arguments, left_over = parser.parse_known_args(words[:split])
     # argparse cannot place a second path that follows an option.
-    if len(left_over) == 1 and getattr(arguments, "after", "") is None and not left_over[0].startswith("--"):
+    if (
+        len(left_over) == 1
+        and getattr(arguments, "after", "") is None
+        and not left_over[0].startswith("--")
+    ):
         arguments.after = left_over.pop()
     if left_over:
         parser.error(f"unrecognized arguments: {' '.join(left_over)}")
     arguments.compiler_arguments = words[split + 1 :]
-    if arguments.compiler_arguments and not getattr(arguments, "llc", None) and arguments.command != "bisect":
+    if (
+        arguments.compiler_arguments
+        and not getattr(arguments, "llc", None)
+        and arguments.command != "bisect"
+    ):
         parser.error("arguments after -- are for the compiler, so they need --llc")
     return arguments

@@ -10,8 +10,7 @@ from backend.errors import InputError
 from backend.mir.model import Function
 from backend.pipeline import Conversion, Pipeline, VerifierError
 from emulator.judge import judge
-from emulator.verdict import Settings
-from emulator.verdict import Judgement, Kind, Verdict, miscompiled, unknown
+from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
 from ifcvt.executor import Executor
 from ifcvt.results import Result
 from ifcvt.sources import Unread, in_tasks, read, read_input, size_of
@@ -38,7 +37,10 @@ def run_passes(pipeline: Pipeline, function: Function) -> Conversion | Judgement
 def invalid_result(error: InputError) -> Judgement:
     """What would be bad input is, in the result of a pass, that pass's fault."""
     is_structural = "bb." in error.cause or "cut off" in error.cause
-    return miscompiled(Kind.BROKEN_CFG if is_structural else Kind.UNENCODABLE, f"the result is not valid MIR: {error}")
+    return miscompiled(
+        Kind.BROKEN_CFG if is_structural else Kind.UNENCODABLE,
+        f"the result is not valid MIR: {error}",
+    )
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,17 @@ class Checker:
             before = read_input(item.before)
         except InputError as error:
             if isinstance(item.after, Judgement) and item.after.kind is Kind.CRASH:
-                return Result(item.before.file, item.before.name, item.after, arguments=item.arguments)
+                return Result(
+                    item.before.file, item.before.name, item.after, arguments=item.arguments
+                )
             return error
         after = None
         try:
             other = self.other_side(before, item)
             after = other if isinstance(other, Function) else None
-            judgement = other if isinstance(other, Judgement) else judge(before, other, self.settings)
+            judgement = (
+                other if isinstance(other, Judgement) else judge(before, other, self.settings)
+            )
         except Exception as error:  # one function must not cost the others their verdicts
             judgement = unknown(f"internal error, please report it: {error!r}")
         is_wanted = self.keeps_all_code and judgement.verdict is not Verdict.UNCHANGED
@@ -102,5 +108,7 @@ def check_all(
             if result or isinstance(item, InputError):
                 yield result[0] if result else item  # type: ignore[misc]
             else:
-                reason = "the process that judged it died (a crash in unicorn or keystone, or no memory)"
+                reason = (
+                    "the process that judged it died (a crash in unicorn or keystone, or no memory)"
+                )
                 yield Result(item.before.file, item.before.name, unknown(reason))

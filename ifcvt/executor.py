@@ -90,7 +90,9 @@ class Executor:
                 return None
 
         while True:
-            running.extend((task, start(task)) for task in islice(waiting, ahead * self.jobs - len(running)))
+            running.extend(
+                (task, start(task)) for task in islice(waiting, ahead * self.jobs - len(running))
+            )
             if not running:
                 return
             task, future = running.popleft()
@@ -101,7 +103,10 @@ class Executor:
                 self.recover()
                 if (answer := finish(start(task))) is None:
                     self.recover()
-                running = deque((each, other if finish(other) is not None else start(each)) for each, other in running)
+                running = deque(
+                    (each, other if finish(other) is not None else start(each))
+                    for each, other in running
+                )
             yield task, answer
 
 
@@ -136,7 +141,9 @@ class ClusterExecutor(Executor):
         try:
             import distributed
         except ImportError:
-            raise InputError("--scheduler needs Dask: install ifcvt with its 'cluster' extra") from None
+            raise InputError(
+                "--scheduler needs Dask: install ifcvt with its 'cluster' extra"
+            ) from None
         try:
             self._client: Any = distributed.Client(address, timeout=10)
         except (OSError, ValueError) as error:
@@ -145,7 +152,9 @@ class ClusterExecutor(Executor):
         self.jobs = max(1, sum(self._client.nthreads().values()))
 
     def submit(self, work: Callable[[Task], Answer], task: Task) -> "Future[Answer]":
-        future: Future[Answer] = self._client.submit(partial(_one_at_a_time, work, task), pure=False)
+        future: Future[Answer] = self._client.submit(
+            partial(_one_at_a_time, work, task), pure=False
+        )
         return future
 
     def close(self) -> None:

@@ -31,7 +31,9 @@ def read_text(path: str, *, verbatim: bool = False) -> str:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", display_name(path)) from None
     if max(size, len(text)) > LARGEST_FILE:
-        raise InputError(f"it is larger than the limit of {LARGEST_FILE >> 20} MiB", display_name(path))
+        raise InputError(
+            f"it is larger than the limit of {LARGEST_FILE >> 20} MiB", display_name(path)
+        )
     return text
 
 
@@ -39,7 +41,9 @@ def files_under(path: str, suffixes: Iterable[str]) -> list[str]:
     """The path itself, or for a folder the files in it with these suffixes."""
     if not os.path.isdir(path):
         return [path]
-    found = sorted(str(each) for each in Path(path).rglob("*") if each.suffix in suffixes and each.is_file())
+    found = sorted(
+        str(each) for each in Path(path).rglob("*") if each.suffix in suffixes and each.is_file()
+    )
     if not found:
         raise InputError(f"the folder holds no {' or '.join(suffixes)} file", path)
     return found

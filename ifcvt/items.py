@@ -43,7 +43,10 @@ class Request:
     options: tuple[str, ...] = ()  # the command line's, as needed to repeat a check
 
     def _arguments(self, unit: Unit, name: str, *, is_alone: bool) -> list[str]:
-        extra = [*(each for each in unit.compiler_arguments if each != unit.path), *(self.llc.extra if self.llc else ())]
+        extra = [
+            *(each for each in unit.compiler_arguments if each != unit.path),
+            *(self.llc.extra if self.llc else ()),
+        ]
         chosen = [] if is_alone else ["--function", name]
         paths = filter(None, (unit.path, unit.other))
         return [*paths, *chosen, *self.options, *["--"] * bool(extra), *extra]
@@ -62,7 +65,11 @@ class Request:
             pairs = llc.on_mir(source, self.function) if wanted else []
         is_alone = len(pairs) == 1 and not self.function
         return [
-            Item(before, _unless_same(after, before), self._arguments(unit, before.name, is_alone=is_alone))
+            Item(
+                before,
+                _unless_same(after, before),
+                self._arguments(unit, before.name, is_alone=is_alone),
+            )
             for before, after in pairs
             if self.function in (None, before.name)
         ]
@@ -79,9 +86,15 @@ class Request:
             results = other.functions | other.results
             if len(results) == len(source.functions) == 1:
                 results = dict(zip(source.functions, results.values(), strict=True))
-        missing = unknown(f"it is missing from {unit.other or 'the after side'}") if results else None
+        missing = (
+            unknown(f"it is missing from {unit.other or 'the after side'}") if results else None
+        )
         return [
-            Item(each, _unless_same(results.get(name, missing), each), self._arguments(unit, name, is_alone=len(source.functions) == 1))
+            Item(
+                each,
+                _unless_same(results.get(name, missing), each),
+                self._arguments(unit, name, is_alone=len(source.functions) == 1),
+            )
             for name, each in source.functions.items()
             if self.function in (None, name)
         ]
@@ -98,12 +111,18 @@ class Request:
                 yield from self.items_or_error(unit)
             return
         for unit, found in executor.map(self.items_or_error, units):
-            yield from found if found is not None else [InputError("the process that compiled it died", unit.path)]
+            yield from (
+                found
+                if found is not None
+                else [InputError("the process that compiled it died", unit.path)]
+            )
 
 
 def _unless_same(after: Unread | Judgement | None, before: Unread) -> Unread | Judgement | None:
     """`before` itself if the texts are equal, so that it is sent and read only once."""
-    is_same = isinstance(after, Document) and isinstance(before, Document) and after.text == before.text
+    is_same = (
+        isinstance(after, Document) and isinstance(before, Document) and after.text == before.text
+    )
     return before if is_same else after
 
 
@@ -126,21 +145,37 @@ def _database_units(path: str) -> list[Unit]:
     except json.JSONDecodeError as error:
         raise InputError(f"not JSON: {error.msg}", path, error.lineno) from None
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
-        raise InputError("each entry needs a directory, a file, and a command or arguments", path) from None
+        raise InputError(
+            "each entry needs a directory, a file, and a command or arguments", path
+        ) from None
     return units
 
 
 def units_of(first: str, second: str | None, *, compiles: bool) -> list[Unit]:
     if second is None:
         database = os.path.join(first, _DATABASE) if os.path.isdir(first) else first
-        if database.endswith(".json") and os.path.isfile(database) and (compiles or database == first):
+        if (
+            database.endswith(".json")
+            and os.path.isfile(database)
+            and (compiles or database == first)
+        ):
             return _database_units(database)
-        return [Unit(each) for each in files_under(first, (".mir", ".ll", ".c") if compiles else (".mir",))]
+        return [
+            Unit(each)
+            for each in files_under(first, (".mir", ".ll", ".c") if compiles else (".mir",))
+        ]
     if compiles:
         raise InputError("with --llc, give one input: llc makes the other side")
     if os.path.isdir(first) != os.path.isdir(second):
-        missing = next((each for each in (first, second) if not os.path.exists(each) and each != "-"), "")
-        raise InputError("it does not exist" if missing else "give two files, or two folders", missing)
+        missing = next(
+            (each for each in (first, second) if not os.path.exists(each) and each != "-"), ""
+        )
+        raise InputError(
+            "it does not exist" if missing else "give two files, or two folders", missing
+        )
     if not os.path.isdir(first):
         return [Unit(first, second)]
-    return [Unit(each, os.path.join(second, os.path.relpath(each, first))) for each in files_under(first, (".mir",))]
+    return [
+        Unit(each, os.path.join(second, os.path.relpath(each, first)))
+        for each in files_under(first, (".mir",))
+    ]

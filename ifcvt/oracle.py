@@ -11,8 +11,7 @@ from backend.mir.model import Function
 from backend.mir.reader import read_function
 from backend.pipeline import Conversion, Pipeline
 from emulator.judge import judge
-from emulator.verdict import Settings
-from emulator.verdict import Judgement, Kind, miscompiled, unknown
+from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
 from ifcvt.checking import invalid_result, run_passes
 from ifcvt.llvm.driver import Converted, Llc, RejectedError, target_flags
 from ifcvt.llvm.portable import renamed, respelled
@@ -34,8 +33,12 @@ def symptom(judgement: Judgement) -> str:
     """How it fails, less the particulars. A reduction must keep this."""
     if judgement.kind in (None, Kind.WRONG_CODE):
         return str(judgement.kind or judgement.verdict)
-    general = re.sub(r"^bb\.\d+: |^llc [\d.]+ | ?'[^']*'| \(\w\w\)| at bb\.[\d+]+", "", judgement.reason)
-    general = re.sub(r"\b(t2?)?[A-Z]\w*[A-Za-z]\w*" if judgement.kind is not Kind.CRASH else "$^", "X", general)
+    general = re.sub(
+        r"^bb\.\d+: |^llc [\d.]+ | ?'[^']*'| \(\w\w\)| at bb\.[\d+]+", "", judgement.reason
+    )
+    general = re.sub(
+        r"\b(t2?)?[A-Z]\w*[A-Za-z]\w*" if judgement.kind is not Kind.CRASH else "$^", "X", general
+    )
     return f"{judgement.kind}: " + re.sub(r"%?bb\.-?\d+|[$%]\w+|\d+", "_", general)
 
 
@@ -47,7 +50,9 @@ def _shapes_seen(before: Function, after: Function) -> tuple[str, ...]:
         new = [
             each.op
             for each in block.instructions
-            if each.op.condition != AL and each.op.flow is not Flow.BRANCH and (each.op.opcode, each.op.condition) not in known
+            if each.op.condition != AL
+            and each.op.flow is not Flow.BRANCH
+            and (each.op.opcode, each.op.condition) not in known
         ]
         conditions = {op.condition for op in new}
         if any(opposite(each) in conditions for each in conditions):
@@ -82,13 +87,19 @@ class Oracle:
         if isinstance(conversion, Judgement):
             return Trial(function, None, conversion)
         shapes = tuple(each.outcome.value for each in conversion.decisions)
-        return Trial(function, conversion.function, judge(function, conversion.function, settings), shapes)
+        return Trial(
+            function, conversion.function, judge(function, conversion.function, settings), shapes
+        )
 
-    def _their_trials(self, llc: Llc, functions: list[Function], settings: Iterable[Settings]) -> Iterator[Trial]:
+    def _their_trials(
+        self, llc: Llc, functions: list[Function], settings: Iterable[Settings]
+    ) -> Iterator[Trial]:
         given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
         groups: dict[tuple[str, ...], list[Function]] = {}
         for each in given:
-            groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(each)
+            groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(
+                each
+            )
         converted: Converted = {}
         for group in groups.values():
             converted |= self._theirs(llc, group)
@@ -105,7 +116,9 @@ class Oracle:
             before = respelled(function, llc.release.major)
             yield Trial(function, after, judge(before, after, how), _shapes_seen(before, after))
 
-    def trials(self, functions: list[Function], settings: Iterable[Settings] | None = None) -> Iterator[Trial]:
+    def trials(
+        self, functions: list[Function], settings: Iterable[Settings] | None = None
+    ) -> Iterator[Trial]:
         """In order. llc converts them all at once, but each is judged only when it is asked for."""
         settings = settings or repeat(QUICKLY)
         if self.llc:

@@ -35,4 +35,6 @@ def pipeline_for(
 ) -> Pipeline:
     _known("cost model", [cost], [each.value for each in CostModel])
     options = Options(CostModel(cost), frozenset(_known("shape", disable, SWITCHES)))
-    return Pipeline(_known("pass", passes, PASSES), options, parts_with(fault), explain, verify_each)
+    return Pipeline(
+        _known("pass", passes, PASSES), options, parts_with(fault), explain, verify_each
+    )

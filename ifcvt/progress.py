@@ -26,7 +26,10 @@ class Progress:
         if not self._bar:
             from rich import console, progress
 
-            columns = progress.BarColumn(20), progress.TextColumn("{task.description}", markup=False)
+            columns = (
+                progress.BarColumn(20),
+                progress.TextColumn("{task.description}", markup=False),
+            )
             self._bar = progress.Progress(
                 *columns,
                 console=console.Console(stderr=True),

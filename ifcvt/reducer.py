@@ -24,16 +24,32 @@ def size(function: Function) -> tuple[int, ...]:
     """What "smaller" means. Each step must lower it, so reduction ends."""
     ops = [each.op for each in function.instructions()]
     target = function.target
-    settings = (target.triple, target.cpu, target.features, target.optimise_for_size, target.minimise_size, target.restrict_it)
+    settings = (
+        target.triple,
+        target.cpu,
+        target.features,
+        target.optimise_for_size,
+        target.minimise_size,
+        target.restrict_it,
+    )
     return (
         len(ops) + len(function.blocks),
-        sum(len(block.successors) for block in function.blocks) + sum(map(len, function.jump_tables.values())),
+        sum(len(block.successors) for block in function.blocks)
+        + sum(map(len, function.jump_tables.values())),
         sum(not op.opcode.endswith(_PLAIN_OPCODES) or bool(op.defs & SP) for op in ops),
         sum(map(bool, settings)) + (not function.is_ssa),
-        sum(len(op.flags) + (op.condition != AL) + len(op.operands) * (op.flow is not Flow.NEXT) for op in ops),
+        sum(
+            len(op.flags) + (op.condition != AL) + len(op.operands) * (op.flow is not Flow.NEXT)
+            for op in ops
+        ),
         sum(bool(block.weights) + len(block.attributes) for block in function.blocks),
         sum(bool(each.memory) for each in function.instructions()),
-        sum(abs(value) for op in ops for value in op.values if isinstance(value, int) and not op.blocks),
+        sum(
+            abs(value)
+            for op in ops
+            for value in op.values
+            if isinstance(value, int) and not op.blocks
+        ),
     )
 
 
@@ -41,7 +57,11 @@ def _oddities(function: Function) -> tuple[int, ...]:
     """What would make a case less like real code, and might trade its fault for another."""
     dead_ends = function.dead_ends()
     unfinished = sum(each.number in dead_ends and each.reaches_its_end for each in function.blocks)
-    return bool(function.blocks[0].live_ins.units & CPSR), unfinished, pointless_branch_count(function)
+    return (
+        bool(function.blocks[0].live_ins.units & CPSR),
+        unfinished,
+        pointless_branch_count(function),
+    )
 
 
 def _add_missing_live_ins(function: Function) -> None:
@@ -51,7 +71,13 @@ def _add_missing_live_ins(function: Function) -> None:
 
 
 class Reducer:
-    def __init__(self, oracle: Oracle, failing: Trial, *, on_progress: Callable[[Function], None] | None = None) -> None:
+    def __init__(
+        self,
+        oracle: Oracle,
+        failing: Trial,
+        *,
+        on_progress: Callable[[Function], None] | None = None,
+    ) -> None:
         self.oracle, self.best, self.on_progress = oracle, failing, on_progress
         self.symptom = symptom(failing.judgement)
         self.inherited = {fault.rule for fault in verify(failing.before)}
@@ -59,14 +85,20 @@ class Reducer:
         self.repair_liveness: Callable[[Function], None] = recompute_liveness
         if not failing.before.tracks_liveness:
             self.repair_liveness = lambda _function: None
-        elif (tidy := self._repaired(failing.before.copy())) is None or not self._adopt_first([tidy]):
-            self.repair_liveness = _add_missing_live_ins  # the fault needs its annotations as they are
+        elif (tidy := self._repaired(failing.before.copy())) is None or not self._adopt_first(
+            [tidy]
+        ):
+            self.repair_liveness = (
+                _add_missing_live_ins  # the fault needs its annotations as they are
+            )
 
     def _repaired(self, function: Function) -> Function | None:
         if not reconnect(function):
             return None
         self.repair_liveness(function)
-        odder = any(a > b for a, b in zip(_oddities(function), _oddities(self.best.before), strict=True))
+        odder = any(
+            a > b for a, b in zip(_oddities(function), _oddities(self.best.before), strict=True)
+        )
         if odder or any(not f.tolerated and f.rule not in self.inherited for f in verify(function)):
             return None
         return renumbered(function)
@@ -99,7 +131,7 @@ class Reducer:
     def run(self) -> Trial:
         first = 0
         while True:
-            # Go on with the reduction that last worked. Small functions try all of them in one batch.
+            # Go on with the reduction that last worked. A small function tries all at once.
             order = REDUCTIONS[first:] + REDUCTIONS[:first]
             function = self.best.before
             if size(function)[0] < _SMALL:

@@ -25,7 +25,9 @@ def _edited(function: Function, position: int, instructions: list[Instruction]) 
 
 
 def _jump(function: Function, target: int) -> Instruction:
-    return parse_instruction(f"t2B %bb.{target}, 14, $noreg" if function.is_thumb else f"B %bb.{target}")
+    return parse_instruction(
+        f"t2B %bb.{target}, 14, $noreg" if function.is_thumb else f"B %bb.{target}"
+    )
 
 
 def _places(function: Function) -> Iterator[tuple[int, int, Instruction]]:
@@ -43,7 +45,10 @@ def _replacing(function: Function, changes: dict[_Place, list[Instruction]]) -> 
 
 def start_later(function: Function) -> Iterator[Function]:
     for block in reversed(function.blocks[1:]):
-        if function.blocks[0].successors != [block.number] or len(function.blocks[0].instructions) > 1:
+        if (
+            function.blocks[0].successors != [block.number]
+            or len(function.blocks[0].instructions) > 1
+        ):
             new = _edited(function, 0, [_jump(function, block.number)])
             new.blocks[0].successors = [block.number]
             yield new
@@ -64,7 +69,9 @@ def remove_edges(function: Function) -> Iterator[Function]:
         op, code = instruction.op, function.blocks[position].instructions
         if op.is_terminator and (not op.is_barrier or position + 1 < len(function.blocks)):
             new = _replacing(function, {(position, index): []})
-            new.blocks[position].successors += [each.number for each in function.blocks[position + 1 :][:1]]
+            new.blocks[position].successors += [
+                each.number for each in function.blocks[position + 1 :][:1]
+            ]
             yield new
         tables = function.jump_tables.get(op.jump_tables[0], ()) if op.flow is Flow.TABLE else ()
         for target in dict.fromkeys([*op.blocks, *tables]) if op.is_terminator else ():
@@ -86,7 +93,9 @@ def remove_blocks(function: Function) -> Iterator[Function]:
     for position, block in enumerate(function.blocks):
         following = function.blocks[position + 1 :][:1]
         for target in block.successors:
-            if target == block.number or (not position and target not in [each.number for each in following]):
+            if target == block.number or (
+                not position and target not in [each.number for each in following]
+            ):
                 continue
 
             def renumber(number: int, old: int = block.number, new: int = target) -> int:
@@ -100,7 +109,10 @@ def remove_blocks(function: Function) -> Iterator[Function]:
                 previous.instructions.append(_jump(function, target))
             for each in new.blocks:
                 each.instructions = [one.retargeted(renumber) for one in each.instructions]
-                each.successors, each.weights = list(dict.fromkeys(map(renumber, each.successors))), None
+                each.successors, each.weights = (
+                    list(dict.fromkeys(map(renumber, each.successors))),
+                    None,
+                )
             new.jump_tables = {table: [*map(renumber, to)] for table, to in new.jump_tables.items()}
             yield new
 
@@ -112,16 +124,25 @@ def merge_blocks(function: Function) -> Iterator[Function]:
         if len(block.successors) == 1 and block.successors != [block.number]:
             at = positions[block.successors[0]]
             follower = function.blocks[at]
-            code = [each for each in block.instructions if not each.op.is_terminator] + follower.instructions
+            code = [
+                each for each in block.instructions if not each.op.is_terminator
+            ] + follower.instructions
             if follower.reaches_its_end and follower.successors:
                 code += [_jump(function, each.number) for each in function.blocks[at + 1 : at + 2]]
             new = _edited(function, position, code)
-            new.blocks[position].successors, new.blocks[position].weights = follower.successors.copy(), follower.weights
+            new.blocks[position].successors, new.blocks[position].weights = (
+                follower.successors.copy(),
+                follower.weights,
+            )
             yield new
 
 
 def remove_instructions(function: Function) -> Iterator[Function]:
-    places = [(position, index) for position, index, each in _places(function) if not each.op.is_terminator]
+    places = [
+        (position, index)
+        for position, index, each in _places(function)
+        if not each.op.is_terminator
+    ]
     size = len(places)
     while size:
         for start in range(0, len(places), size):
@@ -130,7 +151,7 @@ def remove_instructions(function: Function) -> Iterator[Function]:
 
 
 def _groups(function: Function) -> list[list[tuple[_Place, Instruction]]]:
-    """Equal instructions together: what both arms share must change in both, or it is not shared."""
+    """Equal instructions together: what both arms share must change in both to stay shared."""
     groups: dict[str, list[tuple[_Place, Instruction]]] = {}
     for position, index, instruction in _places(function):
         groups.setdefault(identity(instruction.op), []).append(((position, index), instruction))
@@ -147,9 +168,18 @@ def _simpler(function: Function, instruction: Instruction) -> Iterator[Instructi
     op = instruction.op
     if op.flags or instruction.memory:
         yield Instruction(Operation(op.opcode, op.operands, op.output_count))
-    if op.condition != AL and op.flow is Flow.NEXT and op.predicate_index is not None and not op.row.sets_flags_outside_it:
+    if (
+        op.condition != AL
+        and op.flow is Flow.NEXT
+        and op.predicate_index is not None
+        and not op.row.sets_flags_outside_it
+    ):
         at = op.predicate_index
-        rest = [each for each in op.operands[at + 2 :] if each.flags & (IMPLICIT | DEF) != IMPLICIT or not each.units & op.defs]
+        rest = [
+            each
+            for each in op.operands[at + 2 :]
+            if each.flags & (IMPLICIT | DEF) != IMPLICIT or not each.units & op.defs
+        ]
         yield instruction.with_operands([*op.operands[:at], *operand.predicate(AL), *rest])
     if op.flow in (Flow.NEXT, Flow.CALL, Flow.ASM) and not op.opcode.endswith(("CMPri", "MOVi")):
         prefix = "t2" * function.is_thumb
@@ -159,13 +189,20 @@ def _simpler(function: Function, instruction: Instruction) -> Iterator[Instructi
         yield parse_instruction(f"$r0 = {prefix}ADDri $r0, 1, 14, $noreg, $noreg")
         yield parse_instruction(f"{prefix}STRi12 $r1, $r2, 0, 14, $noreg")
     for index, each in enumerate(op.operands):
-        if op.flow in DECLARED and each.flags & (IMPLICIT | DEF) == IMPLICIT and each.kind in "rSD" and each.value != "sp":
+        if (
+            op.flow in DECLARED
+            and each.flags & (IMPLICIT | DEF) == IMPLICIT
+            and each.kind in "rSD"
+            and each.value != "sp"
+        ):
             yield instruction.with_operands(op.operands[:index] + op.operands[index + 1 :])
     for field, span in op.row.spans:
         index = span.start + (field.name == "[r+i]")
         value = op.values[index] if field.name in (*_SIMPLE_NUMBERS, "[r+i]") else None
         for number in (0, 1) if isinstance(value, int) and value > 1 else ():
-            yield instruction.with_operands([*op.operands[:index], operand.immediate(number), *op.operands[index + 1 :]])
+            yield instruction.with_operands(
+                [*op.operands[:index], operand.immediate(number), *op.operands[index + 1 :]]
+            )
 
 
 def simplify_instructions(function: Function) -> Iterator[Function]:
@@ -189,7 +226,10 @@ def simplify_settings(function: Function) -> Iterator[Function]:
         if simpler != target:
             yield replace(function.copy(), target=simpler)
     yield replace(function.copy(), is_ssa=True)
-    for positions in (range(len(function.blocks)), *([each] for each in range(len(function.blocks)))):
+    for positions in (
+        range(len(function.blocks)),
+        *([each] for each in range(len(function.blocks))),
+    ):
         new = function.copy()
         for position in positions:
             new.blocks[position].weights = None
@@ -219,7 +259,8 @@ def pointless_branch_count(function: Function) -> int:
     empty = {
         block.number: block.successors[0]
         for block in function.blocks
-        if len(block.successors) == 1 and all(each.op.flow is Flow.BRANCH for each in block.instructions)
+        if len(block.successors) == 1
+        and all(each.op.flow is Flow.BRANCH for each in block.instructions)
     }
     count = 0
     for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):

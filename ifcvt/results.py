@@ -25,16 +25,24 @@ class Result:
     is_ours: bool = False  # whether our own passes made the after side
 
     @staticmethod
-    def of(before: Function, after: Function | None, judgement: Judgement, *, with_code: bool) -> "Result":
+    def of(
+        before: Function, after: Function | None, judgement: Judgement, *, with_code: bool
+    ) -> "Result":
         result = Result(before.file, before.name, judgement, target=before.target)
         if with_code:
-            result.before, result.after = function_text(before), function_text(after) if after else ""
+            result.before, result.after = (
+                function_text(before),
+                function_text(after) if after else "",
+            )
         return result
 
     def functions(self) -> list[Function]:
         """Before and after, or as many of them as were kept."""
         texts = filter(None, (self.before, self.after))
-        return [read_function(Document(self.function, each, self.target, self.file, 1)) for each in texts]
+        return [
+            read_function(Document(self.function, each, self.target, self.file, 1))
+            for each in texts
+        ]
 
     def command(self, name: str, extra: list[str]) -> str:
         split = self.arguments.index("--") if "--" in self.arguments else len(self.arguments)

@@ -31,9 +31,7 @@ _UNITS["fpscr"] |= _UNITS["fpscr_nzcv"]
 
 
 def is_register(name: str) -> bool:
-    return name in _UNITS or all(
-        part in _UNITS and part not in _STATUS for part in name.split("_")
-    )
+    return name in _UNITS or all(part in _UNITS and part not in _STATUS for part in name.split("_"))
 
 
 @cache

@@ -165,10 +165,10 @@ class Row:
     ) -> str:
         """Assembly text for explicit operand values. An absent register is the empty string."""
         mnemonic, data_type, operands = self._parts
-        if for_assembler and self.mode is Mode.THUMB and self.size == 4:
-            # keystone takes `.w` only where the manual lists a narrow form with such operands.
-            if mnemonic in _HAVE_NARROW_FORMS and not self.name.endswith(_ONLY_WIDE):
-                data_type = ".w"
+        # keystone takes `.w` only where the manual lists a narrow form with such operands.
+        is_wide = for_assembler and self.mode is Mode.THUMB and self.size == 4
+        if is_wide and mnemonic in _HAVE_NARROW_FORMS and not self.name.endswith(_ONLY_WIDE):
+            data_type = ".w"
         s = "s" if sets_flags and self.set_flags_index is not None else ""
         shown = operands.format(*[field.show(*values[span]) for field, span in self._shown])
         return f"{mnemonic}{s}{suffix(condition)}{data_type} {shown}".rstrip()

@@ -6,7 +6,7 @@ from functools import lru_cache
 from isa.families import arithmetic, control, floating, memory, narrow, pseudo
 from isa.row import Flow, Guard, Mode, Row
 
-ROWS = {
+ROWS: dict[str, Row] = {
     row.name: row
     for family in (arithmetic, memory, narrow, control, floating, pseudo)
     for row in family.rows()

@@ -20,12 +20,19 @@ def missing(reason):
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(os.environ.get("IFCVT_SHARED", ROOT.parent / "shared"))
-    return folder if (folder / "llvm-tests").is_dir() else missing("set IFCVT_SHARED to the public test files")
+    return (
+        folder
+        if (folder / "llvm-tests").is_dir()
+        else missing("set IFCVT_SHARED to the public test files")
+    )
 
 
 @pytest.fixture(scope="session")
 def corpus():
-    return Path(os.environ.get("IFCVT_CORPUS") or missing("set IFCVT_CORPUS to what bench/make-corpus built"))
+    return Path(
+        os.environ.get("IFCVT_CORPUS")
+        or missing("set IFCVT_CORPUS to what bench/make-corpus built")
+    )
 
 
 @pytest.fixture(scope="session")
@@ -55,7 +62,9 @@ def cli(tmp_path):
 
     def run(*words, status=None, **options):
         command = [sys.executable, "-m", "ifcvt", *map(str, words)]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300, **options)
+        done = subprocess.run(
+            command, cwd=tmp_path, capture_output=True, text=True, timeout=300, **options
+        )
         assert "Traceback" not in done.stderr, done.stderr
         assert status in (None, done.returncode), done.stdout + done.stderr
         return done

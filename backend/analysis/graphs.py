@@ -61,7 +61,7 @@ class DominatorTree:
                         if rank[common] < rank[other]:
                             common = parent[common]
                         else:
-                            other = parent[other]  # noqa: PLW2901
+                            other = parent[other]
                 if parent.get(node) != common:
                     parent[node], changed = common, True
         del parent[self.root]

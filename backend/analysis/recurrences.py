@@ -38,7 +38,8 @@ class Recurrence:
         proven = "".join(f"<{flag}>" for flag in _NO_WRAP if flag in self.holding)
         doubts = [flag for flag in self.claimed if flag not in self.holding]
         why = f" ({' and '.join(doubts)}: its poison need not reach an address)" * bool(doubts)
-        return f"{self.register} = {{{self.start},+,{self.step}}}{proven} in bb.{self.loop.header}{why}"
+        value = f"{{{self.start},+,{self.step}}}{proven}"
+        return f"{self.register} = {value} in bb.{self.loop.header}{why}"
 
 
 def _addends(op: Operation) -> list[tuple[str, str]]:
@@ -73,14 +74,22 @@ class Recurrences:
         inner = {each.header for each in flow.loops if each.blocks < loop.blocks}
         ends = [each for each in loop.blocks if not loop.blocks.issuperset(flow.successors[each])]
         ends += loop.latches
-        within = {each: [to for to in flow.successors[each] if to in loop.blocks] for each in loop.blocks}
+        within = {
+            each: [to for to in flow.successors[each] if to in loop.blocks] for each in loop.blocks
+        }
         for number in reversed(post_order(within, [loop.header])):
             if number in inner:
                 return  # which might never end
             is_certain = all(dominates(number, end) for end in ends)
             for instruction in flow.blocks[number].instructions:
                 op = instruction.op
-                if op.flow not in (Flow.NEXT, Flow.NO_CODE, Flow.BRANCH, Flow.ZERO_BRANCH, Flow.TABLE):
+                if op.flow not in (
+                    Flow.NEXT,
+                    Flow.NO_CODE,
+                    Flow.BRANCH,
+                    Flow.ZERO_BRANCH,
+                    Flow.TABLE,
+                ):
                     return  # control might never come back from it
                 if is_certain:
                     yield op
@@ -106,8 +115,14 @@ class Recurrences:
             return amount.removeprefix("-") not in defined
 
         known: dict[str, tuple[str, str]] = {}
-        for op in (each.op for each in self.flow.blocks[loop.header].instructions if each.op.opcode == "PHI"):
-            starts = {str(value.value) for value, source in incoming(op) if source not in loop.blocks}
+        for op in (
+            each.op
+            for each in self.flow.blocks[loop.header].instructions
+            if each.op.opcode == "PHI"
+        ):
+            starts = {
+                str(value.value) for value, source in incoming(op) if source not in loop.blocks
+            }
             nexts = {str(value.value) for value, source in incoming(op) if source in loop.blocks}
             update = defined.get(nexts.pop()) if len(starts) == len(nexts) == 1 else None
             for base, amount in _addends(update) if update else ():
@@ -118,9 +133,14 @@ class Recurrences:
             for base, amount in _addends(op):
                 if base in known and is_invariant(amount):
                     register = str(op.values[0])
-                    known[register] = f"{known[base][0]}+{amount}".replace("+-", "-"), known[base][1]
+                    known[register] = (
+                        f"{known[base][0]}+{amount}".replace("+-", "-"),
+                        known[base][1],
+                    )
                     claimed = tuple(flag for flag in op.flags if flag in _NO_WRAP)
-                    holding = self.flags.setdefault(self.record_key(register, *known[register]), set())
+                    holding = self.flags.setdefault(
+                        self.record_key(register, *known[register]), set()
+                    )
                     holding.update(claimed if claimed and self.poison_is_fatal(op, loop) else ())
                     yield Recurrence(register, loop, *known[register], claimed, holding)
 

@@ -83,7 +83,9 @@ def _edge_faults(
     ops = [each.op for each in block.instructions]
     named = {to for op in ops if op.opcode != "PHI" for to in op.blocks}
     is_last = position + 1 == len(function.blocks)
-    falls_to = None if is_last or not block.reaches_its_end else function.blocks[position + 1].number
+    falls_to = (
+        None if is_last or not block.reaches_its_end else function.blocks[position + 1].number
+    )
     # An opcode that we do not know may be one that never comes back.
     may_stop = block.number in dead_ends or (bool(ops) and ops[-1].flow is Flow.OPAQUE)
     if is_last and block.reaches_its_end and not may_stop:
@@ -132,7 +134,9 @@ def _reserved_here(function: Function) -> set[str]:
 
 def _undefined_uses(op: Operation, live: int) -> Iterator[str]:
     # As for LLVM, one live lane of a register that the instruction names will do.
-    used = [each for each in op.operands if each.units and not each.flags & (DEF | UNDEF | INTERNAL)]
+    used = [
+        each for each in op.operands if each.units and not each.flags & (DEF | UNDEF | INTERNAL)
+    ]
     for operand in used:
         if operand.units & ~_UNTRACKED and not any(
             other.units & live for other in used if not operand.units & ~other.units
@@ -201,7 +205,11 @@ def _lost_values(block: Block, needed: dict[int, int]) -> Iterator[Fault]:
     for index, instruction in enumerate(block.instructions):
         op = instruction.op
         declared = 0
-        if lost := needed.get(index, 0) & defined & ~(op.uses | excused | op.clobbers * (op.flow in EXITS)):
+        if (
+            lost := needed.get(index, 0)
+            & defined
+            & ~(op.uses | excused | op.clobbers * (op.flow in EXITS))
+        ):
             for operand in op.operands:
                 declared |= 0 if operand.flags & DEF else operand.units
         for name in registers.names_of(lost & ~declared) if lost else ():
@@ -210,7 +218,9 @@ def _lost_values(block: Block, needed: dict[int, int]) -> Iterator[Fault]:
                 "but does not declare a use of it"
             )
             line = block.line_of(index)
-            yield Fault(BAD_LIVENESS, f"lost {name}", message, block.number, line, tolerated=True, op=op)
+            yield Fault(
+                BAD_LIVENESS, f"lost {name}", message, block.number, line, tolerated=True, op=op
+            )
         defined = defined_after(op, defined)
         if op.condition != AL:
             defined &= ~(op.kills & ~op.defs | op.dead)

@@ -63,7 +63,7 @@ class _Converter:
                 current = self.best(plan.head)
                 if not isinstance(current, Plan):
                     continue
-                plan = current  # noqa: PLW2901
+                plan = current
             self.decisions.append(_decision(plan.head, plan.shape, _description(plan)))
             self.rewriter.apply(plan)
             self.policy.record(plan)
@@ -92,7 +92,8 @@ class _Converter:
 
 def _branches_on_a_condition(block: Block) -> bool:
     return any(
-        each.op.flow is Flow.ZERO_BRANCH or (each.op.flow is Flow.BRANCH and each.op.condition != AL)
+        each.op.flow is Flow.ZERO_BRANCH
+        or (each.op.flow is Flow.BRANCH and each.op.condition != AL)
         for each in block.instructions
     )
 

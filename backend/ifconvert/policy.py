@@ -36,7 +36,9 @@ class Policy:
             if refused := self._beyond_llvm(plan, arm):
                 return Refused(refused.refusal, refused.detail + _HINT)
         if not self.hooks.is_profitable(self._candidate(plan)):
-            return Refused(Refusal.UNPROFITABLE, f"a {plan.shape.value} would cost more than it saves")
+            return Refused(
+                Refusal.UNPROFITABLE, f"a {plan.shape.value} would cost more than it saves"
+            )
         return None
 
     def _beyond_llvm(self, plan: Plan, arm: Arm) -> Refused | None:
@@ -87,7 +89,13 @@ class Policy:
         growth = len(plan.arms[0].code) if plan.copies else 0
         growth -= sum(not each.op.is_debug for each, _ in plan.shared_head + plan.shared_tail)
         nests = any(arm.node in self._converted for arm in plan.arms)
-        return plan.shape is not Shape.SIDE_EXIT, -growth, nests, _RANK[plan.shape], plan.head.number
+        return (
+            plan.shape is not Shape.SIDE_EXIT,
+            -growth,
+            nests,
+            _RANK[plan.shape],
+            plan.head.number,
+        )
 
     def record(self, plan: Plan) -> None:
         """Take note of a plan that has been carried out."""

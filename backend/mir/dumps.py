@@ -26,7 +26,9 @@ _CONSTANT = re.compile(r"cp#(\d+): (.*?)(?:, align=\d+)?$")
 _FUNCTION = re.compile(r"# Machine code for function (.+?):(?: (.*))?$")
 _PASS = re.compile(r"IR Dump (Before|After) (.*?) \*\*\*")
 _SIDE = re.compile(r"\b(before|after)\b", re.IGNORECASE)
-_INSTRUCTION = re.compile(r"(?:\* )?(?:[^=;\"]*[%$][^=;\"]* = )?(?:[a-z-]+ )*((?:t2?)?[A-Z]\w*)(.*)")
+_INSTRUCTION = re.compile(
+    r"(?:\* )?(?:[^=;\"]*[%$][^=;\"]* = )?(?:[a-z-]+ )*((?:t2?)?[A-Z]\w*)(.*)"
+)
 _FRAGMENT = re.compile(
     r"[%$(<@&!:=;/*\d-]|(mem|pred|opt|dbg|flags):|BB#|CC::|csr_|0x"
     r"|(implicit|implicit-def|killed|dead|undef|renamable|def|debug-location|target-flags)\b"
@@ -178,7 +180,9 @@ def read_listing(
     if original and gaps:
         originals = {block.number: block for block in original.blocks}
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-            inside = [at for at in gaps if block.line < at and not (following and following.line < at)]
+            inside = [
+                at for at in gaps if block.line < at and not (following and following.line < at)
+            ]
             if inside and block.number in originals:
                 _fill_gaps(block, inside, originals[block.number])
     if listing.properties is not None and any(block.lists_successors for block in blocks):

@@ -94,9 +94,11 @@ def call_sites(header: str) -> dict[tuple[int, int], str]:
 
 
 def renumbered(header: str, new_numbers: dict[int, int]) -> str:
-    """Follow save points, restore points and constants to their blocks' new numbers, or the entry."""
+    """Follow save points, restore points and constants to the new numbers, or to the entry."""
     for key in ("frameInfo", "constants"):
         if "%bb." in (text := section(header, key)):
-            text = re.sub(r"%bb\.(\d+)(\.[^']*)?", lambda at: f"%bb.{new_numbers.get(int(at[1]), 0)}", text)
+            text = re.sub(
+                r"%bb\.(\d+)(\.[^']*)?", lambda at: f"%bb.{new_numbers.get(int(at[1]), 0)}", text
+            )
             header = with_section(header, key, text)
     return header

@@ -80,7 +80,9 @@ class Operation:
         self.predicate_index = index
         condition = values[index] if index is not None and index < len(values) else AL
         self.condition = condition if isinstance(condition, int) else AL
-        self.is_terminator = self.flow in TERMINATORS or (bool(self.blocks) and self.flow is Flow.OPAQUE)
+        self.is_terminator = self.flow in TERMINATORS or (
+            bool(self.blocks) and self.flow is Flow.OPAQUE
+        )
         # Whether control never goes on to the next instruction.
         self.is_barrier = self.flow in _BARRIERS and self.condition == AL
 
@@ -131,7 +133,9 @@ class Instruction(NamedTuple):
 @lru_cache(maxsize=1 << 16)
 def _with_blocks(op: Operation, blocks: tuple[int, ...]) -> Operation:
     numbers = iter(blocks)
-    return op.with_operands([Operand("b", next(numbers)) if each.kind == "b" else each for each in op.operands])
+    return op.with_operands(
+        [Operand("b", next(numbers)) if each.kind == "b" else each for each in op.operands]
+    )
 
 
 _ORDERING_WORDS = ("volatile ", " monotonic ", " acquire ", " release ", " acq_rel ", " seq_cst ")

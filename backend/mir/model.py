@@ -179,7 +179,9 @@ class Function:
 
     @property
     def has_virtual_registers(self) -> bool:
-        return any((each.op.uses | each.op.defs) >> registers.UNIT_COUNT for each in self.instructions())
+        return any(
+            (each.op.uses | each.op.defs) >> registers.UNIT_COUNT for each in self.instructions()
+        )
 
     def dead_ends(self) -> set[int]:
         """Blocks whose end must not be reached, as after a call that never returns."""

@@ -80,7 +80,19 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
                 if text.startswith("bb."):
                     comments = () if blocks else block.comments
                     label, name, attributes = _label(text)
-                    block = Block(label, [], [], None, _NO_LIVE_INS, name, attributes, False, comments, number, [])
+                    block = Block(
+                        label,
+                        [],
+                        [],
+                        None,
+                        _NO_LIVE_INS,
+                        name,
+                        attributes,
+                        False,
+                        comments,
+                        number,
+                        [],
+                    )
                     blocks.append(block)
                     continue
                 if not text:

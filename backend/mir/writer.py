@@ -59,7 +59,9 @@ def instruction_text(instruction: Instruction, dialect: Dialect = Dialect()) -> 
 
 def _inferred_by_llc(block: Block, following: Block | None) -> list[int]:
     """llc looks at neither jump tables nor predicates when a `successors:` line is missing."""
-    targets = [to for each in block.instructions if each.op.opcode != "PHI" for to in each.op.blocks]
+    targets = [
+        to for each in block.instructions if each.op.opcode != "PHI" for to in each.op.blocks
+    ]
     last = next((each.op for each in reversed(block.instructions) if not each.op.is_debug), None)
     ends = last is not None and last.flow in TERMINATORS and last.flow is not Flow.ZERO_BRANCH
     if following and (last is None or not ends or last.opcode.endswith("Bcc")):

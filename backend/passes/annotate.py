@@ -9,19 +9,27 @@ from isa.row import Flow
 
 
 def _recompute_successors(function: Function) -> None:
-    """What an indirect jump or an exception leads to is kept, and so is the lack of any successor."""
+    """What a jump or an exception leads to is kept, and so is the lack of any successor."""
     blocks = {block.number: block for block in function.blocks}
     for position, block in enumerate(function.blocks):
-        is_dead_end = not block.successors and not any(each.op.blocks for each in block.instructions)
+        is_dead_end = not block.successors and not any(
+            each.op.blocks for each in block.instructions
+        )
         written = [] if is_dead_end else function.written_successors(position)
         jumps = any(each.op.flow in (Flow.JUMP, Flow.ASM) for each in block.instructions)
         unwritten = [
             each
             for each in block.successors
-            if each in blocks and (blocks[each].is_landing_pad or (jumps and (blocks[each].is_address_taken or not block.reaches_its_end)))
+            if each in blocks
+            and (
+                blocks[each].is_landing_pad
+                or (jumps and (blocks[each].is_address_taken or not block.reaches_its_end))
+            )
         ]
         successors = list(dict.fromkeys(written + unwritten))
-        if sorted(successors) != sorted(block.successors) or len(block.weights or successors) != len(successors):
+        if sorted(successors) != sorted(block.successors) or len(
+            block.weights or successors
+        ) != len(successors):
             block.successors, block.weights = successors, None
         block.lists_successors = True
 
@@ -34,12 +42,24 @@ def reconnect(function: Function) -> bool:
         return False
     _recompute_successors(function)
     edges = {block.number: block.successors for block in function.blocks}
-    roots = [function.blocks[0].number, *(each.number for each in function.blocks if each.is_address_taken)]
+    roots = [
+        function.blocks[0].number,
+        *(each.number for each in function.blocks if each.is_address_taken),
+    ]
     reached = set(post_order(edges, roots))
     function.blocks = [block for block in function.blocks if block.number in reached]
-    used = {(each.kind, each.value) for one in function.instructions() for each in one.op.operands if each.kind in "cj"}
-    function.jump_tables = {table: to for table, to in function.jump_tables.items() if ("j", table) in used}
-    function.constants = {number: value for number, value in function.constants.items() if ("c", number) in used}
+    used = {
+        (each.kind, each.value)
+        for one in function.instructions()
+        for each in one.op.operands
+        if each.kind in "cj"
+    }
+    function.jump_tables = {
+        table: to for table, to in function.jump_tables.items() if ("j", table) in used
+    }
+    function.constants = {
+        number: value for number, value in function.constants.items() if ("c", number) in used
+    }
     return True
 
 

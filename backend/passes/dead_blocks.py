@@ -48,7 +48,9 @@ class DeadBlockRemover:
 
     def flags_at_end(self, node: Node) -> int:
         ops = [each.op for each in node.code]
-        while ops and not (ops[-1].defs | ops[-1].clobbers) & CPSR and not ops[-1].row.flags_written:
+        while (
+            ops and not (ops[-1].defs | ops[-1].clobbers) & CPSR and not ops[-1].row.flags_written
+        ):
             ops.pop()
         comparison = _COMPARISON.fullmatch(ops[-1].opcode) if ops else None
         if not comparison or ops[-1].condition != AL:

@@ -13,7 +13,9 @@ from backend.passes.phis import Incoming, VirtualRegisters, as_use, edit_phis, p
 from isa.row import Flow
 
 
-def gather(graph: Graph, sources: Sequence[Node], target: Node, registers: VirtualRegisters) -> Node:
+def gather(
+    graph: Graph, sources: Sequence[Node], target: Node, registers: VirtualRegisters
+) -> Node:
     """Lead these predecessors of `target` through a new block, with PHIs where they disagree."""
     middle = graph.add(after=sources[-1])
     middle.exit, middle.block.live_ins = Exit(target), target.block.live_ins
@@ -24,7 +26,9 @@ def gather(graph: Graph, sources: Sequence[Node], target: Node, registers: Virtu
     graph.set_edges(middle, {target: CERTAIN})
 
     def through_the_middle(result: Operand, values: Incoming) -> Incoming:
-        arriving = list({source: (value, source) for value, source in values if source in moved}.values())
+        arriving = list(
+            {source: (value, source) for value, source in values if source in moved}.values()
+        )
         if not arriving:
             return values
         value = arriving[0][0]
@@ -43,7 +47,9 @@ def can_redirect(graph: Graph, source: Node, target: Node) -> bool:
     if target.block.is_landing_pad:
         return False
     named = target in source.exit.targets
-    for instruction in source.block.instructions if not source.is_analyzable or target.is_pinned else ():
+    for instruction in (
+        source.block.instructions if not source.is_analyzable or target.is_pinned else ()
+    ):
         op = instruction.op
         if op.flow is Flow.JUMP or (op.opcode == "INLINEASM_BR" and target.is_pinned):
             return False
@@ -59,7 +65,9 @@ def split_critical_edges(graph: Graph) -> bool:
         (source, target)
         for source in graph
         for target in source.edges
-        if len(source.edges) > 1 and len(target.predecessors) > 1 and can_redirect(graph, source, target)
+        if len(source.edges) > 1
+        and len(target.predecessors) > 1
+        and can_redirect(graph, source, target)
     ]
     for source, target in critical:
         if target in source.edges:

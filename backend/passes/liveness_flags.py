@@ -126,7 +126,7 @@ def _with_marks(op: Operation, last_used: int, unused: int) -> Operation:
     operands = []
     for each in op.operands:
         mark, ended = (DEAD, unused) if each.flags & DEF else (KILLED, last_used)
-        if not each.units or each.flags & (UNDEF | INTERNAL) and mark == KILLED:
+        if not each.units or (each.flags & (UNDEF | INTERNAL) and mark == KILLED):
             operands.append(each)
         elif each.units & ~ended:
             operands.append(each.flagged(remove=mark) if each.flags & mark else each)

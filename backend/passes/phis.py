@@ -25,7 +25,9 @@ def edit_phis(block: Block, edit: Callable[[Operand, Incoming], Incoming]) -> No
         op = instruction.op
         if op.opcode != "PHI":
             break
-        block.instructions[index] = instruction.with_op(phi(op.operands[0], edit(op.operands[0], incoming(op))).op)
+        block.instructions[index] = instruction.with_op(
+            phi(op.operands[0], edit(op.operands[0], incoming(op))).op
+        )
 
 
 def drop_sources(block: Block, sources: Collection[int]) -> None:
@@ -41,13 +43,17 @@ class VirtualRegisters:
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        listed = re.findall(r"id: *(\d+), *class: *(\w+)", header.section(function.header, "registers"))
+        listed = re.findall(
+            r"id: *(\d+), *class: *(\w+)", header.section(function.header, "registers")
+        )
         self.classes = {"%" + number: name for number, name in listed}
         for instruction in function.instructions():
             for each in instruction.op.operands if instruction.op.defs else ():
                 if each.kind == "v" and (named := re.search(r":(\w+)", each.suffix)):
                     self.classes[str(each.value)] = named[1]
-        self.count = 1 + max((int(name[1:]) for name in self.classes if name[1:].isdigit()), default=0)
+        self.count = 1 + max(
+            (int(name[1:]) for name in self.classes if name[1:].isdigit()), default=0
+        )
 
     def new(self, register_class: str) -> Operand:
         """Its definition. A function that has one may also have PHIs."""

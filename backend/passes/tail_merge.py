@@ -39,7 +39,9 @@ def _tail_length(first: list[Instruction], second: list[Instruction]) -> int:
     return length
 
 
-def _is_worthwhile(pair: tuple[Node, Node], sizes: tuple[int, int], length: int, small: bool) -> bool:
+def _is_worthwhile(
+    pair: tuple[Node, Node], sizes: tuple[int, int], length: int, small: bool
+) -> bool:
     first, second = pair
     whole = [node for node, size in zip(pair, sizes, strict=True) if size == length]
     if not length or (not first.is_analyzable and not whole and length < SHORTEST_TAIL - small):
@@ -102,7 +104,9 @@ def _merge_group(graph: Graph, group: list[Node], small: bool, merge: Merge) -> 
         for second in list(codes)[:index]:
             length = _tail_length(codes[first], codes[second])
             sizes = len(codes[first]), len(codes[second])
-            kept = [code[-length - 1] for code in (codes[first], codes[second]) if len(code) > length]
+            kept = [
+                code[-length - 1] for code in (codes[first], codes[second]) if len(code) > length
+            ]
             splits_ending = any(each.op.is_terminator for each in kept)
             if not splits_ending and _is_worthwhile((first, second), sizes, length, small):
                 found.append((length, first, second))
@@ -110,7 +114,10 @@ def _merge_group(graph: Graph, group: list[Node], small: bool, merge: Merge) -> 
     used: set[Node] = set()
     for length, first, second in found:
         if first not in used and second not in used:
-            nodes = [first, *(b for n, a, b in found if a is first and n == length and b not in used)]
+            nodes = [
+                first,
+                *(b for n, a, b in found if a is first and n == length and b not in used),
+            ]
             used.update(nodes)
             _merge(graph, nodes, length, merge)
     return bool(used)
@@ -121,7 +128,10 @@ def merge_tails(graph: Graph, *, small: bool, merge: Merge = sharing.merged) -> 
     groups: dict[tuple[_Destination, str], list[Node]] = {}
     for node in graph:
         destination = _destination(node)
-        last = next((each for each in reversed(node.block.instructions) if not each.op.is_debug), None)
+        last = next(
+            (each for each in reversed(node.block.instructions) if not each.op.is_debug), None
+        )
         if destination and last:
             groups.setdefault((destination, sharing.identity(last.op)), []).append(node)
-    return any([_merge_group(graph, each, small, merge) for each in groups.values() if len(each) > 1])
+    merged = [_merge_group(graph, each, small, merge) for each in groups.values() if len(each) > 1]
+    return any(merged)

@@ -42,13 +42,23 @@ class ExitUnifier:
         # What a skipped return would keep, it declares by implicit operands that are now untrue.
         only_kept = op.defs & ~RESERVED
         return plain.with_operands(
-            each for each in plain.op.operands if not (each.flags & IMPLICIT and each.units & only_kept and (each.flags & DEF or op.flow is Flow.RETURN))
+            each
+            for each in plain.op.operands
+            if not (
+                each.flags & IMPLICIT
+                and each.units & only_kept
+                and (each.flags & DEF or op.flow is Flow.RETURN)
+            )
         )
 
     def returns(self) -> dict[str, list[tuple[Node, Instruction]]]:
         kinds: dict[str, list[tuple[Node, Instruction]]] = {}
         for node in self.graph:
-            is_real = self.exits.get(node.number) not in (None, ExitKind.NO_RETURN, ExitKind.ENDLESS)
+            is_real = self.exits.get(node.number) not in (
+                None,
+                ExitKind.NO_RETURN,
+                ExitKind.ENDLESS,
+            )
             code = node.code if is_real and not any(each.bundled for each in node.code) else []
             for index, instruction in enumerate(code):
                 op = instruction.op
@@ -67,7 +77,11 @@ class ExitUnifier:
     def carry_results(self, returning: Instruction, sources: list[Node], common: Node) -> None:
         """Before register allocation, only virtual registers may live across an edge."""
         for each in returning.op.operands:
-            if each.kind in _CLASSES and not each.flags & (DEF | UNDEF) and not each.units & RESERVED:
+            if (
+                each.kind in _CLASSES
+                and not each.flags & (DEF | UNDEF)
+                and not each.units & RESERVED
+            ):
                 values = []
                 for node in sources:
                     saved = self.registers.new(_CLASSES[each.kind])
@@ -76,7 +90,9 @@ class ExitUnifier:
                     code.insert(end, _copy(saved, operand.register(str(each.value))))
                     values.append((as_use(saved), node.number))
                 value = self.joined(_CLASSES[each.kind], values, common)
-                common.block.instructions.insert(-1, _copy(operand.register(str(each.value), DEF), value))
+                common.block.instructions.insert(
+                    -1, _copy(operand.register(str(each.value), DEF), value)
+                )
 
     def unify(self, returns: list[tuple[Node, Instruction]]) -> None:
         graph = self.graph
@@ -97,7 +113,9 @@ class ExitUnifier:
             if instruction.op.condition == AL:
                 node.exit = Exit(common)
             else:
-                contract.insert_branch(graph.hooks, node.block, common.number, instruction.op.condition)
+                contract.insert_branch(
+                    graph.hooks, node.block, common.number, instruction.op.condition
+                )
             code += rest
             node.is_edited = True
             graph.set_edges(node, node.edges | {common: node.edges.get(common, CERTAIN)})

@@ -10,6 +10,8 @@ def main(arguments: Namespace) -> int:
     for function in functions_of(arguments):
         lines = [f"{function.name}:"]
         for offset, code, text in machine_code(function):
-            lines.append(text if text.startswith("bb.") else f"  {offset:6x}:  {code.hex(' '):12} {text}")
+            lines.append(
+                text if text.startswith("bb.") else f"  {offset:6x}:  {code.hex(' '):12} {text}"
+            )
         print(printable("\n".join(lines)))
     return OK

@@ -4,8 +4,7 @@ from argparse import Namespace
 from collections import Counter
 
 from backend.errors import InputError
-from emulator.verdict import Settings
-from emulator.verdict import Coverage, Verdict
+from emulator.verdict import Coverage, Settings, Verdict
 from ifcvt.checking import Checker, check_all
 from ifcvt.cli import complain
 from ifcvt.commands.common import pipeline_of, request_of
@@ -31,7 +30,9 @@ def _totals(results: list[Result]) -> list[text.Line]:
 def main(arguments: Namespace) -> int:
     spare_the_collector()
     request = request_of(arguments)
-    checker = Checker(pipeline_of(arguments), Settings(arguments.seed, arguments.runs), bool(arguments.html))
+    checker = Checker(
+        pipeline_of(arguments), Settings(arguments.seed, arguments.runs), bool(arguments.html)
+    )
     units = units_of(arguments.input, arguments.after, compiles=bool(request.llc))
     numbers = {unit.path: index for index, unit in enumerate(units)}
     prints = "-" not in (arguments.markdown, arguments.html)
@@ -48,7 +49,9 @@ def main(arguments: Namespace) -> int:
                 complain(result)
                 errors += 1
                 continue
-            results.append(result if arguments.html or arguments.markdown else result.without_code())
+            results.append(
+                result if arguments.html or arguments.markdown else result.without_code()
+            )
             is_routine = result.judgement.verdict in (Verdict.PROVED, Verdict.UNCHANGED)
             if prints and (arguments.json or arguments.verbose or not is_routine):
                 if sys.stdout.isatty():

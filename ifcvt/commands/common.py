@@ -44,7 +44,9 @@ def llc_of(arguments: Namespace, name: str | None) -> "Llc | None":
     from ifcvt.llvm import driver, releases
 
     seconds = arguments.timeout or driver.DEFAULT_SECONDS
-    return driver.Llc(releases.find(name), arguments.stage, tuple(arguments.compiler_arguments), seconds)
+    return driver.Llc(
+        releases.find(name), arguments.stage, tuple(arguments.compiler_arguments), seconds
+    )
 
 
 def request_of(arguments: Namespace) -> "Request":
@@ -57,7 +59,9 @@ def request_of(arguments: Namespace) -> "Request":
     options += [word for shape in arguments.disable for word in ("--disable", shape)]
     if arguments.fault and (arguments.llc or getattr(arguments, "after", None)):
         raise InputError("--fault changes our own passes, which do not run here")
-    return Request(target_of(arguments), arguments.function, llc_of(arguments, arguments.llc), tuple(options))
+    return Request(
+        target_of(arguments), arguments.function, llc_of(arguments, arguments.llc), tuple(options)
+    )
 
 
 def functions_of(arguments: Namespace) -> Iterator[Function]:

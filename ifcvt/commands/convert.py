@@ -22,7 +22,9 @@ class _FaultyPassError(Exception):
     pass
 
 
-def _convert_each(pipeline: Pipeline, only: str | None, task: list[Unread]) -> tuple[str, list[str]]:
+def _convert_each(
+    pipeline: Pipeline, only: str | None, task: list[Unread]
+) -> tuple[str, list[str]]:
     """The MIR, and the explanations."""
     texts, notes = [], []
     for unread in task:
@@ -31,12 +33,20 @@ def _convert_each(pipeline: Pipeline, only: str | None, task: list[Unread]) -> t
             try:
                 conversion = pipeline.run(function)
             except (ContractError, VerifierError) as error:
-                raise _FaultyPassError(f"{function.file}:{function.line}: {function.name}: {error}") from None
+                raise _FaultyPassError(
+                    f"{function.file}:{function.line}: {function.name}: {error}"
+                ) from None
             function = conversion.function
-            for each in sorted(conversion.decisions, key=lambda each: each.line) if pipeline.explain else ():
-                notes.append(f"{function.file}:{each.line or function.line}: {function.name}: {each}")
+            for each in (
+                sorted(conversion.decisions, key=lambda each: each.line) if pipeline.explain else ()
+            ):
+                notes.append(
+                    f"{function.file}:{each.line or function.line}: {function.name}: {each}"
+                )
         text = unread.text if isinstance(unread, Document) and function is original else ""
-        texts.append(text if text.startswith("---") and text.endswith("\n") else function_text(function))
+        texts.append(
+            text if text.startswith("---") and text.endswith("\n") else function_text(function)
+        )
     return "".join(texts), notes
 
 
@@ -46,7 +56,11 @@ def _converted(path: str, arguments: Namespace, executor: Executor) -> str:
         source.named(arguments.function)
     work = partial(_convert_each, pipeline_of(arguments), arguments.function)
     tasks = list(in_tasks(source.functions.values(), size_of))
-    answers = executor.map(work, tasks) if len(tasks) > 1 and executor.jobs > 1 else ((each, work(each)) for each in tasks)
+    answers = (
+        executor.map(work, tasks)
+        if len(tasks) > 1 and executor.jobs > 1
+        else ((each, work(each)) for each in tasks)
+    )
     pieces = [source.preamble]
     with Progress(len(tasks)) as progress:
         for _, answer in answers:

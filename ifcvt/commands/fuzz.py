@@ -30,11 +30,15 @@ _NOT_IN_A_PASS = ("phi-in-order", "shared-recurrence")
 
 def _pipelines(arguments: Namespace) -> tuple[Pipeline, ...]:
     if arguments.fault in _NOT_IN_A_PASS:
-        raise InputError(f"the fault {arguments.fault} is in an analysis, and changes no code: try 'ifcvt test'")
+        raise InputError(
+            f"the fault {arguments.fault} is in an analysis, and changes no code: try 'ifcvt test'"
+        )
     passes = arguments.passes or _PASS_OF_FAULT.get(arguments.fault, "if-converter")
     costs = ["speed", "size", "none"] if "if-converter" in passes else ["auto"]
     return tuple(
-        pipeline_for([passes], cost, arguments.disable, arguments.fault, verify_each=arguments.verify_each)
+        pipeline_for(
+            [passes], cost, arguments.disable, arguments.fault, verify_each=arguments.verify_each
+        )
         for cost in ([arguments.cost] if arguments.cost else costs)
     )
 
@@ -56,7 +60,9 @@ def _plan(arguments: Namespace) -> Plan:
     originals = [each for each in originals if size_of(each) <= _LARGEST_TO_MUTATE] or originals
     if arguments.mutate and not originals:
         raise InputError(f"there is no function named {arguments.function}", arguments.mutate)
-    return Plan(arguments.seed, target, llc, _pipelines(arguments), tuple(originals), arguments.from_c)
+    return Plan(
+        arguments.seed, target, llc, _pipelines(arguments), tuple(originals), arguments.from_c
+    )
 
 
 def _open(arguments: Namespace, plan: Plan) -> Campaign:
@@ -64,8 +70,21 @@ def _open(arguments: Namespace, plan: Plan) -> Campaign:
     folder.mkdir(parents=True, exist_ok=True)
     ours = f"ifcvt {','.join(plan.pipelines[0].passes)} {arguments.fault or ''}".strip()
     subject = f"{plan.llc.release} {plan.llc.stage}" if plan.llc else ours
-    names = ("seed", "triple", "cpu", "restrict_it", "cost", "disable", "mutate", "function", "from_c", "compiler_arguments")
-    way = " ".join(f"{name}={getattr(arguments, name)}" for name in names if getattr(arguments, name))
+    names = (
+        "seed",
+        "triple",
+        "cpu",
+        "restrict_it",
+        "cost",
+        "disable",
+        "mutate",
+        "function",
+        "from_c",
+        "compiler_arguments",
+    )
+    way = " ".join(
+        f"{name}={getattr(arguments, name)}" for name in names if getattr(arguments, name)
+    )
     return Campaign(folder, subject, way)
 
 
@@ -90,8 +109,18 @@ def main(arguments: Namespace) -> int:
     spare_the_collector()
     plan = _plan(arguments)
     campaign = _open(arguments, plan)
-    seconds = arguments.seconds if arguments.seconds is not None else None if arguments.functions else _DEFAULT_SECONDS
-    began, first, earlier = time.monotonic(), campaign.progress.batches, campaign.progress.counts["functions"]
+    seconds = (
+        arguments.seconds
+        if arguments.seconds is not None
+        else None
+        if arguments.functions
+        else _DEFAULT_SECONDS
+    )
+    began, first, earlier = (
+        time.monotonic(),
+        campaign.progress.batches,
+        campaign.progress.counts["functions"],
+    )
     rate = 0.0
 
     def tasks() -> Iterator[tuple[int, Known]]:
@@ -101,7 +130,10 @@ def main(arguments: Namespace) -> int:
             yield number, campaign.known
 
     try:
-        with executor_for(arguments.jobs, arguments.scheduler) as executor, Progress(seconds) as progress:
+        with (
+            executor_for(arguments.jobs, arguments.scheduler) as executor,
+            Progress(seconds) as progress,
+        ):
             for _, report in executor.map(partial(run_batch, plan), tasks(), ahead=2):
                 for entry in campaign.record(report or Report(Counter(batches_lost=1))):
                     progress.clear()
@@ -115,5 +147,9 @@ def main(arguments: Namespace) -> int:
         done = campaign.progress
         totals = {"functions": 0, "converted": 0, **done.counts, "findings": len(campaign.entries)}
         totals |= {"batches": done.batches, "per_second": round(rate)}
-        print(json.dumps({**totals, "shapes": done.shapes}) if arguments.json else _status(campaign, rate))
+        print(
+            json.dumps({**totals, "shapes": done.shapes})
+            if arguments.json
+            else _status(campaign, rate)
+        )
     return FAILED if campaign.entries else OK

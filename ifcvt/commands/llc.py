@@ -37,7 +37,11 @@ def main(words: Sequence[str]) -> int:
     converted = []
     for function in module.functions:
         try:
-            faults = [each for each in verify(function) if not each.tolerated] if pipeline.verify_each else []
+            faults = (
+                [each for each in verify(function) if not each.tolerated]
+                if pipeline.verify_each
+                else []
+            )
             if faults:
                 raise VerifierError("reading", faults[0])
             converted.append(pipeline.run(function).function)

@@ -5,8 +5,7 @@ from itertools import repeat
 
 from backend.errors import InputError
 from backend.mir.model import Function
-from emulator.verdict import Settings
-from emulator.verdict import Verdict
+from emulator.verdict import Settings, Verdict
 from ifcvt.cases import fixture_text
 from ifcvt.checking import Checker
 from ifcvt.commands.common import pipeline_of, request_of
@@ -22,7 +21,9 @@ from ifcvt.sources import read_input
 
 
 def _size_text(function: Function) -> str:
-    return f"{len(function.blocks):,} blocks, {sum(1 for _ in function.instructions()):,} instructions"
+    return (
+        f"{len(function.blocks):,} blocks, {sum(1 for _ in function.instructions()):,} instructions"
+    )
 
 
 def main(arguments: Namespace) -> int:
@@ -37,11 +38,15 @@ def main(arguments: Namespace) -> int:
         if result.judgement.verdict is Verdict.MISCOMPILED:
             failing.append(portable(read_input(item.before)))
     if not failing:
-        raise InputError("nothing in it is miscompiled, so there is nothing to reduce", arguments.input)
+        raise InputError(
+            "nothing in it is miscompiled, so there is nothing to reduce", arguments.input
+        )
 
     llc = request.llc
     if llc and not arguments.input.endswith((".mir", ".txt", ".ll", "-")):
-        llc = replace(llc, extra=())  # they were clang's, and the function's target now says the same
+        llc = replace(
+            llc, extra=()
+        )  # they were clang's, and the function's target now says the same
     oracle = Oracle(llc and replace(llc, most_crashes=2), pipeline)
     failing.sort(key=lambda each: len(list(each.instructions())))
     trials = zip(failing, oracle.trials(failing, repeat(settings)), strict=True)
@@ -50,9 +55,15 @@ def main(arguments: Namespace) -> int:
         cause = f"{original.name} is miscompiled only together with its IR module or its frame"
         raise InputError(cause, arguments.input)
     with Progress() as progress:
-        reducer = Reducer(oracle, trial, on_progress=lambda now: progress.update(0, _size_text(now)))
+        reducer = Reducer(
+            oracle, trial, on_progress=lambda now: progress.update(0, _size_text(now))
+        )
         reduced = oracle.trial(reducer.run().before, Settings(arguments.seed))
-    write_text(arguments.output, fixture_text(oracle, reduced if reduced.judgement.kind else reducer.best))
-    summary = f"{_size_text(trial.before)} -> {_size_text(reduced.before)} ({reducer.tried:,} candidates)"
+    write_text(
+        arguments.output, fixture_text(oracle, reduced if reduced.judgement.kind else reducer.best)
+    )
+    summary = (
+        f"{_size_text(trial.before)} -> {_size_text(reduced.before)} ({reducer.tried:,} candidates)"
+    )
     print(printable(f"{original.name}: {summary}"), file=sys.stderr)
     return OK

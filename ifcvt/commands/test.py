@@ -20,8 +20,15 @@ _STYLES = {"passed": "green", "failed": "bold red", "unknown": "yellow"}
 
 
 def _show(outcome: Outcome, status: str) -> None:
-    heading = [(f"{outcome.file}: ", ""), (outcome.name, "bold"), (": ", ""), (status, _STYLES[status])]
-    text.show([heading, *([[(textwrap.indent(outcome.report, "  "), "")], []] if outcome.report else [])])
+    heading = [
+        (f"{outcome.file}: ", ""),
+        (outcome.name, "bold"),
+        (": ", ""),
+        (status, _STYLES[status]),
+    ]
+    text.show(
+        [heading, *([[(textwrap.indent(outcome.report, "  "), "")], []] if outcome.report else [])]
+    )
 
 
 def main(arguments: Namespace) -> int:
@@ -29,8 +36,17 @@ def main(arguments: Namespace) -> int:
         raise InputError("--fault changes our own passes, which do not run here")
     parts_with(arguments.fault)
     release = releases.find(arguments.llc) if arguments.llc else None
-    runner = Runner(target_of(arguments), arguments.function, release, arguments.fault, arguments.seed, arguments.update)
-    files = list(dict.fromkeys(each for path in arguments.paths for each in files_under(path, (".mir",))))
+    runner = Runner(
+        target_of(arguments),
+        arguments.function,
+        release,
+        arguments.fault,
+        arguments.seed,
+        arguments.update,
+    )
+    files = list(
+        dict.fromkeys(each for path in arguments.paths for each in files_under(path, (".mir",)))
+    )
     counts: Counter[str] = Counter()
     errors = 0
     with executor_for(arguments.jobs) as executor, Progress(len(files)) as progress:

@@ -21,8 +21,9 @@ def main(arguments: Namespace) -> int:
         with suppress(AssemblerMissingError):
             faults += invalid_operands(Program(function))
         for fault in faults:
+            place = f"{function.file}:{fault.line or function.line}"
             level = "warning" if fault.tolerated else fault.kind
-            print(printable(f"{function.file}:{fault.line or function.line}: {function.name}: {level}: {fault}"))
+            print(printable(f"{place}: {function.name}: {level}: {fault}"))
         total += 1
         failed += any(not fault.tolerated for fault in faults)
     print(f"{total:,} function{'s' * (total != 1)} verified, {failed:,} with faults")

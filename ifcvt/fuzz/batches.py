@@ -13,8 +13,7 @@ from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline
-from emulator.verdict import Settings
-from emulator.verdict import Verdict
+from emulator.verdict import Settings, Verdict
 from ifcvt.cases import fixture_text, llc_flags
 from ifcvt.fuzz import c_functions
 from ifcvt.fuzz.causes import Cause, cause_of, traits
@@ -71,13 +70,19 @@ Known = tuple[tuple[Cause, int], ...]  # each with how often a reduction has end
 def _from_c(plan: Plan, random: Random) -> list[tuple[Function, str]]:
     assert plan.llc
     flags = c_functions.clang_flags(random, plan.target.triple, plan.target.cpu)
-    sources = {f"f{index}": c_functions.c_function(f"f{index}", random) for index in range(_C_BATCH_SIZE)}
+    sources = {
+        f"f{index}": c_functions.c_function(f"f{index}", random) for index in range(_C_BATCH_SIZE)
+    }
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
         path = Path(folder, "batch.c")
         path.write_text(c_functions.PRELUDE + "".join(sources.values()))
         pairs = replace(plan.llc, seconds=60).on_c([*flags, str(path)], "generated C", Target())
     heading = f"// clang {shlex.join(flags)}\n{c_functions.PRELUDE}"
-    return [(portable(read_input(each)), heading + sources[each.name]) for each, _ in pairs if each.name in sources]
+    return [
+        (portable(read_input(each)), heading + sources[each.name])
+        for each, _ in pairs
+        if each.name in sources
+    ]
 
 
 def functions_of(plan: Plan, random: Random) -> list[tuple[Function, str]]:
@@ -89,22 +94,35 @@ def functions_of(plan: Plan, random: Random) -> list[tuple[Function, str]]:
         count = max(8, BATCH_SIZE * 20 // max(20, *(size(each)[0] for each in originals)))
         mutants = (valid_mutant(random.choice(originals), random) for _ in range(count))
         return [(each, "") for each in mutants if each]
-    profile = random_profile(random, plan.target, only_thumb=bool(plan.llc and plan.llc.stage == "thumb2-it"))
-    wants_ssa = not plan.llc and any(_SSA_PASSES.intersection(each.passes) for each in plan.pipelines)
+    profile = random_profile(
+        random, plan.target, only_thumb=bool(plan.llc and plan.llc.stage == "thumb2-it")
+    )
+    wants_ssa = not plan.llc and any(
+        _SSA_PASSES.intersection(each.passes) for each in plan.pipelines
+    )
     return [
-        (generate_ssa(profile, random) if wants_ssa and index % 2 else generate(profile, random), "")
+        (
+            generate_ssa(profile, random) if wants_ssa and index % 2 else generate(profile, random),
+            "",
+        )
         for index in range(BATCH_SIZE)
     ]
 
 
 def _files(oracle: Oracle, reduced: Trial, cause: Cause, source: str) -> dict[str, str]:
     """None at all if the failure does not repeat, as when a busy machine made llc seem to hang."""
-    patient = replace(oracle, llc=oracle.llc and replace(oracle.llc, seconds=10 * oracle.llc.seconds))
+    patient = replace(
+        oracle, llc=oracle.llc and replace(oracle.llc, seconds=10 * oracle.llc.seconds)
+    )
     trial = patient.trial(renamed(reduced.before, "f"), Settings())
     if not trial.judgement.kind:
         return {}
     judgement, llc = trial.judgement, oracle.llc
-    case = {"summary": str(cause), "kind": str(judgement.kind), "llc_args": llc_flags(oracle, trial)}
+    case = {
+        "summary": str(cause),
+        "kind": str(judgement.kind),
+        "llc_args": llc_flags(oracle, trial),
+    }
     if llc:
         case |= {"fails_on": [llc.release.version], "bad_from": llc.release.version}
     if judgement.witness:
@@ -123,7 +141,9 @@ def _files(oracle: Oracle, reduced: Trial, cause: Cause, source: str) -> dict[st
 def _novelty(trial: Trial, known: Known) -> float:
     """How likely a reduction is to end somewhere new."""
     how, features = symptom(trial.judgement), traits(trial.before)
-    return 1 / (1 + sum(count for cause, count in known if cause.may_explain(how, features))) ** 1.3
+    return float(
+        1 / (1 + sum(count for cause, count in known if cause.may_explain(how, features))) ** 1.3
+    )
 
 
 def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
@@ -135,7 +155,9 @@ def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
     failures = []
     converted = set()
     for oracle in plan.oracles:
-        settings = [replace(QUICKLY, runs_when_proved=not index % _RUN_ONE_IN) for index in range(len(made))]
+        settings = [
+            replace(QUICKLY, runs_when_proved=not index % _RUN_ONE_IN) for index in range(len(made))
+        ]
         for index, trial in enumerate(oracle.trials(functions, settings)):
             verdict = trial.judgement.verdict
             report.counts[verdict] += 1
@@ -146,12 +168,16 @@ def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
                 failures.append((oracle, trial, made[index][1]))
     report.counts["converted"] = len(converted)
     for _ in range(_MOST_REDUCTIONS if failures else 0):
-        oracle, trial, source = max(failures, key=lambda each: (_novelty(each[1], known), -size(each[1].before)[0]))
+        oracle, trial, source = max(
+            failures, key=lambda each: (_novelty(each[1], known), -size(each[1].before)[0])
+        )
         if random.random() > _novelty(trial, known):
             break
         reduced = Reducer(oracle, trial).run()
         cause = cause_of(oracle, reduced)
         is_new = not any(each.is_like(cause) for each, _ in known)
-        report.findings.append(Finding(cause, _files(oracle, reduced, cause, source) if is_new else {}))
+        report.findings.append(
+            Finding(cause, _files(oracle, reduced, cause, source) if is_new else {})
+        )
         known += ((cause, 8),)
     return report

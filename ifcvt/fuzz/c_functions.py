@@ -20,7 +20,18 @@ class _Writer:
 
     def value(self) -> str:
         number = self.random.choice((0, 1, 3, 7, 200, 4096, -1))
-        forms = ("a", "b", f"{number}", f"{number}", f"a + {number}", "a - b", "b << 2", "q[1]", "p[0]", "a ^ b")
+        forms = (
+            "a",
+            "b",
+            f"{number}",
+            f"{number}",
+            f"a + {number}",
+            "a - b",
+            "b << 2",
+            "q[1]",
+            "p[0]",
+            "a ^ b",
+        )
         return self.random.choice(forms)
 
     def test(self) -> str:
@@ -32,13 +43,29 @@ class _Writer:
 
     def statement(self) -> str:
         slot, value = self.random.randrange(3), self.value()
-        forms = [f"p[{slot}] = {value};", f"q[{slot}] = {value};", f"a = {value};", f"b += {value};"] * 3
-        forms += [f"a = g({value});", f"h({value}, a);", "x += 1.5f;", "global = a;", f"b = a > {value} ? a : b;"]
+        forms = [
+            f"p[{slot}] = {value};",
+            f"q[{slot}] = {value};",
+            f"a = {value};",
+            f"b += {value};",
+        ] * 3
+        forms += [
+            f"a = g({value});",
+            f"h({value}, a);",
+            "x += 1.5f;",
+            "global = a;",
+            f"b = a > {value} ? a : b;",
+        ]
         return self.random.choice([*forms, '__asm__ volatile("nop");', f"a = q[{slot}];"])
 
     def leaving(self) -> str:
         value = self.value()
-        forms = [f"return {value};"] * 3 + [f"return g({value});", "return k(a);", "stop(a);", "goto out;"]
+        forms = [f"return {value};"] * 3 + [
+            f"return g({value});",
+            "return k(a);",
+            "stop(a);",
+            "goto out;",
+        ]
         return self.random.choice([*forms, "__builtin_trap();", "__builtin_unreachable();"])
 
     def arm(self, depth: int) -> str:
@@ -57,7 +84,9 @@ class _Writer:
             return f"while (p[2] && {test}) {self.arm(depth)}"
         if roll < 0.3:
             test += f" {self.random.choice(('&&', '||'))} {self.random.choice(self.tests)}"
-        return f"if ({test}) {self.arm(depth)}" + f" else {self.arm(depth)}" * (self.random.random() < 0.65)
+        return f"if ({test}) {self.arm(depth)}" + f" else {self.arm(depth)}" * (
+            self.random.random() < 0.65
+        )
 
 
 def c_function(name: str, random: Random) -> str:
@@ -70,7 +99,9 @@ def c_function(name: str, random: Random) -> str:
 def clang_flags(random: Random, triple: str, cpu: str) -> list[str]:
     cpu = cpu or random.choice(_CPUS)
     is_microcontroller = cpu.startswith("cortex-m")
-    is_thumb = triple.startswith("thumb") if triple else is_microcontroller or random.random() < 0.65
+    is_thumb = (
+        triple.startswith("thumb") if triple else is_microcontroller or random.random() < 0.65
+    )
     triple = triple or ("thumbv7em-none-eabihf" if is_microcontroller else "armv7a-linux-gnueabihf")
     level = random.choice(("-O2", "-Os", "-Oz"))
     return [f"--target={triple}", f"-mcpu={cpu}", "-mthumb" if is_thumb else "-marm", level]

@@ -51,12 +51,20 @@ class Campaign:
         try:
             record = json.loads(read_text(path))
             if record["format"] != FORMAT:
-                raise InputError(f"its format is {record['format']}, and this release reads {FORMAT}", path)
+                raise InputError(
+                    f"its format is {record['format']}, and this release reads {FORMAT}", path
+                )
             for way, each in record["ways"].items():
-                self.ways[way] = Progress(int(each["batches"]), Counter(each["counts"]), Counter(each["shapes"]))
+                self.ways[way] = Progress(
+                    int(each["batches"]), Counter(each["counts"]), Counter(each["shapes"])
+                )
             for subject, entries in record["findings"].items():
                 self.subjects[subject] = [
-                    Entry(each["folder"], Cause(each["symptom"], tuple(each["shapes"]), tuple(each["traits"])), each["count"])
+                    Entry(
+                        each["folder"],
+                        Cause(each["symptom"], tuple(each["shapes"]), tuple(each["traits"])),
+                        each["count"],
+                    )
                     for each in entries
                 ]
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -67,7 +75,10 @@ class Campaign:
             "format": FORMAT,
             "ways": {way: vars(progress) for way, progress in self.ways.items()},
             "findings": {
-                subject: [{"folder": each.folder, "count": each.count, **asdict(each.cause)} for each in entries]
+                subject: [
+                    {"folder": each.folder, "count": each.count, **asdict(each.cause)}
+                    for each in entries
+                ]
                 for subject, entries in self.subjects.items()
             },
         }
@@ -84,7 +95,10 @@ class Campaign:
             path = self.folder / (stem if number == 1 else f"{stem}-{number}")
             if not path.exists():
                 write_folder(path, files)
-            elif not (path / "input.mir").is_file() or read_text(str(path / "input.mir")) != files["input.mir"]:
+            elif (
+                not (path / "input.mir").is_file()
+                or read_text(str(path / "input.mir")) != files["input.mir"]
+            ):
                 continue
             break
         return path.name
@@ -93,13 +107,17 @@ class Campaign:
         """Count the next batch. Returns the findings that are new."""
         new = []
         for finding in report.findings:
-            if known := next((each for each in self.entries if each.cause.is_like(finding.cause)), None):
+            if known := next(
+                (each for each in self.entries if each.cause.is_like(finding.cause)), None
+            ):
                 known.count += 1
             elif finding.files:
                 new.append(Entry(self._store(finding.cause, finding.files), finding.cause))
                 self.entries.append(new[-1])
         done = self.progress
-        self.progress = Progress(done.batches + 1, done.counts + report.counts, done.shapes + report.shapes)
+        self.progress = Progress(
+            done.batches + 1, done.counts + report.counts, done.shapes + report.shapes
+        )
         self.ways[self.way] = self.progress
         self.save()
         return new

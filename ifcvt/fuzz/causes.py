@@ -57,12 +57,18 @@ class Cause:
         if self.kind != _kind_of(other_symptom):
             return False
         # With a feature to go by, the wording of the symptom does not matter.
-        is_covered = other_traits.issuperset(self.traits) and bool(self.traits or self.symptom == other_symptom)
+        is_covered = other_traits.issuperset(self.traits) and bool(
+            self.traits or self.symptom == other_symptom
+        )
         return is_covered or bool(_RARE_TRAITS & other_traits & set(self.traits))
 
     def is_like(self, other: "Cause") -> bool:
-        wider, narrower = sorted((self, other), key=lambda each: len(each.traits) + len(each.shapes))
-        same_shapes = wider.shapes == narrower.shapes or bool(set(wider.shapes) & set(narrower.shapes))
+        wider, narrower = sorted(
+            (self, other), key=lambda each: len(each.traits) + len(each.shapes)
+        )
+        same_shapes = wider.shapes == narrower.shapes or bool(
+            set(wider.shapes) & set(narrower.shapes)
+        )
         same_shapes |= "branch after a conditional exit" in set(wider.traits) & set(narrower.traits)
         return same_shapes and wider.may_explain(narrower.symptom, set(narrower.traits))
 
@@ -103,22 +109,37 @@ def traits(function: Function) -> set[str]:
     target = function.target
     tables = [_instruction_traits(each.op) for each in function.instructions()]
     tables += map(_block_traits, function.blocks)
-    tables.append({"swift": target.cpu == "swift", "restrict-it": target.restrict_it, "isSSA: false": not function.is_ssa})
+    tables.append(
+        {
+            "swift": target.cpu == "swift",
+            "restrict-it": target.restrict_it,
+            "isSSA: false": not function.is_ssa,
+        }
+    )
     tables.append({"pointless branch": pointless_branch_count(function)})
     return {name for table in tables for name, holds in table.items() if holds}
 
 
 def _without(oracle: Oracle, shapes: tuple[str, ...]) -> Oracle:
     if llc := oracle.llc:
-        return replace(oracle, llc=replace(llc, extra=(*llc.extra, *(f"-disable-ifcvt-{each}" for each in shapes))))
+        return replace(
+            oracle,
+            llc=replace(llc, extra=(*llc.extra, *(f"-disable-ifcvt-{each}" for each in shapes))),
+        )
     options = oracle.pipeline.options
     disabled = options.disabled | {*shapes, *["triangle-false-rev"] * ("triangle" in shapes)}
-    return replace(oracle, pipeline=replace(oracle.pipeline, options=replace(options, disabled=disabled)))
+    return replace(
+        oracle, pipeline=replace(oracle.pipeline, options=replace(options, disabled=disabled))
+    )
 
 
 def cause_of(oracle: Oracle, reduced: Trial) -> Cause:
     how = symptom(reduced.judgement)
-    converts = oracle.llc.stage == "if-converter" if oracle.llc else "if-converter" in oracle.pipeline.passes
+    converts = (
+        oracle.llc.stage == "if-converter"
+        if oracle.llc
+        else "if-converter" in oracle.pipeline.passes
+    )
     shapes = [
         name
         for name, family in (_SHAPE_FAMILIES.items() if converts else ())

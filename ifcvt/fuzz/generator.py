@@ -77,7 +77,9 @@ class _Builder:
         """A way for an arm to end: its last instructions, and its terminators."""
         words, other = self.words, self.somewhere()
         if self.chance("several-terminators", 0.3):
-            return self.compare(0.6), _Ending([self.conditional(other), self.conditional(self.somewhere())], join)
+            return self.compare(0.6), _Ending(
+                [self.conditional(other), self.conditional(self.somewhere())], join
+            )
         if self.chance("conditional-returns", 0.3):
             returning = words.returning(f"{words.condition()}, $cpsr")
             more = [self.conditional(other)] * (self.random.random() < 0.2)
@@ -87,7 +89,9 @@ class _Builder:
             return [], _Ending([(f"{opcode} {words.register()}, %bb.{{}}", other)], join)
         if self.chance("jump-tables", 0.2):
             entries = self.tables[len(self.tables)] = [join, other, self.somewhere()]
-            return [], _Ending([(words.table_jump(len(self.tables) - 1), None)], None, entries.copy())
+            return [], _Ending(
+                [(words.table_jump(len(self.tables) - 1), None)], None, entries.copy()
+            )
         roll = self.random.random()
         if roll < 0.25:
             return self.compare(0.6), _Ending([self.conditional(other)], join)
@@ -103,10 +107,17 @@ class _Builder:
         first, (last, ending) = self.code(0, 1), self.ending(join)
         last = self.code(0, 2) + last
         other = ending.copy()
-        if len(other.terminators) == 1 and "Bcc" in other.terminators[0][0] and self.random.random() < 0.4:
+        if (
+            len(other.terminators) == 1
+            and "Bcc" in other.terminators[0][0]
+            and self.random.random() < 0.4
+        ):
             text, target = other.terminators[0]
             assert other.then is not None and target is not None
-            other.terminators, other.then = [self.conditional(other.then, int(text.split(", ")[1]) ^ 1)], target
+            other.terminators, other.then = (
+                [self.conditional(other.then, int(text.split(", ")[1]) ^ 1)],
+                target,
+            )
         return (
             self.block(first + self.code(0, 2) + last, ending),
             self.block(first + self.code(1, 2) + last, other),
@@ -121,7 +132,9 @@ class _Builder:
         else:
             ways = self.arm(join, depth), join
         taken, otherwise = ways if self.random.random() < 0.5 else ways[::-1]
-        return self.block(self.code(0, 1) + self.compare(0.75), _Ending([self.conditional(taken)], otherwise))
+        return self.block(
+            self.code(0, 1) + self.compare(0.75), _Ending([self.conditional(taken)], otherwise)
+        )
 
     def bend_edges(self) -> None:
         for number, ending in enumerate(self.endings):
@@ -131,7 +144,10 @@ class _Builder:
                 ending.then = self.random.randrange(reach)
             if reach and ending.terminators and self.random.random() < 0.08:
                 text, target = ending.terminators[0]
-                ending.terminators[0] = text, None if target is None else self.random.randrange(reach)
+                ending.terminators[0] = (
+                    text,
+                    None if target is None else self.random.randrange(reach),
+                )
 
     def drop_pointless_branches(self) -> None:
         for ending in self.endings:
@@ -143,7 +159,11 @@ class _Builder:
         reached, pending = {entry}, [entry]
         while pending:
             ending = self.endings[pending.pop()]
-            targets = [*(target for _, target in ending.terminators), ending.then, *ending.may_jump_to]
+            targets = [
+                *(target for _, target in ending.terminators),
+                ending.then,
+                *ending.may_jump_to,
+            ]
             fresh = {each for each in targets if each is not None} - reached
             reached |= fresh
             pending += fresh
@@ -159,20 +179,33 @@ class _Builder:
         for number, old in enumerate(order):
             ending, lines = self.endings[old], self.bodies[old].copy()
             targets = [numbers[target] for _, target in ending.terminators if target is not None]
-            lines += [text if target is None else text.format(numbers[target]) for text, target in ending.terminators]
+            lines += [
+                text if target is None else text.format(numbers[target])
+                for text, target in ending.terminators
+            ]
             if ending.then is not None:
                 targets.append(numbers[ending.then])
                 if targets[-1] != number + 1 or self.random.random() < 0.1:
                     lines.append(self.words.jump(targets[-1]))
             if self.chance("debug", 0.15):
                 lines.insert(self.random.randint(0, len(self.bodies[old])), self.words.debug())
-            successors = list(dict.fromkeys(targets + [numbers[each] for each in ending.may_jump_to]))
+            successors = list(
+                dict.fromkeys(targets + [numbers[each] for each in ending.may_jump_to])
+            )
             block = Block(number, [*map(_parsed, lines)], successors)
             if len(successors) > 1 and self.chance("probabilities", 0.7):
                 block.weights = [self.random.choice((1, 30, 30, 1000)) for _ in successors]
             blocks.append(block)
-        used = {each.op.jump_tables[0] for block in blocks for each in block.instructions[-1:] if "j" in each.op.kinds}
-        tables = {table: [numbers[each] for each in entries] if table in used else [] for table, entries in self.tables.items()}
+        used = {
+            each.op.jump_tables[0]
+            for block in blocks
+            for each in block.instructions[-1:]
+            if "j" in each.op.kinds
+        }
+        tables = {
+            table: [numbers[each] for each in entries] if table in used else []
+            for table, entries in self.tables.items()
+        }
         return blocks, tables if used else {}
 
     def function(self) -> Function:
@@ -190,8 +223,14 @@ class _Builder:
         if len(blocks) > 1 and self.chance("address-taken", 0.5):
             self.random.choice(blocks[1:]).attributes = ("address-taken",)
         small = self.chance("size", 0.7)
-        target = replace(self.profile.target, optimise_for_size=small, minimise_size=small and self.random.random() < 0.7)
-        function = Function("f", blocks, tables, target=target, is_ssa=not self.chance("not-ssa", 0.8))
+        target = replace(
+            self.profile.target,
+            optimise_for_size=small,
+            minimise_size=small and self.random.random() < 0.7,
+        )
+        function = Function(
+            "f", blocks, tables, target=target, is_ssa=not self.chance("not-ssa", 0.8)
+        )
         define_flags_where_needed(function, _parsed(self.words.comparisons[0]))
         recompute_liveness(function)
         if "lane-masks" in self.profile:
@@ -224,7 +263,9 @@ def _name_lanes_by_mask(function: Function, random: Random) -> None:
         if singles and random.random() < 0.5:
             number = int((name := random.choice(singles))[1:])
             names = [each for each in block.live_ins.names if each != name]
-            block.live_ins = LiveIns((*names, f"q{number // 4}:{4 << number % 4:#010x}"), block.live_ins.units)
+            block.live_ins = LiveIns(
+                (*names, f"q{number // 4}:{4 << number % 4:#010x}"), block.live_ins.units
+            )
 
 
 def generate(profile: Profile, random: Random) -> Function:

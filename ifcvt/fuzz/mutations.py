@@ -60,54 +60,89 @@ def _under(instruction: Instruction, condition: int) -> list[Instruction]:
 
 
 @_editing(lambda op: op.condition != AL)
-def invert_predicate(instruction: Instruction, _function: Function, _random: Random) -> list[Instruction]:
+def invert_predicate(
+    instruction: Instruction, _function: Function, _random: Random
+) -> list[Instruction]:
     return _under(instruction, opposite(instruction.op.condition))
 
 
 @_editing(lambda op: op.condition != AL)
-def change_predicate(instruction: Instruction, _function: Function, random: Random) -> list[Instruction]:
+def change_predicate(
+    instruction: Instruction, _function: Function, random: Random
+) -> list[Instruction]:
     return _under(instruction, (instruction.op.condition + random.randrange(1, AL)) % AL)
 
 
 @_editing(lambda op: op.condition != AL and op.flow in (Flow.NEXT, Flow.CALL))
-def drop_predicate(instruction: Instruction, _function: Function, _random: Random) -> list[Instruction]:
+def drop_predicate(
+    instruction: Instruction, _function: Function, _random: Random
+) -> list[Instruction]:
     return _under(instruction, AL)
 
 
-@_editing(lambda op: op.condition == AL and op.flow is Flow.NEXT and op.predicate_index is not None and op.row.guard is Guard.ALLOWED)
-def add_predicate(instruction: Instruction, _function: Function, random: Random) -> list[Instruction]:
+@_editing(
+    lambda op: (
+        op.condition == AL
+        and op.flow is Flow.NEXT
+        and op.predicate_index is not None
+        and op.row.guard is Guard.ALLOWED
+    )
+)
+def add_predicate(
+    instruction: Instruction, _function: Function, random: Random
+) -> list[Instruction]:
     return _under(instruction, random.randrange(AL))
 
 
 @_editing(lambda _op: True)
-def delete_instruction(_instruction: Instruction, _function: Function, _random: Random) -> list[Instruction]:
+def delete_instruction(
+    _instruction: Instruction, _function: Function, _random: Random
+) -> list[Instruction]:
     return []
 
 
 @_editing(lambda op: not op.is_terminator and op.row.copyable)
-def repeat_instruction(instruction: Instruction, _function: Function, _random: Random) -> list[Instruction]:
+def repeat_instruction(
+    instruction: Instruction, _function: Function, _random: Random
+) -> list[Instruction]:
     return [instruction, instruction]
 
 
 @_editing(lambda op: op.flow in (Flow.BRANCH, Flow.ZERO_BRANCH))
-def retarget_branch(instruction: Instruction, function: Function, random: Random) -> list[Instruction]:
+def retarget_branch(
+    instruction: Instruction, function: Function, random: Random
+) -> list[Instruction]:
     target = random.choice(function.blocks[1:] or function.blocks).number
     return [instruction.retargeted(lambda _: target)]
 
 
 def _changeable(op: Operation) -> list[int]:
     tied = {index for pair in op.row.tied for index in pair}
-    numbers = [span.start + (field.name[0] == "[") for field, span in op.row.spans if field.name in _NUMBERS]
-    registers = [span.start for field, span in op.row.spans if field.name in ("r", "r=", "r|stack", "[r+i]")]
-    registers = [index for index in registers if op.kinds[index] == "r" and op.values[index] not in ("sp", "pc")]
-    return [index for index in numbers + registers if index not in tied and "D" not in op.opcode[-3:]]
+    numbers = [
+        span.start + (field.name[0] == "[")
+        for field, span in op.row.spans
+        if field.name in _NUMBERS
+    ]
+    registers = [
+        span.start for field, span in op.row.spans if field.name in ("r", "r=", "r|stack", "[r+i]")
+    ]
+    registers = [
+        index
+        for index in registers
+        if op.kinds[index] == "r" and op.values[index] not in ("sp", "pc")
+    ]
+    return [
+        index for index in numbers + registers if index not in tied and "D" not in op.opcode[-3:]
+    ]
 
 
 _NUMBERS = ("arm_const", "t2_const", "imm", "[r+i]", "[r+4i]")
 
 
 @_editing(lambda op: op.flow is Flow.NEXT and _changeable(op))
-def change_operand(instruction: Instruction, _function: Function, random: Random) -> list[Instruction]:
+def change_operand(
+    instruction: Instruction, _function: Function, random: Random
+) -> list[Instruction]:
     operands = list(instruction.op.operands)
     index = random.choice(_changeable(instruction.op))
     old = operands[index]
@@ -125,7 +160,9 @@ def swap_instructions(function: Function, random: Random) -> bool:
         return False
     block, index, _ = place
     code = block.instructions
-    other = next((at for at in range(index + 1, len(code)) if code[at].op.flow is not Flow.NO_CODE), index)
+    other = next(
+        (at for at in range(index + 1, len(code)) if code[at].op.flow is not Flow.NO_CODE), index
+    )
     if other == index or code[other].op.is_terminator:
         return False
     code[index], code[other] = code[other], code[index]
@@ -135,7 +172,9 @@ def swap_instructions(function: Function, random: Random) -> bool:
 def reorder_blocks(function: Function, random: Random) -> bool:
     blocks = function.blocks
     if len(blocks) > 2:
-        blocks.insert(random.randrange(1, len(blocks)), blocks.pop(random.randrange(1, len(blocks))))
+        blocks.insert(
+            random.randrange(1, len(blocks)), blocks.pop(random.randrange(1, len(blocks)))
+        )
     return len(blocks) > 2
 
 
@@ -152,7 +191,11 @@ def change_constant(function: Function, random: Random) -> bool:
     if function.constants:
         number = random.choice(list(function.constants))
         kind = function.constants[number].partition(" ")[0]
-        value = f"{kind} {random.randrange(2, 99)}.5" if kind in ("float", "double") else f"i32 {random.getrandbits(31)}"
+        value = (
+            f"{kind} {random.randrange(2, 99)}.5"
+            if kind in ("float", "double")
+            else f"i32 {random.getrandbits(31)}"
+        )
         function.constants = function.constants | {number: value}
     return bool(function.constants)
 

@@ -1,13 +1,23 @@
 """The instructions that generated functions are made of, as lines of MIR."""
 
+from collections.abc import Callable
 from random import Random
 
 from ifcvt.fuzz.profile import Profile
 
 ALWAYS = "14, $noreg"
-_CALL_EFFECTS = "csr_aapcs, implicit-def $lr, implicit $sp, implicit $r0, implicit-def $sp, implicit-def $r0"
+_CALL_EFFECTS = (
+    "csr_aapcs, implicit-def $lr, implicit $sp, implicit $r0, implicit-def $sp, implicit-def $r0"
+)
 # Conditions that imply one another come up together, so that subsumption is tried.
-_CONDITION_FAMILIES = ((0, 1), (0, 1), (0, 1, 8, 9), (2, 3, 8, 9), (10, 11, 12, 13), tuple(range(14)))
+_CONDITION_FAMILIES = (
+    (0, 1),
+    (0, 1),
+    (0, 1, 8, 9),
+    (2, 3, 8, 9),
+    (10, 11, 12, 13),
+    tuple(range(14)),
+)
 
 
 class Vocabulary:
@@ -17,12 +27,16 @@ class Vocabulary:
         self.profile, self.random = profile, random
         self.t2 = "t2" * profile.is_thumb
         # A call leaves only its result and the callee-saved registers defined.
-        self.registers = ["$r0", "$r4", "$r5", "$r6"] if "calls" in profile else ["$r0", "$r1", "$r2", "$r3"]
+        self.registers = (
+            ["$r0", "$r4", "$r5", "$r6"] if "calls" in profile else ["$r0", "$r1", "$r2", "$r3"]
+        )
         self.floats = ["$s16", "$s17", "$s18"] if "calls" in profile else ["$s0", "$s1", "$s2"]
         self.conditions = random.choice(_CONDITION_FAMILIES)
         results = self.registers[: 4 if "calls" in profile else random.randint(1, 2)]
-        self.results = "".join(f", implicit {each}" for each in results + self.floats * ("vfp" in profile))
-        makers = [self.plain] * 4 + [self.memory] * 2
+        self.results = "".join(
+            f", implicit {each}" for each in results + self.floats * ("vfp" in profile)
+        )
+        makers: list[Callable[[], str]] = [*[self.plain] * 4, *[self.memory] * 2]
         for feature, maker, weight in (
             ("flag-setting", self.flag_setting, 3),
             ("predicated", self.predicated, 3),
@@ -55,14 +69,21 @@ class Vocabulary:
         return line
 
     def plain(self, predicate: str = ALWAYS) -> str:
-        t2, to, source, number = self.t2, self.register(), self.register(), self.random.randrange(1, 9)
+        t2, to, source, number = (
+            self.t2,
+            self.register(),
+            self.register(),
+            self.random.randrange(1, 9),
+        )
         return self.random.choice(
             (
                 f"{to} = {t2}MOVi {number}, {predicate}, $noreg",
                 f"{to} = {t2}ADDri {to}, {number}, {predicate}, $noreg",
                 f"{to} = {t2}SUBrr {source}, {self.register()}, {predicate}, $noreg",
                 f"{to} = {t2}EORrr {to}, {self.registers[2]}, {predicate}, $noreg",
-                f"{to} = tMOVr {source}, {predicate}" if t2 else f"{to} = MOVr {source}, {predicate}, $noreg",
+                f"{to} = tMOVr {source}, {predicate}"
+                if t2
+                else f"{to} = MOVr {source}, {predicate}, $noreg",
             )
         )
 
@@ -74,13 +95,17 @@ class Vocabulary:
 
     def comparison(self, predicate: str = ALWAYS) -> str:
         if "narrow" in self.profile and self.t2 and self.random.random() < 0.5:
-            return f"tCMPi8 {self.register()}, {self.random.randrange(3)}, {predicate}, implicit-def $cpsr"
-        operands = self.random.choice(("ri {}, 0", "ri {}, 5", "rr {}, {}")).format(*self.random.sample(self.registers, 2))
+            operands = f"{self.register()}, {self.random.randrange(3)}"
+            return f"tCMPi8 {operands}, {predicate}, implicit-def $cpsr"
+        operands = self.random.choice(("ri {}, 0", "ri {}, 5", "rr {}, {}")).format(
+            *self.random.sample(self.registers, 2)
+        )
         return f"{self.t2}CMP{operands}, {predicate}, implicit-def $cpsr"
 
     def flag_setting(self) -> str:
         to = self.register()
-        with_carry = f"{to} = {self.t2}ADCri {to}, 0, {ALWAYS}, def $cpsr, implicit-def $cpsr, implicit $cpsr"
+        flags = "def $cpsr, implicit-def $cpsr, implicit $cpsr"
+        with_carry = f"{to} = {self.t2}ADCri {to}, 0, {ALWAYS}, {flags}"
         subtraction = f"{to} = {self.t2}SUBri {to}, 1, {ALWAYS}, def $cpsr"
         return self.random.choice((self.comparison(), self.comparison(), subtraction, with_carry))
 
@@ -91,7 +116,12 @@ class Vocabulary:
     def narrow(self) -> str:
         to, number = self.register(), self.random.randrange(1, 8)
         operation = self.random.choice(
-            (f"tMOVi8 {number}", f"tADDi8 {to}, {number}", f"tSUBi3 {self.register()}, {number}", f"tLSLri {to}, {number}")
+            (
+                f"tMOVi8 {number}",
+                f"tADDi8 {to}, {number}",
+                f"tSUBi3 {self.register()}, {number}",
+                f"tLSLri {to}, {number}",
+            )
         )
         return f"{to}, $cpsr = {operation}, {ALWAYS}"
 
@@ -119,19 +149,32 @@ class Vocabulary:
         return f"DBG_VALUE {self.register()}"
 
     def on_the_stack(self) -> str:
-        predicate = f"{self.condition()}, $cpsr" if "predicated" in self.profile and self.random.random() < 0.5 else ALWAYS
+        predicate = (
+            f"{self.condition()}, $cpsr"
+            if "predicated" in self.profile and self.random.random() < 0.5
+            else ALWAYS
+        )
         operation = self.random.choice(("ADD", "SUB"))
         if self.t2:
-            forms = (f"$sp = t{operation}spi $sp, 2, {predicate}", f"{self.register()} = tMOVr $sp, {ALWAYS}")
+            forms = (
+                f"$sp = t{operation}spi $sp, 2, {predicate}",
+                f"{self.register()} = tMOVr $sp, {ALWAYS}",
+            )
         else:
-            forms = (f"$sp = {operation}ri $sp, 8, {predicate}, $noreg", f"{self.register()} = MOVr $sp, {ALWAYS}, $noreg")
-        return self.random.choice((*forms, f"{self.t2}STRi12 {self.register()}, $sp, 0, {predicate}"))
+            forms = (
+                f"$sp = {operation}ri $sp, 8, {predicate}, $noreg",
+                f"{self.register()} = MOVr $sp, {ALWAYS}, $noreg",
+            )
+        return self.random.choice(
+            (*forms, f"{self.t2}STRi12 {self.register()}, $sp, 0, {predicate}")
+        )
 
     def inline_asm(self) -> str:
         return 'INLINEASM &"nop", 1'
 
     def undefined(self) -> str:
-        return f"{self.t2}STRi12 {'undef ' * (self.random.random() < 0.5)}{self.register()}, {self.registers[2]}, 12, {ALWAYS}"
+        value = "undef " * (self.random.random() < 0.5) + self.register()
+        return f"{self.t2}STRi12 {value}, {self.registers[2]}, 12, {ALWAYS}"
 
     def returning(self, predicate: str = ALWAYS) -> str:
         return f"{'t' * bool(self.t2)}BX_RET {predicate}{self.results}"
@@ -154,4 +197,8 @@ class Vocabulary:
 
     def table_jump(self, table: int) -> str:
         target = self.registers[3]
-        return f"t2BR_JT {target}, $r0, %jump-table.{table}" if self.t2 else f"BR_JTr {target}, %jump-table.{table}"
+        return (
+            f"t2BR_JT {target}, $r0, %jump-table.{table}"
+            if self.t2
+            else f"BR_JTr {target}, %jump-table.{table}"
+        )

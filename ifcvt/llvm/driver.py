@@ -31,8 +31,12 @@ class Stage:
 
 # IT-block formation cannot be run by name, so the passes around it are switched off instead.
 STAGES = {
-    "if-converter": Stage(("-run-pass=if-converter",), "-stop-before=if-converter", "-stop-after=if-converter"),
-    "branch-folder": Stage(("-run-pass=branch-folder",), "-stop-before=branch-folder", "-stop-after=branch-folder"),
+    "if-converter": Stage(
+        ("-run-pass=if-converter",), "-stop-before=if-converter", "-stop-after=if-converter"
+    ),
+    "branch-folder": Stage(
+        ("-run-pass=branch-folder",), "-stop-before=branch-folder", "-stop-after=branch-folder"
+    ),
     "thumb2-it": Stage(
         ("-start-after=if-converter", "-stop-before=unpack-mi-bundles"),
         "-stop-after=if-converter",
@@ -43,7 +47,9 @@ STAGES = {
         ),
     ),
 }
-_IN_THE_PIPELINE = {"-run-pass=if-converter": ("-start-before=if-converter", "-stop-after=if-converter")}
+_IN_THE_PIPELINE = {
+    "-run-pass=if-converter": ("-start-before=if-converter", "-stop-after=if-converter")
+}
 DEFAULT_SECONDS = 120.0
 
 Converted = dict[str, Document | Judgement]  # by function name
@@ -61,7 +67,9 @@ def target_flags(target: Target, *, is_thumb: bool) -> list[str]:
     architecture = re.sub("^(arm|thumb)", "thumb" if is_thumb else "arm", architecture)
     flags = [f"-mtriple={architecture}{rest and '-' + rest}"]
     flags += [f"-mcpu={target.cpu}"] * (target.cpu not in ("", "generic"))
-    features = [each for each in target.features.split(",") if each[:1] == "+" and each != "+thumb-mode"]
+    features = [
+        each for each in target.features.split(",") if each[:1] == "+" and each != "+thumb-mode"
+    ]
     flags += [f"-mattr={','.join(features)}"] * bool(features)
     return flags + ["-arm-restrict-it"] * target.restrict_it
 
@@ -82,15 +90,20 @@ class Llc:
         stage = STAGES[self.stage]
         return [*kept, *stage.on_mir, *stage.also, *self.extra]
 
-    def run(self, text: str, flags: list[str], suffix: str = ".mir", count: int = 1) -> process.Finished:
+    def run(
+        self, text: str, flags: list[str], suffix: str = ".mir", count: int = 1
+    ) -> process.Finished:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
             path = Path(folder, "input" + suffix)
             path.write_text(text, "utf-8", UNDECODABLE)
-            done = process.run([self.release.llc, *flags, "-o", "-", str(path)], self.seconds + count * self.seconds_each)
+            done = process.run(
+                [self.release.llc, *flags, "-o", "-", str(path)],
+                self.seconds + count * self.seconds_each,
+            )
         return replace(done, errors=done.errors.replace(folder + "/", ""))
 
     def impatient(self) -> "Llc":
-        """For many small functions: with time limits in proportion to how fast this build starts."""
+        """For many small functions: time limits in proportion to how fast this build starts."""
         began = time.monotonic()
         self.run("", ["-mtriple=armv7"], ".ll")
         start_up = time.monotonic() - began
@@ -106,9 +119,7 @@ class Llc:
             raise InputError(f"llc printed no MIR ({error.cause})") from None
         return {each.name: each for each in found}
 
-    def convert(
-        self, functions: list[Function], text_of: Writer, flags: list[str]
-    ) -> Converted:
+    def convert(self, functions: list[Function], text_of: Writer, flags: list[str]) -> Converted:
         """Send the functions in one batch, and if llc fails, find those that are to blame."""
         flags = self.flags(flags)
         if functions[0].is_thumb and functions[0].target.lacks_thumb2:
@@ -119,7 +130,11 @@ class Llc:
         if done.status == 0:
             return self._documents(done.output, Target())
         only_reading = [each for each in flags if not re.match("-+(run-pass|start-|stop-)", each)]
-        reading = done if _blamed(done) else self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
+        reading = (
+            done
+            if _blamed(done)
+            else self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
+        )
         if not _blamed(done) and reading.status != 0:
             raise RejectedError(f"llc {self.release.version} rejects it: {reading.complaint}")
         converted: Converted = {}
@@ -137,7 +152,9 @@ class Llc:
                 culprit = blamed if len(some) > 1 else names[0]
                 converted[culprit] = self._crash(done)
                 crashes += 1
-                pending += [([each for each in some if each.name != culprit], None)] * (len(some) > 1)
+                pending += [([each for each in some if each.name != culprit], None)] * (
+                    len(some) > 1
+                )
             else:
                 pending += [(some[len(some) // 2 :], None), (some[: len(some) // 2], None)]
         return converted
@@ -145,7 +162,9 @@ class Llc:
     def convert_portable(self, functions: list[Function]) -> Converted:
         """Functions for one target. They are respelled for this release."""
         flags = target_flags(functions[0].target, is_thumb=functions[0].is_thumb)
-        return self.convert(functions, lambda some: standalone_text(some, self.release.major), flags)
+        return self.convert(
+            functions, lambda some: standalone_text(some, self.release.major), flags
+        )
 
     def on_mir(self, source: Source, name: str | None) -> Pairs:
         """Each function as llc was given it, and what became of it.
@@ -153,32 +172,42 @@ class Llc:
         The file is respelled only if llc cannot read it as it is.
         """
         read = [(each, read_input(each)) for each in source.named(name)]
-        too_early = unknown("it has virtual registers, and LLVM runs this pass after allocating them")
+        too_early = unknown(
+            "it has virtual registers, and LLVM runs this pass after allocating them"
+        )
         left_out: Pairs = [(each, too_early) for each, one in read if one.has_virtual_registers]
         read = [(each, one) for each, one in read if not one.has_virtual_registers]
         return left_out + (self._on_allocated(source, *zip(*read, strict=True)) if read else [])
 
-    def _on_allocated(self, source: Source, unread: Sequence[Unread], read: Sequence[Function]) -> Pairs:
+    def _on_allocated(
+        self, source: Source, unread: Sequence[Unread], read: Sequence[Function]
+    ) -> Pairs:
         functions, first = list(read), read[0]
         if all(map(_is_read_as_meant, functions)):
             flags = target_flags(first.target, is_thumb=first.is_thumb)
             if '"target-features"' in source.preamble:  # each function then has its own
                 flags = [each for each in flags if not each.startswith("-mattr")]
             try:
-                converted = self.convert(functions, lambda some: module_text(Module(some, source.preamble)), flags)
+                converted = self.convert(
+                    functions, lambda some: module_text(Module(some, source.preamble)), flags
+                )
                 return _paired(unread, converted)
             except RejectedError:
                 pass
         groups: dict[tuple[str, ...], list[Function]] = {}
         for each in functions:
-            groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(portable(each))
+            groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(
+                portable(each)
+            )
         pairs = []
         for group in groups.values():
             try:
                 converted = self.convert_portable(group)
             except RejectedError as error:
                 raise RejectedError(error.cause, source.file) from None
-            given = split_documents(standalone_text(group, self.release.major), source.file, group[0].target)[1]
+            given = split_documents(
+                standalone_text(group, self.release.major), source.file, group[0].target
+            )[1]
             pairs += _paired(given, converted)
         return pairs
 
@@ -212,7 +241,8 @@ class Llc:
     ) -> Pairs:
         """`arguments` are clang's, the source file among them. `self.extra` is not used."""
         if not (clang := self.release.clang):
-            remedy = f"install clang-{self.release.major}, or run 'ifcvt llvm install {self.release.major} --clang'"
+            major = self.release.major
+            remedy = f"install clang-{major}, or run 'ifcvt llvm install {major} --clang'"
             raise InputError(f"no clang goes with {self.release.llc}: {remedy}", file)
         defaults = [f"--target={target.triple or 'armv7a-linux-gnueabihf'}", "-O2"]
         defaults += [f"-mcpu={target.cpu}"] * bool(target.cpu)
@@ -221,7 +251,11 @@ class Llc:
         if done.status != 0:
             raise RejectedError(f"clang {done.how_it_failed}", file)
         level = [each for each in command if re.fullmatch(r"-O\w*", each)][-1]
-        flags = [{"-O0": "-O0", "-O1": "-O1", "-O": "-O1", "-O3": "-O3", "-Ofast": "-O3"}.get(level, "-O2")]
+        flags = [
+            {"-O0": "-O0", "-O1": "-O1", "-O": "-O1", "-O3": "-O3", "-Ofast": "-O3"}.get(
+                level, "-O2"
+            )
+        ]
         flags += [value for flag, value in pairwise(arguments) if flag == "-mllvm"]
         flags += ["-arm-restrict-it"] * ("-mrestrict-it" in arguments)
         if flags[0] == "-O0":

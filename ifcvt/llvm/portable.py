@@ -28,14 +28,21 @@ def _standing_alone(instruction: Instruction, name: str) -> Instruction:
     for each in op.operands:
         text = str(each.value)
         if each.kind == "s" and text.startswith("@"):
-            operands.append(each._replace(value=re.sub(r"^@(\d+)", r"&g\1", text).replace("@", "&", 1)))
+            operands.append(
+                each._replace(value=re.sub(r"^@(\d+)", r"&g\1", text).replace("@", "&", 1))
+            )
         elif text.startswith("blockaddress("):
-            operands.append(each._replace(value=f"blockaddress(@{name}, %ir-block.{_label(symbols.block_name(text))})"))
+            operands.append(
+                each._replace(
+                    value=f"blockaddress(@{name}, %ir-block.{_label(symbols.block_name(text))})"
+                )
+            )
         elif not text.startswith("!"):
             operands.append(each)
     memory = ""
     if instruction.is_volatile:
-        memory = f"(volatile {'store' if op.row.stores and op.flow is not Flow.OPAQUE else 'load'} (s32))"
+        access = "store" if op.row.stores and op.flow is not Flow.OPAQUE else "load"
+        memory = f"(volatile {access} (s32))"
     new = op if tuple(operands) == op.operands else op.with_operands(operands)
     return Instruction(new, memory, bundled=instruction.bundled)
 
@@ -48,18 +55,25 @@ def portable(function: Function) -> Function:
     """Without its IR module, frame and debug information: what is left decides the conversion."""
     alone = replace(function.copy(), header="", ending="...\n", dialect=Dialect())
     alone.constants = {
-        number: value if _PLAIN_CONSTANT.fullmatch(value) else f"i32 {symbols.contents_of(value) % 2**31}"
+        number: value
+        if _PLAIN_CONSTANT.fullmatch(value)
+        else f"i32 {symbols.contents_of(value) % 2**31}"
         for number, value in function.constants.items()
     }
     for block in alone.blocks:
         block.instructions = [
             _standing_alone(each, alone.name)
             for each in block.instructions
-            if each.op.opcode != "CFI_INSTRUCTION" and (not each.op.is_debug or each.op.opcode == "DBG_VALUE")
+            if each.op.opcode != "CFI_INSTRUCTION"
+            and (not each.op.is_debug or each.op.opcode == "DBG_VALUE")
         ]
         block.name = _label(block.ir_name) if block.is_address_taken and block.ir_name else ""
-        kept = [each for each in block.attributes if "%ir-block" not in each or "address-taken" in each]
-        block.attributes = tuple(each.partition(" %ir")[0].removeprefix("ir-block-") for each in kept)
+        kept = [
+            each for each in block.attributes if "%ir-block" not in each or "address-taken" in each
+        ]
+        block.attributes = tuple(
+            each.partition(" %ir")[0].removeprefix("ir-block-") for each in kept
+        )
         block.comments, block.lists_successors = (), True
     return alone
 
@@ -74,13 +88,17 @@ def renamed(function: Function, name: str) -> Function:
 def _respelled(op: Operation, major: int) -> Operation:
     operands: list[Operand] = []
     for each in op.operands:
-        if each.value == "fpscr_rm" or (each.kind == "m" and op.flow is Flow.TAIL_CALL and major < 15):
+        if each.value == "fpscr_rm" or (
+            each.kind == "m" and op.flow is Flow.TAIL_CALL and major < 15
+        ):
             continue
         suffix = "" if each.kind == "i" else each.suffix
         operands.append(each._replace(flags=each.flags & ~(RENAMABLE * (major < 6)), suffix=suffix))
     if major >= 22 and USES_ROUNDING_MODE.fullmatch(op.opcode):
         operands.append(operand.register("fpscr_rm", IMPLICIT))
-    writes_flags_implicitly = any(e.units == CPSR and e.flags & (DEF | IMPLICIT) == DEF | IMPLICIT for e in operands)
+    writes_flags_implicitly = any(
+        e.units == CPSR and e.flags & (DEF | IMPLICIT) == DEF | IMPLICIT for e in operands
+    )
     if re.match(r"(t2)?(ADC|SBC|RSC)r", op.opcode) and not writes_flags_implicitly:
         operands.append(operand.register("cpsr", IMPLICIT | DEF))  # llc prints what it cannot read
     if op.opcode == "t2IT" and (conditions := it_blocks.conditions_of(*map(int, op.values[:2]))):
@@ -88,7 +106,11 @@ def _respelled(op: Operation, major: int) -> Operation:
     opcode = op.opcode
     if opcode in ("BR_JTm", "BR_JTm_rs"):
         opcode = "BR_JTm" if major < 6 else "BR_JTm_rs"
-    flags = tuple(flag for flag in op.flags if _FLAG_SINCE.get(flag, 11 if flag == "nofpexcept" else 99) <= major)
+    flags = tuple(
+        flag
+        for flag in op.flags
+        if _FLAG_SINCE.get(flag, 11 if flag == "nofpexcept" else 99) <= major
+    )
     return Operation(opcode, operands, op.output_count, flags)
 
 
@@ -103,7 +125,7 @@ def _attribute(attribute: str, name: str, major: int) -> str:
 
 
 def pool_numbers(function: Function) -> dict[int, int]:
-    """llc numbers the distinct constants from 0 as it reads them, but not the references to them."""
+    """llc numbers the distinct constants from 0 as it reads them, but not references to them."""
     distinct: dict[str, int] = {}
     return {
         number: distinct.setdefault(symbols.canonical(value), len(distinct))
@@ -124,7 +146,9 @@ def respelled(function: Function, major: int) -> Function:
             op = _respelled(each.op, major)
             if "c" in op.kinds:
                 op = op.with_operands(
-                    one._replace(value=pool.get(int(one.value), one.value)) if one.kind == "c" else one
+                    one._replace(value=pool.get(int(one.value), one.value))
+                    if one.kind == "c"
+                    else one
                     for one in op.operands
                 )
             if op.opcode == "INLINEASM_BR" and major >= 16:
@@ -153,7 +177,11 @@ def _definition(function: Function, major: int) -> str:
     name = function.name if re.fullmatch(r"[A-Za-z_]\w*", function.name) else f'"{function.name}"'
     body = "".join(f"\n  {label}:\n    ret void" for label in labels)
     # Since LLVM 16 the verifier wants the IR to take an address too.
-    uses = [f'  @"{function.name}.{each}" = global ptr blockaddress(@{name}, %{each})\n' for each in labels if major >= 16]
+    uses = [
+        f'  @"{function.name}.{each}" = global ptr blockaddress(@{name}, %{each})\n'
+        for each in labels
+        if major >= 16
+    ]
     if not labels:
         return f"  define void @{name}(){attributes} {{ ret void }}\n"
     return f"  define void @{name}(){attributes} {{\n    ret void{body}\n  }}\n{''.join(uses)}"
@@ -162,7 +190,10 @@ def _definition(function: Function, major: int) -> str:
 def standalone_text(functions: list[Function], major: int = NEWEST) -> str:
     """A `.mir` file of portable functions. It has an IR module only if one of them needs it."""
     needs_ir = any(
-        each.target.optimise_for_size or any(block.name for block in each.blocks) for each in functions
+        each.target.optimise_for_size or any(block.name for block in each.blocks)
+        for each in functions
     )
-    module = f"--- |\n{''.join(_definition(each, major) for each in functions)}...\n" if needs_ir else ""
+    module = (
+        f"--- |\n{''.join(_definition(each, major) for each in functions)}...\n" if needs_ir else ""
+    )
     return module + "".join(function_text(respelled(each, major)) for each in functions)

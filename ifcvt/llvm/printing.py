@@ -33,7 +33,13 @@ _NESTED_KEYS = {
     ),
     "machineFunctionInfo": "isLRSpilled=false",
 }
-_ASM_PROPERTIES = {1: "sideeffect", 8: "mayload", 16: "maystore", 32: "isconvergent", 2: "alignstack"}
+_ASM_PROPERTIES = {
+    1: "sideeffect",
+    8: "mayload",
+    16: "maystore",
+    32: "isconvergent",
+    2: "alignstack",
+}
 _ASM_OPERANDS = {4: "clobber", 5: "imm"}
 
 
@@ -54,11 +60,23 @@ def _header(function: Function, *, simplify: bool) -> str:
         if key in _NESTED_KEYS:
             found = dict(re.findall(r"(\w+):[ \t]*('[^']*'|[^\s,}]+)", value))
             pairs = (pair.split("=") for pair in _NESTED_KEYS[key].split())
-            rows = [(name, found.get(name, usual)) for name, usual in pairs if not simplify or found.get(name, usual) != usual]
-            text += f"{key}:\n" + "".join("  " + _entry(*row) for row in rows) if rows else _entry(key, "{}")
+            rows = [
+                (name, found.get(name, usual))
+                for name, usual in pairs
+                if not simplify or found.get(name, usual) != usual
+            ]
+            text += (
+                f"{key}:\n" + "".join("  " + _entry(*row) for row in rows)
+                if rows
+                else _entry(key, "{}")
+            )
         elif section.count("\n") > 1:
             text += section
-        elif (value or default) and not (simplify and (value or default) == default and key not in ("alignment", "noPhis", "isSSA", "noVRegs", "hasFakeUses")):
+        elif (value or default) and not (
+            simplify
+            and (value or default) == default
+            and key not in ("alignment", "noPhis", "isSSA", "noVRegs", "hasFakeUses")
+        ):
             text += _entry(key, value or default)
     return text
 
@@ -82,7 +100,9 @@ def _with_asm_comments(instruction: Instruction) -> Instruction:
 def _respelled(instruction: Instruction) -> Instruction:
     if instruction.op.opcode.startswith("INLINEASM"):
         instruction = _with_asm_comments(instruction)
-    memory = re.sub(r"\b(load|store) (\d+)\b", lambda at: f"{at[1]} (s{8 * int(at[2])})", instruction.memory)
+    memory = re.sub(
+        r"\b(load|store) (\d+)\b", lambda at: f"{at[1]} (s{8 * int(at[2])})", instruction.memory
+    )
     return instruction._replace(memory=memory)
 
 
@@ -95,7 +115,9 @@ def function_as_llc_prints(function: Function, *, simplify: bool = False) -> str
         block.weights = None if simplify and is_even else block.probabilities
         block.lists_successors = block.weights is not None
     header = _header(function, simplify=simplify)
-    return function_text(replace(function, header=header, dialect=Dialect(condition_comments=True), ending="...\n"))
+    return function_text(
+        replace(function, header=header, dialect=Dialect(condition_comments=True), ending="...\n")
+    )
 
 
 def module_as_llc_prints(preamble: str, functions: list[Function], file: str) -> str:
@@ -106,6 +128,13 @@ def module_as_llc_prints(preamble: str, functions: list[Function], file: str) ->
         lines += [line for line in ir[1].rstrip().split("\n") if not line.lstrip().startswith(";")]
     else:
         lines += [f'  source_filename = "{file}"']
-        lines += [f'  target triple = "{each.target.triple}"' for each in functions[:1] if each.target.triple]
-        lines += [f"  \n  define void @{each.name}() {{\n  entry:\n    unreachable\n  }}" for each in functions]
+        lines += [
+            f'  target triple = "{each.target.triple}"'
+            for each in functions[:1]
+            if each.target.triple
+        ]
+        lines += [
+            f"  \n  define void @{each.name}() {{\n  entry:\n    unreachable\n  }}"
+            for each in functions
+        ]
     return "--- |\n" + "\n".join(lines) + "\n...\n"

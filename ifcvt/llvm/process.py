@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from backend.errors import InputError
 from ifcvt.files import UNDECODABLE
 
-
 _SECONDS_TO_DIE = 1
 
 
@@ -33,7 +32,9 @@ class Finished:
 
     @property
     def complaint(self) -> str:
-        telling = re.search(r".*(Bad machine code|Assertion|error:|ERROR:|UNREACHABLE|[Uu]nknown).*", self.errors)
+        telling = re.search(
+            r".*(Bad machine code|Assertion|error:|ERROR:|UNREACHABLE|[Uu]nknown).*", self.errors
+        )
         first_line = "" if self.died else self.errors.strip().partition("\n")[0]
         return (telling[0].strip(" *") if telling else first_line)[:300]
 

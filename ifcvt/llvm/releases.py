@@ -10,7 +10,11 @@ from pathlib import Path
 from backend.errors import InputError
 from ifcvt.llvm import process
 
-_USUAL_PLACES = ("usr/lib/llvm-*/bin/llc", "usr/local/opt/llvm*/bin/llc", "opt/homebrew/opt/llvm*/bin/llc")
+_USUAL_PLACES = (
+    "usr/lib/llvm-*/bin/llc",
+    "usr/local/opt/llvm*/bin/llc",
+    "opt/homebrew/opt/llvm*/bin/llc",
+)
 _COMPLETE = ".complete"
 
 
@@ -52,7 +56,9 @@ def _release_at(llc: str) -> Release | None:
 def _candidates() -> list[str]:
     paths = [each.with_name("bin") / "llc" for each in cache_folder().glob(f"*/{_COMPLETE}")]
     for folder in os.get_exec_path():
-        paths += [each for each in Path(folder).glob("llc*") if re.fullmatch(r"llc(-[\d.]+)?", each.name)]
+        paths += [
+            each for each in Path(folder).glob("llc*") if re.fullmatch(r"llc(-[\d.]+)?", each.name)
+        ]
     paths += [each for pattern in _USUAL_PLACES for each in Path("/").glob(pattern)]
     distinct = {path.resolve(): str(path) for path in reversed(paths) if os.access(path, os.X_OK)}
     return list(distinct.values())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from backend.errors import InputError
+from backend.ifconvert.plan import Shape
 from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.pipeline import PASSES, Pipeline
@@ -12,11 +13,26 @@ from ifcvt.pipelines import pipeline_for
 
 _SWITCHES = {
     f"disable-ifcvt-{name}": name
-    for name in "simple simple-false triangle triangle-rev triangle-false triangle-false-rev diamond forked-diamond".split()
+    for name in (shape.value for shape in Shape if shape is not Shape.SIDE_EXIT)
 }
-_WITH_VALUES = ("mtriple", "march", "mcpu", "mattr", "run-pass", "start-before", "start-after")
+_WITH_VALUES: tuple[str, ...] = (
+    "mtriple",
+    "march",
+    "mcpu",
+    "mattr",
+    "run-pass",
+    "start-before",
+    "start-after",
+)
 _WITH_VALUES += ("stop-after", "stop-before", "o", "x", "filetype", "relocation-model", "float-abi")
-_BOOLEANS = ("verify-machineinstrs", "simplify-mir", "arm-restrict-it", "arm-default-it", "ifcvt-branch-fold", *_SWITCHES)
+_BOOLEANS = (
+    "verify-machineinstrs",
+    "simplify-mir",
+    "arm-restrict-it",
+    "arm-default-it",
+    "ifcvt-branch-fold",
+    *_SWITCHES,
+)
 _FIXED_VALUES = {"x": ("mir",), "filetype": ("asm",), "march": ("arm", "thumb")}
 # The part of llc's pipeline that we have.
 _LATE_PASSES = ["if-converter", "thumb2-it", "unpack-mi-bundles"]
@@ -31,7 +47,9 @@ class Invocation:
     @property
     def target(self) -> Target:
         triple, cpu, features = (self.values.get(each, "") for each in ("mtriple", "mcpu", "mattr"))
-        return Target(triple, cpu, features, restrict_it=self.switches.get("arm-restrict-it", False))
+        return Target(
+            triple, cpu, features, restrict_it=self.switches.get("arm-restrict-it", False)
+        )
 
     @property
     def prints_mir(self) -> bool:
@@ -41,7 +59,9 @@ class Invocation:
         for flag, offset in ((before, 0), (after, 1)):
             if flag in self.values:
                 if self.values[flag] not in _LATE_PASSES:
-                    raise InputError(f"-{flag}={self.values[flag]}: we have only {', '.join(_LATE_PASSES)}")
+                    raise InputError(
+                        f"-{flag}={self.values[flag]}: we have only {', '.join(_LATE_PASSES)}"
+                    )
                 return _LATE_PASSES.index(self.values[flag]) + offset
         if default is None:
             raise InputError("we cannot run all of llc: give -run-pass or -start-before")

@@ -18,7 +18,9 @@ def analysis_text(function: Function, parts: Parts) -> str:
     lines = [f"function {function.name}"]
     for number in flow.blocks:
         facts = [
-            f"dominator {_names([flow.dominators.parent.get(number)])}" if number in flow.dominators else "unreachable",
+            f"dominator {_names([flow.dominators.parent.get(number)])}"
+            if number in flow.dominators
+            else "unreachable",
             f"post-dominator {_names([flow.post_dominators.parent.get(number)])}",
             f"frontier {_names(frontiers.get(number, ()))}",
         ]
@@ -27,7 +29,11 @@ def analysis_text(function: Function, parts: Parts) -> str:
     for loop in flow.loops:
         exits = {to for each in loop.blocks for to in flow.successors[each]} - loop.blocks
         shared = [each for each in exits if not loop.blocks.issuperset(flow.predecessors[each])]
-        line = f"  loop bb.{loop.header}: blocks {_names(loop.blocks)}, latches {_names(loop.latches)}"
-        lines.append(f"{line}, exits {_names(exits)}" + f", not dedicated {_names(shared)}" * bool(shared))
+        line = (
+            f"  loop bb.{loop.header}: blocks {_names(loop.blocks)}, latches {_names(loop.latches)}"
+        )
+        lines.append(
+            f"{line}, exits {_names(exits)}" + f", not dedicated {_names(shared)}" * bool(shared)
+        )
     lines += [f"  recurrence {each}" for each in parts.recurrences(flow).find()]
     return "\n".join(lines)

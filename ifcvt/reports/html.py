@@ -55,7 +55,9 @@ def _lanes(spans: list[tuple[int, int]]) -> dict[tuple[int, int], int]:
     lanes = {}
     for span in sorted(spans, key=lambda each: abs(each[0] - each[1])):
         covered = set(range(min(span), max(span) + 1))
-        lane = next((index for index, used in enumerate(taken) if not used & covered), _MOST_LANES - 1)
+        lane = next(
+            (index for index, used in enumerate(taken) if not used & covered), _MOST_LANES - 1
+        )
         taken[lane] |= covered
         lanes[span] = lane
     return lanes
@@ -63,7 +65,11 @@ def _lanes(spans: list[tuple[int, int]]) -> dict[tuple[int, int], int]:
 
 def _drawing(function: Function, path: Path | None, shared: set[str]) -> Drawing:
     visited = [number for number, _, _ in path.steps] if path else []
-    taken = {(a[0], b[0]) for a, b in pairwise(path.steps) if a[0] != b[0] or b[1] <= a[1]} if path else set()
+    taken = (
+        {(a[0], b[0]) for a, b in pairwise(path.steps) if a[0] != b[0] or b[1] <= a[1]}
+        if path
+        else set()
+    )
     boxes, top = [], 4
     for block, lines in block_lines(function, path):
         height = _LINE_HEIGHT * (len(lines) + 1) + 8
@@ -88,19 +94,26 @@ def _drawing(function: Function, path: Path | None, shared: set[str]) -> Drawing
             shape = f"M{left} {bottom - 10}H{x}V{arrival + 12}H{left - 2}"
         else:
             shape = f"M{left + width // 2} {bottom}V{arrival - 2}"
-        edges.append((shape, (function.blocks[source].number, function.blocks[target].number) in taken))
+        edges.append(
+            (shape, (function.blocks[source].number, function.blocks[target].number) in taken)
+        )
     return Drawing(left, width, top, boxes, sorted(edges, key=lambda edge: edge[1]))
 
 
 def _drawings(result: Result) -> list[Drawing]:
     functions = result.functions()
     counts = [
-        Counter(line.text for _, lines in block_lines(each, None) for line in lines) for each in functions
+        Counter(line.text for _, lines in block_lines(each, None) for line in lines)
+        for each in functions
     ]
-    shared = {text for text, count in counts[-1].items() if counts[0][text] > count} if counts else set()
+    shared = (
+        {text for text, count in counts[-1].items() if counts[0][text] > count} if counts else set()
+    )
     witness = result.judgement.witness
     paths = (witness.before, witness.after) if witness else (None, None)
-    return [_drawing(function, path, shared) for function, path in zip(functions, paths, strict=False)]
+    return [
+        _drawing(function, path, shared) for function, path in zip(functions, paths, strict=False)
+    ]
 
 
 def html_report(results: list[Result]) -> str:
@@ -114,6 +127,10 @@ def html_report(results: list[Result]) -> str:
     template = environment.from_string(FilePath(__file__).with_name("page.html").read_text("utf-8"))
     counts = Counter(result.judgement.verdict for result, _ in entries)
     page = template.render(
-        entries=entries, counts=counts, input_text=input_text, line_height=_LINE_HEIGHT, version=version_text()
+        entries=entries,
+        counts=counts,
+        input_text=input_text,
+        line_height=_LINE_HEIGHT,
+        version=version_text(),
     )
     return printable(page)

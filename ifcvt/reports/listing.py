@@ -31,7 +31,13 @@ def block_lines(function: Function, path: Path | None) -> list[tuple[Block, list
                 continue
             is_step = op.opcode != "PHI"
             mark = marks.get((block.number, index), "") if is_step else ""
-            lines.append(Line(assembly_text(instruction), mark, op.condition != AL and op.flow is not Flow.BRANCH))
+            lines.append(
+                Line(
+                    assembly_text(instruction),
+                    mark,
+                    op.condition != AL and op.flow is not Flow.BRANCH,
+                )
+            )
             index += is_step
         listed.append((block, lines))
     return listed

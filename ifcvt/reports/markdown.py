@@ -28,17 +28,23 @@ def _block(content: str, language: str = "") -> str:
 
 def section(result: Result, llc: Llc | None) -> str:
     judgement, witness = result.judgement, result.judgement.witness
-    parts = [f"## {_code(result.function)}: {judgement.kind or judgement.verdict}", _code(judgement.reason)]
+    parts = [
+        f"## {_code(result.function)}: {judgement.kind or judgement.verdict}",
+        _code(judgement.reason),
+    ]
     if functions := result.functions():
         before = portable(functions[0])
-        parts += ["### Reproducer", _block(standalone_text([before], llc.release.major if llc else NEWEST), "yaml")]
+        parts += [
+            "### Reproducer",
+            _block(standalone_text([before], llc.release.major if llc else NEWEST), "yaml"),
+        ]
         if llc:
             flags = llc.flags(target_flags(before.target, is_thumb=before.is_thumb))
             parts.append(_block(shlex.join(["llc", *flags, "input.mir", "-o", "-"]), "sh"))
         parts += ["### Before and after", _block(text.plain(text.side_by_side(result)))]
     if witness:
         parts += [
-            "`>` executed, `-` skipped, `!` the first instruction that the other side does not execute.",
+            _code(text.LEGEND),
             "### Witness",
             f"Input: {_code(text.input_text(witness))}",
             _block(text.plain(text.difference_lines(witness.differences))),

@@ -17,12 +17,15 @@ Line = list[Span]
 _LONGEST_LISTING = 40
 _WIDEST_COLUMN = 60
 _MARKS = {"ran": (">", "green"), "skipped": ("-", "dim"), "parts": ("!", "bold red"), "": (" ", "")}
+LEGEND = "> executed   - skipped   ! the first instruction that the other side does not execute"
 VERDICT_STYLES = {Verdict.MISCOMPILED: "bold red", Verdict.UNKNOWN: "yellow"}
 
 
 def printable(text: str) -> str:
     """Names come from the input, and must not be able to steer a terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\udc80-\udcff]", lambda at: ascii(at[0])[1:-1], text)
+    return re.sub(
+        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\udc80-\udcff]", lambda at: ascii(at[0])[1:-1], text
+    )
 
 
 def plain(lines: list[Line]) -> str:
@@ -55,11 +58,17 @@ def _column(function: Function, path: Path | None, focus: int | None) -> list[Sp
         spans.append((f"bb.{block.number}:", "bold"))
         for line in lines:
             sign, style = _MARKS[line.mark]
-            centre = len(spans) if line.mark == "parts" or (line.mark and path and not path.parts_at) else centre
+            centre = (
+                len(spans)
+                if line.mark == "parts" or (line.mark and path and not path.parts_at)
+                else centre
+            )
             spans.append((f"{sign} {line.text}"[:_WIDEST_COLUMN], style))
     first = max(0, min(centre - _LONGEST_LISTING // 2, len(spans) - _LONGEST_LISTING))
     last = first + _LONGEST_LISTING
-    return [("...", "dim")] * bool(first) + spans[first:last] + [("...", "dim")] * (last < len(spans))
+    return (
+        [("...", "dim")] * bool(first) + spans[first:last] + [("...", "dim")] * (last < len(spans))
+    )
 
 
 def side_by_side(result: Result) -> list[Line]:
@@ -68,7 +77,9 @@ def side_by_side(result: Result) -> list[Line]:
     named = re.match(r"bb\.(\d+)", result.judgement.reason)
     columns = [
         [(title, "bold underline"), *_column(function, path, int(named[1]) if named else None)]
-        for title, function, path in zip(("before", "after"), result.functions(), paths, strict=False)
+        for title, function, path in zip(
+            ("before", "after"), result.functions(), paths, strict=False
+        )
     ]
     if not columns:
         return []
@@ -83,7 +94,11 @@ def difference_lines(differences: list[Difference]) -> list[Line]:
     rows = [("differs", "before", "after"), *differences[:8]]
     first, second = (max(len(row[column]) for row in rows) + 3 for column in (0, 1))
     return [
-        [("  " + what.ljust(first), "bold" * (not index)), (before.ljust(second), "green" if index else "bold"), (after, "red" if index else "bold")]
+        [
+            ("  " + what.ljust(first), "bold" * (not index)),
+            (before.ljust(second), "green" if index else "bold"),
+            (after, "red" if index else "bold"),
+        ]
         for index, (what, before, after) in enumerate(rows)
     ]
 
@@ -96,7 +111,9 @@ def input_text(witness: Witness) -> str:
 
 def headline(result: Result) -> Line:
     judgement = result.judgement
-    verdict = f"{judgement.verdict} ({judgement.kind})" if judgement.kind else str(judgement.verdict)
+    verdict = (
+        f"{judgement.verdict} ({judgement.kind})" if judgement.kind else str(judgement.verdict)
+    )
     return [
         (f"{result.file}: ", ""),
         (result.function, "bold"),
@@ -111,7 +128,7 @@ def result_lines(result: Result) -> list[Line]:
         return [[*headline(result), (f": {judgement.reason}" * bool(judgement.reason), "")]]
     lines = [headline(result), [("  " + judgement.reason, "")], [], *side_by_side(result), []]
     if witness:
-        legend = "  > executed   - skipped   ! the first instruction that the other side does not execute"
+        legend = "  " + LEGEND
         lines += [[(legend, "dim")], [], [("  input: ", "bold"), (input_text(witness), "")], []]
         lines += [*difference_lines(witness.differences), []]
         lines += [[("  replay: ", "bold"), (result.replay, "")], []] * bool(result.replay)
@@ -122,10 +139,14 @@ def totals_lines(counts: Counter[Verdict], coverage: Coverage) -> list[Line]:
     total = sum(counts.values())
     line: Line = [(f"{total:,} function{'s' * (total != 1)}", "bold")]
     for index, verdict in enumerate(each for each in Verdict if counts[each]):
-        line += [(", " if index else ": ", ""), (f"{counts[verdict]:,} {verdict}", VERDICT_STYLES.get(verdict, ""))]
+        line += [
+            (", " if index else ": ", ""),
+            (f"{counts[verdict]:,} {verdict}", VERDICT_STYLES.get(verdict, "")),
+        ]
     if not coverage.runs:
         return [line]
     ran = f"{coverage.runs:,} runs on unicorn"
     if coverage.both_ways:
-        ran += f"; {coverage.both_ways:,} of {coverage.predicated:,} predicated instructions ran both ways"
+        share = f"{coverage.both_ways:,} of {coverage.predicated:,}"
+        ran += f"; {share} predicated instructions ran both ways"
     return [line, [(ran, "dim")]]

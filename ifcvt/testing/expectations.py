@@ -26,7 +26,8 @@ def _words(fixture: Fixture, directive: Directive) -> list[str]:
     words = directive.text.replace(",", " ").split()
     for word in words or [""]:
         if word not in _NAMES[directive.name]:
-            cause = f"unknown {directive.name.lower()} '{word}': choose from {', '.join(_NAMES[directive.name])}"
+            choices = ", ".join(_NAMES[directive.name])
+            cause = f"unknown {directive.name.lower()} '{word}': choose from {choices}"
             raise InputError(cause, fixture.file, directive.line)
     return words
 
@@ -38,7 +39,9 @@ def _unmet(fixture: Fixture, directive: Directive, found: str) -> str:
 def verdict_problems(fixture: Fixture, name: str, judgement: Judgement) -> Iterator[str]:
     for directive in fixture.expected(name, "VERDICT"):
         if not {judgement.verdict, judgement.kind}.issuperset(_words(fixture, directive)):
-            yield _unmet(fixture, directive, f"it is {judgement.verdict} {judgement.kind or ''}".rstrip())
+            yield _unmet(
+                fixture, directive, f"it is {judgement.verdict} {judgement.kind or ''}".rstrip()
+            )
 
 
 def decision_problems(fixture: Fixture, name: str, decisions: list[Decision]) -> Iterator[str]:
@@ -53,8 +56,16 @@ def decision_problems(fixture: Fixture, name: str, decisions: list[Decision]) ->
 def input_problems(fixture: Fixture, function: Function, parts: Parts) -> Iterator[str]:
     """Of the verifier and the analyses, which look at the input alone."""
     for directive in fixture.expected(function.name, "FAULT"):
-        faults = [f"{each.kind}: {each}" for each in verify(function, parts.ssa_rules) if not each.tolerated]
-        if faults if directive.text == "none" else not any(directive.text in each for each in faults):
+        faults = [
+            f"{each.kind}: {each}"
+            for each in verify(function, parts.ssa_rules)
+            if not each.tolerated
+        ]
+        if (
+            faults
+            if directive.text == "none"
+            else not any(directive.text in each for each in faults)
+        ):
             yield _unmet(fixture, directive, f"the verifier finds {'; '.join(faults) or 'nothing'}")
     for directive in fixture.expected(function.name, "ANALYSIS"):
         analysis = analysis_text(function, parts)
@@ -75,7 +86,9 @@ def result_problems(fixture: Fixture, name: str, sides: dict[str, Function]) -> 
         try:
             inputs, wanted = parse_settings(given.split()), parse_settings(results.split())
             if wanted.results or wanted == Inputs():
-                raise InputError("expected inputs, '->' and outputs, as in 'r0=1 -> r0=2 [0x1000]=7'")
+                raise InputError(
+                    "expected inputs, '->' and outputs, as in 'r0=1 -> r0=2 [0x1000]=7'"
+                )
         except InputError as error:
             raise InputError(error.cause, fixture.file, directive.line) from None
         for side, function in sides.items():

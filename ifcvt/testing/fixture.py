@@ -46,7 +46,9 @@ class Fixture:
                 name = match[1].removeprefix("EXPECT-")
                 if name not in EXPECTATIONS and match[1] != "OPTIONS":
                     known = ", ".join(f"EXPECT-{each}" for each in EXPECTATIONS)
-                    raise InputError(f"unknown directive {match[1]}: choose from {known}", path, number)
+                    raise InputError(
+                        f"unknown directive {match[1]}: choose from {known}", path, number
+                    )
                 owner = fixture.function_at(number)
                 for function in [owner] if owner else source.functions:
                     fixture.directives[function].append(Directive(name, match[2].strip(), number))
@@ -59,7 +61,9 @@ class Fixture:
         ended_at = 0
         for name, each in self.source.functions.items():
             if not isinstance(each, Document):
-                raise InputError("a fixture is a .mir file, and this is a pasted dump", self.file, 1)
+                raise InputError(
+                    "a fixture is a .mir file, and this is a pasted dump", self.file, 1
+                )
             self._starts.append(ended_at or each.line)
             self._names.append(name)
             end = each.text.rfind("\n...")
@@ -80,7 +84,9 @@ class Fixture:
         parser.set_defaults(passes=",".join(of_the_run.passes), verify_each=of_the_run.verify_each)
         given = self.expected(function, "OPTIONS")
         try:
-            options, rest = parser.parse_known_args([w for each in given for w in shlex.split(each.text)])
+            options, rest = parser.parse_known_args(
+                [w for each in given for w in shlex.split(each.text)]
+            )
             if rest:
                 raise InputError(f"unknown option {rest[0]}")
             return pipeline_for(

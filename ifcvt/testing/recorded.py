@@ -51,7 +51,9 @@ def _recorded(path: Path, kind: str, target: Target) -> list[Outcome]:
             problem = ""
         else:
             problem = f"it was recorded as miscompiled ({kind}), but:"
-        outcomes.append(Outcome(str(path), result.function, [f"{problem}\n{report}"] * bool(problem)))
+        outcomes.append(
+            Outcome(str(path), result.function, [f"{problem}\n{report}"] * bool(problem))
+        )
     return outcomes
 
 

@@ -11,8 +11,7 @@ from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
 from emulator.judge import judge
-from emulator.verdict import Settings
-from emulator.verdict import Judgement, Kind, Verdict, unknown
+from emulator.verdict import Judgement, Kind, Settings, Verdict, unknown
 from ifcvt.checking import Checker, Item, run_passes
 from ifcvt.files import write_text
 from ifcvt.llvm.driver import STAGES, Llc
@@ -51,7 +50,9 @@ class _Conversion:
 
 
 def report_of(before: Function, after: Function | None, judgement: Judgement) -> str:
-    return text.plain(text.result_lines(Result.of(before, after, judgement, with_code=True))).rstrip()
+    return text.plain(
+        text.result_lines(Result.of(before, after, judgement, with_code=True))
+    ).rstrip()
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ class Runner:
             of_the_run = invocation.pipeline()
         except InputError as error:
             raise InputError(error.cause, fixture.file, run.line) from None
-        source = Source.of_text(fixture.text, fixture.file, invocation.target.overridden_by(self.target))
+        source = Source.of_text(
+            fixture.text, fixture.file, invocation.target.overridden_by(self.target)
+        )
         conversions = []
         for before in source.module().functions:
             pipeline = fixture.pipeline(before.name, of_the_run, self.fault)
@@ -84,22 +87,37 @@ class Runner:
         for fault in verify(before) if pipeline.verify_each else ():
             if not fault.tolerated:
                 reason = f"the verifier rejects the input: {fault}"
-                return _Conversion(before, None, Judgement(Verdict.MISCOMPILED, Kind(fault.kind), reason))
+                return _Conversion(
+                    before, None, Judgement(Verdict.MISCOMPILED, Kind(fault.kind), reason)
+                )
         done = run_passes(pipeline, before)
         if isinstance(done, Judgement):
             return _Conversion(before, None, done)
         judgement = judge(before, done.function, Settings(self.seed))
         return _Conversion(before, done.function, judgement, done.decisions)
 
-    def _by_llc(self, fixture: Fixture, run: RunLine, release: Release) -> tuple[list[_Conversion], str]:
-        """The RUN line as it stands gives the output to check, and a second run the pair to judge."""
+    def _by_llc(
+        self, fixture: Fixture, run: RunLine, release: Release
+    ) -> tuple[list[_Conversion], str]:
+        """The RUN line gives the output to check, and a second run of llc the pair to judge."""
         ours = target_of_flags(" ".join(run.flags))
-        triple = [] if ours.triple or "target triple" in fixture.text else ["-mtriple=armv7-linux-gnueabihf"]
+        triple = (
+            []
+            if ours.triple or "target triple" in fixture.text
+            else ["-mtriple=armv7-linux-gnueabihf"]
+        )
         done = Llc(release).run(fixture.text, [*run.flags, *triple]) if run.checks else None
         if done and done.status and not done.died:
             raise InputError(f"llc {release.version} {done.how_it_failed}", fixture.file, run.line)
         named = " ".join(run.flags)
-        stage = next((each for each in reversed(STAGES) if f"pass={each}" in named.replace("pass ", "pass=")), "if-converter")
+        stage = next(
+            (
+                each
+                for each in reversed(STAGES)
+                if f"pass={each}" in named.replace("pass ", "pass=")
+            ),
+            "if-converter",
+        )
         stage = "thumb2-it" if "start-after=if-converter" in named else stage
         switches = tuple(each for each in run.flags if "ifcvt" in each)
         source = Source.of_text(fixture.text, fixture.file, ours.overridden_by(self.target))
@@ -110,7 +128,9 @@ class Runner:
             if isinstance(other, Judgement):
                 conversions.append(_Conversion(before, None, other))
             else:
-                conversions.append(_Conversion(before, other, judge(before, other, Settings(self.seed))))
+                conversions.append(
+                    _Conversion(before, other, judge(before, other, Settings(self.seed)))
+                )
         return conversions, done.output if done else ""
 
     def _weigh(self, fixture: Fixture, conversion: _Conversion, outcome: Outcome) -> None:
@@ -163,7 +183,9 @@ class Runner:
                     judgement = judge(before, expected) if expected else unknown("")
                     if judgement.kind is Kind.WRONG_CODE:
                         heading = f"The {'old ' * self.update}check lines expect wrong code:\n"
-                        outcomes[name].notes.append(heading + report_of(before, expected, judgement))
+                        outcomes[name].notes.append(
+                            heading + report_of(before, expected, judgement)
+                        )
         if self.update:
             _update(fixture, printed, list(outcomes.values()))
         return [each for name, each in outcomes.items() if self.function in (None, name)]
@@ -171,7 +193,9 @@ class Runner:
 
 def _update(fixture: Fixture, printed: Printed, outcomes: list[Outcome]) -> None:
     if failed := [each for each in outcomes if each.problems or each.doubts]:
-        failed[0].notes.append(f"{fixture.file} was not updated: only code that passes is recorded.")
+        failed[0].notes.append(
+            f"{fixture.file} was not updated: only code that passes is recorded."
+        )
     elif not all("\nbody:" in output for _, output in printed) or not os.path.isfile(fixture.file):
         raise InputError("--update needs a file whose RUN lines print MIR", fixture.file)
     else:

@@ -37,14 +37,21 @@ def _new_lines(fixture: Fixture, printed: Printed) -> dict[str, list[str]]:
     outputs = [(prefixes, _bodies(output, fixture.file)) for prefixes, output in printed]
     new: dict[str, list[str]] = {}
     for name in fixture.source.functions:
-        chosen = {}
+        chosen: dict[str, list[str]] = {}
         for prefixes, bodies in outputs:
-            agreed = [p for p in prefixes if all(b[name] == bodies[name] for ps, b in outputs if p in ps)]
+            agreed = [
+                p for p in prefixes if all(b[name] == bodies[name] for ps, b in outputs if p in ps)
+            ]
             if not agreed:
-                raise InputError(f"RUN lines that print {name} differently need a check prefix each", fixture.file)
+                raise InputError(
+                    f"RUN lines that print {name} differently need a check prefix each",
+                    fixture.file,
+                )
             if not chosen.keys() & set(prefixes):
                 chosen[agreed[0]] = bodies[name]
-        new[name] = [line for prefix, body in chosen.items() for line in _check_lines(prefix, name, body)]
+        new[name] = [
+            line for prefix, body in chosen.items() for line in _check_lines(prefix, name, body)
+        ]
     return new
 
 

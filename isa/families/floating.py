@@ -89,7 +89,9 @@ def _neon() -> Iterator[Row]:
         for name in ("VADD", "VSUB", "VMUL"):
             yield Row(f"{name}f{r}", three, f"{name.lower()}.f32{_THREE}")
             for width in (8, 16, 32) if name == "VMUL" else (8, 16, 32, 64):
-                yield Row(f"{name}v{bits // width}i{width}", three, f"{name.lower()}.i{width}{_THREE}")
+                yield Row(
+                    f"{name}v{bits // width}i{width}", three, f"{name.lower()}.i{width}{_THREE}"
+                )
         yield Row("VMVN" + r, f"{r}= {r} if", "vmvn" + _TWO)
 
 
@@ -102,4 +104,6 @@ def rows() -> Iterator[Row]:
     # These have a condition field in ARM mode too, but LLVM treats them as NEON.
     for r in "dq":
         for width in (8, 16, 32):
-            yield Row(f"VDUP{width}{r}", f"{r}= r if", f"vdup.{width}{_TWO}", guard=Guard.DEPRECATED)
+            yield Row(
+                f"VDUP{width}{r}", f"{r}= r if", f"vdup.{width}{_TWO}", guard=Guard.DEPRECATED
+            )

@@ -13,14 +13,22 @@ from tests.support import DIAMOND, FIXTURES, GALLERY, function, generated
 
 
 def code_of(converted):
-    return [(each.op.opcode, each.op.condition) for each in converted.instructions() if not each.op.is_debug]
+    return [
+        (each.op.opcode, each.op.condition)
+        for each in converted.instructions()
+        if not each.op.is_debug
+    ]
 
 
 def test_the_2017_diamond():
     before = ifcvt.load(DIAMOND).functions[0]
     right = [("STRBi12", 0), ("STRi12", 1), ("LDRrs", 14), ("BX", 14)]
     assert code_of(ifcvt.convert(before).function)[-4:] == right
-    assert code_of(ifcvt.convert(before, fault="tail-miscount").function)[-5:] == [right[0], ("LDRrs", 0), *right[1:]]
+    assert code_of(ifcvt.convert(before, fault="tail-miscount").function)[-5:] == [
+        right[0],
+        ("LDRrs", 0),
+        *right[1:],
+    ]
     with pytest.raises(ifcvt.ContractError, match="removed BX"):
         ifcvt.convert(before, fault="remove-indirect-branch")
 
@@ -42,9 +50,18 @@ def test_a_hook_cannot_claim_to_understand_a_jump():
 
 @pytest.mark.parametrize("mode", ["arm", "thumb"])
 def test_the_fixtures_cover_every_shape_and_refusal(mode):
-    text = "".join(path.read_text() for folder in (mode, "ssa") for path in (FIXTURES / folder).glob("*.mir"))
-    named = {word for line in text.split("\n") if line.startswith(("# EXPECT-SHAPE", "# EXPECT-REFUSAL")) for word in line.split()}
-    assert {each.value for each in (*Shape, *Refusal)} - named == ({"thumb1"} if mode == "arm" else set())
+    text = "".join(
+        path.read_text() for folder in (mode, "ssa") for path in (FIXTURES / folder).glob("*.mir")
+    )
+    named = {
+        word
+        for line in text.split("\n")
+        if line.startswith(("# EXPECT-SHAPE", "# EXPECT-REFUSAL"))
+        for word in line.split()
+    }
+    assert {each.value for each in (*Shape, *Refusal)} - named == (
+        {"thumb1"} if mode == "arm" else set()
+    )
 
 
 @pytest.mark.parametrize("cost", conversions.COSTS)
@@ -64,7 +81,10 @@ def test_debug_instructions_change_no_decision():
         noisy = plain.copy()
         for block in noisy.blocks:
             body = [each for each in block.instructions if not each.op.is_terminator]
-            block.instructions[: len(body)] = [debug, *(one for each in body for one in (each, debug))]
+            block.instructions[: len(body)] = [
+                debug,
+                *(one for each in body for one in (each, debug)),
+            ]
         assert code_of(ifcvt.convert(noisy).function) == code_of(ifcvt.convert(plain).function)
 
 
@@ -111,7 +131,9 @@ def test_probabilities_are_carried_over():
         BX $r3
         """
     )
-    printed = function_as_llc_prints(ifcvt.convert(before, disable=["simple", "simple-false"]).function)
+    printed = function_as_llc_prints(
+        ifcvt.convert(before, disable=["simple", "simple-false"]).function
+    )
     assert "successors: %bb.1(0x70000000), %bb.2(0x10000000)" in printed
     assert "bb.1:\n    BX $r3" in printed
 
@@ -123,7 +145,11 @@ def test_llc_accepts_our_output(llvm, triple):
     for each in functions:
         each.target = functions[0].target
     assert conversions.rejected_by_llc(functions) == set()
-    for passes in (["if-converter"], ["branch-folder"], ["unify-exits", "split-critical-edges", "remove-dead-blocks"]):
+    for passes in (
+        ["if-converter"],
+        ["branch-folder"],
+        ["unify-exits", "split-critical-edges", "remove-dead-blocks"],
+    ):
         outputs = [ifcvt.convert(each, cost="none", passes=passes).function for each in functions]
         assert conversions.rejected_by_llc(outputs) == set(), passes
 
@@ -136,6 +162,9 @@ def test_decisions_are_like_llvms(corpus):
 
 def test_llc_accepts_our_conversions_of_the_corpus(corpus, llvm):
     llvm("22")
-    answers = [conversions.acceptance(each, ["none"]) for each in corpus_files.files(corpus, "before", small=True)]
+    answers = [
+        conversions.acceptance(each, ["none"])
+        for each in corpus_files.files(corpus, "before", small=True)
+    ]
     assert sum(count for count, _ in answers) > 500
     assert [name for _, names in answers for name in names] == []

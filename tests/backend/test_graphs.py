@@ -13,11 +13,17 @@ from backend.mir.model import Block, Function
 def random_edges(seed):
     random = Random(seed)
     size = random.randint(2, 25)
-    return {node: random.sample(range(size), random.choice((0, 1, 2, 2, 2))) for node in range(size)}
+    return {
+        node: random.sample(range(size), random.choice((0, 1, 2, 2, 2))) for node in range(size)
+    }
 
 
 def parents(graph, root):
-    return {node: parent for node, parent in networkx.immediate_dominators(graph, root).items() if node != root}
+    return {
+        node: parent
+        for node, parent in networkx.immediate_dominators(graph, root).items()
+        if node != root
+    }
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +42,9 @@ def test_dominators_and_frontiers(graphs):
 
 def test_post_dominators(graphs):
     for edges, graph in graphs:
-        flow = ControlFlow(Function("f", [Block(node, [], targets) for node, targets in edges.items()]))
+        flow = ControlFlow(
+            Function("f", [Block(node, [], targets) for node, targets in edges.items()])
+        )
         sinks = list(networkx.attracting_components(graph))
         assert sorted(len(sink & flow.exits.keys()) for sink in sinks) == [1] * len(flow.exits)
         backwards = graph.reverse()
@@ -50,11 +58,21 @@ def test_natural_loops(graphs):
         graph = graph.subgraph({0} | networkx.descendants(graph, 0))
         tree = networkx.DiGraph([(parent, node) for node, parent in parents(graph, 0).items()])
         tree.add_node(0)
-        back_edges = [(latch, header) for latch, header in graph.edges if networkx.has_path(tree, header, latch)]
+        back_edges = [
+            (latch, header)
+            for latch, header in graph.edges
+            if networkx.has_path(tree, header, latch)
+        ]
         expected = {}
         for latch, header in back_edges:
             rest = graph.subgraph(set(graph) - {header})
-            expected.setdefault(header, {header}).update({latch} | networkx.ancestors(rest, latch) if latch != header else ())
-        assert {loop.header: loop.blocks for loop in natural_loops(DominatorTree(edges, 0))} == expected
-        irreducible += not networkx.is_directed_acyclic_graph(networkx.restricted_view(graph, [], back_edges))
+            expected.setdefault(header, {header}).update(
+                {latch} | networkx.ancestors(rest, latch) if latch != header else ()
+            )
+        assert {
+            loop.header: loop.blocks for loop in natural_loops(DominatorTree(edges, 0))
+        } == expected
+        irreducible += not networkx.is_directed_acyclic_graph(
+            networkx.restricted_view(graph, [], back_edges)
+        )
     assert irreducible > 50

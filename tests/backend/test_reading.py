@@ -18,7 +18,9 @@ def significant_lines(text):
 @pytest.mark.parametrize("target", corpus_files.TARGETS)
 def test_the_corpus_is_written_back_as_it_was(corpus, target):
     for path in corpus.glob(f"{target}/before/*.mir"):
-        assert significant_lines(ifcvt.to_mir(ifcvt.load(path))) == significant_lines(path.read_text()), path
+        assert significant_lines(ifcvt.to_mir(ifcvt.load(path))) == significant_lines(
+            path.read_text()
+        ), path
 
 
 def test_llc_reads_our_copy_of_its_tests_as_it_reads_them(shared, llvm):
@@ -30,7 +32,9 @@ def test_llc_reads_our_copy_of_its_tests_as_it_reads_them(shared, llvm):
         theirs, ours = (llc.run(text, flags) for text in (path.read_text(), ifcvt.to_mir(module)))
         if theirs.status == 0:
             accepted += 1
-            assert ours.output.partition("\nname:")[2] == theirs.output.partition("\nname:")[2], path
+            assert ours.output.partition("\nname:")[2] == theirs.output.partition("\nname:")[2], (
+                path
+            )
     assert accepted >= 14
 
 
@@ -46,7 +50,10 @@ def test_writing_and_reading_changes_nothing():
 def test_each_release_reads_our_spelling_and_we_read_its(llvm, release):
     llc = Llc(llvm(release))
     functions = [portable(each) for each in generated(60, triple="thumbv7-linux-gnueabihf")]
-    done = llc.run(standalone_text(functions, llc.release.major), ["-mtriple=thumbv7-linux-gnueabihf", "-run-pass=none"])
+    done = llc.run(
+        standalone_text(functions, llc.release.major),
+        ["-mtriple=thumbv7-linux-gnueabihf", "-run-pass=none"],
+    )
     assert done.status == 0, done.errors
     for before, after in zip(functions, ifcvt.loads(done.output).functions, strict=True):
         assert ifcvt.check(before, after).verdict == "unchanged", ifcvt.to_mir(after)
@@ -87,14 +94,19 @@ def damaged(text, random):
     pieces = re.split(r"(\W)", text)
     for _ in range(random.randint(1, 3)):
         at = random.randrange(len(pieces))
-        replacement = random.choice([*random.sample(pieces, 3), "", "", "-1", "99999999999", "\n", "é", "{", '"'])
+        replacement = random.choice(
+            [*random.sample(pieces, 3), "", "", "-1", "99999999999", "\n", "é", "{", '"']
+        )
         pieces[at : at + random.choice((0, 1, 1, 4))] = [replacement]
     return "".join(pieces)[: random.choice((None, None, None, random.randrange(len(text))))]
 
 
 def test_damaged_files_get_an_answer_or_a_located_error():
     random, answers = Random(0), 0
-    texts = [re.sub(r"(?m)^\s*[;#].*\n", "", path.read_text()) for path in sorted(FIXTURES.rglob("*.txt"))]
+    texts = [
+        re.sub(r"(?m)^\s*[;#].*\n", "", path.read_text())
+        for path in sorted(FIXTURES.rglob("*.txt"))
+    ]
     texts += [ifcvt.to_mir(each) for each in (*generated(40), *generated(15, ssa=True))]
     for _ in range(3000):
         text = damaged(random.choice(texts), random)
@@ -105,7 +117,9 @@ def test_damaged_files_get_an_answer_or_a_located_error():
             continue
         for each in functions:
             ifcvt.loads(ifcvt.to_mir(each))
-            assert ifcvt.check(each, ifcvt.convert(each, cost="none").function).kind != "wrong-code", text
+            assert (
+                ifcvt.check(each, ifcvt.convert(each, cost="none").function).kind != "wrong-code"
+            ), text
             answers += 1
     assert answers > 300
 
@@ -117,15 +131,25 @@ def test_the_posted_dumps(shared, cli, name):
 
 def test_a_dump_that_was_wrapped_and_quoted(cli):
     lines = (FIXTURES / "diamond-2017.txt").read_text().split("\n")
-    quoted = "\n".join("> " + part for line in lines for part in textwrap.wrap(line, 60, break_long_words=False, break_on_hyphens=False))
-    done = cli("check", "-", input=f"Hello, this goes wrong for me:\n\n{quoted}\n\nThanks.\n", status=1)
+    quoted = "\n".join(
+        "> " + part
+        for line in lines
+        for part in textwrap.wrap(line, 60, break_long_words=False, break_on_hyphens=False)
+    )
+    done = cli(
+        "check", "-", input=f"Hello, this goes wrong for me:\n\n{quoted}\n\nThanks.\n", status=1
+    )
     assert "miscompiled (wrong-code)" in done.stdout
 
 
 def test_an_opcode_that_we_lack_is_kept_and_never_predicated():
-    text = DIAMOND.read_text().replace("    STRBi12 $r6, killed $r7", "    FUTURE_STORE $r6, killed $r7")
+    text = DIAMOND.read_text().replace(
+        "    STRBi12 $r6, killed $r7", "    FUTURE_STORE $r6, killed $r7"
+    )
     before = ifcvt.loads(text).functions[0]
     after = ifcvt.convert(before, cost="none").function
-    assert [each.op.condition for each in after.instructions() if each.op.opcode == "FUTURE_STORE"] == [14]
+    assert [
+        each.op.condition for each in after.instructions() if each.op.opcode == "FUTURE_STORE"
+    ] == [14]
     assert ifcvt.check(before, after).verdict == "proved"
     assert "cannot run" in ifcvt.run(function("FUTURE_STORE $r0\nBX_RET AL")).ending

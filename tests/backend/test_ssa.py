@@ -24,7 +24,11 @@ def ssa_mutant(function, random):
     block = random.choice([each for each in function.blocks if each.instructions])
     index = random.randrange(len(block.instructions))
     op = block.instructions[index].op
-    values = [each.op.values[0] for each in function.instructions() if each.op.output_count and each.op.kinds[0] == "v"]
+    values = [
+        each.op.values[0]
+        for each in function.instructions()
+        if each.op.output_count and each.op.kinds[0] == "v"
+    ]
     new, roll = list(op.operands), random.random()
     places = [at for at, each in enumerate(new) if each.kind == "v" and at >= op.output_count]
     if op.opcode == "PHI" and roll < 0.3:
@@ -47,7 +51,7 @@ def test_the_verifier_agrees_with_llcs_on_mutants(llvm):
         text = standalone_text([mutant]).replace("\nbody:", "\nisSSA: true\nbody:")
         theirs = llc.run(text, [f"-mtriple={TRIPLE}", "-run-pass=none", "-verify-machineinstrs"])
         faults = verify(mutant)
-        # llc asks each block's predecessors for what the block uses, so it misses uses in the entry.
+        # llc asks a block's predecessors for what it uses, and so misses uses in the entry.
         if faults and all((each.rule, each.block) == ("dominance", 0) for each in faults):
             continue
         assert bool(faults) == (theirs.status != 0), f"{text}{faults}{theirs.complaint}"
@@ -69,7 +73,10 @@ def test_the_passes_keep_behaviour(passes, ssa):
 
 def test_llc_accepts_what_they_make_of_ssa(llvm):
     llvm("22")
-    outputs = [ifcvt.convert(each, passes=PASSES).function for each in generated(300, ssa=True, triple=TRIPLE)]
+    outputs = [
+        ifcvt.convert(each, passes=PASSES).function
+        for each in generated(300, ssa=True, triple=TRIPLE)
+    ]
     assert conversions.rejected_by_llc(outputs) == set()
 
 
@@ -87,6 +94,11 @@ def test_splitting_leaves_no_critical_edge_and_every_loop_exit_dedicated():
 def test_the_corpus_in_ssa_form(corpus, llvm, cli, tmp_path, target):
     for path in corpus.glob(f"{target}/ir/stb_[ts]*.ll"):
         output = tmp_path / f"{path.stem}.mir"
-        subprocess.run([llvm("22").llc, "-O2", "-stop-after=finalize-isel", path, "-o", output], check=True)
+        subprocess.run(
+            [llvm("22").llc, "-O2", "-stop-after=finalize-isel", path, "-o", output], check=True
+        )
     assert " 0 with faults" in cli("verify", ".", status=0).stdout
-    assert "proved" in cli("check", ".", "--passes", ",".join(PASSES), "--verify-each", status=0).stdout
+    assert (
+        "proved"
+        in cli("check", ".", "--passes", ",".join(PASSES), "--verify-each", status=0).stdout
+    )

@@ -12,10 +12,20 @@ RETURN = "BX_RET AL, implicit $r0"
 CALL = "csr_aapcs, implicit-def $lr, implicit $r0"
 TEST = "CMPri $r0, 0, AL, implicit-def $cpsr"
 ADD = "$r1 = ADDri $r1, 1, AL, $noreg"
+NARROW = """tCMPi8 $r0, 0, AL, implicit-def $cpsr
+    $r1, {}
+    $r0 = tMOVr $r1, 0, $cpsr
+    tBX_RET AL, implicit $r0"""
 
 RIGHT = {
-    "reordered": (f"{ADD}\n$r0 = MOVi 2, AL, $noreg\nBX $r3", f"$r0 = MOVi 2, AL, $noreg\n{ADD}\nBX $r3"),
-    "dead flags": (f"$r0 = ADDri $r0, 1, AL, def $cpsr\n{RETURN}", f"$r0 = ADDri $r0, 1, AL, $noreg\n{RETURN}"),
+    "reordered": (
+        f"{ADD}\n$r0 = MOVi 2, AL, $noreg\nBX $r3",
+        f"$r0 = MOVi 2, AL, $noreg\n{ADD}\nBX $r3",
+    ),
+    "dead flags": (
+        f"$r0 = ADDri $r0, 1, AL, def $cpsr\n{RETURN}",
+        f"$r0 = ADDri $r0, 1, AL, $noreg\n{RETURN}",
+    ),
     "scratch register": (RETURN, f"{ADD}\n{RETURN}"),
     "speculated": (
         f"{TEST}\n$r0 = MOVi 1, 0, $cpsr, $noreg\n$r0 = MOVi 2, 1, $cpsr, $noreg\n{RETURN}",
@@ -30,17 +40,29 @@ RIGHT = {
         f"BL &abort, {CALL}\nSTRi12 $r0, $r4, 0, AL\n{RETURN}",
     ),
     "undef": (f"$r0 = MOVr undef $r1, AL, $noreg\n{RETURN}", f"$r0 = MOVi 7, AL, $noreg\n{RETURN}"),
-    "symbols as llc respells them": (f'INLINEASM &"nop", 1\nBL @"g", {CALL}\nBX $r4', f"INLINEASM &nop, 1\nBL @g, {CALL}\nBX $r4"),
+    "symbols as llc respells them": (
+        f'INLINEASM &"nop", 1\nBL @"g", {CALL}\nBX $r4',
+        f"INLINEASM &nop, 1\nBL @g, {CALL}\nBX $r4",
+    ),
     "declared undefined before a jump": ("BX $r3", "$d1 = IMPLICIT_DEF\nBX $r3"),
 }
 WRONG = {
     "callee-saved register": (RETURN, f"$r4 = MOVi 1, AL, $noreg\n{RETURN}"),
     "any register at a jump": ("BX $r3", f"{ADD}\nBX $r3"),
     "a lane of a callee-saved register": (RETURN, f"$s17 = VMOVSR $r0, AL\n{RETURN}"),
-    "speculated load": (f"{TEST}\n$r1 = LDRi12 $r0, 0, 1, $cpsr\n{RETURN}", f"{TEST}\n$r1 = LDRi12 $r0, 0, AL\n{RETURN}"),
+    "speculated load": (
+        f"{TEST}\n$r1 = LDRi12 $r0, 0, 1, $cpsr\n{RETURN}",
+        f"{TEST}\n$r1 = LDRi12 $r0, 0, AL\n{RETURN}",
+    ),
     "argument": (f"BL &g, {CALL}\nBX $r4", f"$r0 = MOVi 1, AL, $noreg\nBL &g, {CALL}\nBX $r4"),
-    "store past a call": (f"STRi12 $r4, $r5, 0, AL\nBL &g, {CALL}\nBX $r4", f"BL &g, {CALL}\nSTRi12 $r4, $r5, 0, AL\nBX $r4"),
-    "volatile load dropped": (f"$r1 = LDRi12 $r0, 0, AL :: (volatile load (s32))\n{RETURN}", RETURN),
+    "store past a call": (
+        f"STRi12 $r4, $r5, 0, AL\nBL &g, {CALL}\nBX $r4",
+        f"BL &g, {CALL}\nSTRi12 $r4, $r5, 0, AL\nBX $r4",
+    ),
+    "volatile load dropped": (
+        f"$r1 = LDRi12 $r0, 0, AL :: (volatile load (s32))\n{RETURN}",
+        RETURN,
+    ),
     "one value in four billion": (
         RETURN,
         f"CMPri $r1, 3221225472, AL, implicit-def $cpsr\n$r0 = MOVi 9, 0, $cpsr, $noreg\n{RETURN}",
@@ -48,13 +70,16 @@ WRONG = {
     "endless loop": (RETURN, "B %bb.0"),
     "runs off the end": (RETURN, f"{TEST}\nBX_RET 0, $cpsr, implicit $r0"),
     "16-bit flags": (
-        "tCMPi8 $r0, 0, AL, implicit-def $cpsr\n$r1, dead $noreg = tMOVi8 1, 0, $cpsr\n$r0 = tMOVr $r1, 0, $cpsr\ntBX_RET AL, implicit $r0",
-        "tCMPi8 $r0, 0, AL, implicit-def $cpsr\n$r1, dead $cpsr = tMOVi8 1, AL\n$r0 = tMOVr $r1, 0, $cpsr\ntBX_RET AL, implicit $r0",
+        NARROW.format("dead $noreg = tMOVi8 1, 0, $cpsr"),
+        NARROW.format("dead $cpsr = tMOVi8 1, AL"),
     ),
 }
 # Right, but beyond a proof that leaves opcodes uninterpreted.
 REWRITTEN = {
-    "other arithmetic": (f"$r0 = ADDrr $r0, $r0, AL, $noreg\n{RETURN}", f"$r0 = MOVsi $r0, 10, AL, $noreg\n{RETURN}"),
+    "other arithmetic": (
+        f"$r0 = ADDrr $r0, $r0, AL, $noreg\n{RETURN}",
+        f"$r0 = MOVsi $r0, 10, AL, $noreg\n{RETURN}",
+    ),
     "other comparison": (
         f"CMPri $r0, 5, AL, implicit-def $cpsr\n$r0 = MOVi 1, 11, $cpsr, $noreg\n{RETURN}",
         f"CMPri $r0, 4, AL, implicit-def $cpsr\n$r0 = MOVi 1, 13, $cpsr, $noreg\n{RETURN}",
@@ -92,25 +117,39 @@ def test_rewritten_code_is_tested_or_better(name):
 
 def test_constants_count_by_their_contents():
     def loading(number, *values):
-        pool = "".join(f"  - {{ id: {index}, value: {value} }}\n" for index, value in enumerate(values))
+        pool = "".join(
+            f"  - {{ id: {index}, value: {value} }}\n" for index, value in enumerate(values)
+        )
         return function(f"$r0 = LDRcp %const.{number}, 0, AL\n{RETURN}", f"constants:\n{pool}")
 
-    assert ifcvt.check(loading(0, "i32 -1"), loading(1, "i32 5", "i32 4294967295")).verdict == "unchanged"
+    assert (
+        ifcvt.check(loading(0, "i32 -1"), loading(1, "i32 5", "i32 4294967295")).verdict
+        == "unchanged"
+    )
     assert ifcvt.check(loading(0, "i32 7"), loading(0, "i32 8")).kind == "wrong-code"
 
 
 @pytest.mark.parametrize(
     ("before", "after", "kind"),
     [
-        (f"bb.0:\nB %bb.1\nbb.1:\nBX_RET AL", "bb.0:\nsuccessors: %bb.1\nBX_RET AL\nbb.1:\nBX_RET AL", "broken-cfg"),
-        (f"liveins: $r0\n{TEST}\n{RETURN}", f"liveins: $r0\n{TEST.replace('$r0', 'killed $r0')}\n{RETURN}", "bad-liveness"),
+        (
+            "bb.0:\nB %bb.1\nbb.1:\nBX_RET AL",
+            "bb.0:\nsuccessors: %bb.1\nBX_RET AL\nbb.1:\nBX_RET AL",
+            "broken-cfg",
+        ),
+        (
+            f"liveins: $r0\n{TEST}\n{RETURN}",
+            f"liveins: $r0\n{TEST.replace('$r0', 'killed $r0')}\n{RETURN}",
+            "bad-liveness",
+        ),
         (
             "liveins: $q0:0x00000004\n$r0 = VMOVRS $s0, AL\nBX_RET AL",
             "liveins: $q0:0x00000008\n$r0 = VMOVRS $s0, AL\nBX_RET AL",
             "bad-liveness",
         ),
         (
-            f"bb.0:\nliveins: $r0, $cpsr\nBcc %bb.2, 1, $cpsr\nbb.1:\n$r0 = MOVi 1, AL, $noreg\nbb.2:\nliveins: $r0\n{RETURN}",
+            "bb.0:\nliveins: $r0, $cpsr\nBcc %bb.2, 1, $cpsr\n"
+            f"bb.1:\n$r0 = MOVi 1, AL, $noreg\nbb.2:\nliveins: $r0\n{RETURN}",
             f"liveins: $r0, $cpsr\n$r0 = MOVi 1, 0, $cpsr, $noreg\n{RETURN}",
             "bad-liveness",
         ),
@@ -120,7 +159,10 @@ def test_constants_count_by_their_contents():
 def test_static_faults_count_only_if_the_pass_made_them(before, after, kind):
     header = "tracksRegLiveness: true\n"
     assert judged((before, after), header).kind == kind
-    assert judged((after, after.replace("BX_RET", "$r12 = MOVi 0, AL, $noreg\nBX_RET")), header).kind is None
+    assert (
+        judged((after, after.replace("BX_RET", "$r12 = MOVi 0, AL, $noreg\nBX_RET")), header).kind
+        is None
+    )
 
 
 def test_gained_poison_comes_with_an_input_that_overflows():
@@ -145,14 +187,19 @@ def test_past_the_limit_on_states_nothing_is_proved(monkeypatch):
     monkeypatch.setattr(proof, "MOST_STATES", 2)
     before = ifcvt.load(DIAMOND).functions[0]
     judgement = ifcvt.check(before, ifcvt.convert(before).function)
-    assert (judgement.verdict, judgement.reason) == ("unknown", "the proof needs more than 2 states")
+    assert (judgement.verdict, judgement.reason) == (
+        "unknown",
+        "the proof needs more than 2 states",
+    )
 
 
 def assert_no_mutant_is_missed(pairs, count):
     counts = Counter()
     for name, before, damaged, judgement, behaviour in mutants.judged_mutants(pairs, count, seed=1):
         differs = behaviour == mutants.DIFFERS
-        assert not (differs and judgement.passed), f"{name}\n{ifcvt.to_mir(before)}{ifcvt.to_mir(damaged)}"
+        assert not (differs and judgement.passed), (
+            f"{name}\n{ifcvt.to_mir(before)}{ifcvt.to_mir(damaged)}"
+        )
         counts[judgement.verdict] += differs
     assert counts["miscompiled"] > max(count / 3, 0.95 * counts.total())
 
@@ -163,7 +210,9 @@ def test_mutants_of_generated_functions():
 
 @pytest.mark.parametrize("target", ["a32", "t32"])
 def test_mutants_of_the_corpus(corpus, target):
-    assert_no_mutant_is_missed(mutants.corpus_pairs(corpus / target / "before" / "stb_image.mir"), 30)
+    assert_no_mutant_is_missed(
+        mutants.corpus_pairs(corpus / target / "before" / "stb_image.mir"), 30
+    )
 
 
 @pytest.mark.parametrize("target", corpus_files.TARGETS)
@@ -173,7 +222,9 @@ def test_the_corpus_is_proved_and_run(corpus, cli, target, how):
     results = rows(cli("check", corpus / target / "before", *other, "--json", status=0))
     counts = Counter(each["verdict"] for each in results)
     assert counts["proved"] >= 0.995 * (counts.total() - counts["unchanged"]) > 50
-    coverage = [sum(each["coverage"][key] for each in results) for key in ("both_ways", "predicated")]
+    coverage = [
+        sum(each["coverage"][key] for each in results) for key in ("both_ways", "predicated")
+    ]
     assert coverage[0] >= 0.98 * coverage[1]
 
 

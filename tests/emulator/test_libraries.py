@@ -26,9 +26,14 @@ def test_a_load_in_an_it_block_does_not_skip_what_follows():
 
 
 def test_a_fault_in_an_it_block_does_not_spoil_the_next_run():
-    faulting = function("$r0 = t2LDREX $r1, 0, 0, $cpsr\n$r0 = t2MOVi 1, 1, $cpsr, $noreg\ntBX_RET AL")
+    faulting = function(
+        "$r0 = t2LDREX $r1, 0, 0, $cpsr\n$r0 = t2MOVi 1, 1, $cpsr, $noreg\ntBX_RET AL"
+    )
     assert not ifcvt.run(faulting, r1=0x1001, nzcv=0b0100).finished
-    assert ifcvt.run(function("$r0 = t2MOVi 7, AL, $noreg\ntBX_RET AL"), nzcv=0b0100).register("r0") == 7
+    assert (
+        ifcvt.run(function("$r0 = t2MOVi 7, AL, $noreg\ntBX_RET AL"), nzcv=0b0100).register("r0")
+        == 7
+    )
 
 
 def test_new_code_at_an_old_address_is_what_runs():
@@ -37,7 +42,10 @@ def test_new_code_at_an_old_address_is_what_runs():
 
 
 def test_running_out_of_fuel_is_not_taken_for_an_end():
-    run = ifcvt.run(function("bb.0:\n$r0 = ADDri $r0, 2, AL, def $cpsr\nBcc %bb.0, 1, $cpsr\nbb.1:\nBX_RET AL"), r0=1)
+    run = ifcvt.run(
+        function("bb.0:\n$r0 = ADDri $r0, 2, AL, def $cpsr\nBcc %bb.0, 1, $cpsr\nbb.1:\nBX_RET AL"),
+        r0=1,
+    )
     assert not run.finished
 
 
@@ -63,7 +71,9 @@ def test_a_thumb_extend_that_keystone_refuses():
 @pytest.mark.parametrize("is_thumb", [False, True])
 def test_branches_reach_their_target(distance, condition, is_thumb):
     encode = encoder.thumb_branch if is_thumb else encoder.arm_branch
-    ((_, _, mnemonic, operand),) = encoder.decode(encode(distance, condition), 0x100000, is_thumb=is_thumb)
+    ((_, _, mnemonic, operand),) = encoder.decode(
+        encode(distance, condition), 0x100000, is_thumb=is_thumb
+    )
     assert mnemonic.removesuffix(".w") == "b" + NAMES[condition] * (condition != AL)
     assert int(operand[1:], 0) == 0x100000 + distance
 
@@ -78,7 +88,10 @@ def test_a_far_cbz_and_a_far_literal():
     body = f"bb.0:\n$r2 = t2LDRpci %const.0, AL\ntCBZ $r0, %bb.2\nbb.1:\n{filler}bb.2:\ntBX_RET AL"
     code = function(body, "constants:\n  - { id: 0, value: i32 123456789 }\n")
     runs = [ifcvt.run(code, r0=value) for value in (0, 1)]
-    assert [(each.register("r1"), each.register("r2")) for each in runs] == [(0, 123456789), (1100, 123456789)]
+    assert [(each.register("r1"), each.register("r2")) for each in runs] == [
+        (0, 123456789),
+        (1100, 123456789),
+    ]
 
 
 def test_registers_that_ldrd_cannot_take_get_no_bytes():
@@ -87,9 +100,13 @@ def test_registers_that_ldrd_cannot_take_get_no_bytes():
 
 
 def test_without_keystone_proofs_still_work():
-    script = "import sys; sys.modules['keystone'] = None; from ifcvt.cli import main; sys.exit(main())"
+    script = (
+        "import sys; sys.modules['keystone'] = None; from ifcvt.cli import main; sys.exit(main())"
+    )
     check, run = (
-        subprocess.run([sys.executable, "-c", script, command, DIAMOND], capture_output=True, text=True)
+        subprocess.run(
+            [sys.executable, "-c", script, command, DIAMOND], capture_output=True, text=True
+        )
         for command in ("check", "run")
     )
     assert (check.returncode, run.returncode) == (0, 2)

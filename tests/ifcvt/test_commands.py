@@ -58,13 +58,25 @@ def test_the_same_fault_is_bad_input_before_and_a_miscompile_after(cli, tmp_path
 
 def test_unknown_is_status_125(cli, tmp_path):
     for name, number in (("a", 1), ("b", 2)):
-        (tmp_path / f"{name}.mir").write_text(mir(f"$r0 = FUTURE_MOVE {number}\nBX_RET AL, implicit $r0"))
+        (tmp_path / f"{name}.mir").write_text(
+            mir(f"$r0 = FUTURE_MOVE {number}\nBX_RET AL, implicit $r0")
+        )
     assert "FUTURE_MOVE" in cli("check", "a.mir", "b.mir", status=125).stdout
 
 
 def test_convert_explains_each_branch(cli):
-    done = cli("convert", FIXTURES / "arm" / "refusals.mir", "--explain", "--function", "unpredicable", status=0)
-    assert re.fullmatch(r".*refusals.mir:\d+: unpredicable: bb.0: refused: unpredicable: VADDv4i32 .*\n", done.stderr)
+    done = cli(
+        "convert",
+        FIXTURES / "arm" / "refusals.mir",
+        "--explain",
+        "--function",
+        "unpredicable",
+        status=0,
+    )
+    assert re.fullmatch(
+        r".*refusals.mir:\d+: unpredicable: bb.0: refused: unpredicable: VADDv4i32 .*\n",
+        done.stderr,
+    )
     assert len(ifcvt.loads(done.stdout).functions) == 12
 
 
@@ -73,14 +85,22 @@ def test_run_asm_verify_and_analyze(cli):
     traced = cli("run", *shapes, "--set", "r0=5", "--set", "r2=0x1000", "--trace", status=0).stdout
     assert "skipped" in traced
     assert "r0 = 2" in traced
-    assert "ite eq" in cli("asm", "-", *shapes[1:], input=cli("convert", *shapes).stdout, status=0).stdout
-    assert "does not dominate" in cli("verify", FIXTURES / "ssa" / "phi-dominance.mir", status=1).stdout
+    assert (
+        "ite eq"
+        in cli("asm", "-", *shapes[1:], input=cli("convert", *shapes).stdout, status=0).stdout
+    )
+    assert (
+        "does not dominate"
+        in cli("verify", FIXTURES / "ssa" / "phi-dominance.mir", status=1).stdout
+    )
     assert "exit bb.3: return" in cli("analyze", *shapes, status=0).stdout
 
 
 def test_help_and_version(cli):
     assert "examples:" in cli("--help", status=0).stdout
-    assert re.search(r"unicorn \d.*keystone-engine \d.*capstone \d", cli("--version", status=0).stdout)
+    assert re.search(
+        r"unicorn \d.*keystone-engine \d.*capstone \d", cli("--version", status=0).stdout
+    )
     assert "choose from" in cli("convert", DIAMOND, "--passes", "nonsense", status=2).stderr
 
 
@@ -105,20 +125,34 @@ def test_files_as_people_save_them(cli, tmp_path, source, save):
 def test_a_file_past_the_limit_is_refused_without_being_read(cli, tmp_path):
     with open(tmp_path / "huge.mir", "wb") as huge:
         huge.truncate(files.LARGEST_FILE + 1)
-    done = cli("check", "huge.mir", status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (400 << 20,) * 2))
+    done = cli(
+        "check",
+        "huge.mir",
+        status=2,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (400 << 20,) * 2),
+    )
     assert "larger than the limit" in done.stderr
 
 
 def test_a_full_disk_leaves_the_old_output(cli, tmp_path):
     (tmp_path / "out.mir").write_text("old")
-    done = cli("convert", DIAMOND, "-o", "out.mir", status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
+    done = cli(
+        "convert",
+        DIAMOND,
+        "-o",
+        "out.mir",
+        status=2,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    )
     assert "out.mir: cannot be written" in done.stderr
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("out.mir", "old")]
 
 
 def test_a_closed_pipe_is_quiet(tmp_path):
     (tmp_path / "many.mir").write_text(standalone_text(list(generated(1500))))
-    child = subprocess.Popen([*COMMAND, "check", tmp_path, "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    child = subprocess.Popen(
+        [*COMMAND, "check", tmp_path, "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
     child.stdout.readline()
     child.stdout.close()
     assert (child.stderr.read(), child.wait()) == (b"", 141)
@@ -126,7 +160,9 @@ def test_a_closed_pipe_is_quiet(tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_campaign_leaves_no_process(tmp_path, number):
-    child = subprocess.Popen([*COMMAND, "fuzz", "--out", tmp_path], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    child = subprocess.Popen(
+        [*COMMAND, "fuzz", "--out", tmp_path], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
     while not (tmp_path / "campaign.json").exists():
         assert child.poll() is None
         time.sleep(0.05)
@@ -139,7 +175,11 @@ def test_an_interrupted_campaign_leaves_no_process(tmp_path, number):
 def test_a_function_that_kills_its_worker_costs_only_its_own_verdict(tmp_path, monkeypatch, capsys):
     (tmp_path / "some.mir").write_text(standalone_text(list(generated(5))))
     judge = checking.judge
-    monkeypatch.setattr(checking, "judge", lambda before, *rest: os._exit(1) if before.name == "f2" else judge(before, *rest))
+    monkeypatch.setattr(
+        checking,
+        "judge",
+        lambda before, *rest: os._exit(1) if before.name == "f2" else judge(before, *rest),
+    )
     assert main(["check", str(tmp_path)]) == 125
     output = capsys.readouterr().out
     assert "f2: unknown: the process that judged it died" in output
@@ -153,6 +193,8 @@ def test_a_long_function(cli, tmp_path):
 
 def test_colour_on_a_terminal():
     ours, theirs = os.openpty()
-    environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {"TERM": "xterm"}
+    environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {
+        "TERM": "xterm"
+    }
     subprocess.run([*COMMAND, "check", DIAMOND], stdout=theirs, env=environment, check=True)
     assert b"\x1b[32mproved" in os.read(ours, 4096)

@@ -20,7 +20,10 @@ def test_generated_functions_are_valid():
         assert [each for each in verify(function) if not each.tolerated] == []
 
 
-@pytest.mark.parametrize("fault", ["tail-miscount", "remove-indirect-branch", "keep-flags", "exit-without-phi", "stale-frontier"])
+@pytest.mark.parametrize(
+    "fault",
+    ["tail-miscount", "remove-indirect-branch", "keep-flags", "exit-without-phi", "stale-frontier"],
+)
 def test_each_fault_in_a_pass_is_found(cli, tmp_path, fault):
     totals = rows(cli("fuzz", "--fault", fault, "--functions", 2000, "--json", status=1))[-1]
     assert totals["functions"] == 2000
@@ -38,9 +41,19 @@ def test_a_campaign_goes_on_where_it_stopped(cli, tmp_path):
 
 
 def test_a_record_of_format_1_opens(cli, tmp_path):
-    finding = {"folder": "old", "count": 2, "symptom": "wrong-code", "shapes": ["diamond"], "traits": []}
+    finding = {
+        "folder": "old",
+        "count": 2,
+        "symptom": "wrong-code",
+        "shapes": ["diamond"],
+        "traits": [],
+    }
     way = {"batches": 5, "counts": {"functions": 1000, "converted": 700}, "shapes": {}}
-    old = {"format": 1, "ways": {"ifcvt if-converter; ": way}, "findings": {"ifcvt if-converter": [finding]}}
+    old = {
+        "format": 1,
+        "ways": {"ifcvt if-converter; ": way},
+        "findings": {"ifcvt if-converter": [finding]},
+    }
     (tmp_path / "campaign.json").write_text(json.dumps(old))
     totals = rows(cli("fuzz", "--functions", 200, "--out", ".", "--json"))[-1]
     assert (totals["functions"], totals["findings"]) == (1200, 1)
@@ -53,12 +66,19 @@ def test_mutating_the_users_own_mir(cli):
 
 
 def test_llvm_22_has_faults_to_find(cli, llvm):
-    assert rows(cli("fuzz", "--llc", llvm("22").llc, "--functions", 6000, "--json", status=1))[-1]["findings"] >= 4
+    assert (
+        rows(cli("fuzz", "--llc", llvm("22").llc, "--functions", 6000, "--json", status=1))[-1][
+            "findings"
+        ]
+        >= 4
+    )
 
 
 def test_c_reaches_the_swift_fault(cli, llvm, programs, tmp_path):
     programs("clang-22")
-    cli("fuzz", "--llc", llvm("22").llc, "--from-c", "--cpu", "swift", "--functions", 4000, status=1)
+    cli(
+        "fuzz", "--llc", llvm("22").llc, "--from-c", "--cpu", "swift", "--functions", 4000, status=1
+    )
     assert list(tmp_path.glob("findings/*swift*/repro.c"))
 
 
@@ -66,10 +86,15 @@ def test_c_reaches_the_swift_fault(cli, llvm, programs, tmp_path):
 def cluster():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    address, quiet = f"tcp://127.0.0.1:{port}", {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    address, quiet = (
+        f"tcp://127.0.0.1:{port}",
+        {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
+    )
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     commands = [["distributed.cli.dask_scheduler", "--port", str(port), *local]]
-    commands += [["distributed.cli.dask_worker", address, "--nthreads", "1", "--no-nanny", *local]] * 2
+    commands += [
+        ["distributed.cli.dask_worker", address, "--nthreads", "1", "--no-nanny", *local]
+    ] * 2
     processes = [subprocess.Popen([sys.executable, "-m", *each], **quiet) for each in commands]
     try:
         from distributed import Client
@@ -95,4 +120,7 @@ def test_a_cluster_that_loses_a_worker_counts_each_function_once(cli, cluster, t
     assert child.wait(120) == 0
     cli("fuzz", "--functions", 3000, "--out", "local", status=0)
     assert record(tmp_path / "remote") == record(tmp_path / "local")
-    assert cli("check", FIXTURES / "arm", "--scheduler", address).stdout == cli("check", FIXTURES / "arm").stdout
+    assert (
+        cli("check", FIXTURES / "arm", "--scheduler", address).stdout
+        == cli("check", FIXTURES / "arm").stdout
+    )

@@ -12,7 +12,10 @@ from tests.support import DIAMOND, FIXTURES, GALLERY, mir, rows
 
 REPRO = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"
 THUMB = "--target=armv7a-linux-gnueabi", "-mthumb", "-Oz"
-CASES = {each.name: yaml.safe_load((each / "case.yaml").read_text()) for each in sorted(GALLERY.iterdir())}
+CASES = {
+    each.name: yaml.safe_load((each / "case.yaml").read_text())
+    for each in sorted(GALLERY.iterdir())
+}
 
 
 @pytest.fixture
@@ -31,12 +34,23 @@ def test_a_whole_project(cli, clang, tmp_path):
     shutil.copy(REPRO, tmp_path / "my bad.c")
     (tmp_path / "good.c").write_text(REPRO.read_text().replace("pick", "fine"))
     entries = [
-        {"directory": ".", "file": "my bad.c", "command": f"cc {' '.join(THUMB)} -mcpu=swift -c 'my bad.c' -o a.o -MD"},
-        {"directory": ".", "file": "good.c", "arguments": ["cc", *THUMB, "-c", "good.c", "-o", "b.o"]},
+        {
+            "directory": ".",
+            "file": "my bad.c",
+            "command": f"cc {' '.join(THUMB)} -mcpu=swift -c 'my bad.c' -o a.o -MD",
+        },
+        {
+            "directory": ".",
+            "file": "good.c",
+            "arguments": ["cc", *THUMB, "-c", "good.c", "-o", "b.o"],
+        },
     ]
     (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
     results = rows(cli("check", "compile_commands.json", "--llc", "22", "--json", status=1))
-    assert {each["function"]: each["verdict"] for each in results} == {"pick": "miscompiled", "fine": "proved"}
+    assert {each["function"]: each["verdict"] for each in results} == {
+        "pick": "miscompiled",
+        "fine": "proved",
+    }
     assert len(list(tmp_path.iterdir())) == 3
 
 
@@ -44,11 +58,17 @@ def test_a_whole_project(cli, clang, tmp_path):
 @pytest.mark.parametrize("release", ["8.0.1", "22"])
 def test_the_gallery_says_truly_which_releases_fail(cli, llvm, name, release):
     case, llc = CASES[name], llvm(release)
-    known = {each.partition(".")[0]: status for status, key in enumerate(("passes_on", "fails_on")) for each in case[key]}
+    known = {
+        each.partition(".")[0]: status
+        for status, key in enumerate(("passes_on", "fails_on"))
+        for each in case[key]
+    }
     flags = " ".join(case["llc_args"])
     stage = "thumb2-it" if "start-after" in flags else re.search(r"run-pass=(\S+)", flags)[1]
     target = [each for each in case["llc_args"] if each.startswith("-m")]
-    done = cli("check", GALLERY / name / "input.mir", "--llc", llc.llc, "--stage", stage, "--", *target)
+    done = cli(
+        "check", GALLERY / name / "input.mir", "--llc", llc.llc, "--stage", stage, "--", *target
+    )
     assert done.returncode == known.get(str(llc.major), 2), done.stdout + done.stderr
 
 
@@ -60,14 +80,19 @@ def test_our_own_finds_go_wrong_under_qemu(programs, name):
 
 def test_bisect(cli, llvm):
     words = [word for name in ("22", "5", "9", "8") for word in ("--llc", llvm(name).llc)]
-    table = [line.split()[:2] for line in cli("bisect", DIAMOND, *words, status=1).stdout.splitlines()[1:]]
+    table = [
+        line.split()[:2]
+        for line in cli("bisect", DIAMOND, *words, status=1).stdout.splitlines()[1:]
+    ]
     assert [(version.partition(".")[0], verdict) for version, verdict in table] == [
         *(("5", "miscompiled"), ("8", "miscompiled"), ("9", "proved"), ("22", "proved"))
     ]
 
 
 def test_a_buried_diamond_is_reduced_to_a_fixture(cli, llvm, tmp_path):
-    diamond = ifcvt.to_mir(ifcvt.loads(re.sub(r".*; CHECK.*\n", "", DIAMOND.read_text())).functions[0])
+    diamond = ifcvt.to_mir(
+        ifcvt.loads(re.sub(r".*; CHECK.*\n", "", DIAMOND.read_text())).functions[0]
+    )
     body = re.sub(r"bb\.(\d)", lambda at: f"bb.{int(at[1]) + 195}", diamond.partition("|\n")[2])
     live = re.search("liveins: .*", body)[0]
     padding = re.sub("liveins: .*", live, diamonds_in_a_row(65).partition("  bb.195:")[0])
@@ -82,15 +107,29 @@ def test_a_buried_diamond_is_reduced_to_a_fixture(cli, llvm, tmp_path):
 
 def fake_llc(folder, behaviour):
     """It reads anything, and does this when asked to run a pass."""
-    script = f'#!/bin/sh\ncase "$*" in *--version*) echo LLVM version 22.0.0;; *run-pass=none*) ;; *) {behaviour};; esac\n'
+    cases = f"*--version*) echo LLVM version 22.0.0;; *run-pass=none*) ;; *) {behaviour};;"
+    script = f'#!/bin/sh\ncase "$*" in {cases} esac\n'
     (folder / "llc").write_text(script)
     (folder / "llc").chmod(0o755)
     return "./llc"
 
 
-@pytest.mark.parametrize(("behaviour", "reason"), [("kill -SEGV $$", "dies of SIGSEGV"), ("exec sleep 60", "hangs")])
+@pytest.mark.parametrize(
+    ("behaviour", "reason"), [("kill -SEGV $$", "dies of SIGSEGV"), ("exec sleep 60", "hangs")]
+)
 def test_a_crash_or_a_hang_is_a_finding(cli, tmp_path, behaviour, reason):
-    (row,) = rows(cli("check", DIAMOND, "--llc", fake_llc(tmp_path, behaviour), "--timeout", 1, "--json", status=1))
+    (row,) = rows(
+        cli(
+            "check",
+            DIAMOND,
+            "--llc",
+            fake_llc(tmp_path, behaviour),
+            "--timeout",
+            1,
+            "--json",
+            status=1,
+        )
+    )
     assert (row["kind"], row["reason"]) == ("crash", f"llc 22.0.0 {reason}")
 
 
@@ -104,7 +143,9 @@ def test_llc_is_not_blamed_for_what_it_would_never_be_given(cli, llvm, tmp_path)
     cli("check", FIXTURES / "thumb" / "thumb1.mir", "--llc", llc, status=0)
     cli("check", FIXTURES / "ssa" / "thumb.mir", "--llc", llc, status=125)
     pool = "constants:\n  - { id: 6, value: i32 77 }\n"
-    (tmp_path / "f.mir").write_text(mir("$r0 = LDRcp %const.6, 0, AL\nBX_RET AL, implicit $r0", pool))
+    (tmp_path / "f.mir").write_text(
+        mir("$r0 = LDRcp %const.6, 0, AL\nBX_RET AL, implicit $r0", pool)
+    )
     cli("check", "f.mir", "--llc", llc, status=0)
 
 
@@ -127,6 +168,8 @@ def test_nothing_is_fetched_unasked(cli, llvm):
 def test_kinds_of_code_that_the_corpus_lacks(cli, llvm, programs, release, flags):
     programs(f"clang-{release}")
     source = FIXTURES / "unusual.cpp"
-    results = rows(cli("check", source, "--llc", llvm(release).llc, "--json", "--", *flags.split(), status=0))
+    results = rows(
+        cli("check", source, "--llc", llvm(release).llc, "--json", "--", *flags.split(), status=0)
+    )
     assert len(results) == 8
     assert "v6m" in flags or sum(each["verdict"] == "proved" for each in results) >= 3

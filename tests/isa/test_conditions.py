@@ -16,7 +16,11 @@ def test_conditions_agree_with_the_cpu():
 
 
 def test_subsumptions_include_those_that_llvm_lacks():
-    found = {(NAMES[a], NAMES[b]) for a, b in product(range(14), repeat=2) if a != b and conditions.subsumes(a, b)}
+    found = {
+        (NAMES[a], NAMES[b])
+        for a, b in product(range(14), repeat=2)
+        if a != b and conditions.subsumes(a, b)
+    }
     in_llvm = {("hs", "hi"), ("ls", "lo"), ("ls", "eq"), ("ge", "gt"), ("le", "lt")}
     assert found == in_llvm | {("ne", "hi"), ("ne", "gt"), ("le", "eq")}
 
