@@ -20,6 +20,7 @@ Thing = TypeVar("Thing")
 
 _BYTES_IN_A_TASK = 1 << 20
 _COST_OF_A_FUNCTION = 2000
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _REACH_OF_RUN_LINES = 1 << 16
 _RUN_LINE = re.compile(r"^#\s*RUN:(?:.*\\\n)*.*", re.MULTILINE)
 
@@ -91,6 +92,7 @@ class Source:
     @staticmethod
     def of_text(text: str, file: str, options: Target) -> "Source":
         """`options` overrule the file's first `RUN:` line, which overrules its IR module."""
+        text = _COLOUR.sub("", text) if "\x1b" in text else text  # as copied from a terminal
         is_mir = reader.is_mir(text)
         if is_mir and (at := text.find("RUN:", 0, _REACH_OF_RUN_LINES)) >= 0:
             run_line = _RUN_LINE.search(text, text.rfind("\n", 0, at) + 1, _REACH_OF_RUN_LINES)

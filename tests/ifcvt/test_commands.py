@@ -110,11 +110,12 @@ def test_help_and_version(cli):
     [
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("STRBi12", "\x1b[1;31mSTRBi12\x1b[0m").encode(),
         lambda text: f"# café\n{text}".encode("latin-1"),
         lambda text: text.replace("\n", "  \n").encode(),
         lambda text: text.removesuffix("...\n").rstrip().encode(),
     ],
-    ids=["crlf", "bom", "accents", "trailing spaces", "no end"],
+    ids=["crlf", "bom", "colour", "accents", "trailing spaces", "no end"],
 )
 def test_files_as_people_save_them(cli, tmp_path, source, save):
     (tmp_path / "my fïle.mir").write_bytes(save(source.read_text()))
