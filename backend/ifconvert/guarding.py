@@ -15,6 +15,9 @@ from backend.mir.instruction import Instruction
 from isa.conditions import AL, FLAG_SETS, NAMES, condition_for
 from isa.row import Flow
 
+# Each level of nesting goes over the inner arms again, which must not take quadratic time.
+MOST_NESTED = 64
+
 
 def _combined(hooks: Hooks, arm: Arm, own: int) -> int | None:
     if own == AL:
@@ -38,8 +41,12 @@ def guard(
     hooks: Hooks, node: Node, condition: int, instructions: Iterable[Instruction]
 ) -> Arm | Refused:
     arm = Arm(node, condition)
+    nested = 0
     for instruction in instructions:
         op = instruction.op
+        if op.condition != AL and (nested := nested + 1) > MOST_NESTED:
+            detail = f"bb.{node.number} holds more than {MOST_NESTED} predicated instructions"
+            return Refused(Refusal.ALREADY_PREDICATED, detail)
         if op.is_debug:
             arm.guarded.append((instruction, AL))
             continue

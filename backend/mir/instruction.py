@@ -117,7 +117,7 @@ class Instruction(NamedTuple):
     @property
     def is_volatile(self) -> bool:
         """Whether its access must stay in order: volatile or atomic."""
-        return any(word in self.memory for word in _ORDERING_WORDS)
+        return bool(self.memory) and any(word in self.memory for word in _ORDERING_WORDS)
 
     def with_op(self, op: Operation) -> "Instruction":
         return Instruction(op, *self[1:])

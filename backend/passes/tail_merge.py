@@ -98,7 +98,7 @@ def _merge(graph: Graph, nodes: list[Node], length: int, merge: Merge) -> None:
 
 
 def _merge_group(graph: Graph, group: list[Node], small: bool, merge: Merge) -> bool:
-    codes = {node: node.code for node in group[:MOST_CANDIDATES]}
+    codes = {node: node.code for node in group}
     found: list[tuple[int, Node, Node]] = []
     for index, first in enumerate(codes):
         for second in list(codes)[:index]:
@@ -110,9 +110,9 @@ def _merge_group(graph: Graph, group: list[Node], small: bool, merge: Merge) -> 
             splits_ending = any(each.op.is_terminator for each in kept)
             if not splits_ending and _is_worthwhile((first, second), sizes, length, small):
                 found.append((length, first, second))
-    found.sort(key=lambda each: -each[0])
+    found.sort(key=lambda each: each[0])
     used: set[Node] = set()
-    for length, first, second in found:
+    for length, first, second in reversed(found):
         if first not in used and second not in used:
             nodes = [
                 first,
@@ -133,5 +133,9 @@ def merge_tails(graph: Graph, *, small: bool, merge: Merge = sharing.merged) -> 
         )
         if destination and last:
             groups.setdefault((destination, sharing.identity(last.op)), []).append(node)
-    merged = [_merge_group(graph, each, small, merge) for each in groups.values() if len(each) > 1]
+    merged = [
+        _merge_group(graph, group[start : start + MOST_CANDIDATES], small, merge)
+        for group in groups.values()
+        for start in range(0, len(group) - 1, MOST_CANDIDATES)
+    ]
     return any(merged)
