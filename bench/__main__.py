@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from ifcvt.executor import spare_the_collector
 
-PARTS = ("speed", "conversions", "mutants", "native")
+PARTS = ("speed", "conversions", "ssa", "mutants", "native")
 
 parser = argparse.ArgumentParser("python -m bench", description=__doc__)
 parser.add_argument("corpus", help="a folder that bench/make-corpus has filled")
