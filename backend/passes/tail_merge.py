@@ -85,7 +85,8 @@ def _merge(graph: Graph, nodes: list[Node], length: int, merge: Merge) -> None:
     common.removed_branches, common.is_edited = keeper.removed_branches, True
     graph.set_edges(common, {to: sum(node.edges[to] for node in nodes) for to in keeper.edges})
     if graph.function.tracks_liveness:
-        live = 0 if common.edges else graph.function.restored_units
+        returns = any(each.op.flow in (Flow.RETURN, Flow.TAIL_CALL) for each in tail)
+        live = graph.function.restored_units if returns else 0
         for target in common.edges:
             live |= target.block.live_ins.units
         live = live_before(tail, live | (CPSR if common.exit.taken else 0))

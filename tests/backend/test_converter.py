@@ -115,6 +115,17 @@ def test_a_predicated_call_keeps_what_a_cbz_target_needs():
     assert (call.condition, call.uses & 0b11) == (3, 0b11)
 
 
+def test_a_merged_tail_that_never_returns_needs_no_saved_registers():
+    stop = "successors:\nBL &abort, csr_aapcs, implicit-def $lr"
+    before = function(
+        f"bb.0:\nliveins: $cpsr\nBcc %bb.2, 0, $cpsr\n"
+        f"bb.1:\n$r4 = MOVi 1, AL, $noreg\n{stop}\nbb.2:\n{stop}",
+        "tracksRegLiveness: true\nstack:\n  - { id: 0, size: 4, callee-saved-register: '$r4' }\n",
+    )
+    after = ifcvt.convert(before, passes=["branch-folder"]).function
+    assert ifcvt.check(before, after).verdict == "proved"
+
+
 def test_probabilities_are_carried_over():
     before = function(
         """

@@ -216,7 +216,7 @@ def test_mutants_of_the_corpus(corpus, target):
 
 
 @pytest.mark.parametrize("target", corpus_files.TARGETS)
-@pytest.mark.parametrize("how", ["llvm", "auto", "none"])
+@pytest.mark.parametrize("how", ["llvm", "auto", "size", "none"])
 def test_the_corpus_is_proved_and_run(corpus, cli, target, how):
     other = [corpus / target / "after"] if how == "llvm" else ["--cost", how]
     results = rows(cli("check", corpus / target / "before", *other, "--json", status=0))
