@@ -1,0 +1,80 @@
+"""The proof trusts the table on what each instruction reads and writes. Here unicorn checks it."""
+
+from random import Random
+
+import pytest
+
+from backend.mir.model import Block, Function
+from backend.mir.parse_instruction import parse_instruction
+from emulator.assembler import assemble
+from emulator.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, SP_WORD, Inputs
+from emulator.machine import machine_for
+from emulator.outcome import End
+from emulator.program import Program
+from isa.registers import FPSCR_FLAGS
+from isa.row import Mode
+from isa.samples import can_sample, sample
+from isa.table import ROWS
+
+WORDS = [each for each in range(FLAGS_WORD) if each != PC_WORD]
+
+
+def state_after(image, inputs):
+    outcome = machine_for(image, 0).run(image, inputs)
+    return outcome if outcome.end is End.RAN_OFF else None
+
+
+def untruths(image, random):
+    """Yields a text for each, and None for each run that found none."""
+    step = image.program.steps[0]
+    start = Inputs(random.getrandbits(30) + 1).initial_state()
+    # The second state agrees with the first only in what the step is said to read.
+    other = Inputs(random.getrandbits(30) + 1).initial_state()
+    other[SP_WORD] += 64
+    for word in WORDS:
+        other[word] = start[word] if step.reads >> word & 1 else other[word]
+    read_flags = (step.flags_read | step.flags_maybe) << 28
+    other[FLAGS_WORD] = (
+        start[FLAGS_WORD] & read_flags | ~start[FLAGS_WORD] & (15 << 28) & ~read_flags
+    )
+    other[FPSCR_WORD] = start[FPSCR_WORD] if step.reads & FPSCR_FLAGS else other[FPSCR_WORD]
+    first, second = (
+        state_after(image, Inputs(1, dict(enumerate(each)))) for each in (start, other)
+    )
+    if not first or not second:
+        return
+    for word in WORDS:
+        if step.writes >> word & 1 and first.state[word] != second.state[word]:
+            yield "it reads more"
+        if not step.writes >> word & 1 and first.state[word] != start[word]:
+            yield "it writes more"
+    if (first.state[FLAGS_WORD] ^ start[FLAGS_WORD]) >> 28 & ~(
+        step.flags_written | step.flags_maybe
+    ):
+        yield "it writes more flags"
+    if (first.state[FLAGS_WORD] ^ second.state[FLAGS_WORD]) >> 28 & step.flags_written:
+        yield "it keeps a flag"
+    if (first.state[FPSCR_WORD] ^ start[FPSCR_WORD]) >> 28 and not step.writes & FPSCR_FLAGS:
+        yield "it writes the floating-point flags"
+    if first.events != second.events:
+        yield "its accesses depend on more"
+    if any(not (step.stores if each.is_store else step.loads) for each in first.events):
+        yield "it accesses memory"
+    yield None
+
+
+@pytest.mark.parametrize("is_thumb", [False, True])
+def test_each_opcode_reads_and_writes_what_its_row_says(is_thumb):
+    random, found, ran = Random(0), set(), set()
+    other_mode = Mode.ARM if is_thumb else Mode.THUMB
+    for row in (each for each in ROWS.values() if can_sample(each) and each.mode is not other_mode):
+        for attempt in range(6):
+            line = sample(row, random, sets_flags=bool(attempt % 2))
+            program = Program(Function("f", [Block(0, [parse_instruction(line)])]))
+            program.is_thumb = is_thumb
+            image = assemble(program)
+            for untruth in (each for _ in range(4) for each in untruths(image, random)):
+                ran.add(row.name)
+                found |= {(row.name, untruth)} if untruth else set()
+    assert found == set()
+    assert len(ran) > 330
