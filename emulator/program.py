@@ -275,8 +275,23 @@ class Program:
             return CORE_UNITS & ~PC | FLOAT_UNITS
         if step.flow is Flow.TRAP:
             return 0
-        kept = CALLEE_SAVED | SP | step.declared_reads | (LR if step.flow is Flow.TAIL_CALL else 0)
+        kept = (
+            self._callee_saved
+            | SP
+            | step.declared_reads
+            | (LR if step.flow is Flow.TAIL_CALL else 0)
+        )
         return kept & ~units("r9") if "apple" in self.function.target.triple else kept
+
+    @cached_property
+    def _callee_saved(self) -> int:
+        """None while the prologue is yet to be written, since that will save whichever are used."""
+        function = self.function
+        is_early = "isCalleeSavedInfoValid: false" in function.header and any(
+            "f" in each.op.kinds or "ADJCALLSTACK" in each.op.opcode
+            for each in function.instructions()
+        )
+        return 0 if is_early else CALLEE_SAVED
 
     @cached_property
     def _predecessors(self) -> list[list[int]]:

@@ -26,7 +26,9 @@ from isa.registers import CORE, UNIT_COUNT
 from isa.row import Flow
 
 # Budgets are in probes and events, so that a search is repeatable whatever the machine's speed.
+MOST_WORK = 4_000_000  # for one function
 _COST_OF_A_RUN = 15
+_MOST_COUNTED = 315  # of one run, so that a few long loops do not end a search
 _TO_ARRIVE = 12_000
 _TO_EXPLORE = 30_000
 _ENOUGH_PASSES = 8
@@ -43,7 +45,12 @@ class Findings:
     ways: set[Way] = field(default_factory=set)  # in complete runs from the entry
     passes: int = 0  # complete runs from the entry through the place
     runs: int = 0
+    work: int = 0  # in probes and events
     doubt: str = ""  # what keeps the absence of a witness from meaning much
+
+
+def _work_of(outcome: Outcome) -> int:
+    return _COST_OF_A_RUN + len(outcome.probes) + len(outcome.events)
 
 
 def _probed(program: Program) -> set[int]:
@@ -80,7 +87,7 @@ class Search:
         self.pair, self.partners, self.goal = pair, walk.partners, goal
         self.random = Random(seed)
         self.mutator = Mutator(self.random)
-        self.findings = Findings()
+        self.findings, self.most_work = Findings(), MOST_WORK
         self.route: list[Waypoint] = []
         waypoint: Waypoint | None = place
         while waypoint:
@@ -127,8 +134,8 @@ class Search:
             compared &= self.pair.before.live[each.before] >> FLAG_BITS & ~steps[each.before].writes
         return False
 
-    def run(self, effort: float = 1) -> Findings:
-        findings = self.findings
+    def run(self, effort: float = 1, most_work: int = MOST_WORK) -> Findings:
+        findings, self.most_work = self.findings, most_work
         self._from(None, effort)
         if findings.witness:
             return findings
@@ -138,7 +145,7 @@ class Search:
             for index, each in enumerate(self.route[:-1])
             if self._can_start_at(each) and not self._depends_on_the_way_to(index)
         ]
-        while starts and not findings.witness and not is_reachable:
+        while starts and not findings.witness and not is_reachable and findings.work < most_work:
             starts = starts[len(starts) // 2 :]
             self._from(starts.pop(0), effort)
         return findings
@@ -173,6 +180,9 @@ class Search:
         seen: set[Way] = set()
         budget = _TO_ARRIVE * effort
         while budget > 0 and not findings.witness:
+            if findings.work >= self.most_work:
+                findings.doubt = "the search ran out of budget"
+                return
             if arrivals and random.random() < 0.85:
                 inputs = self._varied(
                     *(arrivals[-1] if random.random() < 0.3 else random.choice(arrivals))
@@ -187,9 +197,8 @@ class Search:
                 inputs = replace(inputs, words=inputs.words | fixed)
             before = machine_for(images[0], 0).run(images[0], inputs, start[0])
             findings.runs += 1
-            budget -= _COST_OF_A_RUN + min(
-                len(before.probes) + len(before.events), _TO_ARRIVE // 40
-            )
+            findings.work += _work_of(before)
+            budget -= min(_work_of(before), _MOST_COUNTED)
             progress, probe = self._progress(before)
             if before.end is End.CANNOT_RUN:
                 findings.doubt = f"a run reaches {before.target}"
@@ -202,6 +211,7 @@ class Search:
                 continue
             budget += _TO_EXPLORE * effort * (not arrivals)
             after, ways = self._arrived(inputs, before, images[1], start, probe)
+            findings.work += _work_of(after)
             if not arrivals or not ways <= seen:
                 arrivals.append((inputs, before, after, probe))
                 seen |= ways

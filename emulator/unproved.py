@@ -7,7 +7,7 @@ from emulator import relation as flags
 from emulator.pair import Pair
 from emulator.program import TIED
 from emulator.proof import Parting, Walk, Waypoint
-from emulator.search import Findings, Search, Way
+from emulator.search import MOST_WORK, Findings, Search, Way
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
 from emulator.witness import Witness, place_text, witness_of_difference
 
@@ -45,13 +45,17 @@ class _Round:
     walk: Walk
     seed: int
     effort: float
+    allowance: int  # the work that is left
     doubt: str = ""
     needed: set[Way] = field(default_factory=set)
     searches: dict[tuple[int, ...], Findings] = field(default_factory=dict)
 
     def search(self, place: Waypoint, effort: float) -> Findings:
         if place[:4] not in self.searches:
-            self.searches[place[:4]] = Search(self.pair, self.walk, place, self.seed).run(effort)
+            self.searches[place[:4]] = Search(self.pair, self.walk, place, self.seed).run(
+                effort, self.allowance
+            )
+            self.allowance -= self.searches[place[:4]].work
         return self.searches[place[:4]]
 
     def examine(self, place: Waypoint) -> Findings:
@@ -91,10 +95,12 @@ def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Cov
         (_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]),
         (_EFFORT_BEFORE_TESTED, walk.partings),
     ]
+    allowance = MOST_WORK
     for effort, partings in [(settings.glance, distinct[:2])] if settings.glance else rounds:
-        this = _Round(pair, walk, settings.seed + int(effort), effort)
+        this = _Round(pair, walk, settings.seed + int(effort), effort, allowance)
         witness = next(filter(None, (this.examine(each.place).witness for each in partings)), None)
         coverage.runs += sum(each.runs for each in this.searches.values())
+        allowance = this.allowance
         if witness:
             return wrong_code(pair, witness_of_difference(pair, *witness, small=settings.shrinks))
         if settings.glance:

@@ -6,7 +6,7 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
 from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, members
-from isa.registers import CPSR, EVERY_UNIT, UNIT_COUNT
+from isa.registers import CPSR, EVERY_UNIT, LR, PC, UNIT_COUNT
 from isa.row import DECLARED, EXITS, Flow
 
 # One integer holds sixteen sets of units, one for each flag value. Multiplying a set by
@@ -73,10 +73,19 @@ def defined_after(op: Operation, defined: int) -> int:
 
 
 def defined_at_end(block: Block) -> int:
+    """Less what its exits change, which no successor sees."""
     defined = block.live_ins.units
     for instruction in block.instructions:
-        defined = defined_after(instruction.op, defined)
+        if instruction.op.flow not in EXITS:
+            defined = defined_after(instruction.op, defined)
     return defined
+
+
+def handed_back(op: Operation, restored: int) -> int:
+    """What a return or a tail call needs without declaring it, in a function that has a frame."""
+    if not restored or op.flow not in (Flow.RETURN, Flow.TAIL_CALL):
+        return 0
+    return restored if op.defs & PC else restored | LR
 
 
 def live_before(instructions: Sequence[Instruction], live_out: int) -> int:

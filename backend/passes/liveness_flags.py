@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from backend.analysis.liveness import defined_after, live_before, needed_when_skipped
+from backend.analysis.liveness import defined_after, handed_back, live_before, needed_when_skipped
 from backend.mir import operands as operand
 from backend.mir.instruction import Operation
 from backend.mir.model import Block
@@ -11,7 +11,7 @@ from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF
 from isa import registers
 from isa.conditions import AL
 from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, RESERVED
-from isa.row import DECLARED, Flow
+from isa.row import DECLARED
 
 
 def refresh_liveness(
@@ -110,9 +110,7 @@ def _mark_last_uses(block: Block, live: int, restored: int) -> None:
         op = instruction.op
         if op.is_debug or instruction.bundled:
             continue
-        if op.flow in (Flow.RETURN, Flow.TAIL_CALL):
-            live |= restored
-        live |= RESERVED
+        live |= RESERVED | handed_back(op, restored)
         unused = op.defs & ~live
         live &= ~(op.defs | op.clobbers) | RESERVED
         last_used = op.uses & ~live

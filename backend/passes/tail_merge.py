@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 
-from backend.analysis.liveness import defined_at_end, live_before
+from backend.analysis.liveness import defined_at_end, handed_back, live_before
 from backend.graph import Exit, Graph, Node
 from backend.mir.instruction import Instruction
 from backend.mir.model import CERTAIN, LiveIns
@@ -85,8 +85,8 @@ def _merge(graph: Graph, nodes: list[Node], length: int, merge: Merge) -> None:
     common.removed_branches, common.is_edited = keeper.removed_branches, True
     graph.set_edges(common, {to: sum(node.edges[to] for node in nodes) for to in keeper.edges})
     if graph.function.tracks_liveness:
-        returns = any(each.op.flow in (Flow.RETURN, Flow.TAIL_CALL) for each in tail)
-        live = graph.function.restored_units if returns else 0
+        restored = graph.function.restored_units
+        live = reduce(int.__or__, (handed_back(each.op, restored) for each in tail))
         for target in common.edges:
             live |= target.block.live_ins.units
         live = live_before(tail, live | (CPSR if common.exit.taken else 0))

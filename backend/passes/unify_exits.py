@@ -8,7 +8,7 @@ from functools import reduce
 
 from backend import contract
 from backend.analysis.control_flow import ControlFlow, ExitKind
-from backend.analysis.liveness import defined_at_end, live_before
+from backend.analysis.liveness import defined_at_end, handed_back, live_before
 from backend.graph import Exit, Graph, Node
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
@@ -104,7 +104,9 @@ class ExitUnifier:
             self.carry_results(returning, sources, common)
         elif graph.function.tracks_liveness:
             defined = reduce(int.__or__, (defined_at_end(node.block) for node in sources))
-            live = live_before([returning], graph.function.restored_units)
+            live = live_before(
+                [returning], handed_back(returning.op, graph.function.restored_units)
+            )
             common.block.live_ins = LiveIns().including(live & defined & ~RESERVED)
         for node, instruction in returns:
             code = node.block.instructions

@@ -90,6 +90,13 @@ def test_splitting_leaves_no_critical_edge_and_every_loop_exit_dedicated():
             assert all(loop.blocks.issuperset(flow.predecessors[each]) for each in exits)
 
 
+def test_the_passes_on_allocated_code(corpus, cli):
+    assert (
+        "proved"
+        in cli("check", corpus / "m4" / "before", "--passes", ",".join(PASSES), status=0).stdout
+    )
+
+
 @pytest.mark.parametrize("target", corpus_files.TARGETS)
 def test_the_corpus_in_ssa_form(corpus, llvm, cli, tmp_path, target):
     for path in corpus.glob(f"{target}/ir/stb_[ts]*.ll"):
