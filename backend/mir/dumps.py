@@ -21,7 +21,7 @@ _DECORATION = re.compile(r"(?:\s*>)*\s*(?:\d+B\s+)?")
 _LABEL = re.compile(r"(?:BB#|bb\.)(\d+)\S*?(?: \(.*\))?:(?:\s|$)")
 _LIST = re.compile(r"(Live Ins|liveins|successors|Successors according to CFG):")
 _IGNORED = re.compile(r"Predecessors according|; predecessors|Function Live Ins|Frame Objects|fi#")
-_TABLE = re.compile(r"(?:%jump-table\.|jt#)(\d+):(.*)")
+_TABLE = re.compile(r"(?:%jump-table\.|jt#)(\d+):")
 _CONSTANT = re.compile(r"cp#(\d+): (.*?)(?:, align=\d+)?$")
 _FUNCTION = re.compile(r"# Machine code for function (.+?):(?: (.*))?$")
 _PASS = re.compile(r"IR Dump (Before|After) (.*?) \*\*\*")
@@ -104,9 +104,11 @@ def split_listings(text: str, file: str) -> list[Listing]:
                 current, upcoming = upcoming, Listing()
                 listings.append(current)
             current.labels.add(label[1])
-        if table := _TABLE.match(line):
-            entries = re.findall(r"(?:%bb\.|BB#)(\d+)", table[2])
-            upcoming.jump_tables[int(table[1])] = list(map(int, entries))
+        if _TABLE.match(line):
+            pieces = _TABLE.split(line)[1:]  # old releases print all tables on one line
+            for table, text_of_table in zip(pieces[::2], pieces[1::2], strict=True):
+                entries = re.findall(r"(?:%bb\.|BB#)(\d+)", text_of_table)
+                upcoming.jump_tables[int(table)] = list(map(int, entries))
         elif constant := _CONSTANT.match(line):
             upcoming.constants[int(constant[1])] = constant[2]
         elif is_code:

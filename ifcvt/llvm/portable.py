@@ -17,6 +17,11 @@ from isa.row import Flow
 
 NEWEST = 22
 _FLAG_SINCE = {"frame-setup": 5, "frame-destroy": 7, "nuw": 8, "nsw": 8, "exact": 8, "disjoint": 18}
+_RENAMED = (  # each name, by the first release that has it
+    {0: "BR_JTm", 6: "BR_JTm_rs"},
+    {0: "t2MOVsra_flag", 17: "t2MOVsra_glue", 20: "t2ASRs1"},
+    {0: "t2MOVsrl_flag", 17: "t2MOVsrl_glue", 20: "t2LSRs1"},
+)
 _PLAIN_CONSTANT = re.compile(r"(i\d+|float|double|<\d+ x \w+>) [^@]*")
 
 
@@ -84,6 +89,18 @@ def renamed(function: Function, name: str) -> Function:
     return portable(new) if any(block.name for block in function.blocks) else new
 
 
+def _opcode(op: Operation, major: int) -> str:
+    if (on_sp := re.fullmatch(r"(t2ADD|t2SUB)(?:ri|spImm)(12|)", op.opcode)) and op.values[:2] == (
+        "sp",
+        "sp",
+    ):
+        return on_sp[1] + ("ri" if major < 10 else "spImm") + on_sp[2]
+    for names in _RENAMED:
+        if op.opcode in names.values():
+            return names[max(since for since in names if since <= major)]
+    return op.opcode
+
+
 @lru_cache(maxsize=1 << 14)
 def _respelled(op: Operation, major: int) -> Operation:
     operands: list[Operand] = []
@@ -93,7 +110,12 @@ def _respelled(op: Operation, major: int) -> Operation:
         ):
             continue
         suffix = "" if each.kind == "i" else each.suffix
-        operands.append(each._replace(flags=each.flags & ~(RENAMABLE * (major < 6)), suffix=suffix))
+        # Halves of an address had no names at first, and do not bear on the conversion.
+        is_unnamed = major < 8 or "<unknown>" in each.prefix
+        marks = each.flags & ~(RENAMABLE * (major < 6))
+        operands.append(
+            each._replace(flags=marks, prefix="" if is_unnamed else each.prefix, suffix=suffix)
+        )
     if major >= 22 and USES_ROUNDING_MODE.fullmatch(op.opcode):
         operands.append(operand.register("fpscr_rm", IMPLICIT))
     writes_flags_implicitly = any(
@@ -103,15 +125,12 @@ def _respelled(op: Operation, major: int) -> Operation:
         operands.append(operand.register("cpsr", IMPLICIT | DEF))  # llc prints what it cannot read
     if op.opcode == "t2IT" and (conditions := it_blocks.conditions_of(*map(int, op.values[:2]))):
         operands[1] = operand.immediate(it_blocks.llvm_mask(conditions, before_llvm_9=major < 9))
-    opcode = op.opcode
-    if opcode in ("BR_JTm", "BR_JTm_rs"):
-        opcode = "BR_JTm" if major < 6 else "BR_JTm_rs"
     flags = tuple(
         flag
         for flag in op.flags
         if _FLAG_SINCE.get(flag, 11 if flag == "nofpexcept" else 99) <= major
     )
-    return Operation(opcode, operands, op.output_count, flags)
+    return Operation(_opcode(op, major), operands, op.output_count, flags)
 
 
 def _attribute(attribute: str, name: str, major: int) -> str:

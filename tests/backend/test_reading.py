@@ -129,6 +129,27 @@ def test_the_posted_dumps(shared, cli, name):
     assert "miscompiled (wrong-code)" in cli("check", shared / "report" / name, status=1).stdout
 
 
+@pytest.mark.parametrize("release", ["5", "8", "22"])
+@pytest.mark.parametrize("target", ["a32", "t32"])
+def test_real_functions_through_each_releases_dumps(corpus, llvm, cli, release, target):
+    llc = Llc(llvm(release))
+    functions = [
+        *map(portable, ifcvt.load(corpus / target / "before" / "stb_truetype.mir").functions)
+    ]
+    flags = [
+        f"-mtriple={'thumb' if target == 't32' else 'arm'}v7-linux-gnueabihf",
+        "-print-before-all",
+        "-print-after-all",
+    ]
+    done = llc.run(
+        standalone_text(functions, llc.release.major),
+        [*flags, "-start-before=if-converter", "-stop-after=if-converter"],
+    )
+    assert done.status == 0, done.complaint
+    output = cli("check", "-", input=done.errors, status=0).stdout
+    assert re.search(rf"{len(functions)} functions: \d+ unchanged, \d\d proved\n", output)
+
+
 def test_a_dump_that_was_wrapped_and_quoted(cli):
     lines = (FIXTURES / "diamond-2017.txt").read_text().split("\n")
     quoted = "\n".join(
