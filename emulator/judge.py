@@ -83,44 +83,37 @@ def _by_running(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
     if walk.is_proof:
         return Judgement(Verdict.PROVED, coverage=coverage)
     if confirmed and confirmed[1] == ENTRY:
-        judgement = wrong_code(
-            pair, witness_of_difference(pair, *confirmed, small=settings.shrinks)
-        )
-    else:
-        judgement = (
-            judge_by_searching(pair, walk, settings, coverage)
-            if walk.partings
-            else unknown(walk.gave_up)
-        )
-    return replace(judgement, coverage=coverage)
+        witness = witness_of_difference(pair, *confirmed, small=settings.shrinks)
+        return replace(wrong_code(pair, witness), coverage=coverage)
+    if not walk.partings:
+        return replace(unknown(walk.gave_up), coverage=coverage)
+    return replace(judge_by_searching(pair, walk, settings, coverage), coverage=coverage)
+
+
+def _walked(before: Function, after: Function) -> tuple[Pair, Walk, Judgement | None]:
+    """The attempt at a proof, and any edge that it showed the result to have lost."""
+    pair = Pair(Program(before), Program(after))
+    walk = prove(pair.before, pair.after)
+    if any(claims_more(pair, each) for each in walk.relabelled):
+        walk = prove(pair.before, pair.after, uses_values=True)  # the place may be out of reach
+    losses = []
+    if not walk.is_proof and after.dead_ends() - {after.blocks[-1].number}:
+        for position in (each.place.after for each in walk.partings):
+            if pair.after.instructions[position] is DEAD_END:
+                block = pair.after.block_at(position).number
+                losses.append(f"bb.{block}: it has no successors, but control goes on from it")
+        pair = Pair(pair.before, Program(after, stops_at_dead_ends=False))
+        walk = prove(pair.before, pair.after)
+    for block in (pair.after.block_at(each).number for each in walk.lost_edges):
+        losses.append(f"bb.{block}: it has lost a successor that a jump or an exception leads to")
+    return pair, walk, miscompiled(Kind.BROKEN_CFG, losses[0]) if losses else None
 
 
 def _behaviour(
     before: Function, after: Function, settings: Settings
 ) -> tuple[Judgement, Judgement | None]:
     """The verdict on what runs, and a lesser fault or doubt that came to light on the way."""
-    pair = Pair(Program(before), Program(after))
-    walk = prove(pair.before, pair.after)
-    if any(claims_more(pair, each) for each in walk.relabelled):
-        walk = prove(pair.before, pair.after, uses_values=True)  # the place may be out of reach
-    lesser = None
-    if not walk.is_proof and after.dead_ends() - {after.blocks[-1].number}:
-        ran_off = [
-            each for each in walk.partings if pair.after.instructions[each.place.after] is DEAD_END
-        ]
-        if ran_off:
-            block = pair.after.place(ran_off[0].place.after)[0]
-            lesser = miscompiled(
-                Kind.BROKEN_CFG, f"bb.{block}: it has no successors, but control goes on from it"
-            )
-        pair = Pair(pair.before, Program(after, stops_at_dead_ends=False))
-        walk = prove(pair.before, pair.after)
-    if walk.lost_edges:
-        block = pair.after.place(walk.lost_edges[0])[0]
-        lesser = miscompiled(
-            Kind.BROKEN_CFG,
-            f"bb.{block}: it has lost a successor that a jump or an exception leads to",
-        )
+    pair, walk, lesser = _walked(before, after)
     try:
         if walk.is_proof and _has_same_steps(pair):
             judgement = Judgement(Verdict.UNCHANGED)
@@ -128,12 +121,9 @@ def _behaviour(
             judgement = Judgement(Verdict.PROVED)
         else:
             judgement = _by_running(pair, walk, settings)
-            if walk.has_new_steps:
-                faults = invalid_operands(pair.after, pair.before)
-                lesser = miscompiled(Kind.UNENCODABLE, str(faults[0])) if faults else lesser
-        return judgement, lesser or broken_promise(
-            pair, walk, settings.seed, small=settings.shrinks
-        )
+            if walk.has_new_steps and (faults := invalid_operands(pair.after, pair.before)):
+                lesser = miscompiled(Kind.UNENCODABLE, str(faults[0]))
+        return judgement, lesser or broken_promise(pair, walk, settings)
     except encoder.AssemblerMissingError as error:
         coverage = Coverage(not_run=[str(error)])
         if walk.is_proof and not any(claims_more(pair, each) for each in walk.relabelled):

@@ -15,7 +15,7 @@ from emulator.pair import Pair
 from emulator.proof import Walk, Waypoint
 from emulator.search import Search
 from emulator.settings import number_text
-from emulator.verdict import Judgement, Kind, miscompiled, unknown
+from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
 from emulator.witness import place_text, shrunk, trace
 from isa.conditions import AL
 from isa.registers import SP
@@ -61,7 +61,7 @@ def _overflow(
         return bool(found and found.values and any(breaks_promise(flag, found) for flag in gained))
 
     claim = f"{subject} has gained '{' '.join(gained)}'"
-    search = Search(pair, walk, place, seed, breaks)
+    search = Search(pair, walk, place, settings.seed, breaks)
     if not (found := search.run().witness):
         return unknown(f"{claim}, and we found no input that breaks that promise")
     inputs, start = found
@@ -74,7 +74,7 @@ def _overflow(
         outcome = machine_for(image, 0).run(image, candidate, start[0])
         return [outcome] if breaking(outcome) else []
 
-    inputs = shrunk(pair, inputs, start, replay) if small else inputs
+    inputs = shrunk(pair, inputs, start, replay) if settings.shrinks else inputs
     probe = breaking(replay(inputs)[0])[0]
     operands = sources(pair.before, probe.position, probe.state)
     assert operands
@@ -92,7 +92,7 @@ def claims_more(pair: Pair, place: Waypoint) -> bool:
     return bool(_lost_fact(pair, place) or _gained_flags(pair, place))
 
 
-def broken_promise(pair: Pair, walk: Walk, seed: int, *, small: bool) -> Judgement | None:
+def broken_promise(pair: Pair, walk: Walk, settings: Settings) -> Judgement | None:
     doubts: list[Judgement] = []
     for place in (each for each in walk.relabelled if claims_more(pair, each)):
         lost, gained = _lost_fact(pair, place), _gained_flags(pair, place)
@@ -101,7 +101,7 @@ def broken_promise(pair: Pair, walk: Walk, seed: int, *, small: bool) -> Judgeme
         if lost:
             return miscompiled(lost[0], f"{subject} {lost[1]}")
         if len(doubts) < _MOST_SEARCHES:
-            doubts.append(_overflow(pair, walk, place, gained, subject, seed, small=small))
+            doubts.append(_overflow(pair, walk, place, gained, subject, settings))
             if doubts[-1].kind:
                 return doubts[-1]
     return doubts[0] if doubts else None

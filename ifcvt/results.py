@@ -11,6 +11,7 @@ from backend.mir.writer import function_text
 from emulator.verdict import Judgement, Verdict
 
 OK, FAILED, BAD_INPUT, UNSURE = 0, 1, 2, 125
+_WORST_FIRST = ("miscompiled", "unknown", "tested", "proved", "unchanged")
 
 
 @dataclass
@@ -79,6 +80,11 @@ class Result:
 
     def without_code(self) -> "Result":
         return replace(self, before="", after="")
+
+
+def severity(result: Result) -> int:
+    """To sort by, the worst first."""
+    return _WORST_FIRST.index(result.judgement.verdict)
 
 
 def exit_status(verdicts: set[Verdict]) -> int:

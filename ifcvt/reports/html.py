@@ -12,18 +12,16 @@ from pathlib import Path as FilePath
 import jinja2
 
 from backend.mir.model import Function
-from emulator.verdict import Verdict
 from emulator.witness import Path
 from ifcvt.reports.listing import Line, block_lines
 from ifcvt.reports.text import input_text, printable
-from ifcvt.results import Result
+from ifcvt.results import Result, severity
 from ifcvt.version import version_text
 
 _LINE_HEIGHT, _GAP, _LANE, _CHARACTER = 18, 22, 12, 7.3
 _MOST_LANES = 12
 _LONGEST_TEXT = 64
 _MOST_LINES_DRAWN = 40_000  # of functions that passed; beyond that a browser struggles
-_ORDER = [Verdict.MISCOMPILED, Verdict.UNKNOWN, Verdict.TESTED, Verdict.PROVED, Verdict.UNCHANGED]
 
 
 @dataclass
@@ -119,7 +117,7 @@ def _drawings(result: Result) -> list[Drawing]:
 def html_report(results: list[Result]) -> str:
     entries = []
     room = _MOST_LINES_DRAWN
-    for result in sorted(results, key=lambda each: _ORDER.index(each.judgement.verdict)):
+    for result in sorted(results, key=severity):
         drawings = _drawings(result) if room > 0 or not result.judgement.passed else []
         room -= sum(len(box.lines) for drawing in drawings for box in drawing.boxes)
         entries.append((result, drawings))

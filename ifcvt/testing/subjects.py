@@ -1,0 +1,95 @@
+"""Carry out one RUN line: by our passes, or by a real llc."""
+
+import re
+from dataclasses import dataclass, field
+
+from backend.analysis.verifier import verify
+from backend.errors import InputError
+from backend.ifconvert.plan import Decision
+from backend.mir.model import Function
+from backend.mir.target import Target
+from backend.pipeline import Pipeline
+from emulator.judge import judge
+from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
+from ifcvt.checking import Checker, Item, run_passes
+from ifcvt.llvm.driver import Llc, target_flags
+from ifcvt.llvm.releases import Release
+from ifcvt.llvm.stand_in import parse_invocation
+from ifcvt.sources import Source, read_input, target_of_flags
+from ifcvt.testing.fixture import Fixture
+from ifcvt.testing.run_lines import RunLine
+
+
+@dataclass
+class Judged:
+    before: Function
+    after: Function | None
+    judgement: Judgement
+    decisions: list[Decision] = field(default_factory=list)
+
+
+def _convert(fixture: Fixture, before: Function, pipeline: Pipeline, settings: Settings) -> Judged:
+    if any(each.text != "none" for each in fixture.expected(before.name, "FAULT")):
+        return Judged(before, before, Judgement(Verdict.UNCHANGED))  # invalid on purpose
+    for fault in verify(before) if pipeline.verify_each else ():
+        if not fault.tolerated:
+            reason = f"the verifier rejects the input: {fault}"
+            return Judged(before, None, miscompiled(Kind(fault.kind), reason))
+    done = run_passes(pipeline, before)
+    if isinstance(done, Judgement):
+        return Judged(before, None, done)
+    return Judged(before, done.function, judge(before, done.function, settings), done.decisions)
+
+
+def by_our_passes(
+    fixture: Fixture, run: RunLine, options: Target, settings: Settings, fault: str | None
+) -> tuple[list[Judged], str]:
+    """Each function, and the output for FileCheck."""
+    try:
+        invocation = parse_invocation([*run.flags, "-"])
+        of_the_run = invocation.pipeline()
+    except InputError as error:
+        raise InputError(error.cause, fixture.file, run.line) from None
+    invocation.input = fixture.file
+    source = Source.of_text(fixture.text, fixture.file, invocation.target.overridden_by(options))
+    judged = [
+        _convert(fixture, each, fixture.pipeline(each.name, of_the_run, fault), settings)
+        for each in source.module().functions
+    ]
+    functions = [each.after or each.before for each in judged]
+    return judged, invocation.output(source.preamble, functions) if run.checks else ""
+
+
+def _stage_of(flags: str) -> str:
+    if re.search("-start-after[= ]if-converter", flags):
+        return "thumb2-it"
+    return "branch-folder" if re.search("-run-pass[= ]branch-folder", flags) else "if-converter"
+
+
+def _printed_by(release: Release, fixture: Fixture, run: RunLine, first: Function) -> str:
+    # With no triple anywhere, llc would take the machine's own.
+    triple = [] if first.target.triple else target_flags(Target(), is_thumb=first.is_thumb)
+    done = Llc(release).run(fixture.text, [*run.flags, *triple])
+    if done.status and not done.died:
+        raise InputError(f"llc {release.version} {done.how_it_failed}", fixture.file, run.line)
+    return done.output
+
+
+def by_llc(
+    fixture: Fixture, run: RunLine, options: Target, settings: Settings, release: Release
+) -> tuple[list[Judged], str]:
+    """A RUN line may print assembly, so the pairs to judge come from a run of their own."""
+    flags = " ".join(run.flags)
+    source = Source.of_text(
+        fixture.text, fixture.file, target_of_flags(flags).overridden_by(options)
+    )
+    llc = Llc(release, _stage_of(flags), tuple(each for each in run.flags if "ifcvt" in each))
+    judged = []
+    for given, converted in llc.on_mir(source, None):
+        before = read_input(given)
+        after = Checker().other_side(before, Item(given, converted, []))
+        if isinstance(after, Judgement):
+            judged.append(Judged(before, None, after))
+        else:
+            judged.append(Judged(before, after, judge(before, after, settings)))
+    return judged, _printed_by(release, fixture, run, judged[0].before) if run.checks else ""
