@@ -52,9 +52,7 @@ def _overflow(
     place: Waypoint,
     gained: list[str],
     subject: str,
-    seed: int,
-    *,
-    small: bool,
+    settings: Settings,
 ) -> Judgement:
     def breaks(probe: Probe) -> bool:
         found = sources(pair.before, probe.position, probe.state)
