@@ -1,6 +1,7 @@
 """Test the judge: damage correct conversions, and see what it says."""
 
 from collections import Counter
+from itertools import product
 from random import Random
 
 import ifcvt
@@ -85,20 +86,17 @@ def generated_pairs(seed, count):
 
 
 def _task(task):
-    path, count, seed = task
-    pairs = corpus_pairs(path) if path else generated_pairs(seed, count)
+    path, seed = task
+    pairs = corpus_pairs(path) if path else generated_pairs(seed, 280)
     return [
-        (name, f"{path or 'generated'} {before.name} seed {seed}", judgement.verdict, differs)
-        for name, before, _, judgement, differs in judged_mutants(pairs, count, seed)
+        (name, f"{path or 'generated'} {before.name} seed {seed}", judgement.verdict, group)
+        for name, before, _, judgement, group in judged_mutants(pairs, len(pairs), seed)
     ]
 
 
 def measure(corpus_folder, pool):
-    tasks = [
-        (path, 175, seed) for path in corpus.files(corpus_folder, "before") for seed in range(3)
-    ]
-    tasks += [(None, 200, seed) for seed in range(14)]
-    rows = [row for rows in pool.map(_task, tasks) for row in rows]
+    sources = [*corpus.files(corpus_folder, "before"), None]
+    rows = [row for rows in pool.map(_task, product(sources, range(9))) for row in rows]
     for group in (DIFFERS, MAY_DIFFER, SEEMS_ALIKE):
         counts = Counter(verdict for _, _, verdict, each in rows if each == group)
         yield (

@@ -165,12 +165,8 @@ def step_for(op: Operation) -> Step:
 def formula(step: Step) -> str:
     """What it computes, with `_` for each register, spelled alike for all encodings of it."""
     op, row = step.op, step.op.row
-    if (
-        not row.syntax
-        or row.yields_operand
-        or set(op.kinds) & set("bcjfsx")
-        or "." in str(step.key)
-    ):
+    names_a_place = row.yields_operand or set(op.kinds) & set("bcjfsx") or "label" in row.signature
+    if not row.syntax or names_a_place or "." in str(step.key):
         registers = {f"{each.value}" for each in step.inputs + step.outputs}
         return " ".join("_" if str(each) in registers else str(each) for each in step.key)
     has_list = any(field.is_list for field in row.fields)

@@ -8,6 +8,7 @@ from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Function
 from emulator import encoder
 from emulator.assembler import lower_steps
+from emulator.bulk import run_from_random_states
 from emulator.directed import run_stretches
 from emulator.outcome import End
 from emulator.pair import ENTRY, Pair
@@ -71,8 +72,6 @@ def invalid_operands(program: Program, inherited: Program | None = None) -> list
 def _by_running(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
     coverage, suspects = run_stretches(pair, walk, settings.seed)
     if settings.runs:
-        from emulator.bulk import run_from_random_states
-
         suspects += run_from_random_states(pair, settings.runs, settings.seed)
         coverage.runs += settings.runs
     confirmed = next((each for each in suspects if pair.confirm(*each).differences), None)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from emulator import relation as flags
+from emulator.bulk import run_from_random_states
 from emulator.pair import Pair
 from emulator.program import TIED
 from emulator.proof import Parting, Walk, Waypoint
@@ -12,6 +13,7 @@ from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, misco
 from emulator.witness import Witness, place_text, witness_of_difference
 
 _MOST_FIRST_SEARCHES = 4
+_PLAIN_RUNS = 400
 _USUAL_EFFORT, _EFFORT_BEFORE_TESTED = 1, 3
 
 
@@ -101,6 +103,10 @@ def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Cov
         witness = next(filter(None, (this.examine(each.place).witness for each in partings)), None)
         coverage.runs += sum(each.runs for each in this.searches.values())
         allowance = this.allowance
+        if not witness and not settings.glance and effort == _USUAL_EFFORT:
+            # Steering can dwell on a route that plain luck would pass by.
+            witness = next(iter(run_from_random_states(pair, _PLAIN_RUNS, settings.seed)), None)
+            coverage.runs += _PLAIN_RUNS
         if witness:
             return wrong_code(pair, witness_of_difference(pair, *witness, small=settings.shrinks))
         if settings.glance:

@@ -165,7 +165,7 @@ _FIELDS = (
     Field("t2_const", ("i",), _word, _thumb_constant_carry, fits=_is_thumb_constant),
     Field("float", ("i",), _float_constant),
     # A PIC label stands for a small fixed address, so that layout cannot change a value.
-    Field("label", ("i",), lambda label: _word(4 * (label % 64))),
+    Field("label", ("i",), lambda label: _word(4 * (label % 63 + 1))),
     Field("left", ("i",), _word, lambda amount: Carry.WRITTEN if amount else Carry.KEPT),
     Field("right", ("i",), lambda amount: _word(amount or 32), lambda _amount: Carry.WRITTEN),
     Field("by", (_CORE,), str, lambda _register: Carry.MAYBE),

@@ -67,6 +67,10 @@ WRONG = {
         RETURN,
         f"CMPri $r1, 3221225472, AL, implicit-def $cpsr\n$r0 = MOVi 9, 0, $cpsr, $noreg\n{RETURN}",
     ),
+    "PIC base dropped": (
+        "$r0 = tPICADD $r0, 0\ntBX_RET AL, implicit $r0",
+        "tBX_RET AL, implicit $r0",
+    ),
     "endless loop": (RETURN, "B %bb.0"),
     "runs off the end": (RETURN, f"{TEST}\nBX_RET 0, $cpsr, implicit $r0"),
     "16-bit flags": (
