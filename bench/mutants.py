@@ -45,10 +45,11 @@ def _runs_differ(pair, start):
     )
 
 
-def behaviour(right, damaged):
-    pair = Pair(Program(right), Program(damaged, stops_at_dead_ends=False))
-    if _runs_differ(pair, ENTRY):
+def behaviour(before, right, damaged):
+    program = Program(damaged, stops_at_dead_ends=False)
+    if _runs_differ(Pair(Program(before), program), ENTRY):
         return DIFFERS
+    pair = Pair(Program(right), program)  # whose blocks correspond
     # Generated functions have blocks that no state reaches, so they start only at the entry.
     starts = list(_starts_near_the_damage(pair))[:3] if right.file else []
     return MAY_DIFFER if any(_runs_differ(pair, each) for each in starts) else SEEMS_ALIKE
@@ -66,7 +67,7 @@ def judged_mutants(pairs, count, seed):
             before,
             damaged,
             judgement,
-            DIFFERS if judgement.kind == "wrong-code" else behaviour(right, damaged),
+            DIFFERS if judgement.kind == "wrong-code" else behaviour(before, right, damaged),
         )
 
 
