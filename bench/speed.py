@@ -1,7 +1,6 @@
 """Time and memory, each as a ratio to a baseline taken in the same run."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -31,20 +30,24 @@ class Cost(NamedTuple):
     megabytes: float  # of the largest process
 
 
+# A child starts with its parent's peak memory, so a small process of its own starts each command.
+_TIMER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def _timed(command):
+    output = subprocess.check_output([sys.executable, "-c", _TIMER, *map(str, command)])
+    return Cost(*map(float, output.split()))
+
+
 def cost_of(*commands, repeats=3):
     """The least of some tries, since other load only ever adds."""
-    costs = []
-    for _ in range(repeats):
-        began, peak = time.perf_counter(), 0
-        for command in commands:
-            child = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(child.pid, 0)
-            child.returncode = os.waitstatus_to_exitcode(status)
-            if child.returncode:
-                raise RuntimeError(f"{command} exits with {child.returncode}")
-            peak = max(peak, usage.ru_maxrss / 1024)
-        costs.append(Cost(time.perf_counter() - began, peak))
-    return min(costs)
+    tries = [[*map(_timed, commands)] for _ in range(repeats)]
+    return min(Cost(sum(c.seconds for c in each), max(c.megabytes for c in each)) for each in tries)
 
 
 def ratio(cost, baseline):
@@ -152,7 +155,7 @@ def _small_inputs():
     baseline = _python_loop_rate()
     yield (
         "--runs 1000000 / a Python loop",
-        f"{rate / baseline:.0f}x ({rate:,.0f} against {baseline:,.0f} a second)",
+        f"{rate / baseline:.1f}x ({rate:,.0f} against {baseline:,.0f} a second)",
     )
 
 

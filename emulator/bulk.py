@@ -26,7 +26,8 @@ from isa.conditions import AL
 from isa.registers import CORE_UNITS, PC
 from isa.row import EXITS, Flow
 
-_BATCH = 4096
+_BATCH = 12288
+_FEWEST_WORTH_SCREENING = 4096
 _SECTION = 1 << 20
 _ROW_WORDS = 16  # r0 to lr, and which exit was taken
 
@@ -186,7 +187,9 @@ def _with_memory_of(pair: Pair, inputs: Inputs, window: bytes) -> Inputs:
 
 
 def _states_to_run_singly(pair: Pair, count: int, random: Random) -> Iterator[Inputs]:
-    if count < _BATCH or not (_can_screen(pair.before) and _can_screen(pair.after)):
+    if count < _FEWEST_WORTH_SCREENING or not (
+        _can_screen(pair.before) and _can_screen(pair.after)
+    ):
         yield from (Inputs(random.getrandbits(40) + 1) for _ in range(count))
         return
     screens = _Screen(pair.before), _Screen(pair.after)

@@ -75,7 +75,7 @@ class Oracle:
 
     def _theirs(self, llc: Llc, functions: list[Function]) -> Converted:
         try:
-            return llc.convert_portable(functions)
+            return llc.convert_respelled(functions)
         except RejectedError as error:
             if len(functions) == 1:
                 return {functions[0].name: unknown(error.cause)}
@@ -96,14 +96,15 @@ class Oracle:
     ) -> Iterator[Trial]:
         given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
         groups: dict[tuple[str, ...], list[Function]] = {}
-        for each in given:
+        spelled = [respelled(each, llc.release.major) for each in given]
+        for each in spelled:
             groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(
                 each
             )
         converted: Converted = {}
         for group in groups.values():
             converted |= self._theirs(llc, group)
-        for function, how in zip(given, settings, strict=False):
+        for function, before, how in zip(given, spelled, settings, strict=False):
             output = converted.get(function.name) or unknown("llc did not get to it")
             if isinstance(output, Judgement):
                 yield Trial(function, None, output)
@@ -113,7 +114,6 @@ class Oracle:
             except InputError as error:
                 yield Trial(function, None, invalid_result(error))
                 continue
-            before = respelled(function, llc.release.major)
             yield Trial(function, after, judge(before, after, how), _shapes_seen(before, after))
 
     def trials(

@@ -11,7 +11,7 @@ from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF
 from isa import registers
 from isa.conditions import AL
 from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, RESERVED
-from isa.row import DECLARED
+from isa.row import DECLARED, Flow
 
 
 def refresh_liveness(
@@ -41,6 +41,8 @@ def refresh_liveness(
 
 def _needed(block: Block, live_out: int, live_in: Callable[[int], int]) -> dict[int, int]:
     instructions = block.instructions
+    if all(each.op.condition == AL or each.op.flow is Flow.BRANCH for each in instructions):
+        return {}
     needed = needed_when_skipped(instructions, live_out, live_in)
     # Later passes do not weigh predicates, so a call must also keep what only seems to be read.
     if any(instructions[index].op.clobbers for index in needed):

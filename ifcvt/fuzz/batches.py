@@ -32,7 +32,6 @@ from ifcvt.sources import Unread, read_input
 
 BATCH_SIZE = 200
 _C_BATCH_SIZE = 60
-_MOST_REDUCTIONS = 2
 _RUN_ONE_IN = 32  # so many proved functions are also run on unicorn, to check the prover
 _SSA_PASSES = frozenset({"unify-exits", "split-critical-edges", "remove-dead-blocks"})
 
@@ -142,7 +141,7 @@ def _novelty(trial: Trial, known: Known) -> float:
     """How likely a reduction is to end somewhere new."""
     how, features = symptom(trial.judgement), traits(trial.before)
     return float(
-        1 / (1 + sum(count for cause, count in known if cause.may_explain(how, features))) ** 1.3
+        1 / (1 + sum(count for cause, count in known if cause.may_explain(how, features))) ** 2
     )
 
 
@@ -167,17 +166,15 @@ def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
             if verdict is Verdict.MISCOMPILED:
                 failures.append((oracle, trial, made[index][1]))
     report.counts["converted"] = len(converted)
-    for _ in range(_MOST_REDUCTIONS if failures else 0):
+    if failures:
         oracle, trial, source = max(
             failures, key=lambda each: (_novelty(each[1], known), -size(each[1].before)[0])
         )
-        if random.random() > _novelty(trial, known):
-            break
-        reduced = Reducer(oracle, trial).run()
-        cause = cause_of(oracle, reduced)
-        is_new = not any(each.is_like(cause) for each, _ in known)
-        report.findings.append(
-            Finding(cause, _files(oracle, reduced, cause, source) if is_new else {})
-        )
-        known += ((cause, 8),)
+        if random.random() < _novelty(trial, known):
+            reduced = Reducer(oracle, trial).run()
+            cause = cause_of(oracle, reduced)
+            is_new = not any(each.is_like(cause) for each, _ in known)
+            report.findings.append(
+                Finding(cause, _files(oracle, reduced, cause, source) if is_new else {})
+            )
     return report

@@ -16,7 +16,7 @@ from backend.mir.writer import module_text
 from emulator.verdict import Judgement, Kind, miscompiled, unknown
 from ifcvt.files import UNDECODABLE
 from ifcvt.llvm import process
-from ifcvt.llvm.portable import pool_numbers, portable, standalone_text
+from ifcvt.llvm.portable import file_text, pool_numbers, portable, respelled
 from ifcvt.llvm.releases import Release
 from ifcvt.sources import Source, Unread, read_input, target_of_flags
 
@@ -159,12 +159,10 @@ class Llc:
                 pending += [(some[len(some) // 2 :], None), (some[: len(some) // 2], None)]
         return converted
 
-    def convert_portable(self, functions: list[Function]) -> Converted:
-        """Functions for one target. They are respelled for this release."""
+    def convert_respelled(self, functions: list[Function]) -> Converted:
+        """Functions for one target, as `respelled` gives them for this release."""
         flags = target_flags(functions[0].target, is_thumb=functions[0].is_thumb)
-        return self.convert(
-            functions, lambda some: standalone_text(some, self.release.major), flags
-        )
+        return self.convert(functions, lambda some: file_text(some, self.release.major), flags)
 
     def on_mir(self, source: Source, name: str | None) -> Pairs:
         """Each function as llc was given it, and what became of it.
@@ -197,16 +195,16 @@ class Llc:
         groups: dict[tuple[str, ...], list[Function]] = {}
         for each in functions:
             groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(
-                portable(each)
+                respelled(portable(each), self.release.major)
             )
         pairs = []
         for group in groups.values():
             try:
-                converted = self.convert_portable(group)
+                converted = self.convert_respelled(group)
             except RejectedError as error:
                 raise RejectedError(error.cause, source.file) from None
             given = split_documents(
-                standalone_text(group, self.release.major), source.file, group[0].target
+                file_text(group, self.release.major), source.file, group[0].target
             )[1]
             pairs += _paired(given, converted)
         return pairs

@@ -206,8 +206,8 @@ def _definition(function: Function, major: int) -> str:
     return f"  define void @{name}(){attributes} {{\n    ret void{body}\n  }}\n{''.join(uses)}"
 
 
-def standalone_text(functions: list[Function], major: int = NEWEST) -> str:
-    """A `.mir` file of portable functions. It has an IR module only if one of them needs it."""
+def file_text(functions: list[Function], major: int) -> str:
+    """A `.mir` file of respelled functions. It has an IR module only if one of them needs it."""
     needs_ir = any(
         each.target.optimise_for_size or any(block.name for block in each.blocks)
         for each in functions
@@ -215,4 +215,8 @@ def standalone_text(functions: list[Function], major: int = NEWEST) -> str:
     module = (
         f"--- |\n{''.join(_definition(each, major) for each in functions)}...\n" if needs_ir else ""
     )
-    return module + "".join(function_text(respelled(each, major)) for each in functions)
+    return module + "".join(map(function_text, functions))
+
+
+def standalone_text(functions: list[Function], major: int = NEWEST) -> str:
+    return file_text([respelled(each, major) for each in functions], major)
