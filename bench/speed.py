@@ -95,21 +95,26 @@ def _side_by_side(corpus_folder, folder):
 
 def _against_the_compile(corpus_folder, folder):
     before, after = _side_by_side(corpus_folder, folder)
-    compiling = cost_of(
-        *(["llc-22", "-O2", each, "-o", "-"] for each in corpus.files(corpus_folder, "ir"))
-    )
-    one, two = (cost_of([*IFCVT, "check", before, after, "--jobs", jobs]) for jobs in (1, 2))
+    jobs = [
+        [["llc-22", "-O2", each, "-o", "-"] for each in corpus.files(corpus_folder, "ir")],
+        [[*IFCVT, "check", before, after, "--jobs", 1]],
+        [[*IFCVT, "check", before, after, "--jobs", 2]],
+        [[*IFCVT, "convert", before, "-o", folder / "converted", "--jobs", 1]],
+    ]
+    # In turns, so that a machine whose speed drifts slows all of them alike.
+    rounds = [[cost_of(*commands, repeats=1) for commands in jobs] for _ in range(4)]
+    compiling, one, two, converting = map(min, zip(*rounds, strict=True))
     yield "check of LLVM's pairs, 1 job / llc -O2", ratio(one, compiling)
     yield "the same, 1 job / 2 jobs", ratio(one, two)
-    costs = [one, two]
+    yield "convert, 1 job / llc -O2", ratio(converting, compiling)
+    costs = [one, two, converting]
     for title, words in (
-        ("convert", ["convert", before, "-o", folder / "converted"]),
         ("convert and check", ["check", before]),
         ("verify", ["verify", before]),
         ("analyze", ["analyze", before]),
         ("asm", ["asm", before]),
     ):
-        costs.append(cost_of([*IFCVT, *words, "--jobs", 1], repeats=3 if title == "convert" else 1))
+        costs.append(cost_of([*IFCVT, *words, "--jobs", 1], repeats=1))
         yield f"{title}, 1 job / llc -O2", ratio(costs[-1], compiling)
     yield "peak memory of a process", f"{max(each.megabytes for each in costs):.0f} MB"
     began = time.perf_counter()
