@@ -7,6 +7,7 @@ inputs (a register, a loaded word, the result of a call), where they can be repl
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from random import Random
 
 from emulator import relation as flags
@@ -16,7 +17,7 @@ from emulator.compare import ending_text, is_complete
 from emulator.constants import known_values
 from emulator.inputs import FLAGS_WORD, Inputs
 from emulator.machine import machine_for
-from emulator.outcome import End, Outcome, Probe
+from emulator.outcome import Call, End, Outcome, Probe
 from emulator.pair import ENTRY, Pair, Start
 from emulator.program import ARRIVED, EQ, FLAG_BITS, TIED, Program
 from emulator.proof import Walk, Waypoint
@@ -98,7 +99,10 @@ class Search:
         for index, each in enumerate(self.route):
             values = flags.values_of(flags.BEFORE, each.relation)
             self.milestones.setdefault(each.before, []).append((index, values))
-        self.probes = _probed(pair.before) | self.milestones.keys(), _probed(pair.after)
+        self.probes = (
+            _probed(pair.before) | self.milestones.keys(),
+            _probed(pair.after) | {place.after},
+        )
 
     def _can_start_at(self, waypoint: Waypoint) -> bool:
         """Only where both sides hold the same, and the flags are about to be computed."""
@@ -234,11 +238,28 @@ class Search:
         elif is_complete(before, runs.after):
             ways.add((0, before.position, -1))
             if start == ENTRY:
-                findings.passes += 1
+                findings.passes += self._met_at_the_place(before, runs.after)
                 findings.ways |= ways
         elif runs.after.end in (End.CANNOT_RUN, End.FAULT) and before.end is not runs.after.end:
             findings.doubt = f"only the new code {ending_text(runs.after)}"
         return runs.after, ways
+
+    def _met_at_the_place(self, before: Outcome, after: Outcome) -> bool:
+        """The original alone can also get there by a path on which the two sides agree."""
+        place = self.route[-1]
+
+        def arrivals(side: int, outcome: Outcome, position: int) -> set[int]:
+            values = flags.values_of(side, place.relation)
+            calls = [0, *accumulate(isinstance(each, Call) for each in outcome.events)]
+            return {
+                calls[each.events]
+                for each in outcome.probes
+                if each.position == position and values >> (each.state[FLAGS_WORD] >> 28) & 1
+            }
+
+        return bool(
+            arrivals(flags.BEFORE, before, place.before) & arrivals(flags.AFTER, after, place.after)
+        )
 
     def _steered(self, inputs: Inputs, outcome: Outcome, index: int) -> Inputs:
         """Try to change what was decided at this probe, or at one near it."""

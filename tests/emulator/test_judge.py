@@ -197,6 +197,15 @@ def test_past_the_limit_on_states_nothing_is_proved(monkeypatch):
     )
 
 
+def test_reaching_a_shared_block_by_another_path_tests_nothing(corpus):
+    functions = ifcvt.load(corpus / "t32" / "after" / "stb_image.mir").functions
+    right = next(each for each in functions if each.name == "stbi__gif_test")
+    text = ifcvt.to_mir(right)
+    at = text.index("t2Bcc", text.index(", 55, 1 /* CC::ne */"))
+    damaged = text[:at] + text[at:].replace("1 /* CC::ne */", "8", 1)
+    assert not ifcvt.check(right, ifcvt.loads(damaged).functions[0]).passed
+
+
 def assert_no_mutant_is_missed(pairs, count):
     counts = Counter()
     for name, before, damaged, judgement, behaviour in mutants.judged_mutants(pairs, count, seed=1):
