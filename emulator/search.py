@@ -141,15 +141,14 @@ class Search:
     def run(self, effort: float = 1, most_work: int = MOST_WORK) -> Findings:
         findings, self.most_work = self.findings, most_work
         self._from(None, effort)
-        if findings.witness:
+        if findings.witness or findings.passes >= _ENOUGH_PASSES:
             return findings
-        is_reachable = findings.passes >= _ENOUGH_PASSES
         starts = [
             each
             for index, each in enumerate(self.route[:-1])
             if self._can_start_at(each) and not self._depends_on_the_way_to(index)
         ]
-        while starts and not findings.witness and not is_reachable and findings.work < most_work:
+        while starts and not findings.witness and findings.work < most_work:
             starts = starts[len(starts) // 2 :]
             self._from(starts.pop(0), effort)
         return findings

@@ -14,10 +14,10 @@ def llc_flags(oracle: Oracle, trial: Trial) -> list[str]:
     return oracle.llc.flags(flags) if oracle.llc else [*flags, f"-run-pass={passes}"]
 
 
-def fixture_text(oracle: Oracle, trial: Trial, *, for_release: bool = True) -> str:
+def fixture_text(oracle: Oracle, trial: Trial) -> str:
     """It fails under `ifcvt test` for as long as the fault is there.
 
-    It is spelled for the release that has the fault, unless `for_release` is false.
+    It is spelled for the release that has the fault.
     """
     judgement = trial.judgement
     who = str(oracle.llc.release) if oracle.llc else "ifcvt"
@@ -27,5 +27,5 @@ def fixture_text(oracle: Oracle, trial: Trial, *, for_release: bool = True) -> s
         disabled = "".join(f" --disable {each}" for each in sorted(options.disabled))
         lines.append(f"# OPTIONS: --cost {options.cost.value}{disabled}")
     lines.append(printable(f"# {who}: {judgement.kind}: {judgement.reason}").replace("\n", " "))
-    major = oracle.llc.release.major if oracle.llc and for_release else NEWEST
+    major = oracle.llc.release.major if oracle.llc else NEWEST
     return "\n".join(lines) + "\n" + standalone_text([renamed(trial.before, "f")], major)
