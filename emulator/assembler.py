@@ -9,19 +9,20 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 
 from emulator import encoder
 from emulator.effects import Step
 from emulator.encoder import Refused
-from emulator.lowering import Lowered, lower
+from emulator.lowering import Lowered, lowering_for
 from emulator.program import MARKERS, Program
 from isa import it_blocks
 from isa.conditions import AL, opposite
 from isa.families.pseudo import LABELS, VALUE_MOVES
-from isa.row import EXITS, Flow
+from isa.row import BRANCH, CALL, EXITS, NEXT, Flow
 
 OUTSIDE = -16  # where direct calls and tail calls go: just before the code
-_ARM_TRAP, _THUMB_TRAP, _THUMB_NOP = b"\x00\x00\x00\x0f", b"\x00\xdf", b"\x00\xbf"
+_ARM_TRAP, _THUMB_TRAP, _THUMB_NOP = 0x0F000000, b"\x00\xdf", b"\x00\xbf"
 _LOW_REGISTERS = frozenset(f"r{number}" for number in range(8))
 _MOST_BYTES_FOR_A_STEP = 48
 _CONDITIONAL_BRANCH_RANGE = 1 << 20
@@ -52,25 +53,19 @@ class Image:
 
     def position_at(self, offset: int) -> int:
         """The step whose code holds this offset; -1 if it is outside."""
-        index = bisect_right(list(self.entries.values()), offset) - 1
-        return list(self.entries)[index] if 0 <= offset < len(self.code) else -1
+        positions, offsets = self._in_order
+        return positions[bisect_right(offsets, offset) - 1] if 0 <= offset < len(self.code) else -1
+
+    @cached_property
+    def _in_order(self) -> tuple[list[int], list[int]]:
+        return list(self.entries), list(self.entries.values())
 
 
-def is_direct(step: Step) -> bool:
-    """Whether it is a call or tail call of a symbol."""
-    return step.flow in (Flow.CALL, Flow.TAIL_CALL) and "symbol" in step.op.row.signature
-
-
-def lower_steps(program: Program, positions: Iterable[int]) -> dict[int, Lowered | None]:
+def lower_steps(program: Program, positions: Iterable[int]) -> dict[int, Lowered]:
     """For the steps that keystone encodes, what to ask it."""
-    is_thumb, is_big_endian = program.is_thumb, program.function.target.is_big_endian
-    lowered = {}
-    for position in positions:
-        step = program.steps[position]
-        if step.flow is Flow.NEXT or not (step.op.blocks or is_direct(step)):
-            constant = program.constant_of(step.op) if "c" in step.op.kinds else ""
-            lowered[position] = lower(step, constant, is_thumb, is_big_endian)
-    return lowered
+    is_big_endian, steps = program.function.target.is_big_endian, program.steps
+    lower = lowering_for(is_thumb=program.is_thumb, is_big_endian=is_big_endian)
+    return {position: lowered for position in positions if (lowered := lower(steps[position]))}
 
 
 class _Assembler:
@@ -81,8 +76,9 @@ class _Assembler:
         self.with_traps = with_traps
         self.instead_of_exit: Callable[[int], bytes] | None = None
         self.lowered = lower_steps(program, positions)
-        requests = [each.request for each in self.lowered.values() if each]
+        requests = [each.request for each in self.lowered.values()]
         self.encoded = encoder.encode(requests, is_thumb=self.is_thumb)
+        self.encode_branch = encoder.thumb_branch if self.is_thumb else encoder.arm_branch
         self.is_large = len(positions) * _MOST_BYTES_FOR_A_STEP > _CONDITIONAL_BRANCH_RANGE
         self.branches: list[tuple[int, int, int]] = []  # offset, target position, condition
         self.it_offset = 0
@@ -93,7 +89,7 @@ class _Assembler:
             return
         self.it_conditions = []
         if not self.is_thumb:
-            self.code += _ARM_TRAP[:3] + bytes([condition << 4 | _ARM_TRAP[3]])
+            self.code += (condition << 28 | _ARM_TRAP).to_bytes(4, "little")
         elif condition == AL:
             self.code += _THUMB_TRAP
         else:
@@ -116,28 +112,26 @@ class _Assembler:
         self.image.pieces[position] = len(code), len(piece)
         code += piece
 
-    def branch_bytes(self, distance: int, condition: int, *, link: bool = False) -> bytes:
-        encode = encoder.thumb_branch if self.is_thumb else encoder.arm_branch
-        return encode(distance, condition, link=link)
-
     def branch(self, position: int, target: int, condition: int) -> None:
         under_it = self.is_thumb and self.is_large
         self.put(position, bytes(4), condition if under_it else AL)
         self.branches.append((len(self.code) - 4, target, AL if under_it else condition))
 
     def control_step(self, position: int, step: Step) -> None:
-        if step.flow is Flow.BRANCH:
+        if step.flow is BRANCH:
             self.branch(position, self.program.targets[position][0], step.condition)
         elif step.flow is Flow.ZERO_BRANCH and step.op.values[0] in _LOW_REGISTERS:
             # cbz reaches only 126 bytes ahead, so it is reversed to skip a branch.
             register, if_zero = int(str(step.op.values[0])[1]), step.op.opcode == "tCBNZ"
             self.code += encoder.thumb_skip_on_zero(4, register, if_zero=if_zero)
             self.branch(position, self.program.targets[position][0], AL)
-        elif is_direct(step):
+        elif step.is_direct:
             self.trap(Trap.LEAVING, position, step.condition)
             self.put(position, bytes(4), step.condition)
             condition, at = AL if self.is_thumb else step.condition, len(self.code) - 4
-            self.code[at:] = self.branch_bytes(OUTSIDE - at, condition, link=step.flow is Flow.CALL)
+            self.code[at:] = self.encode_branch(
+                OUTSIDE - at, condition, link=step.flow is Flow.CALL
+            )
         else:
             self.without_bytes(position, step)
 
@@ -152,7 +146,7 @@ class _Assembler:
     def replace_exit(self, code: bytes, condition: int) -> None:
         self.it_conditions = []
         if condition != AL:
-            self.code += self.branch_bytes(4 + len(code), opposite(condition))
+            self.code += self.encode_branch(4 + len(code), opposite(condition))
         self.code += code
 
     def literal_load(self, position: int, piece: bytes, lowered: Lowered) -> None:
@@ -162,7 +156,7 @@ class _Assembler:
         self.put(position, piece, lowered.condition)
         self.it_conditions = []
         self.image.literals[len(self.code)] = 4 + len(lowered.literal)
-        self.code += self.branch_bytes(4 + len(lowered.literal), AL) + lowered.literal
+        self.code += self.encode_branch(4 + len(lowered.literal), AL) + lowered.literal
 
     def step(self, position: int, *, is_probed: bool) -> None:
         step = self.program.steps[position]
@@ -186,7 +180,7 @@ class _Assembler:
         is_ordered = step.ordered or (
             (step.loads or step.stores) and self.program.instructions[position].is_volatile
         )
-        if step.flow is not Flow.NEXT:
+        if step.flow is not NEXT:
             self.trap(
                 Trap.HALT if step.flow is Flow.TRAP else Trap.LEAVING, position, step.condition
             )
@@ -196,9 +190,9 @@ class _Assembler:
             self.literal_load(position, piece, lowered)
         else:
             self.put(position, piece, lowered.condition)
-        if step.flow is not Flow.NEXT or step.flags_written:
+        if step.flow is not NEXT or step.flags_written:
             self.it_conditions = []
-        if is_ordered and step.flow is Flow.NEXT:
+        if is_ordered and step.flow is NEXT:
             self.trap(Trap.ORDERED, position)
         if lowered.borrowed:
             self.trap(Trap.GIVE_BACK, position)
@@ -207,7 +201,7 @@ class _Assembler:
         self, positions: list[int], probes: Collection[int], checkpoints: Collection[int]
     ) -> Image:
         image, code = self.image, self.code
-        labels = {*self.program.starts.values(), *checkpoints}
+        labels = {*self.program.starts.values(), *checkpoints} if self.is_thumb else ()
         expected = None
         for position in positions:
             if position != expected and expected is not None:
@@ -224,7 +218,7 @@ class _Assembler:
         self.trap(Trap.HALT, -1)
         for offset, target, condition in self.branches:
             distance = image.entries.get(target, elsewhere) - offset
-            code[offset : offset + 4] = self.branch_bytes(distance, condition)
+            code[offset : offset + 4] = self.encode_branch(distance, condition)
         return image
 
 

@@ -118,7 +118,7 @@ class _Screen:
         self.cpu.write_code(
             _HARNESS, loop + bytes(4) + array("I", [STACK, RETURN_ADDRESS]).tobytes()
         )
-        self.cpu.write_code(_FUNCTION, bytes(assemble(program, instead_of_exit=hand_back).code))
+        self.cpu.write_code(_FUNCTION, assemble(program, instead_of_exit=hand_back).code)
 
         full_access_section = 0xC02
         sections = [_WINDOW | full_access_section] * (2**32 // _SECTION)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from emulator.inputs import FLAGS_WORD
+from emulator.inputs import FLAGS_WORD, PC_WORD
 from emulator.outcome import LEAVES, UNFINISHED, Access, Call, End, Outcome
 from emulator.program import Program
 from isa import registers
@@ -11,6 +11,7 @@ from isa.conditions import members
 from isa.row import Flow
 
 _WORDS = (1 << FLAGS_WORD) - 1 & ~registers.PC
+_FLOAT_WORDS = slice(registers.FIRST_FLOAT_UNIT, FLAGS_WORD)
 
 
 class Difference(NamedTuple):
@@ -88,10 +89,10 @@ def _new_loads(first: list[Access], second: list[Access]) -> Iterator[Difference
 def register_differences(
     first: list[int], second: list[int], units: int, when: str = ""
 ) -> Iterator[Difference]:
+    if first[:PC_WORD] == second[:PC_WORD] and first[_FLOAT_WORDS] == second[_FLOAT_WORDS]:
+        return
     differing = 0
-    for unit in (
-        members(units & _WORDS) if first[:15] + first[16:80] != second[:15] + second[16:80] else ()
-    ):
+    for unit in members(units & _WORDS):
         differing |= (first[unit] != second[unit]) << unit
     for name in registers.names_of(differing):
         yield Difference(
@@ -184,7 +185,7 @@ def checkpoint_differences(
     if after.end is not End.CHECKPOINT:
         return [Difference("how it goes on", ending_text(before), ending_text(after))]
     found = list(register_differences(before.state, after.state, clean))
-    if before.events or after.events:
+    if before.events != after.events:
         (first, _), (second, _) = _epochs(before)[-1], _epochs(after)[-1]
         found += differences(program, before, after)
         found += _memory_differences(first, second, "")

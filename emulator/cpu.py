@@ -5,8 +5,8 @@ which together cost ten times a short run. So the three hot calls go straight to
 """
 
 import ctypes
-import struct
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import unicorn
@@ -20,7 +20,6 @@ OK, LEFT_THE_CODE = unicorn.UC_ERR_OK, unicorn.UC_ERR_FETCH_PROT
 SUPERVISOR_CALL = 2  # QEMU's number for the exception that `svc` raises
 _VFP_ENABLED = 1 << 30
 _THUMB_BIT, _BIG_ENDIAN_BIT = 1 << 5, 1 << 9
-_STATE = struct.Struct(f"={STATE_WORDS}I")
 
 _WORD_OF = {
     **{getattr(arm_const, f"UC_ARM_REG_R{number}"): number for number in range(15)},
@@ -41,14 +40,14 @@ class Cpu:
             self.engine.reg_write(arm_const.UC_ARM_REG_CPSR, status | _BIG_ENDIAN_BIT)
         self._handle = self.engine._uch
         self._clean = self.engine.context_save()
-        self._buffer = (ctypes.c_uint64 * (STATE_WORDS // 2))()
+        self._buffer = array("I", [0] * STATE_WORDS)
         self._word = ctypes.c_uint32()
         self._word_pointer = ctypes.byref(self._word)
         self._written = self._transfer(_WORD_OF)
         self._read = self._transfer(_WORD_OF | {arm_const.UC_ARM_REG_PC: PC_WORD})
 
     def _transfer(self, words: dict[int, int]) -> tuple[Any, Any, int]:
-        start = ctypes.addressof(self._buffer)
+        start, _ = self._buffer.buffer_info()
         pointers = (ctypes.c_void_p * len(words))(*(start + 4 * word for word in words.values()))
         return (ctypes.c_int * len(words))(*words), pointers, len(words)
 
@@ -58,10 +57,11 @@ class Cpu:
 
     def read(self) -> list[int]:
         uclib.uc_reg_read_batch(self._handle, *self._read)
-        return list(_STATE.unpack(self._buffer))
+        return self._buffer.tolist()
 
-    def write(self, state: list[int]) -> None:
-        _STATE.pack_into(self._buffer, 0, *state)
+    def write(self, state: Sequence[int]) -> None:
+        assert len(state) == STATE_WORDS  # or the buffer would move
+        self._buffer[:] = array("I", state)
         uclib.uc_reg_write_batch(self._handle, *self._written)
 
     def _register(self, register: int) -> int:
@@ -78,7 +78,12 @@ class Cpu:
 
     def run(self, address: int, never_reached: int, fuel: int) -> int:
         """Execute at most `fuel` instructions, or any number for 0. Returns the error code."""
-        return int(uclib.uc_emu_start(self._handle, address, never_reached, 0, fuel))
+        error: int = uclib.uc_emu_start(self._handle, address, never_reached, 0, fuel)
+        # What a callback raised, Ctrl-C included, cannot pass through C. The binding keeps it.
+        if raised := self.engine._hook_exception:
+            self.engine._hook_exception = None
+            raise raised
+        return error
 
     def stop(self) -> None:
         uclib.uc_emu_stop(self._handle)
@@ -87,10 +92,14 @@ class Cpu:
         self.engine.hook_add(unicorn.UC_HOOK_INTR, handler)
 
     def map_code(self, address: int, size: int) -> None:
-        self.engine.mem_map(address, size, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        """In memory of our own, since `mem_write` would remap a read-only region twice."""
+        self._code_address, self._code = address, ctypes.create_string_buffer(size)
+        protection = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
+        self.engine.mem_map_ptr(address, size, protection, ctypes.addressof(self._code))
 
-    def write_code(self, address: int, code: bytes) -> None:
-        self.engine.mem_write(address, code)
+    def write_code(self, address: int, code: bytes | bytearray) -> None:
+        offset = address - self._code_address
+        memoryview(self._code).cast("B")[offset : offset + len(code)] = code
         self.engine.ctl_remove_cache(address, address + len(code) + 4)  # or the old code would run
 
 

@@ -4,6 +4,7 @@ The walk says where a stretch starts on both sides, which flag values lead along
 registers must be equal at its end. These runs check the encodings, the IT blocks and the prover.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from emulator import relation as flags
@@ -14,10 +15,12 @@ from emulator.machine import machine_for
 from emulator.outcome import End
 from emulator.pair import Pair, Start
 from emulator.program import Program
-from emulator.proof import State, Walk
 from emulator.verdict import Coverage
+from emulator.walk import StretchEnd, Walk
 from isa.conditions import AL, FLAG_SETS, members
-from isa.row import Flow
+from isa.row import BRANCH, CALL, EXITS, NEXT
+
+_ATTEMPTS = 4  # since a random pointer can fault, by misalignment or by hitting the code
 
 _Way = tuple[int, bool]  # a predicated step, and whether it executes
 
@@ -35,9 +38,9 @@ def _path(program: Program, position: int, value: int, end: int) -> list[int] | 
     steps, path, bit = program.steps, [position], 1 << value
     while position != end:
         step = steps[position]
-        if step.flow is Flow.NEXT or not FLAG_SETS[step.condition] & bit:
+        if step.flow is NEXT or not FLAG_SETS[step.condition] & bit:
             position += 1
-        elif step.flow is Flow.BRANCH and len(path) < len(steps):
+        elif step.flow is BRANCH and len(path) < len(steps):
             position = program.targets[position][0]
         else:
             return None
@@ -46,7 +49,7 @@ def _path(program: Program, position: int, value: int, end: int) -> list[int] | 
 
 
 def _plan(
-    pair: Pair, end: State, covered: set[_Way], parts: tuple[set[int], set[int]]
+    pair: Pair, end: StretchEnd, covered: set[_Way], parts: tuple[set[int], set[int]]
 ) -> _Run | None:
     before, after, stretch = pair.before, pair.after, end.stretch
     values = flags.values_of(flags.AFTER, end.relation) & flags.equal_values(stretch.relation)
@@ -58,7 +61,7 @@ def _plan(
     ways = [
         (position, bool(FLAG_SETS[steps[position].condition] >> value & 1))
         for position in (other_path if end.has_executed else other_path[:-1])
-        if steps[position].condition != AL and steps[position].flow is not Flow.BRANCH
+        if steps[position].condition != AL and steps[position].flow is not BRANCH
     ]
     if covered.issuperset(ways) and parts[0]:
         return None
@@ -67,10 +70,11 @@ def _plan(
         return None
     stops = end.before, end.after
     if end.has_executed:
-        goes_on = before.steps[end.before].flow in (Flow.NEXT, Flow.CALL)
-        stops = (end.before + 1, end.after + 1) if goes_on else (-1, -1)
-        if before.steps[end.before].flow in (Flow.TABLE, Flow.ZERO_BRANCH, Flow.ASM, Flow.OPAQUE):
-            stops = end.before, end.after
+        flow = before.steps[end.before].flow
+        if flow in (NEXT, CALL):
+            stops = end.before + 1, end.after + 1
+        elif flow in EXITS:
+            stops = -1, -1
     if (len(path) == 1 and stops[0] == end.before) or (
         len(other_path) == 1 and stops[1] == end.after
     ):
@@ -81,49 +85,44 @@ def _plan(
     return _Run((stretch.before, stretch.after), stops, value, ~end.dirty, ways)
 
 
+@lru_cache(maxsize=4096)
+def _inputs(seed: int, flag_value: int) -> Inputs:
+    return Inputs(seed, {FLAGS_WORD: flag_value << 28})
+
+
 def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tuple[Inputs, Start]]]:
     """The coverage, and the runs whose sides differed where the walk says that they cannot."""
     before, after = pair.before, pair.after
     planned: set[_Way] = set()
     parts: tuple[set[int], set[int]] = set(), set()
     runs = [run for end in walk.ends if (run := _plan(pair, end, planned, parts))]
-    images = [
+    old, new = (
         assemble(
             program,
             only=parts[side],
             checkpoints={run.stops[side] for run in runs} | {run.start[side] for run in runs},
         )
         for side, program in enumerate((before, after))
-    ]
-    machines = [machine_for(image, side) for side, image in enumerate(images)]
+    )
+    run_old, run_new = machine_for(old, 0).run, machine_for(new, 1).run
     coverage, suspects = Coverage(), []
     covered: set[_Way] = set()
-    for number, run in enumerate(runs):
-        # A random pointer can fault, by misalignment or by hitting the code, so try a few.
-        for attempt in range(4):
-            inputs = Inputs(1 + (seed * 7919 + number) * 4 + attempt, {FLAGS_WORD: run.value << 28})
-            first, second = (
-                machines[side].run(
-                    images[side], inputs, run.start[side], checkpoint=run.stops[side]
-                )
-                for side in (0, 1)
-            )
+    for number, (start, stops, value, clean, ways) in enumerate(runs):
+        for attempt in range(_ATTEMPTS):
+            inputs = _inputs(1 + (seed * 7919 + number) * _ATTEMPTS + attempt, value)
+            first = run_old(old, inputs, start[0], checkpoint=stops[0])
+            second = run_new(new, inputs, start[1], checkpoint=stops[1])
             coverage.runs += 1
-            if first.end is End.CANNOT_RUN or second.end is End.CANNOT_RUN:
+            if End.CANNOT_RUN in (first.end, second.end):
                 coverage.not_run.append(first.target or second.target)
                 break
             if first.end is End.FAULT:
                 continue
-            if checkpoint_differences(before, first, second, run.clean):
-                suspects.append((inputs, run.start))
+            if checkpoint_differences(before, first, second, clean):
+                suspects.append((inputs, start))
             elif first.end is not End.OUT_OF_FUEL:
-                covered.update(run.ways)
+                covered.update(ways)
                 break
-    predicated = [
-        position
-        for position, step in enumerate(after.steps)
-        if step.condition != AL and step.flow is not Flow.BRANCH
-    ]
-    coverage.predicated = len(predicated)
-    coverage.both_ways = sum({(each, False), (each, True)} <= covered for each in predicated)
+    coverage.predicated = sum(step.flow is not BRANCH for step in after.steps if not step.executes)
+    coverage.both_ways = sum(executes and (at, False) in covered for at, executes in covered)
     return coverage, suspects

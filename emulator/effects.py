@@ -3,15 +3,17 @@
 import re
 from functools import lru_cache
 
+from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, IMPLICIT, UNDEF, Operand
 from emulator import symbols
 from isa.conditions import AL, NZCV, C
-from isa.fields import Carry, Field
-from isa.registers import CPSR, clobbered_by
-from isa.row import DECLARED, EXITS, Flow, Row, Value
+from isa.fields import Carry
+from isa.registers import CPSR, PC, clobbered_by
+from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, Flow, Value
 from isa.table import ROWS
 
+_ALL_BUT_FLAGS = ~CPSR
 _UNCONDITIONAL_NAME = {
     row.conditional_twin: name for name, row in ROWS.items() if row.conditional_twin
 }
@@ -33,8 +35,9 @@ class Step:
     """
 
     __slots__ = (
-        *("condition", "flags_maybe", "flags_read", "flags_written", "flow", "is_plain", "key"),
+        *("condition", "flags_maybe", "flags_read", "flags_written", "flow", "is_plain"),
         *("loads", "op", "ordered", "reads", "stores", "undefined_reads", "writes", "executes"),
+        *("constant", "_key"),
     )
 
     def __init__(self, op: Operation, constant: str = "", it_condition: int | None = None) -> None:
@@ -45,32 +48,23 @@ class Step:
         self.ordered = row.ordered
         self.loads = row.loads and not constant
         self.stores = row.stores
+        self.constant = constant
+        self._key: tuple[Value, ...] = ()
 
         declared = flow in DECLARED
-        reads, writes, undefined, declared_flags = row.also_reads, row.also_writes, 0, 0
-        key: list[Value] = [_UNCONDITIONAL_NAME.get(op.opcode, op.opcode)]
-        first_skipped = -2 if op.predicate_index is None else op.predicate_index
+        reads, writes, undefined = row.also_reads, row.also_writes, 0
         sets_flags = row.set_flags_index is None
-        for index, (kind, value, marks, prefix, suffix, units) in enumerate(op.operands):
+        for index, (kind, _, marks, _, suffix, units) in enumerate(op.operands):
+            if not units:
+                continue
             if marks & IMPLICIT:
                 if not declared or (marks & DEF and flow in EXITS):
                     continue
-            elif index == row.set_flags_index:
-                sets_flags = kind == "F"
+            elif kind == "F" and index == row.set_flags_index:
+                sets_flags = True
                 continue
-            elif 0 <= index - first_skipped < 2:
+            elif index - 1 == op.predicate_index:
                 continue
-            elif kind == "c":
-                key.append(f"{prefix}{constant}{suffix}")
-            elif kind == "v":
-                key.append(f"{value}.{op.operands[index].sub_register}".removesuffix("."))
-            elif kind == "s":
-                if not is_label(op, op.operands[index]):
-                    key.append(prefix + symbols.canonical(str(value)))
-            elif kind != "b":
-                key.append(
-                    f"{prefix}{value}{suffix}" if prefix or (suffix and kind == "j") else value
-                )
             if marks & DEF:
                 writes |= units
                 if kind == "v" and suffix.startswith("."):
@@ -79,33 +73,40 @@ class Step:
                 undefined |= units
             else:
                 reads |= units
-                declared_flags |= units & CPSR
-        writes |= op.clobbers if flow is Flow.CALL else 0
-        self.key = tuple(key)
-        self.reads = reads & ~CPSR
-        self.undefined_reads = undefined & ~reads
-        self.writes = writes & ~CPSR
+        writes |= op.clobbers if flow is CALL else 0
+        self.reads = reads & _ALL_BUT_FLAGS
+        self.undefined_reads = undefined and undefined & ~reads
+        self.writes = writes & _ALL_BUT_FLAGS
 
-        self.flags_read = NZCV if declared_flags else row.flags_read
+        self.flags_read = NZCV if reads != self.reads else row.flags_read
         self.flags_maybe = 0  # written or kept, depending on the operands' values
         if row.sets_flags_outside_it:
             sets_flags = op.condition == AL and it_condition is None
-        self.flags_written = NZCV if writes & CPSR else row.flags_written * sets_flags
-        for field, span in _shifters(row):
+        self.flags_written = NZCV if writes != self.writes else row.flags_written * sets_flags
+        for field, span in row.shifters:
             assert field.carry
             carry = field.carry(*op.values[span])
             self.flags_read |= C if carry is Carry.ROTATED_IN else 0
             if self.flags_written and not self.flags_written & C and carry is not Carry.KEPT:
                 self.flags_maybe = C if carry is Carry.MAYBE else 0
                 self.flags_written |= C & ~self.flags_maybe
-        self.executes = self.condition == AL and flow is not Flow.BRANCH  # whatever the flags
+        self.executes = self.condition == AL and flow is not BRANCH  # whatever the flags
         self.is_plain = (
-            flow is Flow.NEXT and self.executes and not (self.flags_written or self.flags_read)
+            flow is NEXT
+            and self.executes
+            and not (self.flags_written or self.flags_read or reads & PC)
         )
 
     @property
-    def sets_flags(self) -> bool:
-        return bool(self.flags_written)
+    def key(self) -> tuple[Value, ...]:
+        """Worked out late, since most steps are only ever compared with themselves."""
+        self._key = self._key or _key_of(self.op, self.constant)
+        return self._key
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is a call or tail call of a symbol."""
+        return self.flow in (CALL, Flow.TAIL_CALL) and "symbol" in self.op.row.signature
 
     @property
     def declared_reads(self) -> int:
@@ -138,6 +139,26 @@ class Step:
         ]
 
 
+def _key_of(op: Operation, constant: str) -> tuple[Value, ...]:
+    """The opcode and the explicit operands, less the predicate and any blocks."""
+    key: list[Value] = [_UNCONDITIONAL_NAME.get(op.opcode, op.opcode)]
+    at = op.predicate_index
+    left_out = (op.row.set_flags_index, at, None if at is None else at + 1)
+    for index, each in enumerate(op.operands):
+        kind, value, marks, prefix, suffix, _ = each
+        if marks & IMPLICIT or index in left_out or kind == "b":
+            continue
+        if kind == "c":
+            key.append(f"{prefix}{constant}{suffix}")
+        elif kind == "v":
+            key.append(f"{value}.{each.sub_register}".removesuffix("."))
+        elif kind == "s":
+            key += [] if is_label(op, each) else [prefix + symbols.canonical(str(value))]
+        else:
+            key.append(f"{prefix}{value}{suffix}" if prefix or (suffix and kind == "j") else value)
+    return tuple(key)
+
+
 @lru_cache(maxsize=1 << 14)
 def _has_known_masks(op: Operation) -> bool:
     return all(
@@ -151,14 +172,15 @@ def is_label(op: Operation, each: Operand) -> bool:
     return is_block and op.opcode == "INLINEASM_BR"
 
 
-@lru_cache(maxsize=4096)
-def _shifters(row: Row) -> tuple[tuple[Field, slice], ...]:
-    return tuple((field, span) for field, span in row.spans if field.carry)
-
-
-@lru_cache(maxsize=1 << 18)
+@memoised(1 << 18)
 def step_for(op: Operation) -> Step:
     return Step(op)
+
+
+@lru_cache(maxsize=1 << 16)
+def step_in_context(op: Operation, constant: str, it_condition: int | None = None) -> Step:
+    """With the contents of the constant that it names, and the condition of its IT block."""
+    return Step(op, constant, it_condition)
 
 
 @lru_cache(maxsize=1 << 14)

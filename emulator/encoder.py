@@ -8,6 +8,7 @@ import re
 import struct
 from collections.abc import Iterable
 from functools import cache
+from itertools import filterfalse
 from typing import Any
 
 from backend.errors import InputError
@@ -147,11 +148,13 @@ def encode(requests: Iterable[Request], *, is_thumb: bool) -> dict[Request, byte
     known = _remembered[is_thumb]
     if len(known) > _MOST_REMEMBERED:
         known.clear()
-    new = [request for request in dict.fromkeys(requests) if request not in known]
-    for request in new if is_thumb else ():
-        if code := _thumb_extend(request[0]) or _thumb_pack(request[0]):
+    new = []
+    for request in dict.fromkeys(filterfalse(known.__contains__, requests)):
+        if is_thumb and (code := _thumb_extend(request[0]) or _thumb_pack(request[0])):
             known[request] = code
-    if new := [request for request in new if request not in known]:
+        else:
+            new.append(request)
+    if new:
         _encode_batch(new, is_thumb=is_thumb)
     return known
 

@@ -4,8 +4,10 @@ Whatever is not set explicitly comes from the seed: registers, memory, and the r
 With the seed 0 all of that is zero.
 """
 
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from random import Random
 
 from isa.conditions import members
@@ -70,12 +72,13 @@ class Inputs:
     memory: dict[int, int] = field(default_factory=dict)  # bytes, by address
     results: dict[tuple[int, int], int] = field(default_factory=dict)  # by (call number, index)
 
-    def initial_state(self) -> list[int]:
+    @cached_property
+    def initial_state(self) -> Sequence[int]:
         state = seeded_state(self.seed, 0)
         state[SP_WORD], state[LR_WORD] = STACK, RETURN_ADDRESS
         for index, word in self.words.items():
             state[index] = word
-        return state
+        return array("I", state)
 
     def state_after_call(self, number: int) -> list[int]:
         """What the registers that a call changes will hold. Calls are numbered from 1."""

@@ -14,9 +14,10 @@ from emulator.outcome import End
 from emulator.pair import ENTRY, Pair
 from emulator.program import DEAD_END, Program
 from emulator.promises import broken_promise, claims_more
-from emulator.proof import Walk, prove
+from emulator.proof import prove
 from emulator.unproved import judge_by_searching, wrong_code
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from emulator.walk import Walk
 from emulator.witness import witness_of_difference
 
 _KIND_ORDER = list(Kind)
@@ -38,8 +39,8 @@ def _has_same_steps(pair: Pair) -> bool:
     """Whether only block numbers, liveness flags and the like have changed."""
     before, after = pair.before, pair.after
     return (
-        before.targets == after.targets
-        and len(before.steps) == len(after.steps)
+        len(before.steps) == len(after.steps)
+        and before.targets == after.targets
         and all(
             (one.key, one.condition) == (two.key, two.condition)
             for one, two in zip(before.steps, after.steps, strict=True)
@@ -58,7 +59,7 @@ def invalid_operands(program: Program, inherited: Program | None = None) -> list
     known = {step.key for step in inherited.steps} if inherited else set()
     new = [position for position, step in enumerate(program.steps) if step.key not in known]
     lowered = lower_steps(program, new)
-    requests = {at: each.request for at, each in lowered.items() if each and not each.borrowed}
+    requests = {at: each.request for at, each in lowered.items() if not each.borrowed}
     encoded = encoder.encode(requests.values(), is_thumb=program.is_thumb)
     faults = []
     for position, request in requests.items():

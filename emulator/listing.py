@@ -9,7 +9,7 @@ from backend.mir.model import Function
 from backend.mir.operands import IMPLICIT
 from backend.mir.writer import instruction_text
 from emulator import encoder
-from emulator.assembler import assemble, is_direct
+from emulator.assembler import assemble
 from emulator.effects import step_for
 from emulator.program import MARKERS, Program
 from isa.row import Flow
@@ -76,7 +76,7 @@ def machine_code(function: Function) -> Iterator[Line]:
             if at == image.pieces.get(position, (-1,))[0]:
                 if step.flow in (Flow.BRANCH, Flow.ZERO_BRANCH) and step.op.blocks:
                     text = f"{text.split()[0]} bb.{step.op.blocks[0]}"
-                elif is_direct(step):
+                elif step.is_direct:
                     text = f"{text.split()[0]} {str(step.key[1]).lstrip('@&')}"
                 elif set(step.op.kinds) & set("scjvf"):
                     text += f"  @ {assembly_text(instruction)}"

@@ -1,8 +1,10 @@
 """One step, as the machine instruction that stands for it."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
+from backend.memo import memoised
 from backend.mir.operands import IMPLICIT, Operand
 from emulator import symbols
 from emulator.effects import Step
@@ -56,10 +58,16 @@ def _literal_load(destination: Value, condition: int, *, is_thumb: bool) -> Requ
     return f"{'vldr' if is_float else 'ldr'}{suffix(condition)} {destination}, [pc, #0]", 4
 
 
-@lru_cache(maxsize=1 << 17)
-def lower(step: Step, constant: str, is_thumb: bool, is_big_endian: bool) -> Lowered | None:
-    """None if the step has no assembly form. `constant` is the pool entry that it names."""
-    op, row = step.op, step.op.row
+@cache
+def lowering_for(*, is_thumb: bool, is_big_endian: bool) -> Callable[[Step], Lowered | None]:
+    """It gives None for a step that has no assembly form, or that the assembler encodes itself."""
+    return memoised(1 << 17)(partial(_lower, is_thumb=is_thumb, is_big_endian=is_big_endian))
+
+
+def _lower(step: Step, *, is_thumb: bool, is_big_endian: bool) -> Lowered | None:
+    op, row, constant = step.op, step.op.row, step.constant
+    if step.flow is not Flow.NEXT and (op.blocks or step.is_direct):
+        return None
     if not row.syntax or row.name.endswith(("TBB_JT", "TBH_JT")):
         return None
     values = list(op.values)

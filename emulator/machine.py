@@ -10,7 +10,7 @@ from typing import Any
 
 from backend.mir.operands import DEF
 from emulator import symbols
-from emulator.assembler import Image, Trap, is_direct
+from emulator.assembler import Image, Trap
 from emulator.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
 from emulator.effects import Step, is_label
 from emulator.homes import WIDEST, Homes
@@ -34,6 +34,7 @@ _MARKER_ENDS = {
     MISSING.op: End.DELETED_BLOCK,
     SPIN.op: End.ENDLESS,
 }
+_CUT_SHORT = (End.OUT_OF_FUEL, End.CANNOT_RUN)
 _EXIT_ENDS = {Flow.RETURN: End.RETURN, Flow.JUMP: End.JUMP, Flow.TAIL_CALL: End.TAIL_CALL}
 
 
@@ -73,14 +74,12 @@ class Machine:
         else:
             # Calls change all memory that the function has not written itself, but for the stack.
             calls = self._calls if abs(address - STACK) > _STACK_REACH else 0
-            value = seeded_word(self._inputs.seed, (address >> 2) + calls * 0x1234567) >> 8 * (
-                address & 3
-            )
+            word = seeded_word(self._inputs.seed, (address >> 2) + calls * 0x1234567)
+            value = word >> 8 * (address & 3)
         value &= (1 << 8 * size) - 1
-        if memory := self._memory:
-            for index in range(size):
-                if (byte := memory.get(address + index)) is not None:
-                    value = value & ~(0xFF << 8 * index) | byte << 8 * index
+        for index in range(size) if self._memory else ():
+            if (byte := self._memory.get(address + index)) is not None:
+                value = value & ~(0xFF << 8 * index) | byte << 8 * index
         self._outcome.events.append(Access(False, address, size, value, self._is_ordered))
         return value
 
@@ -104,15 +103,15 @@ class Machine:
             self._end(End.FAULT, -1, f"CPU exception {number}")
             return
         kind, position = trap
-        if kind is Trap.PROBE:
+        if kind is Trap.CHECKPOINT:
+            if position == self._checkpoint:
+                self._end(End.CHECKPOINT, position)
+        elif kind is Trap.PROBE:
             outcome.probes.append(Probe(position, cpu.read(), len(outcome.events)))
             if len(outcome.probes) > self._fuel:
                 self._end(End.OUT_OF_FUEL, position)
         elif kind is Trap.LEAVING:
             self._leaving = position
-        elif kind is Trap.CHECKPOINT:
-            if position == self._checkpoint:
-                self._end(End.CHECKPOINT, position)
         elif kind is Trap.ORDERED:
             self._is_ordered = not self._is_ordered
         elif kind is Trap.HALT:
@@ -180,7 +179,7 @@ class Machine:
         address = state[PC_WORD] | self.cpu.is_in_thumb
         if lowered := self._image.borrowed.get(position):
             self._homes.give_back(lowered.borrowed, state, self._saved)
-        target = str(step.key[1]) if is_direct(step) else f"{address:#x}"
+        target = str(step.key[1]) if step.is_direct else f"{address:#x}"
         onwards = position + 1
         if step.flow is Flow.CALL:
             self._call(position, step, target, state)
@@ -206,11 +205,11 @@ class Machine:
     ) -> Outcome:
         cpu, base = self.cpu, self.address
         if image is not self._image:
-            cpu.write_code(base, bytes(image.code))
+            cpu.write_code(base, image.code)
             self._image = image
         self._begin(inputs, garbage, checkpoint, fuel)
         cpu.reset()
-        cpu.write(inputs.initial_state())
+        cpu.write(inputs.initial_state)
         offset = image.starts.get(start, image.entries[start])
         for _ in range(fuel // _COST_OF_LEAVING):
             self._leaving = self._resume = -1
@@ -227,11 +226,9 @@ class Machine:
             offset = image.entries[self._resume]
         outcome = self._outcome
         outcome.state, outcome.homes = cpu.read(), self._homes.values
-        if outcome.end is End.OUT_OF_FUEL and self._resume < 0 and not self._has_ended:
+        if not self._has_ended and self._resume < 0:
             outcome.position = image.position_at(outcome.state[PC_WORD] - base)
-        if outcome.end in (End.OUT_OF_FUEL, End.CANNOT_RUN) and image.program.never_ends(
-            outcome.position
-        ):
+        if outcome.end in _CUT_SHORT and image.program.never_ends(outcome.position):
             outcome.end = End.ENDLESS
         return outcome
 

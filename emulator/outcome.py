@@ -18,6 +18,8 @@ class End(Enum):
     CANNOT_RUN = "reaches an instruction that we cannot run"
     FAULT = "faults"
 
+    __hash__ = object.__hash__  # as for `Flow`
+
 
 LEAVES = frozenset({End.RETURN, End.JUMP, End.TAIL_CALL, End.TRAP})
 # We do not know what the function would have gone on to do.
@@ -49,7 +51,7 @@ class Probe(NamedTuple):
     events: int  # how many came before
 
 
-@dataclass
+@dataclass(slots=True)
 class Outcome:
     end: End = End.OUT_OF_FUEL
     position: int = -1  # of the step where it ended, if that is known

@@ -10,11 +10,11 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
 from emulator import symbols
-from emulator.effects import Step, is_label, step_for
+from emulator.effects import Step, is_label, step_for, step_in_context
 from isa import it_blocks
 from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, FLAGS_TESTED, NAMES
 from isa.registers import CALLEE_SAVED, CORE_UNITS, FLOAT_UNITS, LR, PC, SP, units
-from isa.row import EXITS, Flow
+from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
 # Places that no instruction marks. They are opaque, so nothing is ever assumed to pass them.
 DEAD_END = Instruction(Operation("END_OF_BLOCK_WITHOUT_SUCCESSORS"))
@@ -45,6 +45,7 @@ class Program:
         self.starts: dict[int, int] = {}  # the position of each block
         self._phis: dict[int, list[Operation]] = {}
         self._moves: dict[tuple[int, int], int] = {}
+        self._blocks_with_it: list[Block] = []
         self._lay_out()
         self._block_positions = list(self.starts.values())
         self.missing = self._append(MISSING)
@@ -52,8 +53,7 @@ class Program:
         self.targets: dict[int, tuple[int, ...]] = {}
         self._link()
         self.steps = [step_for(each.op) for each in self.instructions]
-        if function.constants or function.is_thumb:
-            self._refine_steps()
+        self._refine_steps()
 
     def _append(self, instruction: Instruction) -> int:
         self.instructions.append(instruction)
@@ -67,10 +67,13 @@ class Program:
                     e.op for e in block.instructions if e.op.opcode == "PHI"
                 ]
         dead_ends = self.function.dead_ends() if self.stops_at_dead_ends else set()
-        no_code = Flow.NO_CODE
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
             self.starts[block.number] = len(code)
-            own = [each for each in block.instructions if each.op.flow is not no_code]
+            own = [each for each in block.instructions if each.op.flow is not NO_CODE]
+            if len(own) != len(block.instructions) and any(
+                each.op.opcode == "t2IT" for each in block.instructions
+            ):
+                self._blocks_with_it.append(block)
             code += own[len(self._phis.get(block.number, ())) :] if self._phis else own
             if following and (block.number in dead_ends or self._phis) and block.reaches_its_end:
                 if block.number in dead_ends:
@@ -103,16 +106,17 @@ class Program:
         tables = self.function.jump_tables
         for position, instruction in enumerate(self.instructions[: self.missing]):
             op = instruction.op
-            if op.flow is Flow.NEXT:
+            if op.flow is NEXT:
                 continue
             numbers: list[int] | tuple[int, ...] = op.blocks
+            if op.flow is BRANCH and not self._phis:
+                self.targets[position] = (self.starts.get(numbers[0], self.missing),)
+                continue
             if op.flow is Flow.TABLE:
                 numbers = tables.get(op.jump_tables[0]) or [-1]
             elif op.opcode == "INLINEASM_BR":
                 numbers = [self.label_of(each) for each in op.operands if is_label(op, each)]
-            if numbers and not self._phis:
-                self.targets[position] = tuple([self.starts.get(n, self.missing) for n in numbers])
-            elif numbers:
+            if numbers:
                 source = self.block_at(position).number
                 self.targets[position] = tuple(self.entry_from(source, n) for n in numbers)
         for block in self.function.blocks if self._phis else ():
@@ -124,11 +128,10 @@ class Program:
         constants = self.function.constants
         for position, instruction in enumerate(self.instructions) if constants else ():
             op = instruction.op
-            if "c" in op.kinds:
-                self.steps[position] = Step(op, self.constant_of(op))
-        if any(each.op.opcode == "t2IT" for each in self.function.instructions()):
-            for block in self.function.blocks:
-                self._apply_it_blocks(block)
+            if op.refers and "c" in op.kinds:
+                self.steps[position] = step_in_context(op, self.constant_of(op))
+        for block in self._blocks_with_it:
+            self._apply_it_blocks(block)
 
     def _apply_it_blocks(self, block: Block) -> None:
         """The hardware obeys the IT instruction, not the predicate operands under it."""
@@ -140,7 +143,8 @@ class Program:
                 pending = it_blocks.conditions_of(int(op.values[0]), int(op.values[1]))
             elif op.flow is not Flow.NO_CODE and op.opcode != "PHI":
                 if pending and op.row.size:
-                    self.steps[position] = Step(op, self.constant_of(op), pending.pop(0))
+                    constant = self.constant_of(op)
+                    self.steps[position] = step_in_context(op, constant, pending.pop(0))
                 position += 1
 
     def constant_of(self, op: Operation) -> str:
@@ -216,58 +220,57 @@ class Program:
 
     @cached_property
     def _pads(self) -> set[int]:
-        return {block.number for block in self.function.blocks if block.is_landing_pad}
+        return self.function.landing_pads()
 
-    def settle(self, position: int, values: int) -> list[tuple[int, int]]:
+    def settle(self, position: int, values: int) -> list[tuple[int, int, bool]]:
         """For these flag values, the next step that does something other than branch.
 
-        Returns positions, each with the values that lead there.
+        Returns positions, each with the values that lead there, and with whether a predicated step
+        stands there or on the way.
         """
         steps, found = self.steps, []
-        if steps[position].executes:
-            return [(position, values)]
-        visited: dict[int, int] = {}
-        pending = [(position, values)]
+        taken: dict[int, int] = {}
+        pending = [(position, values, False)]
         while pending:
-            position, values = pending.pop()
-            while values:
-                step = steps[position]
+            position, values, is_predicated = pending.pop()
+            while not (step := steps[position]).executes:
                 holding = values & FLAG_SETS[step.condition]
-                if holding and step.flow is Flow.BRANCH:
-                    # With the flags fixed, to take a branch twice is to loop for ever.
-                    if repeating := holding & visited.get(position, 0):
-                        found.append((self.spin, repeating))
-                    visited[position] = visited.get(position, 0) | holding
-                    pending.append((self.targets[position][0], holding & ~repeating))
+                if step.flow is not BRANCH:
+                    is_predicated = True
+                    if holding:
+                        found.append((position, holding, True))
                 elif holding:
-                    found.append((position, holding))
-                values &= ~holding
+                    # With the flags fixed, to take a branch twice is to loop for ever.
+                    earlier = taken.get(position, 0)
+                    taken[position] = earlier | holding
+                    if repeating := holding & earlier:
+                        found.append((self.spin, repeating, is_predicated))
+                    if holding != repeating:
+                        target = self.targets[position][0]
+                        pending.append((target, holding ^ repeating, is_predicated))
+                if holding == values:
+                    break
+                values ^= holding
                 position += 1
+            else:
+                found.append((position, values, is_predicated))
         return found
-
-    def meets_predicate(self, position: int, values: int) -> bool:
-        """Whether settling from here may pass or reach a predicated step. True if unsure."""
-        step = self.steps[position]
-        for _ in range(4):
-            if step.flow is not Flow.BRANCH:
-                return step.condition != AL
-            holds = values & FLAG_SETS[step.condition]
-            position = self.targets[position][0] if holds else position + 1
-            step = self.steps[position]
-        return True
 
     def following(self, position: int) -> list[int]:
         """Where control can go once this step has executed."""
         step = self.steps[position]
+        if step.flow is NEXT:
+            return [position + 1]
+        if step.flow is CALL:
+            return [position + 1, *self.landing_pads(position)]
         if step.op in MARKERS:
             return []
         if step.flow is Flow.JUMP:
             return [self.starts[block.number] for block in self.targets_of_jump(position)]
         if step.flow in EXITS:
             return []
-        onwards = [] if step.flow in (Flow.BRANCH, Flow.TABLE) else [position + 1]
-        pads = self.landing_pads(position) if step.flow is Flow.CALL else []
-        return [*onwards, *self.targets.get(position, ()), *pads]
+        onwards = [] if step.flow in (BRANCH, Flow.TABLE) else [position + 1]
+        return [*onwards, *self.targets.get(position, ())]
 
     def visible_after(self, step: Step) -> int:
         """The registers that can be seen once this step has left the function."""
@@ -372,6 +375,6 @@ class Program:
                         if to != position + 1 or step.flow is Flow.TABLE
                     ]
                     ways |= {(target, ARRIVED) for target in elsewhere}
-                after = EVERY_VALUE if step.sets_flags else holding
+                after = EVERY_VALUE if step.flags_written else holding
                 pending += [(target, after) for target in self.following(position)]
         return ways

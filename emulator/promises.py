@@ -12,10 +12,10 @@ from emulator.inputs import Inputs
 from emulator.machine import machine_for
 from emulator.outcome import Outcome, Probe
 from emulator.pair import Pair
-from emulator.proof import Walk, Waypoint
 from emulator.search import Search
 from emulator.settings import number_text
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
+from emulator.walk import Walk, Waypoint
 from emulator.witness import place_text, shrunk, trace
 from isa.conditions import AL
 from isa.registers import SP

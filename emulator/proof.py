@@ -32,8 +32,6 @@ It is assumed that:
 """
 
 from collections import deque
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from backend.mir.instruction import Instruction
 from emulator import relation as flags
@@ -42,168 +40,114 @@ from emulator.constants import known_flags, repeated_comparisons
 from emulator.effects import Step, is_same
 from emulator.program import DEAD_END, END, FLAG_BITS, MARKERS, SPIN, Program
 from emulator.relation import AFTER, BEFORE
+from emulator.walk import Parting, State, Stretch, StretchEnd, Walk, Waypoint
+from isa.conditions import EVERY_VALUE
 from isa.registers import PC
-from isa.row import DECLARED, EXITS, Flow
+from isa.row import DECLARED, EXITS, NEXT, Flow
 
 MOST_STATES = 2_000_000
 MOST_PARTINGS = 16
 
 
-class Waypoint(NamedTuple):
-    """A pair of steps that execute together and after which the flags or the path are chosen anew.
-
-    Waypoints lead back to the entry, and so tell a search how to get somewhere.
-    """
-
-    before: int
-    after: int
-    relation: int
-    dirty: int
-    previous: "Waypoint | None"
-
-
-class Stretch(NamedTuple):
-    """A place from which, for given flags, both sides run without making any other choice."""
-
-    before: int
-    after: int
-    relation: int
-    waypoint: Waypoint | None
-
-
-class State(NamedTuple):
-    before: int
-    after: int
-    relation: int
-    dirty: int
-    stretch: Stretch
-    is_predicated: bool = False  # whether the stretch has met a predicate on the after side
-    has_executed: bool = False  # at the end of a stretch: whether these steps are part of it
-
-    @property
-    def waypoint(self) -> Waypoint:
-        return Waypoint(self.before, self.after, self.relation, self.dirty, self.stretch.waypoint)
-
-
-class Parting(NamedTuple):
-    place: Waypoint
-    reason: str
-
-
-@dataclass
-class Walk:
-    partings: list[Parting] = field(default_factory=list)
-    ends: list[State] = field(default_factory=list)  # of the stretches worth running
-    relabelled: list[Waypoint] = field(default_factory=list)  # same step, other annotations
-    lost_edges: list[int] = field(default_factory=list)  # jumps and calls, on the after side
-    partners: dict[int, set[int]] = field(default_factory=dict)  # of each waypoint's after side
-    has_new_steps: bool = False  # whether the after side ran any that the original does not hold
-    gave_up: str = ""
-    is_cut_short: bool = False  # whether there are states that were not looked at
-
-    @property
-    def is_proof(self) -> bool:
-        return not self.partings and not self.gave_up
-
-
 def _annotations_differ(before: Instruction, after: Instruction) -> bool:
-    return before.memory != after.memory or before.op.flags != after.op.flags
+    return before is not after and (
+        before.memory != after.memory or before.op.flags != after.op.flags
+    )
 
 
 class _Walker:
     def __init__(self, before: Program, after: Program, *, uses_values: bool) -> None:
+        self.uses_values = uses_values
         self.known_flags = known_flags(before) if uses_values else {}
-        self.repeated = [
-            repeated_comparisons(each) if uses_values else set() for each in (before, after)
-        ]
+        self.repeated = [repeated_comparisons(each) for each in (before, after) if uses_values]
         self.before, self.after = before, after
         self.walk = Walk()
         self.pending: deque[State] = deque()
         self.seen: dict[tuple[int, int, int], int] = {}
-        self.choices: list[tuple[int, int]] = []  # the positions of all waypoints
+        self.waypoints: list[Waypoint] = []
         self.joins = {target for targets in before.targets.values() for target in targets}
 
     def run(self) -> Walk:
-        self.start(0, 0, flags.EQUAL, 0, None)
-        self.pending[0] = self.pending[0]._replace(is_predicated=True)  # always run the first
-        visits = 0
-        while self.pending and len(self.walk.partings) < MOST_PARTINGS:
-            self.settle(self.pending.popleft())
-            visits += 1
-            if visits > MOST_STATES:
-                self.walk.gave_up = f"the proof needs more than {MOST_STATES:,} states"
+        walk, pending = self.walk, self.pending
+        first = Stretch(0, 0, flags.EQUAL, None)
+        pending.append(State(0, 0, flags.EQUAL, 0, first, is_predicated=True))  # so that it is run
+        for _ in range(MOST_STATES):
+            self.settle(pending.popleft())
+            if not pending or len(walk.partings) >= MOST_PARTINGS:
                 break
-        self.walk.is_cut_short = bool(self.pending)
-        for before, after in self.choices if self.walk.partings or self.walk.relabelled else ():
-            self.walk.partners.setdefault(after, set()).add(before)
-        return self.walk
+        else:
+            walk.gave_up = f"the proof needs more than {MOST_STATES:,} states"
+        walk.is_cut_short = bool(pending)
+        for each in self.waypoints if walk.partings or walk.relabelled else ():
+            walk.partners.setdefault(each.after, set()).add(each.before)
+        return walk
 
-    def start(
-        self, before: int, after: int, relation: int, dirty: int, via: Waypoint | None
-    ) -> None:
-        stretch = Stretch(before, after, relation, via)
-        self.pending.append(State(before, after, relation, dirty, stretch))
-
-    def end(self, state: State) -> None:
+    def end(self, state: State, dirty: int, *, has_executed: bool = False) -> None:
         if state.is_predicated:
-            self.walk.ends.append(state)
+            place = state.before, state.after, state.relation
+            self.walk.ends.append(StretchEnd(state.stretch, *place, dirty, has_executed))
 
     def part(self, state: State, reason: str) -> None:
-        self.walk.partings.append(Parting(state.waypoint, reason))
+        self.walk.partings.append(Parting(state.waypoint(), reason))
 
     def settle(self, state: State) -> None:
         """Go on to the next steps that execute, for each class of flag values."""
-        before, after, relation, dirty, stretch, is_predicated, _ = state
-        for position, values in self.before.settle(before, flags.values_of(BEFORE, relation)):
+        before, after, relation = state.before, state.after, state.relation
+        if self.before.steps[before].executes and self.after.steps[after].executes:
+            self.visit(state)
+            return
+        for position, values, _ in self.before.settle(before, flags.values_of(BEFORE, relation)):
             some = relation & flags.where(BEFORE, values)
-            for other, other_values in self.after.settle(after, flags.values_of(AFTER, some)):
-                pairs = some & flags.where(AFTER, other_values)
-                met = is_predicated or self.after.meets_predicate(after, other_values)
-                self.visit(State(position, other, pairs, dirty, stretch, met))
+            for other, others, met in self.after.settle(after, flags.values_of(AFTER, some)):
+                pairs = some & flags.where(AFTER, others)
+                met = met or state.is_predicated
+                self.visit(State(position, other, pairs, state.dirty, state.stretch, met))
 
     def visit(self, state: State) -> None:
-        before, after, relation, dirty = state[:4]
-        if dirty:
+        before, after = state.before, state.after
+        if state.dirty:
             # To count what is dead as dirty is always safe, and makes states recur.
-            dirty |= ~((self.before.live[before] | self.after.live[after]) >> FLAG_BITS)
-            state = state._replace(dirty=dirty)
-        known = self.seen.get((before, after, dirty), 0)
-        if relation & ~known:
-            self.seen[before, after, dirty] = known | relation
-            self.execute(state if dirty else self.skip_plain_steps(state))
+            state.dirty |= ~((self.before.live[before] | self.after.live[after]) >> FLAG_BITS)
+        key = before, after, state.dirty
+        known = self.seen.get(key, 0)
+        if (now_known := known | state.relation) == known:
+            self.end(state, state.dirty)
+            return
+        self.seen[key] = now_known
+        if not state.dirty and (count := self.plain_steps(before, after)):
+            state.before += count
+            state.after += count
+            self.pending.append(state)
         else:
-            self.end(state)
+            self.execute(state)
 
-    def skip_plain_steps(self, state: State) -> State:
-        """Pass equal steps that leave the flags alone, stopping at the last of them."""
+    def plain_steps(self, before: int, after: int) -> int:
+        """How many steps from here, up to a join, are the same and have no bearing on the flags."""
         steps, others = self.before.steps, self.after.steps
         texts, other_texts = self.before.instructions, self.after.instructions
-        before, after = state.before, state.after
-        while True:
-            step, other = steps[before], others[after]
-            if not (step.is_plain and other.is_plain) or before + 1 in self.joins:
-                break
-            if (step is not other or texts[before] is not other_texts[after]) and (
-                step.key != other.key
-                or step.undefined_reads != other.undefined_reads
-                or _annotations_differ(texts[before], other_texts[after])
+        start = before
+        while (step := steps[before]).is_plain and (other := others[after]).is_plain:
+            if step is not other and (
+                step.key != other.key or step.undefined_reads != other.undefined_reads
             ):
                 break
-            if step.reads & PC or not (steps[before + 1].executes and others[after + 1].executes):
+            if _annotations_differ(texts[before], other_texts[after]):
                 break
             before += 1
             after += 1
-        return state if before == state.before else State(before, after, *state[2:])
+            if before in self.joins:
+                break
+        return before - start
 
     def execute(self, state: State) -> None:
         step, other = self.before.steps[state.before], self.after.steps[state.after]
         if step.op in MARKERS or other.op in MARKERS:
             if step.op in (DEAD_END.op, END.op) or step.op is other.op is SPIN.op:
-                self.end(state)
+                self.end(state, state.dirty)
                 return
         elif step is other or is_same(step, other):
             texts = self.before.instructions[state.before], self.after.instructions[state.after]
-            if step is not other or _annotations_differ(*texts):
+            if step is not other or texts[0] is not texts[1]:
                 self.note_annotations(state, step, other, texts)
             self.execute_together(state, step, other)
             return
@@ -212,62 +156,59 @@ class _Walker:
     def note_annotations(
         self, state: State, step: Step, other: Step, texts: tuple[Instruction, Instruction]
     ) -> None:
-        self.walk.has_new_steps |= step.key != other.key
+        self.walk.has_new_steps |= step is not other and step.key != other.key
         drops_a_use = step.flow in DECLARED and step.reads & ~other.reads
         if _annotations_differ(*texts) or drops_a_use or other.undefined_reads & step.reads:
-            self.walk.relabelled.append(state.waypoint)
+            self.walk.relabelled.append(state.waypoint())
 
     def bridge(self, state: State) -> None:
         self.walk.has_new_steps = True
-        self.choices.append(state[:2])
-        meetings = find_meetings(self.before, self.after, *state[:4])
+        self.waypoints.append(here := state.waypoint())
+        meetings = find_meetings(self.before, self.after, *here[:4])
         if meetings is None:
             self.part(state, "they execute different instructions")
             return
-        for meeting in meetings:
-            place = State(*meeting[:4], state.stretch, is_predicated=True)
-            self.walk.ends.append(place._replace(relation=meeting.initial_relation))
-            self.walk.relabelled += [
-                state.waypoint._replace(before=one, after=other)
-                for one, other in meeting.same_results
-            ]
-            stretch = Stretch(*meeting[:3], state.waypoint)
-            self.visit(State(*meeting[:4], stretch))
+        for before, after, relation, dirty, initial_relation, same_results in meetings:
+            self.walk.ends.append(StretchEnd(state.stretch, before, after, initial_relation, dirty))
+            self.walk.relabelled += [here._replace(before=a, after=b) for a, b in same_results]
+            self.visit(
+                State(before, after, relation, dirty, Stretch(before, after, relation, here))
+            )
 
     def execute_together(self, state: State, step: Step, other: Step) -> None:
-        before, after, relation, dirty, stretch, is_predicated, _ = state
-        flow = step.flow
-        read_flags = step.flags_read
+        relation, dirty, flow = state.relation, state.dirty, step.flow
         alike = not step.reads & (dirty | PC) and not (
-            read_flags and relation & ~flags.agreeing_on(read_flags)
+            step.flags_read and relation & ~flags.agreeing_on(step.flags_read)
         )
-        if not alike and (flow is not Flow.NEXT or step.loads or step.stores or step.ordered):
+        if not alike and (flow is not NEXT or step.loads or step.stores or step.ordered):
             self.part(state, "an operand may hold different values")
             return
-        if flow is not Flow.NEXT and (reason := self.objection(state, step)):
+        if flow is not NEXT and (reason := self.objection(state, step)):
             self.part(state, reason)
             return
-        dirty = dirty & ~step.writes if alike else dirty | step.writes
+        dirty = dirty and dirty & ~step.writes if alike else dirty | step.writes
         if step.flags_written or other.flags_written:
-            written = _flags_after(relation, step, other, alike=alike)
-            for side, position in enumerate((before, after)):
-                if position in self.repeated[side]:
-                    written &= flags.where(side, flags.values_of(side, relation))
-            relation = written
-            if before in self.known_flags:
-                relation &= flags.where(BEFORE, self.known_flags[before])
-        if flow in EXITS and dirty & self.before.visible_after(step):
+            relation = _flags_after(relation, step, other, alike=alike)
+            relation &= self.possible_flags(state) if self.uses_values else relation
+        if dirty and flow in EXITS and dirty & self.before.visible_after(step):
             self.part(state, "a register that can be seen may differ")
-        elif flow is Flow.NEXT and not other.flags_written:
-            self.pending.append(
-                State(before + 1, after + 1, relation, dirty, stretch, is_predicated)
-            )
+        elif flow is NEXT and not other.flags_written:
+            before, after, stretch = state.before + 1, state.after + 1, state.stretch
+            self.pending.append(State(before, after, relation, dirty, stretch, state.is_predicated))
         else:
-            self.end(state._replace(dirty=dirty, has_executed=True))
-            via = state.waypoint
-            self.choices.append((before, after))
-            for pair in self.continuations(state, step):
-                self.start(*pair, relation, dirty, via)
+            self.end(state, dirty, has_executed=True)
+            self.waypoints.append(here := state.waypoint())
+            for before, after in self.continuations(state, step):
+                stretch = Stretch(before, after, relation, here)
+                self.pending.append(State(before, after, relation, dirty, stretch))
+
+    def possible_flags(self, state: State) -> int:
+        """What these steps can leave in the flags, going by what is known of values."""
+        possible = flags.where(BEFORE, self.known_flags.get(state.before, EVERY_VALUE))
+        for side, position in enumerate((state.before, state.after)):
+            if position in self.repeated[side]:
+                possible &= flags.where(side, flags.values_of(side, state.relation))
+        return possible
 
     def objection(self, state: State, step: Step) -> str:
         if step.op.clobbers and not step.is_understood:
@@ -279,7 +220,7 @@ class _Walker:
         return "it has another number of targets" if counts[0] != counts[1] else ""
 
     def continuations(self, state: State, step: Step) -> list[tuple[int, int]]:
-        if step.flow is Flow.NEXT:
+        if step.flow is NEXT:
             return [(state.before + 1, state.after + 1)]
         if step.flow is Flow.JUMP:
             return self.jump_targets(state)

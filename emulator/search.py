@@ -20,8 +20,8 @@ from emulator.machine import machine_for
 from emulator.outcome import Call, End, Outcome, Probe
 from emulator.pair import ENTRY, Pair, Start
 from emulator.program import ARRIVED, EQ, FLAG_BITS, TIED, Program
-from emulator.proof import Walk, Waypoint
 from emulator.steering import EXTREMES, Mutator
+from emulator.walk import Walk, Waypoint
 from isa.conditions import AL, holds, members
 from isa.registers import CORE, UNIT_COUNT
 from isa.row import Flow

@@ -50,7 +50,7 @@ class _Shrinker:
                 if self.accepts(self.best.with_word(index, _NULL_PAGE * (index + 1) + offset)):
                     break
         for index in indices:
-            now = self.best.initial_state()[index]
+            now = self.best.initial_state[index]
             for word in (0, 1, _NULL_PAGE * (index + 1), 2**32 - 1, 2, now & 0xFF):
                 if word == now or self.accepts(self.best.with_word(index, word)):
                     break
@@ -58,7 +58,7 @@ class _Shrinker:
     def spell_out(self, program: Program, indices: list[int]) -> None:
         """Name everything that the runs took from the seed, so that the seed can go."""
         inputs = self.best
-        state = inputs.initial_state()
+        state = inputs.initial_state
         memory: dict[int, int] = {}
         results: dict[tuple[int, int], int] = {}
         for outcome in self.outcomes:

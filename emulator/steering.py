@@ -38,7 +38,7 @@ class Mutator:
 
     def _origins(self, inputs: Inputs, outcome: Outcome, events: int) -> list[_Origin]:
         """Each value that came from outside, the latest last, with a way to change it."""
-        state = inputs.initial_state()
+        state = inputs.initial_state
         origins: list[_Origin] = [
             (state[index], partial(inputs.with_word, index)) for index in reversed(range(13))
         ]

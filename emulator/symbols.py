@@ -6,6 +6,7 @@ They depend only on names and contents, never on layout, so both sides of a pair
 import re
 import struct
 from contextlib import suppress
+from functools import lru_cache
 from zlib import crc32
 
 from backend.mir.operands import Operand
@@ -18,12 +19,15 @@ _STACK_OBJECTS = 0x7F800000
 _OFFSET = re.compile(r"(.*?)(?: ([+-]) (\d+))?")
 _INTEGER = re.compile(r"i(?:8|16|32|64) (-?\d{1,40})")
 _FLOAT = re.compile(r"(float|double) (0x[0-9A-Fa-f]{1,16}|-?\d+(?:\.\d*)?(?:e[+-]?\d+)?)")
+_TYPED_POINTER = re.compile(r'[^@]*\* (@(?:[\w.$-]+|"[^"]*"))')
+_ESCAPE = re.compile(r"\\(?:\\|([0-9A-Fa-f]{2}))")
 
 
 def _hash(text: str) -> int:
     return crc32(text.encode(errors="surrogateescape"))
 
 
+@lru_cache(maxsize=1 << 14)
 def canonical(text: str) -> str:
     """One spelling for a symbol or a constant, which llc may print otherwise than it was given."""
     if integer := _INTEGER.fullmatch(text):
@@ -31,7 +35,8 @@ def canonical(text: str) -> str:
         return f"{kind} {int(integer[1]) % 2 ** int(kind[1:])}"
     if number := _FLOAT.fullmatch(text):
         return f"{number[1]} {_double_bits(number[2]):#018x}"
-    text = re.sub(r"^[^@]*\* @", "ptr @", text)  # pointers have had no type since LLVM 15
+    if pointer := _TYPED_POINTER.fullmatch(text):
+        text = "ptr " + pointer[1]  # pointers have had no type since LLVM 15
     return re.sub(r'"([^"]*)"', lambda at: _unquoted(at[1]), text) if '"' in text else text
 
 
@@ -44,8 +49,7 @@ def _double_bits(number: str) -> int:
 def _unquoted(name: str) -> str:
     if re.fullmatch(r"[\w.$-]+", name):
         return name
-    escape = re.compile(r"\\(?:\\|([0-9A-Fa-f]{2}))")
-    return '"' + escape.sub(lambda at: _escaped(int(at[1] or "5C", 16)), name) + '"'
+    return '"' + _ESCAPE.sub(lambda at: _escaped(int(at[1] or "5C", 16)), name) + '"'
 
 
 def _escaped(code: int) -> str:

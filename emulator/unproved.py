@@ -7,9 +7,9 @@ from emulator import relation as flags
 from emulator.bulk import run_from_random_states
 from emulator.pair import Pair
 from emulator.program import TIED
-from emulator.proof import Parting, Walk, Waypoint
 from emulator.search import MOST_WORK, Findings, Search, Way
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from emulator.walk import Parting, Walk, Waypoint
 from emulator.witness import Witness, place_text, witness_of_difference
 
 _MOST_FIRST_SEARCHES = 4

@@ -31,6 +31,11 @@ class Flow(Enum):
     __hash__ = object.__hash__  # Enum's own is Python code, and this is asked of every instruction
 
 
+# For loops over every instruction, since Python 3.11 is slow to look up a member of an Enum.
+NEXT, NO_CODE, BRANCH = Flow.NEXT, Flow.NO_CODE, Flow.BRANCH
+CALL, OPAQUE = Flow.CALL, Flow.OPAQUE
+
+
 class Guard(Enum):
     """Whether the architecture lets the instruction be conditional."""
 
@@ -112,6 +117,11 @@ class Row:
     @cached_property
     def output_indices(self) -> tuple[int, ...]:
         return tuple(span.start for field, span in self.spans if field.is_output)
+
+    @cached_property
+    def shifters(self) -> tuple[tuple[Field, slice], ...]:
+        """The fields that can give the carry flag its value."""
+        return tuple((field, span) for field, span in self.spans if field.carry)
 
     def _index_of(self, name: str) -> int | None:
         return next((span.start for field, span in self.spans if field.name == name), None)

@@ -7,7 +7,7 @@ from backend.mir.model import Block
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
 from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, members
 from isa.registers import CPSR, EVERY_UNIT, LR, PC, UNIT_COUNT
-from isa.row import DECLARED, EXITS, Flow
+from isa.row import BRANCH, DECLARED, EXITS, Flow
 
 # One integer holds sixteen sets of units, one for each flag value. Multiplying a set by
 # `_UNDER[c]` copies it into the places of the values under which condition `c` holds.
@@ -51,7 +51,7 @@ def needed_when_skipped(
         when_skipped = live & EVERY_UNIT * (always - executed)
         if op.condition != AL and written:
             needed[index] = _under_any(when_skipped) & written
-        if op.flow is Flow.BRANCH:
+        if op.flow is BRANCH:
             live = when_skipped | live_in(op.blocks[0]) * executed
         elif op.flow in EXITS and op.flow is not Flow.JUMP:
             live = when_skipped
@@ -59,7 +59,7 @@ def needed_when_skipped(
             live = when_skipped | (_under_any(live) & ~written) * executed
         else:
             live &= ~(written * executed)
-        for target in op.blocks if op.flow is not Flow.BRANCH and op.opcode != "PHI" else ():
+        for target in op.blocks if op.flow is not BRANCH and op.opcode != "PHI" else ():
             live |= live_in(target) * executed
         live |= (op.uses & EVERY_UNIT if op.condition == AL else _real_uses(op)) * executed
         if FLAG_SETS[op.condition] != EVERY_VALUE:

@@ -20,7 +20,7 @@ from backend.mir.operands import DEAD, DEF, INTERNAL, RENAMABLE, UNDEF
 from isa import it_blocks, registers
 from isa.conditions import AL, NAMES
 from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, LR, RESERVED
-from isa.row import EXITS, TERMINATORS, Flow, Guard
+from isa.row import BRANCH, EXITS, NO_CODE, TERMINATORS, Flow, Guard
 
 _UNTRACKED = RESERVED | ~EVERY_UNIT
 
@@ -68,8 +68,8 @@ def _control_flow_faults(function: Function) -> Iterator[Fault]:
             op = instruction.op
             if op.flow in TERMINATORS:
                 # Until LLVM 11, a predicated return or jump could stand anywhere in a block.
-                first = op if op.condition == AL or op.flow is Flow.BRANCH else first
-            elif first and op.flow is not Flow.NO_CODE and not op.is_terminator:
+                first = op if op.condition == AL or op.flow is BRANCH else first
+            elif first and op.flow is not NO_CODE and not op.is_terminator:
                 message = f"{op.opcode} follows the terminator {first.opcode}"
                 yield Fault(BROKEN_CFG, "late code", message, block.number, block.line_of(index))
                 break
@@ -159,19 +159,19 @@ def _liveness_faults(function: Function) -> Iterator[Fault]:
         has_conditional_defs = False
         for index, instruction in enumerate(block.instructions):
             op = instruction.op
-            if op.uses & ~live and not instruction.bundled:
+            if op.uses & live != op.uses and not instruction.bundled:
                 # A bundle's heading also lists registers of which the bundle itself defines a part.
                 for name in _undefined_uses(op, live | op.defs * (op.opcode == "BUNDLE")):
                     message = f"{op.opcode} uses ${name}, which holds no live value here"
                     line = block.line_of(index)
                     yield Fault(BAD_LIVENESS, f"undefined {name}", message, block.number, line)
-            if op.condition != AL and op.flow is not Flow.BRANCH:
+            if op.condition != AL and op.flow is not BRANCH:
                 has_conditional_defs = True
                 leaving |= live
             if not instruction.bundled:
-                live = live & ~(op.kills | op.clobbers | op.dead) | op.defs & ~op.dead | always
-                if op.dead:
-                    live |= _live_parts_of_dead_defs(op)
+                if ended := op.kills | op.clobbers | op.dead:
+                    live = live & ~ended | always
+                live |= _live_defs(op) if op.dead else op.defs
             if op.blocks:
                 leaving |= live
         for number in block.successors:
@@ -187,7 +187,7 @@ def _liveness_faults(function: Function) -> Iterator[Fault]:
             yield from _lost_values(block, needed_when_skipped(block.instructions, at_end, live_in))
 
 
-def _live_parts_of_dead_defs(op: Operation) -> int:
+def _live_defs(op: Operation) -> int:
     live = 0
     for operand in op.operands:
         if operand.flags & (DEF | DEAD) == DEF:
@@ -239,9 +239,9 @@ def _encoding_faults(function: Function) -> Iterator[Fault]:
                 pending = it_blocks.conditions_of(int(op.values[0]), int(op.values[1]))
                 problem = "stands in another IT block" if unfinished else ""
                 problem = problem if pending else "has an invalid mask"
-            elif pending and op.row.size and op.flow is not Flow.NO_CODE:
+            elif pending and op.row.size and op.flow is not NO_CODE:
                 problem = _problem_in_it_block(op, pending.pop(0), is_last=not pending)
-            elif op.condition != AL and op.flow is not Flow.BRANCH:
+            elif op.condition != AL and op.flow is not BRANCH:
                 problem = _predicate_problem(op, is_thumb=is_thumb, is_thumb1=is_thumb1)
             elif op.row.tied:
                 problem = _tie_problem(op)

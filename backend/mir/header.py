@@ -9,6 +9,7 @@ from backend.errors import InputError
 MAX_NESTING = 64
 
 _SECTION_END = re.compile(r"\n[^ \n#-]")
+_WORD = re.compile(r"[\w.$][\w.$-]*")
 _BLOCK_REFERENCE = re.compile(r"%bb\.(-?\d{1,9})")
 
 
@@ -35,15 +36,22 @@ def with_section(header: str, key: str, text: str) -> str:
 def _load(text: str, key: str) -> Any:
     import yaml  # slow to import, and most small files never need it
 
-    depth = 0
+    # Built from events, since `yaml.load` recurses in C and lets aliases multiply a value's size.
+    nest: list[list[Any]] = [[]]
     try:
-        # libyaml builds nested values by recursion, and aliases can multiply a value's size.
-        for event in yaml.parse(text, Loader=yaml.CSafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_NESTING or isinstance(event, yaml.AliasEvent):
+        for event in yaml.parse(text, Loader=yaml.CBaseLoader):
+            if isinstance(event, yaml.ScalarEvent):
+                nest[-1].append(event.value)
+            elif isinstance(event, yaml.CollectionStartEvent):
+                nest.append([])
+            elif isinstance(event, yaml.MappingEndEvent):
+                items = nest.pop()
+                nest[-1].append(dict(zip(items[::2], items[1::2], strict=True)))
+            elif isinstance(event, yaml.SequenceEndEvent):
+                nest[-2].append(nest.pop())
+            if len(nest) > MAX_NESTING + 1 or isinstance(event, yaml.AliasEvent):
                 raise InputError(f"'{key}' uses aliases or nests deeper than {MAX_NESTING} levels")
-        return yaml.load(text, Loader=yaml.CBaseLoader)[key]
+        return nest[0][0][key]
     except (yaml.YAMLError, UnicodeError, TypeError, KeyError) as error:
         problem = getattr(error, "problem", None) or "it is not a key and a value"
         raise InputError(f"'{key}' is not valid YAML: {problem}") from None
@@ -55,7 +63,7 @@ def value(header: str, key: str) -> Any:
     inline = text[len(key) + 1 :].strip()
     if inline in ("", "[]", "{}"):
         return None
-    return inline if re.fullmatch(r"[\w.$][\w.$-]*", inline) else _load(text, key)
+    return inline if _WORD.fullmatch(inline) else _load(text, key)
 
 
 def constants(header: str) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """Instructions. They are immutable, so every occurrence of one line can share one object."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF, O
 from isa.conditions import AL
 from isa.families.pseudo import DEBUG_OPCODES
 from isa.registers import CALLEE_SAVED, CORE_UNITS, CPSR, FLOAT_UNITS, PC, SP, clobbered_by
-from isa.row import TERMINATORS, Flow, Value
+from isa.row import NEXT, OPAQUE, TERMINATORS, Flow, Value
 from isa.table import may_have_predicate, row_for
 
+_REFERENCE_KINDS = frozenset("bjcv")
+_ORDERING = re.compile(r"volatile | (?:monotonic|acquire|release|acq_rel|seq_cst) ")
 _BARRIERS = TERMINATORS - {Flow.ZERO_BRANCH}
 _USUAL_CLOBBERS = (CORE_UNITS | FLOAT_UNITS | CPSR) & ~(CALLEE_SAVED | SP | PC)
 
@@ -25,7 +28,7 @@ class Operation:
     __slots__ = (
         *("blocks", "clobbers", "condition", "dead", "defs", "flags", "flow", "is_debug", "kills"),
         *("kinds", "opcode", "operands", "output_count", "predicate_index", "row", "uses"),
-        *("is_barrier", "is_terminator", "values"),
+        *("is_barrier", "is_terminator", "refers", "values"),
     )
 
     def __init__(
@@ -72,19 +75,19 @@ class Operation:
         self.kinds = kinds  # of the explicit operands, as are the values
         self.values: tuple[Value, ...] = tuple(values)
         self.blocks: tuple[int, ...] = ()
-        if "b" in kinds:
-            self.blocks = tuple(int(each.value) for each in self.operands if each.kind == "b")
+        # Whether it names a block, a jump table, a constant or a virtual register.
+        self.refers = not _REFERENCE_KINDS.isdisjoint(kinds)
+        if self.refers:
+            self.blocks = tuple([int(each.value) for each in self.operands if each.kind == "b"])
 
-        self.flow = Flow.JUMP if row.flow is Flow.NEXT and defs & PC else row.flow
-        index = self._find_predicate() if row.flow is Flow.OPAQUE else row.predicate_index
+        self.flow = flow = Flow.JUMP if defs & PC and row.flow is NEXT else row.flow
+        index = self._find_predicate() if flow is OPAQUE else row.predicate_index
         self.predicate_index = index
         condition = values[index] if index is not None and index < len(values) else AL
         self.condition = condition if isinstance(condition, int) else AL
-        self.is_terminator = self.flow in TERMINATORS or (
-            bool(self.blocks) and self.flow is Flow.OPAQUE
-        )
+        self.is_terminator = flow in TERMINATORS or (flow is OPAQUE and bool(self.blocks))
         # Whether control never goes on to the next instruction.
-        self.is_barrier = self.flow in _BARRIERS and self.condition == AL
+        self.is_barrier = flow in _BARRIERS and self.condition == AL
 
     def _find_predicate(self) -> int | None:
         """By LLVM's convention a predicate is `14, $noreg`, or a condition and `$cpsr`."""
@@ -117,7 +120,7 @@ class Instruction(NamedTuple):
     @property
     def is_volatile(self) -> bool:
         """Whether its access must stay in order: volatile or atomic."""
-        return bool(self.memory) and any(word in self.memory for word in _ORDERING_WORDS)
+        return _ORDERING.search(self.memory) is not None
 
     def with_op(self, op: Operation) -> "Instruction":
         return Instruction(op, *self[1:])
@@ -136,6 +139,3 @@ def _with_blocks(op: Operation, blocks: tuple[int, ...]) -> Operation:
     return op.with_operands(
         [Operand("b", next(numbers)) if each.kind == "b" else each for each in op.operands]
     )
-
-
-_ORDERING_WORDS = ("volatile ", " monotonic ", " acquire ", " release ", " acq_rel ", " seq_cst ")

@@ -10,9 +10,10 @@ from backend.mir.instruction import Instruction
 from backend.mir.target import Target
 from isa import registers
 from isa.conditions import AL
-from isa.row import Flow, Mode
+from isa.row import BRANCH, NO_CODE, Flow, Mode
 
 CERTAIN = 1 << 31  # the denominator of an edge's probability
+_LANDING_PAD = "landing-pad"
 
 
 class LiveIns(NamedTuple):
@@ -83,7 +84,7 @@ class Block:
 
     @property
     def is_landing_pad(self) -> bool:
-        return "landing-pad" in self.attributes
+        return _LANDING_PAD in self.attributes
 
     @property
     def ir_name(self) -> str:
@@ -96,7 +97,7 @@ class Block:
     @property
     def last_code(self) -> Instruction | None:
         for instruction in reversed(self.instructions):
-            if instruction.op.flow is not Flow.NO_CODE:
+            if instruction.op.flow is not NO_CODE:
                 return instruction
         return None
 
@@ -107,7 +108,7 @@ class Block:
             op = instruction.op
             if op.is_barrier:
                 return False
-            if not op.is_terminator and op.flow is not Flow.NO_CODE:
+            if not op.is_terminator and op.flow is not NO_CODE:
                 break
         return True
 
@@ -174,7 +175,7 @@ class Function:
     @property
     def conditional_branch_count(self) -> int:
         return sum(
-            each.op.flow is Flow.BRANCH and each.op.condition != AL for each in self.instructions()
+            each.op.flow is BRANCH and each.op.condition != AL for each in self.instructions()
         )
 
     @property
@@ -183,9 +184,12 @@ class Function:
             (each.op.uses | each.op.defs) >> registers.UNIT_COUNT for each in self.instructions()
         )
 
+    def landing_pads(self) -> set[int]:
+        return {block.number for block in self.blocks if _LANDING_PAD in block.attributes}
+
     def dead_ends(self) -> set[int]:
         """Blocks whose end must not be reached, as after a call that never returns."""
-        pads = {block.number for block in self.blocks if block.is_landing_pad}
+        pads = self.landing_pads()
         return {block.number for block in self.blocks if pads.issuperset(block.successors)}
 
     def written_successors(self, position: int) -> list[int]:
@@ -194,13 +198,15 @@ class Function:
         targets: list[int] = []
         for instruction in block.instructions:
             op = instruction.op
+            if not op.refers:
+                continue
             if op.blocks and op.opcode != "PHI":
                 targets += op.blocks
             elif op.flow is Flow.TABLE:
                 targets += self.jump_tables.get(op.jump_tables[0], ())
         if position + 1 < len(self.blocks) and block.reaches_its_end:
             targets.append(self.blocks[position + 1].number)
-        return list(dict.fromkeys(targets))
+        return list(dict.fromkeys(targets)) if len(targets) > 1 else targets
 
 
 @dataclass(eq=False)

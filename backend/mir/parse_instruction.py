@@ -1,14 +1,15 @@
 """One line of a body, read into an instruction."""
 
 import re
-from functools import lru_cache
 
 from backend.errors import InputError
+from backend.memo import memoised
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.operands import DEF, IMPLICIT, Operand
 from isa import registers
 from isa.conditions import AL
+from isa.row import Row
 
 MARKS = {
     "implicit": IMPLICIT,
@@ -80,8 +81,7 @@ def _register(match: re.Match[str], marks: int) -> Operand:
     return operand.register("%" + name, marks, suffix)
 
 
-@lru_cache(maxsize=1 << 16)
-def parse_operand(text: str, marks: int = 0) -> Operand:
+def _operand(text: str, marks: int) -> Operand:
     text = text.strip()
     while (split := text.partition(" "))[0] in MARKS and split[2]:
         marks |= MARKS[split[0]]
@@ -109,43 +109,54 @@ def parse_operand(text: str, marks: int = 0) -> Operand:
     raise InputError(f"cannot read the operand '{text[:60]}'" if text else "an operand is missing")
 
 
+@memoised(1 << 16)
+def _input(text: str) -> Operand:
+    return _operand(text, 0)
+
+
+@memoised(1 << 16)
+def _outputs(text: str) -> tuple[Operand, ...]:
+    return tuple(_operand(each, DEF) for each in text.split(",")) if text else ()
+
+
 def _asm_operand(text: str) -> Operand:
     """Newer releases spell the flag words of inline asm as words, such as `regdef:GPR`."""
     text = text.strip()
     if _ASM_WORDS.fullmatch(text) and text.partition(" ")[0] not in MARKS:
         return Operand("x", text)
-    return parse_operand(text)
+    return _input(text)
 
 
-def _check_operands(op: Operation) -> None:
-    row = op.row
-    if not row.accepts(op.kinds):
+@memoised(1 << 14)
+def _check_shape(shape: tuple[Row, str, int]) -> None:
+    """Of an opcode, the kinds of its explicit operands, and how many stand left of `=`."""
+    row, kinds, output_count = shape
+    if not row.accepts(kinds):
         expected = row.signature.replace("if", "predicate").replace("set", "flags-def")
-        raise InputError(f"wrong operands for {op.opcode}, which takes: {expected or 'none'}")
-    if op.opcode in _MOVE_SHAPES and not re.fullmatch(_MOVE_SHAPES[op.opcode], op.kinds):
-        raise InputError(f"wrong operands for {op.opcode}")
-    if not 0 <= op.condition <= AL:
-        raise InputError(f"{op.condition} is not a condition code")
-    extra_outputs = op.output_count - len(row.output_indices)
+        raise InputError(f"wrong operands for {row.name}, which takes: {expected or 'none'}")
+    if row.name in _MOVE_SHAPES and not re.fullmatch(_MOVE_SHAPES[row.name], kinds):
+        raise InputError(f"wrong operands for {row.name}")
+    extra_outputs = output_count - len(row.output_indices)
     if row.syntax and not 0 <= extra_outputs <= row.sets_flags_outside_it:
-        raise InputError(f"wrong operands for {op.opcode}: {op.output_count} left of '='")
+        raise InputError(f"wrong operands for {row.name}: {output_count} left of '='")
 
 
-@lru_cache(maxsize=1 << 18)
+@memoised(1 << 18)
 def parse_operation(text: str) -> Operation:
     head = _HEAD.fullmatch(text)
     if not head:
         raise InputError(f"expected an instruction, found '{text[:60]}'")
-    outputs, flags, opcode, inputs = head.groups("")
-    found = [parse_operand(each, DEF) for each in outputs.split(",")] if outputs else []
-    output_count = len(found)
+    left, flags, opcode, right = head.groups("")
+    operands = outputs = _outputs(left)
     if opcode == "CFI_INSTRUCTION":
-        found.append(Operand("x", inputs))
-    elif inputs:
-        parse = _asm_operand if opcode.startswith("INLINEASM") else parse_operand
-        found += map(parse, split_operands(inputs))
-    op = Operation(opcode, found, output_count, tuple(flags.split()))
-    _check_operands(op)
+        operands += (Operand("x", right),)
+    elif right:
+        parse = _asm_operand if "INLINEASM" in opcode else _input
+        operands = (*outputs, *map(parse, split_operands(right)))
+    op = Operation(opcode, operands, len(outputs), tuple(flags.split()) if flags else ())
+    _check_shape((op.row, op.kinds, op.output_count))
+    if not 0 <= op.condition <= AL:
+        raise InputError(f"{op.condition} is not a condition code")
     return op
 
 

@@ -76,7 +76,7 @@ def _summary_lines(run: Run) -> Iterator[str]:
         )
         yield f"calls {call.callee}({', '.join(values)})"
     yield f"{run.program.function.name} {run.ending}"
-    initial, state = run.inputs.initial_state(), run.outcome.state
+    initial, state = run.inputs.initial_state, run.outcome.state
     changed = sum(
         (initial[unit] != state[unit]) << unit for unit in range(FLAGS_WORD) if unit != PC_WORD
     )

@@ -27,9 +27,9 @@ def state_after(image, inputs):
 def untruths(image, random):
     """Yields a text for each, and None for each run that found none."""
     step = image.program.steps[0]
-    start = Inputs(random.getrandbits(30) + 1).initial_state()
+    start = list(Inputs(random.getrandbits(30) + 1).initial_state)
     # The second state agrees with the first only in what the step is said to read.
-    other = Inputs(random.getrandbits(30) + 1).initial_state()
+    other = list(Inputs(random.getrandbits(30) + 1).initial_state)
     other[SP_WORD] += 64
     for word in WORDS:
         other[word] = start[word] if step.reads >> word & 1 else other[word]

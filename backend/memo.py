@@ -1,0 +1,26 @@
+"""A cache for what is asked of every instruction."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class _Answers(dict[Key, Value], Generic[Key, Value]):
+    def __init__(self, compute: Callable[[Key], Value], limit: int) -> None:
+        self.compute, self.limit = compute, limit
+
+    def __missing__(self, key: Key) -> Value:
+        if len(self) >= self.limit:
+            self.clear()
+        value = self[key] = self.compute(key)
+        return value
+
+
+def memoised(limit: int) -> Callable[[Callable[[Key], Value]], Callable[[Key], Value]]:
+    """For a function of one argument. When the cache is full, it starts afresh.
+
+    `lru_cache` keeps its entries in order of use, which doubles the cost of a hit in a large cache.
+    """
+    return lambda compute: _Answers(compute, limit).__getitem__
