@@ -8,7 +8,7 @@ from backend.hooks import BranchAnalysis, Hooks
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block
 from isa.conditions import AL
-from isa.row import Flow
+from isa.row import BRANCH
 
 
 class ContractError(Exception):
@@ -34,7 +34,7 @@ def analyze_branch(hooks: Hooks, block: Block) -> BranchAnalysis | None:
         return None
     ending = _terminators(block)
     for instruction in ending:
-        if instruction.op.flow is not Flow.BRANCH:
+        if instruction.op.flow is not BRANCH:
             breach = f"claims to understand {instruction.op.opcode}, which is not a direct branch"
             raise ContractError("analyze_branch", block, breach)
     claimed = [(analysis.condition, analysis.taken), (AL, analysis.otherwise)]
@@ -50,11 +50,12 @@ def remove_branch(hooks: Hooks, analysis: BranchAnalysis) -> None:
     block = analysis.block
     ending, length = _terminators(block), len(block.instructions)
     hooks.remove_branch(analysis)
-    for instruction in ending[len(_terminators(block)) :]:
-        if instruction.op.flow is not Flow.BRANCH:
+    left = _terminators(block)
+    for instruction in ending[len(left) :]:
+        if instruction.op.flow is not BRANCH:
             breach = f"removed {instruction.op.opcode}, which is not a direct branch"
             raise ContractError("remove_branch", block, breach)
-    if _terminators(block) or length - len(block.instructions) != len(analysis.branches):
+    if left or length - len(block.instructions) != len(analysis.branches):
         raise ContractError("remove_branch", block, "did not remove just the analysed branches")
 
 
@@ -64,5 +65,5 @@ def insert_branch(hooks: Hooks, block: Block, target: int, condition: int = AL) 
     added = [
         (each.op.flow, each.op.condition, each.op.blocks) for each in block.instructions[length:]
     ]
-    if added != [(Flow.BRANCH, condition, (target,))]:
+    if added != [(BRANCH, condition, (target,))]:
         raise ContractError("insert_branch", block, "did not append the branch that was asked for")

@@ -19,23 +19,26 @@ from isa.conditions import AL
 from isa.row import Flow
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Exit:
-    """Where control goes from the end of a block's instructions."""
+    """Where control goes from the end of a block's instructions. It is replaced, never edited."""
 
     otherwise: "Node | None" = None  # None: it never gets there, or must not
     condition: int = AL
     taken: "Node | None" = None
+    targets: "tuple[Node, ...]" = field(init=False)
 
-    @property
-    def targets(self) -> "list[Node]":
-        return [each for each in (self.taken, self.otherwise) if each]
+    def __post_init__(self) -> None:
+        self.targets = (*filter(None, (self.taken, self.otherwise)),)
+
+
+_NOWHERE = Exit()
 
 
 @dataclass(slots=True, eq=False)
 class Node:
     block: Block
-    exit: Exit = Exit()
+    exit: Exit = field(default_factory=lambda: _NOWHERE)
     is_analyzable: bool = True  # if not, its instructions still hold its terminators
     edges: "dict[Node, int]" = field(default_factory=dict)  # successors, with probabilities
     predecessors: "dict[Node, None]" = field(default_factory=dict)
@@ -54,9 +57,16 @@ class Node:
         return [each for each in self.block.instructions if not each.op.is_debug]
 
     @property
+    def last(self) -> Instruction | None:
+        """Of `code`."""
+        for instruction in reversed(self.block.instructions):
+            if not instruction.op.is_debug:
+                return instruction
+        return None
+
+    @property
     def is_empty(self) -> bool:
-        instructions = self.block.instructions
-        return not instructions or (instructions[-1].op.is_debug and not self.code)
+        return self.last is None
 
     @property
     def is_pinned(self) -> bool:
@@ -82,15 +92,25 @@ class Graph:
         dead_ends = function.dead_ends()
         for position, node in enumerate(layout):
             block = node.block
-            falls_to = node.next if block.reaches_its_end and node.number not in dead_ends else None
-            edges = dict.fromkeys(block.successors, 0)
+            falls_to = (
+                node.next if block.reaches_its_end and block.number not in dead_ends else None
+            )
             for number, probability in zip(block.successors, block.probabilities, strict=True):
-                edges[number] += probability
+                target = self.nodes[number]
+                node.edges[target] = node.edges.get(target, 0) + probability
+                target.predecessors[node] = None
             for number in function.written_successors(position):
-                if node.number not in dead_ends or not node.next or number != node.next.number:
-                    edges.setdefault(number, 0)
-            self._open(node, falls_to)
-            self.set_edges(node, {self.nodes[number]: share for number, share in edges.items()})
+                target = self.nodes[number]
+                is_past_a_dead_end = block.number in dead_ends and target is node.next
+                if target not in node.edges and not is_past_a_dead_end:
+                    self.set_edges(node, node.edges | {target: 0})
+            falls = block.reaches_its_end and block.number not in dead_ends
+            self._open(node, node.next if falls else None)
+
+    def __del__(self) -> None:
+        """Nodes refer to each other. Parted, they are freed at once, and not by the collector."""
+        for node in self.nodes.values():
+            del node.exit, node.edges, node.predecessors, node.previous, node.next
 
     def _open(self, node: Node, falls_to: Node | None) -> None:
         analysis = contract.analyze_branch(self.hooks, node.block)
@@ -247,9 +267,8 @@ def renumbered(function: Function) -> Function:
         block.number = numbers[block.number]
         block.successors = [numbers[each] for each in block.successors]
         for index, instruction in enumerate(block.instructions):
-            if instruction.op.blocks:
+            if instruction.op.refers:
                 block.instructions[index] = instruction.retargeted(lambda to: numbers.get(to, -1))
-            elif "j" in instruction.op.kinds:
                 used_tables.update(instruction.op.jump_tables)
     tables = {
         table: [numbers[each] for each in entries]

@@ -14,7 +14,7 @@ from backend.mir.operands import DEAD, DEF, IMPLICIT, Operand
 from isa import conditions
 from isa.conditions import AL
 from isa.registers import CPSR, PC, units
-from isa.row import Flow, Guard, Mode
+from isa.row import BRANCH, Mode
 
 IT_STATE = units("itstate")
 
@@ -53,7 +53,7 @@ class Hooks:
                 continue
             if not op.is_terminator:
                 break
-            if op.flow is not Flow.BRANCH or instruction.bundled or op.uses & IT_STATE:
+            if op.flow is not BRANCH or instruction.bundled or op.uses & IT_STATE:
                 return None
             branches.insert(0, instruction)
         match [(each.op.condition, each.op.blocks[0]) for each in branches]:
@@ -99,15 +99,11 @@ class Hooks:
     def is_predicable(self, instruction: Instruction) -> bool:
         op = instruction.op
         row = op.row
-        if row.guard is not Guard.ALLOWED or op.flow is Flow.OPAQUE:
-            return False
-        if instruction.bundled or op.uses & IT_STATE:
-            return False
-        if row.predicate_index is None and not row.conditional_twin:
+        if not row.takes_predicate or instruction.bundled or op.uses & IT_STATE:
             return False
         if row.sets_flags_outside_it and op.defs & ~op.dead & CPSR:
             return False
-        if self.is_thumb and self.function.target.restrict_it and op.flow is not Flow.BRANCH:
+        if self.is_thumb and self.function.target.restrict_it and op.flow is not BRANCH:
             narrow = row.mode is Mode.THUMB and row.size == 2
             return narrow and op.opcode not in _DEPRECATED_IN_IT and not (op.uses | op.defs) & PC
         return True

@@ -4,7 +4,7 @@ import argparse
 import importlib
 from concurrent.futures import ProcessPoolExecutor
 
-from ifcvt.executor import spare_the_collector
+from ifcvt.collector import spare_the_collector
 
 PARTS = ("speed", "conversions", "ssa", "mutants", "native")
 

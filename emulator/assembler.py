@@ -19,7 +19,7 @@ from emulator.program import MARKERS, Program
 from isa import it_blocks
 from isa.conditions import AL, opposite
 from isa.families.pseudo import LABELS, VALUE_MOVES
-from isa.row import BRANCH, CALL, EXITS, NEXT, Flow
+from isa.row import BRANCH, EXITS, NEXT, Flow
 
 OUTSIDE = -16  # where direct calls and tail calls go: just before the code
 _ARM_TRAP, _THUMB_TRAP, _THUMB_NOP = 0x0F000000, b"\x00\xdf", b"\x00\xbf"

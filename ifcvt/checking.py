@@ -13,7 +13,8 @@ from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
 from ifcvt.executor import Executor
 from ifcvt.results import Result
-from ifcvt.sources import Unread, in_tasks, read, read_input, size_of
+from ifcvt.sources import Unread, read, read_input, size_of
+from ifcvt.tasks import in_tasks
 
 
 class Item(NamedTuple):

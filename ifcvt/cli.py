@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from backend.errors import InputError
 from ifcvt.arguments import parse_arguments
@@ -30,13 +31,11 @@ def execute(words: Sequence[str]) -> int:
     return status
 
 
-def main(words: Sequence[str] | None = None) -> int:
-    if words is None:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are stopped
+def _reporting_errors(words: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        status = execute(list(sys.argv[1:] if words is None else words))
+        status = execute(words)
         sys.stdout.flush()
     except InputError as error:
         complain(error)
@@ -44,8 +43,6 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except OSError as error:
-        # Python would flush standard output again on the way out, and fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return _CLOSED_PIPE
         complain(f"{error.filename or 'standard output'}: {error.strerror}")
@@ -54,3 +51,15 @@ def main(words: Sequence[str] | None = None) -> int:
         complain("out of memory")
         return _BAD_INPUT
     return status
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Without `words`, it is the whole program, and ends the process."""
+    if words is not None:
+        return _reporting_errors(list(words))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are stopped
+    status = _reporting_errors(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)  # to free the caches one object at a time would add a sixth to a large job

@@ -4,7 +4,6 @@ Even one job gets a process of its own: keystone and unicorn are native code, an
 must cost one task, not the whole run.
 """
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -18,15 +17,10 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 
 from backend.errors import InputError
+from ifcvt.collector import spare_the_collector
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
-
-
-def spare_the_collector() -> None:
-    """Reading MIR makes millions of objects, none in cycles. Scanning them costs a fifth."""
-    gc.freeze()
-    gc.set_threshold(200_000, 20, 1000)
 
 
 def usable_cores() -> int:

@@ -1,9 +1,8 @@
 """An input file, cut into functions that are read only when and where they are needed."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from backend.errors import InputError
 from backend.mir import reader
@@ -11,15 +10,12 @@ from backend.mir.model import Function, Module
 from backend.mir.parse_body import require_complete
 from backend.mir.reader import Document
 from backend.mir.target import Target
+from ifcvt.collector import collector_paused
 from ifcvt.files import display_name, read_text
 
 if TYPE_CHECKING:
     from backend.mir.dumps import Listing
 
-Thing = TypeVar("Thing")
-
-_BYTES_IN_A_TASK = 1 << 20
-_COST_OF_A_FUNCTION = 2000
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _REACH_OF_RUN_LINES = 1 << 16
 _RUN_LINE = re.compile(r"^#\s*RUN:(?:.*\\\n)*.*", re.MULTILINE)
@@ -55,20 +51,6 @@ def read_input(unread: Unread) -> Function:
 
 def size_of(unread: Unread) -> int:
     return len(unread.text) if isinstance(unread, Document) else 80 * len(unread.listing.lines)
-
-
-def in_tasks(things: Iterable[Thing], size: Callable[[Thing], int]) -> Iterator[list[Thing]]:
-    """Groups that are large enough to be worth sending to another process."""
-    task: list[Thing] = []
-    total = 0
-    for thing in things:
-        task.append(thing)
-        total += size(thing) + _COST_OF_A_FUNCTION
-        if total >= _BYTES_IN_A_TASK:
-            yield task
-            task, total = [], 0
-    if task:
-        yield task
 
 
 def target_of_flags(flags: str) -> Target:
@@ -129,4 +111,5 @@ class Source:
         return [self.functions[name]]
 
     def module(self) -> Module:
-        return Module([read_input(each) for each in self.functions.values()], self.preamble)
+        with collector_paused():
+            return Module([read_input(each) for each in self.functions.values()], self.preamble)

@@ -131,6 +131,12 @@ class Row:
         return self._index_of("if")
 
     @cached_property
+    def takes_predicate(self) -> bool:
+        """Whether a compiler may make it conditional."""
+        has_a_form = self.predicate_index is not None or bool(self.conditional_twin)
+        return has_a_form and self.guard is Guard.ALLOWED and self.flow is not Flow.OPAQUE
+
+    @cached_property
     def set_flags_index(self) -> int | None:
         return self._index_of("set")
 

@@ -34,22 +34,20 @@ class _Converter:
         self.rewriter = rewriter
         self.decisions: list[Decision] = []
 
-    def best(self, head: Node) -> Plan | Refused:
-        plans, refusals = [], []
-        for answer in candidates(self.graph.hooks, head):
-            refused = answer if isinstance(answer, Refused) else self.policy.objection(answer)
-            if refused:
-                refusals.append(refused)
-            elif isinstance(answer, Plan):
-                plans.append(answer)
-        if plans:
-            return max(plans, key=self.policy.priority)
-        return max(refusals, key=lambda refused: _REFUSAL_RANK[refused.refusal])
+    def answers(self, head: Node) -> list[Plan | Refused]:
+        return [
+            each if isinstance(each, Refused) else self.policy.objection(each) or each
+            for each in candidates(self.graph.hooks, head)
+        ]
+
+    def best(self, head: Node) -> Plan | None:
+        plans = [each for each in self.answers(head) if isinstance(each, Plan)]
+        return max(plans, key=self.policy.priority) if plans else None
 
     def convert_round(self, heads: Iterable[Node]) -> dict[Node, None]:
         """Convert what can be, and return the heads that are worth another look."""
-        answers = [self.best(head) for head in heads if head.exit.taken and not head.is_deleted]
-        plans = [each for each in answers if isinstance(each, Plan)]
+        found = (self.best(head) for head in heads if head.exit.taken and not head.is_deleted)
+        plans = [each for each in found if each]
         plans.sort(key=self.policy.priority, reverse=True)
         # A side exit can spoil a better shape, so those wait until nothing else is left.
         urgent = [plan for plan in plans if plan.shape is not Shape.SIDE_EXIT] or plans
@@ -60,8 +58,7 @@ class _Converter:
             if any(each.is_deleted or each in changed for each in involved):
                 continue
             if plan.copies or any(len(arm.node.predecessors) > 1 for arm in plan.arms):
-                current = self.best(plan.head)
-                if not isinstance(current, Plan):
+                if not (current := self.best(plan.head)):
                     continue
                 plan = current
             self.decisions.append(_decision(plan.head, plan.shape, _description(plan)))
@@ -85,9 +82,11 @@ class _Converter:
     def explain_what_is_left(self) -> None:
         for node in self.graph:
             if node.exit.taken or (not node.is_analyzable and _branches_on_a_condition(node.block)):
-                answer = self.best(node)
-                if isinstance(answer, Refused):
-                    self.decisions.append(_decision(node, answer.refusal, answer.detail))
+                answers = self.answers(node)
+                refusals = [each for each in answers if isinstance(each, Refused)]
+                if len(refusals) == len(answers):
+                    most_telling = max(refusals, key=lambda each: _REFUSAL_RANK[each.refusal])
+                    self.decisions.append(_decision(node, *most_telling))
 
 
 def _branches_on_a_condition(block: Block) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from backend.cost import CostModel
 from backend.graph import Exit, Node
@@ -51,13 +52,12 @@ class Options:
     disabled: frozenset[str] = frozenset()  # of `SWITCHES`
 
 
-@dataclass(frozen=True)
-class Refused:
+class Refused(NamedTuple):
     refusal: Refusal
     detail: str
 
 
-@dataclass
+@dataclass(slots=True)
 class Arm:
     """The part of a block that will run under a condition."""
 
@@ -75,7 +75,7 @@ class Arm:
 Twins = list[tuple[Instruction, Instruction]]  # each shared instruction, from either arm
 
 
-@dataclass
+@dataclass(slots=True)
 class Plan:
     shape: Shape
     head: Node

@@ -25,7 +25,7 @@ class Policy:
 
     def objection(self, plan: Plan) -> Refused | None:
         disabled = self.options.disabled
-        if plan.shape.value in disabled:
+        if disabled and plan.shape.value in disabled:
             return Refused(Refusal.DISABLED, f"the shape {plan.shape.value} is switched off")
         is_diamond = len(plan.arms) == 2
         if is_diamond and not plan.arms[0].node.is_analyzable and UNANALYZABLE_DIAMOND in disabled:

@@ -8,7 +8,16 @@ from typing import NamedTuple
 from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF, Operand
 from isa.conditions import AL
 from isa.families.pseudo import DEBUG_OPCODES
-from isa.registers import CALLEE_SAVED, CORE_UNITS, CPSR, FLOAT_UNITS, PC, SP, clobbered_by
+from isa.registers import (
+    CALLEE_SAVED,
+    CORE_UNITS,
+    CPSR,
+    EVERY_UNIT,
+    FLOAT_UNITS,
+    PC,
+    SP,
+    clobbered_by,
+)
 from isa.row import NEXT, OPAQUE, TERMINATORS, Flow, Value
 from isa.table import may_have_predicate, row_for
 
@@ -76,7 +85,7 @@ class Operation:
         self.values: tuple[Value, ...] = tuple(values)
         self.blocks: tuple[int, ...] = ()
         # Whether it names a block, a jump table, a constant or a virtual register.
-        self.refers = not _REFERENCE_KINDS.isdisjoint(kinds)
+        self.refers = not _REFERENCE_KINDS.isdisjoint(kinds) or uses | defs > EVERY_UNIT
         if self.refers:
             self.blocks = tuple([int(each.value) for each in self.operands if each.kind == "b"])
 

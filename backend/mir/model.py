@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from backend.memo import memoised
 from backend.mir.instruction import Instruction
 from backend.mir.target import Target
 from isa import registers
@@ -45,6 +46,11 @@ def normalised(weights: Iterable[int]) -> list[int]:
     return [(share * CERTAIN + total // 2) // total for share in shares]
 
 
+@memoised(1 << 12)
+def _takes_address(attributes: tuple[str, ...]) -> bool:
+    return any("address-taken" in each or "indirect-target" in each for each in attributes)
+
+
 @dataclass(slots=True, eq=False)
 class Block:
     number: int
@@ -79,8 +85,7 @@ class Block:
 
     @property
     def is_address_taken(self) -> bool:
-        attributes = " ".join(self.attributes)
-        return "address-taken" in attributes or "indirect-target" in attributes
+        return _takes_address(self.attributes)
 
     @property
     def is_landing_pad(self) -> bool:
@@ -180,9 +185,12 @@ class Function:
 
     @property
     def has_virtual_registers(self) -> bool:
-        return any(
-            (each.op.uses | each.op.defs) >> registers.UNIT_COUNT for each in self.instructions()
-        )
+        named = 0
+        for block in self.blocks:
+            for each in block.instructions:
+                if each.op.refers:
+                    named |= each.op.uses | each.op.defs
+        return bool(named >> registers.UNIT_COUNT)
 
     def landing_pads(self) -> set[int]:
         return {block.number for block in self.blocks if _LANDING_PAD in block.attributes}

@@ -58,7 +58,9 @@ def simplify(graph: Graph, nodes: Iterable[Node]) -> dict[Node, None]:
         node = pending.pop()
         if node.is_deleted:
             continue
-        predecessors = list(node.predecessors) if node.is_empty else []
+        if not node.exit.otherwise or (node.exit.taken not in (None, node.exit.otherwise)):
+            continue  # most blocks: each of the steps below needs a single way on
+        predecessors = list(node.predecessors)
         if _forward_empty_block(graph, node):
             changed |= dict.fromkeys(predecessors)
             pending += predecessors

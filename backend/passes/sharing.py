@@ -1,15 +1,15 @@
 """When two instructions may become one, and what that one may still claim."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from backend.hooks import IT_STATE
+from backend.memo import memoised
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
 from isa.families.pseudo import LABELS
 
 
-@lru_cache(maxsize=1 << 17)
+@memoised(1 << 17)
 def identity(op: Operation) -> str:
     """Equal for operations that differ at most in liveness flags and in promises such as `nsw`."""
     operands = [

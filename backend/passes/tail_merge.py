@@ -128,15 +128,12 @@ def merge_tails(graph: Graph, *, small: bool, merge: Merge = sharing.merged) -> 
     """One round. `small` says to optimise for size. Returns whether anything changed."""
     groups: dict[tuple[_Destination, str], list[Node]] = {}
     for node in graph:
-        destination = _destination(node)
-        last = next(
-            (each for each in reversed(node.block.instructions) if not each.op.is_debug), None
-        )
-        if destination and last:
+        if (last := node.last) and (destination := _destination(node)):
             groups.setdefault((destination, sharing.identity(last.op)), []).append(node)
     merged = [
         _merge_group(graph, group[start : start + MOST_CANDIDATES], small, merge)
         for group in groups.values()
+        if len(group) > 1
         for start in range(0, len(group) - 1, MOST_CANDIDATES)
     ]
     return any(merged)

@@ -1,14 +1,23 @@
 from argparse import Namespace
+from functools import partial
 
+from backend.pipeline import Parts
 from ifcvt.commands.common import functions_of
 from ifcvt.pipelines import parts_with
 from ifcvt.reports.analysis import analysis_text
 from ifcvt.reports.text import printable
 from ifcvt.results import OK
+from ifcvt.sources import Unread, read_input
+from ifcvt.tasks import map_functions
+
+
+def _analysis(parts: Parts, unread: Unread) -> str:
+    return printable(analysis_text(read_input(unread), parts))
 
 
 def main(arguments: Namespace) -> int:
-    parts = parts_with(arguments.fault)
-    for function in functions_of(arguments):
-        print(printable(analysis_text(function, parts)))
+    work = partial(_analysis, parts_with(arguments.fault))
+    with map_functions(work, functions_of(arguments), arguments.jobs) as analyses:
+        for analysis in analyses:
+            print(analysis)
     return OK

@@ -4,14 +4,20 @@ from emulator.listing import machine_code
 from ifcvt.commands.common import functions_of
 from ifcvt.reports.text import printable
 from ifcvt.results import OK
+from ifcvt.sources import Unread, read_input
+from ifcvt.tasks import map_functions
+
+
+def _listing(unread: Unread) -> str:
+    lines = [
+        text if text.startswith("bb.") else f"  {offset:6x}:  {code.hex(' '):12} {text}"
+        for offset, code, text in machine_code(read_input(unread))
+    ]
+    return printable("\n".join([f"{unread.name}:", *lines]))
 
 
 def main(arguments: Namespace) -> int:
-    for function in functions_of(arguments):
-        lines = [f"{function.name}:"]
-        for offset, code, text in machine_code(function):
-            lines.append(
-                text if text.startswith("bb.") else f"  {offset:6x}:  {code.hex(' '):12} {text}"
-            )
-        print(printable("\n".join(lines)))
+    with map_functions(_listing, functions_of(arguments), arguments.jobs) as listings:
+        for listing in listings:
+            print(listing)
     return OK

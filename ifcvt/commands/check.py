@@ -7,8 +7,9 @@ from backend.errors import InputError
 from emulator.verdict import Coverage, Settings, Verdict
 from ifcvt.checking import Checker, check_all
 from ifcvt.cli import complain
+from ifcvt.collector import spare_the_collector
 from ifcvt.commands.common import pipeline_of, request_of
-from ifcvt.executor import executor_for, spare_the_collector
+from ifcvt.executor import executor_for
 from ifcvt.files import write_text
 from ifcvt.items import units_of
 from ifcvt.progress import Progress

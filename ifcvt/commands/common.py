@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from backend.errors import InputError
-from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
 from ifcvt.files import files_under
 from ifcvt.pipelines import pipeline_for
-from ifcvt.sources import Source, read_input
+from ifcvt.sources import Source, Unread
 
 if TYPE_CHECKING:
     from ifcvt.items import Request
@@ -64,13 +63,13 @@ def request_of(arguments: Namespace) -> "Request":
     )
 
 
-def functions_of(arguments: Namespace) -> Iterator[Function]:
+def functions_of(arguments: Namespace) -> Iterator[Unread]:
     """The chosen functions of a file or a folder."""
     found = False
     for path in files_under(arguments.input, (".mir",)):
         for name, unread in Source.of_file(path, target_of(arguments)).functions.items():
             if arguments.function in (None, name):
                 found = True
-                yield read_input(unread)
+                yield unread
     if not found:
         raise InputError(f"there is no function named {arguments.function}", arguments.input)

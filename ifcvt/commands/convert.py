@@ -1,7 +1,10 @@
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
 from backend.contract import ContractError
 from backend.errors import InputError
@@ -10,83 +13,78 @@ from backend.mir.writer import function_text
 from backend.pipeline import Pipeline, VerifierError
 from ifcvt.cli import complain
 from ifcvt.commands.common import pipeline_of, target_of
-from ifcvt.executor import Executor, executor_for, spare_the_collector
 from ifcvt.files import files_under, write_text
 from ifcvt.progress import Progress
 from ifcvt.reports.text import printable
 from ifcvt.results import FAILED, OK
-from ifcvt.sources import Source, Unread, in_tasks, read_input, size_of
+from ifcvt.sources import Source, Unread, read_input
+from ifcvt.tasks import map_functions
 
 
 class _FaultyPassError(Exception):
     pass
 
 
-def _convert_each(
-    pipeline: Pipeline, only: str | None, task: list[Unread]
-) -> tuple[str, list[str]]:
-    """The MIR, and the explanations."""
-    texts, notes = [], []
-    for unread in task:
-        function = original = read_input(unread)
-        if only in (None, function.name):
-            try:
-                conversion = pipeline.run(function)
-            except (ContractError, VerifierError) as error:
-                raise _FaultyPassError(
-                    f"{function.file}:{function.line}: {function.name}: {error}"
-                ) from None
-            function = conversion.function
-            for each in (
-                sorted(conversion.decisions, key=lambda each: each.line) if pipeline.explain else ()
-            ):
-                notes.append(
-                    f"{function.file}:{each.line or function.line}: {function.name}: {each}"
-                )
-        text = unread.text if isinstance(unread, Document) and function is original else ""
-        texts.append(
-            text if text.startswith("---") and text.endswith("\n") else function_text(function)
-        )
-    return "".join(texts), notes
+class _Converted(NamedTuple):
+    file: str
+    text: str
+    explanations: list[str]
 
 
-def _converted(path: str, arguments: Namespace, executor: Executor) -> str:
-    source = Source.of_file(path, target_of(arguments))
-    if path == arguments.input:
-        source.named(arguments.function)
-    work = partial(_convert_each, pipeline_of(arguments), arguments.function)
-    tasks = list(in_tasks(source.functions.values(), size_of))
-    answers = (
-        executor.map(work, tasks)
-        if len(tasks) > 1 and executor.jobs > 1
-        else ((each, work(each)) for each in tasks)
-    )
-    pieces = [source.preamble]
-    with Progress(len(tasks)) as progress:
-        for _, answer in answers:
-            if answer is None:
-                raise InputError("the process that converted it died", path)
-            pieces.append(answer[0])
-            if answer[1]:
-                progress.clear()
-                print(printable("\n".join(answer[1])), file=sys.stderr)
-            progress.update(len(pieces) - 1, f"converting {os.path.basename(path)}")
-    return "".join(pieces)
+def _convert(pipeline: Pipeline, only: str | None, unread: Unread) -> _Converted:
+    function = original = read_input(unread)
+    explanations = []
+    if only in (None, function.name):
+        try:
+            conversion = pipeline.run(function)
+        except (ContractError, VerifierError) as error:
+            place = f"{function.file}:{function.line}: {function.name}"
+            raise _FaultyPassError(f"{place}: {error}") from None
+        function = conversion.function
+        decisions = conversion.decisions if pipeline.explain else []
+        explanations = [
+            f"{function.file}:{each.line or function.line}: {function.name}: {each}"
+            for each in sorted(decisions, key=lambda each: each.line)
+        ]
+    text = unread.text if isinstance(unread, Document) and function is original else ""
+    is_whole = text.startswith("---") and text.endswith("\n")
+    return _Converted(unread.file, text if is_whole else function_text(function), explanations)
+
+
+def _write(file: str, text: str, arguments: Namespace) -> None:
+    output = arguments.output
+    if os.path.isdir(arguments.input):
+        output = os.path.join(output, os.path.relpath(file, arguments.input))
+        os.makedirs(os.path.dirname(output), exist_ok=True)
+    write_text(output, text)
 
 
 def main(arguments: Namespace) -> int:
-    spare_the_collector()
-    is_folder = os.path.isdir(arguments.input)
-    if is_folder and arguments.output in (None, "-"):
+    if os.path.isdir(arguments.input) and arguments.output in (None, "-"):
         raise InputError("to convert a folder, name an output folder with -o", arguments.input)
+    preambles: dict[str, str] = {}
+
+    def functions() -> Iterator[Unread]:
+        for path in files_under(arguments.input, (".mir",)):
+            source = Source.of_file(path, target_of(arguments))
+            if path == arguments.input:
+                source.named(arguments.function)
+            preambles[source.file] = source.preamble
+            yield from source.functions.values()
+
+    work = partial(_convert, pipeline_of(arguments), arguments.function)
     try:
-        with executor_for(arguments.jobs) as executor:
-            for path in files_under(arguments.input, (".mir",)):
-                text, output = _converted(path, arguments, executor), arguments.output
-                if is_folder:
-                    output = os.path.join(output, os.path.relpath(path, arguments.input))
-                    os.makedirs(os.path.dirname(output), exist_ok=True)
-                write_text(output, text)
+        with map_functions(work, functions(), arguments.jobs) as answers, Progress() as progress:
+            for file, converted in groupby(answers, key=lambda each: each.file):
+                texts = [preambles.pop(file)]
+                for each in converted:
+                    texts.append(each.text)
+                    if each.explanations:
+                        progress.clear()
+                        print(printable("\n".join(each.explanations)), file=sys.stderr)
+                    progress.update(0, f"converting {os.path.basename(file)}")
+                progress.clear()
+                _write(file, "".join(texts), arguments)
     except _FaultyPassError as error:
         complain(error)
         return FAILED

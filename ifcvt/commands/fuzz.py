@@ -10,8 +10,9 @@ from pathlib import Path
 
 from backend.errors import InputError
 from backend.pipeline import Pipeline
+from ifcvt.collector import spare_the_collector
 from ifcvt.commands.common import llc_of, target_of
-from ifcvt.executor import executor_for, spare_the_collector
+from ifcvt.executor import executor_for
 from ifcvt.files import files_under
 from ifcvt.fuzz.batches import BATCH_SIZE, Known, Plan, Report, run_batch
 from ifcvt.fuzz.campaign import Campaign, Entry

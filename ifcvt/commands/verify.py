@@ -1,30 +1,42 @@
 from argparse import Namespace
 from contextlib import suppress
+from functools import partial
 
+from backend.analysis.ssa import SsaRules
 from backend.analysis.verifier import verify
 from emulator.encoder import AssemblerMissingError
 from emulator.judge import invalid_operands
 from emulator.program import Program
 from ifcvt.commands.common import functions_of
-from ifcvt.executor import spare_the_collector
 from ifcvt.pipelines import parts_with
 from ifcvt.reports.text import printable
 from ifcvt.results import FAILED, OK
+from ifcvt.sources import Unread, read_input
+from ifcvt.tasks import map_functions
+
+
+def _verified(rules: type[SsaRules], unread: Unread) -> tuple[list[str], bool]:
+    """The messages, and whether any is more than a warning."""
+    function = read_input(unread)
+    faults = verify(function, rules)
+    with suppress(AssemblerMissingError):
+        faults += invalid_operands(Program(function))
+    messages = [
+        f"{function.file}:{fault.line or function.line}: {function.name}: "
+        f"{'warning' if fault.tolerated else fault.kind}: {fault}"
+        for fault in faults
+    ]
+    return messages, any(not fault.tolerated for fault in faults)
 
 
 def main(arguments: Namespace) -> int:
-    spare_the_collector()
-    rules = parts_with(arguments.fault).ssa_rules
+    work = partial(_verified, parts_with(arguments.fault).ssa_rules)
     total = failed = 0
-    for function in functions_of(arguments):
-        faults = verify(function, rules)
-        with suppress(AssemblerMissingError):
-            faults += invalid_operands(Program(function))
-        for fault in faults:
-            place = f"{function.file}:{fault.line or function.line}"
-            level = "warning" if fault.tolerated else fault.kind
-            print(printable(f"{place}: {function.name}: {level}: {fault}"))
-        total += 1
-        failed += any(not fault.tolerated for fault in faults)
+    with map_functions(work, functions_of(arguments), arguments.jobs) as answers:
+        for messages, has_faults in answers:
+            for message in messages:
+                print(printable(message))
+            total += 1
+            failed += has_faults
     print(f"{total:,} function{'s' * (total != 1)} verified, {failed:,} with faults")
     return FAILED if failed else OK
