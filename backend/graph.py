@@ -92,9 +92,6 @@ class Graph:
         dead_ends = function.dead_ends()
         for position, node in enumerate(layout):
             block = node.block
-            falls_to = (
-                node.next if block.reaches_its_end and block.number not in dead_ends else None
-            )
             for number, probability in zip(block.successors, block.probabilities, strict=True):
                 target = self.nodes[number]
                 node.edges[target] = node.edges.get(target, 0) + probability
