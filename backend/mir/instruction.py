@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from sys import intern
 from typing import NamedTuple
 
 from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF, Operand
@@ -47,11 +48,11 @@ class Operation:
         output_count: int = 0,
         flags: tuple[str, ...] = (),
     ) -> None:
-        self.opcode = opcode
+        self.row = row = row_for(opcode)
+        self.opcode = opcode = row.name  # one string for all, which stays in the CPU's cache
         self.operands = tuple(operands)
         self.output_count = output_count  # how many operands stand left of `=`
         self.flags = flags  # `nsw`, `frame-setup` and the like
-        self.row = row = row_for(opcode)
         self.is_debug = opcode in DEBUG_OPCODES
 
         uses = defs = kills = dead = clobbers = 0
@@ -81,7 +82,7 @@ class Operation:
             uses = kills = 0
         self.uses, self.defs, self.kills, self.dead = uses, defs, kills, dead
         self.clobbers = clobbers
-        self.kinds = kinds  # of the explicit operands, as are the values
+        self.kinds = kinds = intern(kinds)  # of the explicit operands, as are the values
         self.values: tuple[Value, ...] = tuple(values)
         self.blocks: tuple[int, ...] = ()
         # Whether it names a block, a jump table, a constant or a virtual register.
