@@ -13,10 +13,8 @@ from backend.mir.model import Block, Function
 from backend.mir.operands import DEAD, DEF, IMPLICIT, Operand
 from isa import conditions
 from isa.conditions import AL
-from isa.registers import CPSR, PC, units
+from isa.registers import CPSR, IT_STATE, PC
 from isa.row import BRANCH, Mode
-
-IT_STATE = units("itstate")
 
 # ARMv8 deprecates IT blocks around these 16-bit instructions, and around all 32-bit ones.
 _DEPRECATED_IN_IT = frozenset(

@@ -34,6 +34,7 @@ class Trap(Enum):
     LEAVING = "the next instruction leaves the code"
     MODELLED = "the emulator carries out this step"
     ORDERED = "an ordered access begins or ends"
+    FENCE = "note that this step executes"
     BORROW = "move virtual registers into scratch ones"
     GIVE_BACK = "and back"
     HALT = "the run ends here"
@@ -170,6 +171,8 @@ class _Assembler:
             self.trap(Trap.BORROW, position)
         if is_probed:
             self.trap(Trap.PROBE, position)
+        if step.ordered and step.is_fence:
+            self.trap(Trap.FENCE, position, step.condition)
         if not lowered or not isinstance(piece, bytes):
             self.it_conditions = []
             if isinstance(piece, Refused):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from emulator.inputs import FLAGS_WORD, PC_WORD
-from emulator.outcome import LEAVES, UNFINISHED, Access, Call, End, Outcome
+from emulator.outcome import LEAVES, UNFINISHED, Access, Call, End, Fence, Outcome
 from emulator.program import Program
 from isa import registers
 from isa.conditions import members
@@ -75,7 +75,7 @@ def _access_text(access: Access) -> str:
     return f"{'store' if access.is_store else 'load'} {access.address:#x}"
 
 
-def _new_loads(first: list[Access], second: list[Access]) -> Iterator[Difference]:
+def _new_loads(first: list[Access], second: list[Access], when: str = "") -> Iterator[Difference]:
     loaded = {each.address + n for each in first if not each.is_store for n in range(each.size)}
     loads = dict.fromkeys((each.address, each.size) for each in second if not each.is_store)
     for address, size in loads:
@@ -83,7 +83,7 @@ def _new_loads(first: list[Access], second: list[Access]) -> Iterator[Difference
         # unicorn serves an unaligned load as two aligned ones, which cover more bytes.
         may_be_split = (address + size, size) in loads or (address - size, size) in loads
         if not all(known) and not (any(known) and may_be_split):
-            yield Difference(f"load from {address:#x}", "not made", "made")
+            yield Difference(f"load from {address:#x}{when}", "not made", "made")
 
 
 def register_differences(
@@ -133,7 +133,33 @@ def _ending_differences(program: Program, before: Outcome, after: Outcome) -> It
         yield from register_differences(before.state, after.state, visible)
 
 
+def _between_fences(outcome: Outcome) -> Iterator[tuple[str, list[Access]]]:
+    """Each fence, with the accesses that lead up to it. Leaving counts as one."""
+    last = [Fence("none", len(outcome.events))] * (outcome.end in LEAVES)
+    start = 0
+    for text, end in outcome.fences + last:
+        yield text, [each for each in outcome.events[start:end] if isinstance(each, Access)]
+        start = end
+
+
+def _fence_differences(before: Outcome, after: Outcome) -> list[Difference]:
+    pairs = zip(_between_fences(before), _between_fences(after), strict=False)
+    for number, ((text, first), (other_text, second)) in enumerate(pairs, 1):
+        if text != other_text:
+            return [Difference(f"ordered instruction {number}", text, other_text)]
+        when = f" up to ordered instruction {number}"
+        if found := [*_memory_differences(first, second, when), *_new_loads(first, second, when)]:
+            return found
+    return []
+
+
 def differences(program: Program, before: Outcome, after: Outcome) -> list[Difference]:
+    found = _first_differences(program, before, after)
+    has_fences = before.fences or after.fences
+    return _fence_differences(before, after) if has_fences and not found else found
+
+
+def _first_differences(program: Program, before: Outcome, after: Outcome) -> list[Difference]:
     """The differences at the first call, or else at the end, where there are any."""
     first_accesses: list[Access] = []
     second_accesses: list[Access] = []

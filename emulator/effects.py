@@ -10,7 +10,7 @@ from emulator import symbols
 from isa.conditions import AL, NZCV, C
 from isa.fields import Carry
 from isa.registers import CPSR, PC, clobbered_by
-from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, Flow, Value
+from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, OPAQUE, Flow, Value
 from isa.table import ROWS
 
 _ALL_BUT_FLAGS = ~CPSR
@@ -109,6 +109,20 @@ class Step:
         return self.flow in (CALL, Flow.TAIL_CALL) and "symbol" in self.op.row.signature
 
     @property
+    def may_leave(self) -> bool:
+        """An opcode outside the table, with no result, may be a return or a system call."""
+        if self.flow is not OPAQUE:
+            return self.flow in EXITS
+        has_result = self.op.output_count and not self.op.defs & PC
+        return not has_result and not self.op.opcode.startswith(("V", "MVE_"))
+
+    @property
+    def is_fence(self) -> bool:
+        """Whether it has an effect that shows in neither registers nor memory."""
+        has_only_a_result = self.op.output_count and not (self.loads or self.stores)
+        return self.ordered and self.flow is NEXT and not has_only_a_result
+
+    @property
     def declared_reads(self) -> int:
         """What its implicit operands read: the arguments of a call, or the results at a return."""
         reads = 0
@@ -140,15 +154,17 @@ class Step:
 
 
 def _key_of(op: Operation, constant: str) -> tuple[Value, ...]:
-    """The opcode and the explicit operands, less the predicate and any blocks."""
+    """The opcode and the explicit operands, less the predicate and where it branches to."""
     key: list[Value] = [_UNCONDITIONAL_NAME.get(op.opcode, op.opcode)]
     at = op.predicate_index
     left_out = (op.row.set_flags_index, at, None if at is None else at + 1)
     for index, each in enumerate(op.operands):
         kind, value, marks, prefix, suffix, _ = each
-        if marks & IMPLICIT or index in left_out or kind == "b":
+        if index == at and op.flow is OPAQUE:
+            key.append("if")  # since no row says where its predicate stands
+        if marks & IMPLICIT or index in left_out or (kind == "b" and op.flow is not NEXT):
             continue
-        if kind == "c":
+        if kind in "bc":
             key.append(f"{prefix}{constant}{suffix}")
         elif kind == "v":
             key.append(f"{value}.{each.sub_register}".removesuffix("."))
@@ -179,7 +195,7 @@ def step_for(op: Operation) -> Step:
 
 @lru_cache(maxsize=1 << 16)
 def step_in_context(op: Operation, constant: str, it_condition: int | None = None) -> Step:
-    """With the contents of the constant that it names, and the condition of its IT block."""
+    """With the value of the constant or block that it names, and the condition of its IT block."""
     return Step(op, constant, it_condition)
 
 

@@ -12,10 +12,10 @@ from backend.mir.operands import DEF
 from emulator import symbols
 from emulator.assembler import Image, Trap
 from emulator.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
-from emulator.effects import Step, is_label
+from emulator.effects import Step, formula, is_label
 from emulator.homes import WIDEST, Homes
 from emulator.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, STACK, Inputs, seeded_word
-from emulator.outcome import Access, Call, End, Outcome, Probe
+from emulator.outcome import Access, Call, End, Fence, Outcome, Probe
 from emulator.program import DEAD_END, END, MISSING, SPIN
 from isa.conditions import members
 from isa.registers import FPSCR_FLAGS, SP
@@ -114,12 +114,21 @@ class Machine:
             self._leaving = position
         elif kind is Trap.ORDERED:
             self._is_ordered = not self._is_ordered
+        elif kind is Trap.FENCE:
+            self._fence(self._image.program.steps[position])
         elif kind is Trap.HALT:
             self._halt(position)
         else:
             state = cpu.read()
             self._move_values(kind, position, state)
             cpu.write(state)
+
+    def _fence(self, step: Step) -> None:
+        text, state = formula(step), self.cpu.read()
+        for each in () if step.loads or step.stores else step.inputs:
+            text += f" of {self._homes.get(each, state)[0]:#x}"
+        text += f" after call {self._calls}" * bool(self._calls)
+        self._outcome.fences.append(Fence(text, len(self._outcome.events)))
 
     def _halt(self, position: int) -> None:
         assert self._image
@@ -180,6 +189,8 @@ class Machine:
         if lowered := self._image.borrowed.get(position):
             self._homes.give_back(lowered.borrowed, state, self._saved)
         target = str(step.key[1]) if step.is_direct else f"{address:#x}"
+        if step.flow is Flow.TAIL_CALL and any(step.key[2:]):
+            target += f", moving sp by {step.key[2]}"
         onwards = position + 1
         if step.flow is Flow.CALL:
             self._call(position, step, target, state)

@@ -43,6 +43,13 @@ class Call(NamedTuple):
     operands: tuple[int, ...] = ()  # the values of an asm's virtual registers
 
 
+class Fence(NamedTuple):
+    """A barrier, an exclusive or acquiring access, a label or a write to a status register."""
+
+    text: str
+    events: int  # how many came before
+
+
 class Probe(NamedTuple):
     """The state just before a step, whether or not its condition then holds."""
 
@@ -58,5 +65,6 @@ class Outcome:
     target: str = ""  # where it went, or what went wrong
     state: list[int] = field(default_factory=list)
     events: list[Access | Call] = field(default_factory=list)
+    fences: list[Fence] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
     homes: dict[str, list[int]] = field(default_factory=dict)  # the virtual registers

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
+from itertools import count
 
 from backend.analysis.ssa import incoming
 from backend.mir import operands as operand
@@ -125,10 +126,9 @@ class Program:
 
     def _refine_steps(self) -> None:
         """Give steps what depends on the function: constants' contents, and IT blocks."""
-        constants = self.function.constants
-        for position, instruction in enumerate(self.instructions) if constants else ():
+        for position, instruction in enumerate(self.instructions):
             op = instruction.op
-            if op.refers and "c" in op.kinds:
+            if op.refers and ("c" in op.kinds or (op.blocks and op.flow is NEXT)):
                 self.steps[position] = step_in_context(op, self.constant_of(op))
         for block in self._blocks_with_it:
             self._apply_it_blocks(block)
@@ -148,17 +148,27 @@ class Program:
                 position += 1
 
     def constant_of(self, op: Operation) -> str:
-        numbers = (int(each.value) for each in op.operands if each.kind == "c")
-        constants = (self.function.constants.get(each, f"%const.{each}") for each in numbers)
-        text = " ".join(map(symbols.canonical, constants))
+        """What its constant-pool entry holds, or the address of the block that it names."""
+        texts = [
+            symbols.canonical(self.function.constants.get(int(each.value), f"%const.{each.value}"))
+            for each in op.operands
+            if each.kind == "c"
+        ]
+        texts += [f"%bb.{number}" for number in op.blocks if op.flow is NEXT]
+        text = " ".join(texts)
         return re.sub(r"%bb\.(\d+)", self._lasting_name, text) if "%bb." in text else text
 
     def _lasting_name(self, reference: re.Match[str]) -> str:
-        """For a block whose address is a constant, as with setjmp exceptions."""
-        pads = [block.number for block in self.function.blocks if block.is_landing_pad]
-        return (
-            f"%pad.{pads.index(int(reference[1]))}" if int(reference[1]) in pads else reference[0]
-        )
+        number = int(reference[1])
+        return f"%ir-block.{self.names[number]}" if number in self.names else reference[0]
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """Names that outlast renumbering, of the blocks that are entered by their address."""
+        nameless = (f"#{index}" for index in count())
+        names = {block.number: block.ir_name or next(nameless) for block in self.jump_targets}
+        pads = (block.number for block in self.function.blocks if block.is_landing_pad)
+        return {number: f"#pad{index}" for index, number in enumerate(pads)} | names
 
     def label_of(self, label: operand.Operand) -> int:
         """The number of the block that a block operand or a `blockaddress` names; -1 if none."""
@@ -169,9 +179,8 @@ class Program:
     @cached_property
     def named_blocks(self) -> dict[str, int]:
         """The blocks that an indirect jump can reach, by the name of their address."""
-        blocks = [each for each in self.function.blocks if each.ir_name]
-        blocks.sort(key=lambda block: block.is_address_taken)
-        return {block.ir_name: block.number for block in blocks}
+        named = {each.ir_name: each.number for each in self.function.blocks if each.ir_name}
+        return named | {name: number for number, name in self.names.items()}
 
     @cached_property
     def jump_targets(self) -> list[Block]:
@@ -192,7 +201,7 @@ class Program:
         labels = {
             str(value) for step in self.steps if "s" in step.op.kinds for value in step.op.values
         }
-        names = {each.ir_name for each in self.jump_targets if each.ir_name}
+        names = {self.names[each.number] for each in self.jump_targets}
         names |= {symbols.block_name(each) for each in labels if each.startswith("blockaddress(")}
         return {
             symbols.block_address(name): self.starts.get(
@@ -274,7 +283,7 @@ class Program:
 
     def visible_after(self, step: Step) -> int:
         """The registers that can be seen once this step has left the function."""
-        if step.flow is Flow.JUMP:
+        if step.flow in (Flow.JUMP, Flow.OPAQUE):
             return CORE_UNITS & ~PC | FLOAT_UNITS
         if step.flow is Flow.TRAP:
             return 0
@@ -294,7 +303,7 @@ class Program:
             "f" in each.op.kinds or "ADJCALLSTACK" in each.op.opcode
             for each in function.instructions()
         )
-        return 0 if is_early else CALLEE_SAVED
+        return 0 if is_early else CALLEE_SAVED | function.restored_units & ~LR
 
     @cached_property
     def _predecessors(self) -> list[list[int]]:
@@ -321,7 +330,7 @@ class Program:
 
     def live_if_executed(self, position: int, live: list[int]) -> int:
         step = self.steps[position]
-        later = self.visible_after(step) << FLAG_BITS if step.flow in EXITS else 0
+        later = self.visible_after(step) << FLAG_BITS if step.may_leave else 0
         for target in self.following(position):
             later |= live[target]
         later &= ~(step.writes << FLAG_BITS | step.flags_written)

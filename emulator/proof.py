@@ -25,6 +25,7 @@ It is assumed that:
 - the opcode table tells truly what each instruction reads and writes;
 - an opcode outside the table, inline asm or a callee is a function of memory and of the operands
   that it declares, and changes only memory and what it declares or its register mask allows;
+- such an opcode does not leave the function if it has a result or is a vector instruction;
 - in an opcode outside the table, a condition followed by `$cpsr` is a predicate;
 - a jump-table branch goes to the entry that its operands select, and an indirect jump either
   leaves the function or enters a successor whose address is taken;
@@ -43,7 +44,7 @@ from emulator.relation import AFTER, BEFORE
 from emulator.walk import Parting, State, Stretch, StretchEnd, Walk, Waypoint
 from isa.conditions import EVERY_VALUE
 from isa.registers import PC
-from isa.row import DECLARED, EXITS, NEXT, Flow
+from isa.row import DECLARED, NEXT, Flow
 
 MOST_STATES = 2_000_000
 MOST_PARTINGS = 16
@@ -190,7 +191,7 @@ class _Walker:
         if step.flags_written or other.flags_written:
             relation = _flags_after(relation, step, other, alike=alike)
             relation &= self.possible_flags(state) if self.uses_values else relation
-        if dirty and flow in EXITS and dirty & self.before.visible_after(step):
+        if dirty and step.may_leave and dirty & self.before.visible_after(step):
             self.part(state, "a register that can be seen may differ")
         elif flow is NEXT and not other.flags_written:
             before, after, stretch = state.before + 1, state.after + 1, state.stretch
@@ -230,21 +231,11 @@ class _Walker:
         return list(dict.fromkeys(zip(targets, others, strict=False)))
 
     def jump_targets(self, state: State) -> list[tuple[int, int]]:
-        """Blocks whose address is taken pair by name, and those without a name by order."""
         before, after = self.before, self.after
-        nameless = [
-            [each.number for each in side.jump_targets if not each.ir_name]
-            for side in (before, after)
-        ]
-        twins = dict(zip(*nameless, strict=False))
         reachable = {block.number for block in after.targets_of_jump(state.after)}
         pairs = []
         for block in before.targets_of_jump(state.before):
-            twin = (
-                after.named_blocks.get(block.ir_name, -1)
-                if block.ir_name
-                else twins.get(block.number, -1)
-            )
+            twin = after.named_blocks.get(before.names[block.number], -1)
             if twin not in reachable:
                 self.walk.lost_edges.append(state.after)
             pairs.append((before.starts[block.number], after.starts.get(twin, after.missing)))

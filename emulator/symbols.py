@@ -80,7 +80,7 @@ def table_entry(address: int, length: int) -> int:
 
 
 def value_of(operand: Operand, constant: str) -> int:
-    """The number that an operand stands for. `constant` is what a constant-pool entry holds."""
+    """The number that an operand stands for. `constant` is as for a `Step`."""
     match = _OFFSET.fullmatch(f"{operand.value}{operand.suffix if operand.kind != 'i' else ''}")
     assert match
     if operand.kind == "i":
@@ -88,7 +88,7 @@ def value_of(operand: Operand, constant: str) -> int:
     elif operand.kind == "j":
         value = TABLES + int(operand.value) % 64 * TABLE_SIZE
     else:
-        value = address_of(constant if operand.kind == "c" else canonical(match[1]))
+        value = address_of(constant if operand.kind in "bc" else canonical(match[1]))
     value += int(match[2] + match[3]) if match[2] else 0
     if "lo16" in operand.prefix:
         return value & 0xFFFF

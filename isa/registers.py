@@ -94,7 +94,7 @@ EVERY_UNIT = (1 << UNIT_COUNT) - 1
 CORE_UNITS = (1 << len(CORE)) - 1
 FLOAT_UNITS = (1 << FLOAT_UNIT_COUNT) - 1 << FIRST_FLOAT_UNIT
 SP, LR, PC, CPSR = map(units, ("sp", "lr", "pc", "cpsr"))
-FPSCR_FLAGS = units("fpscr_nzcv")
+FPSCR_FLAGS, IT_STATE = units("fpscr_nzcv"), units("itstate")
 
 # LLVM does not track the liveness of these.
 RESERVED = SP | PC | units_of("fpscr fpscr_rm zr apsr_nzcv itstate") & ~FPSCR_FLAGS

@@ -90,6 +90,7 @@ class Row:
     tied: tuple[tuple[int, int], ...] = ()  # (output, input) operands that must be one register
     conditional_twin: str = ""  # the opcode that takes a predicate, if this one does not
     copyable: bool = True
+    label_index: int | None = None  # of an operand that it defines as an assembler label
     yields_operand: bool = False  # a pseudo whose result is a constant or an address
 
     @cached_property

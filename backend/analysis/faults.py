@@ -18,6 +18,7 @@ class Fault:
     line: int = 0
     tolerated: bool = False  # acceptable in an input, though no pass should introduce it
     op: Operation | None = None  # if the fault is inherited wherever this instruction is
+    register: str = ""  # that it concerns
 
     def __str__(self) -> str:
         return f"bb.{self.block}: {self.message}"

@@ -173,6 +173,12 @@ class Function:
         return self.target.architecture.startswith("thumb")
 
     @property
+    def has_it_blocks(self) -> bool:
+        return self.is_thumb and "t2IT" in [
+            each.op.opcode for block in self.blocks for each in block.instructions
+        ]
+
+    @property
     def restored_units(self) -> int:
         """The callee-saved registers that the function saves, and must hand back."""
         return registers.units_of(" ".join(_SAVED_REGISTER.findall(self.header)))

@@ -1,13 +1,12 @@
 """`thumb2-it`: put an IT instruction before each run of predicated Thumb instructions."""
 
-from backend.hooks import IT_STATE
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT
 from isa import it_blocks
 from isa.conditions import AL
-from isa.registers import CPSR
+from isa.registers import CPSR, IT_STATE
 from isa.row import Flow
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from backend.hooks import IT_STATE
 from backend.memo import memoised
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
 from isa.families.pseudo import LABELS
+from isa.registers import IT_STATE
 
 
 @memoised(1 << 17)

@@ -59,7 +59,8 @@ def _arm_transfers() -> Iterator[Row]:
         loads = name.startswith("LDR")
         signature = "r= r label if" if loads else "r r label if"
         syntax = name.lower() + " {0}, [{1}, {2}]"
-        yield Row("PIC" + name, signature, syntax, loads=loads, stores=not loads, copyable=False)
+        row = Row("PIC" + name, signature, syntax, loads=loads, stores=not loads)
+        yield replace(row, copyable=False, label_index=2)
 
 
 def _thumb_transfers() -> Iterator[Row]:

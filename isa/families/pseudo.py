@@ -28,8 +28,8 @@ def _constants() -> Iterator[Row]:
             yield row(prefix + name, "r= value", "ldr {0}, ={1}", yields_operand=True)
     yield thumb("t2LDRpci", "r= value if", "ldr {0}, {1}", loads=True)
     yield thumb("tLDRpci", "r= value if", "ldr {0}, {1}", loads=True, size=2)
-    yield arm("PICADD", "r= r label if", "add {0}, {1}, {2}", copyable=False)
-    yield thumb("tPICADD", "r= r label", "addw {0}, {1}, {2}", copyable=False)
+    yield arm("PICADD", "r= r label if", "add {0}, {1}, {2}", copyable=False, label_index=2)
+    yield thumb("tPICADD", "r= r label", "addw {0}, {1}, {2}", copyable=False, label_index=2)
 
 
 def _selects() -> Iterator[Row]:
@@ -56,7 +56,8 @@ def rows() -> Iterator[Row]:
     for name in ("ADJCALLSTACKDOWN", "ADJCALLSTACKUP"):
         yield Row(name, "number number if", flow=Flow.NO_CODE, size=0)
     for name in LABELS:
-        yield Row(name, "*", size=0, ordered=True, copyable=False)
+        at = 0 if name.endswith("_LABEL") else None
+        yield Row(name, "*", size=0, ordered=True, copyable=False, label_index=at)
     for name in VALUE_MOVES:
         yield Row(name, "*", size=0)
     for name in ("INLINEASM", "INLINEASM_BR"):

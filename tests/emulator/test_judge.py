@@ -16,6 +16,15 @@ NARROW = """tCMPi8 $r0, 0, AL, implicit-def $cpsr
     $r1, {}
     $r0 = tMOVr $r1, 0, $cpsr
     tBX_RET AL, implicit $r0"""
+LOAD, STORE = "$r0 = LDRi12 $r1, 0, AL", "STRi12 $r2, $r3, 0, AL"
+BY_ADDRESS = """bb.0:
+    successors: %bb.1, %bb.2
+    $r0 = t2LEApcrel %bb.{}, AL
+    tBRIND $r0, AL
+    bb.1 (address-taken):
+    $r0 = t2MOVi 1, AL, $noreg
+    bb.2 (address-taken):
+    tBX_RET AL, implicit $r0"""
 
 RIGHT = {
     "reordered": (
@@ -44,6 +53,14 @@ RIGHT = {
         f'INLINEASM &"nop", 1\nBL @"g", {CALL}\nBX $r4',
         f"INLINEASM &nop, 1\nBL @g, {CALL}\nBX $r4",
     ),
+    "a block's address, renumbered": (
+        BY_ADDRESS.format(1),
+        BY_ADDRESS.format(1).replace("bb.1", "bb.7"),
+    ),
+    "a scratch register before an unknown instruction with a result": (
+        f"$r0 = UQADD8 $r0, $r2, AL\n{RETURN}",
+        f"{ADD}\n$r0 = UQADD8 $r0, $r2, AL\n{RETURN}",
+    ),
     "declared undefined before a jump": ("BX $r3", "$d1 = IMPLICIT_DEF\nBX $r3"),
 }
 WRONG = {
@@ -71,11 +88,40 @@ WRONG = {
         "$r0 = tPICADD $r0, 0\ntBX_RET AL, implicit $r0",
         "tBX_RET AL, implicit $r0",
     ),
+    "another block's address": (BY_ADDRESS.format(1), BY_ADDRESS.format(2)),
+    "barrier dropped": (f"{STORE}\nDMB 11\n{RETURN}", f"{STORE}\n{RETURN}"),
+    "barrier weakened": (f"DMB 11\n{RETURN}", f"DMB 10\n{RETURN}"),
+    "barrier predicated": ("t2DMB 11, AL\ntBX_RET AL", "t2DMB 11, 0, $cpsr\ntBX_RET AL"),
+    "store past a barrier": (f"{STORE}\nDMB 11\n{RETURN}", f"DMB 11\n{STORE}\n{RETURN}"),
+    "load above a barrier": (f"DMB 11\n{LOAD}\n{RETURN}", f"{LOAD}\nDMB 11\n{RETURN}"),
+    "barrier past a call": (f"DMB 11\nBL &g, {CALL}\nBX $r4", f"BL &g, {CALL}\nDMB 11\nBX $r4"),
+    "load no longer exclusive": (f"$r0 = LDREX $r1, AL\n{RETURN}", f"{LOAD}\n{RETURN}"),
+    "load no longer acquiring": (f"$r0 = LDA $r1, AL\n{RETURN}", f"{LOAD}\n{RETURN}"),
+    "another rounding mode": (f"VMSR $r0, AL\n{RETURN}", f"VMSR $r1, AL\n{RETURN}"),
+    "exception label dropped": (f"EH_LABEL <mcsymbol .Ltmp0>\n{RETURN}", RETURN),
+    "tail call's stack adjustment": ("TCRETURNdi &g, 8", "TCRETURNdi &g, 0"),
     "endless loop": (RETURN, "B %bb.0"),
     "runs off the end": (RETURN, f"{TEST}\nBX_RET 0, $cpsr, implicit $r0"),
     "16-bit flags": (
         NARROW.format("dead $noreg = tMOVi8 1, 0, $cpsr"),
         NARROW.format("dead $cpsr = tMOVi8 1, AL"),
+    ),
+}
+# Wrong, in instructions that we cannot run.
+UNRUNNABLE = {
+    "return from an interrupt": ("SUBS_PC_LR 4, AL", f"{ADD}\nSUBS_PC_LR 4, AL"),
+    "conditional unknown return": (
+        f"SUBS_PC_LR 4, 0, $cpsr\n{RETURN}",
+        f"{ADD}\nSUBS_PC_LR 4, 0, $cpsr\n{RETURN}",
+    ),
+    "secure return": ("tBXNS_RET", "$r4 = t2MOVi 1, AL, $noreg\ntBXNS_RET"),
+    "system call's argument": (f"SVC 0, AL\n{RETURN}", f"{ADD}\nSVC 0, AL\n{RETURN}"),
+    "far branch, which overwrites lr": tuple(
+        f"bb.0:\n{each} %bb.1, AL\nbb.1:\ntBX_RET AL" for each in ("tB", "tBfar")
+    ),
+    "operands that look like a predicate": (
+        f"NEW AL, 5, $noreg\n{RETURN}",
+        f"NEW 5, $noreg, AL\n{RETURN}",
     ),
 }
 # Right, but beyond a proof that leaves opcodes uninterpreted.
@@ -114,6 +160,24 @@ def test_wrong_code_has_a_witness_from_the_entry(name):
     assert (judgement.kind, judgement.witness.start) == ("wrong-code", "")
 
 
+@pytest.mark.parametrize("name", UNRUNNABLE)
+def test_what_cannot_be_run_or_proved_is_unknown(name):
+    assert judged(UNRUNNABLE[name]).verdict == "unknown"
+
+
+def test_a_register_that_the_frame_saves_can_be_seen():
+    header = "stack:\n  - { id: 0, callee-saved-register: '$r1' }\n"
+    assert judged((RETURN, f"{ADD}\n{RETURN}"), header).kind == "wrong-code"
+
+
+@pytest.mark.parametrize("state", ["", ", implicit $itstate"])
+@pytest.mark.parametrize(("mask", "kind"), [(4, None), (8, "unencodable")])
+def test_an_it_block_must_cover_each_predicated_instruction(state, mask, kind):
+    moves = "$r0 = t2MOVi 1, 0, $cpsr, $noreg{0}\n$r1 = t2MOVi 1, 0, $cpsr, $noreg{0}\ntBX_RET AL"
+    formed = f"t2IT 0, {mask}, implicit-def $itstate\n{moves.format(state)}"
+    assert judged((moves.format(""), formed)).kind == kind
+
+
 @pytest.mark.parametrize("name", REWRITTEN)
 def test_rewritten_code_is_tested_or_better(name):
     assert judged(REWRITTEN[name]).passed
@@ -131,6 +195,8 @@ def test_constants_count_by_their_contents():
         == "unchanged"
     )
     assert ifcvt.check(loading(0, "i32 7"), loading(0, "i32 8")).kind == "wrong-code"
+    elements = (f"'{kind}* getelementptr ({kind}, {kind}* @g, i32 1)'" for kind in ("i8", "i32"))
+    assert ifcvt.check(*(loading(0, each) for each in elements)).kind == "wrong-code"
 
 
 @pytest.mark.parametrize(
@@ -156,6 +222,18 @@ def test_constants_count_by_their_contents():
             f"bb.1:\n$r0 = MOVi 1, AL, $noreg\nbb.2:\nliveins: $r0\n{RETURN}",
             f"liveins: $r0, $cpsr\n$r0 = MOVi 1, 0, $cpsr, $noreg\n{RETURN}",
             "bad-liveness",
+        ),
+        (
+            "$r0 = MOVi 0, AL, $noreg\nBX_RET AL",
+            "$r0 = MOVi 0, AL, $noreg\n$r1 = t2MOVi 0, AL, $noreg\nBX_RET AL",
+            "unencodable",
+        ),
+        (
+            "bb.0:\nliveins: $r0, $cpsr\nBcc %bb.1, 0, $cpsr\n"
+            "bb.1:\nliveins: $r0\n$r0 = PICADD $r0, 0, AL\nBX_RET AL",
+            "liveins: $r0, $cpsr\n$r0 = PICADD $r0, 0, 0, $cpsr\n"
+            "$r0 = PICADD $r0, 0, 1, $cpsr\nBX_RET AL",
+            "unencodable",
         ),
         ("BX_RET AL", "$r1 = MOVi 257, AL, $noreg\nBX_RET AL", "unencodable"),
     ],

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import ifcvt
-from emulator import encoder
+from emulator import encoder, machine
 from emulator.listing import machine_code
 from isa.conditions import AL, NAMES
 from tests.support import DIAMOND, function
@@ -47,6 +47,17 @@ def test_running_out_of_fuel_is_not_taken_for_an_end():
         r0=1,
     )
     assert not run.finished
+
+
+def test_an_interrupt_in_a_callback_is_not_lost(monkeypatch):
+    def interrupt(*_arguments):
+        raise KeyboardInterrupt
+
+    code = function("$r0 = LDRi12 $r1, 0, AL\nBX_RET AL")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(machine, "seeded_word", interrupt)
+        ifcvt.run(code)
+    assert ifcvt.run(code).finished
 
 
 def test_unaligned_accesses():

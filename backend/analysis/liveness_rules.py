@@ -1,0 +1,122 @@
+"""Registers must be defined where they are used, going by live-ins, `killed` and `dead`.
+
+A predicated definition must also declare the old value that it keeps when it is skipped.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from backend.analysis.faults import BAD_LIVENESS, Fault
+from backend.analysis.liveness import defined_after, needed_when_skipped
+from backend.mir.instruction import Operation
+from backend.mir.model import Block, Function, live_ins
+from backend.mir.operands import DEAD, DEF, INTERNAL, RENAMABLE, UNDEF
+from isa import registers
+from isa.conditions import AL, NAMES
+from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, LR, RESERVED
+from isa.row import BRANCH, EXITS
+
+_UNTRACKED = RESERVED | ~EVERY_UNIT
+
+
+def reserved_registers(function: Function) -> set[str]:
+    """The frame, base and platform registers, where allocation has been kept from using them.
+
+    MIR does not list them, but it marks every register that was allocated as `renamable`.
+    """
+    operands = [each for instruction in function.instructions() for each in instruction.op.operands]
+    allocated = {str(each.value) for each in operands if each.flags & RENAMABLE}
+    if not allocated:
+        return {"r7"} if "apple" in function.target.triple else set()
+    allocated.update(name for block in function.blocks[1:] for name in block.live_ins.names)
+    return {"r6", "r7", "r9", "r11"} - allocated
+
+
+def _fault(rule: str, register: str, message: str, block: Block, index: int = -1) -> Fault:
+    place = block.number, block.line_of(index)
+    return Fault(BAD_LIVENESS, f"{rule} {register}", message, *place, register=register)
+
+
+def _undefined_uses(op: Operation, live: int) -> Iterator[str]:
+    # As for LLVM, one live lane of a register that the instruction names will do.
+    used = [
+        each for each in op.operands if each.units and not each.flags & (DEF | UNDEF | INTERNAL)
+    ]
+    for operand in used:
+        if operand.units & ~_UNTRACKED and not any(
+            other.units & live for other in used if not operand.units & ~other.units
+        ):
+            yield str(operand.value)
+
+
+def liveness_faults(function: Function) -> Iterator[Fault]:
+    blocks = {block.number: block for block in function.blocks}
+    always = _UNTRACKED
+    if "isCalleeSavedInfoValid: true" in function.header or function.restored_units:
+        always |= CALLEE_SAVED & ~function.restored_units  # untouched, so still the caller's
+
+    def live_in(number: int) -> int:
+        return blocks[number].live_ins.units if number in blocks else 0
+
+    for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
+        live = block.live_ins.units | always
+        leaving = LR  # LLVM's tail merging lists it as live wherever a return follows
+        has_conditional_defs = False
+        for index, instruction in enumerate(block.instructions):
+            op = instruction.op
+            if op.uses & live != op.uses and not instruction.bundled:
+                # A bundle's heading also lists registers of which the bundle itself defines a part.
+                for name in _undefined_uses(op, live | op.defs * (op.opcode == "BUNDLE")):
+                    message = f"{op.opcode} uses ${name}, which holds no live value here"
+                    yield _fault("undefined", name, message, block, index)
+            if op.condition != AL and op.flow is not BRANCH:
+                has_conditional_defs = True
+                leaving |= live
+            if not instruction.bundled:
+                if ended := op.kills | op.clobbers | op.dead:
+                    live = live & ~ended | always
+                live |= _live_defs(op) if op.dead else op.defs
+            if op.blocks:
+                leaving |= live
+        for number in block.successors:
+            if live_in(number) & ~(live | leaving) and not blocks[number].is_landing_pad:
+                for name in blocks[number].live_ins.names:
+                    if not live_ins((name,)).units & (live | leaving):
+                        message = f"${name} is live into %bb.{number}, but not out of this block"
+                        yield replace(_fault("undefined", name, message, block), tolerated=True)
+        if has_conditional_defs:
+            falls = following and following.number in block.successors
+            at_end = following.live_ins.units if following and falls else 0
+            yield from _lost_values(block, needed_when_skipped(block.instructions, at_end, live_in))
+
+
+def _live_defs(op: Operation) -> int:
+    live = 0
+    for operand in op.operands:
+        if operand.flags & (DEF | DEAD) == DEF:
+            live |= operand.units
+    return live
+
+
+def _lost_values(block: Block, needed: dict[int, int]) -> Iterator[Fault]:
+    defined = block.live_ins.units
+    # LLVM routinely takes a kill under a predicate for the end of the value on both paths, even
+    # when it then moves the return that holds the kill down past the other arm.
+    excused = RESERVED | CPSR
+    for op in (each.op for each in block.instructions):
+        excused |= op.kills if op.flow in EXITS and op.condition != AL else 0
+    for index, instruction in enumerate(block.instructions):
+        op = instruction.op
+        if lost := needed.get(index, 0) & defined:
+            lost &= ~(op.uses | excused | op.clobbers * (op.flow in EXITS))
+            for operand in op.operands:
+                lost &= ~(0 if operand.flags & DEF else operand.units)
+        for name in registers.names_of(lost) if lost else ():
+            message = (
+                f"{op.opcode} ({NAMES[op.condition]}) must keep ${name} when it is skipped, "
+                "but does not declare a use of it"
+            )
+            yield replace(_fault("lost", name, message, block, index), tolerated=True, op=op)
+        defined = defined_after(op, defined)
+        if op.condition != AL:
+            defined &= ~(op.kills & ~op.defs | op.dead)
