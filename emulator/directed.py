@@ -17,9 +17,10 @@ from emulator.pair import Pair, Start
 from emulator.program import Program
 from emulator.verdict import Coverage
 from emulator.walk import StretchEnd, Walk
-from isa.conditions import AL, FLAG_SETS, members
+from isa.conditions import AL, FLAG_SETS, holds, members
 from isa.row import BRANCH, CALL, EXITS, NEXT
 
+_LONG = 32  # steps in a stretch
 _ATTEMPTS = 4  # since a random pointer can fault, by misalignment or by hitting the code
 
 _Way = tuple[int, bool]  # a predicated step, and whether it executes
@@ -33,56 +34,62 @@ class _Run(NamedTuple):
     ways: list[_Way]
 
 
-def _path(program: Program, position: int, value: int, end: int) -> list[int] | None:
-    """The positions from one to another, both included, while the flags keep this value."""
-    steps, path, bit = program.steps, [position], 1 << value
-    while position != end:
-        step = steps[position]
-        if step.flow is NEXT or not FLAG_SETS[step.condition] & bit:
-            position += 1
-        elif step.flow is BRANCH and len(path) < len(steps):
-            position = program.targets[position][0]
-        else:
+class _Planner:
+    """Chooses the stretches that take some predicated step in a new way."""
+
+    def __init__(self, pair: Pair) -> None:
+        self.before, self.after = pair.before, pair.after
+        self.ways: set[_Way] = set()
+        self.parts: tuple[set[int], set[int]] = set(), set()  # the positions that runs need
+        # Long stretches can overlap, so that their total is the square of the function's size.
+        self.allowance = _LONG * len(pair.after.steps)
+
+    def path(self, program: Program, position: int, value: int, end: int) -> list[int] | None:
+        """The positions from one to another, both included, while the flags keep this value."""
+        steps, path, bit = program.steps, [position], 1 << value
+        for _ in range(min(len(steps), max(_LONG, self.allowance))):
+            if position == end:
+                self.allowance -= len(path)
+                return path
+            step = steps[position]
+            if step.flow is NEXT or not FLAG_SETS[step.condition] & bit:
+                position += 1
+            elif step.flow is BRANCH:
+                position = program.targets[position][0]
+            else:
+                break
+            path.append(position)
+        self.allowance -= len(path)
+        return None
+
+    def plan(self, end: StretchEnd) -> _Run | None:
+        stretch, steps = end.stretch, self.after.steps
+        values = flags.values_of(flags.AFTER, end.relation) & flags.equal_values(stretch.relation)
+        value = next(members(values), -1)
+        if value < 0 or not (other_path := self.path(self.after, stretch.after, value, end.after)):
             return None
-        path.append(position)
-    return path
-
-
-def _plan(
-    pair: Pair, end: StretchEnd, covered: set[_Way], parts: tuple[set[int], set[int]]
-) -> _Run | None:
-    before, after, stretch = pair.before, pair.after, end.stretch
-    values = flags.values_of(flags.AFTER, end.relation) & flags.equal_values(stretch.relation)
-    value = next(members(values), None)
-    other_path = None if value is None else _path(after, stretch.after, value, end.after)
-    if value is None or other_path is None:
-        return None
-    steps = after.steps
-    ways = [
-        (position, bool(FLAG_SETS[steps[position].condition] >> value & 1))
-        for position in (other_path if end.has_executed else other_path[:-1])
-        if steps[position].condition != AL and steps[position].flow is not BRANCH
-    ]
-    if covered.issuperset(ways) and parts[0]:
-        return None
-    path = _path(before, stretch.before, value, end.before)
-    if path is None:
-        return None
-    stops = end.before, end.after
-    if end.has_executed:
-        flow = before.steps[end.before].flow
-        if flow in (NEXT, CALL):
-            stops = end.before + 1, end.after + 1
-        elif flow in EXITS:
-            stops = -1, -1
-    if (len(path) == 1 and stops[0] == end.before) or (
-        len(other_path) == 1 and stops[1] == end.after
-    ):
-        return None  # a side that starts at its checkpoint would not stop there
-    covered.update(ways)
-    for part, positions, stop in zip(parts, (path, other_path), stops, strict=True):
-        part.update(positions, [stop] * (stop >= 0))
-    return _Run((stretch.before, stretch.after), stops, value, ~end.dirty, ways)
+        ways = [
+            (position, holds(steps[position].condition, value))
+            for position in (other_path if end.has_executed else other_path[:-1])
+            if steps[position].condition != AL and steps[position].flow is not BRANCH
+        ]
+        if self.ways.issuperset(ways) and self.parts[0]:
+            return None
+        if not (path := self.path(self.before, stretch.before, value, end.before)):
+            return None
+        stops = end.before, end.after
+        if end.has_executed:
+            flow = self.before.steps[end.before].flow
+            if flow in (NEXT, CALL):
+                stops = end.before + 1, end.after + 1
+            elif flow in EXITS:
+                stops = -1, -1
+        if [stops[0]] == path or [stops[1]] == other_path:
+            return None  # a side that starts at its checkpoint would not stop there
+        self.ways.update(ways)
+        for part, positions, stop in zip(self.parts, (path, other_path), stops, strict=True):
+            part.update(positions, [stop] * (stop >= 0))
+        return _Run((stretch.before, stretch.after), stops, value, ~end.dirty, ways)
 
 
 @lru_cache(maxsize=4096)
@@ -93,13 +100,12 @@ def _inputs(seed: int, flag_value: int) -> Inputs:
 def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tuple[Inputs, Start]]]:
     """The coverage, and the runs whose sides differed where the walk says that they cannot."""
     before, after = pair.before, pair.after
-    planned: set[_Way] = set()
-    parts: tuple[set[int], set[int]] = set(), set()
-    runs = [run for end in walk.ends if (run := _plan(pair, end, planned, parts))]
+    planner = _Planner(pair)
+    runs = [run for end in walk.ends if (run := planner.plan(end))]
     old, new = (
         assemble(
             program,
-            only=parts[side],
+            only=planner.parts[side],
             checkpoints={run.stops[side] for run in runs} | {run.start[side] for run in runs},
         )
         for side, program in enumerate((before, after))

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import OrderedDict
 from functools import cached_property
 from itertools import count
 
@@ -46,6 +47,7 @@ class Program:
         self.starts: dict[int, int] = {}  # the position of each block
         self._phis: dict[int, list[Operation]] = {}
         self._moves: dict[tuple[int, int], int] = {}
+        self._skips: dict[int, dict[int, int]] = {}  # by flag set, and then by position
         self._blocks_with_it: list[Block] = []
         self._lay_out()
         self._block_positions = list(self.starts.values())
@@ -189,10 +191,11 @@ class Program:
     def targets_of_jump(self, position: int) -> list[Block]:
         """Where in the function an indirect jump may land. To land elsewhere is undefined."""
         source = self.block_at(position)
+        listed = set(source.successors)
         return [
-            block
-            for block in self.jump_targets
-            if block.number in source.successors or not source.lists_successors
+            each
+            for each in self.jump_targets
+            if each.number in listed or not source.lists_successors
         ]
 
     @cached_property
@@ -246,8 +249,10 @@ class Program:
                 holding = values & FLAG_SETS[step.condition]
                 if step.flow is not BRANCH:
                     is_predicated = True
-                    if holding:
-                        found.append((position, holding, True))
+                    if not holding:
+                        position = self._next_to_hold(position, values)
+                        continue
+                    found.append((position, holding, True))
                 elif holding:
                     # With the flags fixed, to take a branch twice is to loop for ever.
                     earlier = taken.get(position, 0)
@@ -264,6 +269,16 @@ class Program:
             else:
                 found.append((position, values, is_predicated))
         return found
+
+    def _next_to_hold(self, position: int, values: int) -> int:
+        """Remembered, since after each of a long row of comparisons all the rest may be skipped."""
+        known = self._skips.setdefault(values, {})
+        start = position
+        while position not in known and not values & FLAG_SETS[self.steps[position].condition]:
+            position += 1
+        end = known.get(position, position)
+        known |= dict.fromkeys(range(start, position), end)
+        return end
 
     def following(self, position: int) -> list[int]:
         """Where control can go once this step has executed."""
@@ -317,9 +332,9 @@ class Program:
     def live(self) -> list[int]:
         """What may be read from each position on: units above `FLAG_BITS`, and flags below."""
         live = [0] * len(self.steps)
-        pending = dict.fromkeys(range(len(self.steps)))
+        pending = OrderedDict.fromkeys(reversed(range(len(self.steps))))
         while pending:
-            position, _ = pending.popitem()
+            position, _ = pending.popitem(last=False)
             step = self.steps[position]
             now = self.live_if_executed(position, live) | FLAGS_TESTED[step.condition]
             now |= live[position + 1] if step.condition != AL else 0

@@ -72,6 +72,8 @@ def liveness_faults(function: Function) -> Iterator[Fault]:
             if op.condition != AL and op.flow is not BRANCH:
                 has_conditional_defs = True
                 leaving |= live
+            elif op.opcode == "BUNDLE":  # whose kills may stand for predicated ones
+                leaving |= live
             if not instruction.bundled:
                 if ended := op.kills | op.clobbers | op.dead:
                     live = live & ~ended | always

@@ -220,7 +220,7 @@ class Llc:
         for flag, value in (("-mtriple", options.triple), ("-mcpu", options.cpu)):
             flags += [f"{flag}={value}"] * bool(value and not any(flag in each for each in flags))
         before = self.run(ir, [*flags, stage.before], ".ll")
-        if before.died:
+        if before.died and "LLVM ERROR" not in before.errors:  # which is how it refuses some input
             return [(Document("(all functions)", "", options, file, 1), self._crash(before))]
         if before.status != 0:
             raise RejectedError(f"llc {self.release.version} rejects it: {before.complaint}", file)

@@ -5,7 +5,7 @@ from functools import partial
 
 from isa.families.arithmetic import arm, both, thumb
 from isa.registers import LR, SP
-from isa.row import Flow, Guard, Row
+from isa.row import Flow, Guard, Mode, Row
 
 narrow = partial(thumb, size=2)
 
@@ -75,6 +75,10 @@ def _exits() -> Iterator[Row]:
     yield Row("TCRETURNdi", "symbol *", "b {0}", Flow.TAIL_CALL)
     for name in ("TCRETURNri", "TCRETURNrinotr12"):
         yield Row(name, "r *", "bx {0}", Flow.TAIL_CALL)
+    # Every register can be seen after a return from an exception or to the non-secure state.
+    unrun = partial(Row, flow=Flow.JUMP, guard=Guard.DEPRECATED, also_reads=LR)
+    yield from both(unrun("SUBS_PC_LR", "imm if"))
+    yield unrun("tBXNS_RET", "", mode=Mode.THUMB)
     yield arm("TRAP", "", "udf #65006", Flow.TRAP)
     yield narrow("tTRAP", "", "udf #254", Flow.TRAP)
     yield narrow("t__brkdiv0", "", "udf #249", Flow.TRAP)

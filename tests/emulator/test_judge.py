@@ -61,6 +61,10 @@ RIGHT = {
         f"$r0 = UQADD8 $r0, $r2, AL\n{RETURN}",
         f"{ADD}\n$r0 = UQADD8 $r0, $r2, AL\n{RETURN}",
     ),
+    "returns from an interrupt, merged": (
+        f"bb.0:\nBcc %bb.2, 0, $cpsr\nbb.1:\n{ADD}\nSUBS_PC_LR 4, AL\nbb.2:\nSUBS_PC_LR 4, AL",
+        f"bb.0:\nBcc %bb.2, 0, $cpsr\nbb.1:\n{ADD}\nbb.2:\nSUBS_PC_LR 4, AL",
+    ),
     "declared undefined before a jump": ("BX $r3", "$d1 = IMPLICIT_DEF\nBX $r3"),
 }
 WRONG = {
@@ -111,8 +115,8 @@ WRONG = {
 UNRUNNABLE = {
     "return from an interrupt": ("SUBS_PC_LR 4, AL", f"{ADD}\nSUBS_PC_LR 4, AL"),
     "conditional unknown return": (
-        f"SUBS_PC_LR 4, 0, $cpsr\n{RETURN}",
-        f"{ADD}\nSUBS_PC_LR 4, 0, $cpsr\n{RETURN}",
+        f"ERET 0, $cpsr\n{RETURN}",
+        f"{ADD}\nERET 0, $cpsr\n{RETURN}",
     ),
     "secure return": ("tBXNS_RET", "$r4 = t2MOVi 1, AL, $noreg\ntBXNS_RET"),
     "system call's argument": (f"SVC 0, AL\n{RETURN}", f"{ADD}\nSVC 0, AL\n{RETURN}"),
@@ -245,6 +249,21 @@ def test_static_faults_count_only_if_the_pass_made_them(before, after, kind):
         judged((after, after.replace("BX_RET", "$r12 = MOVi 0, AL, $noreg\nBX_RET")), header).kind
         is None
     )
+
+
+def test_a_bundle_may_repeat_a_predicated_kill():
+    code = """bb.0:
+        liveins: $r1, $cpsr
+        {}
+        $r0 = t2MOVr killed $r1, 0, $cpsr, $noreg
+        tBX_RET 0, $cpsr, implicit $r0
+        {}
+        bb.1:
+        liveins: $r1
+        tBX_RET AL, implicit $r1"""
+    bundle = "BUNDLE implicit killed $r1, implicit $cpsr {\nt2IT 0, 4, implicit-def $itstate"
+    bodies = code.format("", ""), code.format(bundle, "}")
+    assert judged(bodies, "tracksRegLiveness: true\n").passed
 
 
 def test_gained_poison_comes_with_an_input_that_overflows():
