@@ -3,8 +3,9 @@
 A function that is plain integer code without loops is screened by a loop inside the guest, which
 is far faster than starting each run from Python. An MMU maps the whole address space onto one
 window of seeded memory, so wild pointers cost nothing. Each side works through the same states and
-writes out its registers at the exit; then those, and the windows, are compared. A batch that
-differs in any way is run again the ordinary way, and judged there. The screen does not see loads.
+writes out a digest of its registers at the exit (stores are what unicorn is slowest at); then the
+digests and the windows are compared. A batch that differs in any way is run again the ordinary way,
+and judged there. The screen does not see loads.
 """
 
 import ctypes
@@ -13,7 +14,7 @@ from collections.abc import Iterator
 from random import Random
 from zlib import crc32
 
-from unicorn import UC_PROT_READ, UC_PROT_WRITE, arm_const
+from unicorn import UC_PROT_READ, UC_PROT_WRITE
 
 from emulator import encoder
 from emulator.assembler import assemble
@@ -22,40 +23,51 @@ from emulator.inputs import FLAGS_WORD, RETURN_ADDRESS, STACK, Inputs, word_pool
 from emulator.outcome import Access
 from emulator.pair import ENTRY, Pair, Start
 from emulator.program import Program
-from isa.conditions import AL
-from isa.registers import CORE_UNITS, PC
+from isa.conditions import AL, NE
+from isa.registers import CORE, CORE_UNITS, FIRST_FLOAT_UNIT, PC, names_of
 from isa.row import EXITS, Flow
 
 _BATCH = 12288
 _FEWEST_WORTH_SCREENING = 4096
 _SECTION = 1 << 20
-_ROW_WORDS = 16  # r0 to lr, and which exit was taken
+_MULTIPLIER = 0x9E3779B1  # odd, so that a difference in one register always shows in the digest
 
 # Physical addresses. The harness's section is also mapped at its own address.
 _WINDOW, _PAGE_TABLE, _HARNESS = 0, _SECTION, 0xB3000000
 _CODE_SIZE = 0x10000
-_FUNCTION, _STATES, _ROWS = _HARNESS + 0x100, _HARNESS + _CODE_SIZE, _HARNESS + 2 * _CODE_SIZE
+_FUNCTION, _STATES, _DIGESTS = _HARNESS + 0x100, _HARNESS + _CODE_SIZE, _HARNESS + 2 * _CODE_SIZE
 
-# The harness keeps its own state in the registers that FIQ mode banks: r8 walks the states, which
-# overlap, r9 the rows, r10 counts, r11 holds the status to enter with and sp the two fixed words.
-_LOOP = f"""
-    ldr r12, [r8, #52]
-    orr r12, r11, r12, lsl #28
-    msr spsr_fsxc, r12
-    ldm r8, {{r0-r12}}^
-    ldm sp, {{sp, lr}}^
-    add r8, r8, #4
-    add lr, pc, #8
-    movw r12, #{_FUNCTION & 0xFFFF}
-    movt r12, #{_FUNCTION >> 16}
-    movs pc, r12
-    stm r9, {{r0-r12, sp, lr}}^
-    str r12, [r9, #60]
-    add r9, r9, #64
-    subs r10, r10, #1
-    subne pc, pc, #64
+# The harness keeps its state in floating-point registers, which the function leaves alone: s0 walks
+# the digests up to s5, and s1 the states, which overlap. s2 and s3 hold the initial sp and lr.
+_ENTER = """
+    vmov r0, r1, d0
+    ldr r2, [r1, #52]
+    lsl r2, r2, #28
+    msr apsr_nzcvq, r2
+    vmov r2, lr, d1
+    mov sp, r2
+    ldm r1, {r0-r12}
+    ldr pc, [pc, #-4]
 """
-_FIQ_MODE, _SYSTEM_MODE, _THUMB_BIT = 0x11, 0x1F, 0x20
+# In place of an exit. r12 starts the digest, and s4 holds the address to go on at.
+_LEAVE = """
+    vmov d4, r12, lr
+    movw r12, #{}
+    vmov lr, s4
+    bx lr
+"""
+_DIGEST_OF = {name: f"mla r12, r12, lr, {name}" for name in CORE[:12]} | {
+    name: f"{fetch}\nmla r12, r12, lr, r0"
+    for name, fetch in (("r12", "vmov r0, s8"), ("sp", "mov r0, sp"), ("lr", "vmov r0, s9"))
+}
+_COUNT = """
+    vmov r0, r1, d0
+    str r12, [r0], #4
+    add r1, r1, #4
+    vmov d0, r0, r1
+    vmov r2, s5
+    cmp r0, r2
+"""
 
 
 def _can_screen(program: Program) -> bool:
@@ -87,24 +99,30 @@ def _loops(program: Program, position: int) -> bool:
     return position in seen
 
 
-def _encoded(lines: list[tuple[str, int]], *, is_thumb: bool) -> bytes:
-    known = encoder.encode(lines, is_thumb=is_thumb)
-    pieces = [known[line] for line in lines]
+def _encoded(text: str, *, is_thumb: bool = False) -> bytes:
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    requests = [(line, 2 if is_thumb and line.startswith("bx") else 4) for line in lines]
+    known = encoder.encode(requests, is_thumb=is_thumb)
+    pieces = [known[each] for each in requests]
     return b"".join(each for each in pieces if isinstance(each, bytes))
+
+
+def _visible_registers(program: Program) -> list[str]:
+    """The exit itself is not executed, so what it reads counts, and what it writes does not."""
+    units = 0
+    for step in (each for each in program.steps if each.flow in EXITS):
+        units |= program.visible_after(step) & ~step.writes | step.reads
+    return names_of(units & CORE_UNITS & ~PC)
 
 
 class _Screen:
     """One side, in a guest of its own."""
 
-    def __init__(self, program: Program) -> None:
-        def hand_back(position: int) -> bytes:
+    def __init__(self, program: Program, visible: list[str]) -> None:
+        def leave(position: int) -> bytes:
             identity = crc32(repr(program.steps[position].key).encode()) & 0xFFFF
-            lines = [(f"cps #{_FIQ_MODE}", 4), (f"movw r12, #{identity}", 4)]
-            return _encoded(
-                [*lines, ("bx lr", 4 - 2 * program.is_thumb)], is_thumb=program.is_thumb
-            )
+            return _encoded(_LEAVE.format(identity), is_thumb=program.is_thumb)
 
-        self.is_thumb = program.is_thumb
         self.cpu = Cpu()
         engine = self.cpu.engine
         self.window = ctypes.create_string_buffer(_SECTION)
@@ -112,13 +130,15 @@ class _Screen:
         writable = UC_PROT_READ | UC_PROT_WRITE
         engine.mem_map_ptr(_WINDOW, _SECTION, writable, ctypes.addressof(self.window))
         engine.mem_map_ptr(_STATES, len(self.tables), writable, ctypes.addressof(self.tables))
-        self.cpu.map_code(_HARNESS, _CODE_SIZE)
-        loop = _encoded([(line.strip(), 4) for line in _LOOP.strip().split("\n")], is_thumb=False)
+
+        loop = _encoded(_ENTER) + (_FUNCTION | program.is_thumb).to_bytes(4, "little")
+        self.after_the_function = _HARNESS + len(loop)
+        loop += _encoded("\n".join(["vmov lr, s6", *map(_DIGEST_OF.__getitem__, visible), _COUNT]))
+        loop += encoder.arm_branch(-len(loop), NE)
         self.end = _HARNESS + len(loop)
-        self.cpu.write_code(
-            _HARNESS, loop + bytes(4) + array("I", [STACK, RETURN_ADDRESS]).tobytes()
-        )
-        self.cpu.write_code(_FUNCTION, assemble(program, instead_of_exit=hand_back).code)
+        self.cpu.map_code(_HARNESS, _CODE_SIZE)
+        self.cpu.write_code(_HARNESS, loop)
+        self.cpu.write_code(_FUNCTION, assemble(program, instead_of_exit=leave).code)
 
         full_access_section = 0xC02
         sections = [_WINDOW | full_access_section] * (2**32 // _SECTION)
@@ -129,38 +149,17 @@ class _Screen:
             engine.cpr_write(15, 0, register, 0, 0, 0, False, value)
         engine.cpr_write(15, 0, 1, 0, 0, 0, False, engine.cpr_read(15, 0, 1, 0, 0, 0, False) | 1)
 
-    def run(self, window: bytes, states: bytes, count: int) -> tuple[bytes, bytes] | None:
-        """The rows and the window afterwards, or None if a run went astray."""
-        engine = self.cpu.engine
+    def run(self, window: bytes, states: bytes, count: int) -> "tuple[array[int], bytes] | None":
+        """The digests and the window afterwards, or None if a run went astray."""
         ctypes.memmove(self.window, window, len(window))
         ctypes.memmove(self.tables, states, len(states))
-        engine.reg_write(arm_const.UC_ARM_REG_CPSR, 0x1C0 | _FIQ_MODE)
-        status = 0x1C0 | _SYSTEM_MODE | _THUMB_BIT * self.is_thumb
-        for number, value in (
-            (8, _STATES),
-            (9, _ROWS),
-            (10, count),
-            (11, status),
-            (13, self.end + 4),
-        ):
-            engine.reg_write(getattr(arm_const, f"UC_ARM_REG_R{number}"), value)
+        floats = [_DIGESTS, _STATES, STACK, RETURN_ADDRESS]
+        floats += [self.after_the_function, _DIGESTS + 4 * count, _MULTIPLIER]
+        self.cpu.write(Inputs(0, dict(enumerate(floats, FIRST_FLOAT_UNIT))).initial_state)
         if self.cpu.run(_HARNESS, self.end, 0) != OK or self.cpu.pc != self.end:
             return None
-        rows = ctypes.string_at(
-            ctypes.addressof(self.tables) + _ROWS - _STATES, count * 4 * _ROW_WORDS
-        )
-        return rows, self.window.raw
-
-
-def _visible_bits(program: Program) -> int:
-    """Which bits of a batch's rows must agree. The exit itself is compared, and not executed."""
-    units = PC
-    for step in program.steps:
-        units |= (
-            program.visible_after(step) & ~step.writes | step.reads if step.flow in EXITS else 0
-        )
-    row = array("I", [0xFFFFFFFF * (units >> unit & 1) for unit in range(_ROW_WORDS)])
-    return int.from_bytes(row.tobytes() * _BATCH, "little")
+        digests = ctypes.string_at(ctypes.addressof(self.tables) + _DIGESTS - _STATES, 4 * count)
+        return array("I", digests), self.window.raw
 
 
 def _inputs(seed: int, words: "array[int]", row: int) -> Inputs:
@@ -192,23 +191,19 @@ def _states_to_run_singly(pair: Pair, count: int, random: Random) -> Iterator[In
     ):
         yield from (Inputs(random.getrandbits(40) + 1) for _ in range(count))
         return
-    screens = _Screen(pair.before), _Screen(pair.after)
-    visible = _visible_bits(pair.before)
+    visible = _visible_registers(pair.before)
+    screens = _Screen(pair.before, visible), _Screen(pair.after, visible)
     memory = array("I", random.choices(word_pool(), k=_SECTION // 2)).tobytes()
     for done in range(0, count, _BATCH):
         size = min(_BATCH, count - done)
         words = array("I", random.choices(word_pool(), k=size + 13))
         window = memory[(at := 4 * random.randrange(_SECTION // 4)) : at + _SECTION]
         first, second = (screen.run(window, words.tobytes(), size) for screen in screens)
-        if first and second:
-            bits = (
-                int.from_bytes(first[0], "little") ^ int.from_bytes(second[0], "little")
-            ) & visible
-            if not bits and first[1] == second[1]:
-                continue
-            if bits:
-                row = ((bits & -bits).bit_length() - 1) // (32 * _ROW_WORDS)
-                yield _with_memory_of(pair, _inputs(1, words, row), window)
+        if first and first == second:
+            continue
+        if first and second and first[0] != second[0]:
+            row = next(row for row in range(size) if first[0][row] != second[0][row])
+            yield _with_memory_of(pair, _inputs(1, words, row), window)
         yield from (_inputs(done + row + 1, words, row) for row in range(size))
 
 

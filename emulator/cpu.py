@@ -5,6 +5,7 @@ which together cost ten times a short run. So the three hot calls go straight to
 """
 
 import ctypes
+import signal
 from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,6 +19,7 @@ from isa.registers import FIRST_FLOAT_UNIT
 
 OK, LEFT_THE_CODE = unicorn.UC_ERR_OK, unicorn.UC_ERR_FETCH_PROT
 SUPERVISOR_CALL = 2  # QEMU's number for the exception that `svc` raises
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 _VFP_ENABLED = 1 << 30
 _THUMB_BIT, _BIG_ENDIAN_BIT = 1 << 5, 1 << 9
 
@@ -78,9 +80,13 @@ class Cpu:
 
     def run(self, address: int, never_reached: int, fuel: int) -> int:
         """Execute at most `fuel` instructions, or any number for 0. Returns the error code."""
-        error: int = uclib.uc_emu_start(self._handle, address, never_reached, 0, fuel)
-        # What a callback raised, Ctrl-C included, cannot pass through C. The binding keeps it.
-        if raised := self.engine._hook_exception:
+        # No exception can pass from a callback through C. So Ctrl-C has to wait for the run to end.
+        earlier = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
+        try:
+            error: int = uclib.uc_emu_start(self._handle, address, never_reached, 0, fuel)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+        if raised := self.engine._hook_exception:  # kept by the binding
             self.engine._hook_exception = None
             raise raised
         return error

@@ -34,7 +34,8 @@ _OLD_REFERENCES = (
     (r"(.*)\[TF=\d+\]", r"\1"),
 )
 _OLD_REGISTER = re.compile(r"%([A-Z]\w*|vreg\d+|noreg)(?::(\w+))?(?:<([^>]*)>)?")
-_PARTS = re.compile(r'(?:([^"=]*?) = )?((?:[a-z][a-z-]* )*)((?:t2?)?[A-Z]\w*)\s*(.*)')
+_OLD_ASM_TEXT = re.compile(r"<es:(.*?)>(?= \[[a-z]+\])")
+_PARTS = re.compile(r'(?:([^"=]*?) = )?((?:[a-z][a-z-]* )*)((?:t2?|sys)?[A-Z_]\w*)\s*(.*)')
 
 
 def _register_mask(text: str) -> str:
@@ -47,6 +48,8 @@ def _register_mask(text: str) -> str:
 
 def _operand(text: str) -> str:
     text = re.sub(r"^(pred|opt):", "", text.strip())
+    if text.startswith('&"'):
+        return text
     if text.startswith("<regmask"):
         return _register_mask(text)
     if match := _OLD_REGISTER.fullmatch(text):
@@ -81,7 +84,15 @@ def _restore_marks(opcode: str, output_count: int, inputs: list[str]) -> None:
         inputs[index - output_count] = mark + text
 
 
+def _with_asm_as_operands(line: str) -> str:
+    """From `INLINEASM <es:nop> [sideeffect], $0:[regdef:GPR], ...`."""
+    line = _OLD_ASM_TEXT.sub(lambda at: '&"' + at[1].replace('"', "\\22") + '"', line, 1)
+    text, quote, rest = line.rpartition('"')
+    return text + quote + re.sub(r",? (?:\$\d+:)?\[([a-z][^\]]*)\]", r", \1", rest)
+
+
 def _instruction(line: str) -> str:
+    line = _with_asm_as_operands(line) if line.startswith("INLINEASM") else line
     code, comment = split_comment(line.removeprefix("* "))
     opens_bundle = " {" * line.endswith("{")
     code, _, memory = code.removesuffix("{").partition(" :: ")

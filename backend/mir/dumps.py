@@ -9,6 +9,19 @@ import re
 from dataclasses import dataclass, field
 
 from backend.errors import InputError
+from backend.mir.dump_lines import (
+    CONSTANT,
+    ELLIPSIS,
+    END_OF_FUNCTION,
+    FUNCTION,
+    IGNORED,
+    INSTRUCTION,
+    LABEL,
+    SIDE,
+    TABLE,
+    is_prose,
+    logical_lines,
+)
 from backend.mir.dump_syntax import as_mir
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
@@ -17,24 +30,7 @@ from backend.mir.target import Target
 from isa.row import TERMINATORS
 from isa.table import ROWS
 
-_DECORATION = re.compile(r"(?:\s*>)*\s*(?:\d+B\s+)?")
-_LABEL = re.compile(r"(?:BB#|bb\.)(\d+)\S*?(?: \(.*\))?:(?:\s|$)")
-_LIST = re.compile(r"(Live Ins|liveins|successors|Successors according to CFG):")
-_IGNORED = re.compile(r"Predecessors according|; predecessors|Function Live Ins|Frame Objects|fi#")
-_TABLE = re.compile(r"(?:%jump-table\.|jt#)(\d+):")
-_CONSTANT = re.compile(r"cp#(\d+): (.*?)(?:, align=\d+)?$")
-_FUNCTION = re.compile(r"# Machine code for function (.+?):(?: (.*))?$")
 _PASS = re.compile(r"IR Dump (Before|After) (.*?) \*\*\*")
-_SIDE = re.compile(r"\b(before|after)\b", re.IGNORECASE)
-_INSTRUCTION = re.compile(
-    r"(?:\* )?(?:[^=;\"]*[%$][^=;\"]* = )?(?:[a-z-]+ )*((?:t2?)?[A-Z]\w*)(.*)"
-)
-_FRAGMENT = re.compile(
-    r"[%$(<@&!:=;/*\d-]|(mem|pred|opt|dbg|flags):|BB#|CC::|csr_|0x"
-    r"|(implicit|implicit-def|killed|dead|undef|renamable|def|debug-location|target-flags)\b"
-)
-_SENTENCE = re.compile(r"(?:\b(?!implicit|killed|dead|undef|renamable|def)[A-Za-z][a-z']+,? ){3}")
-_ELLIPSIS = re.compile(r"\[?(\.\.\.+|…)\]?")
 
 
 @dataclass
@@ -51,78 +47,37 @@ class Listing:
     constants: dict[int, str] = field(default_factory=dict)
 
 
-def _starts_instruction(text: str) -> bool:
-    match = _INSTRUCTION.fullmatch(text)
-    if not match or _SENTENCE.search(match[2].partition('"')[0].partition(";")[0]):
-        return False
-    if " = " not in text[: match.start(1)] and _SENTENCE.search(text[: match.start(1)]):
-        return False
-    shouts = sum(letter.isupper() for letter in match[1]) > 1 and not match[1].startswith("BB")
-    return match[1] in ROWS or (shouts and bool(re.match(r" (\w+ )*[%$<\d]", match[2])))
-
-
-def _is_unfinished(text: str) -> bool:
-    unbalanced = any(text.count(a) > text.count(b) for a, b in ("()", "<>", ("/*", "*/")))
-    return unbalanced or text.endswith((",", "=", "::"))
-
-
-def _logical_lines(text: str) -> list[tuple[int, str, bool]]:
-    """Each line with its number and whether it is code, unquoted and unwrapped."""
-    lines: list[tuple[int, str, bool]] = []
-    follows_code = False
-    for number, raw in enumerate(text.replace("\xa0", " ").split("\n"), 1):
-        decoration = _DECORATION.match(raw)
-        line = raw[decoration.end() if decoration else 0 :].rstrip()
-        structural = line == "}" or _ELLIPSIS.fullmatch(line)
-        starts = structural or any(
-            pattern.match(line) for pattern in (_LABEL, _LIST, _IGNORED, _TABLE, _CONSTANT)
-        )
-        if follows_code and line and not starts:
-            first, previous, _ = lines[-1]
-            is_rest = _FRAGMENT.match(line) and not _SENTENCE.search(line.partition(";")[0])
-            is_output = re.match(r"[^=(;]*[%$][^=(;]* =$", line)
-            if _is_unfinished(previous) or (
-                is_rest and not is_output and not _starts_instruction(line) and line[:3] != "***"
-            ):
-                lines[-1] = (first, f"{previous} {line}", True)
-                continue
-        follows_code = bool(starts or _starts_instruction(line) or re.search(r"[%$].* =$", line))
-        if line:
-            lines.append((number, line, follows_code))
-    return lines
-
-
 def split_listings(text: str, file: str) -> list[Listing]:
     listings: list[Listing] = []
     upcoming = Listing()  # what the prose and headings have said of the next listing
     current: Listing | None = None
     quoting = False  # prose after a block's last instruction may quote instructions
-    for number, line, is_code in _logical_lines(text):
-        if label := _LABEL.match(line):
+    for number, line, is_code in logical_lines(text):
+        if label := LABEL.match(line):
             quoting = False
             if current is None or label[1] in current.labels or upcoming.side:
                 current, upcoming = upcoming, Listing()
                 listings.append(current)
             current.labels.add(label[1])
-        if _TABLE.match(line):
-            pieces = _TABLE.split(line)[1:]  # old releases print all tables on one line
+        if TABLE.match(line):
+            pieces = TABLE.split(line)[1:]  # old releases print all tables on one line
             for table, text_of_table in zip(pieces[::2], pieces[1::2], strict=True):
                 entries = re.findall(r"(?:%bb\.|BB#)(\d+)", text_of_table)
                 upcoming.jump_tables[int(table)] = list(map(int, entries))
-        elif constant := _CONSTANT.match(line):
+        elif constant := CONSTANT.match(line):
             upcoming.constants[int(constant[1])] = constant[2]
         elif is_code:
-            if current and not quoting and not upcoming.side and not _IGNORED.match(line):
+            if current and not quoting and not upcoming.side and not IGNORED.match(line):
                 current.lines.append((number, line))
-        elif heading := _FUNCTION.search(line):
+        elif heading := FUNCTION.search(line):
             current, upcoming.name, upcoming.properties = None, heading[1], heading[2] or ""
-        elif "End machine code" in line:
+        elif END_OF_FUNCTION in line:
             current = None
         elif banner := _PASS.search(line):
             upcoming = Listing(side=banner[1].lower(), pass_name=banner[2])
-        elif sides := _SIDE.findall(line):
+        elif sides := SIDE.findall(line):
             upcoming.side = sides[-1].lower()
-        elif current and not quoting and re.match(r"[%$]\w", line) and not _SENTENCE.search(line):
+        elif current and not quoting and re.match(r"[%$]\w", line) and not is_prose(line):
             raise InputError(f"expected an instruction, found '{line[:60]}'", file, number)
         elif current:
             quoting = _has_ended(current)
@@ -130,7 +85,7 @@ def split_listings(text: str, file: str) -> list[Listing]:
 
 
 def _has_ended(listing: Listing) -> bool:
-    match = _INSTRUCTION.fullmatch(listing.lines[-1][1])
+    match = INSTRUCTION.fullmatch(listing.lines[-1][1])
     if not match or match[1] not in ROWS:
         return False
     return ROWS[match[1]].flow in TERMINATORS and "cpsr" not in match[2].lower()
@@ -165,7 +120,7 @@ def read_listing(
     """Read a listing. In it, `...` stands for instructions of the same block of `original`."""
     lines, gaps = [], []
     for number, line in listing.lines:
-        if _ELLIPSIS.fullmatch(line):
+        if ELLIPSIS.fullmatch(line):
             gaps.append(number)
         else:
             try:

@@ -1,4 +1,5 @@
 import re
+import subprocess
 import textwrap
 from random import Random
 
@@ -75,6 +76,8 @@ def test_symbols_of_llvm_5_are_not_registers():
         (mir("$r0 = MOVi $r1"), 5, "wrong operands for MOVi"),
         (mir("B %bb.7"), 5, "%bb.7, which does not exist"),
         (mir("Bcc %bb.0, 99, $cpsr"), 5, "not a condition code"),
+        (mir("BX_RET AL\n}"), 6, "no bundle is open"),
+        ("name: f\nbody: |\n  TRAP\n  bb.0:\n", 3, "before the first block label"),
         (mir("bb.0:\nbb.0:"), 5, "defined twice"),
         ('--- |\n  target triple = "x86_64-linux"\n...\n' + mir("RET64"), 2, "not 32-bit ARM"),
         (mir("BX_RET AL", "constants: " + "[" * 100_000 + "\n"), 1, " nest"),
@@ -150,13 +153,40 @@ def test_real_functions_through_each_releases_dumps(corpus, llvm, cli, release, 
     assert re.search(rf"{len(functions)} functions: \d+ unchanged, \d\d proved\n", output)
 
 
-def test_a_dump_that_was_wrapped_and_quoted(cli):
-    lines = (FIXTURES / "diamond-2017.txt").read_text().split("\n")
-    quoted = "\n".join(
+def as_mailed(text):
+    return "\n".join(
         "> " + part
-        for line in lines
+        for line in text.split("\n")
         for part in textwrap.wrap(line, 60, break_long_words=False, break_on_hyphens=False)
     )
+
+
+def code_of(text):
+    return {
+        function.name: [
+            (each.op.opcode, each.op.condition, each.op.uses, each.op.blocks, each.is_volatile)
+            for each in function.instructions()
+            if each.op.row.size
+        ]
+        for function in ifcvt.loads(text).functions
+    }
+
+
+@pytest.mark.parametrize("release", ["14", "22"])
+@pytest.mark.parametrize("flags", ["-marm -mtp=soft -fPIC", "-mthumb -g -ffast-math"])
+def test_no_instruction_of_a_dump_is_taken_for_prose(llvm, programs, release, flags):
+    programs(f"clang-{release}")
+    llc = Llc(llvm(release))
+    command = [llc.release.clang, "--target=armv7a-linux-gnueabihf", "-O2", *flags.split()]
+    source = FIXTURES / "firmware.c"
+    ir = subprocess.check_output([*command, "-S", "-emit-llvm", source, "-o", "-"], text=True)
+    done = llc.run(ir, ["-print-after=if-converter", "-stop-after=if-converter"], ".ll")
+    assert len(code_of(done.output)) == 8
+    assert code_of(done.errors) == code_of(as_mailed(done.errors)) == code_of(done.output)
+
+
+def test_a_dump_that_was_wrapped_and_quoted(cli):
+    quoted = as_mailed((FIXTURES / "diamond-2017.txt").read_text())
     done = cli(
         "check", "-", input=f"Hello, this goes wrong for me:\n\n{quoted}\n\nThanks.\n", status=1
     )

@@ -1,5 +1,7 @@
 """The proof trusts the table on what each instruction reads and writes. Here unicorn checks it."""
 
+from collections import defaultdict
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -7,10 +9,12 @@ import pytest
 from backend.mir.model import Block, Function
 from backend.mir.parse_instruction import parse_instruction
 from emulator.assembler import assemble
+from emulator.effects import formula, input_units, output_units
 from emulator.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, SP_WORD, Inputs
 from emulator.machine import machine_for
 from emulator.outcome import End
 from emulator.program import Program
+from isa.conditions import members
 from isa.registers import FPSCR_FLAGS
 from isa.row import Mode
 from isa.samples import can_sample, sample
@@ -78,3 +82,42 @@ def test_each_opcode_reads_and_writes_what_its_row_says(is_thumb):
                 found |= {(row.name, untruth)} if untruth else set()
     assert found == set()
     assert len(ran) > 330
+
+
+@pytest.mark.parametrize("is_thumb", [False, True])
+def test_opcodes_with_one_formula_compute_the_same(is_thumb):
+    """The proof takes them for each other, as when a 32-bit instruction is narrowed."""
+    random, groups = Random(0), defaultdict(dict)
+    other_mode = Mode.ARM if is_thumb else Mode.THUMB
+    for row in (each for each in ROWS.values() if can_sample(each) and each.mode is not other_mode):
+        for attempt in range(40):
+            line = sample(row, random, sets_flags=bool(attempt % 2))
+            program = Program(Function("f", [Block(0, [parse_instruction(line)])]))
+            program.is_thumb = is_thumb
+            step = program.steps[0]
+            widths = [each.bit_count() for each in input_units(step) + output_units(step)]
+            groups[formula(step), *widths][row.name] = program
+
+    def effects(program, seed):
+        """With each input given a value by its place, and each output read by its place."""
+        step, values = program.steps[0], Inputs(seed).initial_state
+        words = [word for units in input_units(step) for word in members(units)]
+        if len(set(words)) < len(words):
+            return None
+        given = dict(zip(words, values, strict=False))
+        outcome = state_after(assemble(program), Inputs(seed, given))
+        return outcome and (
+            [outcome.state[word] for units in output_units(step) for word in members(units)],
+            outcome.events,
+            outcome.state[FLAGS_WORD] >> 28,
+        )
+
+    compared = set()
+    for first, second in (pair for each in groups.values() for pair in pairwise(each.values())):
+        shared_flags = first.steps[0].flags_written & second.steps[0].flags_written
+        names = first.steps[0].op.opcode, second.steps[0].op.opcode
+        for seed in range(1, 9):
+            if (one := effects(first, seed)) and (two := effects(second, seed)):
+                compared.add(names)
+                assert (one[:2], one[2] & shared_flags) == (two[:2], two[2] & shared_flags), names
+    assert len(compared) >= (40 if is_thumb else 1)

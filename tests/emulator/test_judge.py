@@ -1,11 +1,14 @@
 from collections import Counter
+from random import Random
 
 import pytest
 
 import ifcvt
 from bench import corpus as corpus_files
 from bench import mutants, native
-from emulator import proof
+from emulator import bulk, proof
+from emulator.pair import ENTRY, Pair
+from emulator.program import Program
 from tests.support import DIAMOND, function, rows
 
 RETURN = "BX_RET AL, implicit $r0"
@@ -282,6 +285,19 @@ def test_many_runs_find_what_the_proof_was_made_to_miss(monkeypatch):
     monkeypatch.setattr(proof, "is_same", lambda *_: True)
     bodies = [f"{TEST}\n$r0 = ADDri $r1, {number}, AL, $noreg\n{RETURN}" for number in (1, 2)]
     assert "contradicts the proof" in judged(bodies, runs=5000).reason
+
+
+@pytest.mark.parametrize("t2", ["", "t2"])
+@pytest.mark.parametrize("register", ["r0", "r7", "r12", "sp", "lr"])
+def test_the_screen_passes_equal_code_and_sees_each_register(t2, register):
+    def pair(*numbers):
+        jump = "tBX $r3, AL" if t2 else "BX $r3"
+        add = f"${register} = {t2}ADDri ${register}, {{}}, 6, $cpsr, $noreg\n{jump}"
+        return Pair(*(Program(function(add.format(each))) for each in numbers))
+
+    assert next(bulk._states_to_run_singly(pair(4, 4), 5000, Random(0)), None) is None
+    first = next(bulk._states_to_run_singly(pair(4, 8), 5000, Random(0)))
+    assert pair(4, 8).confirm(first, ENTRY).differences[0].what == register
 
 
 def test_past_the_limit_on_states_nothing_is_proved(monkeypatch):

@@ -1,5 +1,6 @@
 """Each of these goes wrong, without any error, if keystone or unicorn is used in the plain way."""
 
+import signal
 import subprocess
 import sys
 
@@ -49,13 +50,17 @@ def test_running_out_of_fuel_is_not_taken_for_an_end():
     assert not run.finished
 
 
-def test_an_interrupt_in_a_callback_is_not_lost(monkeypatch):
-    def interrupt(*_arguments):
-        raise KeyboardInterrupt
+@pytest.mark.filterwarnings("error")
+def test_an_interrupt_during_a_run_is_not_lost(monkeypatch):
+    monkeypatch.setattr(machine, "seeded_word", lambda *_: signal.raise_signal(signal.SIGINT) or 0)
+    with pytest.raises(KeyboardInterrupt):
+        ifcvt.run(function("$r0 = LDRi12 $r1, 0, AL\nBX_RET AL"))
 
-    code = function("$r0 = LDRi12 $r1, 0, AL\nBX_RET AL")
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(machine, "seeded_word", interrupt)
+
+def test_an_error_in_a_callback_is_not_lost(monkeypatch):
+    code = function("DMB 11\nBX_RET AL")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(machine, "formula", lambda _: 1 / 0)
         ifcvt.run(code)
     assert ifcvt.run(code).finished
 

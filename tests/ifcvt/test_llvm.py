@@ -138,6 +138,19 @@ def test_input_that_llc_rejects_is_not(cli, llvm, tmp_path):
     assert "rejects it" in cli("check", "f.mir", "--llc", llvm("22").llc, status=2).stderr
 
 
+def test_nor_is_ir_that_it_cannot_select(cli, llvm, tmp_path):
+    ir = 'target triple = "armv4t"\ndefine void @f() {\ncall void @llvm.arm.dsb(i32 15)\nret void }'
+    (tmp_path / "f.ll").write_text(ir)
+    assert "Cannot select" in cli("check", "f.ll", "--llc", llvm("22").llc, status=2).stderr
+
+
+@pytest.mark.parametrize("stage", ["if-converter", "branch-folder", "thumb2-it"])
+def test_firmware_is_proved_at_each_stage(cli, clang, stage):
+    words = FIXTURES / "firmware.c", "--llc", "22", "--stage", stage, "--json"
+    results = rows(cli("check", *words, "--", "-mthumb", "-Oz"))
+    assert sum(each["verdict"] in ("proved", "unchanged") for each in results) == 8
+
+
 def test_llc_is_not_blamed_for_what_it_would_never_be_given(cli, llvm, tmp_path):
     llc = llvm("22").llc
     cli("check", FIXTURES / "thumb" / "thumb1.mir", "--llc", llc, status=0)
