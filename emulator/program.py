@@ -14,7 +14,7 @@ from backend.mir.operands import DEF, UNDEF
 from emulator import symbols
 from emulator.effects import Step, is_label, step_for, step_in_context
 from isa import it_blocks
-from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, FLAGS_TESTED, NAMES
+from isa.conditions import AL, FLAG_SETS, FLAGS_TESTED
 from isa.registers import CALLEE_SAVED, CORE_UNITS, FLOAT_UNITS, LR, PC, SP, units
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
@@ -24,13 +24,10 @@ END = Instruction(Operation("END_OF_FUNCTION"))
 MISSING = Instruction(Operation("DELETED_BLOCK"))
 SPIN = Instruction(Operation("ENDLESS_BRANCHING"))
 MARKERS = frozenset(each.op for each in (DEAD_END, END, MISSING, SPIN))
+_LOSES_LR = Instruction(Operation("IMPLICIT_DEF", [operand.register("lr", DEF)], 1))
 
 # Liveness keeps the four flags below the register units.
 FLAG_BITS = 4
-# The ways that a step can go.
-SKIPPED, EXECUTED, ARRIVED, TIED = range(4)  # the last: it tests an order, and finds equality
-EQ = NAMES.index("eq")
-_ORDERS = frozenset(map(NAMES.index, ("hs", "lo", "hi", "ls", "ge", "lt", "gt", "le")))
 
 
 class Program:
@@ -77,6 +74,8 @@ class Program:
                 each.op.opcode == "t2IT" for each in block.instructions
             ):
                 self._blocks_with_it.append(block)
+            if own and own[-1].op.opcode == "tBfar":  # which is a `bl`
+                own.insert(-1, _LOSES_LR)
             code += own[len(self._phis.get(block.number, ())) :] if self._phis else own
             if following and (block.number in dead_ends or self._phis) and block.reaches_its_end:
                 if block.number in dead_ends:
@@ -369,36 +368,3 @@ class Program:
             reached |= fresh
             pending += fresh
         return reached
-
-    def decisions_from(self, position: int, values: int) -> set[tuple[int, int]]:
-        """Each way that a step can go from here, as far as conditions alone tell."""
-        ways: set[tuple[int, int]] = set()
-        seen: dict[int, int] = {}
-        pending = [(position, values)]
-        while pending:
-            position, values = pending.pop()
-            if not (values := values & ~seen.get(position, 0)):
-                continue
-            seen[position] = seen.get(position, 0) | values
-            step = self.steps[position]
-            holding = values & FLAG_SETS[step.condition]
-            if step.condition != AL:
-                ways |= {
-                    (position, way) for way, some in enumerate((values & ~holding, holding)) if some
-                }
-                if step.condition in _ORDERS and values & FLAG_SETS[EQ]:
-                    ways.add((position, TIED))
-                pending.append((position + 1, values & ~holding))
-            elif step.flow is Flow.ZERO_BRANCH:
-                ways |= {(position, SKIPPED), (position, EXECUTED)}
-            if holding:
-                if step.flow not in (Flow.NEXT, Flow.BRANCH, Flow.ZERO_BRANCH):
-                    elsewhere = [
-                        to
-                        for to in self.following(position)
-                        if to != position + 1 or step.flow is Flow.TABLE
-                    ]
-                    ways |= {(target, ARRIVED) for target in elsewhere}
-                after = EVERY_VALUE if step.flags_written else holding
-                pending += [(target, after) for target in self.following(position)]
-        return ways

@@ -8,12 +8,12 @@ from backend.mir.instruction import Instruction
 from backend.mir.operands import names_of
 from emulator.arithmetic import POISON_FLAGS, breaks_promise, sources
 from emulator.compare import Difference
+from emulator.input_syntax import number_text
 from emulator.inputs import Inputs
 from emulator.machine import machine_for
 from emulator.outcome import Outcome, Probe
 from emulator.pair import Pair
 from emulator.search import Search
-from emulator.settings import number_text
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
 from emulator.walk import Walk, Waypoint
 from emulator.witness import place_text, shrunk, trace

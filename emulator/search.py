@@ -19,11 +19,12 @@ from emulator.inputs import FLAGS_WORD, Inputs
 from emulator.machine import machine_for
 from emulator.outcome import Call, End, Outcome, Probe
 from emulator.pair import ENTRY, Pair, Start
-from emulator.program import ARRIVED, EQ, FLAG_BITS, TIED, Program
+from emulator.program import FLAG_BITS
 from emulator.steering import EXTREMES, Mutator
 from emulator.walk import Walk, Waypoint
-from isa.conditions import AL, holds, members
-from isa.registers import CORE, UNIT_COUNT
+from emulator.ways import Way, positions_to_probe, ways_taken
+from isa.conditions import members
+from isa.registers import UNIT_COUNT
 from isa.row import Flow
 
 # Budgets are in probes and events, so that a search is repeatable whatever the machine's speed.
@@ -36,7 +37,6 @@ _ENOUGH_PASSES = 8
 _MEMORY = 2  # how many waypoints apart two comparisons are taken to bear on each other
 _DECIDING = (Flow.NEXT, Flow.ZERO_BRANCH)
 
-Way = tuple[int, int, int]  # side, position, and how that step went
 Goal = Callable[[Probe], bool]
 
 
@@ -54,31 +54,6 @@ def _work_of(outcome: Outcome) -> int:
     return _COST_OF_A_RUN + len(outcome.probes) + len(outcome.events)
 
 
-def _probed(program: Program) -> set[int]:
-    probed = set()
-    for position, step in enumerate(program.steps):
-        if step.condition != AL or step.flow is Flow.ZERO_BRANCH:
-            probed.add(position)
-        elif step.flow in (Flow.TABLE, Flow.ASM):
-            probed.update(program.targets.get(position, ()))
-        if step.flags_written and step.flow is Flow.NEXT:
-            probed.add(position)
-    return probed
-
-
-def _ways(side: int, program: Program, probes: list[Probe]) -> set[Way]:
-    ways = set()
-    for position, state, _ in probes:
-        step = program.steps[position]
-        executes = holds(step.condition, state[FLAGS_WORD] >> 28)
-        if step.flow is Flow.ZERO_BRANCH and step.op.values[0] in CORE:
-            executes = bool(state[CORE.index(str(step.op.values[0]))])
-        ways |= {(side, position, int(executes)), (side, position, ARRIVED)}
-        if holds(EQ, state[FLAGS_WORD] >> 28):
-            ways.add((side, position, TIED))
-    return ways
-
-
 class Search:
     """For one place. With a `goal`, a witness is a run that meets that there."""
 
@@ -88,7 +63,7 @@ class Search:
         self.pair, self.partners, self.goal = pair, walk.partners, goal
         self.random = Random(seed)
         self.mutator = Mutator(self.random)
-        self.findings, self.most_work = Findings(), MOST_WORK
+        self.findings = Findings()
         self.route: list[Waypoint] = []
         waypoint: Waypoint | None = place
         while waypoint:
@@ -100,8 +75,8 @@ class Search:
             values = flags.values_of(flags.BEFORE, each.relation)
             self.milestones.setdefault(each.before, []).append((index, values))
         self.probes = (
-            _probed(pair.before) | self.milestones.keys(),
-            _probed(pair.after) | {place.after},
+            positions_to_probe(pair.before) | self.milestones.keys(),
+            positions_to_probe(pair.after) | {place.after},
         )
 
     def _can_start_at(self, waypoint: Waypoint) -> bool:
@@ -139,8 +114,8 @@ class Search:
         return False
 
     def run(self, effort: float = 1, most_work: int = MOST_WORK) -> Findings:
-        findings, self.most_work = self.findings, most_work
-        self._from(None, effort)
+        findings = self.findings
+        self._from(None, effort, most_work)
         if findings.witness or findings.passes >= _ENOUGH_PASSES:
             return findings
         starts = [
@@ -150,7 +125,7 @@ class Search:
         ]
         while starts and not findings.witness and findings.work < most_work:
             starts = starts[len(starts) // 2 :]
-            self._from(starts.pop(0), effort)
+            self._from(starts.pop(0), effort, most_work)
         return findings
 
     def is_at_the_place(self, probe: Probe) -> bool:
@@ -169,7 +144,7 @@ class Search:
                     best = index, number
         return best
 
-    def _from(self, waypoint: Waypoint | None, effort: float) -> None:
+    def _from(self, waypoint: Waypoint | None, effort: float, most_work: int) -> None:
         pair, random, findings = self.pair, self.random, self.findings
         start = (waypoint.before, waypoint.after) if waypoint else ENTRY
         images = pair.images(start, self.probes)
@@ -183,7 +158,7 @@ class Search:
         seen: set[Way] = set()
         budget = _TO_ARRIVE * effort
         while budget > 0 and not findings.witness:
-            if findings.work >= self.most_work:
+            if findings.work >= most_work:
                 findings.doubt = "the search ran out of budget"
                 return
             if arrivals and random.random() < 0.85:
@@ -223,13 +198,13 @@ class Search:
         self, inputs: Inputs, before: Outcome, image: Image, start: Start, probe: int
     ) -> tuple[Outcome, set[Way]]:
         pair, findings = self.pair, self.findings
-        ways = _ways(0, pair.before, before.probes[probe:])
+        ways = ways_taken(0, pair.before, before.probes[probe:])
         if self.goal:
             if any(self.goal(each) for each in before.probes if self.is_at_the_place(each)):
                 findings.witness = inputs, start
             return before, ways
         runs = pair.run_after(before, image, inputs, start[1])
-        ways |= _ways(1, pair.after, runs.after.probes)
+        ways |= ways_taken(1, pair.after, runs.after.probes)
         if runs.differences and pair.confirm(inputs, start).differences:
             findings.witness = inputs, start
         elif runs.differences:

@@ -5,12 +5,12 @@ from functools import cached_property
 
 from emulator.assembler import assemble
 from emulator.compare import ending_text, written_bytes
+from emulator.input_syntax import word_indices
 from emulator.inputs import FLAGS_WORD, Inputs
 from emulator.machine import FUEL, machine_for
 from emulator.outcome import UNFINISHED, Access, Call, Outcome
 from emulator.pair import PATIENCE
 from emulator.program import Program
-from emulator.settings import word_indices
 from emulator.witness import executed
 
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 from emulator import relation as flags
 from emulator.bulk import run_from_random_states
 from emulator.pair import Pair
-from emulator.program import TIED
-from emulator.search import MOST_WORK, Findings, Search, Way
+from emulator.search import MOST_WORK, Findings, Search
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
 from emulator.walk import Parting, Walk, Waypoint
+from emulator.ways import TIED, Way, possible_ways
 from emulator.witness import Witness, place_text, witness_of_difference
 
 _MOST_FIRST_SEARCHES = 4
@@ -71,18 +71,13 @@ class _Round:
         if may_be_impossible and place.previous and not (findings.witness or findings.passes):
             place, wants_ties = place.previous, True
             findings = self.search(place, self.effort)
-        self.doubt = (
-            self.doubt
-            or findings.doubt
-            or "no run from the entry got through" * (not findings.passes)
-        )
+        self.doubt = self.doubt or findings.doubt
+        if not (self.doubt or findings.passes):
+            self.doubt = "no run from the entry got through"
         for side, program in enumerate((self.pair.before, self.pair.after)):
-            ways = program.decisions_from(
-                (place.before, place.after)[side], flags.values_of(side, place.relation)
-            )
-            self.needed |= {
-                (side, position, way) for position, way in ways if wants_ties or way != TIED
-            }
+            values = flags.values_of(side, place.relation)
+            ways = possible_ways(side, program, (place.before, place.after)[side], values)
+            self.needed |= {way for way in ways if wants_ties or way[2] != TIED}
         return findings
 
     @property

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from backend.errors import InputError
 from emulator.compare import Difference, ending_text
 from emulator.effects import is_same
+from emulator.input_syntax import settings_of
 from emulator.inputs import FLAGS_WORD, Inputs
 from emulator.outcome import Outcome
 from emulator.pair import ENTRY, Pair, Start
 from emulator.program import MARKERS, Program
-from emulator.settings import settings_of
 from emulator.shrink import Replay, shrink
 from isa.conditions import holds
 from isa.row import Flow

@@ -16,9 +16,9 @@ from backend.mir.model import Module as Module
 from backend.mir.target import Target
 from backend.mir.writer import function_text, module_text
 from backend.pipeline import Conversion as Conversion
+from emulator.input_syntax import parse_settings
 from emulator.judge import judge
 from emulator.program import Program
-from emulator.settings import parse_settings
 from emulator.single import Run as Run
 from emulator.single import run_program
 from emulator.verdict import Judgement as Judgement
@@ -29,7 +29,6 @@ from emulator.witness import Witness as Witness
 from ifcvt.files import read_text
 from ifcvt.pipelines import pipeline_for
 from ifcvt.reports import text
-from ifcvt.results import Result
 from ifcvt.sources import Source
 
 
@@ -69,7 +68,7 @@ def check(before: Function, after: Function, *, seed: int = 0, runs: int = 0) ->
 
 def report(before: Function, after: Function, judgement: Judgement) -> str:
     """The judgement as `ifcvt check` prints it."""
-    return text.plain(text.result_lines(Result.of(before, after, judgement, with_code=True)))
+    return text.report_of(before, after, judgement)
 
 
 def run(

@@ -16,6 +16,8 @@ from ifcvt.results import Result
 from ifcvt.sources import Unread, read, read_input, size_of
 from ifcvt.tasks import in_tasks
 
+_DIED = "the process that judged it died (a crash in unicorn or keystone, or no memory)"
+
 
 class Item(NamedTuple):
     """One function to judge."""
@@ -105,11 +107,10 @@ def check_all(
         if results is not None:
             yield from results
             continue
-        for (item,), result in executor.map(work, ([each] for each in task)):
-            if result or isinstance(item, InputError):
-                yield result[0] if result else item  # type: ignore[misc]
+        for (item,), alone in executor.map(work, ([each] for each in task)):
+            if alone:
+                yield from alone
+            elif isinstance(item, InputError):
+                yield item
             else:
-                reason = (
-                    "the process that judged it died (a crash in unicorn or keystone, or no memory)"
-                )
-                yield Result(item.before.file, item.before.name, unknown(reason))
+                yield Result(item.before.file, item.before.name, unknown(_DIED))

@@ -1,11 +1,9 @@
-"""From the paths on a command line to the functions that there are to judge."""
+"""From a file, or a pair of files, to the functions that there are to judge."""
 
-import json
 import os
-import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from backend.errors import InputError
 from backend.mir.reader import Document
@@ -13,26 +11,12 @@ from backend.mir.target import Target
 from emulator.verdict import Judgement, unknown
 from ifcvt.checking import Item
 from ifcvt.executor import Executor
-from ifcvt.files import files_under, read_text
+from ifcvt.files import read_text
 from ifcvt.sources import Source, Unread, target_of_flags
+from ifcvt.units import C_SUFFIXES, Unit
 
 if TYPE_CHECKING:
     from ifcvt.llvm.driver import Llc
-
-_C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".i", ".ii")
-_DATABASE = "compile_commands.json"
-# Of a recorded command, what would write files or name the output.
-_DROPPED = {"-c": 0, "-S": 0, "-o": 1, "-MD": 0, "-MMD": 0, "-MP": 0, "-MF": 1, "-MT": 1, "-MQ": 1}
-_DROPPED |= {"-save-temps": 0, "-flto": 0, "-flto=thin": 0, "-flto=full": 0, "--": 0}
-
-
-class Unit(NamedTuple):
-    """One file, or one pair of files."""
-
-    path: str
-    other: str = ""
-    compiler_arguments: tuple[str, ...] = ()  # from a compilation database
-    folder: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +25,7 @@ class Request:
     function: str | None = None
     llc: "Llc | None" = None
     options: tuple[str, ...] = ()  # the command line's, as needed to repeat a check
+    has_spare_cores: bool = False
 
     def _arguments(self, unit: Unit, name: str, *, is_alone: bool) -> list[str]:
         extra = [
@@ -52,12 +37,16 @@ class Request:
         return [*paths, *chosen, *self.options, *["--"] * bool(extra), *extra]
 
     def _of_llc(self, unit: Unit, llc: "Llc") -> list[Item]:
+        from ifcvt.llvm.compilation import Compilation
+
         path = unit.path
-        if unit.compiler_arguments or path.endswith(_C_SUFFIXES):
+        if unit.compiler_arguments or path.endswith(C_SUFFIXES):
             arguments = [*(unit.compiler_arguments or [os.path.join(".", path)]), *llc.extra]
-            pairs = llc.on_c(arguments, path, self.target, unit.folder)
+            compilation = Compilation.of_c(llc, arguments, path, self.target, unit.folder)
+            pairs = compilation.pairs(at_once=self.has_spare_cores)
         elif path.endswith(".ll"):
-            pairs = llc.on_ir(read_text(path), path, self.target)
+            compilation = Compilation.of_ir(llc, read_text(path), path, self.target)
+            pairs = compilation.pairs(at_once=self.has_spare_cores)
         else:
             target = self.target.overridden_by(target_of_flags(" ".join(llc.extra)))
             source = Source.of_file(path, target)
@@ -77,7 +66,7 @@ class Request:
     def items_of(self, unit: Unit) -> list[Item]:
         if self.llc:
             return self._of_llc(unit, self.llc)
-        if unit.compiler_arguments or unit.path.endswith((".ll", *_C_SUFFIXES)):
+        if unit.compiler_arguments or unit.path.endswith((".ll", *C_SUFFIXES)):
             raise InputError("to judge C or LLVM IR, name a compiler with --llc", unit.path)
         source = Source.of_file(unit.path, self.target)
         results = source.results
@@ -110,12 +99,12 @@ class Request:
             for unit in units:
                 yield from self.items_or_error(unit)
             return
-        for unit, found in executor.map(self.items_or_error, units):
-            yield from (
-                found
-                if found is not None
-                else [InputError("the process that compiled it died", unit.path)]
-            )
+        request = replace(self, has_spare_cores=executor.jobs >= 2 * len(units))
+        for unit, found in executor.map(request.items_or_error, units):
+            if found is None:
+                yield InputError("the process that compiled it died", unit.path)
+            else:
+                yield from found
 
 
 def _unless_same(after: Unread | Judgement | None, before: Unread) -> Unread | Judgement | None:
@@ -124,58 +113,3 @@ def _unless_same(after: Unread | Judgement | None, before: Unread) -> Unread | J
         isinstance(after, Document) and isinstance(before, Document) and after.text == before.text
     )
     return before if is_same else after
-
-
-def _database_units(path: str) -> list[Unit]:
-    units = []
-    try:
-        for entry in json.loads(read_text(path)):
-            words = iter((entry.get("arguments") or shlex.split(entry["command"]))[1:])
-            folder = os.path.join(os.path.dirname(os.path.abspath(path)), entry["directory"])
-            file = os.path.normpath(os.path.join(folder, entry["file"]))
-            arguments = []
-            for word in words:
-                if _DROPPED.get(word):
-                    next(words, None)
-                elif word not in _DROPPED and not word.startswith(("-o", "-MF", "-Wp,-M")):
-                    is_source = os.path.normpath(os.path.join(folder, word)) == file
-                    arguments.append(file if is_source else word)
-            if file.endswith(_C_SUFFIXES):
-                units.append(Unit(file, "", tuple(arguments), folder))
-    except json.JSONDecodeError as error:
-        raise InputError(f"not JSON: {error.msg}", path, error.lineno) from None
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
-        raise InputError(
-            "each entry needs a directory, a file, and a command or arguments", path
-        ) from None
-    return units
-
-
-def units_of(first: str, second: str | None, *, compiles: bool) -> list[Unit]:
-    if second is None:
-        database = os.path.join(first, _DATABASE) if os.path.isdir(first) else first
-        if (
-            database.endswith(".json")
-            and os.path.isfile(database)
-            and (compiles or database == first)
-        ):
-            return _database_units(database)
-        return [
-            Unit(each)
-            for each in files_under(first, (".mir", ".ll", ".c") if compiles else (".mir",))
-        ]
-    if compiles:
-        raise InputError("with --llc, give one input: llc makes the other side")
-    if os.path.isdir(first) != os.path.isdir(second):
-        missing = next(
-            (each for each in (first, second) if not os.path.exists(each) and each != "-"), ""
-        )
-        raise InputError(
-            "it does not exist" if missing else "give two files, or two folders", missing
-        )
-    if not os.path.isdir(first):
-        return [Unit(first, second)]
-    return [
-        Unit(each, os.path.join(second, os.path.relpath(each, first)))
-        for each in files_under(first, (".mir",))
-    ]

@@ -13,13 +13,16 @@ from backend.pipeline import Conversion, Pipeline
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
 from ifcvt.checking import invalid_result, run_passes
-from ifcvt.llvm.driver import Converted, Llc, RejectedError, target_flags
+from ifcvt.llvm.driver import Converted, Llc, RejectedError, by_target
 from ifcvt.llvm.portable import renamed, respelled
 from isa.conditions import AL, opposite
 from isa.row import Flow
 
 # A proof is enough while searching, and a witness need not be pretty until the end.
 QUICKLY = Settings(runs_when_proved=False, shrinks=False, glance=0.04)
+
+_PARTICULARS = re.compile(r"^bb\.\d+: |^llc [\d.]+ | ?'[^']*'| \(\w\w\)| at bb\.[\d+]+")
+_OPCODE = re.compile(r"\b(t2?)?[A-Z]\w*[A-Za-z]\w*")
 
 
 class Trial(NamedTuple):
@@ -33,12 +36,8 @@ def symptom(judgement: Judgement) -> str:
     """How it fails, less the particulars. A reduction must keep this."""
     if judgement.kind in (None, Kind.WRONG_CODE):
         return str(judgement.kind or judgement.verdict)
-    general = re.sub(
-        r"^bb\.\d+: |^llc [\d.]+ | ?'[^']*'| \(\w\w\)| at bb\.[\d+]+", "", judgement.reason
-    )
-    general = re.sub(
-        r"\b(t2?)?[A-Z]\w*[A-Za-z]\w*" if judgement.kind is not Kind.CRASH else "$^", "X", general
-    )
+    general = _PARTICULARS.sub("", judgement.reason)
+    general = general if judgement.kind is Kind.CRASH else _OPCODE.sub("X", general)
     return f"{judgement.kind}: " + re.sub(r"%?bb\.-?\d+|[$%]\w+|\d+", "_", general)
 
 
@@ -95,14 +94,9 @@ class Oracle:
         self, llc: Llc, functions: list[Function], settings: Iterable[Settings]
     ) -> Iterator[Trial]:
         given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
-        groups: dict[tuple[str, ...], list[Function]] = {}
         spelled = [respelled(each, llc.release.major) for each in given]
-        for each in spelled:
-            groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(
-                each
-            )
         converted: Converted = {}
-        for group in groups.values():
+        for group in by_target(spelled):
             converted |= self._theirs(llc, group)
         for function, before, how in zip(given, spelled, settings, strict=False):
             output = converted.get(function.name) or unknown("llc did not get to it")

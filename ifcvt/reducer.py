@@ -85,12 +85,11 @@ class Reducer:
         self.repair_liveness: Callable[[Function], None] = recompute_liveness
         if not failing.before.tracks_liveness:
             self.repair_liveness = lambda _function: None
-        elif (tidy := self._repaired(failing.before.copy())) is None or not self._adopt_first(
-            [tidy]
-        ):
-            self.repair_liveness = (
-                _add_missing_live_ins  # the fault needs its annotations as they are
-            )
+            return
+        tidy = self._repaired(failing.before.copy())
+        if not tidy or not self._adopt_first([tidy]):
+            # The fault needs its annotations as they are.
+            self.repair_liveness = _add_missing_live_ins
 
     def _repaired(self, function: Function) -> Function | None:
         if not reconnect(function):

@@ -53,6 +53,10 @@ def size_of(unread: Unread) -> int:
     return len(unread.text) if isinstance(unread, Document) else 80 * len(unread.listing.lines)
 
 
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
 def target_of_flags(flags: str) -> Target:
     """What llc's command-line flags say of the target."""
 
@@ -74,7 +78,7 @@ class Source:
     @staticmethod
     def of_text(text: str, file: str, options: Target) -> "Source":
         """`options` overrule the file's first `RUN:` line, which overrules its IR module."""
-        text = _COLOUR.sub("", text) if "\x1b" in text else text  # as copied from a terminal
+        text = without_colour(text)  # as copied from a terminal
         is_mir = reader.is_mir(text)
         if is_mir and (at := text.find("RUN:", 0, _REACH_OF_RUN_LINES)) >= 0:
             run_line = _RUN_LINE.search(text, text.rfind("\n", 0, at) + 1, _REACH_OF_RUN_LINES)

@@ -7,6 +7,7 @@ So only the operands themselves can mark a line as prose, and never what follows
 import re
 from collections.abc import Iterator
 
+from backend.memo import memoised
 from isa.table import ROWS
 
 LABEL = re.compile(r"(?:BB#|bb\.)(\d+)\S*?(?: \(.*\))?:(?:\s|$)")
@@ -34,10 +35,11 @@ _FIRST_OPERAND = re.compile(rf" +(?:{_OPERAND})")
 _FRAGMENT = re.compile(rf"{_OPERAND}|[(\[`:=;/*]|(dbg|flags):|BB#|CC::|csr_|debug-location")
 # Lowercase words before an opcode are flags, such as `nnan ninf nsz`.
 _FLAG = "n[a-z]{2,3}|arcp|contract|afn|reassoc|exact|disjoint|samesign|inbounds|nofpexcept|nomerge"
-_LACKS_ITS_OPCODE = re.compile(rf"[^=(;]*[%$][^=(;]* =(?: (?:{_FLAG}|frame-\w+))*$")
+_LACKS_ITS_OPCODE = re.compile(rf"[^=(;%$]*+[%$][^=(;]*+(?<= )=(?: (?:{_FLAG}|frame-\w+))*$")
 _SENTENCE = re.compile(rf"(?:(?<![\w-])(?!(?:{_MARK}|{_FLAG})\b)[A-Za-z][a-z']+,? ){{3}}")
 _PAST_THE_OPERANDS = re.compile(r' ::|[;"`(\[]|<es:|<regmask')
 _OPCODE_LIKE = re.compile(r"t[2A-Z]|(?!BB)\w+[A-Z_]")
+_ALONE = re.compile(r"(?:\* |frame-\w+ )*(\w+) ?(?:$|;|debug-location)")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -45,20 +47,24 @@ def is_prose(text: str) -> bool:
     return bool(_SENTENCE.search(_PAST_THE_OPERANDS.split(text, 1)[0]))
 
 
-def _starts_instruction(text: str, *, is_in_function: bool) -> bool:
+@memoised(1 << 17)
+def _starts_instruction(text: str) -> bool:
     match = INSTRUCTION.fullmatch(text)
     if not match or is_prose(text[: match.start(1)]) or is_prose(match[2]):
         return False
     opcode, rest = match.groups()
-    if opcode in ROWS or not _OPCODE_LIKE.match(opcode):
-        return opcode in ROWS
-    is_bare = not rest.partition(";")[0].strip() or rest.startswith(" debug-location")
-    return bool(_FIRST_OPERAND.match(rest)) or (is_bare and is_in_function and not SIDE.match(text))
+    return opcode in ROWS or bool(_OPCODE_LIKE.match(opcode) and _FIRST_OPERAND.match(rest))
+
+
+def _is_lone_opcode(text: str) -> bool:
+    """One that we do not know. Only between a function's heading and its end can we tell."""
+    match = _ALONE.match(text)
+    return bool(match and _OPCODE_LIKE.match(match[1]) and not SIDE.match(text))
 
 
 def _has_open_bracket(text: str) -> bool:
     text = _QUOTED.sub("", text) if '"' in text else text
-    return any(text.count(a) > text.count(b) for a, b in ("()", "<>", '"\0', ("/*", "*/")))
+    return any(text.count(a) > text.count(b) for a, b in ("()", "<>", "[]", '"\0', ("/*", "*/")))
 
 
 def _continues(previous: str, line: str, *, is_instruction: bool) -> bool:
@@ -89,7 +95,8 @@ def logical_lines(text: str) -> list[tuple[int, str, bool]]:
     follows_code = is_in_function = False
     for number, line in _unquoted(text):
         is_structure = bool(_STRUCTURE.match(line))
-        is_code = is_structure or _starts_instruction(line, is_in_function=is_in_function)
+        is_code = is_structure or _starts_instruction(line)
+        is_code = is_code or (is_in_function and _is_lone_opcode(line))
         if follows_code and line and not is_structure:
             first, previous, _ = lines[-1]
             if _continues(previous, line, is_instruction=is_code):

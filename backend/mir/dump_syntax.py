@@ -3,6 +3,7 @@
 import re
 
 from backend.errors import InputError
+from backend.memo import memoised
 from backend.mir.parse_instruction import split_comment, split_operands
 from isa import registers
 from isa.table import row_for
@@ -35,6 +36,7 @@ _OLD_REFERENCES = (
 )
 _OLD_REGISTER = re.compile(r"%([A-Z]\w*|vreg\d+|noreg)(?::(\w+))?(?:<([^>]*)>)?")
 _OLD_ASM_TEXT = re.compile(r"<es:(.*?)>(?= \[[a-z]+\])")
+_UNMARKED = re.compile(r"(killed )?\$\w+")
 _PARTS = re.compile(r'(?:([^"=]*?) = )?((?:[a-z][a-z-]* )*)((?:t2?|sys)?[A-Z_]\w*)\s*(.*)')
 
 
@@ -46,6 +48,7 @@ def _register_mask(text: str) -> str:
     return f"CustomRegMask({','.join('$' + name for name in names)})"
 
 
+@memoised(1 << 16)
 def _operand(text: str) -> str:
     text = re.sub(r"^(pred|opt):", "", text.strip())
     if text.startswith('&"'):
@@ -71,7 +74,7 @@ def _restore_marks(opcode: str, output_count: int, inputs: list[str]) -> None:
     row = row_for(opcode)
     loaded_from = [span.start for field, span in row.spans if field.is_list and row.loads]
     for index, text in enumerate(inputs, output_count):
-        if not re.fullmatch(r"(killed )?\$\w+", text) or text == "$noreg":
+        if text == "$noreg" or not _UNMARKED.fullmatch(text):
             continue
         units = registers.units(text.rpartition("$")[2]) if registers.is_register(text[1:]) else 0
         if row.operand_count is not None and index >= row.operand_count:
@@ -102,7 +105,7 @@ def _instruction(line: str) -> str:
     left, flags, opcode, right = parts.groups("")
     if opcode.startswith(("DBG_", "CFI_")):
         return opcode
-    outputs = [re.sub(r"^def ", "", _operand(each)) for each in split_operands(left) if left]
+    outputs = [_operand(each).removeprefix("def ") for each in split_operands(left) if left]
     inputs = [_operand(each) for each in split_operands(right) if right]
     inputs = [each for each in inputs if not each.startswith("debug-location")]
     _restore_marks(opcode, len(outputs), inputs)
@@ -114,6 +117,7 @@ def _instruction(line: str) -> str:
     return f"{head}{flags}{opcode} {', '.join(inputs)}{memory and ' :: ' + memory}{opens_bundle}"
 
 
+@memoised(1 << 18)
 def as_mir(line: str) -> str:
     if label := re.match(r"BB#(\d+):(.*)", line):
         words = {"ADDRESS TAKEN": "address-taken", "EH LANDING PAD": "landing-pad"}

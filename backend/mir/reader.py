@@ -10,6 +10,8 @@ from backend.mir.model import Dialect, Function, Module
 from backend.mir.parse_body import infer_successors, parse_blocks, require_complete
 from backend.mir.target import Target
 
+# In YAML, a document that follows a `...` needs no `---`.
+_DOCUMENT_START = re.compile(r"\n(?:(?=---)|\.\.\..*\n(?=(?:[ \t]*(?:#.*)?\n)*+name:))")
 _BODY_END = re.compile(r"\n[^ \t\n]")
 _TRIPLE = re.compile(r'\n\s*target triple\s*=\s*"([^"]*)"')
 _DEFINITION = re.compile(r'\n *define [^@\n]*@("[^"]*"|[^(\s]+)\(([^\n]*)')
@@ -64,9 +66,7 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
     if not is_mir(text):
         cause = "it is UTF-16 or binary" if "\0" in text[:4096] else "it has no 'name:' or 'body:'"
         raise InputError(f"not Machine IR: {cause}", file, 1)
-    starts = [0]
-    while (start := text.find("\n---", starts[-1]) + 1) > 0:
-        starts.append(start)
+    starts = [0, *(each.end() for each in _DOCUMENT_START.finditer(text))]
     preamble, line = "", 1
     targets: dict[str, Target] = {}
     default = Target()
@@ -136,6 +136,9 @@ def read_function(document: Document) -> Function:
 
     # Keys may follow the body. Anything else there is a line that lost its indentation.
     late_keys, end_marker, rest = ("\n" + ending).partition("\n...")
+    if "\nbody:" in rest:
+        line = document.line + text.count("\n", 0, text.rindex("\nbody:")) + 1
+        raise InputError("a second body: start its function with '---'", file, line)
     if _NOT_COMMENT.search(late_keys):
         if re.search(r"^(?!\w+:\s)[^\s#]|^\s*bb\.\d", late_keys, re.MULTILINE):
             cause = "this line of the body is not indented"

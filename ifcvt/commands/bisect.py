@@ -5,10 +5,11 @@ from emulator.verdict import Settings, Verdict
 from ifcvt.checking import Checker, check_all
 from ifcvt.commands.common import llc_of, target_of
 from ifcvt.executor import executor_for
-from ifcvt.items import Request, units_of
+from ifcvt.items import Request
 from ifcvt.llvm import releases
 from ifcvt.reports import text
 from ifcvt.results import BAD_INPUT, Result, exit_status, severity
+from ifcvt.units import units_of
 
 
 def _row(answers: list[Result | InputError]) -> tuple[Verdict, str]:

@@ -11,10 +11,10 @@ from ifcvt.collector import spare_the_collector
 from ifcvt.commands.common import pipeline_of, request_of
 from ifcvt.executor import executor_for
 from ifcvt.files import write_text
-from ifcvt.items import units_of
 from ifcvt.progress import Progress
 from ifcvt.reports import text
 from ifcvt.results import BAD_INPUT, Result, exit_status
+from ifcvt.units import units_of
 
 _FEW = 10  # so few functions that all are listed
 

@@ -27,6 +27,8 @@ _LARGEST_TO_MUTATE = 40_000  # characters
 # With these faults, the pass that they are in is the one to try.
 _PASS_OF_FAULT = {"exit-without-phi": "unify-exits", "stale-frontier": "remove-dead-blocks"}
 _NOT_IN_A_PASS = ("phi-in-order", "shared-recurrence")
+# The options that decide which functions a campaign tries.
+_WAY = "seed triple cpu restrict_it cost disable mutate function from_c compiler_arguments".split()
 
 
 def _pipelines(arguments: Namespace) -> tuple[Pipeline, ...]:
@@ -71,21 +73,7 @@ def _open(arguments: Namespace, plan: Plan) -> Campaign:
     folder.mkdir(parents=True, exist_ok=True)
     ours = f"ifcvt {','.join(plan.pipelines[0].passes)} {arguments.fault or ''}".strip()
     subject = f"{plan.llc.release} {plan.llc.stage}" if plan.llc else ours
-    names = (
-        "seed",
-        "triple",
-        "cpu",
-        "restrict_it",
-        "cost",
-        "disable",
-        "mutate",
-        "function",
-        "from_c",
-        "compiler_arguments",
-    )
-    way = " ".join(
-        f"{name}={getattr(arguments, name)}" for name in names if getattr(arguments, name)
-    )
+    way = " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
     return Campaign(folder, subject, way)
 
 
@@ -98,7 +86,7 @@ def _announce(entry: Entry, campaign: Campaign, *, as_json: bool) -> None:
 
 
 def _status(campaign: Campaign, rate: float) -> str:
-    counts, shapes = campaign.progress.counts, campaign.progress.shapes
+    counts, shapes = campaign.tally.counts, campaign.tally.shapes
     share = counts["converted"] / max(1, counts["functions"])
     return (
         f"{counts['functions']:,} functions ({rate:,.0f}/s), {share:.0%} converted, "
@@ -110,18 +98,11 @@ def main(arguments: Namespace) -> int:
     spare_the_collector()
     plan = _plan(arguments)
     campaign = _open(arguments, plan)
-    seconds = (
-        arguments.seconds
-        if arguments.seconds is not None
-        else None
-        if arguments.functions
-        else _DEFAULT_SECONDS
-    )
-    began, first, earlier = (
-        time.monotonic(),
-        campaign.progress.batches,
-        campaign.progress.counts["functions"],
-    )
+    seconds = arguments.seconds
+    if seconds is None and not arguments.functions:
+        seconds = _DEFAULT_SECONDS
+    began = time.monotonic()
+    first, earlier = campaign.tally.batches, campaign.tally.counts["functions"]
     rate = 0.0
 
     def tasks() -> Iterator[tuple[int, Known]]:
@@ -136,16 +117,16 @@ def main(arguments: Namespace) -> int:
             Progress(seconds) as progress,
         ):
             for _, report in executor.map(partial(run_batch, plan), tasks(), ahead=2):
-                for entry in campaign.record(report or Report(Counter(batches_lost=1))):
+                if entry := campaign.record(report or Report(Counter(batches_lost=1))):
                     progress.clear()
                     _announce(entry, campaign, as_json=arguments.json)
                 elapsed = time.monotonic() - began
-                rate = (campaign.progress.counts["functions"] - earlier) / elapsed
+                rate = (campaign.tally.counts["functions"] - earlier) / elapsed
                 progress.update(elapsed, _status(campaign, rate))
                 if seconds is not None and elapsed >= seconds:
                     break
     finally:
-        done = campaign.progress
+        done = campaign.tally
         totals = {"functions": 0, "converted": 0, **done.counts, "findings": len(campaign.entries)}
         totals |= {"batches": done.batches, "per_second": round(rate)}
         print(

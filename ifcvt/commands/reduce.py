@@ -10,7 +10,6 @@ from ifcvt.cases import fixture_text
 from ifcvt.checking import Checker
 from ifcvt.commands.common import pipeline_of, request_of
 from ifcvt.files import write_text
-from ifcvt.items import Unit
 from ifcvt.llvm.portable import portable
 from ifcvt.oracle import Oracle
 from ifcvt.progress import Progress
@@ -18,6 +17,7 @@ from ifcvt.reducer import Reducer
 from ifcvt.reports.text import printable
 from ifcvt.results import OK
 from ifcvt.sources import read_input
+from ifcvt.units import Unit
 
 
 def _size_text(function: Function) -> str:
@@ -44,9 +44,7 @@ def main(arguments: Namespace) -> int:
 
     llc = request.llc
     if llc and not arguments.input.endswith((".mir", ".txt", ".ll", "-")):
-        llc = replace(
-            llc, extra=()
-        )  # they were clang's, and the function's target now says the same
+        llc = replace(llc, extra=())  # they were clang's, and are now in the function's target
     oracle = Oracle(llc and replace(llc, most_crashes=2), pipeline)
     failing.sort(key=lambda each: len(list(each.instructions())))
     trials = zip(failing, oracle.trials(failing, repeat(settings)), strict=True)

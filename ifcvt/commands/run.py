@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from backend.errors import InputError
 from backend.mir.model import Function
 from emulator.compare import word_text
+from emulator.input_syntax import number_text, parse_settings
 from emulator.inputs import FLAGS_WORD, PC_WORD, Inputs
 from emulator.listing import assembly_text
 from emulator.outcome import Access, Call
 from emulator.pair import Pair
 from emulator.program import Program
-from emulator.settings import number_text, parse_settings
 from emulator.single import Run, run_program
 from emulator.verdict import Judgement
 from emulator.witness import place_text, position_of
 from ifcvt.checking import Checker
 from ifcvt.commands.common import pipeline_of, request_of
-from ifcvt.items import Unit
 from ifcvt.reports import text
 from ifcvt.results import FAILED, OK, UNSURE
 from ifcvt.sources import read_input
+from ifcvt.units import Unit
 from isa import registers
 from isa.conditions import members, spell_flags
 

@@ -4,6 +4,7 @@ import shlex
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from pathlib import Path
 from random import Random
 
@@ -21,6 +22,7 @@ from ifcvt.fuzz.generator import generate
 from ifcvt.fuzz.mutations import valid_mutant
 from ifcvt.fuzz.profile import random_profile
 from ifcvt.fuzz.ssa_generator import generate_ssa
+from ifcvt.llvm.compilation import Compilation
 from ifcvt.llvm.driver import Llc
 from ifcvt.llvm.portable import portable, renamed
 from ifcvt.oracle import QUICKLY, Oracle, Trial, symptom
@@ -32,7 +34,8 @@ from ifcvt.sources import Unread, read_input
 
 BATCH_SIZE = 200
 _C_BATCH_SIZE = 60
-_RUN_ONE_IN = 32  # so many proved functions are also run on unicorn, to check the prover
+# One proved function in 32 is also run on unicorn, to check the prover.
+_SETTINGS = [replace(QUICKLY, runs_when_proved=True), *[QUICKLY] * 31]
 _SSA_PASSES = frozenset({"unify-exits", "split-critical-edges", "remove-dead-blocks"})
 
 
@@ -60,7 +63,7 @@ class Finding:
 class Report:
     counts: Counter[str] = field(default_factory=Counter)
     shapes: Counter[str] = field(default_factory=Counter)
-    findings: list[Finding] = field(default_factory=list)
+    finding: Finding | None = None  # a batch reduces only its most novel failure
 
 
 Known = tuple[tuple[Cause, int], ...]  # each with how often a reduction has ended in it
@@ -75,11 +78,12 @@ def _from_c(plan: Plan, random: Random) -> list[tuple[Function, str]]:
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
         path = Path(folder, "batch.c")
         path.write_text(c_functions.PRELUDE + "".join(sources.values()))
-        pairs = replace(plan.llc, seconds=60).on_c([*flags, str(path)], "generated C", Target())
+        llc = replace(plan.llc, seconds=60)
+        compiled = Compilation.of_c(llc, [*flags, str(path)], "generated C", Target()).inputs()
     heading = f"// clang {shlex.join(flags)}\n{c_functions.PRELUDE}"
     return [
         (portable(read_input(each)), heading + sources[each.name])
-        for each, _ in pairs
+        for each in compiled
         if each.name in sources
     ]
 
@@ -99,13 +103,8 @@ def functions_of(plan: Plan, random: Random) -> list[tuple[Function, str]]:
     wants_ssa = not plan.llc and any(
         _SSA_PASSES.intersection(each.passes) for each in plan.pipelines
     )
-    return [
-        (
-            generate_ssa(profile, random) if wants_ssa and index % 2 else generate(profile, random),
-            "",
-        )
-        for index in range(BATCH_SIZE)
-    ]
+    generators = cycle([generate, generate_ssa] if wants_ssa else [generate])
+    return [(next(generators)(profile, random), "") for _ in range(BATCH_SIZE)]
 
 
 def _files(oracle: Oracle, reduced: Trial, cause: Cause, source: str) -> dict[str, str]:
@@ -140,9 +139,8 @@ def _files(oracle: Oracle, reduced: Trial, cause: Cause, source: str) -> dict[st
 def _novelty(trial: Trial, known: Known) -> float:
     """How likely a reduction is to end somewhere new."""
     how, features = symptom(trial.judgement), traits(trial.before)
-    return float(
-        1 / (1 + sum(count for cause, count in known if cause.may_explain(how, features))) ** 2
-    )
+    seen = sum(count for cause, count in known if cause.may_explain(how, features))
+    return 1 / (1 + seen) ** 2
 
 
 def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
@@ -154,10 +152,7 @@ def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
     failures = []
     converted = set()
     for oracle in plan.oracles:
-        settings = [
-            replace(QUICKLY, runs_when_proved=not index % _RUN_ONE_IN) for index in range(len(made))
-        ]
-        for index, trial in enumerate(oracle.trials(functions, settings)):
+        for index, trial in enumerate(oracle.trials(functions, cycle(_SETTINGS))):
             verdict = trial.judgement.verdict
             report.counts[verdict] += 1
             report.shapes.update(trial.shapes)
@@ -174,7 +169,6 @@ def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
             reduced = Reducer(oracle, trial).run()
             cause = cause_of(oracle, reduced)
             is_new = not any(each.is_like(cause) for each, _ in known)
-            report.findings.append(
-                Finding(cause, _files(oracle, reduced, cause, source) if is_new else {})
-            )
+            files = _files(oracle, reduced, cause, source) if is_new else {}
+            report.finding = Finding(cause, files)
     return report

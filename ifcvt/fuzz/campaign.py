@@ -8,12 +8,12 @@ import json
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass, field
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from backend.errors import InputError
 from ifcvt.files import read_text, write_folder, write_text
-from ifcvt.fuzz.batches import Known, Report
+from ifcvt.fuzz.batches import Finding, Known, Report
 from ifcvt.fuzz.causes import Cause
 
 FORMAT = 1
@@ -28,7 +28,7 @@ class Entry:
 
 
 @dataclass
-class Progress:
+class Tally:
     """Of one way of fuzzing: a seed, a compiler and its settings."""
 
     batches: int = 0
@@ -40,11 +40,11 @@ class Campaign:
     def __init__(self, folder: Path, subject: str, way: str) -> None:
         """Findings are grouped for each `subject`, which is what is under test."""
         self.folder, self.way = folder, f"{subject}; {way}"
-        self.ways: dict[str, Progress] = {}
+        self.ways: dict[str, Tally] = {}
         self.subjects: dict[str, list[Entry]] = {}
         if (folder / RECORD).exists():
             self._load(str(folder / RECORD))
-        self.progress = self.ways.setdefault(self.way, Progress())
+        self.tally = self.ways.setdefault(self.way, Tally())
         self.entries = self.subjects.setdefault(subject, [])
 
     def _load(self, path: str) -> None:
@@ -55,7 +55,7 @@ class Campaign:
                     f"its format is {record['format']}, and this release reads {FORMAT}", path
                 )
             for way, each in record["ways"].items():
-                self.ways[way] = Progress(
+                self.ways[way] = Tally(
                     int(each["batches"]), Counter(each["counts"]), Counter(each["shapes"])
                 )
             for subject, entries in record["findings"].items():
@@ -73,7 +73,7 @@ class Campaign:
     def save(self) -> None:
         record = {
             "format": FORMAT,
-            "ways": {way: vars(progress) for way, progress in self.ways.items()},
+            "ways": {way: vars(tally) for way, tally in self.ways.items()},
             "findings": {
                 subject: [
                     {"folder": each.folder, "count": each.count, **asdict(each.cause)}
@@ -91,33 +91,29 @@ class Campaign:
     def _store(self, cause: Cause, files: dict[str, str]) -> str:
         words = [cause.kind, *cause.shapes, *cause.traits[:2]]
         stem = re.sub(r"\W+", "-", " ".join(words)).lower()
-        for number in count(1):
-            path = self.folder / (stem if number == 1 else f"{stem}-{number}")
-            if not path.exists():
-                write_folder(path, files)
-            elif (
-                not (path / "input.mir").is_file()
-                or read_text(str(path / "input.mir")) != files["input.mir"]
-            ):
-                continue
-            break
-        return path.name
+        for name in chain([stem], (f"{stem}-{number}" for number in count(2))):
+            reproducer = self.folder / name / "input.mir"
+            if not reproducer.parent.exists():
+                write_folder(reproducer.parent, files)
+                break
+            if reproducer.is_file() and read_text(str(reproducer)) == files["input.mir"]:
+                break
+        return name
 
-    def record(self, report: Report) -> list[Entry]:
-        """Count the next batch. Returns the findings that are new."""
-        new = []
-        for finding in report.findings:
-            if known := next(
-                (each for each in self.entries if each.cause.is_like(finding.cause)), None
-            ):
-                known.count += 1
-            elif finding.files:
-                new.append(Entry(self._store(finding.cause, finding.files), finding.cause))
-                self.entries.append(new[-1])
-        done = self.progress
-        self.progress = Progress(
+    def _count(self, finding: Finding) -> Entry | None:
+        if known := next((e for e in self.entries if e.cause.is_like(finding.cause)), None):
+            known.count += 1
+        elif finding.files:
+            self.entries.append(Entry(self._store(finding.cause, finding.files), finding.cause))
+            return self.entries[-1]
+        return None
+
+    def record(self, report: Report) -> Entry | None:
+        """Count the next batch. Returns its finding, if that is new."""
+        new = self._count(report.finding) if report.finding else None
+        done = self.tally
+        self.tally = self.ways[self.way] = Tally(
             done.batches + 1, done.counts + report.counts, done.shapes + report.shapes
         )
-        self.ways[self.way] = self.progress
         self.save()
         return new

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from random import Random
 
+from backend.analysis.graphs import post_order
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function, LiveIns
 from backend.mir.parse_instruction import parse_instruction
@@ -27,6 +28,11 @@ class _Ending:
     terminators: list[tuple[str, int | None]] = field(default_factory=list)
     then: int | None = None
     may_jump_to: list[int] = field(default_factory=list)  # by a table or an indirect jump
+
+    @property
+    def targets(self) -> list[int]:
+        named = [*(target for _, target in self.terminators), self.then]
+        return [each for each in named if each is not None] + self.may_jump_to
 
     def copy(self) -> "_Ending":
         return _Ending(self.terminators.copy(), self.then, self.may_jump_to.copy())
@@ -156,17 +162,7 @@ class _Builder:
 
     def layout(self) -> list[int]:
         entry = len(self.bodies) - 1
-        reached, pending = {entry}, [entry]
-        while pending:
-            ending = self.endings[pending.pop()]
-            targets = [
-                *(target for _, target in ending.terminators),
-                ending.then,
-                *ending.may_jump_to,
-            ]
-            fresh = {each for each in targets if each is not None} - reached
-            reached |= fresh
-            pending += fresh
+        reached = set(post_order(dict(enumerate(each.targets for each in self.endings)), [entry]))
         rest = sorted(reached - {entry}, reverse=True)
         if self.chance("shuffled-layout", 0.7):
             self.random.shuffle(rest)
@@ -178,20 +174,16 @@ class _Builder:
         blocks = []
         for number, old in enumerate(order):
             ending, lines = self.endings[old], self.bodies[old].copy()
-            targets = [numbers[target] for _, target in ending.terminators if target is not None]
             lines += [
                 text if target is None else text.format(numbers[target])
                 for text, target in ending.terminators
             ]
-            if ending.then is not None:
-                targets.append(numbers[ending.then])
-                if targets[-1] != number + 1 or self.random.random() < 0.1:
-                    lines.append(self.words.jump(targets[-1]))
+            then = None if ending.then is None else numbers[ending.then]
+            if then is not None and (then != number + 1 or self.random.random() < 0.1):
+                lines.append(self.words.jump(then))
             if self.chance("debug", 0.15):
                 lines.insert(self.random.randint(0, len(self.bodies[old])), self.words.debug())
-            successors = list(
-                dict.fromkeys(targets + [numbers[each] for each in ending.may_jump_to])
-            )
+            successors = [numbers[each] for each in dict.fromkeys(ending.targets)]
             block = Block(number, [*map(_parsed, lines)], successors)
             if len(successors) > 1 and self.chance("probabilities", 0.7):
                 block.weights = [self.random.choice((1, 30, 30, 1000)) for _ in successors]

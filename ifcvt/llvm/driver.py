@@ -1,11 +1,10 @@
-"""Capture MIR on both sides of one of LLVM's passes."""
+"""Run one of LLVM's passes on MIR."""
 
 import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 
 from backend.errors import InputError
@@ -18,7 +17,7 @@ from ifcvt.files import UNDECODABLE
 from ifcvt.llvm import process
 from ifcvt.llvm.portable import file_text, pool_numbers, portable, respelled
 from ifcvt.llvm.releases import Release
-from ifcvt.sources import Source, Unread, read_input, target_of_flags
+from ifcvt.sources import Source, Unread, read_input
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,15 @@ def target_flags(target: Target, *, is_thumb: bool) -> list[str]:
     return flags + ["-arm-restrict-it"] * target.restrict_it
 
 
+def by_target(functions: Iterable[Function]) -> list[list[Function]]:
+    """Portable functions, in groups that one run of llc can take."""
+    groups: dict[tuple[str, ...], list[Function]] = {}
+    for each in functions:
+        flags = target_flags(each.target, is_thumb=each.is_thumb)
+        groups.setdefault(tuple(flags), []).append(each)
+    return list(groups.values())
+
+
 @dataclass(frozen=True)
 class Llc:
     release: Release
@@ -109,10 +117,10 @@ class Llc:
         start_up = time.monotonic() - began
         return replace(self, seconds=0.15 + 5 * start_up, seconds_each=start_up / 20)
 
-    def _crash(self, done: process.Finished) -> Judgement:
+    def crash(self, done: process.Finished) -> Judgement:
         return miscompiled(Kind.CRASH, f"llc {self.release.version} {done.how_it_failed}")
 
-    def _documents(self, output: str, target: Target) -> Converted:
+    def documents(self, output: str, target: Target) -> Converted:
         try:
             found = split_documents(output, f"<output of llc {self.release.version}>", target)[1]
         except InputError as error:
@@ -128,15 +136,12 @@ class Llc:
         text = text_of(functions)
         done = self.run(text, flags, count=len(functions))
         if done.status == 0:
-            return self._documents(done.output, Target())
+            return self.documents(done.output, Target())
         only_reading = [each for each in flags if not re.match("-+(run-pass|start-|stop-)", each)]
-        reading = (
-            done
-            if _blamed(done)
-            else self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
-        )
-        if not _blamed(done) and reading.status != 0:
-            raise RejectedError(f"llc {self.release.version} rejects it: {reading.complaint}")
+        if not done.blamed:
+            reading = self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
+            if reading.status != 0:
+                raise RejectedError(f"llc {self.release.version} rejects it: {reading.complaint}")
         converted: Converted = {}
         crashes = 0
         pending: list[tuple[list[Function], process.Finished | None]] = [(functions, done)]
@@ -144,17 +149,15 @@ class Llc:
             some, earlier = pending.pop()
             done = earlier or self.run(text_of(some), flags, count=len(some))
             names = [each.name for each in some]
-            blamed = _blamed(done)
             if done.status == 0:
-                found = self._documents(done.output, Target())
+                found = self.documents(done.output, Target())
                 converted |= {name: found[name] for name in names if name in found}
-            elif len(some) == 1 or blamed in names:
-                culprit = blamed if len(some) > 1 else names[0]
-                converted[culprit] = self._crash(done)
+            elif len(some) == 1 or done.blamed in names:
+                culprit = done.blamed if len(some) > 1 else names[0]
+                converted[culprit] = self.crash(done)
                 crashes += 1
-                pending += [([each for each in some if each.name != culprit], None)] * (
-                    len(some) > 1
-                )
+                if rest := [each for each in some if each.name != culprit]:
+                    pending.append((rest, None))
             else:
                 pending += [(some[len(some) // 2 :], None), (some[: len(some) // 2], None)]
         return converted
@@ -189,16 +192,12 @@ class Llc:
                 converted = self.convert(
                     functions, lambda some: module_text(Module(some, source.preamble)), flags
                 )
-                return _paired(unread, converted)
+                return paired(unread, converted)
             except RejectedError:
                 pass
-        groups: dict[tuple[str, ...], list[Function]] = {}
-        for each in functions:
-            groups.setdefault(tuple(target_flags(each.target, is_thumb=each.is_thumb)), []).append(
-                respelled(portable(each), self.release.major)
-            )
+        spelled = [respelled(portable(each), self.release.major) for each in functions]
         pairs = []
-        for group in groups.values():
+        for group in by_target(spelled):
             try:
                 converted = self.convert_respelled(group)
             except RejectedError as error:
@@ -206,59 +205,8 @@ class Llc:
             given = split_documents(
                 file_text(group, self.release.major), source.file, group[0].target
             )[1]
-            pairs += _paired(given, converted)
+            pairs += paired(given, converted)
         return pairs
-
-    def on_ir(self, ir: str, file: str, target: Target) -> Pairs:
-        stage = STAGES[self.stage]
-        flags = [*stage.also, *self.extra]
-        if '"PIC Level"' in ir and not any("relocation-model" in each for each in flags):
-            flags.append("-relocation-model=pic")
-        options = target.overridden_by(target_of_flags(" ".join(self.extra)))
-        if not options.triple and "target triple" not in ir:
-            options = replace(options, triple="armv7-linux-gnueabihf")
-        for flag, value in (("-mtriple", options.triple), ("-mcpu", options.cpu)):
-            flags += [f"{flag}={value}"] * bool(value and not any(flag in each for each in flags))
-        before = self.run(ir, [*flags, stage.before], ".ll")
-        if before.died and "LLVM ERROR" not in before.errors:  # which is how it refuses some input
-            return [(Document("(all functions)", "", options, file, 1), self._crash(before))]
-        if before.status != 0:
-            raise RejectedError(f"llc {self.release.version} rejects it: {before.complaint}", file)
-        if "\nname:" not in before.output:
-            return []
-        given = split_documents(before.output, file, options)[1]
-        after = self.run(ir, [*flags, stage.after], ".ll")
-        if after.status == 0:
-            return _paired(given, self._documents(after.output, options))
-        culprit = next((each for each in given if each.name == _blamed(after)), given[0])
-        others = unknown(f"llc did not get as far as printing it: see {culprit.name}")
-        return [(each, self._crash(after) if each is culprit else others) for each in given]
-
-    def on_c(
-        self, arguments: list[str], file: str, target: Target, folder: str | None = None
-    ) -> Pairs:
-        """`arguments` are clang's, the source file among them. `self.extra` is not used."""
-        if not (clang := self.release.clang):
-            major = self.release.major
-            remedy = f"install clang-{major}, or run 'ifcvt llvm install {major} --clang'"
-            raise InputError(f"no clang goes with {self.release.llc}: {remedy}", file)
-        defaults = [f"--target={target.triple or 'armv7a-linux-gnueabihf'}", "-O2"]
-        defaults += [f"-mcpu={target.cpu}"] * bool(target.cpu)
-        command = [clang, *defaults, *arguments, "-w", "-S", "-emit-llvm", "-o", "-"]
-        done = process.run(command, self.seconds, folder=folder)
-        if done.status != 0:
-            raise RejectedError(f"clang {done.how_it_failed}", file)
-        level = [each for each in command if re.fullmatch(r"-O\w*", each)][-1]
-        flags = [
-            {"-O0": "-O0", "-O1": "-O1", "-O": "-O1", "-O3": "-O3", "-Ofast": "-O3"}.get(
-                level, "-O2"
-            )
-        ]
-        flags += [value for flag, value in pairwise(arguments) if flag == "-mllvm"]
-        flags += ["-arm-restrict-it"] * ("-mrestrict-it" in arguments)
-        if flags[0] == "-O0":
-            return []  # none of the passes that we judge runs
-        return replace(self, extra=tuple(flags)).on_ir(done.output, file, Target())
 
 
 def _is_read_as_meant(function: Function) -> bool:
@@ -268,12 +216,6 @@ def _is_read_as_meant(function: Function) -> bool:
     return bool(function.header) and not has_it_masks and not is_renumbered
 
 
-def _blamed(done: process.Finished) -> str:
-    """The function that a pass was working on when llc died."""
-    match = re.search(r"Running pass '[^\n]*' on function '@([^'\n]+)'", done.errors)
-    return match[1] if match else ""
-
-
-def _paired(given: Iterable[Unread], converted: Converted) -> Pairs:
+def paired(given: Iterable[Unread], converted: Converted) -> Pairs:
     missing = unknown("it is missing from llc's output")
     return [(each, converted.get(each.name, missing)) for each in given]

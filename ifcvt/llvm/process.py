@@ -24,6 +24,17 @@ class Finished:
         return self.status is None or self.status < 0
 
     @property
+    def crashed(self) -> bool:
+        """It also aborts after `LLVM ERROR`, which is how it refuses some input."""
+        return self.died and "LLVM ERROR" not in self.errors
+
+    @property
+    def blamed(self) -> str:
+        """The function that a pass was working on when llc died."""
+        match = re.search(r"Running pass '[^\n]*' on function '@([^'\n]+)'", self.errors)
+        return match[1] if match else ""
+
+    @property
     def how_it_failed(self) -> str:
         if self.status is None:
             return "hangs"

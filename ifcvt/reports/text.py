@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from backend.mir.model import Function
 from emulator.compare import Difference
-from emulator.verdict import Coverage, Verdict
+from emulator.verdict import Coverage, Judgement, Verdict
 from emulator.witness import Path, Witness
 from ifcvt.results import Result
 
@@ -133,6 +133,10 @@ def result_lines(result: Result) -> list[Line]:
         lines += [*difference_lines(witness.differences), []]
         lines += [[("  replay: ", "bold"), (result.replay, "")], []] * bool(result.replay)
     return lines
+
+
+def report_of(before: Function, after: Function | None, judgement: Judgement) -> str:
+    return plain(result_lines(Result.of(before, after, judgement, with_code=True)))
 
 
 def totals_lines(counts: Counter[Verdict], coverage: Coverage) -> list[Line]:

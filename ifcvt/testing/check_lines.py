@@ -13,9 +13,9 @@ from filecheck.parser import Parser, pattern_for_opts
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import Document, read_function
+from ifcvt.sources import without_colour
 from ifcvt.testing.fixture import Fixture
 
-_COLOUR = re.compile(r"\x1b\[\d+m")
 _CONDITION_COMMENT = re.compile(r" /\* CC::\w+ \*/")
 
 
@@ -44,7 +44,7 @@ def _complaint(options: Options, checks: list[str], output: str) -> str:
             status = matcher.run()
     except re.error as error:
         return f"a check line holds a bad regular expression: {error}"
-    return _COLOUR.sub("", errors.getvalue()).strip() if status else ""
+    return without_colour(errors.getvalue()).strip() if status else ""
 
 
 def _sections(fixture: Fixture, options: Options) -> dict[int, str]:

@@ -7,15 +7,13 @@ from dataclasses import dataclass, field, replace
 from filecheck.options import Options
 
 from backend.errors import InputError
-from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
 from emulator.judge import judge
-from emulator.verdict import Judgement, Kind, Settings, Verdict
+from emulator.verdict import Kind, Settings, Verdict
 from ifcvt.files import write_text
 from ifcvt.llvm.releases import Release
 from ifcvt.reports import text
-from ifcvt.results import Result
 from ifcvt.sources import read_input
 from ifcvt.testing import check_lines, expectations
 from ifcvt.testing.fixture import Fixture
@@ -39,12 +37,6 @@ class Outcome:
         return text.printable("\n".join(dict.fromkeys(self.problems + self.doubts + self.notes)))
 
 
-def report_of(before: Function, after: Function | None, judgement: Judgement) -> str:
-    return text.plain(
-        text.result_lines(Result.of(before, after, judgement, with_code=True))
-    ).rstrip()
-
-
 @dataclass(frozen=True)
 class Runner:
     target: Target = Target()
@@ -63,7 +55,7 @@ class Runner:
         problems += unmet
         if not judgement.passed and (unmet or not is_foreseen or self.update):
             listed = outcome.doubts if judgement.verdict is Verdict.UNKNOWN else problems
-            listed.append(report_of(before, after, judgement))
+            listed.append(text.report_of(before, after, judgement).rstrip())
         if not self.release:
             problems += expectations.decision_problems(fixture, name, conversion.decisions)
             parts = fixture.pipeline(name, Pipeline(), self.fault).parts
@@ -110,7 +102,8 @@ def _wrong_expectation(fixture: Fixture, options: Options, name: str) -> Iterato
     before = read_input(fixture.source.functions[name])
     expected = check_lines.spelled_out(fixture, options, before)
     if expected and (judgement := judge(before, expected)).kind is Kind.WRONG_CODE:
-        yield f"The check lines expect wrong code:\n{report_of(before, expected, judgement)}"
+        report = text.report_of(before, expected, judgement).rstrip()
+        yield f"The check lines expect wrong code:\n{report}"
 
 
 def _update(fixture: Fixture, printed: Printed, outcomes: list[Outcome]) -> None:

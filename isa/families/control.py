@@ -16,6 +16,7 @@ def _branches() -> Iterator[Row]:
     for row, prefix in ((thumb, "t2"), (narrow, "t")):
         yield row(prefix + "B", "block if", "b {0}", Flow.BRANCH, conditional_twin=prefix + "Bcc")
         yield row(prefix + "Bcc", "block if", "b {0}", Flow.BRANCH)
+    yield thumb("tBfar", "block if", "b {0}", Flow.BRANCH, guard=Guard.FORBIDDEN)
     for name in ("CBZ", "CBNZ"):
         syntax = name.lower() + " {0}, {1}"
         yield narrow("t" + name, "r block", syntax, Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)

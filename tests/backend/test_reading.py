@@ -60,6 +60,11 @@ def test_each_release_reads_our_spelling_and_we_read_its(llvm, release):
         assert ifcvt.check(before, after).verdict == "unchanged", ifcvt.to_mir(after)
 
 
+def test_a_function_after_the_end_marker_needs_no_start_marker():
+    second = mir("BX_RET AL").replace("---\nname: f", "# another\nname: g")
+    assert [each.name for each in ifcvt.loads(mir("TRAP") + second).functions] == ["f", "g"]
+
+
 def test_symbols_of_llvm_5_are_not_registers():
     text = mir("BL $memcpy, csr_aapcs, implicit-def %lr, implicit %r0\nBX_RET 14, _")
     module = ifcvt.loads(text)
@@ -76,6 +81,7 @@ def test_symbols_of_llvm_5_are_not_registers():
         (mir("$r0 = MOVi $r1"), 5, "wrong operands for MOVi"),
         (mir("B %bb.7"), 5, "%bb.7, which does not exist"),
         (mir("Bcc %bb.0, 99, $cpsr"), 5, "not a condition code"),
+        (mir("TRAP") + "alignment: 2\nname: g\nbody: |\n", 9, "a second body"),
         (mir("BX_RET AL\n}"), 6, "no bundle is open"),
         ("name: f\nbody: |\n  TRAP\n  bb.0:\n", 3, "before the first block label"),
         (mir("bb.0:\nbb.0:"), 5, "defined twice"),

@@ -107,6 +107,9 @@ WRONG = {
     "another rounding mode": (f"VMSR $r0, AL\n{RETURN}", f"VMSR $r1, AL\n{RETURN}"),
     "exception label dropped": (f"EH_LABEL <mcsymbol .Ltmp0>\n{RETURN}", RETURN),
     "tail call's stack adjustment": ("TCRETURNdi &g, 8", "TCRETURNdi &g, 0"),
+    "far branch, which overwrites lr": tuple(
+        f"bb.0:\n{each} %bb.1, AL\nbb.1:\ntBX_RET AL" for each in ("tB", "tBfar")
+    ),
     "endless loop": (RETURN, "B %bb.0"),
     "runs off the end": (RETURN, f"{TEST}\nBX_RET 0, $cpsr, implicit $r0"),
     "16-bit flags": (
@@ -123,9 +126,6 @@ UNRUNNABLE = {
     ),
     "secure return": ("tBXNS_RET", "$r4 = t2MOVi 1, AL, $noreg\ntBXNS_RET"),
     "system call's argument": (f"SVC 0, AL\n{RETURN}", f"{ADD}\nSVC 0, AL\n{RETURN}"),
-    "far branch, which overwrites lr": tuple(
-        f"bb.0:\n{each} %bb.1, AL\nbb.1:\ntBX_RET AL" for each in ("tB", "tBfar")
-    ),
     "operands that look like a predicate": (
         f"NEW AL, 5, $noreg\n{RETURN}",
         f"NEW 5, $noreg, AL\n{RETURN}",

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import ifcvt
-from bench.speed import diamonds_in_a_row
+from bench.scaling import comparisons_in_a_row, diamonds_in_a_row
 from ifcvt import checking, files
 from ifcvt.cli import main
 from ifcvt.llvm.portable import standalone_text
@@ -185,6 +185,28 @@ def test_a_function_that_kills_its_worker_costs_only_its_own_verdict(tmp_path, m
     output = capsys.readouterr().out
     assert "f2: unknown: the process that judged it died" in output
     assert re.search("5 functions: .*, 1 unknown", output)
+
+
+@pytest.mark.parametrize("command", ["convert", "verify", "analyze", "asm"])
+def test_more_jobs_give_the_same_output(cli, tmp_path, command):
+    text = standalone_text(list(generated(400)))
+    (tmp_path / "many.mir").write_text(text)
+    one, two = (cli(command, "many.mir", "--jobs", jobs, status=0).stdout for jobs in (1, 2))
+    assert one == two != ""
+    (tmp_path / "many.mir").write_text(text + mir("B %bb.9"))
+    assert "does not exist" in cli(command, "many.mir", "--jobs", 2, status=2).stderr
+
+
+def test_a_folder_is_converted_file_by_file(cli, tmp_path):
+    cli("convert", FIXTURES / "thumb", "-o", "out", status=0)
+    for path in (FIXTURES / "thumb").glob("*.mir"):
+        assert (tmp_path / "out" / path.name).read_text() == cli("convert", path).stdout
+
+
+def test_a_long_row_of_comparisons_is_run_in_full(cli, tmp_path):
+    for name, text in zip(("a.mir", "b.mir"), comparisons_in_a_row(3000), strict=True):
+        (tmp_path / name).write_text(text)
+    assert "2,999 of 2,999 predicated" in cli("check", "a.mir", "b.mir", status=0).stdout
 
 
 def test_a_long_function(cli, tmp_path):

@@ -7,7 +7,7 @@ import yaml
 
 import ifcvt
 from bench import native
-from bench.speed import diamonds_in_a_row
+from bench.scaling import diamonds_in_a_row
 from tests.support import DIAMOND, FIXTURES, GALLERY, mir, rows
 
 REPRO = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"

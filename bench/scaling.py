@@ -1,0 +1,81 @@
+"""What ten times the input costs, in time and in memory."""
+
+import tempfile
+from pathlib import Path
+from random import Random
+
+from backend.mir.target import Target
+from bench.timing import IFCVT, costs_of, ratio
+from ifcvt.fuzz.generator import generate
+from ifcvt.fuzz.profile import Profile
+from ifcvt.llvm.portable import standalone_text
+
+_HEADING = "---\nname: f\ntracksRegLiveness: true\nbody: |"
+
+
+def diamonds_in_a_row(count):
+    blocks = [
+        f"""
+  bb.{3 * index}:
+    liveins: $r0, $r1, $r2
+    CMPri $r0, {index % 256}, 14, $noreg, implicit-def $cpsr
+    Bcc %bb.{3 * index + 2}, 0, killed $cpsr
+  bb.{3 * index + 1}:
+    liveins: $r0, $r1, $r2
+    $r0 = ADDri $r0, 1, 14, $noreg, $noreg
+    B %bb.{3 * index + 3}
+  bb.{3 * index + 2}:
+    liveins: $r0, $r1, $r2
+    STRi12 $r1, $r2, {index % 4096}, 14, $noreg"""
+        for index in range(count)
+    ]
+    last = f"\n  bb.{3 * count}:\n    liveins: $r0\n    BX_RET 14, $noreg, implicit $r0\n"
+    return _HEADING + "".join(blocks) + last
+
+
+def generated(count):
+    random = Random(0)
+    profile = Profile(Target("armv7-linux-gnueabihf"), False, frozenset({"flag-setting"}))
+    functions = [generate(profile, random) for _ in range(count)]
+    for index, function in enumerate(functions):
+        function.name = f"f{index}"
+    return functions
+
+
+def comparisons_in_a_row(count):
+    """A long `&&`, with branches and with predicates. Each comparison may skip all the rest."""
+    block = "\n  bb.{}:\n    liveins: $r0"
+    compare = "\n    CMPri $r0, {}, {}, implicit-def $cpsr"
+    tests = [compare.format(index % 256, "14, $noreg") for index in range(count)]
+    guarded = [compare.format(index % 256, "0, $cpsr") for index in range(1, count)]
+    branch, last = f"\n    Bcc %bb.{count}, 1, $cpsr", "\n    BX_RET 14, $noreg, implicit $r0\n"
+    branching = "".join(block.format(index) + each + branch for index, each in enumerate(tests))
+    return [
+        _HEADING + branching + block.format(count) + last,
+        _HEADING + block.format(0) + tests[0] + "".join(guarded) + last,
+    ]
+
+
+_INPUTS = {
+    "diamonds in a row": lambda count: [diamonds_in_a_row(count)],
+    "predicated comparisons in a row": comparisons_in_a_row,
+    "functions": lambda count: [standalone_text(generated(count))],
+}
+
+
+def _command(folder, texts):
+    folder.mkdir()
+    for side, text in enumerate(texts):
+        (folder / f"{side}.mir").write_text(text)
+    return [*IFCVT, "check", *sorted(folder.iterdir()), "--jobs", 1]
+
+
+def measure(_corpus_folder, _pool):
+    for title, texts_of in _INPUTS.items():
+        with tempfile.TemporaryDirectory() as name:
+            jobs = {n: [_command(Path(name, str(n)), texts_of(n))] for n in (1000, 10_000)}
+            small, large = costs_of(jobs, rounds=3).values()
+        yield (
+            f"check of 10,000 {title} / a tenth",
+            f"{ratio(large, small)}, memory {large.megabytes / small.megabytes:.1f}x",
+        )
