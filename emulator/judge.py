@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from operator import attrgetter
+from typing import NamedTuple
 
 from backend.analysis.faults import UNENCODABLE, Fault
 from backend.analysis.verifier import introduced_faults
@@ -18,7 +19,7 @@ from emulator.proof import prove
 from emulator.unproved import judge_by_searching, wrong_code
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
 from emulator.walk import Walk
-from emulator.witness import witness_of_difference
+from emulator.witness import Witness, witness_of_difference
 
 _KIND_ORDER = list(Kind)
 _contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")
@@ -36,7 +37,7 @@ def _is_identical(before: Function, after: Function) -> bool:
 
 
 def _has_same_steps(pair: Pair) -> bool:
-    """Whether only block numbers, liveness flags and the like have changed."""
+    """Whether only numbers and annotations have changed. It tells `unchanged` from `proved`."""
     before, after = pair.before, pair.after
     return (
         len(before.steps) == len(after.steps)
@@ -109,10 +110,12 @@ def _walked(before: Function, after: Function) -> tuple[Pair, Walk, Judgement | 
     return pair, walk, miscompiled(Kind.BROKEN_CFG, losses[0]) if losses else None
 
 
-def _behaviour(
-    before: Function, after: Function, settings: Settings
-) -> tuple[Judgement, Judgement | None]:
-    """The verdict on what runs, and a lesser fault or doubt that came to light on the way."""
+class _Behaviour(NamedTuple):
+    judgement: Judgement  # of what runs
+    lesser: Judgement | None  # a fault or a doubt that came to light on the way
+
+
+def _behaviour(before: Function, after: Function, settings: Settings) -> _Behaviour:
     pair, walk, lesser = _walked(before, after)
     try:
         if walk.is_proof and _has_same_steps(pair):
@@ -123,12 +126,12 @@ def _behaviour(
             judgement = _by_running(pair, walk, settings)
             if walk.has_new_steps and (faults := invalid_operands(pair.after, pair.before)):
                 lesser = miscompiled(Kind.UNENCODABLE, str(faults[0]))
-        return judgement, lesser or broken_promise(pair, walk, settings)
+        return _Behaviour(judgement, lesser or broken_promise(pair, walk, settings))
     except encoder.AssemblerMissingError as error:
-        coverage = Coverage(not_run=[str(error)])
+        judgement = unknown(str(error))
         if walk.is_proof and not any(claims_more(pair, each) for each in walk.relabelled):
-            return Judgement(Verdict.PROVED, reason=f"not run: {error}", coverage=coverage), lesser
-        return Judgement(Verdict.UNKNOWN, reason=str(error), coverage=coverage), lesser
+            judgement = Judgement(Verdict.PROVED, reason=f"not run: {error}")
+        return _Behaviour(replace(judgement, coverage=Coverage(not_run=[str(error)])), lesser)
 
 
 def _without_implicit_defs(function: Function) -> Function | None:
@@ -141,20 +144,28 @@ def _without_implicit_defs(function: Function) -> Function | None:
     return None if _is_identical(function, plain) else plain
 
 
+def _if_only_declared(
+    before: Function, after: Function, witness: Witness, settings: Settings
+) -> _Behaviour | None:
+    """An IMPLICIT_DEF makes no code. So if the difference goes with them, it is not wrong code."""
+    if not (plain := _without_implicit_defs(after)):
+        return None
+    on_hardware = _behaviour(_without_implicit_defs(before) or before, plain, settings)
+    if not on_hardware.judgement.passed:
+        return None
+    # A jump shows every register, but a pass may still declare the unused ones undefined.
+    if witness.before.ending.startswith(End.JUMP.value):
+        return on_hardware
+    reason = f"an IMPLICIT_DEF makes undefined what shows in {witness.differences[0].what}"
+    return _Behaviour(miscompiled(Kind.BAD_LIVENESS, reason), None)
+
+
 def judge(before: Function, after: Function, settings: Settings = Settings()) -> Judgement:
     if before is after or _is_identical(before, after):
         return Judgement(Verdict.UNCHANGED)
-    judgement, lesser = _behaviour(before, after, settings)
-    if judgement.kind and judgement.witness and (plain := _without_implicit_defs(after)):
-        on_hardware = _behaviour(_without_implicit_defs(before) or before, plain, settings)
-        if on_hardware[0].passed:
-            what = judgement.witness.differences[0].what
-            # A jump shows every register, but a pass may still declare the unused ones undefined.
-            is_excused = judgement.witness.before.ending.startswith(End.JUMP.value)
-            fault = miscompiled(
-                Kind.BAD_LIVENESS, f"an IMPLICIT_DEF makes undefined what shows in {what}"
-            )
-            judgement, lesser = on_hardware if is_excused else (fault, None)
+    judgement, lesser = found = _behaviour(before, after, settings)
+    if judgement.kind and judgement.witness:
+        judgement, lesser = _if_only_declared(before, after, judgement.witness, settings) or found
     if judgement.kind:
         return judgement
     worse = _static_fault(before, after) or lesser

@@ -187,7 +187,7 @@ class _Walker:
         if flow is not NEXT and (reason := self.objection(state, step)):
             self.part(state, reason)
             return
-        dirty = dirty and dirty & ~step.writes if alike else dirty | step.writes
+        dirty = dirty & ~step.writes if alike else dirty | step.writes
         if step.flags_written or other.flags_written:
             relation = _flags_after(relation, step, other, alike=alike)
             relation &= self.possible_flags(state) if self.uses_values else relation

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 from emulator.inputs import FLAGS_WORD, FPSCR_WORD, LR_WORD, PC_WORD, SP_WORD, Inputs
 from emulator.outcome import Access, Call, End, Outcome
 from emulator.program import FLAG_BITS, Program
 from isa.conditions import members
+
+Key = TypeVar("Key")
 
 _BUDGET = 60_000  # in events, as for the search
 _COST_OF_A_TRY = 150
@@ -25,6 +27,20 @@ def _null_pointers(outcomes: list[Outcome]) -> int:
     ]
     addresses += [int(run.target, 16) for run in outcomes if run.end is End.JUMP]
     return sum(not _NULL_PAGE <= address < 2**32 - _NULL_PAGE for address in addresses)
+
+
+def _without_words(inputs: Inputs, gone: set[int]) -> Inputs:
+    return replace(inputs, words={at: word for at, word in inputs.words.items() if at not in gone})
+
+
+def _without_results(inputs: Inputs, gone: set[tuple[int, int]]) -> Inputs:
+    kept = {at: word for at, word in inputs.results.items() if at not in gone}
+    return replace(inputs, results=kept)
+
+
+def _without_memory(inputs: Inputs, gone: set[int]) -> Inputs:
+    kept = {at: byte for at, byte in inputs.memory.items() if at & ~3 not in gone}
+    return replace(inputs, memory=kept)
 
 
 class _Shrinker:
@@ -72,11 +88,7 @@ class _Shrinker:
                             stored.add(address)
                         elif address not in stored:
                             memory.setdefault(address, byte)
-        calls = (
-            [event for event in self.outcomes[0].events if isinstance(event, Call)]
-            if self.outcomes
-            else []
-        )
+        calls = [e for outcome in self.outcomes[:1] for e in outcome.events if isinstance(e, Call)]
         for number, call in enumerate(calls, 1):
             op, after = program.steps[call.position].op, inputs.state_after_call(number)
             kept = [index for index in members(op.defs & ~op.dead | 1) if index < FLAGS_WORD]
@@ -84,18 +96,12 @@ class _Shrinker:
         words = {index: state[index] for index in (*indices, FLAGS_WORD, FPSCR_WORD)}
         self.accepts(Inputs(0, words, memory, results))
 
-    def drop(self, part: str, group: Callable[[Any], Any]) -> None:
+    def drop(self, groups: list[Key], without: Callable[[Inputs, set[Key]], Inputs]) -> None:
         """Delete settings of one kind, in ever smaller groups."""
-        groups = list(dict.fromkeys(map(group, getattr(self.best, part))))
         pending = [groups] if groups else []
         while pending:
-            some = set(chosen := pending.pop())
-            kept = {
-                key: value
-                for key, value in getattr(self.best, part).items()
-                if group(key) not in some
-            }
-            if not self.accepts(replace(self.best, **{part: kept})) and len(chosen) > 1:  # type: ignore[arg-type]
+            chosen = pending.pop()
+            if not self.accepts(without(self.best, set(chosen))) and len(chosen) > 1:
                 pending += [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
 
     def simplify_loads(self) -> None:
@@ -132,8 +138,8 @@ def shrink(
     shrinker.simplify_registers([index for index in indices if index < SP_WORD])
     shrinker.simplify_loads()
     shrinker.spell_out(programs[0], indices)
-    shrinker.drop("words", lambda index: index)
-    shrinker.drop("results", lambda key: key)
-    shrinker.drop("memory", lambda address: address & ~3)
+    shrinker.drop(list(shrinker.best.words), _without_words)
+    shrinker.drop(list(shrinker.best.results), _without_results)
+    shrinker.drop(list(dict.fromkeys(each & ~3 for each in shrinker.best.memory)), _without_memory)
     shrinker.simplify_results()
     return shrinker.best

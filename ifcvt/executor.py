@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
@@ -42,18 +43,19 @@ def _become_a_worker() -> None:
     threading.Thread(target=follow_the_parent, daemon=True).start()
 
 
-class Executor:
+class Executor(ABC):
     jobs = 1
     deaths: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
 
-    def submit(self, work: Callable[[Task], Answer], task: Task) -> "Future[Answer]":
-        raise NotImplementedError
+    @abstractmethod
+    def submit(self, work: Callable[[Task], Answer], task: Task) -> "Future[Answer]": ...
 
+    @abstractmethod
     def recover(self) -> None:
         """Get ready for more tasks after a worker died."""
 
-    def close(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def close(self) -> None: ...
 
     def __enter__(self) -> Self:
         return self
@@ -129,8 +131,6 @@ class LocalExecutor(Executor):
 
 
 class ClusterExecutor(Executor):
-    """The scheduler itself runs a task again when its worker dies."""
-
     def __init__(self, address: str) -> None:
         try:
             import distributed
@@ -150,6 +150,9 @@ class ClusterExecutor(Executor):
             partial(_one_at_a_time, work, task), pure=False
         )
         return future
+
+    def recover(self) -> None:
+        """The scheduler itself runs a task again when its worker dies."""
 
     def close(self) -> None:
         self._client.close()

@@ -34,8 +34,8 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
             elif op.condition != AL and op.flow is not BRANCH and op.flow is not NO_CODE:
                 problem = _predicate_problem(op, is_thumb=is_thumb, is_thumb1=is_thumb1)
                 problem = problem or _OUTSIDE_IT * bool(needs_it_blocks or op.uses & IT_STATE)
-            elif row.tied:
-                problem = _tie_problem(op)
+            elif row.tied or len(row.output_indices) > 1:
+                problem = _register_problem(op)
             if row.mode is other_mode:
                 problem = f"is {'an ARM' if is_thumb else 'a Thumb'} instruction, unlike the first"
             if row.label_index is not None and op.values:
@@ -50,17 +50,19 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
             yield Fault(UNENCODABLE, message, message, block.number, block.line)
 
 
-def _tie_problem(op: Operation) -> str:
+def _register_problem(op: Operation) -> str:
     for output, source in op.row.tied:
         if op.values[output] != op.values[source] and "v" not in op.kinds:
             return "has different registers for operands that are tied"
-    return ""
+    outputs = {op.values[index] for index in op.row.output_indices}
+    is_twice = len(outputs) < len(op.row.output_indices) and "v" not in op.kinds
+    return "writes one register twice" if is_twice else ""
 
 
 def _predicate_problem(op: Operation, *, is_thumb: bool, is_thumb1: bool) -> str:
     if op.row.guard is Guard.FORBIDDEN or (op.row.guard is Guard.IT_ONLY and not is_thumb):
         return "cannot be conditional"
-    return "cannot be conditional in Thumb-1" if is_thumb1 else _tie_problem(op)
+    return "cannot be conditional in Thumb-1" if is_thumb1 else _register_problem(op)
 
 
 def _problem_in_it_block(op: Operation, condition: int, *, is_last: bool) -> str:

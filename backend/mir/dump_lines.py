@@ -64,7 +64,8 @@ def _is_lone_opcode(text: str) -> bool:
 
 def _has_open_bracket(text: str) -> bool:
     text = _QUOTED.sub("", text) if '"' in text else text
-    return any(text.count(a) > text.count(b) for a, b in ("()", "<>", "[]", '"\0', ("/*", "*/")))
+    pairs = ("(", ")"), ("<", ">"), ("[", "]"), ("/*", "*/")
+    return '"' in text or any(text.count(opening) > text.count(end) for opening, end in pairs)
 
 
 def _continues(previous: str, line: str, *, is_instruction: bool) -> bool:

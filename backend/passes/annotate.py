@@ -27,9 +27,8 @@ def _recompute_successors(function: Function) -> None:
             )
         ]
         successors = list(dict.fromkeys(written + unwritten))
-        if sorted(successors) != sorted(block.successors) or len(
-            block.weights or successors
-        ) != len(successors):
+        weights_fit = not block.weights or len(block.weights) == len(successors)
+        if sorted(successors) != sorted(block.successors) or not weights_fit:
             block.successors, block.weights = successors, None
         block.lists_successors = True
 

@@ -21,6 +21,7 @@ from isa.registers import RESERVED
 from isa.row import Flow
 
 _CLASSES = {"r": "gpr", "S": "spr", "D": "dpr", "Q": "qpr"}
+_NOT_RETURNING = (None, ExitKind.NO_RETURN, ExitKind.ENDLESS)
 
 
 def _copy(result: Operand, source: Operand) -> Instruction:
@@ -54,11 +55,7 @@ class ExitUnifier:
     def returns(self) -> dict[str, list[tuple[Node, Instruction]]]:
         kinds: dict[str, list[tuple[Node, Instruction]]] = {}
         for node in self.graph:
-            is_real = self.exits.get(node.number) not in (
-                None,
-                ExitKind.NO_RETURN,
-                ExitKind.ENDLESS,
-            )
+            is_real = self.exits.get(node.number) not in _NOT_RETURNING
             code = node.code if is_real and not any(each.bundled for each in node.code) else []
             for index, instruction in enumerate(code):
                 op = instruction.op

@@ -67,7 +67,9 @@ def main(arguments: Namespace) -> int:
     if not counts and not errors:
         raise InputError(f"there is no function named {arguments.function}")
     totals = [f"{counts[each]:,} {each}" for each in _STYLES if counts[each]]
-    print(", ".join(totals + [f"{errors:,} files could not be run"] * bool(errors)))
+    if errors:
+        totals.append(f"{errors:,} file{'s' * (errors != 1)} could not be run")
+    print(", ".join(totals))
     if errors:
         return BAD_INPUT
     return FAILED if counts["failed"] else UNSURE if counts["unknown"] else OK

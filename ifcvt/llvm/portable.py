@@ -90,10 +90,8 @@ def renamed(function: Function, name: str) -> Function:
 
 
 def _opcode(op: Operation, major: int) -> str:
-    if (on_sp := re.fullmatch(r"(t2ADD|t2SUB)(?:ri|spImm)(12|)", op.opcode)) and op.values[:2] == (
-        "sp",
-        "sp",
-    ):
+    on_sp = re.fullmatch(r"(t2ADD|t2SUB)(?:ri|spImm)(12|)", op.opcode)
+    if on_sp and op.values[:2] == ("sp", "sp"):
         return on_sp[1] + ("ri" if major < 10 else "spImm") + on_sp[2]
     for names in _RENAMED:
         if op.opcode in names.values():

@@ -15,16 +15,10 @@ _SWITCHES = {
     f"disable-ifcvt-{name}": name
     for name in (shape.value for shape in Shape if shape is not Shape.SIDE_EXIT)
 }
-_WITH_VALUES: tuple[str, ...] = (
-    "mtriple",
-    "march",
-    "mcpu",
-    "mattr",
-    "run-pass",
-    "start-before",
-    "start-after",
-)
-_WITH_VALUES += ("stop-after", "stop-before", "o", "x", "filetype", "relocation-model", "float-abi")
+_WITH_VALUES = (
+    "mtriple march mcpu mattr run-pass start-before start-after stop-after stop-before o x "
+    "filetype relocation-model float-abi"
+).split()
 _BOOLEANS = (
     "verify-machineinstrs",
     "simplify-mir",

@@ -242,6 +242,11 @@ def test_constants_count_by_their_contents():
             "$r0 = PICADD $r0, 0, 1, $cpsr\nBX_RET AL",
             "unencodable",
         ),
+        (
+            "liveins: $r0\n$r1, $r2 = UMULL $r0, $r0, AL, $noreg\nBX_RET AL",
+            "liveins: $r0\n$r1, $r1 = UMULL $r0, $r0, AL, $noreg\nBX_RET AL",
+            "unencodable",
+        ),
         ("BX_RET AL", "$r1 = MOVi 257, AL, $noreg\nBX_RET AL", "unencodable"),
     ],
 )
