@@ -38,7 +38,7 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
                 problem = _register_problem(op)
             if row.mode is other_mode:
                 problem = f"is {'an ARM' if is_thumb else 'a Thumb'} instruction, unlike the first"
-            if row.label_index is not None and op.values:
+            if row.label_index is not None:
                 label = op.values[row.label_index]
                 problem = "defines a label that is already defined" if label in labels else problem
                 labels.add(label)

@@ -3,6 +3,7 @@
 A predicated definition must also declare the old value that it keeps when it is skipped.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, LR, RESERVED
 from isa.row import BRANCH, EXITS
 
 _UNTRACKED = RESERVED | ~EVERY_UNIT
+_SAVES_LR = re.compile(r"callee-saved-register:\s*'[$%]lr'")
 
 
 def reserved_registers(function: Function) -> set[str]:
@@ -54,6 +56,7 @@ def liveness_faults(function: Function) -> Iterator[Fault]:
     always = _UNTRACKED
     if "isCalleeSavedInfoValid: true" in function.header or function.restored_units:
         always |= CALLEE_SAVED & ~function.restored_units  # untouched, so still the caller's
+        always |= 0 if _SAVES_LR.search(function.header) else LR
 
     def live_in(number: int) -> int:
         return blocks[number].live_ins.units if number in blocks else 0

@@ -9,6 +9,7 @@ from backend.mir import header as keys
 from backend.mir.model import Dialect, Function, Module
 from backend.mir.parse_body import infer_successors, parse_blocks, require_complete
 from backend.mir.target import Target
+from isa.row import Flow
 
 # In YAML, a document that follows a `...` needs no `---`.
 _DOCUMENT_START = re.compile(r"\n(?:(?=---)|\.\.\..*\n(?=(?:[ \t]*(?:#.*)?\n)*+name:))")
@@ -160,9 +161,11 @@ def read_function(document: Document) -> Function:
         _read_header(function)
     except InputError as error:
         raise InputError(error.cause, file, document.line) from None
-    if dialect.sigil == "%" and _PRINTED_BY_LLC in header:
-        for block in blocks:  # LLVM 5 leaves out the line where there are none
-            block.lists_successors = True
+    for block in blocks if _PRINTED_BY_LLC in header else ():
+        # Where there are no successors, LLVM 5 leaves out the line, and LLVM 14 does after a trap.
+        if not block.lists_successors:
+            traps = (last := block.last_code) is not None and last.op.flow is Flow.TRAP
+            block.lists_successors = traps or dialect.sigil == "%"
     infer_successors(function)
     return function
 

@@ -56,8 +56,7 @@ def rows() -> Iterator[Row]:
     for name in ("ADJCALLSTACKDOWN", "ADJCALLSTACKUP"):
         yield Row(name, "number number if", flow=Flow.NO_CODE, size=0)
     for name in LABELS:
-        at = 0 if name.endswith("_LABEL") else None
-        yield Row(name, "*", size=0, ordered=True, copyable=False, label_index=at)
+        yield Row(name, "*", size=0, ordered=True, copyable=False)
     for name in VALUE_MOVES:
         yield Row(name, "*", size=0)
     for name in ("INLINEASM", "INLINEASM_BR"):

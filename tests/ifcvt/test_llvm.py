@@ -6,8 +6,13 @@ import pytest
 import yaml
 
 import ifcvt
+from backend.analysis.verifier import verify
+from backend.mir.reader import read_function
+from backend.mir.target import Target
 from bench import native
 from bench.scaling import diamonds_in_a_row
+from ifcvt.llvm.compilation import Compilation
+from ifcvt.llvm.driver import Llc
 from tests.support import DIAMOND, FIXTURES, GALLERY, mir, rows
 
 REPRO = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"
@@ -149,6 +154,15 @@ def test_firmware_is_proved_at_each_stage(cli, clang, stage):
     words = FIXTURES / "firmware.c", "--llc", "22", "--stage", stage, "--json"
     results = rows(cli("check", *words, "--", "-mthumb", "-Oz"))
     assert sum(each["verdict"] in ("proved", "unchanged") for each in results) == 8
+
+
+@pytest.mark.parametrize("release", ["14", "22"])
+@pytest.mark.parametrize("source", ["firmware.c", "unusual.cpp"])
+def test_our_verifier_accepts_what_llc_makes(llvm, programs, release, source):
+    programs(f"clang-{release}")
+    path = str(FIXTURES / source)
+    documents = Compilation.of_c(Llc(llvm(release)), [path], path, Target()).inputs()
+    assert [verify(read_function(each)) for each in documents] == [[]] * 8
 
 
 def test_llc_is_not_blamed_for_what_it_would_never_be_given(cli, llvm, tmp_path):
