@@ -25,7 +25,7 @@ def control_flow_faults(function: Function) -> Iterator[Fault]:
             if op.flow in TERMINATORS:
                 # Until LLVM 11, a predicated return or jump could stand anywhere in a block.
                 first = op if op.condition == AL or op.flow is BRANCH else first
-            elif first and op.flow is not NO_CODE and not op.is_terminator:
+            elif first and op.flow not in (NO_CODE, Flow.OPAQUE):  # which may be a terminator
                 message = f"{op.opcode} follows the terminator {first.opcode}"
                 yield Fault(BROKEN_CFG, "late code", message, block.number, block.line_of(index))
                 break

@@ -18,6 +18,7 @@ from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, LR, RESERVED
 from isa.row import BRANCH, EXITS
 
 _UNTRACKED = RESERVED | ~EVERY_UNIT
+_FRAME_POINTERS = {"r7", "r11"}
 _SAVES_LR = re.compile(r"callee-saved-register:\s*'[$%]lr'")
 
 
@@ -26,12 +27,17 @@ def reserved_registers(function: Function) -> set[str]:
 
     MIR does not list them, but it marks every register that was allocated as `renamable`.
     """
-    operands = [each for instruction in function.instructions() for each in instruction.op.operands]
-    allocated = {str(each.value) for each in operands if each.flags & RENAMABLE}
-    if not allocated:
-        return {"r7"} if "apple" in function.target.triple else set()
-    allocated.update(name for block in function.blocks[1:] for name in block.live_ins.names)
-    return {"r6", "r7", "r9", "r11"} - allocated
+    ops = [each.op for each in function.instructions()]
+    allocated = {str(each.value) for op in ops for each in op.operands if each.flags & RENAMABLE}
+    if allocated:
+        allocated.update(name for block in function.blocks[1:] for name in block.live_ins.names)
+        reserved = {"r6", "r9", *_FRAME_POINTERS} - allocated
+    elif function.has_virtual_registers:
+        reserved = set(_FRAME_POINTERS)
+    else:
+        reserved = {"r7"} if "apple" in function.target.triple else set()
+    set_up = {str(op.values[0]) for op in ops if "frame-setup" in op.flags and op.output_count}
+    return reserved | set_up & _FRAME_POINTERS
 
 
 def _fault(rule: str, register: str, message: str, block: Block, index: int = -1) -> Fault:

@@ -11,7 +11,7 @@ from backend.mir.instruction import Instruction
 from backend.mir.target import Target
 from isa import registers
 from isa.conditions import AL
-from isa.row import BRANCH, NO_CODE, Flow, Mode
+from isa.row import BRANCH, NO_CODE, OPAQUE, Flow, Mode
 
 CERTAIN = 1 << 31  # the denominator of an edge's probability
 _LANDING_PAD = "landing-pad"
@@ -113,7 +113,7 @@ class Block:
             op = instruction.op
             if op.is_barrier:
                 return False
-            if not op.is_terminator and op.flow is not NO_CODE:
+            if not op.is_terminator and op.flow is not NO_CODE and op.flow is not OPAQUE:
                 break
         return True
 

@@ -4,6 +4,7 @@ from random import Random
 import pytest
 
 import ifcvt
+from backend.analysis.verifier import verify
 from bench import corpus as corpus_files
 from bench import mutants, native
 from emulator import bulk, proof
@@ -257,6 +258,12 @@ def test_static_faults_count_only_if_the_pass_made_them(before, after, kind):
         judged((after, after.replace("BX_RET", "$r12 = MOVi 0, AL, $noreg\nBX_RET")), header).kind
         is None
     )
+
+
+def test_a_frame_pointer_need_not_be_live_in():
+    push = "$sp = frame-setup STMDB_UPD $sp, AL, $r11\n{}BX_RET AL"
+    bodies = push.format("$r11 = frame-setup MOVr $sp, AL, $noreg\n"), push.format("")
+    assert [len(verify(function(each, "tracksRegLiveness: true\n"))) for each in bodies] == [0, 1]
 
 
 def test_a_bundle_may_repeat_a_predicated_kill():

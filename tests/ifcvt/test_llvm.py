@@ -7,7 +7,6 @@ import yaml
 
 import ifcvt
 from backend.analysis.verifier import verify
-from backend.mir.reader import read_function
 from backend.mir.target import Target
 from bench import native
 from bench.scaling import diamonds_in_a_row
@@ -157,12 +156,17 @@ def test_firmware_is_proved_at_each_stage(cli, clang, stage):
 
 
 @pytest.mark.parametrize("release", ["14", "22"])
-@pytest.mark.parametrize("source", ["firmware.c", "unusual.cpp"])
-def test_our_verifier_accepts_what_llc_makes(llvm, programs, release, source):
+@pytest.mark.parametrize("stop", ["-stop-after=finalize-isel", "-stop-after=if-converter"])
+@pytest.mark.parametrize(
+    ("source", "triple"),
+    [("firmware.c", ""), ("unusual.cpp", ""), ("unusual.cpp", "thumbv7-windows-gnu")],
+)
+def test_our_verifier_accepts_what_llc_makes(llvm, programs, release, stop, source, triple):
     programs(f"clang-{release}")
-    path = str(FIXTURES / source)
-    documents = Compilation.of_c(Llc(llvm(release)), [path], path, Target()).inputs()
-    assert [verify(read_function(each)) for each in documents] == [[]] * 8
+    llc, path = Llc(llvm(release)), str(FIXTURES / source)
+    ir = Compilation.of_c(llc, [path], path, Target(triple)).ir
+    functions = ifcvt.loads(llc.run(ir, [stop], ".ll").output).functions
+    assert [verify(each) for each in functions] == [[]] * 8
 
 
 def test_llc_is_not_blamed_for_what_it_would_never_be_given(cli, llvm, tmp_path):
