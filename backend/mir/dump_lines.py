@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from backend.memo import memoised
 from isa.table import ROWS
 
-LABEL = re.compile(r"(?:BB#|bb\.)(\d+)\S*?(?: \(.*\))?:(?:\s|$)")
+LABEL = re.compile(r"(?:BB#|bb\.)(\d++)\S*?(?: \(.*\))?:(?:\s|$)")
 IGNORED = re.compile(r"Predecessors according|; predecessors|Function Live Ins|Frame Objects|fi#")
 TABLE = re.compile(r"(?:%jump-table\.|jt#)(\d+):")
 CONSTANT = re.compile(r"cp#(\d+): (.*?)(?:, align=\d+)?$")
-FUNCTION = re.compile(r"# Machine code for function (.+?):(?: (.*))?$")
+FUNCTION = re.compile(r"^(?>.*?# Machine code for function )(.+?):(?: (.*))?$")
 END_OF_FUNCTION = "End machine code"
 SIDE = re.compile(r"\b(before|after)\b", re.IGNORECASE)
 ELLIPSIS = re.compile(r"\[?(\.\.\.+|…)\]?")
 INSTRUCTION = re.compile(
-    r"(?:\* )?(?:[^=;\"]*[%$][^=;\"]* = )?(?:[a-z-]+ )*((?:t2?|sys)?[A-Z]\w*|t__\w+)(.*)"
+    r"(?:\* )?(?:[^=;\"%$]*+[%$][^=;\"]*+(?<= )= )?(?:[a-z-]+ )*((?:t2?|sys)?[A-Z]\w*|t__\w+)(.*)"
 )
 
 _DECORATION = re.compile(r"(?:\s*>)*\s*(?:\d+B\s+)?")
@@ -28,7 +28,7 @@ _STRUCTURE = re.compile(
     + "|".join(each.pattern for each in (LABEL, IGNORED, TABLE, CONSTANT))
 )
 _CUT_SHORT = re.compile(r"bb\.\d\S* \([^)]*|# Machine code for function(?: .*,)?")
-_MOST_WRAPS = 3
+_MOST_WRAPS, _MOST_WRAPS_OF_A_HEADING = 200, 3
 _MARK = "implicit|internal|killed|dead|undef|renamable|def|early-clobber|debug-use"
 _OPERAND = rf"[%$<@&!\d-]|(?:mem|pred|opt):|({_MARK}|target-flags|blockaddress)\b"
 _FIRST_OPERAND = re.compile(rf" +(?:{_OPERAND})")
@@ -85,7 +85,8 @@ def _unquoted(text: str) -> Iterator[tuple[int, str]]:
         decoration = _DECORATION.match(raw)
         line = raw[decoration.end() if decoration else 0 :].rstrip()
         start, line = (start, f"{held} {line}") if held else (number, line)
-        held = line if number - start < _MOST_WRAPS and _CUT_SHORT.fullmatch(line) else ""
+        is_cut = number - start < _MOST_WRAPS_OF_A_HEADING and _CUT_SHORT.fullmatch(line)
+        held = line if is_cut else ""
         if not held:
             yield start, line
 
@@ -100,7 +101,7 @@ def logical_lines(text: str) -> list[tuple[int, str, bool]]:
         is_code = is_code or (is_in_function and _is_lone_opcode(line))
         if follows_code and line and not is_structure:
             first, previous, _ = lines[-1]
-            if _continues(previous, line, is_instruction=is_code):
+            if number - first < _MOST_WRAPS and _continues(previous, line, is_instruction=is_code):
                 lines[-1] = (first, f"{previous} {line}", True)
                 continue
         follows_code = is_code or bool(_LACKS_ITS_OPCODE.match(line))

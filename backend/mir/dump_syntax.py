@@ -35,7 +35,7 @@ _OLD_REFERENCES = (
     (r"(.*)\[TF=\d+\]", r"\1"),
 )
 _OLD_REGISTER = re.compile(r"%([A-Z]\w*|vreg\d+|noreg)(?::(\w+))?(?:<([^>]*)>)?")
-_OLD_ASM_TEXT = re.compile(r"<es:(.*?)>(?= \[[a-z]+\])")
+_OLD_ASM_TEXT = re.compile(r"(?<=^INLINEASM )<es:(.*?)>(?= \[[a-z]+\])")
 _UNMARKED = re.compile(r"(killed )?\$\w+")
 _PARTS = re.compile(r'(?:([^"=]*?) = )?((?:[a-z][a-z-]* )*)((?:t2?|sys)?[A-Z_]\w*)\s*(.*)')
 
@@ -65,7 +65,7 @@ def _operand(text: str) -> str:
             raise InputError(f"unknown register %{match[1]}")
         return " ".join([*(_OLD_MARKS[mark] for mark in marks if mark in _OLD_MARKS), name])
     for pattern, replacement in _OLD_REFERENCES if re.search(r"[<#\[]", text) else ():
-        text = re.sub(pattern, replacement, text)
+        text = re.sub("^" + pattern, replacement, text)
     return text
 
 
@@ -91,7 +91,7 @@ def _with_asm_as_operands(line: str) -> str:
     """From `INLINEASM <es:nop> [sideeffect], $0:[regdef:GPR], ...`."""
     line = _OLD_ASM_TEXT.sub(lambda at: '&"' + at[1].replace('"', "\\22") + '"', line, 1)
     text, quote, rest = line.rpartition('"')
-    return text + quote + re.sub(r",? (?:\$\d+:)?\[([a-z][^\]]*)\]", r", \1", rest)
+    return text + quote + re.sub(r",? (?:\$\d+:)?\[([a-z][^][]*)\]", r", \1", rest)
 
 
 def _instruction(line: str) -> str:

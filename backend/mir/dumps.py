@@ -30,7 +30,7 @@ from backend.mir.target import Target
 from isa.row import TERMINATORS
 from isa.table import ROWS
 
-_PASS = re.compile(r"IR Dump (Before|After) (.*?) \*\*\*")
+_PASS = re.compile(r"^(?>.*?IR Dump )(Before|After) (.*?) \*\*\*")
 
 
 @dataclass

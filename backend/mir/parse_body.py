@@ -12,6 +12,7 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
     """Read numbered lines. Successors that are not listed are left for `infer_successors`."""
     blocks: list[Block] = []
     block = prelude = Block(-1)  # which collects what stands before the first label
+    comments: dict[int, list[str]] = {}  # by the block's position
     in_bundle = False
     number = 0
     try:
@@ -32,10 +33,11 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
                     block.weights = list(part.weights) if part.weights else None
                     block.lists_successors = True
                 elif type(part) is LiveIns:
-                    earlier = block.live_ins.names
-                    block.live_ins = live_ins(earlier + part.names) if earlier else part
+                    if earlier := block.live_ins.names:
+                        part = live_ins(tuple(dict.fromkeys(earlier + part.names)))
+                    block.live_ins = part
                 elif type(part) is str:
-                    block.comments += (part,)
+                    comments.setdefault(max(0, len(blocks) - 1), []).append(part)
                 elif in_bundle == (part is Brace.OPEN):
                     raise InputError("bundles do not nest" if in_bundle else "no bundle is open")
                 else:
@@ -47,8 +49,8 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
     if prelude.lines:
         cause = "an instruction stands before the first block label"
         raise InputError(cause, file, prelude.lines[0])
-    if blocks:
-        blocks[0].comments = prelude.comments + blocks[0].comments
+    for position, texts in comments.items() if blocks else ():
+        blocks[position].comments = tuple(texts)
     _check_labels(blocks, file)
     return blocks
 

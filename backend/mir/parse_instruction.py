@@ -27,12 +27,12 @@ MARKS = {
 _HEAD = re.compile(r'(?:([^"=]*+)=\s*+)?((?:[a-z][a-z-]*\s+)*)((?:t2?|sys)?[A-Z_]\w*)(?:\s+(.*))?')
 _TRAILER = re.compile(
     r",? (?:debug-location|debug-instr-number|pre-instr-symbol|post-instr-symbol|pcsections"
-    r"|heap-alloc-marker|cfi-type|mmra) (?=[^\"]*$)"
+    r"|heap-alloc-marker|cfi-type|mmra) "
 )
 _REGISTER = re.compile(r"(?:([$%])([\w-]+)|_)([.:(\s].*)?")
 _NUMBERED = re.compile(r"%(bb|const|jump-table|stack|fixed-stack)\.(-?\d{1,9})(\D.*)?")
 _NUMBER = re.compile(r"(-?\d{1,40})\s*(/\*.*\*/)?")
-_PIECES = re.compile(r'"[^"]*"|`[^`]*`|/\*.*?\*/|[(<\[{]|[)>\]}]|,|;|::')
+_PIECES = re.compile(r'"[^"]*"|`[^`]*`|/\*[^*]*\*/|[(<\[{]|[)>\]}]|,|;|::')
 _OTHER = re.compile(r"[!<]|%subreg\.|%ir|[a-z][\w-]*[ (]")
 _MOVE_SHAPES = {
     "PHI": "v(vb)*",
@@ -171,6 +171,7 @@ def parse_instruction(text: str) -> Instruction:
         text, memory = text.rstrip(), memory.strip()
         if memory.count("(") != memory.count(")") and '"' not in memory:
             raise InputError("the memory operand is cut off")
-    if ("!" in text or "-instr-" in text or "cfi-type" in text) and (at := _TRAILER.search(text)):
+    may_have_one = "!" in text or "-instr-" in text or "cfi-type" in text
+    if may_have_one and (at := _TRAILER.search(text, text.rfind('"') + 1)):
         text, trailer = text[: at.start()], text[at.start() :].lstrip(", ")
     return Instruction(parse_operation(text), memory, trailer)

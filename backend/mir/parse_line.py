@@ -13,8 +13,10 @@ from isa import registers
 
 MAX_LINE_LENGTH = 1 << 20
 
-_BLOCK = re.compile(r'bb\.(-?\d{1,9})(?:\.("[^"]*"|[^\s:(]*))?\s*(?:\((.*)\))?\s*:')
-_SUCCESSOR = re.compile(r"\s*%bb\.(-?\d{1,9})(?:\.[^(]*)?\s*(?:\((0x[0-9a-fA-F]+|\d{1,10})\))?\s*")
+_BLOCK = re.compile(r'bb\.(-?\d{1,9})(?:\.("[^"]*"|[^\s:(]*))?\s*+(?:\((.*)\))?\s*:')
+_SUCCESSOR = re.compile(
+    r"\s*%bb\.(-?\d{1,9})(?:\.[^(]*+)?\s*+(?:\((0x[0-9a-fA-F]+|\d{1,10})\))?\s*"
+)
 _LIVE_IN = re.compile(r"\s*[$%](\w+)(:0x[0-9a-fA-F]+)?\s*")
 
 

@@ -12,9 +12,9 @@ from backend.mir.target import Target
 from isa.row import Flow
 
 # In YAML, a document that follows a `...` needs no `---`.
-_DOCUMENT_START = re.compile(r"\n(?:(?=---)|\.\.\..*\n(?=(?:[ \t]*(?:#.*)?\n)*+name:))")
+_DOCUMENT_START = re.compile(r"\n(?:(?=---)|\.\.\..*\n(?=(?:[ \t]*(?:#.*)?\n)*name:))")
 _BODY_END = re.compile(r"\n[^ \t\n]")
-_TRIPLE = re.compile(r'\n\s*target triple\s*=\s*"([^"]*)"')
+_TRIPLE = re.compile(r'\n[ \t]*target triple\s*=\s*"([^"]*)"')
 _DEFINITION = re.compile(r'\n *define [^@\n]*@("[^"]*"|[^(\s]+)\(([^\n]*)')
 _ATTRIBUTE_GROUP = re.compile(r"\n *attributes (#\d+) = ([^\n]*)")
 _PRINTED_BY_LLC = "exposesReturnsTwice"  # a key that nobody writes by hand
@@ -141,11 +141,11 @@ def read_function(document: Document) -> Function:
         line = document.line + text.count("\n", 0, text.rindex("\nbody:")) + 1
         raise InputError("a second body: start its function with '---'", file, line)
     if _NOT_COMMENT.search(late_keys):
-        if re.search(r"^(?!\w+:\s)[^\s#]|^\s*bb\.\d", late_keys, re.MULTILINE):
+        if re.search(r"^(?!\w+:\s)[^\s#]|^[ \t]*bb\.\d", late_keys, re.MULTILINE):
             cause = "this line of the body is not indented"
             raise InputError(cause, file, first_line + body.count("\n"))
         header, ending = header + late_keys.strip("\n") + "\n", end_marker[1:] + rest
-    elif re.search(r"^\s*bb\.\d", late_keys, re.MULTILINE):
+    elif re.search(r"^[ \t]*bb\.\d", late_keys, re.MULTILINE):
         raise InputError("a '#' comment ends the body early", file, first_line + body.count("\n"))
 
     dialect = _dialect_of(header, body)

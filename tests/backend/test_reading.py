@@ -99,6 +99,24 @@ def test_bad_input_is_located(text, line, cause):
     assert cause in raised.value.cause
 
 
+@pytest.mark.parametrize(
+    "heading", ["name: f\nbody: |\n  bb.0:\n    ", "bb.0:\nTRAP\n"], ids=["mir", "dump"]
+)
+def test_a_long_run_of_one_token_does_not_hang(cli, tmp_path, heading):
+    """In time that grew with the square of the length, each of these would take minutes."""
+    runs = [("", "$a ", ""), ("INLINEASM ", "<es:", ""), ("INLINEASM &a", " [a", "")]
+    runs += [("TRAP ", "/* ", ";"), ("TRAP ", "mmra !1 ", '"'), ("BL %R0, ", "<ga:", "")]
+    runs += [
+        ("TRAP ; (\n", "    words\n", ""),
+        ("", "liveins: $r0\n    ", ""),
+        ("", "; a\n    ", ""),
+    ]
+    runs += [("bb.1", "11111", ""), ("bb.1", "     ", "("), ("", "IR Dump After ", "")]
+    for number, (start, token, end) in enumerate(runs):
+        (tmp_path / f"{number}.mir").write_text(f"{heading}{start}{token * 60_000}{end}\n")
+    assert cli("check", ".").returncode in (0, 2)
+
+
 def damaged(text, random):
     pieces = re.split(r"(\W)", text)
     for _ in range(random.randint(1, 3)):
