@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from backend.errors import InputError
 from ifcvt.arguments import parse_arguments
+from ifcvt.collector import spare_the_collector
 
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 
@@ -58,6 +59,7 @@ def main(words: Sequence[str] | None = None) -> int:
     if words is not None:
         return _reporting_errors(list(words))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are stopped
+    spare_the_collector()
     status = _reporting_errors(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

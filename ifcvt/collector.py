@@ -4,11 +4,13 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY = 100_000  # objects
+
 
 def spare_the_collector() -> None:
     """For a process of our own."""
     gc.freeze()
-    gc.set_threshold(200_000, 20, 1000)
+    gc.set_threshold(2 * _MANY, 20, 1000)
 
 
 @contextmanager
@@ -19,5 +21,8 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > _MANY and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()  # which leaves them in the oldest generation, without a scan
         if was_enabled:
             gc.enable()

@@ -64,7 +64,7 @@ class Executor(ABC):
         self.close()
 
     def map(
-        self, work: Callable[[Task], Answer], tasks: Iterable[Task], *, ahead: int = 6
+        self, work: Callable[[Task], Answer], tasks: Iterable[Task], *, ahead: int = 12
     ) -> Iterator[tuple[Task, Answer | None]]:
         """Each task once, in order, with its answer, or with None if it kills its worker.
 

@@ -79,7 +79,7 @@ class Result:
         }
 
     def without_code(self) -> "Result":
-        return replace(self, before="", after="")
+        return replace(self, before="", after="") if self.before else self
 
 
 def severity(result: Result) -> int:

@@ -7,7 +7,6 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from backend.errors import InputError
-from ifcvt.collector import spare_the_collector
 from ifcvt.executor import executor_for
 from ifcvt.sources import Unread, size_of
 
@@ -47,7 +46,6 @@ def map_functions(
     work: Callable[[Unread], Answer], functions: Iterable[Unread], jobs: int | None
 ) -> Iterator[Iterator[Answer]]:
     """The answers, in order. With one job, or little to do, the work stays in this process."""
-    spare_the_collector()
     rest = in_tasks(functions, size_of)
     first = list(islice(rest, 2))
     tasks = chain(first, rest)

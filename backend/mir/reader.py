@@ -47,6 +47,7 @@ def _target_of(triple: str, attributes: str) -> Target:
     return Target(triple, cpu, features, minimise or "optsize" in words, minimise)
 
 
+@lru_cache(maxsize=1)  # both files of a pair hold the same module
 def _targets(ir: str, triple: str) -> dict[str, Target]:
     groups = dict(_ATTRIBUTE_GROUP.findall(ir))
     targets = {}
@@ -72,6 +73,7 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
     targets: dict[str, Target] = {}
     default = Target()
     documents: dict[str, Document] = {}
+    overrules = options != Target()
     for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
         piece = text[start:end]
         if not documents and re.match(r"---\s*\|", piece):
@@ -87,7 +89,7 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
             if name in documents:
                 raise InputError(f"the function {name} is defined twice", file, line)
             target = targets.get(name, default)
-            target = target if options == Target() else target.overridden_by(options)
+            target = target.overridden_by(options) if overrules else target
             documents[name] = Document(name, piece, target, file, line)
         elif not documents:
             preamble += piece

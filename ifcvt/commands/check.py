@@ -7,7 +7,6 @@ from backend.errors import InputError
 from emulator.verdict import Coverage, Settings, Verdict
 from ifcvt.checking import Checker, check_all
 from ifcvt.cli import complain
-from ifcvt.collector import spare_the_collector
 from ifcvt.commands.common import pipeline_of, request_of
 from ifcvt.executor import executor_for
 from ifcvt.files import write_text
@@ -29,7 +28,6 @@ def _totals(results: list[Result]) -> list[text.Line]:
 
 
 def main(arguments: Namespace) -> int:
-    spare_the_collector()
     request = request_of(arguments)
     checker = Checker(
         pipeline_of(arguments), Settings(arguments.seed, arguments.runs), bool(arguments.html)

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from backend.errors import InputError
 from backend.pipeline import Pipeline
-from ifcvt.collector import spare_the_collector
 from ifcvt.commands.common import llc_of, target_of
 from ifcvt.executor import executor_for
 from ifcvt.files import files_under
@@ -95,7 +94,6 @@ def _status(campaign: Campaign, rate: float) -> str:
 
 
 def main(arguments: Namespace) -> int:
-    spare_the_collector()
     plan = _plan(arguments)
     campaign = _open(arguments, plan)
     seconds = arguments.seconds

@@ -1,3 +1,4 @@
+import gc
 import re
 import subprocess
 import textwrap
@@ -63,6 +64,17 @@ def test_each_release_reads_our_spelling_and_we_read_its(llvm, release):
 def test_a_function_after_the_end_marker_needs_no_start_marker():
     second = mir("BX_RET AL").replace("---\nname: f", "# another\nname: g")
     assert [each.name for each in ifcvt.loads(mir("TRAP") + second).functions] == ["f", "g"]
+
+
+@pytest.mark.parametrize("is_enabled", [False, True])
+def test_loading_leaves_the_collector_as_it_was(is_enabled):
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        with pytest.raises(ifcvt.InputError):
+            ifcvt.loads(mir("B %bb.9"))
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()
 
 
 def test_symbols_of_llvm_5_are_not_registers():
