@@ -236,7 +236,7 @@ class Machine:
                 break
             offset = image.entries[self._resume]
         outcome = self._outcome
-        outcome.state, outcome.homes = cpu.read(), self._homes.values
+        outcome.state = cpu.read()
         if not self._has_ended and self._resume < 0:
             outcome.position = image.position_at(outcome.state[PC_WORD] - base)
         if outcome.end in _CUT_SHORT and image.program.never_ends(outcome.position):

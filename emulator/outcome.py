@@ -67,4 +67,3 @@ class Outcome:
     events: list[Access | Call] = field(default_factory=list)
     fences: list[Fence] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
-    homes: dict[str, list[int]] = field(default_factory=dict)  # the virtual registers

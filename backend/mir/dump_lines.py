@@ -30,9 +30,9 @@ _STRUCTURE = re.compile(
 _CUT_SHORT = re.compile(r"bb\.\d\S* \([^)]*|# Machine code for function(?: .*,)?")
 _MOST_WRAPS, _MOST_WRAPS_OF_A_HEADING = 200, 3
 _MARK = "implicit|internal|killed|dead|undef|renamable|def|early-clobber|debug-use"
-_OPERAND = rf"[%$<@&!\d-]|(?:mem|pred|opt):|({_MARK}|target-flags|blockaddress)\b"
+_OPERAND = rf"[%$<@&]\S|[!-]?\d|(?:mem|pred|opt):|({_MARK}|target-flags|blockaddress)\b"
 _FIRST_OPERAND = re.compile(rf" +(?:{_OPERAND})")
-_FRAGMENT = re.compile(rf"{_OPERAND}|[(\[`:=;/*]|(dbg|flags):|BB#|CC::|csr_|debug-location")
+_FRAGMENT = re.compile(rf"{_OPERAND}|[(\[`:=;/*!<-]|(dbg|flags):|BB#|CC::|csr_|debug-location")
 # Lowercase words before an opcode are flags, such as `nnan ninf nsz`.
 _FLAG = "n[a-z]{2,3}|arcp|contract|afn|reassoc|exact|disjoint|samesign|inbounds|nofpexcept|nomerge"
 _LACKS_ITS_OPCODE = re.compile(rf"[^=(;%$]*+[%$][^=(;]*+(?<= )=(?: (?:{_FLAG}|frame-\w+))*$")

@@ -27,7 +27,7 @@ from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
 from backend.mir.parse_body import infer_successors, parse_blocks
 from backend.mir.target import Target
-from isa.row import TERMINATORS
+from isa.row import TERMINATORS, Flow
 from isa.table import ROWS
 
 _PASS = re.compile(r"^(?>.*?IR Dump )(Before|After) (.*?) \*\*\*")
@@ -88,7 +88,8 @@ def _has_ended(listing: Listing) -> bool:
     match = INSTRUCTION.fullmatch(listing.lines[-1][1])
     if not match or match[1] not in ROWS:
         return False
-    return ROWS[match[1]].flow in TERMINATORS and "cpsr" not in match[2].lower()
+    flow = ROWS[match[1]].flow
+    return flow in TERMINATORS - {Flow.ZERO_BRANCH} and "cpsr" not in match[2].lower()
 
 
 def pair_listings(listings: list[Listing]) -> list[tuple[Listing, Listing | None]]:

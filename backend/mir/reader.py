@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from backend.errors import InputError
 from backend.mir import header as keys
-from backend.mir.model import Dialect, Function, Module
-from backend.mir.parse_body import infer_successors, parse_blocks, require_complete
+from backend.mir.model import Dialect, Function
+from backend.mir.parse_body import infer_successors, parse_blocks
 from backend.mir.target import Target
 from isa.row import Flow
 
@@ -183,14 +183,3 @@ def _read_header(function: Function) -> None:
             for offset, instruction in enumerate(block.instructions):
                 if site := sites.get((block.number, offset)):
                     block.instructions[offset] = instruction._replace(call_site=site)
-
-
-def read_complete_function(document: Document) -> Function:
-    function = read_function(document)
-    require_complete(function)
-    return function
-
-
-def read_module(text: str, file: str = "<text>", options: Target = Target()) -> Module:
-    preamble, documents = split_documents(text, file, options)
-    return Module([read_complete_function(each) for each in documents], preamble)

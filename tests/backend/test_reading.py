@@ -224,7 +224,10 @@ def test_no_instruction_of_a_dump_is_taken_for_prose(llvm, programs, release, fl
 def test_a_dump_that_was_wrapped_and_quoted(cli):
     quoted = as_mailed((FIXTURES / "diamond-2017.txt").read_text())
     done = cli(
-        "check", "-", input=f"Hello, this goes wrong for me:\n\n{quoted}\n\nThanks.\n", status=1
+        "check",
+        "-",
+        input=f"Hello, this goes wrong for me:\n\n{quoted}\n\nPS - thanks!\n",
+        status=1,
     )
     assert "miscompiled (wrong-code)" in done.stdout
 
