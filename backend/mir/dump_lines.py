@@ -53,7 +53,8 @@ def _starts_instruction(text: str) -> bool:
     if not match or is_prose(text[: match.start(1)]) or is_prose(match[2]):
         return False
     opcode, rest = match.groups()
-    return opcode in ROWS or bool(_OPCODE_LIKE.match(opcode) and _FIRST_OPERAND.match(rest))
+    has_operands = _FIRST_OPERAND.match(rest) or "=" in text[: match.start(1)]
+    return opcode in ROWS or bool(_OPCODE_LIKE.match(opcode) and has_operands)
 
 
 def _is_lone_opcode(text: str) -> bool:

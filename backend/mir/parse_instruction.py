@@ -29,7 +29,7 @@ _TRAILER = re.compile(
     r",? (?:debug-location|debug-instr-number|pre-instr-symbol|post-instr-symbol|pcsections"
     r"|heap-alloc-marker|cfi-type|mmra) "
 )
-_REGISTER = re.compile(r"(?:([$%])([\w-]+)|_)([.:(\s].*)?")
+_REGISTER = re.compile(r"(?:([$%])([\w-]+)|_)((?:\s*+(?:[.:] ?\w+|\([^()]*\)|/\*[^*]*\*/))*)")
 _NUMBERED = re.compile(r"%(bb|const|jump-table|stack|fixed-stack)\.(-?\d{1,9})(\D.*)?")
 _NUMBER = re.compile(r"(-?\d{1,40})\s*(/\*.*\*/)?")
 _PIECES = re.compile(r'"[^"]*"|`[^`]*`|/\*[^*]*\*/|[(<\[{]|[)>\]}]|,|;|::')

@@ -94,6 +94,7 @@ def test_symbols_of_llvm_5_are_not_registers():
         (mir("B %bb.7"), 5, "%bb.7, which does not exist"),
         (mir("Bcc %bb.0, 99, $cpsr"), 5, "not a condition code"),
         (mir("TRAP") + "alignment: 2\nname: g\nbody: |\n", 9, "a second body"),
+        (mir("$r0 = NEW $r1 $r2 = NEW $r3"), 5, "cannot read the operand"),
         (mir("BX_RET AL\n}"), 6, "no bundle is open"),
         ("name: f\nbody: |\n  TRAP\n  bb.0:\n", 3, "before the first block label"),
         (mir("bb.0:\nbb.0:"), 5, "defined twice"),
@@ -219,6 +220,11 @@ def test_no_instruction_of_a_dump_is_taken_for_prose(llvm, programs, release, fl
     done = llc.run(ir, ["-print-after=if-converter", "-stop-after=if-converter"], ".ll")
     assert len(code_of(done.output)) == 8
     assert code_of(done.errors) == code_of(as_mailed(done.errors)) == code_of(done.output)
+
+
+def test_a_dump_wrapped_right_after_an_unknown_opcode():
+    dump = "bb.0:\n$r0 = MOVi 1, 14, $noreg, $noreg\n$r1 = nsw NEW\n$r0, 14, $noreg\nTRAP\n"
+    assert [opcode for opcode, *_ in code_of(dump)["f"]] == ["MOVi", "NEW", "TRAP"]
 
 
 def test_a_dump_that_was_wrapped_and_quoted(cli):
