@@ -19,9 +19,8 @@ from random import Random
 from backend.cost import LONGEST_LIST, TIMINGS_FILE, Timing, cycles_favour_predication, timing_key
 from backend.mir.model import CERTAIN
 from backend.mir.parse_instruction import parse_operation
-from isa.row import Guard, Mode
-from isa.samples import can_sample, sample
-from isa.table import ROWS
+from isa.row import Guard
+from isa.samples import rows_to_sample, sample
 
 CPUS = (
     "generic arm1136jf-s arm1176jzf-s arm1156t2-s cortex-a5 cortex-a7 cortex-a8 cortex-a9 "
@@ -50,11 +49,9 @@ CONTROL = {
 
 
 def lines_to_time(is_thumb):
-    other_mode = Mode.ARM if is_thumb else Mode.THUMB
     lines = list(CONTROL[is_thumb])
-    for row in ROWS.values():
-        predicable = row.guard is Guard.ALLOWED and row.predicate_index is not None
-        if can_sample(row) and predicable and row.mode is not other_mode:
+    for row in rows_to_sample(is_thumb):
+        if row.guard is Guard.ALLOWED and row.predicate_index is not None:
             longest = 7 if row.size == 2 else LONGEST_LIST
             lengths = range(1, longest + 1) if row.fields[-1].is_list else [0]
             lines += [sample(row, Random(0), list_length=length) for length in lengths]

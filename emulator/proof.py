@@ -190,7 +190,8 @@ class _Walker:
         dirty = dirty & ~step.writes if alike else dirty | step.writes
         if step.flags_written or other.flags_written:
             relation = _flags_after(relation, step, other, alike=alike)
-            relation &= self.possible_flags(state) if self.uses_values else relation
+            if self.uses_values:
+                relation &= self.possible_flags(state)
         if dirty and step.may_leave and dirty & self.before.visible_after(step):
             self.part(state, "a register that can be seen may differ")
         elif flow is NEXT and not other.flags_written:

@@ -40,6 +40,10 @@ _DECIDING = (Flow.NEXT, Flow.ZERO_BRANCH)
 Goal = Callable[[Probe], bool]
 
 
+def _has_flags_among(probe: Probe, values: int) -> bool:
+    return bool(values >> (probe.state[FLAGS_WORD] >> 28) & 1)
+
+
 @dataclass
 class Findings:
     witness: tuple[Inputs, Start] | None = None
@@ -131,16 +135,14 @@ class Search:
     def is_at_the_place(self, probe: Probe) -> bool:
         place = self.route[-1]
         values = flags.values_of(flags.BEFORE, place.relation)
-        return probe.position == place.before and bool(
-            values >> (probe.state[FLAGS_WORD] >> 28) & 1
-        )
+        return probe.position == place.before and _has_flags_among(probe, values)
 
     def _progress(self, outcome: Outcome) -> tuple[int, int]:
         """The furthest waypoint that the run passed, and the index of that probe."""
         best = -1, 0
-        for number, (position, state, _) in enumerate(outcome.probes):
-            for index, values in self.milestones.get(position, ()):
-                if index > best[0] and values >> (state[FLAGS_WORD] >> 28) & 1:
+        for number, probe in enumerate(outcome.probes):
+            for index, values in self.milestones.get(probe.position, ()):
+                if index > best[0] and _has_flags_among(probe, values):
                     best = index, number
         return best
 
@@ -228,7 +230,7 @@ class Search:
             return {
                 calls[each.events]
                 for each in outcome.probes
-                if each.position == position and values >> (each.state[FLAGS_WORD] >> 28) & 1
+                if each.position == position and _has_flags_among(each, values)
             }
 
         return bool(

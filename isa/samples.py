@@ -7,12 +7,13 @@ from isa.families.floating import USES_ROUNDING_MODE
 from isa.fields import Field
 from isa.registers import names_of
 from isa.row import Flow, Mode, Row
+from isa.table import ROWS
 
 _SUBTRACT_MODE2, _SUBTRACT_MODE3 = 0x1000, 0x100
 _ON_STACK = ("tLDRspi", "tSTRspi", "tADDrSPi", "tADDspi", "tSUBspi", "tADDspr")
 
 
-def can_sample(row: Row) -> bool:
+def _can_sample(row: Row) -> bool:
     """Whether it is an ordinary instruction, whose operands are registers and numbers."""
     special = {"value", "label", "select", "pair", "pair=", "block", "table", "symbol"}
     return (
@@ -22,6 +23,11 @@ def can_sample(row: Row) -> bool:
         and row.name not in ("tADDrSP", "MOVr_TC", "LDRcp")
         and not row.name.endswith(("_flag", "_glue"))  # names that LLVM 22 no longer has
     )
+
+
+def rows_to_sample(is_thumb: bool) -> list[Row]:
+    other_mode = Mode.ARM if is_thumb else Mode.THUMB
+    return [row for row in ROWS.values() if _can_sample(row) and row.mode is not other_mode]
 
 
 class _Sampler:

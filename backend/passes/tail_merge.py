@@ -133,7 +133,6 @@ def merge_tails(graph: Graph, *, small: bool, merge: Merge = sharing.merged) -> 
     merged = [
         _merge_group(graph, group[start : start + MOST_CANDIDATES], small, merge)
         for group in groups.values()
-        if len(group) > 1
         for start in range(0, len(group) - 1, MOST_CANDIDATES)
     ]
     return any(merged)

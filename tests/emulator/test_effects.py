@@ -16,9 +16,7 @@ from emulator.outcome import End
 from emulator.program import Program
 from isa.conditions import members
 from isa.registers import FPSCR_FLAGS
-from isa.row import Mode
-from isa.samples import can_sample, sample
-from isa.table import ROWS
+from isa.samples import rows_to_sample, sample
 
 WORDS = [each for each in range(FLAGS_WORD) if each != PC_WORD]
 
@@ -67,19 +65,23 @@ def untruths(image, random):
     yield None
 
 
-@pytest.mark.parametrize("is_thumb", [False, True])
-def test_each_opcode_reads_and_writes_what_its_row_says(is_thumb):
-    random, found, ran = Random(0), set(), set()
-    other_mode = Mode.ARM if is_thumb else Mode.THUMB
-    for row in (each for each in ROWS.values() if can_sample(each) and each.mode is not other_mode):
-        for attempt in range(6):
+def sampled_programs(is_thumb, random, per_row):
+    for row in rows_to_sample(is_thumb):
+        for attempt in range(per_row):
             line = sample(row, random, sets_flags=bool(attempt % 2))
             program = Program(Function("f", [Block(0, [parse_instruction(line)])]))
             program.is_thumb = is_thumb
-            image = assemble(program)
-            for untruth in (each for _ in range(4) for each in untruths(image, random)):
-                ran.add(row.name)
-                found |= {(row.name, untruth)} if untruth else set()
+            yield row, program
+
+
+@pytest.mark.parametrize("is_thumb", [False, True])
+def test_each_opcode_reads_and_writes_what_its_row_says(is_thumb):
+    random, found, ran = Random(0), set(), set()
+    for row, program in sampled_programs(is_thumb, random, per_row=6):
+        image = assemble(program)
+        for untruth in (each for _ in range(4) for each in untruths(image, random)):
+            ran.add(row.name)
+            found |= {(row.name, untruth)} if untruth else set()
     assert found == set()
     assert len(ran) > 330
 
@@ -88,15 +90,10 @@ def test_each_opcode_reads_and_writes_what_its_row_says(is_thumb):
 def test_opcodes_with_one_formula_compute_the_same(is_thumb):
     """The proof takes them for each other, as when a 32-bit instruction is narrowed."""
     random, groups = Random(0), defaultdict(dict)
-    other_mode = Mode.ARM if is_thumb else Mode.THUMB
-    for row in (each for each in ROWS.values() if can_sample(each) and each.mode is not other_mode):
-        for attempt in range(40):
-            line = sample(row, random, sets_flags=bool(attempt % 2))
-            program = Program(Function("f", [Block(0, [parse_instruction(line)])]))
-            program.is_thumb = is_thumb
-            step = program.steps[0]
-            widths = [each.bit_count() for each in input_units(step) + output_units(step)]
-            groups[formula(step), *widths][row.name] = program
+    for row, program in sampled_programs(is_thumb, random, per_row=40):
+        step = program.steps[0]
+        widths = [each.bit_count() for each in input_units(step) + output_units(step)]
+        groups[formula(step), *widths][row.name] = program
 
     def effects(program, seed):
         """With each input given a value by its place, and each output read by its place."""

@@ -14,9 +14,8 @@ from emulator.proof import prove
 from ifcvt import to_mir
 from ifcvt.fuzz.mutations import mutant
 from isa.conditions import AL
-from isa.row import Guard, Mode
-from isa.samples import can_sample, sample
-from isa.table import ROWS
+from isa.row import Guard
+from isa.samples import rows_to_sample, sample
 
 
 def straight_line(rows, random, is_thumb):
@@ -32,8 +31,7 @@ def straight_line(rows, random, is_thumb):
 
 def proved_pairs(seed, count, is_thumb):
     random = Random(seed)
-    other_mode = Mode.ARM if is_thumb else Mode.THUMB
-    rows = [each for each in ROWS.values() if can_sample(each) and each.mode is not other_mode]
+    rows = rows_to_sample(is_thumb)
     rows += [each for each in rows if each.flags_written or each.flags_read] * 2
     for _ in range(count):
         before = after = straight_line(rows, random, is_thumb)

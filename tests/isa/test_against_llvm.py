@@ -15,9 +15,8 @@ from emulator.assembler import lower_steps
 from emulator.program import Program
 from ifcvt.llvm.driver import Llc
 from ifcvt.llvm.portable import standalone_text
-from isa.row import Flow, Guard, Mode
-from isa.samples import can_sample, sample
-from isa.table import ROWS
+from isa.row import Flow, Guard
+from isa.samples import rows_to_sample, sample
 
 
 def decoded(code, is_thumb):
@@ -63,7 +62,7 @@ def mismatches(release, ops, is_thumb):
 
 @pytest.mark.parametrize("is_thumb", [False, True])
 def test_every_ordinary_opcode(llvm, is_thumb):
-    random, other = Random(1), Mode.ARM if is_thumb else Mode.THUMB
+    random = Random(1)
     lines = [
         sample(
             row,
@@ -71,11 +70,9 @@ def test_every_ordinary_opcode(llvm, is_thumb):
             sets_flags=sets_flags,
             condition=condition if row.guard is Guard.ALLOWED else 14,
         )
-        for row in ROWS.values()
-        if can_sample(row)
-        and row.mode is not other
+        for row in rows_to_sample(is_thumb)
         # Neither keystone nor unicorn has half precision, so that is proved and never run.
-        and not re.search(r"^v\w+(\.[su]32)?\.f?16(\.[su]32)? ", row.syntax)
+        if not re.search(r"^v\w+(\.[su]32)?\.f?16(\.[su]32)? ", row.syntax)
         for sets_flags, condition in ((False, 14), (True, 14), (False, 3), (False, 14), (False, 12))
     ]
     assert len(lines) > 1500
