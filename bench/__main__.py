@@ -4,7 +4,7 @@ import argparse
 import importlib
 from concurrent.futures import ProcessPoolExecutor
 
-from ifcvt.collector import spare_the_collector
+from ifcvt.inputs.collector import spare_the_collector
 
 PARTS = ("speed", "small", "scaling", "fuzzing", "conversions", "ssa", "mutants", "native")
 

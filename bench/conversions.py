@@ -5,9 +5,9 @@ from functools import partial
 
 import ifcvt
 from bench import corpus
-from ifcvt.llvm import releases
-from ifcvt.llvm.driver import Llc, target_flags
-from ifcvt.llvm.portable import portable, standalone_text
+from ifcvt.compilers import releases
+from ifcvt.compilers.driver import Llc, target_flags
+from ifcvt.compilers.portable import portable, standalone_text
 
 COSTS = ("auto", "speed", "size", "none")
 

@@ -10,7 +10,7 @@ from random import Random
 from bench import native
 from bench.scaling import generated
 from bench.timing import IFCVT
-from ifcvt.llvm.portable import standalone_text
+from ifcvt.compilers.portable import standalone_text
 
 
 def _fuzzing(folder, seconds=60):

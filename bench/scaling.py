@@ -6,9 +6,9 @@ from random import Random
 
 from backend.mir.target import Target
 from bench.timing import IFCVT, costs_of, ratio
+from ifcvt.compilers.portable import standalone_text
 from ifcvt.fuzz.generator import generate
 from ifcvt.fuzz.profile import Profile
-from ifcvt.llvm.portable import standalone_text
 
 _HEADING = "---\nname: f\ntracksRegLiveness: true\nbody: |"
 

@@ -1,5 +1,5 @@
 import sys
 
-from ifcvt.cli import main
+from ifcvt.cli.main import main
 
 sys.exit(main())

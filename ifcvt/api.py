@@ -26,10 +26,10 @@ from emulator.verdict import Kind as Kind
 from emulator.verdict import Settings
 from emulator.verdict import Verdict as Verdict
 from emulator.witness import Witness as Witness
-from ifcvt.files import read_text
-from ifcvt.pipelines import pipeline_for
+from ifcvt.compilers.pipelines import pipeline_for
+from ifcvt.inputs.files import read_text
+from ifcvt.inputs.sources import Source
 from ifcvt.reports import text
-from ifcvt.sources import Source
 
 
 def loads(mir: str, *, triple: str = "", cpu: str = "", file: str = "<text>") -> Module:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from backend.errors import InputError
-from ifcvt.llvm import releases
+from ifcvt.compilers import releases
 from tests.support import ROOT
 
 

@@ -15,22 +15,22 @@ from backend.mir.target import Target
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline
 from emulator.verdict import Settings, Verdict
-from ifcvt.cases import fixture_text, llc_flags
+from ifcvt.compilers.compilation import Compilation
+from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.portable import portable, renamed
 from ifcvt.fuzz import c_functions
 from ifcvt.fuzz.causes import Cause, cause_of, traits
 from ifcvt.fuzz.generator import generate
 from ifcvt.fuzz.mutations import valid_mutant
 from ifcvt.fuzz.profile import random_profile
 from ifcvt.fuzz.ssa_generator import generate_ssa
-from ifcvt.llvm.compilation import Compilation
-from ifcvt.llvm.driver import Llc
-from ifcvt.llvm.portable import portable, renamed
-from ifcvt.oracle import QUICKLY, Oracle, Trial, symptom
-from ifcvt.reducer import Reducer, size
+from ifcvt.inputs.sources import Unread, read_input
+from ifcvt.jobs.results import Result
+from ifcvt.reduce.cases import fixture_text, llc_flags
+from ifcvt.reduce.oracle import QUICKLY, Oracle, Trial, symptom
+from ifcvt.reduce.reducer import Reducer, size
 from ifcvt.reports.markdown import markdown_report
 from ifcvt.reports.text import input_text
-from ifcvt.results import Result
-from ifcvt.sources import Unread, read_input
 
 BATCH_SIZE = 200
 _C_BATCH_SIZE = 60

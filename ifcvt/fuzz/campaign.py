@@ -12,9 +12,9 @@ from itertools import chain, count
 from pathlib import Path
 
 from backend.errors import InputError
-from ifcvt.files import read_text, write_folder, write_text
 from ifcvt.fuzz.batches import Finding, Known, Report
 from ifcvt.fuzz.causes import Cause
+from ifcvt.inputs.files import read_text, write_folder, write_text
 
 FORMAT = 1
 RECORD = "campaign.json"

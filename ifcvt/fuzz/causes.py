@@ -12,8 +12,8 @@ from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import UNDEF
 from emulator.arithmetic import POISON_FLAGS
-from ifcvt.oracle import Oracle, Trial, symptom
-from ifcvt.reductions import pointless_branch_count
+from ifcvt.reduce.oracle import Oracle, Trial, symptom
+from ifcvt.reduce.reductions import pointless_branch_count
 from isa.conditions import AL
 from isa.registers import FLOAT_UNITS, SP
 from isa.row import EXITS, Flow

@@ -13,10 +13,10 @@ import jinja2
 
 from backend.mir.model import Function
 from emulator.witness import Path
+from ifcvt.jobs.results import Result, severity
 from ifcvt.reports.listing import Line, block_lines
 from ifcvt.reports.text import input_text, printable
-from ifcvt.results import Result, severity
-from ifcvt.version import version_text
+from ifcvt.reports.version import version_text
 
 _LINE_HEIGHT, _GAP, _LANE, _CHARACTER = 18, 22, 12, 7.3
 _MOST_LANES = 12

@@ -4,11 +4,11 @@ import re
 import shlex
 
 from emulator.verdict import Verdict
-from ifcvt.llvm.driver import Llc, target_flags
-from ifcvt.llvm.portable import NEWEST, portable, standalone_text
+from ifcvt.compilers.driver import Llc, target_flags
+from ifcvt.compilers.portable import NEWEST, portable, standalone_text
+from ifcvt.jobs.results import Result
 from ifcvt.reports import text
-from ifcvt.results import Result
-from ifcvt.version import version_text
+from ifcvt.reports.version import version_text
 
 
 def _fence(content: str, shortest: int) -> str:

@@ -9,7 +9,7 @@ from backend.mir.model import Function
 from emulator.compare import Difference
 from emulator.verdict import Coverage, Judgement, Verdict
 from emulator.witness import Path, Witness
-from ifcvt.results import Result
+from ifcvt.jobs.results import Result
 
 Span = tuple[str, str]  # text, and its style
 Line = list[Span]

@@ -13,7 +13,7 @@ from filecheck.parser import Parser, pattern_for_opts
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import Document, read_function
-from ifcvt.sources import without_colour
+from ifcvt.inputs.sources import without_colour
 from ifcvt.testing.fixture import Fixture
 
 _CONDITION_COMMENT = re.compile(r" /\* CC::\w+ \*/")

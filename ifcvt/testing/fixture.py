@@ -11,10 +11,10 @@ from backend.errors import InputError
 from backend.mir.reader import Document
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
-from ifcvt.arguments import conversion
-from ifcvt.files import read_text
-from ifcvt.pipelines import pipeline_for
-from ifcvt.sources import Source
+from ifcvt.cli.arguments import conversion
+from ifcvt.compilers.pipelines import pipeline_for
+from ifcvt.inputs.files import read_text
+from ifcvt.inputs.sources import Source
 from ifcvt.testing.run_lines import RunLine, run_lines
 
 EXPECTATIONS = ("VERDICT", "SHAPE", "REFUSAL", "RESULT", "FAULT", "ANALYSIS")

@@ -8,8 +8,8 @@ import pytest
 
 from backend.errors import InputError
 from backend.mir.target import Target
-from ifcvt.llvm import releases
-from ifcvt.sources import Source
+from ifcvt.compilers import releases
+from ifcvt.inputs.sources import Source
 from ifcvt.testing.recorded import run_file
 from ifcvt.testing.runner import Outcome, Runner
 

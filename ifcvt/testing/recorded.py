@@ -11,13 +11,13 @@ import yaml
 from backend.errors import InputError
 from backend.mir.target import Target
 from emulator.verdict import Kind
-from ifcvt.checking import Checker
-from ifcvt.files import read_text
-from ifcvt.items import Request
+from ifcvt.inputs.files import read_text
+from ifcvt.inputs.sources import target_of_flags
+from ifcvt.inputs.units import Unit
+from ifcvt.jobs.checking import Checker
+from ifcvt.jobs.items import Request
 from ifcvt.reports import text
-from ifcvt.sources import target_of_flags
 from ifcvt.testing.runner import Outcome, Runner
-from ifcvt.units import Unit
 
 CASE_FILE = "case.yaml"
 _OUTPUTS = ("bad.mir", "good.mir")

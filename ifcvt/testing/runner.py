@@ -11,10 +11,10 @@ from backend.mir.target import Target
 from backend.pipeline import Pipeline
 from emulator.judge import judge
 from emulator.verdict import Kind, Settings, Verdict
-from ifcvt.files import write_text
-from ifcvt.llvm.releases import Release
+from ifcvt.compilers.releases import Release
+from ifcvt.inputs.files import write_text
+from ifcvt.inputs.sources import read_input
 from ifcvt.reports import text
-from ifcvt.sources import read_input
 from ifcvt.testing import check_lines, expectations
 from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import RunLine

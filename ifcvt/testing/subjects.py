@@ -11,11 +11,11 @@ from backend.mir.target import Target
 from backend.pipeline import Pipeline
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
-from ifcvt.checking import Checker, Item, run_passes
-from ifcvt.llvm.driver import Llc, target_flags
-from ifcvt.llvm.releases import Release
-from ifcvt.llvm.stand_in import parse_invocation
-from ifcvt.sources import Source, read_input, target_of_flags
+from ifcvt.compilers.driver import Llc, target_flags
+from ifcvt.compilers.releases import Release
+from ifcvt.compilers.stand_in import parse_invocation
+from ifcvt.inputs.sources import Source, read_input, target_of_flags
+from ifcvt.jobs.checking import Checker, Item, run_passes
 from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import RunLine
 

@@ -5,7 +5,7 @@ import re
 from backend.errors import InputError
 from backend.mir.reader import split_documents
 from backend.mir.target import Target
-from ifcvt.files import read_text
+from ifcvt.inputs.files import read_text
 from ifcvt.testing.check_lines import directive_pattern
 from ifcvt.testing.fixture import Fixture
 

@@ -8,7 +8,7 @@ from backend.mir.instruction import Instruction
 from backend.mir.parse_instruction import parse_operation
 from bench import conversions
 from bench import corpus as corpus_files
-from ifcvt.llvm.printing import function_as_llc_prints
+from ifcvt.compilers.printing import function_as_llc_prints
 from tests.support import DIAMOND, FIXTURES, GALLERY, function, generated
 
 

@@ -10,8 +10,8 @@ from backend.analysis.verifier import verify
 from backend.mir import operands
 from bench import conversions
 from bench import corpus as corpus_files
-from ifcvt.llvm.driver import Llc
-from ifcvt.llvm.portable import standalone_text
+from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.portable import standalone_text
 from tests.support import generated
 
 PASSES = ["unify-exits", "split-critical-edges", "remove-dead-blocks"]

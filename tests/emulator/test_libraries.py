@@ -116,9 +116,7 @@ def test_registers_that_ldrd_cannot_take_get_no_bytes():
 
 
 def test_without_keystone_proofs_still_work():
-    script = (
-        "import sys; sys.modules['keystone'] = None; from ifcvt.cli import main; sys.exit(main())"
-    )
+    script = "import sys; sys.modules['keystone'] = None; from ifcvt.cli.main import main; sys.exit(main())"
     check, run = (
         subprocess.run(
             [sys.executable, "-c", script, command, DIAMOND], capture_output=True, text=True

@@ -12,9 +12,10 @@ import yaml
 
 import ifcvt
 from bench.scaling import comparisons_in_a_row, diamonds_in_a_row
-from ifcvt import checking, files
-from ifcvt.cli import main
-from ifcvt.llvm.portable import standalone_text
+from ifcvt.cli.main import main
+from ifcvt.compilers.portable import standalone_text
+from ifcvt.inputs import files
+from ifcvt.jobs import checking
 from tests.support import DIAMOND, FIXTURES, GALLERY, generated, mir, rows
 
 COMMAND = [sys.executable, "-m", "ifcvt"]

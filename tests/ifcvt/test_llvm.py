@@ -10,8 +10,8 @@ from backend.analysis.verifier import verify
 from backend.mir.target import Target
 from bench import native
 from bench.scaling import diamonds_in_a_row
-from ifcvt.llvm.compilation import Compilation
-from ifcvt.llvm.driver import Llc
+from ifcvt.compilers.compilation import Compilation
+from ifcvt.compilers.driver import Llc
 from tests.support import DIAMOND, FIXTURES, GALLERY, mir, rows
 
 REPRO = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"

@@ -13,8 +13,8 @@ from bench import corpus as corpus_files
 from emulator import encoder
 from emulator.assembler import lower_steps
 from emulator.program import Program
-from ifcvt.llvm.driver import Llc
-from ifcvt.llvm.portable import standalone_text
+from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.portable import standalone_text
 from isa.row import Flow, Guard
 from isa.samples import rows_to_sample, sample
 

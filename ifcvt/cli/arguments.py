@@ -1,0 +1,253 @@
+"""The grammar of the command line. It imports nothing heavy, so that `--help` is instant."""
+
+from argparse import (
+    Action,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
+from collections.abc import Callable, Sequence
+from typing import Any
+
+_OVERVIEW = """\
+examples:
+  ifcvt check f.mir                      convert it with our pass, and judge that
+  ifcvt check before.mir after.mir       judge a pair of files, or of folders
+  ifcvt check report.txt                 judge a pasted -print-before/-print-after dump
+  ifcvt check f.c --llc 22 -- -mthumb    judge a real LLVM
+  ifcvt convert f.mir --cost none --explain
+  ifcvt fuzz --llc 22 --seconds 60 --out findings
+
+exit status:
+  0 all is well, 1 something is miscompiled or failed, 2 bad input or usage,
+  125 nothing is miscompiled but something is unknown ("skip" to git bisect run)
+"""
+_STAGES = ("if-converter", "branch-folder", "thumb2-it")
+
+
+def _at_least(smallest: int, kind: Callable[[str], Any] = int) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not smallest <= (value := kind(text)) < 1e18:
+            raise ArgumentTypeError(f"must be a number, at least {smallest}")
+        return value
+
+    return number
+
+
+def _target(parser: ArgumentParser) -> None:
+    parser.add_argument("--triple", default="", help="overrule the file's target triple")
+    parser.add_argument("--cpu", default="", help="overrule the file's CPU")
+    parser.add_argument("--restrict-it", action="store_true", help="as llc's -arm-restrict-it")
+    parser.add_argument("--function", metavar="NAME", help="only this function")
+    parser.add_argument("-j", "--jobs", type=_at_least(1), metavar="N", help="default: all cores")
+    parser.add_argument("--seed", type=_at_least(0), default=0, metavar="N", help="default: 0")
+
+
+def _fault(parser: ArgumentParser) -> None:
+    parser.add_argument("--fault", metavar="NAME", help="swap one step for a known mistake")
+
+
+def conversion(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--cost",
+        choices=("auto", "speed", "size", "none"),
+        default="auto",
+        help="auto goes by the function's attributes; none makes every legal conversion",
+    )
+    parser.add_argument(
+        "--passes",
+        default="if-converter",
+        metavar="A,B",
+        help="of if-converter, branch-folder, thumb2-it, unify-exits, split-critical-edges and "
+        "remove-dead-blocks",
+    )
+    parser.add_argument(
+        "--disable",
+        action="append",
+        default=[],
+        metavar="SHAPE",
+        help="switch off a shape, unanalyzable-diamond, or cleanup",
+    )
+    parser.add_argument("--verify-each", action="store_true", help="verify after each pass")
+    _fault(parser)
+
+
+def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
+    parser.add_argument(
+        "--llc",
+        action="append" if several else "store",
+        help="a path, or a release such as 8; arguments after -- go to the compiler",
+    )
+    parser.add_argument(
+        "--stage", choices=_STAGES, default=_STAGES[0], help="the pass of llc to judge"
+    )
+    parser.add_argument(
+        "--timeout", type=_at_least(0, float), metavar="SECONDS", help="for one run of the compiler"
+    )
+
+
+def _cluster(parser: ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+
+
+def _check(parser: ArgumentParser) -> None:
+    parser.add_argument("after", nargs="?", metavar="AFTER", help="what a pass made of IN")
+    parser.add_argument("--runs", type=_at_least(0), default=0, metavar="N", help="add random runs")
+    parser.add_argument("--json", action="store_true", help="print one object for each function")
+    parser.add_argument("--markdown", metavar="FILE", help="write a report for a bug tracker")
+    parser.add_argument("--html", metavar="FILE", help="write a page with both graphs")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list the passes too")
+
+
+def _convert(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="OUT", help="default: standard output")
+    parser.add_argument("--explain", action="store_true", help="say what became of each branch")
+
+
+def _run(parser: ArgumentParser) -> None:
+    parser.add_argument("after", nargs="?", metavar="AFTER", help="run this too, and compare")
+    parser.add_argument("--converted", action="store_true", help="run our conversion too")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="r0=1, nzcv=0b0100, [0x1000]=7, call1.r0=5; the rest is zero, or comes from --seed",
+    )
+    parser.add_argument("--start", default="", metavar="bb.N[+K]", help="default: the entry")
+    parser.add_argument("--trace", action="store_true", help="print each instruction")
+
+
+def _test(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="fixtures, or folders of them")
+    parser.add_argument("--llc", help="run them against this LLVM")
+    parser.add_argument("--update", action="store_true", help="rewrite the CHECK lines")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list the passes too")
+
+
+def _reduce(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="OUT", help="default: standard output")
+
+
+def _fuzz(parser: ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=_at_least(0, float), help="default: 60")
+    parser.add_argument(
+        "--functions", type=_at_least(1), metavar="N", help="stop after about so many"
+    )
+    parser.add_argument("--out", default="findings", metavar="DIR", help="a campaign there goes on")
+    parser.add_argument("--mutate", metavar="PATH", help="mutate this MIR, and generate nothing")
+    parser.add_argument("--from-c", action="store_true", help="generate C, and compile it")
+    parser.add_argument("--json", action="store_true", help="print findings and totals as JSON")
+    parser.set_defaults(cost=None, passes=None)
+
+
+def _llvm(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("list", help="the releases on this machine")
+    install = actions.add_parser("install", help="fetch a release from conda-forge")
+    install.add_argument("version", help="such as 8 or 8.0.1")
+    install.add_argument("--clang", action="store_true", help="fetch its clang too")
+
+
+def _input(parser: ArgumentParser) -> None:
+    parser.add_argument("input", metavar="IN", help="MIR or a pasted dump; - is standard input")
+
+
+def _several_llcs(parser: ArgumentParser) -> None:
+    _llc(parser, several=True)
+
+
+_COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = {
+    "check": (
+        "judge an if-conversion: ours, a given one, or LLVM's",
+        "check before/ after/ --html report.html",
+        [_input, _check, _target, conversion, _llc, _cluster],
+    ),
+    "convert": (
+        "print converted MIR",
+        "convert f.mir --cost none --explain",
+        [_input, _convert, _target, conversion],
+    ),
+    "run": (
+        "run a function on unicorn",
+        "run f.mir --set r0=1 --trace",
+        [_input, _run, _target, conversion, _llc],
+    ),
+    "asm": ("list a function's machine code", "asm f.mir --function f", [_input, _target]),
+    "verify": (
+        "check successors, liveness, predicates and SSA form",
+        "verify f.mir",
+        [_input, _target, _fault],
+    ),
+    "analyze": (
+        "print dominators, loops, exits and recurrences",
+        "analyze f.mir",
+        [_input, _target, _fault],
+    ),
+    "llc": ("stand in for llc in RUN: lines", "llc -run-pass=if-converter f.mir -o -", []),
+    "test": ("run fixtures", "test fixtures/ --update", [_test, _target, _fault]),
+    "reduce": (
+        "shrink a miscompile to a fixture",
+        "reduce big.mir --llc 8 -o small.mir",
+        [_input, _reduce, _target, conversion, _llc],
+    ),
+    "bisect": (
+        "find the releases that have a fault",
+        "bisect f.mir --llc 8 --llc 22",
+        [_input, _target, _several_llcs],
+    ),
+    "fuzz": (
+        "hunt for miscompiles",
+        "fuzz --llc 22 --seconds 120 --out findings",
+        [_target, conversion, _llc, _cluster, _fuzz],
+    ),
+    "llvm": ("list or install LLVM releases", "llvm install 8", [_llvm]),
+}
+
+
+class _PrintVersion(Action):
+    def __call__(self, parser: ArgumentParser, *_arguments: Any) -> None:
+        from ifcvt.reports.version import version_text
+
+        print(version_text())
+        parser.exit()
+
+
+def parse_arguments(words: Sequence[str]) -> Namespace:
+    words = list(words)
+    split = words.index("--") if "--" in words else len(words)
+    parser = ArgumentParser(
+        "ifcvt",
+        description="If-convert ARM Machine IR, and prove the result equal or show a difference.",
+        epilog=_OVERVIEW,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "--version", action=_PrintVersion, nargs=0, help="with those of the libraries"
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, example, groups) in _COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=summary, epilog=f"example: ifcvt {example}"
+        )
+        for add in groups if words[:1] == [name] else ():
+            add(command)
+    arguments, left_over = parser.parse_known_args(words[:split])
+    # argparse cannot place a second path that follows an option.
+    if (
+        len(left_over) == 1
+        and getattr(arguments, "after", "") is None
+        and not left_over[0].startswith("--")
+    ):
+        arguments.after = left_over.pop()
+    if left_over:
+        parser.error(f"unrecognized arguments: {' '.join(left_over)}")
+    arguments.compiler_arguments = words[split + 1 :]
+    if (
+        arguments.compiler_arguments
+        and not getattr(arguments, "llc", None)
+        and arguments.command != "bisect"
+    ):
+        parser.error("arguments after -- are for the compiler, so they need --llc")
+    return arguments

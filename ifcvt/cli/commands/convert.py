@@ -1,0 +1,91 @@
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+from backend.contract import ContractError
+from backend.errors import InputError
+from backend.mir.reader import Document
+from backend.mir.writer import function_text
+from backend.pipeline import Pipeline, VerifierError
+from ifcvt.cli.commands.common import pipeline_of, target_of
+from ifcvt.cli.main import complain
+from ifcvt.cli.progress import Progress
+from ifcvt.inputs.files import files_under, write_text
+from ifcvt.inputs.sources import Source, Unread, read_input
+from ifcvt.jobs.results import FAILED, OK
+from ifcvt.jobs.tasks import map_functions
+from ifcvt.reports.text import printable
+
+
+class _FaultyPassError(Exception):
+    pass
+
+
+class _Converted(NamedTuple):
+    file: str
+    text: str
+    explanations: list[str]
+
+
+def _convert(pipeline: Pipeline, only: str | None, unread: Unread) -> _Converted:
+    function = original = read_input(unread)
+    explanations = []
+    if only in (None, function.name):
+        try:
+            conversion = pipeline.run(function)
+        except (ContractError, VerifierError) as error:
+            place = f"{function.file}:{function.line}: {function.name}"
+            raise _FaultyPassError(f"{place}: {error}") from None
+        function = conversion.function
+        decisions = conversion.decisions if pipeline.explain else []
+        explanations = [
+            f"{function.file}:{each.line or function.line}: {function.name}: {each}"
+            for each in sorted(decisions, key=lambda each: each.line)
+        ]
+    text = unread.text if isinstance(unread, Document) and function is original else ""
+    is_whole = text.startswith("---") and text.endswith("\n")
+    return _Converted(unread.file, text if is_whole else function_text(function), explanations)
+
+
+def _write(file: str, text: str, arguments: Namespace) -> None:
+    output = arguments.output
+    if os.path.isdir(arguments.input):
+        output = os.path.join(output, os.path.relpath(file, arguments.input))
+        os.makedirs(os.path.dirname(output), exist_ok=True)
+    write_text(output, text)
+
+
+def main(arguments: Namespace) -> int:
+    if os.path.isdir(arguments.input) and arguments.output in (None, "-"):
+        raise InputError("to convert a folder, name an output folder with -o", arguments.input)
+    preambles: dict[str, str] = {}
+
+    def functions() -> Iterator[Unread]:
+        for path in files_under(arguments.input, (".mir",)):
+            source = Source.of_file(path, target_of(arguments))
+            if path == arguments.input:
+                source.named(arguments.function)
+            preambles[source.file] = source.preamble
+            yield from source.functions.values()
+
+    work = partial(_convert, pipeline_of(arguments), arguments.function)
+    try:
+        with map_functions(work, functions(), arguments.jobs) as answers, Progress() as progress:
+            for file, converted in groupby(answers, key=lambda each: each.file):
+                texts = [preambles.pop(file)]
+                for each in converted:
+                    texts.append(each.text)
+                    if each.explanations:
+                        progress.clear()
+                        print(printable("\n".join(each.explanations)), file=sys.stderr)
+                    progress.update(0, f"converting {os.path.basename(file)}")
+                progress.clear()
+                _write(file, "".join(texts), arguments)
+    except _FaultyPassError as error:
+        complain(error)
+        return FAILED
+    return OK

@@ -1,0 +1,135 @@
+import json
+import time
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from backend.errors import InputError
+from backend.pipeline import Pipeline
+from ifcvt.cli.commands.common import llc_of, target_of
+from ifcvt.cli.progress import Progress
+from ifcvt.compilers.pipelines import pipeline_for
+from ifcvt.fuzz.batches import BATCH_SIZE, Known, Plan, Report, run_batch
+from ifcvt.fuzz.campaign import Campaign, Entry
+from ifcvt.inputs.files import files_under
+from ifcvt.inputs.sources import Source, size_of
+from ifcvt.jobs.executor import executor_for
+from ifcvt.jobs.results import FAILED, OK
+from ifcvt.reports import text
+
+_DEFAULT_SECONDS = 60
+_LARGEST_TO_MUTATE = 40_000  # characters
+# With these faults, the pass that they are in is the one to try.
+_PASS_OF_FAULT = {"exit-without-phi": "unify-exits", "stale-frontier": "remove-dead-blocks"}
+_NOT_IN_A_PASS = ("phi-in-order", "shared-recurrence")
+# The options that decide which functions a campaign tries.
+_WAY = "seed triple cpu restrict_it cost disable mutate function from_c compiler_arguments".split()
+
+
+def _pipelines(arguments: Namespace) -> tuple[Pipeline, ...]:
+    if arguments.fault in _NOT_IN_A_PASS:
+        raise InputError(
+            f"the fault {arguments.fault} is in an analysis, and changes no code: try 'ifcvt test'"
+        )
+    passes = arguments.passes or _PASS_OF_FAULT.get(arguments.fault, "if-converter")
+    costs = ["speed", "size", "none"] if "if-converter" in passes else ["auto"]
+    return tuple(
+        pipeline_for(
+            [passes], cost, arguments.disable, arguments.fault, verify_each=arguments.verify_each
+        )
+        for cost in ([arguments.cost] if arguments.cost else costs)
+    )
+
+
+def _plan(arguments: Namespace) -> Plan:
+    target = target_of(arguments)
+    if not target.is_arm:
+        raise InputError(f"the target is {target.triple}, not 32-bit ARM")
+    if llc := llc_of(arguments, arguments.llc):
+        llc = replace(llc if arguments.timeout else llc.impatient(), most_crashes=2)
+    elif arguments.from_c:
+        raise InputError("--from-c needs a compiler: name one with --llc")
+    originals = [
+        each
+        for path in (files_under(arguments.mutate, (".mir",)) if arguments.mutate else ())
+        for name, each in Source.of_file(path, target).functions.items()
+        if arguments.function in (None, name)
+    ]
+    originals = [each for each in originals if size_of(each) <= _LARGEST_TO_MUTATE] or originals
+    if arguments.mutate and not originals:
+        raise InputError(f"there is no function named {arguments.function}", arguments.mutate)
+    return Plan(
+        arguments.seed, target, llc, _pipelines(arguments), tuple(originals), arguments.from_c
+    )
+
+
+def _open(arguments: Namespace, plan: Plan) -> Campaign:
+    folder = Path(arguments.out)
+    folder.mkdir(parents=True, exist_ok=True)
+    ours = f"ifcvt {','.join(plan.pipelines[0].passes)} {arguments.fault or ''}".strip()
+    subject = f"{plan.llc.release} {plan.llc.stage}" if plan.llc else ours
+    way = " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
+    return Campaign(folder, subject, way)
+
+
+def _announce(entry: Entry, campaign: Campaign, *, as_json: bool) -> None:
+    folder = str(campaign.folder / entry.folder)
+    if as_json:
+        print(json.dumps({"finding": folder, "cause": str(entry.cause)}), flush=True)
+    else:
+        text.show([[(folder, "bold red"), (f": {entry.cause}", "")]])
+
+
+def _status(campaign: Campaign, rate: float) -> str:
+    counts, shapes = campaign.tally.counts, campaign.tally.shapes
+    share = counts["converted"] / max(1, counts["functions"])
+    return (
+        f"{counts['functions']:,} functions ({rate:,.0f}/s), {share:.0%} converted, "
+        f"{len(shapes)} shapes, {counts['unknown']:,} unknown, {len(campaign.entries)} findings"
+    )
+
+
+def main(arguments: Namespace) -> int:
+    plan = _plan(arguments)
+    campaign = _open(arguments, plan)
+    seconds = arguments.seconds
+    if seconds is None and not arguments.functions:
+        seconds = _DEFAULT_SECONDS
+    began = time.monotonic()
+    first, earlier = campaign.tally.batches, campaign.tally.counts["functions"]
+    rate = 0.0
+
+    def tasks() -> Iterator[tuple[int, Known]]:
+        for number in count(first):
+            if arguments.functions and (number - first) * BATCH_SIZE >= arguments.functions:
+                return
+            yield number, campaign.known
+
+    try:
+        with (
+            executor_for(arguments.jobs, arguments.scheduler) as executor,
+            Progress(seconds) as progress,
+        ):
+            for _, report in executor.map(partial(run_batch, plan), tasks(), ahead=2):
+                if entry := campaign.record(report or Report(Counter(batches_lost=1))):
+                    progress.clear()
+                    _announce(entry, campaign, as_json=arguments.json)
+                elapsed = time.monotonic() - began
+                rate = (campaign.tally.counts["functions"] - earlier) / elapsed
+                progress.update(elapsed, _status(campaign, rate))
+                if seconds is not None and elapsed >= seconds:
+                    break
+    finally:
+        done = campaign.tally
+        totals = {"functions": 0, "converted": 0, **done.counts, "findings": len(campaign.entries)}
+        totals |= {"batches": done.batches, "per_second": round(rate)}
+        print(
+            json.dumps({**totals, "shapes": done.shapes})
+            if arguments.json
+            else _status(campaign, rate)
+        )
+    return FAILED if campaign.entries else OK

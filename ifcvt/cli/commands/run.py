@@ -1,0 +1,120 @@
+from argparse import Namespace
+from collections.abc import Iterator
+
+from backend.errors import InputError
+from backend.mir.model import Function
+from emulator.compare import word_text
+from emulator.input_syntax import number_text, parse_settings
+from emulator.inputs import FLAGS_WORD, PC_WORD, Inputs
+from emulator.listing import assembly_text
+from emulator.outcome import Access, Call
+from emulator.pair import Pair
+from emulator.program import Program
+from emulator.single import Run, run_program
+from emulator.verdict import Judgement
+from emulator.witness import place_text, position_of
+from ifcvt.cli.commands.common import pipeline_of, request_of
+from ifcvt.inputs.sources import read_input
+from ifcvt.inputs.units import Unit
+from ifcvt.jobs.checking import Checker
+from ifcvt.jobs.results import FAILED, OK, UNSURE
+from ifcvt.reports import text
+from isa import registers
+from isa.conditions import members, spell_flags
+
+
+def _sides(arguments: Namespace) -> list[Function]:
+    items = request_of(arguments).items_of(Unit(arguments.input, arguments.after or ""))
+    if len(items) != 1:
+        cause = (
+            f"choose one of its {len(items)} functions with --function"
+            if items
+            else "no such function"
+        )
+        raise InputError(cause, arguments.input)
+    before = read_input(items[0].before)
+    if items[0].after is None and not arguments.converted and not arguments.fault:
+        return [before]
+    after = Checker(pipeline_of(arguments)).other_side(before, items[0])
+    if isinstance(after, Judgement):
+        raise InputError(f"there is nothing to compare it with: {after.reason}", arguments.input)
+    return [before, after]
+
+
+def _trace_lines(run: Run) -> Iterator[str]:
+    probes, events = run.outcome.probes, run.outcome.events
+    states = [*(each.state for each in probes[1:]), run.outcome.state]
+    ends = [*(each.events for each in probes[1:]), len(events)]
+    for (position, executed), probe, state, end in zip(
+        run.path, probes, states, ends, strict=False
+    ):
+        step = run.program.steps[position]
+        effects = [] if executed else ["skipped"]
+        for name in (
+            registers.names_of(step.writes & ~step.op.clobbers & ~registers.PC) if executed else ()
+        ):
+            units = [unit for unit in members(registers.units(name)) if unit < FLAGS_WORD]
+            effects += [
+                f"{name}={number_text(sum(state[u] << 32 * n for n, u in enumerate(units)))}"
+            ] * bool(units)
+        effects += [spell_flags(state[FLAGS_WORD] >> 28)] * bool(executed and step.flags_written)
+        for event in events[probe.events : end]:
+            if isinstance(event, Access) and event.is_store:
+                effects.append(f"[{event.address:#x}]={number_text(event.value)}")
+        place = place_text(run.program.place(position))
+        assembly = assembly_text(run.program.instructions[position])
+        yield f"{place:9} {assembly:36} {' '.join(effects)}"
+
+
+def _summary_lines(run: Run) -> Iterator[str]:
+    for call in (each for each in run.outcome.events if isinstance(each, Call)):
+        passed = (
+            run.program.steps[call.position].declared_reads & registers.CORE_UNITS & ~registers.SP
+        )
+        values = (
+            f"{registers.CORE[unit]}={number_text(call.state[unit])}" for unit in members(passed)
+        )
+        yield f"calls {call.callee}({', '.join(values)})"
+    yield f"{run.program.function.name} {run.ending}"
+    initial, state = run.inputs.initial_state, run.outcome.state
+    changed = sum(
+        (initial[unit] != state[unit]) << unit for unit in range(FLAGS_WORD) if unit != PC_WORD
+    )
+    for name in registers.names_of(changed | registers.units("r0")):
+        yield f"  {name} = {number_text(run.register(name))}"
+    for address in sorted({address & ~3 for address in run.written}):
+        yield f"  [{address:#x}] = {word_text(run.written, address)}"
+
+
+def _show_runs(programs: list[Program], inputs: Inputs, arguments: Namespace) -> int:
+    names = (arguments.start.split(",") * 2)[: len(programs)] if arguments.start else ["", ""]
+    starts = [
+        position_of(program, name) if name else 0
+        for program, name in zip(programs, names, strict=False)
+    ]
+    status = OK
+    for title, program, start in zip(("before", "after"), programs, starts, strict=False):
+        run = run_program(program, inputs, start, trace=arguments.trace)
+        lines = [*_trace_lines(run), *_summary_lines(run)]
+        titled = len(programs) == 2
+        text.show(
+            [[(title + ":", "bold")]] * titled + [[("  " * titled + line, "")] for line in lines]
+        )
+        status = status if run.finished else UNSURE
+    if len(programs) == 1:
+        return status
+    differences = Pair(*programs).confirm(inputs, (starts[0], starts[1])).differences
+    text.show(
+        [[], *text.difference_lines(differences)]
+        if differences
+        else [[], [("no difference", "green")]]
+    )
+    return FAILED if differences else status
+
+
+def main(arguments: Namespace) -> int:
+    inputs = parse_settings(arguments.set, arguments.seed)
+    programs = [
+        Program(each, stops_at_dead_ends=not side) for side, each in enumerate(_sides(arguments))
+    ]
+    return _show_runs(programs, inputs, arguments)

@@ -1,0 +1,75 @@
+import textwrap
+from argparse import Namespace
+from collections import Counter
+from functools import partial
+
+from backend.errors import InputError
+from ifcvt.cli.commands.common import target_of
+from ifcvt.cli.main import complain
+from ifcvt.cli.progress import Progress
+from ifcvt.compilers import releases
+from ifcvt.compilers.pipelines import parts_with
+from ifcvt.inputs.files import files_under
+from ifcvt.jobs.executor import executor_for
+from ifcvt.jobs.results import BAD_INPUT, FAILED, OK, UNSURE
+from ifcvt.reports import text
+from ifcvt.testing.recorded import run_file
+from ifcvt.testing.runner import Outcome, Runner
+
+_STYLES = {"passed": "green", "failed": "bold red", "unknown": "yellow"}
+
+
+def _show(outcome: Outcome, status: str) -> None:
+    heading = [
+        (f"{outcome.file}: ", ""),
+        (outcome.name, "bold"),
+        (": ", ""),
+        (status, _STYLES[status]),
+    ]
+    text.show(
+        [heading, *([[(textwrap.indent(outcome.report, "  "), "")], []] if outcome.report else [])]
+    )
+
+
+def main(arguments: Namespace) -> int:
+    if arguments.fault and arguments.llc:
+        raise InputError("--fault changes our own passes, which do not run here")
+    parts_with(arguments.fault)
+    release = releases.find(arguments.llc) if arguments.llc else None
+    runner = Runner(
+        target_of(arguments),
+        arguments.function,
+        release,
+        arguments.fault,
+        arguments.seed,
+        arguments.update,
+    )
+    files = list(
+        dict.fromkeys(each for path in arguments.paths for each in files_under(path, (".mir",)))
+    )
+    counts: Counter[str] = Counter()
+    errors = 0
+    with executor_for(arguments.jobs) as executor, Progress(len(files)) as progress:
+        for done, (file, answer) in enumerate(executor.map(partial(run_file, runner), files), 1):
+            if isinstance(answer, InputError):
+                progress.clear()
+                complain(answer)
+                errors += 1
+                continue
+            died = [Outcome(file, "(all functions)", doubts=["the process that ran it died"])]
+            for outcome in died if answer is None else answer:
+                status = "failed" if outcome.problems else "unknown" if outcome.doubts else "passed"
+                counts[status] += 1
+                if outcome.report or arguments.verbose:
+                    progress.clear()
+                    _show(outcome, status)
+            progress.update(done, f"{counts.total():,} functions")
+    if not counts and not errors:
+        raise InputError(f"there is no function named {arguments.function}")
+    totals = [f"{counts[each]:,} {each}" for each in _STYLES if counts[each]]
+    if errors:
+        totals.append(f"{errors:,} file{'s' * (errors != 1)} could not be run")
+    print(", ".join(totals))
+    if errors:
+        return BAD_INPUT
+    return FAILED if counts["failed"] else UNSURE if counts["unknown"] else OK

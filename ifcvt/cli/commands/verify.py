@@ -1,0 +1,42 @@
+from argparse import Namespace
+from contextlib import suppress
+from functools import partial
+
+from backend.analysis.ssa import SsaRules
+from backend.analysis.verifier import verify
+from emulator.encoder import AssemblerMissingError
+from emulator.judge import invalid_operands
+from emulator.program import Program
+from ifcvt.cli.commands.common import functions_of
+from ifcvt.compilers.pipelines import parts_with
+from ifcvt.inputs.sources import Unread, read_input
+from ifcvt.jobs.results import FAILED, OK
+from ifcvt.jobs.tasks import map_functions
+from ifcvt.reports.text import printable
+
+
+def _verified(rules: type[SsaRules], unread: Unread) -> tuple[list[str], bool]:
+    """The messages, and whether any is more than a warning."""
+    function = read_input(unread)
+    faults = verify(function, rules)
+    with suppress(AssemblerMissingError):
+        faults += invalid_operands(Program(function))
+    messages = [
+        f"{function.file}:{fault.line or function.line}: {function.name}: "
+        f"{'warning' if fault.tolerated else fault.kind}: {fault}"
+        for fault in faults
+    ]
+    return messages, any(not fault.tolerated for fault in faults)
+
+
+def main(arguments: Namespace) -> int:
+    work = partial(_verified, parts_with(arguments.fault).ssa_rules)
+    total = failed = 0
+    with map_functions(work, functions_of(arguments), arguments.jobs) as answers:
+        for messages, has_faults in answers:
+            for message in messages:
+                print(printable(message))
+            total += 1
+            failed += has_faults
+    print(f"{total:,} function{'s' * (total != 1)} verified, {failed:,} with faults")
+    return FAILED if failed else OK

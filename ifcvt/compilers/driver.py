@@ -1,0 +1,221 @@
+"""Run one of LLVM's passes on MIR."""
+
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from backend.errors import InputError
+from backend.mir.model import Function, Module
+from backend.mir.reader import Document, split_documents
+from backend.mir.target import Target
+from backend.mir.writer import module_text
+from emulator.verdict import Judgement, Kind, miscompiled, unknown
+from ifcvt.compilers import process
+from ifcvt.compilers.portable import file_text, pool_numbers, portable, respelled
+from ifcvt.compilers.releases import Release
+from ifcvt.inputs.files import UNDECODABLE
+from ifcvt.inputs.sources import Source, Unread, read_input
+
+
+@dataclass(frozen=True)
+class Stage:
+    on_mir: tuple[str, ...]
+    before: str  # where to stop a whole compilation, to see the pass's input and its output
+    after: str
+    also: tuple[str, ...] = ()
+
+
+# IT-block formation cannot be run by name, so the passes around it are switched off instead.
+STAGES = {
+    "if-converter": Stage(
+        ("-run-pass=if-converter",), "-stop-before=if-converter", "-stop-after=if-converter"
+    ),
+    "branch-folder": Stage(
+        ("-run-pass=branch-folder",), "-stop-before=branch-folder", "-stop-after=branch-folder"
+    ),
+    "thumb2-it": Stage(
+        ("-start-after=if-converter", "-stop-before=unpack-mi-bundles"),
+        "-stop-after=if-converter",
+        "-stop-before=unpack-mi-bundles",
+        (
+            *("-disable-post-ra", "-enable-post-misched=false", "-disable-block-placement"),
+            *(f"-t2-reduce-limit{each}=0" for each in ("", "2", "3")),
+        ),
+    ),
+}
+_IN_THE_PIPELINE = {
+    "-run-pass=if-converter": ("-start-before=if-converter", "-stop-after=if-converter")
+}
+DEFAULT_SECONDS = 120.0
+
+Converted = dict[str, Document | Judgement]  # by function name
+Pairs = list[tuple[Unread, Document | Judgement]]
+Writer = Callable[[list[Function]], str]
+
+
+class RejectedError(InputError):
+    """llc will not read the input."""
+
+
+def target_flags(target: Target, *, is_thumb: bool) -> list[str]:
+    """For a portable function, which has no attributes to say these."""
+    architecture, _, rest = (target.triple or "armv7-linux-gnueabihf").partition("-")
+    architecture = re.sub("^(arm|thumb)", "thumb" if is_thumb else "arm", architecture)
+    flags = [f"-mtriple={architecture}{rest and '-' + rest}"]
+    flags += [f"-mcpu={target.cpu}"] * (target.cpu not in ("", "generic"))
+    features = [
+        each for each in target.features.split(",") if each[:1] == "+" and each != "+thumb-mode"
+    ]
+    flags += [f"-mattr={','.join(features)}"] * bool(features)
+    return flags + ["-arm-restrict-it"] * target.restrict_it
+
+
+def by_target(functions: Iterable[Function]) -> list[list[Function]]:
+    """Portable functions, in groups that one run of llc can take."""
+    groups: dict[tuple[str, ...], list[Function]] = {}
+    for each in functions:
+        flags = target_flags(each.target, is_thumb=each.is_thumb)
+        groups.setdefault(tuple(flags), []).append(each)
+    return list(groups.values())
+
+
+@dataclass(frozen=True)
+class Llc:
+    release: Release
+    stage: str = "if-converter"
+    extra: tuple[str, ...] = ()  # the user's own flags
+    seconds: float = DEFAULT_SECONDS
+    seconds_each: float = 0  # more time for each function in a batch
+    most_crashes: int | None = None  # after so many in a batch, the rest of it is given up
+
+    def flags(self, target_flags: list[str]) -> list[str]:
+        """All that it is given for MIR. The user's flags overrule those for the target."""
+        given = {each.lstrip("-").partition("=")[0] for each in self.extra}
+        kept = [each for each in target_flags if each[1:].partition("=")[0] not in given]
+        stage = STAGES[self.stage]
+        return [*kept, *stage.on_mir, *stage.also, *self.extra]
+
+    def run(
+        self, text: str, flags: list[str], suffix: str = ".mir", count: int = 1
+    ) -> process.Finished:
+        with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+            path = Path(folder, "input" + suffix)
+            path.write_text(text, "utf-8", UNDECODABLE)
+            done = process.run(
+                [self.release.llc, *flags, "-o", "-", str(path)],
+                self.seconds + count * self.seconds_each,
+            )
+        return replace(done, errors=done.errors.replace(folder + "/", ""))
+
+    def impatient(self) -> "Llc":
+        """For many small functions: time limits in proportion to how fast this build starts."""
+        began = time.monotonic()
+        self.run("", ["-mtriple=armv7"], ".ll")
+        start_up = time.monotonic() - began
+        return replace(self, seconds=0.15 + 5 * start_up, seconds_each=start_up / 20)
+
+    def crash(self, done: process.Finished) -> Judgement:
+        return miscompiled(Kind.CRASH, f"llc {self.release.version} {done.how_it_failed}")
+
+    def documents(self, output: str, target: Target) -> Converted:
+        try:
+            found = split_documents(output, f"<output of llc {self.release.version}>", target)[1]
+        except InputError as error:
+            raise InputError(f"llc printed no MIR ({error.cause})") from None
+        return {each.name: each for each in found}
+
+    def convert(self, functions: list[Function], text_of: Writer, flags: list[str]) -> Converted:
+        """Send the functions in one batch, and if llc fails, find those that are to blame."""
+        flags = self.flags(flags)
+        if functions[0].is_thumb and functions[0].target.lacks_thumb2:
+            # Run by name, the pass would not know that it must leave Thumb-1 alone.
+            flags = [word for each in flags for word in _IN_THE_PIPELINE.get(each, (each,))]
+        text = text_of(functions)
+        done = self.run(text, flags, count=len(functions))
+        if done.status == 0:
+            return self.documents(done.output, Target())
+        only_reading = [each for each in flags if not re.match("-+(run-pass|start-|stop-)", each)]
+        if not done.blamed:
+            reading = self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
+            if reading.status != 0:
+                raise RejectedError(f"llc {self.release.version} rejects it: {reading.complaint}")
+        converted: Converted = {}
+        crashes = 0
+        pending: list[tuple[list[Function], process.Finished | None]] = [(functions, done)]
+        while pending and crashes != self.most_crashes:
+            some, earlier = pending.pop()
+            done = earlier or self.run(text_of(some), flags, count=len(some))
+            names = [each.name for each in some]
+            if done.status == 0:
+                found = self.documents(done.output, Target())
+                converted |= {name: found[name] for name in names if name in found}
+            elif len(some) == 1 or done.blamed in names:
+                culprit = done.blamed if len(some) > 1 else names[0]
+                converted[culprit] = self.crash(done)
+                crashes += 1
+                if rest := [each for each in some if each.name != culprit]:
+                    pending.append((rest, None))
+            else:
+                pending += [(some[len(some) // 2 :], None), (some[: len(some) // 2], None)]
+        return converted
+
+    def convert_respelled(self, functions: list[Function]) -> Converted:
+        """Functions for one target, as `respelled` gives them for this release."""
+        flags = target_flags(functions[0].target, is_thumb=functions[0].is_thumb)
+        return self.convert(functions, lambda some: file_text(some, self.release.major), flags)
+
+    def on_mir(self, source: Source, name: str | None) -> Pairs:
+        """Each function as llc was given it, and what became of it.
+
+        The file is respelled only if llc cannot read it as it is.
+        """
+        read = [(each, read_input(each)) for each in source.named(name)]
+        too_early = unknown(
+            "it has virtual registers, and LLVM runs this pass after allocating them"
+        )
+        left_out: Pairs = [(each, too_early) for each, one in read if one.has_virtual_registers]
+        read = [(each, one) for each, one in read if not one.has_virtual_registers]
+        return left_out + (self._on_allocated(source, *zip(*read, strict=True)) if read else [])
+
+    def _on_allocated(
+        self, source: Source, unread: Sequence[Unread], read: Sequence[Function]
+    ) -> Pairs:
+        functions, first = list(read), read[0]
+        if all(map(_is_read_as_meant, functions)):
+            flags = target_flags(first.target, is_thumb=first.is_thumb)
+            if '"target-features"' in source.preamble:  # each function then has its own
+                flags = [each for each in flags if not each.startswith("-mattr")]
+            try:
+                converted = self.convert(
+                    functions, lambda some: module_text(Module(some, source.preamble)), flags
+                )
+                return paired(unread, converted)
+            except RejectedError:
+                pass
+        spelled = [respelled(portable(each), self.release.major) for each in functions]
+        pairs = []
+        for group in by_target(spelled):
+            try:
+                converted = self.convert_respelled(group)
+            except RejectedError as error:
+                raise RejectedError(error.cause, source.file) from None
+            given = split_documents(
+                file_text(group, self.release.major), source.file, group[0].target
+            )[1]
+            pairs += paired(given, converted)
+        return pairs
+
+
+def _is_read_as_meant(function: Function) -> bool:
+    """Not a dump, nor what some release would accept and take to mean something else."""
+    has_it_masks = any(each.op.opcode == "t2IT" for each in function.instructions())
+    is_renumbered = any(old != new for old, new in pool_numbers(function).items())
+    return bool(function.header) and not has_it_masks and not is_renumbered
+
+
+def paired(given: Iterable[Unread], converted: Converted) -> Pairs:
+    missing = unknown("it is missing from llc's output")
+    return [(each, converted.get(each.name, missing)) for each in given]

@@ -1,0 +1,110 @@
+"""Find the LLVM releases on this machine, and fetch others from conda-forge when asked to."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from backend.errors import InputError
+from ifcvt.compilers import process
+
+_USUAL_PLACES = (
+    "usr/lib/llvm-*/bin/llc",
+    "usr/local/opt/llvm*/bin/llc",
+    "opt/homebrew/opt/llvm*/bin/llc",
+)
+_COMPLETE = ".complete"
+
+
+@dataclass(frozen=True)
+class Release:
+    llc: str
+    version: str
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return tuple(map(int, self.version.split(".")))
+
+    @property
+    def major(self) -> int:
+        return self.numbers[0]
+
+    def __str__(self) -> str:
+        return f"LLVM {self.version}"
+
+    @property
+    def clang(self) -> str | None:
+        """The clang that goes with this llc."""
+        beside = Path(self.llc).resolve().with_name("clang")
+        return shutil.which(str(beside)) or shutil.which(f"clang-{self.major}")
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("IFCVT_CACHE") or platformdirs.user_cache_dir("ifcvt")) / "llvm"
+
+
+@cache
+def _release_at(llc: str) -> Release | None:
+    version = re.search(r"LLVM version (\d+(?:\.\d+)*)", process.run([llc, "--version"], 60).output)
+    return Release(llc, version[1]) if version else None
+
+
+def _candidates() -> list[str]:
+    paths = [each.with_name("bin") / "llc" for each in cache_folder().glob(f"*/{_COMPLETE}")]
+    for folder in os.get_exec_path():
+        paths += [
+            each for each in Path(folder).glob("llc*") if re.fullmatch(r"llc(-[\d.]+)?", each.name)
+        ]
+    paths += [each for pattern in _USUAL_PLACES for each in Path("/").glob(pattern)]
+    distinct = {path.resolve(): str(path) for path in reversed(paths) if os.access(path, os.X_OK)}
+    return list(distinct.values())
+
+
+def installed() -> list[Release]:
+    """Oldest first."""
+    return sorted(filter(None, map(_release_at, _candidates())), key=lambda each: each.numbers)
+
+
+def find(name: str) -> Release:
+    """`name` is a path, a command, or a release such as `8` or `8.0.1`."""
+    if not re.fullmatch(r"\d+(\.\d+)*", name):
+        path = shutil.which(name)
+        if not path or not (release := _release_at(os.path.abspath(path))):
+            raise InputError(f"{name} is not an llc that can be run")
+        return release
+    major = name.partition(".")[0]
+    likely = sorted(_candidates(), key=lambda path: (not re.search(rf"[-/@]{major}\b", path), path))
+    for release in filter(None, map(_release_at, likely)):
+        if f"{release.version}.".startswith(f"{name}."):
+            return release
+    raise InputError(f"LLVM {name} is not installed: get it with 'ifcvt llvm install {name}'")
+
+
+def install(version: str, *, with_clang: bool = False) -> Release:
+    import asyncio
+
+    import rattler
+
+    if not re.fullmatch(r"\d+(\.\d+){0,2}", version):
+        raise InputError(f"'{version}' is not a release, such as 8 or 8.0.1")
+    wanted = [f"{name}={version}" for name in ("llvmdev", *["clangdev"] * with_clang)]
+
+    async def fetch() -> Path:
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], wanted, virtual_packages=machine)
+        exact = next(str(each.version) for each in records if each.name.normalized == "llvmdev")
+        prefix = cache_folder() / exact
+        await rattler.install(records, prefix, show_progress=os.isatty(2))
+        return prefix
+
+    try:
+        prefix = asyncio.run(fetch())
+    except Exception as error:  # rattler's errors have no base class of their own
+        raise InputError(f"cannot install LLVM {version}: {str(error).strip()[:500]}") from None
+    # An installation that was interrupted lacks this mark, and so is never used.
+    (prefix / _COMPLETE).touch()
+    return find(str(prefix / "bin" / "llc"))

@@ -1,0 +1,1 @@
+"""What users give: files, folders, logs and builds."""

@@ -1,0 +1,1 @@
+"""Judging many functions, in other processes."""

@@ -1,0 +1,171 @@
+"""Run tasks in other processes, local or on a Dask cluster, and survive their death.
+
+Even one job gets a process of its own: keystone and unicorn are native code, and a crash in them
+must cost one task, not the whole run.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+from backend.errors import InputError
+from ifcvt.inputs.collector import spare_the_collector
+
+Task = TypeVar("Task")
+Answer = TypeVar("Answer")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _become_a_worker() -> None:
+    """Lead a process group, so that whatever it starts dies with it, and it with its parent."""
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    spare_the_collector()
+
+    def follow_the_parent() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=follow_the_parent, daemon=True).start()
+
+
+class Executor(ABC):
+    jobs = 1
+    deaths: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
+
+    @abstractmethod
+    def submit(self, work: Callable[[Task], Answer], task: Task) -> "Future[Answer]": ...
+
+    @abstractmethod
+    def recover(self) -> None:
+        """Get ready for more tasks after a worker died."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def map(
+        self, work: Callable[[Task], Answer], tasks: Iterable[Task], *, ahead: int = 12
+    ) -> Iterator[tuple[Task, Answer | None]]:
+        """Each task once, in order, with its answer, or with None if it kills its worker.
+
+        At most `ahead` tasks for each job are taken from `tasks` before their turn.
+        """
+        waiting = iter(tasks)
+        running: deque[tuple[Task, Future[Answer] | None]] = deque()
+
+        def start(task: Task) -> "Future[Answer] | None":
+            try:
+                return self.submit(work, task)
+            except self.deaths:
+                return None
+
+        def finish(future: "Future[Answer] | None") -> Answer | None:
+            try:
+                return future.result() if future else None
+            except self.deaths:
+                return None
+
+        while True:
+            running.extend(
+                (task, start(task)) for task in islice(waiting, ahead * self.jobs - len(running))
+            )
+            if not running:
+                return
+            task, future = running.popleft()
+            if (answer := finish(future)) is None:
+                # Any of the running tasks may be to blame, so this one is tried again alone.
+                for _, other in running:
+                    finish(other)
+                self.recover()
+                if (answer := finish(start(task))) is None:
+                    self.recover()
+                running = deque(
+                    (each, other if finish(other) is not None else start(each))
+                    for each, other in running
+                )
+            yield task, answer
+
+
+class LocalExecutor(Executor):
+    def __init__(self, jobs: int) -> None:
+        self.jobs = jobs
+        self._pool: ProcessPoolExecutor | None = None
+
+    def submit(self, work: Callable[[Task], Answer], task: Task) -> "Future[Answer]":
+        if not self._pool:
+            context = multiprocessing.get_context("fork")
+            self._pool = ProcessPoolExecutor(self.jobs, context, _become_a_worker)
+        return self._pool.submit(work, task)
+
+    def recover(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._pool:
+            for group, process in list((self._pool._processes or {}).items()):
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, signal.SIGKILL)
+                process.kill()
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+
+class ClusterExecutor(Executor):
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError(
+                "--scheduler needs Dask: install ifcvt with its 'cluster' extra"
+            ) from None
+        try:
+            self._client: Any = distributed.Client(address, timeout=10)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach the scheduler at {address}: {error}") from None
+        self.deaths = (distributed.KilledWorker,)
+        self.jobs = max(1, sum(self._client.nthreads().values()))
+
+    def submit(self, work: Callable[[Task], Answer], task: Task) -> "Future[Answer]":
+        future: Future[Answer] = self._client.submit(
+            partial(_one_at_a_time, work, task), pure=False
+        )
+        return future
+
+    def recover(self) -> None:
+        """The scheduler itself runs a task again when its worker dies."""
+
+    def close(self) -> None:
+        self._client.close()
+
+
+_emulator_lock = threading.Lock()
+
+
+def _one_at_a_time(work: Callable[[Task], Answer], task: Task) -> Answer:
+    """A Dask worker may have several threads, but a process has only one set of emulators."""
+    with _emulator_lock:
+        return work(task)
+
+
+def executor_for(jobs: int | None, scheduler: str | None = None) -> Executor:
+    return ClusterExecutor(scheduler) if scheduler else LocalExecutor(jobs or usable_cores())

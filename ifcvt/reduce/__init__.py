@@ -1,0 +1,1 @@
+"""Shrinking a failure to a fixture."""
