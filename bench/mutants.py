@@ -7,10 +7,10 @@ from random import Random
 import ifcvt
 from backend.mir.target import Target
 from bench import corpus
-from emulator.inputs import Inputs
+from emulator.code.program import FLAG_BITS, Program
 from emulator.judge import judge
-from emulator.pair import ENTRY, Pair
-from emulator.program import FLAG_BITS, Program
+from emulator.run.inputs import Inputs
+from emulator.run.pair import ENTRY, Pair
 from emulator.verdict import Settings
 from ifcvt.fuzz.generator import generate
 from ifcvt.fuzz.mutations import mutant

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import ifcvt
 from bench import corpus
-from emulator.inputs import STACK
-from emulator.outcome import Access, End
+from emulator.run.inputs import STACK
+from emulator.run.outcome import Access, End
 
 TOOLS = ("llc-22", "llvm-mc-22", "llvm-nm-22", "ld.lld-22", "qemu-arm")
 DATA, DATA_SIZE = 0x10000000, 4096

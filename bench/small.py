@@ -9,8 +9,8 @@ from unicorn import arm_const
 
 import ifcvt
 from bench.timing import IFCVT, costs_of, ratio
-from emulator.assembler import assemble
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.encode.assembler import assemble
 
 DIAMOND = Path(__file__).parent.parent / "fixtures" / "diamond-2017.mir"
 _BY_THE_API = """

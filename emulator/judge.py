@@ -7,19 +7,19 @@ from typing import NamedTuple
 from backend.analysis.faults import UNENCODABLE, Fault
 from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Function
-from emulator import encoder
-from emulator.assembler import lower_steps
-from emulator.bulk import run_from_random_states
-from emulator.directed import run_stretches
-from emulator.outcome import End
-from emulator.pair import ENTRY, Pair
-from emulator.program import DEAD_END, Program
-from emulator.promises import broken_promise, claims_more
-from emulator.proof import prove
-from emulator.unproved import judge_by_searching, wrong_code
+from emulator.code.program import DEAD_END, Program
+from emulator.encode import encoder
+from emulator.encode.assembler import lower_steps
+from emulator.prove.proof import prove
+from emulator.prove.walk import Walk
+from emulator.run.outcome import End
+from emulator.run.pair import ENTRY, Pair
+from emulator.search.bulk import run_from_random_states
+from emulator.search.directed import run_stretches
+from emulator.search.promises import broken_promise, claims_more
+from emulator.search.unproved import judge_by_searching, wrong_code
+from emulator.search.witness import Witness, witness_of_difference
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
-from emulator.walk import Walk
-from emulator.witness import Witness, witness_of_difference
 
 _KIND_ORDER = list(Kind)
 _contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from emulator.witness import Witness
+from emulator.search.witness import Witness
 
 
 class Verdict(StrEnum):

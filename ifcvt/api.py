@@ -16,16 +16,16 @@ from backend.mir.model import Module as Module
 from backend.mir.target import Target
 from backend.mir.writer import function_text, module_text
 from backend.pipeline import Conversion as Conversion
-from emulator.input_syntax import parse_settings
+from emulator.code.program import Program
 from emulator.judge import judge
-from emulator.program import Program
-from emulator.single import Run as Run
-from emulator.single import run_program
+from emulator.run.input_syntax import parse_settings
+from emulator.run.single import Run as Run
+from emulator.run.single import run_program
+from emulator.search.witness import Witness as Witness
 from emulator.verdict import Judgement as Judgement
 from emulator.verdict import Kind as Kind
 from emulator.verdict import Settings
 from emulator.verdict import Verdict as Verdict
-from emulator.witness import Witness as Witness
 from ifcvt.compilers.pipelines import pipeline_for
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.sources import Source

@@ -32,7 +32,7 @@ class Operation:
     """An opcode with its operands, and the facts that follow from them.
 
     `uses`, `defs`, `kills` and `dead` are what the operands *declare*, as masks of register
-    units. What the hardware does is in `emulator.effects`.
+    units. What the hardware does is in `emulator.code.effects`.
     """
 
     __slots__ = (

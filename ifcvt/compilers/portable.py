@@ -9,7 +9,7 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Dialect, Function, LiveIns
 from backend.mir.operands import DEF, IMPLICIT, RENAMABLE, Operand
 from backend.mir.writer import function_text
-from emulator import symbols
+from emulator.code import symbols
 from isa import it_blocks
 from isa.families.floating import USES_ROUNDING_MODE
 from isa.registers import CPSR

@@ -80,7 +80,7 @@ class Invocation:
             simplify = self.switches.get("simplify-mir", False)
             texts = (function_as_llc_prints(each, simplify=simplify) for each in functions)
             return module_as_llc_prints(preamble, functions, self.input) + "".join(texts)
-        from emulator.listing import machine_code
+        from emulator.encode.listing import machine_code
 
         lines = []
         for function in functions:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import UNDEF
-from emulator.arithmetic import POISON_FLAGS
+from emulator.search.arithmetic import POISON_FLAGS
 from ifcvt.reduce.oracle import Oracle, Trial, symptom
 from ifcvt.reduce.reductions import pointless_branch_count
 from isa.conditions import AL

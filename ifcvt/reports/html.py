@@ -12,7 +12,7 @@ from pathlib import Path as FilePath
 import jinja2
 
 from backend.mir.model import Function
-from emulator.witness import Path
+from emulator.search.witness import Path
 from ifcvt.jobs.results import Result, severity
 from ifcvt.reports.listing import Line, block_lines
 from ifcvt.reports.text import input_text, printable

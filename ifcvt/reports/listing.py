@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from backend.mir.model import Block, Function
-from emulator.listing import assembly_text
-from emulator.witness import Path
+from emulator.encode.listing import assembly_text
+from emulator.search.witness import Path
 from isa.conditions import AL
 from isa.row import Flow
 

@@ -6,9 +6,9 @@ from collections import Counter
 from itertools import zip_longest
 
 from backend.mir.model import Function
-from emulator.compare import Difference
+from emulator.run.compare import Difference
+from emulator.search.witness import Path, Witness
 from emulator.verdict import Coverage, Judgement, Verdict
-from emulator.witness import Path, Witness
 from ifcvt.jobs.results import Result
 
 Span = tuple[str, str]  # text, and its style

@@ -7,10 +7,10 @@ from backend.errors import InputError
 from backend.ifconvert.plan import Decision, Refusal, Shape
 from backend.mir.model import Function
 from backend.pipeline import Parts
-from emulator.input_syntax import parse_settings, settings_of
-from emulator.inputs import Inputs
-from emulator.program import Program
-from emulator.single import Run, run_program
+from emulator.code.program import Program
+from emulator.run.input_syntax import parse_settings, settings_of
+from emulator.run.inputs import Inputs
+from emulator.run.single import Run, run_program
 from emulator.verdict import Judgement, Kind, Verdict
 from ifcvt.reports.analysis import analysis_text
 from ifcvt.testing.fixture import Directive, Fixture

@@ -8,12 +8,12 @@ import pytest
 
 from backend.mir.model import Block, Function
 from backend.mir.parse_instruction import parse_instruction
-from emulator.assembler import assemble
-from emulator.effects import formula, input_units, output_units
-from emulator.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, SP_WORD, Inputs
-from emulator.machine import machine_for
-from emulator.outcome import End
-from emulator.program import Program
+from emulator.code.effects import formula, input_units, output_units
+from emulator.code.program import Program
+from emulator.encode.assembler import assemble
+from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, SP_WORD, Inputs
+from emulator.run.machine import machine_for
+from emulator.run.outcome import End
 from isa.conditions import members
 from isa.registers import FPSCR_FLAGS
 from isa.samples import rows_to_sample, sample

@@ -7,9 +7,10 @@ import ifcvt
 from backend.analysis.verifier import verify
 from bench import corpus as corpus_files
 from bench import mutants, native
-from emulator import bulk, proof
-from emulator.pair import ENTRY, Pair
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.prove import proof
+from emulator.run.pair import ENTRY, Pair
+from emulator.search import bulk
 from tests.support import DIAMOND, function, rows
 
 RETURN = "BX_RET AL, implicit $r0"

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 import ifcvt
-from emulator import encoder, machine
-from emulator.listing import machine_code
+from emulator.encode import encoder
+from emulator.encode.listing import machine_code
+from emulator.run import machine
 from isa.conditions import AL, NAMES
 from tests.support import DIAMOND, function
 
@@ -116,7 +117,7 @@ def test_registers_that_ldrd_cannot_take_get_no_bytes():
 
 
 def test_without_keystone_proofs_still_work():
-    script = "import sys; sys.modules['keystone'] = None; from ifcvt.cli.main import main; sys.exit(main())"
+    script = "import sys; sys.modules['keystone'] = None; import ifcvt.__main__"
     check, run = (
         subprocess.run(
             [sys.executable, "-c", script, command, DIAMOND], capture_output=True, text=True

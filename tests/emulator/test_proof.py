@@ -7,10 +7,10 @@ import pytest
 from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Block, Function
 from backend.mir.parse_instruction import parse_instruction
-from emulator.inputs import Inputs
-from emulator.pair import ENTRY, Pair
-from emulator.program import Program
-from emulator.proof import prove
+from emulator.code.program import Program
+from emulator.prove.proof import prove
+from emulator.run.inputs import Inputs
+from emulator.run.pair import ENTRY, Pair
 from ifcvt import to_mir
 from ifcvt.fuzz.mutations import mutant
 from isa.conditions import AL

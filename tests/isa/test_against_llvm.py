@@ -10,9 +10,9 @@ from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
 from backend.mir.parse_instruction import parse_operation
 from bench import corpus as corpus_files
-from emulator import encoder
-from emulator.assembler import lower_steps
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.encode import encoder
+from emulator.encode.assembler import lower_steps
 from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.portable import standalone_text
 from isa.row import Flow, Guard

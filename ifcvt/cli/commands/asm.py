@@ -1,6 +1,6 @@
 from argparse import Namespace
 
-from emulator.listing import machine_code
+from emulator.encode.listing import machine_code
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.inputs.sources import Unread, read_input
 from ifcvt.jobs.results import OK

@@ -3,16 +3,16 @@ from collections.abc import Iterator
 
 from backend.errors import InputError
 from backend.mir.model import Function
-from emulator.compare import word_text
-from emulator.input_syntax import number_text, parse_settings
-from emulator.inputs import FLAGS_WORD, PC_WORD, Inputs
-from emulator.listing import assembly_text
-from emulator.outcome import Access, Call
-from emulator.pair import Pair
-from emulator.program import Program
-from emulator.single import Run, run_program
+from emulator.code.program import Program
+from emulator.encode.listing import assembly_text
+from emulator.run.compare import word_text
+from emulator.run.input_syntax import number_text, parse_settings
+from emulator.run.inputs import FLAGS_WORD, PC_WORD, Inputs
+from emulator.run.outcome import Access, Call
+from emulator.run.pair import Pair
+from emulator.run.single import Run, run_program
+from emulator.search.witness import place_text, position_of
 from emulator.verdict import Judgement
-from emulator.witness import place_text, position_of
 from ifcvt.cli.commands.common import pipeline_of, request_of
 from ifcvt.inputs.sources import read_input
 from ifcvt.inputs.units import Unit

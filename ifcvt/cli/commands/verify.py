@@ -4,9 +4,9 @@ from functools import partial
 
 from backend.analysis.ssa import SsaRules
 from backend.analysis.verifier import verify
-from emulator.encoder import AssemblerMissingError
+from emulator.code.program import Program
+from emulator.encode.encoder import AssemblerMissingError
 from emulator.judge import invalid_operands
-from emulator.program import Program
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
 from ifcvt.inputs.sources import Unread, read_input

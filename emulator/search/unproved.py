@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from emulator import relation as flags
-from emulator.bulk import run_from_random_states
-from emulator.pair import Pair
-from emulator.search import MOST_WORK, Findings, Search
+from emulator.prove import relation as flags
+from emulator.prove.walk import Parting, Walk, Waypoint
+from emulator.run.pair import Pair
+from emulator.search.bulk import run_from_random_states
+from emulator.search.search import MOST_WORK, Findings, Search
+from emulator.search.ways import TIED, Way, possible_ways
+from emulator.search.witness import Witness, place_text, witness_of_difference
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
-from emulator.walk import Parting, Walk, Waypoint
-from emulator.ways import TIED, Way, possible_ways
-from emulator.witness import Witness, place_text, witness_of_difference
 
 _MOST_FIRST_SEARCHES = 4
 _PLAIN_RUNS = 400

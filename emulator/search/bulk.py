@@ -16,13 +16,13 @@ from zlib import crc32
 
 from unicorn import UC_PROT_READ, UC_PROT_WRITE
 
-from emulator import encoder
-from emulator.assembler import assemble
-from emulator.cpu import OK, Cpu
-from emulator.inputs import FLAGS_WORD, RETURN_ADDRESS, STACK, Inputs, word_pool
-from emulator.outcome import Access
-from emulator.pair import ENTRY, Pair, Start
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.encode import encoder
+from emulator.encode.assembler import assemble
+from emulator.run.cpu import OK, Cpu
+from emulator.run.inputs import FLAGS_WORD, RETURN_ADDRESS, STACK, Inputs, word_pool
+from emulator.run.outcome import Access
+from emulator.run.pair import ENTRY, Pair, Start
 from isa.conditions import AL, NE
 from isa.registers import CORE, CORE_UNITS, FIRST_FLOAT_UNIT, PC, names_of
 from isa.row import EXITS, Flow

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from emulator.assembler import assemble
-from emulator.compare import ending_text, written_bytes
-from emulator.input_syntax import word_indices
-from emulator.inputs import FLAGS_WORD, Inputs
-from emulator.machine import FUEL, machine_for
-from emulator.outcome import UNFINISHED, Access, Call, Outcome
-from emulator.pair import PATIENCE
-from emulator.program import Program
-from emulator.witness import executed
+from emulator.code.program import Program
+from emulator.encode.assembler import assemble
+from emulator.run.compare import ending_text, written_bytes
+from emulator.run.input_syntax import word_indices
+from emulator.run.inputs import FLAGS_WORD, Inputs
+from emulator.run.machine import FUEL, machine_for
+from emulator.run.outcome import UNFINISHED, Access, Call, Outcome
+from emulator.run.pair import PATIENCE
+from emulator.search.witness import executed
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from backend.errors import InputError
-from emulator.inputs import FLAGS_WORD, FPSCR_WORD, Inputs, words_of
+from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, Inputs, words_of
 from isa import registers
 
 _SETTING = re.compile(r"(?:(byte|half)?\[(\w+)\]|(?:call(\d+)\.)?\$?(\w+))=(-?\w+)")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from emulator.inputs import FLAGS_WORD, PC_WORD
-from emulator.outcome import LEAVES, UNFINISHED, Access, Call, End, Fence, Outcome
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.run.inputs import FLAGS_WORD, PC_WORD
+from emulator.run.outcome import LEAVES, UNFINISHED, Access, Call, End, Fence, Outcome
 from isa import registers
 from isa.conditions import members
 from isa.row import Flow

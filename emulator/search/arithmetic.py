@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from emulator.assembler import lower_steps
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.encode.assembler import lower_steps
 from isa.fields import signed
 from isa.registers import CORE
 from isa.row import Flow

@@ -7,16 +7,16 @@ registers must be equal at its end. These runs check the encodings, the IT block
 from functools import lru_cache
 from typing import NamedTuple
 
-from emulator import relation as flags
-from emulator.assembler import assemble
-from emulator.compare import checkpoint_differences
-from emulator.inputs import FLAGS_WORD, Inputs
-from emulator.machine import machine_for
-from emulator.outcome import End
-from emulator.pair import Pair, Start
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.encode.assembler import assemble
+from emulator.prove import relation as flags
+from emulator.prove.walk import StretchEnd, Walk
+from emulator.run.compare import checkpoint_differences
+from emulator.run.inputs import FLAGS_WORD, Inputs
+from emulator.run.machine import machine_for
+from emulator.run.outcome import End
+from emulator.run.pair import Pair, Start
 from emulator.verdict import Coverage
-from emulator.walk import StretchEnd, Walk
 from isa.conditions import AL, FLAG_SETS, holds, members
 from isa.row import BRANCH, CALL, EXITS, NEXT
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from random import Random
 
-from emulator.arithmetic import sources
-from emulator.inputs import Inputs, word_pool
-from emulator.outcome import Access, Outcome, Probe
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.run.inputs import Inputs, word_pool
+from emulator.run.outcome import Access, Outcome, Probe
+from emulator.search.arithmetic import sources
 from isa.registers import FIRST_FLOAT_UNIT
 
 EXTREMES = (0, 1, 2**31 - 1, 2**31, 2**32 - 1)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from backend.errors import InputError
-from emulator.compare import Difference, ending_text
-from emulator.effects import is_same
-from emulator.input_syntax import settings_of
-from emulator.inputs import FLAGS_WORD, Inputs
-from emulator.outcome import Outcome
-from emulator.pair import ENTRY, Pair, Start
-from emulator.program import MARKERS, Program
-from emulator.shrink import Replay, shrink
+from emulator.code.effects import is_same
+from emulator.code.program import MARKERS, Program
+from emulator.run.compare import Difference, ending_text
+from emulator.run.input_syntax import settings_of
+from emulator.run.inputs import FLAGS_WORD, Inputs
+from emulator.run.outcome import Outcome
+from emulator.run.pair import ENTRY, Pair, Start
+from emulator.search.shrink import Replay, shrink
 from isa.conditions import holds
 from isa.row import Flow
 

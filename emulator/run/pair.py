@@ -7,12 +7,12 @@ from functools import cached_property
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
-from emulator.assembler import Image, assemble
-from emulator.compare import Difference, differences, ending_text
-from emulator.inputs import Inputs
-from emulator.machine import FUEL, GARBAGE, machine_for
-from emulator.outcome import LEAVES, End, Outcome
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.encode.assembler import Image, assemble
+from emulator.run.compare import Difference, differences, ending_text
+from emulator.run.inputs import Inputs
+from emulator.run.machine import FUEL, GARBAGE, machine_for
+from emulator.run.outcome import LEAVES, End, Outcome
 
 Start = tuple[int, int]  # a position on each side
 ENTRY: Start = (0, 0)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from emulator.inputs import FLAGS_WORD, FPSCR_WORD, LR_WORD, PC_WORD, SP_WORD, Inputs
-from emulator.outcome import Access, Call, End, Outcome
-from emulator.program import FLAG_BITS, Program
+from emulator.code.program import FLAG_BITS, Program
+from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, LR_WORD, PC_WORD, SP_WORD, Inputs
+from emulator.run.outcome import Access, Call, End, Outcome
 from isa.conditions import members
 
 Key = TypeVar("Key")

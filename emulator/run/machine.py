@@ -9,14 +9,14 @@ from functools import cache, lru_cache
 from typing import Any
 
 from backend.mir.operands import DEF
-from emulator import symbols
-from emulator.assembler import Image, Trap
-from emulator.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
-from emulator.effects import Step, formula, is_label
-from emulator.homes import WIDEST, Homes
-from emulator.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, STACK, Inputs, seeded_word
-from emulator.outcome import Access, Call, End, Fence, Outcome, Probe
-from emulator.program import DEAD_END, END, MISSING, SPIN
+from emulator.code import symbols
+from emulator.code.effects import Step, formula, is_label
+from emulator.code.program import DEAD_END, END, MISSING, SPIN
+from emulator.encode.assembler import Image, Trap
+from emulator.run.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
+from emulator.run.homes import WIDEST, Homes
+from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, STACK, Inputs, seeded_word
+from emulator.run.outcome import Access, Call, End, Fence, Outcome, Probe
 from isa.conditions import members
 from isa.registers import FPSCR_FLAGS, SP
 from isa.row import Flow

@@ -1,8 +1,8 @@
 """The ways that a step can go, by which a search measures how much of the code it has tried."""
 
-from emulator.inputs import FLAGS_WORD
-from emulator.outcome import Probe
-from emulator.program import Program
+from emulator.code.program import Program
+from emulator.run.inputs import FLAGS_WORD
+from emulator.run.outcome import Probe
 from isa.conditions import AL, EQ, EVERY_VALUE, FLAG_SETS, GE, GT, HI, HS, LE, LO, LS, LT, holds
 from isa.registers import CORE
 from isa.row import Flow

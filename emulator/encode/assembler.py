@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
-from emulator import encoder
-from emulator.effects import Step
-from emulator.encoder import Refused
-from emulator.lowering import Lowered, lowering_for
-from emulator.program import MARKERS, Program
+from emulator.code.effects import Step
+from emulator.code.program import MARKERS, Program
+from emulator.encode import encoder
+from emulator.encode.encoder import Refused
+from emulator.encode.lowering import Lowered, lowering_for
 from isa import it_blocks
 from isa.conditions import AL, opposite
 from isa.families.pseudo import LABELS, VALUE_MOVES

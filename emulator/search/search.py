@@ -10,19 +10,19 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from random import Random
 
-from emulator import relation as flags
-from emulator.arithmetic import sources
-from emulator.assembler import Image
-from emulator.compare import ending_text, is_complete
-from emulator.constants import known_values
-from emulator.inputs import FLAGS_WORD, Inputs
-from emulator.machine import machine_for
-from emulator.outcome import Call, End, Outcome, Probe
-from emulator.pair import ENTRY, Pair, Start
-from emulator.program import FLAG_BITS
-from emulator.steering import EXTREMES, Mutator
-from emulator.walk import Walk, Waypoint
-from emulator.ways import Way, positions_to_probe, ways_taken
+from emulator.code.program import FLAG_BITS
+from emulator.encode.assembler import Image
+from emulator.prove import relation as flags
+from emulator.prove.constants import known_values
+from emulator.prove.walk import Walk, Waypoint
+from emulator.run.compare import ending_text, is_complete
+from emulator.run.inputs import FLAGS_WORD, Inputs
+from emulator.run.machine import machine_for
+from emulator.run.outcome import Call, End, Outcome, Probe
+from emulator.run.pair import ENTRY, Pair, Start
+from emulator.search.arithmetic import sources
+from emulator.search.steering import EXTREMES, Mutator
+from emulator.search.ways import Way, positions_to_probe, ways_taken
 from isa.conditions import members
 from isa.registers import UNIT_COUNT
 from isa.row import Flow

@@ -14,10 +14,18 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from emulator import relation as flags
-from emulator.effects import Step, constant_of, formula, input_units, is_copy, is_same, output_units
-from emulator.program import DEAD_END, END, FLAG_BITS, MARKERS, SPIN, Program
-from emulator.relation import AFTER, BEFORE, FLAGS
+from emulator.code.effects import (
+    Step,
+    constant_of,
+    formula,
+    input_units,
+    is_copy,
+    is_same,
+    output_units,
+)
+from emulator.code.program import DEAD_END, END, FLAG_BITS, MARKERS, SPIN, Program
+from emulator.prove import relation as flags
+from emulator.prove.relation import AFTER, BEFORE, FLAGS
 from isa.conditions import EVERY_VALUE, FLAG_SETS, FLAGS_TESTED, members
 from isa.registers import PC
 from isa.row import Flow

@@ -8,10 +8,10 @@ from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.mir.operands import IMPLICIT
 from backend.mir.writer import instruction_text
-from emulator import encoder
-from emulator.assembler import assemble
-from emulator.effects import step_for
-from emulator.program import MARKERS, Program
+from emulator.code.effects import step_for
+from emulator.code.program import MARKERS, Program
+from emulator.encode import encoder
+from emulator.encode.assembler import assemble
 from isa.row import Flow
 
 _NAMES = {"b": "bb.{}", "c": "const.{}", "j": "table.{}"}

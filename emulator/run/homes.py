@@ -5,8 +5,8 @@ from zlib import crc32
 
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, UNDEF, Operand
-from emulator import symbols
-from emulator.inputs import FLAGS_WORD, seeded_word, words_of
+from emulator.code import symbols
+from emulator.run.inputs import FLAGS_WORD, seeded_word, words_of
 from isa.conditions import members
 from isa.registers import CPSR
 

@@ -13,7 +13,7 @@ step: not for an access to memory, a call, a choice of target or an exit. Writte
 arbitrary, and equal where both sides write them from equal inputs. An exit also needs every
 visible register clean. A comparison with zero, of registers that always hold the same constants,
 or that repeats the one before it, leaves only the flags that it can. Where the steps differ,
-`emulator.bridge` looks for a later meeting.
+`emulator.prove.bridge` looks for a later meeting.
 
 Soundness. Each transition keeps the meaning of a state, and makes the same observable effects on
 both sides. Each ends with a step that both sides execute, so neither can go on for ever while the
@@ -35,13 +35,13 @@ It is assumed that:
 from collections import deque
 
 from backend.mir.instruction import Instruction
-from emulator import relation as flags
-from emulator.bridge import find_meetings
-from emulator.constants import known_flags, repeated_comparisons
-from emulator.effects import Step, is_same
-from emulator.program import DEAD_END, END, FLAG_BITS, MARKERS, SPIN, Program
-from emulator.relation import AFTER, BEFORE
-from emulator.walk import Parting, State, Stretch, StretchEnd, Walk, Waypoint
+from emulator.code.effects import Step, is_same
+from emulator.code.program import DEAD_END, END, FLAG_BITS, MARKERS, SPIN, Program
+from emulator.prove import relation as flags
+from emulator.prove.bridge import find_meetings
+from emulator.prove.constants import known_flags, repeated_comparisons
+from emulator.prove.relation import AFTER, BEFORE
+from emulator.prove.walk import Parting, State, Stretch, StretchEnd, Walk, Waypoint
 from isa.conditions import EVERY_VALUE
 from isa.registers import PC
 from isa.row import DECLARED, NEXT, Flow

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from emulator.effects import Step, constant_of, formula, is_copy
-from emulator.program import FLAG_BITS, Program
+from emulator.code.effects import Step, constant_of, formula, is_copy
+from emulator.code.program import FLAG_BITS, Program
 from isa.conditions import AL, NZCV, flags_after
 from isa.registers import PC
 

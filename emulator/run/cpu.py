@@ -14,7 +14,7 @@ import unicorn
 from unicorn import arm_const
 from unicorn.unicorn_py3.unicorn import uclib
 
-from emulator.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, STATE_WORDS
+from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, STATE_WORDS
 from isa.registers import FIRST_FLOAT_UNIT
 
 OK, LEFT_THE_CODE = unicorn.UC_ERR_OK, unicorn.UC_ERR_FETCH_PROT

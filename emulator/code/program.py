@@ -11,8 +11,8 @@ from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
-from emulator import symbols
-from emulator.effects import Step, is_label, step_for, step_in_context
+from emulator.code import symbols
+from emulator.code.effects import Step, is_label, step_for, step_in_context
 from isa import it_blocks
 from isa.conditions import AL, FLAG_SETS, FLAGS_TESTED
 from isa.registers import CALLEE_SAVED, CORE_UNITS, FLOAT_UNITS, LR, PC, SP, units

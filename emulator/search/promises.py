@@ -6,17 +6,17 @@ volatile, an operand that has become `undef`, an argument that a call no longer 
 
 from backend.mir.instruction import Instruction
 from backend.mir.operands import names_of
-from emulator.arithmetic import POISON_FLAGS, breaks_promise, sources
-from emulator.compare import Difference
-from emulator.input_syntax import number_text
-from emulator.inputs import Inputs
-from emulator.machine import machine_for
-from emulator.outcome import Outcome, Probe
-from emulator.pair import Pair
-from emulator.search import Search
+from emulator.prove.walk import Walk, Waypoint
+from emulator.run.compare import Difference
+from emulator.run.input_syntax import number_text
+from emulator.run.inputs import Inputs
+from emulator.run.machine import machine_for
+from emulator.run.outcome import Outcome, Probe
+from emulator.run.pair import Pair
+from emulator.search.arithmetic import POISON_FLAGS, breaks_promise, sources
+from emulator.search.search import Search
+from emulator.search.witness import place_text, shrunk, trace
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
-from emulator.walk import Walk, Waypoint
-from emulator.witness import place_text, shrunk, trace
 from isa.conditions import AL
 from isa.registers import SP
 from isa.row import DECLARED

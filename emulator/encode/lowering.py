@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from backend.memo import memoised
 from backend.mir.operands import IMPLICIT, Operand
-from emulator import symbols
-from emulator.effects import Step
-from emulator.encoder import Request
+from emulator.code import symbols
+from emulator.code.effects import Step
+from emulator.encode.encoder import Request
 from isa.conditions import AL, suffix
 from isa.registers import names_of
 from isa.row import Flow, Row, Value

@@ -6,7 +6,7 @@ from functools import lru_cache
 from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, IMPLICIT, UNDEF, Operand
-from emulator import symbols
+from emulator.code import symbols
 from isa.conditions import AL, NZCV, C
 from isa.fields import Carry
 from isa.registers import CPSR, PC, clobbered_by

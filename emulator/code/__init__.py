@@ -1,0 +1,1 @@
+"""A function as the judge sees it."""

@@ -1,0 +1,1 @@
+"""Proofs. They know nothing of runs."""

@@ -1,0 +1,1 @@
+"""unicorn, and the world around a function."""

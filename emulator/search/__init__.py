@@ -1,0 +1,1 @@
+"""Directed and random runs, and witnesses."""
