@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from isa.conditions import NAMES
+from isa.terms.operators import signed
 
 
 class Carry(Enum):
@@ -33,10 +34,6 @@ class Field:
     is_output: bool = False
     is_list: bool = False
     fits: Callable[..., bool] | None = None  # where an assembler would pick another instruction
-
-
-def signed(value: int) -> int:
-    return (value + 2**31) % 2**32 - 2**31
 
 
 def _word(value: int) -> str:

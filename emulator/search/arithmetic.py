@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from emulator.code.program import Program
 from emulator.encode.assembler import lower_steps
-from isa.fields import signed
 from isa.registers import CORE
 from isa.row import Flow
+from isa.terms.operators import signed
 
 POISON_FLAGS = frozenset("nsw nuw nusw exact disjoint nneg samesign inbounds nnan ninf".split())
 _WORD = 2**32

@@ -1,0 +1,73 @@
+"""What the meaning of an instruction may touch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from isa.terms.table import Terms
+from isa.terms.term import Term
+
+
+class Processor(ABC):
+    """A machine state, as one instruction whose condition holds sees it.
+
+    Operands go by their index among the explicit operands. Reads give the state before the
+    instruction, whatever it has written so far.
+    """
+
+    terms: Terms
+    is_thumb: bool
+    is_big_endian: bool
+    sets_flags: bool  # whether an instruction that may leave the flags alone is to set them
+
+    @abstractmethod
+    def read(self, index: int, count: int = 1) -> Sequence[Term]:
+        """An operand's words, the least significant first.
+
+        A symbol, block, frame object, pool entry or jump table gives its address. For `movw` and
+        its kin that is the whole address: see `part_of`.
+        """
+
+    @abstractmethod
+    def part_of(self, index: int, word: Term) -> Term:
+        """The half or byte of a word that an operand's target flags select; with none, all."""
+
+    @abstractmethod
+    def write(self, index: int, words: Sequence[Term]) -> None:
+        """To write `pc` is to jump."""
+
+    @abstractmethod
+    def register(self, name: str) -> Term:
+        """A one-word register that no operand names, such as `sp` or `apsr_q`."""
+
+    @abstractmethod
+    def set_register(self, name: str, word: Term) -> None: ...
+
+    @abstractmethod
+    def flag(self, flag: int) -> Term:
+        """`flag` is one of `isa.conditions.N`, `Z`, `C` and `V`."""
+
+    @abstractmethod
+    def set_flag(self, flag: int, truth: Term) -> None: ...
+
+    @abstractmethod
+    def load(self, address: Term, size: int) -> Term:
+        """One, two or four bytes, in the target's byte order, zero-extended."""
+
+    @abstractmethod
+    def store(self, address: Term, size: int, word: Term) -> None:
+        """The word's lowest `size` bytes."""
+
+    @abstractmethod
+    def jump(self, address: Term) -> None:
+        """Where a return, an indirect jump or call, or a jump-table branch goes."""
+
+    @abstractmethod
+    def label(self, number: int) -> Term:
+        """The address of the instruction that defines this PIC label."""
+
+    @abstractmethod
+    def ask_the_world(self, *words: Term) -> Term:
+        """Show these words to whatever is outside the function, and get any word back.
+
+        For `ordered` rows only: a system register's value, or the status of an exclusive store.
+        """

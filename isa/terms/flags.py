@@ -1,0 +1,36 @@
+"""Flags as terms. They are spelled so that `cmp a, b` and then `lt` gives the term `a.less(b)`."""
+
+from collections.abc import Callable
+
+from isa.conditions import AL, C, N, V, Z
+from isa.terms.operators import SIGN
+from isa.terms.term import Term, by_age
+
+
+def carry_and_overflow(left: Term, right: Term, carry_in: Term) -> tuple[Term, Term]:
+    """Of `left + right + carry_in`. To subtract is to add the complement, and a carry of 1."""
+    total = left + right + carry_in
+    if carry_in.value == 0 and right.value not in (None, 0, SIGN):
+        right, carry_in = right - 1, left.terms.one  # to add a constant is to subtract its negative
+    if carry_in.value == 1:
+        return left.below(~right).negated(), total >> 31 ^ left.less(~right)
+    first = min(left, right, key=by_age)
+    carry = total.below(first) | carry_in & total.equals(first)
+    return carry, ((left ^ total) & (right ^ total)) >> 31
+
+
+_EVEN_CONDITIONS: tuple[Callable[[Callable[[int], Term]], Term], ...] = (
+    lambda flag: flag(Z),
+    lambda flag: flag(C),
+    lambda flag: flag(N),
+    lambda flag: flag(V),
+    lambda flag: flag(C) & flag(Z).negated(),
+    lambda flag: (flag(N) ^ flag(V)).negated(),
+    lambda flag: (flag(N) ^ flag(V)).negated() & flag(Z).negated(),
+)
+
+
+def condition_term(condition: int, flag: Callable[[int], Term]) -> Term:
+    """Whether a condition code other than `al` holds."""
+    assert condition != AL
+    return _EVEN_CONDITIONS[condition >> 1](flag) ^ condition & 1
