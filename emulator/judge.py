@@ -25,6 +25,10 @@ _KIND_ORDER = list(Kind)
 _contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")
 
 
+def _shows_no_fault(judgement: Judgement) -> bool:
+    return judgement.passed or judgement.verdict is Verdict.TESTED
+
+
 def _is_identical(before: Function, after: Function) -> bool:
     return (
         len(before.blocks) == len(after.blocks)
@@ -151,7 +155,7 @@ def _if_only_declared(
     if not (plain := _without_implicit_defs(after)):
         return None
     on_hardware = _behaviour(_without_implicit_defs(before) or before, plain, settings)
-    if not on_hardware.judgement.passed:
+    if not _shows_no_fault(on_hardware.judgement):
         return None
     # A jump shows every register, but a pass may still declare the unused ones undefined.
     if witness.before.ending.startswith(End.JUMP.value):
@@ -169,6 +173,6 @@ def judge(before: Function, after: Function, settings: Settings = Settings()) ->
     if judgement.kind:
         return judgement
     worse = _static_fault(before, after) or lesser
-    if worse and (worse.kind or judgement.passed):
+    if worse and (worse.kind or _shows_no_fault(judgement)):
         return replace(worse, coverage=judgement.coverage)
     return judgement

@@ -54,7 +54,7 @@ class Judgement:
 
     @property
     def passed(self) -> bool:
-        return self.verdict in (Verdict.UNCHANGED, Verdict.PROVED, Verdict.TESTED)
+        return self.verdict in (Verdict.UNCHANGED, Verdict.PROVED)
 
 
 def miscompiled(kind: Kind, reason: str, witness: Witness | None = None) -> Judgement:

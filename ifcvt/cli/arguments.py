@@ -10,6 +10,8 @@ from argparse import (
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ifcvt.compilers.options import add_fault, conversion
+
 _OVERVIEW = """\
 examples:
   ifcvt check f.mir                      convert it with our pass, and judge that
@@ -44,35 +46,6 @@ def _target(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=_at_least(0), default=0, metavar="N", help="default: 0")
 
 
-def _fault(parser: ArgumentParser) -> None:
-    parser.add_argument("--fault", metavar="NAME", help="swap one step for a known mistake")
-
-
-def conversion(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--cost",
-        choices=("auto", "speed", "size", "none"),
-        default="auto",
-        help="auto goes by the function's attributes; none makes every legal conversion",
-    )
-    parser.add_argument(
-        "--passes",
-        default="if-converter",
-        metavar="A,B",
-        help="of if-converter, branch-folder, thumb2-it, unify-exits, split-critical-edges and "
-        "remove-dead-blocks",
-    )
-    parser.add_argument(
-        "--disable",
-        action="append",
-        default=[],
-        metavar="SHAPE",
-        help="switch off a shape, unanalyzable-diamond, or cleanup",
-    )
-    parser.add_argument("--verify-each", action="store_true", help="verify after each pass")
-    _fault(parser)
-
-
 def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
     parser.add_argument(
         "--llc",
@@ -84,6 +57,12 @@ def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
     )
     parser.add_argument(
         "--timeout", type=_at_least(0, float), metavar="SECONDS", help="for one run of the compiler"
+    )
+
+
+def _accept(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--accept", choices=("tested",), help="let a verdict pass that rests on runs alone"
     )
 
 
@@ -162,7 +141,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "check": (
         "judge an if-conversion: ours, a given one, or LLVM's",
         "check before/ after/ --html report.html",
-        [_input, _check, _target, conversion, _llc, _cluster],
+        [_input, _check, _accept, _target, conversion, _llc, _cluster],
     ),
     "convert": (
         "print converted MIR",
@@ -178,15 +157,15 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "verify": (
         "check successors, liveness, predicates and SSA form",
         "verify f.mir",
-        [_input, _target, _fault],
+        [_input, _target, add_fault],
     ),
     "analyze": (
         "print dominators, loops, exits and recurrences",
         "analyze f.mir",
-        [_input, _target, _fault],
+        [_input, _target, add_fault],
     ),
     "llc": ("stand in for llc in RUN: lines", "llc -run-pass=if-converter f.mir -o -", []),
-    "test": ("run fixtures", "test fixtures/ --update", [_test, _target, _fault]),
+    "test": ("run fixtures", "test fixtures/ --update", [_test, _accept, _target, add_fault]),
     "reduce": (
         "shrink a miscompile to a fixture",
         "reduce big.mir --llc 8 -o small.mir",
@@ -195,7 +174,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "bisect": (
         "find the releases that have a fault",
         "bisect f.mir --llc 8 --llc 22",
-        [_input, _target, _several_llcs],
+        [_input, _accept, _target, _several_llcs],
     ),
     "fuzz": (
         "hunt for miscompiles",

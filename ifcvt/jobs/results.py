@@ -87,7 +87,7 @@ def severity(result: Result) -> int:
     return _WORST_FIRST.index(result.judgement.verdict)
 
 
-def exit_status(verdicts: set[Verdict]) -> int:
+def exit_status(verdicts: set[Verdict], accept: str | None) -> int:
     if Verdict.MISCOMPILED in verdicts:
         return FAILED
-    return UNSURE if Verdict.UNKNOWN in verdicts else OK
+    return UNSURE if verdicts - {Verdict.PROVED, Verdict.UNCHANGED, accept} else OK

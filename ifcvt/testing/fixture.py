@@ -11,7 +11,7 @@ from backend.errors import InputError
 from backend.mir.reader import Document
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
-from ifcvt.cli.arguments import conversion
+from ifcvt.compilers.options import conversion
 from ifcvt.compilers.pipelines import pipeline_for
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.sources import Source

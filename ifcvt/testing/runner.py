@@ -29,7 +29,7 @@ class Outcome:
     file: str
     name: str
     problems: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)  # reports of `unknown` verdicts
+    doubts: list[str] = field(default_factory=list)  # reports of `unknown` and `tested` verdicts
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -45,6 +45,7 @@ class Runner:
     fault: str | None = None
     seed: int = 0
     update: bool = False
+    accepts_tested: bool = False
 
     def _weigh(self, fixture: Fixture, conversion: Judged, outcome: Outcome) -> None:
         before, after, judgement = conversion.before, conversion.after, conversion.judgement
@@ -53,14 +54,18 @@ class Runner:
         is_foreseen = not self.release and bool(fixture.expected(name, "VERDICT"))
         unmet = list(expectations.verdict_problems(fixture, name, judgement)) if is_foreseen else []
         problems += unmet
-        if not judgement.passed and (unmet or not is_foreseen or self.update):
-            listed = outcome.doubts if judgement.verdict is Verdict.UNKNOWN else problems
+        is_asked_for = self.accepts_tested or any(
+            Verdict.TESTED in each.text for each in fixture.expected(name, "VERDICT")
+        )
+        passes = judgement.passed or (judgement.verdict is Verdict.TESTED and is_asked_for)
+        if not passes and (unmet or not is_foreseen or self.update):
+            listed = problems if judgement.kind else outcome.doubts
             listed.append(text.report_of(before, after, judgement).rstrip())
         if not self.release:
             problems += expectations.decision_problems(fixture, name, conversion.decisions)
             parts = fixture.pipeline(name, Pipeline(), self.fault).parts
             problems += expectations.input_problems(fixture, before, parts)
-        sides = {"input": before} | ({"output": after} if after and judgement.passed else {})
+        sides = {"input": before} | ({"output": after} if after and passes else {})
         problems += expectations.result_problems(fixture, name, sides)
 
     def _runs(self, fixture: Fixture, flags: list[str]) -> Iterator[RunLine]:

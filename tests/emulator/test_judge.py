@@ -189,7 +189,7 @@ def test_an_it_block_must_cover_each_predicated_instruction(state, mask, kind):
 
 @pytest.mark.parametrize("name", REWRITTEN)
 def test_rewritten_code_is_tested_or_better(name):
-    assert judged(REWRITTEN[name]).passed
+    assert judged(REWRITTEN[name]).verdict in ("proved", "tested")
 
 
 def test_constants_count_by_their_contents():
@@ -329,14 +329,15 @@ def test_reaching_a_shared_block_by_another_path_tests_nothing(corpus):
     text = ifcvt.to_mir(right)
     at = text.index("t2Bcc", text.index(", 55, 1 /* CC::ne */"))
     damaged = text[:at] + text[at:].replace("1 /* CC::ne */", "8", 1)
-    assert not ifcvt.check(right, ifcvt.loads(damaged).functions[0]).passed
+    verdict = ifcvt.check(right, ifcvt.loads(damaged).functions[0]).verdict
+    assert verdict in ("miscompiled", "unknown")
 
 
 def assert_no_mutant_is_missed(pairs, count):
     counts = Counter()
     for name, before, damaged, judgement, behaviour in mutants.judged_mutants(pairs, count, seed=1):
         differs = behaviour == mutants.DIFFERS
-        assert not (differs and judgement.passed), (
+        assert not (differs and judgement.verdict not in ("miscompiled", "unknown")), (
             f"{name}\n{ifcvt.to_mir(before)}{ifcvt.to_mir(damaged)}"
         )
         counts[judgement.verdict] += differs

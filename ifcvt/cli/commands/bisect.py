@@ -50,4 +50,4 @@ def main(arguments: Namespace) -> int:
             has_judged |= any(isinstance(each, Result) for each in answers)
             style = text.VERDICT_STYLES.get(verdict, "green")
             text.show([[(f"{llc.release.version:10}", ""), (f"{verdict:13}", style), (detail, "")]])
-    return exit_status(verdicts) if has_judged else BAD_INPUT
+    return exit_status(verdicts, arguments.accept) if has_judged else BAD_INPUT

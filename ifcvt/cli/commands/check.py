@@ -76,4 +76,5 @@ def main(arguments: Namespace) -> int:
         from ifcvt.reports.html import html_report
 
         write_text(arguments.html, html_report(results))
-    return BAD_INPUT if errors else exit_status({each.judgement.verdict for each in results})
+    verdicts = {each.judgement.verdict for each in results}
+    return BAD_INPUT if errors else exit_status(verdicts, arguments.accept)

@@ -43,6 +43,7 @@ def main(arguments: Namespace) -> int:
         arguments.fault,
         arguments.seed,
         arguments.update,
+        accepts_tested=bool(arguments.accept),
     )
     files = list(
         dict.fromkeys(each for path in arguments.paths for each in files_under(path, (".mir",)))
