@@ -238,7 +238,7 @@ class Graph:
     def close(self) -> Function:
         """The edited function, with its blocks numbered in order."""
         function, layout = self.function, list(self)
-        restored = function.restored_units
+        restored = function.frame.restored_units
         for node in layout:
             self._close_exit(node)
             block = node.block

@@ -3,7 +3,6 @@
 A predicated definition must also declare the old value that it keeps when it is skipped.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -19,7 +18,6 @@ from isa.row import BRANCH, EXITS
 
 _UNTRACKED = RESERVED | ~EVERY_UNIT
 _FRAME_POINTERS = {"r7", "r11"}
-_SAVES_LR = re.compile(r"callee-saved-register:\s*'[$%]lr'")
 
 
 def reserved_registers(function: Function) -> set[str]:
@@ -35,7 +33,7 @@ def reserved_registers(function: Function) -> set[str]:
     elif function.has_virtual_registers:
         reserved = set(_FRAME_POINTERS)
     else:
-        reserved = {"r7"} if "apple" in function.target.triple else set()
+        reserved = {"r7"} if function.target.is_darwin else set()
     set_up = {str(op.values[0]) for op in ops if "frame-setup" in op.flags and op.output_count}
     return reserved | set_up & _FRAME_POINTERS
 
@@ -60,9 +58,8 @@ def _undefined_uses(op: Operation, live: int) -> Iterator[str]:
 def liveness_faults(function: Function) -> Iterator[Fault]:
     blocks = {block.number: block for block in function.blocks}
     always = _UNTRACKED
-    if "isCalleeSavedInfoValid: true" in function.header or function.restored_units:
-        always |= CALLEE_SAVED & ~function.restored_units  # untouched, so still the caller's
-        always |= 0 if _SAVES_LR.search(function.header) else LR
+    if function.frame.is_laid_out:
+        always |= (CALLEE_SAVED | LR) & ~function.frame.saved_units  # so still the caller's
 
     def live_in(number: int) -> int:
         return blocks[number].live_ins.units if number in blocks else 0

@@ -5,11 +5,16 @@ from functools import lru_cache
 from typing import Any
 
 from backend.errors import InputError
+from backend.memo import memoised
 
 MAX_NESTING = 64
+PRINTED_BY_LLC = "exposesReturnsTwice"  # a key that nobody writes by hand
 
 _SECTION_END = re.compile(r"\n[^ \n#-]")
 _WORD = re.compile(r"[\w.$][\w.$-]*")
+_PAIR = re.compile(r"([\w-]++): ++(?:'([^']*+)'|([\w.$-]*+))")
+_BLOCK_MAPPING = re.compile(rf" *+(?:\n  {_PAIR.pattern})*+\n?")
+_FLOW_MAPPING = re.compile(rf"\{{ *+(?:{_PAIR.pattern}(?:,\s++| *+(?=}})))*+}}\n?")
 _BLOCK_REFERENCE = re.compile(r"%bb\.(-?\d{1,9})")
 
 
@@ -64,6 +69,36 @@ def value(header: str, key: str) -> Any:
     if inline in ("", "[]", "{}"):
         return None
     return inline if _WORD.fullmatch(inline) else _load(text, key)
+
+
+def _pairs(text: str) -> dict[str, str]:
+    return {name: quoted or plain for name, quoted, plain in _PAIR.findall(text)}
+
+
+def mapping(header: str, key: str) -> dict[str, str]:
+    """The value of a key that holds a mapping. As llc prints it, it needs no YAML parser."""
+    return _mapping(section(header, key), key)
+
+
+@lru_cache(maxsize=1 << 10)
+def _mapping(text: str, key: str) -> dict[str, str]:
+    if _BLOCK_MAPPING.fullmatch(text, len(key) + 1):
+        return _pairs(text)
+    return dict(value(text, key) or {})
+
+
+def mappings(header: str, key: str) -> list[dict[str, str]]:
+    """The same for a key that holds a list of mappings."""
+    first, *items = section(header, key).split("\n  - ")
+    entries = list(map(_flow_mapping, items))
+    if first.rstrip() == key + ":" and all(entries):
+        return entries
+    return list(value(header, key) or ())
+
+
+@memoised(1 << 14)
+def _flow_mapping(text: str) -> dict[str, str]:
+    return _pairs(text) if _FLOW_MAPPING.fullmatch(text) else {}
 
 
 def constants(header: str) -> dict[int, str]:

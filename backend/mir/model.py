@@ -1,12 +1,13 @@
 """Blocks and functions."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from backend.errors import InputError
 from backend.memo import memoised
+from backend.mir.frame import Frame, read_frame
 from backend.mir.instruction import Instruction
 from backend.mir.target import Target
 from isa import registers
@@ -133,11 +134,6 @@ class Dialect:
     old_it_masks: bool = False
 
 
-_SAVED_REGISTER = re.compile(
-    r"callee-saved-register:\s*'[$%](\w+)'(?!,\s*callee-saved-restored:\s*false)"
-)
-
-
 @dataclass(eq=False)
 class Function:
     name: str
@@ -178,10 +174,12 @@ class Function:
             each.op.opcode for block in self.blocks for each in block.instructions
         ]
 
-    @property
-    def restored_units(self) -> int:
-        """The callee-saved registers that the function saves, and must hand back."""
-        return registers.units_of(" ".join(_SAVED_REGISTER.findall(self.header)))
+    @cached_property
+    def frame(self) -> Frame:
+        try:
+            return read_frame(self.header, self.instructions())
+        except InputError as error:
+            raise InputError(error.cause, self.file, self.line) from None
 
     @property
     def conditional_branch_count(self) -> int:

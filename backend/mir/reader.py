@@ -17,7 +17,6 @@ _BODY_END = re.compile(r"\n[^ \t\n]")
 _TRIPLE = re.compile(r'\n[ \t]*target triple\s*=\s*"([^"]*)"')
 _DEFINITION = re.compile(r'\n *define [^@\n]*@("[^"]*"|[^(\s]+)\(([^\n]*)')
 _ATTRIBUTE_GROUP = re.compile(r"\n *attributes (#\d+) = ([^\n]*)")
-_PRINTED_BY_LLC = "exposesReturnsTwice"  # a key that nobody writes by hand
 _NEW_REGISTER = re.compile(r"\$([rsdq]\d+|cpsr|sp|lr|noreg)\b")
 _OLD_REGISTER = re.compile(r"%([rsdq]\d+|cpsr|sp|lr|noreg)\b")
 _OLD_SYMBOL = re.compile(r'("[^"\n]*"|;.*)|(?<=\s)\$(?=[\w.])')  # `&` took over in LLVM 7
@@ -112,7 +111,7 @@ def _name_of(piece: str, file: str, line: int) -> str:
 def _dialect_of(header: str, body: str) -> Dialect:
     old_sigil = not _NEW_REGISTER.search(body) and bool(_OLD_REGISTER.search(body))
     sigil = "%" if old_sigil else "$"
-    printed_by_llc = _PRINTED_BY_LLC in header
+    printed_by_llc = keys.PRINTED_BY_LLC in header
     return Dialect(
         sigil,
         "_" if old_sigil and "%noreg" not in body else sigil + "noreg",
@@ -163,7 +162,7 @@ def read_function(document: Document) -> Function:
         _read_header(function)
     except InputError as error:
         raise InputError(error.cause, file, document.line) from None
-    for block in blocks if _PRINTED_BY_LLC in header else ():
+    for block in blocks if keys.PRINTED_BY_LLC in header else ():
         # Where there are no successors, LLVM 5 leaves out the line, and LLVM 14 does after a trap.
         if not block.lists_successors:
             traps = (last := block.last_code) is not None and last.op.flow is Flow.TRAP

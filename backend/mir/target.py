@@ -3,8 +3,12 @@
 import re
 from dataclasses import dataclass
 
-_THUMB1_ARCH = re.compile(r"(arm|thumb)(eb)?v([45]|6(?!t2)|8(\.\d)?-?m\.base)")
-_THUMB1_CPU = re.compile(r"cortex-m(0|0plus|1|23)|sc000|arm[79]\w*|arm11[37]6\S*")
+_THUMB1_ARCH = re.compile(r"(arm|thumb)(eb)?v([2-5]|6(?!t2)|8(\.\d)?-?m\.base)|xscale")
+_THUMB1_CPU = re.compile(
+    r"cortex-m(0|0plus|1|23)|sc000|arm(?!1156)\d\S*|strongarm\d*|mpcore(novfp)?|xscale|iwmmxt|ep9312"
+)
+_IMPLIES_THUMB2 = re.compile(r"\+(thumb2|mve.*|cde.*|(arm)?v(6t2|[79].*|8(?!m$|-m\.base).*))")
+_DARWIN = re.compile(r"-(darwin|macos|ios|tvos|watchos|bridgeos|xros|visionos|driverkit)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +36,21 @@ class Target:
         return "eb" in self.architecture
 
     @property
+    def is_darwin(self) -> bool:
+        """The operating system decides, and neither the vendor nor the object format."""
+        return _DARWIN.search(self.triple) is not None
+
+    @property
+    def is_r9_scratch(self) -> bool:
+        """Whether a function may change `r9` without restoring it."""
+        return self.is_darwin
+
+    @property
     def lacks_thumb2(self) -> bool:
-        if "+thumb2" in self.features:
-            return False
+        """The last feature that bears on it overrules the CPU, and the CPU the triple."""
+        for feature in reversed(self.features.split(",")) if self.features else ():
+            if feature == "-thumb2" or _IMPLIES_THUMB2.fullmatch(feature):
+                return feature == "-thumb2"
         if self.cpu not in ("", "generic"):
             return bool(_THUMB1_CPU.fullmatch(self.cpu))
         return bool(_THUMB1_ARCH.match(self.architecture))

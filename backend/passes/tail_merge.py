@@ -85,7 +85,7 @@ def _merge(graph: Graph, nodes: list[Node], length: int, merge: Merge) -> None:
     common.removed_branches, common.is_edited = keeper.removed_branches, True
     graph.set_edges(common, {to: sum(node.edges[to] for node in nodes) for to in keeper.edges})
     if graph.function.tracks_liveness:
-        restored = graph.function.restored_units
+        restored = graph.function.frame.restored_units
         live = reduce(int.__or__, (handed_back(each.op, restored) for each in tail))
         for target in common.edges:
             live |= target.block.live_ins.units

@@ -102,7 +102,7 @@ class ExitUnifier:
         elif graph.function.tracks_liveness:
             defined = reduce(int.__or__, (defined_at_end(node.block) for node in sources))
             live = live_before(
-                [returning], handed_back(returning.op, graph.function.restored_units)
+                [returning], handed_back(returning.op, graph.function.frame.restored_units)
             )
             common.block.live_ins = LiveIns().including(live & defined & ~RESERVED)
         for node, instruction in returns:

@@ -317,7 +317,7 @@ class Program:
             "f" in each.op.kinds or "ADJCALLSTACK" in each.op.opcode
             for each in function.instructions()
         )
-        return 0 if is_early else CALLEE_SAVED | function.restored_units & ~LR
+        return 0 if is_early else CALLEE_SAVED | function.frame.restored_units & ~LR
 
     @cached_property
     def _predecessors(self) -> list[list[int]]:
