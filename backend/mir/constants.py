@@ -7,13 +7,12 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from backend.mir.ir_types import NAME, POINTER, Tokens, Type, unescaped, unquoted
+from backend.mir.ir_types import NAME, POINTER, UNREADABLE, Tokens, Type, unescaped, unquoted
 
 BLOCK_PREFIX = "%ir-block."  # the symbol of a block's address is this and `Block.ir_name`
 MAX_SIZE = 1 << 16  # in bytes; a larger constant is not read
 
 _LONGEST_LOAD = 16  # the size that we give a constant whose type we cannot read
-_UNREADABLE = (ValueError, IndexError, OverflowError, RecursionError)
 _OFFSET = re.compile(r"(.*?)(?: ([+-]) (\d{1,40}))?", re.DOTALL)
 _BLOCK_ADDRESS = re.compile(rf"blockaddress\(@{NAME}, %(?:ir-block\.)?({NAME})\)")
 _TARGET_SPECIFIC = re.compile(
@@ -21,7 +20,6 @@ _TARGET_SPECIFIC = re.compile(
 )
 _UNTYPED_INTEGER = re.compile(r"-?\d{1,10}")
 _ZEROS = ("zeroinitializer", "null", "undef", "poison")  # the assembly printer emits zeros for all
-_GEP_FLAGS = ("inbounds", "nuw", "nusw")
 
 
 class Address(NamedTuple):
@@ -65,7 +63,7 @@ def parse_constant(text: str, is_big_endian: bool = False) -> Constant:
     elif entry := _TARGET_SPECIFIC.fullmatch(text):
         return Constant((_target_specific(entry),), 4)
     tokens, size = Tokens(text), _LONGEST_LOAD
-    with suppress(*_UNREADABLE):
+    with suppress(*UNREADABLE):
         kind = tokens.read_type()
         if 0 < kind.size <= MAX_SIZE:
             size = kind.size
@@ -162,12 +160,7 @@ def _scalar(tokens: Tokens, kind: Type) -> int | Address:
 
 
 def _element_address(tokens: Tokens) -> int | Address:
-    while tokens.accept(*_GEP_FLAGS):
-        pass
-    if tokens.accept("inrange"):
-        tokens.skip_group()
-    tokens.expect("(")
-    indexed = Type("array", 0, 1, ((0, tokens.read_type()),))
+    indexed = tokens.read_indexed_type()
     tokens.expect(",")
     tokens.read_type()
     base, offset = _scalar(tokens, POINTER), 0

@@ -6,6 +6,8 @@ from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
 
+from backend.memo import memoised
+from backend.mir.memory_operands import MemoryOperand, parse_memory_operands
 from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF, Operand
 from isa.conditions import AL
 from isa.families.pseudo import DEBUG_OPCODES
@@ -23,7 +25,7 @@ from isa.row import NEXT, OPAQUE, TERMINATORS, Flow, Value
 from isa.table import may_have_predicate, row_for
 
 _REFERENCE_KINDS = frozenset("bjcv")
-_ORDERING = re.compile(r"volatile | (?:monotonic|acquire|release|acq_rel|seq_cst) ")
+_MAY_BE_ORDERED = re.compile("volatile|monotonic|acq|release|seq_cst")
 _BARRIERS = TERMINATORS - {Flow.ZERO_BRANCH}
 _USUAL_CLOBBERS = (CORE_UNITS | FLOAT_UNITS | CPSR) & ~(CALLEE_SAVED | SP | PC)
 
@@ -128,9 +130,13 @@ class Instruction(NamedTuple):
     call_site: str = ""  # its entry in the function's `callSites`, less the position
 
     @property
+    def memory_operands(self) -> tuple[MemoryOperand, ...]:
+        return parse_memory_operands(self.memory)
+
+    @property
     def is_volatile(self) -> bool:
         """Whether its access must stay in order: volatile or atomic."""
-        return _ORDERING.search(self.memory) is not None
+        return _is_ordered(self.memory)
 
     def with_op(self, op: Operation) -> "Instruction":
         return Instruction(op, *self[1:])
@@ -141,6 +147,14 @@ class Instruction(NamedTuple):
     def retargeted(self, new_number: Callable[[int], int]) -> "Instruction":
         blocks = tuple(map(new_number, self.op.blocks))
         return self if blocks == self.op.blocks else self.with_op(_with_blocks(self.op, blocks))
+
+
+@memoised(1 << 16)
+def _is_ordered(memory: str) -> bool:
+    # Most memory operands are never parsed, since these words rule them out.
+    return _MAY_BE_ORDERED.search(memory) is not None and any(
+        each.is_volatile or each.is_atomic for each in parse_memory_operands(memory)
+    )
 
 
 @lru_cache(maxsize=1 << 16)

@@ -4,10 +4,11 @@ import re
 from typing import NamedTuple
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'  # what follows `@` or `%`
+UNREADABLE = (ValueError, LookupError, OverflowError, RecursionError)  # what `Tokens` may raise
 
-_TOKEN = re.compile(rf'[@%]{NAME}|c"[^"]*"|[-+\w.]+|\S')
+_TOKEN = re.compile(rf'[@%]{NAME}|c?"[^"]*"|[-+\w.]+|\S')
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
-_FLOAT_SIZES = {"half": 2, "bfloat": 2, "float": 4, "double": 8}
+_SIZES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "half": 2, "bfloat": 2, "float": 4, "double": 8}
 _CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -40,10 +41,27 @@ class Type(NamedTuple):
 POINTER = Type("ptr", 4, 4)
 
 
-class Tokens:
-    """A cursor over IR text. What it cannot read raises ValueError or IndexError."""
+class Layout:
+    """A module's named types, and what its `target datalayout` says of alignment."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, data_layout: str = "", definitions: dict[str, str] | None = None) -> None:
+        is_apcs, is_watchos = "f64:32" in data_layout, "S128" in data_layout
+        self.scalar_alignment = 4 if is_apcs else 8  # at most
+        self.vector_alignment = 16 if is_watchos else self.scalar_alignment
+        self._definitions = definitions or {}
+        self._types: dict[str, Type] = {}
+
+    def named(self, name: str) -> Type:
+        if name not in self._types:
+            self._types[name] = Tokens(self._definitions[name], self).read_type()
+        return self._types[name]
+
+
+class Tokens:
+    """A cursor over IR text."""
+
+    def __init__(self, text: str, layout: Layout | None = None) -> None:
+        self._layout = layout or Layout()
         self._tokens: list[str] = _TOKEN.findall(text)
         self._at = 0
 
@@ -67,17 +85,37 @@ class Tokens:
             while not self.accept(closing):
                 self.skip_group()
 
+    def read_list(self) -> list[list[str]]:
+        """The items between two brackets, each as words. A bracketed group is one word."""
+        closing = _CLOSING[self.take()]
+        items: list[list[str]] = [[]]
+        while not self.accept(closing):
+            if self.accept(","):
+                items.append([])
+            else:
+                start = self._at
+                self.skip_group()
+                items[-1].append(" ".join(self._tokens[start : self._at]))
+        return items
+
+    def read_indexed_type(self) -> Type:
+        """What the first index of a `getelementptr` selects from: an array of the stated type."""
+        while self.accept("inbounds", "nuw", "nusw", "("):
+            if self.accept("inrange"):
+                self.skip_group()
+        return Type("array", 0, 1, ((0, self.read_type()),))
+
     def read_type(self) -> Type:
         if self._accept_typed_pointer():
             return POINTER
         word = self.take()
         if word == "ptr":
             return POINTER
-        if word in _FLOAT_SIZES:
-            return Type(word, _FLOAT_SIZES[word], _FLOAT_SIZES[word])
-        if word in ("i8", "i16", "i32", "i64", "i128"):
-            size = int(word[1:]) // 8
-            return Type("integer", size, min(size, 8))
+        if word[0] == "%":
+            return self._layout.named(word)
+        if size := _SIZES.get(word):
+            kind = "integer" if word[0] == "i" else word
+            return Type(kind, size, min(size, self._layout.scalar_alignment))
         if word == "{" or (word == "<" and self.accept("{")):
             return self._struct(is_packed=word == "<")
         if word not in ("[", "<"):
@@ -90,7 +128,9 @@ class Tokens:
         if word == "[":
             return Type("array", size, element.alignment, ((0, element),), length)
         size = 1 << (size - 1).bit_length()
-        return Type("vector", size, min(size, 8), ((0, element),), length)
+        return Type(
+            "vector", size, min(size, self._layout.vector_alignment), ((0, element),), length
+        )
 
     def _accept_typed_pointer(self) -> bool:
         """Until LLVM 15, a pointer's type named what it points to: `i8*`, `void (i32)*`."""

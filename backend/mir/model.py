@@ -9,6 +9,7 @@ from backend.errors import InputError
 from backend.memo import memoised
 from backend.mir.frame import Frame, read_frame
 from backend.mir.instruction import Instruction
+from backend.mir.ir_module import Definition
 from backend.mir.target import Target
 from isa import registers
 from isa.conditions import AL
@@ -148,6 +149,7 @@ class Function:
     ending: str = "...\n"  # what stands after its body
     file: str = ""
     line: int = 0
+    ir: Definition | None = None  # in the IR module of its file
 
     def copy(self) -> "Function":
         return replace(

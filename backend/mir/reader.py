@@ -1,11 +1,12 @@
 """`.mir` files. A file is first cut into documents, which can then be read apart, in parallel."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from backend.errors import InputError
 from backend.mir import header as keys
+from backend.mir.ir_module import Definition, IrModule
 from backend.mir.model import Dialect, Function
 from backend.mir.parse_body import infer_successors, parse_blocks
 from backend.mir.target import Target
@@ -32,6 +33,7 @@ class Document:
     target: Target
     file: str
     line: int
+    ir: Definition | None = field(default=None, compare=False)
 
 
 @lru_cache(maxsize=256)
@@ -47,15 +49,18 @@ def _target_of(triple: str, attributes: str) -> Target:
 
 
 @lru_cache(maxsize=1)  # both files of a pair hold the same module
-def _targets(ir: str, triple: str) -> dict[str, Target]:
+def _definitions(ir: str, triple: str) -> dict[str, tuple[Target, Definition]]:
     groups = dict(_ATTRIBUTE_GROUP.findall(ir))
-    targets = {}
-    for name, rest in _DEFINITION.findall(ir):
+    module, limit = IrModule(ir), len(ir)
+    definitions = {}
+    for match in reversed(list(_DEFINITION.finditer(ir))):
+        name, rest = match.groups()
         head = rest.partition("{")[0] if rest.rstrip().endswith("}") else rest
         words = re.findall(r'#\d+|\b(?:opt|min)size\b|"[^"]*"="[^"]*"', head)
-        attributes = " ".join(groups.get(word, word) for word in words)
-        targets[name.strip('"')] = _target_of(triple, attributes)
-    return targets
+        target = _target_of(triple, " ".join(groups.get(word, word) for word in words))
+        definitions[name.strip('"')] = target, Definition(module, ir, match.start(), limit)
+        limit = match.start()
+    return definitions
 
 
 def is_mir(text: str) -> bool:
@@ -69,7 +74,7 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
         raise InputError(f"not Machine IR: {cause}", file, 1)
     starts = [0, *(each.end() for each in _DOCUMENT_START.finditer(text))]
     preamble, line = "", 1
-    targets: dict[str, Target] = {}
+    definitions: dict[str, tuple[Target, Definition]] = {}
     default = Target()
     documents: dict[str, Document] = {}
     overrules = options != Target()
@@ -78,7 +83,7 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
         if not documents and re.match(r"---\s*\|", piece):
             triple = _TRIPLE.search(piece)
             default = Target(triple[1] if triple else "")
-            targets = _targets(piece, default.triple)
+            definitions = _definitions(piece, default.triple)
             preamble += piece
             if triple and not default.overridden_by(options).is_arm:
                 at = line + piece.count("\n", 0, triple.end())
@@ -87,9 +92,9 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
             name = _name_of(piece, file, line)
             if name in documents:
                 raise InputError(f"the function {name} is defined twice", file, line)
-            target = targets.get(name, default)
+            target, ir = definitions.get(name, (default, None))
             target = target.overridden_by(options) if overrules else target
-            documents[name] = Document(name, piece, target, file, line)
+            documents[name] = Document(name, piece, target, file, line, ir)
         elif not documents:
             preamble += piece
         line += piece.count("\n")
@@ -156,7 +161,7 @@ def read_function(document: Document) -> Function:
     if not blocks:
         raise InputError(f"{document.name} has no blocks: is the file cut off?", file, first_line)
     function = Function(document.name, blocks, target=document.target, header=header)
-    function.dialect = dialect
+    function.dialect, function.ir = dialect, document.ir
     function.ending, function.file, function.line = ending, file, document.line
     try:
         _read_header(function)

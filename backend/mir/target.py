@@ -7,7 +7,9 @@ _THUMB1_ARCH = re.compile(r"(arm|thumb)(eb)?v([2-5]|6(?!t2)|8(\.\d)?-?m\.base)|x
 _THUMB1_CPU = re.compile(
     r"cortex-m(0|0plus|1|23)|sc000|arm(?!1156)\d\S*|strongarm\d*|mpcore(novfp)?|xscale|iwmmxt|ep9312"
 )
-_IMPLIES_THUMB2 = re.compile(r"\+(thumb2|mve.*|cde.*|(arm)?v(6t2|[79].*|8(?!m$|-m\.base).*))")
+_IMPLIES_THUMB2 = re.compile(
+    r"\+(thumb2|mve(\.fp)?|cde.*|(arm)?v(6t2|7(?!clrex).*|9.*|8(?!m$|-m\.base).*))"
+)
 _DARWIN = re.compile(r"-(darwin|macos|ios|tvos|watchos|bridgeos|xros|visionos|driverkit)")
 
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -153,6 +154,6 @@ def test_thumb2_is_where_llc_has_it(llvm):
     wrong = [
         each
         for each, body in zip(targets, bodies, strict=True)
-        if each.lacks_thumb2 == ("#65280" in body)
+        if each.lacks_thumb2 == bool(re.search("eor.*#65280", body))
     ]
     assert not wrong

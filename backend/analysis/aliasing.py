@@ -1,0 +1,153 @@
+"""Whether the memory operands of one function promise that two accesses do not overlap.
+
+A true answer rests on a rule of LLVM's, by which a program where they overlap has no meaning. A
+false one says only that we found no such rule. An instruction may have several memory operands,
+or none: two instructions are apart if both have some, and every pair of them is apart.
+"""
+
+from collections import ChainMap
+from functools import cached_property
+
+from backend.analysis.alias_metadata import Nodes, scopes_are_apart, types_are_apart
+from backend.analysis.ir_pointers import IrPointers, Origin, value_in
+from backend.mir import header
+from backend.mir.ir_module import metadata_in
+from backend.mir.ir_types import UNREADABLE, Tokens
+from backend.mir.memory_operands import MemoryOperand
+from backend.mir.model import Function
+
+_CONSTANT_AREAS = ("constant-pool", "got", "jump-table")
+_OUTGOING_ARGUMENTS = "stack"
+_LOCAL = {Origin.ALLOCA, Origin.FRESH, Origin.BY_VALUE}  # no argument can point to these
+_IDENTIFIED = _LOCAL | {Origin.VARIABLE, Origin.CONSTANT}
+
+
+class Aliasing:
+    """It reads the frame and the IR only when a question needs them."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+
+    def are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
+        """True only if no execution of one overlaps any execution of the other."""
+        return (
+            self._is_untouched_by(a, b)
+            or self._is_untouched_by(b, a)
+            or self._in_frame_apart(a, b)
+            or self._in_frame_apart(b, a)
+            or self._objects_are_apart(a, b)
+            or _are_disjoint(a, b, self._distance(a, b, in_one_block=False))
+            or self._types_are_apart(a, b)
+        )
+
+    def are_apart_in_one_block(self, a: MemoryOperand, b: MemoryOperand) -> bool:
+        """As `are_apart`, and also what holds only within one execution of a block."""
+        return (
+            self.are_apart(a, b)
+            or _are_disjoint(a, b, self._distance(a, b, in_one_block=True))
+            or scopes_are_apart(self._metadata, a.alias_scopes, b.noalias_scopes)
+            or scopes_are_apart(self._metadata, b.alias_scopes, a.noalias_scopes)
+        )
+
+    def could_know(self, a: MemoryOperand, b: MemoryOperand) -> bool:
+        """Whether LLVM had facts about both, from which it may have derived more than we do."""
+        return all(x.base or x.tbaa or x.alias_scopes or x.noalias_scopes for x in (a, b))
+
+    @cached_property
+    def _pointers(self) -> IrPointers | None:
+        return IrPointers(self._function.ir) if self._function.ir else None
+
+    @cached_property
+    def _metadata(self) -> Nodes:
+        own = metadata_in(header.section(self._function.header, "machineMetadataNodes"))
+        return ChainMap(own, self._function.ir.module.metadata if self._function.ir else {})
+
+    def _origins(self, access: MemoryOperand) -> set[Origin]:
+        if not (self._pointers and (value := _ir_value(access))):
+            return {Origin.UNKNOWN}
+        return set(map(self._pointers.origin, self._pointers.objects(value)))
+
+    def _is_untouched_by(self, read: MemoryOperand, write: MemoryOperand) -> bool:
+        """No store reaches constant memory."""
+        if read.stores or not write.stores:
+            return False
+        if slot := self._function.frame.objects.get(read.base):
+            # A tail call does overwrite the arguments, through fixed objects of its own.
+            return slot.is_immutable and (
+                write.base == _OUTGOING_ARGUMENTS or bool(_ir_value(write))
+            )
+        return (
+            read.is_invariant
+            or read.base in _CONSTANT_AREAS
+            or self._origins(read) == {Origin.CONSTANT}
+        )
+
+    def _in_frame_apart(self, inside: MemoryOperand, other: MemoryOperand) -> bool:
+        objects = self._function.frame.objects
+        slot, second = objects.get(inside.base), objects.get(other.base)
+        if inside.base == _OUTGOING_ARGUMENTS:
+            return bool(_ir_value(other)) or (second is not None and not second.is_fixed)
+        if not slot:
+            return False
+        if second:
+            if slot is second or (slot.is_fixed and second.is_fixed):  # fixed ones can overlap
+                return _are_disjoint(inside, other, second.offset - slot.offset)
+            return True
+        if slot.is_spill_slot:
+            return bool(_ir_value(other))
+        # The IR may know this object as an `alloca`, or as an argument that is passed by value.
+        return self._origins(other).isdisjoint((Origin.UNKNOWN, Origin.ALLOCA, Origin.BY_VALUE))
+
+    def _objects_are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
+        pointers, first, second = self._pointers, _ir_value(a), _ir_value(b)
+        if not (pointers and first and second):
+            return False
+        return pointers.objects(first).isdisjoint(pointers.objects(second)) and all(
+            _are_distinct(one, other) or _are_distinct(other, one)
+            for one in self._origins(a)
+            for other in self._origins(b)
+        )
+
+    def _types_are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
+        """As in LLVM, types do not part two accesses that plainly overlap."""
+        if not (a.tbaa and b.tbaa and types_are_apart(self._metadata, a.tbaa, b.tbaa)):
+            return False
+        distance = self._distance(a, b, in_one_block=True)
+        return distance is None or _are_disjoint(a, b, distance)
+
+    def _distance(self, a: MemoryOperand, b: MemoryOperand, *, in_one_block: bool) -> int | None:
+        """From the base of the first to the base of the second, if that is constant."""
+        pointers, first, second = self._pointers, _ir_value(a), _ir_value(b)
+        if in_one_block and a.base == b.base != "":
+            return 0
+        if not (pointers and first and second):
+            return None
+        one, other = pointers.decomposed(first), pointers.decomposed(second)
+        values = [one.base, *(index for index, _ in one.indices)]
+        if (one.base, one.indices) != (other.base, other.indices):
+            return None
+        is_constant = in_one_block or all(map(pointers.is_fixed, values))
+        return other.offset - one.offset if is_constant else None
+
+
+def _are_distinct(one: Origin, other: Origin) -> bool:
+    if other is Origin.ARGUMENT:
+        return one in _LOCAL
+    return one in _IDENTIFIED and other in _IDENTIFIED
+
+
+def _are_disjoint(a: MemoryOperand, b: MemoryOperand, between_bases: int | None) -> bool:
+    if between_bases is None or a.size is None or b.size is None:
+        return False
+    return a.size <= (between_bases + b.offset - a.offset) % 2**32 <= 2**32 - b.size
+
+
+def _ir_value(access: MemoryOperand) -> str:
+    """Its base as `IrPointers` names it, or nothing if that is no value of the IR."""
+    base = access.base
+    if base.startswith("`"):
+        try:
+            return value_in(Tokens(f"({base[1:-1]})").read_list()[0])
+        except UNREADABLE:
+            return ""
+    return "%" + base[4:] if base.startswith("%ir.") else base * base.startswith("@")

@@ -1,0 +1,163 @@
+"""Where the pointers of one IR function come from, as far as its text says."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+from backend.mir.ir_module import Definition
+from backend.mir.ir_types import NAME, UNREADABLE, Tokens, unquoted
+
+_HEAD = re.compile(rf"define [^@]*@{NAME}(\(.*)")
+_ASSIGNMENT = re.compile(rf"\n *(%{NAME}) = (?:(?:must|no)?tail )?(\w+) (.*)")
+_BRANCH = re.compile(r"\blabel %")
+_FRESH_RESULT = re.compile(r"[^@%]*\bnoalias ")
+_NO_OBJECT = ("undef", "poison")
+
+
+class Origin(Enum):
+    VARIABLE = "global variable"
+    CONSTANT = "global constant"
+    ALLOCA = "alloca"
+    FRESH = "noalias argument or result"
+    BY_VALUE = "byval argument"
+    ARGUMENT = "argument"
+    UNKNOWN = "unknown"
+
+
+class Pointer(NamedTuple):
+    """`base + offset`, plus each variable index times its scale."""
+
+    base: str
+    offset: int = 0
+    indices: frozenset[tuple[str, int]] = frozenset()
+
+
+class _Step(NamedTuple):
+    """How a pointer is made of others."""
+
+    sources: tuple[str, ...] = ()
+    offset: int | None = None  # from its only source, if that can be told
+    indices: tuple[tuple[str, int], ...] = ()
+
+
+class IrPointers:
+    """Values are named `%x` and `@g`, without quotes, and a constant expression by its text."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._module, self._text = definition.module, definition.text
+        self._assignments = {_name(each[1]): each for each in _ASSIGNMENT.finditer(self._text)}
+        branch = _BRANCH.search(self._text)
+        self._end_of_entry = branch.start() if branch else len(self._text)
+        self._steps: dict[str, _Step] = {}
+        self._objects: dict[str, frozenset[str]] = {}
+
+    @cached_property
+    def _arguments(self) -> dict[str, Origin]:
+        arguments, unnamed = {}, 0
+        with suppress(*UNREADABLE):
+            head = _HEAD.search(self._text)
+            for words in Tokens(head[1]).read_list() if head else ():
+                # Until LLVM 10, an argument's number was left out.
+                name = words[-1] if len(words) > 1 and words[-1][0] == "%" else f"%{unnamed}"
+                unnamed += name[1:].isdigit()
+                origin = Origin.FRESH if "noalias" in words else Origin.ARGUMENT
+                arguments[_name(name)] = Origin.BY_VALUE if "byval" in words else origin
+        return arguments
+
+    def origin(self, value: str) -> Origin:
+        if value in self._module.variables:
+            return Origin.CONSTANT if self._module.variables[value] else Origin.VARIABLE
+        if not (assignment := self._assignments.get(value)):
+            return self._arguments.get(value, Origin.UNKNOWN)
+        if assignment[2] in ("call", "invoke") and _FRESH_RESULT.match(assignment[3]):
+            return Origin.FRESH
+        return Origin.ALLOCA if assignment[2] == "alloca" else Origin.UNKNOWN
+
+    def is_fixed(self, value: str) -> bool:
+        """Whether it has one value throughout a call of the function."""
+        if assignment := self._assignments.get(value):
+            return assignment.start() < self._end_of_entry
+        return value[0] == "@" or value in self._arguments
+
+    def objects(self, value: str) -> frozenset[str]:
+        """The values, not themselves made of other pointers, that it may be based on."""
+        if value not in self._objects:
+            seen, pending = {value}, [value]
+            while pending:
+                fresh = set(self._step(pending.pop()).sources) - seen
+                seen |= fresh
+                pending += fresh
+            seen.difference_update(_NO_OBJECT, () if self._module.null_is_valid else ("null",))
+            roots = frozenset(each for each in seen if not self._step(each).sources)
+            self._objects[value] = roots or frozenset((value,))
+        return self._objects[value]
+
+    def decomposed(self, value: str) -> Pointer:
+        offset, indices, seen = 0, Counter[str](), set()
+        while (step := self._step(value)).offset is not None and value not in seen:
+            seen.add(value)  # unreachable code may define a value by itself
+            value, offset = step.sources[0], offset + step.offset
+            for index, scale in step.indices:
+                indices[index] += scale
+        return Pointer(value, offset, frozenset(indices.items()))
+
+    def _step(self, value: str) -> _Step:
+        if value not in self._steps:
+            step = _Step()
+            with suppress(*UNREADABLE):
+                if assignment := self._assignments.get(value):
+                    step = self._read_step(assignment[2], f"({assignment[3]})")
+                elif value[0] not in "%@":
+                    opcode, _, rest = value.partition(" ")
+                    step = self._read_step(opcode, rest[rest.index("(") :])
+            self._steps[value] = step
+        return self._steps[value]
+
+    def _read_step(self, opcode: str, text: str) -> _Step:
+        if opcode not in ("getelementptr", "bitcast", "select", "phi", "call"):
+            return _Step()
+        operands = [each for each in Tokens(text).read_list() if each[0] != "!"]
+        if opcode == "getelementptr":
+            return self._element(operands)
+        if opcode == "bitcast":
+            return _Step((value_in(operands[0][: operands[0].index("to")]),), 0)
+        if opcode == "select":
+            return _Step((value_in(operands[1]), value_in(operands[2])))
+        if opcode == "phi":
+            return _Step(tuple(value_in(Tokens(each[-1]).read_list()[0]) for each in operands))
+        if any(word.startswith("@llvm.threadlocal.address") for word in operands[0]):
+            arguments = next(word for word in reversed(operands[0]) if word[0] == "(")
+            return _Step((value_in(Tokens(arguments).read_list()[0]),), 0)
+        return _Step()
+
+    def _element(self, operands: list[list[str]]) -> _Step:
+        sources = (value_in(operands[1]),)
+        offset, indices = 0, []
+        try:
+            tokens = Tokens(" ".join(operands[0]), self._module.layout)
+            indexed = tokens.read_indexed_type()
+            for *_, index in operands[2:]:
+                distance, indexed = indexed.member(0 if index[0] == "%" else int(index))
+                offset += distance
+                if index[0] == "%":
+                    indices.append((_name(index), indexed.size))
+        except UNREADABLE:
+            return _Step(sources)
+        return _Step(sources, offset, tuple(indices))
+
+
+def _name(token: str) -> str:
+    return token[0] + unquoted(token[1:])
+
+
+def value_in(words: list[str]) -> str:
+    """The value in an operand such as `ptr %p` or `i8* bitcast (i32* @g to i8*)`."""
+    last = words[-1]
+    if last[0] in "%@":
+        return _name(last)
+    if last[0] == "(" and "getelementptr" in words:
+        return "getelementptr " + last
+    return " ".join(words[-2:]) if last[0] == "(" else last

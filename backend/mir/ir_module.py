@@ -1,0 +1,81 @@
+"""The IR module that a `.mir` file embeds. It can be megabytes long and is seldom needed.
+
+So nothing is read until it is asked for, and what travels to another process with a function is
+its own definition, and one short digest of the module that all its functions share.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from backend.mir.ir_types import NAME, Layout, unquoted
+
+_TUPLE = re.compile(r"(!\d+) = (?:distinct )?!\{(.*)\}")
+_ITEM = re.compile(r'!"[^"]*"|[^,\s][^,]*')
+_GLOBAL = rf"@({NAME}) = (?:[\w()]+ )*?(global|constant) "
+_TYPE = rf"(%{NAME}) = type (.*)"
+_SHARED = re.compile(rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}|{_TYPE}|target datalayout.*)")
+_NULL_IS_VALID = "null_pointer_is_valid"
+
+Metadata = dict[str, list[str]]
+
+
+def metadata_in(text: str) -> Metadata:
+    """The items of each tuple, such as `{"!5": ['!"int"', "!6", "i64 0"]}`."""
+    return {name: _ITEM.findall(items) for name, items in _TUPLE.findall(text)}
+
+
+class IrModule:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __reduce__(self) -> tuple[type["IrModule"], tuple[str]]:
+        return IrModule, (self._digest,)
+
+    @cached_property
+    def _digest(self) -> str:
+        lines = [each[1] for each in _SHARED.finditer(self.text)]
+        return "\n".join(["", *lines, _NULL_IS_VALID * self.null_is_valid])
+
+    @cached_property
+    def null_is_valid(self) -> bool:
+        """Whether any function may keep an object at address 0."""
+        return _NULL_IS_VALID in self.text or "null-pointer-is-valid" in self.text
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        return metadata_in(self._digest)
+
+    @cached_property
+    def variables(self) -> dict[str, bool]:
+        """Whether each global variable is constant. An alias is no variable."""
+        found = re.findall("\n" + _GLOBAL, self._digest)
+        return {"@" + unquoted(name): kind == "constant" for name, kind in found}
+
+    @cached_property
+    def layout(self) -> Layout:
+        stated = re.search(r"\ntarget datalayout.*", self._digest)
+        definitions = dict(re.findall("\n" + _TYPE, self._digest))
+        return Layout(stated[0] if stated else "", definitions)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Definition:
+    """The `define` of one function, which starts at `start` in `source` and ends by `limit`."""
+
+    module: IrModule
+    source: str
+    start: int
+    limit: int
+
+    def __reduce__(self) -> tuple[type["Definition"], tuple[IrModule, str, int, int]]:
+        text = self.text
+        return Definition, (self.module, text, 0, len(text))
+
+    def __repr__(self) -> str:
+        return "<Definition>"
+
+    @property
+    def text(self) -> str:
+        end = self.source.find("\n  }", self.start, self.limit)
+        return self.source[self.start : self.limit if end < 0 else end]
