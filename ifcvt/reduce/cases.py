@@ -2,10 +2,14 @@
 
 import shlex
 
+from backend.mir.model import Function
+from backend.mir.reader import Document
 from ifcvt.compilers.driver import target_flags
-from ifcvt.compilers.portable import NEWEST, renamed, standalone_text
+from ifcvt.compilers.portable import NEWEST, renamed, respelled, standalone_text
+from ifcvt.compilers.printing import function_as_llc_prints
 from ifcvt.reduce.oracle import Oracle, Trial
 from ifcvt.reports.text import printable
+from ifcvt.testing.filecheck.text import escaped
 
 
 def llc_flags(oracle: Oracle, trial: Trial) -> list[str]:
@@ -14,18 +18,42 @@ def llc_flags(oracle: Oracle, trial: Trial) -> list[str]:
     return oracle.llc.flags(flags) if oracle.llc else [*flags, f"-run-pass={passes}"]
 
 
+def _wrong_output(oracle: Oracle, function: Function) -> str:
+    """As it is printed. Empty if the pass crashes."""
+    if not oracle.llc:
+        after = oracle.trial(function).after
+        return function_as_llc_prints(after, simplify=False) if after else ""
+    output = oracle.llc.convert_respelled([respelled(function, oracle.llc.release.major)]).get("f")
+    return output.text if isinstance(output, Document) else ""
+
+
+def _forbidding(output: str) -> list[str]:
+    """Nobody knows yet what a fix will print, so the check lines forbid just what is wrong."""
+    body = output.partition("\nbody:")[2].partition("\n...")[0].split("\n")[1:]
+    lines = [escaped(each.strip()) for each in body if each.strip()]
+    return [
+        "# This forbids the wrong code. Once it is fixed, `ifcvt test --update` records the new.",
+        "# CHECK-LABEL: body:",
+        "# CHECK-NOT: " + "{{[[:space:]]+}}".join(["|", *lines, "..."]),
+    ]
+
+
 def fixture_text(oracle: Oracle, trial: Trial) -> str:
-    """It fails under `ifcvt test` for as long as the fault is there.
+    """It fails under `ifcvt test`, and under lit, for as long as the fault is there.
 
     It is spelled for the release that has the fault.
     """
     judgement = trial.judgement
     who = str(oracle.llc.release) if oracle.llc else "ifcvt"
-    lines = [f"# RUN: llc {shlex.join(llc_flags(oracle, trial))} %s -o -"]
+    function = renamed(trial.before, "f")
+    output = _wrong_output(oracle, function)
+    pipe = " | FileCheck %s" * bool(output)
+    lines = [f"# RUN: llc {shlex.join(llc_flags(oracle, trial))} %s -o -{pipe}"]
     if not oracle.llc:
         options = oracle.pipeline.options
         disabled = "".join(f" --disable {each}" for each in sorted(options.disabled))
         lines.append(f"# OPTIONS: --cost {options.cost.value}{disabled}")
     lines.append(printable(f"# {who}: {judgement.kind}: {judgement.reason}").replace("\n", " "))
+    lines += _forbidding(output) if output else []
     major = oracle.llc.release.major if oracle.llc else NEWEST
-    return "\n".join(lines) + "\n" + standalone_text([renamed(trial.before, "f")], major)
+    return "\n".join(lines) + "\n" + standalone_text([function], major)

@@ -1,6 +1,6 @@
 from importlib import metadata
 
-_LIBRARIES = ("unicorn", "keystone-engine", "capstone", "PyYAML", "filecheck")
+_LIBRARIES = ("unicorn", "keystone-engine", "capstone", "PyYAML")
 
 
 def _version_of(name: str) -> str:

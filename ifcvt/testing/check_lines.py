@@ -1,106 +1,71 @@
-"""FileCheck lines: which functions fail them, and what code they spell out."""
+"""A fixture's check lines: which functions fail them, and what code they spell out."""
 
-import io
 import re
-from collections.abc import Iterable
-from contextlib import redirect_stdout
-
-from filecheck.finput import FInput
-from filecheck.matcher import Matcher
-from filecheck.options import Options, parse_argv_options
-from filecheck.parser import Parser, pattern_for_opts
 
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import Document, read_function
-from ifcvt.inputs.sources import without_colour
+from ifcvt.testing.filecheck.directives import CheckLine, Kind, read_check_lines
+from ifcvt.testing.filecheck.matcher import mismatches
+from ifcvt.testing.filecheck.options import Options
+from ifcvt.testing.filecheck.text import readable
 from ifcvt.testing.fixture import Fixture
 
 _CONDITION_COMMENT = re.compile(r" /\* CC::\w+ \*/")
 
 
-def options_of(words: list[str], file: str, line: int) -> Options:
+def check_lines_of(fixture: Fixture, options: Options, run_line: int) -> list[CheckLine]:
     try:
-        return parse_argv_options(["FileCheck", "check", *words])
-    except (RuntimeError, TypeError):
-        raise InputError(
-            f"cannot honour FileCheck's arguments {' '.join(words)}", file, line
-        ) from None
+        return read_check_lines(fixture.text, options)
+    except InputError as error:
+        raise InputError(error.cause, fixture.file, error.line or run_line) from None
 
 
-def directive_pattern(prefixes: Iterable[str]) -> re.Pattern[str]:
-    """Matches a comment that is a check line. Its groups are the kind and the text."""
-    names = "|".join(map(re.escape, prefixes))
-    kinds = r"NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+"
-    return re.compile(rf"[#;]+\s*(?:{names})(?:-({kinds}))?(?:\{{LITERAL\}})?: ?(.*)")
-
-
-def _complaint(options: Options, checks: list[str], output: str) -> str:
-    parser = Parser(options, io.StringIO("\n".join(checks)), *pattern_for_opts(options))
-    matcher = Matcher(options, FInput("output", output), parser)
-    matcher.stderr = errors = io.StringIO()
-    try:
-        with redirect_stdout(errors):
-            status = matcher.run()
-    except re.error as error:
-        return f"a check line holds a bad regular expression: {error}"
-    return without_colour(errors.getvalue()).strip() if status else ""
-
-
-def _sections(fixture: Fixture, options: Options) -> dict[int, str]:
+def _owners(fixture: Fixture, checks: list[CheckLine]) -> dict[int, str]:
     """For each check line's number, the function that it is about; empty if it does not say."""
-    pattern, owners, labelled = directive_pattern(options.check_prefixes), {}, ""
-    for number, line in enumerate(fixture.text.split("\n"), 1):
-        if match := pattern.search(line):
-            if match[1] == "LABEL":
-                words = re.findall(r"[\w.$-]+", re.sub(r"^\s*name\b", "", match[2]))
-                labelled = next((each for each in words if each in fixture.source.functions), "")
-            owners[number] = labelled or fixture.function_at(number)
+    owners, labelled = {0: ""}, ""
+    for check in checks:
+        if check.kind is Kind.LABEL:
+            words = re.findall(r"[\w.$-]+", re.sub(r"^\s*name\b", "", readable(check.text)))
+            labelled = next((each for each in words if each in fixture.source.functions), "")
+        if check.line:
+            owners[check.line] = labelled or fixture.function_at(check.line)
     return owners
 
 
-def failures(fixture: Fixture, options: Options, output: str) -> dict[str, str]:
-    """FileCheck's complaint for each function that fails.
+def failures(
+    fixture: Fixture, checks: list[CheckLine], options: Options, output: str
+) -> dict[str, str]:
+    """The complaint for each function that fails.
 
-    It stops at its first complaint, so it is run again without the lines of that function.
+    A mismatch can hide later ones, so the lines of the other functions are then matched again.
     """
-    checks, owners = fixture.text.split("\n"), _sections(fixture, options)
+    owners = _owners(fixture, checks)
     found: dict[str, str] = {}
-    while complaint := _complaint(options, checks, output):
-        place = re.match(r"check:(\d+)", complaint)
-        owner = owners.get(int(place[1]), "") if place else ""
-        complaint = re.sub("^check:", lambda _: f"{fixture.file}:", complaint)
-        if not _complaint(options, checks, _CONDITION_COMMENT.sub("", output)):
-            complaint += (
-                "\nThe check lines lack only the /* CC::xx */ comments, which --update adds."
-            )
-        if not owner or owner in found:
-            return dict.fromkeys(fixture.source.functions, complaint) | found
-        found[owner] = complaint
-        checks = [
-            "" if owners.get(number) == owner else line for number, line in enumerate(checks, 1)
-        ]
-        if set(owners.values()) <= found.keys():
-            break
+    while failed := mismatches(checks, options, output):
+        hint = ""
+        if not mismatches(checks, options, _CONDITION_COMMENT.sub("", output)):
+            hint = "\nThe check lines lack only the /* CC::xx */ comments, which --update adds."
+        for line, message in failed:
+            complaint = f"{fixture.file}{f':{line}' * bool(line)}: {message}{hint}"
+            if not owners[line]:
+                return dict.fromkeys(fixture.source.functions, complaint) | found
+            found.setdefault(owners[line], complaint)
+        checks = [each for each in checks if each.line and owners[each.line] not in found]
     return found
 
 
-def spelled_out(fixture: Fixture, options: Options, before: Function) -> Function | None:
+def spelled_out(fixture: Fixture, checks: list[CheckLine], before: Function) -> Function | None:
     """The function that the check lines expect, if they give all of it."""
-    pattern, lines = directive_pattern(options.check_prefixes), fixture.text.split("\n")
-    numbers = [
-        number for number, owner in _sections(fixture, options).items() if owner == before.name
-    ]
-    matches = [
-        match
-        for each in numbers
-        if (match := pattern.search(lines[each - 1])) and match[1] != "LABEL"
-    ]
-    body = [match[2].strip() for match in matches if match[2].strip() != "{{  $}}"]
+    owners = _owners(fixture, checks)
+    own = [e for e in checks if owners[e.line] == before.name and e.kind is not Kind.LABEL]
+    body = [readable(each.text) for each in own if not re.fullmatch(r"\{\{ +\$\}\}", each.text)]
     is_whole = "autogenerated" in fixture.text[:400] or all(
-        match[1] == "NEXT" for match in matches[1:]
+        each.kind in (Kind.NEXT, Kind.EMPTY) for each in own[1:]
     )
-    if not body or not is_whole or any("{{" in each or "[[" in each for each in body):
+    if not body or not is_whole or own[0].kind is not Kind.PLAIN:
+        return None
+    if any("{{" in each or "[[" in each for each in body):
         return None
     body = body if body[0].startswith("bb.") else ["bb.0:", *body]
     text = (

@@ -1,45 +1,89 @@
-"""`RUN:` lines. No shell runs them, so only `llc` and `FileCheck` may stand there."""
+"""`RUN:` and `XFAIL:` lines, as lit reads them.
+
+No shell runs a command, so only `llc` and `FileCheck` may stand in one.
+"""
 
 import os
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from backend.errors import InputError
+from ifcvt.testing.filecheck.options import Options, parse_options
 
-_RUN = re.compile(r"[#;]\s*RUN:(.*)")
+# lit takes the first keyword in a line, wherever it stands.
+_KEYWORD = re.compile(r"(RUN:|XFAIL:|REQUIRES:|UNSUPPORTED:|(?:RE)?DEFINE:|END\.)(.*)")
 _LLC = re.compile(r"llc(-[\d.]+)?")
+_FILECHECK = re.compile(r"filecheck(-[\d.]+)?", re.IGNORECASE)
+_DIAGNOSTICS = re.compile(r"(?<=\s)2>(&1|\s*/dev/null)")
+
+
+class Check(NamedTuple):
+    """One run of FileCheck."""
+
+    options: Options
+    line: int
+    gets_output: bool = True  # else it reads a pipe that nothing writes to
 
 
 @dataclass
 class RunLine:
     line: int
     flags: list[str]  # llc's, less its input and its output
-    checks: list[list[str]]  # the arguments of each FileCheck that reads its output
+    checks: list[Check]
 
 
-def _commands(text: str) -> Iterator[tuple[int, str]]:
-    first, command = 0, ""
+class Command(NamedTuple):
+    first_line: int
+    last_line: int
+    text: str
+
+
+def _keywords(text: str) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(text.split("\n"), 1):
-        if "RUN:" in line and (match := _RUN.fullmatch(line.strip())):
-            first, command = first or number, command + match[1]
+        if match := _KEYWORD.search(line):
+            if match[0].rstrip() == "END.":
+                return
+            yield number, match[1], match[2].strip()
+
+
+def commands(text: str, file: str) -> Iterator[Command]:
+    first, command = 0, ""
+    for number, keyword, rest in _keywords(text):
+        if keyword == "RUN:":
+            first, command = first or number, f"{command} {rest}"
             if command.endswith("\\"):
                 command = command[:-1]
             else:
-                yield first, command
+                yield Command(first, number, command)
                 first, command = 0, ""
-    if command:
-        yield first, command
+    if first:
+        raise InputError("this RUN line ends in a backslash, and no other follows", file, first)
+
+
+def xfail_line(text: str, file: str) -> int:
+    """The line that says that the fixture must fail, or 0."""
+    lines = {number: rest for number, keyword, rest in _keywords(text) if keyword == "XFAIL:"}
+    for number, conditions in lines.items():
+        if "*" in map(str.strip, conditions.split(",")):
+            return number
+    if lines:
+        cause = "cannot honour this XFAIL line: only lit knows its features, so write 'XFAIL: *'"
+        raise InputError(cause, file, min(lines))
+    return 0
 
 
 def _stages(command: str) -> list[list[str]]:
-    lexer = shlex.shlex(command.replace("2>&1", ""), posix=True, punctuation_chars="|<>&;")
+    lexer = shlex.shlex(_DIAGNOSTICS.sub("", command), posix=True, punctuation_chars="|<>&;")
     lexer.whitespace_split, lexer.commenters = True, ""
     stages: list[list[str]] = [[]]
     for word in lexer:
         if word == "|":
             stages.append([])
+        elif word in ("&&", "||", ";", "&", ">>", "&>", ">&", "|&"):
+            raise InputError(f"'{word}' needs a shell")
         else:
             stages[-1].append(word)
     return stages
@@ -56,34 +100,55 @@ def _take(words: list[str], *options: str) -> str:
     return ""
 
 
-def _add(command: str, number: int, runs: list[RunLine], outputs: dict[str, RunLine]) -> None:
-    run = None
-    for words in _stages(command):
+def _destination(words: list[str]) -> str:
+    """Take the input and output out of llc's arguments. Say where it prints; `-` is the pipe."""
+    output, redirection = _take(words, "-o", "--o"), _take(words, ">")
+    if _take(words, "<") == "%s":
+        output = output or "-"
+    elif "%s" in words:
+        words.remove("%s")
+    else:
+        raise InputError("llc must read %s")
+    return redirection or "-" if output in ("-", "/dev/stdout") else output
+
+
+def _substituted(word: str) -> str:
+    if match := re.search(r"%(?:[sSptT{(/:]|basename_t)", word.replace("%%", "")):
+        raise InputError(f"lit would replace {match[0]} in {word}; for a percent sign, write %%")
+    return word.replace("%%", "%")
+
+
+def _add(command: Command, runs: list[RunLine], files: dict[str, RunLine]) -> None:
+    run, is_piped = None, False
+    for words in _stages(command.text):
         program, *words = (words[1:] if words[:2] == ["ifcvt", "llc"] else words) or [""]
         program = os.path.basename(program)
         if _LLC.fullmatch(program) and not run:
-            run = RunLine(number, words, [])
-            runs.append(run)
-            outputs[_take(words, "-o", "--o")] = outputs[_take(words, ">")] = run
-            if _take(words, "<") != "%s":
-                if "%s" not in words:
-                    raise ValueError("llc must read %s")
-                words.remove("%s")
-        elif program.lower() == "filecheck":
+            runs.append(run := RunLine(command.first_line, words, []))
+            destination = _destination(words)
+            is_piped = destination == "-"
+            if destination not in ("-", "/dev/null"):
+                files[destination] = run
+        elif _FILECHECK.fullmatch(program):
             source = _take(words, "<", "--input-file", "-input-file")
-            if not (producer := outputs.get(source) if source else run) or "%s" not in words:
-                raise ValueError("FileCheck must check llc's output against %s")
-            producer.checks.append([each for each in words if each != "%s"])
+            source = "" if source == "-" else source
+            if not (producer := files.get(source) if source else run) or "%s" not in words:
+                raise InputError("FileCheck must check llc's output against %s")
+            words.remove("%s")
+            options = parse_options([_substituted(each) for each in words])
+            producer.checks.append(Check(options, command.first_line, bool(source) or is_piped))
+            is_piped = False
         else:
-            raise ValueError(f"we can run 'llc ... | FileCheck ...', but not '{program}' here")
+            raise InputError(f"we can run 'llc ... | FileCheck ...', but not '{program}' here")
 
 
 def run_lines(text: str, file: str) -> list[RunLine]:
     runs: list[RunLine] = []
-    outputs: dict[str, RunLine] = {}
-    for number, command in _commands(text):
+    files: dict[str, RunLine] = {}
+    for command in commands(text, file):
         try:
-            _add(command, number, runs, outputs)
-        except ValueError as error:
-            raise InputError(f"cannot honour this RUN line: {error}", file, number) from None
+            _add(command, runs, files)
+        except (InputError, ValueError) as error:
+            cause = f"cannot honour this RUN line: {error}"
+            raise InputError(cause, file, command.first_line) from None
     return runs

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from filecheck.options import Options
-
 from backend.errors import InputError
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
@@ -16,8 +14,10 @@ from ifcvt.inputs.files import write_text
 from ifcvt.inputs.sources import read_input
 from ifcvt.reports import text
 from ifcvt.testing import check_lines, expectations
+from ifcvt.testing.filecheck.directives import CheckLine, used_prefixes
+from ifcvt.testing.filecheck.options import Options
 from ifcvt.testing.fixture import Fixture
-from ifcvt.testing.run_lines import RunLine
+from ifcvt.testing.run_lines import Check, RunLine, xfail_line
 from ifcvt.testing.subjects import Judged, by_llc, by_our_passes
 from ifcvt.testing.update import Printed, updated_text
 
@@ -68,11 +68,28 @@ class Runner:
         sides = {"input": before} | ({"output": after} if after and passes else {})
         problems += expectations.result_problems(fixture, name, sides)
 
+    def _match(
+        self, fixture: Fixture, check: Check, output: str, outcomes: dict[str, Outcome]
+    ) -> None:
+        try:
+            lines = check_lines.check_lines_of(fixture, check.options, check.line)
+        except InputError:
+            if self.update:
+                return  # they are about to be replaced
+            raise
+        for name, complaint in check_lines.failures(fixture, lines, check.options, output).items():
+            outcomes[name].problems += [complaint] * (not self.update)
+            outcomes[name].notes += _wrong_expectation(fixture, lines, name)
+
     def _runs(self, fixture: Fixture, flags: list[str]) -> Iterator[RunLine]:
-        has_checks = bool(check_lines.directive_pattern(["CHECK"]).search(fixture.text))
-        runs = fixture.runs or [RunLine(1, flags or [_DEFAULT_PASS], [[]] * has_checks)]
+        plain = Check(Options(), 1)
+        runs = fixture.runs or [
+            RunLine(
+                1, flags or [_DEFAULT_PASS], [plain] * len(used_prefixes(fixture.text, Options()))
+            )
+        ]
         if self.update and not any(run.checks for run in runs):
-            runs = [replace(runs[0], checks=[[]]), *runs[1:]]
+            runs = [replace(runs[0], checks=[plain]), *runs[1:]]
         # With options of ours, the check lines describe what llc cannot be asked to do.
         is_ours = any(fixture.expected(name, "OPTIONS") for name in fixture.source.functions)
         if self.release and is_ours and self.update:
@@ -84,6 +101,7 @@ class Runner:
         fixture = Fixture.of_file(path, self.target)
         outcomes = {name: Outcome(fixture.file, name) for name in fixture.source.functions}
         printed: Printed = []
+        xfail = xfail_line(fixture.text, fixture.file)
         settings = Settings(self.seed)
         for run in self._runs(fixture, flags):
             if self.release:
@@ -92,23 +110,32 @@ class Runner:
                 conversions, output = by_our_passes(fixture, run, self.target, settings, self.fault)
             for each in conversions:
                 self._weigh(fixture, each, outcomes[each.before.name])
-            for words in run.checks:
-                options = check_lines.options_of(words, fixture.file, run.line)
-                printed.append((options.check_prefixes, output))
-                for name, complaint in check_lines.failures(fixture, options, output).items():
-                    outcomes[name].problems += [complaint] * (not self.update)
-                    outcomes[name].notes += _wrong_expectation(fixture, options, name)
+            for check in run.checks:
+                printed.append((check.options, given := output * check.gets_output))
+                self._match(fixture, check, given, outcomes)
         if self.update:
             _update(fixture, printed, list(outcomes.values()))
+        elif xfail:
+            _expect_failure(f"{fixture.file}:{xfail}", list(outcomes.values()))
         return [each for name, each in outcomes.items() if self.function in (None, name)]
 
 
-def _wrong_expectation(fixture: Fixture, options: Options, name: str) -> Iterator[str]:
+def _wrong_expectation(fixture: Fixture, lines: list[CheckLine], name: str) -> Iterator[str]:
     before = read_input(fixture.source.functions[name])
-    expected = check_lines.spelled_out(fixture, options, before)
+    expected = check_lines.spelled_out(fixture, lines, before)
     if expected and (judgement := judge(before, expected)).kind is Kind.WRONG_CODE:
         report = text.report_of(before, expected, judgement).rstrip()
         yield f"The check lines expect wrong code:\n{report}"
+
+
+def _expect_failure(place: str, outcomes: list[Outcome]) -> None:
+    """As for lit, it is the file as a whole that must fail."""
+    if failed := [each for each in outcomes if each.problems]:
+        for each in failed:
+            each.problems, each.notes = [], [f"{place}: it fails, as XFAIL expects"]
+    elif not any(each.doubts for each in outcomes):
+        for each in outcomes:
+            each.problems.append(f"{place}: XFAIL expects a failure, but all of the file passes")
 
 
 def _update(fixture: Fixture, printed: Printed, outcomes: list[Outcome]) -> None:

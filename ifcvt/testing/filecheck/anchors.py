@@ -1,0 +1,56 @@
+"""Uses of `^`, `$` and word boundaries where FileCheck misses matches that POSIX finds."""
+
+from collections.abc import Sequence
+
+from ifcvt.testing.filecheck.errors import UnsupportedError
+from ifcvt.testing.filecheck.regex_search import Part
+from ifcvt.testing.filecheck.regex_syntax import Anchor, Choice, Nodes, Repeat, leaves
+
+
+def _has_anchor(nodes: Nodes) -> bool:
+    return any(isinstance(each, Anchor) for each in leaves(nodes))
+
+
+def _may_be_empty(nodes: Nodes) -> bool:
+    return all(
+        not node.least or _may_be_empty(node.body)
+        if isinstance(node, Repeat)
+        else any(map(_may_be_empty, node.branches))
+        if isinstance(node, Choice)
+        else isinstance(node, Anchor)
+        for node in nodes
+    )
+
+
+def _follow(nodes: Nodes, at_word_boundary: bool) -> bool:
+    """Whether a word boundary may be the last thing matched after these nodes."""
+    for node in nodes:
+        if isinstance(node, Choice):
+            at_word_boundary = max(_follow(each, at_word_boundary) for each in node.branches)
+        elif isinstance(node, Repeat):
+            if node.least > 1 and _has_anchor(node.body) and _may_be_empty(node.body):
+                raise UnsupportedError("cannot honour a count of an anchor")
+            after = _follow(node.body, at_word_boundary)
+            if after and not at_word_boundary and node.most != 1:
+                _follow(node.body, True)
+            at_word_boundary = after or (at_word_boundary and not node.least)
+        elif node in (Anchor.LINE_START, Anchor.LINE_END):
+            if at_word_boundary:
+                raise UnsupportedError("cannot honour ^ or $ straight after a word boundary")
+        else:
+            at_word_boundary = isinstance(node, Anchor)
+    return at_word_boundary
+
+
+def refuse_doubtful_anchors(pieces: Sequence[object]) -> None:
+    repeated = {each.repeats for each in pieces if isinstance(each, Part) and each.repeats}
+    at_word_boundary = False
+    for each in pieces:
+        if isinstance(each, Part):
+            if each.defines in repeated and _has_anchor(each.nodes):
+                raise UnsupportedError(
+                    f"cannot honour an anchor in {each.defines}, which its own line uses"
+                )
+            at_word_boundary = _follow(each.nodes, at_word_boundary)
+        elif isinstance(each, str):
+            at_word_boundary = False
