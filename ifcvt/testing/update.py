@@ -16,6 +16,7 @@ from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import commands, run_lines
 
 Printed = list[tuple[Options, str]]  # for each FileCheck, its options and the MIR that it reads
+_ANY_QUOTE = "{{['\"]?}}"  # releases differ in how they quote a name
 
 
 class PrintedFunction(NamedTuple):
@@ -34,9 +35,9 @@ def printed_functions(output: str, file: str) -> dict[str, PrintedFunction]:
 
 
 def _check_lines(prefix: str, function: PrintedFunction) -> list[str]:
-    name = escaped(function.name)
-    if not re.fullmatch(r'\w+|".*"', name):  # releases differ in which names they quote
-        name = "{{'?}}" + escaped(re.sub("^'(.*)'$", r"\1", function.name)) + "{{'?}}"
+    name = function.name
+    if not re.fullmatch(r"\w+", name, re.ASCII):
+        name = _ANY_QUOTE + escaped(name[1:-1] if name[0] in "'\"" else name) + _ANY_QUOTE
     lines = [f"{prefix}-LABEL: name: {name}{{{{$}}}}"]
     for index, line in enumerate(function.body):
         lines.append(f"{prefix}{'-NEXT' * bool(index)}: {escaped(line) or '{{  $}}'}")

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from backend.errors import InputError
-from ifcvt.testing.filecheck.anchors import refuse_doubtful_anchors
 from ifcvt.testing.filecheck.errors import NoValueError, UnsupportedError
 from ifcvt.testing.filecheck.numeric import DIGITS, NAME, Number, parse_number
 from ifcvt.testing.filecheck.options import Options
+from ifcvt.testing.filecheck.quirks import refuse_quirks
 from ifcvt.testing.filecheck.regex_search import Match, Part, Regex
 from ifcvt.testing.filecheck.regex_syntax import RegexParser, literal
 from ifcvt.testing.filecheck.text import readable
@@ -158,5 +158,5 @@ class PatternParser:
             margin = "" if self.options.strict_whitespace else " *"
             pieces = [self._regex(f"^{margin}"), *pieces, self._regex(f"{margin}$")]
         pieces = [each for each in pieces if each != ""]
-        refuse_doubtful_anchors(pieces)
+        refuse_quirks(pieces)
         return Pattern(pieces, self.options.ignore_case)

@@ -42,6 +42,20 @@ def _descending(positions: int) -> Iterator[int]:
         positions ^= 1 << highest
 
 
+def unrolled(nodes: Nodes) -> Iterator[Node]:
+    """Under a count, each repetition in turn takes all that it can."""
+    for node in nodes:
+        if isinstance(node, Repeat) and node.least and node.most:
+            yield from unrolled(node.body * (node.least - 1))
+            yield from [Repeat(node.body, 0, 1)] * (node.most - node.least)
+            yield from unrolled(node.body)
+        elif isinstance(node, Repeat) and node.least:
+            yield from unrolled(node.body * (node.least - 1))
+            yield Repeat(node.body, 1, None)
+        else:
+            yield node
+
+
 class _Window:
     """Whole lines of the text."""
 
@@ -105,7 +119,7 @@ class Regex:
 
     def _ends_of(self, window: _Window, nodes: Nodes, at: int, allowed: int) -> Iterator[int]:
         """Where the nodes may end. First is where they do if each in turn takes all that it can."""
-        goals = [allowed]
+        nodes, goals = tuple(unrolled(nodes)), [allowed]
         for node in reversed(nodes[1:]):
             goals.append(window.across((node,), goals[-1], False))
         greedy = 1 << at

@@ -1,9 +1,10 @@
-"""Uses of `^`, `$` and word boundaries where FileCheck misses matches that POSIX finds."""
+"""Regular expressions of which FileCheck misses matches that POSIX finds. We refuse them."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from ifcvt.testing.filecheck.errors import UnsupportedError
-from ifcvt.testing.filecheck.regex_search import Part
+from ifcvt.testing.filecheck.regex_search import Part, unrolled
 from ifcvt.testing.filecheck.regex_syntax import Anchor, Choice, Nodes, Repeat, leaves
 
 
@@ -42,7 +43,20 @@ def _follow(nodes: Nodes, at_word_boundary: bool) -> bool:
     return at_word_boundary
 
 
-def refuse_doubtful_anchors(pieces: Sequence[object]) -> None:
+def _starts_late(nodes: Nodes) -> bool:
+    """For `(a*|b)c` in `bc`, FileCheck's match starts at the `c`."""
+    for node in takewhile(lambda each: _may_be_empty((each,)), nodes):
+        if isinstance(node, Choice):
+            *others, last = node.branches
+            is_optional = any(_may_be_empty(each) and not _has_anchor(each) for each in others)
+            if is_optional and last and isinstance(last[-1], frozenset):
+                return True
+    return False
+
+
+def refuse_quirks(pieces: Sequence[object]) -> None:
+    if pieces and isinstance(pieces[0], Part) and _starts_late(tuple(unrolled(pieces[0].nodes))):
+        raise UnsupportedError("cannot honour a leading (a*|b): write it as (b|a*)")
     repeated = {each.repeats for each in pieces if isinstance(each, Part) and each.repeats}
     at_word_boundary = False
     for each in pieces:
