@@ -6,7 +6,7 @@ the line numbers of the pasted text.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from backend.errors import InputError
 from backend.mir.dump_lines import (
@@ -30,7 +30,8 @@ from backend.mir.target import Target
 from isa.row import TERMINATORS, Flow
 from isa.table import ROWS
 
-_PASS = re.compile(r"^(?>.*?IR Dump )(Before|After) (.*?) \*\*\*")
+_BANNER = re.compile(r"^(?>.*?IR Dump )(Before|After) (.*?) \*\*\*")
+_PASS = re.compile(r"(.*?)(?: \(([\w-]*)\))?(?: on (\S+)( omitted because no change)?.*)?")
 
 
 @dataclass
@@ -39,12 +40,30 @@ class Listing:
 
     name: str = ""
     side: str = ""  # "before", "after", or empty where the text does not say
+    pass_title: str = ""  # as in "If Converter (if-converter)"
     pass_name: str = ""
+    is_of_a_change: bool = False  # from `-print-changed`; without lines if there was none
+    is_closed: bool = False  # by "End machine code"
     properties: str | None = None  # None for a fragment without the function's heading
     lines: list[tuple[int, str]] = field(default_factory=list)
     labels: set[str] = field(default_factory=set)
     jump_tables: dict[int, list[int]] = field(default_factory=dict)
     constants: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def is_cut_off(self) -> bool:
+        if self.is_closed:
+            return False
+        named = {at for _, line in self.lines for at in re.findall(r"(?:%bb\.|BB#)(\d+)", line)}
+        return not _has_ended(self) or not named <= self.labels
+
+
+def _announced(side: str, rest: str) -> tuple[Listing, bool]:
+    """What a banner says of the next listing, and whether that is left out as unchanged."""
+    match = _PASS.fullmatch(rest)
+    assert match
+    title, name, function, omitted = match.groups("")
+    return Listing(function, side.lower(), title, name, bool(function)), bool(omitted)
 
 
 def split_listings(text: str, file: str) -> list[Listing]:
@@ -72,11 +91,14 @@ def split_listings(text: str, file: str) -> list[Listing]:
         elif heading := FUNCTION.search(line):
             current, upcoming.name, upcoming.properties = None, heading[1], heading[2] or ""
         elif END_OF_FUNCTION in line:
+            if current:
+                current.is_closed = True
             current = None
-        elif banner := _PASS.search(line):
-            upcoming = Listing(side=banner[1].lower(), pass_name=banner[2])
+        elif banner := _BANNER.search(line):
+            upcoming, is_omitted = _announced(*banner.groups())
+            listings += [replace(upcoming, lines=[])] * is_omitted
         elif sides := SIDE.findall(line):
-            upcoming.side = sides[-1].lower()
+            upcoming.side = upcoming.side if upcoming.pass_title else sides[-1].lower()
         elif current and not quoting and re.match(r"[%$]\w", line) and not is_prose(line):
             raise InputError(f"expected an instruction, found '{line[:60]}'", file, number)
         elif current:
@@ -90,29 +112,6 @@ def _has_ended(listing: Listing) -> bool:
         return False
     flow = ROWS[match[1]].flow
     return flow in TERMINATORS - {Flow.ZERO_BRANCH} and "cpsr" not in match[2].lower()
-
-
-def pair_listings(listings: list[Listing]) -> list[tuple[Listing, Listing | None]]:
-    """Each function's listing before if-conversion, with the one after it if there is one."""
-    by_name: dict[str, list[Listing]] = {}
-    for listing in listings:
-        by_name.setdefault(listing.name or listings[0].name, []).append(listing)
-    pairs: list[tuple[Listing, Listing | None]] = []
-    for printings in by_name.values():
-        converted = [
-            index
-            for index, each in enumerate(printings)
-            if index and each.side == "after" and "If Converter" in each.pass_name
-        ]
-        if converted:
-            pairs.append((printings[converted[0] - 1], printings[converted[0]]))
-        elif len(printings) == 1:
-            pairs.append((printings[0], None))
-        elif (printings[0].side, printings[1].side) == ("after", "before"):
-            pairs.append((printings[1], printings[0]))
-        else:
-            pairs.append((printings[0], printings[1]))
-    return pairs
 
 
 def read_listing(

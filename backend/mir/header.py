@@ -44,7 +44,7 @@ def _load(text: str, key: str) -> Any:
     # Built from events, since `yaml.load` recurses in C and lets aliases multiply a value's size.
     nest: list[list[Any]] = [[]]
     try:
-        for event in yaml.parse(text, Loader=yaml.CBaseLoader):
+        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
             if isinstance(event, yaml.ScalarEvent):
                 nest[-1].append(event.value)
             elif isinstance(event, yaml.CollectionStartEvent):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ifcvt.compilers.options import add_fault, conversion
+from ifcvt.inputs.llvm_passes import JUDGED
 
 _OVERVIEW = """\
 examples:
@@ -18,14 +19,15 @@ examples:
   ifcvt check before.mir after.mir       judge a pair of files, or of folders
   ifcvt check report.txt                 judge a pasted -print-before/-print-after dump
   ifcvt check f.c --llc 22 -- -mthumb    judge a real LLVM
+  ifcvt check compile_commands.json      judge a build, with its own clang and flags
   ifcvt convert f.mir --cost none --explain
   ifcvt fuzz --llc 22 --seconds 60 --out findings
 
 exit status:
-  0 all is well, 1 something is miscompiled or failed, 2 bad input or usage,
-  125 nothing is miscompiled but something is unknown ("skip" to git bisect run)
+  0 all of it was judged and proved, 1 something is miscompiled or failed,
+  2 bad input or usage, or nothing to judge,
+  125 something is unknown, skipped or only tested ("skip" to git bisect run)
 """
-_STAGES = ("if-converter", "branch-folder", "thumb2-it")
 
 
 def _at_least(smallest: int, kind: Callable[[str], Any] = int) -> Callable[[str], Any]:
@@ -53,11 +55,20 @@ def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
         help="a path, or a release such as 8; arguments after -- go to the compiler",
     )
     parser.add_argument(
-        "--stage", choices=_STAGES, default=_STAGES[0], help="the pass of llc to judge"
+        "--stage",
+        choices=JUDGED,
+        help="the pass of LLVM to judge; default: the input's, or if-converter",
     )
     parser.add_argument(
         "--timeout", type=_at_least(0, float), metavar="SECONDS", help="for one run of the compiler"
     )
+
+
+def _as_the_input_says(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--entry", type=_at_least(1), metavar="N", help="only this entry of a compilation database"
+    )
+    parser.set_defaults(passes=None)
 
 
 def _accept(parser: ArgumentParser) -> None:
@@ -76,7 +87,7 @@ def _check(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one object for each function")
     parser.add_argument("--markdown", metavar="FILE", help="write a report for a bug tracker")
     parser.add_argument("--html", metavar="FILE", help="write a page with both graphs")
-    parser.add_argument("-v", "--verbose", action="store_true", help="list the passes too")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list every function and step")
 
 
 def _convert(parser: ArgumentParser) -> None:
@@ -95,6 +106,7 @@ def _run(parser: ArgumentParser) -> None:
         help="r0=1, nzcv=0b0100, [0x1000]=7, call1.r0=5; the rest is zero, or comes from --seed",
     )
     parser.add_argument("--start", default="", metavar="bb.N[+K]", help="default: the entry")
+    parser.add_argument("--step", type=_at_least(1), metavar="N", help="of a log with several")
     parser.add_argument("--trace", action="store_true", help="print each instruction")
 
 
@@ -141,7 +153,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "check": (
         "judge an if-conversion: ours, a given one, or LLVM's",
         "check before/ after/ --html report.html",
-        [_input, _check, _accept, _target, conversion, _llc, _cluster],
+        [_input, _check, _accept, _target, conversion, _llc, _as_the_input_says, _cluster],
     ),
     "convert": (
         "print converted MIR",
@@ -151,7 +163,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "run": (
         "run a function on unicorn",
         "run f.mir --set r0=1 --trace",
-        [_input, _run, _target, conversion, _llc],
+        [_input, _run, _target, conversion, _llc, _as_the_input_says],
     ),
     "asm": ("list a function's machine code", "asm f.mir --function f", [_input, _target]),
     "verify": (
@@ -169,12 +181,12 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "reduce": (
         "shrink a miscompile to a fixture",
         "reduce big.mir --llc 8 -o small.mir",
-        [_input, _reduce, _target, conversion, _llc],
+        [_input, _reduce, _target, conversion, _llc, _as_the_input_says],
     ),
     "bisect": (
         "find the releases that have a fault",
         "bisect f.mir --llc 8 --llc 22",
-        [_input, _accept, _target, _several_llcs],
+        [_input, _accept, _target, _several_llcs, _as_the_input_says],
     ),
     "fuzz": (
         "hunt for miscompiles",
@@ -223,10 +235,6 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
     if left_over:
         parser.error(f"unrecognized arguments: {' '.join(left_over)}")
     arguments.compiler_arguments = words[split + 1 :]
-    if (
-        arguments.compiler_arguments
-        and not getattr(arguments, "llc", None)
-        and arguments.command != "bisect"
-    ):
-        parser.error("arguments after -- are for the compiler, so they need --llc")
+    if arguments.compiler_arguments and not hasattr(arguments, "stage"):
+        parser.error(f"{arguments.command} takes no arguments for a compiler")
     return arguments

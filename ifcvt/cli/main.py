@@ -12,13 +12,30 @@ from backend.errors import InputError
 from ifcvt.cli.arguments import parse_arguments
 from ifcvt.inputs.collector import spare_the_collector
 
-_BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
+_FAILED, _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 1, 2, 130, 141
+_STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def complain(problem: object) -> None:
     from ifcvt.reports.text import printable
 
-    print(printable(f"ifcvt: error: {problem}"), file=sys.stderr)
+    with suppress(OSError):
+        print(printable(f"ifcvt: error: {problem}"), file=sys.stderr)
+
+
+def explained(error: Exception) -> InputError:
+    """Whatever goes wrong, it must not look like a miscompile."""
+    if isinstance(error, InputError):
+        return error
+    if isinstance(error, OSError) and error.strerror:
+        return InputError(error.strerror, str(error.filename or "standard output"))
+    if isinstance(error, MemoryError):
+        return InputError("out of memory")
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{os.path.basename(place.filename)}:{place.lineno}"
+    return InputError(f"internal error at {where}, please report it: {error!r}")
 
 
 def execute(words: Sequence[str]) -> int:
@@ -35,30 +52,43 @@ def execute(words: Sequence[str]) -> int:
 def _reporting_errors(words: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    status = _BAD_INPUT
     try:
         status = execute(words)
         sys.stdout.flush()
-    except InputError as error:
-        complain(error)
-        return _BAD_INPUT
+        return status
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            return _CLOSED_PIPE
-        complain(f"{error.filename or 'standard output'}: {error.strerror}")
-        return _BAD_INPUT
-    except MemoryError:
-        complain("out of memory")
-        return _BAD_INPUT
-    return status
+    except BrokenPipeError:
+        return _CLOSED_PIPE
+    except Exception as error:
+        complain(explained(error))
+    return status if status == _FAILED else _BAD_INPUT
+
+
+def _interrupt(*_signal: object) -> None:
+    """Only once, so that nothing cuts short the stopping of workers and the removal of files."""
+    for number in _STOPPING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Or the next file to be opened would take their place. To print a result still fails."""
+    for number, name, mode in ((0, "stdin", "r"), (1, "stdout", "w"), (2, "stderr", "w")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY if number == 2 else os.O_RDONLY), number)
+            setattr(sys, name, os.fdopen(number, mode))
 
 
 def main(words: Sequence[str] | None = None) -> int:
     """Without `words`, it is the whole program, and ends the process."""
     if words is not None:
         return _reporting_errors(list(words))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are stopped
+    _stand_in_for_closed_streams()
+    for number in _STOPPING_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _interrupt)
     spare_the_collector()
     status = _reporting_errors(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):

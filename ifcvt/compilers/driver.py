@@ -16,40 +16,16 @@ from emulator.verdict import Judgement, Kind, miscompiled, unknown
 from ifcvt.compilers import process
 from ifcvt.compilers.portable import file_text, pool_numbers, portable, respelled
 from ifcvt.compilers.releases import Release
-from ifcvt.inputs.files import UNDECODABLE
+from ifcvt.compilers.stages import stage_of
+from ifcvt.inputs.files import LARGEST_FILE, UNDECODABLE
 from ifcvt.inputs.sources import Source, Unread, read_input
 
-
-@dataclass(frozen=True)
-class Stage:
-    on_mir: tuple[str, ...]
-    before: str  # where to stop a whole compilation, to see the pass's input and its output
-    after: str
-    also: tuple[str, ...] = ()
-
-
-# IT-block formation cannot be run by name, so the passes around it are switched off instead.
-STAGES = {
-    "if-converter": Stage(
-        ("-run-pass=if-converter",), "-stop-before=if-converter", "-stop-after=if-converter"
-    ),
-    "branch-folder": Stage(
-        ("-run-pass=branch-folder",), "-stop-before=branch-folder", "-stop-after=branch-folder"
-    ),
-    "thumb2-it": Stage(
-        ("-start-after=if-converter", "-stop-before=unpack-mi-bundles"),
-        "-stop-after=if-converter",
-        "-stop-before=unpack-mi-bundles",
-        (
-            *("-disable-post-ra", "-enable-post-misched=false", "-disable-block-placement"),
-            *(f"-t2-reduce-limit{each}=0" for each in ("", "2", "3")),
-        ),
-    ),
-}
 _IN_THE_PIPELINE = {
     "-run-pass=if-converter": ("-start-before=if-converter", "-stop-after=if-converter")
 }
 DEFAULT_SECONDS = 120.0
+_SECONDS_TO_START = 10
+_MOST_OUTPUT, _MOST_GROWTH = 32 << 20, 200  # bytes, and more for each byte of input
 
 Converted = dict[str, Document | Judgement]  # by function name
 Pairs = list[tuple[Unread, Document | Judgement]]
@@ -91,11 +67,14 @@ class Llc:
     seconds_each: float = 0  # more time for each function in a batch
     most_crashes: int | None = None  # after so many in a batch, the rest of it is given up
 
+    def __str__(self) -> str:
+        return f"llc {self.release.version}"
+
     def flags(self, target_flags: list[str]) -> list[str]:
         """All that it is given for MIR. The user's flags overrule those for the target."""
         given = {each.lstrip("-").partition("=")[0] for each in self.extra}
         kept = [each for each in target_flags if each[1:].partition("=")[0] not in given]
-        stage = STAGES[self.stage]
+        stage = stage_of(self.stage)
         return [*kept, *stage.on_mir, *stage.also, *self.extra]
 
     def run(
@@ -103,26 +82,29 @@ class Llc:
     ) -> process.Finished:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
             path = Path(folder, "input" + suffix)
-            path.write_text(text, "utf-8", UNDECODABLE)
+            path.write_text(text, "utf-8", UNDECODABLE, newline="")
             done = process.run(
                 [self.release.llc, *flags, "-o", "-", str(path)],
                 self.seconds + count * self.seconds_each,
+                most_output=min(LARGEST_FILE, _MOST_OUTPUT + _MOST_GROWTH * len(text)),
             )
         return replace(done, errors=done.errors.replace(folder + "/", ""))
 
     def impatient(self) -> "Llc":
         """For many small functions: time limits in proportion to how fast this build starts."""
         began = time.monotonic()
-        self.run("", ["-mtriple=armv7"], ".ll")
+        done = replace(self, seconds=_SECONDS_TO_START).run("", ["-mtriple=armv7"], ".ll")
+        if done.status is None:
+            raise InputError(f"even on an empty file, {self} {done.how_it_failed}")
         start_up = time.monotonic() - began
         return replace(self, seconds=0.15 + 5 * start_up, seconds_each=start_up / 20)
 
     def crash(self, done: process.Finished) -> Judgement:
-        return miscompiled(Kind.CRASH, f"llc {self.release.version} {done.how_it_failed}")
+        return miscompiled(Kind.CRASH, f"{self} {done.how_it_failed}")
 
     def documents(self, output: str, target: Target) -> Converted:
         try:
-            found = split_documents(output, f"<output of llc {self.release.version}>", target)[1]
+            found = split_documents(output, f"<output of {self}>", target)[1]
         except InputError as error:
             raise InputError(f"llc printed no MIR ({error.cause})") from None
         return {each.name: each for each in found}
@@ -141,7 +123,7 @@ class Llc:
         if not done.blamed:
             reading = self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
             if reading.status != 0:
-                raise RejectedError(f"llc {self.release.version} rejects it: {reading.complaint}")
+                raise RejectedError(f"{self} rejects it: {reading.complaint}")
         converted: Converted = {}
         crashes = 0
         pending: list[tuple[list[Function], process.Finished | None]] = [(functions, done)]

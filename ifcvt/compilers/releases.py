@@ -49,7 +49,7 @@ def cache_folder() -> Path:
 
 @cache
 def _release_at(llc: str) -> Release | None:
-    version = re.search(r"LLVM version (\d+(?:\.\d+)*)", process.run([llc, "--version"], 60).output)
+    version = re.search(r"LLVM version (\d+(?:\.\d+)*)", process.run([llc, "--version"], 20).output)
     return Release(llc, version[1]) if version else None
 
 

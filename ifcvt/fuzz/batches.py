@@ -1,5 +1,6 @@
 """One batch of a campaign, which is a function of the plan, its number, and what is known."""
 
+import math
 import shlex
 import tempfile
 from collections import Counter
@@ -14,18 +15,20 @@ from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline
-from emulator.verdict import Settings, Verdict
+from emulator.verdict import Kind, Settings, Verdict
 from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.portable import portable, renamed
+from ifcvt.compilers.toolchain import job_of_source
 from ifcvt.fuzz import c_functions
 from ifcvt.fuzz.causes import Cause, cause_of, traits
 from ifcvt.fuzz.generator import generate
 from ifcvt.fuzz.mutations import valid_mutant
 from ifcvt.fuzz.profile import random_profile
 from ifcvt.fuzz.ssa_generator import generate_ssa
+from ifcvt.inputs.model import Maker, Origin
 from ifcvt.inputs.sources import Unread, read_input
-from ifcvt.jobs.results import Result
+from ifcvt.jobs.results import Result, Summary
 from ifcvt.reduce.cases import fixture_text, llc_flags
 from ifcvt.reduce.oracle import QUICKLY, Oracle, Trial, symptom
 from ifcvt.reduce.reducer import Reducer, size
@@ -47,6 +50,7 @@ class Plan:
     pipelines: tuple[Pipeline, ...]  # each function goes through all of them, if there is no llc
     originals: tuple[Unread, ...] = ()  # to mutate
     from_c: bool = False
+    ends_at: float = math.inf  # by `time.time`, which a cluster shares
 
     @property
     def oracles(self) -> list[Oracle]:
@@ -79,7 +83,8 @@ def _from_c(plan: Plan, random: Random) -> list[tuple[Function, str]]:
         path = Path(folder, "batch.c")
         path.write_text(c_functions.PRELUDE + "".join(sources.values()))
         llc = replace(plan.llc, seconds=60)
-        compiled = Compilation.of_c(llc, [*flags, str(path)], "generated C", Target()).inputs()
+        job = job_of_source(llc.release, str(path), flags)
+        compiled = Compilation.by_llc_after_clang(llc, job, "generated C").inputs()
     heading = f"// clang {shlex.join(flags)}\n{c_functions.PRELUDE}"
     return [
         (portable(read_input(each)), heading + sources[each.name])
@@ -126,10 +131,12 @@ def _files(oracle: Oracle, reduced: Trial, cause: Cause, source: str) -> dict[st
     if judgement.witness:
         case["witness"] = f"{input_text(judgement.witness)}: {judgement.reason}"
     result = Result.of(trial.before, trial.after, judgement, with_code=True)
+    ours = f"ifcvt's own {', '.join(oracle.pipeline.passes)}"
+    result.origin = Origin(Maker.LLC, f"{llc.stage} of {llc}") if llc else Origin(Maker.IFCVT, ours)
     files = {
         "case.yaml": yaml.safe_dump(case, sort_keys=False, width=100),
         "input.mir": fixture_text(oracle, trial),
-        "report.md": markdown_report([result], llc),
+        "report.md": markdown_report(Summary([result]), llc),
     }
     if trial.after:
         files["bad.mir"] = function_text(replace(trial.after, name="f", header=""))
@@ -166,7 +173,9 @@ def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
             failures, key=lambda each: (_novelty(each[1], known), -size(each[1].before)[0])
         )
         if random.random() < _novelty(trial, known):
-            reduced = Reducer(oracle, trial).run()
+            # Each try may cost a time-out, so a hang is kept as it is when the time is up.
+            until = plan.ends_at if trial.judgement.kind is Kind.CRASH else math.inf
+            reduced = Reducer(oracle, trial).run(until)
             cause = cause_of(oracle, reduced)
             is_new = not any(each.is_like(cause) for each, _ in known)
             files = _files(oracle, reduced, cause, source) if is_new else {}

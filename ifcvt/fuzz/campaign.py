@@ -4,9 +4,13 @@ Batches are recorded in order, so one number says which are done. A finding's fo
 before the record that counts it: a batch that is run again then finds its folder already there.
 """
 
+import fcntl
 import json
+import os
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import chain, count
 from pathlib import Path
@@ -34,6 +38,22 @@ class Tally:
     batches: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     shapes: Counter[str] = field(default_factory=Counter)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Two campaigns in one folder would overwrite each other's record."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            cause = "another campaign is running in it: choose another folder with --out"
+            raise InputError(cause, str(folder)) from None
+        yield
+    finally:
+        os.close(descriptor)
 
 
 class Campaign:

@@ -20,30 +20,52 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-def read_text(path: str, *, verbatim: bool = False) -> str:
-    """`-` is standard input. `verbatim` keeps a byte-order mark and carriage returns."""
-    encoding, newline = ("utf-8", "") if verbatim else ("utf-8-sig", None)
+def read_bytes(path: str, *, most: int | None = None) -> bytes:
+    """`-` is standard input."""
     try:
         with open(os.dup(0) if path == "-" else path, "rb") as stream:
             size = os.fstat(stream.fileno()).st_size
-            decoder = io.TextIOWrapper(stream, encoding, UNDECODABLE, newline)
-            text = "" if size > LARGEST_FILE else decoder.read(size or LARGEST_FILE + 1)
+            data = b"" if size > LARGEST_FILE else stream.read(most or size or LARGEST_FILE + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", display_name(path)) from None
-    if max(size, len(text)) > LARGEST_FILE:
+    if max(size, len(data)) > LARGEST_FILE:
         raise InputError(
             f"it is larger than the limit of {LARGEST_FILE >> 20} MiB", display_name(path)
         )
-    return text
+    return data
+
+
+def decoded(data: bytes, *, verbatim: bool = False) -> str:
+    """`verbatim` keeps a byte-order mark and carriage returns."""
+    encoding, newline = ("utf-8", "") if verbatim else ("utf-8-sig", None)
+    return io.TextIOWrapper(io.BytesIO(data), encoding, UNDECODABLE, newline).read()
+
+
+def read_text(path: str, *, verbatim: bool = False) -> str:
+    return decoded(read_bytes(path), verbatim=verbatim)
+
+
+def all_files_under(folder: str) -> list[str]:
+    """Through links too. A folder that cannot be listed is an error."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot be read: {error.strerror}", error.filename)
+
+    found: list[str] = []
+    visited = {os.path.realpath(folder)}
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        real = {os.path.realpath(os.path.join(parent, each)): each for each in sorted(folders)}
+        folders[:] = [name for path, name in real.items() if path not in visited]
+        visited.update(real)
+        found += (str(Path(parent, each)) for each in names)
+    return sorted(found)
 
 
 def files_under(path: str, suffixes: Iterable[str]) -> list[str]:
     """The path itself, or for a folder the files in it with these suffixes."""
     if not os.path.isdir(path):
         return [path]
-    found = sorted(
-        str(each) for each in Path(path).rglob("*") if each.suffix in suffixes and each.is_file()
-    )
+    found = [each for each in all_files_under(path) if Path(each).suffix in suffixes]
     if not found:
         raise InputError(f"the folder holds no {' or '.join(suffixes)} file", path)
     return found

@@ -1,7 +1,7 @@
 """An input file, cut into functions that are read only when and where they are needed."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from backend.errors import InputError
@@ -11,14 +11,15 @@ from backend.mir.parse_body import require_complete
 from backend.mir.reader import Document
 from backend.mir.target import Target
 from ifcvt.inputs.collector import collector_paused
+from ifcvt.inputs.commands import RunLine
 from ifcvt.inputs.files import display_name, read_text
+from ifcvt.inputs.kinds import Kind, text_kind
+from ifcvt.inputs.names import no_such_function
 
 if TYPE_CHECKING:
     from backend.mir.dumps import Listing
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
-_REACH_OF_RUN_LINES = 1 << 16
-_RUN_LINE = re.compile(r"^#\s*RUN:(?:.*\\\n)*.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -57,50 +58,37 @@ def without_colour(text: str) -> str:
     return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
-def target_of_flags(flags: str) -> Target:
-    """What llc's command-line flags say of the target."""
-
-    def setting(name: str) -> str:
-        match = re.search(rf"""(?<!\S)--?{name}[= ]+["']?([^\s"']+)""", flags)
-        return match[1] if match else ""
-
-    restricts = bool(re.search(r"-arm-restrict-it(?!=(0|false))", flags))
-    return Target(setting("mtriple"), setting("mcpu"), setting("mattr"), restrict_it=restricts)
+def require_arm(target: Target, file: str) -> Target:
+    if not target.is_arm:
+        raise InputError(f"the target is {target.triple}, not 32-bit ARM", file, 1)
+    return target
 
 
 @dataclass
 class Source:
+    """One form of each function. For a log, see `Log.source`."""
+
     file: str
     preamble: str
     functions: dict[str, Unread]
-    results: dict[str, Unread] = field(default_factory=dict)  # the "after" sides of a dump
 
     @staticmethod
     def of_text(text: str, file: str, options: Target) -> "Source":
         """`options` overrule the file's first `RUN:` line, which overrules its IR module."""
         text = without_colour(text)  # as copied from a terminal
-        is_mir = reader.is_mir(text)
-        if is_mir and (at := text.find("RUN:", 0, _REACH_OF_RUN_LINES)) >= 0:
-            run_line = _RUN_LINE.search(text, text.rfind("\n", 0, at) + 1, _REACH_OF_RUN_LINES)
-            options = target_of_flags(run_line[0]).overridden_by(options) if run_line else options
-        if not options.is_arm:
-            raise InputError(f"the target is {options.triple}, not 32-bit ARM", file, 1)
-        if not is_mir and (source := Source._of_dump(text, file, options)):
-            return source
-        preamble, documents = reader.split_documents(text, file, options)
-        return Source(file, preamble, {each.name: each for each in documents})
+        kind = text_kind(text, "")
+        if kind is Kind.LOG:
+            from ifcvt.inputs.logs import Log
+
+            return Log(text, file, options).source()
+        if kind is not Kind.MIR:
+            raise InputError(f"not Machine IR: it is {kind.value}", file, 1)
+        return Source.of_mir(text, file, RunLine.of_text(text).target.overridden_by(options))
 
     @staticmethod
-    def _of_dump(text: str, file: str, target: Target) -> "Source | None":
-        from backend.mir.dumps import pair_listings, split_listings
-
-        source = Source(file, "", {})
-        for before, after in pair_listings(split_listings(text, file)):
-            name = before.name or "f"
-            source.functions[name] = Pasted(name, before, file, target)
-            if after:
-                source.results[name] = Pasted(name, after, file, target)
-        return source if source.functions else None
+    def of_mir(text: str, file: str, target: Target) -> "Source":
+        preamble, documents = reader.split_documents(text, file, require_arm(target, file))
+        return Source(file, preamble, {each.name: each for each in documents})
 
     @staticmethod
     def of_file(path: str, options: Target) -> "Source":
@@ -111,7 +99,7 @@ class Source:
         if name is None:
             return list(self.functions.values())
         if name not in self.functions:
-            raise InputError(f"there is no function named {name}", self.file)
+            raise no_such_function(name, self.functions, self.file)
         return [self.functions[name]]
 
     def module(self) -> Module:

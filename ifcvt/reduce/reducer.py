@@ -1,5 +1,7 @@
 """Shrink a function while it stays valid and fails in the same way."""
 
+import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, repeat
@@ -82,6 +84,7 @@ class Reducer:
         self.symptom = symptom(failing.judgement)
         self.inherited = {fault.rule for fault in verify(failing.before)}
         self.tried = 0
+        self.until = math.inf
         self.repair_liveness: Callable[[Function], None] = recompute_liveness
         if not failing.before.tracks_liveness:
             self.repair_liveness = lambda _function: None
@@ -122,12 +125,14 @@ class Reducer:
     def _improve(self, edits: Iterable[Function]) -> bool:
         candidates = self._smaller(edits)
         count = max(4, min(48, _INSTRUCTIONS_IN_A_BATCH // size(self.best.before)[0]))
-        while batch := list(islice(candidates, count)):
+        while time.time() < self.until and (batch := list(islice(candidates, count))):
             if self._adopt_first(sorted(batch, key=size)):
                 return True
         return False
 
-    def run(self) -> Trial:
+    def run(self, until: float = math.inf) -> Trial:
+        """`until` is by `time.time`."""
+        self.until = until
         first = 0
         while True:
             # Go on with the reduction that last worked. A small function tries all at once.

@@ -13,9 +13,9 @@ import jinja2
 
 from backend.mir.model import Function
 from emulator.search.witness import Path
-from ifcvt.jobs.results import Result, severity
-from ifcvt.reports.listing import Line, block_lines
-from ifcvt.reports.text import input_text, printable
+from ifcvt.jobs.results import Result, Summary, severity
+from ifcvt.reports.listing import ListedInstruction, block_lines
+from ifcvt.reports.text import culprit, input_text, left_out_text, printable
 from ifcvt.reports.version import version_text
 
 _LINE_HEIGHT, _GAP, _LANE, _CHARACTER = 18, 22, 12, 7.3
@@ -42,7 +42,7 @@ class Drawing:
     edges: list[tuple[str, bool]]  # an SVG path, and whether the witness takes it
 
 
-def _classes(line: Line, shared: set[str]) -> str:
+def _classes(line: ListedInstruction, shared: set[str]) -> str:
     kind = "predicated" if line.is_predicated else "shared" if line.text in shared else ""
     return f"{line.mark} {kind}".strip()
 
@@ -114,10 +114,10 @@ def _drawings(result: Result) -> list[Drawing]:
     ]
 
 
-def html_report(results: list[Result]) -> str:
+def html_report(summary: Summary) -> str:
     entries = []
     room = _MOST_LINES_DRAWN
-    for result in sorted(results, key=severity):
+    for result in sorted(summary.results, key=severity):
         drawings = _drawings(result) if room > 0 or not result.judgement.passed else []
         room -= sum(len(box.lines) for drawing in drawings for box in drawing.boxes)
         entries.append((result, drawings))
@@ -127,6 +127,9 @@ def html_report(results: list[Result]) -> str:
     page = template.render(
         entries=entries,
         counts=counts,
+        summary=summary,
+        culprit=culprit,
+        left_out_text=left_out_text,
         input_text=input_text,
         line_height=_LINE_HEIGHT,
         version=version_text(),

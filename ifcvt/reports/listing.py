@@ -9,13 +9,15 @@ from isa.conditions import AL
 from isa.row import Flow
 
 
-class Line(NamedTuple):
+class ListedInstruction(NamedTuple):
     text: str
     mark: str  # "ran", "skipped", "parts" for the first difference, or empty
     is_predicated: bool
 
 
-def block_lines(function: Function, path: Path | None) -> list[tuple[Block, list[Line]]]:
+def block_lines(
+    function: Function, path: Path | None
+) -> list[tuple[Block, list[ListedInstruction]]]:
     marks: dict[tuple[int, int], str] = {}
     for number, index, executed in path.steps if path else ():
         if executed or (number, index) not in marks:
@@ -32,7 +34,7 @@ def block_lines(function: Function, path: Path | None) -> list[tuple[Block, list
             is_step = op.opcode != "PHI"
             mark = marks.get((block.number, index), "") if is_step else ""
             lines.append(
-                Line(
+                ListedInstruction(
                     assembly_text(instruction),
                     mark,
                     op.condition != AL and op.flow is not Flow.BRANCH,

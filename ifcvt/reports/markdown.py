@@ -2,11 +2,12 @@
 
 import re
 import shlex
+from dataclasses import replace
 
 from emulator.verdict import Verdict
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.portable import NEWEST, portable, standalone_text
-from ifcvt.jobs.results import Result
+from ifcvt.jobs.results import Result, Summary
 from ifcvt.reports import text
 from ifcvt.reports.version import version_text
 
@@ -31,7 +32,10 @@ def section(result: Result, llc: Llc | None) -> str:
     parts = [
         f"## {_code(result.function)}: {judgement.kind or judgement.verdict}",
         _code(judgement.reason),
+        *map(_code, filter(None, [text.culprit(result)])),
     ]
+    if llc and result.passes_at_fault:
+        llc = replace(llc, stage=result.passes_at_fault[0], extra=result.llc_flags)
     if functions := result.functions():
         before = portable(functions[0])
         parts += [
@@ -55,11 +59,26 @@ def section(result: Result, llc: Llc | None) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def markdown_report(results: list[Result], llc: Llc | None) -> str:
-    failed = [each for each in results if each.judgement.verdict is Verdict.MISCOMPILED]
-    unsure = sum(each.judgement.verdict is Verdict.UNKNOWN for each in results)
-    subject = f"{llc.release}, {llc.stage}" if llc else "If-conversion"
-    title = f"# {subject}: {len(failed)} of {len(results)} functions miscompiled"
-    title += f", {unsure} unknown" * bool(unsure)
-    versions = f"## Versions\n\n{f'{llc.release}; ' if llc else ''}{version_text()}\n"
-    return "\n".join([title + "\n", *(section(each, llc) for each in failed), versions])
+def _listed(title: str, entries: list[str]) -> list[str]:
+    items = "".join(f"- {_code(each)}\n" for each in entries)
+    return [f"## {title}\n\n{items}"] * bool(entries)
+
+
+def markdown_report(summary: Summary, llc: Llc | None) -> str:
+    results, counts = summary.results, summary.verdicts
+    failed = [each for each in results if each.judgement.kind]
+    unsure = [each for each in results if not each.judgement.kind and not each.judgement.passed]
+    title = f"# {llc.release}: " if llc else "# "
+    title += f"{len(failed)} of {len(results)} functions miscompiled"
+    title += "".join(f", {counts[e]} {e}" for e in (Verdict.UNKNOWN, Verdict.TESTED) if counts[e])
+    title += f"; {text.omissions_text(summary)}" * bool(summary.left_out)
+    return "\n".join(
+        [
+            title + "\n",
+            *_listed("Compared", summary.compared),
+            *(section(each, llc) for each in failed),
+            *_listed("Not proved", [text.plain(text.result_lines(e)[:1]).strip() for e in unsure]),
+            *_listed("Left out", list(map(text.left_out_text, summary.left_out))),
+            f"## Versions\n\n{f'{llc.release}; ' if llc else ''}{version_text()}\n",
+        ]
+    )

@@ -2,23 +2,27 @@
 
 import re
 import sys
-from collections import Counter
 from itertools import zip_longest
 
 from backend.mir.model import Function
 from emulator.run.compare import Difference
 from emulator.search.witness import Path, Witness
-from emulator.verdict import Coverage, Judgement, Verdict
-from ifcvt.jobs.results import Result
+from emulator.verdict import Judgement, Verdict
+from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.jobs.results import Result, Summary
 
 Span = tuple[str, str]  # text, and its style
-Line = list[Span]
+Row = list[Span]  # one line of a report
 
 _LONGEST_LISTING = 40
 _WIDEST_COLUMN = 60
 _MARKS = {"ran": (">", "green"), "skipped": ("-", "dim"), "parts": ("!", "bold red"), "": (" ", "")}
 LEGEND = "> executed   - skipped   ! the first instruction that the other side does not execute"
-VERDICT_STYLES = {Verdict.MISCOMPILED: "bold red", Verdict.UNKNOWN: "yellow"}
+VERDICT_STYLES = {
+    Verdict.MISCOMPILED: "bold red",
+    Verdict.UNKNOWN: "yellow",
+    Verdict.TESTED: "yellow",
+}
 
 
 def printable(text: str) -> str:
@@ -28,11 +32,11 @@ def printable(text: str) -> str:
     )
 
 
-def plain(lines: list[Line]) -> str:
+def plain(lines: list[Row]) -> str:
     return "".join(printable("".join(text for text, _ in line)).rstrip() + "\n" for line in lines)
 
 
-def show(lines: list[Line]) -> None:
+def show(lines: list[Row]) -> None:
     if not sys.stdout.isatty():
         sys.stdout.write(plain(lines))
         return
@@ -71,7 +75,7 @@ def _column(function: Function, path: Path | None, focus: int | None) -> list[Sp
     )
 
 
-def side_by_side(result: Result) -> list[Line]:
+def side_by_side(result: Result) -> list[Row]:
     witness = result.judgement.witness
     paths = (witness.before, witness.after) if witness else (None, None)
     named = re.match(r"bb\.(\d+)", result.judgement.reason)
@@ -90,7 +94,7 @@ def side_by_side(result: Result) -> list[Line]:
     ]
 
 
-def difference_lines(differences: list[Difference]) -> list[Line]:
+def difference_lines(differences: list[Difference]) -> list[Row]:
     rows = [("differs", "before", "after"), *differences[:8]]
     first, second = (max(len(row[column]) for row in rows) + 3 for column in (0, 1))
     return [
@@ -109,7 +113,7 @@ def input_text(witness: Witness) -> str:
     return f"{' '.join(witness.settings) or 'nothing set'} ({rest}){start * bool(witness.start)}"
 
 
-def headline(result: Result) -> Line:
+def headline(result: Result) -> Row:
     judgement = result.judgement
     verdict = (
         f"{judgement.verdict} ({judgement.kind})" if judgement.kind else str(judgement.verdict)
@@ -122,11 +126,38 @@ def headline(result: Result) -> Line:
     ]
 
 
-def result_lines(result: Result) -> list[Line]:
+def culprit(result: Result) -> str:
+    passes = " or ".join(result.passes_at_fault)
+    return f"first pass at fault: {passes}" * bool(passes)
+
+
+def left_out_text(part: LeftOut) -> str:
+    place = part.file + f":{part.line}" * bool(part.line)
+    return ": ".join(filter(None, (place, part.function, part.why, part.reason)))
+
+
+def omissions_text(summary: Summary) -> str:
+    words = {Omission.ERROR: "with errors", Omission.SKIPPED: "skipped", Omission.EMPTY: "empty"}
+    counts = ", ".join(f"{count:,} {words[why]}" for why, count in summary.omissions.items())
+    return f"left out: {counts}" * bool(counts)
+
+
+def step_lines(result: Result) -> list[Row]:
+    """Of a function with several steps, those that changed it."""
+    return [
+        [(f"  {', '.join(each.passes) or 'a step'}: {each.verdict}", "dim")]
+        for each in result.steps
+        if len(result.steps) > 1 and each.verdict is not Verdict.UNCHANGED
+    ]
+
+
+def result_lines(result: Result) -> list[Row]:
     judgement, witness = result.judgement, result.judgement.witness
     if judgement.verdict is not Verdict.MISCOMPILED and not witness:
         return [[*headline(result), (f": {judgement.reason}" * bool(judgement.reason), "")]]
-    lines = [headline(result), [("  " + judgement.reason, "")], [], *side_by_side(result), []]
+    lines = [headline(result), [("  " + judgement.reason, "")]]
+    lines += [[("  " + culprit(result), "")]] * (len(result.steps) > 1 and bool(culprit(result)))
+    lines += [[], *side_by_side(result), []]
     if witness:
         legend = "  " + LEGEND
         lines += [[(legend, "dim")], [], [("  input: ", "bold"), (input_text(witness), "")], []]
@@ -139,18 +170,21 @@ def report_of(before: Function, after: Function | None, judgement: Judgement) ->
     return plain(result_lines(Result.of(before, after, judgement, with_code=True)))
 
 
-def totals_lines(counts: Counter[Verdict], coverage: Coverage) -> list[Line]:
-    total = sum(counts.values())
-    line: Line = [(f"{total:,} function{'s' * (total != 1)}", "bold")]
+def totals_lines(summary: Summary) -> list[Row]:
+    counts, coverage = summary.verdicts, summary.coverage
+    total = counts.total()
+    line: Row = [(f"{total:,} function{'s' * (total != 1)}", "bold")]
     for index, verdict in enumerate(each for each in Verdict if counts[each]):
         line += [
             (", " if index else ": ", ""),
             (f"{counts[verdict]:,} {verdict}", VERDICT_STYLES.get(verdict, "")),
         ]
+    lines: list[Row] = [[(f"compared: {each}", "")] for each in summary.compared]
+    lines += [line, *[[(omissions_text(summary), "yellow")]] * bool(summary.left_out)]
     if not coverage.runs:
-        return [line]
+        return lines
     ran = f"{coverage.runs:,} runs on unicorn"
     if coverage.both_ways:
         share = f"{coverage.both_ways:,} of {coverage.predicated:,}"
         ran += f"; {share} predicated instructions ran both ways"
-    return [line, [(ran, "dim")]]
+    return [*lines, [(ran, "dim")]]

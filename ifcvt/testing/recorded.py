@@ -11,11 +11,13 @@ import yaml
 from backend.errors import InputError
 from backend.mir.target import Target
 from emulator.verdict import Kind
+from ifcvt.inputs.commands import target_of_flags
 from ifcvt.inputs.files import read_text
-from ifcvt.inputs.sources import target_of_flags
-from ifcvt.inputs.units import Unit
+from ifcvt.inputs.given import File, FilePair
+from ifcvt.inputs.model import LeftOut
 from ifcvt.jobs.checking import Checker
-from ifcvt.jobs.items import Request
+from ifcvt.jobs.choices import Choices
+from ifcvt.jobs.subjects import subjects_of
 from ifcvt.reports import text
 from ifcvt.testing.runner import Outcome, Runner
 
@@ -41,10 +43,10 @@ def _recorded(path: Path, kind: str, target: Target) -> list[Outcome]:
     own_input = path.with_name(f"{path.stem}-input.mir")
     before = own_input if own_input.is_file() else path.with_name("input.mir")
     outcomes = []
-    for item in Request(target).items_of(Unit(str(before), str(path))):
-        result = Checker().check(item)
-        if isinstance(result, InputError):
-            raise result
+    for subject in subjects_of(FilePair(File(str(before)), File(str(path))), Choices(target)):
+        result = Checker().check(subject)
+        if isinstance(result, LeftOut):
+            raise result.error
         judgement, report = result.judgement, text.plain(text.result_lines(result))
         if path.name == "good.mir":
             problem = "" if judgement.passed else "it was recorded as right, but:"

@@ -14,8 +14,10 @@ from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.stand_in import parse_invocation
-from ifcvt.inputs.sources import Source, read_input, target_of_flags
-from ifcvt.jobs.checking import Checker, Item, run_passes
+from ifcvt.inputs.commands import target_of_flags
+from ifcvt.inputs.model import Step
+from ifcvt.inputs.sources import Source, read_input
+from ifcvt.jobs.checking import Checker, run_passes
 from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import RunLine
 
@@ -87,7 +89,7 @@ def by_llc(
     judged = []
     for given, converted in llc.on_mir(source, None):
         before = read_input(given)
-        after = Checker().other_side(before, Item(given, converted, []))
+        after = Checker().other_side(before, Step(given, converted))
         if isinstance(after, Judgement):
             judged.append(Judged(before, None, after))
         else:

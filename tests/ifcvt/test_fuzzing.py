@@ -101,7 +101,7 @@ def cluster():
 
         with Client(address, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-        yield address, processes[1:]
+        yield address, processes
     finally:
         for each in processes:
             each.kill()
@@ -109,7 +109,7 @@ def cluster():
 
 
 def test_a_cluster_that_loses_a_worker_counts_each_function_once(cli, cluster, tmp_path):
-    address, workers = cluster
+    address, (_, *workers) = cluster
     words = ["fuzz", "--functions", "3000", "--out", tmp_path / "remote", "--scheduler", address]
     child = subprocess.Popen([sys.executable, "-m", "ifcvt", *words])
     while not (tmp_path / "remote" / "campaign.json").exists():
@@ -124,3 +124,17 @@ def test_a_cluster_that_loses_a_worker_counts_each_function_once(cli, cluster, t
         cli("check", FIXTURES / "arm", "--scheduler", address).stdout
         == cli("check", FIXTURES / "arm").stdout
     )
+
+
+def test_a_lost_scheduler_is_an_error(cluster, tmp_path):
+    address, (scheduler, *_) = cluster
+    words = ["fuzz", "--out", tmp_path, "--scheduler", address]
+    child = subprocess.Popen(
+        [sys.executable, "-m", "ifcvt", *words], stderr=subprocess.PIPE, text=True
+    )
+    while not (tmp_path / "campaign.json").exists():
+        assert child.poll() is None
+        time.sleep(0.02)
+    scheduler.kill()
+    errors = child.communicate(timeout=60)[1]
+    assert (child.returncode, "was lost" in errors, "Traceback" in errors) == (2, True, False)

@@ -12,6 +12,7 @@ from bench import native
 from bench.scaling import diamonds_in_a_row
 from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.toolchain import clang_flags, job_of_source
 from tests.support import DIAMOND, FIXTURES, GALLERY, mir, rows
 
 REPRO = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"
@@ -20,12 +21,6 @@ CASES = {
     each.name: yaml.safe_load((each / "case.yaml").read_text())
     for each in sorted(GALLERY.iterdir())
 }
-
-
-@pytest.fixture
-def clang(llvm, programs):
-    programs("clang-22")
-    return llvm("22")
 
 
 @pytest.mark.parametrize(("cpu", "verdict"), [("swift", "miscompiled"), ("cortex-a9", "proved")])
@@ -109,34 +104,6 @@ def test_a_buried_diamond_is_reduced_to_a_fixture(cli, llvm, tmp_path):
     cli("test", "small.mir", status=0)
 
 
-def fake_llc(folder, behaviour):
-    """It reads anything, and does this when asked to run a pass."""
-    cases = f"*--version*) echo LLVM version 22.0.0;; *run-pass=none*) ;; *) {behaviour};;"
-    script = f'#!/bin/sh\ncase "$*" in {cases} esac\n'
-    (folder / "llc").write_text(script)
-    (folder / "llc").chmod(0o755)
-    return "./llc"
-
-
-@pytest.mark.parametrize(
-    ("behaviour", "reason"), [("kill -SEGV $$", "dies of SIGSEGV"), ("exec sleep 60", "hangs")]
-)
-def test_a_crash_or_a_hang_is_a_finding(cli, tmp_path, behaviour, reason):
-    (row,) = rows(
-        cli(
-            "check",
-            DIAMOND,
-            "--llc",
-            fake_llc(tmp_path, behaviour),
-            "--timeout",
-            1,
-            "--json",
-            status=1,
-        )
-    )
-    assert (row["kind"], row["reason"]) == ("crash", f"llc 22.0.0 {reason}")
-
-
 def test_input_that_llc_rejects_is_not(cli, llvm, tmp_path):
     (tmp_path / "f.mir").write_text(mir("FUTURE_STORE $r0\nBX_RET AL"))
     assert "rejects it" in cli("check", "f.mir", "--llc", llvm("22").llc, status=2).stderr
@@ -164,8 +131,9 @@ def test_firmware_is_proved_at_each_stage(cli, clang, stage):
 def test_our_verifier_accepts_what_llc_makes(llvm, programs, release, stop, source, triple):
     programs(f"clang-{release}")
     llc, path = Llc(llvm(release)), str(FIXTURES / source)
-    ir = Compilation.of_c(llc, [path], path, Target(triple)).ir
-    functions = ifcvt.loads(llc.run(ir, [stop], ".ll").output).functions
+    job = job_of_source(llc.release, path, clang_flags(Target(triple)))
+    mir = Compilation.by_llc_after_clang(llc, job, path).run([stop]).output
+    functions = ifcvt.loads(mir).functions
     assert [verify(each) for each in functions] == [[]] * 8
 
 

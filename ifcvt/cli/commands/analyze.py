@@ -17,7 +17,7 @@ def _analysis(parts: Parts, unread: Unread) -> str:
 
 def main(arguments: Namespace) -> int:
     work = partial(_analysis, parts_with(arguments.fault))
-    with map_functions(work, functions_of(arguments), arguments.jobs) as analyses:
+    with map_functions(work, functions_of(arguments, arguments.input), arguments.jobs) as analyses:
         for analysis in analyses:
             print(analysis)
     return OK

@@ -17,7 +17,9 @@ def _listing(unread: Unread) -> str:
 
 
 def main(arguments: Namespace) -> int:
-    with map_functions(_listing, functions_of(arguments), arguments.jobs) as listings:
+    with map_functions(
+        _listing, functions_of(arguments, arguments.input), arguments.jobs
+    ) as listings:
         for listing in listings:
             print(listing)
     return OK

@@ -1,35 +1,32 @@
+import sys
 from argparse import Namespace
 
 from backend.errors import InputError
 from emulator.verdict import Settings, Verdict
-from ifcvt.cli.commands.common import llc_of, target_of
+from ifcvt.cli.commands.common import choices_of, given_of, llc_of
 from ifcvt.compilers import releases
-from ifcvt.inputs.units import units_of
+from ifcvt.inputs.model import Omission
 from ifcvt.jobs.checking import Checker, check_all
 from ifcvt.jobs.executor import executor_for
-from ifcvt.jobs.items import Request
-from ifcvt.jobs.results import BAD_INPUT, Result, exit_status, severity
+from ifcvt.jobs.results import FAILED, UNSURE, Summary, severity
 from ifcvt.reports import text
 
 
-def _row(answers: list[Result | InputError]) -> tuple[Verdict, str]:
-    results = [each for each in answers if isinstance(each, Result)]
-    errors = [each for each in answers if isinstance(each, InputError)]
+def _row(summary: Summary) -> tuple[Verdict, str]:
+    results = summary.results
     worst = min(results, key=severity, default=None)
-    if not worst or (errors and not worst.judgement.kind):
-        return Verdict.UNKNOWN, str(errors[0] if errors else "no function to judge")
+    gaps = [each for each in summary.left_out if each.why is not Omission.EMPTY]
+    if not worst or (gaps and not worst.judgement.kind):
+        return Verdict.UNKNOWN, str(gaps[0].error if gaps else "no function to judge")
     verdict = worst.judgement.verdict
     detail = ": ".join(filter(None, (worst.judgement.kind, worst.judgement.reason)))
     if len(results) == 1:
         return verdict, detail
-    count = sum(each.judgement.verdict is verdict for each in results)
-    share = f"{count} of {len(results)} functions"
+    share = f"{summary.verdicts[verdict]} of {len(results)} functions"
     return verdict, f"{share}; {worst.function}: {detail}" if detail else share
 
 
 def main(arguments: Namespace) -> int:
-    if arguments.input == "-":
-        raise InputError("bisect reads its input once for each release, so it needs a file")
     names = arguments.llc or [each.llc for each in releases.installed()]
     llcs = sorted(
         filter(None, (llc_of(arguments, name) for name in names)),
@@ -37,17 +34,23 @@ def main(arguments: Namespace) -> int:
     )
     if not llcs:
         raise InputError("no LLVM found: get one with 'ifcvt llvm install 22'")
-    units = units_of(arguments.input, None, compiles=True)
+    everything = given_of(arguments, has_compiler=True)
     checker = Checker(settings=Settings(arguments.seed))
-    verdicts, has_judged = set(), False
+    statuses, compared = set(), []
     text.show([[(f"{'release':10}verdict", "bold")]])
     with executor_for(arguments.jobs) as executor:
         for llc in llcs:
-            request = Request(target_of(arguments), arguments.function, llc)
-            answers = list(check_all(request.items(units, executor), checker, executor))
-            verdict, detail = _row(answers)
-            verdicts.add(verdict)
-            has_judged |= any(isinstance(each, Result) for each in answers)
+            summary = Summary()
+            for part in check_all(everything, choices_of(arguments, llc), checker, executor):
+                summary.add(part)
+            verdict, detail = _row(summary)
+            statuses.add(summary.exit_status(arguments.accept))
+            compared += [each.replace(str(llc), "each llc") for each in summary.compared]
             style = text.VERDICT_STYLES.get(verdict, "green")
             text.show([[(f"{llc.release.version:10}", ""), (f"{verdict:13}", style), (detail, "")]])
-    return exit_status(verdicts, arguments.accept) if has_judged else BAD_INPUT
+    for description in dict.fromkeys(compared):
+        print(text.printable(f"compared: {description}"), file=sys.stderr)
+    if FAILED in statuses:
+        return FAILED
+    # An input that only some releases can read is not bad input.
+    return statuses.pop() if len(statuses) == 1 else UNSURE

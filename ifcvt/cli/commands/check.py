@@ -1,80 +1,134 @@
 import json
+import os
 import sys
 from argparse import Namespace
-from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from backend.errors import InputError
-from emulator.verdict import Coverage, Settings, Verdict
-from ifcvt.cli.commands.common import pipeline_of, request_of
-from ifcvt.cli.main import complain
+from emulator.verdict import Settings
+from ifcvt.cli.commands.common import choices_of, given_of, llc_of, pipeline_of
+from ifcvt.cli.main import complain, explained
 from ifcvt.cli.progress import Progress
 from ifcvt.inputs.files import write_text
-from ifcvt.inputs.units import units_of
+from ifcvt.inputs.given import paths_of
+from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.outputs import refuse_to_replace_inputs, require_room_for_report
 from ifcvt.jobs.checking import Checker, check_all
+from ifcvt.jobs.choices import Choices
 from ifcvt.jobs.executor import executor_for
-from ifcvt.jobs.results import BAD_INPUT, Result, exit_status
+from ifcvt.jobs.results import Result, Summary, as_json
 from ifcvt.reports import text
 
 _FEW = 10  # so few functions that all are listed
+# The names that each report usually has, and something that each holds.
+_REPORTS = {
+    "markdown": ((".md", ".markdown"), "\n## Versions\n"),
+    "html": ((".html", ".htm"), "<title>ifcvt report</title>"),
+}
 
 
-def _totals(results: list[Result]) -> list[text.Line]:
-    coverage = Coverage()
-    for each in (result.judgement.coverage for result in results):
-        coverage.predicated += each.predicated
-        coverage.both_ways += each.both_ways
-        coverage.runs += each.runs
-    return text.totals_lines(Counter(each.judgement.verdict for each in results), coverage)
+def _protect_files(arguments: Namespace, inputs: list[str]) -> None:
+    paths = {name: path for name in _REPORTS if (path := getattr(arguments, name))}
+    if len({*map(os.path.realpath, paths.values())}) < len(paths):
+        raise InputError("--markdown and --html need a file each")
+    for name, path in paths.items():
+        refuse_to_replace_inputs(path, inputs)
+        require_room_for_report(f"--{name}", path, *_REPORTS[name])
+
+
+class _Printer:
+    """Says what becomes of each part of the input as soon as that is known, and keeps count."""
+
+    def __init__(self, arguments: Namespace, progress: Progress) -> None:
+        self.summary = Summary()
+        self._arguments, self._progress = arguments, progress
+        self._prints = "-" not in (arguments.markdown, arguments.html)
+        self._unlisted: list[Result] = []
+
+    def add(self, part: Result | LeftOut) -> None:
+        arguments = self._arguments
+        keeps_code = arguments.html or arguments.markdown
+        self.summary.add(part if keeps_code or isinstance(part, LeftOut) else part.without_code())
+        if isinstance(part, LeftOut) and part.why is Omission.ERROR:
+            self._progress.clear()
+            complain(part.error)
+        is_routine = isinstance(part, Result) and part.judgement.passed
+        if isinstance(part, Result) and is_routine and not (arguments.json or arguments.verbose):
+            self._unlisted += [part] * (len(self.summary.results) <= _FEW)
+        elif self._prints:
+            if sys.stdout.isatty():
+                self._progress.clear()
+            self._print(part)
+
+    def _print(self, part: Result | LeftOut) -> None:
+        if self._arguments.json:
+            print(json.dumps(as_json(part)))
+        elif isinstance(part, Result):
+            text.show(text.result_lines(part) + text.step_lines(part) * self._arguments.verbose)
+        elif part.why is not Omission.ERROR:
+            text.show([[(text.left_out_text(part), "yellow")]])
+
+    def finish(self) -> None:
+        summary = self.summary
+        if self._prints and not self._arguments.json and summary.results:
+            for result in self._unlisted if len(summary.results) <= _FEW else ():
+                self._print(result)
+            text.show(text.totals_lines(summary))
+
+
+def _write_reports(arguments: Namespace, summary: Summary, choices: Choices) -> None:
+    if arguments.markdown:
+        from ifcvt.reports.markdown import markdown_report
+
+        write_text(arguments.markdown, markdown_report(summary, choices.llc))
+    if arguments.html:
+        from ifcvt.reports.html import html_report
+
+        write_text(arguments.html, html_report(summary))
+
+
+@contextmanager
+def _keeping_verdicts(report: Callable[[LeftOut], None], file: str) -> Iterator[None]:
+    """What goes wrong later must not hide a miscompile that is already found."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        with suppress(OSError):
+            report(LeftOut.of_error(explained(error), file))
 
 
 def main(arguments: Namespace) -> int:
-    request = request_of(arguments)
-    checker = Checker(
-        pipeline_of(arguments), Settings(arguments.seed, arguments.runs), bool(arguments.html)
-    )
-    units = units_of(arguments.input, arguments.after, compiles=bool(request.llc))
-    numbers = {unit.path: index for index, unit in enumerate(units)}
-    prints = "-" not in (arguments.markdown, arguments.html)
-    results: list[Result] = []
-    unlisted: list[Result] = []
-    errors = 0
+    choices = choices_of(arguments, llc_of(arguments, arguments.llc))
+    settings = Settings(arguments.seed, arguments.runs)
+    checker = Checker(pipeline_of(arguments), settings, bool(arguments.html))
+    try:
+        everything = given_of(arguments, has_compiler=bool(choices.llc))
+    except InputError as error:
+        if not error.file:
+            raise
+        everything = [LeftOut.of_error(error, error.file)]
+    numbers = {path: index for index, each in enumerate(everything) for path in paths_of(each)}
+    _protect_files(arguments, [*numbers, *filter(None, (arguments.input, arguments.after))])
+    progress = Progress(len(everything) if len(everything) > 1 else None)
+    printer = _Printer(arguments, progress)
+    summary = printer.summary
     with (
+        _keeping_verdicts(printer.add, arguments.input),
         executor_for(arguments.jobs, arguments.scheduler) as executor,
-        Progress(len(units) if len(units) > 1 else None) as progress,
+        progress,
     ):
-        for result in check_all(request.items(units, executor), checker, executor):
-            if isinstance(result, InputError):
-                progress.clear()
-                complain(result)
-                errors += 1
-                continue
-            results.append(
-                result if arguments.html or arguments.markdown else result.without_code()
-            )
-            is_routine = result.judgement.verdict in (Verdict.PROVED, Verdict.UNCHANGED)
-            if prints and (arguments.json or arguments.verbose or not is_routine):
-                if sys.stdout.isatty():
-                    progress.clear()
-                if arguments.json:
-                    print(json.dumps(result.as_json()))
-                else:
-                    text.show(text.result_lines(result))
-            elif len(results) <= _FEW:
-                unlisted.append(result)
-            progress.update(numbers.get(result.file, 0), f"{len(results):,} functions judged")
-    if not results and not errors and arguments.function:
-        raise InputError(f"there is no function named {arguments.function}", arguments.input)
-    if prints and not arguments.json and (results or not errors):
-        for result in unlisted if len(results) <= _FEW else ():
-            text.show(text.result_lines(result))
-        text.show(_totals(results))
-    if arguments.markdown and results:
-        from ifcvt.reports.markdown import markdown_report
-
-        write_text(arguments.markdown, markdown_report(results, request.llc))
-    if arguments.html and results:
-        from ifcvt.reports.html import html_report
-
-        write_text(arguments.html, html_report(results))
-    verdicts = {each.judgement.verdict for each in results}
-    return BAD_INPUT if errors else exit_status(verdicts, arguments.accept)
+        for part in check_all(everything, choices, checker, executor):
+            printer.add(part)
+            progress.update(numbers.get(part.file, 0), f"{len(summary.results):,} functions judged")
+        if not summary.results and not summary.omissions[Omission.ERROR]:
+            if not summary.left_out:
+                raise InputError("there is nothing to judge in it")
+            complain(InputError("nothing in it could be judged", arguments.input))
+    with _keeping_verdicts(printer.add, arguments.input):
+        _write_reports(arguments, summary, choices)
+    with _keeping_verdicts(printer.add, arguments.input):
+        printer.finish()
+    return summary.exit_status(arguments.accept)

@@ -8,16 +8,21 @@ from backend.errors import InputError
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
 from ifcvt.compilers.pipelines import pipeline_for
+from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.files import files_under
+from ifcvt.inputs.given import Given, given_by
+from ifcvt.inputs.llvm_passes import IF_CONVERTER
+from ifcvt.inputs.model import LeftOut
+from ifcvt.inputs.names import no_such_function
 from ifcvt.inputs.sources import Source, Unread
+from ifcvt.jobs.choices import Choices
 
 if TYPE_CHECKING:
     from ifcvt.compilers.driver import Llc
-    from ifcvt.jobs.items import Request
 
 # What a command that repeats a check must be told again, with the value that goes without saying.
-_REPEATED = {"triple": "", "cpu": "", "llc": None, "stage": "if-converter", "cost": "auto"}
-_REPEATED |= {"passes": "if-converter", "fault": None}
+_REPEATED = {"triple": "", "cpu": "", "llc": None, "stage": None, "cost": "auto"}
+_REPEATED |= {"passes": None, "fault": None}
 
 
 def target_of(arguments: Namespace) -> Target:
@@ -26,7 +31,7 @@ def target_of(arguments: Namespace) -> Target:
 
 def pipeline_of(arguments: Namespace) -> Pipeline:
     return pipeline_for(
-        [arguments.passes],
+        [arguments.passes or IF_CONVERTER],
         arguments.cost,
         arguments.disable,
         arguments.fault,
@@ -37,39 +42,61 @@ def pipeline_of(arguments: Namespace) -> Pipeline:
 
 def llc_of(arguments: Namespace, name: str | None) -> "Llc | None":
     if not name:
-        if arguments.stage != "if-converter":
-            raise InputError("--stage chooses a pass of llc; for our own passes use --passes")
         return None
     from ifcvt.compilers import driver, releases
 
-    seconds = arguments.timeout or driver.DEFAULT_SECONDS
-    return driver.Llc(
-        releases.find(name), arguments.stage, tuple(arguments.compiler_arguments), seconds
-    )
+    extra, seconds = tuple(arguments.compiler_arguments), arguments.timeout or Choices.seconds
+    return driver.Llc(releases.find(name), arguments.stage or IF_CONVERTER, extra, seconds)
 
 
-def request_of(arguments: Namespace) -> "Request":
-    from ifcvt.jobs.items import Request
+def given_of(arguments: Namespace, *, has_compiler: bool) -> list[Given | LeftOut]:
+    second = getattr(arguments, "after", None)
+    everything = given_by(arguments.input, second, has_compiler=has_compiler)
+    entries = [each for each in everything if isinstance(each, BuildCommand)]
+    if arguments.compiler_arguments and not has_compiler and not entries:
+        raise InputError("arguments after -- are for the compiler, so they need --llc")
+    if arguments.stage and second:
+        raise InputError("--stage chooses a pass of LLVM, but both sides are given")
+    if _wants_own_passes(arguments) and (has_compiler or second or entries):
+        raise InputError("--passes and --fault change our own passes, which do not run here")
+    if not arguments.entry:
+        return everything
+    if not (chosen := [each for each in entries if each.number == arguments.entry]):
+        raise InputError(f"it has no entry {arguments.entry}", arguments.input)
+    return [*chosen]
 
+
+def _wants_own_passes(arguments: Namespace) -> bool:
+    return any(getattr(arguments, each, None) for each in ("passes", "fault", "converted"))
+
+
+def choices_of(arguments: Namespace, llc: "Llc | None") -> Choices:
     options = ["--restrict-it"] * arguments.restrict_it
     for name, default in _REPEATED.items():
-        if (value := getattr(arguments, name)) != default:
+        if (value := getattr(arguments, name, default)) != default:
             options += [f"--{name}", str(value)]
-    options += [word for shape in arguments.disable for word in ("--disable", shape)]
-    if arguments.fault and (arguments.llc or getattr(arguments, "after", None)):
-        raise InputError("--fault changes our own passes, which do not run here")
-    return Request(
-        target_of(arguments), arguments.function, llc_of(arguments, arguments.llc), tuple(options)
+    options += [
+        word for shape in getattr(arguments, "disable", ()) for word in ("--disable", shape)
+    ]
+    return Choices(
+        target_of(arguments),
+        arguments.function,
+        arguments.stage,
+        pipeline_of(arguments).passes if arguments.passes else (),
+        _wants_own_passes(arguments),
+        llc,
+        tuple(arguments.compiler_arguments),
+        arguments.timeout or Choices.seconds,
+        tuple(options),
     )
 
 
-def functions_of(arguments: Namespace) -> Iterator[Unread]:
+def functions_of(arguments: Namespace, given: str) -> Iterator[Unread]:
     """The chosen functions of a file or a folder."""
-    found = False
-    for path in files_under(arguments.input, (".mir",)):
-        for name, unread in Source.of_file(path, target_of(arguments)).functions.items():
-            if arguments.function in (None, name):
-                found = True
-                yield unread
-    if not found:
-        raise InputError(f"there is no function named {arguments.function}", arguments.input)
+    names: set[str] = set()
+    for path in files_under(given, (".mir",)):
+        functions = Source.of_file(path, target_of(arguments)).functions
+        names.update(functions)
+        yield from (each for name, each in functions.items() if arguments.function in (None, name))
+    if arguments.function not in (None, *names):
+        raise no_such_function(arguments.function, sorted(names), given)

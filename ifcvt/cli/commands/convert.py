@@ -15,6 +15,7 @@ from ifcvt.cli.commands.common import pipeline_of, target_of
 from ifcvt.cli.main import complain
 from ifcvt.cli.progress import Progress
 from ifcvt.inputs.files import files_under, write_text
+from ifcvt.inputs.outputs import refuse_to_replace_inputs
 from ifcvt.inputs.sources import Source, Unread, read_input
 from ifcvt.jobs.results import FAILED, OK
 from ifcvt.jobs.tasks import map_functions
@@ -69,6 +70,8 @@ def main(arguments: Namespace) -> int:
             source = Source.of_file(path, target_of(arguments))
             if path == arguments.input:
                 source.named(arguments.function)
+            if not all(isinstance(each, Document) for each in source.functions.values()):
+                refuse_to_replace_inputs(arguments.output, [path])  # only MIR converts in place
             preambles[source.file] = source.preamble
             yield from source.functions.values()
 

@@ -3,6 +3,7 @@ import time
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -10,18 +11,18 @@ from pathlib import Path
 
 from backend.errors import InputError
 from backend.pipeline import Pipeline
-from ifcvt.cli.commands.common import llc_of, target_of
+from ifcvt.cli.commands.common import functions_of, llc_of, target_of
 from ifcvt.cli.progress import Progress
 from ifcvt.compilers.pipelines import pipeline_for
 from ifcvt.fuzz.batches import BATCH_SIZE, Known, Plan, Report, run_batch
-from ifcvt.fuzz.campaign import Campaign, Entry
-from ifcvt.inputs.files import files_under
-from ifcvt.inputs.sources import Source, size_of
+from ifcvt.fuzz.campaign import Campaign, Entry, locked
+from ifcvt.inputs.sources import size_of
 from ifcvt.jobs.executor import executor_for
 from ifcvt.jobs.results import FAILED, OK
 from ifcvt.reports import text
 
 _DEFAULT_SECONDS = 60
+_SECONDS_TO_FINISH = 5  # for the batch that is under way when the time is up
 _LARGEST_TO_MUTATE = 40_000  # characters
 # With these faults, the pass that they are in is the one to try.
 _PASS_OF_FAULT = {"exit-without-phi": "unify-exits", "stale-frontier": "remove-dead-blocks"}
@@ -51,17 +52,10 @@ def _plan(arguments: Namespace) -> Plan:
         raise InputError(f"the target is {target.triple}, not 32-bit ARM")
     if llc := llc_of(arguments, arguments.llc):
         llc = replace(llc if arguments.timeout else llc.impatient(), most_crashes=2)
-    elif arguments.from_c:
-        raise InputError("--from-c needs a compiler: name one with --llc")
-    originals = [
-        each
-        for path in (files_under(arguments.mutate, (".mir",)) if arguments.mutate else ())
-        for name, each in Source.of_file(path, target).functions.items()
-        if arguments.function in (None, name)
-    ]
+    elif arguments.from_c or arguments.stage or arguments.compiler_arguments:
+        raise InputError("--from-c, --stage and arguments after -- need a compiler: give --llc")
+    originals = list(functions_of(arguments, arguments.mutate)) if arguments.mutate else []
     originals = [each for each in originals if size_of(each) <= _LARGEST_TO_MUTATE] or originals
-    if arguments.mutate and not originals:
-        raise InputError(f"there is no function named {arguments.function}", arguments.mutate)
     return Plan(
         arguments.seed, target, llc, _pipelines(arguments), tuple(originals), arguments.from_c
     )
@@ -69,7 +63,6 @@ def _plan(arguments: Namespace) -> Plan:
 
 def _open(arguments: Namespace, plan: Plan) -> Campaign:
     folder = Path(arguments.out)
-    folder.mkdir(parents=True, exist_ok=True)
     ours = f"ifcvt {','.join(plan.pipelines[0].passes)} {arguments.fault or ''}".strip()
     subject = f"{plan.llc.release} {plan.llc.stage}" if plan.llc else ours
     way = " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
@@ -95,11 +88,17 @@ def _status(campaign: Campaign, rate: float) -> str:
 
 def main(arguments: Namespace) -> int:
     plan = _plan(arguments)
-    campaign = _open(arguments, plan)
+    with locked(Path(arguments.out)):
+        return _hunt(arguments, plan, _open(arguments, plan))
+
+
+def _hunt(arguments: Namespace, plan: Plan, campaign: Campaign) -> int:
     seconds = arguments.seconds
     if seconds is None and not arguments.functions:
         seconds = _DEFAULT_SECONDS
     began = time.monotonic()
+    until = None if seconds is None else began + seconds + _SECONDS_TO_FINISH
+    plan = plan if seconds is None else replace(plan, ends_at=time.time() + seconds)
     first, earlier = campaign.tally.batches, campaign.tally.counts["functions"]
     rate = 0.0
 
@@ -113,8 +112,9 @@ def main(arguments: Namespace) -> int:
         with (
             executor_for(arguments.jobs, arguments.scheduler) as executor,
             Progress(seconds) as progress,
+            suppress(TimeoutError),
         ):
-            for _, report in executor.map(partial(run_batch, plan), tasks(), ahead=2):
+            for _, report in executor.map(partial(run_batch, plan), tasks(), ahead=2, until=until):
                 if entry := campaign.record(report or Report(Counter(batches_lost=1))):
                     progress.clear()
                     _announce(entry, campaign, as_json=arguments.json)
@@ -132,4 +132,6 @@ def main(arguments: Namespace) -> int:
             if arguments.json
             else _status(campaign, rate)
         )
+    if not campaign.entries and campaign.tally.counts["functions"] == earlier:
+        raise InputError("no function was judged: each batch died or timed out")
     return FAILED if campaign.entries else OK

@@ -1,19 +1,25 @@
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import repeat
 
 from backend.errors import InputError
 from backend.mir.model import Function
-from emulator.verdict import Settings, Verdict
-from ifcvt.cli.commands.common import pipeline_of, request_of
+from emulator.verdict import Settings
+from ifcvt.cli.commands.common import choices_of, given_of, llc_of, pipeline_of
 from ifcvt.cli.progress import Progress
 from ifcvt.compilers.portable import portable
+from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.files import write_text
+from ifcvt.inputs.given import paths_of
+from ifcvt.inputs.model import LeftOut, Step
+from ifcvt.inputs.outputs import refuse_to_replace_inputs
 from ifcvt.inputs.sources import read_input
-from ifcvt.inputs.units import Unit
 from ifcvt.jobs.checking import Checker
+from ifcvt.jobs.choices import Choices
 from ifcvt.jobs.results import OK
+from ifcvt.jobs.subjects import subjects_of
 from ifcvt.reduce.cases import fixture_text
 from ifcvt.reduce.oracle import Oracle
 from ifcvt.reduce.reducer import Reducer
@@ -26,26 +32,38 @@ def _size_text(function: Function) -> str:
     )
 
 
-def main(arguments: Namespace) -> int:
-    request, pipeline = request_of(arguments), pipeline_of(arguments)
-    settings = Settings(arguments.seed, runs_when_proved=False, shrinks=False)
-    checker = Checker(pipeline, settings)
-    failing = []
-    for item in request.items_of(Unit(arguments.input)):
-        result = checker.check(item if request.llc else item._replace(after=None))
-        if isinstance(result, InputError):
-            raise result
-        if result.judgement.verdict is Verdict.MISCOMPILED:
-            failing.append(portable(read_input(item.before)))
-    if not failing:
-        raise InputError(
-            "nothing in it is miscompiled, so there is nothing to reduce", arguments.input
-        )
+def _miscompiled(arguments: Namespace, choices: Choices, checker: Checker) -> Iterator[Step]:
+    """The first step at fault, of each function that has one."""
+    everything = given_of(arguments, has_compiler=bool(choices.llc))
+    refuse_to_replace_inputs(arguments.output, (path for e in everything for path in paths_of(e)))
+    if not choices.llc and any(isinstance(each, BuildCommand) for each in everything):
+        raise InputError("to reduce, name the llc of the build's compiler with --llc")
+    if len(everything) != 1:
+        raise InputError("reduce takes one file, or one --entry of a build", arguments.input)
+    for subject in subjects_of(everything[0], choices):
+        result = checker.check(subject)
+        if isinstance(result, LeftOut):
+            raise result.error
+        if result.judgement.kind:
+            yield subject.steps[result.deciding_step]
 
-    llc = request.llc
-    if llc and not arguments.input.endswith((".mir", ".txt", ".ll", "-")):
-        llc = replace(llc, extra=())  # they were clang's, and are now in the function's target
-    oracle = Oracle(llc and replace(llc, most_crashes=2), pipeline)
+
+def main(arguments: Namespace) -> int:
+    llc, pipeline = llc_of(arguments, arguments.llc), pipeline_of(arguments)
+    choices = replace(choices_of(arguments, llc), wants_own_passes=True)
+    settings = Settings(arguments.seed, runs_when_proved=False, shrinks=False)
+    steps = list(_miscompiled(arguments, choices, Checker(pipeline, settings)))
+    if not steps:
+        who = llc or "our own passes (name an LLVM with --llc)"
+        cause = f"nothing in it is miscompiled by {who}, so there is nothing to reduce"
+        raise InputError(cause, arguments.input)
+    passes = steps[0].passes
+    if not passes:
+        raise InputError(f"{llc} crashes before the pass, so there is no MIR", arguments.input)
+    failing = [portable(read_input(each.before)) for each in steps if each.passes == passes]
+    if llc:
+        llc = replace(llc, stage=passes[0], extra=steps[0].llc_flags, most_crashes=2)
+    oracle = Oracle(llc, pipeline if llc else replace(pipeline, passes=passes))
     failing.sort(key=lambda each: len(list(each.instructions())))
     trials = zip(failing, oracle.trials(failing, repeat(settings)), strict=True)
     original, trial = next((each for each in trials if each[1].judgement.kind), (failing[0], None))

@@ -1,5 +1,6 @@
 from argparse import Namespace
 from collections.abc import Iterator
+from typing import TypeVar
 
 from backend.errors import InputError
 from backend.mir.model import Function
@@ -13,29 +14,40 @@ from emulator.run.pair import Pair
 from emulator.run.single import Run, run_program
 from emulator.search.witness import place_text, position_of
 from emulator.verdict import Judgement
-from ifcvt.cli.commands.common import pipeline_of, request_of
+from ifcvt.cli.commands.common import choices_of, given_of, llc_of, pipeline_of
+from ifcvt.inputs.given import File
 from ifcvt.inputs.sources import read_input
-from ifcvt.inputs.units import Unit
 from ifcvt.jobs.checking import Checker
 from ifcvt.jobs.results import FAILED, OK, UNSURE
+from ifcvt.jobs.subjects import single_sided, subjects_of
 from ifcvt.reports import text
 from isa import registers
 from isa.conditions import members, spell_flags
 
+Thing = TypeVar("Thing")
+
+
+def _only(things: list[Thing], what: str, option: str, file: str) -> Thing:
+    if len(things) != 1:
+        raise InputError(f"choose one of its {len(things)} {what} with {option}", file)
+    return things[0]
+
 
 def _sides(arguments: Namespace) -> list[Function]:
-    items = request_of(arguments).items_of(Unit(arguments.input, arguments.after or ""))
-    if len(items) != 1:
-        cause = (
-            f"choose one of its {len(items)} functions with --function"
-            if items
-            else "no such function"
-        )
-        raise InputError(cause, arguments.input)
-    before = read_input(items[0].before)
-    if items[0].after is None and not arguments.converted and not arguments.fault:
-        return [before]
-    after = Checker(pipeline_of(arguments)).other_side(before, items[0])
+    choices = choices_of(arguments, llc_of(arguments, arguments.llc))
+    everything = given_of(arguments, has_compiler=bool(choices.llc))
+    given = _only(everything, "files", "its path, or --entry", arguments.input)
+    compares = choices.llc or arguments.converted or arguments.fault
+    if not compares and isinstance(given, File) and (source := single_sided(given, choices.target)):
+        functions = source.named(choices.function)
+        return [read_input(_only(functions, "functions", "--function", arguments.input))]
+    subject = _only(subjects_of(given, choices), "functions", "--function", arguments.input)
+    steps = subject.steps[arguments.step - 1 : arguments.step] if arguments.step else subject.steps
+    if not steps:
+        raise InputError(f"it has no step {arguments.step}", arguments.input)
+    step = _only(list(steps), "steps", "--step or --stage", arguments.input)
+    before = read_input(step.before)
+    after = Checker(pipeline_of(arguments)).other_side(before, step)
     if isinstance(after, Judgement):
         raise InputError(f"there is nothing to compare it with: {after.reason}", arguments.input)
     return [before, after]

@@ -32,7 +32,7 @@ def _verified(rules: type[SsaRules], unread: Unread) -> tuple[list[str], bool]:
 def main(arguments: Namespace) -> int:
     work = partial(_verified, parts_with(arguments.fault).ssa_rules)
     total = failed = 0
-    with map_functions(work, functions_of(arguments), arguments.jobs) as answers:
+    with map_functions(work, functions_of(arguments, arguments.input), arguments.jobs) as answers:
         for messages, has_faults in answers:
             for message in messages:
                 print(printable(message))

@@ -1,0 +1,203 @@
+"""What clang really does for a command line, done again so that it writes none of its files.
+
+The driver's options are many, and come from response and configuration files too. So the driver
+expands them (`-###`), and we run the compiler proper (`-cc1`), which has few options that name an
+output. It runs in a scratch folder, where any output that we do not know of lands by default.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import pairwise
+
+from backend.errors import InputError
+from backend.mir.target import Target
+from ifcvt.compilers import process
+from ifcvt.inputs.builds import BuildCommand, is_launcher
+from ifcvt.inputs.model import LeftOutError, NoCodeError
+
+_SECONDS_TO_ANSWER = 60
+_ACTIONS = ("-emit-obj", "-S")
+# Of `-cc1`, with the value in the next word or after `=`.
+_OUTPUTS = re.compile(
+    r"-(o|MT|MQ|dependency-(file|dot)|header-include-file|module-dependency-dir|stack-usage-file"
+    r"|(serialize-diagnostic|diagnostic-log|opt-record|stats|coverage-notes)-file|index-store-path"
+    r"|split-dwarf-output|-?serialize-diagnostics|working-directory|fthin-link-bitcode"
+    r"|fmodules-cache-path|-symbol-graph-dir)"
+)
+_OPTIONAL_OUTPUTS = ("-ftime-trace", "-fmodule-output")  # whose value can only follow `=`
+_OUTPUTS_OF_LLVM = re.compile(r"--?[\w-]*(output|dump|crash|dot-cfg)[\w-]*=.*|--?print-.*")
+_REPORTS = ("-MP", "-sys-header-deps", "-module-file-deps", "-ftime-report", "-H")
+# Inputs that clang opens without regard to `-working-directory`.
+_SIDE_INPUTS = re.compile(
+    r"(-(?:fprofile-(?:[\w-]*use(?:-path)?|list|remapping-file)|fsanitize-[\w-]*list"
+    r"|fpass-plugin|fxray-[\w-]*(?:list|instrument)|frandomize-layout-seed-file)=)(.+)"
+)
+_LLC_LEVELS = {"-O": "-O1", "-O1": "-O1", "-Og": "-O1", "-O3": "-O3", "-Ofast": "-O3"}
+_LLC_VALUES = {
+    "-mrelocation-model": "-relocation-model",
+    "-target-abi": "-target-abi",
+    "-meabi": "-meabi",
+    "-mthread-model": "-thread-model",
+}
+_LLC_SWITCHES = ("-ffunction-sections", "-fdata-sections", "-femulated-tls")
+
+
+@dataclass(frozen=True)
+class Clang:
+    path: str
+    version: str
+    default_triple: str
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])
+
+    def __str__(self) -> str:
+        return f"clang {self.version}"
+
+
+@cache
+def clang_at(path: str) -> Clang | None:
+    """None for any other compiler."""
+    said = process.run([path, "--version"], _SECONDS_TO_ANSWER).output
+    version = re.search(r"(?:clang|LLVM) version (\d+(?:\.\d+)*)", said)
+    triple = re.search(r"^Target: (\S+)", said, re.MULTILINE)
+    return Clang(path, version[1], triple[1]) if version and triple else None
+
+
+def compiler_of(command: BuildCommand) -> str | None:
+    """Its path, if it is on this machine."""
+    name = command.compiler
+    named = [os.path.join(command.folder, name)] if os.sep in name else []
+    searched = (os.path.join(each, os.path.basename(name)) for each in os.get_exec_path())
+    if named and not is_launcher(named[0]):
+        return shutil.which(named[0])
+    return next((each for each in searched if shutil.which(each) and not is_launcher(each)), None)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of `clang -cc1`, less its action and its outputs."""
+
+    clang: Clang
+    words: tuple[str, ...]
+    folder: str
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def values(self, option: str) -> list[str]:
+        return [value for each, value in pairwise(self.words) if each == option]
+
+    def value(self, option: str) -> str:
+        return "".join(self.values(option)[-1:])
+
+    @property
+    def target(self) -> Target:
+        restricts = "-arm-restrict-it" in self.values("-mllvm")
+        return Target(self.value("-triple"), self.value("-target-cpu"), restrict_it=restricts)
+
+    @property
+    def level(self) -> str:
+        return ["-O0", *(each for each in self.words if re.fullmatch(r"-O\w*", each))][-1]
+
+    def llc_flags(self) -> list[str]:
+        """What clang tells its own backend, and the IR does not say."""
+        flags = [_LLC_LEVELS.get(self.level, "-O2"), *self.values("-mllvm")]
+        flags += [
+            f"{flag}={self.value(its)}" for its, flag in _LLC_VALUES.items() if self.value(its)
+        ]
+        flags += ["-" + each[2:] for each in _LLC_SWITCHES if each in self.words]
+        if abi := self.value("-mfloat-abi"):
+            flags.append(f"-float-abi={'hard' if abi == 'hard' else 'soft'}")
+        if features := self.values("-target-feature"):
+            flags.append(f"-mattr={','.join(features)}")
+        return flags + [each for each in self.words if each.startswith("-exception-model=")]
+
+    def run(self, action: Sequence[str], seconds: float) -> process.Finished:
+        with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
+            places = ["-working-directory", self.folder, f"-fmodules-cache-path={scratch}"]
+            command = [*self.words, *places, "-w", *action, "-o", "-"]
+            return process.run(command, seconds, folder=scratch, environment=self.environment)
+
+
+def _without_outputs(words: Sequence[str], folder: str) -> Iterator[str]:
+    remaining = iter(words)
+    for word in remaining:
+        name, has_value, _ = word.partition("=")
+        if word == "-mllvm":
+            value = next(remaining, "")
+            yield from () if _OUTPUTS_OF_LLVM.fullmatch(value) else (word, value)
+        elif word == "-load":
+            yield from (word, os.path.join(folder, next(remaining, "")))
+        elif side_input := _SIDE_INPUTS.fullmatch(word):
+            is_file = os.path.exists(path := os.path.join(folder, side_input[2]))
+            yield side_input[1] + path if is_file else word
+        elif _OUTPUTS.fullmatch(name):
+            if not has_value:
+                next(remaining, "")
+        elif name not in (*_ACTIONS, *_REPORTS, *_OPTIONAL_OUTPUTS):
+            yield word
+
+
+def _expanded(clang: Clang, command: BuildCommand, arguments: list[str]) -> list[list[str]]:
+    """The driver's jobs. Even under `-###` it deletes two outputs, each named by its last option."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    # With these, several jobs would hand files to each other, to the same end.
+    options = [each for each in arguments[:end] if not re.match("--?save-temps", each)]
+    with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
+        ours = ["-###", "-Qunused-arguments", "-MJ", os.path.join(scratch, "entry")]
+        ours += ["--serialize-diagnostics", os.path.join(scratch, "diagnostics")]
+        done = process.run(
+            [clang.path, *options, *ours, *arguments[end:]],
+            _SECONDS_TO_ANSWER,
+            folder=command.folder,
+            environment=command.environment | {"TMPDIR": scratch},
+        )
+    if done.status != 0 or re.search(r"(?m)^\S+: error: ", done.errors):
+        raise InputError(f"{clang} {done.how_it_failed}", command.name)
+    # Inside quotes the driver escapes `$`, which shlex would keep escaped.
+    lines = re.findall(r'(?m)^ "(?:[^"\\]|\\.)*"(?: "(?:[^"\\]|\\.)*")*$', done.errors)
+    return [shlex.split(re.sub(r"\\(.)", _less_dollar_escape, each)) for each in lines]
+
+
+def _less_dollar_escape(escape: re.Match[str]) -> str:
+    return "$" if escape[1] == "$" else escape[0]
+
+
+def job_of(clang: Clang, command: BuildCommand, arguments: list[str]) -> Job:
+    """Raises `LeftOutError` for a command that makes no ARM code which we can judge."""
+    jobs = [each for each in _expanded(clang, command, arguments) if "-cc1" in each[1:2]]
+    own = [each for each in jobs if os.path.basename(command.name) in map(os.path.basename, each)]
+    compiling = [each for each in own or jobs if "-E" not in each and "-fsyntax-only" not in each]
+    if not compiling:
+        raise LeftOutError("its command compiles no C or C++", command.name)
+    words = compiling[0]
+    folder = Job(clang, tuple(words), "").value("-working-directory")
+    folder = os.path.join(command.folder, folder) if folder else command.folder
+    job = Job(clang, tuple(_without_outputs(words, folder)), folder, command.environment)
+    if not job.target.is_arm:
+        raise LeftOutError(f"it is compiled for {job.target.triple}, not 32-bit ARM", command.name)
+    if "-emit-pch" in words:
+        raise NoCodeError("it is a precompiled header", command.name)
+    if any(re.fullmatch(r"-flto(=.*)?", each) for each in words):
+        raise LeftOutError("under LTO, its code is made at link time", command.name)
+    if len(compiling) > 1 or not set(_ACTIONS) & set(words):
+        raise LeftOutError("its command does not compile it to code in one step", command.name)
+    if job.level == "-O0":
+        raise LeftOutError("at -O0, LLVM does not run the pass", command.name)
+    return job
+
+
+def with_headers_as_text(job: Job, *, all_of_them: bool) -> Job:
+    """A precompiled header may not be built yet, and only the clang that made it can read it."""
+    words = list(job.words)
+    for header in job.values("-include-pch"):
+        if all_of_them or not os.path.exists(os.path.join(job.folder, header)):
+            at, text = words.index(header), os.path.splitext(header)[0]
+            words[at - 1 : at + 1] = [] if text in job.values("-include") else ["-include", text]
+    return replace(job, words=tuple(words))

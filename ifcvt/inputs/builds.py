@@ -1,0 +1,100 @@
+"""A compilation database: the commands of a build."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from backend.errors import InputError
+from ifcvt.inputs.files import display_name, read_text
+from ifcvt.inputs.model import LeftOut, Omission
+
+DATABASE = "compile_commands.json"
+# Programs that only pass a command on. A cache would answer for the compiler, and write files.
+_LAUNCHERS = re.compile(r"(ccache|sccache|buildcache|distcc|icecc|env)(\.exe)?")
+_ASSIGNMENT = re.compile(r"\w+=")
+_MOST_RESPONSE_FILES = 1000
+
+
+@dataclass(frozen=True)
+class BuildCommand:
+    name: str  # of its source file
+    folder: str
+    words: tuple[str, ...]
+    database: str = ""
+    number: int = 0  # of its entry there, from 1
+
+    def _from_the_compiler_on(self) -> tuple[dict[str, str], list[str]]:
+        words = list(self.words)
+        environment: dict[str, str] = {}
+        while words[1:] and (
+            _ASSIGNMENT.match(words[0]) or _LAUNCHERS.fullmatch(os.path.basename(words[0]))
+        ):
+            name, is_setting, value = words.pop(0).partition("=")
+            environment |= {name: value} if is_setting else {}
+        return environment, words
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return self._from_the_compiler_on()[0]
+
+    @property
+    def compiler(self) -> str:
+        return self._from_the_compiler_on()[1][0]
+
+    def arguments(self) -> list[str]:
+        """With the contents of each `@file` in its place."""
+        pending, arguments = self._from_the_compiler_on()[1][:0:-1], []
+        expanded = 0
+        while pending:
+            if not (word := pending.pop()).startswith("@"):
+                arguments.append(word)
+                continue
+            if (expanded := expanded + 1) > _MOST_RESPONSE_FILES:
+                raise InputError(f"the response file {word[1:]} includes itself", self.name)
+            try:
+                pending += reversed(shlex.split(read_text(os.path.join(self.folder, word[1:]))))
+            except (InputError, ValueError) as error:
+                cause = error.cause if isinstance(error, InputError) else error
+                raise InputError(f"the response file {word[1:]}: {cause}", self.name) from None
+        return arguments
+
+
+def is_launcher(program: str) -> bool:
+    """Also under a compiler's name, as in ccache's folder of links."""
+    return bool(_LAUNCHERS.fullmatch(os.path.basename(os.path.realpath(program))))
+
+
+def _are_words(values: Iterable[Any]) -> bool:
+    return all(isinstance(each, str) and "\0" not in each for each in values)
+
+
+def _command(entry: Any, database: str, number: int) -> BuildCommand:
+    words = entry.get("arguments") or shlex.split(entry["command"] + "")
+    is_list = isinstance(words, list) and bool(words)
+    if not is_list or not _are_words([entry["directory"], entry["file"], *words]):
+        raise TypeError
+    folder = os.path.join(os.path.dirname(os.path.abspath(database)), entry["directory"])
+    file = os.path.normpath(os.path.join(folder, entry["file"]))
+    return BuildCommand(file, os.path.normpath(folder), tuple(words), database, number)
+
+
+def commands_in(text: str, database: str) -> Iterator[BuildCommand | LeftOut]:
+    name = display_name(database)
+    try:
+        entries = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not JSON: {error.msg}", name, error.lineno) from None
+    except (RecursionError, ValueError):
+        entries = None
+    if not isinstance(entries, list):
+        raise InputError("not a compilation database, which is a list of entries", name)
+    for number, entry in enumerate(entries, 1):
+        try:
+            yield _command(entry, database, number)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            reason = f"entry {number} needs a directory, a file, and a command or arguments"
+            yield LeftOut(Omission.ERROR, name, reason)

@@ -1,0 +1,86 @@
+"""What a compiler's command line says, where an input quotes one: in a `RUN:` line or a log."""
+
+import re
+from typing import NamedTuple
+
+from backend.mir.target import Target
+from ifcvt.inputs.llvm_passes import IF_CONVERTER, JUDGED, ORDER
+
+_RUN_LINE = re.compile(r"^[ \t]*[#;]+[ \t]*RUN:((?:.*\\[ \t]*\n)*+.*)", re.MULTILINE)
+_COMPILER = re.compile(r"(?<![\w.-])(llc|clang|clang\+\+)(-[\d.]+)?\"?\s")
+_TARGET_FLAG = re.compile(r" \"?--?(mtriple|mcpu|target|triple|target-cpu)\b")
+_CODE_GENERATION = re.compile(
+    r"(?<!\S)(-O[0-3]\b|--?(?:relocation-model|float-abi|frame-pointer|target-abi)[= ][\w-]+)"
+)
+
+
+def _values(names: str, flags: str) -> list[str]:
+    return re.findall(rf"""(?<![^\s"])--?(?:{names})"?[= ]+["']?([^\s"'`]+)""", flags)
+
+
+def target_of_flags(flags: str) -> Target:
+    """The flags are llc's or clang's."""
+    triple, cpu = (
+        "".join(_values(names, flags)[-1:])
+        for names in ("mtriple|target|triple", "mcpu|target-cpu")
+    )
+    restricts = bool(re.search(r"-(arm-|m)restrict-it(?!=(0|false))", flags))
+    return Target(triple, cpu, ",".join(_values("mattr", flags)), restrict_it=restricts)
+
+
+def passes_of_flags(flags: str) -> tuple[str, ...]:
+    """Those that llc is told to run. Of a stretch of its pipeline, the one that we would judge."""
+    if named := _values("run-pass|passes", flags):
+        return tuple(name for each in named for name in each.split(",") if name != "none")
+
+    def position(before: str, after: str, default: int) -> int:
+        for flag, offset in ((before, 0), (after, 1)):
+            for name in (each.partition(",")[0] for each in _values(flag, flags)):
+                if name in ORDER:
+                    return ORDER.index(name) + offset
+        return default
+
+    start = position("start-before", "start-after", 0)
+    stretch = ORDER[start : position("stop-before", "stop-after", len(ORDER))]
+    judged = [each for each in stretch if each in JUDGED]
+    return (IF_CONVERTER,) if IF_CONVERTER in judged else tuple(judged[:1]) or stretch[:1]
+
+
+class RunLine(NamedTuple):
+    """The first `RUN:` line of a file that runs llc."""
+
+    flags: str = ""
+    others: int = 0  # how many more there are
+
+    @staticmethod
+    def of_text(text: str) -> "RunLine":
+        lines = _RUN_LINE.findall(text) if "RUN:" in text else []
+        commands = [each for each in lines if _COMPILER.search(each)] or lines[:1]
+        if not commands:
+            return RunLine()
+        joined = re.sub(r"\\[ \t]*\n[ \t#;]*(RUN:)?", " ", commands[0])
+        return RunLine(joined, len(commands) - 1)
+
+    @property
+    def target(self) -> Target:
+        return target_of_flags(self.flags)
+
+    @property
+    def passes(self) -> tuple[str, ...]:
+        return passes_of_flags(self.flags) if self.flags else ()
+
+    @property
+    def code_generation(self) -> list[str]:
+        """The flags that decide what llc makes of IR, other than the target's."""
+        return [each.replace(" ", "=") for each in _CODE_GENERATION.findall(self.flags)]
+
+
+def target_of_log(text: str) -> Target:
+    """From a quoted command, or else from the IR that the log prints."""
+    in_ir = (re.search(each, text) for each in (r'target triple = "(.*)"', r'"target-cpu"="(.*?)"'))
+    triple, cpu = (match[1] if match else "" for match in in_ir)
+    for flag in _TARGET_FLAG.finditer(text):
+        start, end = text.rfind("\n", 0, flag.start()) + 1, text.find("\n", flag.end())
+        if _COMPILER.search(line := text[start : end if end >= 0 else None]):
+            return Target(triple, cpu).overridden_by(target_of_flags(line))
+    return Target(triple, cpu)

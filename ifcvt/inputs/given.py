@@ -1,0 +1,138 @@
+"""From the paths on a command line to the files, pairs and build commands that they stand for."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from backend.errors import InputError
+from ifcvt.inputs import kinds
+from ifcvt.inputs.builds import DATABASE, BuildCommand, commands_in
+from ifcvt.inputs.files import all_files_under, decoded, display_name, read_bytes
+from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.sources import without_colour
+
+_LOG_SUFFIXES = (".log", ".txt", ".dump")
+_START = 256  # bytes, which are enough to tell a database
+
+
+@dataclass(frozen=True)
+class Content:
+    file: str  # as reports name it
+    data: bytes
+
+    @cached_property
+    def text(self) -> str:
+        return without_colour(decoded(self.data))
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kinds.binary_kind(self.data) or kinds.text_kind(self.text, Path(self.file).suffix)
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    piped: bytes | None = None  # what can be read only once, and only by this process
+
+    @staticmethod
+    def at(path: str) -> "File":
+        can_wait = os.path.isfile(path) and not os.path.abspath(path).startswith(("/dev", "/proc"))
+        return File(path, None if can_wait and path != "-" else read_bytes(path))
+
+    @property
+    def name(self) -> str:
+        return display_name(self.path)
+
+    def read(self) -> Content:
+        return Content(self.name, read_bytes(self.path) if self.piped is None else self.piped)
+
+
+@dataclass(frozen=True)
+class FilePair:
+    before: File
+    after: File
+
+    @property
+    def name(self) -> str:
+        return self.before.name
+
+
+Given = File | FilePair | BuildCommand
+
+
+def _holds_code(path: str) -> bool:
+    suffix = Path(path).suffix
+    if suffix not in _LOG_SUFFIXES:
+        return suffix in kinds.BY_SUFFIX
+    try:
+        return kinds.is_log(File(path).read().text)
+    except InputError:
+        return True  # so that the error is reported
+
+
+def _code_under(folder: str) -> list[str]:
+    return [os.path.relpath(each, folder) for each in all_files_under(folder) if _holds_code(each)]
+
+
+def _of_folder(folder: str, *, has_compiler: bool) -> Iterator[Given | LeftOut]:
+    if os.path.exists(database := os.path.join(folder, DATABASE)):
+        yield from commands_in(File(database).read().text, database)
+        # The database says which sources belong to the build, but it never lists MIR.
+        yield from (File(each) for each in all_files_under(folder) if each.endswith(".mir"))
+        return
+    for path in (os.path.normpath(os.path.join(folder, each)) for each in _code_under(folder)):
+        kind = kinds.BY_SUFFIX.get(Path(path).suffix)
+        if kind in (Kind.C, Kind.IR, Kind.BITCODE) and not has_compiler:
+            yield LeftOut(Omission.SKIPPED, path, needs_compiler(kind))
+        else:
+            yield File(path)
+
+
+def needs_compiler(kind: Kind) -> str:
+    return f"it is {kind.value}: name a compiler for it with --llc"
+
+
+def _of_folders(first: str, second: str) -> Iterator[Given | LeftOut]:
+    before, after = (set(_code_under(each)) for each in (first, second))
+    for name in sorted(before | after):
+        one, other = (os.path.normpath(os.path.join(each, name)) for each in (first, second))
+        if name in before and name in after:
+            yield FilePair(File(one), File(other))
+        else:
+            path, lacking = (one, second) if name in before else (other, first)
+            yield LeftOut(Omission.SKIPPED, path, f"there is no such file in {lacking}")
+
+
+def _of_file(file: File) -> list[Given | LeftOut]:
+    start = read_bytes(file.path, most=_START) if file.piped is None else file.piped[:_START]
+    if not kinds.is_database(decoded(start), Path(file.path).suffix):
+        return [file]
+    return [*commands_in(file.read().text, file.path)]
+
+
+def given_by(first: str, second: str | None, *, has_compiler: bool) -> list[Given | LeftOut]:
+    if second is None:
+        if os.path.isdir(first):
+            return [*_of_folder(first, has_compiler=has_compiler)]
+        return _of_file(File.at(first))
+    if has_compiler:
+        raise InputError("with --llc, give one input: llc makes the other side")
+    if first == second == "-":
+        raise InputError("standard input can be only one of the sides")
+    if os.path.isdir(first) and os.path.isdir(second):
+        return [*_of_folders(first, second)]
+    files = [File.at(each) for each in (first, second) if not os.path.isdir(each)]
+    if len(files) != 2:
+        raise InputError("give two files, or two folders")
+    return [FilePair(*files)]
+
+
+def paths_of(given: Given | LeftOut) -> list[str]:
+    if isinstance(given, FilePair):
+        return [given.before.path, given.after.path]
+    if isinstance(given, BuildCommand):
+        return [given.database, given.name]
+    return [given.path if isinstance(given, File) else given.file]

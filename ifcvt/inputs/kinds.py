@@ -1,0 +1,73 @@
+"""What a file holds. Only source code and databases are told by their names."""
+
+import re
+from enum import Enum
+
+from backend.mir.reader import is_mir
+
+
+class Kind(Enum):
+    MIR = "Machine IR"
+    LOG = "a dump"  # or many, with or without prose
+    IR = "LLVM IR"
+    BITCODE = "LLVM bitcode"
+    C = "C or C++"
+    BUILD = "a compilation database"
+    ASSEMBLY = "assembly"
+    OBJECT = "machine code"
+
+
+_SUFFIXES = {
+    Kind.MIR: ".mir",
+    Kind.IR: ".ll",
+    Kind.BITCODE: ".bc",
+    Kind.C: ".c .C .cc .cp .cpp .cxx .c++ .CC .CPP .i .ii",
+    Kind.ASSEMBLY: ".s .S .sx .asm",
+}
+BY_SUFFIX = {suffix: kind for kind, names in _SUFFIXES.items() for suffix in names.split()}
+_BY_MAGIC = {
+    b"BC\xc0\xde": Kind.BITCODE,
+    b"\xde\xc0\x17\x0b": Kind.BITCODE,
+    b"\x7fELF": Kind.OBJECT,
+    b"!<ar": Kind.OBJECT,
+}
+_DATABASE = re.compile(r"\s*\[\s*(\{\s*\"|\]\s*$)")
+_IR = re.compile(r"^[ \t]*(define [^\n]*@|declare [^\n]*@|target triple =|; ModuleID =)", re.M)
+_MIR_KEY = re.compile(r"^(body:[ \t]*\||name:[ \t]+[^\s;]|--- \|)", re.M)
+_BLOCK = re.compile(r"^[> \t]*+(\d+B\s+)?(BB#\d+:|bb\.\d+( \(|:$))", re.M)
+_HEADING = "# Machine code for function"
+
+
+def binary_kind(data: bytes) -> Kind | None:
+    return _BY_MAGIC.get(data[:4])
+
+
+def is_database(text: str, suffix: str) -> bool:
+    return suffix == ".json" or bool(_DATABASE.match(text))
+
+
+def is_log(text: str) -> bool:
+    """Even one that ends with llc's own output, as after `2>&1`."""
+    if not is_mir(text):
+        return "*** IR Dump" in text or _HEADING in text
+    return text.startswith(_HEADING) or f"\n{_HEADING}" in text
+
+
+def text_kind(text: str, suffix: str) -> Kind:
+    """What is nothing else may be a paste, which needs no banner and no heading."""
+    named = BY_SUFFIX.get(suffix)
+    if named is Kind.C:
+        return named
+    if is_log(text) and not (named is Kind.IR and _HEADING not in _without_comments(text)):
+        return Kind.LOG
+    if _MIR_KEY.search(text):
+        return Kind.MIR
+    if is_database(text, suffix):
+        return Kind.BUILD
+    if named is Kind.IR or (_IR.search(text) and not _BLOCK.search(text)):
+        return Kind.IR
+    return Kind.ASSEMBLY if named is Kind.ASSEMBLY else Kind.MIR if is_mir(text) else Kind.LOG
+
+
+def _without_comments(ir: str) -> str:
+    return re.sub(r";.*", "", ir)

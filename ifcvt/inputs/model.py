@@ -1,0 +1,83 @@
+"""What became of the input: each part of it is either a `Subject` to judge, or is `LeftOut`.
+
+A function goes through a sequence of steps. A pair of files gives it one step, and a log gives it
+one for each pass that changed it.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from backend.errors import InputError
+from emulator.verdict import Judgement
+from ifcvt.inputs.sources import Unread
+
+ALL_FUNCTIONS = "(all functions)"  # stands for them when a crash leaves none to name
+
+
+class Maker(StrEnum):
+    """Who made the side that is judged."""
+
+    IFCVT = "ifcvt"
+    PAIR = "pair"
+    LOG = "log"
+    LLC = "llc"
+    CLANG = "clang"
+
+
+class Origin(NamedTuple):
+    maker: Maker
+    description: str  # such as "if-converter of llc 22.1.8, for thumbv7em"
+
+
+class Step(NamedTuple):
+    before: Unread
+    # Or a verdict that is already known; or None, if our own passes are to make it.
+    after: Unread | Judgement | None
+    passes: tuple[str, ...] = ()  # by llc's names; none where the input does not say
+    # Those of them that the judge cannot follow. A difference may then be no fault.
+    unjudged: tuple[str, ...] = ()
+    llc_flags: tuple[str, ...] = ()  # that llc needs, beyond the target's, to repeat it on MIR
+
+
+@dataclass(frozen=True)
+class Subject:
+    file: str
+    function: str
+    steps: tuple[Step, ...]
+    origin: Origin
+    arguments: tuple[str, ...] = ()  # that name it to `check` or `run`
+
+
+class Omission(StrEnum):
+    ERROR = "error"  # it is bad input
+    SKIPPED = "skipped"  # it holds code that we cannot judge
+    EMPTY = "empty"  # it holds no code
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    why: Omission
+    file: str
+    reason: str
+    line: int = 0
+    function: str | None = None
+
+    @staticmethod
+    def of_error(error: InputError, file: str, function: str | None = None) -> "LeftOut":
+        why = error.why if isinstance(error, LeftOutError) else Omission.ERROR
+        return LeftOut(why, error.file or file, error.cause, error.line, function)
+
+    @property
+    def error(self) -> InputError:
+        return InputError(self.reason, self.file, self.line)
+
+
+class LeftOutError(InputError):
+    """Nothing is wrong with the input, but there will be no verdict on it."""
+
+    why = Omission.SKIPPED
+
+
+class NoCodeError(LeftOutError):
+    why = Omission.EMPTY

@@ -1,0 +1,35 @@
+"""What the command line chooses, for whoever turns an input into steps."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from backend.mir.target import Target
+from ifcvt.inputs.commands import RunLine
+from ifcvt.inputs.model import Maker, Origin, Step
+
+if TYPE_CHECKING:
+    from ifcvt.compilers.driver import Llc
+
+
+Histories = dict[str, list[Step]]  # by function
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the command line says. Where it is silent, the input decides."""
+
+    target: Target = Target()
+    function: str | None = None
+    stage: str | None = None
+    own_passes: tuple[str, ...] = ()
+    wants_own_passes: bool = False  # even where a log shows what LLVM made
+    llc: "Llc | None" = None
+    compiler_arguments: tuple[str, ...] = ()
+    seconds: float = 120.0  # for one run of a compiler
+    options: tuple[str, ...] = ()  # as typed, to repeat a check
+    has_spare_cores: bool = False
+
+
+def described(maker: Maker, text: str, run_line: RunLine) -> Origin:
+    among = f", by the first of {run_line.others + 1} RUN lines"
+    return Origin(maker, text + among * bool(run_line.others))

@@ -1,0 +1,181 @@
+"""From what was given to the functions that there are to judge, and what must be left out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from backend.errors import InputError
+from backend.mir.reader import Document
+from backend.mir.target import Target
+from backend.pipeline import PASSES
+from emulator.verdict import unknown
+from ifcvt.inputs.builds import BuildCommand
+from ifcvt.inputs.commands import RunLine
+from ifcvt.inputs.given import Content, File, FilePair, Given, needs_compiler
+from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.llvm_passes import IF_CONVERTER
+from ifcvt.inputs.model import (
+    ALL_FUNCTIONS,
+    LeftOut,
+    LeftOutError,
+    Maker,
+    Omission,
+    Origin,
+    Step,
+    Subject,
+)
+from ifcvt.inputs.names import no_such_function
+from ifcvt.inputs.sources import Pasted, Source
+from ifcvt.jobs.choices import Choices, Histories, described
+from ifcvt.jobs.executor import Executor
+
+
+@dataclass
+class Opened:
+    """One file, pair of files or build command."""
+
+    parts: list[Subject | LeftOut] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of all its functions, chosen or not
+
+
+def single_sided(file: File, target: Target) -> Source | None:
+    """None unless it is MIR, or a log that shows each function once."""
+    content = file.read()
+    if content.kind is not Kind.LOG:
+        is_mir = content.kind is Kind.MIR
+        return Source.of_text(content.text, content.file, target) if is_mir else None
+    from ifcvt.inputs.logs import Log
+
+    log = Log(content.text, content.file, target)
+    return log.source() if log.is_single_sided else None
+
+
+def _side(file: File, target: Target) -> Source:
+    if source := single_sided(file, target):
+        return source
+    if (kind := file.read().kind) is Kind.LOG:
+        raise InputError("it holds several dumps of a function: check it alone", file.name)
+    raise LeftOutError(f"it is {kind.value}, and a pair must be MIR or dumps", file.name)
+
+
+def _of_pair(pair: FilePair, choices: Choices) -> tuple[Histories, Origin]:
+    before, after = (_side(each, choices.target).functions for each in (pair.before, pair.after))
+    description = "the given pair"
+    if len(before) == len(after) == 1 and before.keys() != after.keys():
+        description += f", with {next(iter(after))} as the result of {next(iter(before))}"
+        after = dict(zip(before, after.values(), strict=True))
+    lost, gained = (
+        unknown(f"it is missing from {each.name}") for each in (pair.after, pair.before)
+    )
+    steps = {name: [Step(each, after.get(name, lost))] for name, each in before.items()}
+    steps |= {name: [Step(each, gained)] for name, each in after.items() if name not in before}
+    return steps, Origin(Maker.PAIR, description)
+
+
+def _by_our_passes(content: Content, choices: Choices) -> tuple[Histories, Origin]:
+    source = Source.of_text(content.text, content.file, choices.target)
+    run_line = RunLine.of_text(content.text)
+    passes = choices.own_passes or run_line.passes or (IF_CONVERTER,)
+    if lacking := [each for each in passes if each not in PASSES]:
+        reason = f"its RUN line runs {lacking[0]}, which we lack: choose ours with --passes"
+        raise LeftOutError(reason, content.file)
+    steps = {name: [Step(each, None, passes)] for name, each in source.functions.items()}
+    return steps, described(Maker.IFCVT, f"ifcvt's own {', '.join(passes)} (not LLVM's)", run_line)
+
+
+def _of_log(content: Content, choices: Choices) -> tuple[Histories, Origin]:
+    from ifcvt.inputs.logs import Log
+
+    log = Log(content.text, content.file, choices.target)
+    histories = {name: list(log.steps(name)) for name in log.dumps}
+    if log.is_single_sided:
+        cause = (
+            "it shows only one side of a pass: add the other, run LLVM on it with --llc, "
+            "or run our converter with --passes if-converter"
+        )
+        raise InputError(cause, content.file)
+    for name, steps in histories.items():
+        first = Pasted(name, log.dumps[name][0], log.file, log.target)
+        chosen = [each for each in steps if choices.stage in (None, *each.passes)]
+        reason = f"the log does not show it on both sides of {choices.stage or 'a pass'}"
+        histories[name] = chosen or [Step(first, unknown(reason))]
+    return histories, Origin(Maker.LOG, f"{choices.stage or 'the steps'} in the log")
+
+
+def _histories(given: Given, choices: Choices) -> tuple[Histories, Origin]:
+    if isinstance(given, FilePair):
+        return _of_pair(given, choices)
+    content = given.read() if isinstance(given, File) else None
+    if content and content.kind in (Kind.ASSEMBLY, Kind.OBJECT, Kind.BUILD):
+        raise LeftOutError(f"it is {content.kind.value}, which we cannot judge", content.file)
+    if not content or choices.llc:
+        from ifcvt.jobs import compiling
+
+        if isinstance(given, BuildCommand):
+            return compiling.of_entry(given, choices)
+        assert content
+        return compiling.by_llc(content, choices)
+    if content.kind not in (Kind.MIR, Kind.LOG):
+        raise InputError(needs_compiler(content.kind), content.file)
+    if content.kind is Kind.LOG and not choices.wants_own_passes:
+        return _of_log(content, choices)
+    if choices.stage:
+        raise InputError("--stage chooses a pass of LLVM; for our own passes use --passes")
+    return _by_our_passes(content, choices)
+
+
+def _read_once(step: Step) -> Step:
+    """With one side for both if the texts are equal, so that it is sent and read only once."""
+    before, after = step.before, step.after
+    if isinstance(after, Document) and isinstance(before, Document) and after.text == before.text:
+        return step._replace(after=before)
+    return step
+
+
+def _naming(given: Given) -> list[str]:
+    if isinstance(given, BuildCommand):
+        return [given.database, "--entry", str(given.number)]
+    return [given.before.path, given.after.path] if isinstance(given, FilePair) else [given.path]
+
+
+def opened(choices: Choices, given: Given | LeftOut) -> Opened:
+    if isinstance(given, LeftOut):
+        return Opened([given])
+    try:
+        histories, origin = _histories(given, choices)
+    except InputError as error:
+        return Opened([LeftOut.of_error(error, given.name)])
+    extra = ["--", *choices.compiler_arguments] * bool(choices.compiler_arguments)
+    parts: list[Subject | LeftOut] = []
+    for name, steps in histories.items():
+        if steps and (choices.function in (None, name) or name == ALL_FUNCTIONS):
+            chosen = ["--function", name] * (len(histories) > 1)
+            arguments = (*_naming(given), *chosen, *choices.options, *extra)
+            parts.append(
+                Subject(given.name, name, tuple(map(_read_once, steps)), origin, arguments)
+            )
+    return Opened(parts, list(histories))
+
+
+def open_all(
+    everything: list[Given | LeftOut], choices: Choices, executor: Executor
+) -> Iterator[Opened]:
+    """In order. What needs a compiler is opened by the executor's processes."""
+    if not choices.llc and not any(isinstance(each, BuildCommand) for each in everything):
+        yield from (opened(choices, each) for each in everything)
+        return
+    choices = replace(choices, has_spare_cores=executor.jobs >= 2 * len(everything))
+    for given, found in executor.map(partial(opened, choices), everything):
+        name = given.file if isinstance(given, LeftOut) else given.name
+        yield found or Opened([LeftOut(Omission.ERROR, name, "the process that compiled it died")])
+
+
+def subjects_of(given: Given | LeftOut, choices: Choices) -> list[Subject]:
+    """For a command that works on one input, and can do nothing without it."""
+    found = opened(choices, given)
+    for part in found.parts:
+        if isinstance(part, LeftOut):
+            raise part.error
+    if not found.parts:
+        raise no_such_function(choices.function or "", found.names)
+    return [each for each in found.parts if isinstance(each, Subject)]
