@@ -116,7 +116,8 @@ class Job:
             flags.append(f"-float-abi={'hard' if abi == 'hard' else 'soft'}")
         if features := self.values("-target-feature"):
             flags.append(f"-mattr={','.join(features)}")
-        return flags + [each for each in self.words if each.startswith("-exception-model=")]
+        models = (each for each in self.words if each.startswith("-exception-model="))
+        return flags + [each.replace("=seh", "=wineh") for each in models]
 
     def run(self, action: Sequence[str], seconds: float) -> process.Finished:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:

@@ -51,8 +51,8 @@ class Compilation:
 
     @staticmethod
     def by_llc_after_clang(llc: Llc, job: Job, file: str) -> "Compilation":
-        """The order of each value's uses steers the backend, so the IR must keep it."""
-        done = job.run(["-emit-llvm", "-emit-llvm-uselists"], llc.seconds)
+        """The order of each value's uses steers the backend, and only bitcode keeps it reliably."""
+        done = job.run(["-emit-llvm-bc", "-emit-llvm-uselists"], llc.seconds)
         if done.status != 0:
             raise RejectedError(f"{job.clang} {done.how_it_failed}", file)
         target = _said_by_no_attribute(job.target)

@@ -4,6 +4,7 @@ Even one job gets a process of its own: keystone and unicorn are native code, an
 must cost one task, not the whole run.
 """
 
+import logging
 import multiprocessing
 import os
 import shutil
@@ -169,6 +170,7 @@ class ClusterExecutor(Executor):
             raise InputError(
                 "--scheduler needs Dask: install ifcvt with its 'cluster' extra"
             ) from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks
         try:
             self._client: Any = distributed.Client(address, timeout=10)
         except (OSError, ValueError) as error:

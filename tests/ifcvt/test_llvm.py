@@ -65,9 +65,8 @@ def test_the_gallery_says_truly_which_releases_fail(cli, llvm, name, release):
     flags = " ".join(case["llc_args"])
     stage = "thumb2-it" if "start-after" in flags else re.search(r"run-pass=(\S+)", flags)[1]
     target = [each for each in case["llc_args"] if each.startswith("-m")]
-    done = cli(
-        "check", GALLERY / name / "input.mir", "--llc", llc.llc, "--stage", stage, "--", *target
-    )
+    words = "--llc", llc.llc, "--stage", stage, "--accept", "tested"
+    done = cli("check", GALLERY / name / "input.mir", *words, "--", *target)
     assert done.returncode == known.get(str(llc.major), 2), done.stdout + done.stderr
 
 
