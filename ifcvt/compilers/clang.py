@@ -146,7 +146,7 @@ def _without_outputs(words: Sequence[str], folder: str) -> Iterator[str]:
 
 
 def _expanded(clang: Clang, command: BuildCommand, arguments: list[str]) -> list[list[str]]:
-    """The driver's jobs. Even under `-###` it deletes two outputs, each named by its last option."""
+    """Even under `-###` the driver deletes two outputs, unless a later option renames them."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     # With these, several jobs would hand files to each other, to the same end.
     options = [each for each in arguments[:end] if not re.match("--?save-temps", each)]

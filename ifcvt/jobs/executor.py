@@ -170,7 +170,7 @@ class ClusterExecutor(Executor):
             raise InputError(
                 "--scheduler needs Dask: install ifcvt with its 'cluster' extra"
             ) from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # no tracebacks
         try:
             self._client: Any = distributed.Client(address, timeout=10)
         except (OSError, ValueError) as error:

@@ -137,4 +137,6 @@ def test_a_lost_scheduler_is_an_error(cluster, tmp_path):
         time.sleep(0.02)
     scheduler.kill()
     errors = child.communicate(timeout=60)[1]
-    assert (child.returncode, "was lost" in errors, "Traceback" in errors) == (2, True, False)
+    assert (child.returncode, "was lost" in errors, "Traceback" in errors) == (2, True, False), (
+        errors
+    )
