@@ -23,6 +23,6 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         or any(map(file_path.is_relative_to, config.getini("ifcvt_fixtures")))
     ):
         return None
-    from ifcvt.testing.items import FixtureFile
+    from ifcvt.testing.pytest_nodes import FixtureFile
 
     return FixtureFile.from_parent(parent, path=file_path)

@@ -1,4 +1,4 @@
-"""One batch of a campaign, which is a function of the plan, its number, and what is known."""
+"""One batch of a campaign, which is a function of the recipe, its number, and what is known."""
 
 import math
 import shlex
@@ -29,9 +29,9 @@ from ifcvt.fuzz.ssa_generator import generate_ssa
 from ifcvt.inputs.model import Maker, Origin
 from ifcvt.inputs.sources import Unread, read_input
 from ifcvt.jobs.results import Result, Summary
-from ifcvt.reduce.cases import fixture_text, llc_flags
-from ifcvt.reduce.oracle import QUICKLY, Oracle, Trial, symptom
+from ifcvt.reduce.fixture_text import fixture_text, llc_flags
 from ifcvt.reduce.reducer import Reducer, size
+from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial, symptom
 from ifcvt.reports.markdown import markdown_report
 from ifcvt.reports.text import input_text
 
@@ -43,7 +43,7 @@ _SSA_PASSES = frozenset({"unify-exits", "split-critical-edges", "remove-dead-blo
 
 
 @dataclass(frozen=True)
-class Plan:
+class Recipe:
     seed: int
     target: Target
     llc: Llc | None
@@ -53,8 +53,12 @@ class Plan:
     ends_at: float = math.inf  # by `time.time`, which a cluster shares
 
     @property
-    def oracles(self) -> list[Oracle]:
-        return [Oracle(self.llc)] if self.llc else [Oracle(None, each) for each in self.pipelines]
+    def compilers(self) -> list[CompilerUnderTest]:
+        return (
+            [CompilerUnderTest(self.llc)]
+            if self.llc
+            else [CompilerUnderTest(None, each) for each in self.pipelines]
+        )
 
 
 @dataclass
@@ -64,7 +68,7 @@ class Finding:
 
 
 @dataclass
-class Report:
+class BatchOutcome:
     counts: Counter[str] = field(default_factory=Counter)
     shapes: Counter[str] = field(default_factory=Counter)
     finding: Finding | None = None  # a batch reduces only its most novel failure
@@ -73,16 +77,16 @@ class Report:
 Known = tuple[tuple[Cause, int], ...]  # each with how often a reduction has ended in it
 
 
-def _from_c(plan: Plan, random: Random) -> list[tuple[Function, str]]:
-    assert plan.llc
-    flags = c_functions.clang_flags(random, plan.target.triple, plan.target.cpu)
+def _from_c(recipe: Recipe, random: Random) -> list[tuple[Function, str]]:
+    assert recipe.llc
+    flags = c_functions.clang_flags(random, recipe.target.triple, recipe.target.cpu)
     sources = {
         f"f{index}": c_functions.c_function(f"f{index}", random) for index in range(_C_BATCH_SIZE)
     }
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
         path = Path(folder, "batch.c")
         path.write_text(c_functions.PRELUDE + "".join(sources.values()))
-        llc = replace(plan.llc, seconds=60)
+        llc = replace(recipe.llc, seconds=60)
         job = job_of_source(llc.release, str(path), flags)
         compiled = Compilation.by_llc_after_clang(llc, job, "generated C").inputs()
     heading = f"// clang {shlex.join(flags)}\n{c_functions.PRELUDE}"
@@ -93,49 +97,51 @@ def _from_c(plan: Plan, random: Random) -> list[tuple[Function, str]]:
     ]
 
 
-def functions_of(plan: Plan, random: Random) -> list[tuple[Function, str]]:
+def functions_of(recipe: Recipe, random: Random) -> list[tuple[Function, str]]:
     """Each with the C that it came from, if any."""
-    if plan.from_c:
-        return _from_c(plan, random)
-    if plan.originals:
-        originals = [portable(read_input(each)) for each in random.choices(plan.originals, k=4)]
+    if recipe.from_c:
+        return _from_c(recipe, random)
+    if recipe.originals:
+        originals = [portable(read_input(each)) for each in random.choices(recipe.originals, k=4)]
         count = max(8, BATCH_SIZE * 20 // max(20, *(size(each)[0] for each in originals)))
         mutants = (valid_mutant(random.choice(originals), random) for _ in range(count))
         return [(each, "") for each in mutants if each]
     profile = random_profile(
-        random, plan.target, only_thumb=bool(plan.llc and plan.llc.stage == "thumb2-it")
+        random, recipe.target, only_thumb=bool(recipe.llc and recipe.llc.stage == "thumb2-it")
     )
-    wants_ssa = not plan.llc and any(
-        _SSA_PASSES.intersection(each.passes) for each in plan.pipelines
+    wants_ssa = not recipe.llc and any(
+        _SSA_PASSES.intersection(each.passes) for each in recipe.pipelines
     )
     generators = cycle([generate, generate_ssa] if wants_ssa else [generate])
     return [(next(generators)(profile, random), "") for _ in range(BATCH_SIZE)]
 
 
-def _files(oracle: Oracle, reduced: Trial, cause: Cause, source: str) -> dict[str, str]:
+def _files(
+    compiler: CompilerUnderTest, reduced: Trial, cause: Cause, source: str
+) -> dict[str, str]:
     """None at all if the failure does not repeat, as when a busy machine made llc seem to hang."""
     patient = replace(
-        oracle, llc=oracle.llc and replace(oracle.llc, seconds=10 * oracle.llc.seconds)
+        compiler, llc=compiler.llc and replace(compiler.llc, seconds=10 * compiler.llc.seconds)
     )
     trial = patient.trial(renamed(reduced.before, "f"), Settings())
     if not trial.judgement.kind:
         return {}
-    judgement, llc = trial.judgement, oracle.llc
+    judgement, llc = trial.judgement, compiler.llc
     case = {
         "summary": str(cause),
         "kind": str(judgement.kind),
-        "llc_args": llc_flags(oracle, trial),
+        "llc_args": llc_flags(compiler, trial),
     }
     if llc:
         case |= {"fails_on": [llc.release.version], "bad_from": llc.release.version}
     if judgement.witness:
         case["witness"] = f"{input_text(judgement.witness)}: {judgement.reason}"
     result = Result.of(trial.before, trial.after, judgement, with_code=True)
-    ours = f"ifcvt's own {', '.join(oracle.pipeline.passes)}"
+    ours = f"ifcvt's own {', '.join(compiler.pipeline.passes)}"
     result.origin = Origin(Maker.LLC, f"{llc.stage} of {llc}") if llc else Origin(Maker.IFCVT, ours)
     files = {
         "case.yaml": yaml.safe_dump(case, sort_keys=False, width=100),
-        "input.mir": fixture_text(oracle, trial),
+        "input.mir": fixture_text(compiler, trial),
         "report.md": markdown_report(Summary([result]), llc),
     }
     if trial.after:
@@ -150,34 +156,34 @@ def _novelty(trial: Trial, known: Known) -> float:
     return 1 / (1 + seen) ** 2
 
 
-def run_batch(plan: Plan, task: tuple[int, Known]) -> Report:
+def run_batch(recipe: Recipe, task: tuple[int, Known]) -> BatchOutcome:
     number, known = task
-    random = Random(f"{plan.seed}/{number}")
-    made = functions_of(plan, random)
+    random = Random(f"{recipe.seed}/{number}")
+    made = functions_of(recipe, random)
     functions = [function for function, _ in made]
-    report = Report(Counter(functions=len(made)))
+    report = BatchOutcome(Counter(functions=len(made)))
     failures = []
     converted = set()
-    for oracle in plan.oracles:
-        for index, trial in enumerate(oracle.trials(functions, cycle(_SETTINGS))):
+    for compiler in recipe.compilers:
+        for index, trial in enumerate(compiler.trials(functions, cycle(_SETTINGS))):
             verdict = trial.judgement.verdict
             report.counts[verdict] += 1
             report.shapes.update(trial.shapes)
             if verdict is not Verdict.UNCHANGED and (trial.after or verdict is Verdict.MISCOMPILED):
                 converted.add(index)
             if verdict is Verdict.MISCOMPILED:
-                failures.append((oracle, trial, made[index][1]))
+                failures.append((compiler, trial, made[index][1]))
     report.counts["converted"] = len(converted)
     if failures:
-        oracle, trial, source = max(
+        compiler, trial, source = max(
             failures, key=lambda each: (_novelty(each[1], known), -size(each[1].before)[0])
         )
         if random.random() < _novelty(trial, known):
             # Each try may cost a time-out, so a hang is kept as it is when the time is up.
-            until = plan.ends_at if trial.judgement.kind is Kind.CRASH else math.inf
-            reduced = Reducer(oracle, trial).run(until)
-            cause = cause_of(oracle, reduced)
+            until = recipe.ends_at if trial.judgement.kind is Kind.CRASH else math.inf
+            reduced = Reducer(compiler, trial).run(until)
+            cause = cause_of(compiler, reduced)
             is_new = not any(each.is_like(cause) for each, _ in known)
-            files = _files(oracle, reduced, cause, source) if is_new else {}
+            files = _files(compiler, reduced, cause, source) if is_new else {}
             report.finding = Finding(cause, files)
     return report

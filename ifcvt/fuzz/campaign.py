@@ -16,7 +16,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from backend.errors import InputError
-from ifcvt.fuzz.batches import Finding, Known, Report
+from ifcvt.fuzz.batches import BatchOutcome, Finding, Known
 from ifcvt.fuzz.causes import Cause
 from ifcvt.inputs.files import read_text, write_folder, write_text
 
@@ -128,7 +128,7 @@ class Campaign:
             return self.entries[-1]
         return None
 
-    def record(self, report: Report) -> Entry | None:
+    def record(self, report: BatchOutcome) -> Entry | None:
         """Count the next batch. Returns its finding, if that is new."""
         new = self._count(report.finding) if report.finding else None
         done = self.tally

@@ -12,8 +12,8 @@ from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import UNDEF
 from emulator.search.arithmetic import POISON_FLAGS
-from ifcvt.reduce.oracle import Oracle, Trial, symptom
 from ifcvt.reduce.reductions import pointless_branch_count
+from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom
 from isa.conditions import AL
 from isa.registers import FLOAT_UNITS, SP
 from isa.row import EXITS, Flow
@@ -120,29 +120,29 @@ def traits(function: Function) -> set[str]:
     return {name for table in tables for name, holds in table.items() if holds}
 
 
-def _without(oracle: Oracle, shapes: tuple[str, ...]) -> Oracle:
-    if llc := oracle.llc:
+def _without(compiler: CompilerUnderTest, shapes: tuple[str, ...]) -> CompilerUnderTest:
+    if llc := compiler.llc:
         return replace(
-            oracle,
+            compiler,
             llc=replace(llc, extra=(*llc.extra, *(f"-disable-ifcvt-{each}" for each in shapes))),
         )
-    options = oracle.pipeline.options
+    options = compiler.pipeline.options
     disabled = options.disabled | {*shapes, *["triangle-false-rev"] * ("triangle" in shapes)}
     return replace(
-        oracle, pipeline=replace(oracle.pipeline, options=replace(options, disabled=disabled))
+        compiler, pipeline=replace(compiler.pipeline, options=replace(options, disabled=disabled))
     )
 
 
-def cause_of(oracle: Oracle, reduced: Trial) -> Cause:
+def cause_of(compiler: CompilerUnderTest, reduced: Trial) -> Cause:
     how = symptom(reduced.judgement)
     converts = (
-        oracle.llc.stage == "if-converter"
-        if oracle.llc
-        else "if-converter" in oracle.pipeline.passes
+        compiler.llc.stage == "if-converter"
+        if compiler.llc
+        else "if-converter" in compiler.pipeline.passes
     )
     shapes = [
         name
         for name, family in (_SHAPE_FAMILIES.items() if converts else ())
-        if symptom(_without(oracle, family).trial(reduced.before).judgement) != how
+        if symptom(_without(compiler, family).trial(reduced.before).judgement) != how
     ]
     return Cause(how, tuple(shapes), tuple(sorted(traits(reduced.before))))

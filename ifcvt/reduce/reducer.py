@@ -11,8 +11,8 @@ from backend.graph import renumbered
 from backend.mir.model import Function
 from backend.passes.annotate import live_units, recompute_liveness, reconnect
 from emulator.verdict import Kind
-from ifcvt.reduce.oracle import QUICKLY, Oracle, Trial, symptom
 from ifcvt.reduce.reductions import REDUCTIONS, pointless_branch_count
+from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial, symptom
 from isa.conditions import AL
 from isa.registers import CPSR, SP
 from isa.row import Flow
@@ -75,12 +75,12 @@ def _add_missing_live_ins(function: Function) -> None:
 class Reducer:
     def __init__(
         self,
-        oracle: Oracle,
+        compiler: CompilerUnderTest,
         failing: Trial,
         *,
         on_progress: Callable[[Function], None] | None = None,
     ) -> None:
-        self.oracle, self.best, self.on_progress = oracle, failing, on_progress
+        self.compiler, self.best, self.on_progress = compiler, failing, on_progress
         self.symptom = symptom(failing.judgement)
         self.inherited = {fault.rule for fault in verify(failing.before)}
         self.tried = 0
@@ -109,7 +109,7 @@ class Reducer:
         # In a large function, wrong code takes some searching for.
         is_deep = self.symptom == Kind.WRONG_CODE and size(self.best.before)[0] > 2 * _SMALL
         settings = repeat(replace(QUICKLY, glance=0.5) if is_deep else QUICKLY)
-        for trial in self.oracle.trials(candidates, settings) if candidates else ():
+        for trial in self.compiler.trials(candidates, settings) if candidates else ():
             self.tried += 1
             if symptom(trial.judgement) == self.symptom:
                 self.best = trial

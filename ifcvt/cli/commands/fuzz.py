@@ -14,7 +14,7 @@ from backend.pipeline import Pipeline
 from ifcvt.cli.commands.common import functions_of, llc_of, target_of
 from ifcvt.cli.progress import Progress
 from ifcvt.compilers.pipelines import pipeline_for
-from ifcvt.fuzz.batches import BATCH_SIZE, Known, Plan, Report, run_batch
+from ifcvt.fuzz.batches import BATCH_SIZE, BatchOutcome, Known, Recipe, run_batch
 from ifcvt.fuzz.campaign import Campaign, Entry, locked
 from ifcvt.inputs.sources import size_of
 from ifcvt.jobs.executor import executor_for
@@ -46,7 +46,7 @@ def _pipelines(arguments: Namespace) -> tuple[Pipeline, ...]:
     )
 
 
-def _plan(arguments: Namespace) -> Plan:
+def _recipe(arguments: Namespace) -> Recipe:
     target = target_of(arguments)
     if not target.is_arm:
         raise InputError(f"the target is {target.triple}, not 32-bit ARM")
@@ -56,15 +56,15 @@ def _plan(arguments: Namespace) -> Plan:
         raise InputError("--from-c, --stage and arguments after -- need a compiler: give --llc")
     originals = list(functions_of(arguments, arguments.mutate)) if arguments.mutate else []
     originals = [each for each in originals if size_of(each) <= _LARGEST_TO_MUTATE] or originals
-    return Plan(
+    return Recipe(
         arguments.seed, target, llc, _pipelines(arguments), tuple(originals), arguments.from_c
     )
 
 
-def _open(arguments: Namespace, plan: Plan) -> Campaign:
+def _open(arguments: Namespace, recipe: Recipe) -> Campaign:
     folder = Path(arguments.out)
-    ours = f"ifcvt {','.join(plan.pipelines[0].passes)} {arguments.fault or ''}".strip()
-    subject = f"{plan.llc.release} {plan.llc.stage}" if plan.llc else ours
+    ours = f"ifcvt {','.join(recipe.pipelines[0].passes)} {arguments.fault or ''}".strip()
+    subject = f"{recipe.llc.release} {recipe.llc.stage}" if recipe.llc else ours
     way = " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
     return Campaign(folder, subject, way)
 
@@ -87,18 +87,18 @@ def _status(campaign: Campaign, rate: float) -> str:
 
 
 def main(arguments: Namespace) -> int:
-    plan = _plan(arguments)
+    recipe = _recipe(arguments)
     with locked(Path(arguments.out)):
-        return _hunt(arguments, plan, _open(arguments, plan))
+        return _hunt(arguments, recipe, _open(arguments, recipe))
 
 
-def _hunt(arguments: Namespace, plan: Plan, campaign: Campaign) -> int:
+def _hunt(arguments: Namespace, recipe: Recipe, campaign: Campaign) -> int:
     seconds = arguments.seconds
     if seconds is None and not arguments.functions:
         seconds = _DEFAULT_SECONDS
     began = time.monotonic()
     until = None if seconds is None else began + seconds + _SECONDS_TO_FINISH
-    plan = plan if seconds is None else replace(plan, ends_at=time.time() + seconds)
+    recipe = recipe if seconds is None else replace(recipe, ends_at=time.time() + seconds)
     first, earlier = campaign.tally.batches, campaign.tally.counts["functions"]
     rate = 0.0
 
@@ -114,8 +114,10 @@ def _hunt(arguments: Namespace, plan: Plan, campaign: Campaign) -> int:
             Progress(seconds) as progress,
             suppress(TimeoutError),
         ):
-            for _, report in executor.map(partial(run_batch, plan), tasks(), ahead=2, until=until):
-                if entry := campaign.record(report or Report(Counter(batches_lost=1))):
+            for _, report in executor.map(
+                partial(run_batch, recipe), tasks(), ahead=2, until=until
+            ):
+                if entry := campaign.record(report or BatchOutcome(Counter(batches_lost=1))):
                     progress.clear()
                     _announce(entry, campaign, as_json=arguments.json)
                 elapsed = time.monotonic() - began

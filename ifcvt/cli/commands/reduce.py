@@ -20,9 +20,9 @@ from ifcvt.jobs.checking import Checker
 from ifcvt.jobs.choices import Choices
 from ifcvt.jobs.results import OK
 from ifcvt.jobs.subjects import subjects_of
-from ifcvt.reduce.cases import fixture_text
-from ifcvt.reduce.oracle import Oracle
+from ifcvt.reduce.fixture_text import fixture_text
 from ifcvt.reduce.reducer import Reducer
+from ifcvt.reduce.trials import CompilerUnderTest
 from ifcvt.reports.text import printable
 
 
@@ -63,20 +63,21 @@ def main(arguments: Namespace) -> int:
     failing = [portable(read_input(each.before)) for each in steps if each.passes == passes]
     if llc:
         llc = replace(llc, stage=passes[0], extra=steps[0].llc_flags, most_crashes=2)
-    oracle = Oracle(llc, pipeline if llc else replace(pipeline, passes=passes))
+    compiler = CompilerUnderTest(llc, pipeline if llc else replace(pipeline, passes=passes))
     failing.sort(key=lambda each: len(list(each.instructions())))
-    trials = zip(failing, oracle.trials(failing, repeat(settings)), strict=True)
+    trials = zip(failing, compiler.trials(failing, repeat(settings)), strict=True)
     original, trial = next((each for each in trials if each[1].judgement.kind), (failing[0], None))
     if not trial:
         cause = f"{original.name} is miscompiled only together with its IR module or its frame"
         raise InputError(cause, arguments.input)
     with Progress() as progress:
         reducer = Reducer(
-            oracle, trial, on_progress=lambda now: progress.update(0, _size_text(now))
+            compiler, trial, on_progress=lambda now: progress.update(0, _size_text(now))
         )
-        reduced = oracle.trial(reducer.run().before, Settings(arguments.seed))
+        reduced = compiler.trial(reducer.run().before, Settings(arguments.seed))
     write_text(
-        arguments.output, fixture_text(oracle, reduced if reduced.judgement.kind else reducer.best)
+        arguments.output,
+        fixture_text(compiler, reduced if reduced.judgement.kind else reducer.best),
     )
     summary = (
         f"{_size_text(trial.before)} -> {_size_text(reduced.before)} ({reducer.tried:,} candidates)"

@@ -7,23 +7,25 @@ from backend.mir.reader import Document
 from ifcvt.compilers.driver import target_flags
 from ifcvt.compilers.portable import NEWEST, renamed, respelled, standalone_text
 from ifcvt.compilers.printing import function_as_llc_prints
-from ifcvt.reduce.oracle import Oracle, Trial
+from ifcvt.reduce.trials import CompilerUnderTest, Trial
 from ifcvt.reports.text import printable
 from ifcvt.testing.filecheck.text import escaped
 
 
-def llc_flags(oracle: Oracle, trial: Trial) -> list[str]:
+def llc_flags(compiler: CompilerUnderTest, trial: Trial) -> list[str]:
     flags = target_flags(trial.before.target, is_thumb=trial.before.is_thumb)
-    passes = ",".join(oracle.pipeline.passes)
-    return oracle.llc.flags(flags) if oracle.llc else [*flags, f"-run-pass={passes}"]
+    passes = ",".join(compiler.pipeline.passes)
+    return compiler.llc.flags(flags) if compiler.llc else [*flags, f"-run-pass={passes}"]
 
 
-def _wrong_output(oracle: Oracle, function: Function) -> str:
+def _wrong_output(compiler: CompilerUnderTest, function: Function) -> str:
     """As it is printed. Empty if the pass crashes."""
-    if not oracle.llc:
-        after = oracle.trial(function).after
+    if not compiler.llc:
+        after = compiler.trial(function).after
         return function_as_llc_prints(after, simplify=False) if after else ""
-    output = oracle.llc.convert_respelled([respelled(function, oracle.llc.release.major)]).get("f")
+    output = compiler.llc.convert_respelled([respelled(function, compiler.llc.release.major)]).get(
+        "f"
+    )
     return output.text if isinstance(output, Document) else ""
 
 
@@ -38,22 +40,22 @@ def _forbidding(output: str) -> list[str]:
     ]
 
 
-def fixture_text(oracle: Oracle, trial: Trial) -> str:
+def fixture_text(compiler: CompilerUnderTest, trial: Trial) -> str:
     """It fails under `ifcvt test`, and under lit, for as long as the fault is there.
 
     It is spelled for the release that has the fault.
     """
     judgement = trial.judgement
-    who = str(oracle.llc.release) if oracle.llc else "ifcvt"
+    who = str(compiler.llc.release) if compiler.llc else "ifcvt"
     function = renamed(trial.before, "f")
-    output = _wrong_output(oracle, function)
+    output = _wrong_output(compiler, function)
     pipe = " | FileCheck %s" * bool(output)
-    lines = [f"# RUN: llc {shlex.join(llc_flags(oracle, trial))} %s -o -{pipe}"]
-    if not oracle.llc:
-        options = oracle.pipeline.options
+    lines = [f"# RUN: llc {shlex.join(llc_flags(compiler, trial))} %s -o -{pipe}"]
+    if not compiler.llc:
+        options = compiler.pipeline.options
         disabled = "".join(f" --disable {each}" for each in sorted(options.disabled))
         lines.append(f"# OPTIONS: --cost {options.cost.value}{disabled}")
     lines.append(printable(f"# {who}: {judgement.kind}: {judgement.reason}").replace("\n", " "))
     lines += _forbidding(output) if output else []
-    major = oracle.llc.release.major if oracle.llc else NEWEST
+    major = compiler.llc.release.major if compiler.llc else NEWEST
     return "\n".join(lines) + "\n" + standalone_text([function], major)

@@ -62,7 +62,7 @@ def _shapes_seen(before: Function, after: Function) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Oracle:
+class CompilerUnderTest:
     llc: Llc | None = None
     pipeline: Pipeline = Pipeline()
 
