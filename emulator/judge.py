@@ -69,7 +69,7 @@ def invalid_operands(program: Program, inherited: Program | None = None) -> list
     faults = []
     for position, request in requests.items():
         op, block = program.steps[position].op, program.block_at(position)
-        if isinstance(encoded[request], encoder.Invalid) or not op.row.has_room_for(op.values):
+        if isinstance(encoded[request], encoder.Invalid) or op.row.operand_problem(op.values):
             message = f"'{request[0]}': no encoding has these operands"
             faults.append(Fault(UNENCODABLE, "operands", message, block.number, block.line))
     return faults

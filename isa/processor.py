@@ -23,8 +23,8 @@ class Processor(ABC):
     def read(self, index: int, count: int = 1) -> Sequence[Term]:
         """An operand's words, the least significant first.
 
-        A symbol, block, frame object, pool entry or jump table gives its address. For `movw` and
-        its kin that is the whole address: see `part_of`.
+        An immediate gives its value. A symbol, block, frame object, pool entry or jump table gives
+        its address. For `movw` and its kin that is the whole address: see `part_of`.
         """
 
     @abstractmethod
@@ -64,6 +64,10 @@ class Processor(ABC):
     @abstractmethod
     def label(self, number: int) -> Term:
         """The address of the instruction that defines this PIC label."""
+
+    def address_of(self, symbol: str) -> Term:
+        """Of a symbol that a pseudo uses without an operand for it, such as `__aeabi_read_tp`."""
+        return self.terms.apply(("address of", symbol))
 
     @abstractmethod
     def ask_the_world(self, *words: Term) -> Term:

@@ -16,6 +16,8 @@ _STATUS = (
     *("cpsr", "fpscr_nzcv", "fpscr", "fpscr_rm", "itstate", "vpr", "p0", "zr", "apsr"),
     *("apsr_nzcv", "spsr", "fpscr_nzcvqc", "fpexc", "fpsid", "fpinst", "fpinst2", "mvfr0"),
     *("mvfr1", "mvfr2", "fpcxtns", "fpcxts", "ra_auth_code"),
+    # These are ours. LLVM has no names for the Q flag, the GE flags or FPSCR's cumulative flags.
+    *("apsr_q", "apsr_ge", "fpscr_sticky"),
 )
 FIRST_STATUS_UNIT = FIRST_FLOAT_UNIT + FLOAT_UNIT_COUNT
 UNIT_COUNT = FIRST_STATUS_UNIT + len(_STATUS)
@@ -27,7 +29,12 @@ _UNITS = {
     **{f"q{number}": 0b1111 << FIRST_FLOAT_UNIT + 4 * number for number in range(16)},
     **{name: 1 << FIRST_STATUS_UNIT + number for number, name in enumerate(_STATUS)},
 }
-_UNITS["fpscr"] |= _UNITS["fpscr_nzcv"]
+_UNITS["fpscr"] |= _UNITS["fpscr_nzcv"] | _UNITS["fpscr_rm"] | _UNITS["fpscr_sticky"]
+
+# The bits that the parts of status registers may have set. Those of FPSCR stand where they do in
+# it, and `fpscr_rm` is all of its control bits.
+STATUS_BITS = {"apsr_q": 1, "apsr_ge": 0xF}
+STATUS_BITS |= {"fpscr_nzcv": 0xF0000000, "fpscr_sticky": 0x0800009F, "fpscr_rm": 0x07FF9F00}
 
 
 def is_register(name: str) -> bool:
@@ -97,7 +104,7 @@ SP, LR, PC, CPSR = map(units, ("sp", "lr", "pc", "cpsr"))
 FPSCR_FLAGS, IT_STATE = units("fpscr_nzcv"), units("itstate")
 
 # LLVM does not track the liveness of these.
-RESERVED = SP | PC | units_of("fpscr fpscr_rm zr apsr_nzcv itstate") & ~FPSCR_FLAGS
+RESERVED = SP | PC | units_of("fpscr zr apsr_nzcv apsr_q apsr_ge itstate") & ~FPSCR_FLAGS
 
 CALLEE_SAVED = units_of("r4 r5 r6 r7 r8 r9 r10 r11 q4 q5 q6 q7")
 

@@ -1,15 +1,23 @@
 """One row of the opcode table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from typing import Any
 
 from isa.conditions import AL, suffix
-from isa.fields import FIELDS, Field
+from isa.effects import Effects, trace
+from isa.fields import field_for
+from isa.fields.field import Field
+from isa.fields.field import Value as Value
+from isa.operand_rules import OperandRules, Rule
+from isa.processor import Processor
+from isa.registers import LR, SP
+from isa.terms.term import Term
 
-Value = int | str
+Meaning = Callable[..., Any]
 
 
 class Flow(Enum):
@@ -62,6 +70,7 @@ _HAVE_NARROW_FORMS = frozenset(
     "revsh ror rsb sbc stm str strb strh sub sxtb sxth tst uxtb uxth".split()
 )
 _ONLY_WIDE = ("i8", "_PRE", "_POST", "RSBrr", "RSBrs", "ADCri", "SBCri")
+_ANYTHING = Effects(loads=True, stores=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,31 +80,32 @@ class Row:
     `signature` names the fields that spell the explicit operands, in MIR order (`*` takes any
     operands). `syntax` is the assembly text, with `{n}` for the n-th field other than the
     predicate (`if`) and the optional flag definition (`set`).
+
+    `meaning` is given a `Processor` and then each input field, decoded. It returns the value of
+    the output field, or a sequence of values if there are several.
     """
 
     name: str
     signature: str
     syntax: str = ""
+    meaning: Meaning | None = None
     flow: Flow = Flow.NEXT
     mode: Mode = Mode.EITHER
     size: int = 4
     guard: Guard = Guard.ALLOWED
-    loads: bool = False
-    stores: bool = False
     ordered: bool = False  # exclusive, acquiring or releasing, or otherwise never to be moved
-    flags_written: int = 0  # always if there is no `set` field, and otherwise when it asks
-    flags_read: int = 0
-    also_reads: int = 0
-    also_writes: int = 0
     tied: tuple[tuple[int, int], ...] = ()  # (output, input) operands that must be one register
+    rules: tuple[Rule, ...] = ()  # that concern several fields
     conditional_twin: str = ""  # the opcode that takes a predicate, if this one does not
     copyable: bool = True
     label_index: int | None = None  # of an operand that it defines as an assembler label
     yields_operand: bool = False  # a pseudo whose result is a constant or an address
 
+    # Its operands.
+
     @cached_property
     def fields(self) -> tuple[Field, ...]:
-        return tuple(FIELDS[name] for name in self.signature.split() if name != "*")
+        return tuple(field_for(word) for word in self.signature.split() if word != "*")
 
     @cached_property
     def spans(self) -> tuple[tuple[Field, slice], ...]:
@@ -118,11 +128,6 @@ class Row:
     @cached_property
     def output_indices(self) -> tuple[int, ...]:
         return tuple(span.start for field, span in self.spans if field.is_output)
-
-    @cached_property
-    def shifters(self) -> tuple[tuple[Field, slice], ...]:
-        """The fields that can give the carry flag its value."""
-        return tuple((field, span) for field, span in self.spans if field.carry)
 
     def _index_of(self, name: str) -> int | None:
         return next((span.start for field, span in self.spans if field.name == name), None)
@@ -154,17 +159,109 @@ class Row:
         ]
         return re.compile("".join(parts) + ".*" * ("*" in self.signature))
 
-    def has_room_for(self, values: Sequence[Value]) -> bool:
-        """False if a constant has no encoding. Other operands are left to the assembler."""
-        return all(field.fits(*values[span]) for field, span in self.spans if field.fits)
-
     def accepts(self, kinds: str) -> bool:
         """Whether explicit operands of these kinds fit the signature."""
         return self._operand_pattern.fullmatch(kinds) is not None
 
     @cached_property
+    def _operand_rules(self) -> OperandRules:
+        in_thumb = "low" if self.size == 2 else "general"
+        usual_class = in_thumb if self.mode is Mode.THUMB else "nopc"
+        return OperandRules(self.spans, usual_class, self.tied, self.rules)
+
+    def operand_problem(self, values: Sequence[Value]) -> str:
+        """Why these operands have no encoding, worded to follow the opcode. Empty if they do."""
+        return self._operand_rules.problem(values)
+
+    # What it does.
+
+    @property
+    def has_meaning(self) -> bool:
+        return self.meaning is not None
+
+    @cached_property
+    def operation(self) -> str:
+        """One name for all spellings of an ordered instruction or a trap, such as `dmb`.
+
+        Whatever else tells two of them apart, they show to the world or access in memory.
+        """
+        return self._parts[0] or re.sub(r"^t2?", "", self.name)
+
+    @cached_property
+    def _inputs(self) -> list[tuple[Callable[..., Any], int]]:
+        return [
+            (field.decode, span.start)
+            for field, span in self.spans
+            if field.decode and not field.is_output
+        ]
+
+    def execute(self, cpu: Processor, values: Sequence[Value]) -> None:
+        """Carry it out, as when its condition holds."""
+        assert self.meaning
+        results = self.meaning(cpu, *[decode(cpu, values, at) for decode, at in self._inputs])
+        if outputs := self.output_indices:
+            for at, result in zip(outputs, results if outputs[1:] else (results,), strict=True):
+                cpu.write(at, (result,) if isinstance(result, Term) else result)
+
+    @cached_property
+    def _variants(self) -> list[tuple[Callable[..., Hashable], slice]]:
+        return [(field.variant, span) for field, span in self.spans if field.variant]
+
+    @cached_property
+    def _traced(self) -> dict[Hashable, Effects]:
+        return {}
+
+    def effects(self, values: Sequence[Value], sets_flags: bool) -> Effects:
+        """Traced once for each variant of its operands. `sets_flags` is as for a `Processor`."""
+        key: Hashable = sets_flags
+        for variant, span in self._variants:
+            key = key, variant(*values[span])
+        effects = self._traced.get(key)
+        if effects is None:
+            effects = self._traced[key] = self._trace(values, sets_flags)
+        return effects
+
+    def _trace(self, values: Sequence[Value], sets_flags: bool) -> Effects:
+        """Only the values that decide the variant are used, so the result holds for all of it."""
+        if not self.meaning:
+            return _ANYTHING if self.flow is OPAQUE else Effects()
+        traced: list[Value] = []
+        for field, span in self.spans:
+            example = field.example or [0] * len(field.kinds)
+            traced += values[span] if values and field.variant else example
+        return trace(lambda cpu: self.execute(cpu, traced), sets_flags=sets_flags)
+
+    @cached_property
+    def _usual_effects(self) -> Effects:
+        return self._trace((), sets_flags=True)
+
+    @cached_property
+    def loads(self) -> bool:
+        return self._usual_effects.loads
+
+    @cached_property
+    def stores(self) -> bool:
+        return self._usual_effects.stores
+
+    @cached_property
+    def flags_written(self) -> int:
+        """Always if there is no `set` field, and otherwise when it asks. See also `effects`."""
+        return self._usual_effects.flags_written
+
+    @cached_property
+    def also_reads(self) -> int:
+        """The units that it reads without an explicit operand. A callee reads `sp`."""
+        return self._usual_effects.reads | SP * (self.flow is CALL)
+
+    @cached_property
+    def also_writes(self) -> int:
+        return self._usual_effects.writes | LR * (self.flow is CALL)
+
+    # Its text.
+
+    @cached_property
     def _shown(self) -> tuple[tuple[Field, slice], ...]:
-        return tuple(pair for pair in self.spans if pair[0].name not in ("if", "set"))
+        return tuple(pair for pair in self.spans if pair[0].decode)
 
     @cached_property
     def _parts(self) -> tuple[str, str, str]:
@@ -187,5 +284,5 @@ class Row:
         if is_wide and mnemonic in _HAVE_NARROW_FORMS and not self.name.endswith(_ONLY_WIDE):
             data_type = ".w"
         s = "s" if sets_flags and self.set_flags_index is not None else ""
-        shown = operands.format(*[field.show(*values[span]) for field, span in self._shown])
-        return f"{mnemonic}{s}{suffix(condition)}{data_type} {shown}".rstrip()
+        shown = [field.show(*values[span]) for field, span in self._shown]
+        return f"{mnemonic}{s}{suffix(condition)}{data_type} {operands}".format(*shown).rstrip()

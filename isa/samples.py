@@ -1,25 +1,32 @@
 """A valid instance of any opcode in the table, for tests, calibration and fuzzing."""
 
+from collections.abc import Callable
 from random import Random
 
 from isa.conditions import AL
 from isa.families.floating import USES_ROUNDING_MODE
-from isa.fields import Field
-from isa.registers import names_of
+from isa.fields.field import Field, Limit, Value
+from isa.fields.registers import CLASSES
+from isa.registers import CORE_UNITS, FPSCR_FLAGS, names_of
 from isa.row import Flow, Mode, Row
 from isa.table import ROWS
 
-_SUBTRACT_MODE2, _SUBTRACT_MODE3 = 0x1000, 0x100
-_ON_STACK = ("tLDRspi", "tSTRspi", "tADDrSPi", "tADDspi", "tSUBspi", "tADDspr")
+_NAMES_A_PLACE = {"value", "label", "block", "table", "symbol"}
+_PAIRS = ("r0_r1", "r2_r3", "r4_r5", "r6_r7")
 
 
-def _can_sample(row: Row) -> bool:
-    """Whether it is an ordinary instruction, whose operands are registers and numbers."""
-    special = {"value", "label", "select", "pair", "pair=", "block", "table", "symbol"}
+def can_sample(row: Row) -> bool:
+    """Whether it has a meaning, and its operands are all registers and numbers."""
+    names = {field.name for field in row.fields}
+    return row.has_meaning and not names & _NAMES_A_PLACE and "label" not in row.signature
+
+
+def _is_ordinary(row: Row) -> bool:
     return (
-        row.flow is Flow.NEXT
+        can_sample(row)
+        and row.flow is Flow.NEXT
         and bool(row.syntax)
-        and not special & {field.name for field in row.fields}
+        and not {"select", "pair", "pair="} & {field.name for field in row.fields}
         and row.name not in ("tADDrSP", "MOVr_TC", "LDRcp")
         and not row.name.endswith(("_flag", "_glue"))  # names that LLVM 22 no longer has
     )
@@ -27,122 +34,158 @@ def _can_sample(row: Row) -> bool:
 
 def rows_to_sample(is_thumb: bool) -> list[Row]:
     other_mode = Mode.ARM if is_thumb else Mode.THUMB
-    return [row for row in ROWS.values() if _can_sample(row) and row.mode is not other_mode]
+    return [row for row in ROWS.values() if row.mode is not other_mode and _is_ordinary(row)]
+
+
+def _shift(random: Random) -> tuple[int, int]:
+    return random.randrange(1, 6), random.choice((0, 0, 1, 2, 31, random.randrange(32)))
+
+
+def _packed_shift(random: Random) -> int:
+    kind, amount = _shift(random)
+    return kind | amount << 3
+
+
+def _mode2(random: Random) -> int:
+    kind, amount = _shift(random) if random.random() < 0.7 else (0, random.choice((4, 4095)))
+    return kind << 13 | random.getrandbits(1) << 12 | amount
+
+
+def _constant(random: Random) -> int:
+    byte = random.choice((0, 1, 2, 255, random.randrange(256)))
+    return byte * random.choice((1, 1, 0x10001, 0x1000100, 0x1010101, 1 << random.randrange(25)))
+
+
+def _bit_field(random: Random) -> int:
+    lowest, end = sorted(random.sample(range(33), 2))
+    return ~((1 << end) - (1 << lowest)) % 2**32
+
+
+# For the numbers of these fields, a range says too little.
+_PACKED: dict[str, Callable[[Random], int]] = {
+    "arm_const": _constant,
+    "t2_const": _constant,
+    "shifted": _packed_shift,
+    "mode2": _mode2,
+    "mode3": lambda random: random.getrandbits(9),
+    "bits": _bit_field,
+    "element": lambda random: random.getrandbits(13),
+    "special": lambda random: random.choice((0, 0x400, 0x800, 0xC00, 0x803, 0x808, 0x810)),
+    "aligned": lambda _random: 0,
+}
 
 
 class _Sampler:
     def __init__(self, row: Row, random: Random, list_length: int) -> None:
         self.row, self.random, self.list_length = row, random, list_length
         # Distinct registers avoid the combinations that the architecture leaves unpredictable.
-        self.free = random.sample(range(8), 8)
-        if row.name.startswith(("LDRD", "STRD")):
-            first = 2 * random.randrange(4)
-            self.free = [each for each in self.free if each not in (first, first + 1)]
-            at = len(self.free) - (row.stores and bool(row.tied))
-            self.free[at:at] = [first + 1, first]
+        self.free = [f"r{number}" for number in random.sample(range(8), 8)]
 
-    def core(self) -> str:
-        return f"$r{self.free.pop()}"
+    def core(self, limit: Limit) -> str:
+        members = CLASSES.get(str(limit), ())
+        if len(members) == 1:
+            return members[0]
+        if "" in members and self.random.random() < 0.5:
+            return ""
+        is_high = limit in ("any", "nopc") and self.row.size == 2 and self.random.random() < 0.3
+        return f"r{self.random.randrange(8, 13)}" if is_high else self.free.pop()
 
-    def number(self, field: Field) -> int:
-        name, pick = self.row.name, self.random.randrange
-        if name == "MRC" or name == "t2MRC":
-            return 0
-        if field.name in ("arm_const", "t2_const"):
-            return self.random.choice((0, 1, 2, 7, 255, 1020, 0xFF000000))
-        if field.name == "bits":
-            return ~((1 << pick(1, 9)) - 1 << pick(16)) % 2**32
-        if field.name == "offset":
-            return self.random.choice((4, 8, -4))
-        if name.endswith(("DMB", "DSB", "ISB")):
-            return 15
-        ranges = {"imm16": (0, 65536), "float": (0, 256), "rotate": (0, 4), "number": (0, 2)}
-        ranges |= {"saturate": (0, 32), "left": (1, 32), "right": (1, 32), "asr": (1, 32)}
-        return pick(*ranges.get(field.name, (1, 8)))
+    def number(self, field: Field, limit: Limit) -> int:
+        if draw := _PACKED.get(field.name.strip("[]")):
+            return draw(self.random)
+        allowed = limit if isinstance(limit, range) else range(1, 8)
+        return self.random.choice((allowed[0], allowed[-1], *self.random.choices(allowed, k=4)))
 
-    def operands(self, field: Field) -> list[str | int]:
-        row, random = self.row, self.random
-        kind = field.name.rstrip("=")
-        if kind in ("r", "r|stack", "by", "[r]"):
-            return [self.core()]
-        if kind in ("s", "d", "q"):
-            return [f"${kind}{random.randrange(4)}"]
-        if field.is_list:
-            length = self.list_length or random.randint(2, 4)
-            if kind == "list":
-                numbers = sorted([*self.free, 8, 9, 10, 11, 12][:length])
-                return ["def " * row.loads + f"$r{number}" for number in numbers]
-            return ["def " * row.loads + f"${kind[0]}{number}" for number in range(length)]
-        shift = random.choice((1, 2, 3, 4))
-        by_register = random.random() < 0.5 if "mode3" in kind else not row.name.endswith("IMM")
-        sign = random.random() < 0.3
-        match kind:
-            case "shifted":
-                return [self.core(), shift | random.randrange(1, 32) << 3]
-            case "shifted_by":
-                return [self.core(), self.core(), shift]
-            case "[mode2]" | "mode2":
-                packed = sign * _SUBTRACT_MODE2 | (2 << 13 | 2 if by_register else 4)
-                offset: list[str | int] = [self.core() if by_register else "$noreg", packed]
-            case "[mode3]" | "mode3":
-                packed = sign * _SUBTRACT_MODE3 | (0 if by_register else 8)
-                offset = [self.core() if by_register else "$noreg", packed]
-            case "[r+r]":
-                offset = [self.core()]
-            case "[r+r<<i]":
-                offset = [self.core(), random.randrange(4)]
-            case "[r+i]" | "[r,i]":
-                negative = row.mode is Mode.THUMB and row.name.endswith("i8")
-                offset = [random.choice((4, 8, 12)) * (-1 if negative else 1)]
-            case "[r+2i]" | "[r+4i]" | "[mode5]" | "[mode5h]":
-                offset = [random.randrange(4)]
-            case _:
-                return [self.number(field)]
-        return [self.core(), *offset] if kind[0] == "[" else offset
+    def members(self, field: Field) -> list[Value]:
+        length = self.list_length or self.random.randint(2, 4)
+        if field.name[0] != "l":
+            run: list[Value] = [f"{field.name[0]}{number}" for number in range(length)]
+            return run + ["vpr"] * field.name.endswith("vpr")
+        pool = [*self.free, *(f"r{number}" for number in range(8, 13))]
+        if self.row.name == "tLDMIA":
+            pool[0] = next(name for name in CLASSES["low"] if name not in self.free)
+        listed: list[Value] = [*sorted(pool[:length], key=lambda name: int(name[1:]))]
+        return listed + ["apsr"] * (field.name.endswith("apsr") and self.random.random() < 0.5)
+
+    def operand(self, field: Field, kinds: str, limit: Limit) -> Value:
+        match kinds[0]:
+            case "r":
+                return self.core(limit)
+            case "i":
+                return self.number(field, limit)
+            case "T":
+                return self.random.choice(_PAIRS)
+            case "F":
+                return "cpsr"
+        return f"{kinds[0].lower()}{self.random.randrange(4)}"
+
+    def values(self) -> list[Value]:
+        values: list[Value] = []
+        for field in self.row.fields:
+            if field.is_list:
+                values += self.members(field)
+            elif field.name in ("if", "set"):
+                values += [AL, ""] if field.name == "if" else [""]
+            else:
+                limits = [*field.limits, *[""] * len(field.kinds)]
+                values += map(self.operand, [field] * len(field.kinds), field.kinds, limits)
+        for output, source in self.row.tied:
+            values[source] = values[output]
+        return values
+
+
+def sample_values(row: Row, random: Random, list_length: int = 0) -> list[Value]:
+    """Explicit operands that have an encoding, often at the edges of their ranges."""
+    for _ in range(10_000):
+        values = _Sampler(row, random, list_length).values()
+        if not row.operand_problem(values):
+            return values
+    raise ValueError(f"found no operands for {row.name}")
+
+
+def line_for(
+    row: Row, values: list[Value], *, sets_flags: bool = False, condition: int = AL
+) -> str:
+    """A line of MIR, without liveness flags other than a dead 16-bit flag definition."""
+    operands = [f"${each or 'noreg'}" if isinstance(each, str) else str(each) for each in values]
+    if (at := row.predicate_index) is not None:
+        operands[at : at + 2] = str(condition), "$noreg" if condition == AL else "$cpsr"
+    if (at := row.set_flags_index) is not None and row.sets_flags_outside_it:
+        unpredicated = "$cpsr" if sets_flags else "dead $cpsr"
+        operands[at] = unpredicated if condition == AL else "dead $noreg"
+    elif at is not None and sets_flags:
+        operands[at] = "def $cpsr"
+    for field, span in row.spans:
+        if field.is_list and (row.loads or "+" in field.name):
+            operands[span] = ["def " + each for each in operands[span]]
+    operands += _implicit_operands(row)
+    count = len(row.output_indices) + row.sets_flags_outside_it
+    outputs = ", ".join(operands[:count]) + " = " if count else ""
+    return f"{outputs}{row.name} {', '.join(operands[count:])}".rstrip()
+
+
+def _implicit_operands(row: Row) -> list[str]:
+    """Those without which llc will not read the instruction."""
+    name = row.name.removeprefix("t2").removeprefix("t")
+    operands = []
+    if row.flags_written and row.set_flags_index is None:
+        operands.append("implicit-def $cpsr")
+    if name[:3] in ("ADC", "SBC", "RSC") and not row.sets_flags_outside_it:
+        operands.append("implicit-def dead $cpsr")
+    if name.startswith(("ADC", "SBC", "RSC", "RRX", "VSEL", "CS")):
+        operands.append("implicit $cpsr")
+    if USES_ROUNDING_MODE.fullmatch(row.name):
+        operands.append("implicit $fpscr_rm")
+    if name.startswith(("VMRS", "VMSR")):
+        return ["implicit $fpscr" if name.startswith("VMRS") else "implicit-def $fpscr"]
+    named = CORE_UNITS | FPSCR_FLAGS
+    operands += [f"implicit-def ${each}" for each in names_of(row.also_writes & named)]
+    operands += [f"implicit ${each}" for each in names_of(row.also_reads & named)]
+    return operands + ["implicit $sp"] * (name == "SVC")
 
 
 def sample(
     row: Row, random: Random, *, sets_flags: bool = False, condition: int = AL, list_length: int = 0
 ) -> str:
-    """A line of MIR, without liveness flags other than a dead 16-bit flag definition."""
-    sampler = _Sampler(row, random, list_length)
-    operands: list[str | int] = []
-    for field in row.fields:
-        if field.name == "if":
-            operands += [condition, "$noreg" if condition == AL else "$cpsr"]
-        elif field.name == "set" and row.sets_flags_outside_it:
-            unpredicated = "$cpsr" if sets_flags else "dead $cpsr"
-            operands.append(unpredicated if condition == AL else "dead $noreg")
-        elif field.name == "set":
-            operands.append("def $cpsr" if sets_flags else "$noreg")
-        else:
-            operands += sampler.operands(field)
-    if row.name in _ON_STACK or "spImm" in row.name:
-        operands[1] = "$sp"
-        operands[0] = "$sp" if "spImm" in row.name or row.tied else operands[0]
-    elif row.name.endswith("MRC"):
-        operands[1:6] = [15, 0, 13, 0, 3]
-    elif row.name == "tLDMIA":
-        operands[3:] = sorted({f"def {operands[0]}", *map(str, operands[3:])})
-    elif row.name == "tCMPhir":
-        operands[0] = "$r12"
-    for output, source in row.tied:
-        operands[source] = operands[output]
-    if row.flags_written and row.set_flags_index is None:
-        operands.append("implicit-def $cpsr")
-    if row.name.removeprefix("t2")[:3] in ("ADC", "SBC", "RSC"):
-        operands.append("implicit-def dead $cpsr")  # llc will not read these without it
-    if USES_ROUNDING_MODE.fullmatch(row.name):
-        operands.append("implicit $fpscr_rm")
-    if row.flags_read:
-        operands.append("implicit $cpsr")
-    operands += [f"implicit-def ${name}" for name in _listed(row.also_writes)]
-    operands += [f"implicit ${name}" for name in _listed(row.also_reads)]
-    count = len(row.output_indices) + row.sets_flags_outside_it
-    outputs = ", ".join(map(str, operands[:count])) + " = " if count else ""
-    return f"{outputs}{row.name} {', '.join(map(str, operands[count:]))}".rstrip()
-
-
-def _listed(units: int) -> list[str]:
-    names = names_of(units)
-    return ["fpscr"] if "fpscr" in names else names
+    values = sample_values(row, random, list_length)
+    return line_for(row, values, sets_flags=sets_flags, condition=condition)

@@ -3,14 +3,30 @@
 import re
 from functools import lru_cache
 
-from isa.families import arithmetic, control, floating, memory, narrow, pseudo
+from isa.families import (
+    bits,
+    control,
+    data_processing,
+    floating,
+    floating_moves,
+    multiples,
+    multiplies,
+    neon,
+    pseudo,
+    saturating,
+    synchronisation,
+    system,
+    transfers,
+)
 from isa.row import Flow, Guard, Mode, Row
 
-ROWS: dict[str, Row] = {
-    row.name: row
-    for family in (arithmetic, memory, narrow, control, floating, pseudo)
-    for row in family.rows()
-}
+_FAMILIES = (
+    *(data_processing, multiplies, bits, saturating),
+    *(transfers, multiples, synchronisation),
+    *(floating, floating_moves, neon),
+    *(control, system, pseudo),
+)
+ROWS: dict[str, Row] = {row.name: row for family in _FAMILIES for row in family.rows()}
 
 # Vector element types and structure loads occur only in the names of NEON opcodes.
 _NEON = re.compile(r"V.*v\d+[iuf]\d+|V(LD|ST)[1-4]|V[A-Z]+(f[dq]|[dq]\d*)$")
@@ -29,8 +45,6 @@ def row_for(opcode: str) -> Row:
         flow=Flow.OPAQUE,
         mode=Mode.THUMB if re.match(r"t[2A-Z]|MVE_", opcode) else Mode.EITHER,
         guard=Guard.IT_ONLY if _NEON.match(opcode) else Guard.ALLOWED,
-        loads=True,
-        stores=True,
         ordered=True,
         copyable=False,
     )

@@ -7,13 +7,13 @@ from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, IMPLICIT, UNDEF, Operand
 from emulator.code import symbols
-from isa.conditions import AL, NZCV, C
-from isa.fields import Carry
-from isa.registers import CPSR, PC, clobbered_by
+from isa.conditions import AL, NZCV
+from isa.registers import CPSR, PC, clobbered_by, units_of
 from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, OPAQUE, Flow, Value
 from isa.table import ROWS
 
 _ALL_BUT_FLAGS = ~CPSR
+_ROUNDING_MODE = units_of("fpscr_rm")
 _UNCONDITIONAL_NAME = {
     row.conditional_twin: name for name, row in ROWS.items() if row.conditional_twin
 }
@@ -52,7 +52,7 @@ class Step:
         self._key: tuple[Value, ...] = ()
 
         declared = flow in DECLARED
-        reads, writes, undefined = row.also_reads, row.also_writes, 0
+        reads, writes, undefined = row.also_reads & ~_ROUNDING_MODE, row.also_writes, 0
         sets_flags = row.set_flags_index is None
         for index, (kind, _, marks, _, suffix, units) in enumerate(op.operands):
             if not units:
@@ -78,18 +78,12 @@ class Step:
         self.undefined_reads = undefined and undefined & ~reads
         self.writes = writes & _ALL_BUT_FLAGS
 
-        self.flags_read = NZCV if reads != self.reads else row.flags_read
-        self.flags_maybe = 0  # written or kept, depending on the operands' values
         if row.sets_flags_outside_it:
             sets_flags = op.condition == AL and it_condition is None
-        self.flags_written = NZCV if writes != self.writes else row.flags_written * sets_flags
-        for field, span in row.shifters:
-            assert field.carry
-            carry = field.carry(*op.values[span])
-            self.flags_read |= C if carry is Carry.ROTATED_IN else 0
-            if self.flags_written and not self.flags_written & C and carry is not Carry.KEPT:
-                self.flags_maybe = C if carry is Carry.MAYBE else 0
-                self.flags_written |= C & ~self.flags_maybe
+        effects = row.effects(op.values, sets_flags)
+        self.flags_read = NZCV if reads != self.reads else effects.flags_read
+        self.flags_maybe = effects.flags_maybe
+        self.flags_written = NZCV if writes != self.writes else effects.flags_written
         self.executes = self.condition == AL and flow is not BRANCH  # whatever the flags
         self.is_plain = (
             flow is NEXT
@@ -250,7 +244,7 @@ def _registers_of(step: Step) -> tuple[list[int], list[int]]:
 
 
 def input_units(step: Step) -> list[int]:
-    also = step.op.row.also_reads
+    also = step.op.row.also_reads & ~_ROUNDING_MODE
     return [also] * bool(also) + [each.units for each in step.inputs]
 
 

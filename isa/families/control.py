@@ -1,99 +1,153 @@
-"""Branches, calls, returns, traps and system instructions."""
+"""Branches, calls, returns and traps.
+
+A direct branch needs no meaning. That of a call is only where it goes: what the callee does, and
+so what becomes of `lr`, is for whoever executes it.
+"""
 
 from collections.abc import Iterator
 from functools import partial
 
-from isa.families.arithmetic import arm, both, thumb
-from isa.registers import LR, SP
-from isa.row import Flow, Guard, Mode, Row
+from isa.families.forms import TWO, arm, both, narrow, thumb
+from isa.families.system import tell_the_world
+from isa.processor import Processor
+from isa.row import Flow, Guard, Meaning, Mode, Row
+from isa.terms.term import Term
 
-narrow = partial(thumb, size=2)
+
+def _jump(cpu: Processor, target: Term, *_others: Term) -> None:
+    cpu.jump(target)
+
+
+def _return(cpu: Processor) -> None:
+    cpu.jump(cpu.register("lr"))
+
+
+def _jump_non_secure(cpu: Processor, target: Term) -> None:
+    """It also changes state, so no plain jump may pass for it."""
+    cpu.jump(cpu.terms.apply("non-secure", target))
+
+
+def _return_non_secure(cpu: Processor) -> None:
+    _jump_non_secure(cpu, cpu.register("lr"))
+
+
+def _return_from_exception(cpu: Processor, offset: Term) -> None:
+    cpu.jump(cpu.terms.apply("exception return", cpu.register("lr") - offset))
+
+
+def _branch_far(cpu: Processor, target: Term) -> None:
+    """It is a `bl`."""
+    cpu.set_register("lr", cpu.terms.apply("address after a far branch", target))
 
 
 def _branches() -> Iterator[Row]:
-    yield arm("B", "block", "b {0}", Flow.BRANCH, conditional_twin="Bcc")
-    yield arm("Bcc", "block if", "b {0}", Flow.BRANCH)
-    for row, prefix in ((thumb, "t2"), (narrow, "t")):
-        yield row(prefix + "B", "block if", "b {0}", Flow.BRANCH, conditional_twin=prefix + "Bcc")
-        yield row(prefix + "Bcc", "block if", "b {0}", Flow.BRANCH)
-    yield thumb("tBfar", "block if", "b {0}", Flow.BRANCH, guard=Guard.FORBIDDEN)
+    for row, prefix in ((arm, ""), (thumb, "t2"), (narrow, "t")):
+        branch = partial(row, syntax="b {0}", flow=Flow.BRANCH)
+        yield branch(
+            prefix + "B", "block if" if prefix else "block", conditional_twin=prefix + "Bcc"
+        )
+        yield branch(prefix + "Bcc", "block if")
+    yield thumb("tBfar", "block if", "b {0}", _branch_far, Flow.BRANCH, guard=Guard.FORBIDDEN)
     for name in ("CBZ", "CBNZ"):
-        syntax = name.lower() + " {0}, {1}"
-        yield narrow("t" + name, "r block", syntax, Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
+        syntax = name.lower() + TWO
+        yield narrow("t" + name, "r block", syntax, None, Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
+    yield narrow("t2IT", "number number", flow=Flow.NO_CODE)
 
 
 def _jumps() -> Iterator[Row]:
-    yield arm("BX", "r", "bx {0}", Flow.JUMP, conditional_twin="BX_pred")
-    yield arm("BX_pred", "r if", "bx {0}", Flow.JUMP)
-    yield arm("MOVPCRX", "r", "mov pc, {0}", Flow.JUMP)
-    yield narrow("tBX", "r if", "bx {0}", Flow.JUMP)
-    yield narrow("tBRIND", "r if", "mov pc, {0}", Flow.JUMP)
+    yield arm("BX", "any", "bx {0}", _jump, Flow.JUMP, conditional_twin="BX_pred")
+    yield arm("BX_pred", "any if", "bx {0}", _jump, Flow.JUMP)
+    yield arm("MOVPCRX", "any", "mov pc, {0}", _jump, Flow.JUMP)
+    yield narrow("tBX", "any if", "bx {0}", _jump, Flow.JUMP)
+    yield narrow("tBRIND", "any if", "mov pc, {0}", _jump, Flow.JUMP)
+    yield narrow("tBXNS", "nopc if", "bxns {0}", _jump_non_secure, Flow.JUMP)
+
+
+def _jump_through(cpu: Processor, address: Term, _table: Term) -> None:
+    cpu.jump(cpu.load(address, 4))
+
+
+def _jump_to_entry(cpu: Processor, _base: Term, index: Term, table: Term, _label: int) -> None:
+    """As if it were still the table of branches that it was made from."""
+    cpu.jump(table + index * 4)
+
+
+def _tables() -> Iterator[Row]:
     table = partial(arm, flow=Flow.TABLE, copyable=False)
-    yield table("BR_JTr", "r table", "mov pc, {0}")
-    yield table("BR_JTadd", "r r table", "add pc, {0}, {1}")
-    yield table("BR_JTm_i12", "[r+i] table", "ldr pc, {0}", loads=True)
-    for name in ("BR_JTm", "BR_JTm_rs"):
-        yield table(name, "[mode2] table", "ldr pc, {0}", loads=True)
+    yield table("BR_JTr", "r table", "mov pc, {0}", _jump)
+    yield table("BR_JTadd", "r r table", "add pc, {0}, {1}", lambda cpu, a, b, _: cpu.jump(a + b))
+    yield table("BR_JTm_i12", "[r+i]:any,-4095..4095 table", "ldr pc, {0}", _jump_through)
+    yield table("BR_JTm_rs", "[mode2] table", "ldr pc, {0}", _jump_through)
+    yield table("BR_JTm", "[mode2]:any,optional table", "ldr pc, {0}", _jump_through)
     table = partial(narrow, flow=Flow.TABLE, copyable=False)
-    yield table("tBR_JTr", "r table", "mov pc, {0}")
-    yield table("t2BR_JT", "r r table", "mov pc, {0}")
+    yield table("tBR_JTr", "r table", "mov pc, {0}", _jump)
+    yield table("t2BR_JT", "nopc nopc table", "mov pc, {0}", _jump)
     for name in ("t2TBB_JT", "t2TBH_JT", "tTBB_JT", "tTBH_JT"):
-        yield table(name, "r r table label", name[-6:-3].lower() + " [{0}, {1}]", size=4)
+        syntax = name[-6:-3].lower() + " [{0}, {1}]"
+        yield table(name, "any r table number", syntax, _jump_to_entry, size=4)
+
+
+def _read_thread_pointer(cpu: Processor) -> None:
+    cpu.jump(cpu.address_of("__aeabi_read_tp"))
 
 
 def _calls() -> Iterator[Row]:
-    call = partial(arm, flow=Flow.CALL, also_reads=SP, also_writes=LR)
+    call = partial(arm, meaning=_jump, flow=Flow.CALL)
     yield call("BL", "symbol", "bl {0}", conditional_twin="BL_pred")
     yield call("BL_pred", "symbol if", "bl {0}")
-    for ending in ("", "_noip"):
-        yield call("BLX" + ending, "r", "blx {0}", conditional_twin="BLX_pred" + ending)
-        yield call("BLX_pred" + ending, "r if", "blx {0}")
-    for name in ("BX_CALL", "BMOVPCRX_CALL"):
+    for name in ("BLXi", "BMOVPCB_CALL"):
+        yield call(name, "symbol", "bl {0}")
+    yield call("BLX", "r", "blx {0}", conditional_twin="BLX_pred")
+    yield call("BLX_pred", "r if", "blx {0}")
+    for name in ("BLX_noip", "BLX_pred_noip", "BX_CALL", "BMOVPCRX_CALL"):
         yield call(name, "r", "blx {0}")
-    call = partial(thumb, flow=Flow.CALL, also_reads=SP, also_writes=LR)
+    yield call("TPsoft", "", meaning=_read_thread_pointer)
+    call = partial(thumb, meaning=_jump, flow=Flow.CALL)
     for name in ("tBL", "tBLXi"):
         yield call(name, "if symbol", "bl {0}")
     for name in ("tBLXr", "tBLXr_noip"):
-        yield call(name, "if r", "blx {0}", size=2)
+        yield call(name, "if nopc", "blx {0}", size=2)
     yield call("tBX_CALL", "r", "blx {0}", size=2)
+    yield call("tBLXNSr", "if nopc", "blxns {0}", meaning=_jump_non_secure, size=2)
+    yield call("tBLXNS_CALL", "nopc", meaning=_jump_non_secure)
+    yield call("tTPsoft", "", meaning=_read_thread_pointer)
 
 
 def _exits() -> Iterator[Row]:
-    yield arm("BX_RET", "if", "bx lr", Flow.RETURN, also_reads=LR)
-    yield arm("MOVPCLR", "if", "mov pc, lr", Flow.RETURN, also_reads=LR)
-    yield narrow("tBX_RET", "if", "bx lr", Flow.RETURN, also_reads=LR)
-    pop = partial(Row, flow=Flow.RETURN, loads=True)
-    yield from both(pop("LDMIA_RET", "r= r if list", "ldm {1}!, {2}", tied=((0, 1),)))
-    yield narrow(
-        "tPOP_RET", "if list", "pop {0}", Flow.RETURN, loads=True, also_reads=SP, also_writes=SP
-    )
-    yield arm("TAILJMPd", "symbol", "b {0}", Flow.TAIL_CALL)
-    yield arm("TAILJMPr", "r", "bx {0}", Flow.TAIL_CALL)
-    yield arm("TAILJMPr4", "r", "mov pc, {0}", Flow.TAIL_CALL)
-    yield narrow("tTAILJMPr", "r", "bx {0}", Flow.TAIL_CALL)
+    yield arm("BX_RET", "if", "bx lr", _return, Flow.RETURN)
+    yield arm("MOVPCLR", "if", "mov pc, lr", _return, Flow.RETURN)
+    yield narrow("tBX_RET", "if", "bx lr", _return, Flow.RETURN)
+    yield arm("TAILJMPd", "symbol", "b {0}", _jump, Flow.TAIL_CALL)
+    yield arm("TAILJMPr", "r", "bx {0}", _jump, Flow.TAIL_CALL)
+    yield arm("TAILJMPr4", "r", "mov pc, {0}", _jump, Flow.TAIL_CALL)
+    yield narrow("tTAILJMPr", "nopc", "bx {0}", _jump, Flow.TAIL_CALL)
     for name in ("tTAILJMPd", "tTAILJMPdND"):
-        yield thumb(name, "symbol if", "b {0}", Flow.TAIL_CALL)
-    yield Row("TCRETURNdi", "symbol *", "b {0}", Flow.TAIL_CALL)
+        yield thumb(name, "symbol if", "b {0}", _jump, Flow.TAIL_CALL)
+    yield Row("TCRETURNdi", "symbol *", "b {0}", _jump, Flow.TAIL_CALL)
     for name in ("TCRETURNri", "TCRETURNrinotr12"):
-        yield Row(name, "r *", "bx {0}", Flow.TAIL_CALL)
+        yield Row(name, "r *", "bx {0}", _jump, Flow.TAIL_CALL)
     # Every register can be seen after a return from an exception or to the non-secure state.
-    unrun = partial(Row, flow=Flow.JUMP, guard=Guard.DEPRECATED, also_reads=LR)
-    yield from both(unrun("SUBS_PC_LR", "imm if"))
-    yield unrun("tBXNS_RET", "", mode=Mode.THUMB)
-    yield arm("TRAP", "", "udf #65006", Flow.TRAP)
-    yield narrow("tTRAP", "", "udf #254", Flow.TRAP)
-    yield narrow("t__brkdiv0", "", "udf #249", Flow.TRAP)
-    yield arm("UDF", "imm", "udf {0}", Flow.TRAP)
-    yield narrow("tUDF", "imm", "udf {0}", Flow.TRAP)
-    yield thumb("t2UDF", "imm", "udf.w {0}", Flow.TRAP)
+    seen = partial(Row, flow=Flow.JUMP, guard=Guard.DEPRECATED)
+    yield from both(seen("SUBS_PC_LR", "imm:0..255 if", "", _return_from_exception))
+    yield seen("tBXNS_RET", "", "", _return_non_secure, mode=Mode.THUMB)
 
 
-def _system() -> Iterator[Row]:
-    coprocessor = "r= number imm number number imm if"
-    yield from both(Row("MRC", coprocessor, "mrc p{1}, {2}, {0}, c{3}, c{4}, {5}", ordered=True))
-    yield narrow("t2IT", "number number", "", Flow.NO_CODE)
+def _trap(code: int) -> Meaning:
+    return lambda cpu: tell_the_world(cpu, code)
+
+
+def _traps() -> Iterator[Row]:
+    for row, name, code in (
+        (arm, "TRAP", 65006),
+        (narrow, "tTRAP", 254),
+        (narrow, "t__brkdiv0", 249),
+    ):
+        yield row(name, "", f"udf #{code}", _trap(code), Flow.TRAP)
+    yield arm("UDF", "imm:0..65535", "udf {0}", tell_the_world, Flow.TRAP)
+    yield narrow("tUDF", "imm:0..255", "udf {0}", tell_the_world, Flow.TRAP)
+    yield thumb("t2UDF", "imm:0..65535", "udf.w {0}", tell_the_world, Flow.TRAP)
 
 
 def rows() -> Iterator[Row]:
-    for family in (_branches, _jumps, _calls, _exits, _system):
+    for family in (_branches, _jumps, _tables, _calls, _exits, _traps):
         yield from family()

@@ -1,109 +1,235 @@
-"""VFP, half precision and the common NEON instructions, which both modes share."""
+"""VFP arithmetic, comparisons and conversions, in half, single and double precision.
+
+What only moves bits or changes a sign is exact. The rest is an uninterpreted function of its
+operands and of FPSCR's control bits, which also gives the exception flags that it raises.
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from itertools import product
+from typing import NamedTuple
 
-from isa.conditions import NZCV
-from isa.families.memory import multiple
-from isa.registers import FPSCR_FLAGS, units
-from isa.row import Guard, Row
-
-_TWO = " {0}, {1}"
-_THREE = " {0}, {1}, {2}"
-_ACCUMULATING = ("VMLA", "VMLS", "VNMLA", "VNMLS", "VFMA", "VFMS", "VFNMA", "VFNMS")
+from isa.conditions import EQ, GE, GT, NAMES, VS
+from isa.families.forms import IN_PLACE, THREE, TWO
+from isa.fields.numbers import float_bits
+from isa.processor import Processor
+from isa.registers import STATUS_BITS
+from isa.row import Guard, Meaning, Row
+from isa.terms.flags import condition_term
+from isa.terms.operators import WORD
+from isa.terms.term import Term
+from isa.words import Words, accumulate, inserted, lane, set_flags_from
 
 # From LLVM 22 these declare `implicit $fpscr_rm`.
 USES_ROUNDING_MODE = re.compile(
-    r"V(ADD|SUB|N?MUL|DIV|N?ML[AS]|FN?M[AS]|SQRT|RINT[XR]|CMPE?Z?|TO[SU]IR)[SDH]|VCVT(DS|SD)"
+    r"V(ADD|SUB|N?MUL|DIV|N?ML[AS]|FN?M[AS]|SQRT|RINT[XR]|CMPE?Z?|TO[SU]IR)[SDH]"
+    r"|VCVT(DS|SD|[BT](H[SD]|[SD]H))"
 )
 
 
-def _of_precision(letter: str, register: str, data_type: str) -> Iterator[Row]:
-    r, t = register, data_type
-    for name in ("VADD", "VSUB", "VMUL", "VNMUL", "VDIV"):
-        yield Row(name + letter, f"{r}= {r} {r} if", f"{name.lower()}.{t}{_THREE}")
-    for name in _ACCUMULATING:
-        syntax = f"{name.lower()}.{t} {{0}}, {{2}}, {{3}}"
-        yield Row(name + letter, f"{r}= {r} {r} {r} if", syntax, tied=((0, 1),))
-    for name in ("VABS", "VNEG", "VSQRT", "VRINTZ", "VRINTX", "VRINTR"):
-        yield Row(name + letter, f"{r}= {r} if", f"{name.lower()}.{t}{_TWO}")
-    compare = partial(Row, also_writes=FPSCR_FLAGS)
+class Format(NamedTuple):
+    letter: str  # in opcodes
+    register: str  # its field
+    width: int
+    name: str
+
+    def words(self, operand: Term | Words) -> Words:
+        """A half is the bottom of its register."""
+        return [lane(operand, 0, self.width)] if isinstance(operand, Term) else operand
+
+    @property
+    def sign(self) -> int:
+        """In its top word."""
+        return 1 << (self.width - 1) % 32
+
+
+HALF, SINGLE = Format("H", "s", 16, "f16"), Format("S", "s", 32, "f32")
+DOUBLE = Format("D", "d", 64, "f64")
+_INTEGERS = Format("S", "s", 32, "s32"), Format("U", "s", 32, "u32")
+
+
+class Calculation:
+    """The floating-point operations of one instruction."""
+
+    def __init__(self, cpu: Processor) -> None:
+        self.cpu, self.control = cpu, cpu.register("fpscr_rm")
+        self.exceptions: list[Term] = []
+
+    def of(self, name: str, width: int, *words: Term) -> Words:
+        """A result of `width` bits."""
+        apply, arguments = self.cpu.terms.apply, (*words, self.control)
+        ones = STATUS_BITS["fpscr_sticky"]
+        self.exceptions.append(apply((name, "exceptions"), *arguments, ones=ones))
+        accumulate(self.cpu, "fpscr_sticky", self.exceptions)
+        return [
+            apply((name, word), *arguments, ones=(1 << width) - 1 & WORD)
+            for word in range((width + 31) // 32)
+        ]
+
+
+def _function(name: str, result: Format, source: Format) -> Meaning:
+    def meaning(cpu: Processor, *operands: Term | Words) -> Words:
+        words = [word for each in operands for word in source.words(each)]
+        return Calculation(cpu).of(name, result.width, *words)
+
+    return meaning
+
+
+def _negated(form: Format, words: Words, negates: bool = True) -> Words:
+    return [*words[:-1], words[-1] ^ form.sign * negates]
+
+
+def _multiplying(form: Format, name: str) -> Meaning:
+    """Those that are not fused give the terms of a `vmul` and a `vadd`."""
+    negates_product = name in ("VNMUL", "VMLS", "VFMS", "VNMLA", "VFNMA")
+
+    def meaning(cpu: Processor, *operands: Term | Words) -> Words:
+        *addends, left, right = map(form.words, operands)
+        addend = _negated(form, addends[0], "N" in name) if addends else []
+        calculate = Calculation(cpu).of
+        if "F" in name:
+            left = _negated(form, left, negates_product)
+            return calculate(f"vfma.{form.name}", form.width, *addend, *left, *right)
+        result = calculate(f"vmul.{form.name}", form.width, *left, *right)
+        result = _negated(form, result, negates_product)
+        return calculate(f"vadd.{form.name}", form.width, *addend, *result) if addend else result
+
+    return meaning
+
+
+def _comparing(form: Format, name: str) -> Meaning:
+    """`vcmpe` differs from `vcmp` only in the exceptions that it raises."""
+
+    def meaning(cpu: Processor, left: Term | Words, right: Term | Words = ()) -> None:
+        first = form.words(left)
+        words = [*first, *(form.words(right) or [cpu.terms.zero] * len(first))]
+        calculation = Calculation(cpu)
+        calculation.of(f"{name}.{form.name}", 0, *words)
+        ones = STATUS_BITS["fpscr_nzcv"]
+        flags = cpu.terms.apply(f"vcmp.{form.name}", *words, calculation.control, ones=ones)
+        cpu.set_register("fpscr_nzcv", flags)
+
+    return meaning
+
+
+def _selecting(form: Format, condition: int) -> Meaning:
+    def meaning(cpu: Processor, first: Term | Words, second: Term | Words) -> Words:
+        holds = condition_term(condition, cpu.flag)
+        return list(map(holds.choose, form.words(first), form.words(second)))
+
+    return meaning
+
+
+def _arithmetic(form: Format) -> Iterator[Row]:
+    letter, r, _, t = form
+
+    def plain(name: str, inputs: int, predicate: str = "if", prefix: str = "") -> Row:
+        mnemonic = f"{name.lower()}.{t}"
+        signature, syntax = f"{r}= {f'{r} ' * inputs}{predicate}", THREE if inputs == 2 else TWO
+        row = Row(
+            prefix + name + letter, signature, mnemonic + syntax, _function(mnemonic, form, form)
+        )
+        return row if predicate else replace(row, guard=Guard.FORBIDDEN)
+
+    def absolute(_cpu: Processor, operand: Term | Words) -> Words:
+        *rest, top = form.words(operand)
+        return [*rest, top & ~form.sign]
+
+    def constant(cpu: Processor, value: float) -> Words:
+        bits = float_bits(value, form.width)
+        return [cpu.terms.constant(bits >> lowest) for lowest in range(0, form.width, 32)]
+
+    yield from (plain(name, 2) for name in ("VADD", "VSUB", "VMUL", "VDIV"))
+    yield from (plain(name, 1) for name in ("VSQRT", "VRINTZ", "VRINTX", "VRINTR"))
+    yield from (plain("VRINT" + rounding, 1, "") for rounding in "AMNP")
+    yield from (plain(name, 2, "", "VFP_") for name in ("VMAXNM", "VMINNM"))
+    yield replace(plain("VABS", 1), meaning=absolute)
+    yield replace(plain("VNEG", 1), meaning=lambda _, operand: _negated(form, form.words(operand)))
+    yield replace(plain("VNMUL", 2), meaning=_multiplying(form, "VNMUL"))
+    for name in ("VMLA", "VMLS", "VNMLA", "VNMLS", "VFMA", "VFMS", "VFNMA", "VFNMS"):
+        syntax, meaning = f"{name.lower()}.{t} {{0}}, {{2}}, {{3}}", _multiplying(form, name)
+        yield Row(name + letter, f"{r}= {r} {r} {r} if", syntax, meaning, tied=IN_PLACE)
     for name in ("VCMP", "VCMPE"):
-        yield compare(name + letter, f"{r} {r} if", f"{name.lower()}.{t}{_TWO}")
-        yield compare(f"{name}Z{letter}", f"{r} if", f"{name.lower()}.{t} {{0}}, #0")
-    yield Row("FCONST" + letter, f"{r}= float if", f"vmov.{t}{_TWO}")
-    for sign in "SU":
-        integer = sign.lower() + "32"
-        yield Row(f"V{sign}ITO{letter}", f"{r}= s if", f"vcvt.{t}.{integer}{_TWO}")
-        yield Row(f"VTO{sign}IZ{letter}", f"s= {r} if", f"vcvt.{integer}.{t}{_TWO}")
-        yield Row(f"VTO{sign}IR{letter}", f"s= {r} if", f"vcvtr.{integer}.{t}{_TWO}")
-    address, size = ("[mode5h]", ".16") if letter == "H" else ("[mode5]", "")
-    yield Row("VLDR" + letter, f"{r}= {address} if", f"vldr{size}{_TWO}", loads=True)
-    yield Row("VSTR" + letter, f"{r} {address} if", f"vstr{size}{_TWO}", stores=True)
-    unconditional = partial(Row, guard=Guard.FORBIDDEN)
-    for test in ("EQ", "GE", "GT", "VS"):
-        syntax = f"vsel{test.lower()}.{t}{_THREE}"
-        tested = {"EQ": 0b0100, "GE": 0b1001, "GT": 0b1101, "VS": 0b0001}[test]
-        yield unconditional(f"VSEL{test}{letter}", f"{r}= {r} {r}", syntax, flags_read=tested)
-    for name in ("VMAXNM", "VMINNM"):
-        yield unconditional(f"VFP_{name}{letter}", f"{r}= {r} {r}", f"{name.lower()}.{t}{_THREE}")
-    for name in ("VRINTA", "VRINTM", "VRINTN", "VRINTP"):
-        yield unconditional(name + letter, f"{r}= {r}", f"{name.lower()}.{t}{_TWO}")
+        meaning = _comparing(form, name.lower())
+        yield Row(name + letter, f"{r} {r} if", f"{name.lower()}.{t}{TWO}", meaning)
+        yield Row(f"{name}Z{letter}", f"{r} if", f"{name.lower()}.{t} {{0}}, #0", meaning)
+    for condition in (EQ, GE, GT, VS):
+        row = plain("VSEL" + NAMES[condition].upper(), 2, "")
+        yield replace(row, meaning=_selecting(form, condition))
+    yield Row("FCONST" + letter, f"{r}= float if", f"vmov.{t}{TWO}", constant)
 
 
-def _half_precision() -> Iterator[Row]:
-    yield from _of_precision("H", "s", "f16")
-    yield Row("VMOVRH", "r= s if", "vmov.f16" + _TWO)
-    yield Row("VMOVHR", "s= r if", "vmov.f16" + _TWO)
+def _conversion(name: str, mnemonic: str, result: Format, source: Format, tail: str = "if") -> Row:
+    mnemonic += f".{result.name}.{source.name}"
+    signature = f"{result.register}= {source.register} {tail}"
+    guard = Guard.ALLOWED if tail else Guard.FORBIDDEN
+    return Row(name, signature, mnemonic + TWO, _function(mnemonic, result, source), guard=guard)
 
 
-def _moves() -> Iterator[Row]:
-    yield Row("VMOVS", "s= s if", "vmov.f32" + _TWO)
-    yield Row("VMOVD", "d= d if", "vmov.f64" + _TWO)
-    yield Row("VMOVRS", "r= s if", "vmov" + _TWO)
-    yield Row("VMOVSR", "s= r if", "vmov" + _TWO)
-    yield Row("VMOVRRD", "r= r= d if", "vmov" + _THREE)
-    yield Row("VMOVDRR", "d= r r if", "vmov" + _THREE)
-    yield Row("VGETLNi32", "r= d number if", "vmov.32 {0}, {1}[{2}]")
-    yield Row("VSETLNi32", "d= d r number if", "vmov.32 {0}[{3}], {2}", tied=((0, 1),))
-    yield Row("VCVTDS", "d= s if", "vcvt.f64.f32" + _TWO)
-    yield Row("VCVTSD", "s= d if", "vcvt.f32.f64" + _TWO)
-    yield Row("FMSTAT", "if", "vmrs APSR_nzcv, fpscr", flags_written=NZCV, also_reads=FPSCR_FLAGS)
-    yield Row("VMRS", "r= if", "vmrs {0}, fpscr", ordered=True, also_reads=units("fpscr"))
-    yield Row("VMSR", "r if", "vmsr fpscr, {0}", ordered=True, also_writes=units("fpscr"))
-    for name in ("VLDM", "VSTM"):
-        for letter in "SD":
-            registers = letter.lower() + "list"
-            yield from multiple(f"{name}{letter}IA", name.lower() + "ia", registers)
-            descending = multiple(f"{name}{letter}DB", name.lower() + "db", registers)
-            yield from (row for row in descending if row.tied)
+def _fixed_point(name: str, form: Format, types: str, size: int) -> Row:
+    """In place. Even for a half, the fixed-point number may take the whole register."""
+
+    def meaning(cpu: Processor, operand: Term | Words, point: int) -> Words:
+        whole = DOUBLE if form is DOUBLE else SINGLE
+        return Calculation(cpu).of(f"vcvt.{types} {point}", whole.width, *whole.words(operand))
+
+    signature = f"{form.register}= {form.register} fraction{size} if"
+    return Row(name + form.letter, signature, f"vcvt.{types}{THREE}", meaning, tied=IN_PLACE)
 
 
-def _neon() -> Iterator[Row]:
-    for r, bits in (("d", 64), ("q", 128)):
-        three = f"{r}= {r} {r} if"
-        for name in ("VAND", "VBIC", "VEOR", "VORN", "VORR"):
-            yield Row(name + r, three, name.lower() + _THREE)
-        for name in ("VADD", "VSUB", "VMUL"):
-            yield Row(f"{name}f{r}", three, f"{name.lower()}.f32{_THREE}")
-            for width in (8, 16, 32) if name == "VMUL" else (8, 16, 32, 64):
-                yield Row(
-                    f"{name}v{bits // width}i{width}", three, f"{name.lower()}.i{width}{_THREE}"
-                )
-        yield Row("VMVN" + r, f"{r}= {r} if", "vmvn" + _TWO)
+def _with_integers(form: Format) -> Iterator[Row]:
+    for integer in _INTEGERS:
+        sign, letter = integer.letter, form.letter
+        yield _conversion(f"V{sign}ITO{letter}", "vcvt", form, integer)
+        yield _conversion(f"VTO{sign}IZ{letter}", "vcvt", integer, form)
+        yield _conversion(f"VTO{sign}IR{letter}", "vcvtr", integer, form)
+        for rounding in "AMNP":
+            mnemonic = "vcvt" + rounding.lower()
+            yield _conversion(f"VCVT{rounding}{sign}{letter}", mnemonic, integer, form, "")
+        for length, size in (("H", 16), ("L", 32)):
+            fixed = f"{sign.lower()}{size}"
+            yield _fixed_point(f"VTO{sign}{length}", form, f"{fixed}.{form.name}", size)
+            yield _fixed_point(f"V{sign}{length}TO", form, f"{form.name}.{fixed}", size)
+
+
+def _with_halves(form: Format, end: str) -> Iterator[Row]:
+    """The half is the bottom or the top of its register."""
+    lowest, r, mnemonic = 16 * (end == "T"), form.register, "vcvt" + end.lower()
+    widen = _function(f"vcvt.{form.name}.f16", form, HALF)
+    shorten = _function(f"vcvt.f16.{form.name}", HALF, form)
+    yield Row(
+        f"VCVT{end}H{form.letter}",
+        f"{r}= s if",
+        f"{mnemonic}.{form.name}.f16{TWO}",
+        lambda cpu, word: widen(cpu, word >> lowest),
+    )
+    yield Row(
+        f"VCVT{end}{form.letter}H",
+        f"s= s {r} if",
+        f"{mnemonic}.f16.{form.name} {{0}}, {{2}}",
+        lambda cpu, old, value: inserted(old, shorten(cpu, value)[0], lowest, 16),
+        tied=IN_PLACE,
+    )
+
+
+def _to_javascript(cpu: Processor, value: Words) -> Term:
+    result, is_exact = Calculation(cpu).of("vjcvt", 64, *value)
+    cpu.set_register("fpscr_nzcv", (is_exact & 1) << 30)
+    return result
+
+
+def _copy_flags(cpu: Processor) -> None:
+    set_flags_from(cpu, cpu.register("fpscr_nzcv"))
 
 
 def rows() -> Iterator[Row]:
-    yield from _of_precision("S", "s", "f32")
-    yield from _of_precision("D", "d", "f64")
-    yield from (replace(row, guard=Guard.FORBIDDEN) for row in _half_precision())
-    yield from _moves()
-    yield from (replace(row, guard=Guard.IT_ONLY) for row in _neon())
-    # These have a condition field in ARM mode too, but LLVM treats them as NEON.
-    for r in "dq":
-        for width in (8, 16, 32):
-            yield Row(
-                f"VDUP{width}{r}", f"{r}= r if", f"vdup.{width}{_TWO}", guard=Guard.DEPRECATED
-            )
+    for form, family in product((HALF, SINGLE, DOUBLE), (_arithmetic, _with_integers)):
+        for row in family(form):
+            yield replace(row, guard=Guard.FORBIDDEN) if form is HALF else row
+    for form, end in product((SINGLE, DOUBLE), "BT"):
+        yield from _with_halves(form, end)
+    yield _conversion("VCVTDS", "vcvt", DOUBLE, SINGLE)
+    yield _conversion("VCVTSD", "vcvt", SINGLE, DOUBLE)
+    yield Row("VJCVT", "s= d if", "vjcvt.s32.f64" + TWO, _to_javascript)
+    yield Row("FMSTAT", "if", "vmrs APSR_nzcv, fpscr", _copy_flags)

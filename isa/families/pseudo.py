@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from isa.conditions import NZCV
-from isa.families.arithmetic import arm, thumb
-from isa.row import Flow, Mode, Row
+from isa.families.data_processing import SHIFTS, compare
+from isa.families.forms import IN_PLACE, THREE, TWO, arm, both, copy, narrow, thumb
+from isa.fields.shifters import shift, value_of
+from isa.processor import Processor
+from isa.row import Flow, Guard, Meaning, Mode, Row
+from isa.terms.term import Term
+from isa.words import Words, set_flags_from
 
 DEBUG_OPCODES = frozenset(
     "DBG_VALUE DBG_VALUE_LIST DBG_LABEL DBG_PHI DBG_INSTR_REF JUMP_TABLE_DEBUG_INFO".split()
@@ -20,34 +24,97 @@ _ANNOTATIONS = (
 ).split()
 
 
+def _load_word(cpu: Processor, address: Term) -> Term:
+    return cpu.load(address, 4)
+
+
+def _spoil_flags(cpu: Processor, result: Term) -> Term:
+    """For a pseudo that becomes some run of 16-bit arithmetic."""
+    set_flags_from(cpu, cpu.terms.apply("flags after building", result))
+    return result
+
+
 def _constants() -> Iterator[Row]:
-    for prefix, row in (("", arm), ("t2", thumb), ("t", partial(thumb, size=2))):
+    for prefix, row in (("", arm), ("t2", thumb), ("t", narrow)):
+        address = partial(row, meaning=copy, yields_operand=True)
         for name in ("LEApcrel", "LEApcrelJT"):
-            yield row(prefix + name, "r= value if", "adr {0}, {1}", yields_operand=True)
-        for name in ("MOVi32imm", "LDRLIT_ga_abs", "LDRLIT_ga_pcrel", "MOV_ga_pcrel"):
-            yield row(prefix + name, "r= value", "ldr {0}, ={1}", yields_operand=True)
-    yield thumb("t2LDRpci", "r= value if", "ldr {0}, {1}", loads=True)
-    yield thumb("tLDRpci", "r= value if", "ldr {0}, {1}", loads=True, size=2)
-    yield arm("PICADD", "r= r label if", "add {0}, {1}, {2}", copyable=False, label_index=2)
-    yield thumb("tPICADD", "r= r label", "addw {0}, {1}, {2}", copyable=False, label_index=2)
+            yield address(prefix + name, "r= value if", "adr {0}, {1}")
+        for name in ("LDRLIT_ga_abs", "LDRLIT_ga_pcrel", "MOV_ga_pcrel"):
+            yield address(prefix + name, "r= value", "ldr {0}, ={1}")
+        meaning = _spoil_flags if prefix == "t" else copy
+        yield address(prefix + "MOVi32imm", "nopc= value", "ldr {0}, ={1}", meaning=meaning)
+    yield thumb("tADDframe", "low= r|stack imm", "", lambda cpu, at, by: _spoil_flags(cpu, at + by))
+    yield Row(
+        "LOAD_STACK_GUARD", "r=", "", lambda cpu: cpu.load(cpu.address_of("__stack_chk_guard"), 4)
+    )
+
+
+def _position_independent() -> Iterator[Row]:
+    def add(_cpu: Processor, offset: Term, pc: Term) -> Term:
+        return offset + pc
+
+    def load_and_add(cpu: Processor, entry: Term, pc: Term) -> Term:
+        return cpu.load(entry, 4) + pc
+
+    labelled = partial(Row, mode=Mode.THUMB, copyable=False, label_index=2)
+    yield labelled("PICADD", "r= r label if", "add" + THREE, add, mode=Mode.ARM)
+    yield labelled("tPICADD", "r= r label", "addw" + THREE, add, tied=IN_PLACE)
+    yield labelled("t2LDRpci_pic", "r= value label", "", load_and_add)
+    yield labelled("tLDRpci_pic", "low= value label", "", load_and_add)
+    for name in ("LDRLIT_ga_pcrel_ldr", "MOV_ga_pcrel_ldr"):
+        yield arm(name, "r= value", "", _load_word)
+
+
+def _select(new_value: Meaning) -> Meaning:
+    def meaning(cpu: Processor, old: Term, *operands: Term) -> Term:
+        return operands[-1].choose(value_of(new_value(cpu, *operands[:-1])), old)
+
+    return meaning
+
+
+def _select_shifted(kind: int) -> Meaning:
+    return _select(lambda cpu, word, amount: shift(cpu, kind, word, amount))
+
+
+def _select_double(_cpu: Processor, old: Words, new: Words, holds: Term) -> Words:
+    return list(map(holds.choose, new, old))
 
 
 def _selects() -> Iterator[Row]:
-    """Before register allocation, a conditional move names the value that it otherwise keeps."""
-    select = partial(Row, flags_read=NZCV, tied=((0, 1),))
-    forms = (
-        ("MOVCCr", "r", "mov"),
-        ("MOVCCi", "imm", "mov"),
-        ("MOVCCi16", "imm", "movw"),
-        ("MVNCCi", "imm", "mvn"),
-        ("MOVCCsi", "shifted", "mov"),
-    )
-    for name, operand, mnemonic in forms:
-        for prefix, mode in (("", Mode.ARM), ("t2", Mode.THUMB)):
-            signature, syntax = f"r= r {operand} select", mnemonic + " {0}, {2}"
-            yield select(prefix + name, signature, syntax, mode=mode)
-    yield select("VMOVScc", "s= s s select", "vmov.f32 {0}, {2}")
-    yield select("VMOVDcc", "d= d d select", "vmov.f64 {0}, {2}")
+    """Until pseudos are expanded, a conditional move names the value that it otherwise keeps."""
+    move, move_not = _select(copy), _select(lambda _cpu, operand: ~value_of(operand))
+    for prefix, row, constant in (("", arm, "arm_const"), ("t2", thumb, "t2_const")):
+        select = partial(row, syntax="mov {0}, {2}", meaning=move, tied=IN_PLACE)
+        yield select(prefix + "MOVCCr", "nopc= nopc nopc select")
+        yield select(prefix + "MOVCCi", f"r= r {constant} select")
+        yield select(prefix + "MOVCCi16", "r= r imm16 select", syntax="movw {0}, {2}")
+        yield select(prefix + "MOVCCi32imm", "r= r value select", syntax="")
+        yield select(prefix + "MOVCCsi", "r= r shifted select")
+        signature = f"r= r {constant} select"
+        yield select(prefix + "MVNCCi", signature, syntax="mvn {0}, {2}", meaning=move_not)
+    yield arm("MOVCCsr", "r= r shifted_by select", "mov {0}, {2}", move, tied=IN_PLACE)
+    for name, (kind, amount) in SHIFTS.items():
+        signature, syntax = f"r= r r {amount} select", name.lower() + " {0}, {2}, {3}"
+        yield thumb(
+            "t2MOVCC" + name.lower(), signature, syntax, _select_shifted(kind), tied=IN_PLACE
+        )
+    yield narrow("tMOVCCr_pseudo", "r= r r select", "", move)
+    for name in ("VMOVScc", "VMOVHcc"):
+        yield Row(name, "s= s s select", "vmov.f32 {0}, {2}", move, tied=IN_PLACE)
+    yield Row("VMOVDcc", "d= d d select", "vmov.f64 {0}, {2}", _select_double, tied=IN_PLACE)
+
+
+def _absolute(cpu: Processor, word: Term) -> Term:
+    compare(cpu, word, cpu.terms.zero)
+    return word.bit(31).choose(-word, word)
+
+
+def _loop_counters() -> Iterator[Row]:
+    """Of low-overhead loops. The branches that go with them are outside the table."""
+    for name in ("t2DoLoopStart", "t2WhileLoopSetup"):
+        yield thumb(name, "lr= r", "mov" + TWO, copy, copyable=False)
+    yield thumb("t2DLS", "lr= r", "dls" + TWO, copy, copyable=False, guard=Guard.FORBIDDEN)
+    yield thumb("t2LoopDec", "lr= lr imm", "subw" + THREE, lambda _, a, b: a - b, copyable=False)
 
 
 def rows() -> Iterator[Row]:
@@ -61,5 +128,6 @@ def rows() -> Iterator[Row]:
         yield Row(name, "*", size=0)
     for name in ("INLINEASM", "INLINEASM_BR"):
         yield Row(name, "*", flow=Flow.ASM)
-    yield from _constants()
-    yield from _selects()
+    yield from both(Row("ABS", "r= r", "", _absolute))
+    for family in (_constants, _position_independent, _selects, _loop_counters):
+        yield from family()

@@ -32,7 +32,9 @@ def straight_line(rows, random, is_thumb):
 def proved_pairs(seed, count, is_thumb):
     random = Random(seed)
     rows = rows_to_sample(is_thumb)
-    rows += [each for each in rows if each.flags_written or each.flags_read] * 2
+    rows += [
+        each for each in rows if each.flags_written or "ADC" in each.name or "SBC" in each.name
+    ] * 2
     for _ in range(count):
         before = after = straight_line(rows, random, is_thumb)
         for _ in range(random.randint(1, 3)):

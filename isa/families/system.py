@@ -1,0 +1,200 @@
+"""Status and system registers, coprocessors, hints and supervisor calls..
+
+The flags and the parts of FPSCR are part of the state. All else is the world's: an ordered row
+shows it every number and register that matters, and it may answer anything.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from isa.families.forms import TWO, arm, both, narrow, thumb
+from isa.fields.registers import Listed
+from isa.fields.shifters import Shifted, value_of
+from isa.processor import Processor
+from isa.registers import STATUS_BITS
+from isa.row import Guard, Meaning, Mode, Row
+from isa.terms.term import Term
+from isa.words import Words, flags_word, set_flags_from
+
+_NZCVQ, _GE = 0xF8000000, 0x000F0000
+_FPSCR_PARTS = ("fpscr_nzcv", "fpscr_sticky", "fpscr_rm")
+
+
+def tell_the_world(cpu: Processor, *shown: Term | int) -> Term:
+    return cpu.ask_the_world(*[cpu.terms.zero + each for each in shown])
+
+
+def _two_answers(cpu: Processor, *shown: Term | int) -> Words:
+    return tell_the_world(cpu, *shown), cpu.ask_the_world()
+
+
+def _apsr(cpu: Processor) -> Term:
+    return flags_word(cpu) | cpu.register("apsr_q") << 27 | cpu.register("apsr_ge") << 16
+
+
+def _set_apsr(cpu: Processor, word: Term, mask: int = _NZCVQ | _GE) -> None:
+    if mask & _NZCVQ:
+        set_flags_from(cpu, word)
+        cpu.set_register("apsr_q", word.bit(27))
+    if mask & _GE:
+        cpu.set_register("apsr_ge", word.field(16, 4))
+
+
+def _read_cpsr(cpu: Processor) -> Term:
+    return _apsr(cpu) | tell_the_world(cpu, 0) & ~(_NZCVQ | _GE)
+
+
+def _write_status(cpu: Processor, bytes_and_spsr: int, operand: Term | Shifted) -> None:
+    """A bit selects each byte of the register, and a fifth bit SPSR in place of CPSR."""
+    word = value_of(operand)
+    mask = sum(0xFF << 8 * byte for byte in range(4) if bytes_and_spsr >> byte & 1)
+    tell_the_world(cpu, bytes_and_spsr, word & mask)
+    if not bytes_and_spsr & 16:
+        _set_apsr(cpu, word, mask)
+
+
+def _read_special(cpu: Processor, packed: int) -> Term:
+    """M profile. Registers 0 to 3 are views of the APSR, with or without the exception number."""
+    register = packed & 0xFF
+    answer = tell_the_world(cpu, register)
+    return answer if register > 3 else _apsr(cpu) | answer & 0x1FF * (register & 1)
+
+
+def _write_special(cpu: Processor, packed: int, word: Term) -> None:
+    register = packed & 0xFF
+    if register > 3:
+        tell_the_world(cpu, register, word)
+    else:
+        _set_apsr(cpu, word, _NZCVQ * (packed >> 11 & 1) | _GE * (packed >> 10 & 1))
+
+
+def _status() -> Iterator[Row]:
+    for row, read, saved in ((arm, "MRS", "MRSsys"), (thumb, "t2MRS_AR", "t2MRSsys_AR")):
+        yield row(read, "r= if", "mrs {0}, apsr", _read_cpsr)
+        yield row(saved, "r= if", "mrs {0}, spsr", lambda cpu: tell_the_world(cpu, 16))
+    yield arm("MSR", "status_mask r if", "msr" + TWO, _write_status)
+    yield arm("MSRi", "status_mask arm_const if", "msr" + TWO, _write_status)
+    yield thumb("t2MSR_AR", "status_mask r if", "msr" + TWO, _write_status)
+    yield thumb("t2MRS_M", "r= special if", "mrs" + TWO, _read_special)
+    yield thumb("t2MSR_M", "special_written r if", "msr" + TWO, _write_special)
+    yield from both(Row("MRSbanked", "r= number:0..63 if", "", tell_the_world))
+    yield from both(Row("MSRbanked", "number:0..63 r if", "", tell_the_world))
+    change = partial(Row, meaning=tell_the_world, guard=Guard.FORBIDDEN)
+    yield from both(change("CPS1p", "imm:0..31", "cps {0}"))
+    yield change("CPS2p", "enable interrupts", "cps{0} {1}", mode=Mode.ARM)
+    yield change("t2CPS2p", "enable interrupts", "cps{0}.w {1}", mode=Mode.THUMB)
+    yield change("tCPS", "enable interrupts", "cps{0} {1}", mode=Mode.THUMB, size=2)
+    yield from both(change("CPS3p", "enable interrupts imm:0..31", "cps{0} {1}, {2}"))
+
+
+def _read_fpscr(cpu: Processor) -> Term:
+    return sum((cpu.register(part) & STATUS_BITS[part] for part in _FPSCR_PARTS), cpu.terms.zero)
+
+
+def _write_fpscr(cpu: Processor, word: Term) -> None:
+    for part in _FPSCR_PARTS:
+        cpu.set_register(part, word & STATUS_BITS[part])
+
+
+def _about(number: int) -> Meaning:
+    """For rows that share a mnemonic, and have no operand to tell them apart."""
+    return lambda cpu, *shown: tell_the_world(cpu, number, *shown)
+
+
+def _floating_status() -> Iterator[Row]:
+    yield Row("VMRS", "r= if", "vmrs {0}, fpscr", _read_fpscr)
+    yield Row("VMSR", "r if", "vmsr fpscr, {0}", _write_fpscr)
+    numbers = {"FPSID": 0, "MVFR2": 5, "MVFR1": 6, "MVFR0": 7, "FPEXC": 8, "FPINST": 9}
+    for name, number in (numbers | {"FPINST2": 10}).items():
+        yield Row("VMRS_" + name, "r= if", "vmrs {0}, " + name.lower(), _about(number))
+        if name.startswith("FP"):
+            yield Row("VMSR_" + name, "r if", f"vmsr {name.lower()}, {{0}}", _about(number))
+
+
+def _coprocessors() -> Iterator[Row]:
+    n, small = "number:0..15", "imm:0..7"
+    forms: dict[str, tuple[str, str, Meaning]] = {
+        "MRC": (
+            f"r= {n} {small} {n} {n} {small}",
+            "p{1}, {2}, {0}, c{3}, c{4}, {5}",
+            tell_the_world,
+        ),
+        "MCR": (
+            f"{n} {small} r {n} {n} {small}",
+            "p{0}, {1}, {2}, c{3}, c{4}, {5}",
+            tell_the_world,
+        ),
+        "MRRC": (f"r= r= {n} imm:0..15 {n}", "p{2}, {3}, {0}, {1}, c{4}", _two_answers),
+        "MCRR": (f"{n} imm:0..15 r r {n}", "p{0}, {1}, {2}, {3}, c{4}", tell_the_world),
+        "CDP": (
+            f"{n} imm:0..15 {n} {n} {n} {small}",
+            "p{0}, {1}, c{2}, c{3}, c{4}, {5}",
+            tell_the_world,
+        ),
+    }
+    for name, (signature, operands, meaning) in forms.items():
+        yield from both(Row(name, signature + " if", f"{name.lower()} {operands}", meaning))
+        second = f"{name.lower()}2 {operands}"
+        yield arm(name + "2", signature, second, meaning, guard=Guard.FORBIDDEN)
+        yield thumb(f"t2{name}2", signature + " if", second, meaning)
+
+
+def _calling_out(shown: Sequence[str], changed: Sequence[str]) -> Meaning:
+    """No operand says what the handler takes and returns, so this allows for the usual ones."""
+
+    def meaning(cpu: Processor, number: Term) -> None:
+        cpu.ask_the_world(number, *map(cpu.register, shown))
+        for name in changed:
+            cpu.set_register(name, cpu.ask_the_world())
+
+    return meaning
+
+
+def _hints_and_exceptions() -> Iterator[Row]:
+    yield arm("HINT", "imm:0..239 if", "hint {0}", tell_the_world)
+    yield thumb("t2HINT", "imm:0..239 if", "hint.w {0}", tell_the_world)
+    yield narrow("tHINT", "imm:0..15 if", "hint {0}", tell_the_world)
+    yield from both(Row("DBG", "imm:0..15 if", "dbg {0}", tell_the_world))
+    scratch = ("r0", "r1", "r2", "r3", "r12")
+    system_call = _calling_out((*scratch, "r4", "r5", "r6", "r7"), scratch)
+    yield arm("SVC", "imm:0..16777215 if", "svc {0}", system_call)
+    yield narrow("tSVC", "imm:0..255 if", "svc {0}", system_call)
+    semihosting = _calling_out(("r0", "r1"), ("r0",))
+    yield arm("BKPT", "imm:0..65535", "bkpt {0}", semihosting, guard=Guard.FORBIDDEN)
+    yield narrow("tBKPT", "imm:0..255", "bkpt {0}", semihosting, guard=Guard.FORBIDDEN)
+
+
+def _sign(cpu: Processor) -> None:
+    cpu.set_register("r12", cpu.ask_the_world(cpu.register("lr"), cpu.register("sp")))
+
+
+def _authenticate(cpu: Processor) -> None:
+    cpu.ask_the_world(*map(cpu.register, ("r12", "lr", "sp")))
+
+
+def _security() -> Iterator[Row]:
+    unconditional = partial(thumb, guard=Guard.FORBIDDEN)
+    yield unconditional("t2BTI", "", "bti", tell_the_world)
+    yield unconditional("t2PAC", "", "pac r12, lr, sp", _sign)
+    yield unconditional("t2PACBTI", "", "pacbti r12, lr, sp", _sign)
+    yield unconditional("t2AUT", "", "aut r12, lr, sp", _authenticate)
+    yield thumb("t2SG", "if", "sg", tell_the_world)
+    for name in ("TT", "TTT", "TTA", "TTAT"):
+        yield thumb("t2" + name, "r= nopc if", name.lower() + TWO, tell_the_world)
+
+
+def _clear(count: int, cpu: Processor, registers: Sequence[Listed]) -> None:
+    for at, name in registers:
+        if name == "apsr":
+            _set_apsr(cpu, cpu.terms.zero)
+        else:
+            cpu.write(at, [cpu.terms.zero] * (1 if name == "vpr" else count))
+
+
+def rows() -> Iterator[Row]:
+    for family in (_status, _floating_status, _coprocessors, _hints_and_exceptions, _security):
+        yield from (replace(row, ordered=True) for row in family())
+    yield thumb("t2CLRM", "if list+apsr", "clrm {0}", partial(_clear, 1))
+    yield thumb("VSCCLRMS", "if slist+vpr", "vscclrm {0}", partial(_clear, 1))
+    yield thumb("VSCCLRMD", "if dlist+vpr", "vscclrm {0}", partial(_clear, 2))

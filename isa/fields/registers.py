@@ -1,0 +1,120 @@
+"""Registers and lists of them. A register decodes to its word, or if it is wider to its words."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from isa import registers
+from isa.fields.field import CORE, Field, read_word
+from isa.processor import Processor
+from isa.terms.term import Term
+
+_ALL = registers.CORE
+_LOW = _ALL[:8]
+_GENERAL = (*_ALL[:13], "lr")
+CLASSES = {
+    "any": _ALL,
+    "nopc": _ALL[:15],
+    "nosp": (*_GENERAL, "pc"),
+    "general": _GENERAL,
+    "low": _LOW,
+    "low+lr": (*_LOW, "lr"),
+    "low+pc": (*_LOW, "pc"),
+    "sp": ("sp",),
+    "lr": ("lr",),
+    "none": ("",),
+    "optional": ("", *_ALL[:15]),
+}
+# Stands for `nopc` in ARM mode, `general` in 32-bit Thumb and `low` in 16-bit Thumb.
+USUAL = "usual"
+
+
+class Listed(NamedTuple):
+    """A member of a register list."""
+
+    at: int  # its index among the operands
+    name: str
+
+
+def _words(count: int) -> Any:
+    return lambda cpu, _values, at: cpu.read(at, count)
+
+
+def _word_or_zero(cpu: Processor, values: Sequence[Any], at: int) -> Term:
+    return cpu.terms.zero if values[at] == "zr" else cpu.read(at)[0]
+
+
+def _members(_cpu: Processor, values: Sequence[Any], first: int) -> list[Listed]:
+    """By register number, as the hardware takes them, whatever their order in MIR."""
+    members = [Listed(at, values[at]) for at in range(first, len(values))]
+    if any(each.name[0] == "%" for each in members):
+        return members
+    return sorted(members, key=lambda each: registers.units(each.name))
+
+
+def _show_list(*names: str) -> str:
+    return "{" + ", ".join(names) + "}"
+
+
+def _show_doubles(name: str) -> str:
+    return _show_list(*registers.names_of(registers.units(name)))
+
+
+def _list_problem(*names: str) -> str:
+    if not names:
+        return "has an empty register list"
+    return "lists a register twice" if len(set(names)) < len(names) else ""
+
+
+def _run_problem(*names: str) -> str:
+    """The encoding holds only the first register and a count."""
+    run = [name for name in names if name != "vpr"]
+    if run and all(name[0] in "sd" for name in run):
+        bank, first = run[0][0], int(run[0][1:])
+        if run != [f"{bank}{first + place}" for place in range(len(run))]:
+            return "lists registers that are not consecutive"
+        if bank == "d" and len(run) > 16:
+            return "lists more than 16 registers"
+    return _list_problem(*names)
+
+
+def _pair_problem(name: str) -> str:
+    pairs = ("r0_r1", "r2_r3", "r4_r5", "r6_r7", "r8_r9", "r10_r11", "r12_sp")
+    return "" if name in pairs or name[0] == "%" else f"cannot use {name} as a pair"
+
+
+def _list(name: str, kinds: str, **more: Any) -> Field:
+    return Field(name, (kinds,), _show_list, _members, is_list=True, example=("%0",), **more)
+
+
+FIELDS = {
+    "r": Field("r", (CORE,), str, read_word, (USUAL,)),
+    **{
+        name: Field("r", (CORE,), str, read_word, (name,))
+        for name in ("any", "nopc", "low", "sp", "lr")
+    },
+    "r|stack": Field("r|stack", ("rvf",), str, read_word, (USUAL,)),
+    "r|zr": Field("r|zr", ("rvT",), str, _word_or_zero, (USUAL,)),
+    "pair": Field(
+        "pair", ("Tv",), lambda pair: pair.replace("_", ", "), _words(2), problem=_pair_problem
+    ),
+    "s": Field("s", ("Sv",), str, read_word),
+    "d": Field("d", ("Dv",), str, _words(2)),
+    "q": Field("q", ("Qv",), str, _words(4)),
+    "{d}": Field("{d}", ("Dv",), _show_list, _words(2)),
+    "{dd}": Field("{dd}", ("QTv",), _show_doubles, _words(4)),
+    "list": _list("list", CORE, limits=("any",), problem=_list_problem),
+    "slist": _list("slist", "S", problem=_run_problem),
+    "dlist": _list("dlist", "D", problem=_run_problem),
+    "list+apsr": _list(
+        "list+apsr",
+        "rT",
+        limits=("general",),
+        problem=_list_problem,
+        variant=lambda *names: "apsr" in names,
+    ),
+    "slist+vpr": _list("slist+vpr", "ST", problem=_run_problem),
+    "dlist+vpr": _list("dlist+vpr", "DT", problem=_run_problem),
+    # Whoever executes the instruction looks at these two.
+    "if": Field("if", ("i", "Fni"), str, None),
+    "set": Field("set", ("Fn",), str, None),
+}
