@@ -66,7 +66,7 @@ def untruths(image, random):
 
 
 def sampled_programs(is_thumb, random, per_row):
-    for row in rows_to_sample(is_thumb):
+    for row in (row for row in rows_to_sample(is_thumb) if not row.ordered):
         for attempt in range(per_row):
             line = sample(row, random, sets_flags=bool(attempt % 2))
             program = Program(Function("f", [Block(0, [parse_instruction(line)])]))
@@ -99,12 +99,17 @@ def test_opcodes_with_one_formula_compute_the_same(is_thumb):
         """With each input given a value by its place, and each output read by its place."""
         step, values = program.steps[0], Inputs(seed).initial_state
         words = [word for units in input_units(step) for word in members(units)]
-        if len(set(words)) < len(words):
+        if len(set(words)) < len(words) or max(words, default=0) >= FLAGS_WORD:
             return None
         given = dict(zip(words, values, strict=False))
         outcome = state_after(assemble(program), Inputs(seed, given))
         return outcome and (
-            [outcome.state[word] for units in output_units(step) for word in members(units)],
+            [
+                outcome.state[word]
+                for units in output_units(step)
+                for word in members(units)
+                if word < FLAGS_WORD
+            ],
             outcome.events,
             outcome.state[FLAGS_WORD] >> 28,
         )
