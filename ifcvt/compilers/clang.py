@@ -28,7 +28,7 @@ _OUTPUTS = re.compile(
     r"-(o|MT|MQ|dependency-(file|dot)|header-include-file|module-dependency-dir|stack-usage-file"
     r"|(serialize-diagnostic|diagnostic-log|opt-record|stats|coverage-notes)-file|index-store-path"
     r"|split-dwarf-output|-?serialize-diagnostics|working-directory|fthin-link-bitcode"
-    r"|fmodules-cache-path|-symbol-graph-dir)"
+    r"|fmodules-cache-path|-symbol-graph-dir|dump-minimization-hints)"
 )
 _OPTIONAL_OUTPUTS = ("-ftime-trace", "-fmodule-output")  # whose value can only follow `=`
 _OUTPUTS_OF_LLVM = re.compile(r"--?[\w-]*(output|dump|crash|dot-cfg)[\w-]*=.*|--?print-.*")

@@ -79,8 +79,13 @@ class Log:
     def is_single_sided(self) -> bool:
         return all(len(dumps) == 1 for dumps in self.dumps.values())
 
-    def _passes_between(self, one: Listing, other: Listing) -> tuple[str, ...] | None:
-        """None if `other` is not a later form of `one`, as where a second compilation begins."""
+    def _passes_between(
+        self, one: Listing, other: Listing, form: Listing
+    ) -> tuple[str, ...] | None:
+        """None if `other` is not a later form of `one`, as where a second compilation begins.
+
+        `form` is `one`, or if that is left out as unchanged, the last dump before it.
+        """
         first, last = _pass_of(one), _pass_of(other)
         if not first or not last or (first, one.side, other.side) == (last, "before", "after"):
             return tuple(filter(None, {first or last}))
@@ -93,7 +98,7 @@ class Log:
             unprinted = ()
         elif unprinted is None:
             unprinted = (_UNPRINTED,)
-        if _has_it_blocks(other) and not _has_it_blocks(one) and THUMB2_IT not in (first, last):
+        if _has_it_blocks(other) and not _has_it_blocks(form) and THUMB2_IT not in (first, last):
             unprinted = tuple(dict.fromkeys((THUMB2_IT, *unprinted)))
         passes = (first,) * (one.side == "before") + unprinted + (last,) * (other.side == "after")
         return passes or (_UNPRINTED,)
@@ -117,7 +122,7 @@ class Log:
         dumps = self.dumps[name]
         form = dumps[0]
         for one, other in pairwise([None, *dumps, None]):
-            passes = self._passes_between(one, other) if one and other else None
+            passes = self._passes_between(one, other, form) if one and other else None
             if other and not other.lines:  # "omitted because no change"
                 yield self._step(name, form, form, (_pass_of(other),))
                 continue
@@ -129,6 +134,18 @@ class Log:
                 if other and other.side == "after" and _pass_of(other) in JUDGED:
                     yield self._one_side(name, other, "before")
             form = other or form
+
+    def steps_of_pass(self, name: str, stage: str | None) -> list[Step]:
+        """Never none. `-print-changed=quiet` says nothing of a pass that changes nothing."""
+        if steps := [each for each in self.steps(name) if stage in (None, *each.passes)]:
+            return steps
+        dumps = self.dumps[name]
+        if stage and self._is_whole and all(each.is_of_a_change for each in dumps):
+            for one, other in pairwise(each for each in dumps if each.lines):
+                if stage in (llvm_passes.between(_pass_of(one), _pass_of(other)) or ()):
+                    return [self._step(name, one, one, (stage,))]
+        reason = f"the log does not show it on both sides of {stage or 'a pass'}"
+        return [Step(Pasted(name, dumps[0], self.file, self.target), unknown(reason))]
 
     def inputs_of_passes(self, name: str) -> Iterator[Step]:
         """For passes to be run again: the steps whose "before" side the log really shows."""

@@ -139,7 +139,9 @@ def _doubts(steps: tuple[StepVerdict, ...]) -> str:
     unjudged = [each for each in doubtful if each.reason.startswith(_NOT_JUDGED)]
     names = dict.fromkeys(name for each in unjudged for name in each.passes)
     reasons = [
-        f"{', '.join(each.passes)}: " * bool(each.passes) + each.reason
+        each.reason
+        if all(name in each.reason for name in each.passes)
+        else f"{', '.join(each.passes)}: {each.reason}"
         for each in doubtful
         if each not in unjudged
     ]

@@ -25,7 +25,7 @@ from ifcvt.inputs.model import (
     Subject,
 )
 from ifcvt.inputs.names import no_such_function
-from ifcvt.inputs.sources import Pasted, Source
+from ifcvt.inputs.sources import Source
 from ifcvt.jobs.choices import Choices, Histories, described
 from ifcvt.jobs.executor import Executor
 
@@ -87,18 +87,13 @@ def _of_log(content: Content, choices: Choices) -> tuple[Histories, Origin]:
     from ifcvt.inputs.logs import Log
 
     log = Log(content.text, content.file, choices.target)
-    histories = {name: list(log.steps(name)) for name in log.dumps}
     if log.is_single_sided:
         cause = (
             "it shows only one side of a pass: add the other, run LLVM on it with --llc, "
             "or run our converter with --passes if-converter"
         )
         raise InputError(cause, content.file)
-    for name, steps in histories.items():
-        first = Pasted(name, log.dumps[name][0], log.file, log.target)
-        chosen = [each for each in steps if choices.stage in (None, *each.passes)]
-        reason = f"the log does not show it on both sides of {choices.stage or 'a pass'}"
-        histories[name] = chosen or [Step(first, unknown(reason))]
+    histories = {name: log.steps_of_pass(name, choices.stage) for name in log.dumps}
     return histories, Origin(Maker.LOG, f"{choices.stage or 'the steps'} in the log")
 
 

@@ -63,6 +63,7 @@ def test_a_cmake_build_with_ccache(check, clang, programs, tmp_path):
         "--config ./flags.rsp",
         "-MJ a.json --serialize-diagnostics a.dia -Wp,-MD,a.d",
         "-save-temps",
+        "-Xclang -dump-minimization-hints=$PWD/a.txt",
         "--coverage -ftime-trace -fstack-usage -g -gsplit-dwarf",
         "-fsave-optimization-record -save-stats -fproc-stat-report=a.txt",
         "-ftime-trace=$PWD/a.json -foptimization-record-file=$PWD/a.txt -MD -MF $PWD/a.d",

@@ -65,6 +65,19 @@ def test_the_fault_in_a_log_replays_and_reduces(check, log, clang):
     assert "-mcpu=swift" in Path("small.mir").read_text()
 
 
+def test_a_quiet_log_shows_that_a_pass_changed_nothing(check, log):
+    done = check(
+        log("-print-changed=quiet", "cortex-a9", FIXTURES / "firmware.c"), "--stage=if-converter"
+    )
+    assert (done.status, set(done.verdicts)) == (0, {"proved", "unchanged"})
+
+
+def test_a_pass_is_not_run_again_on_its_own_output(check, log, clang):
+    text = Path(log("-print-changed")).read_text()
+    Path("log").write_text(text[text.index("*** IR Dump After Thumb IT") :])
+    assert check("log", "--llc", clang.llc).verdicts == ["unknown"]
+
+
 def test_the_registry_names_passes_as_llvm_does(check, log):
     text = Path(log("-print-changed", "cortex-m4")).read_text()
     for each in PIPELINE:
