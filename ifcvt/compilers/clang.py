@@ -170,13 +170,17 @@ def _less_dollar_escape(escape: re.Match[str]) -> str:
     return "$" if escape[1] == "$" else escape[0]
 
 
+def _main_file(words: list[str]) -> list[str]:
+    return [name for option, name in pairwise(words) if option == "-main-file-name"]
+
+
 def job_of(clang: Clang, command: BuildCommand, arguments: list[str]) -> Job:
     """Raises `LeftOutError` for a command that makes no ARM code which we can judge."""
     jobs = [each for each in _expanded(clang, command, arguments) if "-cc1" in each[1:2]]
-    own = [each for each in jobs if os.path.basename(command.name) in map(os.path.basename, each)]
-    compiling = [each for each in own or jobs if "-E" not in each and "-fsyntax-only" not in each]
+    own = [each for each in jobs if os.path.basename(command.name) in _main_file(each)]
+    compiling = [each for each in own if "-E" not in each and "-fsyntax-only" not in each]
     if not compiling:
-        raise LeftOutError("its command compiles no C or C++", command.name)
+        raise LeftOutError("its command does not compile it as C or C++", command.name)
     words = compiling[0]
     folder = Job(clang, tuple(words), "").value("-working-directory")
     folder = os.path.join(command.folder, folder) if folder else command.folder

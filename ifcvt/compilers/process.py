@@ -54,10 +54,9 @@ class Finished:
 
     @property
     def complaint(self) -> str:
-        telling = re.search(
-            r"(?m)^.*(Bad machine code|Assertion|error:|ERROR:|UNREACHABLE|[Uu]nknown).*",
-            self.errors,
-        )
+        signs = ("Bad machine code|Assertion|error:|ERROR:|UNREACHABLE", "[Uu]nknown")
+        found = (re.search(f"(?m)^.*({each}).*", self.errors) for each in signs)
+        telling = next(filter(None, found), None)
         first_line = "" if self.died else self.errors.strip().partition("\n")[0]
         return (telling[0].strip(" *") if telling else first_line)[:300]
 

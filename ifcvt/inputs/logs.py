@@ -87,13 +87,13 @@ class Log:
         `form` is `one`, or if that is left out as unchanged, the last dump before it.
         """
         first, last = _pass_of(one), _pass_of(other)
+        if (one.side, other.side) == ("after", "before") and not self._is_whole:
+            return None  # the log was asked for two passes, and not for what lies between them
         if not first or not last or (first, one.side, other.side) == (last, "before", "after"):
             return tuple(filter(None, {first or last}))
         unprinted = llvm_passes.between(first, last)
         if unprinted is None and (first == last or {first, last} <= set(ORDER)):
             return None
-        if (one.side, other.side) == ("after", "before") and not self._is_whole:
-            return None  # the log was asked for two passes, and not for what lies between them
         if self._is_whole:
             unprinted = ()
         elif unprinted is None:
@@ -129,9 +129,9 @@ class Log:
             if other and passes is not None:
                 yield self._step(name, form, other, passes)
             else:
-                if one and one.side == "before" and _pass_of(one) in JUDGED:
+                if one and one.side == "before" and _pass_of(one) in (*JUDGED, ""):
                     yield self._one_side(name, one, "after")
-                if other and other.side == "after" and _pass_of(other) in JUDGED:
+                if other and other.side == "after" and _pass_of(other) in (*JUDGED, ""):
                     yield self._one_side(name, other, "before")
             form = other or form
 

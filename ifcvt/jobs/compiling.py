@@ -40,6 +40,10 @@ def _for(target: Target) -> str:
     return f", for {named}" * bool(named)
 
 
+def _who(llc: Llc, target: Target) -> str:
+    return f"{llc}{_for(target)}" + f", with {shlex.join(llc.extra)}" * bool(llc.extra)
+
+
 def _of_job(job: Job, file: str, choices: Choices, note: str) -> tuple[Histories, Origin]:
     stage = choices.stage or IF_CONVERTER
     if llc := choices.llc:
@@ -75,7 +79,7 @@ def _of_mir(
         for before, after in replace(llc, stage=stage).on_mir(source, choices.function):
             rest = [Step(before, unrun, tuple(later))] * bool(later)
             histories[before.name] = [Step(before, after, (stage,), llc_flags=llc.extra), *rest]
-    description = f"{stage} of {llc}{_for(run_line.target.overridden_by(target))}"
+    description = f"{stage} of {_who(llc, run_line.target.overridden_by(target))}"
     return histories, described(Maker.LLC, description, run_line)
 
 
@@ -110,7 +114,7 @@ def _of_log(
         for before, after in replace(llc, stage=stage).on_mir(some, None):
             histories[before.name].append(Step(before, after, (stage,), llc_flags=llc.extra))
     stages = ", ".join(dict.fromkeys(stage for _, stage in sorted(runs))) or "no pass"
-    description = f"{stages} of {llc}{_for(log.target)}, run again on the log's input"
+    description = f"{stages} of {_who(llc, log.target)}, run again on the log's input"
     return histories, Origin(Maker.LLC, description)
 
 
@@ -131,7 +135,7 @@ def by_llc(content: Content, choices: Choices) -> tuple[Histories, Origin]:
         compilation = Compilation.of_ir(llc, content.text, content.file, choices.target)
     else:
         compilation = Compilation.of_bitcode(llc, content.data, content.file, choices.target)
-    description = f"{llc.stage} of {llc}{_for(compilation.target)}"
+    description = f"{llc.stage} of {_who(llc, compilation.target)}"
     return _of_compilation(compilation, llc.extra, choices), described(
         Maker.LLC, description, run_line
     )

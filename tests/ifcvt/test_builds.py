@@ -109,7 +109,8 @@ def test_each_entry_has_its_own_flags(check, database, clang, swaps):
         ("clang-22 --target=aarch64 -O2 -c a.c", "not 32-bit ARM"),
         (f"{M4} -c a.c", "-O0"),
         (f"{M4} -O2 -flto=thin -c a.c", "LTO"),
-        (f"{M4} -O2 -fsyntax-only a.c", "compiles no C"),
+        (f"{M4} -O2 -fsyntax-only a.c", "does not compile it"),
+        (f"{M4} -O2 -c {REPRO} -include a.h -o a.c", "does not compile it"),
         (f"{M4} -O2 -c a.S", "assembly"),
     ],
 )

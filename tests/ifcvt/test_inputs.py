@@ -103,7 +103,7 @@ def test_nor_is_a_source_without_functions(check, clang):
     assert (done.status, done.verdicts) == (0, ["empty", "unchanged"])
 
 
-@pytest.mark.parametrize("command", ["check", "run", "verify", "convert", "reduce"])
+@pytest.mark.parametrize("command", ["check", "run", "verify", "convert", "reduce", "test"])
 def test_a_name_that_matches_nothing_gets_suggestions(check, capsys, command):
     write({"f.mir": "".join(map(named, ["_ZN3fir6filterEPii", *"abcdef"]))})
     assert main([command, "f.mir", "--function", "filtre"]) == 2

@@ -1,3 +1,4 @@
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -106,8 +107,14 @@ def test_a_diff_is_refused_with_the_remedy(check, log, style):
         (NO_CHANGE[: NO_CHANGE.rindex("bb.2:")], 125),
         (PAIR.replace("If Converter", "Some Other Pass"), 125),
         (NO_CHANGE.replace("If Converter", "Some Other Pass"), 0),
+        (
+            re.sub(
+                r"# \*\*\* IR Dump (\w+).*", r"\1:", NO_CHANGE + NO_CHANGE.replace(" 254,", " 2,")
+            ),
+            0,
+        ),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_each_dump_counts(check, text, status):
     Path("log").write_text(text)

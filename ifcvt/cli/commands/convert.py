@@ -11,7 +11,7 @@ from backend.errors import InputError
 from backend.mir.reader import Document
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline, VerifierError
-from ifcvt.cli.commands.common import pipeline_of, target_of
+from ifcvt.cli.commands.common import functions_of, pipeline_of, target_of
 from ifcvt.cli.main import complain
 from ifcvt.cli.progress import Progress
 from ifcvt.inputs.files import files_under, write_text
@@ -64,6 +64,8 @@ def main(arguments: Namespace) -> int:
     if os.path.isdir(arguments.input) and arguments.output in (None, "-"):
         raise InputError("to convert a folder, name an output folder with -o", arguments.input)
     preambles: dict[str, str] = {}
+    if arguments.function is not None and os.path.isdir(arguments.input):
+        next(functions_of(arguments, arguments.input))  # which fails if there is none
 
     def functions() -> Iterator[Unread]:
         for path in files_under(arguments.input, (".mir",)):

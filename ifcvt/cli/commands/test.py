@@ -10,6 +10,8 @@ from ifcvt.cli.progress import Progress
 from ifcvt.compilers import releases
 from ifcvt.compilers.pipelines import parts_with
 from ifcvt.inputs.files import files_under
+from ifcvt.inputs.names import no_such_function
+from ifcvt.inputs.sources import Source
 from ifcvt.jobs.executor import executor_for
 from ifcvt.jobs.results import BAD_INPUT, FAILED, OK, UNSURE
 from ifcvt.reports import text
@@ -66,11 +68,12 @@ def main(arguments: Namespace) -> int:
                     _show(outcome, status)
             progress.update(done, f"{counts.total():,} functions")
     if not counts and not errors:
-        raise InputError(f"there is no function named {arguments.function}")
+        sources = (Source.of_file(each, runner.target) for each in files if each != "-")
+        raise no_such_function(arguments.function, (name for e in sources for name in e.functions))
     totals = [f"{counts[each]:,} {each}" for each in _STYLES if counts[each]]
     if errors:
         totals.append(f"{errors:,} file{'s' * (errors != 1)} could not be run")
     print(", ".join(totals))
-    if errors:
-        return BAD_INPUT
-    return FAILED if counts["failed"] else UNSURE if counts["unknown"] else OK
+    if counts["failed"]:
+        return FAILED
+    return BAD_INPUT if errors else UNSURE if counts["unknown"] else OK
