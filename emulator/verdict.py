@@ -19,6 +19,7 @@ class Kind(StrEnum):
     BROKEN_CFG = "broken-cfg"
     BAD_LIVENESS = "bad-liveness"
     UNENCODABLE = "unencodable"
+    BROKEN_FRAME = "broken-frame"
     GAINED_POISON = "gained-poison"
     BROKEN_CONTRACT = "broken-contract"
     CRASH = "crash"

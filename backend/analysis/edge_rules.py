@@ -27,7 +27,7 @@ def control_flow_faults(function: Function) -> Iterator[Fault]:
                 first = op if op.condition == AL or op.flow is BRANCH else first
             elif first and op.flow not in (NO_CODE, Flow.OPAQUE):  # which may be a terminator
                 message = f"{op.opcode} follows the terminator {first.opcode}"
-                yield Fault(BROKEN_CFG, "late code", message, block.number, block.line_of(index))
+                yield Fault.at(block, index, BROKEN_CFG, "late code", message)
                 break
 
 

@@ -38,12 +38,16 @@ def reserved_registers(function: Function) -> set[str]:
     return reserved | set_up & _FRAME_POINTERS
 
 
-def _fault(rule: str, register: str, message: str, block: Block, index: int = -1) -> Fault:
-    place = block.number, block.line_of(index)
-    return Fault(BAD_LIVENESS, f"{rule} {register}", message, *place, register=register)
+def _fault(rule: str, register: str, message: str, block: Block, index: int | None = None) -> Fault:
+    place = block.number, block.line if index is None else block.line_of(index)
+    return Fault(
+        BAD_LIVENESS, f"{rule} {register}", message, *place, register=register, index=index
+    )
 
 
 def _undefined_uses(op: Operation, live: int) -> Iterator[str]:
+    if any(each.kind == "s" and "OUTLINED_FUNCTION_" in str(each.value) for each in op.operands):
+        return  # the outliner also lists registers that only debug values named
     # As for LLVM, one live lane of a register that the instruction names will do.
     used = [
         each for each in op.operands if each.units and not each.flags & (DEF | UNDEF | INTERNAL)
@@ -91,7 +95,8 @@ def liveness_faults(function: Function) -> Iterator[Fault]:
                 for name in blocks[number].live_ins.names:
                     if not live_ins((name,)).units & (live | leaving):
                         message = f"${name} is live into %bb.{number}, but not out of this block"
-                        yield replace(_fault("undefined", name, message, block), tolerated=True)
+                        fault = _fault("undefined", name, message, block)
+                        yield replace(fault, tolerated=True, successor=number)
         if has_conditional_defs:
             falls = following and following.number in block.successors
             at_end = following.live_ins.units if following and falls else 0

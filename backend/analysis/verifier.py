@@ -1,21 +1,36 @@
 """The verifier: do a function's annotations agree with its instructions?
 
-Checked: control flow, liveness, encodings and, with virtual registers, SSA form. Each set of rules
-has a module of its own. Not checked: register classes, stack frames and debug information.
+Checked: control flow, liveness, encodings, the stack frame, the reach of branches and, with virtual
+registers, SSA form. Each set of rules has a module of its own. Not checked: debug information.
 """
 
 from backend.analysis.edge_rules import control_flow_faults
 from backend.analysis.encoding_rules import encoding_faults
 from backend.analysis.faults import BAD_LIVENESS, Fault
+from backend.analysis.frame_rules import frame_faults
+from backend.analysis.inheritance import new_faults
+from backend.analysis.it_rules import must_keep_it_blocks
+from backend.analysis.landing_pad_rules import LANDING_OPCODES, landing_faults, lost_landings
 from backend.analysis.liveness_rules import liveness_faults, reserved_registers
+from backend.analysis.range_rules import range_faults
 from backend.analysis.ssa import SsaRules
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from isa.registers import CPSR, RESERVED
 
 
-def verify(function: Function, ssa_rules: type[SsaRules] = SsaRules) -> list[Fault]:
-    faults = [*control_flow_faults(function), *encoding_faults(function)]
+def verify(
+    function: Function, ssa_rules: type[SsaRules] = SsaRules, *, needs_it_blocks: bool = False
+) -> list[Fault]:
+    opcodes = {each.op.opcode for block in function.blocks for each in block.instructions}
+    faults = [
+        *control_flow_faults(function),
+        *encoding_faults(function, needs_it_blocks=needs_it_blocks),
+        *range_faults(function, opcodes),
+        *frame_faults(function),
+    ]
+    if not LANDING_OPCODES.isdisjoint(opcodes):
+        faults += landing_faults(function)
     if function.tracks_liveness:
         faults += _unless_reserved(list(liveness_faults(function)), function)
     if function.is_ssa and function.has_virtual_registers:
@@ -24,18 +39,18 @@ def verify(function: Function, ssa_rules: type[SsaRules] = SsaRules) -> list[Fau
 
 
 def introduced_faults(before: Function, after: Function) -> list[Fault]:
-    """The faults of `after` of which `before` has no like."""
-    faults = _unless_reserved(verify(after), before)
-    if after.has_it_blocks and not before.has_it_blocks:
-        faults += [e for e in encoding_faults(after, needs_it_blocks=True) if e not in faults]
-    inherited = {fault.rule for fault in verify(before)} if faults else set()
+    """The faults of `after` that it did not take over from `before`."""
+    needs_it_blocks = must_keep_it_blocks(before, after)
+    faults = _unless_reserved(verify(after, needs_it_blocks=needs_it_blocks), before)
     if not before.tracks_liveness:
         faults = [fault for fault in faults if fault.kind != BAD_LIVENESS]
-    faults = [fault for fault in faults if fault.rule not in inherited]
+    if faults:
+        old = verify(before, needs_it_blocks=needs_it_blocks and before.has_it_blocks)
+        faults = new_faults(before, old, after, faults)
     if any(fault.op for fault in faults):
         known = {_what_it_keeps(each.op) for each in before.instructions()}
-        return [fault for fault in faults if not fault.op or _what_it_keeps(fault.op) not in known]
-    return faults
+        faults = [each for each in faults if not each.op or _what_it_keeps(each.op) not in known]
+    return [*faults, *lost_landings(before, after)]
 
 
 def _what_it_keeps(op: Operation) -> tuple[int, int, int]:

@@ -74,6 +74,8 @@ class Operation:
                         kills |= units
                 if marks & IMPLICIT:
                     continue
+            elif marks & IMPLICIT:  # the outliner's calls have an `implicit $noreg`
+                continue
             elif kind == "m":
                 known = clobbered_by(str(value))
                 clobbers |= _USUAL_CLOBBERS if known is None else known

@@ -1,0 +1,91 @@
+"""What the architecture asks of IT blocks and of predicates."""
+
+import re
+
+from backend.analysis.it_blocks import ItBlock, it_blocks_in
+from backend.mir.instruction import Operation
+from backend.mir.model import Block, Function
+from isa.conditions import AL
+from isa.registers import IT_STATE
+from isa.row import BRANCH, CALL, NO_CODE, Guard
+
+# Their encodings are unpredictable there, even under `al`. The table forbids others.
+_NEVER_IN_IT = re.compile(
+    r"t2?(Bcc|CPS|SETEND)|tMOVSr|t2(CRC32|HVC|SETPAN|SB$|CS(EL|INC|INV|NEG)|BF[Lir]|[DW]LS|LE(?!A))"
+    r"|MVE_([DW]LSTP|LETP|VPS?T)|VSEL|VFP_VM(AX|IN)NM|V(RINT|CVT)[ANPM][SUDH]|AES|SHA(1|256)"
+)
+
+
+def it_problems(
+    block: Block, *, is_thumb: bool, is_thumb1: bool, needs_it_blocks: bool
+) -> dict[int, str]:
+    """What is wrong with each instruction that has a fault, by its index."""
+    problems: dict[int, str] = {}
+    governed: set[int] = set()
+    code = block.instructions
+    it_blocks = list(it_blocks_in(block)) if is_thumb else []
+    for it_block in it_blocks:
+        governed.update(it_block.members)
+        if problem := _problem_of(it_block, is_followed=it_block is not it_blocks[-1]):
+            problems[it_block.start] = problem
+        elif is_thumb1:
+            problems[it_block.start] = "does not exist in Thumb-1"
+        for slot, index in enumerate(it_block.members):
+            is_last = slot + 1 == len(it_block.conditions)
+            if problem := _problem_inside(code[index].op, it_block.conditions[slot], is_last):
+                problems[index] = problem
+    for index, instruction in enumerate(code):
+        op = instruction.op
+        if op.condition == AL or index in governed or not _needs_it_in_thumb(op):
+            continue
+        if op.row.guard is Guard.FORBIDDEN or (op.row.guard is Guard.IT_ONLY and not is_thumb):
+            problems[index] = "cannot be conditional"
+        elif is_thumb1:
+            problems[index] = "cannot be conditional in Thumb-1"
+        elif needs_it_blocks or op.uses & IT_STATE:
+            problems[index] = "is predicated, but stands outside any IT block"
+    return problems
+
+
+def _needs_it_in_thumb(op: Operation) -> bool:
+    """If it is predicated. Only `Bcc` has a condition in its own encoding."""
+    return op.flow is not NO_CODE and not (op.flow is BRANCH and op.opcode.endswith("Bcc"))
+
+
+def _problem_of(it_block: ItBlock, *, is_followed: bool) -> str:
+    if not it_block.conditions:
+        return "has an invalid mask"
+    if max(it_block.conditions) > AL:
+        return "has an else, which 'al' cannot have"
+    if len(it_block.members) < len(it_block.conditions):
+        return "has another IT in its block" if is_followed else "runs past the end of the block"
+    return ""
+
+
+def _problem_inside(op: Operation, condition: int, is_last: bool) -> str:
+    if _NEVER_IN_IT.match(op.opcode):
+        return "cannot stand in an IT block"
+    if op.condition != condition:
+        return "has another predicate than its IT block gives it"
+    if not is_last and (op.is_terminator or op.flow is CALL):
+        return "changes the flow of control before the end of its IT block"
+    return "cannot be conditional" if op.row.guard is Guard.FORBIDDEN else ""
+
+
+def must_keep_it_blocks(before: Function, after: Function) -> bool:
+    """Whether every predicated instruction of a pass's result needs an IT block.
+
+    It does once there are any, unless the pass was an if-converter: that changes the graph, and
+    leaves the IT blocks that it found.
+    """
+    if not before.has_it_blocks:
+        return after.has_it_blocks
+    return _edge_counts(before) == _edge_counts(after) or _governed(after) < _governed(before)
+
+
+def _edge_counts(function: Function) -> list[int]:
+    return [len(block.successors) for block in function.blocks]
+
+
+def _governed(function: Function) -> int:
+    return sum(len(each.members) for block in function.blocks for each in it_blocks_in(block))

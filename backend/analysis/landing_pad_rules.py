@@ -1,0 +1,53 @@
+"""With branch target identification, an indirect branch must land on a `bti` or a `pacbti`."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from backend.analysis.faults import BROKEN_CFG, Fault
+from backend.mir.instruction import Operation
+from backend.mir.model import Block, Function
+from isa.row import CALL, NO_CODE
+
+LANDING_OPCODES = frozenset({"t2BTI", "t2PACBTI", "t2HINT"})
+_LANDING_HINTS = (13, 15)
+
+
+def _is_landing(op: Operation) -> bool:
+    return op.opcode in LANDING_OPCODES and (
+        op.opcode != "t2HINT" or op.values[0] in _LANDING_HINTS
+    )
+
+
+def _code(block: Block) -> Iterator[tuple[int, Operation]]:
+    for index, instruction in enumerate(block.instructions):
+        op = instruction.op
+        if op.row.size and op.flow is not NO_CODE:
+            yield index, op
+
+
+def landing_faults(function: Function) -> Iterator[Fault]:
+    """One may also follow a call, since `longjmp` comes back there."""
+    for block in function.blocks:
+        previous = None
+        for index, op in _code(block):
+            if previous and previous.flow is not CALL and _is_landing(op):
+                message = f"{op.opcode} must open its block, but follows {previous.opcode}"
+                yield Fault.at(block, index, BROKEN_CFG, "late landing", message)
+            previous = op
+
+
+def _entrances(function: Function) -> dict[str, tuple[Block, bool]]:
+    """The blocks that can be entered from elsewhere, and whether each opens with a landing."""
+    taken = {each.ir_name: each for each in function.blocks if each.is_address_taken}
+    return {
+        name: (block, any(_is_landing(op) for _, op in islice(_code(block), 1)))
+        for name, block in (taken | {"": function.blocks[0]}).items()
+    }
+
+
+def lost_landings(before: Function, after: Function) -> Iterator[Fault]:
+    had = {name for name, (_, lands) in _entrances(before).items() if lands}
+    for name, (block, lands) in _entrances(after).items() if had else ():
+        if name in had and not lands:
+            message = "it no longer opens with the 'bti' that an indirect branch must land on"
+            yield Fault(BROKEN_CFG, "lost landing", message, block.number, block.line)
