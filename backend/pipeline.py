@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from backend.analysis.faults import Fault
+from backend.analysis.range_rules import range_faults
 from backend.analysis.recurrences import Recurrences
 from backend.analysis.ssa import SsaRules
 from backend.analysis.verifier import introduced_faults
@@ -55,10 +56,19 @@ class Pipeline:
         conversion = Conversion(function)
         for name in self.passes:
             before = conversion.function
+            decided = len(conversion.decisions)
             conversion.function = PASSES[name](self, conversion)
+            if conversion.function is not before and _strands_a_branch(before, conversion.function):
+                conversion.function = before
+                del conversion.decisions[decided:]
             if self.verify_each and (faults := introduced_faults(before, conversion.function)):
                 raise VerifierError(name, faults[0])
         return conversion
+
+
+def _strands_a_branch(before: Function, after: Function) -> bool:
+    """Our passes move code freely, as LLVM's do before it has chosen short branches and islands."""
+    return any(range_faults(after)) and not any(range_faults(before))
 
 
 _Pass = Callable[[Pipeline, Conversion], Function]

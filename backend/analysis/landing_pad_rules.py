@@ -8,12 +8,12 @@ from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from isa.row import CALL, NO_CODE
 
-LANDING_OPCODES = frozenset({"t2BTI", "t2PACBTI", "t2HINT"})
+_LANDING_OPCODES = frozenset({"t2BTI", "t2PACBTI", "t2HINT"})
 _LANDING_HINTS = (13, 15)
 
 
 def _is_landing(op: Operation) -> bool:
-    return op.opcode in LANDING_OPCODES and (
+    return op.opcode in _LANDING_OPCODES and (
         op.opcode != "t2HINT" or op.values[0] in _LANDING_HINTS
     )
 
@@ -27,6 +27,8 @@ def _code(block: Block) -> Iterator[tuple[int, Operation]]:
 
 def landing_faults(function: Function) -> Iterator[Fault]:
     """One may also follow a call, since `longjmp` comes back there."""
+    if not function.is_thumb or _LANDING_OPCODES.isdisjoint(function.opcodes()):
+        return
     for block in function.blocks:
         previous = None
         for index, op in _code(block):

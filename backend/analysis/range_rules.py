@@ -46,7 +46,8 @@ _LATE = frozenset({"CONSTPOOL_ENTRY", *_TABLES, *_BRANCHES} - {"tB", "tBcc", "t2
 _THUMB2 = frozenset({"t2Bcc", "t2IT", "t2ADDri", "t2SUBri", "t2CMPri", "t2LDRi12", "t2STRi12"})
 
 
-def range_faults(function: Function, opcodes: Collection[str]) -> Iterator[Fault]:
+def range_faults(function: Function) -> Iterator[Fault]:
+    opcodes = function.opcodes()
     is_narrowed = ("tB" in opcodes or "tBcc" in opcodes) and not _THUMB2.isdisjoint(opcodes)
     if _LATE.isdisjoint(opcodes) and not is_narrowed:
         return

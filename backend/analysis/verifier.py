@@ -10,7 +10,7 @@ from backend.analysis.faults import BAD_LIVENESS, Fault
 from backend.analysis.frame_rules import frame_faults
 from backend.analysis.inheritance import new_faults
 from backend.analysis.it_rules import must_keep_it_blocks
-from backend.analysis.landing_pad_rules import LANDING_OPCODES, landing_faults, lost_landings
+from backend.analysis.landing_pad_rules import landing_faults, lost_landings
 from backend.analysis.liveness_rules import liveness_faults, reserved_registers
 from backend.analysis.range_rules import range_faults
 from backend.analysis.ssa import SsaRules
@@ -22,15 +22,13 @@ from isa.registers import CPSR, RESERVED
 def verify(
     function: Function, ssa_rules: type[SsaRules] = SsaRules, *, needs_it_blocks: bool = False
 ) -> list[Fault]:
-    opcodes = {each.op.opcode for block in function.blocks for each in block.instructions}
     faults = [
         *control_flow_faults(function),
         *encoding_faults(function, needs_it_blocks=needs_it_blocks),
-        *range_faults(function, opcodes),
+        *range_faults(function),
         *frame_faults(function),
+        *landing_faults(function),
     ]
-    if not LANDING_OPCODES.isdisjoint(opcodes):
-        faults += landing_faults(function)
     if function.tracks_liveness:
         faults += _unless_reserved(list(liveness_faults(function)), function)
     if function.is_ssa and function.has_virtual_registers:

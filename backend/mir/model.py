@@ -162,6 +162,9 @@ class Function:
         for block in self.blocks:
             yield from block.instructions
 
+    def opcodes(self) -> set[str]:
+        return {each.op.opcode for block in self.blocks for each in block.instructions}
+
     @property
     def is_thumb(self) -> bool:
         """The opcodes decide, since a function's attributes can overrule the triple."""
@@ -172,9 +175,7 @@ class Function:
 
     @property
     def has_it_blocks(self) -> bool:
-        return self.is_thumb and "t2IT" in [
-            each.op.opcode for block in self.blocks for each in block.instructions
-        ]
+        return self.is_thumb and "t2IT" in self.opcodes()
 
     @cached_property
     def frame(self) -> Frame:

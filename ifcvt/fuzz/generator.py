@@ -4,8 +4,10 @@ A function is grown from its exits backwards out of nested regions. Some edges a
 other blocks, which makes loops, shared arms and shapes that no template has.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import accumulate, takewhile
 from random import Random
 
 from backend.analysis.graphs import post_order
@@ -17,6 +19,8 @@ from ifcvt.fuzz.profile import Profile
 from ifcvt.fuzz.vocabulary import Vocabulary
 from isa.conditions import AL, NZCV
 from isa.registers import CPSR
+
+_CBZ_REACH = 24  # in instructions
 
 _parsed = lru_cache(maxsize=1 << 16)(parse_instruction)
 
@@ -168,12 +172,27 @@ class _Builder:
             self.random.shuffle(rest)
         return [entry, *rest]
 
+    def keep_cbz_in_reach(self, ending: _Ending, later: list[int], lines: list[str]) -> None:
+        """A `cbz` goes only a short way forwards. For any other way, compare and branch."""
+        text, target = ending.terminators[0] if ending.terminators else ("", None)
+        near = takewhile(lambda at: at[1] <= _CBZ_REACH, self.starts(later))
+        if text.startswith("tCB") and target not in dict(near):
+            opcode, register, _ = text.split()
+            lines.append(f"t2CMPri {register} 0, 14, $noreg, implicit-def $cpsr")
+            ending.terminators[0] = f"t2Bcc %bb.{{}}, {int(opcode == 'tCBNZ')}, $cpsr", target
+
+    def starts(self, order: list[int]) -> Iterator[tuple[int, int]]:
+        """Each block, with the most instructions that can stand before it."""
+        sizes = (len(self.bodies[each]) + 3 for each in order)
+        return zip(order, accumulate(sizes, initial=0), strict=False)
+
     def blocks(self) -> tuple[list[Block], dict[int, list[int]]]:
         order = self.layout()
         numbers = {old: new for new, old in enumerate(order)}
         blocks = []
         for number, old in enumerate(order):
             ending, lines = self.endings[old], self.bodies[old].copy()
+            self.keep_cbz_in_reach(ending, order[number + 1 :], lines)
             lines += [
                 text if target is None else text.format(numbers[target])
                 for text, target in ending.terminators

@@ -6,6 +6,7 @@ import ifcvt
 from backend.analysis.code_layout import positions
 from backend.analysis.it_blocks import conditions_in
 from backend.analysis.verifier import introduced_faults, verify
+from backend.pipeline import Pipeline
 from tests.support import FIXTURES, function
 
 LIVE = "tracksRegLiveness: true\n"
@@ -198,3 +199,12 @@ def test_no_function_is_shorter_than_we_say(programs, tmp_path, triple):
         slack.append(sizes[each.name] - positions(each)[each.blocks[-1].number][-1].offset)
         assert not [fault for fault in verify(each) if not fault.tolerated]
     assert min(slack) == 0
+
+
+def test_our_passes_do_not_put_a_branch_out_of_reach():
+    def padded(count):
+        """The `cbz` crosses a predicated instruction, which is yet to get its IT."""
+        return code("tCBZ $r0, %bb.2", "bb.1:", *[MOV] * count, MOVEQ, "bb.2:", RETURN)
+
+    formed = [Pipeline(("thumb2-it",)).run(padded(count)).function for count in (30, 31)]
+    assert [(each.has_it_blocks, verify(each)) for each in formed] == [(True, []), (False, [])]
