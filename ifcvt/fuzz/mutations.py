@@ -23,7 +23,7 @@ from isa.row import Flow, Guard
 Mutation = Callable[[Function, Random], bool]
 
 
-def _pick(
+def pick(
     function: Function, random: Random, suits: Callable[[Operation], object]
 ) -> tuple[Block, int, Instruction] | None:
     places = [
@@ -35,14 +35,14 @@ def _pick(
     return random.choice(places) if places else None
 
 
-def _editing(
+def editing(
     suits: Callable[[Operation], object],
 ) -> Callable[[Callable[[Instruction, Function, Random], list[Instruction]]], Mutation]:
     """Make a mutation that replaces one suitable instruction."""
 
     def decorate(edit: Callable[[Instruction, Function, Random], list[Instruction]]) -> Mutation:
         def mutation(function: Function, random: Random) -> bool:
-            if place := _pick(function, random, suits):
+            if place := pick(function, random, suits):
                 block, index, instruction = place
                 block.instructions[index : index + 1] = edit(instruction, function, random)
             return bool(place)
@@ -59,28 +59,28 @@ def _under(instruction: Instruction, condition: int) -> list[Instruction]:
     return [instruction.with_operands(operands)]
 
 
-@_editing(lambda op: op.condition != AL)
+@editing(lambda op: op.condition != AL)
 def invert_predicate(
     instruction: Instruction, _function: Function, _random: Random
 ) -> list[Instruction]:
     return _under(instruction, opposite(instruction.op.condition))
 
 
-@_editing(lambda op: op.condition != AL)
+@editing(lambda op: op.condition != AL)
 def change_predicate(
     instruction: Instruction, _function: Function, random: Random
 ) -> list[Instruction]:
     return _under(instruction, (instruction.op.condition + random.randrange(1, AL)) % AL)
 
 
-@_editing(lambda op: op.condition != AL and op.flow in (Flow.NEXT, Flow.CALL))
+@editing(lambda op: op.condition != AL and op.flow in (Flow.NEXT, Flow.CALL))
 def drop_predicate(
     instruction: Instruction, _function: Function, _random: Random
 ) -> list[Instruction]:
     return _under(instruction, AL)
 
 
-@_editing(
+@editing(
     lambda op: (
         op.condition == AL
         and op.flow is Flow.NEXT
@@ -94,21 +94,21 @@ def add_predicate(
     return _under(instruction, random.randrange(AL))
 
 
-@_editing(lambda _op: True)
+@editing(lambda _op: True)
 def delete_instruction(
     _instruction: Instruction, _function: Function, _random: Random
 ) -> list[Instruction]:
     return []
 
 
-@_editing(lambda op: not op.is_terminator and op.row.copyable)
+@editing(lambda op: not op.is_terminator and op.row.copyable)
 def repeat_instruction(
     instruction: Instruction, _function: Function, _random: Random
 ) -> list[Instruction]:
     return [instruction, instruction]
 
 
-@_editing(lambda op: op.flow in (Flow.BRANCH, Flow.ZERO_BRANCH))
+@editing(lambda op: op.flow in (Flow.BRANCH, Flow.ZERO_BRANCH))
 def retarget_branch(
     instruction: Instruction, function: Function, random: Random
 ) -> list[Instruction]:
@@ -139,7 +139,7 @@ def _changeable(op: Operation) -> list[int]:
 _NUMBERS = ("arm_const", "t2_const", "imm", "[r+i]", "[r+4i]")
 
 
-@_editing(lambda op: op.flow is Flow.NEXT and _changeable(op))
+@editing(lambda op: op.flow is Flow.NEXT and _changeable(op))
 def change_operand(
     instruction: Instruction, _function: Function, random: Random
 ) -> list[Instruction]:
@@ -155,7 +155,7 @@ def change_operand(
 
 
 def swap_instructions(function: Function, random: Random) -> bool:
-    place = _pick(function, random, lambda op: not op.is_terminator)
+    place = pick(function, random, lambda op: not op.is_terminator)
     if not place:
         return False
     block, index, _ = place
@@ -202,7 +202,7 @@ def change_constant(function: Function, random: Random) -> bool:
 
 def copy_instruction(function: Function, random: Random) -> bool:
     """To the end of two blocks, so that arms come to share it."""
-    place = _pick(function, random, lambda op: not op.is_terminator and op.row.copyable)
+    place = pick(function, random, lambda op: not op.is_terminator and op.row.copyable)
     start = random.randrange(len(function.blocks))
     for block in function.blocks[start : start + 2] if place else ():
         body = [each for each in block.instructions if not each.op.is_terminator]

@@ -6,7 +6,7 @@ import pytest
 import ifcvt
 from backend.analysis.verifier import verify
 from bench import corpus as corpus_files
-from bench import mutants, native
+from bench import native
 from emulator.code.program import Program
 from emulator.prove import proof
 from emulator.run.pair import ENTRY, Pair
@@ -331,28 +331,6 @@ def test_reaching_a_shared_block_by_another_path_tests_nothing(corpus):
     damaged = text[:at] + text[at:].replace("1 /* CC::ne */", "8", 1)
     verdict = ifcvt.check(right, ifcvt.loads(damaged).functions[0]).verdict
     assert verdict in ("miscompiled", "unknown")
-
-
-def assert_no_mutant_is_missed(pairs, count):
-    counts = Counter()
-    for name, before, damaged, judgement, behaviour in mutants.judged_mutants(pairs, count, seed=1):
-        differs = behaviour == mutants.DIFFERS
-        assert not (differs and judgement.verdict not in ("miscompiled", "unknown")), (
-            f"{name}\n{ifcvt.to_mir(before)}{ifcvt.to_mir(damaged)}"
-        )
-        counts[judgement.verdict] += differs
-    assert counts["miscompiled"] > max(count / 3, 0.95 * counts.total())
-
-
-def test_mutants_of_generated_functions():
-    assert_no_mutant_is_missed(mutants.generated_pairs(1, 60), 60)
-
-
-@pytest.mark.parametrize("target", ["a32", "t32"])
-def test_mutants_of_the_corpus(corpus, target):
-    assert_no_mutant_is_missed(
-        mutants.corpus_pairs(corpus / target / "before" / "stb_image.mir"), 30
-    )
 
 
 @pytest.mark.parametrize("target", corpus_files.TARGETS)

@@ -1,0 +1,39 @@
+import argparse
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from bench.mutants import judging
+from ifcvt.inputs.collector import spare_the_collector
+
+parser = argparse.ArgumentParser("python -m bench.mutants")
+phases = parser.add_subparsers(dest="phase", required=True)
+making = phases.add_parser("prepare", help="make mutants, and store each with qemu's answer")
+making.add_argument("corpus", help="a folder that bench/make-corpus has filled")
+testing = phases.add_parser("judge", help="judge them; exit 1 if one that differs is proved")
+testing.add_argument("--sample", type=int, help="only so many, the same ones each time")
+testing.add_argument("--seconds", type=float, help="report what is judged by then, as Ctrl-C does")
+testing.add_argument("--differing", action="store_true", help="only those that differ under qemu")
+testing.add_argument("--match", default="", help="only those with this in their file's path")
+for each in (making, testing):
+    each.add_argument("folder", type=Path)
+    each.add_argument("-j", "--jobs", type=int)
+arguments = parser.parse_args()
+spare_the_collector()
+
+if arguments.phase == "prepare":
+    from bench.mutants.prepare import prepare
+
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        for title, count in sorted(prepare(arguments.corpus, arguments.folder, pool).items()):
+            print(f"{count:7,} {title}")
+else:
+    chosen = [
+        each
+        for each in judging.stored(arguments.folder)
+        if arguments.match in each.after and (each.differs or not arguments.differing)
+    ][: arguments.sample]
+    answers = judging.judge_all(arguments.folder, chosen, arguments.jobs, arguments.seconds)
+    print(*judging.report(arguments.folder, answers), sep="\n")
+    print(f"\n{len(answers):,} of {len(chosen):,} were judged")
+    sys.exit(any(each.differs and answer.column == "proved" for each, answer in answers.items()))

@@ -1,0 +1,158 @@
+"""Make mutants of correct conversions, and store each with qemu's answer."""
+
+import json
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
+from random import Random
+
+import ifcvt
+from backend.analysis.verifier import introduced_faults
+from backend.mir.model import Function
+from backend.mir.writer import body_text
+from backend.passes.annotate import recompute_liveness, reconnect
+from bench import corpus
+from bench.mutants import qemu
+from bench.mutants.judging import CONTROL, INDEX, Mutant
+from bench.mutants.standalone import Subject, UnsuitableError, module_text, subject_of
+from ifcvt.fuzz.damage import DAMAGE
+
+LARGEST = 150  # instructions
+MUTANTS_EACH = 14
+MOST_ALIKE = (
+    2  # of one function's mutants in which qemu sees no difference; they take long to judge
+)
+C_FILES = (
+    Path(__file__).with_name("functions.c"),
+    Path(__file__).parents[2] / "fixtures/firmware.c",
+)
+BUILDS = {
+    "m0-Os": "--target=thumbv6m-none-eabi -mcpu=cortex-m0 -Os",
+    "m0-O2": "--target=thumbv6m-none-eabi -mcpu=cortex-m0 -O2",
+    "m3-Oz": "--target=thumbv7m-none-eabi -mcpu=cortex-m3 -Oz",
+    "m4-O2": "--target=thumbv7em-none-eabihf -mcpu=cortex-m4 -O2",
+    "m7-Os": "--target=thumbv7em-none-eabihf -mcpu=cortex-m7 -Os",
+    "a7-O2": "--target=armv7a-none-eabihf -mcpu=cortex-a7 -marm -O2",
+    "r5-Os": "--target=armv7r-none-eabihf -mcpu=cortex-r5 -marm -Os",
+}
+
+Pair = tuple[str, Function, Function]  # where it comes from, before and after
+
+
+def _compiled(path: Path, flags: str, side: str) -> list[Function]:
+    command = ["clang-22", *flags.split(), "-w", "-ffreestanding", "-S", path, "-o", "-"]
+    command += ["-mllvm", f"-stop-{side}=if-converter"]
+    return ifcvt.loads(subprocess.check_output(command, text=True)).functions
+
+
+def pairs_of(source: str | Path) -> Iterator[Pair]:
+    """LLVM's conversions, in one of `BUILDS` or in a `before` file of the corpus."""
+    if isinstance(source, Path):
+        label, pairs = f"{corpus.target_name(source)}-{source.stem}", corpus.pairs(source)
+    else:
+        sides = (
+            [each for path in C_FILES for each in _compiled(path, BUILDS[source], side)]
+            for side in ("before", "after")
+        )
+        label, pairs = source, zip(*sides, strict=True)
+    for before, after in pairs:
+        if 4 <= sum(not each.op.is_debug for each in after.instructions()) <= LARGEST:
+            yield f"{label}/{before.name}", before, after
+
+
+def _annotated(function: Function) -> Function:
+    """With successors and liveness that fit its code, so that they do not give a mutant away."""
+    constants = function.constants  # llc needs them numbered without gaps
+    reconnect(function)
+    recompute_liveness(function)
+    function.constants = constants
+    return function
+
+
+def _subject(pair: Pair, random: Random) -> Subject:
+    origin, before, after = pair
+    if not (before.is_thumb and before.target.lacks_thumb2):
+        if body_text(before) == body_text(after) or random.random() < 0.2:
+            after = ifcvt.convert(before, cost="none").function
+        if before.is_thumb and random.random() < 0.35:
+            before, after = (
+                ifcvt.convert(e, passes=["thumb2-it"]).function for e in (before, after)
+            )
+    subject = subject_of(origin, before, after)
+    if introduced_faults(subject.before, _annotated(subject.after)):
+        raise UnsuitableError("its liveness, worked out afresh, would give every mutant away")
+    return subject
+
+
+def _mutants(function: Function, random: Random) -> Iterator[tuple[str, Function]]:
+    """All different, and of as many kinds as apply."""
+    seen = {module_text({"f": function})}
+    for _ in range(2):
+        for name in random.sample(list(DAMAGE), len(DAMAGE)):
+            mutant = function.copy()
+            if not DAMAGE[name](mutant, random):
+                continue
+            if (text := module_text({"f": _annotated(mutant)})) not in seen:
+                seen.add(text)
+                yield name, mutant
+            if len(seen) > MUTANTS_EACH:
+                return
+
+
+def store(pairs: Iterable[Pair], folder: Path, harness: Path) -> tuple[list[Mutant], Counter[str]]:
+    """The rows of the index, and how often something was left out for each reason."""
+    rows, left_out = [], Counter[str]()
+    for pair in pairs:
+        random = Random(pair[0])
+        try:
+            subject = _subject(pair, random)
+            mutants = [(CONTROL, subject.after.copy()), *_mutants(subject.after, random)]
+            functions = [each for _, each in mutants]
+            answers = qemu.differences(harness, subject, functions, random.getrandbits(32))
+            if answers[0]:
+                raise UnsuitableError("qemu tells its correct conversion from it")
+        except UnsuitableError as error:
+            left_out[f"functions: {error}"] += 1
+            continue
+        (folder / subject.origin).mkdir(parents=True)
+        before = f"{subject.origin}/before.mir"
+        (folder / before).write_text(module_text({"f": subject.before}))
+        alike = 0
+        for number, ((name, mutant), answer) in enumerate(zip(mutants, answers, strict=True)):
+            if answer is None:
+                left_out["mutants: llc emits no code"] += 1
+                continue
+            alike += not answer and name != CONTROL
+            if not answer and alike > MOST_ALIKE:
+                left_out["mutants: no difference seen, and enough such are kept"] += 1
+                continue
+            after = f"{subject.origin}/{number}-{name}.mir"
+            (folder / after).write_text(module_text({"f": mutant}))
+            rows.append(Mutant(before, after, name, answer))
+    return rows, left_out
+
+
+def _store_source(
+    source: str | Path, folder: Path, harness: Path
+) -> tuple[list[Mutant], Counter[str]]:
+    return store(pairs_of(source), folder, harness)
+
+
+def prepare(corpus_folder: str, folder: Path, pool: Executor) -> Counter[str]:
+    """Counts of what was made and left out. The index grows as each source is finished."""
+    counts = Counter[str]()
+    sources = [*BUILDS, *corpus.files(corpus_folder, "before")]
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, open(folder / INDEX, "x") as index:
+        task = partial(_store_source, folder=folder, harness=qemu.build_harness(Path(scratch)))
+        for rows, left_out in pool.map(task, sources):
+            index.writelines(json.dumps(each._asdict()) + "\n" for each in rows)
+            index.flush()
+            counts.update({f"left out, {reason}": count for reason, count in left_out.items()})
+            counts.update("functions" if e.mutation == CONTROL else "mutants" for e in rows)
+            counts["mutants that differ under qemu"] += sum(bool(e.differs) for e in rows)
+    return counts

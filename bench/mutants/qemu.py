@@ -1,0 +1,151 @@
+"""Ask qemu-arm which mutants differ, on code from llc and lld. Nothing here uses our emulator."""
+
+import os
+import re
+import struct
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from backend.mir import header as keys
+from backend.mir.model import Block, Function
+from backend.mir.parse_instruction import parse_instruction
+from bench.mutants.standalone import Subject, UnsuitableError, module_text
+
+TOOLS = ("clang-22", "llc-22", "ld.lld-22", "qemu-arm")
+INPUTS = 400
+FEWEST_DECIDING = 10
+# In the order of main.c.
+DIFFERENCES = ("", "crashes", "never ends", "events", "memory", "results", "saved registers")
+_MOST_OBJECTS = 32
+_CALLER_WORDS = 64
+# llc must make IT blocks where there are none yet, and do nothing else that it can leave out.
+_WITH_IT_PASS = (
+    *("-start-after=if-converter", "-disable-post-ra", "-enable-post-misched=false"),
+    *("-disable-block-placement", *(f"-t2-reduce-limit{each}=0" for each in ("", "2", "3"))),
+)
+_AS_IT_STANDS = ("-start-before=arm-cp-islands",)
+
+
+def build_harness(folder: Path) -> Path:
+    sources = [Path(__file__).with_name(e) for e in ("entry.s", "main.c", "signals.c", "world.c")]
+    flags = "--target=thumbv7a-linux-gnueabi -mfloat-abi=soft -O2 -w -ffreestanding -fno-pic"
+    linking = ["-nostdlib", "-r", "--ld-path=ld.lld-22", "-o", folder / "harness.o"]
+    subprocess.run(["clang-22", *flags.split(), *sources, *linking], check=True)
+    return folder / "harness.o"
+
+
+def _constants(functions: list[Function]) -> list[int]:
+    """Numbers in the code, which inputs should often be equal to."""
+    found = {0}
+    for function in functions:
+        found.update(map(int, re.findall(r"i32 (-?\d+)", " ".join(function.constants.values()))))
+        low_halves = {}
+        for op in (each.op for each in function.instructions()):
+            numbers = [each for each in op.values if isinstance(each, int)]
+            if numbers and re.match(r"(t|t2)?(CM[PN]|TST|TEQ|MOV|MVN|SUB)", op.opcode):
+                number = -numbers[0] if "CMN" in op.opcode else numbers[0]
+                if "MOVTi16" in op.opcode:
+                    number = number << 16 | low_halves.get(op.values[0], 0)
+                low_halves[op.values[0]] = number
+                found.add(number)
+    return sorted(found)
+
+
+def _description(subject: Subject, functions: list[Function], seed: int) -> list[int]:
+    """The words of `subject` in harness.h."""
+    header = subject.before.header
+    objects = [
+        (int(each["offset"]), int(each["size"]))
+        for each in keys.mappings(header, "stack")
+        if each["type"] == "default"
+    ][:_MOST_OBJECTS]
+    ends = [int(each["offset"]) + int(each["size"]) for each in keys.mappings(header, "fixedStack")]
+    argument_words = min((max([0, *ends]) + 3) // 4, _CALLER_WORDS)
+    constants = _constants(functions)
+    return [
+        *(seed, INPUTS, len(functions), subject.before.is_thumb, *subject.results, argument_words),
+        *(word for callee in subject.callees for word in callee),
+        len(objects),
+        *(word for each in objects + [(0, 0)] * (_MOST_OBJECTS - len(objects)) for word in each),
+        len(constants),
+        *constants,
+    ]
+
+
+def _fenced(function: Function) -> Function:
+    """With a trap at its end, so that no mutant runs on into data or into another."""
+    trap = parse_instruction("tUDF 1" if function.is_thumb else "UDF 1")
+    number = max(block.number for block in function.blocks) + 1
+    return replace(function, blocks=[*function.blocks, Block(number, [trap])])
+
+
+def _readable(text: str) -> str:
+    """llc cannot read two things that it prints: a bare symbol as a constant, and ADC or SBC."""
+    text = re.sub(r"'(ptr @\w+)'", r"'ptr getelementptr (i8, \1, i32 0)'", text)
+    return re.sub(r" (t2)?(ADC|SBC|RSC)r.*", r"\g<0>, implicit-def $cpsr", text)
+
+
+def _compiles(subject: Subject, functions: list[Function], seed: int, output: Path) -> bool:
+    named = {f"f{index}": _fenced(each) for index, each in enumerate(functions)}
+    words = _description(subject, functions, seed)
+    tables = (
+        f"@subject = constant [{len(words)} x i32] "
+        f"[{', '.join(f'i32 {each % 2**32}' for each in words)}]\n"
+        f"@functions = constant [{len(named)} x ptr] [{', '.join(f'ptr @{e}' for e in named)}]"
+    )
+    # That key keeps llc's verifier away, as in a release build.
+    text = _readable(module_text(named, more_ir=tables, more_keys="failedISel: true\n"))
+    after = subject.after
+    needs_it = after.is_thumb and not after.target.lacks_thumb2 and not after.has_it_blocks
+    flags = [*(_WITH_IT_PASS if needs_it else _AS_IT_STANDS), "-filetype=obj", "-o", output]
+    quiet = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
+    try:
+        command = ["llc-22", "-x=mir", *flags]
+        done = subprocess.run(
+            command, input=text.encode(), capture_output=True, env=quiet, timeout=20
+        )
+    except subprocess.TimeoutExpired:
+        return False
+    return done.returncode == 0
+
+
+def _run(harness: Path, code: Path) -> bytes:
+    program = code.with_name("program")
+    linking = ["ld.lld-22", "--threads=1", "--image-base=0x58000000", "-z", "separate-code"]
+    if subprocess.run([*linking, harness, code, "-o", program], capture_output=True).returncode:
+        raise UnsuitableError("lld rejects it")
+    # A mutant may jump anywhere, even to a system call, so it does not get root's rights.
+    code.parent.chmod(0o755)
+    user = "nobody" if os.geteuid() == 0 else None
+    command = ["qemu-arm", "-cpu", "cortex-a15", program]
+    try:
+        done = subprocess.run(
+            command, input=b"", capture_output=True, timeout=120, user=user, cwd=code.parent
+        )
+        return done.stdout
+    except subprocess.TimeoutExpired:
+        return b""
+
+
+def differences(
+    harness: Path, subject: Subject, mutants: list[Function], seed: int
+) -> list[str | None]:
+    """For each mutant: how it differs, "" if no input shows that, or None if llc emits no code."""
+    sides = [subject.before, subject.after]
+    with tempfile.TemporaryDirectory() as folder:
+        code, kept = Path(folder, "code.o"), mutants
+        if not _compiles(subject, sides + mutants, seed, code):
+            if not _compiles(subject, sides, seed, code):
+                raise UnsuitableError("llc rejects it")
+            kept = [each for each in mutants if _compiles(subject, [each], seed, code)]
+            if not _compiles(subject, sides + kept, seed, code):
+                raise UnsuitableError("llc rejects its mutants together")
+        report = _run(harness, code)
+    if len(report) != 4 + len(kept):
+        raise UnsuitableError("the harness did not finish")
+    if struct.unpack_from("<I", report)[0] < FEWEST_DECIDING:
+        raise UnsuitableError("too few inputs decide anything")
+    found = {each: DIFFERENCES[byte] for each, byte in zip(kept, report[4:], strict=True)}
+    return [found.get(each) for each in mutants]
