@@ -21,7 +21,9 @@ from isa.row import Flow
 # A proof is enough while searching, and a witness need not be pretty until the end.
 QUICKLY = Settings(runs_when_proved=False, shrinks=False, glance=0.04)
 
-_PARTICULARS = re.compile(r"^bb\.\d+: |^llc [\d.]+ | ?'[^']*'| \(\w\w\)| at bb\.[\d+]+")
+_PARTICULARS = re.compile(
+    r": it timed out.*|^bb\.\d+: |^llc [\d.]+ | ?'[^']*'| \(\w\w\)| at bb\.[\d+]+"
+)
 _OPCODE = re.compile(r"\b(t2?)?[A-Z]\w*[A-Za-z]\w*")
 
 
