@@ -68,7 +68,9 @@ class Pipeline:
 
 def _strands_a_branch(before: Function, after: Function) -> bool:
     """Our passes move code freely, as LLVM's do before it has chosen short branches and islands."""
-    return any(range_faults(after)) and not any(range_faults(before))
+    return any(range_faults(after, after.opcodes())) and not any(
+        range_faults(before, before.opcodes())
+    )
 
 
 _Pass = Callable[[Pipeline, Conversion], Function]

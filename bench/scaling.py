@@ -56,26 +56,58 @@ def comparisons_in_a_row(count):
     ]
 
 
-_INPUTS = {
-    "diamonds in a row": lambda count: [diamonds_in_a_row(count)],
-    "predicated comparisons in a row": comparisons_in_a_row,
-    "functions": lambda count: [standalone_text(generated(count))],
-}
+def virtual_registers(count):
+    """A chain of additions in SSA form, each into a register of its own."""
+    add = "\n    %{}:gpr = ADDri %{}, 1, 14, $noreg, $noreg"
+    chain = "".join(add.format(index + 1, index) for index in range(count))
+    last = f"\n    $r0 = COPY %{count}\n    BX_RET 14, $noreg, implicit $r0\n"
+    return f"{_HEADING}\n  bb.0:\n    liveins: $r0\n    %0:gpr = COPY $r0{chain}{last}"
 
 
-def _command(folder, texts):
+def nested_loops(count):
+    """Loops that test at the bottom, each with a counter."""
+    headers = [
+        f"\n  bb.{depth}:\n    %{2 * depth}:gpr = "
+        f"PHI %0, %bb.{depth - 1}, %{2 * depth + 1}, %bb.{2 * count + 1 - depth}"
+        for depth in range(1, count + 1)
+    ]
+    latches = [
+        f"""
+  bb.{2 * count + 1 - depth}:
+    %{2 * depth + 1}:gpr = nsw ADDri %{2 * depth}, 1, 14, $noreg, $noreg
+    CMPri %{2 * depth + 1}, 9, 14, $noreg, implicit-def $cpsr
+    Bcc %bb.{depth}, 1, $cpsr"""
+        for depth in range(count, 0, -1)
+    ]
+    first = f"{_HEADING}\n  bb.0:\n    liveins: $r0\n    %0:gpr = COPY $r0"
+    return "".join([first, *headers, *latches, f"\n  bb.{2 * count + 1}:\n    BX_RET 14, $noreg\n"])
+
+
+_INPUTS = [
+    ("check", 10_000, "diamonds in a row", lambda count: [diamonds_in_a_row(count)]),
+    ("check", 10_000, "predicated comparisons in a row", comparisons_in_a_row),
+    ("check", 10_000, "functions", lambda count: [standalone_text(generated(count))]),
+    ("verify", 40_000, "virtual registers", lambda count: [virtual_registers(count)]),
+    ("analyze", 10_000, "nested loops", lambda count: [nested_loops(count)]),
+]
+
+
+def _command(name, folder, texts):
     folder.mkdir()
     for side, text in enumerate(texts):
         (folder / f"{side}.mir").write_text(text)
-    return [*IFCVT, "check", *sorted(folder.iterdir()), "--jobs", 1]
+    return [*IFCVT, name, *sorted(folder.iterdir()), "--jobs", 1]
 
 
 def measure(_corpus_folder, _pool):
-    for title, texts_of in _INPUTS.items():
+    for command, count, title, texts_of in _INPUTS:
         with tempfile.TemporaryDirectory() as name:
-            jobs = {n: [_command(Path(name, str(n)), texts_of(n))] for n in (1000, 10_000)}
+            jobs = {
+                n: [_command(command, Path(name, str(n)), texts_of(n))]
+                for n in (count // 10, count)
+            }
             small, large = costs_of(jobs, rounds=3).values()
         yield (
-            f"check of 10,000 {title} / a tenth",
+            f"{command} of {count:,} {title} / a tenth",
             f"{ratio(large, small)}, memory {large.megabytes / small.megabytes:.1f}x",
         )

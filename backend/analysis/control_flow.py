@@ -3,7 +3,8 @@
 from enum import Enum
 from functools import cached_property
 
-from backend.analysis.graphs import DominatorTree, Loop, natural_loops, post_order, reversed_edges
+from backend.analysis.graphs import DominatorTree, post_order, reversed_edges
+from backend.analysis.loops import Loop, natural_loops
 from backend.mir.model import Block, Function
 from isa.row import EXITS, Flow
 

@@ -33,6 +33,8 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
                 if op.values[row.label_index] in labels:
                     problems[index] = "defines a label that is already defined"
                 labels.add(op.values[row.label_index])
+        if not (problems or has_conditions):
+            continue
         found = list(problems.items())
         if has_conditions:
             found += it_problems(

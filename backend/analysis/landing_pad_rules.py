@@ -25,9 +25,9 @@ def _code(block: Block) -> Iterator[tuple[int, Operation]]:
             yield index, op
 
 
-def landing_faults(function: Function) -> Iterator[Fault]:
+def landing_faults(function: Function, opcodes: set[str]) -> Iterator[Fault]:
     """One may also follow a call, since `longjmp` comes back there."""
-    if not function.is_thumb or _LANDING_OPCODES.isdisjoint(function.opcodes()):
+    if _LANDING_OPCODES.isdisjoint(opcodes):
         return
     for block in function.blocks:
         previous = None
@@ -48,6 +48,8 @@ def _entrances(function: Function) -> dict[str, tuple[Block, bool]]:
 
 
 def lost_landings(before: Function, after: Function) -> Iterator[Fault]:
+    if not before.is_thumb:
+        return
     had = {name for name, (_, lands) in _entrances(before).items() if lands}
     for name, (block, lands) in _entrances(after).items() if had else ():
         if name in had and not lands:

@@ -46,8 +46,7 @@ _LATE = frozenset({"CONSTPOOL_ENTRY", *_TABLES, *_BRANCHES} - {"tB", "tBcc", "t2
 _THUMB2 = frozenset({"t2Bcc", "t2IT", "t2ADDri", "t2SUBri", "t2CMPri", "t2LDRi12", "t2STRi12"})
 
 
-def range_faults(function: Function) -> Iterator[Fault]:
-    opcodes = function.opcodes()
+def range_faults(function: Function, opcodes: set[str]) -> Iterator[Fault]:
     is_narrowed = ("tB" in opcodes or "tBcc" in opcodes) and not _THUMB2.isdisjoint(opcodes)
     if _LATE.isdisjoint(opcodes) and not is_narrowed:
         return

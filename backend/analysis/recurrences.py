@@ -6,21 +6,25 @@ instruction, and a use of its result as an address, must both be certain to exec
 instruction has a record of its own, so a flag never passes to an equal expression that lacks it.
 """
 
+import heapq
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from backend.analysis.control_flow import ControlFlow
-from backend.analysis.graphs import Loop, post_order
+from backend.analysis.graphs import post_order
+from backend.analysis.loops import Loop
 from backend.analysis.ssa import incoming
 from backend.mir.instruction import Operation
-from backend.mir.operands import DEF
+from backend.mir.operands import DEF, UNDEF
 from isa.conditions import AL
 from isa.row import Flow
 
 _ADDITION = re.compile(r"(?:t2?)?(ADD|SUB)(?:ri|ri12|rr|i3|i8)")
 _PASSES_POISON_ON = re.compile(r"COPY|(?:t2?)?(ADD|SUB|RSB|MUL|MLA|MOV[rs]|LSL|EOR|MVN|[SU]XT)\w*")
 _NO_WRAP = ("nuw", "nsw")
+_ALWAYS_GO_ON = (Flow.NEXT, Flow.NO_CODE, Flow.BRANCH, Flow.ZERO_BRANCH, Flow.TABLE)
 
 
 @dataclass
@@ -52,97 +56,113 @@ def _addends(op: Operation) -> list[tuple[str, str]]:
     return [(left, right), (right, left)] if match[1] == "ADD" else [(left, "-" + right)]
 
 
-def _address_units(op: Operation) -> int:
-    units = 0
-    for field, span in op.row.spans if op.row.loads or op.row.stores else ():
-        for each in op.operands[span] if field.name[0] == "[" else ():
-            units |= each.units
-    return units if op.condition == AL else 0
+def _address_registers(op: Operation) -> Iterator[int | str]:
+    accesses = (op.row.loads or op.row.stores) and op.condition == AL
+    for field, span in op.row.spans if accesses else ():
+        yield from op.values[span] if field.name[0] == "[" else ()
 
 
 class Recurrences:
     def __init__(self, flow: ControlFlow) -> None:
         self.flow = flow
         self.flags: dict[Hashable, set[str]] = {}
+        self._rank = {
+            number: -rank for rank, number in enumerate(post_order(flow.successors, [flow.entry]))
+        }
+        self._code = [
+            (number, each.op)
+            for number, block in flow.blocks.items()
+            for each in block.instructions
+        ]
+        # By a register's name: where it is defined, and where something is added to it.
+        self._definitions: dict[str, list[int]] = defaultdict(list)
+        self._additions: dict[str, list[int]] = defaultdict(list)
+        for position, (_, op) in enumerate(self._code if flow.loops else ()):
+            for operand in op.operands:
+                if operand.flags & DEF:
+                    self._definitions[str(operand.value)].append(position)
+            for base, _amount in _addends(op):
+                self._additions[base].append(position)
 
     def record_key(self, register: str, _start: str, _step: str) -> Hashable:
         return register
 
     def certain_to_execute(self, loop: Loop) -> Iterator[Operation]:
         """The instructions that every iteration runs, once it has begun, in order."""
-        flow, dominates = self.flow, self.flow.dominators.dominates
-        inner = {each.header for each in flow.loops if each.blocks < loop.blocks}
-        ends = [each for each in loop.blocks if not loop.blocks.issuperset(flow.successors[each])]
-        ends += loop.latches
-        within = {
-            each: [to for to in flow.successors[each] if to in loop.blocks] for each in loop.blocks
-        }
-        for number in reversed(post_order(within, [loop.header])):
+        flow, inner = self.flow, {each.header for each in loop.inner}
+        for number in sorted([*loop.own_blocks, *inner], key=self._rank.__getitem__):
             if number in inner:
                 return  # which might never end
-            is_certain = all(dominates(number, end) for end in ends)
+            is_certain = all(flow.dominators.dominates(number, each) for each in loop.latches)
             for instruction in flow.blocks[number].instructions:
-                op = instruction.op
-                if op.flow not in (
-                    Flow.NEXT,
-                    Flow.NO_CODE,
-                    Flow.BRANCH,
-                    Flow.ZERO_BRANCH,
-                    Flow.TABLE,
-                ):
+                if instruction.op.flow not in _ALWAYS_GO_ON:
                     return  # control might never come back from it
                 if is_certain:
-                    yield op
+                    yield instruction.op
+            if not all(each in loop for each in flow.successors[number]):
+                return
 
     def poison_is_fatal(self, source: Operation, loop: Loop) -> bool:
-        poisoned = 0
+        poisoned: set[int | str] = set()
         for op in self.certain_to_execute(loop):
-            if _address_units(op) & poisoned:
+            if not poisoned.isdisjoint(_address_registers(op)):
                 return True
-            if op is source or (op.uses & poisoned and _PASSES_POISON_ON.fullmatch(op.opcode)):
-                poisoned |= op.operands[0].units if op.kinds[0] == "v" and op.condition == AL else 0
+            read = (each.value for each in op.operands if not each.flags & (DEF | UNDEF))
+            passes_on = not poisoned.isdisjoint(read) and _PASSES_POISON_ON.fullmatch(op.opcode)
+            if (op is source or passes_on) and op.kinds[0] == "v" and op.condition == AL:
+                poisoned.add(op.values[0])
         return False
 
-    def of_loop(self, loop: Loop) -> Iterator[Recurrence]:
-        blocks = [block for number, block in self.flow.blocks.items() if number in loop.blocks]
-        ops = [each.op for block in blocks for each in block.instructions]
-        defined = {str(each.value): op for op in ops for each in op.operands if each.flags & DEF}
-        for name, op in list(defined.items()):
-            if op.opcode == "COPY" and op.kinds == "vv" and str(op.values[1]) in defined:
-                defined[name] = defined[str(op.values[1])]
+    def _definition_in(self, loop: Loop, name: str) -> Operation | None:
+        found = (self._code[each] for each in reversed(self._definitions.get(name, ())))
+        return next((op for number, op in found if number in loop), None)
 
-        def is_invariant(amount: str) -> bool:
-            return amount.removeprefix("-") not in defined
+    def _is_invariant(self, loop: Loop, amount: str) -> bool:
+        return self._definition_in(loop, amount.removeprefix("-")) is None
 
-        known: dict[str, tuple[str, str]] = {}
-        for op in (
-            each.op
-            for each in self.flow.blocks[loop.header].instructions
-            if each.op.opcode == "PHI"
-        ):
-            starts = {
-                str(value.value) for value, source in incoming(op) if source not in loop.blocks
-            }
-            nexts = {str(value.value) for value, source in incoming(op) if source in loop.blocks}
-            update = defined.get(nexts.pop()) if len(starts) == len(nexts) == 1 else None
+    def _update_in(self, loop: Loop, name: str) -> Operation | None:
+        """What defines the register, looking through copies."""
+        op, seen = self._definition_in(loop, name), set()
+        while op and op.opcode == "COPY" and op.kinds == "vv" and op not in seen:
+            seen.add(op)
+            op = self._definition_in(loop, str(op.values[1]))
+        return op
+
+    def _of_phis(self, loop: Loop) -> Iterator[Recurrence]:
+        for op in (each.op for each in self.flow.blocks[loop.header].instructions):
+            pairs = incoming(op) if op.opcode == "PHI" else []
+            starts = {str(value.value) for value, source in pairs if source not in loop}
+            nexts = {str(value.value) for value, source in pairs if source in loop}
+            update = self._update_in(loop, nexts.pop()) if len(starts) == len(nexts) == 1 else None
             for base, amount in _addends(update) if update else ():
-                if base == op.values[0] and is_invariant(amount):
-                    known[base] = starts.pop(), amount
-                    yield Recurrence(base, loop, *known[base], (), set())
-        for op in ops:
+                if base == op.values[0] and self._is_invariant(loop, amount):
+                    yield Recurrence(base, loop, starts.pop(), amount, (), set())
+
+    def of_loop(self, loop: Loop) -> Iterator[Recurrence]:
+        """Those of its PHIs, then in the order of the code those that add an invariant to one."""
+        known = {each.register: each for each in self._of_phis(loop)}
+        yield from known.values()
+        pending = sorted(at for name in known for at in self._additions.get(name, ()))
+        done = -1
+        while pending:
+            position = heapq.heappop(pending)
+            number, op = self._code[position]
+            if position <= done or number not in loop:
+                continue
+            done = position
             for base, amount in _addends(op):
-                if base in known and is_invariant(amount):
-                    register = str(op.values[0])
-                    known[register] = (
-                        f"{known[base][0]}+{amount}".replace("+-", "-"),
-                        known[base][1],
-                    )
-                    claimed = tuple(flag for flag in op.flags if flag in _NO_WRAP)
-                    holding = self.flags.setdefault(
-                        self.record_key(register, *known[register]), set()
-                    )
-                    holding.update(claimed if claimed and self.poison_is_fatal(op, loop) else ())
-                    yield Recurrence(register, loop, *known[register], claimed, holding)
+                if base in known and self._is_invariant(loop, amount):
+                    found = known[str(op.values[0])] = self._derived(op, known[base], amount)
+                    yield found
+                    for later in self._additions.get(found.register, ()):
+                        heapq.heappush(pending, later)
+
+    def _derived(self, op: Operation, base: Recurrence, amount: str) -> Recurrence:
+        register, start = str(op.values[0]), f"{base.start}+{amount}".replace("+-", "-")
+        claimed = tuple(flag for flag in op.flags if flag in _NO_WRAP)
+        holding = self.flags.setdefault(self.record_key(register, start, base.step), set())
+        holding.update(claimed if claimed and self.poison_is_fatal(op, base.loop) else ())
+        return Recurrence(register, base.loop, start, base.step, claimed, holding)
 
     def find(self) -> list[Recurrence]:
         return [each for loop in self.flow.loops for each in self.of_loop(loop)]

@@ -16,18 +16,19 @@ from backend.analysis.range_rules import range_faults
 from backend.analysis.ssa import SsaRules
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
-from isa.registers import CPSR, RESERVED
+from isa.registers import CPSR, EVERY_UNIT, RESERVED
 
 
 def verify(
     function: Function, ssa_rules: type[SsaRules] = SsaRules, *, needs_it_blocks: bool = False
 ) -> list[Fault]:
+    opcodes = function.opcodes()
     faults = [
         *control_flow_faults(function),
         *encoding_faults(function, needs_it_blocks=needs_it_blocks),
-        *range_faults(function),
+        *range_faults(function, opcodes),
         *frame_faults(function),
-        *landing_faults(function),
+        *landing_faults(function, opcodes),
     ]
     if function.tracks_liveness:
         faults += _unless_reserved(list(liveness_faults(function)), function)
@@ -52,7 +53,7 @@ def introduced_faults(before: Function, after: Function) -> list[Fault]:
 
 
 def _what_it_keeps(op: Operation) -> tuple[int, int, int]:
-    written = op.defs & ~(RESERVED | CPSR)
+    written = op.defs & EVERY_UNIT & ~(RESERVED | CPSR)
     return op.condition, written, op.uses & written
 
 

@@ -15,6 +15,11 @@ _WORD = re.compile(r"[\w.$][\w.$-]*")
 _PAIR = re.compile(r"([\w-]++): ++(?:'([^']*+)'|([\w.$-]*+))")
 _BLOCK_MAPPING = re.compile(rf" *+(?:\n  {_PAIR.pattern})*+\n?")
 _FLOW_MAPPING = re.compile(rf"\{{ *+(?:{_PAIR.pattern}(?:,\s++| *+(?=}})))*+}}\n?")
+_CONSTANT = re.compile(
+    r"\n  - id: ++(\d{1,9})\n    value: ++(?:'([^'\n]++)'|(\w[\w .+-]*+(?<! )))"
+    r"(?:\n    \w++: ++\w++)*+"
+)
+_PRINTED_CONSTANTS = re.compile(rf"constants: *+(?:{_CONSTANT.pattern})++\n")
 _BLOCK_REFERENCE = re.compile(r"%bb\.(-?\d{1,9})")
 
 
@@ -102,6 +107,9 @@ def _flow_mapping(text: str) -> dict[str, str]:
 
 
 def constants(header: str) -> dict[int, str]:
+    text = section(header, "constants")
+    if _PRINTED_CONSTANTS.fullmatch(text):
+        return {int(id_): quoted or plain for id_, quoted, plain in _CONSTANT.findall(text)}
     try:
         return {int(each["id"]): str(each["value"]) for each in value(header, "constants") or ()}
     except (KeyError, TypeError, ValueError):

@@ -15,6 +15,7 @@ _ITEM = re.compile(r'!"[^"]*"|[^,\s][^,]*')
 _GLOBAL = rf"@({NAME}) = (?:[\w()]+ )*?(global|constant) "
 _TYPE = rf"(%{NAME}) = type (.*)"
 _SHARED = re.compile(rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}|{_TYPE}|target datalayout.*)")
+_END_OF_DEFINITION = "\n  }"  # as llc indents it
 _NULL_IS_VALID = "null_pointer_is_valid"
 
 Metadata = dict[str, list[str]]
@@ -34,7 +35,9 @@ class IrModule:
 
     @cached_property
     def _digest(self) -> str:
-        lines = [each[1] for each in _SHARED.finditer(self.text)]
+        *pieces, last = self.text.split(_END_OF_DEFINITION)
+        between = "".join([*(each.partition("\n  define ")[0] for each in pieces), last])
+        lines = [each[1] for each in _SHARED.finditer(between)]
         return "\n".join(["", *lines, _NULL_IS_VALID * self.null_is_valid])
 
     @cached_property
@@ -77,5 +80,5 @@ class Definition:
 
     @property
     def text(self) -> str:
-        end = self.source.find("\n  }", self.start, self.limit)
+        end = self.source.find(_END_OF_DEFINITION, self.start, self.limit)
         return self.source[self.start : self.limit if end < 0 else end]

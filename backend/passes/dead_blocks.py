@@ -5,7 +5,7 @@ import re
 from backend.graph import Exit, Graph, Node
 from backend.mir.instruction import Operation
 from backend.mir.model import CERTAIN, Function
-from backend.mir.operands import UNDEF, Operand
+from backend.mir.operands import DEF, UNDEF, Operand
 from backend.passes.cleanup import unreachable
 from backend.passes.phis import drop_sources
 from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, flags_after
@@ -23,6 +23,12 @@ def _constant(op: Operation) -> int | None:
     return (~value if move[1] == "MVN" else value) % 2**32
 
 
+def _writes(op: Operation, register: Operand) -> bool:
+    if register.kind == "v":
+        return any(each.flags & DEF and each.value == register.value for each in op.operands)
+    return bool((op.defs | op.clobbers) & register.units)
+
+
 class DeadBlockRemover:
     def __init__(self, graph: Graph, original: Function) -> None:
         self.graph, self.original = graph, original
@@ -38,7 +44,7 @@ class DeadBlockRemover:
             return int(operand.value) % 2**32
         if operand.flags & UNDEF:
             return None
-        op = next((op for op in reversed(earlier) if (op.defs | op.clobbers) & operand.units), None)
+        op = next((op for op in reversed(earlier) if _writes(op, operand)), None)
         op = op or self.definitions.get(operand.value)
         for _ in self.definitions:
             if not op or op.opcode != "COPY" or op.kinds != "vv" or op.operands[1].sub_register:

@@ -13,6 +13,8 @@ from isa.conditions import AL
 from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, RESERVED
 from isa.row import DECLARED, Flow
 
+_ALWAYS_LIVE = RESERVED | ~EVERY_UNIT  # virtual registers may live on
+
 
 def refresh_liveness(
     block: Block, live_ins: Mapping[int, int], restored: int, *, tracked: bool
@@ -31,7 +33,7 @@ def refresh_liveness(
     while _declare_kept_values(block, _needed(block, live_out, live_in)):
         pass
     if tracked:
-        _mark_last_uses(block, live_out | ~EVERY_UNIT, restored)  # virtual registers may live on
+        _mark_last_uses(block, live_out, restored)
     else:
         for index, instruction in enumerate(block.instructions):
             if instruction.op.kills and instruction.op.condition != AL:
@@ -76,7 +78,7 @@ def _declare_kept_values(block: Block, needed: dict[int, int]) -> bool:
     defined = block.live_ins.units
     for index, instruction in enumerate(block.instructions):
         op = instruction.op
-        kept = needed.get(index, 0) | (op.uses & op.defs if op.condition != AL else 0)
+        kept = needed.get(index, 0) | (op.uses & op.defs & EVERY_UNIT if op.condition != AL else 0)
         if kept & defined and not instruction.bundled:
             op = _keeping(op, kept & defined)
             changed_a_call |= op.flow in DECLARED and op is not instruction.op
@@ -112,9 +114,9 @@ def _mark_last_uses(block: Block, live: int, restored: int) -> None:
         op = instruction.op
         if op.is_debug or instruction.bundled:
             continue
-        live |= RESERVED | handed_back(op, restored)
+        live |= _ALWAYS_LIVE | handed_back(op, restored)
         unused = op.defs & ~live
-        live &= ~(op.defs | op.clobbers) | RESERVED
+        live &= ~(op.defs | op.clobbers) | _ALWAYS_LIVE
         last_used = op.uses & ~live
         live |= op.uses
         if (last_used != op.kills or unused != op.dead) and op.opcode != "BUNDLE":

@@ -5,9 +5,14 @@ from random import Random
 import networkx
 import pytest
 
+import ifcvt
 from backend.analysis.control_flow import VIRTUAL_EXIT, ControlFlow
-from backend.analysis.graphs import DominatorTree, natural_loops
+from backend.analysis.graphs import DominatorTree
+from backend.analysis.loops import natural_loops
 from backend.mir.model import Block, Function
+from backend.pipeline import Parts
+from bench.scaling import nested_loops
+from ifcvt.reports.analysis import analysis_text
 
 
 def random_edges(seed):
@@ -38,6 +43,9 @@ def test_dominators_and_frontiers(graphs):
         # A start of its own, since networkx's releases disagree on edges into the root.
         frontiers = networkx.dominance_frontiers(networkx.DiGraph({**edges, -1: [0]}), -1)
         assert tree.frontiers() == {node: each for node, each in frontiers.items() if node != -1}
+        for node, cut in tree.frontiers(limit=2).items():
+            assert cut <= frontiers[node]
+            assert len(cut) == min(2, len(frontiers[node]))
 
 
 def test_post_dominators(graphs):
@@ -69,10 +77,20 @@ def test_natural_loops(graphs):
             expected.setdefault(header, {header}).update(
                 {latch} | networkx.ancestors(rest, latch) if latch != header else ()
             )
-        assert {
-            loop.header: loop.blocks for loop in natural_loops(DominatorTree(edges, 0))
-        } == expected
+        loops = natural_loops(DominatorTree(edges, 0))
+        assert {loop.header: loop.blocks for loop in loops} == expected
+        assert {loop.header: {x for x in edges if x in loop} for loop in loops} == expected
         irreducible += not networkx.is_directed_acyclic_graph(
             networkx.restricted_view(graph, [], back_edges)
         )
     assert irreducible > 50
+
+
+def test_deeply_nested_loops_are_described_in_linear_space():
+    lengths = []
+    for depth in (300, 600):
+        text = analysis_text(ifcvt.loads(nested_loops(depth)).functions[0], Parts())
+        assert f"loop bb.1: blocks bb.1 bb.{2 * depth} and the loops bb.2, latches" in text
+        assert text.count("recurrence") == 2 * depth
+        lengths.append(len(text))
+    assert lengths[1] < 2.4 * lengths[0]
