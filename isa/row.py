@@ -97,6 +97,7 @@ class Row:
     tied: tuple[tuple[int, int], ...] = ()  # (output, input) operands that must be one register
     rules: tuple[Rule, ...] = ()  # that concern several fields
     conditional_twin: str = ""  # the opcode that takes a predicate, if this one does not
+    older: "Row | None" = None  # the same opcode, with the operands that earlier releases give it
     copyable: bool = True
     label_index: int | None = None  # of an operand that it defines as an assembler label
     yields_operand: bool = False  # a pseudo whose result is a constant or an address

@@ -113,7 +113,7 @@ class _Sampler:
                 return self.core(limit)
             case "i":
                 return self.number(field, limit)
-            case "T":
+            case "T" if field.name.startswith("pair"):
                 return self.random.choice(_PAIRS)
             case "F":
                 return "cpsr"

@@ -12,24 +12,25 @@ from isa.families import (
     multiples,
     multiplies,
     neon,
+    neon_transfers,
     pseudo,
     saturating,
     synchronisation,
     system,
     transfers,
+    vector_functions,
 )
 from isa.row import Flow, Guard, Mode, Row
 
 _FAMILIES = (
     *(data_processing, multiplies, bits, saturating),
     *(transfers, multiples, synchronisation),
-    *(floating, floating_moves, neon),
+    *(floating, floating_moves, neon, neon_transfers),
     *(control, system, pseudo),
 )
 ROWS: dict[str, Row] = {row.name: row for family in _FAMILIES for row in family.rows()}
 
-# Vector element types and structure loads occur only in the names of NEON opcodes.
-_NEON = re.compile(r"V.*v\d+[iuf]\d+|V(LD|ST)[1-4]|V[A-Z]+(f[dq]|[dq]\d*)$")
+_NEON = re.compile(r"V(LD|ST)[1-4]|VTB[LX]")
 # Their condition operand selects a value. It is not a predicate.
 _SELECT = re.compile(r"CC|cc$|^t2CS|^t2BF")
 
@@ -39,6 +40,8 @@ def row_for(opcode: str) -> Row:
     """The opcode's row. One outside the table gets a row that promises nothing."""
     if opcode in ROWS:
         return ROWS[opcode]
+    if row := vector_functions.row_for(opcode):
+        return row
     return Row(
         opcode,
         "*",

@@ -87,6 +87,8 @@ class Operation:
         self.uses, self.defs, self.kills, self.dead = uses, defs, kills, dead
         self.clobbers = clobbers
         self.kinds = kinds = intern(kinds)  # of the explicit operands, as are the values
+        if row.older and not row.accepts(kinds):
+            self.row = row = row.older
         self.values: tuple[Value, ...] = tuple(values)
         self.blocks: tuple[int, ...] = ()
         # Whether it names a block, a jump table, a constant or a virtual register.

@@ -6,11 +6,11 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from isa.families.forms import IN_PLACE, THREE, TWO, both, copy, narrow, on_registers
+from isa.families.forms import IN_PLACE, THREE, TWO, both, copy, narrow, on_registers, thumb
 from isa.processor import Processor
 from isa.row import Guard, Meaning, Row
 from isa.terms.term import Term
-from isa.words import inserted, lane, lanes, packed, reversed_bytes
+from isa.words import Words, inserted, lane, lanes, packed, reversed_bytes
 
 
 def _move_top(_cpu: Processor, old: Term, half: Term) -> Term:
@@ -126,9 +126,42 @@ def _whole_words() -> Iterator[Row]:
             yield replace(row, signature="r= r r", guard=Guard.FORBIDDEN)
 
 
+def _long_left(low: Term, high: Term, amount: Term) -> Words:
+    """A shift by a negative amount gives 0, so no choice is needed."""
+    return low << amount, high << amount | low >> 32 - amount | low << amount - 32
+
+
+def _long_right(low: Term, high: Term, amount: Term, *, is_signed: bool) -> Words:
+    shifted = high.asr if is_signed else high.__rshift__
+    within_a_word = low >> amount | high << 32 - amount
+    return amount.below(32).choose(within_a_word, shifted(amount - 32)), shifted(amount)
+
+
+def _long_shift(name: str, _cpu: Processor, low: Term, high: Term, operand: Term) -> Words:
+    """The amount is a signed byte. A negative one shifts the other way."""
+    amount = operand.signed_field(0, 8) * (1 if name == "LSLL" else -1)
+    left = _long_left(low, high, amount)
+    right = _long_right(low, high, -amount, is_signed=name == "ASRL")
+    return list(map(amount.less(0).choose, right, left))
+
+
+def _long_shifts() -> Iterator[Row]:
+    """They come with MVE, but work on two core registers."""
+    for opcode in ("ASRLi", "ASRLr", "LSLLi", "LSLLr", "LSRL"):
+        name, amount = opcode[:4], "r" if opcode.endswith("r") else "imm:1..32"
+        yield thumb(
+            "MVE_" + opcode,
+            f"r=:even r=:odd r r {amount} if",
+            name.lower() + " {0}, {1}, {4}",
+            partial(_long_shift, name),
+            tied=((0, 2), (1, 3)),
+        )
+
+
 def rows() -> Iterator[Row]:
     for row in (*_halves(), *_bit_fields(), *_whole_words()):
         yield from both(row)
     yield from _extensions()
+    yield from _long_shifts()
     for name, meaning in _BYTE_ORDERS.items():
         yield narrow("t" + name, "r= r if", name.lower() + TWO, meaning)

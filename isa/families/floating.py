@@ -204,13 +204,17 @@ def _with_halves(form: Format, end: str) -> Iterator[Row]:
         f"{mnemonic}.{form.name}.f16{TWO}",
         lambda cpu, word: widen(cpu, word >> lowest),
     )
-    yield Row(
-        f"VCVT{end}{form.letter}H",
-        f"s= s {r} if",
-        f"{mnemonic}.f16.{form.name} {{0}}, {{2}}",
-        lambda cpu, old, value: inserted(old, shorten(cpu, value)[0], lowest, 16),
-        tied=IN_PLACE,
-    )
+    name, mnemonic = f"VCVT{end}{form.letter}H", f"{mnemonic}.f16.{form.name}"
+
+    def insert(cpu: Processor, old: Term, value: Term | Words) -> Term:
+        return inserted(old, shorten(cpu, value)[0], lowest, 16)
+
+    def insert_into_unnamed(cpu: Processor, value: Term | Words) -> Term:
+        """Earlier releases have no operand for the half that is kept, and make no use of it."""
+        return insert(cpu, cpu.terms.apply("a half that is kept"), value)
+
+    older = Row(name, f"s= {r} if", mnemonic + TWO, insert_into_unnamed)
+    yield Row(name, f"s= s {r} if", mnemonic + " {0}, {2}", insert, tied=IN_PLACE, older=older)
 
 
 def _to_javascript(cpu: Processor, value: Words) -> Term:

@@ -7,7 +7,7 @@ from itertools import product
 from operator import add, and_, mul, or_, sub, xor
 
 from isa.families.floating import Calculation
-from isa.families.forms import IN_PLACE, THREE, TWO
+from isa.families.forms import IN_PLACE, THREE, TWO, copy, thumb
 from isa.fields.numbers import float_bits
 from isa.processor import Processor
 from isa.row import Guard, Meaning, Row
@@ -177,3 +177,4 @@ def rows() -> Iterator[Row]:
     for r, family in product(_REGISTERS, (_bitwise, _immediates, _permutations, _sums)):
         yield from (replace(row, guard=Guard.IT_ONLY) for row in family(r))
     yield from _with_core_registers()
+    yield thumb("MQPRCopy", "q= q", "vorr {0}, {1}, {1}", copy)

@@ -115,7 +115,11 @@ def _pseudos() -> Iterator[Row]:
     for width, ending in ((8, "B"), (16, "H"), (32, "")):
         for prefix in ("", "t"):
             yield Row(f"{prefix}CMP_SWAP_{width}", "r=! r=! r r r", "", partial(_swap_word, ending))
-    yield Row("CMP_SWAP_64", "pair=! pair= pair pair pair", "", _swap_pair, tied=((1, 2),))
+    meaning = partial(_compare_and_swap, "D")
+    older = Row("CMP_SWAP_64", "pair=! r=! r pair pair", "", meaning, ordered=True)
+    yield Row(
+        "CMP_SWAP_64", "pair=! pair= pair pair pair", "", _swap_pair, tied=((1, 2),), older=older
+    )
 
 
 def _barriers() -> Iterator[Row]:

@@ -63,16 +63,17 @@ def _mode3(cpu: Processor, values: Sequence[Any], at: int) -> Term:
 
 
 def _mode5(name: str, scale: int) -> Field:
-    """Eight bits of offset, in words or halves."""
+    """Eight bits of offset, in words or halves. For 0, the fast selector may write `$noreg`."""
 
     def decode(cpu: Processor, values: Sequence[Any], at: int) -> Term:
-        offset: int = (values[at + 1] & 0xFF) * scale
-        return cpu.read(at)[0] + (-offset if values[at + 1] & SUBTRACT_MODE3 else offset)
+        packed: int = values[at + 1] or 0
+        offset = (packed & 0xFF) * scale
+        return cpu.read(at)[0] + (-offset if packed & SUBTRACT_MODE3 else offset)
 
     return Field(
         name,
-        (_BASE, "i"),
-        lambda base, packed: _bracketed(base, _show_mode3("", packed, scale)),
+        (_BASE, "in"),
+        lambda base, packed: _bracketed(base, _show_mode3("", packed or 0, scale)),
         decode,
         ("any", range(2 * SUBTRACT_MODE3)),
     )
@@ -149,9 +150,17 @@ _ALL = (
     Field(
         "[aligned]",
         ("rvf", "i"),
-        lambda base, alignment: f"[{base}:{8 * alignment}]" if alignment else f"[{base}]",
+        lambda base, alignment: f"[{base}:{8 * alignment}]" if alignment > 1 else f"[{base}]",
         read_word,
         ("nopc",),
+    ),
+    # What NEON adds to a base that it writes back. It decodes to None if there is no register.
+    Field(
+        "step",
+        (_OPTIONAL,),
+        lambda register: f", {register}" if register else "!",
+        lambda cpu, values, at: cpu.read(at)[0] if values[at] else None,
+        ("optional general",),
     ),
 )
 FIELDS = {field.name: field for field in _ALL}

@@ -19,10 +19,13 @@ CLASSES = {
     "low": _LOW,
     "low+lr": (*_LOW, "lr"),
     "low+pc": (*_LOW, "pc"),
+    "even": (*_GENERAL[::2], "lr"),
+    "odd": _GENERAL[1:12:2],
     "sp": ("sp",),
     "lr": ("lr",),
     "none": ("",),
     "optional": ("", *_ALL[:15]),
+    "optional general": ("", *_GENERAL),
 }
 # Stands for `nopc` in ARM mode, `general` in 32-bit Thumb and `low` in 16-bit Thumb.
 USUAL = "usual"
@@ -55,8 +58,8 @@ def _show_list(*names: str) -> str:
     return "{" + ", ".join(names) + "}"
 
 
-def _show_doubles(name: str) -> str:
-    return _show_list(*registers.names_of(registers.units(name)))
+def _show_doubles(name: str, lanes: str = "") -> str:
+    return _show_list(*[each + lanes for each in registers.names_of(registers.units(name))])
 
 
 def _list_problem(*names: str) -> str:
@@ -102,6 +105,8 @@ FIELDS = {
     "q": Field("q", ("Qv",), str, _words(4)),
     "{d}": Field("{d}", ("Dv",), _show_list, _words(2)),
     "{dd}": Field("{dd}", ("QTv",), _show_doubles, _words(4)),
+    "{d[]}": Field("{d[]}", ("Dv",), lambda name: _show_list(name + "[]"), _words(2)),
+    "{dd[]}": Field("{dd[]}", ("QTv",), lambda name: _show_doubles(name, "[]"), _words(4)),
     "list": _list("list", CORE, limits=("any",), problem=_list_problem),
     "slist": _list("slist", "S", problem=_run_problem),
     "dlist": _list("dlist", "D", problem=_run_problem),

@@ -1,0 +1,179 @@
+"""One instruction, executed on variables by its meaning, and on words by unicorn.
+
+Nothing here comes from the judge, so that a fault there cannot hide one in a meaning.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import unicorn
+from unicorn import arm_const
+
+from isa.conditions import C, N, V, Z, members
+from isa.processor import Processor
+from isa.registers import CORE, FIRST_FLOAT_UNIT, FLOAT_UNITS, STATUS_BITS, units
+from isa.terms.operators import WORD
+from isa.terms.table import Terms
+
+_FLAGS = {N: "N", Z: "Z", C: "C", V: "V"}
+_LANES = [f"s{number}" for number in range(64)]  # those of d16 and above included
+NAMES = (*CORE[:15], *_LANES, *_FLAGS.values(), *STATUS_BITS)
+FPSCR_COMPARED = 0x07C00000  # the control bits that every implementation has
+_CODE = 0x5A5A0000
+
+
+class State(NamedTuple):
+    words: dict[str, int]
+    seed: int  # of the memory
+
+
+class Outcome(NamedTuple):
+    words: dict[str, int]
+    stored: dict[int, int]
+    pc: int
+
+
+def byte_at(seed, address):
+    mixed = (address + seed) * 0x9E3779B1 & WORD
+    return (mixed ^ mixed >> 15) * 0x85EBCA6B >> 24 & 0xFF
+
+
+def _names_in(register):
+    if units(register) & FLOAT_UNITS:
+        return [_LANES[unit - FIRST_FLOAT_UNIT] for unit in members(units(register))]
+    return register.split("_")
+
+
+class Symbolic(Processor):
+    """A variable for each of `NAMES`, and memory as a function of the address."""
+
+    def __init__(
+        self,
+        row,
+        values,
+        *,
+        is_thumb=True,
+        is_big_endian=False,
+        sets_flags=False,
+        known=None,
+        terms=None,
+    ):
+        self.terms, self.values, self.known = terms or Terms(), values, known or {}
+        self.is_thumb, self.is_big_endian, self.sets_flags = is_thumb, is_big_endian, sets_flags
+        self.written, self.stored, self.shown, self.target = {}, [], [], None
+        outputs = [values[at] for at in row.output_indices]
+        self.answered = {f"answer {number}": name for number, name in enumerate(outputs)}
+        row.execute(self, values)
+
+    def read(self, index, count=1):
+        value = self.values[index]
+        if isinstance(value, int):
+            return [self.terms.constant(value)]
+        if value[0] == "@":
+            return [self.terms.variable(value)]
+        assert len(_names_in(value)) == count
+        return list(map(self.register, _names_in(value)))
+
+    def part_of(self, index, word):
+        return word
+
+    def write(self, index, words):
+        for name, word in zip(_names_in(self.values[index]), words, strict=True):
+            self.jump(word) if name == "pc" else self.set_register(name, word)
+
+    def register(self, name):
+        if name in self.known:
+            return self.terms.zero + self.known[name]
+        return self.terms.variable(name, STATUS_BITS.get(name, 1 if name in "NZCV" else WORD))
+
+    def set_register(self, name, word):
+        self.written[name] = word
+
+    def flag(self, flag):
+        return self.register(_FLAGS[flag])
+
+    def set_flag(self, flag, truth):
+        assert truth.ones <= 1
+        self.set_register(_FLAGS[flag], truth)
+
+    def _places(self, size):
+        """Each byte's offset, with its lowest bit in the word."""
+        return enumerate(range(0, 8 * size, 8)[:: -1 if self.is_big_endian else 1])
+
+    def load(self, address, size):
+        word = self.terms.zero
+        for offset, lowest in self._places(size):
+            word |= self.terms.apply("byte", address + offset, ones=0xFF) << lowest
+        return word
+
+    def store(self, address, size, word):
+        self.stored += [(address + at, word.field(lowest, 8)) for at, lowest in self._places(size)]
+
+    def jump(self, address):
+        self.target = address
+
+    def label(self, number):
+        return self.terms.variable(f"label {number}")
+
+    def ask_the_world(self, *words):
+        self.shown.append(words)
+        return self.terms.variable(f"answer {len(self.shown) - 1}")
+
+
+class Unicorn:
+    _CORE = tuple(getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(15))
+
+    def __init__(self, is_big_endian, is_m_profile):
+        mode = unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS if is_m_profile else 0
+        self.engine = engine = unicorn.Uc(unicorn.UC_ARCH_ARM, mode)
+        if not is_m_profile:
+            engine.ctl_set_cpu_model(arm_const.UC_CPU_ARM_MAX)
+            engine.reg_write(arm_const.UC_ARM_REG_FPEXC, 1 << 30)
+        self.status = (
+            arm_const.UC_ARM_REG_XPSR_NZCVQG if is_m_profile else arm_const.UC_ARM_REG_CPSR
+        )
+        self.mode_bits = 0 if is_m_profile else 0x1D3 | is_big_endian << 9
+        self.doubles = [getattr(arm_const, f"UC_ARM_REG_D{number}") for number in range(32)]
+        self.registers = [self.status, arm_const.UC_ARM_REG_FPSCR, *self._CORE, *self.doubles]
+        engine.mem_map(_CODE, 0x1000, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        for start, end in ((0, _CODE), (_CODE + 0x1000, 1 << 32)):
+            engine.mmio_map(start, end - start, self._load, start, self._store, start)
+        self.code, self.clean = None, engine.context_save()
+
+    def _load(self, _engine, offset, size, start):
+        data = bytes(byte_at(self.seed, start + offset + each) for each in range(size))
+        return int.from_bytes(data, "little")
+
+    def _store(self, _engine, offset, size, value, start):
+        self.stored |= {start + offset + each: value >> 8 * each & 0xFF for each in range(size)}
+
+    def run(self, code, state, *, is_thumb):
+        """None if it faults. It ends after the code, or where that jumps to."""
+        engine, words = self.engine, state.words
+        if code != self.code:
+            engine.mem_write(_CODE, code)
+            engine.ctl_remove_cache(_CODE, _CODE + 0x1000)
+        self.code, self.seed, self.stored = code, state.seed, {}
+        status = sum(words[name] * flag << 28 for flag, name in _FLAGS.items())
+        status |= words["apsr_q"] << 27 | words["apsr_ge"] << 16 | self.mode_bits
+        given = [status, sum(words[name] for name in STATUS_BITS if name.startswith("fpscr"))]
+        given += [words[name] for name in CORE[:15]]
+        given += [words[f"s{low}"] | words[f"s{low + 1}"] << 32 for low in range(0, 64, 2)]
+        engine.context_restore(self.clean)
+        engine.reg_write_batch(list(zip(self.registers, given, strict=True)))
+        try:
+            engine.emu_start(_CODE | is_thumb, _CODE + len(code))
+        except unicorn.UcError as error:
+            if error.errno != unicorn.UC_ERR_FETCH_PROT:
+                return None
+        status, fpscr, *rest = engine.reg_read_batch(self.registers)
+        lanes = [word for double in rest[15:] for word in (double & WORD, double >> 32)]
+        seen = dict(zip(NAMES, [*rest[:15], *lanes], strict=False))
+        seen |= {name: bool(status >> 28 & flag) for flag, name in _FLAGS.items()}
+        seen |= {name: fpscr & bits for name, bits in STATUS_BITS.items()}
+        seen |= {"apsr_q": status >> 27 & 1, "apsr_ge": status >> 16 & 15}
+        seen["fpscr_rm"] &= FPSCR_COMPARED
+        return Outcome(seen, self.stored, engine.reg_read(arm_const.UC_ARM_REG_PC))
+
+
+processor_for = cache(Unicorn)
