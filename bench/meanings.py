@@ -148,7 +148,7 @@ def reason_not_to_run(row):
 
 
 def check(row, state_count, cases=20, code_for=code_for):
-    """How many states ran, and a text for each disagreement. Both byte orders and modes are used."""
+    """How many states ran, and a text for each disagreement. It varies mode and byte order."""
     random, ran, found = Random(row.name), 0, []
     for attempt in range(4 * cases):
         if ran >= state_count or found:

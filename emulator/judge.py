@@ -4,12 +4,10 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from backend.analysis.faults import UNENCODABLE, Fault
 from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Function
 from emulator.code.program import DEAD_END, Program
 from emulator.encode import encoder
-from emulator.encode.assembler import lower_steps
 from emulator.prove.proof import prove
 from emulator.prove.walk import Walk
 from emulator.run.outcome import End
@@ -57,22 +55,6 @@ def _static_fault(before: Function, after: Function) -> Judgement | None:
     faults = introduced_faults(before, after)
     first = min(faults, key=lambda fault: _KIND_ORDER.index(Kind(fault.kind)), default=None)
     return miscompiled(Kind(first.kind), str(first)) if first else None
-
-
-def invalid_operands(program: Program, inherited: Program | None = None) -> list[Fault]:
-    """Instructions whose operands have no encoding, other than those of `inherited`."""
-    known = {step.key for step in inherited.steps} if inherited else set()
-    new = [position for position, step in enumerate(program.steps) if step.key not in known]
-    lowered = lower_steps(program, new)
-    requests = {at: each.request for at, each in lowered.items() if not each.borrowed}
-    encoded = encoder.encode(requests.values(), is_thumb=program.is_thumb)
-    faults = []
-    for position, request in requests.items():
-        op, block = program.steps[position].op, program.block_at(position)
-        if isinstance(encoded[request], encoder.Invalid) or op.row.operand_problem(op.values):
-            message = f"'{request[0]}': no encoding has these operands"
-            faults.append(Fault(UNENCODABLE, "operands", message, block.number, block.line))
-    return faults
 
 
 def _by_running(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
@@ -128,8 +110,6 @@ def _behaviour(before: Function, after: Function, settings: Settings) -> _Behavi
             judgement = Judgement(Verdict.PROVED)
         else:
             judgement = _by_running(pair, walk, settings)
-            if walk.has_new_steps and (faults := invalid_operands(pair.after, pair.before)):
-                lesser = miscompiled(Kind.UNENCODABLE, str(faults[0]))
         return _Behaviour(judgement, lesser or broken_promise(pair, walk, settings))
     except encoder.AssemblerMissingError as error:
         judgement = unknown(str(error))

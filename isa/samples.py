@@ -83,8 +83,8 @@ class _Sampler:
 
     def core(self, limit: Limit) -> str:
         members = CLASSES.get(str(limit), ())
-        if len(members) == 1:
-            return members[0]
+        if 0 < len(members) < 8 or limit == "even":
+            return self.random.choice(members[:4])
         if "" in members and self.random.random() < 0.5:
             return ""
         is_high = limit in ("any", "nopc") and self.row.size == 2 and self.random.random() < 0.3

@@ -1,12 +1,15 @@
-"""What no assembler could encode. Whether an operand is in range is left to the assembler."""
+"""What no assembler could encode."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from backend.analysis.faults import UNENCODABLE, Fault
 from backend.analysis.it_rules import it_problems
+from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from isa.conditions import AL
+from isa.families.transfers import NOT_A_PAIR
 from isa.row import Mode
 
 
@@ -24,7 +27,7 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
             row = op.row
             if (op.condition != AL and not op.opcode.endswith("Bcc")) or op.opcode == "t2IT":
                 has_conditions = True
-            if (row.tied or len(row.output_indices) > 1) and (problem := _register_problem(op)):
+            if problem := _operand_problem(op):
                 problems[index] = problem
             if row.mode is other_mode:
                 other = "an ARM" if is_thumb else "a Thumb"
@@ -42,13 +45,11 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
             ).items()
         for index, problem in sorted(found):
             message = f"{block.instructions[index].op.opcode} {problem}"
-            yield Fault.at(block, index, UNENCODABLE, message, message)
+            # The register allocator only tries for a pair, and a later pass splits the others.
+            is_early = problem == NOT_A_PAIR
+            yield replace(Fault.at(block, index, UNENCODABLE, message, message), tolerated=is_early)
 
 
-def _register_problem(op: Operation) -> str:
-    for output, source in op.row.tied:
-        if op.values[output] != op.values[source] and "v" not in op.kinds:
-            return "has different registers for operands that are tied"
-    outputs = {op.values[index] for index in op.row.output_indices}
-    is_twice = len(outputs) < len(op.row.output_indices) and "v" not in op.kinds
-    return "writes one register twice" if is_twice else ""
+@memoised(1 << 18)
+def _operand_problem(op: Operation) -> str:
+    return op.row.operand_problem(op.values)

@@ -7,6 +7,7 @@ since it gets several of those wrong without saying so. Branches are encoded her
 import re
 import struct
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from itertools import filterfalse
 from typing import Any
@@ -21,14 +22,6 @@ class AssemblerMissingError(InputError):
 
 class Refused(str):
     """Why there are no bytes for an instruction."""
-
-    is_invalid = False
-
-
-class Invalid(Refused):
-    """The instruction is known, and no encoding has these operands."""
-
-    is_invalid = True
 
 
 Request = tuple[str, int]  # the text, and the size that it must have
@@ -66,24 +59,15 @@ def decode(code: bytes, address: int, *, is_thumb: bool) -> list[tuple[int, int,
 
 
 def _assemble(source: str, *, is_thumb: bool) -> bytes | Refused:
-    refusal = Refused("keystone gives no bytes for it")
-    for is_v8 in (True, False):
+    """ARMv8 adds some instructions and drops others, so a single one is tried without it too."""
+    for is_v8 in (True,) if "\n" in source else (True, False):
         engine = _keystone(is_thumb=is_thumb, is_v8=is_v8)
         import keystone
 
-        try:
-            code, _ = engine.asm(source, as_bytes=True)
-        except keystone.KsError as error:
-            if error.errno == keystone.KS_ERR_ASM_INVALIDOPERAND and ".f16" not in source:
-                refusal = Invalid("an operand is out of range")
-            elif not refusal.is_invalid:
-                refusal = Refused("keystone does not know it")
-            if "\n" in source:
-                break
-        else:
-            if code:
+        with suppress(keystone.KsError):
+            if code := engine.asm(source, as_bytes=True)[0]:
                 return bytes(code)
-    return refusal
+    return Refused("keystone does not know it")
 
 
 def _thumb_extend(text: str) -> bytes | None:
@@ -131,10 +115,7 @@ def _encode_batch(requests: list[Request], *, is_thumb: bool) -> None:
                 right = is_thumb or _has_its_condition(request[0], piece)
                 known[request] = piece if right else Refused("keystone changes its condition")
             return
-        too_wide = len(code) == 4 and sizes == [2]
-        code = (
-            Invalid("it does not fit 16 bits") if too_wide else Refused("its bytes do not decode")
-        )
+        code = Refused("keystone gives it bytes that are not of its size, or do not decode")
     if len(requests) == 1:
         known[requests[0]] = code
     else:

@@ -151,7 +151,7 @@ def _long_shifts() -> Iterator[Row]:
         name, amount = opcode[:4], "r" if opcode.endswith("r") else "imm:1..32"
         yield thumb(
             "MVE_" + opcode,
-            f"r=:even r=:odd r r {amount} if",
+            f"r=!:even r=!:odd r r {amount} if",
             name.lower() + " {0}, {1}, {4}",
             partial(_long_shift, name),
             tied=((0, 2), (1, 3)),

@@ -107,7 +107,7 @@ def _arm() -> Iterator[Row]:
             yield arm(_test_name(name, form), f"{r} {operand} if", name.lower() + TWO, meaning)
         yield arm("MOV" + form, f"{r}= {operand} if set", "mov" + TWO, move)
         yield arm("MVN" + form, f"{r}= {operand} if set", "mvn" + TWO, _move_not)
-    yield arm("MOVr_TC", "r= r if set", "mov" + TWO, move)
+    yield arm("MOVr_TC", "r=:scratch r:scratch if set", "mov" + TWO, move)
     yield arm("RRX", "r= r", "rrx" + TWO, _by_one(RRX, lambda _cpu, shifted: shifted.value))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from isa.families.forms import IN_PLACE, THREE, TWO, copy
 from isa.families.multiples import load_register, store_register
-from isa.operand_rules import Rule, is_allocated
+from isa.operand_rules import is_allocated
 from isa.processor import Processor
 from isa.row import Guard, Row
 from isa.terms.term import Term
@@ -17,13 +17,10 @@ def _both_words(_cpu: Processor, *words: Term) -> Words:
     return words
 
 
-def _neighbours(at: int) -> Rule:
-    def problem(values: Sequence[Any]) -> str:
-        first, second = values[at : at + 2]
-        is_apart = is_allocated(first, second) and int(second[1:]) != int(first[1:]) + 1
-        return "needs two consecutive registers" if is_apart else ""
-
-    return problem
+def _neighbours(at: int, values: Sequence[Any]) -> str:
+    first, second = values[at : at + 2]
+    is_apart = is_allocated(first, second) and int(second[1:]) != int(first[1:]) + 1
+    return "needs two consecutive registers" if is_apart else ""
 
 
 def _moves() -> Iterator[Row]:
@@ -34,8 +31,8 @@ def _moves() -> Iterator[Row]:
     yield Row("VMOVRRD", "r= r= d if", "vmov" + THREE, copy)
     yield Row("VMOVDRR", "d= r r if", "vmov" + THREE, _both_words)
     four = partial(Row, syntax="vmov {0}, {1}, {2}, {3}", meaning=_both_words)
-    yield four("VMOVRRS", "r= r= s s if", rules=(_neighbours(2),))
-    yield four("VMOVSRR", "s= s= r r if", rules=(_neighbours(0),))
+    yield four("VMOVRRS", "r= r= s s if", rules=(partial(_neighbours, 2),))
+    yield four("VMOVSRR", "s= s= r r if", rules=(partial(_neighbours, 0),))
 
 
 def _transfers() -> Iterator[Row]:
@@ -47,8 +44,8 @@ def _transfers() -> Iterator[Row]:
 
 def _halves() -> Iterator[Row]:
     row = partial(Row, guard=Guard.FORBIDDEN)
-    yield row("VMOVRH", "r= s if", "vmov.f16" + TWO, lambda _cpu, word: word & 0xFFFF)
-    yield row("VMOVHR", "s= r if", "vmov.f16" + TWO, lambda _cpu, word: word & 0xFFFF)
+    yield row("VMOVRH", "r=:general s if", "vmov.f16" + TWO, lambda _cpu, word: word & 0xFFFF)
+    yield row("VMOVHR", "s= r:general if", "vmov.f16" + TWO, lambda _cpu, word: word & 0xFFFF)
     yield row("VMOVH", "s= s", "vmovx.f16" + TWO, lambda _cpu, word: word >> 16)
     yield row(
         "VINSH",

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
 from functools import partial
-from typing import Any
 
 from isa.families.forms import arm, narrow, thumb
 from isa.operand_rules import Rule, is_allocated
 from isa.processor import Processor
 from isa.registers import CORE
-from isa.row import Guard, Meaning, Mode, Row
+from isa.row import Guard, Meaning, Mode, Row, Value
 from isa.terms.term import Term
 from isa.words import Words
 
 # By the ending of the mnemonic: the bytes for each register, and how many registers.
 SIZES = {"": (4, 1), "B": (1, 1), "H": (2, 1), "SB": (1, 1), "SH": (2, 1), "D": (4, 2)}
 _NAMES = [*("LDR" + ending for ending in SIZES), "STR", "STRB", "STRH", "STRD"]
+NOT_A_PAIR = "needs an even register and the one after it"
 
 
 class Indexing(Enum):
@@ -53,16 +53,14 @@ def _meaning(name: str, indexing: Indexing) -> Meaning:
     return meaning
 
 
-def _even_pair(at: int) -> Rule:
-    def problem(values: Sequence[Any]) -> str:
-        first, second = values[at : at + 2]
-        is_pair = (first, second) in zip(CORE[:13:2], CORE[1::2], strict=False)
-        return "" if is_pair or not is_allocated(first, second) else NOT_A_PAIR
-
-    return problem
+def _even_pair(at: int, values: Sequence[Value]) -> str:
+    first, second = values[at : at + 2]
+    is_pair = (first, second) in zip(CORE[:13:2], CORE[1::2], strict=False)
+    return "" if is_pair or not is_allocated(first, second) else NOT_A_PAIR
 
 
-NOT_A_PAIR = "needs an even register and the one after it"
+def _base_not_stored(count: int, values: Sequence[Value]) -> str:
+    return "stores the base that it writes back" if values[0] in values[1 : 1 + count] else ""
 
 
 def _transfer(
@@ -78,11 +76,13 @@ def _transfer(
     loads, count = name.startswith("LDR"), SIZES[name[3:]][1]
     data = data or ("r" if name[3:] else "any" if loads or mode is Mode.ARM else "nopc")
     registers = [data + "=" * loads] * count
-    updated = [] if indexing is Indexing.OFFSET else ["nopc=" if loads else "nopc=!"]
+    updated = [] if indexing is Indexing.OFFSET else ["nopc="]
     fields = registers + updated if loads else updated + registers
     first = 0 if loads else len(updated)
     shown = [*range(first, first + count), *range(len(fields), len(fields) + len(address.split()))]
     operands = ", ".join(f"{{{index}}}" for index in shown) + "!" * (indexing is Indexing.PRE)
+    rules: list[Rule] = [partial(_base_not_stored, count)] if updated and not loads else []
+    rules += [partial(_even_pair, first)] if count == 2 and mode is Mode.ARM else []
     return Row(
         opcode,
         " ".join([*fields, address, "if"]),
@@ -90,7 +90,7 @@ def _transfer(
         _meaning(name, indexing),
         mode=mode,
         tied=((count if loads else 0, len(fields)),) if updated else (),
-        rules=(_even_pair(first),) if count == 2 and mode is Mode.ARM else (),
+        rules=tuple(rules),
     )
 
 
@@ -118,7 +118,7 @@ def _arm() -> Iterator[Row]:
             if name[3:] != "D":
                 yield _unprivileged(form(name + "Ti", "[r] post_imm8", post))
                 yield _unprivileged(form(name + "Tr", "[r] post_register", post))
-    yield _transfer(Mode.ARM, "LDR", "LDRcp", "[r+i]:any,-4095..4095")
+    yield _transfer(Mode.ARM, "LDR", "LDRcp", "[r+i]:pc,-4095..4095")
     yield arm("LOADDUAL", "pair= [mode3]", "ldrd {0}, {1}", lambda cpu, at: load(cpu, at, "D"))
     yield arm("STOREDUAL", "pair [mode3]", "strd {0}, {1}", lambda cpu, x, at: store(cpu, at, x))
 

@@ -159,7 +159,11 @@ FIELDS = {
     ),
     "special": number("special", _show_special, limits=(range(4096),), variant=int),
     "special_written": number(
-        "special", _show_special_written, limits=(range(4096),), variant=int, example=(0xC00,)
+        "special",
+        _show_special_written,
+        limits=(range(0x400, 4096),),
+        variant=int,
+        example=(0xC00,),
     ),
     "enable": number("enable", lambda code: "id" if code & 1 else "ie", limits=(range(2, 4),)),
     "interrupts": number("interrupts", _show_interrupts, limits=(range(8),)),

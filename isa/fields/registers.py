@@ -19,9 +19,11 @@ CLASSES = {
     "low": _LOW,
     "low+lr": (*_LOW, "lr"),
     "low+pc": (*_LOW, "pc"),
+    "scratch": (*_ALL[:4], "r12"),  # free at a tail call
     "even": (*_GENERAL[::2], "lr"),
     "odd": _GENERAL[1:12:2],
     "sp": ("sp",),
+    "pc": ("pc",),
     "lr": ("lr",),
     "none": ("",),
     "optional": ("", *_ALL[:15]),

@@ -1,12 +1,8 @@
 from argparse import Namespace
-from contextlib import suppress
 from functools import partial
 
 from backend.analysis.ssa import SsaRules
 from backend.analysis.verifier import verify
-from emulator.code.program import Program
-from emulator.encode.encoder import AssemblerMissingError
-from emulator.judge import invalid_operands
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
 from ifcvt.inputs.sources import Unread, read_input
@@ -19,8 +15,6 @@ def _verified(rules: type[SsaRules], unread: Unread) -> tuple[list[str], bool]:
     """The messages, and whether any is more than a warning."""
     function = read_input(unread)
     faults = verify(function, rules)
-    with suppress(AssemblerMissingError):
-        faults += invalid_operands(Program(function))
     messages = [
         f"{function.file}:{fault.line or function.line}: {function.name}: "
         f"{'warning' if fault.tolerated else fault.kind}: {fault}"
