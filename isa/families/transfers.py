@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
 from functools import partial
+from typing import Any
 
 from isa.families.forms import arm, narrow, thumb
 from isa.operand_rules import Rule, is_allocated
@@ -53,7 +54,7 @@ def _meaning(name: str, indexing: Indexing) -> Meaning:
     return meaning
 
 
-def _even_pair(at: int, values: Sequence[Value]) -> str:
+def _even_pair(at: int, values: Sequence[Any]) -> str:
     first, second = values[at : at + 2]
     is_pair = (first, second) in zip(CORE[:13:2], CORE[1::2], strict=False)
     return "" if is_pair or not is_allocated(first, second) else NOT_A_PAIR
