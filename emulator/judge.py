@@ -1,30 +1,34 @@
-"""Do two versions of a function behave the same?"""
+"""Do two versions of a function behave the same? Each way to tell is asked once, cheapest first."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple
 
 from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Function
-from emulator.code.program import DEAD_END, Program
-from emulator.encode import encoder
-from emulator.prove.proof import prove
-from emulator.prove.walk import Walk
-from emulator.run.outcome import End
-from emulator.run.pair import ENTRY, Pair
+from emulator.code.program import DEAD_END, programs_of
+from emulator.code.stack import layout_fault
+from emulator.encode.encoder import AssemblerMissingError
+from emulator.prove.cuts import Cuts
+from emulator.prove.lock_step import walk_in_lock_step
+from emulator.prove.product import Failure, Product
+from emulator.prove.walk import Remarks, Walk
+from emulator.run.inputs import Inputs
+from emulator.run.pair import ENTRY, Pair, Start
 from emulator.search.bulk import run_from_random_states
 from emulator.search.directed import run_stretches
-from emulator.search.promises import broken_promise, claims_more
-from emulator.search.unproved import judge_by_searching, wrong_code
-from emulator.search.witness import Witness, witness_of_difference
+from emulator.search.models import inputs_for
+from emulator.search.promises import broken_promise, log_what_claims_more
+from emulator.search.unproved import failure_text, judge_by_searching, wrong_code
+from emulator.search.witness import witness_of_difference
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
 
 _KIND_ORDER = list(Kind)
+_FIRST_RUNS = 24  # most wrong code shows in these, which cost less than to start the solver
+_RUNS_OF_A_PROOF_BY_VALUES = 2
+_MOST_MODELS = 12
 _contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")
-
-
-def _shows_no_fault(judgement: Judgement) -> bool:
-    return judgement.passed or judgement.verdict is Verdict.TESTED
 
 
 def _is_identical(before: Function, after: Function) -> bool:
@@ -35,6 +39,7 @@ def _is_identical(before: Function, after: Function) -> bool:
             _contents(one) == _contents(two)
             for one, two in zip(before.blocks, after.blocks, strict=True)
         )
+        and (before.header == after.header or before.frame == after.frame)
     )
 
 
@@ -45,114 +50,140 @@ def _has_same_steps(pair: Pair) -> bool:
         len(before.steps) == len(after.steps)
         and before.targets == after.targets
         and all(
-            (one.key, one.condition) == (two.key, two.condition)
+            (one.key, one.condition, one.callee) == (two.key, two.condition, two.callee)
             for one, two in zip(before.steps, after.steps, strict=True)
         )
     )
 
 
-def _static_fault(before: Function, after: Function) -> Judgement | None:
-    faults = introduced_faults(before, after)
-    first = min(faults, key=lambda fault: _KIND_ORDER.index(Kind(fault.kind)), default=None)
-    return miscompiled(Kind(first.kind), str(first)) if first else None
+class _Inquiry:
+    def __init__(self, pair: Pair, settings: Settings) -> None:
+        self.pair, self.settings = pair, settings
+        self.walk: Walk = walk_in_lock_step(pair.before, pair.after)
+        self.remarks: Remarks = self.walk.remarks
+        self.coverage = Coverage()
+        self.failure: Failure | None = None  # of the attempt that got furthest
+        self.doubt: Failure | None = None
+        self.is_proved = self.walk.is_proof
 
+    def _attempt(self, cuts: Cuts, *, solves: bool) -> Product:
+        product = Product(self.pair.before, self.pair.after, cuts, solves=solves)
+        log_what_claims_more(product)
+        return product
 
-def _by_running(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
-    coverage, suspects = run_stretches(pair, walk, settings.seed)
-    if settings.runs:
-        suspects += run_from_random_states(pair, settings.runs, settings.seed)
-        coverage.runs += settings.runs
-    confirmed = next((each for each in suspects if pair.confirm(*each).differences), None)
-    if walk.is_proof and confirmed:
-        witness = witness_of_difference(pair, *confirmed)
-        reason = "internal error: a run contradicts the proof; please report this"
-        return Judgement(Verdict.UNKNOWN, None, reason, witness, coverage)
-    if walk.is_proof:
-        return Judgement(Verdict.PROVED, coverage=coverage)
-    if confirmed and confirmed[1] == ENTRY:
-        witness = witness_of_difference(pair, *confirmed, small=settings.shrinks)
-        return replace(wrong_code(pair, witness), coverage=coverage)
-    if not walk.partings:
-        return replace(unknown(walk.gave_up), coverage=coverage)
-    return replace(judge_by_searching(pair, walk, settings, coverage), coverage=coverage)
+    def _accept(self, product: Product) -> None:
+        self.is_proved, self.remarks, self.doubt = True, product.remarks, product.doubt
 
+    def _prove(self, cuts: Cuts, *, solves: bool) -> bool:
+        product = self._attempt(cuts, solves=solves)
+        if (failure := next(product.failures(), None)) is None:
+            self._accept(product)
+        elif cuts is Cuts.AT_JOINS:
+            self.failure = failure
+        return self.is_proved
 
-def _walked(before: Function, after: Function) -> tuple[Pair, Walk, Judgement | None]:
-    """The attempt at a proof, and any edge that it showed the result to have lost."""
-    pair = Pair(Program(before), Program(after))
-    walk = prove(pair.before, pair.after)
-    if any(claims_more(pair, each) for each in walk.relabelled):
-        walk = prove(pair.before, pair.after, uses_values=True)  # the place may be out of reach
-    losses = []
-    if not walk.is_proof and after.dead_ends() - {after.blocks[-1].number}:
-        for position in (each.place.after for each in walk.partings):
-            if pair.after.instructions[position] is DEAD_END:
-                block = pair.after.block_at(position).number
-                losses.append(f"bb.{block}: it has no successors, but control goes on from it")
-        pair = Pair(pair.before, Program(after, stops_at_dead_ends=False))
-        walk = prove(pair.before, pair.after)
-    for block in (pair.after.block_at(each).number for each in walk.lost_edges):
-        losses.append(f"bb.{block}: it has lost a successor that a jump or an exception leads to")
-    return pair, walk, miscompiled(Kind.BROKEN_CFG, losses[0]) if losses else None
+    def _candidates(self) -> Iterator[Inputs]:
+        """Follow all paths from the entry. Where there are no loops, that may also be a proof."""
+        assert self.failure
+        product = self._attempt(Cuts.NONE, solves=True)
+        product.head_for([self.failure.positions[0], *(each.before for each in self.walk.partings)])
+        failure = None
+        for failure in islice(product.failures(), _MOST_MODELS):
+            if failure.truths and (inputs := inputs_for(product, failure)):
+                # A seed fills in what the model leaves open, and may show what it left unseen.
+                yield from (replace(inputs, seed=seed) for seed in range(3))
+        if failure is None:
+            self._accept(product)
 
-
-class _Behaviour(NamedTuple):
-    judgement: Judgement  # of what runs
-    lesser: Judgement | None  # a fault or a doubt that came to light on the way
-
-
-def _behaviour(before: Function, after: Function, settings: Settings) -> _Behaviour:
-    pair, walk, lesser = _walked(before, after)
-    try:
-        if walk.is_proof and _has_same_steps(pair):
-            judgement = Judgement(Verdict.UNCHANGED)
-        elif walk.is_proof and not settings.runs_when_proved:
-            judgement = Judgement(Verdict.PROVED)
-        else:
-            judgement = _by_running(pair, walk, settings)
-        return _Behaviour(judgement, lesser or broken_promise(pair, walk, settings))
-    except encoder.AssemblerMissingError as error:
-        judgement = unknown(str(error))
-        if walk.is_proof and not any(claims_more(pair, each) for each in walk.relabelled):
-            judgement = Judgement(Verdict.PROVED, reason=f"not run: {error}")
-        return _Behaviour(replace(judgement, coverage=Coverage(not_run=[str(error)])), lesser)
-
-
-def _without_implicit_defs(function: Function) -> Function | None:
-    """As the hardware runs it. None if that is no different."""
-    plain = function.copy()
-    for block in plain.blocks:
-        block.instructions = [
-            e for e in block.instructions if e.op.opcode != "IMPLICIT_DEF" or e.op.kinds == "v"
-        ]
-    return None if _is_identical(function, plain) else plain
-
-
-def _if_only_declared(
-    before: Function, after: Function, witness: Witness, settings: Settings
-) -> _Behaviour | None:
-    """An IMPLICIT_DEF makes no code. So if the difference goes with them, it is not wrong code."""
-    if not (plain := _without_implicit_defs(after)):
+    def _wrong_code(self, candidates: Iterator[Inputs]) -> Judgement | None:
+        pair = self.pair
+        for inputs in candidates:
+            self.coverage.runs += 1
+            if pair.confirm(inputs, ENTRY).differences:
+                small = self.settings.shrinks
+                return wrong_code(pair, witness_of_difference(pair, inputs, ENTRY, small=small))
         return None
-    on_hardware = _behaviour(_without_implicit_defs(before) or before, plain, settings)
-    if not _shows_no_fault(on_hardware.judgement):
+
+    def _random_runs(self, count: int) -> Iterator[Inputs]:
+        self.coverage.runs += count
+        return run_from_random_states(self.pair, count, self.settings.seed)
+
+    def _without_lock_step(self) -> Judgement | None:
+        """None if there is a proof after all."""
+        if self._prove(Cuts.AT_JOINS, solves=False):
+            return None
+        try:
+            if found := self._wrong_code(self._random_runs(max(_FIRST_RUNS, self.settings.runs))):
+                return found
+        except AssemblerMissingError:
+            pass  # the solver may still find a proof
+        has_loops = bool(self.pair.before.graph.loop_heads)
+        if self._prove(Cuts.AT_JOINS, solves=True) or (
+            has_loops and self._prove(Cuts.AT_LOOPS, solves=True)
+        ):
+            return None
+        if (found := self._wrong_code(self._candidates())) or self.is_proved:
+            return found
+        assert self.failure
+        return judge_by_searching(self.pair, self.walk, self.failure, self.settings, self.coverage)
+
+    def _cross_checked(self) -> Judgement:
+        """Runs check the encodings, the IT blocks and the prover."""
+        pair, settings = self.pair, self.settings
+        suspects: list[tuple[Inputs, Start]] = []
+        if self.walk.is_proof:
+            self.coverage, suspects = run_stretches(pair, self.walk, settings.seed)
+        count = settings.runs or _RUNS_OF_A_PROOF_BY_VALUES * (not self.walk.is_proof)
+        suspects += [(each, ENTRY) for each in self._random_runs(count)] if count else []
+        if confirmed := next((each for each in suspects if pair.confirm(*each).differences), None):
+            reason = "internal error: a run contradicts the proof; please report this"
+            return Judgement(Verdict.UNKNOWN, None, reason, witness_of_difference(pair, *confirmed))
+        return Judgement(Verdict.PROVED)
+
+    def behaviour(self) -> Judgement:
+        try:
+            if not self.is_proved and (found := self._without_lock_step()):
+                return found
+            if broken := broken_promise(self.pair, self.walk, self.remarks, self.settings):
+                return broken
+            if self.doubt:
+                advice = "if it is used there, say so, as with 'implicit $r0'"
+                return unknown(f"{failure_text(self.pair, self.doubt)}; {advice}")
+            if self.walk.is_proof and _has_same_steps(self.pair):
+                return Judgement(Verdict.UNCHANGED)
+            return (
+                self._cross_checked()
+                if self.settings.runs_when_proved
+                else Judgement(Verdict.PROVED)
+            )
+        except AssemblerMissingError as error:
+            self.coverage.not_run.append(str(error))
+            if self.is_proved and not self.remarks.relabelled:
+                return Judgement(Verdict.PROVED, reason=f"not run: {error}")
+            return unknown(str(error))
+
+    def static_fault(self) -> Judgement | None:
+        before, after = self.pair.before, self.pair.after
+        faults = introduced_faults(before.function, after.function)
+        if first := min(faults, key=lambda each: _KIND_ORDER.index(Kind(each.kind)), default=None):
+            return miscompiled(Kind(first.kind), str(first))
+        if before.function.header != after.function.header and (
+            fault := layout_fault(before.function, after.function)
+        ):
+            return miscompiled(Kind.BROKEN_FRAME, fault)
+        for position in self.remarks.lost_edges:
+            loss = "it has lost a successor that a jump or an exception leads to"
+            if after.instructions[position] is DEAD_END:
+                loss = "it has no successors, but control goes on from it"
+            return miscompiled(Kind.BROKEN_CFG, f"bb.{after.block_at(position).number}: {loss}")
         return None
-    # A jump shows every register, but a pass may still declare the unused ones undefined.
-    if witness.before.ending.startswith(End.JUMP.value):
-        return on_hardware
-    reason = f"an IMPLICIT_DEF makes undefined what shows in {witness.differences[0].what}"
-    return _Behaviour(miscompiled(Kind.BAD_LIVENESS, reason), None)
 
 
 def judge(before: Function, after: Function, settings: Settings = Settings()) -> Judgement:
     if before is after or _is_identical(before, after):
         return Judgement(Verdict.UNCHANGED)
-    judgement, lesser = found = _behaviour(before, after, settings)
-    if judgement.kind and judgement.witness:
-        judgement, lesser = _if_only_declared(before, after, judgement.witness, settings) or found
-    if judgement.kind:
-        return judgement
-    worse = _static_fault(before, after) or lesser
-    if worse and (worse.kind or _shows_no_fault(judgement)):
-        return replace(worse, coverage=judgement.coverage)
-    return judgement
+    inquiry = _Inquiry(Pair(*programs_of(before, after)), settings)
+    judgement = inquiry.behaviour()
+    if judgement.kind is not Kind.WRONG_CODE:
+        judgement = inquiry.static_fault() or judgement
+    return replace(judgement, coverage=inquiry.coverage)

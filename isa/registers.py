@@ -52,6 +52,11 @@ def units(name: str) -> int:
     return mask
 
 
+def unit_of(name: str) -> int:
+    """The number of a one-word register's unit."""
+    return units(name).bit_length() - 1
+
+
 def units_of(names: str) -> int:
     """The units of several registers, separated by spaces."""
     mask = 0
@@ -101,6 +106,7 @@ EVERY_UNIT = (1 << UNIT_COUNT) - 1
 CORE_UNITS = (1 << len(CORE)) - 1
 FLOAT_UNITS = (1 << FLOAT_UNIT_COUNT) - 1 << FIRST_FLOAT_UNIT
 SP, LR, PC, CPSR = map(units, ("sp", "lr", "pc", "cpsr"))
+STICKY_UNITS = units_of("apsr_q fpscr_sticky")  # flags that are only ever set, until written whole
 FPSCR_FLAGS, IT_STATE = units("fpscr_nzcv"), units("itstate")
 
 # LLVM does not track the liveness of these.

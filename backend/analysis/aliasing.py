@@ -11,6 +11,7 @@ from functools import cached_property
 from backend.analysis.alias_metadata import Nodes, scopes_are_apart, types_are_apart
 from backend.analysis.ir_pointers import IrPointers, Origin, value_in
 from backend.mir import header
+from backend.mir.instruction import Instruction
 from backend.mir.ir_module import metadata_in
 from backend.mir.ir_types import UNREADABLE, Tokens
 from backend.mir.memory_operands import MemoryOperand
@@ -48,6 +49,12 @@ class Aliasing:
             or scopes_are_apart(self._metadata, a.alias_scopes, b.noalias_scopes)
             or scopes_are_apart(self._metadata, b.alias_scopes, a.noalias_scopes)
         )
+
+    def keeps_apart(self, first: Instruction, second: Instruction, *, in_one_block: bool) -> bool:
+        """Whether no access of one can overlap any access of the other."""
+        are_apart = self.are_apart_in_one_block if in_one_block else self.are_apart
+        pairs = [(a, b) for a in first.memory_operands for b in second.memory_operands]
+        return bool(pairs) and all(are_apart(*each) for each in pairs)
 
     def could_know(self, a: MemoryOperand, b: MemoryOperand) -> bool:
         """Whether LLVM had facts about both, from which it may have derived more than we do."""

@@ -2,20 +2,24 @@
 
 import re
 from bisect import bisect_right
-from collections import OrderedDict
-from functools import cached_property
-from itertools import count
+from collections.abc import Hashable
+from functools import cached_property, reduce
+from operator import or_
 
+from backend.analysis.it_blocks import conditions_in
 from backend.analysis.ssa import incoming
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
+from backend.mir.memory_operands import MemoryOperand
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
-from emulator.code import symbols
-from emulator.code.effects import Step, is_label, step_for, step_in_context
-from isa import it_blocks
-from isa.conditions import AL, FLAG_SETS, FLAGS_TESTED
-from isa.registers import CALLEE_SAVED, CORE_UNITS, FLOAT_UNITS, LR, PC, SP, units
+from backend.mir.parse_instruction import parse_instruction
+from emulator.code import places
+from emulator.code.abi import Abi
+from emulator.code.flow import FlowGraph
+from emulator.code.stack import CALL_ALIGNMENT, Stack, stacks_of, writes_prologue
+from emulator.code.step import Step, is_label, step_for, step_in_context
+from isa.registers import SP
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
 # Places that no instruction marks. They are opaque, so nothing is ever assumed to pass them.
@@ -24,28 +28,29 @@ END = Instruction(Operation("END_OF_FUNCTION"))
 MISSING = Instruction(Operation("DELETED_BLOCK"))
 SPIN = Instruction(Operation("ENDLESS_BRANCHING"))
 MARKERS = frozenset(each.op for each in (DEAD_END, END, MISSING, SPIN))
-_LOSES_LR = Instruction(Operation("IMPLICIT_DEF", [operand.register("lr", DEF)], 1))
-
-# Liveness keeps the four flags below the register units.
-FLAG_BITS = 4
 
 
 class Program:
-    """To run off a block without successors is undefined, and with `stops_at_dead_ends` it stops.
+    """One function, or one side of a pair: see `programs_of`.
 
-    Without that, control goes on into the next block, as it would on the hardware.
+    To run off a block without successors is undefined, so an original stops there. The result of a
+    pass goes on into the next block, as it would on the hardware.
     """
 
-    def __init__(self, function: Function, *, stops_at_dead_ends: bool = True) -> None:
-        self.function = function
-        self.stops_at_dead_ends = stops_at_dead_ends
+    def __init__(
+        self, function: Function, *, other: Function | None = None, is_result: bool = False
+    ) -> None:
+        self.function, self.is_result = function, is_result
+        self.original: Program | None = None
+        self._other = other or function
+        self._sides = (self._other, function) if is_result else (function, self._other)
         self.is_thumb = function.is_thumb
         self.instructions: list[Instruction] = []
         self.starts: dict[int, int] = {}  # the position of each block
         self._phis: dict[int, list[Operation]] = {}
         self._moves: dict[tuple[int, int], int] = {}
-        self._skips: dict[int, dict[int, int]] = {}  # by flag set, and then by position
-        self._blocks_with_it: list[Block] = []
+        self._it_conditions: dict[int, int] = {}  # by position
+        self._islands: dict[int, int] = {}  # for each label, the pool entry that stands there
         self._lay_out()
         self._block_positions = list(self.starts.values())
         self.missing = self._append(MISSING)
@@ -66,16 +71,14 @@ class Program:
                 self._phis[block.number] = [
                     e.op for e in block.instructions if e.op.opcode == "PHI"
                 ]
-        dead_ends = self.function.dead_ends() if self.stops_at_dead_ends else set()
+        dead_ends = self.function.dead_ends()
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
             self.starts[block.number] = len(code)
             own = [each for each in block.instructions if each.op.flow is not NO_CODE]
-            if len(own) != len(block.instructions) and any(
-                each.op.opcode == "t2IT" for each in block.instructions
-            ):
-                self._blocks_with_it.append(block)
+            if len(own) != len(block.instructions):
+                own = self._code_among_annotations(block)
             if own and own[-1].op.opcode == "tBfar":  # which is a `bl`
-                own.insert(-1, _LOSES_LR)
+                own.insert(-1, parse_instruction("$lr = t2MOVi32imm &far_branch"))
             code += own[len(self._phis.get(block.number, ())) :] if self._phis else own
             if following and (block.number in dead_ends or self._phis) and block.reaches_its_end:
                 if block.number in dead_ends:
@@ -83,6 +86,21 @@ class Program:
                 elif following.number in self._phis:
                     code.append(self._parallel_move(block.number, following.number))
         code.append(END)
+
+    def _code_among_annotations(self, block: Block) -> list[Instruction]:
+        own: list[Instruction] = []
+        for instruction, condition in zip(block.instructions, conditions_in(block), strict=True):
+            op = instruction.op
+            if op.flow is not NO_CODE:
+                if condition is not None:  # the hardware obeys the IT, not the predicate under it
+                    self._it_conditions[len(self.instructions) + len(own)] = condition
+                own.append(instruction)
+            elif "ADJCALLSTACK" in op.opcode and op.values[0] and self.stack.moves_for_calls:
+                size = -(-int(op.values[0]) // CALL_ALIGNMENT) * CALL_ALIGNMENT
+                name = "SUB" if op.opcode.endswith("DOWN") else "ADD"
+                opcode = f"t2{name}spImm" if self.is_thumb else f"{name}ri"
+                own.append(parse_instruction(f"$sp = {opcode} $sp, {size}, 14, $noreg, $noreg"))
+        return own
 
     def _parallel_move(self, source: int, block: int) -> Instruction:
         """The PHIs of a block, as one move that happens on the edge from `source`."""
@@ -114,7 +132,9 @@ class Program:
             if op.flow is BRANCH and not self._phis:
                 self.targets[position] = (self.starts.get(numbers[0], self.missing),)
                 continue
-            if op.flow is Flow.TABLE:
+            if op.opcode == "CONSTPOOL_ENTRY" and op.kinds == "ici":
+                self._islands[int(op.values[0])] = int(op.values[1])
+            elif op.flow is Flow.TABLE:
                 numbers = tables.get(op.jump_tables[0]) or [-1]
             elif op.opcode == "INLINEASM_BR":
                 numbers = [self.label_of(each) for each in op.operands if is_label(op, each)]
@@ -130,34 +150,20 @@ class Program:
         for position, instruction in enumerate(self.instructions):
             op = instruction.op
             if op.refers and ("c" in op.kinds or (op.blocks and op.flow is NEXT)):
-                self.steps[position] = step_in_context(op, self.constant_of(op))
-        for block in self._blocks_with_it:
-            self._apply_it_blocks(block)
+                self.steps[position] = step_in_context(op, self._referent_of(op))
+        for position, condition in self._it_conditions.items():
+            step = self.steps[position]
+            self.steps[position] = step_in_context(step.op, step.referent, condition)
 
-    def _apply_it_blocks(self, block: Block) -> None:
-        """The hardware obeys the IT instruction, not the predicate operands under it."""
-        position = self.starts[block.number]
-        pending: list[int] = []
-        for instruction in block.instructions:
-            op = instruction.op
-            if op.opcode == "t2IT":
-                pending = it_blocks.conditions_of(int(op.values[0]), int(op.values[1]))
-            elif op.flow is not Flow.NO_CODE and op.opcode != "PHI":
-                if pending and op.row.size:
-                    constant = self.constant_of(op)
-                    self.steps[position] = step_in_context(op, constant, pending.pop(0))
-                position += 1
-
-    def constant_of(self, op: Operation) -> str:
-        """What its constant-pool entry holds, or the address of the block that it names."""
-        texts = [
-            symbols.canonical(self.function.constants.get(int(each.value), f"%const.{each.value}"))
-            for each in op.operands
-            if each.kind == "c"
-        ]
-        texts += [f"%bb.{number}" for number in op.blocks if op.flow is NEXT]
-        text = " ".join(texts)
-        return re.sub(r"%bb\.(\d+)", self._lasting_name, text) if "%bb." in text else text
+    def _referent_of(self, op: Operation) -> str:
+        """What its constant-pool entry holds, or the name of the block whose address it takes."""
+        if "c" not in op.kinds:
+            return self.names.get(op.blocks[0], f"bb.{op.blocks[0]}")
+        number = int(op.values[op.kinds.index("c")])
+        if self._islands and op.flow is NEXT:
+            number = self._islands.get(number, ~number)
+        content = self.function.constants.get(number, f"%const.{number}")
+        return re.sub(r"%bb\.(\d+)", self._lasting_name, content) if "%bb." in content else content
 
     def _lasting_name(self, reference: re.Match[str]) -> str:
         number = int(reference[1])
@@ -165,17 +171,27 @@ class Program:
 
     @cached_property
     def names(self) -> dict[int, str]:
-        """Names that outlast renumbering, of the blocks that are entered by their address."""
-        nameless = (f"#{index}" for index in count())
-        names = {block.number: block.ir_name or next(nameless) for block in self.jump_targets}
+        """Names that outlast renumbering, of the blocks that are entered by their address.
+
+        Those that the IR does not name go by number if the other side has the same numbers.
+        """
+        nameless, others = (
+            [each.number for each in one.blocks if each.is_address_taken and not each.ir_name]
+            for one in (self.function, self._other)
+        )
+        nameless = sorted(nameless) if set(nameless) == set(others) else nameless
         pads = (block.number for block in self.function.blocks if block.is_landing_pad)
-        return {number: f"#pad{index}" for index, number in enumerate(pads)} | names
+        return (
+            {number: f"#pad{index}" for index, number in enumerate(pads)}
+            | {block.number: block.ir_name for block in self.jump_targets}
+            | {number: f"#{index}" for index, number in enumerate(nameless)}
+        )
 
     def label_of(self, label: operand.Operand) -> int:
         """The number of the block that a block operand or a `blockaddress` names; -1 if none."""
         if label.kind == "b":
             return int(label.value)
-        return self.named_blocks.get(symbols.block_name(str(label.value)), -1)
+        return self.named_blocks.get(places.block_name(str(label.value)), -1)
 
     @cached_property
     def named_blocks(self) -> dict[str, int]:
@@ -198,18 +214,15 @@ class Program:
         ]
 
     @cached_property
-    def block_addresses(self) -> dict[int, int]:
-        """For the address of each block that an indirect jump can enter, its position."""
-        labels = {
+    def block_entries(self) -> dict[str, int]:
+        """For the name of each block that an indirect jump can enter, its position."""
+        symbols = {
             str(value) for step in self.steps if "s" in step.op.kinds for value in step.op.values
         }
         names = {self.names[each.number] for each in self.jump_targets}
-        names |= {symbols.block_name(each) for each in labels if each.startswith("blockaddress(")}
+        names.update(filter(None, map(places.block_name, symbols)))
         return {
-            symbols.block_address(name): self.starts.get(
-                self.named_blocks.get(name, -1), self.missing
-            )
-            for name in names
+            each: self.starts.get(self.named_blocks.get(each, -1), self.missing) for each in names
         }
 
     def block_at(self, position: int) -> Block:
@@ -233,52 +246,6 @@ class Program:
     def _pads(self) -> set[int]:
         return self.function.landing_pads()
 
-    def settle(self, position: int, values: int) -> list[tuple[int, int, bool]]:
-        """For these flag values, the next step that does something other than branch.
-
-        Returns positions, each with the values that lead there, and with whether a predicated step
-        stands there or on the way.
-        """
-        steps, found = self.steps, []
-        taken: dict[int, int] = {}
-        pending = [(position, values, False)]
-        while pending:
-            position, values, is_predicated = pending.pop()
-            while not (step := steps[position]).executes:
-                holding = values & FLAG_SETS[step.condition]
-                if step.flow is not BRANCH:
-                    is_predicated = True
-                    if not holding:
-                        position = self._next_to_hold(position, values)
-                        continue
-                    found.append((position, holding, True))
-                elif holding:
-                    # With the flags fixed, to take a branch twice is to loop for ever.
-                    earlier = taken.get(position, 0)
-                    taken[position] = earlier | holding
-                    if repeating := holding & earlier:
-                        found.append((self.spin, repeating, is_predicated))
-                    if holding != repeating:
-                        target = self.targets[position][0]
-                        pending.append((target, holding ^ repeating, is_predicated))
-                if holding == values:
-                    break
-                values ^= holding
-                position += 1
-            else:
-                found.append((position, values, is_predicated))
-        return found
-
-    def _next_to_hold(self, position: int, values: int) -> int:
-        """Remembered, since after each of a long row of comparisons all the rest may be skipped."""
-        known = self._skips.setdefault(values, {})
-        start = position
-        while position not in known and not values & FLAG_SETS[self.steps[position].condition]:
-            position += 1
-        end = known.get(position, position)
-        known |= dict.fromkeys(range(start, position), end)
-        return end
-
     def following(self, position: int) -> list[int]:
         """Where control can go once this step has executed."""
         step = self.steps[position]
@@ -287,7 +254,7 @@ class Program:
         if step.flow is CALL:
             return [position + 1, *self.landing_pads(position)]
         if step.op in MARKERS:
-            return []
+            return [position + 1] * (self.is_result and step.op is DEAD_END.op)
         if step.flow is Flow.JUMP:
             return [self.starts[block.number] for block in self.targets_of_jump(position)]
         if step.flow in EXITS:
@@ -295,76 +262,83 @@ class Program:
         onwards = [] if step.flow in (BRANCH, Flow.TABLE) else [position + 1]
         return [*onwards, *self.targets.get(position, ())]
 
-    def visible_after(self, step: Step) -> int:
-        """The registers that can be seen once this step has left the function."""
-        if step.flow in (Flow.JUMP, Flow.OPAQUE):
-            return CORE_UNITS & ~PC | FLOAT_UNITS
-        if step.flow is Flow.TRAP:
-            return 0
-        kept = (
-            self._callee_saved
-            | SP
-            | step.declared_reads
-            | (LR if step.flow is Flow.TAIL_CALL else 0)
-        )
-        return kept & ~units("r9") if "apple" in self.function.target.triple else kept
+    @cached_property
+    def graph(self) -> FlowGraph:
+        return FlowGraph(self)
 
     @cached_property
-    def _callee_saved(self) -> int:
-        """None while the prologue is yet to be written, since that will save whichever are used."""
-        function = self.function
-        is_early = "isCalleeSavedInfoValid: false" in function.header and any(
-            "f" in each.op.kinds or "ADJCALLSTACK" in each.op.opcode
-            for each in function.instructions()
-        )
-        return 0 if is_early else CALLEE_SAVED | function.frame.restored_units & ~LR
+    def abi(self) -> Abi:
+        return Abi(self.function)
 
     @cached_property
-    def _predecessors(self) -> list[list[int]]:
-        predecessors: list[list[int]] = [[] for _ in self.steps]
-        for position, step in enumerate(self.steps):
-            for target in self.following(position) + [position + 1] * (step.condition != AL):
-                predecessors[target].append(position)
-        return predecessors
+    def stacks(self) -> tuple[Stack, Stack]:
+        """The original's, and the result's."""
+        return self.original.stacks if self.original else stacks_of(*self._sides)
 
-    @cached_property
-    def live(self) -> list[int]:
-        """What may be read from each position on: units above `FLAG_BITS`, and flags below."""
-        live = [0] * len(self.steps)
-        pending = OrderedDict.fromkeys(reversed(range(len(self.steps))))
-        while pending:
-            position, _ = pending.popitem(last=False)
-            step = self.steps[position]
-            now = self.live_if_executed(position, live) | FLAGS_TESTED[step.condition]
-            now |= live[position + 1] if step.condition != AL else 0
-            if now != live[position]:
-                live[position] = now
-                pending |= dict.fromkeys(self._predecessors[position])
-        return live
+    @property
+    def stack(self) -> Stack:
+        return self.stacks[self.is_result]
 
-    def live_if_executed(self, position: int, live: list[int]) -> int:
+    def seen_at(self, position: int) -> int:
+        """The registers that can be seen if this step leaves the function."""
         step = self.steps[position]
-        later = self.visible_after(step) << FLAG_BITS if step.may_leave else 0
-        for target in self.following(position):
-            later |= live[target]
-        later &= ~(step.writes << FLAG_BITS | step.flags_written)
-        return later | step.reads << FLAG_BITS | step.flags_read
-
-    def never_ends(self, position: int) -> bool:
-        """Whether no path from here can leave the function."""
-        return position >= 0 and position not in self._can_end
+        if step.op in MARKERS:
+            return 0
+        if step.flow is Flow.JUMP and self.function.tracks_liveness:
+            # A computed goto, which says what its targets need.
+            block = self.block_at(position)
+            if block.lists_successors and (targets := self.targets_of_jump(position)):
+                return reduce(or_, (each.live_ins.units for each in targets), SP | step.reads)
+        return self.abi.seen_after(step)
 
     @cached_property
-    def _can_end(self) -> set[int]:
-        pending = [
-            position
-            for position, step in enumerate(self.steps)
-            if step.flow in EXITS or step.flow in (Flow.OPAQUE, Flow.CALL, Flow.ASM)
-        ]
-        pending.remove(self.spin)
-        reached = set(pending)
-        while pending:
-            fresh = set(self._predecessors[pending.pop()]) - reached
-            reached |= fresh
-            pending += fresh
-        return reached
+    def awaits_prologue(self) -> bool:
+        """Then each exit puts back what an epilogue would. A result's own word does not count."""
+        before, after = self._sides
+        if writes_prologue(before, after):
+            return not self.is_result
+        return before.frame.awaits_prologue
+
+    def is_volatile(self, position: int) -> bool:
+        """To LLVM, an access that has lost its memory operand is as volatile as it was."""
+        instruction = self.instructions[position]
+        if instruction.memory or not self.original:
+            return instruction.is_volatile
+        return bool(keys := self.original.volatile_keys) and self.steps[position].key in keys
+
+    @cached_property
+    def volatile_keys(self) -> set[tuple[Hashable, ...]]:
+        pairs = zip(self.steps, self.instructions, strict=True)
+        return {step.key for step, each in pairs if each.memory and each.is_volatile}
+
+    def is_invariant(self, position: int) -> bool:
+        """Whether it loads what never changes. That counts only if the original claims it."""
+        instruction = self.instructions[position]
+        return "invariant " in instruction.memory and (
+            self.original or self
+        ).invariant_operands.issuperset(instruction.memory_operands)
+
+    @cached_property
+    def invariant_operands(self) -> set[MemoryOperand]:
+        marked = (each for each in self.instructions if "invariant " in each.memory)
+        return {one for each in marked for one in each.memory_operands if one.is_invariant}
+
+    def restored_at(self, step: Step) -> int:
+        return self.abi.restored_at(step) if self.awaits_prologue else 0
+
+    def ever_seen_at(self, position: int) -> int:
+        """The same, and in a result also what the original's exits show."""
+        step = self.steps[position]
+        seen = self.seen_at(position) & ~self.restored_at(step) | self.abi.perhaps_seen_at(step)
+        return seen | self.original.results if self.original and step.flow in EXITS else seen
+
+    @cached_property
+    def results(self) -> int:
+        returns = (each for each in self.steps if each.flow is Flow.RETURN)
+        return reduce(or_, (e.declared_reads | self.abi.perhaps_seen_at(e) for e in returns), 0)
+
+
+def programs_of(before: Function, after: Function) -> tuple[Program, Program]:
+    original, result = Program(before, other=after), Program(after, other=before, is_result=True)
+    result.original = original
+    return original, result

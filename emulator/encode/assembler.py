@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
-from emulator.code.effects import Step
-from emulator.code.program import MARKERS, Program
+from emulator.code.program import DEAD_END, MARKERS, Program
+from emulator.code.step import Step
 from emulator.encode import encoder
 from emulator.encode.encoder import Refused
 from emulator.encode.lowering import Lowered, lowering_for
@@ -33,8 +33,11 @@ class Trap(Enum):
     CHECKPOINT = "stop, if asked to stop here"
     LEAVING = "the next instruction leaves the code"
     MODELLED = "the emulator carries out this step"
-    ORDERED = "an ordered access begins or ends"
-    FENCE = "note that this step executes"
+    VOLATILE = "a volatile access begins"
+    INVARIANT = "a load of what never changes begins"
+    ACCESSED = "and has ended"
+    ARM_DISTURBANCE = "the step to disturb is about to execute"
+    DISTURB = "flip bits of its results"
     BORROW = "move virtual registers into scratch ones"
     GIVE_BACK = "and back"
     HALT = "the run ends here"
@@ -75,6 +78,7 @@ class _Assembler:
         self.image = Image(program)
         self.code = self.image.code
         self.with_traps = with_traps
+        self.disturbed = -1
         self.instead_of_exit: Callable[[int], bytes] | None = None
         self.lowered = lower_steps(program, positions)
         requests = [each.request for each in self.lowered.values()]
@@ -126,7 +130,7 @@ class _Assembler:
             register, if_zero = int(str(step.op.values[0])[1]), step.op.opcode == "tCBNZ"
             self.code += encoder.thumb_skip_on_zero(4, register, if_zero=if_zero)
             self.branch(position, self.program.targets[position][0], AL)
-        elif step.is_direct:
+        elif step.callee:
             self.trap(Trap.LEAVING, position, step.condition)
             self.put(position, bytes(4), step.condition)
             condition, at = AL if self.is_thumb else step.condition, len(self.code) - 4
@@ -137,12 +141,15 @@ class _Assembler:
             self.without_bytes(position, step)
 
     def without_bytes(self, position: int, step: Step) -> None:
-        if step.flow is Flow.ASM or step.op.opcode in VALUE_MOVES:
-            self.trap(Trap.MODELLED, position)
-        elif step.op.opcode not in LABELS:
-            if step.op not in MARKERS:
-                self.image.refused.setdefault(position, Refused("we have no assembly form for it"))
-            self.trap(Trap.HALT, position, step.condition)
+        op = step.op
+        if op is DEAD_END.op and self.program.is_result:
+            return
+        is_modelled = (
+            op.row.has_meaning or step.flow is Flow.ASM or op.opcode in VALUE_MOVES | LABELS
+        )
+        if not is_modelled and op not in MARKERS:
+            self.image.refused.setdefault(position, Refused("we have no assembly form for it"))
+        self.trap(Trap.MODELLED if is_modelled else Trap.HALT, position, step.condition)
 
     def replace_exit(self, code: bytes, condition: int) -> None:
         self.it_conditions = []
@@ -159,6 +166,11 @@ class _Assembler:
         self.image.literals[len(self.code)] = 4 + len(lowered.literal)
         self.code += self.encode_branch(4 + len(lowered.literal), AL) + lowered.literal
 
+    def manner_of_access(self, position: int) -> Trap | None:
+        if self.program.is_volatile(position):
+            return Trap.VOLATILE
+        return Trap.INVARIANT if self.program.is_invariant(position) else None
+
     def step(self, position: int, *, is_probed: bool) -> None:
         step = self.program.steps[position]
         if self.instead_of_exit and step.flow in EXITS:
@@ -166,13 +178,10 @@ class _Assembler:
             return
         lowered = self.lowered.get(position)
         piece = self.encoded[lowered.request] if lowered else None
-        if lowered and lowered.borrowed:
-            self.image.borrowed[position] = lowered
-            self.trap(Trap.BORROW, position)
         if is_probed:
             self.trap(Trap.PROBE, position)
-        if step.ordered and step.is_fence:
-            self.trap(Trap.FENCE, position, step.condition)
+        if self.with_traps and (step.ordered or step.flow is Flow.TRAP):
+            piece = None  # the world answers these, and unicorn's CPU is but one of all it may be
         if not lowered or not isinstance(piece, bytes):
             self.it_conditions = []
             if isinstance(piece, Refused):
@@ -180,23 +189,22 @@ class _Assembler:
             self.control_step(position, step)
             self.it_conditions = []
             return
-        is_ordered = step.ordered or (
-            (step.loads or step.stores) and self.program.instructions[position].is_volatile
-        )
+        if lowered.borrowed:
+            self.image.borrowed[position] = lowered
+            self.trap(Trap.BORROW, position)
+        access = self.manner_of_access(position) if step.loads or step.stores else None
         if step.flow is not NEXT:
-            self.trap(
-                Trap.HALT if step.flow is Flow.TRAP else Trap.LEAVING, position, step.condition
-            )
-        elif is_ordered:
-            self.trap(Trap.ORDERED, position)
+            self.trap(Trap.LEAVING, position, step.condition)
+        elif access:
+            self.trap(access, position, step.condition)
         if lowered.literal:
             self.literal_load(position, piece, lowered)
         else:
             self.put(position, piece, lowered.condition)
         if step.flow is not NEXT or step.flags_written:
             self.it_conditions = []
-        if is_ordered and step.flow is NEXT:
-            self.trap(Trap.ORDERED, position)
+        if access and step.flow is NEXT:
+            self.trap(Trap.ACCESSED, position)
         if lowered.borrowed:
             self.trap(Trap.GIVE_BACK, position)
 
@@ -215,7 +223,11 @@ class _Assembler:
             if position in checkpoints:
                 self.trap(Trap.CHECKPOINT, position)
                 image.starts[position] = len(code)
+            if position == self.disturbed:
+                self.trap(Trap.ARM_DISTURBANCE, position, self.program.steps[position].condition)
             self.step(position, is_probed=position in probes)
+            if position == self.disturbed:
+                self.trap(Trap.DISTURB, position)
             expected = position + 1
         elsewhere = len(code)
         self.trap(Trap.HALT, -1)
@@ -232,10 +244,11 @@ def assemble(
     probes: Collection[int] = (),
     checkpoints: Collection[int] = (),
     with_traps: bool = True,
+    disturbed: int = -1,
     instead_of_exit: Callable[[int], bytes] | None = None,
 ) -> Image:
     """Code for all positions, or `only` for some. A run may start at a block or a checkpoint."""
     positions = list(range(len(program.steps))) if only is None else sorted(only)
     assembler = _Assembler(program, positions, with_traps=with_traps)
-    assembler.instead_of_exit = instead_of_exit
+    assembler.instead_of_exit, assembler.disturbed = instead_of_exit, disturbed
     return assembler.lay_out(positions, probes, checkpoints)

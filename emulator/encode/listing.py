@@ -8,8 +8,9 @@ from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.mir.operands import IMPLICIT
 from backend.mir.writer import instruction_text
-from emulator.code.effects import step_for
+from emulator.code.places import Place
 from emulator.code.program import MARKERS, Program
+from emulator.code.step import Step, step_for
 from emulator.encode import encoder
 from emulator.encode.assembler import assemble
 from isa.row import Flow
@@ -37,6 +38,17 @@ def assembly_text(instruction: Instruction) -> str:
     return instruction_text(Instruction(op))
 
 
+def action_text(step: Step) -> str:
+    """What it does, in words that depend on neither its registers nor its encoding."""
+    words = []
+    for each in step.action:
+        if not isinstance(each, tuple):
+            words.append(str(each))
+        elif isinstance(each[0], Place):
+            words.append(each[0].base.name + f"{each[0].offset:+}" * bool(each[0].offset))
+    return " ".join(filter(None, words))
+
+
 class Line(NamedTuple):
     offset: int
     code: bytes  # empty for a label, and for what has no machine code
@@ -45,7 +57,7 @@ class Line(NamedTuple):
 
 def machine_code(function: Function) -> Iterator[Line]:
     """The bytes that we would run, as capstone decodes them."""
-    program = Program(function, stops_at_dead_ends=False)
+    program = Program(function, is_result=True)
     image = assemble(program, with_traps=False)
     code = bytes(image.code)
     labels: dict[int, list[int]] = {}
@@ -76,8 +88,8 @@ def machine_code(function: Function) -> Iterator[Line]:
             if at == image.pieces.get(position, (-1,))[0]:
                 if step.flow in (Flow.BRANCH, Flow.ZERO_BRANCH) and step.op.blocks:
                     text = f"{text.split()[0]} bb.{step.op.blocks[0]}"
-                elif step.is_direct:
-                    text = f"{text.split()[0]} {str(step.key[1]).lstrip('@&')}"
+                elif step.callee:
+                    text = f"{text.split()[0]} {str(step.callee.value).lstrip('@&')}"
                 elif set(step.op.kinds) & set("scjvf"):
                     text += f"  @ {assembly_text(instruction)}"
             yield Line(at, code[at : at + length], text)

@@ -5,9 +5,10 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from backend.memo import memoised
-from backend.mir.operands import IMPLICIT, Operand
-from emulator.code import symbols
-from emulator.code.effects import Step
+from backend.mir.operands import Operand
+from emulator.code import places
+from emulator.code.step import Step
+from emulator.encode import addresses
 from emulator.encode.encoder import Request
 from isa.conditions import AL, suffix
 from isa.registers import names_of
@@ -58,6 +59,34 @@ def _literal_load(destination: Value, condition: int, *, is_thumb: bool) -> Requ
     return f"{'vldr' if is_float else 'ldr'}{suffix(condition)} {destination}, [pc, #0]", 4
 
 
+def _part_of_address(step: Step, index: int, *, is_thumb: bool) -> int:
+    operand = step.explicit[index]
+    if operand.kind == "i":
+        return int(operand.value) % 2**32
+    place = step.place_of(index)
+    if "label" in step.op.row.signature:
+        pc_ahead = 4 if is_thumb else 8
+        place = place.moved(-pc_ahead)._replace(less_label=int(step.op.values[-1]))
+    lowest, width = places.part_selected(operand)
+    return addresses.address_of(place, is_thumb=is_thumb) >> lowest & (1 << width) - 1
+
+
+def _literal(step: Step, *, is_thumb: bool, is_big_endian: bool) -> bytes:
+    """What to load in the step's place; nothing if it does more than yield or load one value."""
+    row = step.op.row
+    if step.flags_written or "label" in row.signature or len(step.outputs) != 1:
+        return b""
+    if row.yields_operand and not row.loads:
+        word = _part_of_address(step, 1, is_thumb=is_thumb)
+        return word.to_bytes(4, "big" if is_big_endian else "little")
+    if row.name not in _WHOLE_LOADS or step.op.kinds[1] != "c" or step.place_of(1).offset:
+        return b""
+    size = 8 if row.name == "VLDRD" else 4
+    data = addresses.constant_bytes(step.referent, is_thumb=is_thumb, is_big_endian=is_big_endian)
+    has_offset = "[" in row.signature and step.op.values[2]
+    return data[:size] if len(data) >= size and not has_offset else b""
+
+
 @cache
 def lowering_for(*, is_thumb: bool, is_big_endian: bool) -> Callable[[Step], Lowered | None]:
     """It gives None for a step that has no assembly form, or that the assembler encodes itself."""
@@ -65,8 +94,8 @@ def lowering_for(*, is_thumb: bool, is_big_endian: bool) -> Callable[[Step], Low
 
 
 def _lower(step: Step, *, is_thumb: bool, is_big_endian: bool) -> Lowered | None:
-    op, row, constant = step.op, step.op.row, step.constant
-    if step.flow is not Flow.NEXT and (op.blocks or step.is_direct):
+    op, row = step.op, step.op.row
+    if step.flow is not Flow.NEXT and (op.blocks or step.callee):
         return None
     if not row.syntax or row.name.endswith(("TBB_JT", "TBH_JT")):
         return None
@@ -75,26 +104,18 @@ def _lower(step: Step, *, is_thumb: bool, is_big_endian: bool) -> Lowered | None
     borrowed: list[tuple[str, Operand]] = []
     try:
         if op.kinds.strip("rSDQFni") or row.yields_operand or "select" in row.signature:
-            explicit = [
-                each for each in op.operands if not each.flags & IMPLICIT and each.kind != "m"
-            ]
+            explicit = list(step.explicit)
             borrowed = _borrow(step, explicit, values) if set(op.kinds) & set("vf") else []
             if "select" in row.signature:
                 condition = int(values[-2])
             if row.yields_operand or "c" in op.kinds:
-                size = 8 if row.name == "VLDRD" else 4
-                if row.yields_operand:
-                    bits = symbols.value_of(explicit[1], constant)
-                elif row.name in _WHOLE_LOADS:
-                    bits = symbols.contents_of(constant) % 256**size
-                else:
+                if not (literal := _literal(step, is_thumb=is_thumb, is_big_endian=is_big_endian)):
                     return None
                 request = _literal_load(values[0], condition, is_thumb=is_thumb)
-                literal = bits.to_bytes(size, "big" if is_big_endian else "little")
                 return Lowered(request, condition, literal, tuple(borrowed))
             for index, operand in enumerate(explicit):
                 if operand.kind == "s" and step.flow is Flow.NEXT:
-                    values[index] = symbols.value_of(operand, constant)
+                    values[index] = _part_of_address(step, index, is_thumb=is_thumb)
         sets_flags = bool(step.flags_written) or row.sets_flags_outside_it
         text = row.text(
             values, AL if is_thumb else condition, sets_flags=sets_flags, for_assembler=True

@@ -1,7 +1,9 @@
-"""What an attempt at a proof leaves behind, for the runs and the searches to go by."""
+"""What a walk in lock step leaves behind, for the runs and the searches to go by."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+Positions = tuple[int, int]  # one on each side
 
 
 class Waypoint(NamedTuple):
@@ -13,7 +15,6 @@ class Waypoint(NamedTuple):
     before: int
     after: int
     relation: int
-    dirty: int
     previous: "Waypoint | None"
 
 
@@ -32,12 +33,11 @@ class State:
     before: int
     after: int
     relation: int
-    dirty: int
     stretch: Stretch
     is_predicated: bool = False  # whether the stretch has met a predicate on the after side
 
     def waypoint(self) -> Waypoint:
-        return Waypoint(self.before, self.after, self.relation, self.dirty, self.stretch.waypoint)
+        return Waypoint(self.before, self.after, self.relation, self.stretch.waypoint)
 
 
 class StretchEnd(NamedTuple):
@@ -45,26 +45,28 @@ class StretchEnd(NamedTuple):
     before: int
     after: int
     relation: int  # of the flags that lead here from its start
-    dirty: int
     has_executed: bool = False  # whether the steps at these positions are part of it
 
 
-class Parting(NamedTuple):
-    place: Waypoint
-    reason: str
+@dataclass
+class Remarks:
+    """What a proof notices that is not behaviour."""
+
+    # A step of the result, after the steps of the original that compute the same on some path.
+    relabelled: dict[tuple[tuple[int, ...], int], None] = field(default_factory=dict)
+    # Steps of the result from which control goes to a block that is not listed as a successor.
+    lost_edges: list[int] = field(default_factory=list)
 
 
 @dataclass
 class Walk:
-    partings: list[Parting] = field(default_factory=list)
+    partings: list[Waypoint] = field(default_factory=list)  # where the sides do different things
     ends: list[StretchEnd] = field(default_factory=list)  # of the stretches worth running
-    relabelled: list[Waypoint] = field(default_factory=list)  # same step, other annotations
-    lost_edges: list[int] = field(default_factory=list)  # jumps and calls, on the after side
-    partners: dict[int, set[int]] = field(default_factory=dict)  # of each waypoint's after side
-    has_new_steps: bool = False  # whether the after side ran any that the original does not hold
-    gave_up: str = ""
+    waypoints: list[Waypoint] = field(default_factory=list)
+    routes: dict[Positions, Waypoint] = field(default_factory=dict)  # to relabelled steps
+    remarks: Remarks = field(default_factory=Remarks)
     is_cut_short: bool = False  # whether there are states that were not looked at
 
     @property
     def is_proof(self) -> bool:
-        return not self.partings and not self.gave_up
+        return not self.partings and not self.is_cut_short

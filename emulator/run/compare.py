@@ -1,13 +1,17 @@
 """Did two runs behave the same? Only what both of them got as far as can count against them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from emulator.code.program import Program
-from emulator.run.inputs import FLAGS_WORD, PC_WORD
+from emulator.code.stack import CALL_ALIGNMENT
+from emulator.encode import addresses
+from emulator.run.inputs import FLAGS_WORD, PC_WORD, SP_WORD
 from emulator.run.outcome import LEAVES, UNFINISHED, Access, Call, End, Fence, Outcome
+from emulator.run.stack import RunStack
 from isa import registers
-from isa.conditions import members
+from isa.conditions import members, spell_flags
 from isa.row import Flow
 
 _WORDS = (1 << FLAGS_WORD) - 1 & ~registers.PC
@@ -50,40 +54,77 @@ def word_text(written: dict[int, int], address: int) -> str:
     return "not written" if digits == "." * 8 else "0x" + digits
 
 
-def _memory_differences(
-    first: list[Access], second: list[Access], when: str
-) -> Iterator[Difference]:
-    if first == second:
-        return
-    one, two = written_bytes(first), written_bytes(second)
-    for address in sorted({address & ~3 for address, _ in one.items() ^ two.items()}):
-        yield Difference(
-            f"memory at {address:#x}{when}", word_text(one, address), word_text(two, address)
+class _Memory:
+    """Compares the accesses of two runs, and leaves out those that only the function can see."""
+
+    def __init__(self, program: Program, before: Outcome) -> None:
+        self.stack, self.before = RunStack(program, before.entry_sp), before
+
+    @cached_property
+    def _ever_written(self) -> dict[int, int]:
+        return written_bytes([each for each in self.before.events if isinstance(each, Access)])
+
+    def _is_seen(self, address: int, lowest: int) -> bool:
+        """A part of the frame that the original never writes holds garbage anyway."""
+        stack = self.stack
+        if not stack.is_own(address):
+            return True
+        return address >= lowest and address in self._ever_written and not stack.is_private(address)
+
+    def differences(
+        self, first: list[Access], second: list[Access], when: str, lowest: int = 2**32
+    ) -> Iterator[Difference]:
+        """Of the function's own frame, what lies below `lowest` is dead."""
+        if first == second:
+            return
+        one, two = written_bytes(first), written_bytes(second)
+        differing = {at & ~3 for at, _ in one.items() ^ two.items() if self._is_seen(at, lowest)}
+        for address in sorted(differing):
+            yield Difference(
+                f"memory at {address:#x}{when}", word_text(one, address), word_text(two, address)
+            )
+        # The result may call more accesses volatile than the original does, but not make more.
+        ordered, others = (
+            [each[:4] for each in side if each.is_ordered] for side in (first, second)
         )
-    for ordered, others in ((first, second), (second, first)):
-        rest = (access[:4] for access in others)
-        if not all(access[:4] in rest for access in ordered if access.is_ordered):
+        if not _is_among(ordered, others) or not _is_among(others, [each[:4] for each in first]):
             texts = (
                 ", ".join(_access_text(each) for each in side if each.is_ordered) or "none"
                 for side in (first, second)
             )
             yield Difference(f"volatile and exclusive accesses{when}", *texts)
-            break
+
+    def new_loads(
+        self, first: list[Access], second: list[Access], when: str = ""
+    ) -> Iterator[Difference]:
+        if first == second:
+            return
+        loaded = {each.address + n for each in first if not each.is_store for n in range(each.size)}
+        loads = dict.fromkeys(
+            each[1:3] for each in second if not (each.is_store or each.is_invariant)
+        )
+        for address, size in loads:
+            known = [address + offset in loaded for offset in range(size)]
+            # unicorn serves an unaligned load as two aligned ones, which cover more bytes.
+            may_be_split = (address + size, size) in loads or (address - size, size) in loads
+            is_constant = address in addresses.CONSTANTS or address >> 24 == addresses.TABLES >> 24
+            if not (
+                all(known)
+                or (any(known) and may_be_split)
+                or is_constant
+                or self.stack.is_mapped(address)
+            ):
+                yield Difference(f"load from {address:#x}{when}", "not made", "made")
+
+
+def _is_among(some: Sequence[object], others: Sequence[object]) -> bool:
+    """In this order."""
+    rest = iter(others)
+    return all(each in rest for each in some)
 
 
 def _access_text(access: Access) -> str:
     return f"{'store' if access.is_store else 'load'} {access.address:#x}"
-
-
-def _new_loads(first: list[Access], second: list[Access], when: str = "") -> Iterator[Difference]:
-    loaded = {each.address + n for each in first if not each.is_store for n in range(each.size)}
-    loads = dict.fromkeys((each.address, each.size) for each in second if not each.is_store)
-    for address, size in loads:
-        known = [address + offset in loaded for offset in range(size)]
-        # unicorn serves an unaligned load as two aligned ones, which cover more bytes.
-        may_be_split = (address + size, size) in loads or (address - size, size) in loads
-        if not all(known) and not (any(known) and may_be_split):
-            yield Difference(f"load from {address:#x}{when}", "not made", "made")
 
 
 def register_differences(
@@ -100,6 +141,24 @@ def register_differences(
         )
 
 
+def _flag_differences(
+    first: list[int], second: list[int], flags: int, when: str = ""
+) -> Iterator[Difference]:
+    one, two = (state[FLAGS_WORD] >> 28 & flags for state in (first, second))
+    if one != two:
+        yield Difference("flags" + when, spell_flags(one), spell_flags(two))
+
+
+def _goes_to(each: Call | Outcome) -> int | str:
+    return (
+        each.address
+        if each.address >= 0
+        else each.callee
+        if isinstance(each, Call)
+        else each.target
+    )
+
+
 def register_value(state: list[int], name: str) -> int:
     return sum(state[unit] << 32 * n for n, unit in enumerate(members(registers.units(name))))
 
@@ -113,24 +172,29 @@ def ending_text(outcome: Outcome) -> str:
 def _call_differences(
     program: Program, first: Call, second: Call, number: int
 ) -> Iterator[Difference]:
-    if (first.callee, first.operands) != (second.callee, second.operands):
+    if (_goes_to(first), first.operands) != (_goes_to(second), second.operands):
         texts = (" ".join([call.callee, *map(hex, call.operands)]) for call in (first, second))
         yield Difference(f"call {number}", *texts)
         return
     step = program.steps[first.position]
-    arguments = step.reads if step.flow is Flow.ASM else step.declared_reads | registers.SP
+    arguments = step.declared_reads | registers.SP * (step.flow is Flow.CALL)
+    if first.state[SP_WORD] != second.state[SP_WORD] and program.stack.is_all_private:
+        is_aligned = not (first.state[SP_WORD] - second.state[SP_WORD]) % CALL_ALIGNMENT
+        arguments &= ~(registers.SP * is_aligned)
     when = f" at call {number} ({first.callee})"
     yield from register_differences(first.state, second.state, arguments, when)
+    yield from _flag_differences(first.state, second.state, step.flags_read, when)
 
 
 def _ending_differences(program: Program, before: Outcome, after: Outcome) -> Iterator[Difference]:
     both = {before.end, after.end}
-    same_way = len(both) == 1 or both == {End.RETURN, End.JUMP}
-    if not same_way or (before.end in LEAVES and before.target != after.target):
+    same_way = len(both) == 1 or both <= LEAVES - {End.TRAP}
+    if not same_way or (before.end in LEAVES and _goes_to(before) != _goes_to(after)):
         yield Difference("how it leaves", ending_text(before), ending_text(after))
     if same_way and before.end in LEAVES:
-        visible = program.visible_after(program.steps[before.position])
-        yield from register_differences(before.state, after.state, visible)
+        yield from register_differences(before.state, after.state, program.seen_at(before.position))
+        flags = program.steps[before.position].flags_read
+        yield from _flag_differences(before.state, after.state, flags)
 
 
 def _between_fences(outcome: Outcome) -> Iterator[tuple[str, list[Access]]]:
@@ -142,24 +206,30 @@ def _between_fences(outcome: Outcome) -> Iterator[tuple[str, list[Access]]]:
         start = end
 
 
-def _fence_differences(before: Outcome, after: Outcome) -> list[Difference]:
+def _fence_differences(memory: _Memory, before: Outcome, after: Outcome) -> list[Difference]:
     pairs = zip(_between_fences(before), _between_fences(after), strict=False)
     for number, ((text, first), (other_text, second)) in enumerate(pairs, 1):
         if text != other_text:
             return [Difference(f"ordered instruction {number}", text, other_text)]
         when = f" up to ordered instruction {number}"
-        if found := [*_memory_differences(first, second, when), *_new_loads(first, second, when)]:
+        if found := [
+            *memory.differences(first, second, when),
+            *memory.new_loads(first, second, when),
+        ]:
             return found
     return []
 
 
 def differences(program: Program, before: Outcome, after: Outcome) -> list[Difference]:
-    found = _first_differences(program, before, after)
+    memory = _Memory(program, before)
+    found = _first_differences(program, memory, before, after)
     has_fences = before.fences or after.fences
-    return _fence_differences(before, after) if has_fences and not found else found
+    return _fence_differences(memory, before, after) if has_fences and not found else found
 
 
-def _first_differences(program: Program, before: Outcome, after: Outcome) -> list[Difference]:
+def _first_differences(
+    program: Program, memory: _Memory, before: Outcome, after: Outcome
+) -> list[Difference]:
     """The differences at the first call, or else at the end, where there are any."""
     first_accesses: list[Access] = []
     second_accesses: list[Access] = []
@@ -169,7 +239,7 @@ def _first_differences(program: Program, before: Outcome, after: Outcome) -> lis
         second_accesses += second
         if call and other_call:
             found = [*_call_differences(program, call, other_call, number)]
-            found += _memory_differences(first, second, f" at call {number}")
+            found += memory.differences(first, second, f" at call {number}", call.state[SP_WORD])
             if found:
                 return found
             continue
@@ -177,7 +247,7 @@ def _first_differences(program: Program, before: Outcome, after: Outcome) -> lis
         if is_open or (not other_call and after.end in UNFINISHED):
             if before.end is End.RAN_OFF and not call and number > 1:
                 earlier = first_accesses, second_accesses[: len(second_accesses) - len(second)]
-                return list(_new_loads(*earlier))
+                return list(memory.new_loads(*earlier))
             return []
         if call or other_call:
             texts = (
@@ -187,8 +257,8 @@ def _first_differences(program: Program, before: Outcome, after: Outcome) -> lis
             return [Difference(f"call {number}", *texts)]
         found = list(_ending_differences(program, before, after))
         if before.end in LEAVES and after.end in LEAVES:
-            found += _memory_differences(first, second, "")
-            found += _new_loads(first_accesses, second_accesses)
+            found += memory.differences(first, second, "")
+            found += memory.new_loads(first_accesses, second_accesses)
         return found
     return []
 
@@ -202,17 +272,15 @@ def is_complete(before: Outcome, after: Outcome) -> bool:
     )
 
 
-def checkpoint_differences(
-    program: Program, before: Outcome, after: Outcome, clean: int
-) -> list[Difference]:
-    """As `differences`, for runs that stopped where the registers in `clean` should be equal."""
+def checkpoint_differences(program: Program, before: Outcome, after: Outcome) -> list[Difference]:
+    """As `differences`, for runs that stopped where all registers should be equal."""
     if before.end is not End.CHECKPOINT:
         return differences(program, before, after)
     if after.end is not End.CHECKPOINT:
         return [Difference("how it goes on", ending_text(before), ending_text(after))]
-    found = list(register_differences(before.state, after.state, clean))
+    found = list(register_differences(before.state, after.state, _WORDS))
     if before.events != after.events:
         (first, _), (second, _) = _epochs(before)[-1], _epochs(after)[-1]
         found += differences(program, before, after)
-        found += _memory_differences(first, second, "")
+        found += _Memory(program, before).differences(first, second, "", 0)
     return found

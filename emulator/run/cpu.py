@@ -26,7 +26,7 @@ _THUMB_BIT, _BIG_ENDIAN_BIT = 1 << 5, 1 << 9
 _WORD_OF = {
     **{getattr(arm_const, f"UC_ARM_REG_R{number}"): number for number in range(15)},
     **{getattr(arm_const, f"UC_ARM_REG_D{n}"): FIRST_FLOAT_UNIT + 2 * n for n in range(32)},
-    arm_const.UC_ARM_REG_APSR_NZCV: FLAGS_WORD,  # writing all of CPSR could swap `sp`
+    arm_const.UC_ARM_REG_APSR: FLAGS_WORD,  # writing all of CPSR could swap `sp`
     arm_const.UC_ARM_REG_FPSCR: FPSCR_WORD,
 }
 

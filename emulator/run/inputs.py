@@ -1,17 +1,17 @@
 """The state that a run starts from, and what the world does during it.
 
-Whatever is not set explicitly comes from the seed: registers, memory, and the results of calls.
+Whatever is not set explicitly comes from the seed: registers, memory, and what events do.
 With the seed 0 all of that is zero.
 """
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from random import Random
 
 from isa.conditions import members
-from isa.registers import FIRST_STATUS_UNIT, units
+from isa.registers import FIRST_STATUS_UNIT, unit_of, units
 
 STACK = 0x7FF00000
 RETURN_ADDRESS = 0x0000F00C
@@ -19,6 +19,15 @@ SP_WORD, LR_WORD, PC_WORD = 13, 14, 15
 # A machine state is a list of words, one for each register unit, and then these two.
 FLAGS_WORD, FPSCR_WORD = FIRST_STATUS_UNIT, FIRST_STATUS_UNIT + 1
 STATE_WORDS = FIRST_STATUS_UNIT + 2
+
+# For each part of those two: its word, its bits there, and how far up its own value lies.
+_FIELDS = {
+    "apsr_q": (FLAGS_WORD, 1 << 27, 27),
+    "apsr_ge": (FLAGS_WORD, 0xF << 16, 16),
+    "fpscr_nzcv": (FPSCR_WORD, 0xF0000000, 0),
+    "fpscr_rm": (FPSCR_WORD, 0x07C80000, 0),
+    "fpscr_sticky": (FPSCR_WORD, 0x0800009F, 0),
+}
 
 _POOL_SIZE = 4096
 _FLOAT_COMPARISONS = (0b0110, 0b1000, 0b0010, 0b0011)  # the only flags that `vcmp` can leave
@@ -61,6 +70,12 @@ def seeded_state(seed: int, salt: int) -> list[int]:
     return state
 
 
+def field_of(register: str) -> tuple[int, int, int]:
+    """Of a one-word register. One that runs do not have gets no bits."""
+    unit = unit_of(register)
+    return (unit, 0xFFFFFFFF, 0) if unit < FLAGS_WORD else _FIELDS.get(register, (FLAGS_WORD, 0, 0))
+
+
 def words_of(register: str) -> list[int]:
     return list(members(units(register)))
 
@@ -71,6 +86,8 @@ class Inputs:
     words: dict[int, int] = field(default_factory=dict)  # of the initial state, by index
     memory: dict[int, int] = field(default_factory=dict)  # bytes, by address
     results: dict[tuple[int, int], int] = field(default_factory=dict)  # by (call number, index)
+    changes: dict[tuple[int, int], int] = field(default_factory=dict)  # bytes, by (event, address)
+    answers: dict[tuple[int, int], int] = field(default_factory=dict)  # by (event, question)
 
     @cached_property
     def initial_state(self) -> Sequence[int]:
@@ -89,13 +106,28 @@ class Inputs:
         return state
 
     def with_word(self, index: int, word: int) -> "Inputs":
-        return Inputs(self.seed, self.words | {index: word % 2**32}, self.memory, self.results)
+        return replace(self, words=self.words | {index: word % 2**32})
 
     def with_result(self, call: int, index: int, word: int) -> "Inputs":
-        results = self.results | {(call, index): word % 2**32}
-        return Inputs(self.seed, self.words, self.memory, results)
+        return replace(self, results=self.results | {(call, index): word % 2**32})
 
-    def with_memory(self, address: int, size: int, value: int) -> "Inputs":
+    def with_memory(self, address: int, size: int, value: int, event: int = 0) -> "Inputs":
+        """From the start, or as an event leaves it."""
         data = (value % 256**size).to_bytes(size, "little")
         changed = {(address + offset) % 2**32: byte for offset, byte in enumerate(data)}
-        return Inputs(self.seed, self.words, self.memory | changed, self.results)
+        if not event:
+            return replace(self, memory=self.memory | changed)
+        return replace(self, changes=self.changes | {(event, at): e for at, e in changed.items()})
+
+
+def random_inputs(random: Random) -> Inputs:
+    """Often with another `sp`, and with arguments that point near each other."""
+    words = {}
+    if random.random() < 0.5:
+        words[SP_WORD] = STACK + 8 * random.randrange(16)
+    if random.random() < 0.3:
+        pointer, spread = 0x10000000 + 8 * random.getrandbits(20), random.choice((1, 1, 4))
+        words |= {
+            at: pointer + 4 * random.randrange(spread) for at in random.choices(range(4), k=4)
+        }
+    return Inputs(random.getrandbits(40) + 1, words)

@@ -1,32 +1,38 @@
-"""Run assembled code on unicorn, in a world made from `Inputs`.
+"""Run assembled code on unicorn, in a `World`.
 
 All memory but the code is served by callbacks: unicorn's memory hooks would corrupt IT state.
 Control can only leave the code by a failed fetch, and the trap just before tells which step it
 was. A call is recorded, and then given seeded effects.
 """
 
-from functools import cache, lru_cache
+import threading
+from functools import lru_cache
 from typing import Any
 
 from backend.mir.operands import DEF
-from emulator.code import symbols
-from emulator.code.effects import Step, formula, is_label
-from emulator.code.program import DEAD_END, END, MISSING, SPIN
+from emulator.code import places
+from emulator.code.lanes import WIDEST
+from emulator.code.program import DEAD_END, END, MISSING, SPIN, Program
+from emulator.code.step import Step
+from emulator.encode import addresses
 from emulator.encode.assembler import Image, Trap
+from emulator.encode.listing import action_text
 from emulator.run.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
-from emulator.run.homes import WIDEST, Homes
-from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, STACK, Inputs, seeded_word
-from emulator.run.outcome import Access, Call, End, Fence, Outcome, Probe
+from emulator.run.evaluation import Evaluation, UninterpretedError
+from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, SP_WORD, STACK, Inputs, field_of
+from emulator.run.outcome import Call, End, Fence, Outcome, Probe
+from emulator.run.virtual import Registers
+from emulator.run.world import World
 from isa.conditions import members
-from isa.registers import FPSCR_FLAGS, SP
-from isa.row import Flow
+from isa.families.pseudo import VALUE_MOVES
+from isa.registers import CORE_UNITS, FPSCR_FLAGS, SP, STATUS_BITS
+from isa.row import CALL, Flow
 
 FUEL = 4000  # instructions for one run
-GARBAGE = 0x0BADF00D
 _COST_OF_LEAVING = 40  # in fuel, since unicorn does not say how much a run used
 _CODE_ADDRESSES = (0xB3000000, 0xD7000000)
 _SMALLEST_CODE_REGION = 1 << 16
-_STACK_REACH = 1 << 24
+_FLAGS = 0xF0000000
 
 _MARKER_ENDS = {
     DEAD_END.op: End.RAN_OFF,
@@ -39,65 +45,45 @@ _EXIT_ENDS = {Flow.RETURN: End.RETURN, Flow.JUMP: End.JUMP, Flow.TAIL_CALL: End.
 
 
 @lru_cache(maxsize=1024)
-def _words_changed(units: int, *, flags_too: bool) -> list[int]:
-    words = list(members(units & ~SP & (1 << FLAGS_WORD) - 1))
-    return words + [FLAGS_WORD] * flags_too + [FPSCR_WORD] * bool(units & FPSCR_FLAGS)
+def _register_words(units: int) -> list[int]:
+    return list(members(units & (1 << FLAGS_WORD) - 1))
+
+
+def _swapped(value: int, size: int) -> int:
+    return int.from_bytes((value % 256**size).to_bytes(size, "little"), "big")
 
 
 class Machine:
     """Holds one image at a time."""
 
+    _image: Image
+    _program: Program
+    _saved: list[int]  # the state before scratch registers were borrowed
+
     def __init__(self, address: int, size: int, *, is_big_endian: bool) -> None:
-        self.address, self.size = address, size
+        self.address, self.size, self.is_big_endian = address, size, is_big_endian
         self.cpu = Cpu(is_big_endian=is_big_endian)
         self.cpu.map_code(address, size)
         for start, end in ((0, address), (address + size, 2**32)):
             self.cpu.engine.mmio_map(start, end - start, self._load, start, self._store, start)
         self.cpu.on_exception(self._exception)
-        self._image: Image | None = None
-        self._begin(Inputs(), GARBAGE, -1, FUEL)
-
-    def _begin(self, inputs: Inputs, garbage: int, checkpoint: int, fuel: int) -> None:
-        self._inputs, self._checkpoint, self._fuel = inputs, checkpoint, fuel
-        self._outcome = Outcome()
-        self._memory = dict(inputs.memory)
-        self._homes = Homes(inputs.seed, garbage)
-        self._saved: list[int] = []
-        self._calls = 0
-        self._is_ordered = self._has_ended = False
-        self._leaving = self._resume = -1
+        self._loaded: Image | None = None
 
     def _load(self, _engine: Any, offset: int, size: int, start: int) -> int:
-        address = start + offset
-        if address >> 24 == symbols.TABLES >> 24:
-            value = address
-        else:
-            # Calls change all memory that the function has not written itself, but for the stack.
-            calls = self._calls if abs(address - STACK) > _STACK_REACH else 0
-            word = seeded_word(self._inputs.seed, (address >> 2) + calls * 0x1234567)
-            value = word >> 8 * (address & 3)
-        value &= (1 << 8 * size) - 1
-        for index in range(size) if self._memory else ():
-            if (byte := self._memory.get(address + index)) is not None:
-                value = value & ~(0xFF << 8 * index) | byte << 8 * index
-        self._outcome.events.append(Access(False, address, size, value, self._is_ordered))
-        return value
+        return self._world.load(start + offset, size)
 
     def _store(self, _engine: Any, offset: int, size: int, value: int, start: int) -> None:
-        address = start + offset
-        value &= (1 << 8 * size) - 1
-        self._memory.update(enumerate(value.to_bytes(size, "little"), address))
-        self._outcome.events.append(Access(True, address, size, value, self._is_ordered))
+        self._world.store(start + offset, size, value)
 
-    def _end(self, end: End, position: int, target: str = "") -> None:
+    def _end(self, end: End, position: int, target: str = "", address: int = -1) -> None:
         outcome = self._outcome
-        outcome.end, outcome.position, outcome.target = end, position, target
+        outcome.end, outcome.position = end, position
+        outcome.target, outcome.address = target, address
         self._has_ended = True
         self.cpu.stop()
 
     def _exception(self, _engine: Any, number: int, _data: Any) -> None:
-        assert self._image
-        cpu, outcome = self.cpu, self._outcome
+        cpu, world = self.cpu, self._world
         trap = self._image.traps.get(cpu.pc - self.address) if number == SUPERVISOR_CALL else None
         if trap is None:
             self._end(End.FAULT, -1, f"CPU exception {number}")
@@ -107,102 +93,221 @@ class Machine:
             if position == self._checkpoint:
                 self._end(End.CHECKPOINT, position)
         elif kind is Trap.PROBE:
-            outcome.probes.append(Probe(position, cpu.read(), len(outcome.events)))
-            if len(outcome.probes) > self._fuel:
-                self._end(End.OUT_OF_FUEL, position)
+            self._probe(position)
         elif kind is Trap.LEAVING:
             self._leaving = position
-        elif kind is Trap.ORDERED:
-            self._is_ordered = not self._is_ordered
-        elif kind is Trap.FENCE:
-            self._fence(self._image.program.steps[position])
+        elif kind is Trap.VOLATILE:
+            world.is_ordered = True
+        elif kind is Trap.INVARIANT:
+            world.is_invariant = True
+        elif kind is Trap.ACCESSED:
+            if world.is_ordered:
+                world.end_event()
+            world.is_ordered = world.is_invariant = False
         elif kind is Trap.HALT:
             self._halt(position)
+        elif kind is Trap.ARM_DISTURBANCE:
+            self._is_armed = True
         else:
             state = cpu.read()
-            self._move_values(kind, position, state)
+            self._change_state(kind, position, state)
             cpu.write(state)
 
-    def _fence(self, step: Step) -> None:
-        text, state = formula(step), self.cpu.read()
-        for each in () if step.loads or step.stores else step.inputs:
-            text += f" of {self._homes.get(each, state)[0]:#x}"
-        text += f" after call {self._calls}" * bool(self._calls)
-        self._outcome.fences.append(Fence(text, len(self._outcome.events)))
+    def _probe(self, position: int) -> None:
+        outcome, state, step = self._outcome, self.cpu.read(), self._program.steps[position]
+        named = (
+            [each for each in step.explicit if each.kind in "vf"]
+            if step.op.refers or "f" in step.op.kinds
+            else ()
+        )
+        others = {each: self._registers.get(each, state) for each in named}
+        outcome.probes.append(Probe(position, state, len(outcome.events), others))
+        if len(outcome.probes) > self._fuel:
+            self._end(End.OUT_OF_FUEL, position)
 
     def _halt(self, position: int) -> None:
-        assert self._image
         if position < 0:
             self._end(End.CANNOT_RUN, position, "it left the part that was assembled")
             return
-        op = self._image.program.steps[position].op
-        if op in _MARKER_ENDS or op.flow is Flow.TRAP:
-            self._end(_MARKER_ENDS.get(op, End.TRAP), position)
+        step = self._program.steps[position]
+        if step.op in _MARKER_ENDS:
+            self._end(_MARKER_ENDS[step.op], position)
         else:
-            self._end(End.CANNOT_RUN, position, f"{op.opcode}: {self._image.refused[position]}")
+            why = self._image.refused.get(position, "its meaning is not exact")
+            self._end(End.CANNOT_RUN, position, f"{step.op.opcode}: {why}")
 
-    def _move_values(self, kind: Trap, position: int, state: list[int]) -> None:
-        assert self._image
-        program = self._image.program
-        step = program.steps[position]
+    def _change_state(self, kind: Trap, position: int, state: list[int]) -> None:
+        step, registers = self._program.steps[position], self._registers
         if kind is Trap.BORROW:
             self._saved = state.copy()
-            self._homes.borrow(self._image.borrowed[position].borrowed, state)
+            registers.borrow(self._image.borrowed[position].borrowed, state)
         elif kind is Trap.GIVE_BACK:
-            self._homes.give_back(self._image.borrowed[position].borrowed, state, self._saved)
-        elif step.flow is not Flow.ASM:
-            self._homes.move(step.op, state)
+            registers.give_back(self._image.borrowed[position].borrowed, state, self._saved)
+        elif kind is Trap.DISTURB:
+            self._disturb(step, state)
+        elif step.op.opcode in VALUE_MOVES:
+            registers.move(step.op, state)
+        elif step.flow is Flow.ASM:
+            self._asm(position, step, state)
+        elif not step.op.row.has_meaning:  # a label
+            self._fence(step, [])
+            self._world.end_event()
         else:
-            virtual = [each for each in step.op.operands if each.kind == "v"]
-            inputs = [self._homes.get(each, state)[0] for each in virtual if not each.flags & DEF]
-            fixed = [each for each in step.op.operands if not is_label(step.op, each)]
-            text = [symbols.canonical(str(each.value)) for each in fixed if each.kind in "si"]
-            results = self._call(position, step, " ".join(["asm", *text]), state, tuple(inputs))
-            for index, each in enumerate(each for each in virtual if each.flags & DEF):
-                self._homes.put(each, results[index : index + WIDEST], state)
-            if labels := program.targets.get(position):
-                choices = (position + 1, *labels)
-                self._resume = choices[results[0] % len(choices)]
-                self.cpu.stop()
+            try:
+                self._by_its_meaning(position, step, state)
+            except UninterpretedError:
+                self._halt(position)
 
-    def _call(
-        self,
-        position: int,
-        step: Step,
-        callee: str,
-        state: list[int],
-        operands: tuple[int, ...] = (),
-    ) -> list[int]:
-        self._outcome.events.append(Call(position, callee, state.copy(), operands))
+    def _disturb(self, step: Step, state: list[int]) -> None:
+        if self._is_armed:
+            for each in step.outputs:
+                words = self._registers.get(each, state)
+                self._registers.put(each, [word ^ self._disturbance for word in words], state)
+            state[FLAGS_WORD] ^= step.flags_written << 28 & (self._disturbance | 1 << 30)
+            state[FPSCR_WORD] ^= _FLAGS * bool(step.writes & FPSCR_FLAGS)
+        self._is_armed = False
+
+    def _fence(self, step: Step, words: list[int]) -> None:
+        text = " ".join([action_text(step), *(f"of {each:#x}" for each in words)])
+        text += f" after call {self._calls}" * bool(self._calls)
+        self._outcome.fences.append(Fence(text, len(self._outcome.events)))
+
+    def _by_its_meaning(self, position: int, step: Step, state: list[int]) -> None:
+        world, registers = self._world, self._registers
+        word = Evaluation(self._program, position, state.copy(), lambda e: registers.get(e, state))
+        trace, asked = word.trace, []
+        in_order = _swapped if self.is_big_endian else lambda value, _size: value
+        if step.flow is Flow.TRAP:
+            self._end(End.TRAP, position, f"with {word(trace.exchanges[0].words[0])}")
+            return
+        if step.ordered:
+            asked = [word(e) for each in trace.exchanges if not each.size for e in each.words]
+            self._fence(
+                step, asked + [word(e) for n, e in trace.registers.items() if n in STATUS_BITS]
+            )
+        world.is_ordered = step.ordered or self._program.is_volatile(position)
+        for words, size, answer in trace.exchanges:
+            if answer is None:
+                world.store(word(words[0]), size, in_order(word(words[1]), size))
+            else:
+                found = in_order(world.load(word(words[0]), size), size) if size else world.answer()
+                word.words[answer] = found
+        results = {index: [*map(word, words)] for index, words in trace.results.items()}
+        target = None if trace.target is None else word(trace.target)
+        for name, term in trace.registers.items():
+            index, mask, shift = field_of(name)
+            state[index] = state[index] & ~mask | word(term) << shift & mask
+        for flag, term in trace.flags.items():
+            state[FLAGS_WORD] = state[FLAGS_WORD] & ~(flag << 28) | word(term) * flag << 28
+        for index, found_words in results.items():
+            registers.put(step.explicit[index], found_words, state)
+        if step.ordered:
+            world.change_memory(state, asked)
+        if world.is_ordered:
+            world.end_event()
+        world.is_ordered = False
+        if target is not None:
+            self._resume = self._transfer(position, target, state)
+            self.cpu.stop()
+
+    def _asm(self, position: int, step: Step, state: list[int]) -> None:
+        registers = self._registers
+        inputs = [each for each in step.explicit if each.kind == "f" or each in step.inputs]
+        words = tuple(
+            word
+            for each in inputs
+            for word in registers.get(each, state)[: WIDEST if each.kind != "v" else 1]
+        )
+        results = self._call(
+            Call(position, f"asm {action_text(step)}", -1, state.copy(), words), state
+        )
+        virtual = (each for each in step.op.operands if each.kind == "v" and each.flags & DEF)
+        for index, each in enumerate(virtual):
+            registers.put(each, results[index : index + WIDEST], state)
+        if labels := self._program.targets.get(position):
+            choices = (position + 1, *labels)
+            self._resume = choices[results[0] % len(choices)]
+            self.cpu.stop()
+
+    def _call(self, call: Call, state: list[int]) -> list[int]:
+        step, world = self._program.steps[call.position], self._world
+        self._outcome.events.append(call)
         self._calls += 1
+        arguments = _register_words(step.declared_reads & CORE_UNITS & ~SP)
+        world.change_memory(state, [*call.operands, *(state[each] for each in arguments)])
+        world.end_event()
         results = self._inputs.state_after_call(self._calls)
-        for index in _words_changed(step.writes, flags_too=bool(step.flags_written)):
+        for index in _register_words(step.writes & ~SP):
             state[index] = results[index]
+        for index, is_changed in (
+            (FLAGS_WORD, step.flags_written),
+            (FPSCR_WORD, step.writes & FPSCR_FLAGS),
+        ):
+            if is_changed:
+                state[index] = state[index] & ~_FLAGS | results[index] & _FLAGS
         return results
 
-    def _after_leaving(self, position: int) -> int:
-        """Act on the step that left the code. Returns where to go on, unless the run has ended."""
-        assert self._image
-        program, state = self._image.program, self.cpu.read()
+    def _transfer(self, position: int, address: int, state: list[int]) -> int:
+        """Act on a step that leaves the code. Returns where to go on, unless the run has ended."""
+        program = self._program
         step = program.steps[position]
+        target = f"{address:#x}"
+        if callee := step.callee:
+            place = places.place_of(callee, "")
+            target, address = (
+                str(callee.value),
+                addresses.address_of(place, is_thumb=program.is_thumb),
+            )
+        if step.flow is CALL:
+            self._call(Call(position, target, address, state.copy()), state)
+            return position + 1
+        if step.flow is Flow.TABLE:
+            self._world.end_event()
+            entries = program.targets[position]
+            return entries[addresses.table_entry(address, len(entries))]
+        for name, entry in program.block_entries.items() if step.flow is Flow.JUMP else ():
+            if address & ~1 == addresses.base_address(
+                places.Base(places.BLOCK, name), is_thumb=False
+            ):
+                return entry
+        if restored := program.restored_at(step):
+            if step.flow is not Flow.TAIL_CALL:
+                address = (address - state[14] + self._inputs.initial_state[14]) % 2**32
+                target = f"{address:#x}"
+            for index in _register_words(restored):
+                state[index] = self._inputs.initial_state[index]
+        if step.op.opcode.startswith("TCRETURN") and any(step.op.values[1:]):
+            target, address = f"{target}, moving sp by {step.op.values[1]}", -1
+        self._end(_EXIT_ENDS[step.flow], position, target, address)
+        return -1
+
+    def _after_leaving(self, position: int) -> int:
+        state = self.cpu.read()
         address = state[PC_WORD] | self.cpu.is_in_thumb
         if lowered := self._image.borrowed.get(position):
-            self._homes.give_back(lowered.borrowed, state, self._saved)
-        target = str(step.key[1]) if step.is_direct else f"{address:#x}"
-        if step.flow is Flow.TAIL_CALL and any(step.key[2:]):
-            target += f", moving sp by {step.key[2]}"
-        onwards = position + 1
-        if step.flow is Flow.CALL:
-            self._call(position, step, target, state)
-        elif step.flow is Flow.TABLE:
-            entries = program.targets[position]
-            onwards = entries[symbols.table_entry(address, len(entries))]
-        elif step.flow is Flow.JUMP and address & ~1 in program.block_addresses:
-            onwards = program.block_addresses[address & ~1]
-        else:
-            self._end(_EXIT_ENDS[step.flow], position, target)
+            self._registers.give_back(lowered.borrowed, state, self._saved)
+        onwards = self._transfer(position, address, state)
         self.cpu.write(state)
         return onwards
+
+    def _begin(self, image: Image, inputs: Inputs, start: int, garbage: int | None) -> None:
+        if image is not self._loaded:
+            self.cpu.write_code(self.address, image.code)
+            self._image = self._loaded = image
+            self._program = image.program
+        state = inputs.initial_state
+        self._inputs = inputs
+        self._outcome = Outcome(entry_sp=STACK if start else state[SP_WORD])
+        self._world = world = World(image.program, inputs, self._outcome)
+        self._registers = Registers(world, garbage)
+        self._calls = 0
+        self._has_ended = self._is_armed = False
+        self._leaving = self._resume = -1
+        if image.program.awaits_prologue:
+            state = list(state)
+            state[SP_WORD] = world.stack.address_of(image.program.stack.entry)
+        self.cpu.reset()
+        self.cpu.write(state)
 
     def run(
         self,
@@ -212,15 +317,16 @@ class Machine:
         *,
         checkpoint: int = -1,
         fuel: int = FUEL,
-        garbage: int = GARBAGE,
+        garbage: int | None = None,
+        disturbance: int = 0,
     ) -> Outcome:
+        """`garbage` is what an IMPLICIT_DEF leaves, if it is to do more than on the hardware.
+
+        `disturbance` flips these bits in the results of the step that the image is to disturb.
+        """
         cpu, base = self.cpu, self.address
-        if image is not self._image:
-            cpu.write_code(base, image.code)
-            self._image = image
-        self._begin(inputs, garbage, checkpoint, fuel)
-        cpu.reset()
-        cpu.write(inputs.initial_state)
+        self._checkpoint, self._fuel, self._disturbance = checkpoint, fuel, disturbance
+        self._begin(image, inputs, start, garbage)
         offset = image.starts.get(start, image.entries[start])
         for _ in range(fuel // _COST_OF_LEAVING):
             self._leaving = self._resume = -1
@@ -239,18 +345,25 @@ class Machine:
         outcome.state = cpu.read()
         if not self._has_ended and self._resume < 0:
             outcome.position = image.position_at(outcome.state[PC_WORD] - base)
-        if outcome.end in _CUT_SHORT and image.program.never_ends(outcome.position):
+        if outcome.end in _CUT_SHORT and image.program.graph.never_ends(outcome.position):
             outcome.end = End.ENDLESS
         return outcome
+
+
+class _Machines(threading.local):
+    """An engine is costly to make, and only one run can use it at a time."""
+
+    def __init__(self) -> None:
+        self.made: dict[tuple[int, int, bool], Machine] = {}
+
+
+_machines = _Machines()
 
 
 def machine_for(image: Image, slot: int) -> Machine:
     """Slots 0 and 1 hold their code at one address, and slots 2 and 3 at another."""
     size = max(_SMALLEST_CODE_REGION, 1 << (len(image.code) + 16).bit_length())
     is_big_endian = image.program.function.target.is_big_endian
-    return _machine(slot, size, is_big_endian)
-
-
-@cache
-def _machine(slot: int, size: int, is_big_endian: bool) -> Machine:
-    return Machine(_CODE_ADDRESSES[slot // 2], size, is_big_endian=is_big_endian)
+    if (key := (slot, size, is_big_endian)) not in _machines.made:
+        _machines.made[key] = Machine(_CODE_ADDRESSES[slot // 2], size, is_big_endian=is_big_endian)
+    return _machines.made[key]

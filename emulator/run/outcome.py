@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
+from backend.mir.operands import Operand
+
 
 class End(Enum):
     RETURN = "returns"
@@ -32,6 +34,8 @@ class Access(NamedTuple):
     size: int
     value: int
     is_ordered: bool
+    is_invariant: bool = False
+    after_event: int = 0
 
 
 class Call(NamedTuple):
@@ -39,12 +43,13 @@ class Call(NamedTuple):
 
     position: int
     callee: str
+    address: int  # -1 for asm
     state: list[int]
-    operands: tuple[int, ...] = ()  # the values of an asm's virtual registers
+    operands: tuple[int, ...] = ()  # the words that an asm is given
 
 
 class Fence(NamedTuple):
-    """A barrier, an exclusive or acquiring access, a label or a write to a status register."""
+    """A barrier, an exclusive or acquiring access, a label or a system instruction."""
 
     text: str
     events: int  # how many came before
@@ -56,6 +61,7 @@ class Probe(NamedTuple):
     position: int
     state: list[int]
     events: int  # how many came before
+    others: dict[Operand, list[int]]  # the words of its virtual registers and frame objects
 
 
 @dataclass(slots=True)
@@ -63,7 +69,10 @@ class Outcome:
     end: End = End.OUT_OF_FUEL
     position: int = -1  # of the step where it ended, if that is known
     target: str = ""  # where it went, or what went wrong
+    address: int = -1  # that it went to, if that is all there is to say
+    entry_sp: int = 0
     state: list[int] = field(default_factory=list)
     events: list[Access | Call] = field(default_factory=list)
     fences: list[Fence] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
+    answers: dict[tuple[int, int], int] = field(default_factory=dict)  # as in `Inputs`

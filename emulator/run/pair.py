@@ -3,16 +3,21 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
-from emulator.code.program import Program
+from emulator.code.program import MARKERS, Program
 from emulator.encode.assembler import Image, assemble
 from emulator.run.compare import Difference, differences, ending_text
-from emulator.run.inputs import Inputs
-from emulator.run.machine import FUEL, GARBAGE, machine_for
-from emulator.run.outcome import LEAVES, End, Outcome
+from emulator.run.inputs import FLAGS_WORD, SP_WORD, Inputs
+from emulator.run.machine import FUEL, machine_for
+from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
+from emulator.run.overlap import overlap_objection
+from emulator.run.stack import RunStack
+from emulator.run.virtual import GARBAGE
+from isa.conditions import holds
 
 Start = tuple[int, int]  # a position on each side
 ENTRY: Start = (0, 0)
@@ -43,10 +48,21 @@ def _with_undefined_reads_scrambled(function: Function) -> Function:
     return scrambled
 
 
+def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:
+    """From a run that probed every step: each position, and whether its condition held."""
+    return [
+        (each.position, holds(program.steps[each.position].condition, each.state[FLAGS_WORD] >> 28))
+        for each in outcome.probes
+        if program.steps[each.position].op not in MARKERS
+    ]
+
+
 class Pair:
     def __init__(self, before: Program, after: Program) -> None:
         self.before, self.after = before, after
         self._plain: dict[Start, tuple[Image, Image]] = {}
+        self._traced: dict[Start, tuple[Image, Image]] = {}
+        self.doubt = ""  # a difference that was seen, and may or may not be a fault
 
     def images(
         self, start: Start, probes: tuple[Collection[int], Collection[int]] = ((), ())
@@ -60,6 +76,13 @@ class Pair:
         if start not in self._plain:
             self._plain[start] = self.images(start)
         return self._plain[start]
+
+    def traced_images(self, start: Start) -> tuple[Image, Image]:
+        """With a probe at every step."""
+        if start not in self._traced:
+            everywhere = range(len(self.before.steps)), range(len(self.after.steps))
+            self._traced[start] = self.images(start, everywhere)
+        return self._traced[start]
 
     def run(
         self, images: tuple[Image, Image], inputs: Inputs, start: Start, *, elsewhere: bool = False
@@ -89,22 +112,56 @@ class Pair:
         """Run both sides, and keep the differences that are real.
 
         They must show on the plain code, show again with the code at another address (so they do
-        not come from a wild pointer into it), and not depend on what the original leaves undefined.
+        not come from a wild pointer into it), and not depend on what the original leaves undefined
+        or promises never to happen.
         """
         images = self.plain_images(start)
         runs = self.run(images, inputs, start)
         if runs.differences:
             again = self.run(images, inputs, start, elsewhere=True).differences
             found = [each for each in runs.differences if each in again]
-            runs.differences = self._defined_only(found, runs, inputs, start) if found else []
+            is_real = found and not (start == ENTRY and self._abuses_the_frame(inputs, runs))
+            found = self._defined_only(found, runs, inputs, start) if is_real else []
+            runs.differences = found if found and not self._overlaps(inputs, start) else []
         return runs
+
+    def _abuses_the_frame(self, inputs: Inputs, runs: Runs) -> bool:
+        """Whether an input points into the frame, or the original reads garbage from it."""
+        stack = RunStack(self.before, runs.before.entry_sp)
+        given = [word for at, word in inputs.words.items() if at != SP_WORD]
+        spoiled: set[int] = set()  # by the result's prologue
+        for event in takewhile(lambda each: not isinstance(each, Call), runs.after.events):
+            if isinstance(event, Access) and event.is_store and stack.is_own(event.address):
+                spoiled.update(range(event.address, event.address + event.size))
+        written: set[int] = set()
+        for event in (each for each in runs.before.events if isinstance(each, Access)):
+            address = event.address
+            if event.is_store:
+                written.update(range(address, address + event.size))
+            elif address in written:
+                continue
+            elif not stack.is_own(address):
+                given.append(event.value)
+            elif address in spoiled or stack.is_private(address):
+                return True
+        return any(stack.is_own(each) and stack.is_in_use(each) for each in given)
+
+    def _overlaps(self, inputs: Inputs, start: Start) -> bool:
+        if not any(each.memory for each in self.before.instructions):
+            return False
+        traced = self.run(self.traced_images(start), inputs, start)
+        objection = overlap_objection(self.before, traced.before, traced.after)
+        self.doubt = self.doubt or objection or ""
+        return objection is not None
 
     @cached_property
     def _scrambled(self) -> Program | None:
         steps = self.before.steps
         if not any(step.undefined_reads or step.op.opcode == "IMPLICIT_DEF" for step in steps):
             return None
-        return Program(_with_undefined_reads_scrambled(self.before.function))
+        return Program(
+            _with_undefined_reads_scrambled(self.before.function), other=self.after.function
+        )
 
     def _defined_only(
         self, found: list[Difference], runs: Runs, inputs: Inputs, start: Start

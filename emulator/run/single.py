@@ -7,11 +7,10 @@ from emulator.code.program import Program
 from emulator.encode.assembler import assemble
 from emulator.run.compare import ending_text, written_bytes
 from emulator.run.input_syntax import word_indices
-from emulator.run.inputs import FLAGS_WORD, Inputs
+from emulator.run.inputs import Inputs
 from emulator.run.machine import FUEL, machine_for
 from emulator.run.outcome import UNFINISHED, Access, Call, Outcome
-from emulator.run.pair import PATIENCE
-from emulator.search.witness import executed
+from emulator.run.pair import PATIENCE, executed
 
 
 @dataclass
@@ -33,7 +32,7 @@ class Run:
         """Its value at the end. `nzcv` is the flags."""
         indices = word_indices(name)
         value = sum(self.outcome.state[index] << 32 * lane for lane, index in enumerate(indices))
-        return value >> 28 if indices[0] >= FLAGS_WORD else value
+        return value >> 28 if name.endswith("nzcv") else value
 
     @cached_property
     def written(self) -> dict[int, int]:

@@ -18,12 +18,12 @@ from unicorn import UC_PROT_READ, UC_PROT_WRITE
 
 from emulator.code.program import Program
 from emulator.encode import encoder
-from emulator.encode.assembler import assemble
+from emulator.encode.assembler import Trap, assemble
 from emulator.run.cpu import OK, Cpu
-from emulator.run.inputs import FLAGS_WORD, RETURN_ADDRESS, STACK, Inputs, word_pool
+from emulator.run.inputs import FLAGS_WORD, RETURN_ADDRESS, STACK, Inputs, random_inputs, word_pool
 from emulator.run.outcome import Access
-from emulator.run.pair import ENTRY, Pair, Start
-from isa.conditions import AL, NE
+from emulator.run.pair import ENTRY, Pair
+from isa.conditions import NE
 from isa.registers import CORE, CORE_UNITS, FIRST_FLOAT_UNIT, PC, names_of
 from isa.row import EXITS, Flow
 
@@ -74,29 +74,23 @@ def _can_screen(program: Program) -> bool:
     steps = program.steps[: program.missing - 1]
     if program.function.target.is_big_endian or len(steps) * 48 > _CODE_SIZE - 0x100:
         return False
+    traps = assemble(program).traps.values()
+    unlowered = {at for kind, at in traps if kind not in (Trap.LEAVING, Trap.HALT)}
     return (
         bool(steps)
+        and not (program.graph.loop_heads or program.awaits_prologue)
         and steps[-1].op.is_barrier
         and all(
             (step.flow in EXITS or step.flow in (Flow.NEXT, Flow.BRANCH, Flow.ZERO_BRANCH))
             and not (step.reads | step.writes) & ~CORE_UNITS
-            and not step.ordered
-            and not _loops(program, position)
+            and not (
+                step.ordered or program.is_volatile(position) or step.op.row.flow is not step.flow
+            )
+            and position not in unlowered
+            and not step.flags_read * (step.flow in EXITS)
             for position, step in enumerate(steps)
         )
     )
-
-
-def _loops(program: Program, position: int) -> bool:
-    """Whether a backward branch here can be reached again from its target."""
-    back = [to for to in program.targets.get(position, ()) if to <= position]
-    seen = set(back)
-    while back and position not in seen:
-        at = back.pop()
-        fresh = {*program.following(at), *[at + 1] * (program.steps[at].condition != AL)} - seen
-        seen |= fresh
-        back += fresh
-    return position in seen
 
 
 def _encoded(text: str, *, is_thumb: bool = False) -> bytes:
@@ -110,8 +104,9 @@ def _encoded(text: str, *, is_thumb: bool = False) -> bytes:
 def _visible_registers(program: Program) -> list[str]:
     """The exit itself is not executed, so what it reads counts, and what it writes does not."""
     units = 0
-    for step in (each for each in program.steps if each.flow in EXITS):
-        units |= program.visible_after(step) & ~step.writes | step.reads
+    for position, step in enumerate(program.steps):
+        if step.flow in EXITS:
+            units |= program.seen_at(position) & ~step.writes | step.reads
     return names_of(units & CORE_UNITS & ~PC)
 
 
@@ -189,7 +184,7 @@ def _states_to_run_singly(pair: Pair, count: int, random: Random) -> Iterator[In
     if count < _FEWEST_WORTH_SCREENING or not (
         _can_screen(pair.before) and _can_screen(pair.after)
     ):
-        yield from (Inputs(random.getrandbits(40) + 1) for _ in range(count))
+        yield from (random_inputs(random) for _ in range(count))
         return
     visible = _visible_registers(pair.before)
     screens = _Screen(pair.before, visible), _Screen(pair.after, visible)
@@ -207,10 +202,9 @@ def _states_to_run_singly(pair: Pair, count: int, random: Random) -> Iterator[In
         yield from (_inputs(done + row + 1, words, row) for row in range(size))
 
 
-def run_from_random_states(pair: Pair, count: int, seed: int) -> list[tuple[Inputs, Start]]:
-    """Runs whose sides differ. It stops at the first that is confirmed."""
+def run_from_random_states(pair: Pair, count: int, seed: int) -> Iterator[Inputs]:
+    """Those on which the sides seem to differ."""
     images = pair.plain_images(ENTRY)
     for inputs in _states_to_run_singly(pair, count, Random(seed)):
-        if pair.run(images, inputs, ENTRY).differences and pair.confirm(inputs, ENTRY).differences:
-            return [(inputs, ENTRY)]
-    return []
+        if pair.run(images, inputs, ENTRY).differences:
+            yield inputs

@@ -30,7 +30,6 @@ class _Run(NamedTuple):
     start: Start
     stops: Start  # -1 where the stretch leaves the function or chooses a target
     value: int
-    clean: int
     ways: list[_Way]
 
 
@@ -89,7 +88,7 @@ class _Planner:
         self.ways.update(ways)
         for part, positions, stop in zip(self.parts, (path, other_path), stops, strict=True):
             part.update(positions, [stop] * (stop >= 0))
-        return _Run((stretch.before, stretch.after), stops, value, ~end.dirty, ways)
+        return _Run((stretch.before, stretch.after), stops, value, ways)
 
 
 @lru_cache(maxsize=4096)
@@ -113,7 +112,7 @@ def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tup
     run_old, run_new = machine_for(old, 0).run, machine_for(new, 1).run
     coverage, suspects = Coverage(), []
     covered: set[_Way] = set()
-    for number, (start, stops, value, clean, ways) in enumerate(runs):
+    for number, (start, stops, value, ways) in enumerate(runs):
         for attempt in range(_ATTEMPTS):
             inputs = _inputs(1 + (seed * 7919 + number) * _ATTEMPTS + attempt, value)
             first = run_old(old, inputs, start[0], checkpoint=stops[0])
@@ -124,7 +123,7 @@ def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tup
                 break
             if first.end is End.FAULT:
                 continue
-            if checkpoint_differences(before, first, second, clean):
+            if checkpoint_differences(before, first, second):
                 suspects.append((inputs, start))
             elif first.end is not End.OUT_OF_FUEL:
                 covered.update(ways)

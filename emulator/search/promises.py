@@ -4,44 +4,64 @@ Later passes trust such claims: `nsw` that one arm of a diamond never had, a loa
 volatile, an operand that has become `undef`, an argument that a call no longer lists.
 """
 
-from backend.mir.instruction import Instruction
-from backend.mir.operands import names_of
-from emulator.prove.walk import Walk, Waypoint
+from collections.abc import Iterator
+
+from backend.mir.operands import UNDEF
+from emulator.code.program import Program
+from emulator.prove import relation as flags
+from emulator.prove.product import Product
+from emulator.prove.walk import Remarks, Walk, Waypoint
 from emulator.run.compare import Difference
 from emulator.run.input_syntax import number_text
 from emulator.run.inputs import Inputs
 from emulator.run.machine import machine_for
 from emulator.run.outcome import Outcome, Probe
 from emulator.run.pair import Pair
-from emulator.search.arithmetic import POISON_FLAGS, breaks_promise, sources
+from emulator.search.operands import POISON_FLAGS, breaks_promise, computation_at
 from emulator.search.search import Search
 from emulator.search.witness import place_text, shrunk, trace
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
 from isa.conditions import AL
-from isa.registers import SP
-from isa.row import DECLARED
+from isa.registers import SP, names_of
+from isa.row import DECLARED, Flow
 
 _MOST_SEARCHES = 4
 
 
-def _is_invariant(instruction: Instruction) -> bool:
-    """Several memory operands describe an access that may be any of them."""
-    memory = instruction.memory
-    return bool(memory) and memory.count("invariant ") > memory.count("), (")
+def log_what_claims_more(product: Product) -> None:
+    """Have a proof by values pair the result's steps that make claims with the original's."""
+    before, after = product.programs
+    claiming = {
+        position: step.op.row.operation
+        for position, step in enumerate(after.steps)
+        if step.undefined_reads or not POISON_FLAGS.isdisjoint(step.op.flags)
+    }
+    operations = set(claiming.values())
+    twins = (
+        {at for at, step in enumerate(before.steps) if step.op.row.operation in operations}
+        if claiming
+        else ()
+    )
+    product.executors[0].logged, product.executors[1].logged = twins, claiming
 
 
 def _lost_fact(pair: Pair, place: Waypoint) -> tuple[Kind, str] | None:
     step, other = pair.before.steps[place.before], pair.after.steps[place.after]
     before, after = pair.before.instructions[place.before], pair.after.instructions[place.after]
     if lost := other.undefined_reads & step.reads:
-        return Kind.BAD_LIVENESS, f"now reads {names_of(lost)[0]} as undef"
+        return Kind.BAD_LIVENESS, f"now reads ${names_of(lost)[0]} as undef"
+    lost_virtual = {e.value for e in other.inputs if e.flags & UNDEF and e.kind == "v"}
+    if lost_virtual := lost_virtual & {e.value for e in step.inputs if not e.flags & UNDEF}:
+        return Kind.BAD_LIVENESS, f"now reads {min(lost_virtual)} as undef"
     tracked = pair.before.function.tracks_liveness and pair.after.function.tracks_liveness
     only_kept = step.op.defs if step.condition != AL else 0
     if tracked and step.flow in DECLARED and (lost := step.reads & ~(other.reads | SP | only_kept)):
-        return Kind.BAD_LIVENESS, f"no longer declares its use of {names_of(lost)[0]}"
+        return Kind.BAD_LIVENESS, f"no longer declares its use of ${names_of(lost)[0]}"
     if before.is_volatile and after.memory and not after.is_volatile:
         return Kind.GAINED_POISON, "is no longer volatile or atomic"
-    if _is_invariant(after) and before.memory and "invariant " not in before.memory:
+    # Several memory operands describe an access that may be any of them.
+    is_invariant = after.memory and all(each.is_invariant for each in after.memory_operands)
+    if is_invariant and before.memory and not any(e.is_invariant for e in before.memory_operands):
         return Kind.GAINED_POISON, "now claims that the memory never changes"
     return None
 
@@ -55,8 +75,8 @@ def _overflow(
     settings: Settings,
 ) -> Judgement:
     def breaks(probe: Probe) -> bool:
-        found = sources(pair.before, probe.position, probe.state)
-        return bool(found and found.values and any(breaks_promise(flag, found) for flag in gained))
+        found = computation_at(pair.before, probe)
+        return bool(found and any(breaks_promise(flag, found) for flag in gained))
 
     claim = f"{subject} has gained '{' '.join(gained)}'"
     search = Search(pair, walk, place, settings.seed, breaks)
@@ -74,9 +94,10 @@ def _overflow(
 
     inputs = shrunk(pair, inputs, start, replay) if settings.shrinks else inputs
     probe = breaking(replay(inputs)[0])[0]
-    operands = sources(pair.before, probe.position, probe.state)
-    assert operands
-    what = f"{operands.mnemonic} of {' and '.join(map(number_text, operands.values))}"
+    computed = computation_at(pair.before, probe)
+    assert computed
+    operands = " and ".join(number_text(computed.word(each)) for each in computed.variables)
+    what = f"{computed.word.step.op.row.operation} of {operands}"
     witness = trace(pair, inputs, start, [Difference(what, "wraps", "is poison")])
     return miscompiled(Kind.GAINED_POISON, claim, witness)
 
@@ -86,13 +107,45 @@ def _gained_flags(pair: Pair, place: Waypoint) -> list[str]:
     return [flag for flag in after.flags if flag in POISON_FLAGS and flag not in before.flags]
 
 
-def claims_more(pair: Pair, place: Waypoint) -> bool:
-    return bool(_lost_fact(pair, place) or _gained_flags(pair, place))
+def _claims(pair: Pair, walk: Walk, remarks: Remarks) -> Iterator[Waypoint]:
+    """The steps that claim more than each of the original's that compute the same."""
+    for twins, position in remarks.relabelled:
+        places = [
+            walk.routes.get((each, position)) or Waypoint(each, position, flags.EQUAL, None)
+            for each in twins
+        ]
+        if all(_lost_fact(pair, each) or _gained_flags(pair, each) for each in places):
+            yield places[0]
 
 
-def broken_promise(pair: Pair, walk: Walk, settings: Settings) -> Judgement | None:
+def _needed_but_declared_undefined(before: Program, after: Program) -> Judgement | None:
+    """An IMPLICIT_DEF makes no code, but tells later passes that the value is not needed."""
+    declared = [at for at, each in enumerate(after.steps) if each.op.opcode == "IMPLICIT_DEF"]
+    if len(declared) <= sum(each.op.opcode == "IMPLICIT_DEF" for each in before.steps):
+        return None
+    # Where liveness is no sure guide: after a predicated write, and at a jump, which shows all.
+    excused = 0
+    for step in before.steps:
+        excused |= step.undefined_reads | step.writes * (step.op.opcode == "IMPLICIT_DEF")
+    for step in after.steps:
+        excused |= step.writes * (step.condition != AL) | -(step.flow is Flow.JUMP)
+    for position in declared:
+        if lost := after.steps[position].writes & after.graph.live[position + 1] & ~excused:
+            where = place_text(after.place(position))
+            reason = (
+                f"the IMPLICIT_DEF at {where} makes ${names_of(lost)[0]} undefined, but it is used"
+            )
+            return miscompiled(Kind.BAD_LIVENESS, reason)
+    return None
+
+
+def broken_promise(
+    pair: Pair, walk: Walk, remarks: Remarks, settings: Settings
+) -> Judgement | None:
+    if not walk.is_proof and (fault := _needed_but_declared_undefined(pair.before, pair.after)):
+        return fault
     doubts: list[Judgement] = []
-    for place in (each for each in walk.relabelled if claims_more(pair, each)):
+    for place in _claims(pair, walk, remarks):
         lost, gained = _lost_fact(pair, place), _gained_flags(pair, place)
         opcode = pair.after.steps[place.after].op.opcode
         subject = f"{opcode} at {place_text(pair.after.place(place.after))}"

@@ -7,24 +7,24 @@ inputs (a register, a loaded word, the result of a call), where they can be repl
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate
 from random import Random
 
-from emulator.code.program import FLAG_BITS
+from emulator.code.flow import FLAG_SHIFT
 from emulator.encode.assembler import Image
 from emulator.prove import relation as flags
-from emulator.prove.constants import known_values
 from emulator.prove.walk import Walk, Waypoint
 from emulator.run.compare import ending_text, is_complete
-from emulator.run.inputs import FLAGS_WORD, Inputs
+from emulator.run.inputs import FLAGS_WORD, Inputs, random_inputs
 from emulator.run.machine import machine_for
 from emulator.run.outcome import Call, End, Outcome, Probe
 from emulator.run.pair import ENTRY, Pair, Start
-from emulator.search.arithmetic import sources
+from emulator.search.inner import InnerStates
+from emulator.search.operands import computation_at
 from emulator.search.steering import EXTREMES, Mutator
 from emulator.search.ways import Way, positions_to_probe, ways_taken
 from isa.conditions import members
-from isa.registers import UNIT_COUNT
 from isa.row import Flow
 
 # Budgets are in probes and events, so that a search is repeatable whatever the machine's speed.
@@ -34,6 +34,7 @@ _MOST_COUNTED = 315  # of one run, so that a few long loops do not end a search
 _TO_ARRIVE = 12_000
 _TO_EXPLORE = 30_000
 _ENOUGH_PASSES = 8
+_ENOUGH_SAMPLES = 24
 _MEMORY = 2  # how many waypoints apart two comparisons are taken to bear on each other
 _DECIDING = (Flow.NEXT, Flow.ZERO_BRANCH)
 
@@ -48,6 +49,7 @@ def _has_flags_among(probe: Probe, values: int) -> bool:
 class Findings:
     witness: tuple[Inputs, Start] | None = None
     ways: set[Way] = field(default_factory=set)  # in complete runs from the entry
+    samples: list[Inputs] = field(default_factory=list)  # of such runs
     passes: int = 0  # complete runs from the entry through the place
     runs: int = 0
     work: int = 0  # in probes and events
@@ -64,7 +66,10 @@ class Search:
     def __init__(
         self, pair: Pair, walk: Walk, place: Waypoint, seed: int, goal: Goal | None = None
     ) -> None:
-        self.pair, self.partners, self.goal = pair, walk.partners, goal
+        self.pair, self.goal = pair, goal
+        self.partners: dict[int, set[int]] = {}  # the original's waypoints, by the result's
+        for each in (*walk.waypoints, *walk.partings):
+            self.partners.setdefault(each.after, set()).add(each.before)
         self.random = Random(seed)
         self.mutator = Mutator(self.random)
         self.findings = Findings()
@@ -84,17 +89,19 @@ class Search:
         )
 
     def _can_start_at(self, waypoint: Waypoint) -> bool:
-        """Only where both sides hold the same, and the flags are about to be computed."""
-        before, after = self.pair.before, self.pair.after
-        live = (before.live[waypoint.before] | after.live[waypoint.after]) >> FLAG_BITS
+        """Only where the flags are about to be computed."""
+        before, position = self.pair.before, waypoint.before
         computes_flags = (
-            before.steps[waypoint.before].flags_written or not before.live[waypoint.before] & 15
+            before.steps[position].flags_written or not before.graph.live[position] >> FLAG_SHIFT
         )
-        if any(unit >= UNIT_COUNT for unit in known_values(before).get(waypoint.before, ())):
-            return False  # inputs cannot give a virtual register its constant
-        return bool(
-            computes_flags and flags.equal_values(waypoint.relation) and not waypoint.dirty & live
-        )
+        return bool(computes_flags and flags.equal_values(waypoint.relation))
+
+    @cached_property
+    def inner(self) -> InnerStates:
+        return InnerStates(self.pair, [each.before for each in self.route])
+
+    def _is_possible(self, inputs: Inputs, start: Start) -> bool:
+        return start == ENTRY or self.inner.allows(start[0], inputs)
 
     def _depends_on_the_way_to(self, index: int) -> bool:
         """Whether a run from this waypoint might well start in a state that the code never has.
@@ -114,7 +121,7 @@ class Search:
         for each in self.route[index : index + _MEMORY]:
             if compared & (steps[each.before].reads | others[each.after].reads):
                 return True
-            compared &= self.pair.before.live[each.before] >> FLAG_BITS & ~steps[each.before].writes
+            compared &= self.pair.before.graph.live[each.before] & ~steps[each.before].writes
         return False
 
     def run(self, effort: float = 1, most_work: int = MOST_WORK) -> Findings:
@@ -151,8 +158,8 @@ class Search:
         start = (waypoint.before, waypoint.after) if waypoint else ENTRY
         images = pair.images(start, self.probes)
         values = list(members(flags.equal_values(waypoint.relation))) if waypoint else []
-        known = known_values(pair.before).get(start[0], {}) if waypoint else {}
-        fixed = {unit: word for unit, word in known.items() if unit < FLAGS_WORD}
+        if (fixed := self.inner.fixed_inputs(start[0]) if waypoint else Inputs()) is None:
+            return
         last = len(self.route) - 1
         closest: list[tuple[Inputs, Outcome, int]] = []  # runs that got furthest without arriving
         furthest = -2
@@ -171,10 +178,13 @@ class Search:
                 inputs, outcome, probe = random.choice(closest[-4:])
                 inputs = self._steered(inputs, outcome, probe)
             else:
-                words = {FLAGS_WORD: random.choice(values) << 28} if values else {}
-                inputs = Inputs(random.getrandbits(30) + 1, words)
-            if fixed:
-                inputs = replace(inputs, words=inputs.words | fixed)
+                inputs = random_inputs(random)
+                inputs = (
+                    inputs.with_word(FLAGS_WORD, random.choice(values) << 28) if values else inputs
+                )
+            if waypoint:
+                words, memory = inputs.words | fixed.words, inputs.memory | fixed.memory
+                inputs = replace(inputs, words=words, memory=memory)
             before = machine_for(images[0], 0).run(images[0], inputs, start[0])
             findings.runs += 1
             findings.work += _work_of(before)
@@ -202,19 +212,22 @@ class Search:
         pair, findings = self.pair, self.findings
         ways = ways_taken(0, pair.before, before.probes[probe:])
         if self.goal:
-            if any(self.goal(each) for each in before.probes if self.is_at_the_place(each)):
+            is_met = any(self.goal(each) for each in before.probes if self.is_at_the_place(each))
+            if is_met and self._is_possible(inputs, start):
                 findings.witness = inputs, start
             return before, ways
         runs = pair.run_after(before, image, inputs, start[1])
         ways |= ways_taken(1, pair.after, runs.after.probes)
         if runs.differences and pair.confirm(inputs, start).differences:
-            findings.witness = inputs, start
+            findings.witness = (inputs, start) if self._is_possible(inputs, start) else None
         elif runs.differences:
-            findings.doubt = "the sides differ only where the original is undefined"
+            findings.doubt = pair.doubt or "the sides differ only where the original is undefined"
         elif is_complete(before, runs.after):
             ways.add((0, before.position, -1))
             if start == ENTRY:
                 findings.passes += self._met_at_the_place(before, runs.after)
+                if not ways <= findings.ways or len(findings.samples) < _ENOUGH_SAMPLES:
+                    findings.samples.append(inputs)
                 findings.ways |= ways
         elif runs.after.end in (End.CANNOT_RUN, End.FAULT) and before.end is not runs.after.end:
             findings.doubt = f"only the new code {ending_text(runs.after)}"
@@ -257,11 +270,13 @@ class Search:
             or program.steps[each.position].flow is Flow.ZERO_BRANCH
         ]
         if self.goal and random.random() < 0.6:
-            found = sources(program, before.probes[arrival].position, before.probes[arrival].state)
-            for old in found.values if found else ():
+            found = computation_at(program, before.probes[arrival])
+            for old in map(found.word, found.variables) if found else ():
                 events = before.probes[arrival].events
                 inputs = self.mutator.replace(inputs, before, events, old, random.choice(EXTREMES))
             return inputs
+        if not self.goal and random.random() < 0.15:
+            return self.mutator.overlap(inputs, before)
         if deciding and random.random() < 0.55:
             probe = random.choice(deciding[: random.choice((4, 16, len(deciding)))])
             return self.mutator.steer(inputs, program, outcome, probe)

@@ -1,15 +1,13 @@
 """Make a witness small: few inputs that are not zero, and friendly values for those."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any
 
-from emulator.code.program import FLAG_BITS, Program
+from emulator.code.program import Program
 from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, LR_WORD, PC_WORD, SP_WORD, Inputs
 from emulator.run.outcome import Access, Call, End, Outcome
 from isa.conditions import members
-
-Key = TypeVar("Key")
 
 _BUDGET = 60_000  # in events, as for the search
 _COST_OF_A_TRY = 150
@@ -25,22 +23,41 @@ def _null_pointers(outcomes: list[Outcome]) -> int:
     addresses = [
         each.address for run in outcomes for each in run.events if isinstance(each, Access)
     ]
-    addresses += [int(run.target, 16) for run in outcomes if run.end is End.JUMP]
+    addresses += [run.address for run in outcomes if run.end is End.JUMP]
     return sum(not _NULL_PAGE <= address < 2**32 - _NULL_PAGE for address in addresses)
 
 
-def _without_words(inputs: Inputs, gone: set[int]) -> Inputs:
-    return replace(inputs, words={at: word for at, word in inputs.words.items() if at not in gone})
+def _without(inputs: Inputs, part: str, gone: Collection[Hashable]) -> Inputs:
+    kept: Any = {at: e for at, e in getattr(inputs, part).items() if _group(part, at) not in gone}
+    return replace(inputs, **{part: kept})
 
 
-def _without_results(inputs: Inputs, gone: set[tuple[int, int]]) -> Inputs:
-    kept = {at: word for at, word in inputs.results.items() if at not in gone}
-    return replace(inputs, results=kept)
+def _group(part: str, key: Any) -> Hashable:
+    """The bytes of a word are dropped together."""
+    return key & ~3 if part == "memory" else (key[0], key[1] & ~3) if part == "changes" else key
 
 
-def _without_memory(inputs: Inputs, gone: set[int]) -> Inputs:
-    kept = {at: byte for at, byte in inputs.memory.items() if at & ~3 not in gone}
-    return replace(inputs, memory=kept)
+def _as_loaded(outcomes: list[Outcome]) -> tuple[dict[int, int], dict[tuple[int, int], int]]:
+    """The first memory, and the changes by events, that give these runs what they loaded."""
+    memory: dict[int, int] = {}
+    changes: dict[tuple[int, int], int] = {}
+    for outcome in outcomes:
+        known: dict[int, int] = {}
+        for event in (each for each in outcome.events if isinstance(each, Access)):
+            is_answered = event.is_ordered and (event.after_event + 1, 1) in outcome.answers
+            for address, byte in enumerate(
+                event.value.to_bytes(event.size, "little"), event.address
+            ):
+                if not event.is_store:
+                    if (
+                        known.get(address, memory.setdefault(address, byte)) != byte
+                        and not is_answered
+                    ):
+                        changes.setdefault((event.after_event, address), byte)
+                    elif is_answered:
+                        continue
+                known[address] = byte
+    return memory, changes
 
 
 class _Shrinker:
@@ -75,33 +92,24 @@ class _Shrinker:
         """Name everything that the runs took from the seed, so that the seed can go."""
         inputs = self.best
         state = inputs.initial_state
-        memory: dict[int, int] = {}
         results: dict[tuple[int, int], int] = {}
-        for outcome in self.outcomes:
-            stored: set[int] = set()
-            for event in outcome.events:
-                if isinstance(event, Access):
-                    for address, byte in enumerate(
-                        event.value.to_bytes(event.size, "little"), event.address
-                    ):
-                        if event.is_store:
-                            stored.add(address)
-                        elif address not in stored:
-                            memory.setdefault(address, byte)
         calls = [e for outcome in self.outcomes[:1] for e in outcome.events if isinstance(e, Call)]
         for number, call in enumerate(calls, 1):
             op, after = program.steps[call.position].op, inputs.state_after_call(number)
             kept = [index for index in members(op.defs & ~op.dead | 1) if index < FLAGS_WORD]
             results |= {(number, index): after[index] for index in kept if index != SP_WORD}
         words = {index: state[index] for index in (*indices, FLAGS_WORD, FPSCR_WORD)}
-        self.accepts(Inputs(0, words, memory, results))
+        words |= {at: word for at, word in inputs.words.items() if at in (SP_WORD, LR_WORD)}
+        memory, changes = _as_loaded(self.outcomes)
+        self.accepts(Inputs(0, words, memory, results, changes, self.outcomes[0].answers))
 
-    def drop(self, groups: list[Key], without: Callable[[Inputs, set[Key]], Inputs]) -> None:
-        """Delete settings of one kind, in ever smaller groups."""
+    def drop(self, part: str) -> None:
+        """Delete the settings in one field of the inputs, in ever smaller groups."""
+        groups = list(dict.fromkeys(_group(part, key) for key in getattr(self.best, part)))
         pending = [groups] if groups else []
         while pending:
             chosen = pending.pop()
-            if not self.accepts(without(self.best, set(chosen))) and len(chosen) > 1:
+            if not self.accepts(_without(self.best, part, set(chosen))) and len(chosen) > 1:
                 pending += [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
 
     def simplify_loads(self) -> None:
@@ -123,12 +131,14 @@ class _Shrinker:
     def simplify_results(self) -> None:
         for call, index in list(self.best.results):
             self.accepts(self.best.with_result(call, index, 1))
+        for event, address in {(event, at & ~3) for event, at in self.best.changes}:
+            self.accepts(self.best.with_memory(address, 4, 1, event))
 
 
 def shrink(
     inputs: Inputs, replay: Replay, programs: tuple[Program, Program], start: tuple[int, int]
 ) -> Inputs:
-    live = (programs[0].live[start[0]] | programs[1].live[start[1]]) >> FLAG_BITS
+    live = programs[0].graph.live[start[0]] | programs[1].graph.live[start[1]]
     indices = [
         each
         for each in members(live)
@@ -138,8 +148,7 @@ def shrink(
     shrinker.simplify_registers([index for index in indices if index < SP_WORD])
     shrinker.simplify_loads()
     shrinker.spell_out(programs[0], indices)
-    shrinker.drop(list(shrinker.best.words), _without_words)
-    shrinker.drop(list(shrinker.best.results), _without_results)
-    shrinker.drop(list(dict.fromkeys(each & ~3 for each in shrinker.best.memory)), _without_memory)
+    for part in ("words", "results", "memory", "changes", "answers"):
+        shrinker.drop(part)
     shrinker.simplify_results()
     return shrinker.best

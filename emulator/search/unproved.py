@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from emulator.encode.listing import assembly_text
 from emulator.prove import relation as flags
-from emulator.prove.walk import Parting, Walk, Waypoint
-from emulator.run.pair import Pair
+from emulator.prove.product import Failure
+from emulator.prove.walk import Walk, Waypoint
+from emulator.run.pair import ENTRY, Pair
 from emulator.search.bulk import run_from_random_states
 from emulator.search.search import MOST_WORK, Findings, Search
+from emulator.search.tested import untested_change
 from emulator.search.ways import TIED, Way, possible_ways
 from emulator.search.witness import Witness, place_text, witness_of_difference
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
@@ -30,13 +33,12 @@ def wrong_code(pair: Pair, witness: Witness) -> Judgement:
     return miscompiled(Kind.WRONG_CODE, f"{what}: {before} before, {after} after", witness)
 
 
-def _parting_text(pair: Pair, parting: Parting) -> str:
-    place = parting.place
+def failure_text(pair: Pair, failure: Failure) -> str:
     before, after = (
-        place_text(pair.before.place(place.before)),
-        place_text(pair.after.place(place.after)),
+        f"'{assembly_text(program.instructions[at])}' at {place_text(program.place(at))}"
+        for program, at in zip((pair.before, pair.after), failure.positions, strict=True)
     )
-    return f"no proof past {before} (before) and {after} (after), where {parting.reason}"
+    return f"no proof past {before} (before) and {after} (after), where {failure.reason}"
 
 
 @dataclass
@@ -53,12 +55,12 @@ class _Round:
     searches: dict[tuple[int, ...], Findings] = field(default_factory=dict)
 
     def search(self, place: Waypoint, effort: float) -> Findings:
-        if place[:4] not in self.searches:
-            self.searches[place[:4]] = Search(self.pair, self.walk, place, self.seed).run(
+        if place[:3] not in self.searches:
+            self.searches[place[:3]] = Search(self.pair, self.walk, place, self.seed).run(
                 effort, self.allowance
             )
-            self.allowance -= self.searches[place[:4]].work
-        return self.searches[place[:4]]
+            self.allowance -= self.searches[place[:3]].work
+        return self.searches[place[:3]]
 
     def examine(self, place: Waypoint) -> Findings:
         # Sides that compare in different ways part for pairs of outcomes that no state may give.
@@ -85,9 +87,13 @@ class _Round:
         return len(self.needed.difference(*(each.ways for each in self.searches.values())))
 
 
-def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> Judgement:
-    distinct = list({parting.place[:2]: parting for parting in walk.partings}.values())
-    reason = _parting_text(pair, distinct[0])
+def judge_by_searching(
+    pair: Pair, walk: Walk, failure: Failure, settings: Settings, coverage: Coverage
+) -> Judgement:
+    distinct = list({parting[:2]: parting for parting in walk.partings}.values())
+    reason = failure_text(pair, failure)
+    if not distinct:
+        return unknown(reason)
     rounds = [
         (_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]),
         (_EFFORT_BEFORE_TESTED, walk.partings),
@@ -95,15 +101,20 @@ def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Cov
     allowance = MOST_WORK
     for effort, partings in [(settings.glance, distinct[:2])] if settings.glance else rounds:
         this = _Round(pair, walk, settings.seed + int(effort), effort, allowance)
-        witness = next(filter(None, (this.examine(each.place).witness for each in partings)), None)
+        witness = next(filter(None, (this.examine(each).witness for each in partings)), None)
         coverage.runs += sum(each.runs for each in this.searches.values())
         allowance = this.allowance
         if not witness and not settings.glance and effort == _USUAL_EFFORT:
             # Steering can dwell on a route that plain luck would pass by.
-            witness = next(iter(run_from_random_states(pair, _PLAIN_RUNS, settings.seed)), None)
+            suspects = run_from_random_states(pair, _PLAIN_RUNS, settings.seed + 1)
+            witness = next(
+                ((e, ENTRY) for e in suspects if pair.confirm(e, ENTRY).differences), None
+            )
             coverage.runs += _PLAIN_RUNS
         if witness:
             return wrong_code(pair, witness_of_difference(pair, *witness, small=settings.shrinks))
+        if pair.doubt:
+            return unknown(pair.doubt)
         if settings.glance:
             return unknown(reason)
         needed = len(this.needed)
@@ -115,4 +126,7 @@ def judge_by_searching(pair: Pair, walk: Walk, settings: Settings, coverage: Cov
             return unknown(f"{reason}; {doubt}")
     if walk.is_cut_short:
         return unknown(f"{reason}; there are too many such places to test")
+    samples = [each for findings in this.searches.values() for each in findings.samples]
+    if untested := untested_change(pair, samples):
+        return unknown(f"{reason}; {untested}")
     return Judgement(Verdict.TESTED, reason=reason)

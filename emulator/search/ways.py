@@ -4,7 +4,7 @@ from emulator.code.program import Program
 from emulator.run.inputs import FLAGS_WORD
 from emulator.run.outcome import Probe
 from isa.conditions import AL, EQ, EVERY_VALUE, FLAG_SETS, GE, GT, HI, HS, LE, LO, LS, LT, holds
-from isa.registers import CORE
+from isa.registers import CORE, FPSCR_FLAGS
 from isa.row import Flow
 
 SKIPPED, EXECUTED, ARRIVED, TIED = range(4)  # the last: it tests an order, and finds equality
@@ -20,14 +20,14 @@ def positions_to_probe(program: Program) -> set[int]:
             probed.add(position)
         elif step.flow in (Flow.TABLE, Flow.ASM):
             probed.update(program.targets.get(position, ()))
-        if step.flags_written and step.flow is Flow.NEXT:
+        if (step.flags_written or step.writes & FPSCR_FLAGS) and step.flow is Flow.NEXT:
             probed.add(position)
     return probed
 
 
 def ways_taken(side: int, program: Program, probes: list[Probe]) -> set[Way]:
     ways = set()
-    for position, state, _ in probes:
+    for position, state, _, _ in probes:
         step = program.steps[position]
         executes = holds(step.condition, state[FLAGS_WORD] >> 28)
         if step.flow is Flow.ZERO_BRANCH and step.op.values[0] in CORE:

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 
 from backend.errors import InputError
-from emulator.code.effects import is_same
-from emulator.code.program import MARKERS, Program
+from emulator.code.program import Program
 from emulator.run.compare import Difference, ending_text
 from emulator.run.input_syntax import settings_of
-from emulator.run.inputs import FLAGS_WORD, Inputs
+from emulator.run.inputs import Inputs
 from emulator.run.outcome import Outcome
-from emulator.run.pair import ENTRY, Pair, Start
+from emulator.run.pair import ENTRY, Pair, Start, executed
+from emulator.search.blame import first_wrong
 from emulator.search.shrink import Replay, shrink
-from isa.conditions import holds
-from isa.row import Flow
 
 LONGEST_PATH = 2000
 
@@ -23,7 +21,7 @@ Place = tuple[int, int]  # a block, and how many instructions that make code com
 class Path:
     steps: list[tuple[int, int, bool]]  # places, and whether each executed or was skipped
     ending: str
-    parts_at: Place | None  # the first instruction that the other side does not execute
+    parts_at: Place | None  # the instruction whose result first goes wrong
 
 
 @dataclass(frozen=True)
@@ -60,41 +58,19 @@ def position_of(program: Program, text: str) -> int:
     return position
 
 
-def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:
-    """From a run that probed every step: each position, and whether its condition held."""
-    return [
-        (position, holds(program.steps[position].condition, state[FLAGS_WORD] >> 28))
-        for position, state, _ in outcome.probes
-        if program.steps[position].op not in MARKERS
-    ]
-
-
 def trace(pair: Pair, inputs: Inputs, start: Start, differences: list[Difference]) -> Witness:
     programs = pair.before, pair.after
-    everywhere = range(len(pair.before.steps)), range(len(pair.after.steps))
-    runs = pair.run(pair.images(start, everywhere), inputs, start)
+    runs = pair.run(pair.traced_images(start), inputs, start)
     outcomes = runs.before, runs.after
-    paths = [executed(*each)[:LONGEST_PATH] for each in zip(programs, outcomes, strict=True)]
-    work = [
-        [
-            position
-            for position, held in path
-            if held and program.steps[position].flow is not Flow.BRANCH
-        ]
-        for program, path in zip(programs, paths, strict=True)
-    ]
-    common = 0
-    for first, second in zip(*work, strict=False):
-        if not is_same(pair.before.steps[first], pair.after.steps[second]):
-            break
-        common += 1
     before, after = (
         Path(
-            [(*program.place(position), held) for position, held in path],
+            [(*program.place(at), held) for at, held in executed(program, outcome)[:LONGEST_PATH]],
             ending_text(outcome),
-            program.place(done[common]) if common < len(done) else None,
+            None if wrong is None else program.place(wrong),
         )
-        for program, path, outcome, done in zip(programs, paths, outcomes, work, strict=True)
+        for program, outcome, wrong in zip(
+            programs, outcomes, first_wrong(programs, outcomes), strict=True
+        )
     )
     places = (place_text(program.place(at)) for program, at in zip(programs, start, strict=True))
     start_text = "" if start == ENTRY else ",".join(places)

@@ -3,13 +3,15 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from zlib import crc32
 
 from backend.mir import operands as operand
+from backend.mir.constants import Constant, parse_constant
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Dialect, Function, LiveIns
 from backend.mir.operands import DEF, IMPLICIT, RENAMABLE, Operand
 from backend.mir.writer import function_text
-from emulator.code import symbols
+from emulator.code import places
 from isa import it_blocks
 from isa.families.floating import USES_ROUNDING_MODE
 from isa.registers import CPSR
@@ -39,7 +41,7 @@ def _standing_alone(instruction: Instruction, name: str) -> Instruction:
         elif text.startswith("blockaddress("):
             operands.append(
                 each._replace(
-                    value=f"blockaddress(@{name}, %ir-block.{_label(symbols.block_name(text))})"
+                    value=f"blockaddress(@{name}, %ir-block.{_label(places.block_name(text))})"
                 )
             )
         elif not text.startswith("!"):
@@ -62,7 +64,7 @@ def portable(function: Function) -> Function:
     alone.constants = {
         number: value
         if _PLAIN_CONSTANT.fullmatch(value)
-        else f"i32 {symbols.contents_of(value) % 2**31}"
+        else f"i32 {crc32(ascii(value).encode()) % 2**31}"
         for number, value in function.constants.items()
     }
     for block in alone.blocks:
@@ -143,9 +145,9 @@ def _attribute(attribute: str, name: str, major: int) -> str:
 
 def pool_numbers(function: Function) -> dict[int, int]:
     """llc numbers the distinct constants from 0 as it reads them, but not references to them."""
-    distinct: dict[str, int] = {}
+    distinct: dict[tuple[str, Constant], int] = {}
     return {
-        number: distinct.setdefault(symbols.canonical(value), len(distinct))
+        number: distinct.setdefault((value.partition(" ")[0], parse_constant(value)), len(distinct))
         for number, value in function.constants.items()
     }
 
@@ -171,7 +173,7 @@ def respelled(function: Function, major: int) -> Function:
             if op.opcode == "INLINEASM_BR" and major >= 16:
                 op = op.with_operands(
                     operand.block_reference(numbers[label])
-                    if (label := symbols.block_name(str(one.value))) in numbers
+                    if (label := places.block_name(str(one.value))) in numbers
                     else one
                     for one in op.operands
                 )

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import UNDEF
-from emulator.search.arithmetic import POISON_FLAGS
+from emulator.search.operands import POISON_FLAGS
 from ifcvt.reduce.reductions import pointless_branch_count
 from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom
 from isa.conditions import AL

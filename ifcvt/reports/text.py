@@ -17,7 +17,7 @@ Row = list[Span]  # one line of a report
 _LONGEST_LISTING = 40
 _WIDEST_COLUMN = 60
 _MARKS = {"ran": (">", "green"), "skipped": ("-", "dim"), "parts": ("!", "bold red"), "": (" ", "")}
-LEGEND = "> executed   - skipped   ! the first instruction that the other side does not execute"
+LEGEND = "> executed   - skipped   ! the instruction whose result first goes wrong"
 VERDICT_STYLES = {
     Verdict.MISCOMPILED: "bold red",
     Verdict.UNKNOWN: "yellow",

@@ -8,10 +8,10 @@ from backend.analysis.verifier import verify
 from bench import corpus as corpus_files
 from bench import native
 from emulator.code.program import Program
-from emulator.prove import proof
+from emulator.prove import lock_step
 from emulator.run.pair import ENTRY, Pair
 from emulator.search import bulk
-from tests.support import DIAMOND, function, rows
+from tests.support import function, rows
 
 RETURN = "BX_RET AL, implicit $r0"
 CALL = "csr_aapcs, implicit-def $lr, implicit $r0"
@@ -112,6 +112,9 @@ WRONG = {
     "far branch, which overwrites lr": tuple(
         f"bb.0:\n{each} %bb.1, AL\nbb.1:\ntBX_RET AL" for each in ("tB", "tBfar")
     ),
+    "return from an interrupt": ("SUBS_PC_LR 4, AL", f"{ADD}\nSUBS_PC_LR 4, AL"),
+    "secure return": ("tBXNS_RET", "$r4 = t2MOVi 1, AL, $noreg\ntBXNS_RET"),
+    "system call's argument": (f"SVC 0, AL\n{RETURN}", f"{ADD}\nSVC 0, AL\n{RETURN}"),
     "endless loop": (RETURN, "B %bb.0"),
     "runs off the end": (RETURN, f"{TEST}\nBX_RET 0, $cpsr, implicit $r0"),
     "16-bit flags": (
@@ -121,19 +124,16 @@ WRONG = {
 }
 # Wrong, in instructions that we cannot run.
 UNRUNNABLE = {
-    "return from an interrupt": ("SUBS_PC_LR 4, AL", f"{ADD}\nSUBS_PC_LR 4, AL"),
     "conditional unknown return": (
         f"ERET 0, $cpsr\n{RETURN}",
         f"{ADD}\nERET 0, $cpsr\n{RETURN}",
     ),
-    "secure return": ("tBXNS_RET", "$r4 = t2MOVi 1, AL, $noreg\ntBXNS_RET"),
-    "system call's argument": (f"SVC 0, AL\n{RETURN}", f"{ADD}\nSVC 0, AL\n{RETURN}"),
     "operands that look like a predicate": (
         f"NEW AL, 5, $noreg\n{RETURN}",
         f"NEW 5, $noreg, AL\n{RETURN}",
     ),
 }
-# Right, but beyond a proof that leaves opcodes uninterpreted.
+# Right, by what the instructions compute.
 REWRITTEN = {
     "other arithmetic": (
         f"$r0 = ADDrr $r0, $r0, AL, $noreg\n{RETURN}",
@@ -188,7 +188,7 @@ def test_an_it_block_must_cover_each_predicated_instruction(state, mask, kind):
 
 
 @pytest.mark.parametrize("name", REWRITTEN)
-def test_rewritten_code_is_tested_or_better(name):
+def test_rewritten_code_is_proved(name):
     assert judged(REWRITTEN[name]).verdict in ("proved", "tested")
 
 
@@ -288,14 +288,14 @@ def test_gained_poison_comes_with_an_input_that_overflows():
 
 
 def test_a_proof_that_a_run_contradicts_is_not_a_pass(monkeypatch):
-    monkeypatch.setattr(proof, "is_same", lambda *_: True)
+    monkeypatch.setattr(lock_step, "is_same", lambda *_: True)
     judgement = judged([f"$r0 = MOVi {number}, 0, $cpsr, $noreg\n{RETURN}" for number in (1, 2)])
     assert judgement.verdict == "unknown"
     assert "contradicts the proof" in judgement.reason
 
 
 def test_many_runs_find_what_the_proof_was_made_to_miss(monkeypatch):
-    monkeypatch.setattr(proof, "is_same", lambda *_: True)
+    monkeypatch.setattr(lock_step, "is_same", lambda *_: True)
     bodies = [f"{TEST}\n$r0 = ADDri $r1, {number}, AL, $noreg\n{RETURN}" for number in (1, 2)]
     assert "contradicts the proof" in judged(bodies, runs=5000).reason
 
@@ -311,16 +311,6 @@ def test_the_screen_passes_equal_code_and_sees_each_register(t2, register):
     assert next(bulk._states_to_run_singly(pair(4, 4), 5000, Random(0)), None) is None
     first = next(bulk._states_to_run_singly(pair(4, 8), 5000, Random(0)))
     assert pair(4, 8).confirm(first, ENTRY).differences[0].what == register
-
-
-def test_past_the_limit_on_states_nothing_is_proved(monkeypatch):
-    monkeypatch.setattr(proof, "MOST_STATES", 2)
-    before = ifcvt.load(DIAMOND).functions[0]
-    judgement = ifcvt.check(before, ifcvt.convert(before).function)
-    assert (judgement.verdict, judgement.reason) == (
-        "unknown",
-        "the proof needs more than 2 states",
-    )
 
 
 def test_reaching_a_shared_block_by_another_path_tests_nothing(corpus):

@@ -9,7 +9,7 @@ import pytest
 import ifcvt
 from emulator.encode import encoder
 from emulator.encode.listing import machine_code
-from emulator.run import machine
+from emulator.run import machine, world
 from isa.conditions import AL, NAMES
 from tests.support import DIAMOND, function
 
@@ -29,9 +29,9 @@ def test_a_load_in_an_it_block_does_not_skip_what_follows():
 
 def test_a_fault_in_an_it_block_does_not_spoil_the_next_run():
     faulting = function(
-        "$r0 = t2LDREX $r1, 0, 0, $cpsr\n$r0 = t2MOVi 1, 1, $cpsr, $noreg\ntBX_RET AL"
+        "t2STRi12 $r0, $r1, 0, 0, $cpsr\n$r0 = t2MOVi 1, 1, $cpsr, $noreg\ntBX_RET AL"
     )
-    assert not ifcvt.run(faulting, r1=0x1001, nzcv=0b0100).finished
+    assert not ifcvt.run(faulting, r1=0xB3000000, nzcv=0b0100).finished
     assert (
         ifcvt.run(function("$r0 = t2MOVi 7, AL, $noreg\ntBX_RET AL"), nzcv=0b0100).register("r0")
         == 7
@@ -53,7 +53,7 @@ def test_running_out_of_fuel_is_not_taken_for_an_end():
 
 @pytest.mark.filterwarnings("error")
 def test_an_interrupt_during_a_run_is_not_lost(monkeypatch):
-    monkeypatch.setattr(machine, "seeded_word", lambda *_: signal.raise_signal(signal.SIGINT) or 0)
+    monkeypatch.setattr(world, "seeded_word", lambda *_: signal.raise_signal(signal.SIGINT) or 0)
     with pytest.raises(KeyboardInterrupt):
         ifcvt.run(function("$r0 = LDRi12 $r1, 0, AL\nBX_RET AL"))
 
@@ -61,7 +61,7 @@ def test_an_interrupt_during_a_run_is_not_lost(monkeypatch):
 def test_an_error_in_a_callback_is_not_lost(monkeypatch):
     code = function("DMB 11\nBX_RET AL")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(machine, "formula", lambda _: 1 / 0)
+        patch.setattr(machine, "action_text", lambda _: 1 / 0)
         ifcvt.run(code)
     assert ifcvt.run(code).finished
 

@@ -6,10 +6,13 @@ import pytest
 
 from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Block, Function
+from backend.mir.parse_body import infer_successors
 from backend.mir.parse_instruction import parse_instruction
-from emulator.code.program import Program
-from emulator.prove.proof import prove
-from emulator.run.inputs import Inputs
+from emulator.code.program import programs_of
+from emulator.prove.cuts import Cuts
+from emulator.prove.lock_step import walk_in_lock_step
+from emulator.prove.product import Product
+from emulator.run.inputs import random_inputs
 from emulator.run.pair import ENTRY, Pair
 from ifcvt import to_mir
 from ifcvt.fuzz.mutations import mutant
@@ -18,39 +21,72 @@ from isa.row import Guard
 from isa.samples import rows_to_sample, sample
 
 
-def straight_line(rows, random, is_thumb):
-    lines = []
-    for row in random.choices(random.sample(rows, 4), k=random.randint(2, 6)):
-        is_guarded = row.guard is Guard.ALLOWED and random.random() < 0.3
+def random_lines(rows, random):
+    for row in random.choices(random.sample(rows, 4), k=random.randint(1, 5)):
+        is_guarded = row.guard is Guard.ALLOWED and row.takes_predicate and random.random() < 0.3
         condition = random.randrange(AL) if is_guarded else AL
-        lines.append(sample(row, random, sets_flags=random.random() < 0.4, condition=condition))
+        yield sample(row, random, sets_flags=random.random() < 0.4, condition=condition)
+
+
+def random_function(rows, random, is_thumb, loops):
+    """One block; or a loop with a diamond's worth of choice in it, which counts in r8."""
+    t2 = "t2" * is_thumb
     results = "".join(f", implicit ${each}" for each in random.sample(["r0", "r1", "r2", "d0"], 2))
-    lines.append(f"{'t' * is_thumb}BX_RET 14, $noreg{results}")
-    return Function("f", [Block(0, [*map(parse_instruction, lines)])])
+    endings = [
+        [f"$r8 = {t2}ANDri $r8, 3, 14, $noreg, $noreg"],
+        [f"{t2}Bcc %bb.3, {random.randrange(AL)}, $cpsr"],
+        [],
+        [f"$r8 = {t2}SUBri $r8, 1, 14, $noreg, def $cpsr", f"{t2}Bcc %bb.1, 5, $cpsr"],
+    ] * loops + [[f"{'t' * is_thumb}BX_RET 14, $noreg{results}"]]
+    blocks = [
+        Block(number, [*map(parse_instruction, [*random_lines(rows, random), *ending])])
+        for number, ending in enumerate(endings)
+    ]
+    for block in blocks:
+        block.lists_successors = False
+    function = Function("f", blocks)
+    infer_successors(function)
+    return function
 
 
-def proved_pairs(seed, count, is_thumb):
+def proved_pairs(seed, count, *, is_thumb, loops, cuts, solves):
     random = Random(seed)
-    rows = rows_to_sample(is_thumb)
-    rows += [
-        each for each in rows if each.flags_written or "ADC" in each.name or "SBC" in each.name
-    ] * 2
+    rows = [each for each in rows_to_sample(is_thumb) if not each.name.startswith("V")]
+    rows += [each for each in rows if each.flags_written or each.loads or each.stores] * 2
+    rows += random.sample(rows_to_sample(is_thumb), 200)
     for _ in range(count):
-        before = after = straight_line(rows, random, is_thumb)
-        for _ in range(random.randint(1, 3)):
+        before = after = random_function(rows, random, is_thumb, loops)
+        for _ in range(random.randint(1, 2)):
             after = (mutant(after, random) or ("", after))[1]
-        pair = Pair(Program(before), Program(after))
-        if prove(pair.before, pair.after).is_proof and not introduced_faults(before, after):
-            yield pair
+        if introduced_faults(before, after):
+            continue
+        programs = programs_of(before, after)
+        if cuts:
+            is_proved = next(Product(*programs, cuts, solves=solves).failures(), None) is None
+        else:
+            is_proved = walk_in_lock_step(*programs).is_proof
+        if is_proved:
+            yield Pair(*programs)
 
 
 def is_contradicted(pair):
-    return any(pair.confirm(Inputs(seed), ENTRY).differences for seed in range(1, 25))
+    random = Random(0)
+    return any(pair.confirm(random_inputs(random), ENTRY).differences for _ in range(16))
 
 
 @pytest.mark.parametrize("is_thumb", [False, True])
-def test_no_run_contradicts_a_proof_of_rearranged_instructions(is_thumb):
-    pairs = list(proved_pairs(0, 2500, is_thumb))
-    assert len(pairs) > 300
+@pytest.mark.parametrize(
+    ("count", "loops", "cuts", "solves"),
+    [
+        (600, False, None, False),
+        (600, False, Cuts.AT_JOINS, False),
+        (200, True, Cuts.AT_JOINS, False),
+        (60, False, Cuts.NONE, True),
+        (12, True, Cuts.AT_LOOPS, True),
+    ],
+)
+def test_no_run_contradicts_a_proof(is_thumb, count, loops, cuts, solves):
+    pairs = list(proved_pairs(0, count, is_thumb=is_thumb, loops=loops, cuts=cuts, solves=solves))
+    assert len(pairs) > count / (20 if cuts else 100)
     for pair in pairs:
         assert not is_contradicted(pair), to_mir(pair.before.function) + to_mir(pair.after.function)

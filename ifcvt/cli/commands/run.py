@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from backend.errors import InputError
 from backend.mir.model import Function
-from emulator.code.program import Program
+from emulator.code.program import Program, programs_of
 from emulator.encode.listing import assembly_text
 from emulator.run.compare import word_text
 from emulator.run.input_syntax import number_text, parse_settings
@@ -126,7 +126,6 @@ def _show_runs(programs: list[Program], inputs: Inputs, arguments: Namespace) ->
 
 def main(arguments: Namespace) -> int:
     inputs = parse_settings(arguments.set, arguments.seed)
-    programs = [
-        Program(each, stops_at_dead_ends=not side) for side, each in enumerate(_sides(arguments))
-    ]
+    sides = _sides(arguments)
+    programs = [*programs_of(*sides)] if len(sides) == 2 else [Program(sides[0])]
     return _show_runs(programs, inputs, arguments)

@@ -1,49 +1,42 @@
-"""Virtual registers live outside the emulated CPU, each as a list of words."""
+"""Operands' words in a run. Virtual registers live outside the emulated CPU."""
 
-import re
 from zlib import crc32
 
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, UNDEF, Operand
-from emulator.code import symbols
+from emulator.code import places
+from emulator.code.lanes import WIDEST, lanes_of
 from emulator.run.inputs import FLAGS_WORD, seeded_word, words_of
+from emulator.run.world import World
 from isa.conditions import members
 from isa.registers import CPSR
 
-WIDEST = 16  # words in a tuple of four Q registers
-_LANE = re.compile(r"([sgdq])sub_(\d+)")
+GARBAGE = 0x0BADF00D
 
 
-def _first_word(sub_register: str) -> int:
-    match = _LANE.search(sub_register)
-    return int(match[2]) * _width(sub_register) % WIDEST if match else 0
+class Registers:
+    """`garbage` is what undefined registers hold. Without it, physical ones keep their words."""
 
-
-def _width(sub_register: str) -> int:
-    match = _LANE.search(sub_register)
-    return {"s": 1, "g": 1, "d": 2, "q": 4}[match[1]] if match else WIDEST
-
-
-class Homes:
-    """`garbage` chooses what undefined registers hold."""
-
-    def __init__(self, seed: int, garbage: int) -> None:
+    def __init__(self, world: World, garbage: int | None) -> None:
         self.values: dict[str, list[int]] = {}
-        self.seed, self.garbage = seed, garbage
+        self.world, self.seed = world, world.inputs.seed
+        self.garbage = GARBAGE if garbage is None else garbage
+        self.spoils_physical_ones = garbage is not None
 
     def get(self, operand: Operand, state: list[int]) -> list[int]:
         name = str(operand.value)
+        if operand.kind == "f":
+            place = self.world.program.stack.place_of(places.place_of(operand, ""))
+            return [self.world.stack.address_of(place)]
+        if operand.kind != "v":
+            return physical_words(operand, state)
         if operand.flags & (UNDEF | DEF) == UNDEF:
             return [self.garbage] * WIDEST
-        if operand.kind == "f":
-            return [symbols.stack_object_address(name)]
-        if operand.kind != "v":
-            return [state[index] for index in _indices(operand)]
         key = crc32(name.encode())
         whole = self.values.get(name) or [
             seeded_word(self.seed, key + 4 * n) for n in range(WIDEST)
         ]
-        return whole[_first_word(operand.sub_register) :]
+        return whole[lanes_of(operand.sub_register).start :]
 
     def put(self, operand: Operand, words: list[int], state: list[int], lane: str = "") -> None:
         if operand.kind != "v":
@@ -53,8 +46,8 @@ class Homes:
         lane = lane or operand.sub_register
         whole = list(self.values.get(str(operand.value), ())) if lane else []
         whole += [0] * (WIDEST - len(whole))
-        first = _first_word(lane)
-        words = words[: min(_width(lane), WIDEST - first)]
+        first = lanes_of(lane).start
+        words = words[: len(lanes_of(lane))]
         whole[first : first + len(words)] = words
         self.values[str(operand.value)] = whole
 
@@ -62,7 +55,8 @@ class Homes:
         """Carry out a COPY, the PHIs of an edge, or another move of whole values."""
         result, sources = op.operands[0], op.operands[op.output_count :]
         if op.opcode == "IMPLICIT_DEF":
-            self.put(result, [self.garbage] * WIDEST, state)
+            if result.kind == "v" or self.spoils_physical_ones:
+                self.put(result, [self.garbage] * WIDEST, state)
         elif op.opcode in ("COPY", "PHI"):
             values = [self.get(each, state) for each in sources[: op.output_count]]
             for output, words in zip(op.operands, values, strict=False):
@@ -88,6 +82,10 @@ class Homes:
         for scratch, _ in borrowed:
             for index in words_of(scratch):
                 state[index] = saved[index]
+
+
+def physical_words(operand: Operand, state: list[int]) -> list[int]:
+    return [state[index] for index in _indices(operand)]
 
 
 def _indices(operand: Operand) -> list[int]:

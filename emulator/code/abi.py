@@ -1,0 +1,53 @@
+"""Which registers the world outside a function can see."""
+
+from backend.mir.model import Function
+from backend.mir.operands import RENAMABLE
+from emulator.code.step import Step
+from isa.registers import CALLEE_SAVED, CORE_UNITS, FLOAT_UNITS, LR, PC, SP, units, units_of
+from isa.row import CALL, OPAQUE, Flow
+
+EVERYTHING = CORE_UNITS & ~PC | FLOAT_UNITS
+_ARGUMENTS = units_of("r0 r1 r2 r3")
+
+
+class Abi:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.callee_saved = CALLEE_SAVED & ~(units("r9") * function.target.is_r9_scratch)
+        self.callee_saved |= function.frame.restored_units & ~LR
+
+    def seen_after(self, step: Step) -> int:
+        """Once this step has left the function."""
+        if step.flow in (Flow.JUMP, OPAQUE):
+            return EVERYTHING
+        if step.flow is Flow.TRAP:
+            return 0
+        return self.callee_saved | SP | step.declared_reads | LR * (step.flow is Flow.TAIL_CALL)
+
+    def restored_at(self, step: Step) -> int:
+        """What an epilogue that is yet to be written would put back when this step leaves."""
+        returns = step.flow in (Flow.RETURN, Flow.TAIL_CALL) or returns_from_exception(step)
+        if not returns or step.loads:
+            return 0
+        return self.seen_after(step) & ~step.declared_reads | SP | LR
+
+    def perhaps_seen_at(self, step: Step) -> int:
+        """What the author of hand-written MIR may have forgotten to declare as used."""
+        declared = step.declared_reads & ~(SP | LR)
+        if declared or step.flow not in (Flow.RETURN, CALL, Flow.TAIL_CALL):
+            return 0
+        if step.op.clobbers or not _is_hand_written(self.function):
+            return 0
+        return units("r0") if step.flow is Flow.RETURN else _ARGUMENTS
+
+
+def returns_from_exception(step: Step) -> bool:
+    return step.op.opcode.endswith("SUBS_PC_LR")
+
+
+def _is_hand_written(function: Function) -> bool:
+    """A dump has no header, and llc prints keys and marks that nobody writes."""
+    if not function.header or "frameInfo:" in function.header:
+        return False
+    operands = (each for one in function.instructions() for each in one.op.operands)
+    return not any(each.flags & RENAMABLE for each in operands)

@@ -1,0 +1,143 @@
+"""The shape of a program's control flow, and what is live along it."""
+
+from collections import OrderedDict
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from backend.analysis.graphs import post_order
+from backend.mir.operands import DEF
+from isa.conditions import AL, FLAGS_TESTED
+from isa.registers import UNIT_COUNT
+from isa.row import EXITS, Flow
+
+if TYPE_CHECKING:
+    from emulator.code.program import Program
+
+# A set of live locations has a bit for each register unit, and above those one for each flag.
+FLAG_SHIFT = UNIT_COUNT
+
+
+class FlowGraph:
+    """Its nodes are positions. Each part is worked out when it is first asked for."""
+
+    def __init__(self, program: "Program") -> None:
+        self.program = program
+        self.successors = [
+            list(dict.fromkeys(program.following(at) + [at + 1] * (step.condition != AL)))
+            for at, step in enumerate(program.steps)
+        ]
+
+    @cached_property
+    def predecessors(self) -> list[list[int]]:
+        predecessors: list[list[int]] = [[] for _ in self.successors]
+        for position, targets in enumerate(self.successors):
+            for target in targets:
+                predecessors[target].append(position)
+        return predecessors
+
+    @cached_property
+    def ranks(self) -> dict[int, int]:
+        """For each position that control can reach: lower ones come first, but for loops."""
+        edges = {at: targets[::-1] for at, targets in enumerate(self.successors)}
+        return {at: rank for rank, at in enumerate(reversed(post_order(edges, [0])))}
+
+    @cached_property
+    def loop_heads(self) -> set[int]:
+        """Every cycle holds one."""
+        ranks = self.ranks
+        return {to for at in ranks for to in self.successors[at] if ranks[to] <= ranks[at]}
+
+    @cached_property
+    def joins(self) -> set[int]:
+        return {at for at, each in enumerate(self.predecessors) if len(each) > 1} | self.loop_heads
+
+    @cached_property
+    def live(self) -> list[int]:
+        """What may be read from each position on."""
+        program = self.program
+        reads, kept = [], []
+        for position, step in enumerate(program.steps):
+            flags = step.flags_read | step.flags_maybe | FLAGS_TESTED[step.condition]
+            seen = program.ever_seen_at(position) & ~step.writes if step.may_leave else 0
+            reads.append(step.reads | step.undefined_reads | seen | flags << FLAG_SHIFT)
+            is_sure = step.condition == AL and step.op.opcode != "IMPLICIT_DEF"
+            kept.append(~(step.writes | step.flags_written << FLAG_SHIFT) if is_sure else -1)
+        live = [0] * len(reads)
+        pending = OrderedDict.fromkeys(reversed(range(len(reads))))
+        while pending:
+            position, _ = pending.popitem(last=False)
+            later = 0
+            for target in self.successors[position]:
+                later |= live[target]
+            if (now := later & kept[position] | reads[position]) != live[position]:
+                live[position] = now
+                for each in self.predecessors[position]:
+                    pending[each] = None
+        return live
+
+    @cached_property
+    def _run_starts(self) -> list[int]:
+        """For each position, where the straight run of steps that holds it begins."""
+        starts: list[int] = []
+        for at, sources in enumerate(self.predecessors):
+            goes_on = sources == [at - 1] and self.successors[at - 1] == [at]
+            starts.append(starts[-1] if goes_on else at)
+        return starts
+
+    @cached_property
+    def _virtual_registers(self) -> dict[int, set[str]]:
+        starts = self._run_starts
+        needed: dict[int, set[str]] = {start: set() for start in starts}
+        defined: dict[int, set[str]] = {start: set() for start in starts}
+        pending = []
+        for step, start in zip(self.program.steps, starts, strict=True):
+            for each in reversed(step.op.operands) if step.op.refers else ():
+                if each.kind != "v":
+                    continue
+                name = str(each.value)
+                if each.flags & DEF and step.condition == AL and not each.sub_register:
+                    defined[start].add(name)
+                else:
+                    needed[start].add(name)
+                    pending += [(start, name)] * (name not in defined[start])
+        entered = set()
+        while pending:
+            if (way_in := pending.pop()) in entered:
+                continue
+            entered.add(way_in)
+            start, name = way_in
+            for source in (starts[each] for each in self.predecessors[start]):
+                needed[source].add(name)
+                pending += [(source, name)] * (name not in defined[source])
+        return needed
+
+    def virtual_registers_near(self, position: int) -> set[str]:
+        """At least those that are live here. They are too many for a set at every position."""
+        return self._virtual_registers[self._run_starts[position]]
+
+    def distances_to(self, targets: list[int]) -> dict[int, int]:
+        """In steps, from each position that leads to one of these."""
+        distances = dict.fromkeys(targets, 0)
+        reached = list(distances)
+        for position in reached:
+            for each in self.predecessors[position]:
+                if each not in distances:
+                    distances[each] = distances[position] + 1
+                    reached.append(each)
+        return distances
+
+    def never_ends(self, position: int) -> bool:
+        """Whether no path from here can leave the function."""
+        return position >= 0 and position not in self._can_end
+
+    @cached_property
+    def _can_end(self) -> dict[int, int]:
+        ends = (*EXITS, Flow.OPAQUE, Flow.CALL, Flow.ASM)
+        program = self.program
+        return self.distances_to(
+            [
+                at
+                for at, step in enumerate(program.steps)
+                if step.flow in ends and at != program.spin
+            ]
+        )

@@ -1,0 +1,187 @@
+"""Where a function's frame objects lie, and which part of its frame is private.
+
+Private memory is what no pointer and no callee can reach: spill slots and saved registers. Like a
+register, it may hold other values on the two sides. The original's frame table is trusted. The
+result's is a hint, which never makes private what the original shares.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from backend.mir.frame import FrameObject
+from backend.mir.header import PRINTED_BY_LLC
+from backend.mir.model import Function
+from emulator.code.places import ALIGNED_SP, ENTRY_SP, OBJECT, Base, Place
+from emulator.code.step import step_for
+from isa.registers import LR, SP
+from isa.row import CALL, NEXT, NO_CODE, Flow
+
+AT_ENTRY = Place(Base(ENTRY_SP))
+OUTGOING = Place(Base(OBJECT, "outgoing arguments"))  # where `sp` points until there is a frame
+DEEPEST = 1 << 24  # no frame is larger
+CALL_ALIGNMENT = 8
+# With more outgoing arguments than this, LLVM moves `sp` around each call.
+_LARGEST_RESERVED_CALL_FRAME, _LARGEST_IN_THUMB1 = 2046, 509
+
+
+class Span(NamedTuple):
+    start: Place
+    size: int
+
+    def overlaps(self, other: "Span") -> bool:
+        distance = other.start.offset - self.start.offset
+        return self.start.base == other.start.base and -other.size < distance < self.size
+
+
+@dataclass(frozen=True)
+class Stack:
+    objects: dict[str, Span]
+    private: list[Span]
+    unchanging: list[Span]  # arguments that nothing writes
+    entry: Place = AT_ENTRY  # where `sp` points when the first instruction runs
+    moves_for_calls: bool = False  # whether ADJCALLSTACK changes `sp`
+    is_all_private: bool = False
+
+    def place_of(self, place: Place) -> Place:
+        span = self.objects.get(place.base.name) if place.base.kind == OBJECT else None
+        return span.start.moved(place.offset) if span else place
+
+
+def _is_realigned(function: Function) -> bool:
+    """Then locals lie at no fixed distance from the `sp` of the entry."""
+    alignment = function.frame.alignment
+    if alignment != CALL_ALIGNMENT:
+        return alignment > CALL_ALIGNMENT
+    return any(
+        first.op.opcode.endswith(("BFC", "BICri", "LSLri"))
+        and (first.op.defs & SP or (first.op.values[0] == "r4" and second.op.defs == SP))
+        for first, second in pairwise(function.instructions())
+    )
+
+
+def _body_of(function: Function) -> Place:
+    """Where `sp` points once the prologue has run."""
+    if _is_realigned(function):
+        return Place(Base(ALIGNED_SP, f"{function.frame.size} {function.frame.alignment}"))
+    return AT_ENTRY.moved(-function.frame.size)
+
+
+def realignment(base: Base) -> tuple[int, int]:
+    """Of an `ALIGNED_SP`: how far below the entry's `sp` it lies at least, and its alignment."""
+    size, alignment = map(int, base.name.split())
+    return size, alignment
+
+
+def _spans(function: Function) -> dict[str, Span]:
+    frame = function.frame
+    body = _body_of(function) if frame.is_laid_out else None
+
+    def start(each: FrameObject) -> Place:
+        if each.is_fixed or (body and each.saved_register):
+            return AT_ENTRY.moved(each.offset)
+        return body.moved(frame.size + each.offset) if body else Place(Base(OBJECT, each.name))
+
+    return {
+        name: Span(start(each), each.size)
+        for name, each in frame.objects.items()
+        if not each.is_variable_sized
+    }
+
+
+def _keeps_its_frame_to_itself(function: Function) -> bool:
+    """Whether no address in it is ever taken, and no callee may find an argument there."""
+    calls = stores = False
+    written = 0
+    for step in (step_for(each.op) for each in function.instructions()):
+        calls |= step.flow in (CALL, Flow.ASM, Flow.OPAQUE, Flow.JUMP)
+        if "f" in step.op.kinds:
+            return False
+        if step.flow is not NO_CODE and any(each.units == SP for each in step.inputs):
+            is_stored = step.stores and step.inputs[0].units == SP and not step.op.row.operand_count
+            is_data = step.stores and step.inputs[0].units == SP and not is_stored
+            if is_data or not (step.loads or step.stores or step.writes == SP):
+                return False
+        if step.stores and step.reads & SP and step.flow is NEXT:
+            is_save = step.writes & SP and step.reads & LR and not step.reads & written & ~SP
+            stores |= not is_save
+        written |= step.writes
+    return not (calls and stores)
+
+
+def _moves_for_calls(function: Function) -> bool:
+    frame = function.frame
+    is_thumb1 = function.is_thumb and function.target.lacks_thumb2
+    largest = _LARGEST_IN_THUMB1 if is_thumb1 else _LARGEST_RESERVED_CALL_FRAME
+    has_alloca = any(each.is_variable_sized for each in frame.objects.values())
+    return has_alloca or (frame.call_frame_size or 0) > largest
+
+
+def writes_prologue(before: Function, after: Function) -> bool:
+    old, new = before.frame, after.frame
+    # Before LLVM 19, a function that needs only `lr` saved shows no sign that it awaits anything.
+    is_compiled = PRINTED_BY_LLC in before.header and not old.is_laid_out
+    return new.is_laid_out and (old.awaits_prologue or (is_compiled and bool(new.saved_units)))
+
+
+def _apart_from(spans: Iterable[Span], others: list[Span]) -> list[Span]:
+    return [each for each in spans if not any(map(each.overlaps, others))]
+
+
+def stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
+    """Where the prologue is written, the original is given the layout that the result chose."""
+    old, new = before.frame.objects, after.frame.objects
+    is_laid_out = writes_prologue(before, after)
+    awaits = before.frame.awaits_prologue or is_laid_out
+    if not (old or new or awaits):
+        is_private = _keeps_its_frame_to_itself(before) and _keeps_its_frame_to_itself(after)
+        whole = [Span(AT_ENTRY.moved(-DEEPEST), DEEPEST)] * is_private
+        return (Stack({}, whole, [], is_all_private=is_private),) * 2
+    spans, new_spans = _spans(before), _spans(after)
+    if is_laid_out:
+        spans |= {
+            name: new_spans[name]._replace(size=span.size)
+            for name, span in spans.items()
+            if name in new_spans and not old[name].is_fixed
+        }
+    private = [span for name, span in spans.items() if old[name].is_spill_slot]
+    shared = [span for name, span in spans.items() if not old[name].is_spill_slot]
+    unchanging = _apart_from(
+        (span for name, span in spans.items() if old[name].is_immutable),
+        [span for name, span in spans.items() if not old[name].is_immutable],
+    )
+    first = second = Stack(spans, private, unchanging, OUTGOING if awaits else AT_ENTRY)
+    if is_laid_out:
+        first = replace(first, entry=_body_of(after), moves_for_calls=_moves_for_calls(after))
+        second = Stack(spans, private, unchanging)
+    if not new or (new == old and not is_laid_out):
+        return first, second
+    claimed = (
+        span
+        for name, span in new_spans.items()
+        if new[name].is_spill_slot or (is_laid_out and name not in old and not new[name].is_fixed)
+    )
+    return first, replace(second, objects=new_spans, private=_apart_from(claimed, shared))
+
+
+def layout_fault(before: Function, after: Function) -> str:
+    """Why the result's frame table cannot stand for the original's; empty if it can."""
+    new = after.frame
+    is_laid_out = writes_prologue(before, after)
+    used = {
+        str(each.value)
+        for instruction in before.instructions()
+        if "f" in instruction.op.kinds and not instruction.op.is_debug
+        for each in instruction.op.operands
+    }
+    reserved = 0 if _moves_for_calls(after) else new.call_frame_size or 0
+    for name, old in before.frame.objects.items():
+        found = new.objects.get(name)
+        if old.is_fixed or name not in used or (old.is_spill_slot and not is_laid_out):
+            continue
+        if found and (found.size < old.size or found.alignment < old.alignment):
+            return f"{name} has become smaller or less aligned"
+        if found and is_laid_out and old.size and found.offset < reserved - new.size:
+            return f"{name} lies where calls take their arguments from"
+    return ""

@@ -1,0 +1,211 @@
+"""What an instruction really reads and writes, whatever its liveness annotations say."""
+
+from collections.abc import Hashable
+from functools import lru_cache
+
+from backend.memo import memoised
+from backend.mir.instruction import Operation
+from backend.mir.operands import DEF, IMPLICIT, UNDEF, Operand
+from emulator.code import places
+from isa.conditions import AL, NZCV
+from isa.registers import CPSR, EVERY_UNIT, LR, PC, SP, clobbered_by
+from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, OPAQUE, Flow
+from isa.table import ROWS
+
+_REGISTERS = EVERY_UNIT & ~CPSR
+_UNCONDITIONAL_NAME = {
+    row.conditional_twin: name for name, row in ROWS.items() if row.conditional_twin
+}
+
+
+class Step:
+    """An operation, as it acts when its condition holds.
+
+    Two steps with one `key` compute the same function of the same registers. `reads` and `writes`
+    are physical register units other than the flags, which are told apart one by one.
+    """
+
+    __slots__ = (
+        *("condition", "flags_maybe", "flags_read", "flags_written", "flow", "is_plain"),
+        *("loads", "op", "ordered", "reads", "stores", "undefined_reads", "writes", "executes"),
+        *("referent", "sets_flags", "_key", "_explicit"),
+    )
+
+    def __init__(self, op: Operation, referent: str = "", it_condition: int | None = None) -> None:
+        row = op.row
+        self.op = op
+        self.flow = flow = op.flow
+        self.condition = op.condition if it_condition is None else it_condition
+        self.ordered = row.ordered
+        self.referent = referent  # the content of the constant that it names, or a block's name
+        self._key: tuple[Hashable, ...] = ()
+        self._explicit: tuple[Operand, ...] | None = None
+
+        is_declared = flow in DECLARED
+        reads = writes = undefined = 0
+        sets_flags = row.set_flags_index is None
+        for index, (kind, _, marks, _, _, units) in enumerate(op.operands):
+            if not units:
+                continue
+            if marks & IMPLICIT:
+                # A predicate adds a use of each result, which says only that the old value stays.
+                is_kept = flow is OPAQUE and op.condition != AL and not units & ~writes
+                if not is_declared or (flow in EXITS if marks & DEF else is_kept):
+                    continue
+            elif kind == "F" and index == row.set_flags_index:
+                sets_flags = True
+                continue
+            elif index - 1 == op.predicate_index:
+                continue
+            if marks & DEF:
+                writes |= units
+            elif marks & UNDEF:
+                undefined |= units
+            else:
+                reads |= units
+        if row.sets_flags_outside_it:
+            sets_flags = op.condition == AL and it_condition is None
+        self.sets_flags = sets_flags
+        effects = row.effects(op.values, sets_flags)
+        reads |= effects.reads | effects.sticky
+        writes |= effects.writes | effects.sticky | (0 if flow in EXITS else op.clobbers)
+        if flow is CALL:
+            reads, writes = reads | SP, writes & ~SP | LR
+        self.loads, self.stores = effects.loads and not referent, effects.stores
+        self.reads = reads & _REGISTERS
+        self.undefined_reads = undefined and undefined & _REGISTERS & ~reads
+        self.writes = writes & _REGISTERS
+        self.flags_read = NZCV if reads & CPSR else effects.flags_read
+        self.flags_written = NZCV if writes & CPSR else effects.flags_written
+        self.flags_maybe = effects.flags_maybe  # written or kept, depending on the operands' values
+        self.executes = self.condition == AL and flow is not BRANCH  # whatever the flags
+        self.is_plain = (
+            flow is NEXT
+            and self.executes
+            and not (self.flags_written or self.flags_read or reads & PC)
+        )
+
+    @property
+    def key(self) -> tuple[Hashable, ...]:
+        """Worked out late, since most steps are only ever compared with themselves."""
+        self._key = self._key or self._spelled(names_registers=True)
+        return self._key
+
+    @property
+    def action(self) -> tuple[Hashable, ...]:
+        """What it does, whichever registers it does it to, and in whichever encoding."""
+        row = self.op.row
+        if row.has_meaning and (row.ordered or self.flow is Flow.TRAP):
+            return (row.operation,)  # it shows the rest to the world
+        return row.operation, *self._spelled(names_registers=False)[1:]
+
+    def _spelled(self, *, names_registers: bool) -> tuple[Hashable, ...]:
+        """The opcode and the explicit operands, less the predicate and where it branches to."""
+        op = self.op
+        key: list[Hashable] = [_UNCONDITIONAL_NAME.get(op.opcode, op.opcode)]
+        at = op.predicate_index
+        left_out = (op.row.set_flags_index, at, None if at is None else at + 1)
+        for index, each in enumerate(self.explicit):
+            if index == at and op.flow is OPAQUE:
+                key.append("if")  # since no row says where its predicate stands
+            if index in left_out or is_label(op, each):
+                continue
+            if each.kind == "f" and not names_registers:
+                key.append(("use", 1))
+            elif each.kind in "scbjf":
+                key.append((places.by_content(self.place_of(index)), places.part_selected(each)))
+            elif not each.units:
+                key.append(f"{each.prefix}{each.value}" if each.prefix else each.value)
+            elif names_registers:
+                key.append(f"{each.value}.{each.sub_register}" if each.kind == "v" else each.value)
+            else:
+                key.append(
+                    (
+                        "def" if each.flags & DEF else "use",
+                        (each.units & EVERY_UNIT).bit_count() or 1,
+                    )
+                )
+        return tuple(key)
+
+    @property
+    def explicit(self) -> tuple[Operand, ...]:
+        """The operands that `op.values` are the values of."""
+        if self._explicit is None:
+            self._explicit = tuple(
+                [
+                    each
+                    for each in self.op.operands
+                    if each.kind != "m" and not (each.units and each.flags & IMPLICIT)
+                ]
+            )
+        return self._explicit
+
+    def place_of(self, index: int) -> places.Place:
+        return places.place_of(self.explicit[index], self.referent)
+
+    @property
+    def callee(self) -> Operand | None:
+        """The symbol that it calls or tail-calls, if it names one."""
+        if self.flow not in (CALL, Flow.TAIL_CALL) or "symbol" not in self.op.row.signature:
+            return None
+        return next((each for each in self.explicit if each.kind in "sx"), self.explicit[0])
+
+    @property
+    def may_leave(self) -> bool:
+        """An opcode outside the table, with no result, may be a return or a system call."""
+        if self.flow is not OPAQUE:
+            return self.flow in EXITS
+        has_result = self.op.output_count and not self.op.defs & PC
+        return not has_result and not self.op.opcode.startswith(("V", "MVE_"))
+
+    @property
+    def declared_reads(self) -> int:
+        """What its implicit operands read: the arguments of a call, or the results at a return."""
+        reads = 0
+        for each in self.op.operands:
+            reads |= each.units if each.flags & (IMPLICIT | DEF | UNDEF) == IMPLICIT else 0
+        return reads & _REGISTERS
+
+    @property
+    def is_understood(self) -> bool:
+        """False for a call with a register mask that we do not know."""
+        return not self.op.clobbers or _has_known_masks(self.op)
+
+    @property
+    def inputs(self) -> list[Operand]:
+        """The registers that its explicit operands read, in order."""
+        return [each for each in self.explicit if each.units & ~CPSR and not each.flags & DEF]
+
+    @property
+    def outputs(self) -> list[Operand]:
+        return [each for each in self.explicit if each.units & ~CPSR and each.flags & DEF]
+
+
+@lru_cache(maxsize=1 << 14)
+def _has_known_masks(op: Operation) -> bool:
+    return all(
+        clobbered_by(str(each.value)) is not None for each in op.operands if each.kind == "m"
+    )
+
+
+def is_label(op: Operation, each: Operand) -> bool:
+    """Whether it is somewhere to branch to. Releases spell those of `asm goto` in two ways."""
+    if each.kind == "b":
+        return op.flow is not NEXT
+    return op.opcode == "INLINEASM_BR" and str(each.value).startswith("blockaddress(")
+
+
+@memoised(1 << 18)
+def step_for(op: Operation) -> Step:
+    return Step(op)
+
+
+@lru_cache(maxsize=1 << 16)
+def step_in_context(op: Operation, referent: str, it_condition: int | None = None) -> Step:
+    """With the constant or block that it names, and the condition of its IT block."""
+    return Step(op, referent, it_condition)
+
+
+def is_same(first: Step, second: Step) -> bool:
+    """Whether they do the same to the same registers, the flags that they write apart."""
+    return first.key == second.key and first.writes == second.writes

@@ -1,0 +1,52 @@
+"""The addresses that runs give to what a function refers to. They depend on names alone."""
+
+from zlib import crc32
+
+from emulator.code import places
+from emulator.code.places import Base, Place
+
+TABLES = 0x6A000000  # each word of a jump table holds its own address
+TABLE_SIZE = 0x40000
+CONSTANTS, CONSTANT_SIZE = range(0x64000000, 0x68000000), 64
+_GLOBALS = 0x20000000
+
+
+def _hash(text: str) -> int:
+    return crc32(text.encode(errors="surrogateescape")) & 0xFFFFF
+
+
+def label_address(number: int, *, is_thumb: bool) -> int:
+    """So that `pc` would read there as the small constant that stands in the label's place."""
+    return 4 * (number % 63 + 1) - (4 if is_thumb else 8)
+
+
+def base_address(base: Base, *, is_thumb: bool) -> int:
+    """Of anything but the stack."""
+    if base.kind == places.LABEL:
+        return label_address(int(base.name), is_thumb=is_thumb)
+    if base.kind == places.TABLE:
+        return TABLES + int(base.name) % 64 * TABLE_SIZE
+    if base.kind == places.CONSTANT:
+        return CONSTANTS.start + _hash(base.name) * CONSTANT_SIZE
+    sigil = "%ir-block." if base.kind == places.BLOCK else "@"
+    return _GLOBALS + _hash(sigil + base.name + base.modifier) * 256
+
+
+def address_of(place: Place, *, is_thumb: bool) -> int:
+    address = base_address(place.base, is_thumb=is_thumb) + place.offset
+    if place.less_label is not None:
+        address -= label_address(place.less_label, is_thumb=is_thumb)
+    return address % 2**32
+
+
+def constant_bytes(content: str, *, is_thumb: bool, is_big_endian: bool) -> bytes:
+    words = (
+        each if isinstance(each, int) else address_of(each, is_thumb=is_thumb)
+        for each in places.words_of_constant(content, is_big_endian=is_big_endian)
+    )
+    return b"".join(each.to_bytes(4, "big" if is_big_endian else "little") for each in words)
+
+
+def table_entry(address: int, length: int) -> int:
+    """Which entry a jump-table branch to this address selects."""
+    return address % TABLE_SIZE // 4 % length

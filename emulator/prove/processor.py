@@ -1,0 +1,243 @@
+"""Carry out one step's meaning on a symbolic state."""
+
+from collections.abc import Hashable, Sequence
+
+from backend.memo import memoised
+from backend.mir.instruction import Instruction
+from backend.mir.operands import UNDEF, Operand
+from emulator.code import places
+from emulator.code.lanes import lanes_of
+from emulator.code.program import Program
+from emulator.code.step import Step
+from emulator.prove.addresses import ENTRY, Addresses, Region
+from emulator.prove.memory import Access, Memory, initial_contents, part_of, shift_of
+from emulator.prove.relation import AFTER, BEFORE
+from emulator.prove.state import EVENT, FLAG_LOCATIONS, MEMORY, Location, Path, Side
+from isa import registers
+from isa.conditions import members
+from isa.processor import Processor
+from isa.terms.operators import CHOOSE, WORD, signed
+from isa.terms.term import Term
+
+SP_UNIT, LR_UNIT, PC_UNIT = 13, 14, 15
+_ZERO_UNIT = registers.unit_of("zr")
+STATUS_LOCATIONS: dict[Location, int] = {
+    registers.unit_of(name): ones for name, ones in registers.STATUS_BITS.items()
+}
+_ONES = STATUS_LOCATIONS | dict.fromkeys(FLAG_LOCATIONS.values(), 1)
+
+
+def ones_of(location: Location) -> int:
+    """The bits that may be set there."""
+    return _ONES.get(location, WORD)
+
+
+@memoised(1 << 12)
+def units_in(mask: int) -> tuple[int, ...]:
+    return tuple(members(mask))
+
+
+def locations_of(operand: Operand, count: int) -> Sequence[Location]:
+    """`count` matters only for a virtual register, which does not say how wide it is."""
+    if operand.kind != "v":
+        return units_in(operand.units)
+    return [(str(operand.value), lane) for lane in lanes_of(operand.sub_register)[:count]]
+
+
+class SymbolicProcessor(Processor):
+    """For one side of a proof. `begin` a step, run its meaning, and then `commit`."""
+
+    def __init__(self, addresses: Addresses, side: int) -> None:
+        self.addresses, self.side, self.terms = addresses, side, addresses.terms
+        self.program: Program = addresses.programs[side]
+        self.is_thumb, self.is_big_endian = self.program.is_thumb, addresses.is_big_endian
+        self._first_epoch = self.terms.variable((ENTRY, MEMORY, 0))
+
+    def enter(self, path: Path) -> None:
+        self.path = path
+        self.state: Side = path.sides[self.side]
+
+    def begin(self, step: Step, instruction: Instruction, guard: Term, *, is_seen: bool) -> None:
+        """The accesses of a step that `is_seen` are shown to the world, which answers them."""
+        self.step, self.instruction, self.guard, self.is_seen = step, instruction, guard, is_seen
+        self.shown: list[Term | None] = []
+        self.sizes: list[int] = []  # of the accesses shown; negative for a store
+        self.target: Term | None = None
+        self.writes: list[tuple[Location, Term | None]] = []
+        self._undefined: set[Term] = set()
+        self._frame_accesses: list[Term] = []
+
+    def at_entry(self, location: int) -> Term:
+        if location == SP_UNIT:
+            return self.addresses.entry_sp
+        return self.terms.variable((ENTRY, location), ones_of(location))
+
+    def value(self, location: Location) -> Term:
+        """What nothing has defined is garbage, which the original may take to be the result's."""
+        term = self.state.values.get(location)
+        if term is None:
+            is_register = isinstance(location, int)
+            name = self.path.origin, self.path.events, location, self.side if is_register else None
+            term = self.terms.variable(name, ones_of(location))
+            if not is_register:
+                self._undefined.add(term)
+        elif term.operator is CHOOSE and self.guard.value is None:
+            condition, if_true, if_false = term.arguments
+            if condition is self.guard or condition is self.guard.negated():
+                return if_true if condition is self.guard else if_false
+        return term
+
+    def words(self, operand: Operand, count: int = 1) -> list[Term]:
+        """Of a register."""
+        if operand.units == registers.PC:
+            return [self.terms.variable(("pc", self.side, self.state.position))]
+        locations = locations_of(operand, count)
+        words = [self.terms.zero if each == _ZERO_UNIT else self.value(each) for each in locations]
+        if operand.flags & UNDEF:
+            self._undefined.update(words)
+        elif operand.units & self.state.undefined and operand.kind != "v":
+            pairs = zip(units_in(operand.units), words, strict=True)
+            self._undefined.update(word for unit, word in pairs if self.state.undefined >> unit & 1)
+        return words
+
+    def is_undefined(self, word: Term) -> bool:
+        """Whether this step has read it where the original is free to find anything."""
+        return self.side == BEFORE and word in self._undefined and word.value is None
+
+    def read(self, index: int, count: int = 1) -> Sequence[Term]:
+        operand = self.step.explicit[index]
+        if operand.units:
+            return self.words(operand, count)
+        if operand.kind in "in":
+            return [self.terms.constant(int(operand.value or 0))]
+        return [self.addresses.of(self.program.stack.place_of(self.step.place_of(index)))]
+
+    def part_of(self, index: int, word: Term) -> Term:
+        return word.field(*places.part_selected(self.step.explicit[index]))
+
+    def write(self, index: int, words: Sequence[Term]) -> None:
+        operand = self.step.explicit[index]
+        if operand.units == registers.PC:
+            self.jump(words[0])
+        else:
+            self.writes += zip(locations_of(operand, len(words)), words, strict=True)
+
+    def register(self, name: str) -> Term:
+        return self.value(registers.unit_of(name))
+
+    def set_register(self, name: str, word: Term) -> None:
+        self.writes.append((registers.unit_of(name), word))
+
+    def flag(self, flag: int) -> Term:
+        return self.value(FLAG_LOCATIONS[flag])
+
+    def set_flag(self, flag: int, truth: Term) -> None:
+        self.writes.append((FLAG_LOCATIONS[flag], truth))
+
+    def jump(self, address: Term) -> None:
+        self.target = address
+
+    def label(self, number: int) -> Term:
+        return self.addresses.label(number)
+
+    def address_of(self, symbol: str) -> Term:
+        return self.addresses.of_base(places.Base(places.SYMBOL, symbol))
+
+    def result(self, name: Hashable, ones: int = WORD) -> Term:
+        """Of the event that this step is. The other side's gets the same."""
+        return self.terms.variable((self.path.origin, EVENT, self.path.events, name), ones)
+
+    def ask_the_world(self, *words: Term) -> Term:
+        self.shown += words
+        self.sizes.append(0)
+        return self.result(len(self.sizes))
+
+    def _region(self, address: Term, size: int) -> Region:
+        region = self.addresses.region(self.side, address, size)
+        if region is Region.PRIVATE or region is Region.FRAME:
+            self._frame_accesses.append(address)
+        elif region is Region.UNCLEAR:
+            self.state.trouble = "an access may or may not be to a private part of the frame"
+        return region
+
+    def _part(self, word: Term, address: Term, size: int) -> Term:
+        offset = self.terms.constant(address.offset % 4)
+        return part_of(word, 4, offset, size, is_big_endian=self.is_big_endian)
+
+    def load(self, address: Term, size: int) -> Term:
+        if self.is_seen:
+            self.shown.append(address)
+            self.sizes.append(size)
+            return self.result(len(self.sizes), 256**size - 1)
+        region = self._region(address, size)
+        if region is Region.PRIVATE:
+            return self._part(self.value(address - address.offset % 4), address, size)
+        if region is Region.CONSTANT and address.offset % 4 + size <= 4:
+            if (word := self.addresses.constant_at(address)) is not None:
+                return self._part(word, address, size)
+            self.state.trouble = "it loads from outside a constant"
+        elif region is Region.TABLE and size == 4:
+            return self.terms.apply(places.TABLE, address)
+        if region is Region.UNCHANGING or self.program.is_invariant(self.state.position):
+            return initial_contents(self._first_epoch, address, size)
+        access = Access(address, size, self.guard, self.terms.zero)
+        if region is not Region.FRAME:
+            self.state.loads += (access,)
+        if self.side == BEFORE:
+            self.path.overlaps.note(access, self.instruction, self.path.blocks)
+        return self.path.overlaps.load(self.state.memory, access)
+
+    def store(self, address: Term, size: int, word: Term) -> None:
+        state, value = self.state, word & 256**size - 1 if size < 4 else word
+        if self.is_seen:
+            self.shown += (address, value)
+            self.sizes.append(-size)
+            return
+        region = self._region(address, size)
+        if word in self._undefined and region is Region.FRAME and self.step.writes & registers.SP:
+            return  # a push that only makes room
+        if region is not Region.PRIVATE:
+            access = Access(address, size, self.guard, value)
+            if self.side == BEFORE:
+                self.path.overlaps.note(access, self.instruction, self.path.blocks)
+            state.memory = Memory(state.memory.epoch, (*state.memory.stores, access))
+        elif size == 4:
+            self.writes.append((address, None if self.is_undefined(word) else word))
+        else:
+            slot, offset = address - address.offset % 4, self.terms.constant(address.offset % 4)
+            shift = shift_of(offset, size, 4, is_big_endian=self.is_big_endian)
+            kept = self.value(slot) & ~(self.terms.constant(256**size - 1) << shift)
+            self.writes.append((slot, kept | value << shift))
+
+    def commit(self) -> None:
+        """A word of None leaves its location undefined."""
+        state, values, guard = self.state, self.state.values, self.guard
+        if self._frame_accesses:
+            self._mind_the_stack_pointer()
+        self.guard = self.terms.one
+        for location, word in self.writes:
+            if isinstance(location, int) and (state.undefined or self._undefined):
+                is_free = word is not None and self.is_undefined(word) and guard.value
+                state.undefined = state.undefined & ~(1 << location) | bool(is_free) << location
+            if guard.value is None:
+                old = self.value(location)
+                values[location] = old if word is None else guard.choose(word, old)
+            elif word is None:
+                values.pop(location, None)
+            else:
+                values[location] = word
+        if self.side == AFTER and self.step.writes & registers.SP:
+            # An interrupt may overwrite whatever lies below.
+            for slot in [each for each in values if isinstance(each, Term)]:
+                if _is_below(slot, values[SP_UNIT]):
+                    del values[slot]
+
+    def _mind_the_stack_pointer(self) -> None:
+        pointers = [self.value(SP_UNIT)]
+        pointers += [word for at, word in self.writes if at == SP_UNIT and word is not None]
+        for address in self._frame_accesses:
+            self.state.is_below_sp |= all(_is_below(address, each) for each in pointers)
+
+
+def _is_below(address: Term, pointer: Term) -> bool:
+    return address.base is pointer.base and signed(address.offset - pointer.offset) < 0

@@ -1,0 +1,429 @@
+"""The second and third steps of a proof: run both sides on terms, and keep what they agree on.
+
+A *path* holds a term for each live register, flag and private word of either side, each side's
+stores, and the conditions that led there. It stands for all the pairs of machine states that some
+values of its variables give. Each side runs until it must decide on a condition, or makes an event.
+A decision forks the path. Events are taken in pairs, which must do the same to the same values with
+the same memory (`obligations`); both sides then get the same new variables for what the world does.
+
+Paths are *cut* where control has joined and both sides decide on one condition, have made an event,
+or stand at loop heads. There the memories must be equal, and the path goes on from what all
+arrivals have in common (`cuts`). Cuts are explored again until nothing changes.
+
+Soundness. At the end, every arrival at a cut is an instance of the state that was explored from it.
+So by induction every run of the two functions stays within explored paths, on each of which the
+events agree. Both sides take at least one step between cuts, so neither can go on for ever while
+the other waits. Where the original is undefined, a path ends.
+
+Most obligations hold because two terms are one object. With a solver, the rest are put to it.
+"""
+
+import heapq
+from collections.abc import Hashable, Iterator
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
+
+from backend.analysis.aliasing import Aliasing
+from emulator.code.flow import FLAG_SHIFT
+from emulator.code.program import Program
+from emulator.prove import obligations
+from emulator.prove.addresses import ENTRY, Addresses
+from emulator.prove.cuts import MOST_FACTS, Cut, Cuts
+from emulator.prove.edges import paired_successors
+from emulator.prove.executor import Executor
+from emulator.prove.facts import Facts
+from emulator.prove.memory import Memory, Overlaps
+from emulator.prove.obligations import Obligation
+from emulator.prove.processor import SP_UNIT, ones_of, units_in
+from emulator.prove.relation import AFTER, BEFORE
+from emulator.prove.state import (
+    CALL_RESULT,
+    MEMORY,
+    Decision,
+    Event,
+    LoopHead,
+    Path,
+    Side,
+    Undefined,
+)
+from emulator.prove.walk import Positions, Remarks
+from isa.registers import CORE_UNITS, STICKY_UNITS
+from isa.row import CALL, Flow
+from isa.terms.table import Terms
+from isa.terms.term import Term
+
+if TYPE_CHECKING:
+    from emulator.prove.solver import Solver
+
+_WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
+_MOST_DELAYS = 6
+_MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
+_COST_OF_A_LAP = 12  # in steps still to go, when paths are ranked
+
+
+class Failure(NamedTuple):
+    positions: Positions
+    reason: str
+    truths: list[tuple[Term, bool]]  # under which it happens; none if the proof just gave up
+
+
+class Product:
+    def __init__(self, before: Program, after: Program, cuts: Cuts, *, solves: bool) -> None:
+        self.programs, self.where_to_cut, self.solves = (before, after), cuts, solves
+        self.terms = Terms()
+        self.addresses = Addresses(self.terms, self.programs)
+        self.executors = (
+            Executor(self.addresses, BEFORE, cuts),
+            Executor(self.addresses, AFTER, cuts),
+        )
+        self.remarks = Remarks()
+        self.doubt: Failure | None = None
+        self.explorations = 0  # of cuts
+        self.most_work = _LEAST_WORK
+        if cuts is Cuts.AT_JOINS:
+            self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
+        self._solver: Solver | None = None
+        self._cuts: dict[Hashable, Cut] = {}
+        self._changed: list[tuple[tuple[int, int], int, Cut]] = []
+        self._paths: list[tuple[int, int, Path]] = []
+        self._arrivals: dict[Hashable, list[Path]] = {}
+        self._distances: dict[int, int] = {}
+        self._numbers = count()
+
+    @property
+    def solver(self) -> "Solver":
+        if not self._solver:
+            from emulator.prove.solver import Solver
+
+            self._solver = Solver(is_big_endian=self.addresses.is_big_endian)
+        return self._solver
+
+    def head_for(self, positions: list[int]) -> None:
+        """Explore first the paths on which the original gets to one of these."""
+        self.executors[BEFORE].landmarks = set(positions)
+        self._distances = self.programs[BEFORE].graph.distances_to(positions)
+
+    def failures(self) -> Iterator[Failure]:
+        """If there are none, the functions behave the same."""
+        origin: Hashable = ENTRY
+        self._push(self._entry())
+        while True:
+            while self._paths:
+                path = heapq.heappop(self._paths)[2]
+                if sum(each.work for each in self.executors) > self.most_work:
+                    yield Failure(path.positions, "there are too many paths", [])
+                    return
+                yield from self._advance(path)
+            self._record_arrivals(origin)
+            while not self._paths:
+                if not self._changed:
+                    return
+                cut = heapq.heappop(self._changed)[2]
+                if path_from_cut := cut.update():
+                    origin = cut.name
+                    self.explorations += 1
+                    self._resume(path_from_cut, cut)
+
+    def _entry(self) -> Path:
+        memory = Memory(self.terms.variable((ENTRY, MEMORY, 0)))
+        before, after = (
+            Side(
+                0,
+                {at: each.cpu.at_entry(at) for at in units_in(each.program.graph.live[0])},
+                memory,
+            )
+            for each in self.executors
+        )
+        for side, program in zip((before, after), self.programs, strict=True):
+            side.values[SP_UNIT] = self.addresses.of(program.stack.entry)
+        overlaps = Overlaps(self.addresses, Aliasing(self.programs[BEFORE].function))
+        return Path(ENTRY, (before, after), Facts({}), overlaps)
+
+    def _push(self, path: Path) -> None:
+        cost = 0
+        if self.where_to_cut is Cuts.NONE:
+            left = self._distances.get(path.sides[BEFORE].position, self.most_work)
+            cost = _COST_OF_A_LAP * path.laps + (0 if path.landmarks else left)
+        heapq.heappush(self._paths, (cost, -next(self._numbers), path))
+
+    def holds(self, path: Path, claim: Term) -> bool:
+        claim = path.facts.resolve(claim)
+        if path.facts.decide(claim):
+            return True
+        return self.solves and self.solver.is_impossible(
+            [*path.facts.truths.items(), (claim, False)]
+        )
+
+    def _advance(self, path: Path) -> Iterator[Failure]:
+        before, after = path.sides
+        if before.stop is None or before.outcome is not None:
+            before.stop = self.executors[BEFORE].run(path, None)
+        if isinstance(before.stop, Undefined):
+            return
+        if after.stop is None or after.outcome is not None:
+            after.stop = self.executors[AFTER].run(path, before.stop)
+        stops = before.stop, after.stop
+        heads = [side for side, stop in enumerate(stops) if isinstance(stop, LoopHead)]
+        if isinstance(stops[0], Event) and isinstance(stops[1], Event):
+            yield from self._pair_events(path, stops[0], stops[1])
+        elif len(heads) == 2 or (heads and not self._waits_for_a_decision(path)):
+            if len(heads) < 2 or not self._cut(path, LoopHead):
+                self._leave_heads(path, heads)
+        else:
+            self._decide(path)
+        if path.delays > _MOST_DELAYS:
+            unmet = self._first_unmet(path, obligations.of_memory(path))
+            yield Failure(
+                path.positions, unmet.otherwise if unmet else "they do not meet again", []
+            )
+            self._paths.clear()
+
+    def _waits_for_a_decision(self, path: Path) -> bool:
+        return any(isinstance(each.stop, Decision) for each in path.sides)
+
+    def _leave_heads(self, path: Path, sides: list[int]) -> None:
+        for side in sides:
+            path.sides[side].stop = LoopHead()
+            path.sides[side].joins |= {path.sides[side].position}
+            path.sides[side].stop = self.executors[side].run(path, path.sides[1 - side].stop)
+        self._push(path)
+
+    def _decide(self, path: Path) -> None:
+        facts = path.facts
+        conditions = {
+            side: facts.resolve(each.stop.condition)
+            for side, each in enumerate(path.sides)
+            if isinstance(each.stop, Decision)
+        }
+        truths = {side: facts.decide(each) for side, each in conditions.items()}
+        decided = {side: truth for side, truth in truths.items() if truth is not None}
+        are_opposite = None
+        if len(decided) == 2 and not self._stand_alike(path):
+            del decided[AFTER]  # the result may have lost a branch that was always decided
+        elif len(decided) == 2:
+            are_opposite = decided[BEFORE] != decided[AFTER]
+        elif len(conditions) == 2:
+            differ = conditions[BEFORE] ^ conditions[AFTER]
+            if differ.value is not None or not decided:
+                are_opposite = next(
+                    (e for e in (False, True) if self.holds(path, differ ^ (not e))), None
+                )
+        if are_opposite is not None and self._cut(path, are_opposite):
+            return
+        if decided:
+            for side, truth in decided.items():
+                path.sides[side].outcome = truth
+            self._push(path)
+        elif are_opposite is not None:
+            self._fork(
+                path,
+                {BEFORE: (conditions[BEFORE], False), AFTER: (conditions[AFTER], are_opposite)},
+            )
+        else:
+            side = min(conditions, key=lambda each: conditions[each].number)  # which is behind
+            self._fork(path, {side: (conditions[side], False)})
+
+    def _stand_alike(self, path: Path) -> bool:
+        """Whether two branches seem to be one, where constant conditions cannot tell."""
+        tests = []
+        for program, position in zip(self.programs, path.positions, strict=True):
+            earlier = (program.steps[at] for at in range(position, -1, -1))
+            test = next((e for e in earlier if e.flags_written or e.flow is Flow.ZERO_BRANCH), None)
+            numbers = [e.value for e in test.inputs if e.kind == "v"] if test else []
+            tests.append((program.steps[position].condition | 1, numbers))
+        return tests[0] == tests[1] or Flow.ZERO_BRANCH in [
+            each.steps[at].flow for each, at in zip(self.programs, path.positions, strict=True)
+        ]
+
+    def _fork(self, path: Path, conditions: dict[int, tuple[Term, bool]]) -> None:
+        """For each side that decides: its condition, and whether that is the others' opposite."""
+        for truth, branch in ((True, path.copy()), (False, path)):
+            claims = [(term, truth != is_opposite) for term, is_opposite in conditions.values()]
+            if any(branch.facts.decide(term) is (not holds) for term, holds in claims):
+                continue
+            branch.facts = branch.facts.assuming(*claims)
+            is_pruned = self.where_to_cut is Cuts.NONE and branch.laps
+            if is_pruned and self.holds(branch, self.terms.zero):
+                continue
+            for side, (_, holds) in zip(conditions, claims, strict=True):
+                branch.sides[side].outcome = holds
+            for each in branch.sides:
+                each.resolve(branch.facts)
+            self._push(branch)
+
+    def _first_unmet(self, path: Path, wanted: Iterator[Obligation]) -> Obligation | None:
+        for each in wanted:
+            if not self.holds(path, each.claim):
+                if not each.is_doubtful:
+                    return each
+                self.doubt = self.doubt or Failure(path.positions, each.otherwise, [])
+        return None
+
+    def _pair_events(self, path: Path, first: Event, second: Event) -> Iterator[Failure]:
+        wanted = obligations.of_event(path, self.executors, first, second)
+        if unmet := self._first_unmet(path, wanted):
+            truths = [*path.facts.truths.items(), (unmet.claim, False)]
+            yield Failure(path.positions, unmet.otherwise, truths)
+            return
+        if first.action != second.action or len(first.operands) != len(second.operands):
+            return  # the solver has shown that no state takes this path
+        self._take_remarks(path)
+        at, (before, after) = path.positions, self.programs
+        flow = before.steps[at[0]].flow
+        path.calls += flow is CALL or flow is Flow.ASM
+        if flow is CALL:
+            self._clobber(path)
+        path.events += 1
+        if flow is not Flow.TABLE:
+            epoch = self.terms.variable((path.origin, MEMORY, path.events))
+            path.overlaps = Overlaps(self.addresses, path.overlaps.aliasing)
+            for side in path.sides:
+                side.memory, side.loads = Memory(epoch), ()
+        successors = paired_successors(before, after, at, self.remarks)
+        for index, positions in enumerate(successors, 1):
+            branch = path if index == len(successors) else path.copy()
+            for side, position in zip(branch.sides, positions, strict=True):
+                side.go_to(position)
+            if flow is Flow.TABLE and self.where_to_cut is Cuts.NONE:
+                branch.facts = branch.facts.assuming((self._selects(first, at, positions), True))
+            if not self._cut(branch, Event):
+                self._push(branch)
+
+    def _selects(self, event: Event, at: Positions, targets: Positions) -> Term:
+        """That a jump table's offset is that of an entry with these targets."""
+        offset, claim = event.operands[0], self.terms.zero
+        assert offset is not None
+        entries = zip(
+            *(each.targets[one] for each, one in zip(self.programs, at, strict=True)), strict=True
+        )
+        for index, entry in enumerate(entries):
+            claim |= offset.equals(4 * index) if entry == targets else 0
+        return claim
+
+    def _clobber(self, path: Path) -> None:
+        """The original's register mask is the callee's, whatever the result says."""
+        step = self.programs[BEFORE].steps[path.sides[BEFORE].position]
+        for executor, side in zip(self.executors, path.sides, strict=True):
+            program, other = executor.program, executor.program.steps[side.position]
+            live = 0
+            for position in program.following(side.position):
+                live |= program.graph.live[position]
+            changed = (
+                step.writes
+                | other.writes
+                | (step.flags_written | other.flags_written) << FLAG_SHIFT
+            )
+            executor.cpu.enter(path)
+            for unit in units_in((changed | STICKY_UNITS) & live):
+                result = self.terms.variable(
+                    (path.origin, CALL_RESULT, path.calls, unit), ones_of(unit)
+                )
+                is_sticky = STICKY_UNITS >> unit & 1
+                side.values[unit] = result | executor.cpu.value(unit) if is_sticky else result
+            dead = changed & ~live
+            for unit in [
+                each for each in side.values if isinstance(each, int) and dead >> each & 1
+            ]:
+                del side.values[unit]
+            side.undefined &= ~changed
+
+    def _take_remarks(self, path: Path) -> None:
+        before, after = path.sides
+        self.remarks.lost_edges += after.dead_ends
+        originals: dict[Term, list[int]] = {}
+        for term, position in before.computed:
+            originals.setdefault(path.facts.resolve(term), []).append(position)
+        programs = self.programs
+        for term, position in after.computed:
+            text = programs[AFTER].instructions[position]
+            twins = [
+                at
+                for at in originals.get(path.facts.resolve(term), ())
+                if programs[BEFORE].steps[at].op.row.operation == text.op.row.operation
+            ]
+            if twins:
+                self.remarks.relabelled[tuple(twins), position] = None
+        before.computed = after.computed = ()
+        after.dead_ends = ()
+
+    def _cut(self, path: Path, manner: Hashable) -> bool:
+        """Whether the path ends here. `manner` says how the sides stand, and so how they go on."""
+        if self.where_to_cut is Cuts.AT_JOINS:
+            is_due = (
+                any(each.joins for each in path.sides) or len(path.facts.truths) > 3 * MOST_FACTS
+            )
+        else:
+            is_due = self.where_to_cut is Cuts.AT_LOOPS and manner is LoopHead
+        if not is_due:
+            return False
+        if self._first_unmet(path, obligations.of_memory(path)):
+            path.delays += 1
+            return False
+        self._take_remarks(path)
+        for program, side in zip(self.programs, path.sides, strict=True):
+            side.resolve(path.facts)
+            _drop_the_dead(program, side)
+        if self.solves:
+            self._unify(path)
+        self._arrivals.setdefault((*path.positions, manner), []).append(path)
+        return True
+
+    def _unify(self, path: Path) -> None:
+        """Give equal values one term, so that the cut sees that they are equal."""
+        old, new = (each.values for each in path.sides)
+        common = set(old.values()).intersection(new.values())
+        unmatched = [at for at, term in old.items() if term not in common]
+        words = [at for at in unmatched if not isinstance(at, int) or CORE_UNITS >> at & 1]
+        for location, term in new.items():
+            if term not in common or location in unmatched:
+                guesses = [location] * (location in old) + words * (ones_of(location) > 1)
+                for guess in list(dict.fromkeys(guesses))[:_MOST_GUESSES]:
+                    claim = term.equals(old[guess])
+                    if (
+                        claim.value != 0
+                        and old[guess].ones <= ones_of(location)
+                        and self.holds(path, claim)
+                    ):
+                        new[location] = old[guess]
+                        break
+
+    def _record_arrivals(self, origin: Hashable) -> None:
+        for name, paths in self._arrivals.items():
+            if name not in self._cuts:
+                before, after = (
+                    program.graph.ranks.get(position, 0)
+                    for program, position in zip(self.programs, paths[0].positions, strict=True)
+                )
+                self._cuts[name] = Cut(name, (before, after))
+            cut = self._cuts[name]
+            cut.arrivals[origin] = paths
+            cut.is_in_a_loop |= origin != ENTRY and self._cuts[origin].rank >= cut.rank
+            heapq.heappush(self._changed, (cut.rank, next(self._numbers), cut))
+            self.executors[BEFORE].work += len(cut.arrivals)
+        self._arrivals = {}
+
+    def _resume(self, path: Path, cut: Cut) -> None:
+        assert isinstance(cut.name, tuple)
+        manner = cut.name[-1]
+        if manner is Event:
+            self._push(path)
+        elif manner is LoopHead:
+            self._leave_heads(path, [BEFORE, AFTER])
+        else:
+            first, second = (each.condition_at(path) for each in self.executors)
+            self._fork(path, {BEFORE: (first, False), AFTER: (second, manner)})
+
+
+def _drop_the_dead(program: Program, side: Side) -> None:
+    live = program.graph.live[side.position] | 1 << SP_UNIT
+    side.values = {
+        location: term
+        for location, term in side.values.items()
+        if (
+            live >> location & 1
+            if isinstance(location, int)
+            else isinstance(location, Term)
+            or location[0] in program.graph.virtual_registers_near(side.position)
+        )
+    }
+    side.undefined &= live

@@ -1,0 +1,71 @@
+"""Runs in which pointers overlap, and what the original's memory operands say of that."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from backend.analysis.aliasing import Aliasing
+from emulator.code.program import Program
+from emulator.encode.listing import assembly_text
+from emulator.run.outcome import Access, Outcome
+
+_MOST_SITES = 12  # for one byte
+
+
+def _accesses_by_byte(outcome: Outcome) -> dict[int, list[tuple[int, Access]]]:
+    """Of a run that probed every step: each access, with the position that made it."""
+    found: dict[int, list[tuple[int, Access]]] = {}
+    ends = [*(each.events for each in outcome.probes[1:]), len(outcome.events)]
+    for probe, end in zip(outcome.probes, ends, strict=False):
+        for event in outcome.events[probe.events : end]:
+            for offset in range(event.size) if isinstance(event, Access) else ():
+                assert isinstance(event, Access)
+                found.setdefault(event.address + offset, []).append((probe.position, event))
+    return found
+
+
+def _conflicts(accesses: list[tuple[int, Access]]) -> Iterator[tuple[int, int]]:
+    """Pairs of positions that touch one byte, of which at least one writes it."""
+    sites = list({position: each.is_store for position, each in accesses}.items())[:_MOST_SITES]
+    return ((a, b) for (a, stores), (b, also) in combinations(sites, 2) if stores or also)
+
+
+def overlap_objection(program: Program, before: Outcome, after: Outcome) -> str | None:
+    """Why a difference between these traced runs may be no fault; None if nothing says so.
+
+    It is empty if the original promises that such a run never happens.
+    """
+    aliasing, texts = Aliasing(program.function), program.instructions
+    others = _accesses_by_byte(after)
+    doubt = None
+    for address, accesses in _accesses_by_byte(before).items():
+        order, other_order = (
+            [
+                (each.is_store, each.address, each.size, each.value * each.is_store)
+                for _, each in side
+            ]
+            for side in (accesses, others.get(address, []))
+        )
+        common = min(len(order), len(other_order))
+        is_reordered = any(
+            one[:3] != two[:3] or (one != two and two in order)
+            for one, two in zip(order[:common], other_order[:common], strict=True)
+        )
+        for first, second in _conflicts(accesses):
+            is_local = program.block_at(first) is program.block_at(second) and is_reordered
+            if aliasing.keeps_apart(texts[first], texts[second], in_one_block=False):
+                return ""
+            if (
+                is_reordered
+                and not doubt
+                and any(
+                    aliasing.could_know(one, two)
+                    or (is_local and aliasing.are_apart_in_one_block(one, two))
+                    for one in texts[first].memory_operands
+                    for two in texts[second].memory_operands
+                )
+            ):
+                one, two = (f"'{assembly_text(texts[each])}'" for each in (first, second))
+                doubt = (
+                    f"the sides differ if {one} and {two} overlap, which LLVM may know they cannot"
+                )
+    return doubt

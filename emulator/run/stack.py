@@ -1,0 +1,82 @@
+"""A function's frame, at the addresses that one run gives it."""
+
+from functools import cached_property
+from zlib import crc32
+
+from emulator.code import places
+from emulator.code.places import Place
+from emulator.code.program import Program
+from emulator.code.stack import DEEPEST, OUTGOING, Span, realignment
+
+# Until the frame is laid out, `sp` and the objects lie well below the `sp` of the entry.
+_OUTGOING, _LISTED, _UNLISTED = 0x7F000000, 0x7F100000, 0x7F800000
+_GAP = 0x400
+
+
+class RunStack:
+    """Both sides of a pair get the same addresses, since a program knows the other's frame too."""
+
+    def __init__(self, program: Program, entry_sp: int) -> None:
+        self.program, self.entry_sp = program, entry_sp
+
+    @cached_property
+    def _objects(self) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        for stack in self.program.stacks:
+            sizes |= {n: max(span.size, sizes.get(n, 0)) for n, span in stack.objects.items()}
+        addresses, free = {OUTGOING.base.name: _OUTGOING}, _LISTED
+        for name, size in sizes.items():
+            addresses[name], free = free, free + (size // _GAP + 2) * _GAP
+        return addresses
+
+    def address_of(self, place: Place) -> int:
+        base = place.base
+        if base.kind == places.ENTRY_SP:
+            address = self.entry_sp
+        elif base.kind == places.ALIGNED_SP:
+            size, alignment = realignment(base)
+            address = self.entry_sp - size & -alignment
+        else:
+            kind, _, number = base.name.partition(".")
+            index = (
+                2 * int(number) + (kind != "%stack") if number.isdigit() else crc32(kind.encode())
+            )
+            address = self._objects.get(base.name, _UNLISTED + index % 0x1800 * _GAP)
+        return (address + place.offset) % 2**32
+
+    def _range(self, span: Span) -> range:
+        start = self.address_of(span.start)
+        return range(start, start + span.size)
+
+    def is_own(self, address: int) -> bool:
+        return self.entry_sp - DEEPEST <= address < self.entry_sp
+
+    @cached_property
+    def _private(self) -> list[range]:
+        return list({self._range(span) for stack in self.program.stacks for span in stack.private})
+
+    def is_private(self, address: int) -> bool:
+        """On either side."""
+        return any(address in each for each in self._private)
+
+    @cached_property
+    def _original_objects(self) -> list[range]:
+        return [self._range(each) for each in self.program.stacks[0].objects.values()]
+
+    def is_in_use(self, address: int) -> bool:
+        """Whether it lies in or near the function's own frame, as no input can."""
+        is_near = 0 < self.entry_sp - address <= self.program.function.frame.size + _GAP
+        return is_near or any(address in each for each in self._original_objects)
+
+    def is_mapped(self, address: int) -> bool:
+        """Whether a load from there can never fault."""
+        return self.is_own(address) or any(address in each for each in self._original_objects)
+
+    def reached_through(self, pointer: int) -> range:
+        """What in the frame a callee may write, if it is given this pointer."""
+        if not self.is_own(pointer) or any(
+            pointer in self._range(each) for each in self.program.stacks[0].private
+        ):
+            return range(0)
+        objects = (each for each in self._original_objects if pointer in each)
+        return next(objects, range(pointer, pointer + 4))

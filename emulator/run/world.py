@@ -1,0 +1,123 @@
+"""What a running function can see of the world: memory, and the answers to its events.
+
+An event is a call, inline asm, a jump through a table, an ordered instruction or a volatile access.
+They are numbered from 1. With a seed, each but the last two kinds changes all memory that the
+world can reach, also what the function has just stored; and a volatile load that is repeated gets a
+new answer. With the seed 0, the world does only what the inputs spell out.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from emulator.code.program import Program
+from emulator.code.stack import DEEPEST
+from emulator.encode import addresses
+from emulator.run.inputs import SP_WORD, STACK, Inputs, seeded_word
+from emulator.run.outcome import Access, Outcome
+from emulator.run.stack import RunStack
+
+_SALT_OF_AN_EPOCH, _SALT_OF_AN_ANSWER = 0x1234567, 0x2345679
+
+
+class World:
+    def __init__(self, program: Program, inputs: Inputs, outcome: Outcome) -> None:
+        self.program, self.inputs, self.outcome = program, inputs, outcome
+        self.events = 0  # that have ended
+        self.is_ordered = self.is_invariant = False  # of the instruction that is running
+        self._bytes = dict(inputs.memory)
+        self._epoch = self._exchanges = 0
+        self._stored: set[int] = set()
+        self._volatile: set[int] = set()
+
+    @cached_property
+    def stack(self) -> RunStack:
+        return RunStack(self.program, self.outcome.entry_sp)
+
+    @cached_property
+    def _constants(self) -> dict[int, int]:
+        program = self.program
+        found: dict[int, int] = {}
+        is_thumb, is_big_endian = program.is_thumb, program.function.target.is_big_endian
+        for step in {each for each in program.steps if "c" in each.op.kinds}:
+            start = addresses.base_address(
+                step.place_of(step.op.kinds.index("c")).base, is_thumb=is_thumb
+            )
+            data = addresses.constant_bytes(
+                step.referent, is_thumb=is_thumb, is_big_endian=is_big_endian
+            )
+            found.update(enumerate(data, start))
+        return found
+
+    def load(self, address: int, size: int) -> int:
+        """The bytes there, the first lowest."""
+        known = self._bytes
+        if address >> 24 == addresses.TABLES >> 24:
+            value = address
+        else:
+            if address in addresses.CONSTANTS:
+                known = self._constants
+            # No event changes the stack, but for what the function has stored there.
+            lasts = self.is_invariant or abs(address - STACK) <= DEEPEST
+            key = (address >> 2) + (0 if lasts else self._epoch * _SALT_OF_AN_EPOCH)
+            value = seeded_word(self.inputs.seed, key) >> 8 * (address & 3)
+        value &= (1 << 8 * size) - 1
+        for index in range(size) if known else ():
+            if (byte := known.get(address + index)) is not None:
+                value = value & ~(0xFF << 8 * index) | byte << 8 * index
+        if self.is_ordered:
+            value = self.answer(None if address in self._volatile else value, value) % 256**size
+            self._volatile.add(address)
+        self._note(False, address, size, value)
+        return value
+
+    def store(self, address: int, size: int, value: int) -> None:
+        value &= (1 << 8 * size) - 1
+        self._bytes.update(enumerate(value.to_bytes(size, "little"), address))
+        self._stored.update(range(address, address + size))
+        self._volatile.discard(address)
+        self._exchanges += self.is_ordered
+        self._note(True, address, size, value)
+
+    def _note(self, is_store: bool, address: int, size: int, value: int) -> None:
+        self.outcome.events.append(
+            Access(is_store, address, size, value, self.is_ordered, self.is_invariant, self.events)
+        )
+
+    def answer(self, with_a_seed: int | None = None, without: int = 0) -> int:
+        """To the next question or load of the event that is under way, unless the inputs say."""
+        self._exchanges += 1
+        key, seed = (self.events + 1, self._exchanges), self.inputs.seed
+        if not seed:
+            usual = without
+        elif with_a_seed is None:
+            usual = seeded_word(seed, (key[0] * 64 + key[1]) * _SALT_OF_AN_ANSWER)
+        else:
+            usual = with_a_seed
+        word = self.inputs.answers.get(key, usual)
+        if word != without:
+            self.outcome.answers[key] = word
+        return word
+
+    def end_event(self) -> None:
+        self.events += 1
+        self._exchanges = 0
+        if self.inputs.changes:
+            changes = self.inputs.changes.items()
+            self._bytes.update((at, byte) for (event, at), byte in changes if event == self.events)
+
+    def change_memory(self, state: list[int], pointers: Iterable[int]) -> None:
+        """As a callee may. Of the frame it reaches what it is given, and all below `sp`."""
+        self._epoch += 1
+        if self.inputs.seed and self._stored:
+            stack = self.stack
+            reached = [each for each in map(stack.reached_through, pointers) if each]
+            lost = [
+                address
+                for address in self._stored
+                if not stack.is_own(address)
+                or address < state[SP_WORD]
+                or any(address in each for each in reached)
+            ]
+            for address in lost:
+                del self._bytes[address]
+            self._stored.difference_update(lost)
