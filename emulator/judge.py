@@ -1,6 +1,6 @@
 """Do two versions of a function behave the same? Each way to tell is asked once, cheapest first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from operator import attrgetter
@@ -179,7 +179,13 @@ class _Inquiry:
         return None
 
 
-def judge(before: Function, after: Function, settings: Settings = Settings()) -> Judgement:
+def judge(
+    before: Function,
+    after: Function,
+    settings: Settings = Settings(),
+    outlined: Mapping[str, Function] | None = None,
+) -> Judgement:
+    """`outlined` holds, by name, functions that the pass made and that `after` may call."""
     if before is after or _is_identical(before, after):
         return Judgement(Verdict.UNCHANGED)
     inquiry = _Inquiry(Pair(*programs_of(before, after)), settings)

@@ -98,7 +98,7 @@ def _overflow(
     assert computed
     operands = " and ".join(number_text(computed.word(each)) for each in computed.variables)
     what = f"{computed.word.step.op.row.operation} of {operands}"
-    witness = trace(pair, inputs, start, [Difference(what, "wraps", "is poison")])
+    witness = trace(pair, inputs, start, [Difference(what, "wraps", "is poison")], place[:2])
     return miscompiled(Kind.GAINED_POISON, claim, witness)
 
 

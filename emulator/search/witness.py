@@ -58,7 +58,13 @@ def position_of(program: Program, text: str) -> int:
     return position
 
 
-def trace(pair: Pair, inputs: Inputs, start: Start, differences: list[Difference]) -> Witness:
+def trace(
+    pair: Pair,
+    inputs: Inputs,
+    start: Start,
+    differences: list[Difference],
+    at_fault: tuple[int, int] | None = None,
+) -> Witness:
     programs = pair.before, pair.after
     runs = pair.run(pair.traced_images(start), inputs, start)
     outcomes = runs.before, runs.after
@@ -69,7 +75,7 @@ def trace(pair: Pair, inputs: Inputs, start: Start, differences: list[Difference
             None if wrong is None else program.place(wrong),
         )
         for program, outcome, wrong in zip(
-            programs, outcomes, first_wrong(programs, outcomes), strict=True
+            programs, outcomes, at_fault or first_wrong(programs, outcomes), strict=True
         )
     )
     places = (place_text(program.place(at)) for program, at in zip(programs, start, strict=True))
