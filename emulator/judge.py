@@ -112,6 +112,9 @@ class _Inquiry:
         """None if there is a proof after all."""
         if self._prove(Cuts.AT_JOINS, solves=False):
             return None
+        if self.settings.proof_only:
+            assert self.failure
+            return unknown(failure_text(self.pair, self.failure))
         try:
             if found := self._wrong_code(self._random_runs(max(_FIRST_RUNS, self.settings.runs))):
                 return found
