@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from emulator.prove.solver import Solver
 
 _WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
-_MOST_DELAYS = 6
+_MOST_DELAYS = 5
 _MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
 _COST_OF_A_LAP = 12  # in steps still to go, when paths are ranked
 
@@ -168,6 +168,7 @@ class Product:
             yield from self._pair_events(path, stops[0], stops[1])
         elif len(heads) == 2 or (heads and not self._waits_for_a_decision(path)):
             if len(heads) < 2 or not self._cut(path, LoopHead):
+                path.delays += self.where_to_cut is not Cuts.NONE
                 self._leave_heads(path, heads)
         else:
             self._decide(path)
