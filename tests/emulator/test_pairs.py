@@ -45,5 +45,5 @@ def test_an_error_at_one_value_gets_a_witness_that_replays(folder, cli):
 @pytest.mark.parametrize("flags", [["-mthumb"], ["-marm"]])
 def test_predicated_dsp_instructions_are_no_alarm(cli, llvm, flags):
     words = ["check", PAIRS / "dsp.c", "--llc", llvm("22").llc, "--stage", "if-converter"]
-    results = rows(cli(*words, "--json", "--", *flags, status=0))
+    results = rows(cli(*words, "--json", "--", "-ffreestanding", *flags, status=0))
     assert sum(each["verdict"] == "proved" for each in results) >= 4
