@@ -10,6 +10,7 @@ from backend.memo import memoised
 from backend.mir.frame import Frame, read_frame
 from backend.mir.instruction import Instruction
 from backend.mir.ir_module import Definition
+from backend.mir.operands import VIRTUAL_UNIT
 from backend.mir.target import Target
 from isa import registers
 from isa.conditions import AL
@@ -197,7 +198,7 @@ class Function:
             for each in block.instructions:
                 if each.op.refers:
                     named |= each.op.uses | each.op.defs
-        return bool(named >> registers.UNIT_COUNT)
+        return bool(named & VIRTUAL_UNIT)
 
     def landing_pads(self) -> set[int]:
         return {block.number for block in self.blocks if _LANDING_PAD in block.attributes}

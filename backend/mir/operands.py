@@ -16,22 +16,17 @@ DEBUG_USE = 256
 
 REGISTER_KINDS = frozenset("rSDQFTv")
 
-_virtual_units: dict[str, int] = {}
+# All virtual registers share this one unit, so a mask says only that there is one. Go by names.
+VIRTUAL_UNIT = 1 << registers.UNIT_COUNT
 
 
 def units(register: str) -> int:
-    """The units of a physical register, or the one unit that stands for a virtual register."""
-    if register[0] != "%":
-        return registers.units(register)
-    return _virtual_units.setdefault(register, 1 << registers.UNIT_COUNT + len(_virtual_units))
+    return VIRTUAL_UNIT if register[0] == "%" else registers.units(register)
 
 
 def names_of(mask: int) -> list[str]:
-    """Registers that cover the mask, as MIR spells them."""
-    names = ["$" + name for name in registers.names_of(mask)]
-    if mask >> registers.UNIT_COUNT:
-        names += [name for name, unit in _virtual_units.items() if unit & mask]
-    return names
+    """Physical registers that cover the mask, as MIR spells them."""
+    return ["$" + name for name in registers.names_of(mask)]
 
 
 class Operand(NamedTuple):

@@ -249,3 +249,8 @@ def test_an_opcode_that_we_lack_is_kept_and_never_predicated():
     ] == [14]
     assert ifcvt.check(before, after).verdict == "proved"
     assert "cannot run" in ifcvt.run(function("FUTURE_STORE $r0\nBX_RET AL")).ending
+
+
+def test_a_virtual_register_costs_the_same_however_many_there_are():
+    text = "\n".join(f"%{n + 1}:gpr = COPY %{n}" for n in range(50))
+    assert len({each.op.defs for each in function(text).instructions()}) == 1
