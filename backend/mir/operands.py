@@ -24,11 +24,6 @@ def units(register: str) -> int:
     return VIRTUAL_UNIT if register[0] == "%" else registers.units(register)
 
 
-def names_of(mask: int) -> list[str]:
-    """Physical registers that cover the mask, as MIR spells them."""
-    return ["$" + name for name in registers.names_of(mask)]
-
-
 class Operand(NamedTuple):
     kind: str
     value: int | str  # a register's name (`r0`, `%3`), a number, or the text of a symbol

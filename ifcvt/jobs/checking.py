@@ -80,6 +80,8 @@ class Checker:
             judgement = (
                 other if isinstance(other, Judgement) else judge(before, other, self.settings)
             )
+        except InputError:  # a stack frame is read only when it is needed
+            raise
         except Exception as error:  # one function must not cost the others their verdicts
             judgement = unknown(f"internal error, please report it: {error!r}")
         if step.unjudged and not judgement.passed:

@@ -157,3 +157,10 @@ def test_thumb2_is_where_llc_has_it(llvm):
         if each.lacks_thumb2 == bool(re.search("eor.*#65280", body))
     ]
     assert not wrong
+
+
+def test_check_reports_a_malformed_frame_as_bad_input(cli, tmp_path):
+    for name, body in (("a.mir", LEAF), ("b.mir", RETURN)):
+        (tmp_path / name).write_text(mir(body, "stack:\n  - { size: 4 }\n"))
+    done = cli("check", "a.mir", "b.mir", status=2)
+    assert "mir:1: the stack frame is malformed" in done.stdout + done.stderr
