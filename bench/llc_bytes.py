@@ -3,8 +3,6 @@
 import re
 import subprocess
 
-_EXPANDING = "-run-pass=postrapseudos,arm-pseudo,thumb2-it,unpack-mi-bundles"
-
 
 def _llc(llc, text, is_thumb, *options):
     triple = f"-mtriple={'thumb' if is_thumb else 'arm'}v8.3a-none-eabihf"
@@ -19,7 +17,7 @@ def llc_bytes(llc, lines, *, is_thumb, expands=False):
     blocks = "".join(f"  bb.{number}:\n    {line}\n" for number, line in enumerate(lines))
     text = f"name: f\nbody: |\n{blocks}"
     if expands:
-        text = _llc(llc, text, is_thumb, _EXPANDING)
+        text = _llc(llc, text, is_thumb, "-run-pass=postrapseudos,arm-pseudo")
     listing = _llc(llc, text, is_thumb, "-start-after=arm-low-overhead-loops", "-show-mc-encoding")
     _, *blocks = re.split(r"(?m)^(?:@ %bb\.\d+|\.LBB0_\d+):", listing)
     assert len(blocks) == len(lines)

@@ -1,194 +1,152 @@
-"""Does each row's meaning agree with what unicorn makes of its bytes?
+"""Each row's meaning, against unicorn or qemu, on 1,000 states with corner values."""
 
-The meaning is executed once, on variables, and its terms are evaluated on each state. So this also
-tests the normal forms of terms. An uninterpreted function is evaluated by running, from a state
-that is otherwise zero, an instruction that gives just that function. Where there is none, the
-result must at least stay the same when all that the term does not mention changes.
-"""
-
+import re
+import tempfile
 from collections import Counter
-from functools import cache
+from contextlib import closing
+from functools import partial
+from itertools import islice
 from random import Random
+from typing import NamedTuple
 
-from bench.one_instruction import FPSCR_COMPARED, NAMES, State, Symbolic, byte_at, processor_for
-from emulator.encode import encoder
-from isa.registers import STATUS_BITS
-from isa.row import Flow, Mode
-from isa.samples import can_sample, sample_values
-from isa.table import ROWS
-from isa.terms.operators import APPLY, VARIABLE, WORD
-from isa.terms.term import evaluate, subterms
+from bench.agreement import Case, code_for, states
+from bench.llc_bytes import llc_bytes
+from bench.qemu_step import Qemu
+from ifcvt.compilers import releases
+from isa import it_blocks
+from isa.conditions import AL
+from isa.families import vector_functions
+from isa.row import Flow, Mode, Row
+from isa.samples import can_sample, line_for, sample_values
+from isa.table import ROWS, row_for
 
-_CORNERS = (0, 1, 2, 31, 32, 33, 127, 128, 255, 256, 0x7FFF, 0x8000, 0xFFFF, 0x7FFFFFFF, 0x80000000)
-_CORNERS += (0x80008000, 0x7FFF7FFF, 0x80808080, 0x7F7F7F7F, 0x3F800000, 0x7F800000, 0x7FF00000)
+# Where the bytes come from, and what runs them.
+OURS = "our bytes on unicorn"
+LLC = "llc's bytes on unicorn"
+EXPANDED = "llc's expansion on unicorn"
+ON_QEMU = "llc's bytes on qemu"
 
-
-def random_state(random):
-    def word():
-        kind, corner = random.random(), random.choice(_CORNERS)
-        if kind < 0.5:
-            return corner if kind < 0.35 else -corner & WORD
-        return random.getrandbits(32) & (WORD if kind < 0.75 else ~7)
-
-    words = {name: word() for name in NAMES}
-    words |= {name: random.getrandbits(32) & bits for name, bits in STATUS_BITS.items()}
-    words |= {flag: random.getrandbits(1) for flag in "NZCV"}
-    words["fpscr_rm"] &= FPSCR_COMPARED
-    words["fpscr_sticky"] *= random.getrandbits(1)
-    return State(words, random.getrandbits(32))
+_HALF_PRECISION = re.compile(r"v(?!cvt[bt])\w+(\.\w+)?\.f16")
+_V8_1_M = re.compile(r"t2CS|MVE_|t2CLRM|VSCCLRM|t2DLS|t2BTI|t2PAC|t2AUT")
+_EXPANDS = re.compile(r"(t2)?M..CC|VMOV.cc|MEMCPY|VBSP|V..1LN.*Pseudo")
+# Their only effects are on the world.
+_COPROCESSOR = re.compile(r"(t2)?(MR+C|MCR+|CDP|M..banked)|VM.._FPINST")
 
 
-@cache
-def _states():
-    random = Random(0)
-    return [random_state(random) for _ in range(4000)]
+class Instance(NamedTuple):
+    row: Row
+    values: list
+    is_thumb: bool
+    sets_flags: bool
+    is_big_endian: bool
 
 
-def code_for(row, values, sets_flags, is_thumb):
-    text = row.text(values, sets_flags=sets_flags, for_assembler=True)
-    request = text, row.size if is_thumb else 4
-    return encoder.encode([request], is_thumb=is_thumb)[request]
-
-
-def _is_opaque(term):
-    return term.operator is APPLY and term.data[0] != "byte"
-
-
-@cache
-def _definitions():
-    """For an uninterpreted function: code, the registers of its arguments, and of its result."""
-    found = {}
-    for row in ROWS.values():
-        if not (row.syntax.startswith("v") and can_sample(row)) or row.loads or row.ordered:
-            continue
-        for seed in range(4):
-            values = sample_values(row, Random(seed))
-            if not isinstance(code := code_for(row, values, False, True), bytes):
-                break
-            cpu = Symbolic(row, values, known={"fpscr_sticky": 0})
-            for name, term in cpu.written.items():
-                arguments = [each.data[0] for each in term.arguments if each.operator is VARIABLE]
-                if _is_opaque(term) and len(set(arguments)) == len(term.arguments):
-                    found.setdefault(term.data, (code, arguments, name))
-    return found
-
-
-def _interpreted(term, arguments):
-    code, names, result = _definitions()[term.data]
-    state = State(dict.fromkeys(NAMES, 0) | dict(zip(names, arguments, strict=True)), 0)
-    return processor_for(False, False).run(code, state, is_thumb=True).words[result]
-
-
-class Case:
-    """One instruction, with its bytes and its terms."""
-
-    def __init__(self, row, values, code, **mode):
-        self.row, self.code, self.is_thumb = row, code, mode["is_thumb"]
-        self.cpu = cpu = Symbolic(row, values, **mode)
-        self.processor = processor_for(cpu.is_big_endian, row.name.endswith("_M"))
-        self.inputs = {}  # of each result that we cannot evaluate
-        for name, term in cpu.written.items():
-            parts = subterms([term], lambda _: True)
-            if any(_is_opaque(each) and each.data not in _definitions() for each in parts):
-                self.inputs[name] = {each.data[0] for each in parts if each.operator is VARIABLE}
-
-    def run(self, state):
-        return self.processor.run(self.code, state, is_thumb=self.is_thumb)
-
-    def differences(self, state, other):
-        """None if unicorn faults. `other` is any second state."""
-        if not (seen := self.run(state)):
-            return None
-        cpu, known = self.cpu, {}
-
-        def unknown(term, *arguments):
-            name = term.data[0]
-            if term.operator is APPLY:
-                is_byte = name == "byte"
-                return byte_at(state.seed, *arguments) if is_byte else _interpreted(term, arguments)
-            # The world is taken to have answered whatever unicorn gives.
-            return seen.words[cpu.answered[name]] if name in cpu.answered else state.words[name]
-
-        def word(term):
-            return evaluate(term, known, unknown)
-
-        expected = dict(state.words)
-        for name, term in cpu.written.items():
-            if name in self.inputs:
-                words = other.words | {each: state.words[each] for each in self.inputs[name]}
-                expected[name] = self.run(State(words, other.seed)).words[name] & term.ones
-            else:
-                expected[name] = word(term)
-        expected["fpscr_rm"] &= FPSCR_COMPARED
-        if self.row.flow is Flow.CALL:
-            expected["lr"] = seen.words["lr"]
-        found = [name for name, value in seen.words.items() if expected[name] != value]
-        stored = {word(address): word(byte) for address, byte in cpu.stored}
-        for address in stored.keys() | seen.stored.keys():
-            old = byte_at(state.seed, address)
-            found += ["memory"] * (stored.get(address, old) != seen.stored.get(address, old))
-        return found + ["pc"] * (cpu.target is not None and word(cpu.target) ^ seen.pc > 3)
-
-
-def _leaves_the_model(row, values):
-    """It changes the processor's mode or a banked register, and with that `sp`."""
+def _switches_stack(row, values):
+    """By changing mode, or a banked register. No meaning says so, and no compiler knows."""
     if row.name in ("MSR", "MSRi", "t2MSR_AR"):
         return values[0] & 0b10011 in (1, 2, 3)
     return row.name == "t2MSR_M" and values[0] & 0xFF in (8, 9, 20)
 
 
-def reason_not_to_run(row):
+def instances(row, count):
+    """In each mode and byte order that it has, with and without setting flags."""
+    random, found = Random(row.name), []
+    while len(found) < count:
+        values, is_even = sample_values(row, random), len(found) % 2 == 0
+        is_thumb = row.mode is Mode.THUMB or (row.mode is Mode.EITHER and is_even)
+        sets_flags = row.set_flags_index is not None and (row.sets_flags_outside_it or is_even)
+        is_big_endian = (row.loads or row.stores) and len(found) % 3 == 1
+        if not _switches_stack(row, values):
+            found.append(Instance(row, values, is_thumb, sets_flags, is_big_endian))
+    return found
+
+
+def method_for(row):
+    """How it is checked, or why it is not."""
     if not row.has_meaning:
-        return "it needs no meaning"
-    if not can_sample(row):
-        return "it names an address or a label"
-    if row.flow is Flow.TRAP or row.operation.startswith(("svc", "bkpt", "cps{", "cps")):
-        return "it raises an exception or changes mode"
-    return ""
+        return "not run: it needs no meaning"
+    if not can_sample(row) or row.name in ("LDRcp", "tADDframe", "LOAD_STACK_GUARD"):
+        return "not run: it names an address or a label"
+    if row.flow is Flow.TRAP or row.operation.startswith(("svc", "bkpt", "cps")):
+        return "not run: it raises an exception or changes mode"
+    if _COPROCESSOR.match(row.name):
+        return "not run: it accesses a coprocessor or a banked register"
+    if _V8_1_M.match(row.name):
+        return "not run: it is ARMv8.1-M's"
+    if _EXPANDS.match(row.name):
+        return EXPANDED
+    if _HALF_PRECISION.match(row.syntax) or row.name == "VJCVT":
+        return ON_QEMU
+    if row.name not in ROWS or row.name.endswith("_M"):
+        return LLC
+    return OURS if row.syntax else "not run: it has no fixed expansion"
 
 
-def check(row, state_count, cases=20, code_for=code_for):
-    """How many states ran, and a text for each disagreement. It varies mode and byte order."""
-    random, ran, found = Random(row.name), 0, []
-    for attempt in range(4 * cases):
-        if ran >= state_count or found:
-            break
-        values = sample_values(row, random)
-        is_thumb = row.mode is Mode.THUMB or (row.mode is Mode.EITHER and attempt % 2 == 0)
-        sets_flags = row.sets_flags_outside_it or attempt % 2 == 0
-        sets_flags &= row.set_flags_index is not None
-        code = code_for(row, values, sets_flags, is_thumb)
-        if not isinstance(code, bytes) or _leaves_the_model(row, values):
+def every_row():
+    return [*ROWS.values(), *map(row_for, vector_functions.signatures())]
+
+
+def _it_for(instance):
+    """What a conditional move needs before its expansion."""
+    row, values = instance[:2]
+    is_conditional = instance.is_thumb and "select" in row.signature and values[-2] != AL
+    return it_blocks.encode([values[-2]]) if is_conditional else b""
+
+
+def _codes(method, cases, llc):
+    if method == OURS:
+        return [code_for(each.row, each.values, each.sets_flags, each.is_thumb) for each in cases]
+    by_mode = {}
+    for is_thumb in {each.is_thumb for each in cases}:
+        lines = [line_for(each.row, each.values) for each in cases if each.is_thumb == is_thumb]
+        codes = llc_bytes(llc, lines, is_thumb=is_thumb, expands=method == EXPANDED)
+        by_mode[is_thumb] = iter(codes)
+    return [_it_for(each) + next(by_mode[each.is_thumb]) for each in cases]
+
+
+def check(method, rows, *, instance_count, state_count, llc=None, processor=None):
+    """For each row, on how many states it ran; and a text for each disagreement."""
+    cases = [each for row in rows for each in instances(row, instance_count)]
+    cases = [each._replace(is_thumb=True) for each in cases] if method == ON_QEMU else cases
+    random, ran, found = Random(0), Counter(), []
+    for (row, values, *mode), code in zip(cases, _codes(method, cases, llc), strict=True):
+        if not isinstance(code, bytes):
             continue
-        is_big_endian = (row.loads or row.stores) and attempt % 3 == 1
-        mode = {"is_thumb": is_thumb, "is_big_endian": is_big_endian, "sets_flags": sets_flags}
-        case = Case(row, values, code, **mode)
-        for _ in range(state_count // cases):
-            state, other = random.choices(_states(), k=2)
-            wrong = case.differences(state, other)
-            ran += wrong is not None
+        options = dict(zip(Instance._fields[2:], mode, strict=True))
+        case = Case(row, values, code, processor, **options)
+        results = (case.differences(*random.choices(states(), k=2)) for _ in range(9 * state_count))
+        for wrong in islice((each for each in results if each is not None), state_count):
+            ran[row.name] += 1
             if wrong:
-                found.append(f"{row.name} {values} {mode}: {' '.join(wrong)} differs")
+                found.append(f"{row.name} {values} {options}: {' '.join(wrong)}")
                 break
     return ran, found
 
 
-def is_written_out(row):
-    """Whether its text is the whole of it."""
-    return bool(row.syntax) and "select" not in row.signature and row.name != "MQPRCopy"
-
-
-def _outcome(name):
-    row = ROWS[name]
-    if reason := reason_not_to_run(row):
-        return reason
-    ran, found = check(row, 1000) if is_written_out(row) else (0, [])
-    if found:
-        return "DISAGREES: " + found[0]
-    return "agrees with unicorn on 1,000 states" if ran >= 1000 else "unicorn cannot run it"
+def _outcomes(llc, names):
+    rows = list(map(row_for, names))
+    method = method_for(rows[0])
+    run = partial(check, method, rows, instance_count=20, state_count=50, llc=llc)
+    if method.startswith("not run"):
+        return [method] * len(rows)
+    if method == ON_QEMU:
+        with tempfile.TemporaryDirectory() as folder, closing(Qemu(folder)) as qemu:
+            ran, found = run(processor=qemu)
+    else:
+        ran, found = run()
+    agreed = [name for name in names if not any(each.startswith(name + " ") for each in found)]
+    return [f"DISAGREES: {each}" for each in found] + [
+        f"agree: {method}" if ran[name] == 1000 else "not run: keystone or unicorn lacks it"
+        for name in agreed
+    ]
 
 
 def measure(_corpus, pool):
-    yield "rows", len(ROWS)
-    for outcome, count in Counter(pool.map(_outcome, ROWS, chunksize=20)).most_common():
+    by_method = {}
+    for row in every_row():
+        by_method.setdefault(method_for(row), []).append(row.name)
+    batches = [each[at : at + 40] for each in by_method.values() for at in range(0, len(each), 40)]
+    outcomes = pool.map(partial(_outcomes, str(releases.find("22").llc)), batches)
+    yield "rows", len(every_row())
+    for outcome, count in sorted(Counter(each for batch in outcomes for each in batch).items()):
         yield f"  {outcome}", count

@@ -19,7 +19,7 @@ _FLAGS = {N: "N", Z: "Z", C: "C", V: "V"}
 _LANES = [f"s{number}" for number in range(64)]  # those of d16 and above included
 NAMES = (*CORE[:15], *_LANES, *_FLAGS.values(), *STATUS_BITS)
 FPSCR_COMPARED = 0x07C00000  # the control bits that every implementation has
-_CODE = 0x5A5A0000
+_CODE = 0x1A5A0000
 
 
 class State(NamedTuple):
@@ -36,6 +36,24 @@ class Outcome(NamedTuple):
 def byte_at(seed, address):
     mixed = (address + seed) * 0x9E3779B1 & WORD
     return (mixed ^ mixed >> 15) * 0x85EBCA6B >> 24 & 0xFF
+
+
+def status_words(words):
+    """APSR and FPSCR."""
+    flags = sum(words[name] * flag for flag, name in _FLAGS.items())
+    fpscr = sum(words[name] for name in STATUS_BITS if name.startswith("fpscr"))
+    return flags << 28 | words["apsr_q"] << 27 | words["apsr_ge"] << 16, fpscr
+
+
+def with_status(words, apsr, fpscr):
+    return {
+        **words,
+        **{name: bool(apsr >> 28 & flag) for flag, name in _FLAGS.items()},
+        **{name: fpscr & bits for name, bits in STATUS_BITS.items()},
+        "apsr_q": apsr >> 27 & 1,
+        "apsr_ge": apsr >> 16 & 15,
+        "fpscr_rm": fpscr & FPSCR_COMPARED,
+    }
 
 
 def _names_in(register):
@@ -123,18 +141,17 @@ class Symbolic(Processor):
 class Unicorn:
     _CORE = tuple(getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(15))
 
-    def __init__(self, is_big_endian, is_m_profile):
+    def __init__(self, is_big_endian, is_m_profile=False):
         mode = unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS if is_m_profile else 0
         self.engine = engine = unicorn.Uc(unicorn.UC_ARCH_ARM, mode)
         if not is_m_profile:
             engine.ctl_set_cpu_model(arm_const.UC_CPU_ARM_MAX)
             engine.reg_write(arm_const.UC_ARM_REG_FPEXC, 1 << 30)
-        self.status = (
-            arm_const.UC_ARM_REG_XPSR_NZCVQG if is_m_profile else arm_const.UC_ARM_REG_CPSR
-        )
-        self.mode_bits = 0 if is_m_profile else 0x1D3 | is_big_endian << 9
-        self.doubles = [getattr(arm_const, f"UC_ARM_REG_D{number}") for number in range(32)]
-        self.registers = [self.status, arm_const.UC_ARM_REG_FPSCR, *self._CORE, *self.doubles]
+        status = arm_const.UC_ARM_REG_CPSR
+        self.has_fpscr = not is_m_profile  # or not all of it
+        self.mode_bits = engine.reg_read(status) & 0x1DF | is_big_endian << 9
+        doubles = [getattr(arm_const, f"UC_ARM_REG_D{number}") for number in range(32)]
+        self.registers = [status, arm_const.UC_ARM_REG_FPSCR, *self._CORE, *doubles]
         engine.mem_map(_CODE, 0x1000, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         for start, end in ((0, _CODE), (_CODE + 0x1000, 1 << 32)):
             engine.mmio_map(start, end - start, self._load, start, self._store, start)
@@ -154,9 +171,8 @@ class Unicorn:
             engine.mem_write(_CODE, code)
             engine.ctl_remove_cache(_CODE, _CODE + 0x1000)
         self.code, self.seed, self.stored = code, state.seed, {}
-        status = sum(words[name] * flag << 28 for flag, name in _FLAGS.items())
-        status |= words["apsr_q"] << 27 | words["apsr_ge"] << 16 | self.mode_bits
-        given = [status, sum(words[name] for name in STATUS_BITS if name.startswith("fpscr"))]
+        apsr, fpscr = status_words(words)
+        given = [apsr | self.mode_bits, fpscr]
         given += [words[name] for name in CORE[:15]]
         given += [words[f"s{low}"] | words[f"s{low + 1}"] << 32 for low in range(0, 64, 2)]
         engine.context_restore(self.clean)
@@ -166,14 +182,12 @@ class Unicorn:
         except unicorn.UcError as error:
             if error.errno != unicorn.UC_ERR_FETCH_PROT:
                 return None
-        status, fpscr, *rest = engine.reg_read_batch(self.registers)
+        status, new_fpscr, *rest = engine.reg_read_batch(self.registers)
+        fpscr = new_fpscr if self.has_fpscr else fpscr
         lanes = [word for double in rest[15:] for word in (double & WORD, double >> 32)]
         seen = dict(zip(NAMES, [*rest[:15], *lanes], strict=False))
-        seen |= {name: bool(status >> 28 & flag) for flag, name in _FLAGS.items()}
-        seen |= {name: fpscr & bits for name, bits in STATUS_BITS.items()}
-        seen |= {"apsr_q": status >> 27 & 1, "apsr_ge": status >> 16 & 15}
-        seen["fpscr_rm"] &= FPSCR_COMPARED
-        return Outcome(seen, self.stored, engine.reg_read(arm_const.UC_ARM_REG_PC))
+        pc = engine.reg_read(arm_const.UC_ARM_REG_PC)
+        return Outcome(with_status(seen, status, fpscr), self.stored, pc)
 
 
-processor_for = cache(Unicorn)
+unicorn_for = cache(Unicorn)

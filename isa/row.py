@@ -186,7 +186,7 @@ class Row:
 
         Whatever else tells two of them apart, they show to the world or access in memory.
         """
-        return self._parts[0] or re.sub(r"^t2?", "", self.name)
+        return self._parts[0].partition("{")[0] or re.sub(r"^t2?", "", self.name)
 
     @cached_property
     def _inputs(self) -> list[tuple[Callable[..., Any], int]]:

@@ -21,6 +21,10 @@ def can_sample(row: Row) -> bool:
     return row.has_meaning and not names & _NAMES_A_PLACE and "label" not in row.signature
 
 
+def is_in_llvm_22(row: Row) -> bool:
+    return not row.name.endswith(("_flag", "_glue"))
+
+
 def _is_ordinary(row: Row) -> bool:
     return (
         can_sample(row)
@@ -28,7 +32,7 @@ def _is_ordinary(row: Row) -> bool:
         and bool(row.syntax)
         and not {"select", "pair", "pair="} & {field.name for field in row.fields}
         and row.name not in ("tADDrSP", "MOVr_TC", "LDRcp")
-        and not row.name.endswith(("_flag", "_glue"))  # names that LLVM 22 no longer has
+        and is_in_llvm_22(row)
     )
 
 
@@ -81,10 +85,12 @@ class _Sampler:
         # Distinct registers avoid the combinations that the architecture leaves unpredictable.
         self.free = [f"r{number}" for number in random.sample(range(8), 8)]
 
-    def core(self, limit: Limit) -> str:
+    def core(self, field: Field, limit: Limit) -> str:
         members = CLASSES.get(str(limit), ())
         if 0 < len(members) < 8 or limit == "even":
             return self.random.choice(members[:4])
+        if field.name == "r|zr" and self.random.random() < 0.2:
+            return "zr"
         if "" in members and self.random.random() < 0.5:
             return ""
         is_high = limit in ("any", "nopc") and self.row.size == 2 and self.random.random() < 0.3
@@ -96,21 +102,22 @@ class _Sampler:
         allowed = limit if isinstance(limit, range) else range(1, 8)
         return self.random.choice((allowed[0], allowed[-1], *self.random.choices(allowed, k=4)))
 
-    def members(self, field: Field) -> list[Value]:
+    def members(self, field: Field, earlier: list[Value]) -> list[Value]:
         length = self.list_length or self.random.randint(2, 4)
         if field.name[0] != "l":
             run: list[Value] = [f"{field.name[0]}{number}" for number in range(length)]
             return run + ["vpr"] * field.name.endswith("vpr")
-        pool = [*self.free, *(f"r{number}" for number in range(8, 13))]
-        if self.row.name == "tLDMIA":
-            pool[0] = next(name for name in CLASSES["low"] if name not in self.free)
+        # A tied input is about to give up its register. `tLDMIA` must list its base.
+        spare = [str(earlier[source]) for _, source in self.row.tied]
+        spare += [str(earlier[0])] * (self.row.name == "tLDMIA")
+        pool = [*spare, *self.free, *(f"r{number}" for number in range(8, 13))]
         listed: list[Value] = [*sorted(pool[:length], key=lambda name: int(name[1:]))]
         return listed + ["apsr"] * (field.name.endswith("apsr") and self.random.random() < 0.5)
 
     def operand(self, field: Field, kinds: str, limit: Limit) -> Value:
         match kinds[0]:
             case "r":
-                return self.core(limit)
+                return self.core(field, limit)
             case "i":
                 return self.number(field, limit)
             case "T" if field.name.startswith("pair"):
@@ -123,7 +130,7 @@ class _Sampler:
         values: list[Value] = []
         for field in self.row.fields:
             if field.is_list:
-                values += self.members(field)
+                values += self.members(field, values)
             elif field.name in ("if", "set"):
                 values += [AL, ""] if field.name == "if" else [""]
             else:

@@ -89,9 +89,9 @@ def _selects() -> Iterator[Row]:
         yield select(prefix + "MOVCCi", f"r= r {constant} select")
         yield select(prefix + "MOVCCi16", "r= r imm16 select", syntax="movw {0}, {2}")
         yield select(prefix + "MOVCCi32imm", "r= r value select", syntax="")
-        yield select(prefix + "MOVCCsi", "r= r shifted select")
         signature = f"r= r {constant} select"
         yield select(prefix + "MVNCCi", signature, syntax="mvn {0}, {2}", meaning=move_not)
+    yield arm("MOVCCsi", "r= r shifted select", "mov {0}, {2}", move, tied=IN_PLACE)
     yield arm("MOVCCsr", "r= r shifted_by select", "mov {0}, {2}", move, tied=IN_PLACE)
     for name, (kind, amount) in SHIFTS.items():
         signature, syntax = f"r= r r {amount} select", name.lower() + " {0}, {2}, {3}"

@@ -103,8 +103,8 @@ def _about(number: int) -> Meaning:
 
 
 def _floating_status() -> Iterator[Row]:
-    yield Row("VMRS", "r= if", "vmrs {0}, fpscr", _read_fpscr)
-    yield Row("VMSR", "r if", "vmsr fpscr, {0}", _write_fpscr)
+    yield Row("VMRS", "r=:general if", "vmrs {0}, fpscr", _read_fpscr)
+    yield Row("VMSR", "r:general if", "vmsr fpscr, {0}", _write_fpscr)
     numbers = {"FPSID": 0, "MVFR2": 5, "MVFR1": 6, "MVFR0": 7, "FPEXC": 8, "FPINST": 9}
     for name, number in (numbers | {"FPINST2": 10}).items():
         yield Row("VMRS_" + name, "r= if", "vmrs {0}, " + name.lower(), _about(number))

@@ -87,8 +87,8 @@ def _pair_problem(name: str) -> str:
     return "" if name in pairs or name[0] == "%" else f"cannot use {name} as a pair"
 
 
-def _list(name: str, kinds: str, **more: Any) -> Field:
-    return Field(name, (kinds,), _show_list, _members, is_list=True, example=("%0",), **more)
+def _list(name: str, kinds: str, example: str = "%0", **more: Any) -> Field:
+    return Field(name, (kinds,), _show_list, _members, is_list=True, example=(example,), **more)
 
 
 FIELDS = {
@@ -115,6 +115,7 @@ FIELDS = {
     "list+apsr": _list(
         "list+apsr",
         "rT",
+        "apsr",
         limits=("general",),
         problem=_list_problem,
         variant=lambda *names: "apsr" in names,

@@ -6,96 +6,75 @@ from random import Random
 import pytest
 
 import ifcvt
-from backend.mir.instruction import Instruction
-from backend.mir.model import Block, Function
-from backend.mir.parse_instruction import parse_operation
 from bench import corpus as corpus_files
-from emulator.code.program import Program
+from bench.llc_bytes import llc_bytes
 from emulator.encode import encoder
-from emulator.encode.assembler import lower_steps
-from ifcvt.compilers.driver import Llc
-from ifcvt.compilers.portable import standalone_text
+from isa.conditions import AL
 from isa.row import Flow, Guard
-from isa.samples import rows_to_sample, sample
+from isa.samples import line_for, rows_to_sample, sample_values
+
+# keystone lacks half precision, the M profile, what ARMv8 has dropped, and what came after it.
+_REFUSED = re.compile(
+    r"(V\w*|FCONST)H|VMOVHR|VJCVT|(t2)?(SB|MR+C2?|MCR+2?|CDP2?)|SWPB?|t2M[RS]+_M|MVE_.*|VSCCLRM."
+    r"|t2(CS.*|CLRM|DLS|BTI|PAC.*|AUT|SG|TT.*)"
+)
 
 
-def decoded(code, is_thumb):
-    """`adds r0, r0, #1` and `adds r0, #1` are two encodings of one instruction."""
-    found = encoder.decode(code, 0, is_thumb=is_thumb)
-    return [
-        (mnemonic, re.sub(r"^(r\d), \1, #", r"\1, #", operands))
-        for _, _, mnemonic, operands in found
-    ]
-
-
-def mismatches(release, ops, is_thumb):
-    functions = [
-        Function(f"f{index}", [Block(0, [Instruction(op)])]) for index, op in enumerate(ops)
-    ]
-    together = Function(
-        "f", [Block(n, each.blocks[0].instructions) for n, each in enumerate(functions)]
+def is_same(ours, theirs, is_thumb):
+    """A NEON immediate of zero has several encodings, and the text cannot choose one."""
+    ((*_, name, operands),), (other,) = (
+        encoder.decode(each, 0, is_thumb=is_thumb) for each in (ours, theirs)
     )
-    flags = [
-        f"-mtriple={'thumb' if is_thumb else 'arm'}v8.2a-none-eabihf",
-        "-mattr=+fullfp16,+dsp,+crc",
-    ]
-    done = Llc(release).run(
-        standalone_text([together]),
-        [*flags, "-start-after=arm-low-overhead-loops", "-show-mc-encoding"],
-    )
-    assert done.status == 0, done.errors
-    blocks = re.split(r"(?m)^(?:@ %bb\.\d+|\.LBB0_\d+):", done.output)[1:]
-    program = Program(together, stops_at_dead_ends=False)
-    program.is_thumb = is_thumb
-    lowered = lower_steps(program, range(len(ops)))
-    ours = encoder.encode([each.request for each in lowered.values() if each], is_thumb=is_thumb)
-    for position, (op, block) in enumerate(zip(ops, blocks, strict=True)):
-        theirs = bytes(
-            int(each, 16) for each in re.search(r"encoding: \[(.*)\]", block)[1].split(",")
-        )
-        code = ours[lowered[position].request] if lowered[position] else "not lowered"
-        if code != theirs and (
-            isinstance(code, str) or decoded(code, is_thumb) != decoded(theirs, is_thumb)
-        ):
-            yield op, code, decoded(theirs, is_thumb)
+    return name.startswith("v") and operands.endswith("#0") and other[2:] == (name, operands)
+
+
+def mismatches(release, cases, is_thumb):
+    """Each case is a row, its values, whether it sets flags, and its condition."""
+    lines = [line_for(row, values, sets_flags=s, condition=when) for row, values, s, when in cases]
+    requests = []
+    for row, values, sets_flags, condition in cases:
+        sets_flags |= row.sets_flags_outside_it
+        shown = AL if is_thumb else condition
+        text = row.text(values, shown, sets_flags=sets_flags, for_assembler=True)
+        requests.append((text, row.size if is_thumb else 4))
+    encoded = encoder.encode(requests, is_thumb=is_thumb)
+    emitted = llc_bytes(release.llc, lines, is_thumb=is_thumb)
+    for (row, *_), line, request, theirs in zip(cases, lines, requests, emitted, strict=True):
+        ours = encoded[request]
+        if isinstance(ours, encoder.Refused):
+            yield from [] if _REFUSED.fullmatch(row.name) else [(line, ours)]
+        elif theirs and ours != theirs and not is_same(ours, theirs, is_thumb):  # none for a pseudo
+            yield line, ours.hex(), theirs.hex()
 
 
 @pytest.mark.parametrize("is_thumb", [False, True])
 def test_every_ordinary_opcode(llvm, is_thumb):
     random = Random(1)
-    lines = [
-        sample(
-            row,
-            random,
-            sets_flags=sets_flags,
-            condition=condition if row.guard is Guard.ALLOWED else 14,
-        )
+    cases = [
+        (row, sample_values(row, random), sets_flags, when if row.guard is Guard.ALLOWED else AL)
         for row in rows_to_sample(is_thumb)
-        # Neither keystone nor unicorn has half precision, so that is proved and never run.
-        if not re.search(r"^v\w+(\.[su]32)?\.f?16(\.[su]32)? ", row.syntax)
-        for sets_flags, condition in ((False, 14), (True, 14), (False, 3), (False, 14), (False, 12))
+        for sets_flags, when in ((False, AL), (True, AL), (False, 3), (False, AL), (False, 12))
     ]
-    assert len(lines) > 1500
-    assert (
-        list(mismatches(llvm("22"), [*map(parse_operation, dict.fromkeys(lines))], is_thumb)) == []
-    )
+    cases = [
+        (row, *rest, AL if row.predicate_index is None else when) for row, *rest, when in cases
+    ]
+    assert len(cases) > 3500
+    assert list(mismatches(llvm("22"), cases, is_thumb)) == []
 
 
 @pytest.mark.parametrize("target", corpus_files.TARGETS)
 def test_the_corpus(llvm, corpus, target):
-    ops, opaque = {}, set()
+    is_thumb = target != "a32"
+    ordinary, cases, faulty = set(rows_to_sample(is_thumb)), {}, set()
     for path in sorted(corpus.glob(f"{target}/after/*.mir")):
         for function in ifcvt.load(path).functions:
             for op in (each.op for each in function.instructions()):
-                opaque |= {op.opcode} if op.flow is Flow.OPAQUE else set()
-                # What names a place gets an address of our own, and so other bytes.
-                names_a_place = (
-                    set(op.kinds) & set("bcjfs")
-                    or op.row.yields_operand
-                    or "label" in op.row.signature
-                )
-                if op.row.syntax and not names_a_place:
-                    ops.setdefault((op.opcode, op.values), op)
-    assert opaque == set()
-    assert len(ops) > 4000
-    assert list(mismatches(llvm("22"), list(ops.values()), target != "a32")) == []
+                if op.flow is Flow.OPAQUE or op.row.operand_problem(op.values):
+                    faulty.add(op.opcode)
+                if op.row in ordinary and not set(op.kinds) & set("bcjfs"):
+                    at = op.row.set_flags_index
+                    sets_flags = at is not None and op.kinds[at] == "F"
+                    cases[op.opcode, op.values] = op.row, list(op.values), sets_flags, op.condition
+    assert faulty == set()
+    assert len(cases) > 4000
+    assert list(mismatches(llvm("22"), list(cases.values()), is_thumb)) == []
