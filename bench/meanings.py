@@ -67,7 +67,9 @@ def method_for(row):
         return "not run: it needs no meaning"
     if not can_sample(row) or row.name in ("LDRcp", "tADDframe", "LOAD_STACK_GUARD"):
         return "not run: it names an address or a label"
-    if row.flow is Flow.TRAP or row.operation.startswith(("svc", "bkpt", "cps")):
+    if row.flow is Flow.TRAP or row.operation.startswith(
+        ("svc", "smc", "hvc", "bkpt", "hlt", "cps")
+    ):
         return "not run: it raises an exception or changes mode"
     if _COPROCESSOR.match(row.name):
         return "not run: it accesses a coprocessor or a banked register"

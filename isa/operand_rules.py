@@ -1,7 +1,7 @@
 """Whether an instruction's operands have an encoding.
 
-Virtual registers fit any class. Offsets from a stack object or a pool entry have no range yet,
-since the pass that places it will make them fit.
+Virtual registers fit any class. Offsets from a stack object have no range yet, since the pass that
+places it will make them fit.
 """
 
 from collections.abc import Callable, Sequence

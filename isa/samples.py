@@ -188,7 +188,7 @@ def _implicit_operands(row: Row) -> list[str]:
     named = CORE_UNITS | FPSCR_FLAGS
     operands += [f"implicit-def ${each}" for each in names_of(row.also_writes & named)]
     operands += [f"implicit ${each}" for each in names_of(row.also_reads & named)]
-    return operands + ["implicit $sp"] * (name == "SVC")
+    return operands + ["implicit $sp"] * (name in ("SVC", "SMC"))
 
 
 def sample(

@@ -99,6 +99,8 @@ def _lower(step: Step, *, is_thumb: bool, is_big_endian: bool) -> Lowered | None
         return None
     if not row.syntax or row.name.endswith(("TBB_JT", "TBH_JT")):
         return None
+    if row.operand_problem(op.values):
+        return None  # keystone would pick another instruction that fits the text
     values = list(op.values)
     condition = step.condition
     borrowed: list[tuple[str, Operand]] = []

@@ -159,7 +159,8 @@ def _narrow_setting_flags() -> Iterator[Row]:
     for name in ("ADD", "SUB"):
         syntax, meaning = name.lower() + THREE, _BINARY[name]
         yield narrow(f"t{name}i3", "r= set r imm:0..7 if", syntax, meaning)
-        yield in_place(f"t{name}i8", "r= set r imm8 if", syntax, meaning)
+        # With three operands, an assembler would pick the form above wherever that fits.
+        yield in_place(f"t{name}i8", "r= set r imm8 if", name.lower() + " {0}, {2}", meaning)
         yield narrow(f"t{name}rr", "r= set r r if", syntax, meaning)
     for name in ("ADC", "SBC", "AND", "BIC", "EOR", "ORR"):
         yield in_place("t" + name, "r= set r r if", name.lower() + THREE, _BINARY[name])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from isa.families.forms import TWO, arm, both, narrow, thumb
+from isa.families.forms import THREE, TWO, arm, both, narrow, thumb
 from isa.fields.registers import Listed
 from isa.fields.shifters import Shifted, value_of
 from isa.processor import Processor
@@ -113,29 +113,17 @@ def _floating_status() -> Iterator[Row]:
 
 
 def _coprocessors() -> Iterator[Row]:
-    n, small = "number:0..15", "imm:0..7"
-    forms: dict[str, tuple[str, str, Meaning]] = {
-        "MRC": (
-            f"r= {n} {small} {n} {n} {small}",
-            "p{1}, {2}, {0}, c{3}, c{4}, {5}",
-            tell_the_world,
-        ),
-        "MCR": (
-            f"{n} {small} r {n} {n} {small}",
-            "p{0}, {1}, {2}, c{3}, c{4}, {5}",
-            tell_the_world,
-        ),
-        "MRRC": (f"r= r= {n} imm:0..15 {n}", "p{2}, {3}, {0}, {1}, c{4}", _two_answers),
-        "MCRR": (f"{n} imm:0..15 r r {n}", "p{0}, {1}, {2}, {3}, c{4}", tell_the_world),
-        "CDP": (
-            f"{n} imm:0..15 {n} {n} {n} {small}",
-            "p{0}, {1}, c{2}, c{3}, c{4}, {5}",
-            tell_the_world,
-        ),
-    }
-    for name, (signature, operands, meaning) in forms.items():
-        yield from both(Row(name, signature + " if", f"{name.lower()} {operands}", meaning))
-        second = f"{name.lower()}2 {operands}"
+    n, short, long = "number:0..15", "imm:0..7", "imm:0..15"
+    for name, signature, operands in (
+        ("MRC", f"r= {n} {short} {n} {n} {short}", " p{1}, {2}, {0}, c{3}, c{4}, {5}"),
+        ("MCR", f"{n} {short} r {n} {n} {short}", " p{0}, {1}, {2}, c{3}, c{4}, {5}"),
+        ("MRRC", f"r= r= {n} {long} {n}", " p{2}, {3}, {0}, {1}, c{4}"),
+        ("MCRR", f"{n} {long} r r {n}", " p{0}, {1}, {2}, {3}, c{4}"),
+        ("CDP", f"{n} {long} {n} {n} {n} {short}", " p{0}, {1}, c{2}, c{3}, c{4}, {5}"),
+    ):
+        meaning = _two_answers if name == "MRRC" else tell_the_world
+        yield from both(Row(name, signature + " if", name.lower() + operands, meaning))
+        second = f"{name.lower()}2{operands}"
         yield arm(name + "2", signature, second, meaning, guard=Guard.FORBIDDEN)
         yield thumb(f"t2{name}2", signature + " if", second, meaning)
 
@@ -160,9 +148,13 @@ def _hints_and_exceptions() -> Iterator[Row]:
     system_call = _calling_out((*scratch, "r4", "r5", "r6", "r7"), scratch)
     yield arm("SVC", "imm:0..16777215 if", "svc {0}", system_call)
     yield narrow("tSVC", "imm:0..255 if", "svc {0}", system_call)
+    yield from both(Row("SMC", "imm:0..15 if", "smc {0}", system_call))
+    yield from both(Row("HVC", "imm:0..65535", "hvc {0}", system_call, guard=Guard.FORBIDDEN))
     semihosting = _calling_out(("r0", "r1"), ("r0",))
-    yield arm("BKPT", "imm:0..65535", "bkpt {0}", semihosting, guard=Guard.FORBIDDEN)
-    yield narrow("tBKPT", "imm:0..255", "bkpt {0}", semihosting, guard=Guard.FORBIDDEN)
+    for name, narrow_limit in (("BKPT", 255), ("HLT", 63)):
+        syntax, never = name.lower() + " {0}", Guard.FORBIDDEN
+        yield arm(name, "imm:0..65535", syntax, semihosting, guard=never)
+        yield narrow("t" + name, f"imm:0..{narrow_limit}", syntax, semihosting, guard=never)
 
 
 def _sign(cpu: Processor) -> None:
@@ -179,6 +171,8 @@ def _security() -> Iterator[Row]:
     yield unconditional("t2PAC", "", "pac r12, lr, sp", _sign)
     yield unconditional("t2PACBTI", "", "pacbti r12, lr, sp", _sign)
     yield unconditional("t2AUT", "", "aut r12, lr, sp", _authenticate)
+    yield thumb("t2PACG", "r= if nopc nopc", "pacg" + THREE, tell_the_world)
+    yield thumb("t2AUTG", "if r nopc nopc", "autg" + THREE, tell_the_world)
     yield thumb("t2SG", "if", "sg", tell_the_world)
     for name in ("TT", "TTT", "TTA", "TTAT"):
         yield thumb("t2" + name, "r= nopc if", name.lower() + TWO, tell_the_world)

@@ -16,7 +16,7 @@ from isa.samples import line_for, rows_to_sample, sample_values
 # keystone lacks half precision, the M profile, what ARMv8 has dropped, and what came after it.
 _REFUSED = re.compile(
     r"(V\w*|FCONST)H|VMOVHR|VJCVT|(t2)?(SB|MR+C2?|MCR+2?|CDP2?)|SWPB?|t2M[RS]+_M|MVE_.*|VSCCLRM."
-    r"|t2(CS.*|CLRM|DLS|BTI|PAC.*|AUT|SG|TT.*)"
+    r"|t2(CS.*|CLRM|DLS|BTI|PAC.*|AUTG?|SG|TT.*)"
 )
 
 

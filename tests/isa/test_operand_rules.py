@@ -13,7 +13,7 @@ from isa.samples import rows_to_sample, sample_values
 
 # Past their ranges these wrap round to other valid text, or llvm-mc does not check them.
 _PACKED = re.compile("mode|post_|saturate|float|fraction|status_mask|enable|interrupts|special")
-_SAME_BYTES = {"ADR", "t2MOVr", "tADDspr", "tADDi3", "tSUBi3"}
+_SAME_BYTES = {"ADR", "t2MOVr", "tADDspr"}
 _FEATURES = "+neon,+vfp4,+fullfp16,+hwdiv,+hwdiv-arm,+mp,+acquire-release"
 
 
