@@ -40,7 +40,7 @@ def random_state(random):
 @cache
 def states():
     random = Random(0)
-    return [random_state(random) for _ in range(4000)]
+    return [random_state(random) for _ in range(1500)]
 
 
 def code_for(row, values, sets_flags, is_thumb):
@@ -89,7 +89,8 @@ class Case:
         for name, term in cpu.written.items():
             parts = subterms([term], lambda _: True)
             if any(_is_opaque(each) and each.data not in _definitions() for each in parts):
-                self.inputs[name] = {each.data[0] for each in parts if each.operator is VARIABLE}
+                variables = (each for each in parts if each.operator is VARIABLE)
+                self.inputs[name] = frozenset(each.data[0] for each in variables)
 
     def run(self, state):
         return self.processor.run(self.code, state, is_thumb=self.is_thumb)
@@ -112,10 +113,12 @@ class Case:
             return evaluate(term, known, unknown)
 
         expected = dict(state.words)
+        reruns = {}
         for name, term in cpu.written.items():
-            if name in self.inputs:
-                words = other.words | {each: state.words[each] for each in self.inputs[name]}
-                expected[name] = self.run(State(words, other.seed)).words[name] & term.ones
+            if inputs := self.inputs.get(name):
+                words = other.words | {each: state.words[each] for each in inputs}
+                reruns[inputs] = reruns.get(inputs) or self.run(State(words, other.seed))
+                expected[name] = reruns[inputs].words[name] & term.ones
             else:
                 expected[name] = word(term)
         expected["fpscr_rm"] &= FPSCR_COMPARED

@@ -3,11 +3,13 @@
 Nothing here comes from the judge, so that a fault there cannot hide one in a meaning.
 """
 
+import ctypes
 from functools import cache
 from typing import NamedTuple
 
 import unicorn
 from unicorn import arm_const
+from unicorn.unicorn_py3.unicorn import uclib
 
 from isa.conditions import C, N, V, Z, members
 from isa.processor import Processor
@@ -17,7 +19,8 @@ from isa.terms.table import Terms
 
 _FLAGS = {N: "N", Z: "Z", C: "C", V: "V"}
 _LANES = [f"s{number}" for number in range(64)]  # those of d16 and above included
-NAMES = (*CORE[:15], *_LANES, *_FLAGS.values(), *STATUS_BITS)
+_REGISTERS = (*CORE[:15], *_LANES)
+NAMES = (*_REGISTERS, *_FLAGS.values(), *STATUS_BITS)
 FPSCR_COMPARED = 0x07C00000  # the control bits that every implementation has
 _CODE = 0x1A5A0000
 
@@ -150,8 +153,15 @@ class Unicorn:
         status = arm_const.UC_ARM_REG_CPSR
         self.has_fpscr = not is_m_profile  # or not all of it
         self.mode_bits = engine.reg_read(status) & 0x1DF | is_big_endian << 9
+        # The binding's own batches cost ten times the run, so these go straight to the C API.
         doubles = [getattr(arm_const, f"UC_ARM_REG_D{number}") for number in range(32)]
-        self.registers = [status, arm_const.UC_ARM_REG_FPSCR, *self._CORE, *doubles]
+        names = [status, arm_const.UC_ARM_REG_FPSCR, *self._CORE, *doubles]
+        self.buffer = (ctypes.c_uint32 * (2 + len(_REGISTERS)))()
+        places = [*range(17), *range(17, len(self.buffer), 2)]
+        pointers = [ctypes.addressof(self.buffer) + 4 * place for place in places]
+        count = len(names)
+        arrays = (ctypes.c_int * count)(*names), (ctypes.c_void_p * count)(*pointers)
+        self.batch = engine._uch, *arrays, count
         engine.mem_map(_CODE, 0x1000, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         for start, end in ((0, _CODE), (_CODE + 0x1000, 1 << 32)):
             engine.mmio_map(start, end - start, self._load, start, self._store, start)
@@ -172,20 +182,18 @@ class Unicorn:
             engine.ctl_remove_cache(_CODE, _CODE + 0x1000)
         self.code, self.seed, self.stored = code, state.seed, {}
         apsr, fpscr = status_words(words)
-        given = [apsr | self.mode_bits, fpscr]
-        given += [words[name] for name in CORE[:15]]
-        given += [words[f"s{low}"] | words[f"s{low + 1}"] << 32 for low in range(0, 64, 2)]
+        self.buffer[:] = [apsr | self.mode_bits, fpscr, *map(words.get, _REGISTERS)]
         engine.context_restore(self.clean)
-        engine.reg_write_batch(list(zip(self.registers, given, strict=True)))
+        uclib.uc_reg_write_batch(*self.batch)
         try:
             engine.emu_start(_CODE | is_thumb, _CODE + len(code))
         except unicorn.UcError as error:
             if error.errno != unicorn.UC_ERR_FETCH_PROT:
                 return None
-        status, new_fpscr, *rest = engine.reg_read_batch(self.registers)
+        uclib.uc_reg_read_batch(*self.batch)
+        status, new_fpscr, *rest = self.buffer[:]
         fpscr = new_fpscr if self.has_fpscr else fpscr
-        lanes = [word for double in rest[15:] for word in (double & WORD, double >> 32)]
-        seen = dict(zip(NAMES, [*rest[:15], *lanes], strict=False))
+        seen = dict(zip(_REGISTERS, rest, strict=True))
         pc = engine.reg_read(arm_const.UC_ARM_REG_PC)
         return Outcome(with_status(seen, status, fpscr), self.stored, pc)
 
