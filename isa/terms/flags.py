@@ -10,6 +10,8 @@ from isa.terms.term import Term, by_age
 def carry_and_overflow(left: Term, right: Term, carry_in: Term) -> tuple[Term, Term]:
     """Of `left + right + carry_in`. To subtract is to add the complement, and a carry of 1."""
     total = left + right + carry_in
+    if left.value is not None and carry_in.value != 1:
+        left, right = right, left
     if carry_in.value == 0 and right.value not in (None, 0, SIGN):
         right, carry_in = right - 1, left.terms.one  # to add a constant is to subtract its negative
     if carry_in.value == 1:
