@@ -191,7 +191,7 @@ def judge(
     """`outlined` holds, by name, functions that the pass made and that `after` may call."""
     if before is after or _is_identical(before, after):
         return Judgement(Verdict.UNCHANGED)
-    inquiry = _Inquiry(Pair(*programs_of(before, after)), settings)
+    inquiry = _Inquiry(Pair(*programs_of(before, after, outlined)), settings)
     judgement = inquiry.behaviour()
     if judgement.kind is not Kind.WRONG_CODE:
         judgement = inquiry.static_fault() or judgement

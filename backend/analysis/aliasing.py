@@ -9,6 +9,7 @@ from collections import ChainMap
 from functools import cached_property
 
 from backend.analysis.alias_metadata import Nodes, scopes_are_apart, types_are_apart
+from backend.analysis.captures import Captures
 from backend.analysis.ir_pointers import IrPointers, Origin, value_in
 from backend.mir import header
 from backend.mir.instruction import Instruction
@@ -39,6 +40,8 @@ class Aliasing:
             or self._objects_are_apart(a, b)
             or _are_disjoint(a, b, self._distance(a, b, in_one_block=False))
             or self._types_are_apart(a, b)
+            or self._is_out_of_reach(a, b)
+            or self._is_out_of_reach(b, a)
         )
 
     def are_apart_in_one_block(self, a: MemoryOperand, b: MemoryOperand) -> bool:
@@ -113,6 +116,23 @@ class Aliasing:
             _are_distinct(one, other) or _are_distinct(other, one)
             for one in self._origins(a)
             for other in self._origins(b)
+        )
+
+    @cached_property
+    def _captures(self) -> Captures:
+        assert self._function.ir
+        return Captures(self._function.ir)
+
+    def _is_out_of_reach(self, local: MemoryOperand, other: MemoryOperand) -> bool:
+        """No pointer from outside leads to an object whose address never got there."""
+        pointers, first, second = self._pointers, _ir_value(local), _ir_value(other)
+        if not (pointers and first and second and self._origins(local) <= _LOCAL):
+            return False
+        objects, others = pointers.objects(first), pointers.objects(second)
+        return (
+            objects.isdisjoint(others)
+            and all(map(pointers.comes_from_outside, others))
+            and not any(map(self._captures.escapes, objects))
         )
 
     def _types_are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:

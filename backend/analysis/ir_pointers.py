@@ -12,6 +12,7 @@ from backend.mir.ir_types import NAME, UNREADABLE, Tokens, unquoted
 
 _HEAD = re.compile(rf"define [^@]*@{NAME}(\(.*)")
 _ASSIGNMENT = re.compile(rf"\n *(%{NAME}) = (?:(?:must|no)?tail )?(\w+) (.*)")
+CALLEE = re.compile(rf"(?:[^@%(]|\([^()]*\))*(@{NAME})(\(.*)")  # from after the word `call`
 _BRANCH = re.compile(r"\blabel %")
 _FRESH_RESULT = re.compile(r"[^@%]*\bnoalias ")
 _NO_OBJECT = ("undef", "poison")
@@ -72,9 +73,18 @@ class IrPointers:
             return Origin.CONSTANT if self._module.variables[value] else Origin.VARIABLE
         if not (assignment := self._assignments.get(value)):
             return self._arguments.get(value, Origin.UNKNOWN)
-        if assignment[2] in ("call", "invoke") and _FRESH_RESULT.match(assignment[3]):
-            return Origin.FRESH
+        if assignment[2] in ("call", "invoke"):
+            callee = CALLEE.match(assignment[3])
+            declared = self._module.heads.get(_name(callee[1]), ("",))[0] if callee else ""
+            if _FRESH_RESULT.match(assignment[3]) or _FRESH_RESULT.match(declared):
+                return Origin.FRESH
         return Origin.ALLOCA if assignment[2] == "alloca" else Origin.UNKNOWN
+
+    def comes_from_outside(self, value: str) -> bool:
+        """Whether it can point only at what has escaped: it is loaded, returned or given."""
+        if assignment := self._assignments.get(value):
+            return assignment[2] in ("load", "call", "invoke")
+        return value in self._arguments or value in self._module.variables
 
     def is_fixed(self, value: str) -> bool:
         """Whether it has one value throughout a call of the function."""

@@ -15,6 +15,8 @@ _ITEM = re.compile(r'!"[^"]*"|[^,\s][^,]*')
 _GLOBAL = rf"@({NAME}) = (?:[\w()]+ )*?(global|constant) "
 _TYPE = rf"(%{NAME}) = type (.*)"
 _SHARED = re.compile(rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}|{_TYPE}|target datalayout.*)")
+_HEAD = re.compile(rf"\n *((?:declare|define) [^@\n]*@({NAME})(\(.*))")
+_PROMISES = ("noalias", "nocapture", "captures(")  # other heads are left out of the digest
 _END_OF_DEFINITION = "\n  }"  # as llc indents it
 _NULL_IS_VALID = "null_pointer_is_valid"
 
@@ -38,6 +40,8 @@ class IrModule:
         *pieces, last = self.text.split(_END_OF_DEFINITION)
         between = "".join([*(each.partition("\n  define ")[0] for each in pieces), last])
         lines = [each[1] for each in _SHARED.finditer(between)]
+        heads = (each[1] for each in _HEAD.finditer(self.text))
+        lines += [each for each in heads if any(word in each for word in _PROMISES)]
         return "\n".join(["", *lines, _NULL_IS_VALID * self.null_is_valid])
 
     @cached_property
@@ -54,6 +58,12 @@ class IrModule:
         """Whether each global variable is constant. An alias is no variable."""
         found = re.findall("\n" + _GLOBAL, self._digest)
         return {"@" + unquoted(name): kind == "constant" for name, kind in found}
+
+    @cached_property
+    def heads(self) -> dict[str, tuple[str, str]]:
+        """For a function's name: what stands before it, and what follows it."""
+        found = _HEAD.findall(self._digest)
+        return {"@" + unquoted(name): (head.partition("@")[0], rest) for head, name, rest in found}
 
     @cached_property
     def layout(self) -> Layout:

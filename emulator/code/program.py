@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property, reduce
 from operator import or_
 
@@ -17,9 +17,10 @@ from backend.mir.parse_instruction import parse_instruction
 from emulator.code import places
 from emulator.code.abi import Abi
 from emulator.code.flow import FlowGraph
+from emulator.code.outlined import RETURN_TO_CALLER, body_for
 from emulator.code.stack import CALL_ALIGNMENT, Stack, stacks_of, writes_prologue
 from emulator.code.step import Step, is_label, step_for, step_in_context
-from isa.registers import SP
+from isa.registers import LR, SP
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
 # Places that no instruction marks. They are opaque, so nothing is ever assumed to pass them.
@@ -38,7 +39,12 @@ class Program:
     """
 
     def __init__(
-        self, function: Function, *, other: Function | None = None, is_result: bool = False
+        self,
+        function: Function,
+        *,
+        other: Function | None = None,
+        is_result: bool = False,
+        outlined: Mapping[str, Function] | None = None,
     ) -> None:
         self.function, self.is_result = function, is_result
         self.original: Program | None = None
@@ -51,6 +57,8 @@ class Program:
         self._moves: dict[tuple[int, int], int] = {}
         self._it_conditions: dict[int, int] = {}  # by position
         self._islands: dict[int, int] = {}  # for each label, the pool entry that stands there
+        self.outlined = outlined or {}
+        self.calls_inlined: dict[int, int] = {}  # for each position in outlined code, the call's
         self._lay_out()
         self._block_positions = list(self.starts.values())
         self.missing = self._append(MISSING)
@@ -77,6 +85,8 @@ class Program:
             own = [each for each in block.instructions if each.op.flow is not NO_CODE]
             if len(own) != len(block.instructions):
                 own = self._code_among_annotations(block)
+            if self.outlined:
+                own = self._with_outlined_code(own)
             if own and own[-1].op.opcode == "tBfar":  # which is a `bl`
                 own.insert(-1, parse_instruction("$lr = t2MOVi32imm &far_branch"))
             code += own[len(self._phis.get(block.number, ())) :] if self._phis else own
@@ -101,6 +111,18 @@ class Program:
                 opcode = f"t2{name}spImm" if self.is_thumb else f"{name}ri"
                 own.append(parse_instruction(f"$sp = {opcode} $sp, {size}, 14, $noreg, $noreg"))
         return own
+
+    def _with_outlined_code(self, own: list[Instruction]) -> list[Instruction]:
+        start, code = len(self.instructions), list[Instruction]()
+        conditions = [self._it_conditions.pop(start + index, None) for index in range(len(own))]
+        for instruction, condition in zip(own, conditions, strict=True):
+            at = start + len(code)
+            if body := body_for(instruction.op, self.outlined, self._sides[0]):
+                self.calls_inlined |= dict.fromkeys(range(at, at + len(body)), at)
+            elif condition is not None:
+                self._it_conditions[at] = condition
+            code += body or [instruction]
+        return code
 
     def _parallel_move(self, source: int, block: int) -> Instruction:
         """The PHIs of a block, as one move that happens on the edge from `source`."""
@@ -234,7 +256,11 @@ class Program:
     def place(self, position: int) -> tuple[int, int]:
         """The block, and how many of its steps come before this one."""
         block = self.block_at(position)
-        return block.number, position - self.starts[block.number] if position < self.missing else 0
+        start = self.starts[block.number] if position < self.missing else position
+        steps = range(start + 1, position + 1)
+        if not self.calls_inlined:
+            return block.number, len(steps)
+        return block.number, sum(self.calls_inlined.get(each, each) == each for each in steps)
 
     def landing_pads(self, position: int) -> list[int]:
         if not self._pads:
@@ -273,7 +299,9 @@ class Program:
     @cached_property
     def stacks(self) -> tuple[Stack, Stack]:
         """The original's, and the result's."""
-        return self.original.stacks if self.original else stacks_of(*self._sides)
+        if self.original:
+            return self.original.stacks
+        return stacks_of(*self._sides, has_outlined_code=bool(self.outlined))
 
     @property
     def stack(self) -> Stack:
@@ -282,8 +310,8 @@ class Program:
     def seen_at(self, position: int) -> int:
         """The registers that can be seen if this step leaves the function."""
         step = self.steps[position]
-        if step.op in MARKERS:
-            return 0
+        if step.op in MARKERS or step.op is RETURN_TO_CALLER.op:
+            return LR * (step.op is RETURN_TO_CALLER.op)
         if step.flow is Flow.JUMP and self.function.tracks_liveness:
             # A computed goto, which says what its targets need.
             block = self.block_at(position)
@@ -334,11 +362,15 @@ class Program:
 
     @cached_property
     def results(self) -> int:
-        returns = (each for each in self.steps if each.flow is Flow.RETURN)
+        returns = (each for each in self.steps if each.flow in (Flow.RETURN, Flow.TAIL_CALL))
         return reduce(or_, (e.declared_reads | self.abi.perhaps_seen_at(e) for e in returns), 0)
 
 
-def programs_of(before: Function, after: Function) -> tuple[Program, Program]:
-    original, result = Program(before, other=after), Program(after, other=before, is_result=True)
+def programs_of(
+    before: Function, after: Function, outlined: Mapping[str, Function] | None = None
+) -> tuple[Program, Program]:
+    """`outlined` holds, by name, the outliner's functions that either side may call."""
+    original = Program(before, other=after, outlined=outlined)
+    result = Program(after, other=before, is_result=True, outlined=outlined)
     result.original = original
     return original, result

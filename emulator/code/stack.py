@@ -13,6 +13,7 @@ from typing import NamedTuple
 from backend.mir.frame import FrameObject
 from backend.mir.header import PRINTED_BY_LLC
 from backend.mir.model import Function
+from emulator.code.outlined import DEEPEST_PUSH
 from emulator.code.places import ALIGNED_SP, ENTRY_SP, OBJECT, Base, Place
 from emulator.code.step import step_for
 from isa.registers import LR, SP
@@ -129,7 +130,18 @@ def _apart_from(spans: Iterable[Span], others: list[Span]) -> list[Span]:
     return [each for each in spans if not any(map(each.overlaps, others))]
 
 
-def stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
+def stacks_of(before: Function, after: Function, *, has_outlined_code: bool) -> tuple[Stack, Stack]:
+    first, second = _stacks_of(before, after)
+    if not has_outlined_code or not after.frame.is_laid_out or _moves_for_calls(after):
+        return first, second
+    below = [Span(_body_of(after).moved(-DEEPEST_PUSH), DEEPEST_PUSH)]
+    return (
+        replace(first, private=first.private + below * before.frame.is_laid_out),
+        replace(second, private=second.private + below),
+    )
+
+
+def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
     """Where the prologue is written, the original is given the layout that the result chose."""
     old, new = before.frame.objects, after.frame.objects
     is_laid_out = writes_prologue(before, after)

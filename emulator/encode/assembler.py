@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
+from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
 from emulator.code.program import DEAD_END, MARKERS, Program
 from emulator.code.step import Step
 from emulator.encode import encoder
@@ -130,7 +131,7 @@ class _Assembler:
             register, if_zero = int(str(step.op.values[0])[1]), step.op.opcode == "tCBNZ"
             self.code += encoder.thumb_skip_on_zero(4, register, if_zero=if_zero)
             self.branch(position, self.program.targets[position][0], AL)
-        elif step.callee:
+        elif step.callee and not (self.with_traps and outlined_callee(step.op)):
             self.trap(Trap.LEAVING, position, step.condition)
             self.put(position, bytes(4), step.condition)
             condition, at = AL if self.is_thumb else step.condition, len(self.code) - 4
@@ -147,6 +148,7 @@ class _Assembler:
         is_modelled = (
             op.row.has_meaning or step.flow is Flow.ASM or op.opcode in VALUE_MOVES | LABELS
         )
+        is_modelled = (is_modelled or op is RETURN_TO_CALLER.op) and not outlined_callee(op)
         if not is_modelled and op not in MARKERS:
             self.image.refused.setdefault(position, Refused("we have no assembly form for it"))
         self.trap(Trap.MODELLED if is_modelled else Trap.HALT, position, step.condition)

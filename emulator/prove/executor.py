@@ -6,11 +6,13 @@ from backend.mir.operands import DEF, UNDEF
 from emulator.code import places
 from emulator.code.flow import FLAG_SHIFT
 from emulator.code.lanes import WIDEST, lanes_of
+from emulator.code.outlined import RETURN_ADDRESS, RETURN_TO_CALLER, outlined_callee
 from emulator.code.program import DEAD_END, END, MARKERS
 from emulator.code.step import Step
 from emulator.prove.addresses import Addresses
 from emulator.prove.cuts import Cuts
 from emulator.prove.processor import (
+    LR_UNIT,
     STATUS_LOCATIONS,
     SymbolicProcessor,
     locations_of,
@@ -26,8 +28,6 @@ from isa.row import BRANCH, CALL, EXITS, NEXT, OPAQUE, Flow
 from isa.terms.flags import condition_term
 from isa.terms.operators import APPLY
 from isa.terms.term import Term
-
-_MOST_GUARDS = 64
 
 
 class Executor:
@@ -56,18 +56,17 @@ class Executor:
             guard = self.terms.one
             if state.outcome is not None:
                 guard, state.outcome = self.terms.constant(state.outcome), None
-                state.guards = frozenset()
             elif step.condition != AL or step.flow is Flow.ZERO_BRANCH:
                 guard = self._condition(step, path)
                 truth = path.facts.decide(guard)
                 if step.flow is BRANCH or step.flow is Flow.ZERO_BRANCH:
                     # A loop that counts from a constant would otherwise be unrolled to its end.
                     if truth is None or not state.joins.isdisjoint(graph.loop_heads):
-                        return Decision(guard, state.guards.isdisjoint((guard, guard.negated())))
-                elif truth is None:
-                    if not self._is_silent(position) or _is_decided_with(guard, awaited):
-                        return Decision(guard)
-                    state.guards |= {guard} if len(state.guards) < _MOST_GUARDS else set()
+                        return Decision(guard, not state.has_used_the_flags)
+                elif truth is None and (
+                    not self._is_silent(position) or _is_decided_with(guard, awaited)
+                ):
+                    return Decision(guard)
                 guard = guard if truth is None else self.terms.constant(truth)
             if guard.value == 0:
                 state.position += 1
@@ -76,6 +75,8 @@ class Executor:
             else:
                 live_flags = graph.live[position + 1] >> FLAG_SHIFT if step.flow is NEXT else -1
                 cpu.sets_flags = step.sets_flags and bool(live_flags)
+                if step.flags_written or step.flags_read or guard.value is None:
+                    state.has_used_the_flags = not step.flags_written or guard.value is None
                 if (stop := self._execute(position, guard)) is not None:
                     return stop
                 state.position += 1
@@ -130,6 +131,12 @@ class Executor:
             return None
         is_seen = step.flow is NEXT or step.flow is OPAQUE
         cpu.begin(step, instruction, guard, is_seen=is_seen)
+        if instruction is RETURN_TO_CALLER:
+            if cpu.value(LR_UNIT) is not cpu.addresses.of_base(RETURN_ADDRESS):
+                cpu.state.trouble = "outlined code may not return to its caller"
+            return None
+        if outlined_callee(step.op):
+            cpu.state.trouble = "the outlined code that it calls is not to be had"
         if step.op in MARKERS:
             return self._marker(position, step)
         if step.op.opcode in VALUE_MOVES and self._move(step):

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Hashable
 
-from backend.mir.model import Function
-from emulator.code.program import programs_of
+from emulator.code.program import Program
 from emulator.prove.cuts import Cuts
 from emulator.prove.facts import Facts
 from emulator.prove.product import Product
@@ -15,8 +14,7 @@ _State = tuple[Facts, dict[Location, Term]]
 
 
 class Knowledge:
-    def __init__(self, function: Function, other: Function, positions: Collection[int]) -> None:
-        original = programs_of(function, other)[0]
+    def __init__(self, original: Program, positions: Collection[int]) -> None:
         self.product = Product(original, original, Cuts.AT_JOINS, solves=False)
         # For each place, by the cut that it was reached from, and the exploration that did it.
         self._states: dict[int, dict[Hashable, tuple[int, list[_State]]]] = {}

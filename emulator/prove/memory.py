@@ -89,16 +89,18 @@ class Overlaps:
     access to that address, whatever that one claims for itself.
     """
 
-    __slots__ = ("_answers", "_operands", "addresses", "aliasing")
+    __slots__ = ("_answers", "_operands", "addresses", "aliasing", "invariant")
 
     def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
         self.addresses, self.aliasing = addresses, aliasing
         self._operands: dict[_Site, tuple[Instruction, int, int]] = {}  # with a size, and a visit
+        self.invariant: frozenset[Term] = frozenset()  # addresses whose contents never change
         self._answers: dict[tuple[_Site, int, _Site, int], bool] = {}
 
     def copy(self) -> "Overlaps":
         new = Overlaps(self.addresses, self.aliasing)
         new._operands, new._answers = self._operands.copy(), self._answers.copy()
+        new.invariant = self.invariant
         return new
 
     def note(self, access: Access, instruction: Instruction, visit: int) -> None:

@@ -76,11 +76,21 @@ def _of_registers(
         one, two = (each.cpu.value(unit) for each in executors)
         if one is two:
             continue
-        if unit == SP_UNIT and step.flow is CALL and before.stack.is_all_private:
+        if unit == SP_UNIT and step.flow is CALL and _passes_nothing_on_the_stack(path, one):
             yield Obligation(((one - two) & CALL_ALIGNMENT - 1).is_zero(), "sp may be misaligned")
             continue
         name = "".join(names_of(1 << unit & EVERY_UNIT)) or "a flag"
         yield Obligation(one.equals(two), f"{name} may differ", bool(doubtful >> unit & 1))
+
+
+def _passes_nothing_on_the_stack(path: Path, sp: Term) -> bool:
+    """Then `sp` may differ at this call, as it does in outlined code that has pushed `lr`."""
+    before, after = path.overlaps.addresses.programs
+    if path.sides[AFTER].position not in after.calls_inlined:
+        return before.stack.is_all_private
+    size = after.function.frame.call_frame_size or 0
+    stores = path.sides[BEFORE].memory.stores
+    return not any(e.address.base is sp.base and (e.address - sp).offset < size for e in stores)
 
 
 def _of_conduct(path: Path) -> Iterator[Obligation]:

@@ -178,7 +178,14 @@ class SymbolicProcessor(Processor):
             self.state.trouble = "it loads from outside a constant"
         elif region is Region.TABLE and size == 4:
             return self.terms.apply(places.TABLE, address)
-        if region is Region.UNCHANGING or self.program.is_invariant(self.state.position):
+        overlaps, is_invariant = self.path.overlaps, self.program.is_invariant(self.state.position)
+        if is_invariant and self.side == BEFORE and self.guard is self.terms.one:
+            overlaps.invariant |= {address}
+        if (
+            is_invariant
+            or region is Region.UNCHANGING
+            or (not self.instruction.memory and address in overlaps.invariant)
+        ):
             return initial_contents(self._first_epoch, address, size)
         access = Access(address, size, self.guard, self.terms.zero)
         if region is not Region.FRAME:
@@ -224,6 +231,8 @@ class SymbolicProcessor(Processor):
                 values[location] = old if word is None else guard.choose(word, old)
             elif word is None:
                 values.pop(location, None)
+            elif word.operator is CHOOSE:
+                values[location] = self.path.facts.resolve(word)  # as a predicate would be
             else:
                 values[location] = word
         if self.side == AFTER and self.step.writes & registers.SP:

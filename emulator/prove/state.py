@@ -26,7 +26,7 @@ class Decision(NamedTuple):
     """A side stands before a step that it may or may not execute."""
 
     condition: Term
-    is_first_use: bool = False  # a branch, on what no predicate has tested yet
+    is_first_use: bool = False  # a branch, on flags that nothing else has used
 
 
 class Event(NamedTuple):
@@ -57,7 +57,7 @@ class Side:
     stop: Stop | None = None
     outcome: bool | None = None  # of the decision that it has just stood before
     joins: frozenset[int] = frozenset()  # that it has passed since the last cut
-    guards: frozenset[Term] = frozenset()  # of its predicated steps, since its last decision
+    has_used_the_flags: bool = False  # in a value or a predicate, since they were last set
     trouble: str = ""  # something that it did, and that a proof cannot follow
     is_below_sp: bool = False  # whether it has used its frame below the stack pointer
     dead_ends: tuple[int, ...] = ()  # that the result has run on from
@@ -73,7 +73,7 @@ class Side:
             self.stop,
             self.outcome,
             self.joins,
-            self.guards,
+            self.has_used_the_flags,
             self.trouble,
             self.is_below_sp,
             self.dead_ends,

@@ -178,7 +178,8 @@ def _call_differences(
         return
     step = program.steps[first.position]
     arguments = step.declared_reads | registers.SP * (step.flow is Flow.CALL)
-    if first.state[SP_WORD] != second.state[SP_WORD] and program.stack.is_all_private:
+    is_moved = first.state[SP_WORD] != second.state[SP_WORD]
+    if is_moved and (program.stack.is_all_private or second.is_in_outlined_code):
         is_aligned = not (first.state[SP_WORD] - second.state[SP_WORD]) % CALL_ALIGNMENT
         arguments &= ~(registers.SP * is_aligned)
     when = f" at call {number} ({first.callee})"

@@ -12,6 +12,7 @@ from typing import Any
 from backend.mir.operands import DEF
 from emulator.code import places
 from emulator.code.lanes import WIDEST
+from emulator.code.outlined import RETURN_ADDRESS, RETURN_TO_CALLER
 from emulator.code.program import DEAD_END, END, MISSING, SPIN, Program
 from emulator.code.step import Step
 from emulator.encode import addresses
@@ -19,7 +20,16 @@ from emulator.encode.assembler import Image, Trap
 from emulator.encode.listing import action_text
 from emulator.run.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
 from emulator.run.evaluation import Evaluation, UninterpretedError
-from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, PC_WORD, SP_WORD, STACK, Inputs, field_of
+from emulator.run.inputs import (
+    FLAGS_WORD,
+    FPSCR_WORD,
+    LR_WORD,
+    PC_WORD,
+    SP_WORD,
+    STACK,
+    Inputs,
+    field_of,
+)
 from emulator.run.outcome import Call, End, Fence, Outcome, Probe
 from emulator.run.virtual import Registers
 from emulator.run.world import World
@@ -147,6 +157,9 @@ class Machine:
             self._disturb(step, state)
         elif step.op.opcode in VALUE_MOVES:
             registers.move(step.op, state)
+        elif step.op is RETURN_TO_CALLER.op:
+            if state[LR_WORD] != addresses.base_address(RETURN_ADDRESS, is_thumb=False):
+                self._end(End.JUMP, position, f"{state[LR_WORD]:#x}", state[LR_WORD])
         elif step.flow is Flow.ASM:
             self._asm(position, step, state)
         elif not step.op.row.has_meaning:  # a label
@@ -259,7 +272,8 @@ class Machine:
                 addresses.address_of(place, is_thumb=program.is_thumb),
             )
         if step.flow is CALL:
-            self._call(Call(position, target, address, state.copy()), state)
+            is_outlined = position in program.calls_inlined
+            self._call(Call(position, target, address, state.copy(), (), is_outlined), state)
             return position + 1
         if step.flow is Flow.TABLE:
             self._world.end_event()
@@ -272,7 +286,7 @@ class Machine:
                 return entry
         if restored := program.restored_at(step):
             if step.flow is not Flow.TAIL_CALL:
-                address = (address - state[14] + self._inputs.initial_state[14]) % 2**32
+                address = (address - state[LR_WORD] + self._inputs.initial_state[LR_WORD]) % 2**32
                 target = f"{address:#x}"
             for index in _register_words(restored):
                 state[index] = self._inputs.initial_state[index]
@@ -290,7 +304,14 @@ class Machine:
         self.cpu.write(state)
         return onwards
 
-    def _begin(self, image: Image, inputs: Inputs, start: int, garbage: int | None) -> None:
+    def _begin(
+        self,
+        image: Image,
+        inputs: Inputs,
+        start: int,
+        garbage: int | None,
+        original: Outcome | None,
+    ) -> None:
         if image is not self._loaded:
             self.cpu.write_code(self.address, image.code)
             self._image = self._loaded = image
@@ -298,7 +319,7 @@ class Machine:
         state = inputs.initial_state
         self._inputs = inputs
         self._outcome = Outcome(entry_sp=STACK if start else state[SP_WORD])
-        self._world = world = World(image.program, inputs, self._outcome)
+        self._world = world = World(image.program, inputs, self._outcome, original)
         self._registers = Registers(world, garbage)
         self._calls = 0
         self._has_ended = self._is_armed = False
@@ -319,6 +340,7 @@ class Machine:
         fuel: int = FUEL,
         garbage: int | None = None,
         disturbance: int = 0,
+        original: Outcome | None = None,
     ) -> Outcome:
         """`garbage` is what an IMPLICIT_DEF leaves, if it is to do more than on the hardware.
 
@@ -326,7 +348,7 @@ class Machine:
         """
         cpu, base = self.cpu, self.address
         self._checkpoint, self._fuel, self._disturbance = checkpoint, fuel, disturbance
-        self._begin(image, inputs, start, garbage)
+        self._begin(image, inputs, start, garbage, original)
         offset = image.starts.get(start, image.entries[start])
         for _ in range(fuel // _COST_OF_LEAVING):
             self._leaving = self._resume = -1

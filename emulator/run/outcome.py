@@ -46,6 +46,7 @@ class Call(NamedTuple):
     address: int  # -1 for asm
     state: list[int]
     operands: tuple[int, ...] = ()  # the words that an asm is given
+    is_in_outlined_code: bool = False
 
 
 class Fence(NamedTuple):
@@ -76,3 +77,4 @@ class Outcome:
     fences: list[Fence] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
     answers: dict[tuple[int, int], int] = field(default_factory=dict)  # as in `Inputs`
+    invariant: set[int] = field(default_factory=set)  # addresses that it loaded as such

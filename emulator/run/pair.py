@@ -95,9 +95,9 @@ class Pair:
         self, before: Outcome, image: Image, inputs: Inputs, start: int, slot: int = 1
     ) -> Runs:
         machine = machine_for(image, slot)
-        after = machine.run(image, inputs, start)
+        after = machine.run(image, inputs, start, original=before)
         if after.end is End.OUT_OF_FUEL and before.end in LEAVES:
-            after = machine.run(image, inputs, start, fuel=FUEL * PATIENCE)
+            after = machine.run(image, inputs, start, fuel=FUEL * PATIENCE, original=before)
             if after.end is End.OUT_OF_FUEL:
                 found = differences(self.before, before, after)
                 endless = f"is still running after {FUEL * PATIENCE:,} instructions"
@@ -160,7 +160,9 @@ class Pair:
         if not any(step.undefined_reads or step.op.opcode == "IMPLICIT_DEF" for step in steps):
             return None
         return Program(
-            _with_undefined_reads_scrambled(self.before.function), other=self.after.function
+            _with_undefined_reads_scrambled(self.before.function),
+            other=self.after.function,
+            outlined=self.before.outlined,
         )
 
     def _defined_only(

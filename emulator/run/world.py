@@ -20,7 +20,10 @@ _SALT_OF_AN_EPOCH, _SALT_OF_AN_ANSWER = 0x1234567, 0x2345679
 
 
 class World:
-    def __init__(self, program: Program, inputs: Inputs, outcome: Outcome) -> None:
+    def __init__(
+        self, program: Program, inputs: Inputs, outcome: Outcome, original: Outcome | None
+    ) -> None:
+        """What the original has loaded as invariant is so, whatever this program says."""
         self.program, self.inputs, self.outcome = program, inputs, outcome
         self.events = 0  # that have ended
         self.is_ordered = self.is_invariant = False  # of the instruction that is running
@@ -28,6 +31,7 @@ class World:
         self._epoch = self._exchanges = 0
         self._stored: set[int] = set()
         self._volatile: set[int] = set()
+        self._invariant = original.invariant if original else set()
 
     @cached_property
     def stack(self) -> RunStack:
@@ -57,7 +61,11 @@ class World:
             if address in addresses.CONSTANTS:
                 known = self._constants
             # No event changes the stack, but for what the function has stored there.
-            lasts = self.is_invariant or abs(address - STACK) <= DEEPEST
+            if self.is_invariant:
+                self.outcome.invariant.add(address)
+            lasts = (
+                self.is_invariant or address in self._invariant or abs(address - STACK) <= DEEPEST
+            )
             key = (address >> 2) + (0 if lasts else self._epoch * _SALT_OF_AN_EPOCH)
             value = seeded_word(self.inputs.seed, key) >> 8 * (address & 3)
         value &= (1 << 8 * size) - 1

@@ -116,7 +116,7 @@ def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tup
         for attempt in range(_ATTEMPTS):
             inputs = _inputs(1 + (seed * 7919 + number) * _ATTEMPTS + attempt, value)
             first = run_old(old, inputs, start[0], checkpoint=stops[0])
-            second = run_new(new, inputs, start[1], checkpoint=stops[1])
+            second = run_new(new, inputs, start[1], checkpoint=stops[1], original=first)
             coverage.runs += 1
             if End.CANNOT_RUN in (first.end, second.end):
                 coverage.not_run.append(first.target or second.target)

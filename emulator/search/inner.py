@@ -17,7 +17,7 @@ from isa.terms.term import Term
 class InnerStates:
     def __init__(self, pair: Pair, positions: Collection[int]) -> None:
         self.program = pair.before
-        self.knowledge = Knowledge(pair.before.function, pair.after.function, positions)
+        self.knowledge = Knowledge(pair.before, positions)
 
     def _word(self, term: Term) -> int | None:
         """If it is a constant or an address."""

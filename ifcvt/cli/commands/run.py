@@ -127,5 +127,5 @@ def _show_runs(programs: list[Program], inputs: Inputs, arguments: Namespace) ->
 def main(arguments: Namespace) -> int:
     inputs = parse_settings(arguments.set, arguments.seed)
     sides = _sides(arguments)
-    programs = [*programs_of(*sides)] if len(sides) == 2 else [Program(sides[0])]
+    programs = [*programs_of(sides[0], sides[1])] if len(sides) == 2 else [Program(sides[0])]
     return _show_runs(programs, inputs, arguments)
