@@ -14,6 +14,7 @@ _PLACE = re.compile(
 )
 _BYTES = re.compile(r" (\d{1,20})(?![^ ,])")  # until LLVM 12
 _TYPE = re.compile(r" \((?:<(\d{1,9}) x )?(?:[sif](\d{1,20})|p\d+)>?\)")
+_CONSTANT_AREAS = ("constant-pool", "got", "jump-table")
 _METADATA = re.compile(r", !(tbaa|alias\.scope|noalias) ([^\s,]+)")
 
 
@@ -64,7 +65,7 @@ def _operand(text: str) -> MemoryOperand:
         _size(head),
         "volatile" in words,
         not _ORDERINGS.isdisjoint(words),
-        "invariant" in words,
+        "invariant" in words or base in _CONSTANT_AREAS,
         "dereferenceable" in words,
         base,
         offset,

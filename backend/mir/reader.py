@@ -45,7 +45,8 @@ def _target_of(triple: str, attributes: str) -> Target:
     words = attributes.split()
     minimise = "minsize" in words
     cpu, features = setting("target-cpu"), setting("target-features")
-    return Target(triple, cpu, features, minimise or "optsize" in words, minimise)
+    is_small, is_fiq = minimise or "optsize" in words, setting("interrupt") == "FIQ"
+    return Target(triple, cpu, features, is_small, minimise, is_fast_interrupt=is_fiq)
 
 
 @lru_cache(maxsize=1)  # both files of a pair hold the same module

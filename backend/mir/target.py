@@ -23,6 +23,7 @@ class Target:
     optimise_for_size: bool = False
     minimise_size: bool = False
     restrict_it: bool = False
+    is_fast_interrupt: bool = False  # a handler with its own r8 to r12
 
     @property
     def architecture(self) -> str:
@@ -65,4 +66,5 @@ class Target:
             options.optimise_for_size or self.optimise_for_size,
             options.minimise_size or self.minimise_size,
             options.restrict_it or self.restrict_it,
+            self.is_fast_interrupt,
         )

@@ -8,6 +8,7 @@ from isa.row import CALL, OPAQUE, Flow
 
 EVERYTHING = CORE_UNITS & ~PC | FLOAT_UNITS
 _ARGUMENTS = units_of("r0 r1 r2 r3")
+_BANKED = units_of("r8 r9 r10 r11 r12")
 
 
 class Abi:
@@ -29,6 +30,8 @@ class Abi:
         returns = step.flow in (Flow.RETURN, Flow.TAIL_CALL) or returns_from_exception(step)
         if not returns or step.loads:
             return 0
+        if step.flow is Flow.JUMP:
+            return CORE_UNITS & ~(PC | _BANKED * self.function.target.is_fast_interrupt)
         return self.seen_after(step) & ~step.declared_reads | SP | LR
 
     def perhaps_seen_at(self, step: Step) -> int:

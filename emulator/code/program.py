@@ -13,13 +13,12 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.memory_operands import MemoryOperand
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
-from backend.mir.parse_instruction import parse_instruction
-from emulator.code import places
+from emulator.code import expansions, places
 from emulator.code.abi import Abi
 from emulator.code.flow import FlowGraph
-from emulator.code.outlined import RETURN_TO_CALLER, body_for
-from emulator.code.stack import CALL_ALIGNMENT, Stack, stacks_of, writes_prologue
-from emulator.code.step import Step, is_label, step_for, step_in_context
+from emulator.code.outlined import RETURN_TO_CALLER, body_for, outlined_callee
+from emulator.code.stack import Stack, stacks_of, writes_prologue
+from emulator.code.step import Step, is_label, moves_flags, step_for, step_in_context
 from isa.registers import LR, SP
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
@@ -29,6 +28,8 @@ END = Instruction(Operation("END_OF_FUNCTION"))
 MISSING = Instruction(Operation("DELETED_BLOCK"))
 SPIN = Instruction(Operation("ENDLESS_BRANCHING"))
 MARKERS = frozenset(each.op for each in (DEAD_END, END, MISSING, SPIN))
+_LOOKED_AT = (NO_CODE, Flow.JUMP)
+_EXPANDED = expansions.SWAPS | {"tBfar"}
 
 
 class Program:
@@ -58,7 +59,8 @@ class Program:
         self._it_conditions: dict[int, int] = {}  # by position
         self._islands: dict[int, int] = {}  # for each label, the pool entry that stands there
         self.outlined = outlined or {}
-        self.calls_inlined: dict[int, int] = {}  # for each position in outlined code, the call's
+        # For each position in an expansion: where that begins, and what it stands for.
+        self.expansions: dict[int, tuple[int, Operation]] = {}
         self._lay_out()
         self._block_positions = list(self.starts.values())
         self.missing = self._append(MISSING)
@@ -82,13 +84,13 @@ class Program:
         dead_ends = self.function.dead_ends()
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
             self.starts[block.number] = len(code)
-            own = [each for each in block.instructions if each.op.flow is not NO_CODE]
-            if len(own) != len(block.instructions):
-                own = self._code_among_annotations(block)
-            if self.outlined:
-                own = self._with_outlined_code(own)
-            if own and own[-1].op.opcode == "tBfar":  # which is a `bl`
-                own.insert(-1, parse_instruction("$lr = t2MOVi32imm &far_branch"))
+            own = [
+                each
+                for each in block.instructions
+                if each.op.flow not in _LOOKED_AT and each.op.opcode not in _EXPANDED
+            ]
+            if len(own) != len(block.instructions) or self.outlined:
+                own = self._expanded(block)
             code += own[len(self._phis.get(block.number, ())) :] if self._phis else own
             if following and (block.number in dead_ends or self._phis) and block.reaches_its_end:
                 if block.number in dead_ends:
@@ -97,32 +99,34 @@ class Program:
                     code.append(self._parallel_move(block.number, following.number))
         code.append(END)
 
-    def _code_among_annotations(self, block: Block) -> list[Instruction]:
+    def _expanded(self, block: Block) -> list[Instruction]:
         own: list[Instruction] = []
         for instruction, condition in zip(block.instructions, conditions_in(block), strict=True):
-            op = instruction.op
-            if op.flow is not NO_CODE:
+            at = len(self.instructions) + len(own)
+            if steps := self._expansion_of(instruction):
+                self.expansions |= dict.fromkeys(range(at, at + len(steps)), (at, instruction.op))
+                own += steps
+            elif instruction.op.flow is not NO_CODE:
                 if condition is not None:  # the hardware obeys the IT, not the predicate under it
-                    self._it_conditions[len(self.instructions) + len(own)] = condition
+                    self._it_conditions[at] = condition
                 own.append(instruction)
-            elif "ADJCALLSTACK" in op.opcode and op.values[0] and self.stack.moves_for_calls:
-                size = -(-int(op.values[0]) // CALL_ALIGNMENT) * CALL_ALIGNMENT
-                name = "SUB" if op.opcode.endswith("DOWN") else "ADD"
-                opcode = f"t2{name}spImm" if self.is_thumb else f"{name}ri"
-                own.append(parse_instruction(f"$sp = {opcode} $sp, {size}, 14, $noreg, $noreg"))
         return own
 
-    def _with_outlined_code(self, own: list[Instruction]) -> list[Instruction]:
-        start, code = len(self.instructions), list[Instruction]()
-        conditions = [self._it_conditions.pop(start + index, None) for index in range(len(own))]
-        for instruction, condition in zip(own, conditions, strict=True):
-            at = start + len(code)
-            if body := body_for(instruction.op, self.outlined, self._sides[0]):
-                self.calls_inlined |= dict.fromkeys(range(at, at + len(body)), at)
-            elif condition is not None:
-                self._it_conditions[at] = condition
-            code += body or [instruction]
-        return code
+    def _expansion_of(self, instruction: Instruction) -> list[Instruction] | None:
+        op = instruction.op
+        if op.flow is NO_CODE:
+            moves = "ADJCALLSTACK" in op.opcode and op.values[0] and self.stack.moves_for_calls
+            return expansions.stack_adjustment(op, is_thumb=self.is_thumb) if moves else None
+        if op.flow is Flow.JUMP:
+            return expansions.exception_return(op)
+        if op.opcode == "tBfar":
+            return expansions.far_branch(instruction)
+        if op.opcode in expansions.SWAPS and "v" not in op.kinds:
+            return expansions.swap_loop(op, is_thumb=self.is_thumb)
+        return body_for(op, self.outlined, self._sides[0]) if self.outlined else None
+
+    def is_in_outlined_code(self, position: int) -> bool:
+        return position in self.expansions and bool(outlined_callee(self.expansions[position][1]))
 
     def _parallel_move(self, source: int, block: int) -> Instruction:
         """The PHIs of a block, as one move that happens on the edge from `source`."""
@@ -151,6 +155,15 @@ class Program:
             if op.flow is NEXT:
                 continue
             numbers: list[int] | tuple[int, ...] = op.blocks
+            if (
+                op.flow is BRANCH
+                and numbers[0] <= expansions.WITHIN
+                and position in self.expansions
+            ):
+                self.targets[position] = (
+                    self.expansions[position][0] + expansions.WITHIN - numbers[0],
+                )
+                continue
             if op.flow is BRANCH and not self._phis:
                 self.targets[position] = (self.starts.get(numbers[0], self.missing),)
                 continue
@@ -173,9 +186,20 @@ class Program:
             op = instruction.op
             if op.refers and ("c" in op.kinds or (op.blocks and op.flow is NEXT)):
                 self.steps[position] = step_in_context(op, self._referent_of(op))
+        for position in self._flag_saves():
+            self.steps[position] = Step(self.steps[position].op)
+            self.steps[position].ordered = False
         for position, condition in self._it_conditions.items():
             step = self.steps[position]
             self.steps[position] = step_in_context(step.op, step.referent, condition)
+
+    def _flag_saves(self) -> list[int]:
+        """Moves from and to the flags that a pass has added, which the world need not see."""
+        if not (self.is_result and self.is_thumb and self.function.target.lacks_thumb2):
+            return []
+        if any(moves_flags(each.op) for each in self._other.instructions()):
+            return []
+        return [at for at, each in enumerate(self.instructions) if moves_flags(each.op)]
 
     def _referent_of(self, op: Operation) -> str:
         """What its constant-pool entry holds, or the name of the block whose address it takes."""
@@ -258,9 +282,13 @@ class Program:
         block = self.block_at(position)
         start = self.starts[block.number] if position < self.missing else position
         steps = range(start + 1, position + 1)
-        if not self.calls_inlined:
+        if not self.expansions:
             return block.number, len(steps)
-        return block.number, sum(self.calls_inlined.get(each, each) == each for each in steps)
+        before = [each for each in steps if self.expansions.get(each, (each,))[0] == each]
+        annotations = sum(
+            self.expansions[e - 1][1].flow is NO_CODE for e in before if e - 1 in self.expansions
+        )
+        return block.number, len(before) - annotations
 
     def landing_pads(self, position: int) -> list[int]:
         if not self._pads:
@@ -341,14 +369,14 @@ class Program:
 
     def is_invariant(self, position: int) -> bool:
         """Whether it loads what never changes. That counts only if the original claims it."""
-        instruction = self.instructions[position]
-        return "invariant " in instruction.memory and (
-            self.original or self
-        ).invariant_operands.issuperset(instruction.memory_operands)
+        operands = self.instructions[position].memory_operands
+        if not (operands and operands[0].is_invariant):
+            return False
+        return (self.original or self).invariant_operands.issuperset(operands)
 
     @cached_property
     def invariant_operands(self) -> set[MemoryOperand]:
-        marked = (each for each in self.instructions if "invariant " in each.memory)
+        marked = (each for each in self.instructions if each.memory)
         return {one for each in marked for one in each.memory_operands if one.is_invariant}
 
     def restored_at(self, step: Step) -> int:

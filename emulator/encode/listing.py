@@ -35,7 +35,7 @@ def assembly_text(instruction: Instruction) -> str:
                 [0 if each is symbol else each.value for each in explicit], op.condition
             )
             return text.replace("#0", f"#:{half}16:{symbol.value}")
-    return instruction_text(Instruction(op))
+    return instruction_text(Instruction(op.with_operands(explicit)))
 
 
 def action_text(step: Step) -> str:

@@ -272,7 +272,7 @@ class Machine:
                 addresses.address_of(place, is_thumb=program.is_thumb),
             )
         if step.flow is CALL:
-            is_outlined = position in program.calls_inlined
+            is_outlined = program.is_in_outlined_code(position)
             self._call(Call(position, target, address, state.copy(), (), is_outlined), state)
             return position + 1
         if step.flow is Flow.TABLE:

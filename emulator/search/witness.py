@@ -51,8 +51,8 @@ def position_of(program: Program, text: str) -> int:
     try:
         place = int(block), int(offset or 0)
         position = program.starts[place[0]] + place[1]
-        while position in program.calls_inlined and program.place(position) != place:
-            position += 1  # past outlined code
+        while position in program.expansions and program.place(position) != place:
+            position += 1  # past the rest of an expansion
     except (KeyError, ValueError):
         position = -1
     if not 0 <= position < program.missing or (place[1] and program.place(position) != place):

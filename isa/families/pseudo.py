@@ -8,6 +8,7 @@ from isa.families.forms import IN_PLACE, THREE, TWO, arm, both, copy, narrow, th
 from isa.fields.shifters import shift, value_of
 from isa.processor import Processor
 from isa.row import Flow, Guard, Meaning, Mode, Row
+from isa.terms.operators import SIGN
 from isa.terms.term import Term
 from isa.words import Words, set_flags_from
 
@@ -29,8 +30,8 @@ def _load_word(cpu: Processor, address: Term) -> Term:
 
 
 def _spoil_flags(cpu: Processor, result: Term) -> Term:
-    """For a pseudo that becomes some run of 16-bit arithmetic."""
-    set_flags_from(cpu, cpu.terms.apply("flags after building", result))
+    """For a pseudo that becomes 16-bit moves, shifts and additions, of which none carries."""
+    set_flags_from(cpu, result & SIGN | result.is_zero() << 30)
     return result
 
 
