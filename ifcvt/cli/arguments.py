@@ -11,14 +11,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ifcvt.compilers.options import add_fault, conversion
-from ifcvt.inputs.llvm_passes import JUDGED
+from ifcvt.inputs.llvm_passes import stage_named
 
 _OVERVIEW = """\
 examples:
   ifcvt check f.mir                      convert it with our pass, and judge that
   ifcvt check before.mir after.mir       judge a pair of files, or of folders
   ifcvt check report.txt                 judge a pasted -print-before/-print-after dump
-  ifcvt check f.c --llc 22 -- -mthumb    judge a real LLVM
+  ifcvt check f.c --llc 22 -- -mthumb    judge each pass of a real LLVM
   ifcvt check compile_commands.json      judge a build, with its own clang and flags
   ifcvt convert f.mir --cost none --explain
   ifcvt fuzz --llc 22 --seconds 60 --out findings
@@ -39,6 +39,13 @@ def _at_least(smallest: int, kind: Callable[[str], Any] = int) -> Callable[[str]
     return number
 
 
+def _stage(name: str) -> str:
+    try:
+        return stage_named(name)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
 def _target(parser: ArgumentParser) -> None:
     parser.add_argument("--triple", default="", help="overrule the file's target triple")
     parser.add_argument("--cpu", default="", help="overrule the file's CPU")
@@ -56,8 +63,9 @@ def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
     )
     parser.add_argument(
         "--stage",
-        choices=JUDGED,
-        help="the pass of LLVM to judge; default: the input's, or if-converter",
+        type=_stage,
+        metavar="PASS",
+        help="judge only this pass of LLVM; default: all, or for MIR that of its RUN line",
     )
     parser.add_argument(
         "--timeout", type=_at_least(0, float), metavar="SECONDS", help="for one run of the compiler"
@@ -151,7 +159,7 @@ def _several_llcs(parser: ArgumentParser) -> None:
 
 _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = {
     "check": (
-        "judge an if-conversion: ours, a given one, or LLVM's",
+        "judge LLVM's passes after register allocation, a given pair, or our converter",
         "check before/ after/ --html report.html",
         [_input, _check, _accept, _target, conversion, _llc, _as_the_input_says, _cluster],
     ),

@@ -14,11 +14,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 from backend.errors import InputError
 from backend.mir.target import Target
 from ifcvt.compilers import process
 from ifcvt.inputs.builds import BuildCommand, is_launcher
+from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.model import LeftOutError, NoCodeError
 
 _SECONDS_TO_ANSWER = 60
@@ -38,7 +40,7 @@ _SIDE_INPUTS = re.compile(
     r"(-(?:fprofile-(?:[\w-]*use(?:-path)?|list|remapping-file)|fsanitize-[\w-]*list"
     r"|fpass-plugin|fxray-[\w-]*(?:list|instrument)|frandomize-layout-seed-file)=)(.+)"
 )
-_LLC_LEVELS = {"-O": "-O1", "-O1": "-O1", "-Og": "-O1", "-O3": "-O3", "-Ofast": "-O3"}
+_LLC_LEVELS = {"-O0": "-O0", "-O": "-O1", "-O1": "-O1", "-Og": "-O1", "-O3": "-O3", "-Ofast": "-O3"}
 _LLC_VALUES = {
     "-mrelocation-model": "-relocation-model",
     "-target-abi": "-target-abi",
@@ -88,7 +90,7 @@ class Job:
     clang: Clang
     words: tuple[str, ...]
     folder: str
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict, hash=False)
 
     def values(self, option: str) -> list[str]:
         return [value for each, value in pairwise(self.words) if each == option]
@@ -119,10 +121,24 @@ class Job:
         models = (each for each in self.words if each.startswith("-exception-model="))
         return flags + [each.replace("=seh", "=wineh") for each in models]
 
-    def run(self, action: Sequence[str], seconds: float) -> process.Finished:
+    def without_source(self) -> "Job":
+        """For IR that is given in its place, which is optimised already."""
+        words = list(self.words)
+        for option, count in (("-x", 3), ("-main-file-name", 2), ("-discard-value-names", 1)):
+            if option in words:
+                at = words.index(option)
+                del words[at : at + count]
+        return replace(self, words=tuple(words))
+
+    def run(self, action: Sequence[str], seconds: float, ir: str | None = None) -> process.Finished:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
+            words = self.words
+            if ir is not None:
+                path = Path(scratch, "input.ll")
+                path.write_text(ir, "utf-8", UNDECODABLE, newline="")
+                words = (*self.without_source().words, "-disable-llvm-passes", "-xir", str(path))
             places = ["-working-directory", self.folder, f"-fmodules-cache-path={scratch}"]
-            command = [*self.words, *places, "-w", *action, "-o", "-"]
+            command = [*words, *places, "-w", *action, "-o", "-"]
             return process.run(command, seconds, folder=scratch, environment=self.environment)
 
 
@@ -193,8 +209,6 @@ def job_of(clang: Clang, command: BuildCommand, arguments: list[str]) -> Job:
         raise LeftOutError("under LTO, its code is made at link time", command.name)
     if len(compiling) > 1 or not set(_ACTIONS) & set(words):
         raise LeftOutError("its command does not compile it to code in one step", command.name)
-    if job.level == "-O0":
-        raise LeftOutError("at -O0, LLVM does not run the pass", command.name)
     return job
 
 

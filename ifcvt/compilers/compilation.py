@@ -1,25 +1,27 @@
-"""Stop a whole compilation of C or LLVM IR on either side of a pass."""
+"""Stop a whole compilation of C or LLVM IR between its passes, and read the MIR there."""
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from backend.errors import InputError
 from backend.mir.reader import Document, split_documents
 from backend.mir.target import Target
-from emulator.verdict import Kind, miscompiled, unknown
 from ifcvt.compilers import process
+from ifcvt.compilers.backends import Backend, ByClang, ByLlc
 from ifcvt.compilers.clang import Job
-from ifcvt.compilers.driver import Llc, Pairs, RejectedError, paired
-from ifcvt.compilers.stages import stage_of
+from ifcvt.compilers.driver import Llc, RejectedError
+from ifcvt.compilers.stages import LIST_PASSES, Stage, stages_in
 from ifcvt.inputs.commands import RunLine, target_of_flags
 from ifcvt.inputs.files import UNDECODABLE
-from ifcvt.inputs.model import ALL_FUNCTIONS, LeftOutError, NoCodeError
+from ifcvt.inputs.model import LeftOutError, NoCodeError
 from ifcvt.inputs.sources import require_arm
 
 DEFAULT_TRIPLE = "armv7a-linux-gnueabihf"
+
+Form = dict[str, Document]  # of each function, at one point of the compilation
 
 
 def _overruled(flags: Sequence[str], by: Sequence[str]) -> list[str]:
@@ -32,22 +34,20 @@ def _overruled(flags: Sequence[str], by: Sequence[str]) -> list[str]:
     return [*(each for each in flags if name(each) not in given), *by]
 
 
+@lru_cache(maxsize=64)  # most entries of a build are compiled alike
+def _listing(backend: Backend) -> process.Finished:
+    return backend.run([LIST_PASSES])
+
+
 @dataclass(frozen=True)
 class Compilation:
-    compiler: str  # as reports name it
-    run: Callable[[list[str]], process.Finished]  # with more of LLVM's own flags
-    stage: str
+    backend: Backend
     file: str
     target: Target
 
     @staticmethod
-    def by_clang(job: Job, stage: str, file: str, seconds: float) -> "Compilation":
-        """clang prints MIR itself, so this is the very code that the build ships."""
-
-        def run(flags: list[str]) -> process.Finished:
-            return job.run(["-S", *(word for each in flags for word in ("-mllvm", each))], seconds)
-
-        return Compilation(str(job.clang), run, stage, file, _said_by_no_attribute(job.target))
+    def by_clang(job: Job, file: str, seconds: float) -> "Compilation":
+        return Compilation(ByClang(job, seconds), file, _said_by_no_attribute(job.target))
 
     @staticmethod
     def by_llc_after_clang(llc: Llc, job: Job, file: str) -> "Compilation":
@@ -55,8 +55,8 @@ class Compilation:
         done = job.run(["-emit-llvm-bc", "-emit-llvm-uselists"], llc.seconds)
         if done.status != 0:
             raise RejectedError(f"{job.clang} {done.how_it_failed}", file)
-        target = _said_by_no_attribute(job.target)
-        return Compilation._by_llc(llc, done.output, job.llc_flags(), file, target)
+        backend = ByLlc(llc, done.output, tuple(job.llc_flags()), job.target.triple, job)
+        return Compilation(backend, file, _said_by_no_attribute(job.target))
 
     @staticmethod
     def of_ir(llc: Llc, ir: str, file: str, options: Target) -> "Compilation":
@@ -79,60 +79,49 @@ class Compilation:
     ) -> "Compilation":
         own = re.search(r'(?m)^\s*target triple = "(.+)"', ir)
         target = options.overridden_by(target_of_flags(" ".join(llc.extra)))
-        require_arm(Target(target.triple or (own[1] if own else "")), file)
-        target = target if own or target.triple else replace(target, triple=DEFAULT_TRIPLE)
+        triple = require_arm(Target(target.triple or (own[1] if own else "")), file).triple
+        target = target if triple else replace(target, triple=DEFAULT_TRIPLE)
         settings = {"mtriple": target.triple, "mcpu": target.cpu, "mattr": options.features}
         implied = [f"-{name}={value}" for name, value in settings.items() if value]
         implied += ["-arm-restrict-it"] * target.restrict_it
         implied += ["-relocation-model=pic"] * ('"PIC Level"' in ir)
         flags = _overruled(_overruled(implied, flags), llc.extra)
-        if "-O0" in flags:
-            raise LeftOutError("at -O0, LLVM does not run the pass", file)
-        return Compilation._by_llc(llc, module, flags, file, target)
+        return Compilation(ByLlc(llc, module, tuple(flags), triple or DEFAULT_TRIPLE), file, target)
 
-    @staticmethod
-    def _by_llc(llc: Llc, ir: str, flags: list[str], file: str, target: Target) -> "Compilation":
-        def run(more: list[str]) -> process.Finished:
-            return llc.run(ir, [*flags, *more], ".ll")
-
-        return Compilation(str(llc), run, llc.stage, file, target)
-
-    def _up_to(self, stop: str) -> process.Finished:
-        return self.run([*stage_of(self.stage).also, stop])
-
-    def _documents(self, done: process.Finished) -> list[Document]:
+    @property
+    def stages(self) -> list[Stage]:
+        done = _listing(self.backend.without_input())
         if done.status != 0:
-            raise RejectedError(f"{self.compiler} rejects it: {done.complaint}", self.file)
+            raise RejectedError(f"{self.backend} {done.how_it_failed}", self.file)
+        if stages := stages_in(done.errors, self.backend.major):
+            return stages
+        raise InputError(f"with these options, {self.backend} allocates no registers", self.file)
+
+    def index_of(self, name: str) -> int:
+        """Of the stage in which this pass runs."""
+        for index, stage in enumerate(self.stages):
+            if name in stage.passes:
+                return index
+        raise LeftOutError(f"with these options, {self.backend} does not run {name}", self.file)
+
+    def up_to(self, index: int) -> process.Finished:
+        return self.backend.run([self.stages[index].stop])
+
+    def form_in(self, done: process.Finished, *, is_input: bool = False) -> Form:
+        if done.status != 0:
+            raise RejectedError(f"{self.backend} rejects it: {done.complaint}", self.file)
         if "\nname:" in done.output:
-            return split_documents(done.output, self.file, self.target)[1]
+            output = f"<output of {self.backend} for {os.path.basename(self.file)}>"
+            file = self.file if is_input else output
+            return {each.name: each for each in split_documents(done.output, file, self.target)[1]}
         if not done.output.startswith("--- |"):
-            raise InputError(f"{self.compiler} printed no MIR", self.file)
+            raise InputError(f"{self.backend} printed no MIR", self.file)
         raise NoCodeError("it defines no function", self.file)
 
-    def inputs(self) -> list[Document]:
+    def inputs_of(self, name: str) -> list[Document]:
         """What the pass is given; nothing if the compiler crashes before that."""
-        done = self._up_to(stage_of(self.stage).before)
-        return [] if done.crashed else self._documents(done)
-
-    def pairs(self, *, at_once: bool) -> Pairs:
-        """LLVM is slower to print MIR than to compile, so with a core to spare, do both at once."""
-        stops = stage_of(self.stage).before, stage_of(self.stage).after
-        with ThreadPoolExecutor(len(stops)) as threads:
-            runs = threads.map(self._up_to, stops) if at_once else map(self._up_to, stops)
-            if (before := next(runs)).crashed:
-                everything = Document(ALL_FUNCTIONS, "", self.target, self.file, 1)
-                reason = f"{self.compiler} {before.how_it_failed}"
-                return [(everything, miscompiled(Kind.CRASH, reason))]
-            given = self._documents(before)
-            after = next(runs)
-        if after.status == 0:
-            output = f"<output of {self.compiler} for {os.path.basename(self.file)}>"
-            made = replace(self, file=output)._documents(after)
-            return paired(given, {each.name: each for each in made})
-        culprit = next((each for each in given if each.name == after.blamed), given[0])
-        crash = miscompiled(Kind.CRASH, f"{self.compiler} {after.how_it_failed}")
-        others = unknown(f"{self.compiler} did not get as far as printing it: see {culprit.name}")
-        return [(each, crash if each is culprit else others) for each in given]
+        done = self.up_to(self.index_of(name) - 1)
+        return [] if done.crashed else list(self.form_in(done, is_input=True).values())
 
 
 def _said_by_no_attribute(target: Target) -> Target:

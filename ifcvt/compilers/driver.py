@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from backend.errors import InputError
@@ -16,13 +17,21 @@ from emulator.verdict import Judgement, Kind, miscompiled, unknown
 from ifcvt.compilers import process
 from ifcvt.compilers.portable import file_text, pool_numbers, portable, respelled
 from ifcvt.compilers.releases import Release
-from ifcvt.compilers.stages import stage_of
+from ifcvt.compilers.stages import LIST_PASSES, names_in
+from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.files import LARGEST_FILE, UNDECODABLE
+from ifcvt.inputs.model import LeftOutError
 from ifcvt.inputs.sources import Source, Unread, read_input
 
 _IN_THE_PIPELINE = {
     "-run-pass=if-converter": ("-start-before=if-converter", "-stop-after=if-converter")
 }
+# IT-block formation cannot be run by name, so the passes around it are switched off instead.
+_IT_BLOCKS = (
+    *("-start-after=if-converter", "-stop-before=unpack-mi-bundles"),
+    *("-disable-post-ra", "-enable-post-misched=false", "-disable-block-placement"),
+    *(f"-t2-reduce-limit{each}=0" for each in ("", "2", "3")),
+)
 DEFAULT_SECONDS = 120.0
 _SECONDS_TO_START = 10
 _MOST_OUTPUT, _MOST_GROWTH = 32 << 20, 200  # bytes, and more for each byte of input
@@ -74,8 +83,9 @@ class Llc:
         """All that it is given for MIR. The user's flags overrule those for the target."""
         given = {each.lstrip("-").partition("=")[0] for each in self.extra}
         kept = [each for each in target_flags if each[1:].partition("=")[0] not in given]
-        stage = stage_of(self.stage)
-        return [*kept, *stage.on_mir, *stage.also, *self.extra]
+        if self.stage == llvm_passes.THUMB2_IT:
+            return [*kept, *_IT_BLOCKS, *self.extra]
+        return [*kept, f"-run-pass={_name_in(self.release, self.stage)}", *self.extra]
 
     def run(
         self, text: str, flags: list[str], suffix: str = ".mir", count: int = 1
@@ -119,6 +129,8 @@ class Llc:
         done = self.run(text, flags, count=len(functions))
         if done.status == 0:
             return self.documents(done.output, Target())
+        if "is not registered" in done.errors:
+            raise LeftOutError(f"{self} cannot run {self.stage} by itself")
         only_reading = [each for each in flags if not re.match("-+(run-pass|start-|stop-)", each)]
         if not done.blamed:
             reading = self.run(text, [*only_reading, "-run-pass=none"], count=len(functions))
@@ -189,6 +201,15 @@ class Llc:
             )[1]
             pairs += paired(given, converted)
         return pairs
+
+
+@cache
+def _name_in(release: Release, stage: str) -> str:
+    known = llvm_passes.named(stage)
+    if not known or not known.former_names:
+        return stage.partition(",")[0]
+    names = names_in(Llc(release).run("", ["-mtriple=thumbv7", LIST_PASSES], ".ll").errors)
+    return next((each for each in known.former_names if each in names), known.name)
 
 
 def _is_read_as_meant(function: Function) -> bool:

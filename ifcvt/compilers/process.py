@@ -44,6 +44,12 @@ class Finished:
         return match[1] if match else ""
 
     @property
+    def blamed_pass(self) -> str:
+        """Its title."""
+        titles = re.findall(r"Running pass '([^\n]*)' on (?:function|module) '", self.errors)
+        return "".join(titles[-1:])
+
+    @property
     def how_it_failed(self) -> str:
         if self.status is None:
             return self.excess

@@ -1,31 +1,61 @@
-"""How to make LLVM run one pass, and how to stop it on either side of that pass."""
+"""Where a compiler can be stopped after register allocation, as it lists its own passes.
 
-from dataclasses import dataclass
+The list depends on the release, the target and the options, so it is asked for and never assumed.
+"""
 
-from ifcvt.inputs.llvm_passes import THUMB2_IT
+import re
+from typing import NamedTuple
 
+from ifcvt.inputs import llvm_passes
 
-@dataclass(frozen=True)
-class Stage:
-    on_mir: tuple[str, ...]
-    before: str  # where to stop a whole compilation, to see the pass's input and its output
-    after: str
-    also: tuple[str, ...] = ()
-
-
-# IT-block formation cannot be run by name, so the passes around it are switched off instead.
-_IT_BLOCKS = Stage(
-    ("-start-after=if-converter", "-stop-before=unpack-mi-bundles"),
-    "-stop-after=if-converter",
-    "-stop-before=unpack-mi-bundles",
-    (
-        *("-disable-post-ra", "-enable-post-misched=false", "-disable-block-placement"),
-        *(f"-t2-reduce-limit{each}=0" for each in ("", "2", "3")),
-    ),
+LIST_PASSES = "-debug-pass=Structure"
+_COUNTS_RUNS_SINCE = 8  # the release from which `-stop-after=NAME,1` works
+_CHANGES_NO_CODE = re.compile(
+    r"Analysis|Construction$|Information$|Emitter$|Manager$|Printer$|^Free |^Verify |^Slot index"
 )
 
 
-def stage_of(name: str) -> Stage:
-    if name == THUMB2_IT:
-        return _IT_BLOCKS
-    return Stage((f"-run-pass={name}",), f"-stop-before={name}", f"-stop-after={name}")
+class Stage(NamedTuple):
+    passes: tuple[str, ...]  # several only where the compiler cannot stop between them
+    stop: str  # the flag that prints MIR after them
+
+
+def names_in(listing: str) -> list[str]:
+    """What the compiler calls its passes. Some have no name."""
+    lines = re.findall(r"(?m)^Pass Arguments: (.*)", listing)
+    return [each[1:] for each in max(lines, key=len, default="").split()]
+
+
+def stages_in(listing: str, major: int) -> list[Stage]:
+    """The first ends register allocation. There are none if the listing shows no allocator."""
+    names = names_in(listing)
+    stages: list[Stage] = []
+    runs: list[llvm_passes.Pass] = []
+    passes: list[str] = []
+    unnamed: tuple[str, ...] = ()
+    for title in re.findall(r"(?m)^ +(\S.*)", listing):
+        known = llvm_passes.titled(title)
+        handle = ""
+        if known:
+            handle = _handle(known, names, runs.count(known), major)
+            runs.append(known)
+        if known in llvm_passes.ALLOCATORS and handle:
+            stages, passes, unnamed = [Stage((handle,), f"-stop-after={handle}")], [], ()
+        elif stages and (known or not _CHANGES_NO_CODE.search(title)):
+            passes.append(known.name if known else title)
+            name = llvm_passes.numbered(passes)[-1]
+            if handle:
+                stages += [Stage(unnamed, f"-stop-before={handle}")] * bool(unnamed)
+                stages.append(Stage((name,), f"-stop-after={handle}"))
+            unnamed = () if handle else (*unnamed, name)
+    return stages
+
+
+def _handle(known: llvm_passes.Pass, names: list[str], earlier_runs: int, major: int) -> str:
+    """What `-stop-after` takes for this run of the pass. Empty if nothing will do."""
+    name = next((each for each in (known.name, *known.former_names) if each in names), "")
+    # An early form of a pass may share its title, but not its name.
+    run = min(earlier_runs, names.count(name) - 1)
+    if not name or (run and major < _COUNTS_RUNS_SINCE):
+        return ""
+    return name + f",{run}" * bool(run)

@@ -88,7 +88,7 @@ def _from_c(recipe: Recipe, random: Random) -> list[tuple[Function, str]]:
         path.write_text(c_functions.PRELUDE + "".join(sources.values()))
         llc = replace(recipe.llc, seconds=60)
         job = job_of_source(llc.release, str(path), flags)
-        compiled = Compilation.by_llc_after_clang(llc, job, "generated C").inputs()
+        compiled = Compilation.by_llc_after_clang(llc, job, "generated C").inputs_of(llc.stage)
     heading = f"// clang {shlex.join(flags)}\n{c_functions.PRELUDE}"
     return [
         (portable(read_input(each)), heading + sources[each.name])

@@ -4,7 +4,14 @@ import re
 from typing import NamedTuple
 
 from backend.mir.target import Target
-from ifcvt.inputs.llvm_passes import IF_CONVERTER, JUDGED, ORDER
+from ifcvt.inputs.llvm_passes import (
+    BRANCH_FOLDER,
+    IF_CONVERTER,
+    ORDER,
+    PROLOGUE,
+    THUMB2_IT,
+    name_of,
+)
 
 _RUN_LINE = re.compile(r"^[ \t]*[#;]+[ \t]*RUN:((?:.*\\[ \t]*\n)*+.*)", re.MULTILINE)
 _COMPILER = re.compile(r"(?<![\w.-])(llc|clang|clang\+\+)(-[\d.]+)?\"?\s")
@@ -29,9 +36,10 @@ def target_of_flags(flags: str) -> Target:
 
 
 def passes_of_flags(flags: str) -> tuple[str, ...]:
-    """Those that llc is told to run. Of a stretch of its pipeline, the one that we would judge."""
+    """Those that llc is told to run. Of a stretch of its pipeline, the most likely one."""
     if named := _values("run-pass|passes", flags):
-        return tuple(name for each in named for name in each.split(",") if name != "none")
+        names = (name for each in named for name in each.split(",") if name != "none")
+        return tuple(name_of("", each) for each in names)
 
     def position(before: str, after: str, default: int) -> int:
         for flag, offset in ((before, 0), (after, 1)):
@@ -42,8 +50,10 @@ def passes_of_flags(flags: str) -> tuple[str, ...]:
 
     start = position("start-before", "start-after", 0)
     stretch = ORDER[start : position("stop-before", "stop-after", len(ORDER))]
-    judged = [each for each in stretch if each in JUDGED]
-    return (IF_CONVERTER,) if IF_CONVERTER in judged else tuple(judged[:1]) or stretch[:1]
+    if PROLOGUE in stretch and _values("start-before|start-after", flags):
+        return (PROLOGUE,)  # later passes need a frame
+    likely = (each for each in (IF_CONVERTER, BRANCH_FOLDER, THUMB2_IT) if each in stretch)
+    return (*likely, *stretch)[:1]
 
 
 class RunLine(NamedTuple):

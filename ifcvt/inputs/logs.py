@@ -14,13 +14,14 @@ from backend.mir.target import Target
 from emulator.verdict import unknown
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.commands import target_of_log
-from ifcvt.inputs.llvm_passes import IF_CONVERTER, JUDGED, ORDER, THUMB2_IT
+from ifcvt.inputs.llvm_passes import BRANCH_FOLDER, IF_CONVERTER, ORDER, THUMB2_IT
 from ifcvt.inputs.model import Step
 from ifcvt.inputs.sources import Pasted, Source, Unread, require_arm
 
 _DIFF = re.compile(r"^[> \t]*+[-+](bb\.\d|# Machine code|  \S.*\$\w)", re.MULTILINE)
 _MIR_OUTPUT = re.compile(r"^---(?: \||\nname:).*\n(?:(?!\.\.\.$|# \*\*\*).*\n)*+", re.MULTILINE)
 _PASSES_OF_A_WHOLE_LOG = 8  # nobody lists so many by hand
+JUDGED = (BRANCH_FOLDER, IF_CONVERTER, THUMB2_IT)
 _UNPRINTED = "a pass that the log does not name"
 
 
@@ -110,7 +111,7 @@ class Log:
             return Step(before, before, passes)
         if other.is_cut_off and one.is_closed:
             return Step(before, unknown("the log is cut off in this dump"), passes)
-        return Step(before, after, passes, unjudged)
+        return Step(before, after, passes, "a dump lacks the frame" * bool(unjudged))
 
     def _one_side(self, name: str, listing: Listing, lacking: str) -> Step:
         reason = f"the log does not show it {lacking} {_pass_of(listing) or 'the pass'}"

@@ -28,6 +28,7 @@ class Maker(StrEnum):
 class Origin(NamedTuple):
     maker: Maker
     description: str  # such as "if-converter of llc 22.1.8, for thumbv7em"
+    is_whole_pipeline: bool = False  # so that the last form of each function is what ships
 
 
 class Step(NamedTuple):
@@ -35,9 +36,13 @@ class Step(NamedTuple):
     # Or a verdict that is already known; or None, if our own passes are to make it.
     after: Unread | Judgement | None
     passes: tuple[str, ...] = ()  # by llc's names; none where the input does not say
-    # Those of them that the judge cannot follow. A difference may then be no fault.
-    unjudged: tuple[str, ...] = ()
+    doubt: str = ""  # why a difference would not show a fault, if it would not
+    outlined: tuple[Unread, ...] = ()  # new functions, which the "after" side calls
+    is_leap: bool = False  # over all passes. It can prove the function, but cannot fault it
     llc_flags: tuple[str, ...] = ()  # that llc needs, beyond the target's, to repeat it on MIR
+
+
+Histories = dict[str, list[Step]]  # by function
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Subject:
     steps: tuple[Step, ...]
     origin: Origin
     arguments: tuple[str, ...] = ()  # that name it to `check` or `run`
+    leap: Step | None = None  # over all of the steps, if they are a whole pipeline
 
 
 class Omission(StrEnum):

@@ -54,6 +54,12 @@ def size_of(unread: Unread) -> int:
     return len(unread.text) if isinstance(unread, Document) else 80 * len(unread.listing.lines)
 
 
+def text_of(unread: Unread) -> str:
+    if isinstance(unread, Document):
+        return unread.text
+    return "\n".join(line for _, line in unread.listing.lines)
+
+
 def without_colour(text: str) -> str:
     return _COLOUR.sub("", text) if "\x1b" in text else text
 

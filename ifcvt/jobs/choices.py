@@ -1,17 +1,15 @@
 """What the command line chooses, for whoever turns an input into steps."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from backend.mir.target import Target
 from ifcvt.inputs.commands import RunLine
-from ifcvt.inputs.model import Maker, Origin, Step
+from ifcvt.inputs.model import Histories, Maker, Origin
 
 if TYPE_CHECKING:
+    from ifcvt.compilers.compilation import Compilation
     from ifcvt.compilers.driver import Llc
-
-
-Histories = dict[str, list[Step]]  # by function
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,13 @@ class Choices:
     seconds: float = 120.0  # for one run of a compiler
     options: tuple[str, ...] = ()  # as typed, to repeat a check
     has_spare_cores: bool = False
+    shows_each_pass: bool = False  # even of functions that one leap proves, if they are few
+
+
+class Found(NamedTuple):
+    histories: Histories
+    origin: Origin
+    compilation: "Compilation | None" = None  # which can show the steps within a leap
 
 
 def described(maker: Maker, text: str, run_line: RunLine) -> Origin:

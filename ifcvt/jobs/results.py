@@ -18,8 +18,8 @@ WORST_FIRST = ("miscompiled", "unknown", "tested", "proved", "unchanged")
 
 class StepVerdict(NamedTuple):
     passes: tuple[str, ...]
-    verdict: Verdict
-    reason: str
+    judgement: Judgement
+    sides: tuple[str, ...] = ()  # as MIR, where a report may want them
 
 
 @dataclass
@@ -61,6 +61,15 @@ class Result:
         """More than one if the input shows nothing between them."""
         return self.steps[self.deciding_step].passes if self.steps and self.judgement.kind else ()
 
+    @property
+    def notes(self) -> list[str]:
+        """Faults on the way that did the last form no harm."""
+        return [
+            f"{' or '.join(passes)}: {judgement.kind}: {judgement.reason}"
+            for passes, judgement, _ in self.steps
+            if judgement.kind and self.judgement.passed
+        ]
+
     def command(self, name: str, extra: list[str]) -> str:
         split = self.arguments.index("--") if "--" in self.arguments else len(self.arguments)
         return shlex.join(["ifcvt", name, *self.arguments[:split], *extra, *self.arguments[split:]])
@@ -72,7 +81,10 @@ class Result:
         if not witness or not self.origin or not self.arguments:
             return ""
         which = ["--converted"] * (self.origin.maker is Maker.IFCVT)
-        which += ["--step", str(self.deciding_step + 1)] * (len(self.steps) > 1)
+        if self.origin.is_whole_pipeline and self.origin.maker is not Maker.LOG:
+            which += ["--stage", self.steps[self.deciding_step].passes[0]]
+        elif len(self.steps) > 1:
+            which += ["--step", str(self.deciding_step + 1)]
         return self.command("run", which + witness.arguments)
 
     def without_code(self) -> "Result":
@@ -100,7 +112,7 @@ def as_json(part: Result | LeftOut) -> dict[str, Any]:
     if isinstance(part, LeftOut):
         reason = f"line {part.line}: " * bool(part.line) + part.reason
         nothing = dict.fromkeys(("kind", "witness", "pass", "compared"))
-        rest = {"coverage": asdict(Coverage()), "steps": []}
+        rest = {"coverage": asdict(Coverage()), "steps": [], "notes": []}
         return common | {"verdict": part.why, "reason": reason} | nothing | rest
     judgement, origin = part.judgement, part.origin
     return common | {
@@ -111,7 +123,11 @@ def as_json(part: Result | LeftOut) -> dict[str, Any]:
         "coverage": asdict(judgement.coverage),
         "pass": next(iter(part.passes_at_fault), None),
         "compared": origin and {"by": origin.maker, "description": origin.description},
-        "steps": [each._asdict() for each in part.steps],
+        "steps": [
+            {"passes": passes, "verdict": each.verdict, "reason": each.reason}
+            for passes, each, _ in part.steps
+        ],
+        "notes": part.notes,
     }
 
 
@@ -144,6 +160,10 @@ class Summary:
     @property
     def compared(self) -> list[str]:
         return list(dict.fromkeys(each.origin.description for each in self.results if each.origin))
+
+    @property
+    def follows_a_pipeline(self) -> bool:
+        return any(each.origin and each.origin.is_whole_pipeline for each in self.results)
 
     @property
     def coverage(self) -> Coverage:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from backend.errors import InputError
 from backend.mir.reader import Document
@@ -25,9 +26,13 @@ from ifcvt.inputs.model import (
     Subject,
 )
 from ifcvt.inputs.names import no_such_function
+from ifcvt.inputs.outlining import called_from, is_outlined
 from ifcvt.inputs.sources import Source
-from ifcvt.jobs.choices import Choices, Histories, described
+from ifcvt.jobs.choices import Choices, Found, described
 from ifcvt.jobs.executor import Executor
+
+if TYPE_CHECKING:
+    from ifcvt.compilers.compilation import Compilation
 
 
 @dataclass
@@ -36,6 +41,7 @@ class Opened:
 
     parts: list[Subject | LeftOut] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # of all its functions, chosen or not
+    compilation: "Compilation | None" = None
 
 
 def single_sided(file: File, target: Target) -> Source | None:
@@ -58,8 +64,10 @@ def _side(file: File, target: Target) -> Source:
     raise LeftOutError(f"it is {kind.value}, and a pair must be MIR or dumps", file.name)
 
 
-def _of_pair(pair: FilePair, choices: Choices) -> tuple[Histories, Origin]:
+def _of_pair(pair: FilePair, choices: Choices) -> Found:
     before, after = (_side(each, choices.target).functions for each in (pair.before, pair.after))
+    new = {name: each for name, each in after.items() if is_outlined(name) and name not in before}
+    after = {name: each for name, each in after.items() if name not in new}
     description = "the given pair"
     if len(before) == len(after) == 1 and before.keys() != after.keys():
         description += f", with {next(iter(after))} as the result of {next(iter(before))}"
@@ -67,12 +75,17 @@ def _of_pair(pair: FilePair, choices: Choices) -> tuple[Histories, Origin]:
     lost, gained = (
         unknown(f"it is missing from {each.name}") for each in (pair.after, pair.before)
     )
-    steps = {name: [Step(each, after.get(name, lost))] for name, each in before.items()}
+    steps = {
+        name: [Step(each, after[name], outlined=called_from(after[name], new))]
+        if name in after
+        else [Step(each, lost)]
+        for name, each in before.items()
+    }
     steps |= {name: [Step(each, gained)] for name, each in after.items() if name not in before}
-    return steps, Origin(Maker.PAIR, description)
+    return Found(steps, Origin(Maker.PAIR, description))
 
 
-def _by_our_passes(content: Content, choices: Choices) -> tuple[Histories, Origin]:
+def _by_our_passes(content: Content, choices: Choices) -> Found:
     source = Source.of_text(content.text, content.file, choices.target)
     run_line = RunLine.of_text(content.text)
     passes = choices.own_passes or run_line.passes or (IF_CONVERTER,)
@@ -80,10 +93,11 @@ def _by_our_passes(content: Content, choices: Choices) -> tuple[Histories, Origi
         reason = f"its RUN line runs {lacking[0]}, which we lack: choose ours with --passes"
         raise LeftOutError(reason, content.file)
     steps = {name: [Step(each, None, passes)] for name, each in source.functions.items()}
-    return steps, described(Maker.IFCVT, f"ifcvt's own {', '.join(passes)} (not LLVM's)", run_line)
+    description = f"ifcvt's own {', '.join(passes)} (not LLVM's)"
+    return Found(steps, described(Maker.IFCVT, description, run_line))
 
 
-def _of_log(content: Content, choices: Choices) -> tuple[Histories, Origin]:
+def _of_log(content: Content, choices: Choices) -> Found:
     from ifcvt.inputs.logs import Log
 
     log = Log(content.text, content.file, choices.target)
@@ -94,10 +108,10 @@ def _of_log(content: Content, choices: Choices) -> tuple[Histories, Origin]:
         )
         raise InputError(cause, content.file)
     histories = {name: log.steps_of_pass(name, choices.stage) for name in log.dumps}
-    return histories, Origin(Maker.LOG, f"{choices.stage or 'the steps'} in the log")
+    return Found(histories, Origin(Maker.LOG, f"{choices.stage or 'the steps'} in the log"))
 
 
-def _histories(given: Given, choices: Choices) -> tuple[Histories, Origin]:
+def _histories(given: Given, choices: Choices) -> Found:
     if isinstance(given, FilePair):
         return _of_pair(given, choices)
     content = given.read() if isinstance(given, File) else None
@@ -137,7 +151,7 @@ def opened(choices: Choices, given: Given | LeftOut) -> Opened:
     if isinstance(given, LeftOut):
         return Opened([given])
     try:
-        histories, origin = _histories(given, choices)
+        histories, origin, compilation = _histories(given, choices)
     except InputError as error:
         return Opened([LeftOut.of_error(error, given.name)])
     extra = ["--", *choices.compiler_arguments] * bool(choices.compiler_arguments)
@@ -149,7 +163,21 @@ def opened(choices: Choices, given: Given | LeftOut) -> Opened:
             parts.append(
                 Subject(given.name, name, tuple(map(_read_once, steps)), origin, arguments)
             )
-    return Opened(parts, list(histories))
+    return Opened(parts, list(histories), compilation)
+
+
+def in_detail(compilation: "Compilation", subjects: list[Subject]) -> list[Subject | LeftOut]:
+    """The same subjects, with a step for each pass in place of their leaps."""
+    from ifcvt.compilers.histories import pass_by_pass
+
+    try:
+        histories = pass_by_pass(compilation, {each.function: each.steps[0] for each in subjects})
+    except InputError as error:
+        return [LeftOut.of_error(error, each.file, each.function) for each in subjects]
+    return [
+        replace(each, steps=tuple(map(_read_once, histories[each.function])), leap=each.steps[0])
+        for each in subjects
+    ]
 
 
 def open_all(

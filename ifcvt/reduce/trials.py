@@ -14,7 +14,7 @@ from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
 from ifcvt.compilers.driver import Converted, Llc, RejectedError, by_target
 from ifcvt.compilers.portable import renamed, respelled
-from ifcvt.jobs.checking import invalid_result, run_passes
+from ifcvt.jobs.checker import invalid_result, run_passes
 from isa.conditions import AL, opposite
 from isa.row import Flow
 

@@ -8,6 +8,7 @@ from backend.mir.model import Function
 from emulator.run.compare import Difference
 from emulator.search.witness import Path, Witness
 from emulator.verdict import Judgement, Verdict
+from ifcvt.inputs.llvm_passes import NOT_JUDGED
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.jobs.results import Result, Summary
 
@@ -145,18 +146,21 @@ def omissions_text(summary: Summary) -> str:
 def step_lines(result: Result) -> list[Row]:
     """Of a function with several steps, those that changed it."""
     return [
-        [(f"  {', '.join(each.passes) or 'a step'}: {each.verdict}", "dim")]
+        [(f"  {', '.join(each.passes) or 'a step'}: {each.judgement.verdict}", "dim")]
         for each in result.steps
-        if len(result.steps) > 1 and each.verdict is not Verdict.UNCHANGED
+        if len(result.steps) > 1 and each.judgement.verdict is not Verdict.UNCHANGED
     ]
 
 
 def result_lines(result: Result) -> list[Row]:
     judgement, witness = result.judgement, result.judgement.witness
     if judgement.verdict is not Verdict.MISCOMPILED and not witness:
-        return [[*headline(result), (f": {judgement.reason}" * bool(judgement.reason), "")]]
-    lines = [headline(result), [("  " + judgement.reason, "")]]
-    lines += [[("  " + culprit(result), "")]] * (len(result.steps) > 1 and bool(culprit(result)))
+        first = [*headline(result), (f": {judgement.reason}" * bool(judgement.reason), "")]
+        return [first, *([(f"  note: {each}", "yellow")] for each in result.notes)]
+    had_choice = len(result.steps) > 1 or bool(result.origin and result.origin.is_whole_pipeline)
+    lines = [headline(result)]
+    lines += [[("  " + culprit(result), "bold")]] * (had_choice and bool(culprit(result)))
+    lines.append([("  " + judgement.reason, "")])
     lines += [[], *side_by_side(result), []]
     if witness:
         legend = "  " + LEGEND
@@ -180,6 +184,7 @@ def totals_lines(summary: Summary) -> list[Row]:
             (f"{counts[verdict]:,} {verdict}", VERDICT_STYLES.get(verdict, "")),
         ]
     lines: list[Row] = [[(f"compared: {each}", "")] for each in summary.compared]
+    lines += [[(NOT_JUDGED, "")]] * summary.follows_a_pipeline
     lines += [line, *[[(omissions_text(summary), "yellow")]] * bool(summary.left_out)]
     if not coverage.runs:
         return lines

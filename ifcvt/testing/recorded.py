@@ -15,7 +15,7 @@ from ifcvt.inputs.commands import target_of_flags
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.given import File, FilePair
 from ifcvt.inputs.model import LeftOut
-from ifcvt.jobs.checking import Checker
+from ifcvt.jobs.checker import Checker
 from ifcvt.jobs.choices import Choices
 from ifcvt.jobs.subjects import subjects_of
 from ifcvt.reports import text

@@ -17,7 +17,7 @@ from ifcvt.compilers.stand_in import parse_invocation
 from ifcvt.inputs.commands import target_of_flags
 from ifcvt.inputs.model import Step
 from ifcvt.inputs.sources import Source, read_input
-from ifcvt.jobs.checking import Checker, run_passes
+from ifcvt.jobs.checker import Checker, run_passes
 from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import RunLine
 

@@ -131,7 +131,7 @@ def test_our_verifier_accepts_what_llc_makes(llvm, programs, release, stop, sour
     programs(f"clang-{release}")
     llc, path = Llc(llvm(release)), str(FIXTURES / source)
     job = job_of_source(llc.release, path, clang_flags(Target(triple)))
-    mir = Compilation.by_llc_after_clang(llc, job, path).run([stop]).output
+    mir = Compilation.by_llc_after_clang(llc, job, path).backend.run([stop]).output
     functions = ifcvt.loads(mir).functions
     assert [verify(each) for each in functions] == [[]] * 8
 

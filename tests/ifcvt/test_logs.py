@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ifcvt.cli.main import main
-from ifcvt.inputs.llvm_passes import JUDGED, PIPELINE
+from ifcvt.inputs.llvm_passes import PIPELINE
 from tests.support import FIXTURES, GALLERY
 
 SWIFT = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"

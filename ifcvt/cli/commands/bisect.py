@@ -6,7 +6,8 @@ from emulator.verdict import Settings, Verdict
 from ifcvt.cli.commands.common import choices_of, given_of, llc_of
 from ifcvt.compilers import releases
 from ifcvt.inputs.model import Omission
-from ifcvt.jobs.checking import Checker, check_all
+from ifcvt.jobs.checker import Checker
+from ifcvt.jobs.checking import check_all
 from ifcvt.jobs.executor import executor_for
 from ifcvt.jobs.results import FAILED, UNSURE, Summary, severity
 from ifcvt.reports import text
@@ -19,7 +20,10 @@ def _row(summary: Summary) -> tuple[Verdict, str]:
     if not worst or (gaps and not worst.judgement.kind):
         return Verdict.UNKNOWN, str(gaps[0].error if gaps else "no function to judge")
     verdict = worst.judgement.verdict
-    detail = ": ".join(filter(None, (worst.judgement.kind, worst.judgement.reason)))
+    passes = worst.passes_at_fault if summary.follows_a_pipeline else ()
+    detail = ": ".join(
+        filter(None, (" or ".join(passes), worst.judgement.kind, worst.judgement.reason))
+    )
     if len(results) == 1:
         return verdict, detail
     share = f"{summary.verdicts[verdict]} of {len(results)} functions"
@@ -41,7 +45,7 @@ def main(arguments: Namespace) -> int:
     with executor_for(arguments.jobs) as executor:
         for llc in llcs:
             summary = Summary()
-            for part in check_all(everything, choices_of(arguments, llc), checker, executor):
+            for _, part in check_all(everything, choices_of(arguments, llc), checker, executor):
                 summary.add(part)
             verdict, detail = _row(summary)
             statuses.add(summary.exit_status(arguments.accept))

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from backend.errors import InputError
 from emulator.verdict import Settings
@@ -14,7 +15,8 @@ from ifcvt.inputs.files import write_text
 from ifcvt.inputs.given import paths_of
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inputs.outputs import refuse_to_replace_inputs, require_room_for_report
-from ifcvt.jobs.checking import Checker, check_all
+from ifcvt.jobs.checker import Checker
+from ifcvt.jobs.checking import check_all
 from ifcvt.jobs.choices import Choices
 from ifcvt.jobs.executor import executor_for
 from ifcvt.jobs.results import Result, Summary, as_json
@@ -53,13 +55,14 @@ class _Printer:
         if isinstance(part, LeftOut) and part.why is Omission.ERROR:
             self._progress.clear()
             complain(part.error)
-        is_routine = isinstance(part, Result) and part.judgement.passed
+        is_routine = isinstance(part, Result) and part.judgement.passed and not part.notes
         if isinstance(part, Result) and is_routine and not (arguments.json or arguments.verbose):
             self._unlisted += [part] * (len(self.summary.results) <= _FEW)
         elif self._prints:
             if sys.stdout.isatty():
                 self._progress.clear()
             self._print(part)
+            sys.stdout.flush()
 
     def _print(self, part: Result | LeftOut) -> None:
         if self._arguments.json:
@@ -102,6 +105,7 @@ def _keeping_verdicts(report: Callable[[LeftOut], None], file: str) -> Iterator[
 
 def main(arguments: Namespace) -> int:
     choices = choices_of(arguments, llc_of(arguments, arguments.llc))
+    choices = replace(choices, shows_each_pass=bool(arguments.html or arguments.verbose))
     settings = Settings(arguments.seed, arguments.runs)
     checker = Checker(pipeline_of(arguments), settings, bool(arguments.html))
     try:
@@ -120,7 +124,7 @@ def main(arguments: Namespace) -> int:
         executor_for(arguments.jobs, arguments.scheduler) as executor,
         progress,
     ):
-        for part in check_all(everything, choices, checker, executor):
+        for _, part in check_all(everything, choices, checker, executor):
             printer.add(part)
             progress.update(numbers.get(part.file, 0), f"{len(summary.results):,} functions judged")
         if not summary.results and not summary.omissions[Omission.ERROR]:

@@ -13,13 +13,14 @@ from ifcvt.compilers.portable import portable
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.files import write_text
 from ifcvt.inputs.given import paths_of
-from ifcvt.inputs.model import LeftOut, Step
+from ifcvt.inputs.model import LeftOut, Step, Subject
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
 from ifcvt.inputs.sources import read_input
-from ifcvt.jobs.checking import Checker
+from ifcvt.jobs.checker import Checker
+from ifcvt.jobs.checking import check_all
 from ifcvt.jobs.choices import Choices
+from ifcvt.jobs.executor import executor_for
 from ifcvt.jobs.results import OK
-from ifcvt.jobs.subjects import subjects_of
 from ifcvt.reduce.fixture_text import fixture_text
 from ifcvt.reduce.reducer import Reducer
 from ifcvt.reduce.trials import CompilerUnderTest
@@ -40,12 +41,12 @@ def _miscompiled(arguments: Namespace, choices: Choices, checker: Checker) -> It
         raise InputError("to reduce, name the llc of the build's compiler with --llc")
     if len(everything) != 1:
         raise InputError("reduce takes one file, or one --entry of a build", arguments.input)
-    for subject in subjects_of(everything[0], choices):
-        result = checker.check(subject)
-        if isinstance(result, LeftOut):
-            raise result.error
-        if result.judgement.kind:
-            yield subject.steps[result.deciding_step]
+    with executor_for(arguments.jobs) as executor:
+        for subject, result in check_all(everything, choices, checker, executor):
+            if isinstance(result, LeftOut):
+                raise result.error
+            if result.judgement.kind and isinstance(subject, Subject):
+                yield subject.steps[result.deciding_step]
 
 
 def main(arguments: Namespace) -> int:

@@ -17,7 +17,7 @@ from emulator.verdict import Judgement
 from ifcvt.cli.commands.common import choices_of, given_of, llc_of, pipeline_of
 from ifcvt.inputs.given import File
 from ifcvt.inputs.sources import read_input
-from ifcvt.jobs.checking import Checker
+from ifcvt.jobs.checker import Checker
 from ifcvt.jobs.results import FAILED, OK, UNSURE
 from ifcvt.jobs.subjects import single_sided, subjects_of
 from ifcvt.reports import text

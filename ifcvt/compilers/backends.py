@@ -1,0 +1,92 @@
+"""llc and clang alike, as something that compiles one input and takes LLVM's own flags."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ifcvt.compilers import process
+from ifcvt.compilers.clang import Job
+from ifcvt.compilers.driver import Llc
+
+_AS_TEXT = ("-emit-llvm", "-emit-llvm-uselists")
+
+
+class Backend(ABC):
+    @property
+    @abstractmethod
+    def major(self) -> int: ...
+
+    @abstractmethod
+    def run(self, flags: Sequence[str]) -> process.Finished: ...
+
+    @abstractmethod
+    def on(self, ir: str) -> "Backend":
+        """The same compiler and options, with this IR in place of the input."""
+
+    @abstractmethod
+    def without_input(self) -> "Backend":
+        """Equal for all inputs that are compiled alike."""
+
+    @abstractmethod
+    def ir_text(self) -> str:
+        """What code is generated from. Empty if that cannot be had as text."""
+
+
+@dataclass(frozen=True)
+class ByLlc(Backend):
+    llc: Llc
+    module: str  # IR or bitcode
+    flags: tuple[str, ...]
+    triple: str
+    made_by: Job | None = None
+
+    def __str__(self) -> str:
+        return str(self.llc)
+
+    @property
+    def major(self) -> int:
+        return self.llc.release.major
+
+    def run(self, flags: Sequence[str]) -> process.Finished:
+        return self.llc.run(self.module, [*self.flags, *flags], ".ll")
+
+    def on(self, ir: str) -> "ByLlc":
+        return replace(self, module=ir, made_by=None)
+
+    def without_input(self) -> "ByLlc":
+        return self.on(f'target triple = "{self.triple}"\n')
+
+    def ir_text(self) -> str:
+        if self.made_by:
+            return self.made_by.run(_AS_TEXT, self.llc.seconds, self.module).output
+        return self.module if "\0" not in self.module[:4096] else ""
+
+
+@dataclass(frozen=True)
+class ByClang(Backend):
+    """clang prints MIR itself, so this is the very code that a build ships."""
+
+    job: Job
+    seconds: float
+    ir: str | None = None
+
+    def __str__(self) -> str:
+        return str(self.job.clang)
+
+    @property
+    def major(self) -> int:
+        return self.job.clang.major
+
+    def run(self, flags: Sequence[str]) -> process.Finished:
+        words = [word for each in flags for word in ("-mllvm", each)]
+        return self.job.run(["-S", *words], self.seconds, self.ir)
+
+    def on(self, ir: str) -> "ByClang":
+        return replace(self, ir=ir)
+
+    def without_input(self) -> "ByClang":
+        job = self.job.without_source()
+        return ByClang(job, self.seconds, f'target triple = "{job.target.triple}"\n')
+
+    def ir_text(self) -> str:
+        return self.job.run(_AS_TEXT, self.seconds).output

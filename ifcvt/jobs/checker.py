@@ -1,0 +1,177 @@
+"""The verdict on one function, from the verdicts on its steps."""
+
+from dataclasses import dataclass, replace
+
+from backend.contract import ContractError
+from backend.errors import InputError
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Function
+from backend.pipeline import Conversion, Pipeline, VerifierError
+from emulator.judge import judge
+from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from ifcvt.inputs.model import LeftOut, Step, Subject
+from ifcvt.inputs.sources import read, read_input
+from ifcvt.jobs.results import Result, StepVerdict, severity, total_coverage
+
+# Faults that mislead only later passes, and so do no harm if those still make the right code.
+_OF_ANNOTATIONS = (Kind.BAD_LIVENESS, Kind.GAINED_POISON, Kind.BROKEN_CFG)
+
+
+def run_passes(pipeline: Pipeline, function: Function) -> Conversion | Judgement:
+    try:
+        return pipeline.run(function)
+    except ContractError as error:
+        return miscompiled(Kind.BROKEN_CONTRACT, str(error))
+    except VerifierError as error:
+        return miscompiled(Kind(error.fault.kind), str(error))
+
+
+def invalid_result(error: InputError) -> Judgement:
+    """What would be bad input is, in the result of a pass, that pass's fault."""
+    is_structural = "bb." in error.cause or "cut off" in error.cause
+    return miscompiled(
+        Kind.BROKEN_CFG if is_structural else Kind.UNENCODABLE,
+        f"the result is not valid MIR: {error}",
+    )
+
+
+@dataclass(frozen=True)
+class Checker:
+    pipeline: Pipeline = Pipeline()
+    settings: Settings = Settings()
+    keeps_all_code: bool = False  # and not only that of failures
+
+    def other_side(self, before: Function, step: Step) -> Function | Judgement:
+        """The function after the step, or why there is none."""
+        if isinstance(step.after, Judgement):
+            return step.after
+        if step.after is None:
+            conversion = run_passes(replace(self.pipeline, passes=step.passes), before)
+            return conversion if isinstance(conversion, Judgement) else conversion.function
+        if step.after is step.before:
+            return before
+        try:
+            return read(step.after, before)
+        except InputError as error:
+            return invalid_result(error)
+
+    def _judge(self, before: Function, after: Function, step: Step) -> Judgement:
+        outlined = {each.name: read(each) for each in step.outlined}
+        if not step.is_leap:
+            return judge(before, after, self.settings, outlined)
+        judgement = judge(before, after, replace(self.settings, proof_only=True), outlined)
+        return judgement if judgement.passed else unknown(judgement.reason)
+
+    def check_step(self, step: Step) -> Result:
+        """Raises `InputError` if its "before" side cannot be read."""
+        try:
+            before = read_input(step.before)
+        except InputError:
+            if isinstance(step.after, Judgement) and step.after.kind is Kind.CRASH:
+                return Result(step.before.file, step.before.name, step.after)
+            raise
+        after = None
+        try:
+            other = self.other_side(before, step)
+            after = other if isinstance(other, Function) else None
+            judgement = other if isinstance(other, Judgement) else self._judge(before, other, step)
+        except Exception as error:  # one function must not cost the others their verdicts
+            judgement = unknown(f"internal error, please report it: {error!r}")
+        if step.doubt and not judgement.passed:
+            found = ": ".join(filter(None, (judgement.verdict, judgement.reason)))
+            judgement = unknown(f"{step.doubt}, so this is in doubt ({found})")
+        is_wanted = self.keeps_all_code and judgement.verdict is not Verdict.UNCHANGED
+        is_wanted = is_wanted or not (judgement.passed or step.is_leap)
+        return Result.of(before, after, judgement, with_code=is_wanted)
+
+    def _ships_right(self, leap: Step, *, tries_hard: bool) -> bool:
+        """Whether the last form, less what it only claims, is proved equal to the first."""
+        settings = replace(self.settings, proof_only=not tries_hard, shrinks=False)
+        try:
+            before = read_input(leap.before)
+            after = self.other_side(before, leap)
+            outlined = {each.name: read(each) for each in leap.outlined}
+            return (
+                isinstance(after, Function)
+                and judge(before, _without_claims(after), settings, outlined).passed
+            )
+        except Exception:  # the steps' own verdicts then stand
+            return False
+
+    def _check_steps(self, subject: Subject) -> tuple[list[Result], list[InputError]]:
+        results, errors = [], []
+        for step in subject.steps:
+            try:
+                if step.after is step.before and len(subject.steps) > 1:
+                    results.append(Result("", "", Judgement(Verdict.UNCHANGED)))
+                else:
+                    results.append(self.check_step(step))
+            except InputError as error:
+                errors.append(error)
+                results.append(Result("", "", unknown(str(error))))
+        return results, errors
+
+    def _kept_sides(self, result: Result) -> tuple[str, ...]:
+        return tuple(filter(None, (result.before, result.after))) * self.keeps_all_code
+
+    def check(self, subject: Subject) -> Result | LeftOut:
+        """The function is as bad as its worst step, and the first of those is at fault."""
+        results, errors = self._check_steps(subject)
+        worst = min(range(len(results)), key=lambda index: severity(results[index]))
+        judgement = results[worst].judgement
+        steps = tuple(
+            StepVerdict(step.passes, each.judgement, self._kept_sides(each))
+            for step, each in zip(subject.steps, results, strict=True)
+        )
+        kinds = {each.judgement.kind for each in results} - {None}
+        may_be_harmless = bool(kinds) and kinds <= set(_OF_ANNOTATIONS)
+        if (
+            subject.leap
+            and not judgement.passed
+            and self._ships_right(subject.leap, tries_hard=may_be_harmless)
+        ):
+            judgement = Judgement(Verdict.PROVED)
+        elif errors and not judgement.kind:
+            return LeftOut.of_error(errors[0], subject.file, subject.function)
+        if len(steps) > 1:
+            coverage = total_coverage([each.judgement.coverage for each in results])
+            is_open = not judgement.passed and not judgement.kind
+            reason = _doubts(steps) if is_open else judgement.reason
+            judgement = replace(judgement, coverage=coverage, reason=reason)
+        return replace(
+            results[worst],
+            file=subject.file,
+            function=subject.function,
+            judgement=judgement,
+            arguments=subject.arguments,
+            origin=subject.origin,
+            steps=steps,
+            deciding_step=worst,
+            llc_flags=subject.steps[worst].llc_flags,
+        )
+
+
+def _without_claims(function: Function) -> Function:
+    """Without liveness, and without promises such as `nsw`, which no processor sees."""
+    plain = replace(function.copy(), tracks_liveness=False)
+    for block in plain.blocks:
+        block.instructions = [_without_promises(each) for each in block.instructions]
+    return plain
+
+
+def _without_promises(instruction: Instruction) -> Instruction:
+    op = instruction.op
+    flags = tuple(each for each in op.flags if each.startswith("frame-"))
+    return instruction._replace(op=Operation(op.opcode, op.operands, op.output_count, flags))
+
+
+def _doubts(steps: tuple[StepVerdict, ...]) -> str:
+    passes_by_reason: dict[str, list[str]] = {}
+    for each in steps:
+        if not each.judgement.passed:
+            reason = each.judgement.reason or each.judgement.verdict
+            passes_by_reason.setdefault(reason, []).extend(each.passes)
+    return "; ".join(
+        reason if all(name in reason for name in passes) else f"{', '.join(passes)}: {reason}"
+        for reason, passes in passes_by_reason.items()
+    )
