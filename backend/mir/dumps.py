@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from backend.errors import InputError
+from backend.mir.dump_frames import OBJECT, frame_object
 from backend.mir.dump_lines import (
     CONSTANT,
     ELLIPSIS,
@@ -23,6 +24,7 @@ from backend.mir.dump_lines import (
     logical_lines,
 )
 from backend.mir.dump_syntax import as_mir
+from backend.mir.frame import FrameObject
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
 from backend.mir.parse_body import infer_successors, parse_blocks
@@ -49,6 +51,19 @@ class Listing:
     labels: set[str] = field(default_factory=set)
     jump_tables: dict[int, list[int]] = field(default_factory=dict)
     constants: dict[int, str] = field(default_factory=dict)
+    frame_table: dict[int, FrameObject] = field(default_factory=dict)  # by frame index
+
+    @property
+    def frame_objects(self) -> list[FrameObject]:
+        """By the names that the instructions give them."""
+        is_old = bool(self.lines) and self.lines[0][1].startswith("BB#")
+        lowest = min(self.frame_table, default=0)
+
+        def name(index: int) -> str:
+            fixed = -index if is_old else index - lowest
+            return f"%stack.{index}" if index >= 0 else f"%fixed-stack.{fixed}"
+
+        return [each._replace(name=name(index)) for index, each in self.frame_table.items()]
 
     @property
     def is_cut_off(self) -> bool:
@@ -85,6 +100,8 @@ def split_listings(text: str, file: str) -> list[Listing]:
                 upcoming.jump_tables[int(table)] = list(map(int, entries))
         elif constant := CONSTANT.match(line):
             upcoming.constants[int(constant[1])] = constant[2]
+        elif line.startswith("fi#") and (slot := OBJECT.match(line)):
+            upcoming.frame_table.update([frame_object(slot)])
         elif is_code:
             if current and not quoting and not upcoming.side and not IGNORED.match(line):
                 current.lines.append((number, line))

@@ -178,7 +178,8 @@ class Llc:
         self, source: Source, unread: Sequence[Unread], read: Sequence[Function]
     ) -> Pairs:
         functions, first = list(read), read[0]
-        if all(map(_is_read_as_meant, functions)):
+        are_mir = all(isinstance(each, Document) for each in unread)
+        if are_mir and all(_is_read_as_meant(each, self.release.major) for each in functions):
             flags = target_flags(first.target, is_thumb=first.is_thumb)
             if '"target-features"' in source.preamble:  # each function then has its own
                 flags = [each for each in flags if not each.startswith("-mattr")]
@@ -212,11 +213,12 @@ def _name_in(release: Release, stage: str) -> str:
     return next((each for each in known.former_names if each in names), known.name)
 
 
-def _is_read_as_meant(function: Function) -> bool:
-    """Not a dump, nor what some release would accept and take to mean something else."""
-    has_it_masks = any(each.op.opcode == "t2IT" for each in function.instructions())
+def _is_read_as_meant(function: Function, major: int) -> bool:
+    """Not what this release would accept and take to mean something else."""
+    masks = [each.op.values[1] for each in function.instructions() if each.op.opcode == "t2IT"]
+    are_old = function.dialect.old_it_masks or any(int(each) > 15 for each in masks)
     is_renumbered = any(old != new for old, new in pool_numbers(function).items())
-    return bool(function.header) and not has_it_masks and not is_renumbered
+    return not (masks and (are_old or major < 9)) and not is_renumbered
 
 
 def paired(given: Iterable[Unread], converted: Converted) -> Pairs:

@@ -10,6 +10,8 @@ from ifcvt.inputs import llvm_passes
 
 LIST_PASSES = "-debug-pass=Structure"
 _COUNTS_RUNS_SINCE = 8  # the release from which `-stop-after=NAME,1` works
+# Listed by name, but registered too late for `-stop-after` to know them, in some releases.
+_UNREGISTERED = ("regallocscoringpass", "break-false-deps")
 _CHANGES_NO_CODE = re.compile(
     r"Analysis|Construction$|Information$|Emitter$|Manager$|Printer$|^Free |^Verify |^Slot index"
 )
@@ -56,6 +58,6 @@ def _handle(known: llvm_passes.Pass, names: list[str], earlier_runs: int, major:
     name = next((each for each in (known.name, *known.former_names) if each in names), "")
     # An early form of a pass may share its title, but not its name.
     run = min(earlier_runs, names.count(name) - 1)
-    if not name or (run and major < _COUNTS_RUNS_SINCE):
+    if name in ("", *_UNREGISTERED) or (run and major < _COUNTS_RUNS_SINCE):
         return ""
     return name + f",{run}" * bool(run)

@@ -4,7 +4,7 @@ A name with `,1` stands for the second run of a pass, as it does for llc's `-sto
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 
@@ -115,6 +115,14 @@ def numbered(names: Iterable[str]) -> list[str]:
     plain = list(names)
     runs = (plain[:index].count(name) for index, name in enumerate(plain))
     return [name + f",{run}" * bool(run) for name, run in zip(plain, runs, strict=True)]
+
+
+def run_after(earlier: Collection[str], name: str) -> str:
+    """With `,1` if it runs twice, and the earlier passes show that its first run is past."""
+    if ORDER.count(name) < 2:
+        return name
+    since_the_first = ORDER[ORDER.index(name) + 1 : ORDER.index(name, ORDER.index(name) + 1)]
+    return name + ",1" * any(each in earlier for each in (name, *since_the_first))
 
 
 def stage_named(name: str) -> str:

@@ -1,7 +1,7 @@
 """From the dumps in a log to each function's steps.
 
 A banner names one pass, but more may have run between two dumps: those that the log was not asked
-to print, and IT-block formation, which `-print-before-all` and `-print-after-all` never print.
+to print, and IT-block formation and the outliner, after which `-print-after-all` prints no code.
 """
 
 import re
@@ -14,19 +14,26 @@ from backend.mir.target import Target
 from emulator.verdict import unknown
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.commands import target_of_log
-from ifcvt.inputs.llvm_passes import BRANCH_FOLDER, IF_CONVERTER, ORDER, THUMB2_IT
-from ifcvt.inputs.model import Step
-from ifcvt.inputs.sources import Pasted, Source, Unread, require_arm
+from ifcvt.inputs.llvm_passes import (
+    BRANCH_FOLDER,
+    IF_CONVERTER,
+    ORDER,
+    OUTLINER,
+    PROLOGUE,
+    THUMB2_IT,
+)
+from ifcvt.inputs.log_frames import ends_allocation, from_allocation_on, pass_of, with_frames
+from ifcvt.inputs.model import Histories, Step
+from ifcvt.inputs.outlining import called_from, is_outlined
+from ifcvt.inputs.sources import Pasted, Source, Unread, require_arm, text_of
 
 _DIFF = re.compile(r"^[> \t]*+[-+](bb\.\d|# Machine code|  \S.*\$\w)", re.MULTILINE)
 _MIR_OUTPUT = re.compile(r"^---(?: \||\nname:).*\n(?:(?!\.\.\.$|# \*\*\*).*\n)*+", re.MULTILINE)
 _PASSES_OF_A_WHOLE_LOG = 8  # nobody lists so many by hand
-JUDGED = (BRANCH_FOLDER, IF_CONVERTER, THUMB2_IT)
+_FRAME_OBJECT = re.compile(r"%(fixed-)?stack\.\d|FixedStack")
+# What these do is right or wrong whatever the frame holds.
+NEED_NO_FRAME = (BRANCH_FOLDER, IF_CONVERTER, THUMB2_IT)
 _UNPRINTED = "a pass that the log does not name"
-
-
-def _pass_of(listing: Listing) -> str:
-    return llvm_passes.name_of(listing.pass_title, listing.pass_name)
 
 
 def _why_no_code(text: str) -> str:
@@ -53,7 +60,7 @@ def dumps_in(text: str, file: str) -> dict[str, list[Listing]]:
         if listing.lines or name in dumps:
             dumps.setdefault(name, []).append(listing)
     for some in dumps.values():
-        if [each.side for each in some] == ["after", "before"] and len({*map(_pass_of, some)}) == 1:
+        if [each.side for each in some] == ["after", "before"] and len({*map(pass_of, some)}) == 1:
             some.reverse()  # as a reporter may show them
     return dumps
 
@@ -62,23 +69,48 @@ def _code(listing: Listing) -> object:
     return [line for _, line in listing.lines], listing.jump_tables, listing.constants
 
 
-def _has_it_blocks(listing: Listing) -> bool:
-    return any(re.search(r"\bt2IT\b", line) for _, line in listing.lines)
+def _shows(trace: str, listing: Listing) -> bool:
+    return any(trace in line for _, line in listing.lines)
+
+
+def _doubt(before: Pasted, after: Pasted, passes: tuple[str, ...]) -> str:
+    if set(passes) <= set(NEED_NO_FRAME):
+        return ""
+    if _UNPRINTED in passes:
+        return "the log does not say which passes ran"
+    has_objects = bool(before.listing.frame_table or after.listing.frame_table)
+    if has_objects and {PROLOGUE, "stack-slot-coloring"} & set(passes):
+        return "a dump does not say what each frame object is for"
+    if not before.frame and _FRAME_OBJECT.search(text_of(before)):
+        return f"without a dump from before {PROLOGUE}, the log does not show what is a spill slot"
+    return llvm_passes.doubt_about(passes)
 
 
 class Log:
     def __init__(self, text: str, file: str, options: Target) -> None:
         self.file = file
         self.target = require_arm(target_of_log(text).overridden_by(options), file)
-        self.dumps = dumps_in(text, file)
-        listings = [each for some in self.dumps.values() for each in some]
-        names_many = len(set(map(_pass_of, listings))) >= _PASSES_OF_A_WHOLE_LOG
+        dumps = dumps_in(text, file)
+        listings = [each for some in dumps.values() for each in some]
+        names_many = len(set(map(pass_of, listings))) >= _PASSES_OF_A_WHOLE_LOG
         shows_changes = any(each.is_of_a_change for each in listings)
         self._is_whole = (names_many or shows_changes) and " filtered out ***" not in text
+        self.follows_pipeline = self._is_whole and any(map(ends_allocation, listings))
+        self.dumps = {name: from_allocation_on(some) for name, some in dumps.items()}
+        # The last form of each, so that what later passes do to it is judged too.
+        self._outlined: dict[str, Unread] = {
+            name: self._pasted(name, listing)
+            for name, some in dumps.items()
+            for listing in some
+            if listing.lines and is_outlined(name)
+        }
 
     @property
     def is_single_sided(self) -> bool:
-        return all(len(dumps) == 1 for dumps in self.dumps.values())
+        return not self.follows_pipeline and all(len(some) == 1 for some in self.dumps.values())
+
+    def _pasted(self, name: str, listing: Listing) -> Pasted:
+        return Pasted(name, listing, self.file, self.target)
 
     def _passes_between(
         self, one: Listing, other: Listing, form: Listing
@@ -87,66 +119,101 @@ class Log:
 
         `form` is `one`, or if that is left out as unchanged, the last dump before it.
         """
-        first, last = _pass_of(one), _pass_of(other)
+        first, last = pass_of(one), pass_of(other)
         if (one.side, other.side) == ("after", "before") and not self._is_whole:
             return None  # the log was asked for two passes, and not for what lies between them
         if not first or not last or (first, one.side, other.side) == (last, "before", "after"):
             return tuple(filter(None, {first or last}))
         unprinted = llvm_passes.between(first, last)
-        if unprinted is None and (first == last or {first, last} <= set(ORDER)):
+        if unprinted is None and (first == last or ends_allocation(other)):
             return None
+        if unprinted is None and {first, last} <= set(ORDER) and not self.follows_pipeline:
+            return None  # though releases do differ in their order
         if self._is_whole:
             unprinted = ()
         elif unprinted is None:
             unprinted = (_UNPRINTED,)
-        if _has_it_blocks(other) and not _has_it_blocks(form) and THUMB2_IT not in (first, last):
-            unprinted = tuple(dict.fromkeys((THUMB2_IT, *unprinted)))
+        for name, trace in ((THUMB2_IT, "t2IT "), (OUTLINER, "OUTLINED_FUNCTION_")):
+            if name not in (first, last) and _shows(trace, other) and not _shows(trace, form):
+                unprinted = tuple(dict.fromkeys((name, *unprinted)))
         passes = (first,) * (one.side == "before") + unprinted + (last,) * (other.side == "after")
         return passes or (_UNPRINTED,)
 
-    def _step(self, name: str, one: Listing, other: Listing, passes: tuple[str, ...]) -> Step:
-        before, after = (Pasted(name, each, self.file, self.target) for each in (one, other))
-        unjudged = tuple(each for each in passes if each not in JUDGED)
-        if one is other or _code(one) == _code(other):
+    def _step(self, before: Pasted, after: Pasted, passes: tuple[str, ...]) -> Step:
+        one, other = before.listing, after.listing
+        if one is other or (_code(one), before.frame) == (_code(other), after.frame):
             return Step(before, before, passes)
         if other.is_cut_off and one.is_closed:
             return Step(before, unknown("the log is cut off in this dump"), passes)
-        return Step(before, after, passes, "a dump lacks the frame" * bool(unjudged))
+        outlined = () if _shows("OUTLINED_", one) else called_from(after, self._outlined)
+        if OUTLINER in passes and not outlined:
+            return Step(before, unknown("the log does not show the outlined functions"), passes)
+        return Step(before, after, passes, _doubt(before, after, passes), outlined)
 
-    def _one_side(self, name: str, listing: Listing, lacking: str) -> Step:
-        reason = f"the log does not show it {lacking} {_pass_of(listing) or 'the pass'}"
-        before = Pasted(name, listing, self.file, self.target)
-        return Step(before, unknown(reason), tuple(filter(None, [_pass_of(listing)])))
-
-    def steps(self, name: str) -> Iterator[Step]:
-        """A pass that we would judge, but that has only one side, is a step that is `unknown`."""
-        dumps = self.dumps[name]
+    def _steps(self, name: str) -> Iterator[Step]:
+        dumps = list(with_frames([self._pasted(name, each) for each in self.dumps[name]]))
         form = dumps[0]
         for one, other in pairwise([None, *dumps, None]):
-            passes = self._passes_between(one, other, form) if one and other else None
-            if other and not other.lines:  # "omitted because no change"
-                yield self._step(name, form, form, (_pass_of(other),))
+            passes = None
+            if one and other:
+                passes = self._passes_between(one.listing, other.listing, form.listing)
+            if other and not other.listing.lines:  # "omitted because no change"
+                yield self._step(form, form, (pass_of(other.listing),))
                 continue
             if other and passes is not None:
-                yield self._step(name, form, other, passes)
+                yield self._step(form, other, passes)
             else:
-                if one and one.side == "before" and _pass_of(one) in (*JUDGED, ""):
-                    yield self._one_side(name, one, "after")
-                if other and other.side == "after" and _pass_of(other) in (*JUDGED, ""):
-                    yield self._one_side(name, other, "before")
+                yield from self._one_side(one, "before", "after")
+                yield from self._one_side(other, "after", "before")
             form = other or form
 
-    def steps_of_pass(self, name: str, stage: str | None) -> list[Step]:
+    def _one_side(self, dump: Pasted | None, side: str, lacking: str) -> Iterator[Step]:
+        """A pass that has only one side is a step that is `unknown`."""
+        if dump and dump.listing.side == side and (name := pass_of(dump.listing)) in (*ORDER, ""):
+            reason = f"the log does not show it {lacking} {name or 'the pass'}"
+            yield Step(dump, unknown(reason), tuple(filter(None, [name])))
+
+    def steps(self, name: str) -> Iterator[Step]:
+        """The second run of a pass is told by what has run before it."""
+        seen: set[str] = set()
+        for step in self._steps(name):
+            passes = tuple(llvm_passes.run_after(seen, each) for each in step.passes)
+            seen.update(step.passes)
+            yield step._replace(passes=passes)
+
+    def _steps_of_pass(self, name: str, stage: str | None) -> list[Step]:
         """Never none. `-print-changed=quiet` says nothing of a pass that changes nothing."""
         if steps := [each for each in self.steps(name) if stage in (None, *each.passes)]:
             return steps
         dumps = self.dumps[name]
-        if stage and self._is_whole and all(each.is_of_a_change for each in dumps):
-            for one, other in pairwise(each for each in dumps if each.lines):
-                if stage in (llvm_passes.between(_pass_of(one), _pass_of(other)) or ()):
-                    return [self._step(name, one, one, (stage,))]
+        first = self._pasted(name, dumps[0])
+        if self._is_whole and all(each.is_of_a_change for each in dumps):
+            shown = [pass_of(each) for each in dumps if each.lines]
+            stretches = (llvm_passes.between(*each) or () for each in pairwise(shown))
+            if any(stage in each for each in stretches) or (self.follows_pipeline and not stage):
+                return [Step(first, first, tuple(filter(None, [stage])))]
         reason = f"the log does not show it on both sides of {stage or 'a pass'}"
-        return [Step(Pasted(name, dumps[0], self.file, self.target), unknown(reason))]
+        return [Step(first, unknown(reason))]
+
+    def histories(self, stage: str | None) -> Histories:
+        """Outlined functions are judged with their callers, where the log shows them made."""
+        histories = {
+            name: self._steps_of_pass(name, stage) for name in self.dumps if not is_outlined(name)
+        }
+        followed = {
+            each.name for steps in histories.values() for step in steps for each in step.outlined
+        }
+        rest = (name for name in self._outlined if name not in followed)
+        return histories | {name: self._steps_of_pass(name, stage) for name in rest}
+
+    def leap_over(self, steps: list[Step]) -> Step | None:
+        """If they are all that one compilation did to a function."""
+        before, after = steps[0].before, steps[-1].after
+        is_chain = all(isinstance(each.after, Pasted) for each in steps)
+        restarts = any(map(ends_allocation, self.dumps[before.name][1:]))
+        if not (self.follows_pipeline and is_chain and isinstance(after, Pasted)) or restarts:
+            return None
+        return Step(before, after, outlined=called_from(after, self._outlined), is_leap=True)
 
     def inputs_of_passes(self, name: str) -> Iterator[Step]:
         """For passes to be run again: the steps whose "before" side the log really shows."""
@@ -160,5 +227,5 @@ class Log:
         functions: dict[str, Unread] = {}
         for name, dumps in self.dumps.items():
             given = (e.before for e in self.inputs_of_passes(name) if IF_CONVERTER in e.passes)
-            functions[name] = next(given, Pasted(name, dumps[0], self.file, self.target))
+            functions[name] = next(given, self._pasted(name, dumps[0]))
         return Source(self.file, "", functions)

@@ -17,6 +17,7 @@ from ifcvt.inputs.kinds import Kind, text_kind
 from ifcvt.inputs.names import no_such_function
 
 if TYPE_CHECKING:
+    from backend.mir.dump_frames import FrameFacts
     from backend.mir.dumps import Listing
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -30,6 +31,7 @@ class Pasted:
     listing: "Listing"
     file: str
     target: Target
+    frame: "FrameFacts | None" = None
 
 
 Unread = Document | Pasted
@@ -39,9 +41,12 @@ def read(unread: Unread, original: Function | None = None) -> Function:
     """Read the result of a pass, which may refer to blocks that are gone."""
     if isinstance(unread, Document):
         return reader.read_function(unread)
+    from backend.mir.dump_frames import with_frame
     from backend.mir.dumps import read_listing
 
-    return read_listing(unread.listing, unread.file, unread.target, original)
+    function = read_listing(unread.listing, unread.file, unread.target, original)
+    facts = unread.frame
+    return with_frame(function, unread.listing.frame_objects, facts) if facts else function
 
 
 def read_input(unread: Unread) -> Function:

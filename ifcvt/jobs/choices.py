@@ -1,11 +1,12 @@
 """What the command line chooses, for whoever turns an input into steps."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from backend.mir.target import Target
 from ifcvt.inputs.commands import RunLine
-from ifcvt.inputs.model import Histories, Maker, Origin
+from ifcvt.inputs.model import Histories, Maker, Origin, Step
 
 if TYPE_CHECKING:
     from ifcvt.compilers.compilation import Compilation
@@ -33,6 +34,7 @@ class Found(NamedTuple):
     histories: Histories
     origin: Origin
     compilation: "Compilation | None" = None  # which can show the steps within a leap
+    leaps: Mapping[str, Step | None] = {}  # over the steps of each function
 
 
 def described(maker: Maker, text: str, run_line: RunLine) -> Origin:

@@ -15,13 +15,11 @@ from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine, target_of_flags
 from ifcvt.inputs.given import Content
 from ifcvt.inputs.kinds import Kind
-from ifcvt.inputs.llvm_passes import BRANCH_FOLDER, IF_CONVERTER, ORDER, THUMB2_IT, named
-from ifcvt.inputs.logs import Log
+from ifcvt.inputs.llvm_passes import IF_CONVERTER, ORDER, named
+from ifcvt.inputs.logs import NEED_NO_FRAME, Log
 from ifcvt.inputs.model import Histories, LeftOutError, Maker, Origin, Step
 from ifcvt.inputs.sources import Source
 from ifcvt.jobs.choices import Choices, Found, described
-
-_RUN_ON_DUMPS = (BRANCH_FOLDER, IF_CONVERTER, THUMB2_IT)
 
 
 def _of_compilation(
@@ -82,14 +80,16 @@ def _of_mir(content: Content, llc: Llc, target: Target, choices: Choices) -> Fou
 
 
 def _to_repeat(log: Log, name: str, stage: str | None, source: Source) -> list[Step]:
-    """Each pass that we judge is run again on what the log shows that it was given."""
+    """Each pass that needs no frame is run again on what the log shows that it was given."""
     shown = list(log.inputs_of_passes(name))
-    steps = [each for each in shown if each.passes[:1] and each.passes[0] in _RUN_ON_DUMPS]
+    steps = [each for each in shown if each.passes[:1] and each.passes[0] in NEED_NO_FRAME]
     if chosen := [each for each in steps if stage in (None, each.passes[0])]:
         return chosen
     if stage or not any(each.pass_title for each in log.dumps[name]):
         return [Step(source.functions[name], None, (stage or IF_CONVERTER,))]
-    reason = "the log does not show it before a pass that we judge: choose one with --stage"
+    reason = (
+        "the log does not show it before a pass that runs on a dump: give --stage"
+    )
     return [Step(source.functions[name], unknown(reason))]
 
 

@@ -107,8 +107,11 @@ def _of_log(content: Content, choices: Choices) -> Found:
             "or run our converter with --passes if-converter"
         )
         raise InputError(cause, content.file)
-    histories = {name: log.steps_of_pass(name, choices.stage) for name in log.dumps}
-    return Found(histories, Origin(Maker.LOG, f"{choices.stage or 'the steps'} in the log"))
+    histories = log.histories(choices.stage)
+    is_whole = log.follows_pipeline and not choices.stage
+    passes = "all passes after register allocation" if is_whole else choices.stage or "the steps"
+    leaps = {name: log.leap_over(steps) for name, steps in histories.items() if is_whole}
+    return Found(histories, Origin(Maker.LOG, f"{passes} in the log", is_whole), leaps=leaps)
 
 
 def _histories(given: Given, choices: Choices) -> Found:
@@ -151,7 +154,7 @@ def opened(choices: Choices, given: Given | LeftOut) -> Opened:
     if isinstance(given, LeftOut):
         return Opened([given])
     try:
-        histories, origin, compilation = _histories(given, choices)
+        histories, origin, compilation, leaps = _histories(given, choices)
     except InputError as error:
         return Opened([LeftOut.of_error(error, given.name)])
     extra = ["--", *choices.compiler_arguments] * bool(choices.compiler_arguments)
@@ -160,20 +163,20 @@ def opened(choices: Choices, given: Given | LeftOut) -> Opened:
         if steps and (choices.function in (None, name) or name == ALL_FUNCTIONS):
             chosen = ["--function", name] * (len(histories) > 1)
             arguments = (*_naming(given), *chosen, *choices.options, *extra)
-            parts.append(
-                Subject(given.name, name, tuple(map(_read_once, steps)), origin, arguments)
-            )
+            shared = tuple(map(_read_once, steps))
+            parts.append(Subject(given.name, name, shared, origin, arguments, leaps.get(name)))
     return Opened(parts, list(histories), compilation)
 
 
-def in_detail(compilation: "Compilation", subjects: list[Subject]) -> list[Subject | LeftOut]:
+def in_detail(compilation: "Compilation", subjects: list[Subject]) -> list[Subject]:
     """The same subjects, with a step for each pass in place of their leaps."""
     from ifcvt.compilers.histories import pass_by_pass
 
     try:
         histories = pass_by_pass(compilation, {each.function: each.steps[0] for each in subjects})
     except InputError as error:
-        return [LeftOut.of_error(error, each.file, each.function) for each in subjects]
+        lacking = unknown(f"its passes could not be had one by one: {error.cause}")
+        histories = {each.function: [Step(each.steps[0].before, lacking)] for each in subjects}
     return [
         replace(each, steps=tuple(map(_read_once, histories[each.function])), leap=each.steps[0])
         for each in subjects

@@ -96,7 +96,7 @@ def test_the_job_makes_the_builds_own_code(check, clang, tmp_path, flags):
 def test_each_entry_has_its_own_flags(check, database, clang, swaps):
     path = database(f"ccache {SWIFT} -c a.c", f"{SWIFT} -mllvm=-ifcvt-limit=0 -c a.c")
     done = check(path, *["--llc", clang.llc] * swaps)
-    assert done.verdicts == ["miscompiled", "unchanged"]
+    assert done.verdicts == ["miscompiled", "proved"]
     assert ("in place of" in done.rows[0]["compared"]["description"]) == swaps
     assert main(shlex.split(done.rows[0]["witness"]["command"])[1:]) == 1
 
@@ -107,7 +107,6 @@ def test_each_entry_has_its_own_flags(check, database, clang, swaps):
         ("./arm-none-eabi-gcc -mcpu=cortex-m4 -O2 -c a.c", "is not clang"),
         ("no-such-cc -O2 -c a.c", "not on this machine"),
         ("clang-22 --target=aarch64 -O2 -c a.c", "not 32-bit ARM"),
-        (f"{M4} -c a.c", "-O0"),
         (f"{M4} -O2 -flto=thin -c a.c", "LTO"),
         (f"{M4} -O2 -fsyntax-only a.c", "does not compile it"),
         (f"{M4} -O2 -c {REPRO} -include a.h -o a.c", "does not compile it"),

@@ -15,7 +15,7 @@ from bench.scaling import comparisons_in_a_row, diamonds_in_a_row
 from ifcvt.cli.main import main
 from ifcvt.compilers.portable import standalone_text
 from ifcvt.inputs import files
-from ifcvt.jobs import checking
+from ifcvt.jobs import checker
 from tests.support import DIAMOND, FIXTURES, GALLERY, generated, mir, rows
 
 COMMAND = [sys.executable, "-m", "ifcvt"]
@@ -176,9 +176,9 @@ def test_an_interrupted_campaign_leaves_no_process(tmp_path, number):
 
 def test_a_function_that_kills_its_worker_costs_only_its_own_verdict(tmp_path, monkeypatch, capsys):
     (tmp_path / "some.mir").write_text(standalone_text(list(generated(5))))
-    judge = checking.judge
+    judge = checker.judge
     monkeypatch.setattr(
-        checking,
+        checker,
         "judge",
         lambda before, *rest: os._exit(1) if before.name == "f2" else judge(before, *rest),
     )

@@ -98,7 +98,7 @@ def test_nothing_to_judge_is_no_pass(check, given):
 def test_nor_is_a_source_without_functions(check, clang):
     write({"data.c": "int x = 1;", "f.c": "int f(void) { return 1; }"})
     assert check("data.c", "--llc", clang.llc)[:1] == (2,)
-    assert check("f.c", "--llc", clang.llc, "--", "-O0").verdicts == ["skipped"]
+    assert check("f.c", "--llc", clang.llc, "--stage=if-converter", "--", "-O0").verdicts == ["skipped"]
     done = check(".", "--llc", clang.llc)
     assert (done.status, done.verdicts) == (0, ["empty", "unchanged"])
 
@@ -120,7 +120,7 @@ def test_source_names_agree_with_llvm(programs):
 def test_tested_passes_only_when_asked_for(check, monkeypatch):
     tested = ifcvt.Judgement(ifcvt.Verdict.TESTED)
     assert not tested.passed
-    monkeypatch.setattr("ifcvt.jobs.checking.judge", lambda *_: tested)
+    monkeypatch.setattr("ifcvt.jobs.checker.judge", lambda *_: tested)
     assert [check(DIAMOND, *words).status for words in ([], ["--accept", "tested"])] == [125, 0]
     monkeypatch.setattr("ifcvt.testing.subjects.judge", lambda *_: tested)
     write({"plain.mir": RETURN, "expects.mir": "# EXPECT-VERDICT: tested\n" + RETURN})
@@ -134,7 +134,7 @@ def test_tested_passes_only_when_asked_for(check, monkeypatch):
         ("# RUN: llc -run-pass branch-folder -mcpu=swift %s", ("branch-folder",), "swift"),
         ("## RUN: llc --mcpu swift \\\n## RUN: -run-pass=a,b %s", ("a", "b"), "swift"),
         ("; RUN: rm %t\n; RUN: llc -start-after=if-converter < %s", ("thumb2-it",), ""),
-        ("# RUN: llc -start-before=prologepilog %s", ("if-converter",), ""),
+        ("# RUN: llc -start-before=prologepilog %s", ("prologepilog",), ""),
         ("# RUN: llc -start-before=arm-cp-islands %s", ("arm-cp-islands",), ""),
         ("# RUN: llc -run-pass=none %s", (), ""),
     ],

@@ -163,11 +163,9 @@ def test_nothing_is_fetched_unasked(cli, llvm):
         "--target=armv7s-apple-ios",
     ],
 )
-def test_kinds_of_code_that_the_corpus_lacks(cli, llvm, programs, release, flags):
+def test_kinds_of_code_that_the_corpus_lacks(check, llvm, programs, release, flags):
     programs(f"clang-{release}")
     source = FIXTURES / "unusual.cpp"
-    results = rows(
-        cli("check", source, "--llc", llvm(release).llc, "--json", "--", *flags.split(), status=0)
-    )
-    assert len(results) == 8
-    assert "v6m" in flags or sum(each["verdict"] == "proved" for each in results) >= 3
+    done = check(source, "--llc", llvm(release).llc, "--stage=if-converter", "--", *flags.split())
+    assert (done.status, len(done.rows)) == (0, 8)
+    assert "v6m" in flags or done.verdicts.count("proved") >= 3

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from ifcvt.cli.main import main
-from ifcvt.inputs.llvm_passes import PIPELINE
 from tests.support import FIXTURES, GALLERY
 
 SWIFT = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"
@@ -54,8 +53,7 @@ def test_a_whole_log(check, log, flags):
         e["passes"][0]: e["verdict"] for e in done.rows[0]["steps"] if e["verdict"] != "unchanged"
     }
     assert changes["if-converter"] == "proved"
-    assert done.status == 125
-    assert all(name in done.rows[0]["reason"] for name in changes if name not in JUDGED)
+    assert (done.status, changes["branch-folder"]) == (0, "proved")
     assert check("log", "--stage", "if-converter").status == 0
 
 
@@ -77,13 +75,6 @@ def test_a_pass_is_not_run_again_on_its_own_output(check, log, clang):
     text = Path(log("-print-changed")).read_text()
     Path("log").write_text(text[text.index("*** IR Dump After Thumb IT") :])
     assert check("log", "--llc", clang.llc).verdicts == ["unknown"]
-
-
-def test_the_registry_names_passes_as_llvm_does(check, log):
-    text = Path(log("-print-changed", "cortex-m4")).read_text()
-    for each in PIPELINE:
-        name = "" if each.name == "thumb2-it" else each.name
-        assert f"After {each.titles[0]} ({name})" in text or each.name == "machine-outliner"
 
 
 @pytest.mark.parametrize("style", ["diff", "cdiff-quiet"])
