@@ -87,9 +87,7 @@ def _to_repeat(log: Log, name: str, stage: str | None, source: Source) -> list[S
         return chosen
     if stage or not any(each.pass_title for each in log.dumps[name]):
         return [Step(source.functions[name], None, (stage or IF_CONVERTER,))]
-    reason = (
-        "the log does not show it before a pass that runs on a dump: give --stage"
-    )
+    reason = "the log does not show it before a pass that runs on a dump: give --stage"
     return [Step(source.functions[name], unknown(reason))]
 
 

@@ -98,9 +98,11 @@ def test_nothing_to_judge_is_no_pass(check, given):
 def test_nor_is_a_source_without_functions(check, clang):
     write({"data.c": "int x = 1;", "f.c": "int f(void) { return 1; }"})
     assert check("data.c", "--llc", clang.llc)[:1] == (2,)
-    assert check("f.c", "--llc", clang.llc, "--stage=if-converter", "--", "-O0").verdicts == ["skipped"]
+    assert check("f.c", "--llc", clang.llc, "--stage=if-converter", "--", "-O0").verdicts == [
+        "skipped"
+    ]
     done = check(".", "--llc", clang.llc)
-    assert (done.status, done.verdicts) == (0, ["empty", "unchanged"])
+    assert (done.status, done.verdicts) == (0, ["empty", "proved"])
 
 
 @pytest.mark.parametrize("command", ["check", "run", "verify", "convert", "reduce", "test"])
