@@ -82,7 +82,7 @@ class Case:
     """One instruction, with its bytes and its terms."""
 
     def __init__(self, row, values, code, processor, **mode):
-        self.row, self.code, self.is_thumb = row, code, mode["is_thumb"]
+        self.row, self.code = row, code
         self.cpu = cpu = Symbolic(row, values, **mode)
         self.processor = processor or unicorn_for(cpu.is_big_endian, row.name.endswith("_M"))
         self.inputs = {}  # of each result that we cannot evaluate
@@ -93,7 +93,7 @@ class Case:
                 self.inputs[name] = frozenset(each.data[0] for each in variables)
 
     def run(self, state):
-        return self.processor.run(self.code, state, is_thumb=self.is_thumb)
+        return self.processor.run(self.code, state, is_thumb=self.cpu.is_thumb)
 
     def differences(self, state, other):
         """None if it faults. `other` is any second state."""

@@ -27,6 +27,9 @@ EXPANDED = "llc's expansion on unicorn"
 ON_QEMU = "llc's bytes on qemu"
 
 _HALF_PRECISION = re.compile(r"v(?!cvt[bt])\w+(\.\w+)?\.f16")
+_NEWER_THAN_UNICORN = re.compile(r"VJCVT|h(2|[dq]?$)|f16|BF16|V.*MMLA$|V(US|SU)DOT")
+# unicorn sets Q if the two products overflow, even where the addend brings the sum back in range.
+_WRONG_Q_IN_UNICORN = re.compile(r"(t2)?SMLADX?$")
 _V8_1_M = re.compile(r"t2CS|MVE_|t2CLRM|VSCCLRM|t2DLS|t2BTI|t2PAC|t2AUT")
 _EXPANDS = re.compile(r"(t2)?M..CC|VMOV.cc|MEMCPY|VBSP|V..1LN.*Pseudo")
 # Their only effects are on the world.
@@ -77,7 +80,7 @@ def method_for(row):
         return "not run: it is ARMv8.1-M's"
     if _EXPANDS.match(row.name):
         return EXPANDED
-    if _HALF_PRECISION.match(row.syntax) or row.name == "VJCVT":
+    if _HALF_PRECISION.match(row.syntax) or _NEWER_THAN_UNICORN.search(row.name):
         return ON_QEMU
     if row.name not in ROWS or row.name.endswith("_M"):
         return LLC
@@ -116,10 +119,11 @@ def check(method, rows, *, instance_count, state_count, llc=None, processor=None
             continue
         options = dict(zip(Instance._fields[2:], mode, strict=True))
         case = Case(row, values, code, processor, **options)
+        excused = {"apsr_q"} if method == OURS and _WRONG_Q_IN_UNICORN.match(row.name) else set()
         results = (case.differences(*random.choices(states(), k=2)) for _ in range(9 * state_count))
         for wrong in islice((each for each in results if each is not None), state_count):
             ran[row.name] += 1
-            if wrong:
+            if set(wrong) - excused:
                 found.append(f"{row.name} {values} {options}: {' '.join(wrong)}")
                 break
     return ran, found

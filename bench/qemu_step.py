@@ -1,4 +1,4 @@
-"""One Thumb instruction on qemu-arm, which has half precision where unicorn lacks it.
+"""One Thumb instruction on qemu-arm, which is newer than unicorn and has half precision.
 
 A small program reads a state and an instruction, runs it, and writes the state back. It handles
 `r0` to `r11`, `s0` to `s31` and the status registers, and no memory.

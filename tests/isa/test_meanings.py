@@ -31,7 +31,7 @@ def test_on_unicorn(request, method, instance_count, state_count, at_least):
     assert len(ran) >= at_least
 
 
-def test_half_precision_on_qemu(llvm, programs, tmp_path):
+def test_what_unicorn_lacks_on_qemu(llvm, programs, tmp_path):
     programs("clang-22", "ld.lld-22", "qemu-arm")
     rows, counts = rows_checked_by(meanings.ON_QEMU), {"instance_count": 2, "state_count": 5}
     with closing(Qemu(tmp_path)) as qemu:
@@ -39,6 +39,19 @@ def test_half_precision_on_qemu(llvm, programs, tmp_path):
             meanings.ON_QEMU, rows, llc=llvm("22").llc, processor=qemu, **counts
         )
     assert (found, len(ran)) == ([], len(rows))
+
+
+@pytest.mark.parametrize("name", ["t2SMLAD", "t2SMLADX"])
+def test_q_of_a_dual_multiply_is_qemus_and_not_unicorns(programs, tmp_path, name):
+    programs("clang-22", "ld.lld-22", "qemu-arm")
+    row, values = ROWS[name], ["r0", "r1", "r2", "r3", AL, ""]
+    code, first = code_for(row, values, False, True), states()[0]
+    words = {"r1": 0x80008000, "r2": 0x80008000, "r3": WORD, "apsr_q": 0}
+    corner = first._replace(words=first.words | words)
+    assert Case(row, values, code, None).differences(corner, first) == ["apsr_q"]
+    with closing(Qemu(tmp_path)) as qemu:
+        case = Case(row, values, code, qemu)
+        assert not any(case.differences(state, first) for state in [corner, *states()[:300]])
 
 
 @pytest.mark.parametrize(
