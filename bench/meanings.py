@@ -142,7 +142,9 @@ def _outcomes(llc, names):
         ran, found = run()
     agreed = [name for name in names if not any(each.startswith(name + " ") for each in found)]
     return [f"DISAGREES: {each}" for each in found] + [
-        f"agree: {method}" if ran[name] == 1000 else "not run: keystone or unicorn lacks it"
+        f"agree: {method}"
+        if ran[name] == 1000
+        else "not run in full: keystone or unicorn refuses it"
         for name in agreed
     ]
 
