@@ -1,6 +1,7 @@
 """Judge stored mutants, and set the verdicts against qemu's answers."""
 
 import json
+import signal
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -17,7 +18,8 @@ from ifcvt.jobs.executor import executor_for
 
 INDEX = "index.jsonl"
 CONTROL = "none"  # in place of a mutation, for the correct conversion itself
-_COLUMNS = ("wrong-code", "other fault", "unknown", "tested", "proved", "error")
+_COLUMNS = ("wrong-code", "other fault", "unknown", "tested", "proved", "too slow", "error")
+PATIENCE = 15  # seconds of CPU time for one mutant
 
 
 class Mutant(NamedTuple):
@@ -40,13 +42,27 @@ def stored(folder: Path) -> list[Mutant]:
     return mutants
 
 
+class _TooSlow(BaseException):
+    """Not an `Exception`, which the judge might catch."""
+
+
+def _give_up(*_: object) -> None:
+    raise _TooSlow
+
+
 def judged(folder: Path, mutant: Mutant) -> Judged:
     began = time.process_time()
+    signal.signal(signal.SIGPROF, _give_up)
+    signal.setitimer(signal.ITIMER_PROF, PATIENCE, 1)  # again and again, as a finalizer swallows it
     try:
         before, after = (ifcvt.load(folder / e).functions[0] for e in (mutant.before, mutant.after))
         judgement = judge(before, after, Settings(shrinks=False))
+    except _TooSlow:
+        return Judged("too slow", f"no verdict in {PATIENCE} s", time.process_time() - began)
     except Exception as error:
         return Judged("error", repr(error))
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
     column = "proved" if judgement.verdict is Verdict.UNCHANGED else str(judgement.verdict)
     if judgement.verdict is Verdict.MISCOMPILED:
         column = "wrong-code" if judgement.kind is Kind.WRONG_CODE else "other fault"
