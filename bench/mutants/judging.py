@@ -5,7 +5,7 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -46,23 +46,36 @@ class _TooSlow(BaseException):
     """Not an `Exception`, which the judge might catch."""
 
 
-def _give_up(*_: object) -> None:
-    raise _TooSlow
+@contextmanager
+def _patience() -> Iterator[None]:
+    is_over = False
+
+    def give_up(*_: object) -> None:
+        nonlocal is_over
+        is_over = True
+        raise _TooSlow
+
+    # A callback from C swallows the exception. So it comes again, and no later result counts.
+    signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, PATIENCE, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        if is_over:
+            raise _TooSlow
 
 
 def judged(folder: Path, mutant: Mutant) -> Judged:
     began = time.process_time()
-    signal.signal(signal.SIGPROF, _give_up)
-    signal.setitimer(signal.ITIMER_PROF, PATIENCE, 1)  # again and again, as a finalizer swallows it
     try:
         before, after = (ifcvt.load(folder / e).functions[0] for e in (mutant.before, mutant.after))
-        judgement = judge(before, after, Settings(shrinks=False))
+        with _patience():
+            judgement = judge(before, after, Settings(shrinks=False))
     except _TooSlow:
         return Judged("too slow", f"no verdict in {PATIENCE} s", time.process_time() - began)
     except Exception as error:
         return Judged("error", repr(error))
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
     column = "proved" if judgement.verdict is Verdict.UNCHANGED else str(judgement.verdict)
     if judgement.verdict is Verdict.MISCOMPILED:
         column = "wrong-code" if judgement.kind is Kind.WRONG_CODE else "other fault"
