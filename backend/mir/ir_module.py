@@ -80,10 +80,11 @@ class Definition:
     source: str
     start: int
     limit: int
+    attributes: str = ""  # with their groups spelt out
 
-    def __reduce__(self) -> tuple[type["Definition"], tuple[IrModule, str, int, int]]:
+    def __reduce__(self) -> tuple[type["Definition"], tuple[IrModule, str, int, int, str]]:
         text = self.text
-        return Definition, (self.module, text, 0, len(text))
+        return Definition, (self.module, text, 0, len(text), self.attributes)
 
     def __repr__(self) -> str:
         return "<Definition>"

@@ -57,9 +57,10 @@ def _definitions(ir: str, triple: str) -> dict[str, tuple[Target, Definition]]:
     for match in reversed(list(_DEFINITION.finditer(ir))):
         name, rest = match.groups()
         head = rest.partition("{")[0] if rest.rstrip().endswith("}") else rest
-        words = re.findall(r'#\d+|\b(?:opt|min)size\b|"[^"]*"="[^"]*"', head)
-        target = _target_of(triple, " ".join(groups.get(word, word) for word in words))
-        definitions[name.strip('"')] = target, Definition(module, ir, match.start(), limit)
+        words = re.findall(r'#\d+|\b(?:optsize|minsize|nounwind)\b|"[^"]*"="[^"]*"', head)
+        attributes = " ".join(groups.get(word, word) for word in words)
+        definition = Definition(module, ir, match.start(), limit, attributes)
+        definitions[name.strip('"')] = _target_of(triple, attributes), definition
         limit = match.start()
     return definitions
 

@@ -15,12 +15,14 @@ from backend.mir.target import Target
 from backend.mir.writer import module_text
 from emulator.verdict import Judgement, Kind, miscompiled, unknown
 from ifcvt.compilers import process
-from ifcvt.compilers.portable import file_text, pool_numbers, portable, respelled
+from ifcvt.compilers.portable import file_text, pool_numbers, portable_for, respelled
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.stages import LIST_PASSES, names_in
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.files import LARGEST_FILE, UNDECODABLE
-from ifcvt.inputs.model import LeftOutError
+from ifcvt.inputs.llvm_passes import OUTLINER
+from ifcvt.inputs.model import LeftOutError, Step
+from ifcvt.inputs.outlining import called_from, is_outlined
 from ifcvt.inputs.sources import Source, Unread, read_input
 
 _IN_THE_PIPELINE = {
@@ -37,7 +39,6 @@ _SECONDS_TO_START = 10
 _MOST_OUTPUT, _MOST_GROWTH = 32 << 20, 200  # bytes, and more for each byte of input
 
 Converted = dict[str, Document | Judgement]  # by function name
-Pairs = list[tuple[Unread, Document | Judgement]]
 Writer = Callable[[list[Function]], str]
 
 
@@ -129,7 +130,8 @@ class Llc:
         done = self.run(text, flags, count=len(functions))
         if done.status == 0:
             return self.documents(done.output, Target())
-        if "is not registered" in done.errors:
+        lacks_outliner = self.stage == OUTLINER and OUTLINER not in _pass_names(self.release)
+        if lacks_outliner or "is not registered" in done.errors:
             raise LeftOutError(f"{self} cannot run {self.stage} by itself")
         only_reading = [each for each in flags if not re.match("-+(run-pass|start-|stop-)", each)]
         if not done.blamed:
@@ -161,7 +163,7 @@ class Llc:
         flags = target_flags(functions[0].target, is_thumb=functions[0].is_thumb)
         return self.convert(functions, lambda some: file_text(some, self.release.major), flags)
 
-    def on_mir(self, source: Source, name: str | None) -> Pairs:
+    def on_mir(self, source: Source, name: str | None) -> list[Step]:
         """Each function as llc was given it, and what became of it.
 
         The file is respelled only if llc cannot read it as it is.
@@ -170,13 +172,13 @@ class Llc:
         too_early = unknown(
             "it has virtual registers, and LLVM runs this pass after allocating them"
         )
-        left_out: Pairs = [(each, too_early) for each, one in read if one.has_virtual_registers]
+        left_out = [Step(each, too_early) for each, one in read if one.has_virtual_registers]
         read = [(each, one) for each, one in read if not one.has_virtual_registers]
         return left_out + (self._on_allocated(source, *zip(*read, strict=True)) if read else [])
 
     def _on_allocated(
         self, source: Source, unread: Sequence[Unread], read: Sequence[Function]
-    ) -> Pairs:
+    ) -> list[Step]:
         functions, first = list(read), read[0]
         are_mir = all(isinstance(each, Document) for each in unread)
         if are_mir and all(_is_read_as_meant(each, self.release.major) for each in functions):
@@ -187,11 +189,13 @@ class Llc:
                 converted = self.convert(
                     functions, lambda some: module_text(Module(some, source.preamble)), flags
                 )
-                return paired(unread, converted)
+                return self._steps(unread, converted)
             except RejectedError:
                 pass
-        spelled = [respelled(portable(each), self.release.major) for each in functions]
-        pairs = []
+        spelled = [
+            respelled(portable_for(each, self.stage), self.release.major) for each in functions
+        ]
+        steps = []
         for group in by_target(spelled):
             try:
                 converted = self.convert_respelled(group)
@@ -200,17 +204,30 @@ class Llc:
             given = split_documents(
                 file_text(group, self.release.major), source.file, group[0].target
             )[1]
-            pairs += paired(given, converted)
-        return pairs
+            steps += self._steps(given, converted)
+        return steps
+
+    def _steps(self, given: Iterable[Unread], converted: Converted) -> list[Step]:
+        missing, passes = unknown("it is missing from llc's output"), (self.stage,)
+        doubt, new = llvm_passes.doubt_about(passes), outlined_in(converted)
+        steps = []
+        for before in given:
+            after = converted.get(before.name, missing)
+            outlined = called_from(after, new) if isinstance(after, Document) else ()
+            steps.append(Step(before, after, passes, doubt, outlined, llc_flags=self.extra))
+        return steps
 
 
 @cache
+def _pass_names(release: Release) -> list[str]:
+    return names_in(Llc(release).run("", ["-mtriple=thumbv7", LIST_PASSES], ".ll").errors)
+
+
 def _name_in(release: Release, stage: str) -> str:
     known = llvm_passes.named(stage)
     if not known or not known.former_names:
         return stage.partition(",")[0]
-    names = names_in(Llc(release).run("", ["-mtriple=thumbv7", LIST_PASSES], ".ll").errors)
-    return next((each for each in known.former_names if each in names), known.name)
+    return next((each for each in known.former_names if each in _pass_names(release)), known.name)
 
 
 def _is_read_as_meant(function: Function, major: int) -> bool:
@@ -221,6 +238,9 @@ def _is_read_as_meant(function: Function, major: int) -> bool:
     return not (masks and (are_old or major < 9)) and not is_renumbered
 
 
-def paired(given: Iterable[Unread], converted: Converted) -> Pairs:
-    missing = unknown("it is missing from llc's output")
-    return [(each, converted.get(each.name, missing)) for each in given]
+def outlined_in(converted: Converted) -> dict[str, Document]:
+    return {
+        name: each
+        for name, each in converted.items()
+        if is_outlined(name) and isinstance(each, Document)
+    }

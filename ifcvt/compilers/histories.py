@@ -101,9 +101,9 @@ def _document(side: object) -> Document:
 
 
 def _following(step: Step, leap: Step) -> Step:
-    """With the last form of each function that the step begins to call."""
+    """With the last form of each function that has been outlined from it."""
     new: dict[str, Unread] = {each.name: each for each in leap.outlined}
-    outlined = () if called_from(step.before, new) else called_from(_document(step.after), new)
+    outlined = called_from(_document(step.after), new)
     return step._replace(outlined=outlined, llc_flags=leap.llc_flags)
 
 

@@ -10,8 +10,10 @@ from backend.mir.constants import Constant, parse_constant
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Dialect, Function, LiveIns
 from backend.mir.operands import DEF, IMPLICIT, RENAMABLE, Operand
-from backend.mir.writer import function_text
+from backend.mir.writer import function_text, header_text
 from emulator.code import places
+from ifcvt.compilers.portable_frames import attributes_text, frame_text, memory_text
+from ifcvt.inputs.llvm_passes import NEED_NO_FRAME
 from isa import it_blocks
 from isa.families.floating import USES_ROUNDING_MODE
 from isa.registers import CPSR
@@ -27,7 +29,7 @@ _RENAMED = (  # each name, by the first release that has it
 _PLAIN_CONSTANT = re.compile(r"(i\d+|float|double|<\d+ x \w+>) [^@]*")
 
 
-def _standing_alone(instruction: Instruction, name: str) -> Instruction:
+def _standing_alone(instruction: Instruction, name: str, *, keeps_frame: bool) -> Instruction:
     op = instruction.op
     if op.is_debug:
         return Instruction(Operation("DBG_VALUE", [each for each in op.operands[:1] if each.units]))
@@ -44,10 +46,12 @@ def _standing_alone(instruction: Instruction, name: str) -> Instruction:
                     value=f"blockaddress(@{name}, %ir-block.{_label(places.block_name(text))})"
                 )
             )
+        elif each.kind == "f":
+            operands.append(each._replace(suffix=""))  # the name of its `alloca`
         elif not text.startswith("!"):
             operands.append(each)
-    memory = ""
-    if instruction.is_volatile:
+    memory = memory_text(instruction) if keeps_frame else ""
+    if instruction.is_volatile and not memory:
         access = "store" if op.row.stores and op.flow is not Flow.OPAQUE else "load"
         memory = f"(volatile {access} (s32))"
     new = op if tuple(operands) == op.operands else op.with_operands(operands)
@@ -58,8 +62,17 @@ def _label(name: str) -> str:
     return "l_" + re.sub(r"\W", "_", name.removeprefix("l_"))
 
 
-def portable(function: Function) -> Function:
-    """Without its IR module, frame and debug information: what is left decides the conversion."""
+def with_frame(function: Function, frame: str) -> Function:
+    """A portable function. Any header that it has holds its frame, and must be kept up to date."""
+    return replace(function, header=header_text(replace(function, header="")) + frame)
+
+
+def portable_for(function: Function, stage: str) -> Function:
+    return portable(function, keeps_frame=stage not in NEED_NO_FRAME)
+
+
+def portable(function: Function, *, keeps_frame: bool = False) -> Function:
+    """Without its IR module and debug information, and if it can do without, its frame."""
     alone = replace(function.copy(), header="", ending="...\n", dialect=Dialect())
     alone.constants = {
         number: value
@@ -69,7 +82,7 @@ def portable(function: Function) -> Function:
     }
     for block in alone.blocks:
         block.instructions = [
-            _standing_alone(each, alone.name)
+            _standing_alone(each, alone.name, keeps_frame=keeps_frame)
             for each in block.instructions
             if each.op.opcode != "CFI_INSTRUCTION"
             and (not each.op.is_debug or each.op.opcode == "DBG_VALUE")
@@ -82,13 +95,14 @@ def portable(function: Function) -> Function:
             each.partition(" %ir")[0].removeprefix("ir-block-") for each in kept
         )
         block.comments, block.lists_successors = (), True
-    return alone
+    return with_frame(alone, frame_text(function, NEWEST)) if keeps_frame else alone
 
 
 def renamed(function: Function, name: str) -> Function:
     """A portable function under another name, which its `blockaddress` operands must follow."""
     new = replace(function, name=name)
-    return portable(new) if any(block.name for block in function.blocks) else new
+    is_outdated = function.header or any(block.name for block in function.blocks)
+    return portable(new, keeps_frame=bool(function.header)) if is_outdated else new
 
 
 def _opcode(op: Operation, major: int) -> str:
@@ -185,13 +199,14 @@ def respelled(function: Function, major: int) -> Function:
         if any(":" in name for name in block.live_ins.names):
             names = (re.sub(r":0x0*(\w{8})$", r":0x\1", name) for name in block.live_ins.names)
             block.live_ins = LiveIns(tuple(names), block.live_ins.units)
-    return new
+    return with_frame(new, frame_text(function, major)) if function.header else new
 
 
 def _definition(function: Function, major: int) -> str:
     """The least IR that gives a function its attributes and its named blocks."""
     target = function.target
     attributes = " optsize" * target.optimise_for_size + " minsize" * target.minimise_size
+    attributes += attributes_text(function)
     labels = [block.name for block in function.blocks if block.name]
     name = function.name if re.fullmatch(r"[A-Za-z_]\w*", function.name) else f'"{function.name}"'
     body = "".join(f"\n  {label}:\n    ret void" for label in labels)
@@ -209,7 +224,9 @@ def _definition(function: Function, major: int) -> str:
 def file_text(functions: list[Function], major: int) -> str:
     """A `.mir` file of respelled functions. It has an IR module only if one of them needs it."""
     needs_ir = any(
-        each.target.optimise_for_size or any(block.name for block in each.blocks)
+        each.target.optimise_for_size
+        or attributes_text(each)
+        or any(block.name for block in each.blocks)
         for each in functions
     )
     module = (

@@ -21,6 +21,8 @@ def _pass(name: str, *titles: str, formerly: str = "", events: bool = False) -> 
 
 IF_CONVERTER, THUMB2_IT, BRANCH_FOLDER = "if-converter", "thumb2-it", "branch-folder"
 PROLOGUE, OUTLINER = "prologepilog", "machine-outliner"
+# What these do is right or wrong whatever the frame holds.
+NEED_NO_FRAME = (BRANCH_FOLDER, IF_CONVERTER, THUMB2_IT)
 
 ALLOCATORS = (
     _pass("virtregrewriter", "Virtual Register Rewriter"),

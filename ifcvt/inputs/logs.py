@@ -15,8 +15,8 @@ from emulator.verdict import unknown
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.commands import target_of_log
 from ifcvt.inputs.llvm_passes import (
-    BRANCH_FOLDER,
     IF_CONVERTER,
+    NEED_NO_FRAME,
     ORDER,
     OUTLINER,
     PROLOGUE,
@@ -31,8 +31,6 @@ _DIFF = re.compile(r"^[> \t]*+[-+](bb\.\d|# Machine code|  \S.*\$\w)", re.MULTIL
 _MIR_OUTPUT = re.compile(r"^---(?: \||\nname:).*\n(?:(?!\.\.\.$|# \*\*\*).*\n)*+", re.MULTILINE)
 _PASSES_OF_A_WHOLE_LOG = 8  # nobody lists so many by hand
 _FRAME_OBJECT = re.compile(r"%(fixed-)?stack\.\d|FixedStack")
-# What these do is right or wrong whatever the frame holds.
-NEED_NO_FRAME = (BRANCH_FOLDER, IF_CONVERTER, THUMB2_IT)
 _UNPRINTED = "a pass that the log does not name"
 
 
@@ -145,8 +143,8 @@ class Log:
             return Step(before, before, passes)
         if other.is_cut_off and one.is_closed:
             return Step(before, unknown("the log is cut off in this dump"), passes)
-        outlined = () if _shows("OUTLINED_", one) else called_from(after, self._outlined)
-        if OUTLINER in passes and not outlined:
+        outlined = called_from(after, self._outlined) if self._is_whole else ()
+        if OUTLINER in passes and not outlined and _shows("OUTLINED_FUNCTION_", other):
             return Step(before, unknown("the log does not show the outlined functions"), passes)
         return Step(before, after, passes, _doubt(before, after, passes), outlined)
 

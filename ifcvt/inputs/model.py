@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from backend.errors import InputError
 from emulator.verdict import Judgement
+from ifcvt.inputs.source_lines import SourceLines
 from ifcvt.inputs.sources import Unread
 
 ALL_FUNCTIONS = "(all functions)"  # stands for them when a crash leaves none to name
@@ -40,6 +41,7 @@ class Step(NamedTuple):
     outlined: tuple[Unread, ...] = ()  # new functions, which the "after" side calls
     is_leap: bool = False  # over all passes. It can prove the function, but cannot fault it
     llc_flags: tuple[str, ...] = ()  # that llc needs, beyond the target's, to repeat it on MIR
+    source_lines: tuple[SourceLines, SourceLines] = ({}, {})  # of each side
 
 
 Histories = dict[str, list[Step]]  # by function

@@ -8,7 +8,9 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.pipeline import Conversion, Pipeline, VerifierError
 from emulator.judge import judge
+from emulator.search.operands import POISON_FLAGS
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from ifcvt.inputs.llvm_passes import PROLOGUE
 from ifcvt.inputs.model import LeftOut, Step, Subject
 from ifcvt.inputs.sources import read, read_input
 from ifcvt.jobs.results import Result, StepVerdict, severity, total_coverage
@@ -35,6 +37,13 @@ def invalid_result(error: InputError) -> Judgement:
     )
 
 
+def as_input_of(passes: tuple[str, ...], function: Function) -> Function:
+    """MIR does not always show that it awaits its prologue, but here we know it."""
+    if PROLOGUE in passes and not function.frame.is_laid_out and function.header:
+        function.frame = replace(function.frame, awaits_prologue=True)
+    return function
+
+
 @dataclass(frozen=True)
 class Checker:
     pipeline: Pipeline = Pipeline()
@@ -59,36 +68,42 @@ class Checker:
         outlined = {each.name: read(each) for each in step.outlined}
         if not step.is_leap:
             return judge(before, after, self.settings, outlined)
-        judgement = judge(before, after, replace(self.settings, proof_only=True), outlined)
+        settings = replace(self.settings, proof_only=True, shrinks=False)
+        judgement = judge(before, after, settings, outlined)
+        if judgement.verdict is Verdict.UNKNOWN and not judgement.witness and _promises(after):
+            judgement = judge(before, _without_claims(after), settings, outlined)
         return judgement if judgement.passed else unknown(judgement.reason)
 
-    def check_step(self, step: Step) -> Result:
-        """Raises `InputError` if its "before" side cannot be read."""
-        try:
-            before = read_input(step.before)
-        except InputError:
-            if isinstance(step.after, Judgement) and step.after.kind is Kind.CRASH:
-                return Result(step.before.file, step.before.name, step.after)
-            raise
-        after = None
+    def judged(self, step: Step) -> tuple[Function, Function | None, Judgement]:
+        """With both sides. Raises `InputError` if the "before" side cannot be read."""
+        before, after = as_input_of(step.passes, read_input(step.before)), None
         try:
             other = self.other_side(before, step)
             after = other if isinstance(other, Function) else None
             judgement = other if isinstance(other, Judgement) else self._judge(before, other, step)
         except Exception as error:  # one function must not cost the others their verdicts
             judgement = unknown(f"internal error, please report it: {error!r}")
-        if step.doubt and not judgement.passed:
-            found = ": ".join(filter(None, (judgement.verdict, judgement.reason)))
-            judgement = unknown(f"{step.doubt}, so this is in doubt ({found})")
+        if step.doubt and judgement.kind not in (None, Kind.CRASH):
+            judgement = unknown(f"{step.doubt}, so this is in doubt: {judgement.reason}")
+        return before, after, judgement
+
+    def check_step(self, step: Step) -> Result:
+        try:
+            before, after, judgement = self.judged(step)
+        except InputError:
+            if isinstance(step.after, Judgement) and step.after.kind is Kind.CRASH:
+                return Result(step.before.file, step.before.name, step.after)
+            raise
         is_wanted = self.keeps_all_code and judgement.verdict is not Verdict.UNCHANGED
         is_wanted = is_wanted or not (judgement.passed or step.is_leap)
-        return Result.of(before, after, judgement, with_code=is_wanted)
+        result = Result.of(before, after, judgement, with_code=is_wanted)
+        return replace(result, source_lines=step.source_lines) if is_wanted else result
 
     def _ships_right(self, leap: Step, *, tries_hard: bool) -> bool:
         """Whether the last form, less what it only claims, is proved equal to the first."""
         settings = replace(self.settings, proof_only=not tries_hard, shrinks=False)
         try:
-            before = read_input(leap.before)
+            before = as_input_of(leap.passes, read_input(leap.before))
             after = self.other_side(before, leap)
             outlined = {each.name: read(each) for each in leap.outlined}
             return (
@@ -151,6 +166,10 @@ class Checker:
         )
 
 
+def _promises(function: Function) -> bool:
+    return any(not POISON_FLAGS.isdisjoint(each.op.flags) for each in function.instructions())
+
+
 def _without_claims(function: Function) -> Function:
     """Without liveness, and without promises such as `nsw`, which no processor sees."""
     plain = replace(function.copy(), tracks_liveness=False)
@@ -161,7 +180,7 @@ def _without_claims(function: Function) -> Function:
 
 def _without_promises(instruction: Instruction) -> Instruction:
     op = instruction.op
-    flags = tuple(each for each in op.flags if each.startswith("frame-"))
+    flags = tuple(each for each in op.flags if each not in POISON_FLAGS)
     return instruction._replace(op=Operation(op.opcode, op.operands, op.output_count, flags))
 
 

@@ -15,8 +15,8 @@ from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine, target_of_flags
 from ifcvt.inputs.given import Content
 from ifcvt.inputs.kinds import Kind
-from ifcvt.inputs.llvm_passes import IF_CONVERTER, ORDER, named
-from ifcvt.inputs.logs import NEED_NO_FRAME, Log
+from ifcvt.inputs.llvm_passes import IF_CONVERTER, NEED_NO_FRAME, ORDER, OUTLINER, named
+from ifcvt.inputs.logs import Log
 from ifcvt.inputs.model import Histories, LeftOutError, Maker, Origin, Step
 from ifcvt.inputs.sources import Source
 from ifcvt.jobs.choices import Choices, Found, described
@@ -72,18 +72,20 @@ def _of_mir(content: Content, llc: Llc, target: Target, choices: Choices) -> Fou
     histories: Histories = {name: [] for name in source.functions}
     unrun = unknown(f"its RUN line also runs {', '.join(later)}: choose one pass with --stage")
     if choices.function in (None, *histories):
-        for before, after in replace(llc, stage=stage).on_mir(source, choices.function):
-            rest = [Step(before, unrun, tuple(later))] * bool(later)
-            histories[before.name] = [Step(before, after, (stage,), llc_flags=llc.extra), *rest]
+        # What is outlined from one function depends on the others.
+        chosen = None if stage == OUTLINER else choices.function
+        for step in replace(llc, stage=stage).on_mir(source, chosen):
+            rest = [Step(step.before, unrun, tuple(later))] * bool(later)
+            histories[step.before.name] = [step, *rest]
     description = f"{stage} of {_who(llc, run_line.target.overridden_by(target))}"
     return Found(histories, described(Maker.LLC, description, run_line))
 
 
 def _to_repeat(log: Log, name: str, stage: str | None, source: Source) -> list[Step]:
     """Each pass that needs no frame is run again on what the log shows that it was given."""
-    shown = list(log.inputs_of_passes(name))
-    steps = [each for each in shown if each.passes[:1] and each.passes[0] in NEED_NO_FRAME]
-    if chosen := [each for each in steps if stage in (None, each.passes[0])]:
+    shown = [each for each in log.inputs_of_passes(name) if each.passes]
+    wanted = (stage,) if stage else NEED_NO_FRAME
+    if chosen := [each for each in shown if each.passes[0] in wanted]:
         return chosen
     if stage or not any(each.pass_title for each in log.dumps[name]):
         return [Step(source.functions[name], None, (stage or IF_CONVERTER,))]
@@ -105,8 +107,8 @@ def _of_log(content: Content, llc: Llc, target: Target, choices: Choices) -> Fou
             else:
                 histories[name].append(step)
     for (_, stage), some in sorted(runs.items()):
-        for before, after in replace(llc, stage=stage).on_mir(some, None):
-            histories[before.name].append(Step(before, after, (stage,), llc_flags=llc.extra))
+        for step in replace(llc, stage=stage).on_mir(some, None):
+            histories[step.before.name].append(step)
     stages = ", ".join(dict.fromkeys(stage for _, stage in sorted(runs))) or "no pass"
     description = f"{stages} of {_who(llc, log.target)}, run again on the log's input"
     return Found(histories, Origin(Maker.LLC, description))

@@ -176,6 +176,7 @@ class ClusterExecutor(Executor):
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach the scheduler at {address}: {error}") from None
         self._address = address
+        self._disconnections = CancelledError, ConnectionError, distributed.comm.CommClosedError
         self.deaths = (distributed.KilledWorker,)
         self.jobs = max(1, sum(self._client.nthreads().values()))
 
@@ -185,9 +186,7 @@ class ClusterExecutor(Executor):
         try:
             yield
         except Exception as error:
-            if self._client.status == "running" and not isinstance(
-                error, (CancelledError, ConnectionError)
-            ):
+            if self._client.status == "running" and not isinstance(error, self._disconnections):
                 raise
             raise InputError(f"the scheduler at {self._address} was lost") from None
 

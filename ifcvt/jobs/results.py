@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from backend.mir.target import Target
 from backend.mir.writer import function_text
 from emulator.verdict import Coverage, Judgement, Verdict
 from ifcvt.inputs.model import LeftOut, Maker, Omission, Origin
+from ifcvt.inputs.source_lines import SourceLines
 
 OK, FAILED, BAD_INPUT, UNSURE = 0, 1, 2, 125
 WORST_FIRST = ("miscompiled", "unknown", "tested", "proved", "unchanged")
@@ -34,7 +36,8 @@ class Result:
     origin: Origin | None = None
     steps: tuple[StepVerdict, ...] = ()
     deciding_step: int = 0
-    llc_flags: tuple[str, ...] = ()  # as for `Step`
+    llc_flags: tuple[str, ...] = ()  # this and the next are as for `Step`
+    source_lines: tuple[SourceLines, SourceLines] = ({}, {})
 
     @staticmethod
     def of(
@@ -50,7 +53,9 @@ class Result:
 
     def functions(self) -> list[Function]:
         """Before and after, or as many of them as were kept."""
-        texts = filter(None, (self.before, self.after))
+        return self.read(filter(None, (self.before, self.after)))
+
+    def read(self, texts: Iterable[str]) -> list[Function]:
         return [
             read_function(Document(self.function, each, self.target, self.file, 1))
             for each in texts
@@ -88,7 +93,7 @@ class Result:
         return self.command("run", which + witness.arguments)
 
     def without_code(self) -> "Result":
-        return replace(self, before="", after="") if self.before else self
+        return replace(self, before="", after="", source_lines=({}, {})) if self.before else self
 
 
 def _witness_as_json(result: Result) -> dict[str, Any] | None:

@@ -27,6 +27,7 @@ from ifcvt.inputs.model import (
 )
 from ifcvt.inputs.names import no_such_function
 from ifcvt.inputs.outlining import called_from, is_outlined
+from ifcvt.inputs.source_lines import source_lines
 from ifcvt.inputs.sources import Source
 from ifcvt.jobs.choices import Choices, Found, described
 from ifcvt.jobs.executor import Executor
@@ -136,12 +137,14 @@ def _histories(given: Given, choices: Choices) -> Found:
     return _by_our_passes(content, choices)
 
 
-def _read_once(step: Step) -> Step:
-    """With one side for both if the texts are equal, so that it is sent and read only once."""
+def _ready_to_send(step: Step) -> Step:
+    """With one side for both if they are equal, and with what only this process can look up."""
     before, after = step.before, step.after
     if isinstance(after, Document) and isinstance(before, Document) and after.text == before.text:
         return step._replace(after=before)
-    return step
+    if step.is_leap or after is None:
+        return step
+    return step._replace(source_lines=(source_lines(before), source_lines(after)))
 
 
 def _naming(given: Given) -> list[str]:
@@ -163,7 +166,7 @@ def opened(choices: Choices, given: Given | LeftOut) -> Opened:
         if steps and (choices.function in (None, name) or name == ALL_FUNCTIONS):
             chosen = ["--function", name] * (len(histories) > 1)
             arguments = (*_naming(given), *chosen, *choices.options, *extra)
-            shared = tuple(map(_read_once, steps))
+            shared = tuple(map(_ready_to_send, steps))
             parts.append(Subject(given.name, name, shared, origin, arguments, leaps.get(name)))
     return Opened(parts, list(histories), compilation)
 
@@ -178,7 +181,9 @@ def in_detail(compilation: "Compilation", subjects: list[Subject]) -> list[Subje
         lacking = unknown(f"its passes could not be had one by one: {error.cause}")
         histories = {each.function: [Step(each.steps[0].before, lacking)] for each in subjects}
     return [
-        replace(each, steps=tuple(map(_read_once, histories[each.function])), leap=each.steps[0])
+        replace(
+            each, steps=tuple(map(_ready_to_send, histories[each.function])), leap=each.steps[0]
+        )
         for each in subjects
     ]
 

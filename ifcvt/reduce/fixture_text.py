@@ -23,9 +23,9 @@ def _wrong_output(compiler: CompilerUnderTest, function: Function) -> str:
     if not compiler.llc:
         after = compiler.trial(function).after
         return function_as_llc_prints(after, simplify=False) if after else ""
-    output = compiler.llc.convert_respelled([respelled(function, compiler.llc.release.major)]).get(
-        "f"
-    )
+    llc = compiler.llc
+    spelled = [respelled(each, llc.release.major) for each in (function, *compiler.others)]
+    output = llc.convert_respelled(spelled).get("f")
     return output.text if isinstance(output, Document) else ""
 
 
@@ -58,4 +58,4 @@ def fixture_text(compiler: CompilerUnderTest, trial: Trial) -> str:
     lines.append(printable(f"# {who}: {judgement.kind}: {judgement.reason}").replace("\n", " "))
     lines += _forbidding(output) if output else []
     major = compiler.llc.release.major if compiler.llc else NEWEST
-    return "\n".join(lines) + "\n" + standalone_text([function], major)
+    return "\n".join(lines) + "\n" + standalone_text([function, *compiler.others], major)

@@ -39,7 +39,7 @@ def size(function: Function) -> tuple[int, ...]:
         sum(len(block.successors) for block in function.blocks)
         + sum(map(len, function.jump_tables.values())),
         sum(not op.opcode.endswith(_PLAIN_OPCODES) or bool(op.defs & SP) for op in ops),
-        sum(map(bool, settings)) + (not function.is_ssa),
+        sum(map(bool, settings)) + (not function.is_ssa) + len(function.frame.objects),
         sum(
             len(op.flags) + (op.condition != AL) + len(op.operands) * (op.flow is not Flow.NEXT)
             for op in ops

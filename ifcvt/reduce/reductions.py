@@ -10,6 +10,8 @@ from backend.mir.operands import DEF, IMPLICIT
 from backend.mir.parse_instruction import parse_instruction
 from backend.mir.target import Target
 from backend.passes.sharing import identity
+from ifcvt.compilers.portable import NEWEST, with_frame
+from ifcvt.compilers.portable_frames import frame_text
 from isa.conditions import AL
 from isa.registers import CPSR
 from isa.row import DECLARED, Flow
@@ -25,9 +27,10 @@ def _edited(function: Function, position: int, instructions: list[Instruction]) 
 
 
 def _jump(function: Function, target: int) -> Instruction:
-    return parse_instruction(
-        f"t2B %bb.{target}, 14, $noreg" if function.is_thumb else f"B %bb.{target}"
-    )
+    if not function.is_thumb:
+        return parse_instruction(f"B %bb.{target}")
+    opcode = "tB" if function.target.lacks_thumb2 else "t2B"
+    return parse_instruction(f"{opcode} %bb.{target}, 14, $noreg")
 
 
 def _places(function: Function) -> Iterator[tuple[int, int, Instruction]]:
@@ -181,7 +184,12 @@ def _simpler(function: Function, instruction: Instruction) -> Iterator[Instructi
             if each.flags & (IMPLICIT | DEF) != IMPLICIT or not each.units & op.defs
         ]
         yield instruction.with_operands([*op.operands[:at], *operand.predicate(AL), *rest])
-    if op.flow in (Flow.NEXT, Flow.CALL, Flow.ASM) and not op.opcode.endswith(("CMPri", "MOVi")):
+    has_stand_ins = not (function.is_thumb and function.target.lacks_thumb2)
+    if (
+        has_stand_ins
+        and op.flow in (Flow.NEXT, Flow.CALL, Flow.ASM)
+        and not op.opcode.endswith(("CMPri", "MOVi"))
+    ):
         prefix = "t2" * function.is_thumb
         if (op.defs | op.clobbers) & CPSR:
             yield parse_instruction(f"{prefix}CMPri $r1, 0, 14, $noreg, implicit-def $cpsr")
@@ -241,6 +249,17 @@ def simplify_settings(function: Function) -> Iterator[Function]:
             yield new
 
 
+def remove_frame_objects(function: Function) -> Iterator[Function]:
+    """Those that hold nothing that we know of: all at once, or one of them."""
+    objects = list(function.frame.objects.values())
+    named = {e.base for one in function.instructions() for e in one.memory_operands}
+    named |= {str(e.value) for one in function.instructions() for e in one.op.operands}
+    unnamed = [each for each in objects if each.name not in named and not each.saved_register]
+    for gone in [unnamed, *([each] for each in unnamed)] if unnamed else ():
+        kept = [each for each in objects if each not in gone]
+        yield with_frame(function.copy(), frame_text(function, NEWEST, kept))
+
+
 REDUCTIONS: list[Callable[[Function], Iterator[Function]]] = [
     start_later,
     return_early,
@@ -250,6 +269,7 @@ REDUCTIONS: list[Callable[[Function], Iterator[Function]]] = [
     merge_blocks,
     remove_twins,
     simplify_settings,
+    remove_frame_objects,
     simplify_instructions,
 ]
 

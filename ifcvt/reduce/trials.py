@@ -12,9 +12,16 @@ from backend.mir.reader import read_function
 from backend.pipeline import Conversion, Pipeline
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
-from ifcvt.compilers.driver import Converted, Llc, RejectedError, by_target
+from ifcvt.compilers.driver import (
+    Converted,
+    Llc,
+    RejectedError,
+    by_target,
+    outlined_in,
+)
 from ifcvt.compilers.portable import renamed, respelled
-from ifcvt.jobs.checker import invalid_result, run_passes
+from ifcvt.inputs.llvm_passes import OUTLINER
+from ifcvt.jobs.checker import as_input_of, invalid_result, run_passes
 from isa.conditions import AL, opposite
 from isa.row import Flow
 
@@ -67,6 +74,7 @@ def _shapes_seen(before: Function, after: Function) -> tuple[str, ...]:
 class CompilerUnderTest:
     llc: Llc | None = None
     pipeline: Pipeline = Pipeline()
+    others: tuple[Function, ...] = ()  # that the outliner is given beside each function
 
     def _ours(self, function: Function) -> Conversion | Judgement:
         try:
@@ -97,20 +105,29 @@ class CompilerUnderTest:
     ) -> Iterator[Trial]:
         given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
         spelled = [respelled(each, llc.release.major) for each in given]
+        others = [respelled(each, llc.release.major) for each in self.others]
+        is_outliner = llc.stage == OUTLINER
         converted: Converted = {}
-        for group in by_target(spelled):
+        for group in () if is_outliner else by_target(spelled):
             converted |= self._theirs(llc, group)
         for function, before, how in zip(given, spelled, settings, strict=False):
+            if is_outliner:  # which would mix the functions of a batch
+                converted = self._theirs(llc, [before, *others])
             output = converted.get(function.name) or unknown("llc did not get to it")
             if isinstance(output, Judgement):
                 yield Trial(function, None, output)
                 continue
             try:
-                after = read_function(replace(output, target=function.target))
+                after, *new = (
+                    read_function(replace(each, target=function.target))
+                    for each in (output, *outlined_in(converted).values())
+                )
             except InputError as error:
                 yield Trial(function, None, invalid_result(error))
                 continue
-            yield Trial(function, after, judge(before, after, how), _shapes_seen(before, after))
+            before = as_input_of((llc.stage,), before)
+            judgement = judge(before, after, how, {each.name: each for each in new})
+            yield Trial(function, after, judgement, _shapes_seen(before, after))
 
     def trials(
         self, functions: list[Function], settings: Iterable[Settings] | None = None

@@ -13,8 +13,11 @@ import jinja2
 
 from backend.mir.model import Function
 from emulator.search.witness import Path
+from ifcvt.inputs.llvm_passes import NOT_JUDGED
+from ifcvt.inputs.source_lines import SourceLines
 from ifcvt.jobs.results import Result, Summary, severity
-from ifcvt.reports.listing import ListedInstruction, block_lines
+from ifcvt.reports.listing import ListedInstruction, block_lines, with_sources
+from ifcvt.reports.strip import strip_of
 from ifcvt.reports.text import culprit, input_text, left_out_text, printable
 from ifcvt.reports.version import version_text
 
@@ -61,7 +64,9 @@ def _lanes(spans: list[tuple[int, int]]) -> dict[tuple[int, int], int]:
     return lanes
 
 
-def _drawing(function: Function, path: Path | None, shared: set[str]) -> Drawing:
+def _drawing(
+    function: Function, path: Path | None, shared: set[str], sources: SourceLines
+) -> Drawing:
     visited = [number for number, _, _ in path.steps] if path else []
     taken = (
         {(a[0], b[0]) for a, b in pairwise(path.steps) if a[0] != b[0] or b[1] <= a[1]}
@@ -69,9 +74,10 @@ def _drawing(function: Function, path: Path | None, shared: set[str]) -> Drawing
         else set()
     )
     boxes, top = [], 4
-    for block, lines in block_lines(function, path):
+    for block, lines in block_lines(function, path, sources):
         height = _LINE_HEIGHT * (len(lines) + 1) + 8
-        texts = [(line.text[:_LONGEST_TEXT], _classes(line, shared)) for line in lines]
+        classes = (_classes(line, shared) for line in lines)
+        texts = list(zip(with_sources(lines, _LONGEST_TEXT), classes, strict=True))
         boxes.append(Box(f"bb.{block.number}", top, height, texts, block.number in visited))
         top += height + _GAP
     width = 44 + int(_CHARACTER * max([20, *(len(text) for box in boxes for text, _ in box.lines)]))
@@ -99,7 +105,10 @@ def _drawing(function: Function, path: Path | None, shared: set[str]) -> Drawing
 
 
 def _drawings(result: Result) -> list[Drawing]:
-    functions = result.functions()
+    """Of the step at fault, or else of the first form and the last."""
+    forms = [text for step in result.steps for text in step.sides]
+    is_overview = result.judgement.passed and len(forms) > 2
+    functions = result.read((forms[0], forms[-1])) if is_overview else result.functions()
     counts = [
         Counter(line.text for _, lines in block_lines(each, None) for line in lines)
         for each in functions
@@ -110,7 +119,8 @@ def _drawings(result: Result) -> list[Drawing]:
     witness = result.judgement.witness
     paths = (witness.before, witness.after) if witness else (None, None)
     return [
-        _drawing(function, path, shared) for function, path in zip(functions, paths, strict=False)
+        _drawing(function, path, shared, sources)
+        for function, path, sources in zip(functions, paths, result.source_lines, strict=False)
     ]
 
 
@@ -120,15 +130,18 @@ def html_report(summary: Summary) -> str:
     for result in sorted(summary.results, key=severity):
         drawings = _drawings(result) if room > 0 or not result.judgement.passed else []
         room -= sum(len(box.lines) for drawing in drawings for box in drawing.boxes)
-        entries.append((result, drawings))
+        strip = strip_of(result, with_rows=room > 0 or not result.judgement.passed)
+        room -= sum(len(each.rows) for each in strip)
+        entries.append((result, drawings, strip))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(FilePath(__file__).with_name("page.html").read_text("utf-8"))
-    counts = Counter(result.judgement.verdict for result, _ in entries)
+    counts = Counter(result.judgement.verdict for result in sorted(summary.results, key=severity))
     page = template.render(
         entries=entries,
         counts=counts,
         summary=summary,
         culprit=culprit,
+        not_judged=NOT_JUDGED,
         left_out_text=left_out_text,
         input_text=input_text,
         line_height=_LINE_HEIGHT,

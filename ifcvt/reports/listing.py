@@ -5,6 +5,7 @@ from typing import NamedTuple
 from backend.mir.model import Block, Function
 from emulator.encode.listing import assembly_text
 from emulator.search.witness import Path
+from ifcvt.inputs.source_lines import SourceLines, source_of
 from isa.conditions import AL
 from isa.row import Flow
 
@@ -13,10 +14,22 @@ class ListedInstruction(NamedTuple):
     text: str
     mark: str  # "ran", "skipped", "parts" for the first difference, or empty
     is_predicated: bool
+    source: str  # such as `f.c:12`
+
+
+def with_sources(lines: list[ListedInstruction], width: int) -> list[str]:
+    """Each text, cut to this width, and with its source line where that is new or at fault."""
+    texts, last = [], ""
+    for line in lines:
+        is_shown = line.source and (line.source != last or line.mark == "parts")
+        text = line.text[:width]
+        texts.append(f"{text:24} @ {line.source}" if is_shown else text)
+        last = line.source or last
+    return texts
 
 
 def block_lines(
-    function: Function, path: Path | None
+    function: Function, path: Path | None, source_lines: SourceLines | None = None
 ) -> list[tuple[Block, list[ListedInstruction]]]:
     marks: dict[tuple[int, int], str] = {}
     for number, index, executed in path.steps if path else ():
@@ -38,6 +51,7 @@ def block_lines(
                     assembly_text(instruction),
                     mark,
                     op.condition != AL and op.flow is not Flow.BRANCH,
+                    source_of(instruction, source_lines or {}),
                 )
             )
             index += is_step

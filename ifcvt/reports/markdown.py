@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from emulator.verdict import Verdict
 from ifcvt.compilers.driver import Llc, target_flags
-from ifcvt.compilers.portable import NEWEST, portable, standalone_text
+from ifcvt.compilers.portable import NEWEST, portable_for, standalone_text
+from ifcvt.inputs.llvm_passes import IF_CONVERTER, NOT_JUDGED, OUTLINER
 from ifcvt.jobs.results import Result, Summary
 from ifcvt.reports import text
 from ifcvt.reports.version import version_text
@@ -36,15 +37,20 @@ def section(result: Result, llc: Llc | None) -> str:
     ]
     if llc and result.passes_at_fault:
         llc = replace(llc, stage=result.passes_at_fault[0], extra=result.llc_flags)
-    if functions := result.functions():
-        before = portable(functions[0])
+    # What the outliner does to one function depends on others, which `reduce` keeps.
+    if (functions := result.functions()) and OUTLINER not in result.passes_at_fault:
+        before = portable_for(functions[0], (*result.passes_at_fault, IF_CONVERTER)[0])
         parts += [
             "### Reproducer",
-            _block(standalone_text([before], llc.release.major if llc else NEWEST), "yaml"),
+            _block(
+                standalone_text([before], llc.release.major if llc else NEWEST),
+                "yaml",
+            ),
         ]
         if llc:
             flags = llc.flags(target_flags(before.target, is_thumb=before.is_thumb))
             parts.append(_block(shlex.join(["llc", *flags, "input.mir", "-o", "-"]), "sh"))
+    if functions:
         parts += ["### Before and after", _block(text.plain(text.side_by_side(result)))]
     if witness:
         parts += [
@@ -75,7 +81,8 @@ def markdown_report(summary: Summary, llc: Llc | None) -> str:
     return "\n".join(
         [
             title + "\n",
-            *_listed("Compared", summary.compared),
+            *_listed("Compared", summary.compared + [NOT_JUDGED] * summary.follows_a_pipeline),
+            *_listed("Notes", [f"{e.function}: {note}" for e in results for note in e.notes]),
             *(section(each, llc) for each in failed),
             *_listed("Not proved", [text.plain(text.result_lines(e)[:1]).strip() for e in unsure]),
             *_listed("Left out", list(map(text.left_out_text, summary.left_out))),

@@ -10,13 +10,14 @@ from emulator.search.witness import Path, Witness
 from emulator.verdict import Judgement, Verdict
 from ifcvt.inputs.llvm_passes import NOT_JUDGED
 from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.source_lines import SourceLines
 from ifcvt.jobs.results import Result, Summary
 
 Span = tuple[str, str]  # text, and its style
 Row = list[Span]  # one line of a report
 
 _LONGEST_LISTING = 40
-_WIDEST_COLUMN = 60
+_WIDEST_COLUMN = 58
 _MARKS = {"ran": (">", "green"), "skipped": ("-", "dim"), "parts": ("!", "bold red"), "": (" ", "")}
 LEGEND = "> executed   - skipped   ! the instruction whose result first goes wrong"
 VERDICT_STYLES = {
@@ -49,10 +50,12 @@ def show(lines: list[Row]) -> None:
         console.print(Text.assemble(*((printable(text), style) for text, style in line)))
 
 
-def _column(function: Function, path: Path | None, focus: int | None) -> list[Span]:
-    from ifcvt.reports.listing import block_lines
+def _column(
+    function: Function, path: Path | None, focus: int | None, sources: SourceLines
+) -> list[Span]:
+    from ifcvt.reports.listing import block_lines, with_sources
 
-    blocks = block_lines(function, path)
+    blocks = block_lines(function, path, sources)
     if sum(len(lines) + 1 for _, lines in blocks) > _LONGEST_LISTING:
         by_number = {block.number: (block, lines) for block, lines in blocks}
         visited = dict.fromkeys(number for number, _, _ in path.steps) if path else [focus]
@@ -61,14 +64,14 @@ def _column(function: Function, path: Path | None, focus: int | None) -> list[Sp
     centre = 0
     for block, lines in blocks:
         spans.append((f"bb.{block.number}:", "bold"))
-        for line in lines:
+        for line, shown in zip(lines, with_sources(lines, _WIDEST_COLUMN), strict=True):
             sign, style = _MARKS[line.mark]
             centre = (
                 len(spans)
                 if line.mark == "parts" or (line.mark and path and not path.parts_at)
                 else centre
             )
-            spans.append((f"{sign} {line.text}"[:_WIDEST_COLUMN], style))
+            spans.append((f"{sign} {shown}", style))
     first = max(0, min(centre - _LONGEST_LISTING // 2, len(spans) - _LONGEST_LISTING))
     last = first + _LONGEST_LISTING
     return (
@@ -79,11 +82,12 @@ def _column(function: Function, path: Path | None, focus: int | None) -> list[Sp
 def side_by_side(result: Result) -> list[Row]:
     witness = result.judgement.witness
     paths = (witness.before, witness.after) if witness else (None, None)
-    named = re.match(r"bb\.(\d+)", result.judgement.reason)
+    named = re.search(r"(?<!%)\bbb\.(\d+)", result.judgement.reason)
+    focus = int(named[1]) if named else None
     columns = [
-        [(title, "bold underline"), *_column(function, path, int(named[1]) if named else None)]
-        for title, function, path in zip(
-            ("before", "after"), result.functions(), paths, strict=False
+        [(title, "bold underline"), *_column(function, path, focus, sources)]
+        for title, function, path, sources in zip(
+            ("before", "after"), result.functions(), paths, result.source_lines, strict=False
         )
     ]
     if not columns:

@@ -1,6 +1,5 @@
 """Carry out one RUN line: by our passes, or by a real llc."""
 
-import re
 from dataclasses import dataclass, field
 
 from backend.analysis.verifier import verify
@@ -14,9 +13,9 @@ from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.stand_in import parse_invocation
-from ifcvt.inputs.commands import target_of_flags
-from ifcvt.inputs.model import Step
-from ifcvt.inputs.sources import Source, read_input
+from ifcvt.inputs.commands import passes_of_flags, target_of_flags
+from ifcvt.inputs.llvm_passes import IF_CONVERTER
+from ifcvt.inputs.sources import Source
 from ifcvt.jobs.checker import Checker, run_passes
 from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import RunLine
@@ -62,12 +61,6 @@ def by_our_passes(
     return judged, invocation.output(source.preamble, functions) if run.checks else ""
 
 
-def _stage_of(flags: str) -> str:
-    if re.search("-start-after[= ]if-converter", flags):
-        return "thumb2-it"
-    return "branch-folder" if re.search("-run-pass[= ]branch-folder", flags) else "if-converter"
-
-
 def _printed_by(release: Release, fixture: Fixture, run: RunLine, first: Function) -> str:
     # With no triple anywhere, llc would take the machine's own.
     triple = [] if first.target.triple else target_flags(Target(), is_thumb=first.is_thumb)
@@ -85,13 +78,9 @@ def by_llc(
     source = Source.of_text(
         fixture.text, fixture.file, target_of_flags(flags).overridden_by(options)
     )
-    llc = Llc(release, _stage_of(flags), tuple(each for each in run.flags if "ifcvt" in each))
-    judged = []
-    for given, converted in llc.on_mir(source, None):
-        before = read_input(given)
-        after = Checker().other_side(before, Step(given, converted))
-        if isinstance(after, Judgement):
-            judged.append(Judged(before, None, after))
-        else:
-            judged.append(Judged(before, after, judge(before, after, settings)))
+    passes = passes_of_flags(flags)
+    stage = IF_CONVERTER if IF_CONVERTER in passes or not passes else passes[0]
+    llc = Llc(release, stage, tuple(each for each in run.flags if "ifcvt" in each))
+    checker = Checker(settings=settings)
+    judged = [Judged(*checker.judged(step)) for step in llc.on_mir(source, None)]
     return judged, _printed_by(release, fixture, run, judged[0].before) if run.checks else ""

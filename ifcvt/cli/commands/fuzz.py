@@ -16,6 +16,7 @@ from ifcvt.cli.progress import Progress
 from ifcvt.compilers.pipelines import pipeline_for
 from ifcvt.fuzz.batches import BATCH_SIZE, BatchOutcome, Known, Recipe, run_batch
 from ifcvt.fuzz.campaign import Campaign, Entry, locked
+from ifcvt.inputs.llvm_passes import NEED_NO_FRAME
 from ifcvt.inputs.sources import size_of
 from ifcvt.jobs.executor import executor_for
 from ifcvt.jobs.results import FAILED, OK
@@ -50,6 +51,8 @@ def _recipe(arguments: Namespace) -> Recipe:
     target = target_of(arguments)
     if not target.is_arm:
         raise InputError(f"the target is {target.triple}, not 32-bit ARM")
+    if arguments.stage not in (None, *NEED_NO_FRAME):
+        raise InputError(f"we can make input only for {', '.join(NEED_NO_FRAME)}")
     if llc := llc_of(arguments, arguments.llc):
         llc = replace(llc if arguments.timeout else llc.impatient(), most_crashes=2)
     elif arguments.from_c or arguments.stage or arguments.compiler_arguments:

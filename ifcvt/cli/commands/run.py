@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from backend.errors import InputError
-from backend.mir.model import Function
 from emulator.code.program import Program, programs_of
 from emulator.encode.listing import assembly_text
 from emulator.run.compare import word_text
@@ -16,8 +15,8 @@ from emulator.search.witness import place_text, position_of
 from emulator.verdict import Judgement
 from ifcvt.cli.commands.common import choices_of, given_of, llc_of, pipeline_of
 from ifcvt.inputs.given import File
-from ifcvt.inputs.sources import read_input
-from ifcvt.jobs.checker import Checker
+from ifcvt.inputs.sources import read, read_input
+from ifcvt.jobs.checker import Checker, as_input_of
 from ifcvt.jobs.results import FAILED, OK, UNSURE
 from ifcvt.jobs.subjects import single_sided, subjects_of
 from ifcvt.reports import text
@@ -33,24 +32,24 @@ def _only(things: list[Thing], what: str, option: str, file: str) -> Thing:
     return things[0]
 
 
-def _sides(arguments: Namespace) -> list[Function]:
+def _programs(arguments: Namespace) -> list[Program]:
     choices = choices_of(arguments, llc_of(arguments, arguments.llc))
     everything = given_of(arguments, has_compiler=bool(choices.llc))
     given = _only(everything, "files", "its path, or --entry", arguments.input)
     compares = choices.llc or arguments.converted or arguments.fault
     if not compares and isinstance(given, File) and (source := single_sided(given, choices.target)):
         functions = source.named(choices.function)
-        return [read_input(_only(functions, "functions", "--function", arguments.input))]
+        return [Program(read_input(_only(functions, "functions", "--function", arguments.input)))]
     subject = _only(subjects_of(given, choices), "functions", "--function", arguments.input)
     steps = subject.steps[arguments.step - 1 : arguments.step] if arguments.step else subject.steps
     if not steps:
         raise InputError(f"it has no step {arguments.step}", arguments.input)
     step = _only(list(steps), "steps", "--step or --stage", arguments.input)
-    before = read_input(step.before)
+    before = as_input_of(step.passes, read_input(step.before))
     after = Checker(pipeline_of(arguments)).other_side(before, step)
     if isinstance(after, Judgement):
         raise InputError(f"there is nothing to compare it with: {after.reason}", arguments.input)
-    return [before, after]
+    return [*programs_of(before, after, {each.name: read(each) for each in step.outlined})]
 
 
 def _trace_lines(run: Run) -> Iterator[str]:
@@ -126,6 +125,4 @@ def _show_runs(programs: list[Program], inputs: Inputs, arguments: Namespace) ->
 
 def main(arguments: Namespace) -> int:
     inputs = parse_settings(arguments.set, arguments.seed)
-    sides = _sides(arguments)
-    programs = [*programs_of(sides[0], sides[1])] if len(sides) == 2 else [Program(sides[0])]
-    return _show_runs(programs, inputs, arguments)
+    return _show_runs(_programs(arguments), inputs, arguments)

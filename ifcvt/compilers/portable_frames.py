@@ -1,0 +1,88 @@
+"""What late passes need beyond the instructions: the frame, sizes of accesses, and attributes.
+
+It is written so that it needs no IR module, and so that any release reads it.
+"""
+
+import re
+
+from backend.mir import header as keys
+from backend.mir.frame import FrameObject
+from backend.mir.instruction import Instruction
+from backend.mir.model import Function
+
+# Each with the first release that has it.
+_FRAME_KEYS = dict.fromkeys(
+    "isFrameAddressTaken isReturnAddressTaken stackSize offsetAdjustment maxAlignment adjustsStack "
+    "hasCalls maxCallFrameSize hasOpaqueSPAdjustment hasVAStart".split(),
+    5,
+) | {"localFrameSize": 7, "hasTailCall": 13, "isCalleeSavedInfoValid": 19}
+_POINT = re.compile(r"(savePoint|restorePoint):\s+(?:- point:\s+)?'(%bb\.\d+)")
+_ATTRIBUTE = re.compile(
+    r'\b(?:nounwind|noreturn|naked|noredzone|uwtable)\b|"(?:frame-pointer|no-frame-pointer-elim'
+    r'|interrupt|cmse_\w+|branch-target-enforcement|sign-return-address|stackrealign)"(?:="\w*")?'
+)
+
+
+def _object_text(slot: FrameObject, major: int) -> str:
+    kind = "spill-slot" * slot.is_spill_slot + "variable-sized" * slot.is_variable_sized
+    sigil = "%" if major < 7 else "$"
+    entries = {
+        "id": slot.name.rpartition(".")[2],
+        "type": kind,
+        "offset": slot.offset,
+        "size": "" if slot.is_variable_sized else slot.size,
+        "alignment": slot.alignment,
+        "isImmutable": "true" * (slot.is_immutable and not kind),
+        "callee-saved-register": slot.saved_register and f"'{sigil}{slot.saved_register}'",
+        "callee-saved-restored": "false" * (not slot.is_restored and major >= 6),
+        "local-offset": "" if slot.local_offset is None else slot.local_offset,
+    }
+    listed = ", ".join(f"{key}: {value}" for key, value in entries.items() if value != "")
+    return f"  - {{ {listed} }}\n"
+
+
+def frame_text(function: Function, major: int, objects: list[FrameObject] | None = None) -> str:
+    """The keys that describe the frame. With `objects`, it holds only those."""
+    section = keys.section(function.header, "frameInfo")
+    info = keys.mapping(function.header, "frameInfo")
+    lines = [
+        f"  {key}: {info[key]}\n"
+        for key, since in _FRAME_KEYS.items()
+        if since <= major and info.get(key, "0") not in ("0", "false", "4294967295")
+    ]
+    if info.get("maxCallFrameSize") == "0":
+        lines.append("  maxCallFrameSize: 0\n")
+    if function.frame.awaits_prologue and major >= _FRAME_KEYS["isCalleeSavedInfoValid"]:
+        lines.append("  isCalleeSavedInfoValid: false\n")
+    for key, block in _POINT.findall(section):
+        lines.append(f"  {key}:" + "\n    - point:" * (major >= 22) + f" '{block}'\n")
+    text = "frameInfo:\n" + "".join(lines) if lines else "frameInfo: {}\n"
+    objects = list(function.frame.objects.values()) if objects is None else objects
+    for key, is_fixed in (("fixedStack", True), ("stack", False)):
+        rows = [_object_text(each, major) for each in objects if each.is_fixed == is_fixed]
+        text += f"{key}:\n" * bool(rows) + "".join(rows)
+    if major >= 18 and any(each.saved_register == "lr" for each in objects):
+        text += "machineFunctionInfo:\n  isLRSpilled: true\n"
+    return text
+
+
+def memory_text(instruction: Instruction) -> str:
+    """Its memory operands, less what they say of the IR."""
+    stated = [int(each) for each in re.findall(r", align (\d+)", instruction.memory)]
+    texts = []
+    for each in instruction.memory_operands:
+        if not each.size or each.loads == each.stores:
+            return ""  # which makes LLVM assume the worst
+        text = "volatile " * (each.is_volatile or each.is_atomic)
+        text += f"{'load' if each.loads else 'store'} {each.size}"
+        if each.base and not each.base.startswith(("%ir", "@", "`")):
+            text += f" {'from' if each.loads else 'into'} {each.base}"
+            text += f" + {each.offset}" * (each.offset > 0)
+        texts.append(f"({text}{f', align {min(stated)}' if stated else ''})")
+    return ", ".join(texts)
+
+
+def attributes_text(function: Function) -> str:
+    """Those that decide what its prologue and its returns look like."""
+    given = function.ir.attributes if function.ir and function.header else ""
+    return "".join(f" {each}" for each in _ATTRIBUTE.findall(given))
