@@ -1,7 +1,8 @@
 """A folder with a `case.yaml`: a fault of some compiler, with its outputs recorded.
 
 `bad.mir` must be miscompiled from `input.mir`, and `good.mir` must not. So the folder tests the
-judge without that compiler, while `input.mir` is a fixture like any other.
+judge without that compiler, while `input.mir` is a fixture like any other. If we lack its pass,
+it is only read unless an llc is named.
 """
 
 from pathlib import Path
@@ -10,8 +11,9 @@ import yaml
 
 from backend.errors import InputError
 from backend.mir.target import Target
+from backend.pipeline import PASSES
 from emulator.verdict import Kind
-from ifcvt.inputs.commands import target_of_flags
+from ifcvt.inputs.commands import passes_of_flags, target_of_flags
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.given import File, FilePair
 from ifcvt.inputs.model import LeftOut
@@ -67,6 +69,9 @@ def run_file(runner: Runner, file: str) -> list[Outcome] | InputError:
         kind, flags = (file != "-" and _case_beside(path)) or ("", [])
         if kind and path.name in _OUTPUTS:
             return _recorded(path, kind, target_of_flags(" ".join(flags)))
+        is_ours = set(passes_of_flags(" ".join(flags))) <= set(PASSES)
+        if not is_ours and not runner.release:
+            flags = [each for each in flags if "-run-pass" not in each] + ["-run-pass=none"]
         return runner.outcomes(file, flags)
     except InputError as error:
         return error if error.file else InputError(error.cause, file)

@@ -37,13 +37,14 @@ def test_json_has_the_promised_keys(cli):
 
 def test_a_seed_repeats_a_check(cli):
     words = "check", DIAMOND, "--fault", "tail-miscount", "--seed", 7, "--json"
-    assert cli(*words).stdout == cli(*words, "--jobs", 1).stdout
+    rehashed = os.environ | {"PYTHONHASHSEED": "7"}
+    assert cli(*words).stdout == cli(*words, "--jobs", 1, env=rehashed).stdout
 
 
 @pytest.mark.parametrize("folder", sorted(GALLERY.iterdir()), ids=lambda each: each.name)
 def test_the_witness_of_each_recorded_fault_replays(cli, folder):
     if (folder / "bad.mir").exists():
-        (row,) = rows(cli("check", folder / "input.mir", folder / "bad.mir", "--json", status=1))
+        row, *_ = rows(cli("check", folder / "input.mir", folder / "bad.mir", "--json", status=1))
         if row["kind"] == "wrong-code":
             cli(*shlex.split(row["witness"]["command"])[1:], status=1)
     else:

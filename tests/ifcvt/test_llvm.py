@@ -13,6 +13,7 @@ from bench.scaling import diamonds_in_a_row
 from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.toolchain import clang_flags, job_of_source
+from ifcvt.inputs.commands import passes_of_flags
 from tests.support import DIAMOND, FIXTURES, GALLERY, mir, rows
 
 REPRO = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"
@@ -53,21 +54,32 @@ def test_a_whole_project(cli, clang, tmp_path):
     assert len(list(tmp_path.iterdir())) == 3
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("release", ["8.0.1", "22"])
-def test_the_gallery_says_truly_which_releases_fail(cli, llvm, name, release):
-    case, llc = CASES[name], llvm(release)
-    known = {
-        each.partition(".")[0]: status
-        for status, key in enumerate(("passes_on", "fails_on"))
-        for each in case[key]
-    }
-    flags = " ".join(case["llc_args"])
-    stage = "thumb2-it" if "start-after" in flags else re.search(r"run-pass=(\S+)", flags)[1]
-    target = [each for each in case["llc_args"] if each.startswith("-m")]
-    words = "--llc", llc.llc, "--stage", stage, "--accept", "tested"
-    done = cli("check", GALLERY / name / "input.mir", *words, "--", *target)
-    assert done.returncode == known.get(str(llc.major), 2), done.stdout + done.stderr
+TRIED = [
+    (name, major, status)
+    for name, case in CASES.items()
+    for status, key in enumerate(("passes_on", "fails_on"))
+    for major in {each.partition(".")[0] for each in case[key]} & {"8", "17", "22"}
+]
+
+
+@pytest.mark.parametrize(("name", "release", "status"), sorted(TRIED))
+def test_the_gallery_says_truly_which_releases_fail(check, llvm, name, release, status):
+    flags = CASES[name]["llc_args"]
+    words = "--llc", llvm(release).llc, "--accept", "tested"
+    if "repro.ll" in CASES[name]["notes"]:
+        done = check(
+            GALLERY / name / "repro.ll",
+            *words,
+            "--",
+            flags[0],
+            *["-O0"] * ("-O0" in CASES[name]["notes"]),
+        )
+    else:
+        target = [each for each in flags if each.startswith("-m")]
+        stage = "--stage", *passes_of_flags(" ".join(flags))
+        done = check(GALLERY / name / "input.mir", *words, *stage, "--", *target)
+    assert done.status == status, done
+    assert {each["pass"] for each in done.rows} - {None} <= set(passes_of_flags(" ".join(flags)))
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if "qemu" in case["notes"]])

@@ -1,0 +1,197 @@
+"""All passes after register allocation, from source and from logs."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import ifcvt
+from backend.mir.target import Target
+from ifcvt.cli.main import main
+from ifcvt.compilers import histories
+from ifcvt.compilers.compilation import Compilation
+from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.toolchain import job_of_source
+from ifcvt.inputs import llvm_passes
+from tests.support import FIXTURES, GALLERY
+
+SWIFT = GALLERY / "speculated-movs-clobbers-flags" / "repro.c"
+OUTLINED = GALLERY / "outliner-call-clobbers-lr"
+# It spills, takes the address of a local, and has arguments on the stack.
+SPILLS = """
+target triple = "thumbv7m-none-eabi"
+declare i32 @g(i32*)
+define i32 @f(i32 %a, i32 %b, i32 %c, i32 %d, i32 %e) {
+  %x = alloca i32
+  store i32 %a, i32* %x
+  %zero = icmp eq i32 %a, 0
+  br i1 %zero, label %calls, label %done
+calls:
+  call void asm sideeffect "", "~{r4},~{r5},~{r6},~{r7},~{r8},~{r9},~{r10},~{r11}"()
+  %r = call i32 @g(i32* %x)
+  %s = add i32 %r, %b
+  %t = xor i32 %s, %e
+  ret i32 %t
+done:
+  ret i32 7
+}
+"""
+# Tail merging gives the `nsw` of one arm to both.
+LEAKS_NSW = """
+target triple = "armv7a-linux-gnueabihf"
+declare i32 @g()
+declare i32 @h()
+define i32 @f(i32 %a) minsize optsize {
+  %zero = icmp eq i32 %a, 0
+  br i1 %zero, label %one, label %other
+one:
+  %r = call i32 @g()
+  %x = add nsw i32 %r, 5
+  ret i32 %x
+other:
+  %s = call i32 @h()
+  %y = add i32 %s, 5
+  ret i32 %y
+}
+"""
+
+
+def changes(row):
+    return {e["passes"][0]: e["verdict"] for e in row["steps"] if e["verdict"] != "unchanged"}
+
+
+@pytest.mark.parametrize("release", ["5", "8", "14", "22"])
+def test_each_release_can_be_stopped_wherever_we_think(llvm, release):
+    ir = 'target triple = "thumbv7m-none-eabi"\ndefine void @f() { ret void }'
+    compilation = Compilation.of_ir(Llc(llvm(release)), ir, "f.ll", Target())
+    stages = compilation.stages
+    assert all(llvm_passes.named(name) for each in stages for name in each.passes)
+    assert [each for at, each in enumerate(stages) if compilation.up_to(at).status] == []
+    if release == "22":
+        listed = [name for each in stages[1:] for name in each.passes]
+        assert listed == llvm_passes.numbered(llvm_passes.ORDER)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("release", ["5", "9", "22"])
+def test_one_leap_proves_right_code(check, llvm, release, level):
+    Path("f.ll").write_text(SPILLS)
+    (row,) = check("f.ll", "--llc", llvm(release).llc, "--", level).rows
+    assert (row["verdict"], len(row["steps"])) == ("proved", 1)
+    assert {"prologepilog", "arm-cp-islands"} < set(row["steps"][0]["passes"])
+
+
+@pytest.mark.parametrize(
+    ("release", "flag"),
+    [("5", "-print-after-all"), ("14", "-print-after-all"), ("22", "-print-changed=quiet")],
+)
+def test_a_log_gives_enough_of_the_frame(check, llvm, release, flag):
+    done = subprocess.run(
+        [llvm(release).llc, flag], input=SPILLS, capture_output=True, text=True, check=True
+    )
+    Path("log").write_text(done.stderr)
+    done = check("log")
+    assert (done.status, changes(done.rows[0])["prologepilog"]) == (0, "proved")
+    # The prologue is the first to name an offset from `sp`, and a wrong one must not pass.
+    text = Path("log").read_text()
+    Path("log").write_text(re.sub(r"((t2LDRi12|tLDRspi) [$%](?i:sp)), \d+", r"\1, 200", text))
+    (row,) = check("log").rows
+    assert (changes(row)["prologepilog"], row["verdict"] != "proved") == ("unknown", True)
+
+
+def test_the_report_names_the_pass_and_the_source_line(clang, capsys):
+    words = ["check", str(SWIFT), "--llc", clang.llc, "--", "-mthumb", "-mcpu=swift", "-Oz", "-g"]
+    assert main(words) == 1
+    report = capsys.readouterr().out
+    assert report.splitlines()[1] == "  first pass at fault: if-converter"
+    assert re.search(r"! strge .*@ repro.c:2", report)
+    assert llvm_passes.NOT_JUDGED in report
+    assert main(shlex.split(re.search("replay: ifcvt (.*)", report)[1])) == 1
+
+
+def test_a_fault_in_annotations_is_a_note_unless_its_pass_is_chosen(check, llvm):
+    Path("f.ll").write_text(LEAKS_NSW)
+    words = "--llc", llvm("22").llc, "--", "-arm-atomic-cfg-tidy=0"
+    (row,) = check("f.ll", *words).rows
+    assert (row["verdict"], row["pass"]) == ("proved", None)
+    assert row["notes"][0].startswith("branch-folder: gained-poison")
+    (row,) = check("f.ll", "--stage", "branch-folder", *words).rows
+    assert (row["kind"], row["pass"]) == ("gained-poison", "branch-folder")
+
+
+def test_stages_go_by_llcs_names(check, llvm, capsys):
+    Path("f.ll").write_text(SPILLS)
+    for name in ("machine-cp,1", "t2-reduce-size,1", "thumb2-it"):
+        done = check("f.ll", "--llc", llvm("8").llc, "--stage", name)
+        assert (done.status, len(done.rows[0]["steps"][0]["passes"])) == (0, 1)
+    with pytest.raises(SystemExit, match="2"):
+        main(["check", "f.ll", "--stage", "machine-sink"])
+    assert "not a pass that runs after register allocation" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("by_clang", [False, True])
+def test_an_extract_stands_for_the_module_only_if_it_compiles_alike(clang, monkeypatch, by_clang):
+    path = str(FIXTURES / "unusual.cpp")
+    job = job_of_source(clang, path, ["-mthumb", "-Os", "-g"])
+    if by_clang:
+        compilation = Compilation.by_clang(job, path, 60)
+    else:
+        compilation = Compilation.by_llc_after_clang(Llc(clang), job, path)
+    name = "_Z10inline_asmiPi"
+    (leap,) = histories.of_passes(compilation, None, at_once=False)[name]
+
+    def ends():
+        steps = histories.pass_by_pass(compilation, {name: leap})[name]
+        return steps[0].before, steps[-1].after
+
+    assert ends()[0].ir.module.text.count("\n  define ") < leap.before.ir.module.text.count(
+        "\n  define "
+    )
+    monkeypatch.setattr(
+        histories, "extracted", lambda ir, *_, **__: ir.replace("+thumb-", "-thumb-")
+    )
+    if not by_clang:
+        assert [each.text for each in ends()] == [leap.before.text, leap.after.text]
+
+
+def test_a_crash_is_laid_to_its_pass(check, llvm, tmp_path):
+    wrapper = tmp_path / "llc"
+    wrapper.write_text(
+        '#!/bin/sh\ncase "$*" in *after=arm-low-overhead-loops*)\n'
+        "echo \"1. Running pass 'ARM load / store optimization pass' on function '@f'\" >&2\n"
+        f'kill -SEGV $$;; esac\nexec {llvm("22").llc} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    Path("f.ll").write_text(SPILLS)
+    (row,) = check("f.ll", "--llc", wrapper).rows
+    assert (row["kind"], row["pass"]) == ("crash", "arm-ldst-opt")
+
+
+def test_the_outliner_is_reduced_without_being_named(check, llvm):
+    llc = llvm("17").llc
+    assert main(["reduce", str(OUTLINED / "repro.ll"), "--llc", llc, "-o", "small.mir"]) == 0
+    first, *others = ifcvt.load("small.mir").functions
+    assert len([*first.instructions()]) < 10 and others
+    assert check("small.mir", "--llc", llc).rows[0]["pass"] == "machine-outliner"
+
+
+def test_a_fixture_keeps_the_frame_and_finds_the_releases(check, llvm, capsys):
+    given = GALLERY / "frame-offset-clobbers-flags" / "input.mir"
+    words = ["--llc", llvm("17").llc, "--triple", "thumbv6m-none-eabi", "--stage", "prologepilog"]
+    assert main(["reduce", str(given), *words, "-o", "small.mir"]) == 0
+    capsys.readouterr()
+    assert main(["bisect", "small.mir", "--llc", "8", "--llc", "17", "--llc", "22"]) == 1
+    table = capsys.readouterr().out.splitlines()[1:]
+    assert [each.split()[1] for each in table] == ["proved", "miscompiled", "proved"]
+
+
+def test_the_page_opens_each_pass_that_changed_something(check, clang):
+    words = SWIFT, "--llc", clang.llc, "--html", "page.html", "--", "-mthumb", "-mcpu=swift", "-Oz"
+    (row,) = check(*words).rows
+    page = Path("page.html").read_text()
+    links = re.findall(r'href="#(p1-\d+)">([^:]+): (\w+)</a>', page)
+    assert {name: verdict for _, name, verdict in links} == changes(row)
+    assert all(f'<div class="pass" id="{each}">' in page for each, _, _ in links)
+    assert '<span title="unchanged">machinelicm</span>' in page
