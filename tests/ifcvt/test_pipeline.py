@@ -43,17 +43,20 @@ LEAKS_NSW = """
 target triple = "armv7a-linux-gnueabihf"
 declare i32 @g()
 declare i32 @h()
-define i32 @f(i32 %a) minsize optsize {
+declare void @k(i32, i32, i32)
+define void @f(i32 %a) minsize optsize {
   %zero = icmp eq i32 %a, 0
   br i1 %zero, label %one, label %other
 one:
   %r = call i32 @g()
   %x = add nsw i32 %r, 5
-  ret i32 %x
+  call void @k(i32 %x, i32 1, i32 2)
+  ret void
 other:
   %s = call i32 @h()
   %y = add i32 %s, 5
-  ret i32 %y
+  call void @k(i32 %y, i32 1, i32 2)
+  ret void
 }
 """
 

@@ -1,0 +1,69 @@
+"""The processor time of checking all passes from C with one job, against that of `clang -c`.
+
+python -m bench.pipeline [--as-build] [--target t32] FILE.c ...
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from bench.timing import IFCVT
+
+# As in bench/make-corpus.
+_TARGETS = {
+    "a32": "--target=armv7a-linux-gnueabihf -marm -O2 -fno-pic",
+    "t32": "--target=thumbv7a-linux-gnueabihf -mthumb -Os -fPIC",
+    "m4": "--target=thumbv7em-linux-gnueabihf -mcpu=cortex-m4 -Oz -g -fno-pic",
+}
+_COMMON = "-w -isystem /usr/arm-linux-gnueabihf/include"
+
+
+def _timed(command):
+    """With its output. Each of its processes counts, since each is waited for."""
+    began = os.times()
+    output = subprocess.run(command, stdout=subprocess.PIPE).stdout
+    ended = os.times()
+    return sum(ended[2:4]) - sum(began[2:4]), output
+
+
+def _measure(source, flags, *, as_build):
+    compiling = ["clang-22", *flags, "-c", source, "-o", os.devnull]
+    theirs = min(_timed(compiling)[0] for _ in range(2))
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as database:
+        json.dump([{"directory": "/", "file": source, "arguments": compiling}], database)
+        database.flush()
+        words = [database.name] if as_build else [source, "--llc", "22", "--", *flags]
+        ours, output = _timed([*IFCVT, "check", "--json", "--jobs=1", *words])
+    rows = [json.loads(line) for line in output.splitlines()]
+    counts = Counter(each["verdict"] for each in rows)
+    counts["pass by pass"] = sum(len(each["steps"]) > 1 for each in rows)
+    return counts + Counter(ours=ours, theirs=theirs)
+
+
+def _row(title, counts):
+    ours, theirs = counts["ours"], counts["theirs"]
+    rest = ", ".join(f"{n} {name}" for name, n in counts.items() if name not in ("ours", "theirs"))
+    return f"{title:24} {ours / theirs:5.1f}x ({ours:.1f} s against {theirs:.1f} s)  {rest}"
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m bench.pipeline", description=__doc__)
+    parser.add_argument("sources", nargs="+", type=Path)
+    parser.add_argument("--target", action="append", choices=_TARGETS, help="default: all")
+    parser.add_argument("--as-build", action="store_true", help="by clang alone, and not by llc")
+    arguments = parser.parse_args()
+    for target in arguments.target or _TARGETS:
+        flags, total = f"{_TARGETS[target]} {_COMMON}".split(), Counter()
+        for source in arguments.sources:
+            counts = _measure(str(source.resolve()), flags, as_build=arguments.as_build)
+            print(_row(f"{target} {source.name}", counts), flush=True)
+            total += counts
+        print(_row(f"{target}, in all", total), flush=True)
+
+
+if __name__ == "__main__":
+    main()
