@@ -18,7 +18,6 @@ from backend.mir.ir_types import UNREADABLE, Tokens
 from backend.mir.memory_operands import MemoryOperand
 from backend.mir.model import Function
 
-_CONSTANT_AREAS = ("constant-pool", "got", "jump-table")
 _OUTGOING_ARGUMENTS = "stack"
 _LOCAL = {Origin.ALLOCA, Origin.FRESH, Origin.BY_VALUE}  # no argument can point to these
 _IDENTIFIED = _LOCAL | {Origin.VARIABLE, Origin.CONSTANT}
@@ -86,11 +85,7 @@ class Aliasing:
             return slot.is_immutable and (
                 write.base == _OUTGOING_ARGUMENTS or bool(_ir_value(write))
             )
-        return (
-            read.is_invariant
-            or read.base in _CONSTANT_AREAS
-            or self._origins(read) == {Origin.CONSTANT}
-        )
+        return read.is_invariant or self._origins(read) == {Origin.CONSTANT}
 
     def _in_frame_apart(self, inside: MemoryOperand, other: MemoryOperand) -> bool:
         objects = self._function.frame.objects

@@ -10,7 +10,7 @@ from backend.mir.ir_types import NAME, UNREADABLE, Tokens, unquoted
 _INSTRUCTION = re.compile(rf"\n +(?:(%{NAME}) = )?(?:(?:must|no)?tail )?([#\w]+)[ (](.*)")
 _LOCAL_NAME = re.compile(rf"%{NAME}")
 _DERIVING = ("getelementptr", "bitcast", "phi", "select")
-_HARMLESS = ("load", "icmp", "define")
+_HARMLESS = ("load", "icmp", "define", "ret")
 _KEEPS_NO_COPY = re.compile(r"\bnocapture\b|\bcaptures ?\( ?(?:none|address(?:_is_null)?) ?\)")
 
 

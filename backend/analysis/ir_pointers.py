@@ -83,7 +83,7 @@ class IrPointers:
     def comes_from_outside(self, value: str) -> bool:
         """Whether it can point only at what has escaped: it is loaded, returned or given."""
         if assignment := self._assignments.get(value):
-            return assignment[2] in ("load", "call", "invoke")
+            return assignment[2] in ("load", "call", "invoke", "inttoptr")
         return value in self._arguments or value in self._module.variables
 
     def is_fixed(self, value: str) -> bool:

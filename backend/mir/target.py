@@ -58,6 +58,11 @@ class Target:
             return bool(_THUMB1_CPU.fullmatch(self.cpu))
         return bool(_THUMB1_ARCH.match(self.architecture))
 
+    @property
+    def has_indirect_symbols(self) -> bool:
+        """Whether a symbol may stand for a pointer to it, though the operand does not say so."""
+        return self.is_darwin or "macho" in self.triple or "windows" in self.triple
+
     def overridden_by(self, options: "Target") -> "Target":
         return Target(
             options.triple or self.triple,

@@ -2,6 +2,7 @@
 
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.parse_instruction import parse_instruction
+from backend.mir.target import Target
 from emulator.code.stack import CALL_ALIGNMENT
 from emulator.code.step import step_for
 from isa.conditions import AL
@@ -29,6 +30,13 @@ def exception_return(op: Operation) -> list[Instruction] | None:
     offset = op.values[2] if op.opcode == "SUBri" else 0
     predicate = _ALWAYS if op.condition == AL else f"{op.condition}, $cpsr"
     return [parse_instruction(f"SUBS_PC_LR {offset}, {predicate}")]
+
+
+def stack_guard(instruction: Instruction, target: Target) -> list[Instruction] | None:
+    """Its row has the usual meaning. Where else a guard is kept, only LLVM knows."""
+    if "@__stack_chk_guard" in instruction.memory and not target.has_indirect_symbols:
+        return None
+    return [Instruction(Operation("LOAD_OTHER_STACK_GUARD", instruction.op.operands, 1))]
 
 
 def stack_adjustment(op: Operation, *, is_thumb: bool) -> list[Instruction]:

@@ -25,6 +25,11 @@ class Base(NamedTuple):
     modifier: str = ""  # such as `got`, for the address of the symbol's entry there
 
 
+def held_by(entry: Base) -> Base | None:
+    """The symbol whose address is in this entry of the global offset table, if it is one."""
+    return entry._replace(modifier="") if entry.modifier == "got" else None
+
+
 class Place(NamedTuple):
     base: Base
     offset: int = 0

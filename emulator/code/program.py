@@ -29,7 +29,7 @@ MISSING = Instruction(Operation("DELETED_BLOCK"))
 SPIN = Instruction(Operation("ENDLESS_BRANCHING"))
 MARKERS = frozenset(each.op for each in (DEAD_END, END, MISSING, SPIN))
 _LOOKED_AT = (NO_CODE, Flow.JUMP)
-_EXPANDED = expansions.SWAPS | {"tBfar"}
+_EXPANDED = expansions.SWAPS | {"tBfar", "LOAD_STACK_GUARD"}
 
 
 class Program:
@@ -119,6 +119,8 @@ class Program:
             return expansions.stack_adjustment(op, is_thumb=self.is_thumb) if moves else None
         if op.flow is Flow.JUMP:
             return expansions.exception_return(op)
+        if op.opcode == "LOAD_STACK_GUARD":
+            return expansions.stack_guard(instruction, self.function.target)
         if op.opcode == "tBfar":
             return expansions.far_branch(instruction)
         if op.opcode in expansions.SWAPS and "v" not in op.kinds:

@@ -9,6 +9,7 @@ TABLES = 0x6A000000  # each word of a jump table holds its own address
 TABLE_SIZE = 0x40000
 CONSTANTS, CONSTANT_SIZE = range(0x64000000, 0x68000000), 64
 _GLOBALS = 0x20000000
+GOT = range(0x50000000, 0x60000000, 256)
 
 
 def _hash(text: str) -> int:
@@ -28,6 +29,8 @@ def base_address(base: Base, *, is_thumb: bool) -> int:
         return TABLES + int(base.name) % 64 * TABLE_SIZE
     if base.kind == places.CONSTANT:
         return CONSTANTS.start + _hash(base.name) * CONSTANT_SIZE
+    if symbol := places.held_by(base):
+        return base_address(symbol, is_thumb=is_thumb) - _GLOBALS + GOT.start
     sigil = "%ir-block." if base.kind == places.BLOCK else "@"
     return _GLOBALS + _hash(sigil + base.name + base.modifier) * 256
 
@@ -45,6 +48,12 @@ def constant_bytes(content: str, *, is_thumb: bool, is_big_endian: bool) -> byte
         for each in places.words_of_constant(content, is_big_endian=is_big_endian)
     )
     return b"".join(each.to_bytes(4, "big" if is_big_endian else "little") for each in words)
+
+
+def got_entry(address: int, *, is_big_endian: bool) -> int:
+    """Its bytes, the first lowest."""
+    data = (address - GOT.start + _GLOBALS).to_bytes(4, "big" if is_big_endian else "little")
+    return int.from_bytes(data, "little")
 
 
 def table_entry(address: int, length: int) -> int:

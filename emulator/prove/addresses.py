@@ -104,6 +104,11 @@ class Addresses:
         word = words[address.offset // 4]
         return self.terms.constant(word) if isinstance(word, int) else self.of(word)
 
+    def held_at(self, address: Term) -> Term | None:
+        """What is there, if it is an entry of the global offset table."""
+        symbol = places.held_by(self.bases[address]) if address in self.bases else None
+        return self.of_base(symbol) if symbol else None
+
     def are_apart(
         self, first: Term, first_size: int, second: Term, second_size: int
     ) -> bool | None:

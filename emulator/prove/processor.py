@@ -178,6 +178,8 @@ class SymbolicProcessor(Processor):
             self.state.trouble = "it loads from outside a constant"
         elif region is Region.TABLE and size == 4:
             return self.terms.apply(places.TABLE, address)
+        elif size == 4 and (symbol := self.addresses.held_at(address)) is not None:
+            return symbol
         overlaps, is_invariant = self.path.overlaps, self.program.is_invariant(self.state.position)
         if is_invariant and self.side == BEFORE and self.guard is self.terms.one:
             overlaps.invariant |= {address}

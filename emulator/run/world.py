@@ -57,6 +57,9 @@ class World:
         known = self._bytes
         if address >> 24 == addresses.TABLES >> 24:
             value = address
+        elif address in addresses.GOT:
+            is_big_endian = self.program.function.target.is_big_endian
+            return addresses.got_entry(address, is_big_endian=is_big_endian) % 256**size
         else:
             if address in addresses.CONSTANTS:
                 known = self._constants
