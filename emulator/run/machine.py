@@ -199,6 +199,7 @@ class Machine:
                 step, asked + [word(e) for n, e in trace.registers.items() if n in STATUS_BITS]
             )
         world.is_ordered = step.ordered or self._program.is_volatile(position)
+        world.is_invariant = self._program.is_invariant(position)
         for words, size, answer in trace.exchanges:
             if answer is None:
                 world.store(word(words[0]), size, in_order(word(words[1]), size))
@@ -218,7 +219,7 @@ class Machine:
             world.change_memory(state, asked)
         if world.is_ordered:
             world.end_event()
-        world.is_ordered = False
+        world.is_ordered = world.is_invariant = False
         if target is not None:
             self._resume = self._transfer(position, target, state)
             self.cpu.stop()
