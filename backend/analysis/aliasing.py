@@ -21,6 +21,7 @@ from backend.mir.model import Function
 _OUTGOING_ARGUMENTS = "stack"
 _LOCAL = {Origin.ALLOCA, Origin.FRESH, Origin.BY_VALUE}  # no argument can point to these
 _IDENTIFIED = _LOCAL | {Origin.VARIABLE, Origin.CONSTANT}
+_WHOLE = (Origin.ALLOCA, Origin.BY_VALUE, Origin.VARIABLE)  # each is the start of its object
 
 
 class Aliasing:
@@ -39,6 +40,8 @@ class Aliasing:
             or self._objects_are_apart(a, b)
             or _are_disjoint(a, b, self._distance(a, b, in_one_block=False))
             or self._types_are_apart(a, b)
+            or self._lies_further_in(a, b)
+            or self._lies_further_in(b, a)
             or self._is_out_of_reach(a, b)
             or self._is_out_of_reach(b, a)
         )
@@ -111,6 +114,18 @@ class Aliasing:
             _are_distinct(one, other) or _are_distinct(other, one)
             for one in self._origins(a)
             for other in self._origins(b)
+        )
+
+    def _lies_further_in(self, deep: MemoryOperand, other: MemoryOperand) -> bool:
+        """Were both in one object, the other would end before this one can begin."""
+        pointers, first, second = self._pointers, _ir_value(deep), _ir_value(other)
+        if not (pointers and first and second and other.size and (depth := pointers.depth(first))):
+            return False
+        base, offset, indices = pointers.decomposed(second)
+        return (
+            not indices
+            and pointers.origin(base) in _WHOLE
+            and 0 < offset + other.offset + other.size <= depth + deep.offset
         )
 
     @cached_property

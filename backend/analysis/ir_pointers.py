@@ -42,6 +42,7 @@ class _Step(NamedTuple):
     sources: tuple[str, ...] = ()
     offset: int | None = None  # from its only source, if that can be told
     indices: tuple[tuple[str, int], ...] = ()
+    is_in_bounds: bool = False
 
 
 class IrPointers:
@@ -114,6 +115,16 @@ class IrPointers:
                 indices[index] += scale
         return Pointer(value, offset, frozenset(indices.items()))
 
+    def depth(self, value: str) -> int:
+        """How far at least it points into its object, by `inbounds` steps of a constant size."""
+        deepest = offset = 0
+        seen = set()
+        while (step := self._step(value)).is_in_bounds and not step.indices and value not in seen:
+            seen.add(value)
+            value, offset = step.sources[0], offset + (step.offset or 0)
+            deepest = max(deepest, offset)
+        return deepest
+
     def _step(self, value: str) -> _Step:
         if value not in self._steps:
             step = _Step()
@@ -156,7 +167,7 @@ class IrPointers:
                     indices.append((_name(index), indexed.size))
         except UNREADABLE:
             return _Step(sources)
-        return _Step(sources, offset, tuple(indices))
+        return _Step(sources, offset, tuple(indices), "inbounds" in operands[0])
 
 
 def _name(token: str) -> str:

@@ -70,7 +70,10 @@ class World:
                 self.is_invariant or address in self._invariant or abs(address - STACK) <= DEEPEST
             )
             key = (address >> 2) + (0 if lasts else self._epoch * _SALT_OF_AN_EPOCH)
-            value = seeded_word(self.inputs.seed, key) >> 8 * (address & 3)
+            value = seeded_word(self.inputs.seed, key)
+            if (address & 3) + size > 4:
+                value |= seeded_word(self.inputs.seed, key + 1) << 32
+            value >>= 8 * (address & 3)
         value &= (1 << 8 * size) - 1
         for index in range(size) if known else ():
             if (byte := known.get(address + index)) is not None:
