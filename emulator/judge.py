@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
+from math import inf
 from operator import attrgetter
 
 from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Function
+from emulator import budget
 from emulator.code.program import DEAD_END, programs_of
 from emulator.code.stack import layout_fault
 from emulator.encode.encoder import AssemblerMissingError
@@ -66,26 +68,27 @@ class _Inquiry:
         self.doubt: Failure | None = None
         self.is_proved = self.walk.is_proof
 
-    def _attempt(self, cuts: Cuts, *, solves: bool) -> Product:
-        product = Product(self.pair.before, self.pair.after, cuts, solves=solves)
+    def _attempt(self, cuts: Cuts, allowance: int) -> Product:
+        allowance = int(allowance * self.settings.effort)
+        product = Product(self.pair.before, self.pair.after, cuts, allowance)
         log_what_claims_more(product)
         return product
 
     def _accept(self, product: Product) -> None:
         self.is_proved, self.remarks, self.doubt = True, product.remarks, product.doubt
 
-    def _prove(self, cuts: Cuts, *, solves: bool) -> bool:
-        product = self._attempt(cuts, solves=solves)
+    def _prove(self, cuts: Cuts, allowance: int = 0) -> bool:
+        product = self._attempt(cuts, allowance)
         if (failure := next(product.failures(), None)) is None:
             self._accept(product)
-        elif cuts is Cuts.AT_JOINS:
+        elif cuts is Cuts.AT_JOINS and (failure.truths or not self.failure):
             self.failure = failure
         return self.is_proved
 
     def _candidates(self) -> Iterator[Inputs]:
         """Follow all paths from the entry. Where there are no loops, that may also be a proof."""
         assert self.failure
-        product = self._attempt(Cuts.NONE, solves=True)
+        product = self._attempt(Cuts.NONE, budget.MODELS)
         product.head_for([self.failure.positions[0], *(each.before for each in self.walk.partings)])
         failure = None
         for failure in islice(product.failures(), _MOST_MODELS):
@@ -106,11 +109,12 @@ class _Inquiry:
 
     def _random_runs(self, count: int) -> Iterator[Inputs]:
         self.coverage.runs += count
-        return run_from_random_states(self.pair, count, self.settings.seed)
+        most_work = inf if self.settings.runs else budget.RANDOM_RUNS * self.settings.effort
+        return run_from_random_states(self.pair, count, self.settings.seed, most_work)
 
     def _without_lock_step(self) -> Judgement | None:
         """None if there is a proof after all."""
-        if self._prove(Cuts.AT_JOINS, solves=False):
+        if self._prove(Cuts.AT_JOINS):
             return None
         if self.settings.proof_only:
             assert self.failure
@@ -121,8 +125,8 @@ class _Inquiry:
         except AssemblerMissingError:
             pass  # the solver may still find a proof
         has_loops = bool(self.pair.before.graph.loop_heads)
-        if self._prove(Cuts.AT_JOINS, solves=True) or (
-            has_loops and self._prove(Cuts.AT_LOOPS, solves=True)
+        if self._prove(Cuts.AT_JOINS, budget.PROOF) or (
+            has_loops and self._prove(Cuts.AT_LOOPS, budget.PROOF)
         ):
             return None
         if (found := self._wrong_code(self._candidates())) or self.is_proved:

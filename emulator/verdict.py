@@ -33,6 +33,7 @@ class Settings:
     shrinks: bool = True
     # A share of the usual search. With one, what it cannot fault is `unknown`, and never `tested`.
     glance: float = 0
+    effort: float = 1  # multiplies what the solver and the searches may spend
     proof_only: bool = False  # what needs a solver or a search is `unknown` at once
 
 

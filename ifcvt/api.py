@@ -62,8 +62,10 @@ def convert(
     return pipeline.run(function)
 
 
-def check(before: Function, after: Function, *, seed: int = 0, runs: int = 0) -> Judgement:
-    return judge(before, after, Settings(seed, runs))
+def check(
+    before: Function, after: Function, *, seed: int = 0, runs: int = 0, effort: int = 1
+) -> Judgement:
+    return judge(before, after, Settings(seed, runs, effort=effort))
 
 
 def report(before: Function, after: Function, judgement: Judgement) -> str:

@@ -15,7 +15,7 @@ _State = tuple[Facts, dict[Location, Term]]
 
 class Knowledge:
     def __init__(self, original: Program, positions: Collection[int]) -> None:
-        self.product = Product(original, original, Cuts.AT_JOINS, solves=False)
+        self.product = Product(original, original, Cuts.AT_JOINS)
         # For each place, by the cut that it was reached from, and the exploration that did it.
         self._states: dict[int, dict[Hashable, tuple[int, list[_State]]]] = {}
         executor = self.product.executors[BEFORE]

@@ -68,8 +68,10 @@ class Failure(NamedTuple):
 
 
 class Product:
-    def __init__(self, before: Program, after: Program, cuts: Cuts, *, solves: bool) -> None:
-        self.programs, self.where_to_cut, self.solves = (before, after), cuts, solves
+    def __init__(self, before: Program, after: Program, cuts: Cuts, allowance: int = 0) -> None:
+        """`allowance` is the solver's. Without one, only equal terms count."""
+        self.programs, self.where_to_cut = (before, after), cuts
+        self.allowance, self.solves = allowance, bool(allowance)
         self.terms = Terms()
         self.addresses = Addresses(self.terms, self.programs)
         self.executors = (
@@ -95,7 +97,7 @@ class Product:
         if not self._solver:
             from emulator.prove.solver import Solver
 
-            self._solver = Solver(is_big_endian=self.addresses.is_big_endian)
+            self._solver = Solver(self.allowance, is_big_endian=self.addresses.is_big_endian)
         return self._solver
 
     def head_for(self, positions: list[int]) -> None:
@@ -112,6 +114,9 @@ class Product:
                 path = heapq.heappop(self._paths)[2]
                 if sum(each.work for each in self.executors) > self.most_work:
                     yield Failure(path.positions, "there are too many paths", [])
+                    return
+                if self._solver and self._solver.allowance <= 0:
+                    yield Failure(path.positions, "the solver gave up", [])
                     return
                 yield from self._advance(path)
             self._record_arrivals(origin)

@@ -15,8 +15,6 @@ from emulator.prove.memory import BYTE, expanded
 from isa.terms import operators as op
 from isa.terms.term import Term, subterms
 
-MOST_FOR_A_QUERY = 3_000_000
-MOST_IN_ALL = 12_000_000
 _COST_OF_ASKING = 15_000
 _COST_OF_A_TERM = 300
 
@@ -74,7 +72,7 @@ class Model:
 class Solver:
     """For the terms of one table."""
 
-    def __init__(self, *, is_big_endian: bool, allowance: int = MOST_IN_ALL) -> None:
+    def __init__(self, allowance: int, *, is_big_endian: bool) -> None:
         self.is_big_endian, self.allowance = is_big_endian, allowance
         self.gave_up = False  # whether the last question was too hard
         self._context = z3.Context()
@@ -114,8 +112,9 @@ class Solver:
         if self.gave_up:
             return None
         solver = z3.SolverFor("QF_UFBV", self._context)
-        solver.set("rlimit", min(MOST_FOR_A_QUERY, self.allowance), "ctrl_c", False)
         solver.add(*[self.word(term) == int(truth) for term, truth in truths])
+        # One hard question must leave something for the others.
+        solver.set("rlimit", min(max(1, self.allowance * 2 // 3), 2**31), "ctrl_c", False)
         answer = solver.check()
         used = dict(iter(solver.statistics())).get("rlimit count", 0)
         self.allowance -= max(0, used - self._used) + _COST_OF_ASKING

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
+from typing import Any
 
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
@@ -18,12 +19,15 @@ from emulator.run.overlap import overlap_objection
 from emulator.run.stack import RunStack
 from emulator.run.virtual import GARBAGE
 from isa.conditions import holds
+from isa.registers import SP
 
 Start = tuple[int, int]  # a position on each side
 ENTRY: Start = (0, 0)
 
 # A side is taken never to end if it is still running after this many times the other's fuel.
 PATIENCE = 25
+_ENDLESS = f"is still running after {FUEL * PATIENCE:,} instructions"
+_COST_OF_A_RUN = 15
 
 
 @dataclass
@@ -32,15 +36,33 @@ class Runs:
     after: Outcome
     differences: list[Difference]
 
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether only the original came to an end."""
+        return self.after.end is End.OUT_OF_FUEL and self.before.end in LEAVES
 
-def _with_undefined_reads_scrambled(function: Function) -> Function:
-    """Before each `undef` read, the register is given the garbage value."""
-    scrambled = function.copy()
+
+def work_of(outcome: Outcome) -> int:
+    return _COST_OF_A_RUN + len(outcome.probes) + len(outcome.events)
+
+
+def _with_undefined_reads_scrambled(program: Program) -> Function:
+    """Before each `undef` read, the register is given the garbage value.
+
+    A push that only makes room may name a register that is still needed, so it is left alone.
+    """
+    needed: dict[Operation, int] = {}
+    for position, step in enumerate(program.steps):
+        if step.undefined_reads and step.stores and step.writes & SP:
+            needed[step.op] = needed.get(step.op, 0) | program.graph.live[position + 1]
+    scrambled = program.function.copy()
     for block in scrambled.blocks:
         instructions = []
         for instruction in block.instructions:
-            for each in instruction.op.operands if not instruction.op.is_debug else ():
-                if each.flags & (UNDEF | DEF) == UNDEF and each.kind != "v" and each.units:
+            op = instruction.op
+            for each in op.operands if not op.is_debug else ():
+                is_undefined = each.flags & (UNDEF | DEF) == UNDEF and each.kind != "v"
+                if is_undefined and each.units & ~needed.get(op, 0):
                     output = each.flagged(add=DEF, remove=UNDEF | IMPLICIT)
                     instructions.append(Instruction(Operation("IMPLICIT_DEF", [output], 1)))
             instructions.append(instruction)
@@ -63,6 +85,7 @@ class Pair:
         self._plain: dict[Start, tuple[Image, Image]] = {}
         self._traced: dict[Start, tuple[Image, Image]] = {}
         self.doubt = ""  # a difference that was seen, and may or may not be a fault
+        self.work = 0  # of all its runs, in probes and events
 
     def images(
         self, start: Start, probes: tuple[Collection[int], Collection[int]] = ((), ())
@@ -84,29 +107,42 @@ class Pair:
             self._traced[start] = self.images(start, everywhere)
         return self._traced[start]
 
+    def run_one(self, image: Image, slot: int, inputs: Inputs, start: int, **how: Any) -> Outcome:
+        outcome = machine_for(image, slot).run(image, inputs, start, **how)
+        self.work += work_of(outcome)
+        return outcome
+
     def run(
-        self, images: tuple[Image, Image], inputs: Inputs, start: Start, *, elsewhere: bool = False
+        self,
+        images: tuple[Image, Image],
+        inputs: Inputs,
+        start: Start,
+        *,
+        elsewhere: bool = False,
+        is_patient: bool = True,
     ) -> Runs:
         first = 2 * elsewhere
-        before = machine_for(images[0], first).run(images[0], inputs, start[0])
-        return self.run_after(before, images[1], inputs, start[1], first + 1)
+        before = self.run_one(images[0], first, inputs, start[0])
+        runs = self.run_after(before, images[1], inputs, start[1], first + 1)
+        if is_patient and runs.is_one_sided:
+            return self.run_after(before, images[1], inputs, start[1], first + 1, FUEL * PATIENCE)
+        return runs
 
     def run_after(
-        self, before: Outcome, image: Image, inputs: Inputs, start: int, slot: int = 1
+        self,
+        before: Outcome,
+        image: Image,
+        inputs: Inputs,
+        start: int,
+        slot: int = 1,
+        fuel: int = FUEL,
     ) -> Runs:
-        machine = machine_for(image, slot)
-        after = machine.run(image, inputs, start, original=before)
-        if after.end is End.OUT_OF_FUEL and before.end in LEAVES:
-            after = machine.run(image, inputs, start, fuel=FUEL * PATIENCE, original=before)
-            if after.end is End.OUT_OF_FUEL:
-                found = differences(self.before, before, after)
-                endless = f"is still running after {FUEL * PATIENCE:,} instructions"
-                return Runs(
-                    before,
-                    after,
-                    found or [Difference("how it leaves", ending_text(before), endless)],
-                )
-        return Runs(before, after, differences(self.before, before, after))
+        """With the usual fuel, that the result does not end is only a suspicion."""
+        after = self.run_one(image, slot, inputs, start, fuel=fuel, original=before)
+        runs = Runs(before, after, differences(self.before, before, after))
+        if runs.is_one_sided and not runs.differences:
+            runs.differences = [Difference("how it leaves", ending_text(before), _ENDLESS)]
+        return runs
 
     def confirm(self, inputs: Inputs, start: Start) -> Runs:
         """Run both sides, and keep the differences that are real.
@@ -115,14 +151,23 @@ class Pair:
         not come from a wild pointer into it), and not depend on what the original leaves undefined
         or promises never to happen.
         """
-        images = self.plain_images(start)
-        runs = self.run(images, inputs, start)
+        runs = self._confirm(inputs, start, is_patient=False)
+        if any(each.after == _ENDLESS for each in runs.differences):
+            longer = self.run(self.plain_images(start), inputs, start)
+            return longer if longer.is_one_sided else self._confirm(inputs, start, is_patient=True)
+        return runs
+
+    def _confirm(self, inputs: Inputs, start: Start, *, is_patient: bool) -> Runs:
+        run = partial(self.run, inputs=inputs, start=start, is_patient=is_patient)
+        runs = run(self.plain_images(start))
         if runs.differences:
-            again = self.run(images, inputs, start, elsewhere=True).differences
+            again = run(self.plain_images(start), elsewhere=True).differences
             found = [each for each in runs.differences if each in again]
             is_real = found and not (start == ENTRY and self._abuses_the_frame(inputs, runs))
             found = self._defined_only(found, runs, inputs, start) if is_real else []
-            runs.differences = found if found and not self._overlaps(inputs, start) else []
+            if found and any(each.memory for each in self.before.instructions):
+                found = [] if self._overlaps(run(self.traced_images(start))) else found
+            runs.differences = found
         return runs
 
     def _abuses_the_frame(self, inputs: Inputs, runs: Runs) -> bool:
@@ -146,10 +191,7 @@ class Pair:
                 return True
         return any(stack.is_own(each) and stack.is_in_use(each) for each in given)
 
-    def _overlaps(self, inputs: Inputs, start: Start) -> bool:
-        if not any(each.memory for each in self.before.instructions):
-            return False
-        traced = self.run(self.traced_images(start), inputs, start)
+    def _overlaps(self, traced: Runs) -> bool:
         objection = overlap_objection(self.before, traced.before, traced.after)
         self.doubt = self.doubt or objection or ""
         return objection is not None
@@ -160,7 +202,7 @@ class Pair:
         if not any(step.undefined_reads or step.op.opcode == "IMPLICIT_DEF" for step in steps):
             return None
         return Program(
-            _with_undefined_reads_scrambled(self.before.function),
+            _with_undefined_reads_scrambled(self.before),
             other=self.after.function,
             outlined=self.before.outlined,
         )
@@ -182,7 +224,7 @@ class Pair:
             position -= 1
         image = assemble(program, checkpoints=[position])
         for garbage in (0, ~GARBAGE % 2**32, 1):
-            other = machine_for(image, 0).run(image, inputs, position, garbage=garbage)
+            other = self.run_one(image, 0, inputs, position, garbage=garbage)
             unstable = {each.what for each in differences(self.before, runs.before, other)}
             if other.end is not runs.before.end or any(
                 what.startswith(("how", "call")) for what in unstable

@@ -59,7 +59,7 @@ class World:
             value = address
         elif address in addresses.GOT:
             is_big_endian = self.program.function.target.is_big_endian
-            return addresses.got_entry(address, is_big_endian=is_big_endian) % 256**size
+            return addresses.got_entry(address, is_big_endian=is_big_endian) & (1 << 8 * size) - 1
         else:
             if address in addresses.CONSTANTS:
                 known = self._constants

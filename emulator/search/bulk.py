@@ -11,6 +11,7 @@ and judged there. The screen does not see loads.
 import ctypes
 from array import array
 from collections.abc import Iterator
+from math import inf
 from random import Random
 from zlib import crc32
 
@@ -165,7 +166,7 @@ def _inputs(seed: int, words: "array[int]", row: int) -> Inputs:
 def _with_memory_of(pair: Pair, inputs: Inputs, window: bytes) -> Inputs:
     """Give the inputs what the window holds at each address that their runs load from."""
     for _ in range(16):
-        runs = pair.run(pair.plain_images(ENTRY), inputs, ENTRY)
+        runs = pair.run(pair.plain_images(ENTRY), inputs, ENTRY, is_patient=False)
         loads = [
             each for each in runs.before.events + runs.after.events if isinstance(each, Access)
         ]
@@ -202,9 +203,13 @@ def _states_to_run_singly(pair: Pair, count: int, random: Random) -> Iterator[In
         yield from (_inputs(done + row + 1, words, row) for row in range(size))
 
 
-def run_from_random_states(pair: Pair, count: int, seed: int) -> Iterator[Inputs]:
+def run_from_random_states(
+    pair: Pair, count: int, seed: int, most_work: float = inf
+) -> Iterator[Inputs]:
     """Those on which the sides seem to differ."""
-    images = pair.plain_images(ENTRY)
+    images, limit = pair.plain_images(ENTRY), pair.work + most_work
     for inputs in _states_to_run_singly(pair, count, Random(seed)):
-        if pair.run(images, inputs, ENTRY).differences:
+        if pair.work > limit:
+            return
+        if pair.run(images, inputs, ENTRY, is_patient=False).differences:
             yield inputs

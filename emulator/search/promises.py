@@ -7,6 +7,7 @@ volatile, an operand that has become `undef`, an argument that a call no longer 
 from collections.abc import Iterator
 
 from backend.mir.operands import UNDEF
+from emulator import budget
 from emulator.code.program import Program
 from emulator.prove import relation as flags
 from emulator.prove.product import Product
@@ -80,7 +81,7 @@ def _overflow(
 
     claim = f"{subject} has gained '{' '.join(gained)}'"
     search = Search(pair, walk, place, settings.seed, breaks)
-    if not (found := search.run().witness):
+    if not (found := search.run(1, pair.work + budget.PROMISE * settings.effort).witness):
         return unknown(f"{claim}, and we found no input that breaks that promise")
     inputs, start = found
     image = pair.images(start, (search.probes[0], ()))[0]

@@ -17,9 +17,8 @@ from emulator.prove import relation as flags
 from emulator.prove.walk import Walk, Waypoint
 from emulator.run.compare import ending_text, is_complete
 from emulator.run.inputs import FLAGS_WORD, Inputs, random_inputs
-from emulator.run.machine import machine_for
 from emulator.run.outcome import Call, End, Outcome, Probe
-from emulator.run.pair import ENTRY, Pair, Start
+from emulator.run.pair import ENTRY, Pair, Start, work_of
 from emulator.search.inner import InnerStates
 from emulator.search.operands import computation_at
 from emulator.search.steering import EXTREMES, Mutator
@@ -27,9 +26,6 @@ from emulator.search.ways import Way, positions_to_probe, ways_taken
 from isa.conditions import members
 from isa.row import Flow
 
-# Budgets are in probes and events, so that a search is repeatable whatever the machine's speed.
-MOST_WORK = 4_000_000  # for one function
-_COST_OF_A_RUN = 15
 _MOST_COUNTED = 315  # of one run, so that a few long loops do not end a search
 _TO_ARRIVE = 12_000
 _TO_EXPLORE = 30_000
@@ -52,12 +48,7 @@ class Findings:
     samples: list[Inputs] = field(default_factory=list)  # of such runs
     passes: int = 0  # complete runs from the entry through the place
     runs: int = 0
-    work: int = 0  # in probes and events
     doubt: str = ""  # what keeps the absence of a witness from meaning much
-
-
-def _work_of(outcome: Outcome) -> int:
-    return _COST_OF_A_RUN + len(outcome.probes) + len(outcome.events)
 
 
 class Search:
@@ -124,7 +115,8 @@ class Search:
             compared &= self.pair.before.graph.live[each.before] & ~steps[each.before].writes
         return False
 
-    def run(self, effort: float = 1, most_work: int = MOST_WORK) -> Findings:
+    def run(self, effort: float, most_work: float) -> Findings:
+        """It stops once the pair's work in all has reached `most_work`."""
         findings = self.findings
         self._from(None, effort, most_work)
         if findings.witness or findings.passes >= _ENOUGH_PASSES:
@@ -134,7 +126,7 @@ class Search:
             for index, each in enumerate(self.route[:-1])
             if self._can_start_at(each) and not self._depends_on_the_way_to(index)
         ]
-        while starts and not findings.witness and findings.work < most_work:
+        while starts and not findings.witness and self.pair.work < most_work:
             starts = starts[len(starts) // 2 :]
             self._from(starts.pop(0), effort, most_work)
         return findings
@@ -153,7 +145,7 @@ class Search:
                     best = index, number
         return best
 
-    def _from(self, waypoint: Waypoint | None, effort: float, most_work: int) -> None:
+    def _from(self, waypoint: Waypoint | None, effort: float, most_work: float) -> None:
         pair, random, findings = self.pair, self.random, self.findings
         start = (waypoint.before, waypoint.after) if waypoint else ENTRY
         images = pair.images(start, self.probes)
@@ -167,7 +159,7 @@ class Search:
         seen: set[Way] = set()
         budget = _TO_ARRIVE * effort
         while budget > 0 and not findings.witness:
-            if findings.work >= most_work:
+            if pair.work >= most_work:
                 findings.doubt = "the search ran out of budget"
                 return
             if arrivals and random.random() < 0.85:
@@ -185,10 +177,9 @@ class Search:
             if waypoint:
                 words, memory = inputs.words | fixed.words, inputs.memory | fixed.memory
                 inputs = replace(inputs, words=words, memory=memory)
-            before = machine_for(images[0], 0).run(images[0], inputs, start[0])
+            before = pair.run_one(images[0], 0, inputs, start[0])
             findings.runs += 1
-            findings.work += _work_of(before)
-            budget -= min(_work_of(before), _MOST_COUNTED)
+            budget -= min(work_of(before), _MOST_COUNTED)
             progress, probe = self._progress(before)
             if before.end is End.CANNOT_RUN:
                 findings.doubt = f"a run reaches {before.target}"
@@ -201,7 +192,6 @@ class Search:
                 continue
             budget += _TO_EXPLORE * effort * (not arrivals)
             after, ways = self._arrived(inputs, before, images[1], start, probe)
-            findings.work += _work_of(after)
             if not arrivals or not ways <= seen:
                 arrivals.append((inputs, before, after, probe))
                 seen |= ways

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from emulator import budget
 from emulator.encode.listing import assembly_text
 from emulator.prove import relation as flags
 from emulator.prove.product import Failure
 from emulator.prove.walk import Walk, Waypoint
 from emulator.run.pair import ENTRY, Pair
 from emulator.search.bulk import run_from_random_states
-from emulator.search.search import MOST_WORK, Findings, Search
+from emulator.search.search import Findings, Search
 from emulator.search.tested import untested_change
 from emulator.search.ways import TIED, Way, possible_ways
 from emulator.search.witness import Witness, place_text, witness_of_difference
@@ -49,7 +50,7 @@ class _Round:
     walk: Walk
     seed: int
     effort: float
-    allowance: int  # the work that is left
+    most_work: float
     doubt: str = ""
     needed: set[Way] = field(default_factory=set)
     searches: dict[tuple[int, ...], Findings] = field(default_factory=dict)
@@ -57,9 +58,8 @@ class _Round:
     def search(self, place: Waypoint, effort: float) -> Findings:
         if place[:3] not in self.searches:
             self.searches[place[:3]] = Search(self.pair, self.walk, place, self.seed).run(
-                effort, self.allowance
+                effort, self.most_work
             )
-            self.allowance -= self.searches[place[:3]].work
         return self.searches[place[:3]]
 
     def examine(self, place: Waypoint) -> Findings:
@@ -98,15 +98,15 @@ def judge_by_searching(
         (_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]),
         (_EFFORT_BEFORE_TESTED, walk.partings),
     ]
-    allowance = MOST_WORK
+    most_work = pair.work + budget.SEARCH * settings.effort
     for effort, partings in [(settings.glance, distinct[:2])] if settings.glance else rounds:
-        this = _Round(pair, walk, settings.seed + int(effort), effort, allowance)
+        this = _Round(pair, walk, settings.seed + int(effort), effort, most_work)
         witness = next(filter(None, (this.examine(each).witness for each in partings)), None)
         coverage.runs += sum(each.runs for each in this.searches.values())
-        allowance = this.allowance
         if not witness and not settings.glance and effort == _USUAL_EFFORT:
             # Steering can dwell on a route that plain luck would pass by.
-            suspects = run_from_random_states(pair, _PLAIN_RUNS, settings.seed + 1)
+            allowed = budget.RANDOM_RUNS * settings.effort
+            suspects = run_from_random_states(pair, _PLAIN_RUNS, settings.seed + 1, allowed)
             witness = next(
                 ((e, ENTRY) for e in suspects if pair.confirm(e, ENTRY).differences), None
             )

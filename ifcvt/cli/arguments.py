@@ -92,6 +92,13 @@ def _cluster(parser: ArgumentParser) -> None:
 def _check(parser: ArgumentParser) -> None:
     parser.add_argument("after", nargs="?", metavar="AFTER", help="what a pass made of IN")
     parser.add_argument("--runs", type=_at_least(0), default=0, metavar="N", help="add random runs")
+    parser.add_argument(
+        "--effort",
+        type=_at_least(1),
+        default=1,
+        metavar="N",
+        help="try N times as long before saying unknown",
+    )
     parser.add_argument("--json", action="store_true", help="print one object for each function")
     parser.add_argument("--markdown", metavar="FILE", help="write a report for a bug tracker")
     parser.add_argument("--html", metavar="FILE", help="write a page with both graphs")

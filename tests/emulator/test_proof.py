@@ -8,6 +8,7 @@ from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Block, Function
 from backend.mir.parse_body import infer_successors
 from backend.mir.parse_instruction import parse_instruction
+from emulator.budget import PROOF
 from emulator.code.program import programs_of
 from emulator.prove.cuts import Cuts
 from emulator.prove.lock_step import walk_in_lock_step
@@ -62,7 +63,7 @@ def proved_pairs(seed, count, *, is_thumb, loops, cuts, solves):
             continue
         programs = programs_of(before, after)
         if cuts:
-            is_proved = next(Product(*programs, cuts, solves=solves).failures(), None) is None
+            is_proved = next(Product(*programs, cuts, PROOF * solves).failures(), None) is None
         else:
             is_proved = walk_in_lock_step(*programs).is_proof
         if is_proved:

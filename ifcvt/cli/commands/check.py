@@ -106,7 +106,7 @@ def _keeping_verdicts(report: Callable[[LeftOut], None], file: str) -> Iterator[
 def main(arguments: Namespace) -> int:
     choices = choices_of(arguments, llc_of(arguments, arguments.llc))
     choices = replace(choices, shows_each_pass=bool(arguments.html or arguments.verbose))
-    settings = Settings(arguments.seed, arguments.runs)
+    settings = Settings(arguments.seed, arguments.runs, effort=arguments.effort)
     checker = Checker(pipeline_of(arguments), settings, bool(arguments.html))
     try:
         everything = given_of(arguments, has_compiler=bool(choices.llc))
