@@ -4,11 +4,12 @@ from collections import OrderedDict
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from backend.analysis.graphs import post_order
+from backend.analysis.graphs import DominatorTree, post_order
+from backend.analysis.loops import natural_loops
 from backend.mir.operands import DEF
 from isa.conditions import AL, FLAGS_TESTED
 from isa.registers import UNIT_COUNT
-from isa.row import EXITS, Flow
+from isa.row import EXITS, NEXT, Flow
 
 if TYPE_CHECKING:
     from emulator.code.program import Program
@@ -23,7 +24,9 @@ class FlowGraph:
     def __init__(self, program: "Program") -> None:
         self.program = program
         self.successors = [
-            list(dict.fromkeys(program.following(at) + [at + 1] * (step.condition != AL)))
+            [at + 1]
+            if step.flow is NEXT
+            else list(dict.fromkeys(program.following(at) + [at + 1] * (step.condition != AL)))
             for at, step in enumerate(program.steps)
         ]
 
@@ -36,16 +39,35 @@ class FlowGraph:
         return predecessors
 
     @cached_property
-    def ranks(self) -> dict[int, int]:
-        """For each position that control can reach: lower ones come first, but for loops."""
-        edges = {at: targets[::-1] for at, targets in enumerate(self.successors)}
-        return {at: rank for rank, at in enumerate(reversed(post_order(edges, [0])))}
+    def _run_edges(self) -> dict[int, list[int]]:
+        """Between straight runs of steps, which go by their starts."""
+        lasts = {start: at for at, start in enumerate(self._run_starts)}
+        return {start: self.successors[last][::-1] for start, last in lasts.items()}
+
+    @cached_property
+    def _run_ranks(self) -> dict[int, int]:
+        """In reverse post-order, with each loop before what follows it."""
+        edges = self._run_edges
+        if any(to <= start for start in edges for to in edges[start]):
+            depths = dict.fromkeys(edges, 0)
+            for loop in reversed(natural_loops(DominatorTree(edges, 0))):
+                depth = depths[loop.outer.header] + 1 if loop.outer else 1
+                depths |= dict.fromkeys(loop.own_blocks, depth)
+            edges = {start: sorted(edges[start], key=depths.__getitem__) for start in edges}
+        return {start: rank for rank, start in enumerate(reversed(post_order(edges, [0])))}
+
+    def is_reached(self, position: int) -> bool:
+        return self._run_starts[position] in self._run_ranks
+
+    def rank(self, position: int) -> tuple[int, int]:
+        """Control comes to lower ones first, but for loops."""
+        return self._run_ranks.get(self._run_starts[position], 0), position
 
     @cached_property
     def loop_heads(self) -> set[int]:
         """Every cycle holds one."""
-        ranks = self.ranks
-        return {to for at in ranks for to in self.successors[at] if ranks[to] <= ranks[at]}
+        ranks = self._run_ranks
+        return {to for at in ranks for to in self._run_edges[at] if ranks[to] <= ranks[at]}
 
     @cached_property
     def joins(self) -> set[int]:

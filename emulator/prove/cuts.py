@@ -23,6 +23,7 @@ from isa.terms.term import Term
 MOST_FACTS = 24
 _WIDTHS = (1, 0xFF, 0xFFFF, WORD)
 
+Rank = tuple[tuple[int, int], tuple[int, int]]  # of its position on each side
 _Column = tuple[Term | None, ...]  # a location's term on each arrival; None where it is undefined
 
 
@@ -37,7 +38,7 @@ class Cuts(Enum):
 @dataclass
 class Cut:
     name: Hashable
-    rank: tuple[int, int]
+    rank: Rank
     arrivals: dict[Hashable, list[Path]] = field(default_factory=dict)  # by where they began
     is_in_a_loop: bool = False
     state: Path | None = None

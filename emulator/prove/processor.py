@@ -21,6 +21,7 @@ from isa.terms.term import Term
 
 SP_UNIT, LR_UNIT, PC_UNIT = 13, 14, 15
 _ZERO_UNIT = registers.unit_of("zr")
+_PLAIN = {1 << unit: unit for unit in range(PC_UNIT)}  # the commonest operands, by their units
 STATUS_LOCATIONS: dict[Location, int] = {
     registers.unit_of(name): ones for name, ones in registers.STATUS_BITS.items()
 }
@@ -52,6 +53,7 @@ class SymbolicProcessor(Processor):
         self.program: Program = addresses.programs[side]
         self.is_thumb, self.is_big_endian = self.program.is_thumb, addresses.is_big_endian
         self._first_epoch = self.terms.variable((ENTRY, MEMORY, 0))
+        self._addresses: dict[tuple[Step, int], Term] = {}  # of operands
 
     def enter(self, path: Path) -> None:
         self.path = path
@@ -89,7 +91,10 @@ class SymbolicProcessor(Processor):
 
     def words(self, operand: Operand, count: int = 1) -> list[Term]:
         """Of a register."""
-        if operand.units == registers.PC:
+        if (unit := _PLAIN.get(operand.units)) is not None and operand.kind != "v":
+            if not (operand.flags & UNDEF or operand.units & self.state.undefined):
+                return [self.value(unit)]
+        elif operand.units == registers.PC:
             return [self.terms.variable(("pc", self.side, self.state.position))]
         locations = locations_of(operand, count)
         words = [self.terms.zero if each == _ZERO_UNIT else self.value(each) for each in locations]
@@ -110,14 +115,20 @@ class SymbolicProcessor(Processor):
             return self.words(operand, count)
         if operand.kind in "in":
             return [self.terms.constant(int(operand.value or 0))]
-        return [self.addresses.of(self.program.stack.place_of(self.step.place_of(index)))]
+        if (address := self._addresses.get((self.step, index))) is None:
+            place = self.program.stack.place_of(self.step.place_of(index))
+            address = self._addresses[self.step, index] = self.addresses.of(place)
+        return [address]
 
     def part_of(self, index: int, word: Term) -> Term:
-        return word.field(*places.part_selected(self.step.explicit[index]))
+        operand = self.step.explicit[index]
+        return word.field(*places.part_selected(operand)) if operand.prefix else word
 
     def write(self, index: int, words: Sequence[Term]) -> None:
         operand = self.step.explicit[index]
-        if operand.units == registers.PC:
+        if (unit := _PLAIN.get(operand.units)) is not None and operand.kind != "v":
+            self.writes.append((unit, words[0]))
+        elif operand.units == registers.PC:
             self.jump(words[0])
         else:
             self.writes += zip(locations_of(operand, len(words)), words, strict=True)
@@ -161,6 +172,8 @@ class SymbolicProcessor(Processor):
         return region
 
     def _part(self, word: Term, address: Term, size: int) -> Term:
+        if size == 4:
+            return word
         offset = self.terms.constant(address.offset % 4)
         return part_of(word, 4, offset, size, is_big_endian=self.is_big_endian)
 

@@ -28,7 +28,7 @@ from emulator.code.flow import FLAG_SHIFT
 from emulator.code.program import Program
 from emulator.prove import obligations
 from emulator.prove.addresses import ENTRY, Addresses
-from emulator.prove.cuts import MOST_FACTS, Cut, Cuts
+from emulator.prove.cuts import MOST_FACTS, Cut, Cuts, Rank
 from emulator.prove.edges import paired_successors
 from emulator.prove.executor import Executor
 from emulator.prove.facts import Facts
@@ -86,7 +86,7 @@ class Product:
             self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
         self._solver: Solver | None = None
         self._cuts: dict[Hashable, Cut] = {}
-        self._changed: list[tuple[tuple[int, int], int, Cut]] = []
+        self._changed: list[tuple[Rank, int, Cut]] = []
         self._paths: list[tuple[int, int, Path]] = []
         self._arrivals: dict[Hashable, list[Path]] = {}
         self._distances: dict[int, int] = {}
@@ -397,7 +397,7 @@ class Product:
         for name, paths in self._arrivals.items():
             if name not in self._cuts:
                 before, after = (
-                    program.graph.ranks.get(position, 0)
+                    program.graph.rank(position)
                     for program, position in zip(self.programs, paths[0].positions, strict=True)
                 )
                 self._cuts[name] = Cut(name, (before, after))

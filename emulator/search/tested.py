@@ -29,7 +29,7 @@ def _changed(pair: Pair) -> Iterator[tuple[int, int]]:
         for side, program in enumerate(programs) if kind != "equal" else ():
             for position in range(*bounds[2 * side : 2 * side + 2]):
                 step = program.steps[position]
-                if step.op not in MARKERS and position in program.graph.ranks:
+                if step.op not in MARKERS and program.graph.is_reached(position):
                     yield side, position
 
 

@@ -40,7 +40,11 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
     """The terms of one proof or one run. Those of two tables must not be mixed."""
 
     def __init__(self) -> None:
-        self.zero, self.one = self.constant(0), self.constant(1)
+        # Both sides of a proof, and each lap of a loop, ask for much the same.
+        self._constants: dict[int, Term] = {}
+        self._answers: dict[Hashable, Term] = {}
+        self.zero = self.constant(0)
+        self.one = self.constant(1)
 
     def _make(self, operator: str, data: Any, arguments: tuple[Term, ...], ones: int) -> Term:
         key = operator, data, arguments
@@ -51,8 +55,9 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
         return term
 
     def constant(self, word: int) -> Term:
-        word &= WORD
-        return self._make(CONSTANT, word, (), word)
+        if (term := self._constants.get(word)) is None:
+            term = self._constants[word] = self._make(CONSTANT, word & WORD, (), word & WORD)
+        return term
 
     def variable(self, name: Hashable, ones: int = WORD) -> Term:
         """`ones` are the bits that may be set. With other such bits it is another variable."""
@@ -76,9 +81,17 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
             term, offset = term.arguments[0], offset + term.data
         if not (offset := offset & WORD):
             return term
+        if (found := self.get((OFFSET, offset, (term,)))) is not None:
+            return found
         return self._make(OFFSET, offset, (term,), known_bits.of_sum(term.ones, offset))
 
     def sum(self, terms: Iterable[Term], coefficients: Iterable[int]) -> Term:
+        key = tuple(terms), tuple(coefficients)
+        if (term := self._answers.get(key)) is None:
+            term = self._answers[key] = self._sum(*key)
+        return term
+
+    def _sum(self, terms: Iterable[Term], coefficients: Iterable[int]) -> Term:
         parts: dict[Term, int] = {}
         offset = 0
         for term, coefficient in zip(terms, coefficients, strict=True):
@@ -127,6 +140,12 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
         return self.plain(PRODUCT, *sorted((left, right), key=by_age))
 
     def bitwise(self, operator: str, terms: Iterable[Term]) -> Term:
+        key = operator, tuple(terms)
+        if (term := self._answers.get(key)) is None:
+            term = self._answers[key] = self._bitwise(*key)
+        return term
+
+    def _bitwise(self, operator: str, terms: Iterable[Term]) -> Term:
         mask = neutral = WORD if operator is AND else 0
         parts: set[Term] = set()
         for term in terms:

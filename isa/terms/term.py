@@ -33,7 +33,10 @@ by_age = attrgetter("number")
 class Term:
     """Only a `Terms` table makes these, and each only once. So `is` compares two formulas."""
 
-    __slots__ = ("arguments", "data", "has_choice", "number", "ones", "operator", "terms", "value")
+    __slots__ = (
+        *("arguments", "base", "data", "has_choice", "number", "offset", "ones", "operator"),
+        *("terms", "value"),
+    )
 
     def __init__(
         self, terms: "Terms", operator: str, data: Any, arguments: tuple["Term", ...], ones: int
@@ -42,6 +45,9 @@ class Term:
         self.number = len(terms)  # higher than those of its arguments
         self.ones = ones  # the bits that may be set
         self.value: int | None = data if operator is CONSTANT else None
+        # The term is its base plus its offset. A constant's base is zero.
+        self.base: Term = arguments[0] if operator is OFFSET else terms.zero if self.value else self
+        self.offset: int = data if operator is OFFSET or operator is CONSTANT else 0
         self.has_choice: bool = operator is CHOOSE
         for each in arguments:
             self.has_choice |= each.has_choice
@@ -55,24 +61,14 @@ class Term:
     def __bool__(self) -> bool:
         raise TypeError("a term has no truth value in Python: use 'choose'")
 
-    @property
-    def base(self) -> "Term":
-        """The term is its base plus its offset. A constant's base is zero."""
-        if self.operator is OFFSET:
-            return self.arguments[0]
-        return self if self.value is None else self.terms.zero
-
-    @property
-    def offset(self) -> int:
-        offset: int = self.data if self.operator is OFFSET or self.operator is CONSTANT else 0
-        return offset
-
     def _term(self, other: "Term | int") -> "Term":
         return other if isinstance(other, Term) else self.terms.constant(other)
 
     def __add__(self, other: "Term | int") -> "Term":
         if isinstance(other, int):
-            return self.terms.offset(self, other)
+            return self.terms.offset(self, other) if other else self
+        if other.value is not None:
+            return self.terms.offset(self, other.value)
         return self.terms.sum((self, other), (1, 1))
 
     def __sub__(self, other: "Term | int") -> "Term":
@@ -151,7 +147,7 @@ class Term:
 
     def negated(self) -> "Term":
         """Of a truth value."""
-        return self ^ 1
+        return self.terms.bitwise(XOR, (self, self.terms.one))
 
     def choose(self, if_true: "Term | int", if_false: "Term | int") -> "Term":
         """Of a truth value."""
