@@ -144,7 +144,8 @@ class _Inquiry:
         suspects += [(each, ENTRY) for each in self._random_runs(count)] if count else []
         if confirmed := next((each for each in suspects if pair.confirm(*each).differences), None):
             reason = "internal error: a run contradicts the proof; please report this"
-            return Judgement(Verdict.UNKNOWN, None, reason, witness_of_difference(pair, *confirmed))
+            witness = witness_of_difference(pair, *confirmed, small=False)
+            return Judgement(Verdict.UNKNOWN, None, reason, witness)
         return Judgement(Verdict.PROVED)
 
     def behaviour(self) -> Judgement:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from isa.terms.flags import condition_term
 from isa.terms.table import Terms
 from isa.terms.term import Term
 
@@ -48,6 +49,10 @@ class Processor(ABC):
 
     @abstractmethod
     def set_flag(self, flag: int, truth: Term) -> None: ...
+
+    def holds(self, condition: int) -> Term:
+        """For a condition code other than `al`."""
+        return condition_term(condition, self.flag)
 
     @abstractmethod
     def load(self, address: Term, size: int) -> Term:

@@ -142,7 +142,7 @@ def stacks_of(before: Function, after: Function, *, has_outlined_code: bool) -> 
 
 
 def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
-    """Where the prologue is written, the original is given the layout that the result chose."""
+    """Where the prologue is written, what the original shares lies where the result put it."""
     old, new = before.frame.objects, after.frame.objects
     is_laid_out = writes_prologue(before, after)
     awaits = before.frame.awaits_prologue or is_laid_out
@@ -155,7 +155,7 @@ def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
         spans |= {
             name: new_spans[name]._replace(size=span.size)
             for name, span in spans.items()
-            if name in new_spans and not old[name].is_fixed
+            if name in new_spans and not (old[name].is_fixed or old[name].is_spill_slot)
         }
     private = [span for name, span in spans.items() if old[name].is_spill_slot]
     shared = [span for name, span in spans.items() if not old[name].is_spill_slot]

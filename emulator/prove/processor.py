@@ -145,6 +145,12 @@ class SymbolicProcessor(Processor):
     def set_flag(self, flag: int, truth: Term) -> None:
         self.writes.append((FLAG_LOCATIONS[flag], truth))
 
+    def holds(self, condition: int) -> Term:
+        """Decided by what the path knows, as a predicate would be."""
+        term = self.path.facts.resolve(super().holds(condition))
+        truth = self.path.facts.decide(term)
+        return term if truth is None else self.terms.constant(truth)
+
     def jump(self, address: Term) -> None:
         self.target = address
 

@@ -171,7 +171,7 @@ class Pair:
         return runs
 
     def _abuses_the_frame(self, inputs: Inputs, runs: Runs) -> bool:
-        """Whether an input points into the frame, or the original reads garbage from it."""
+        """Whether an input points into the frame, or the original strays from its objects."""
         stack = RunStack(self.before, runs.before.entry_sp)
         given = [word for at, word in inputs.words.items() if at != SP_WORD]
         spoiled: set[int] = set()  # by the result's prologue
@@ -181,6 +181,8 @@ class Pair:
         written: set[int] = set()
         for event in (each for each in runs.before.events if isinstance(each, Access)):
             address = event.address
+            if event.is_store and stack.is_own(address) and stack.is_the_results_alone(address):
+                return True
             if event.is_store:
                 written.update(range(address, address + event.size))
             elif address in written:

@@ -10,7 +10,7 @@ from emulator.code.stack import DEEPEST, OUTGOING, Span, realignment
 
 # Until the frame is laid out, `sp` and the objects lie well below the `sp` of the entry.
 _OUTGOING, _LISTED, _UNLISTED = 0x7F000000, 0x7F100000, 0x7F800000
-_GAP = 0x400
+_GAP, _MOST_UNLISTED = 0x400, 0x1800
 
 
 class RunStack:
@@ -41,7 +41,7 @@ class RunStack:
             index = (
                 2 * int(number) + (kind != "%stack") if number.isdigit() else crc32(kind.encode())
             )
-            address = self._objects.get(base.name, _UNLISTED + index % 0x1800 * _GAP)
+            address = self._objects.get(base.name, _UNLISTED + index % _MOST_UNLISTED * _GAP)
         return (address + place.offset) % 2**32
 
     def _range(self, span: Span) -> range:
@@ -62,6 +62,18 @@ class RunStack:
     @cached_property
     def _original_objects(self) -> list[range]:
         return [self._range(each) for each in self.program.stacks[0].objects.values()]
+
+    def is_below(self, address: int, sp: int) -> bool:
+        """An object that has no place in the frame yet never is."""
+        return address < sp and not _LISTED <= address < _UNLISTED + _MOST_UNLISTED * _GAP
+
+    def is_the_results_alone(self, address: int) -> bool:
+        """Whether only the result keeps something there, such as the registers that it saves."""
+        before, after = (
+            any(address in self._range(span) for span in each.private)
+            for each in self.program.stacks
+        )
+        return after and not before and self.program.awaits_prologue
 
     def is_in_use(self, address: int) -> bool:
         """Whether it lies in or near the function's own frame, as no input can."""

@@ -129,7 +129,7 @@ class World:
                 address
                 for address in self._stored
                 if not stack.is_own(address)
-                or address < state[SP_WORD]
+                or stack.is_below(address, state[SP_WORD])
                 or any(address in each for each in reached)
             ]
             for address in lost:

@@ -16,7 +16,6 @@ from isa.fields.numbers import float_bits
 from isa.processor import Processor
 from isa.registers import STATUS_BITS
 from isa.row import Guard, Meaning, Row
-from isa.terms.flags import condition_term
 from isa.terms.operators import WORD
 from isa.terms.term import Term
 from isa.words import Words, accumulate, inserted, lane, set_flags_from
@@ -115,7 +114,7 @@ def _comparing(form: Format, name: str) -> Meaning:
 
 def _selecting(form: Format, condition: int) -> Meaning:
     def meaning(cpu: Processor, first: Term | Words, second: Term | Words) -> Words:
-        holds = condition_term(condition, cpu.flag)
+        holds = cpu.holds(condition)
         return list(map(holds.choose, form.words(first), form.words(second)))
 
     return meaning

@@ -7,7 +7,6 @@ from typing import Any
 from isa.conditions import AL, NAMES
 from isa.fields.field import PLACE, Field, read_word, show_word
 from isa.processor import Processor
-from isa.terms.flags import condition_term
 from isa.terms.operators import WORD, signed
 from isa.terms.term import Term
 
@@ -43,7 +42,7 @@ def _part_from_label(cpu: Processor, values: Sequence[Any], at: int) -> Term:
 
 
 def _holds(cpu: Processor, values: Sequence[Any], at: int) -> Term:
-    return condition_term(values[at], cpu.flag) if 0 <= values[at] < AL else cpu.terms.one
+    return cpu.holds(values[at]) if 0 <= values[at] < AL else cpu.terms.one
 
 
 def _condition(name: str, kinds: tuple[str, ...], limit: range) -> Field:

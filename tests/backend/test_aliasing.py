@@ -96,7 +96,10 @@ def accesses(written, read):
             {"stores": True, "size": 8, "base": "%stack.2", "offset": -4},
         ),
         ("(volatile load (p0), align 2)", {"loads": True, "size": 4, "is_volatile": True}),
-        ("(load unordered (s1) from got)", {"loads": True, "size": 1, "base": "got"}),
+        (
+            "(load unordered (s1) from got)",
+            {"loads": True, "size": 1, "base": "got", "is_invariant": True},
+        ),
         ('(load (s8) from %ir."volatile (")', {"loads": True, "size": 1, "base": "%ir.volatile ("}),
         ("(store unknown-size into unknown-address + 4)", {"stores": True}),
         (
