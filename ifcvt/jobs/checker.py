@@ -1,22 +1,24 @@
 """The verdict on one function, from the verdicts on its steps."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from backend.contract import ContractError
 from backend.errors import InputError
-from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.pipeline import Conversion, Pipeline, VerifierError
 from emulator.judge import judge
-from emulator.search.operands import POISON_FLAGS
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
 from ifcvt.inputs.llvm_passes import PROLOGUE
 from ifcvt.inputs.model import LeftOut, Step, Subject
-from ifcvt.inputs.sources import read, read_input
+from ifcvt.inputs.sources import read, read_input, size_of
+from ifcvt.jobs.claims import has_promises, without_claims
 from ifcvt.jobs.results import Result, StepVerdict, severity, total_coverage
 
 # Faults that mislead only later passes, and so do no harm if those still make the right code.
 _OF_ANNOTATIONS = (Kind.BAD_LIVENESS, Kind.GAINED_POISON, Kind.BROKEN_CFG)
+_LARGE = 20_000  # characters of MIR, or some 200 instructions
+_FEWEST_STEPS_TOGETHER = 3
 
 
 def run_passes(pipeline: Pipeline, function: Function) -> Conversion | Judgement:
@@ -70,8 +72,8 @@ class Checker:
             return judge(before, after, self.settings, outlined)
         settings = replace(self.settings, proof_only=True, shrinks=False)
         judgement = judge(before, after, settings, outlined)
-        if judgement.verdict is Verdict.UNKNOWN and not judgement.witness and _promises(after):
-            judgement = judge(before, _without_claims(after), settings, outlined)
+        if judgement.verdict is Verdict.UNKNOWN and not judgement.witness and has_promises(after):
+            judgement = judge(before, without_claims(after), settings, outlined)
         return judgement if judgement.passed else unknown(judgement.reason)
 
     def judged(self, step: Step) -> tuple[Function, Function | None, Judgement]:
@@ -108,17 +110,40 @@ class Checker:
             outlined = {each.name: read(each) for each in leap.outlined}
             return (
                 isinstance(after, Function)
-                and judge(before, _without_claims(after), settings, outlined).passed
+                and judge(before, without_claims(after), settings, outlined).passed
             )
         except Exception:  # the steps' own verdicts then stand
             return False
 
+    def _proved_together(self, steps: list[tuple[int, Step]]) -> dict[int, Judgement]:
+        """Of numbered steps that one proof does not cover, those that a proof of a half does."""
+        quick = replace(self, settings=replace(self.settings, proof_only=True, shrinks=False))
+        proved: dict[int, Judgement] = {}
+        for half in (steps[: len(steps) // 2], steps[len(steps) // 2 :]):
+            if len(half) < _FEWEST_STEPS_TOGETHER:
+                continue
+            passes = tuple(name for _, step in half for name in step.passes)
+            together = half[-1][1]._replace(before=half[0][1].before, passes=passes)
+            with suppress(InputError):
+                if quick.judged(together)[2].passed:
+                    reason = f"in one proof, from {passes[0]} to {passes[-1]}"
+                    proved |= {at: Judgement(Verdict.PROVED, reason=reason) for at, _ in half}
+                else:
+                    proved |= self._proved_together(half)
+        return proved
+
     def _check_steps(self, subject: Subject) -> tuple[list[Result], list[InputError]]:
         results, errors = [], []
-        for step in subject.steps:
+        changes = [(at, e) for at, e in enumerate(subject.steps) if e.after is not e.before]
+        is_large = size_of(subject.steps[0].before) > _LARGE
+        saves_time = subject.leap and is_large and not self.keeps_all_code
+        proved = self._proved_together(changes) if saves_time else {}
+        for index, step in enumerate(subject.steps):
             try:
                 if step.after is step.before and len(subject.steps) > 1:
                     results.append(Result("", "", Judgement(Verdict.UNCHANGED)))
+                elif index in proved:
+                    results.append(Result("", "", proved[index]))
                 else:
                     results.append(self.check_step(step))
             except InputError as error:
@@ -164,24 +189,6 @@ class Checker:
             deciding_step=worst,
             llc_flags=subject.steps[worst].llc_flags,
         )
-
-
-def _promises(function: Function) -> bool:
-    return any(not POISON_FLAGS.isdisjoint(each.op.flags) for each in function.instructions())
-
-
-def _without_claims(function: Function) -> Function:
-    """Without liveness, and without promises such as `nsw`, which no processor sees."""
-    plain = replace(function.copy(), tracks_liveness=False)
-    for block in plain.blocks:
-        block.instructions = [_without_promises(each) for each in block.instructions]
-    return plain
-
-
-def _without_promises(instruction: Instruction) -> Instruction:
-    op = instruction.op
-    flags = tuple(each for each in op.flags if each not in POISON_FLAGS)
-    return instruction._replace(op=Operation(op.opcode, op.operands, op.output_count, flags))
 
 
 def _doubts(steps: tuple[StepVerdict, ...]) -> str:

@@ -198,3 +198,11 @@ def test_the_page_opens_each_pass_that_changed_something(check, clang):
     assert {name: verdict for _, name, verdict in links} == changes(row)
     assert all(f'<div class="pass" id="{each}">' in page for each, _, _ in links)
     assert '<span title="unchanged">machinelicm</span>' in page
+
+
+def test_halving_a_large_functions_passes_finds_the_same_fault(check, clang, monkeypatch):
+    monkeypatch.setattr("ifcvt.jobs.checker._LARGE", 0)
+    monkeypatch.setattr("ifcvt.jobs.checker._FEWEST_STEPS_TOGETHER", 2)
+    (row,) = check(SWIFT, "--llc", clang.llc, "--", "-mthumb", "-mcpu=swift", "-Oz").rows
+    assert (row["kind"], row["pass"]) == ("wrong-code", "if-converter")
+    assert "in one proof, from prologepilog to branch-folder" in [e["reason"] for e in row["steps"]]

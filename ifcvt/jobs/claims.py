@@ -1,0 +1,25 @@
+"""What MIR claims for the sake of later passes. After the last of them, none of it matters."""
+
+from dataclasses import replace
+
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Function
+from emulator.search.operands import POISON_FLAGS
+
+
+def has_promises(function: Function) -> bool:
+    return any(not POISON_FLAGS.isdisjoint(each.op.flags) for each in function.instructions())
+
+
+def without_claims(function: Function) -> Function:
+    """Without liveness, and without promises such as `nsw`, which no processor sees."""
+    plain = replace(function.copy(), tracks_liveness=False)
+    for block in plain.blocks:
+        block.instructions = [_without_promises(each) for each in block.instructions]
+    return plain
+
+
+def _without_promises(instruction: Instruction) -> Instruction:
+    op = instruction.op
+    flags = tuple(each for each in op.flags if each not in POISON_FLAGS)
+    return instruction._replace(op=Operation(op.opcode, op.operands, op.output_count, flags))
