@@ -76,6 +76,7 @@ class Llc:
     seconds: float = DEFAULT_SECONDS
     seconds_each: float = 0  # more time for each function in a batch
     most_crashes: int | None = None  # after so many in a batch, the rest of it is given up
+    earlier: tuple[str, ...] = ()  # passes to run before the stage
 
     def __str__(self) -> str:
         return f"llc {self.release.version}"
@@ -86,7 +87,8 @@ class Llc:
         kept = [each for each in target_flags if each[1:].partition("=")[0] not in given]
         if self.stage == llvm_passes.THUMB2_IT:
             return [*kept, *_IT_BLOCKS, *self.extra]
-        return [*kept, f"-run-pass={_name_in(self.release, self.stage)}", *self.extra]
+        names = (_name_in(self.release, each) for each in (*self.earlier, self.stage))
+        return [*kept, f"-run-pass={','.join(names)}", *self.extra]
 
     def run(
         self, text: str, flags: list[str], suffix: str = ".mir", count: int = 1
@@ -193,7 +195,8 @@ class Llc:
             except RejectedError:
                 pass
         spelled = [
-            respelled(portable_for(each, self.stage), self.release.major) for each in functions
+            respelled(portable_for(each, *self.earlier, self.stage), self.release.major)
+            for each in functions
         ]
         steps = []
         for group in by_target(spelled):

@@ -67,8 +67,8 @@ def with_frame(function: Function, frame: str) -> Function:
     return replace(function, header=header_text(replace(function, header="")) + frame)
 
 
-def portable_for(function: Function, stage: str) -> Function:
-    return portable(function, keeps_frame=stage not in NEED_NO_FRAME)
+def portable_for(function: Function, *passes: str) -> Function:
+    return portable(function, keeps_frame=not set(passes) <= set(NEED_NO_FRAME))
 
 
 def portable(function: Function, *, keeps_frame: bool = False) -> Function:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+from backend.mir.reader import Document
 from backend.mir.target import Target
 from emulator.verdict import unknown
 from ifcvt.compilers.clang import Job
@@ -18,7 +19,7 @@ from ifcvt.inputs.kinds import Kind
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, NEED_NO_FRAME, ORDER, OUTLINER, named
 from ifcvt.inputs.logs import Log
 from ifcvt.inputs.model import Histories, LeftOutError, Maker, Origin, Step
-from ifcvt.inputs.sources import Source
+from ifcvt.inputs.sources import Pasted, Source
 from ifcvt.jobs.choices import Choices, Found, described
 
 
@@ -64,20 +65,22 @@ def of_entry(command: BuildCommand, choices: Choices) -> Found:
 
 def _of_mir(content: Content, llc: Llc, target: Target, choices: Choices) -> Found:
     run_line = RunLine.of_text(content.text)
-    stage, *later = (choices.stage,) if choices.stage else run_line.passes or (IF_CONVERTER,)
-    if not (known := named(stage)) or known.name not in ORDER:
-        reason = f"its RUN line runs {stage}, which is no pass after register allocation"
-        raise LeftOutError(reason, content.file)
+    passes = (choices.stage,) if choices.stage else run_line.passes or (IF_CONVERTER,)
+    for name in passes:
+        if not (known := named(name)) or known.name not in ORDER:
+            reason = f"its RUN line runs {name}, which is no pass after register allocation"
+            raise LeftOutError(reason, content.file)
     source = Source.of_text(content.text, content.file, target)
     histories: Histories = {name: [] for name in source.functions}
-    unrun = unknown(f"its RUN line also runs {', '.join(later)}: choose one pass with --stage")
-    if choices.function in (None, *histories):
-        # What is outlined from one function depends on the others.
-        chosen = None if stage == OUTLINER else choices.function
-        for step in replace(llc, stage=stage).on_mir(source, chosen):
-            rest = [Step(step.before, unrun, tuple(later))] * bool(later)
-            histories[step.before.name] = [step, *rest]
-    description = f"{stage} of {_who(llc, run_line.target.overridden_by(target))}"
+    # What is outlined from one function depends on the others.
+    chosen = None if OUTLINER in passes else choices.function
+    for index, stage in enumerate(passes if choices.function in (None, *histories) else ()):
+        for step in replace(llc, stage=stage, earlier=passes[:index]).on_mir(source, chosen):
+            steps = histories[step.before.name]
+            before = steps[-1].after if steps else step.before
+            if isinstance(before, Document | Pasted):  # or else an earlier pass has crashed
+                steps.append(step._replace(before=before))
+    description = f"{', '.join(passes)} of {_who(llc, run_line.target.overridden_by(target))}"
     return Found(histories, described(Maker.LLC, description, run_line))
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from emulator.verdict import Verdict
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.portable import NEWEST, portable_for, standalone_text
-from ifcvt.inputs.llvm_passes import IF_CONVERTER, NOT_JUDGED, OUTLINER
+from ifcvt.inputs.llvm_passes import NOT_JUDGED, OUTLINER
 from ifcvt.jobs.results import Result, Summary
 from ifcvt.reports import text
 from ifcvt.reports.version import version_text
@@ -39,7 +39,7 @@ def section(result: Result, llc: Llc | None) -> str:
         llc = replace(llc, stage=result.passes_at_fault[0], extra=result.llc_flags)
     # What the outliner does to one function depends on others, which `reduce` keeps.
     if (functions := result.functions()) and OUTLINER not in result.passes_at_fault:
-        before = portable_for(functions[0], (*result.passes_at_fault, IF_CONVERTER)[0])
+        before = portable_for(functions[0], *result.passes_at_fault)
         parts += [
             "### Reproducer",
             _block(

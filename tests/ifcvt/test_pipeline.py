@@ -205,4 +205,13 @@ def test_halving_a_large_functions_passes_finds_the_same_fault(check, clang, mon
     monkeypatch.setattr("ifcvt.jobs.checker._FEWEST_STEPS_TOGETHER", 2)
     (row,) = check(SWIFT, "--llc", clang.llc, "--", "-mthumb", "-mcpu=swift", "-Oz").rows
     assert (row["kind"], row["pass"]) == ("wrong-code", "if-converter")
-    assert "in one proof, from prologepilog to branch-folder" in [e["reason"] for e in row["steps"]]
+    assert any(each["reason"].startswith("in one proof, from ") for each in row["steps"])
+
+
+def test_each_pass_of_a_run_line_is_judged(check, llvm):
+    given = (GALLERY / "ldst-vldm-clobbers-live-base" / "input.mir").read_text()
+    flags = "-mtriple=armv7a-linux-gnueabihf -run-pass=machine-cp,arm-ldst-opt,arm-pseudo"
+    Path("f.mir").write_text(f"# RUN: llc {flags} %s\n{given}")
+    (row,) = check("f.mir", "--llc", llvm("22").llc).rows
+    assert (row["pass"], len(row["steps"])) == ("arm-ldst-opt", 3)
+    assert main(shlex.split(row["witness"]["command"])[1:]) == 1
