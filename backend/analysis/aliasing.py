@@ -117,16 +117,17 @@ class Aliasing:
         )
 
     def _lies_further_in(self, deep: MemoryOperand, other: MemoryOperand) -> bool:
-        """Were both in one object, the other would end before this one can begin."""
+        """Were both in the other's object, this one would begin after it, or not fit at all."""
         pointers, first, second = self._pointers, _ir_value(deep), _ir_value(other)
-        if not (pointers and first and second and other.size and (depth := pointers.depth(first))):
+        if not (pointers and first and second):
             return False
+        start = pointers.depth(first) + deep.offset
+        sizes = [*map(pointers.size_of, pointers.objects(second))]
+        if deep.size and sizes and all(size and size < start + deep.size for size in sizes):
+            return True
         base, offset, indices = pointers.decomposed(second)
-        return (
-            not indices
-            and pointers.origin(base) in _WHOLE
-            and 0 < offset + other.offset + other.size <= depth + deep.offset
-        )
+        is_placed = other.size and not indices and pointers.origin(base) in _WHOLE
+        return bool(is_placed) and 0 < offset + other.offset + (other.size or 0) <= start
 
     @cached_property
     def _captures(self) -> Captures:

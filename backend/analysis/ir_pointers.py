@@ -115,6 +115,16 @@ class IrPointers:
                 indices[index] += scale
         return Pointer(value, offset, frozenset(indices.items()))
 
+    def size_of(self, value: str) -> int | None:
+        """Of an `alloca` of one thing."""
+        assignment = self._assignments.get(value)
+        if assignment and assignment[2] == "alloca":
+            with suppress(*UNREADABLE):
+                allocated, *rest = Tokens(f"({assignment[3]})").read_list()
+                if all(each[0] in ("align", "!") for each in rest):
+                    return Tokens(" ".join(allocated), self._module.layout).read_type().size
+        return None
+
     def depth(self, value: str) -> int:
         """How far at least it points into its object, by `inbounds` steps of a constant size."""
         deepest = offset = 0

@@ -1,6 +1,9 @@
 """Instructions that stand for several steps."""
 
+from collections import Counter
+
 from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Function
 from backend.mir.parse_instruction import parse_instruction
 from backend.mir.target import Target
 from emulator.code.stack import CALL_ALIGNMENT
@@ -14,6 +17,56 @@ WITHIN = -1000
 _WIDTHS = {"8": "B", "16": "H", "32": "", "64": "D"}
 SWAPS = frozenset(f"{prefix}CMP_SWAP_{width}" for prefix in ("", "t") for width in _WIDTHS)
 _ALWAYS = "14, $noreg"
+
+
+LANDINGS, SIGNINGS = frozenset({"t2BTI", "t2PACBTI"}), frozenset({"t2PAC", "t2PACBTI", "t2AUT"})
+_SIGN = f"$r12 = t2EORrr $lr, $sp, {_ALWAYS}, $noreg"
+_AUTHENTICATE = (
+    f"$r12 = t2EORrr $r12, $lr, {_ALWAYS}, $noreg",
+    f"$r12 = t2EORrr $r12, $sp, {_ALWAYS}, $noreg",
+    f"$lr = t2ADDrr $lr, $r12, {_ALWAYS}, $noreg",
+)
+
+
+_COUNT = f"{{first}} = tMOVr {{second}}, {_ALWAYS}"
+_GO_ROUND = (f"{{first}} = t2SUBri12 {{second}}, 1, {_ALWAYS}", "tCBNZ {first}, %bb.{block}")
+HARDWARE_LOOPS = {
+    **dict.fromkeys(("t2DoLoopStartTP", "t2DLS"), (_COUNT,)),
+    **dict.fromkeys(
+        ("t2WhileLoopStartLR", "t2WhileLoopStartTP"), (_COUNT, "tCBZ {first}, %bb.{block}")
+    ),
+    "t2WLS": ("tCBZ {second}, %bb.{block}", _COUNT),
+    **dict.fromkeys(("t2LoopEndDec", "t2LEUpdate"), _GO_ROUND),
+    "t2LoopEnd": _GO_ROUND[1:],
+    "t2LE": (f"t2B %bb.{{block}}, {_ALWAYS}",),
+}
+
+
+def protection_added(before: Function, after: Function) -> frozenset[str]:
+    """The opcodes of the kinds of branch protection that a pass brings in."""
+    old, new = (Counter(each.op.opcode for each in one.instructions()) for one in (before, after))
+    has_more_landings = sum(map(new.__getitem__, LANDINGS)) > sum(map(old.__getitem__, LANDINGS))
+    added = LANDINGS if has_more_landings else frozenset()
+    return added | SIGNINGS if SIGNINGS.isdisjoint(old) else added
+
+
+def protection(op: Operation, added: frozenset[str]) -> list[Instruction] | None:
+    """What a pass brings in must do no harm, and so is no event. A wrong signature spoils `lr`."""
+    if op.opcode in SIGNINGS and added >= SIGNINGS:
+        return [*map(parse_instruction, _AUTHENTICATE if op.opcode == "t2AUT" else [_SIGN])]
+    if op.opcode == "t2PACBTI" and added >= LANDINGS:
+        return [Instruction(Operation("t2PAC", op.operands))]
+    if op.opcode == "t2BTI" and added >= LANDINGS:
+        return [parse_instruction(f"$r12 = tMOVr $r12, {_ALWAYS}")]
+    return None
+
+
+def hardware_loop(op: Operation) -> list[Instruction]:
+    """Without tail predication. As in LLVM, a count is never zero at the loop's end."""
+    registers = [f"${each.value}" for each in op.operands if each.kind == "r"]
+    names = {"first": registers[:1], "second": registers[1:2], "block": op.blocks}
+    fields = {name: values[0] for name, values in names.items() if values}
+    return [parse_instruction(each.format_map(fields)) for each in HARDWARE_LOOPS[op.opcode]]
 
 
 def far_branch(branch: Instruction) -> list[Instruction]:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from functools import cached_property, reduce
 from operator import or_
 
@@ -29,7 +30,10 @@ MISSING = Instruction(Operation("DELETED_BLOCK"))
 SPIN = Instruction(Operation("ENDLESS_BRANCHING"))
 MARKERS = frozenset(each.op for each in (DEAD_END, END, MISSING, SPIN))
 _LOOKED_AT = (NO_CODE, Flow.JUMP)
-_EXPANDED = expansions.SWAPS | {"tBfar", "LOAD_STACK_GUARD"}
+_PROTECTION = expansions.LANDINGS | expansions.SIGNINGS
+_EXPANDED = (
+    expansions.SWAPS | _PROTECTION | {*expansions.HARDWARE_LOOPS, "tBfar", "LOAD_STACK_GUARD"}
+)
 
 
 class Program:
@@ -121,11 +125,20 @@ class Program:
             return expansions.exception_return(op)
         if op.opcode == "LOAD_STACK_GUARD":
             return expansions.stack_guard(instruction, self.function.target)
+        if op.opcode in _PROTECTION:
+            return expansions.protection(op, self._protection_added)
+        if op.opcode in expansions.HARDWARE_LOOPS and "v" not in op.kinds:
+            with suppress(KeyError):  # then it lacks an operand, and stays opaque
+                return expansions.hardware_loop(op)
         if op.opcode == "tBfar":
             return expansions.far_branch(instruction)
         if op.opcode in expansions.SWAPS and "v" not in op.kinds:
             return expansions.swap_loop(op, is_thumb=self.is_thumb)
         return body_for(op, self.outlined, self._sides[0]) if self.outlined else None
+
+    @cached_property
+    def _protection_added(self) -> frozenset[str]:
+        return expansions.protection_added(*self._sides)
 
     def is_in_outlined_code(self, position: int) -> bool:
         return position in self.expansions and bool(outlined_callee(self.expansions[position][1]))

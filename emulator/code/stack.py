@@ -16,7 +16,7 @@ from backend.mir.model import Function
 from emulator.code.outlined import DEEPEST_PUSH
 from emulator.code.places import ALIGNED_SP, ENTRY_SP, OBJECT, Base, Place
 from emulator.code.step import step_for
-from isa.registers import LR, SP
+from isa.registers import LR, SP, unit_of, units
 from isa.row import CALL, NEXT, NO_CODE, Flow
 
 AT_ENTRY = Place(Base(ENTRY_SP))
@@ -44,6 +44,13 @@ class Stack:
     entry: Place = AT_ENTRY  # where `sp` points when the first instruction runs
     moves_for_calls: bool = False  # whether ADJCALLSTACK changes `sp`
     is_all_private: bool = False
+    # The register in which it expects the frame's address from a prologue, and that address.
+    frame_pointer: tuple[int, Place] | None = None
+
+    @property
+    def given(self) -> dict[int, Place]:
+        """By register unit, the addresses that it starts with."""
+        return dict(filter(None, [(unit_of("sp"), self.entry), self.frame_pointer]))
 
     def place_of(self, place: Place) -> Place:
         span = self.objects.get(place.base.name) if place.base.kind == OBJECT else None
@@ -126,6 +133,19 @@ def writes_prologue(before: Function, after: Function) -> bool:
     return new.is_laid_out and (old.awaits_prologue or (is_compiled and bool(new.saved_units)))
 
 
+def _frame_pointer(before: Function, after: Function) -> tuple[int, Place] | None:
+    """As `__builtin_frame_address` reads it. It points at its own saved value."""
+    for slot in after.frame.objects.values():
+        if slot.saved_register in ("r7", "r11"):
+            register = units(slot.saved_register)
+            steps = [step_for(each.op) for each in before.instructions() if not each.op.is_debug]
+            if any(each.reads & register for each in steps) and not any(
+                each.op.defs & register for each in steps
+            ):
+                return unit_of(slot.saved_register), AT_ENTRY.moved(slot.offset)
+    return None
+
+
 def _apart_from(spans: Iterable[Span], others: list[Span]) -> list[Span]:
     return [each for each in spans if not any(map(each.overlaps, others))]
 
@@ -166,6 +186,7 @@ def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
     first = second = Stack(spans, private, unchanging, OUTGOING if awaits else AT_ENTRY)
     if is_laid_out:
         first = replace(first, entry=_body_of(after), moves_for_calls=_moves_for_calls(after))
+        first = replace(first, frame_pointer=_frame_pointer(before, after))
         second = Stack(spans, private, unchanging)
     if not new or (new == old and not is_laid_out):
         return first, second

@@ -140,7 +140,8 @@ class Product:
             for each in self.executors
         )
         for side, program in zip((before, after), self.programs, strict=True):
-            side.values[SP_UNIT] = self.addresses.of(program.stack.entry)
+            for unit, place in program.stack.given.items():
+                side.values[unit] = self.addresses.of(place)
         overlaps = Overlaps(self.addresses, Aliasing(self.programs[BEFORE].function))
         return Path(ENTRY, (before, after), Facts({}), overlaps)
 

@@ -327,7 +327,8 @@ class Machine:
         self._leaving = self._resume = -1
         if image.program.awaits_prologue:
             state = list(state)
-            state[SP_WORD] = world.stack.address_of(image.program.stack.entry)
+            for unit, place in image.program.stack.given.items():
+                state[unit] = world.stack.address_of(place)
         self.cpu.reset()
         self.cpu.write(state)
 
