@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from math import inf
 from operator import attrgetter
 
 from backend.analysis.verifier import introduced_faults
+from backend.machine_code.provenance import provenance_of
 from backend.mir.model import Function
 from emulator import budget
 from emulator.code.program import DEAD_END, programs_of
 from emulator.code.stack import layout_fault
 from emulator.encode.encoder import AssemblerMissingError
+from emulator.machine_code import judge_machine_code
 from emulator.prove.cuts import Cuts
 from emulator.prove.lock_step import walk_in_lock_step
 from emulator.prove.product import Failure, Product
@@ -23,7 +26,7 @@ from emulator.search.directed import run_stretches
 from emulator.search.models import inputs_for
 from emulator.search.promises import broken_promise, log_what_claims_more
 from emulator.search.unproved import failure_text, judge_by_searching, wrong_code
-from emulator.search.witness import witness_of_difference
+from emulator.search.witness import witness_of_difference, witness_of_doubt
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
 
 _KIND_ORDER = list(Kind)
@@ -152,10 +155,15 @@ class _Inquiry:
         try:
             if not self.is_proved and (found := self._without_lock_step()):
                 return found
-            if broken := broken_promise(self.pair, self.walk, self.remarks, self.settings):
+            if not self.pair.is_machine_code and (
+                broken := broken_promise(self.pair, self.walk, self.remarks, self.settings)
+            ):
                 return broken
             if self.doubt:
-                advice = "if it is used there, say so, as with 'implicit $r0'"
+                means = (
+                    "--signature" if provenance_of(self.pair.before.function) else "'implicit $r0'"
+                )
+                advice = f"if it is used there, say so, as with {means}"
                 return unknown(f"{failure_text(self.pair, self.doubt)}; {advice}")
             if self.walk.is_proof and _has_same_steps(self.pair):
                 return Judgement(Verdict.UNCHANGED)
@@ -194,10 +202,25 @@ def judge(
     outlined: Mapping[str, Function] | None = None,
 ) -> Judgement:
     """`outlined` holds, by name, functions that the pass made and that `after` may call."""
+    if provenance_of(before) or provenance_of(after):
+        return judge_machine_code(
+            before, after, partial(_judge, settings=settings, outlined=outlined)
+        )
+    return _judge(before, after, settings, outlined)
+
+
+def _judge(
+    before: Function, after: Function, settings: Settings, outlined: Mapping[str, Function] | None
+) -> Judgement:
     if before is after or _is_identical(before, after):
         return Judgement(Verdict.UNCHANGED)
     inquiry = _Inquiry(Pair(*programs_of(before, after, outlined)), settings)
     judgement = inquiry.behaviour()
-    if judgement.kind is not Kind.WRONG_CODE:
+    pair = inquiry.pair
+    if pair.is_machine_code:  # which makes no claims that could be false
+        if pair.doubt and not (judgement.passed or judgement.kind):
+            shown = witness_of_doubt(pair, pair.doubtful_inputs) if pair.doubtful_inputs else None
+            judgement = Judgement(Verdict.UNKNOWN, None, pair.doubt, shown)
+    elif judgement.kind is not Kind.WRONG_CODE:
         judgement = inquiry.static_fault() or judgement
     return replace(judgement, coverage=inquiry.coverage)

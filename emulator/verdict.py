@@ -54,6 +54,7 @@ class Judgement:
     reason: str = ""
     witness: Witness | None = None
     coverage: Coverage = field(default_factory=Coverage)
+    assumption: str = ""  # about machine code, where nothing states its signatures
 
     @property
     def passed(self) -> bool:

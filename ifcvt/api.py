@@ -27,19 +27,21 @@ from emulator.verdict import Kind as Kind
 from emulator.verdict import Settings
 from emulator.verdict import Verdict as Verdict
 from ifcvt.compilers.pipelines import pipeline_for
-from ifcvt.inputs.files import read_text
 from ifcvt.inputs.sources import Source
 from ifcvt.reports import text
 
 
 def loads(mir: str, *, triple: str = "", cpu: str = "", file: str = "<text>") -> Module:
-    """Read MIR, or the "before" side of a pasted dump."""
+    """Read MIR, a listing, or the "before" side of a pasted dump."""
     clean = mir.removeprefix("\ufeff").replace("\r\n", "\n")
     return Source.of_text(clean, file, Target(triple, cpu)).module()
 
 
-def load(path: str | PathLike[str], *, triple: str = "", cpu: str = "") -> Module:
-    return loads(read_text(fspath(path)), triple=triple, cpu=cpu, file=fspath(path))
+def load(
+    path: str | PathLike[str], *, triple: str = "", cpu: str = "", signatures: Iterable[str] = ()
+) -> Module:
+    """Read what `loads` does, or ELF. `signatures` are as for `--signature`."""
+    return Source.of_file(fspath(path), Target(triple, cpu), tuple(signatures)).module()
 
 
 def to_mir(code: Function | Module) -> str:

@@ -36,6 +36,8 @@ class Abi:
 
     def perhaps_seen_at(self, step: Step) -> int:
         """What the author of hand-written MIR may have forgotten to declare as used."""
+        if step.flow in (Flow.RETURN, CALL, Flow.TAIL_CALL) and (doubtful := step.doubtful_reads):
+            return doubtful
         declared = step.declared_reads & ~(SP | LR)
         if declared or step.flow not in (Flow.RETURN, CALL, Flow.TAIL_CALL):
             return 0

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from backend.memo import memoised
 from backend.mir.instruction import Operation
-from backend.mir.operands import DEF, IMPLICIT, UNDEF, Operand
+from backend.mir.operands import DEBUG_USE, DEF, IMPLICIT, UNDEF, Operand
 from emulator.code import places
 from isa.conditions import AL, NZCV
 from isa.registers import CPSR, EVERY_UNIT, LR, PC, SP, clobbered_by
@@ -13,6 +13,7 @@ from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, OPAQUE, Flow
 from isa.table import ROWS
 
 _REGISTERS = EVERY_UNIT & ~CPSR
+_KINDS_OF_USE = IMPLICIT | DEF | UNDEF | DEBUG_USE
 _UNCONDITIONAL_NAME = {
     row.conditional_twin: name for name, row in ROWS.items() if row.conditional_twin
 }
@@ -163,8 +164,13 @@ class Step:
         """What its implicit operands read: the arguments of a call, or the results at a return."""
         reads = 0
         for each in self.op.operands:
-            reads |= each.units if each.flags & (IMPLICIT | DEF | UNDEF) == IMPLICIT else 0
+            reads |= each.units if each.flags & _KINDS_OF_USE == IMPLICIT else 0
         return reads & _REGISTERS
+
+    @property
+    def doubtful_reads(self) -> int:
+        """What the reader of machine code could not tell to be an argument or a result."""
+        return sum(each.units for each in self.op.operands if each.flags & DEBUG_USE)
 
     @property
     def is_understood(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from backend.machine_code.provenance import provenance_of
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.mir.operands import IMPLICIT
@@ -36,6 +37,31 @@ def assembly_text(instruction: Instruction) -> str:
             )
             return text.replace("#0", f"#:{half}16:{symbol.value}")
     return instruction_text(Instruction(op.with_operands(explicit)))
+
+
+def written_text(function: Function, instruction: Instruction) -> str:
+    """As its listing has it, if it comes from one and no pass has changed it."""
+    if not (provenance := provenance_of(function)):
+        return assembly_text(instruction)
+    line, op = provenance.line_of(instruction), instruction.op
+    if line and line.condition == op.condition and (line.number or not op.blocks):
+        return line.text
+    return provenance.relabelled(assembly_text(instruction))
+
+
+def written_place(function: Function, instruction: Instruction) -> str:
+    """Its line in a listing, or else its address; empty if it has neither."""
+    provenance = provenance_of(function)
+    line = provenance and provenance.line_of(instruction)
+    return "" if not line else f"line {line.number}" if line.number else f"{line.address:#x}"
+
+
+def described(program: Program, position: int) -> str:
+    """A step, and where to find it."""
+    function, instruction = program.function, program.instructions[position]
+    block, index = program.place(position)
+    place = written_place(function, instruction) or f"bb.{block}" + f"+{index}" * bool(index)
+    return f"'{written_text(function, instruction)}' at {place}"
 
 
 def action_text(step: Step) -> str:

@@ -11,7 +11,7 @@ from emulator.run.outcome import Access, Outcome
 _MOST_SITES = 12  # for one byte
 
 
-def _accesses_by_byte(outcome: Outcome) -> dict[int, list[tuple[int, Access]]]:
+def accesses_by_byte(outcome: Outcome) -> dict[int, list[tuple[int, Access]]]:
     """Of a run that probed every step: each access, with the position that made it."""
     found: dict[int, list[tuple[int, Access]]] = {}
     ends = [*(each.events for each in outcome.probes[1:]), len(outcome.events)]
@@ -35,9 +35,9 @@ def overlap_objection(program: Program, before: Outcome, after: Outcome) -> str 
     It is empty if the original promises that such a run never happens.
     """
     aliasing, texts = Aliasing(program.function), program.instructions
-    others = _accesses_by_byte(after)
+    others = accesses_by_byte(after)
     doubt = None
-    for address, accesses in _accesses_by_byte(before).items():
+    for address, accesses in accesses_by_byte(before).items():
         order, other_order = (
             [
                 (each.is_store, each.address, each.size, each.value * each.is_store)

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any
 
+from backend.machine_code.provenance import provenance_of
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
@@ -17,6 +18,7 @@ from emulator.run.machine import FUEL, machine_for
 from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
 from emulator.run.overlap import overlap_objection
 from emulator.run.stack import RunStack
+from emulator.run.unstated import FRAMES_DIFFER, beyond_the_frame, overlap_by_chance
 from emulator.run.virtual import GARBAGE
 from isa.conditions import holds
 from isa.registers import SP
@@ -86,6 +88,8 @@ class Pair:
         self._traced: dict[Start, tuple[Image, Image]] = {}
         self.doubt = ""  # a difference that was seen, and may or may not be a fault
         self.work = 0  # of all its runs, in probes and events
+        self.doubtful_inputs: Inputs | None = None  # that show it from the entry
+        self.is_machine_code = any(provenance_of(each.function) for each in (before, after))
 
     def images(
         self, start: Start, probes: tuple[Collection[int], Collection[int]] = ((), ())
@@ -165,6 +169,8 @@ class Pair:
             found = [each for each in runs.differences if each in again]
             is_real = found and not (start == ENTRY and self._abuses_the_frame(inputs, runs))
             found = self._defined_only(found, runs, inputs, start) if is_real else []
+            if found and self.is_machine_code:
+                found = self._stated_only(found, run(self.traced_images(start)), inputs, start)
             if found and any(each.memory for each in self.before.instructions):
                 found = [] if self._overlaps(run(self.traced_images(start))) else found
             runs.differences = found
@@ -192,6 +198,19 @@ class Pair:
             elif address in spoiled or stack.is_private(address):
                 return True
         return any(stack.is_own(each) and stack.is_in_use(each) for each in given)
+
+    def _stated_only(
+        self, found: list[Difference], traced: Runs, inputs: Inputs, start: Start
+    ) -> list[Difference]:
+        programs = self.before, self.after
+        if not (found := beyond_the_frame(programs, traced.before, found)):
+            self.doubt = self.doubt or FRAMES_DIFFER
+            return []
+        if doubt := overlap_by_chance(programs, (traced.before, traced.after)):
+            if start == ENTRY and not self.doubtful_inputs:
+                self.doubt, self.doubtful_inputs = doubt, inputs
+            self.doubt = self.doubt or doubt
+        return [] if doubt else found
 
     def _overlaps(self, traced: Runs) -> bool:
         objection = overlap_objection(self.before, traced.before, traced.after)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from emulator import budget
-from emulator.encode.listing import assembly_text
+from emulator.encode.listing import described
 from emulator.prove import relation as flags
 from emulator.prove.product import Failure
 from emulator.prove.walk import Walk, Waypoint
@@ -13,7 +13,7 @@ from emulator.search.bulk import run_from_random_states
 from emulator.search.search import Findings, Search
 from emulator.search.tested import untested_change
 from emulator.search.ways import TIED, Way, possible_ways
-from emulator.search.witness import Witness, place_text, witness_of_difference
+from emulator.search.witness import Witness, witness_of_difference
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
 
 _MOST_FIRST_SEARCHES = 4
@@ -36,7 +36,7 @@ def wrong_code(pair: Pair, witness: Witness) -> Judgement:
 
 def failure_text(pair: Pair, failure: Failure) -> str:
     before, after = (
-        f"'{assembly_text(program.instructions[at])}' at {place_text(program.place(at))}"
+        described(program, at)
         for program, at in zip((pair.before, pair.after), failure.positions, strict=True)
     )
     return f"no proof past {before} (before) and {after} (after), where {failure.reason}"

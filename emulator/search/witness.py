@@ -89,6 +89,17 @@ def shrunk(pair: Pair, inputs: Inputs, start: Start, replay: Replay) -> Inputs:
     return shrink(inputs, replay, (pair.before, pair.after), start)
 
 
+def witness_of_doubt(pair: Pair, inputs: Inputs) -> Witness:
+    """Of a difference that `Pair.confirm` sets aside."""
+
+    def replay(candidate: Inputs) -> list[Outcome]:
+        runs = pair.run(pair.plain_images(ENTRY), candidate, ENTRY)
+        return [runs.before, runs.after] if runs.differences else []
+
+    inputs = shrunk(pair, inputs, ENTRY, replay)
+    return trace(pair, inputs, ENTRY, pair.run(pair.plain_images(ENTRY), inputs, ENTRY).differences)
+
+
 def witness_of_difference(
     pair: Pair, inputs: Inputs, start: Start, *, small: bool = True
 ) -> Witness:

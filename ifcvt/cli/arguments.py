@@ -17,6 +17,7 @@ _OVERVIEW = """\
 examples:
   ifcvt check f.mir                      convert it with our pass, and judge that
   ifcvt check before.mir after.mir       judge a pair of files, or of folders
+  ifcvt check before.s after.o           judge assembly, objdump text or ELF
   ifcvt check report.txt                 judge a pasted -print-before/-print-after dump
   ifcvt check f.c --llc 22 -- -mthumb    judge each pass of a real LLVM
   ifcvt check compile_commands.json      judge a build, with its own clang and flags
@@ -51,6 +52,12 @@ def _target(parser: ArgumentParser) -> None:
     parser.add_argument("--cpu", default="", help="overrule the file's CPU")
     parser.add_argument("--restrict-it", action="store_true", help="as llc's -arm-restrict-it")
     parser.add_argument("--function", metavar="NAME", help="only this function")
+    parser.add_argument(
+        "--signature",
+        action="append",
+        default=[],
+        help="of a function in machine code: 'f(r0, r1) -> r0', or 'long long f(int)'",
+    )
     parser.add_argument("-j", "--jobs", type=_at_least(1), metavar="N", help="default: all cores")
     parser.add_argument("--seed", type=_at_least(0), default=0, metavar="N", help="default: 0")
 
@@ -70,6 +77,10 @@ def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
     parser.add_argument(
         "--timeout", type=_at_least(0, float), metavar="SECONDS", help="for one run of the compiler"
     )
+
+
+def _gcc(parser: ArgumentParser) -> None:
+    parser.add_argument("--gcc", help="judge this GCC's conditional execution")
 
 
 def _as_the_input_says(parser: ArgumentParser) -> None:
@@ -157,7 +168,9 @@ def _llvm(parser: ArgumentParser) -> None:
 
 
 def _input(parser: ArgumentParser) -> None:
-    parser.add_argument("input", metavar="IN", help="MIR or a pasted dump; - is standard input")
+    parser.add_argument(
+        "input", metavar="IN", help="MIR, a dump, assembly or ELF; - is standard input"
+    )
 
 
 def _several_llcs(parser: ArgumentParser) -> None:
@@ -168,17 +181,17 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "check": (
         "judge LLVM's passes after register allocation, a given pair, or our converter",
         "check before/ after/ --html report.html",
-        [_input, _check, _accept, _target, conversion, _llc, _as_the_input_says, _cluster],
+        [_input, _check, _accept, _target, conversion, _llc, _gcc, _as_the_input_says, _cluster],
     ),
     "convert": (
-        "print converted MIR",
+        "if-convert MIR or assembly",
         "convert f.mir --cost none --explain",
         [_input, _convert, _target, conversion],
     ),
     "run": (
         "run a function on unicorn",
         "run f.mir --set r0=1 --trace",
-        [_input, _run, _target, conversion, _llc, _as_the_input_says],
+        [_input, _run, _target, conversion, _llc, _gcc, _as_the_input_says],
     ),
     "asm": ("list a function's machine code", "asm f.mir --function f", [_input, _target]),
     "verify": (
@@ -206,7 +219,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "fuzz": (
         "hunt for miscompiles",
         "fuzz --llc 22 --seconds 120 --out findings",
-        [_target, conversion, _llc, _cluster, _fuzz],
+        [_target, conversion, _llc, _gcc, _cluster, _fuzz],
     ),
     "llvm": ("list or install LLVM releases", "llvm install 8", [_llvm]),
 }

@@ -39,7 +39,7 @@ def job_of_source(release: Release, path: str, flags: Sequence[str]) -> Job:
 def job_of_entry(command: BuildCommand, flags: Sequence[str], release: Release | None) -> Job:
     """`flags` overrule the entry's own. With a `release`, the job makes IR for its llc."""
     if BY_SUFFIX.get(Path(command.name).suffix) is Kind.ASSEMBLY:
-        raise LeftOutError("it is assembly, which we cannot judge", command.name)
+        raise LeftOutError("it is assembly, so no compiler changes it", command.name)
     arguments = command.arguments()
     end = arguments.index("--") if "--" in arguments else len(arguments)
     arguments[end:end] = flags
@@ -54,5 +54,5 @@ def job_of_entry(command: BuildCommand, flags: Sequence[str], release: Release |
         implied += ["--driver-mode=g++"] * ("++" in os.path.basename(command.compiler))
         job = job_of(_clang_of(release, command.name), command, [*implied, *arguments])
         return with_headers_as_text(job, all_of_them=True)
-    problem = "is not clang, and we can judge only LLVM" if path else "is not on this machine"
+    problem = "is neither clang nor GCC" if path else "is not on this machine"
     raise LeftOutError(f"its compiler, {command.compiler}, {problem}", command.name)

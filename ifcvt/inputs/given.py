@@ -10,9 +10,8 @@ from backend.errors import InputError
 from ifcvt.inputs import kinds
 from ifcvt.inputs.builds import DATABASE, BuildCommand, commands_in
 from ifcvt.inputs.files import all_files_under, decoded, display_name, read_bytes
-from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.kinds import Kind, without_colour
 from ifcvt.inputs.model import LeftOut, Omission
-from ifcvt.inputs.sources import without_colour
 
 _LOG_SUFFIXES = (".log", ".txt", ".dump")
 _START = 256  # bytes, which are enough to tell a database
@@ -87,12 +86,16 @@ def _of_folder(folder: str, *, has_compiler: bool) -> Iterator[Given | LeftOut]:
         kind = kinds.BY_SUFFIX.get(Path(path).suffix)
         if kind in (Kind.C, Kind.IR, Kind.BITCODE) and not has_compiler:
             yield LeftOut(Omission.SKIPPED, path, needs_compiler(kind))
+        elif kind in kinds.MACHINE_CODE:
+            yield LeftOut(
+                Omission.SKIPPED, path, f"it is {kind.value}: give it with its other side"
+            )
         else:
             yield File(path)
 
 
 def needs_compiler(kind: Kind) -> str:
-    return f"it is {kind.value}: name a compiler for it with --llc"
+    return f"it is {kind.value}: name a compiler for it with --llc, or for C with --gcc"
 
 
 def _of_folders(first: str, second: str) -> Iterator[Given | LeftOut]:
@@ -119,7 +122,7 @@ def given_by(first: str, second: str | None, *, has_compiler: bool) -> list[Give
             return [*_of_folder(first, has_compiler=has_compiler)]
         return _of_file(File.at(first))
     if has_compiler:
-        raise InputError("with --llc, give one input: llc makes the other side")
+        raise InputError("with --llc or --gcc, give one input: the compiler makes the other side")
     if first == second == "-":
         raise InputError("standard input can be only one of the sides")
     if os.path.isdir(first) and os.path.isdir(second):

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from itertools import pairwise
 
 from backend.mir.reader import is_mir
 
@@ -23,6 +24,7 @@ _SUFFIXES = {
     Kind.BITCODE: ".bc",
     Kind.C: ".c .C .cc .cp .cpp .cxx .c++ .CC .CPP .i .ii",
     Kind.ASSEMBLY: ".s .S .sx .asm",
+    Kind.OBJECT: ".o .obj .a .elf .axf",
 }
 BY_SUFFIX = {suffix: kind for kind, names in _SUFFIXES.items() for suffix in names.split()}
 _BY_MAGIC = {
@@ -30,12 +32,44 @@ _BY_MAGIC = {
     b"\xde\xc0\x17\x0b": Kind.BITCODE,
     b"\x7fELF": Kind.OBJECT,
     b"!<ar": Kind.OBJECT,
+    b"!<th": Kind.OBJECT,
 }
 _DATABASE = re.compile(r"\s*\[\s*(\{\s*\"|\]\s*$)")
 _IR = re.compile(r"^[ \t]*(define [^\n]*@|declare [^\n]*@|target triple =|; ModuleID =)", re.M)
 _MIR_KEY = re.compile(r"^(body:[ \t]*\||name:[ \t]+[^\s;]|--- \|)", re.M)
 _BLOCK = re.compile(r"^[> \t]*+(\d+B\s+)?(BB#\d+:|bb\.\d+( \(|:$))", re.M)
 _HEADING = "# Machine code for function"
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_OBJDUMP = (
+    r"^[> \t]*+(?:[\da-f]{8} <.+>:\s*$|Disassembly of section "
+    r"|[\da-f]+:[ \t]+(?:[\da-f]{4}|[\da-f]{8}|[\da-f]{2} [\da-f]{2})[ \t]+\S)"
+)
+_ADDRESSED = r"^[> \t]*+([\da-f]+):[ \t]+[a-z]"
+_DIRECTIVE = r"^[> \t]*+\.(syntax|thumb|arm|text|globa?l|section|cpu|arch|type)\b"
+MACHINE_CODE = (Kind.ASSEMBLY, Kind.OBJECT)
+
+
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def is_objdump(text: str) -> bool:
+    """Bare lines are told from numeric labels by their steps of 2 and 4."""
+    if re.search(_OBJDUMP, text, re.M):
+        return True
+    addresses = [int(each, 16) for each in re.findall(_ADDRESSED, text, re.M)]
+    steps = [second - first for first, second in pairwise(addresses)]
+    lines = sum(bool(each.strip("> \t")) for each in text.split("\n"))
+    return 2 * sum(each in (2, 4) for each in steps) > len(steps) > 0 and 2 * len(addresses) > lines
+
+
+def _is_listing(text: str) -> bool:
+    from backend.machine_code.formats.pastes import INSTRUCTION_LINE
+
+    is_code = INSTRUCTION_LINE.search(text) or re.search(_DIRECTIVE, text, re.M) or is_objdump(text)
+    return (
+        bool(is_code) and not _BLOCK.search(text) and not re.search(r"[$%](r\d|noreg|cpsr)", text)
+    )
 
 
 def binary_kind(data: bytes) -> Kind | None:
@@ -60,13 +94,15 @@ def text_kind(text: str, suffix: str) -> Kind:
         return named
     if is_log(text) and not (named is Kind.IR and _HEADING not in _without_comments(text)):
         return Kind.LOG
-    if _MIR_KEY.search(text):
+    if named is not Kind.ASSEMBLY and _MIR_KEY.search(text):
         return Kind.MIR
     if is_database(text, suffix):
         return Kind.BUILD
     if named is Kind.IR or (_IR.search(text) and not _BLOCK.search(text)):
         return Kind.IR
-    return Kind.ASSEMBLY if named is Kind.ASSEMBLY else Kind.MIR if is_mir(text) else Kind.LOG
+    if named is Kind.ASSEMBLY or _is_listing(text):
+        return Kind.ASSEMBLY
+    return Kind.MIR if is_mir(text) else Kind.LOG
 
 
 def _without_comments(ir: str) -> str:

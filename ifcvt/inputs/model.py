@@ -24,6 +24,7 @@ class Maker(StrEnum):
     LOG = "log"
     LLC = "llc"
     CLANG = "clang"
+    GCC = "gcc"
 
 
 class Origin(NamedTuple):

@@ -1,8 +1,8 @@
 """An input file, cut into functions that are read only when and where they are needed."""
 
-import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Union
 
 from backend.errors import InputError
 from backend.mir import reader
@@ -10,17 +10,17 @@ from backend.mir.model import Function, Module
 from backend.mir.parse_body import require_complete
 from backend.mir.reader import Document
 from backend.mir.target import Target
+from backend.mir.writer import body_text
 from ifcvt.inputs.collector import collector_paused
 from ifcvt.inputs.commands import RunLine
-from ifcvt.inputs.files import display_name, read_text
-from ifcvt.inputs.kinds import Kind, text_kind
+from ifcvt.inputs.files import UNDECODABLE, decoded, display_name, read_bytes
+from ifcvt.inputs.kinds import MACHINE_CODE, Kind, binary_kind, text_kind, without_colour
 from ifcvt.inputs.names import no_such_function
 
 if TYPE_CHECKING:
     from backend.mir.dump_frames import FrameFacts
     from backend.mir.dumps import Listing
-
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+    from ifcvt.inputs.machine_code import Lifted
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,15 @@ class Pasted:
     frame: "FrameFacts | None" = None
 
 
-Unread = Document | Pasted
+Unread = Union[Document, Pasted, "Lifted"]  # which is imported only when it is needed
 
 
 def read(unread: Unread, original: Function | None = None) -> Function:
     """Read the result of a pass, which may refer to blocks that are gone."""
     if isinstance(unread, Document):
         return reader.read_function(unread)
+    if not isinstance(unread, Pasted):
+        return unread.read(original)
     from backend.mir.dump_frames import with_frame
     from backend.mir.dumps import read_listing
 
@@ -56,17 +58,17 @@ def read_input(unread: Unread) -> Function:
 
 
 def size_of(unread: Unread) -> int:
-    return len(unread.text) if isinstance(unread, Document) else 80 * len(unread.listing.lines)
+    if isinstance(unread, Document):
+        return len(unread.text)
+    return 80 * len(unread.listing.lines) if isinstance(unread, Pasted) else unread.size
 
 
 def text_of(unread: Unread) -> str:
+    if not isinstance(unread, Document | Pasted):
+        return body_text(unread.read())
     if isinstance(unread, Document):
         return unread.text
     return "\n".join(line for _, line in unread.listing.lines)
-
-
-def without_colour(text: str) -> str:
-    return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
 def require_arm(target: Target, file: str) -> Target:
@@ -92,6 +94,8 @@ class Source:
             from ifcvt.inputs.logs import Log
 
             return Log(text, file, options).source()
+        if kind is Kind.ASSEMBLY:
+            return Source.of_machine_code(text.encode("utf-8", UNDECODABLE), file, options)
         if kind is not Kind.MIR:
             raise InputError(f"not Machine IR: it is {kind.value}", file, 1)
         return Source.of_mir(text, file, RunLine.of_text(text).target.overridden_by(options))
@@ -102,8 +106,25 @@ class Source:
         return Source(file, preamble, {each.name: each for each in documents})
 
     @staticmethod
-    def of_file(path: str, options: Target) -> "Source":
-        return Source.of_text(read_text(path), display_name(path), options)
+    def of_machine_code(
+        data: bytes, file: str, options: Target, signatures: tuple[str, ...] = ()
+    ) -> "Source":
+        from ifcvt.inputs.machine_code import MachineFile
+
+        functions = MachineFile(data, file, require_arm(options, file), signatures).functions()
+        if not functions:
+            raise InputError("it holds no function", file)
+        return Source(file, "", {**functions})
+
+    @staticmethod
+    def of_file(path: str, options: Target, signatures: tuple[str, ...] = ()) -> "Source":
+        data, file = read_bytes(path), display_name(path)
+        kind = binary_kind(data) or text_kind(
+            without_colour(text := decoded(data)), Path(path).suffix
+        )
+        if kind in MACHINE_CODE:
+            return Source.of_machine_code(data, file, options, signatures)
+        return Source.of_text(decoded(data) if kind is Kind.BITCODE else text, file, options)
 
     def named(self, name: str | None) -> list[Unread]:
         """All the functions, or only the one with this name."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from backend.mir.target import Target
 from ifcvt.inputs.commands import RunLine
-from ifcvt.inputs.model import Histories, Maker, Origin, Step
+from ifcvt.inputs.model import Histories, LeftOut, Maker, Origin, Step
 
 if TYPE_CHECKING:
     from ifcvt.compilers.compilation import Compilation
@@ -28,6 +28,12 @@ class Choices:
     options: tuple[str, ...] = ()  # as typed, to repeat a check
     has_spare_cores: bool = False
     shows_each_pass: bool = False  # even of functions that one leap proves, if they are few
+    gcc: str | None = None
+    signatures: tuple[str, ...] = ()
+
+    @property
+    def has_compiler(self) -> bool:
+        return bool(self.llc or self.gcc)
 
 
 class Found(NamedTuple):
@@ -35,6 +41,7 @@ class Found(NamedTuple):
     origin: Origin
     compilation: "Compilation | None" = None  # which can show the steps within a leap
     leaps: Mapping[str, Step | None] = {}  # over the steps of each function
+    left_out: tuple[LeftOut, ...] = ()
 
 
 def described(maker: Maker, text: str, run_line: RunLine) -> Origin:

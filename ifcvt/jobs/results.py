@@ -116,7 +116,7 @@ def as_json(part: Result | LeftOut) -> dict[str, Any]:
     common = {"file": part.file, "function": part.function}
     if isinstance(part, LeftOut):
         reason = f"line {part.line}: " * bool(part.line) + part.reason
-        nothing = dict.fromkeys(("kind", "witness", "pass", "compared"))
+        nothing = dict.fromkeys(("kind", "witness", "pass", "compared", "assumption"))
         rest = {"coverage": asdict(Coverage()), "steps": [], "notes": []}
         return common | {"verdict": part.why, "reason": reason} | nothing | rest
     judgement, origin = part.judgement, part.origin
@@ -124,6 +124,7 @@ def as_json(part: Result | LeftOut) -> dict[str, Any]:
         "verdict": judgement.verdict,
         "kind": judgement.kind,
         "reason": judgement.reason,
+        "assumption": judgement.assumption or None,
         "witness": _witness_as_json(part),
         "coverage": asdict(judgement.coverage),
         "pass": next(iter(part.passes_at_fault), None),

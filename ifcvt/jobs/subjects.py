@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 
 from backend.errors import InputError
 from backend.mir.reader import Document
-from backend.mir.target import Target
 from backend.pipeline import PASSES
 from emulator.verdict import unknown
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine
 from ifcvt.inputs.given import Content, File, FilePair, Given, needs_compiler
-from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.kinds import MACHINE_CODE, Kind
 from ifcvt.inputs.llvm_passes import IF_CONVERTER
 from ifcvt.inputs.model import (
     ALL_FUNCTIONS,
@@ -28,7 +27,7 @@ from ifcvt.inputs.model import (
 from ifcvt.inputs.names import no_such_function
 from ifcvt.inputs.outlining import called_from, is_outlined
 from ifcvt.inputs.source_lines import source_lines
-from ifcvt.inputs.sources import Source
+from ifcvt.inputs.sources import Pasted, Source
 from ifcvt.jobs.choices import Choices, Found, described
 from ifcvt.jobs.executor import Executor
 
@@ -45,9 +44,11 @@ class Opened:
     compilation: "Compilation | None" = None
 
 
-def single_sided(file: File, target: Target) -> Source | None:
-    """None unless it is MIR, or a log that shows each function once."""
-    content = file.read()
+def single_sided(file: File, choices: Choices) -> Source | None:
+    """None unless it is MIR, machine code, or a log that shows each function once."""
+    content, target = file.read(), choices.target
+    if content.kind in MACHINE_CODE:
+        return Source.of_machine_code(content.data, content.file, target, choices.signatures)
     if content.kind is not Kind.LOG:
         is_mir = content.kind is Kind.MIR
         return Source.of_text(content.text, content.file, target) if is_mir else None
@@ -57,16 +58,18 @@ def single_sided(file: File, target: Target) -> Source | None:
     return log.source() if log.is_single_sided else None
 
 
-def _side(file: File, target: Target) -> Source:
-    if source := single_sided(file, target):
+def _side(file: File, choices: Choices) -> Source:
+    if source := single_sided(file, choices):
         return source
     if (kind := file.read().kind) is Kind.LOG:
         raise InputError("it holds several dumps of a function: check it alone", file.name)
-    raise LeftOutError(f"it is {kind.value}, and a pair must be MIR or dumps", file.name)
+    raise LeftOutError(
+        f"it is {kind.value}, and a pair must be MIR, dumps or machine code", file.name
+    )
 
 
 def _of_pair(pair: FilePair, choices: Choices) -> Found:
-    before, after = (_side(each, choices.target).functions for each in (pair.before, pair.after))
+    before, after = (_side(each, choices).functions for each in (pair.before, pair.after))
     new = {name: each for name, each in after.items() if is_outlined(name) and name not in before}
     after = {name: each for name, each in after.items() if name not in new}
     description = "the given pair"
@@ -76,6 +79,15 @@ def _of_pair(pair: FilePair, choices: Choices) -> Found:
     lost, gained = (
         unknown(f"it is missing from {each.name}") for each in (pair.after, pair.before)
     )
+    left_out: tuple[LeftOut, ...] = ()
+    if not all(isinstance(each, Document | Pasted) for each in (*before.values(), *after.values())):
+        from ifcvt.jobs.machine_code import differing_data, informed
+
+        left_out = () if choices.function else tuple(differing_data(before, after))
+        before = {
+            name: informed(each, after.get(name)) if choices.function in (None, name) else each
+            for name, each in before.items()
+        }
     steps = {
         name: [Step(each, after[name], outlined=called_from(after[name], new))]
         if name in after
@@ -83,12 +95,16 @@ def _of_pair(pair: FilePair, choices: Choices) -> Found:
         for name, each in before.items()
     }
     steps |= {name: [Step(each, gained)] for name, each in after.items() if name not in before}
-    return Found(steps, Origin(Maker.PAIR, description))
+    return Found(steps, Origin(Maker.PAIR, description), left_out=left_out)
 
 
 def _by_our_passes(content: Content, choices: Choices) -> Found:
-    source = Source.of_text(content.text, content.file, choices.target)
-    run_line = RunLine.of_text(content.text)
+    if content.kind in MACHINE_CODE:
+        signatures, run_line = choices.signatures, RunLine()
+        source = Source.of_machine_code(content.data, content.file, choices.target, signatures)
+    else:
+        source = Source.of_text(content.text, content.file, choices.target)
+        run_line = RunLine.of_text(content.text)
     passes = choices.own_passes or run_line.passes or (IF_CONVERTER,)
     if lacking := [each for each in passes if each not in PASSES]:
         reason = f"its RUN line runs {lacking[0]}, which we lack: choose ours with --passes"
@@ -119,8 +135,20 @@ def _histories(given: Given, choices: Choices) -> Found:
     if isinstance(given, FilePair):
         return _of_pair(given, choices)
     content = given.read() if isinstance(given, File) else None
-    if content and content.kind in (Kind.ASSEMBLY, Kind.OBJECT, Kind.BUILD):
+    if content and content.kind is Kind.BUILD:
         raise LeftOutError(f"it is {content.kind.value}, which we cannot judge", content.file)
+    if content and content.kind in MACHINE_CODE:
+        if choices.has_compiler or not choices.wants_own_passes:
+            cause = "add its other side, or run our converter on it with --passes if-converter"
+            raise InputError(f"it is {content.kind.value}: {cause}", content.file)
+        return _by_our_passes(content, choices)
+    if not content or choices.gcc:
+        from ifcvt.jobs import gcc
+
+        if content:
+            return gcc.of_source(content, choices)
+        if isinstance(given, BuildCommand) and (found := gcc.of_entry(given, choices)):
+            return found
     if not content or choices.llc:
         from ifcvt.jobs import compiling
 
@@ -157,7 +185,7 @@ def opened(choices: Choices, given: Given | LeftOut) -> Opened:
     if isinstance(given, LeftOut):
         return Opened([given])
     try:
-        histories, origin, compilation, leaps = _histories(given, choices)
+        histories, origin, compilation, leaps, left_out = _histories(given, choices)
     except InputError as error:
         return Opened([LeftOut.of_error(error, given.name)])
     extra = ["--", *choices.compiler_arguments] * bool(choices.compiler_arguments)
@@ -168,7 +196,7 @@ def opened(choices: Choices, given: Given | LeftOut) -> Opened:
             arguments = (*_naming(given), *chosen, *choices.options, *extra)
             shared = tuple(map(_ready_to_send, steps))
             parts.append(Subject(given.name, name, shared, origin, arguments, leaps.get(name)))
-    return Opened(parts, list(histories), compilation)
+    return Opened([*parts, *left_out], list(histories), compilation)
 
 
 def in_detail(compilation: "Compilation", subjects: list[Subject]) -> list[Subject]:
@@ -192,7 +220,7 @@ def open_all(
     everything: list[Given | LeftOut], choices: Choices, executor: Executor
 ) -> Iterator[Opened]:
     """In order. What needs a compiler is opened by the executor's processes."""
-    if not choices.llc and not any(isinstance(each, BuildCommand) for each in everything):
+    if not choices.has_compiler and not any(isinstance(each, BuildCommand) for each in everything):
         yield from (opened(choices, each) for each in everything)
         return
     choices = replace(choices, has_spare_cores=executor.jobs >= 2 * len(everything))
@@ -204,7 +232,7 @@ def open_all(
 def subjects_of(given: Given | LeftOut, choices: Choices) -> list[Subject]:
     """For a command that works on one input, and can do nothing without it."""
     found = opened(choices, given)
-    for part in found.parts:
+    for part in found.parts[:1]:
         if isinstance(part, LeftOut):
             raise part.error
     if not found.parts:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from backend.analysis.control_flow import VIRTUAL_EXIT, ControlFlow
 from backend.analysis.loops import Loop
+from backend.machine_code.provenance import in_its_own_labels, require_understood
 from backend.mir.model import Function
 from backend.pipeline import Parts
 
@@ -61,4 +62,4 @@ def analysis_text(function: Function, parts: Parts) -> str:
     lines += [f"  exit bb.{number}: {kind.value}" for number, kind in sorted(flow.exits.items())]
     lines += _loop_lines(flow)
     lines += [f"  recurrence {each}" for each in parts.recurrences(flow).find()]
-    return "\n".join(lines)
+    return in_its_own_labels(require_understood(function), "\n".join(lines))

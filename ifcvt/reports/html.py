@@ -16,7 +16,7 @@ from emulator.search.witness import Path
 from ifcvt.inputs.llvm_passes import NOT_JUDGED
 from ifcvt.inputs.source_lines import SourceLines
 from ifcvt.jobs.results import Result, Summary, severity
-from ifcvt.reports.listing import ListedInstruction, block_lines, with_sources
+from ifcvt.reports.listing import ListedInstruction, block_label, block_lines, with_sources
 from ifcvt.reports.strip import strip_of
 from ifcvt.reports.text import culprit, input_text, left_out_text, printable
 from ifcvt.reports.version import version_text
@@ -78,7 +78,7 @@ def _drawing(
         height = _LINE_HEIGHT * (len(lines) + 1) + 8
         classes = (_classes(line, shared) for line in lines)
         texts = list(zip(with_sources(lines, _LONGEST_TEXT), classes, strict=True))
-        boxes.append(Box(f"bb.{block.number}", top, height, texts, block.number in visited))
+        boxes.append(Box(block_label(function, block), top, height, texts, block.number in visited))
         top += height + _GAP
     width = 44 + int(_CHARACTER * max([20, *(len(text) for box in boxes for text, _ in box.lines)]))
     positions = {block.number: index for index, block in enumerate(function.blocks)}

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from backend.machine_code.provenance import in_its_own_labels
+from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
-from emulator.encode.listing import assembly_text
+from emulator.encode.listing import written_place, written_text
 from emulator.search.witness import Path
 from ifcvt.inputs.source_lines import SourceLines, source_of
 from isa.conditions import AL
@@ -28,6 +30,15 @@ def with_sources(lines: list[ListedInstruction], width: int) -> list[str]:
     return texts
 
 
+def _numbered(function: Function, instruction: Instruction) -> str:
+    place = written_place(function, instruction).removeprefix("line ").removeprefix("0x")
+    return f"{place:>3}  " * bool(place) + written_text(function, instruction)
+
+
+def block_label(function: Function, block: Block) -> str:
+    return in_its_own_labels(function, f"bb.{block.number}")
+
+
 def block_lines(
     function: Function, path: Path | None, source_lines: SourceLines | None = None
 ) -> list[tuple[Block, list[ListedInstruction]]]:
@@ -48,7 +59,7 @@ def block_lines(
             mark = marks.get((block.number, index), "") if is_step else ""
             lines.append(
                 ListedInstruction(
-                    assembly_text(instruction),
+                    _numbered(function, instruction),
                     mark,
                     op.condition != AL and op.flow is not Flow.BRANCH,
                     source_of(instruction, source_lines or {}),

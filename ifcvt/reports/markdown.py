@@ -4,6 +4,7 @@ import re
 import shlex
 from dataclasses import replace
 
+from backend.machine_code.provenance import provenance_of
 from emulator.verdict import Verdict
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.portable import NEWEST, portable_for, standalone_text
@@ -37,8 +38,12 @@ def section(result: Result, llc: Llc | None) -> str:
     ]
     if llc and result.passes_at_fault:
         llc = replace(llc, stage=result.passes_at_fault[0], extra=result.llc_flags)
+    functions = result.functions()
+    parts += [_code(f"assuming that {judgement.assumption}")] * bool(judgement.assumption)
+    if any(map(provenance_of, functions)):
+        parts += ["### Before and after", _block(text.plain(text.side_by_side(result)))]
     # What the outliner does to one function depends on others, which `reduce` keeps.
-    if (functions := result.functions()) and OUTLINER not in result.passes_at_fault:
+    elif functions and OUTLINER not in result.passes_at_fault:
         before = portable_for(functions[0], *result.passes_at_fault)
         parts += [
             "### Reproducer",

@@ -53,7 +53,7 @@ def show(lines: list[Row]) -> None:
 def _column(
     function: Function, path: Path | None, focus: int | None, sources: SourceLines
 ) -> list[Span]:
-    from ifcvt.reports.listing import block_lines, with_sources
+    from ifcvt.reports.listing import block_label, block_lines, with_sources
 
     blocks = block_lines(function, path, sources)
     if sum(len(lines) + 1 for _, lines in blocks) > _LONGEST_LISTING:
@@ -63,7 +63,8 @@ def _column(
     spans: list[Span] = []
     centre = 0
     for block, lines in blocks:
-        spans.append((f"bb.{block.number}:", "bold"))
+        label = block_label(function, block)
+        spans += [(f"{label}:", "bold")] * (not label.startswith("line "))
         for line, shown in zip(lines, with_sources(lines, _WIDEST_COLUMN), strict=True):
             sign, style = _MARKS[line.mark]
             centre = (
@@ -128,6 +129,7 @@ def headline(result: Result) -> Row:
         (result.function, "bold"),
         (": ", ""),
         (verdict, VERDICT_STYLES.get(judgement.verdict, "green")),
+        (f" (assuming that {judgement.assumption})" * bool(judgement.assumption), "dim"),
     ]
 
 
@@ -190,6 +192,8 @@ def totals_lines(summary: Summary) -> list[Row]:
     lines: list[Row] = [[(f"compared: {each}", "")] for each in summary.compared]
     lines += [[(NOT_JUDGED, "")]] * summary.follows_a_pipeline
     lines += [line, *[[(omissions_text(summary), "yellow")]] * bool(summary.left_out)]
+    if total > 1 and (assumed := sum(bool(each.judgement.assumption) for each in summary.results)):
+        lines.append([(f"for {assumed:,} of them, signatures were assumed (-v says which)", "dim")])
     if not coverage.runs:
         return lines
     ran = f"{coverage.runs:,} runs on unicorn"

@@ -85,6 +85,10 @@ def _tables() -> Iterator[Row]:
     for name in ("t2TBB_JT", "t2TBH_JT", "tTBB_JT", "tTBH_JT"):
         syntax = name[-6:-3].lower() + " [{0}, {1}]"
         yield table(name, "any r table number", syntax, _jump_to_entry, size=4)
+    # LLVM has no opcodes for these. They stand for the jumps that machine code is found to make.
+    found = partial(Row, flow=Flow.TABLE, copyable=False)
+    yield found("JUMP_TO_ENTRY", "r table", "", lambda cpu, index, at: cpu.jump(at + index * 4))
+    yield found("JUMP_THROUGH_ENTRY", "[r+r<<i] table", "ldr pc, {0}", _jump_through)
 
 
 def _read_thread_pointer(cpu: Processor) -> None:

@@ -104,7 +104,7 @@ def test_each_entry_has_its_own_flags(check, database, clang, swaps):
 @pytest.mark.parametrize(
     ("command", "reason"),
     [
-        ("./arm-none-eabi-gcc -mcpu=cortex-m4 -O2 -c a.c", "is not clang"),
+        ("./arm-none-eabi-gcc -mcpu=cortex-m4 -O2 -c a.c", "is neither clang nor GCC"),
         ("no-such-cc -O2 -c a.c", "not on this machine"),
         ("clang-22 --target=aarch64 -O2 -c a.c", "not 32-bit ARM"),
         (f"{M4} -O2 -flto=thin -c a.c", "LTO"),

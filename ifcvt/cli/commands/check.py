@@ -109,7 +109,7 @@ def main(arguments: Namespace) -> int:
     settings = Settings(arguments.seed, arguments.runs, effort=arguments.effort)
     checker = Checker(pipeline_of(arguments), settings, bool(arguments.html))
     try:
-        everything = given_of(arguments, has_compiler=bool(choices.llc))
+        everything = given_of(arguments, has_compiler=choices.has_compiler)
     except InputError as error:
         if not error.file:
             raise

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # What a command that repeats a check must be told again, with the value that goes without saying.
 _REPEATED = {"triple": "", "cpu": "", "llc": None, "stage": None, "cost": "auto"}
-_REPEATED |= {"passes": None, "fault": None}
+_REPEATED |= {"passes": None, "fault": None, "gcc": None}
 
 
 def target_of(arguments: Namespace) -> Target:
@@ -54,7 +54,7 @@ def given_of(arguments: Namespace, *, has_compiler: bool) -> list[Given | LeftOu
     everything = given_by(arguments.input, second, has_compiler=has_compiler)
     entries = [each for each in everything if isinstance(each, BuildCommand)]
     if arguments.compiler_arguments and not has_compiler and not entries:
-        raise InputError("arguments after -- are for the compiler, so they need --llc")
+        raise InputError("arguments after -- are for the compiler, so they need --llc or --gcc")
     if arguments.stage and second:
         raise InputError("--stage chooses a pass of LLVM, but both sides are given")
     if _wants_own_passes(arguments) and (has_compiler or second or entries):
@@ -75,6 +75,9 @@ def choices_of(arguments: Namespace, llc: "Llc | None") -> Choices:
     for name, default in _REPEATED.items():
         if (value := getattr(arguments, name, default)) != default:
             options += [f"--{name}", str(value)]
+    options += [word for each in arguments.signature for word in ("--signature", each)]
+    if llc and getattr(arguments, "gcc", None):
+        raise InputError("give either --llc or --gcc")
     options += [
         word for shape in getattr(arguments, "disable", ()) for word in ("--disable", shape)
     ]
@@ -88,6 +91,8 @@ def choices_of(arguments: Namespace, llc: "Llc | None") -> Choices:
         tuple(arguments.compiler_arguments),
         arguments.timeout or Choices.seconds,
         tuple(options),
+        gcc=getattr(arguments, "gcc", None),
+        signatures=tuple(arguments.signature),
     )
 
 
@@ -95,7 +100,7 @@ def functions_of(arguments: Namespace, given: str) -> Iterator[Unread]:
     """The chosen functions of a file or a folder."""
     names: set[str] = set()
     for path in files_under(given, (".mir",)):
-        functions = Source.of_file(path, target_of(arguments)).functions
+        functions = Source.of_file(path, target_of(arguments), tuple(arguments.signature)).functions
         names.update(functions)
         yield from (each for name, each in functions.items() if arguments.function in (None, name))
     if arguments.function not in (None, *names):

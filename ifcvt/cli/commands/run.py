@@ -3,8 +3,9 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from backend.errors import InputError
+from backend.machine_code.provenance import require_understood
 from emulator.code.program import Program, programs_of
-from emulator.encode.listing import assembly_text
+from emulator.encode.listing import written_place, written_text
 from emulator.run.compare import word_text
 from emulator.run.input_syntax import number_text, parse_settings
 from emulator.run.inputs import FLAGS_WORD, PC_WORD, Inputs
@@ -34,10 +35,10 @@ def _only(things: list[Thing], what: str, option: str, file: str) -> Thing:
 
 def _programs(arguments: Namespace) -> list[Program]:
     choices = choices_of(arguments, llc_of(arguments, arguments.llc))
-    everything = given_of(arguments, has_compiler=bool(choices.llc))
+    everything = given_of(arguments, has_compiler=choices.has_compiler)
     given = _only(everything, "files", "its path, or --entry", arguments.input)
-    compares = choices.llc or arguments.converted or arguments.fault
-    if not compares and isinstance(given, File) and (source := single_sided(given, choices.target)):
+    compares = choices.has_compiler or arguments.converted or arguments.fault
+    if not compares and isinstance(given, File) and (source := single_sided(given, choices)):
         functions = source.named(choices.function)
         return [Program(read_input(_only(functions, "functions", "--function", arguments.input)))]
     subject = _only(subjects_of(given, choices), "functions", "--function", arguments.input)
@@ -72,8 +73,9 @@ def _trace_lines(run: Run) -> Iterator[str]:
         for event in events[probe.events : end]:
             if isinstance(event, Access) and event.is_store:
                 effects.append(f"[{event.address:#x}]={number_text(event.value)}")
-        place = place_text(run.program.place(position))
-        assembly = assembly_text(run.program.instructions[position])
+        function, instruction = run.program.function, run.program.instructions[position]
+        place = written_place(function, instruction) or place_text(run.program.place(position))
+        assembly = written_text(function, instruction)
         yield f"{place:9} {assembly:36} {' '.join(effects)}"
 
 
@@ -125,4 +127,7 @@ def _show_runs(programs: list[Program], inputs: Inputs, arguments: Namespace) ->
 
 def main(arguments: Namespace) -> int:
     inputs = parse_settings(arguments.set, arguments.seed)
-    return _show_runs(_programs(arguments), inputs, arguments)
+    programs = _programs(arguments)
+    for each in programs:
+        require_understood(each.function)
+    return _show_runs(programs, inputs, arguments)

@@ -1,0 +1,327 @@
+"""Assembly in GNU syntax, as compilers, Compiler Explorer and people write it.
+
+Nothing is assembled. Each instruction is given four bytes, which is exact in ARM mode.
+"""
+
+import re
+import struct
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from backend.errors import InputError
+from backend.machine_code.formats import dialects
+from backend.machine_code.formats.pastes import code_lines
+from backend.machine_code.formats.routines import add_routines_of_listing
+from backend.machine_code.formats.statements import (
+    ASSEMBLE_IT,
+    LABEL,
+    Piece,
+    arguments_of,
+    pieces,
+    string_bytes,
+)
+from backend.machine_code.formats.symbols import Names, Position
+from backend.machine_code.image import GapError, Image, Section, Statement, Symbol
+from backend.machine_code.instructions.branches import is_direct
+from backend.machine_code.instructions.decoding import decode
+from backend.mir.target import Target
+
+PADDING = "nop"
+_LARGEST_SECTION = 1 << 26
+_SIZES = {".byte": 1, ".2byte": 2, ".short": 2, ".hword": 2, ".4byte": 4, ".word": 4, ".long": 4}
+_SIZES |= {".int": 4, ".8byte": 8, ".quad": 8, ".xword": 8}
+_FLOATS = {".float": "f", ".single": "f", ".double": "d"}
+_NO_EFFECT = re.compile(
+    r"\.(cfi_\w+|loc|loc_\w+|file|ident|eabi_attribute|fpu|arch_extension|object_arch|fnstart|fnend"
+    r"|cantunwind|save|vsave|pad|setfp|movsp|unwind_raw|personality(index)?|addrsig(_sym)?|hidden"
+    r"|protected|internal|extern|ltorg|pool|func|endfunc|end|stab[sdn]|symver|cg_profile|unreq"
+    r"|text_end|title|n?o?list)"
+)
+_NOT_LOADED = re.compile(r"\.(debug|note|comment|stab|llvm|ARM\.(exidx|extab|attributes))")
+_FOREIGN = re.compile(
+    r"%[re]?[abcd]x\b|%[re][sdb][ip]\b|\b[re](?:[abcd]x|[sd]i|[sb]p)\b|\b[xw]\d+\s*,"
+)
+_M_PROFILE = re.compile(r"cortex-m|armv[678][\w.]*-m")
+
+
+class _Reader:
+    def __init__(self, file: str, options: Target, everything: list[Piece]) -> None:
+        self.image, self.pieces = Image(file, options), everything
+        self.names = Names(self.image)
+        self.sections: dict[str, Section] = {}
+        self.section = self.previous = self._section_named(".text", "ax")
+        self.stack: list[Section] = []
+        self.unresolved: dict[Section, dict[int, tuple[Statement, int]]] = {}
+        self.data: list[tuple[Position, int, str]] = []
+        self.aliases: dict[str, str] = {}
+        self.globals: set[str] = set()
+        self.functions: set[str] = set()
+        self.targets: set[str] = set()  # of branches
+        self.order = 0
+        self.names_a_function = False  # the next label does
+        self.byte_order: Literal["big", "little"] = "big" if options.is_big_endian else "little"
+        heads = {each.head for each in everything}
+        written = [(e.head, e.rest) for e in everything if e.head[0] not in ".:"]
+        states_mode = bool(heads & {".thumb", ".arm", ".code", ".thumb_func", ".force_thumb"})
+        is_m_profile = any(
+            _M_PROFILE.match(e.rest) for e in everything if e.head in (".cpu", ".arch")
+        )
+        self.is_thumb = (
+            options.architecture.startswith("thumb")
+            or bool(_M_PROFILE.match(options.cpu))
+            or is_m_profile
+            or (not states_mode and not options.triple and dialects.seems_thumb(written))
+        )
+        stated = [
+            each.rest.replace(" ", "") for each in everything if each.head == ".eabi_attribute"
+        ]
+        uses_floats = any(mnemonic[0] in "vf" for mnemonic, _ in written)
+        self.image.is_hard_float = "28,1" in stated if stated else uses_floats
+        is_unified = any(map(dialects.shows_unified_thumb, heads))
+        self.is_divided = states_mode and ".syntax" not in heads and not is_unified
+
+    @property
+    def here(self) -> Position:
+        return Position(self.section, self.section.size, self.order)
+
+    def _section_named(self, name: str, flags: str | None = None, key: str = "") -> Section:
+        if flags is None:
+            is_data = name.startswith((".data", ".bss", ".tdata", ".tbss"))
+            flags = "ax" if name.startswith((".text", ".init", ".fini")) else "a" + "w" * is_data
+        if (key := key or name) not in self.sections:
+            self.sections[key] = Section(
+                name,
+                data=bytearray(),
+                is_code="x" in flags,
+                is_writable="w" in flags,
+                is_merged="M" in flags,
+                is_shown=not _NOT_LOADED.match(name),
+            )
+        return self.sections[key]
+
+    def _emit(self, data: bytes, count: int = 1) -> None:
+        section = self.section
+        if not 0 <= len(data) * count <= _LARGEST_SECTION - section.size:
+            raise GapError(f"a section may hold at most {_LARGEST_SECTION >> 20} MiB")
+        assert isinstance(section.data, bytearray)
+        section.data += data * count
+        section.size = len(section.data)
+
+    def _label(self, name: str, line: int) -> None:
+        if name.isdigit():
+            self.names.add_numbered(name, self.here)
+        elif name in self.image.symbols:
+            raise GapError(f"the label {name} is defined twice")
+        symbol = Symbol(name, self.section, self.section.size, line=line)
+        self.section.symbols.append(symbol)
+        if not name.isdigit():
+            self.image.symbols[name] = symbol
+            self.functions |= {name} if self.names_a_function else set()
+            self.names_a_function = False
+
+    def _instruction(self, line: int, mnemonic: str, operands: str, size: int = 4) -> None:
+        section, text = self.section, f"{mnemonic} {operands}".strip()
+        if self.aliases:
+            operands = re.sub(r"\w+", lambda word: self.aliases.get(word[0], word[0]), operands)
+        if self.is_thumb and self.is_divided:
+            mnemonic, operands = dialects.unified_thumb(mnemonic, operands)
+        if is_direct(mnemonic):
+            target = operands.rpartition(",")[2] if mnemonic[0] == "c" else operands
+            is_call = mnemonic in ("bl", "blx") or (mnemonic[:2] == "bl" and len(mnemonic) == 4)
+            (self.functions if is_call else self.targets).add(target.strip().removesuffix("(PLT)"))
+        statement = Statement(
+            section.size, size, mnemonic, operands, self.is_thumb, None, b"", line, text
+        )
+        self.unresolved.setdefault(section, {})[section.size] = statement, self.order
+        section.is_code, section.is_exact = True, section.is_exact and not self.is_thumb
+        self._emit(b"\0", size)
+
+    def _encoded(self, piece: Piece) -> None:
+        for word in (self.names.number(each, self.here) for each in arguments_of(piece.rest)):
+            halves = [word >> 16, word] if word >> 16 else [word]
+            code = struct.pack("<I", word % 2**32)
+            if self.is_thumb:
+                code = b"".join(struct.pack("<H", each & 0xFFFF) for each in halves)
+            _, _, mnemonic, operands = next(decode(code, 0, is_thumb=self.is_thumb))
+            self._instruction(piece.line, piece.head if is_direct(mnemonic) else mnemonic, operands)
+
+    def _align(self, piece: Piece) -> None:
+        amount, *rest = [
+            each and self.names.number(each, self.here) for each in arguments_of(piece.rest)
+        ] or [2]
+        alignment = int(amount or 0) if piece.head == ".balign" else 1 << min(int(amount or 0), 30)
+        gap = -self.section.size % max(1, alignment)
+        if gap and not (rest[1:] and rest[1] and gap > int(rest[1])):
+            if self.section.is_code and not (rest and rest[0]):
+                self._instruction(0, PADDING, "", gap)
+            else:
+                self._emit(bytes([int(rest[0] or 0) & 0xFF if rest else 0]), gap)
+
+    def _data(self, head: str, rest: str) -> None:
+        values = arguments_of(rest)
+        number = partial(self.names.number, at=self.here)
+        if head in _SIZES:
+            for each in values:
+                self.data.append((self.here, _SIZES[head], each))
+                self._emit(bytes(_SIZES[head]))
+        elif head in _FLOATS:
+            layout = "<>"[self.byte_order == "big"] + _FLOATS[head]
+            self._emit(
+                b"".join(struct.pack(layout, float(re.sub("^0[fde]", "", e))) for e in values)
+            )
+        elif head in (".ascii", ".asciz", ".string"):
+            self._emit(b"".join(string_bytes(each) + b"\0" * (head != ".ascii") for each in values))
+        elif head == ".fill":
+            count, size, value = [*map(number, values), *(0, 1, 0)[len(values) :]]
+            self._emit(
+                (value % 2**32 % 256 ** min(size, 8)).to_bytes(min(size, 8), self.byte_order), count
+            )
+        else:
+            self._emit(bytes([number(values[1]) & 0xFF if values[1:] else 0]), number(values[0]))
+
+    def _switch(self, head: str, rest: str) -> None:
+        name, *more = [each.strip('"') for each in arguments_of(rest)] or [head]
+        if head == ".pushsection":
+            self.stack.append(self.section)
+        if head in (".previous", ".popsection"):
+            chosen = self.previous if head == ".previous" else self.stack.pop()
+        elif head == ".handlerdata":
+            chosen = self._section_named(".ARM.extab")
+        elif head in (".section", ".pushsection"):
+            flags = more[0] if more and "#" not in more[0] else None
+            chosen = self._section_named(
+                name, flags, ",".join([name, *more[2:]]) * ("G" in (flags or ""))
+            )
+        else:
+            chosen = self._section_named(head, key=head + rest.strip("0"))
+        self.previous, self.section = self.section, chosen
+
+    def _common(self, name: str, size: str, *_alignment: str) -> None:
+        current, self.section = self.section, self._section_named(".bss", key=f"common {name}")
+        self._label(name, 0)
+        self._emit(b"\0", self.names.number(size, self.here))
+        self.image.symbols[name].size, self.section = self.section.size, current
+
+    def _directive(self, piece: Piece) -> None:
+        line, head, rest = piece
+        name, _, second = (each.strip().strip('"') for each in rest.partition(","))
+        match head:
+            case ".section" | ".pushsection" | ".popsection" | ".previous" | ".handlerdata":
+                self._switch(head, rest)
+            case ".text" | ".data" | ".bss":
+                self._switch(head, rest)
+            case ".fnend" if self.section.name == ".ARM.extab":
+                self._switch(".previous", "")
+            case ".global" | ".globl" | ".weak":
+                self.globals.update(each.strip('"') for each in arguments_of(rest))
+            case ".local":
+                self.globals.discard(name)
+            case ".type":
+                self.functions |= {name} if "func" in second.lower() else set()
+            case ".set" | ".equ" | ".equiv" | ".eqv" | ".thumb_set":
+                self.names.assign(name, second, self.here)
+            case ".req":
+                self.aliases[name] = self.aliases.get(second, second)
+            case ".thumb" | ".arm" | ".code" | ".force_thumb" | ".thumb_func":
+                self.is_thumb = head != ".arm" and rest != "32"
+                self.names_a_function |= head == ".thumb_func" and not rest
+            case ".syntax":
+                self.is_divided = rest.lower() == "divided"
+            case ".cpu" | ".arch":
+                stated = (
+                    Target(cpu=rest)
+                    if head == ".cpu"
+                    else Target(rest.replace("-", "").replace("v6sm", "v6m"))
+                )
+                self.image.target = stated.overridden_by(self.image.target)
+            case ".comm" | ".lcomm":
+                self._common(*arguments_of(rest))
+            case ".size":
+                if (symbol := self.image.symbols.get(name)) and symbol.section is self.section:
+                    symbol.size = (
+                        int(second) if second.isdigit() else self.section.size - symbol.address
+                    )
+            case _ if _NO_EFFECT.fullmatch(head) or not self.section.is_shown:
+                pass
+            case ".align" | ".p2align" | ".balign":
+                self._align(piece)
+            case ".inst" | ".inst.n" | ".inst.w":
+                self._encoded(piece)
+            case ".ascii" | ".asciz" | ".string" | ".space" | ".zero" | ".skip" | ".fill":
+                self._data(head, rest)
+            case _ if head in _SIZES or head in _FLOATS:
+                self._data(head, rest)
+            case _:
+                is_macro = re.match(r"\.(macro|rept|irp|if|inc|altmacro)", head)
+                what = (
+                    "needs macros or other files"
+                    if is_macro
+                    else "has a directive that we do not read"
+                )
+                raise InputError(f"it {what} ({head}): {ASSEMBLE_IT}", self.image.file, line)
+
+    def _resolver(self, section: Section) -> Callable[[int], None]:
+        unresolved = self.unresolved[section]
+
+        def resolve(address: int) -> None:
+            if address in unresolved:
+                statement, order = unresolved.pop(address)
+                at = Position(section, address, order)
+                section.statements[address] = self.names.resolved(statement, at)
+
+        return resolve
+
+    def _fill_in_data(self) -> None:
+        for at, size, text in self.data:
+            section, address, _ = at
+            try:
+                value = self.names.value(text, at)
+            except GapError as gap:
+                section.values[address] = size, str(gap)
+                continue
+            if value.base or value.modifier:
+                section.values[address] = size, value
+            else:
+                assert isinstance(section.data, bytearray)
+                data = (value.offset % 256**size).to_bytes(size, self.byte_order)
+                section.data[address : address + size] = data
+
+    def read(self) -> Image:
+        image = self.image
+        for piece in self.pieces:
+            self.order += 1
+            try:
+                if piece.head == LABEL:
+                    self._label(piece.rest, piece.line)
+                elif piece.head[0] == ".":
+                    self._directive(piece)
+                else:
+                    self._instruction(*piece)
+            except GapError as gap:
+                raise InputError(str(gap), image.file, piece.line) from None
+            except (ValueError, LookupError, TypeError, OverflowError):
+                raise InputError(
+                    f"this {piece.head} is malformed", image.file, piece.line
+                ) from None
+        image.sections = [each for each in self.sections.values() if each.is_shown]
+        for name in self.globals & image.symbols.keys():
+            image.symbols[name].is_global = True
+        self._fill_in_data()
+        for section in self.unresolved:
+            section.decode = self._resolver(section)
+        add_routines_of_listing(image, self.functions, self.targets)
+        return image
+
+
+def read_assembly(text: str, file: str, options: Target) -> Image:
+    everything = list(pieces(code_lines(text), file))
+    written = [each for each in everything if each.head[0] not in ".:"]
+    foreign = [each for each in written if _FOREIGN.search(each.rest)]
+    if (
+        2 * len(foreign) >= len(written) - 2
+        and foreign
+        and not any(e.head == ".req" for e in everything)
+    ):
+        raise InputError("it is assembly, but not for 32-bit ARM", file, foreign[0].line)
+    return _Reader(file, options, everything).read()

@@ -1,0 +1,273 @@
+"""The text of GNU's and LLVM's `objdump -d`, with or without bytes, relocations and source."""
+
+import re
+import struct
+from typing import Literal, NamedTuple
+
+from backend.errors import InputError
+from backend.machine_code.formats import dialects, relocations
+from backend.machine_code.formats.pastes import unquoted
+from backend.machine_code.formats.routines import FRAGMENT, add_routines
+from backend.machine_code.image import PLACE, Image, Section, Statement, Symbol, Value
+from backend.machine_code.instructions.branches import is_direct, with_target
+from backend.machine_code.instructions.decoding import decode
+from backend.mir.target import Target
+from isa.fields import field_for
+
+_FORMAT = re.compile(r"(.*):\s+file format (\S+)")
+_SECTION = re.compile(r"Disassembly of section (.*):")
+_SYMBOL = re.compile(r"\s*([\da-f]{8,16}) <(.+)>:\s*")
+_RELOCATION = re.compile(r"\s*([\da-f]+):\s+R_ARM_(\w+)\s*(.*?)(?:([-+]0x[\da-f]+))?\s*")
+_LINE = re.compile(
+    r"\s*([\da-f]{1,8}):\s+((?:(?:[\da-f]{8}|[\da-f]{4}|[\da-f]{2})\s+){0,4})"
+    r"([a-z.<@;][\w.<>]*)(?:\s+(.*))?"
+)
+_TARGET = re.compile(r"(\w+, )?(?:0x)?([\da-f]+)(?: <(.+?)(?:([-+]0x[\da-f]+))?>)?")
+_COMMENT = re.compile(r"\s+[@;](\s.*)?$")
+_SIZES = {".word": 4, ".long": 4, ".short": 2, ".byte": 1}
+_LARGEST_GAP = 1 << 16  # a longer one parts two sections
+_LOWEST_LINKED = 0x8000
+_USE_DR = "an object's listing needs its relocations: use objdump -dr"
+
+
+class _Line(NamedTuple):
+    number: int
+    address: int
+    units: list[str]  # of its bytes, as they are grouped
+    mnemonic: str
+    operands: str
+
+
+class _Reader:
+    def __init__(self, file: str, options: Target) -> None:
+        self.image = Image(file, options)
+        self.section_name, self.dumped = ".text", ""
+        self.section: Section | None = None
+        self.lines: list[_Line] = []  # since the last symbol
+        self.elided: set[int] = set()  # the addresses of lines that zeros follow
+        self.relocations: list[tuple[Section, int, str, str, int | None]] = []
+        self.targets: dict[tuple[Section, int], tuple[str, int]] = {}  # as objdump names them
+        self.unshown: dict[str, Section] = {}
+        self.last = -1
+        self.order: Literal["big", "little"] = "big" if options.is_big_endian else "little"
+
+    def _section_for(self, address: int) -> Section:
+        if not self.section or not self.last <= address <= self.last + _LARGEST_GAP:
+            self._end_function()
+            self.section = Section(self.section_name, address, bytearray(), is_code=True)
+            self.image.sections.append(self.section)
+        self.last = address
+        return self.section
+
+    def _symbol(self, address: int, name: str, number: int) -> None:
+        section = self._section_for(address)
+        self._end_function(address)
+        if not re.fullmatch(r"\$[atd](\..*)?", name):
+            is_function = not name.startswith(".L")
+            symbol = Symbol(name, section, address, 0, is_function, is_global=True, line=number)
+            section.symbols.append(symbol)
+            self.image.symbols.setdefault(name, symbol)
+
+    def take(self, number: int, text: str) -> None:
+        if relocation := _RELOCATION.fullmatch(text):
+            address, kind, name, addend = relocation.groups()
+            if self.section and kind not in relocations.MARKERS:
+                more = int(addend, 16) if addend else None
+                self.relocations.append((self.section, int(address, 16), kind, name, more))
+        elif line := _LINE.fullmatch(text.rstrip()):
+            address, operands = int(line[1], 16), _COMMENT.sub("", " " + (line[4] or "")).strip()
+            # A line of source may look like one, as in `add: x = 1;`.
+            is_near = not self.lines or 0 < address - self.last <= 4 or self.last in self.elided
+            if line[2] or (not operands.endswith(";") and (is_near or line[1][0].isdigit())):
+                self._section_for(address)
+                self.lines.append(_Line(number, address, line[2].split(), line[3], operands))
+        elif symbol := _SYMBOL.fullmatch(text):
+            self._symbol(int(symbol[1], 16), symbol[2], number)
+        elif text.strip() == "...":
+            self.elided.add(self.last)
+        elif heading := _SECTION.match(text):
+            self._end_function()
+            self.section_name, self.section, self.elided = heading[1], None, set()
+        elif stated := _FORMAT.match(text):
+            if not re.search(r"32-.*arm", stated[2], re.I):
+                raise InputError(f"it lists {stated[2]}, not 32-bit ARM", self.image.file, number)
+            self.dumped = stated[1]
+            if "big" in stated[2]:
+                self.order = "big"
+                self.image.target = Target("armeb").overridden_by(self.image.target)
+
+    def _is_thumb(self, code: list[_Line]) -> bool:
+        widths = {len(unit) for each in code for unit in each.units}
+        if widths & {4, 8}:
+            return 4 in widths
+        return (
+            any(each.address % 4 or len(each.units) == 2 for each in code)
+            or self.image.target.architecture.startswith("thumb")
+            or dialects.seems_thumb((each.mnemonic, each.operands) for each in code)
+        )
+
+    def _end_function(self, end: int | None = None) -> None:
+        lines, section, self.lines = self.lines, self.section, []
+        if not lines or not section:
+            return
+        is_thumb = self._is_thumb([each for each in lines if each.mnemonic not in _SIZES])
+        for line, following in zip(lines, [*(e.address for e in lines[1:]), end], strict=True):
+            room = (following or 0) - line.address
+            if line.mnemonic in _SIZES:
+                size = _SIZES[line.mnemonic]
+                try:
+                    data = int(line.operands, 0).to_bytes(size, self.order)
+                except (ValueError, OverflowError):
+                    raise InputError(
+                        "this datum is malformed", self.image.file, line.number
+                    ) from None
+            else:
+                code = b"".join(bytes.fromhex(each)[::-1] for each in line.units)
+                is_narrow = is_thumb and (room == 2 or (room != 4 and ".w" not in line.mnemonic))
+                data = code or bytes(2 if is_narrow else 4)
+                statement = Statement(
+                    line.address,
+                    len(data),
+                    line.mnemonic,
+                    line.operands,
+                    is_thumb,
+                    None,
+                    code,
+                    line.number,
+                )
+                section.statements[line.address] = self._plain(statement, section)
+            self._put(section, line.address, data)
+            if line.address in self.elided and len(data) < room:
+                self._put(section, line.address + len(data), bytes(room - len(data)))
+
+    @staticmethod
+    def _put(section: Section, address: int, data: bytes) -> None:
+        assert isinstance(section.data, bytearray)
+        if address > section.end:
+            section.unseen.append(range(section.end, address))
+            section.data += bytes(address - section.end)
+        section.data[address - section.start :] = data
+        section.size = len(section.data)
+
+    def _plain(self, statement: Statement, section: Section) -> Statement:
+        mnemonic, operands = statement.mnemonic, statement.operands
+        statement = statement._replace(text=statement.shown)
+        if statement.code and mnemonic[0] in "<@;.":  # objdump did not know it
+            _, _, mnemonic, operands = next(
+                decode(statement.code, statement.address, is_thumb=statement.is_thumb)
+            )
+            known = statement._replace(mnemonic=mnemonic, operands=operands, text="")
+            return with_target(known, section)
+        if is_direct(mnemonic) and (target := _TARGET.fullmatch(operands)):
+            if target[3]:
+                self.targets[section, statement.address] = target[3], int(target[4] or "0", 16)
+            reference = Value(section, int(target[2], 16))
+            return statement._replace(operands=(target[1] or "") + PLACE, reference=reference)
+        if (
+            mnemonic.startswith("vmov")
+            and re.fullmatch(r"[sd]\d+, #\d+", operands)
+            and ".f" in mnemonic
+        ):
+            register, _, packed = operands.partition(", #")  # GNU prints a float as it is encoded
+            operands = f"{register}, {field_for('float').show(int(packed) & 0xFF)}"
+        elif mnemonic.startswith("adr"):
+            operands = re.sub(r" <.*", "", operands)
+        return statement._replace(operands=operands)
+
+    def _named(self, name: str) -> Value:
+        if name.startswith(".") and name not in self.image.symbols:
+            shown = [each for each in self.image.sections if each.name == name]
+            unshown = self.unshown.setdefault(name, Section(name, is_shown=False))
+            return Value(shown[0] if len(shown) == 1 else unshown)
+        return Value(name)
+
+    def _relocate(
+        self, section: Section, address: int, kind: str, name: str, addend: int | None
+    ) -> None:
+        symbol = self._named(name)
+        if statement := section.statements.get(address):
+            if kind in relocations.BRANCHES and statement.reference:
+                # GNU shows the target as if the symbol stood at its own value, and LLVM as it is.
+                called, offset = self.targets.pop((section, address), ("", 0))
+                is_as_encoded = abs(statement.reference.offset - address) <= 2
+                if is_as_encoded and not isinstance(symbol.base, Section):
+                    statement = statement._replace(reference=symbol)
+                elif called == name or (called and not is_as_encoded):
+                    statement = statement._replace(reference=self._named(called).moved(offset))
+                else:
+                    statement = relocations.relocated(statement, kind, symbol, addend)
+            else:
+                statement = relocations.relocated(statement, kind, symbol, addend)
+            section.statements[address] = statement
+            return
+        if addend is None:
+            word = section.bytes_at(address, 4).ljust(4, b"\0")
+            (addend,) = struct.unpack("<>"[self.order == "big"] + "i", word)
+        section.values[address] = (
+            4,
+            relocations.relocated_word(kind, symbol.moved(addend), section, address),
+        )
+
+    def _name_targets(self) -> None:
+        """Of branches that lead out of what is listed, or that a relocation has yet to fill in."""
+        image = self.image
+        for (section, address), (name, offset) in self.targets.items():
+            statement, symbol = section.statements[address], image.symbols.get(name)
+            assert statement.reference
+            target = statement.reference.offset
+            is_wide = statement.size == 4
+            if (
+                target == address
+                and is_wide
+                and (image.hides_relocations or statement.mnemonic[:2] == "bl")
+            ):
+                section.statements[address] = statement._replace(problem=_USE_DR)
+            elif symbol and symbol.address + offset == target:
+                section.statements[address] = statement._replace(
+                    reference=Value(symbol.section, target)
+                )
+            elif not offset or not section.start <= target < section.end:
+                section.statements[address] = statement._replace(reference=Value(name, offset))
+
+    def finish(self) -> Image:
+        self._end_function()
+        image = self.image
+        lowest = min((each.start for each in image.sections), default=0)
+        is_object = self.dumped.endswith((".o", ".obj")) or (
+            lowest < _LOWEST_LINKED and not self.dumped.endswith((".elf", ".axf", ".so"))
+        )
+        image.hides_relocations = is_object and not self.relocations
+        image.is_linked, image.hides_data = not (is_object or self.relocations), True
+        for section in image.sections:
+            if section.statements and not any(
+                e.address <= min(section.statements) for e in section.symbols
+            ):
+                section.symbols.append(
+                    Symbol(FRAGMENT, section, min(section.statements), is_function=True)
+                )
+        mnemonics = (e.mnemonic for each in image.sections for e in each.statements.values())
+        image.is_hard_float = any(each[0] == "v" for each in mnemonics)
+        for each in self.relocations:
+            self._relocate(*each)
+        self._name_targets()
+        add_routines(image, by_type_alone=True)
+        image.routines = {
+            name: each
+            for name, each in image.routines.items()
+            if each.start in each.section.statements
+        }
+        return image
+
+
+def read_objdump(text: str, file: str, options: Target) -> dict[str, Image]:
+    """By the name of each object, if it lists several."""
+    readers = [_Reader(file, options)]
+    for number, line in enumerate(unquoted(text), 1):
+        if readers[-1].dumped and _FORMAT.match(line):
+            readers.append(_Reader(file, options))
+        readers[-1].take(number, line)
+    images: dict[str, Image] = {}
+    for each in readers:
+        name = re.sub(r".*[(/]|\)", "", each.dumped) * (len(readers) > 1)
+        images[name + "'" * (name in images)] = each.finish()
+    return images

@@ -1,0 +1,95 @@
+"""Which symbols begin functions, and where those end."""
+
+import re
+from bisect import bisect_right
+
+from backend.machine_code.image import Image, Routine, Section, Symbol
+
+# What linkers put between a call and a callee that is out of reach, or in the other state.
+_VENEER = re.compile(
+    r"__(.+)_(?:veneer|from_arm|from_thumb)|__(?:ARM|Thumb)v\w+?Thunk_(.+)|(.+)@plt"
+)
+FRAGMENT = "code"  # the name of instructions that have no label
+_LEAVES = re.compile(
+    r"(b|bx|udf)(\.[nw])? .*|(pop|ldm(ia|fd)?)(\.w)? .*pc *\}|(mov|ldr)(\.w)? +pc\b.*|bl .*"
+)
+
+
+def behind_veneer(name: str) -> str:
+    match = _VENEER.fullmatch(name)
+    return next(filter(None, match.groups())) if match else name
+
+
+def _begins_code(symbol: Symbol) -> bool:
+    section = symbol.section
+    is_code = section.is_code and symbol.address < section.end
+    return is_code and symbol.is_function
+
+
+def _name_untyped_code(section: Section) -> None:
+    """Hand-written code often has no `.type`. A label outside all functions then begins one."""
+    covered = section.start
+    for symbol in section.symbols:
+        is_outside = symbol.address >= covered and not symbol.name.startswith(".L")
+        if (is_outside or (symbol.is_global and not symbol.size)) and not symbol.is_function:
+            is_taken = any(each.is_function for each in section.symbols_from(symbol.address))
+            symbol.is_function = not is_taken and bool(section.statement_at(symbol.address))
+        if symbol.is_function:
+            covered = symbol.address + symbol.size if symbol.size else section.end
+
+
+def add_routines_of_listing(image: Image, functions: set[str], targets: set[str]) -> None:
+    """`functions` are declared or called, and `targets` are branched to.
+
+    Any other name begins a function if no code runs into it.
+    """
+    for section in (each for each in image.sections if each.is_code):
+        covered = 0
+        first = next((at for at in range(section.size) if _is_code(section, at)), section.size)
+        for symbol in section.symbols:
+            name, at = symbol.name, symbol.address
+            if name.startswith(".L") or name.isdigit() or not _is_code(section, at):
+                continue
+            is_apart = at >= covered and name not in targets and not _is_run_into(section, at)
+            symbol.is_function = name in functions or symbol.is_global or is_apart or at == first
+            covered = max(covered, at + symbol.size)
+        if first < section.size and not any(
+            each.is_function and each.address <= first for each in section.symbols
+        ):
+            name = FRAGMENT if FRAGMENT not in image.symbols else section.name
+            image.symbols[name] = Symbol(name, section, first, is_function=True)
+            section.symbols.append(image.symbols[name])
+    add_routines(image, by_type_alone=True)
+
+
+def _is_code(section: Section, address: int) -> bool:
+    statement = section.statement_at(address)
+    return bool(statement and statement.line)
+
+
+def _is_run_into(section: Section, address: int) -> bool:
+    earlier = map(section.statement_at, range(address - 4, max(-1, address - 68), -4))
+    last = next((each for each in earlier if not each or each.mnemonic != "nop"), None)
+    return last is not None and not _LEAVES.fullmatch(last.shown.lower())
+
+
+def add_routines(image: Image, *, by_type_alone: bool = False) -> None:
+    """One for each address. Of several names there, the first that is global counts."""
+    for section in image.sections:
+        section.symbols.sort(key=lambda each: (each.address, not each.is_global, each.name))
+        if section.is_code and not by_type_alone:
+            _name_untyped_code(section)
+        entries: dict[int, Symbol] = {}
+        for symbol in filter(_begins_code, section.symbols):
+            entries.setdefault(symbol.address, symbol)
+        starts = [*entries, section.end]
+        for start, symbol in entries.items():
+            end = start + symbol.size if symbol.size else starts[bisect_right(starts, start)]
+            if image.is_linked and behind_veneer(symbol.name) != symbol.name:
+                continue
+            name, count = symbol.name, 1
+            while name in image.routines:  # static functions of several files
+                name, count = f"{symbol.name}#{count + 1}", count + 1
+            image.routines[name] = Routine(
+                name, section, start, end, symbol.line, is_fragment=not symbol.size
+            )

@@ -1,0 +1,41 @@
+"""From bytes to text, by capstone."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+UNDECODED = ".undecoded"  # the mnemonic of bytes that are no instruction
+
+
+@cache
+def _capstone(*, is_thumb: bool, is_v8: bool, is_m_profile: bool) -> Any:
+    import capstone
+
+    mode = capstone.CS_MODE_THUMB if is_thumb else capstone.CS_MODE_ARM
+    mode |= capstone.CS_MODE_V8 * is_v8 | capstone.CS_MODE_MCLASS * (is_m_profile and is_thumb)
+    return capstone.Cs(capstone.CS_ARCH_ARM, mode)
+
+
+def size_of(code: bytes, *, is_thumb: bool) -> int:
+    """Of the first instruction."""
+    return 2 if is_thumb and code[1:2] < b"\xe8" else 4
+
+
+def decode(
+    code: bytes, address: int, *, is_thumb: bool, is_m_profile: bool = False
+) -> Iterator[tuple[int, int, str, str]]:
+    """Address, size, mnemonic and operands of each instruction of little-endian code."""
+    usual = _capstone(is_thumb=is_thumb, is_v8=True, is_m_profile=is_m_profile)
+    start, view = 0, memoryview(code)
+    while start < len(code):
+        # A window bounds the cost of starting again after each bad instruction.
+        window = bytes(view[start:]) if not start else bytes(view[start : start + 4096])
+        found = list(usual.disasm_lite(window, address + start))
+        if not found:
+            first = window[: size_of(window, is_thumb=is_thumb)]
+            # ARMv8 has dropped some instructions, and each profile has its own system registers.
+            other = _capstone(is_thumb=is_thumb, is_v8=False, is_m_profile=not is_m_profile)
+            found = list(other.disasm_lite(first, address + start, 1))
+            found = found or [(address + start, len(first), UNDECODED, "")]
+        yield from found
+        start = found[-1][0] + found[-1][1] - address

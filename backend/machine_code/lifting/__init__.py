@@ -1,0 +1,1 @@
+"""From a routine of an `Image` to a `Function`."""

@@ -1,0 +1,230 @@
+"""Names for what code refers to, such that two builds of one source agree on them.
+
+A name says nothing of contents. So each use of data also records a digest, and where the digests of
+two sides differ, no proof counts.
+"""
+
+import hashlib
+import re
+from bisect import bisect_left
+from typing import NamedTuple
+
+from backend.machine_code.formats.routines import behind_veneer
+from backend.machine_code.image import GapError, Image, Section, Symbol, Value
+from backend.machine_code.provenance import Provenance
+
+_LONGEST_SHOWN = 24
+_RAM = 0x20  # the top byte of its addresses, on Cortex-M
+_NEAR = 1 << 24
+_LOWEST_ADDRESS = 0x100
+
+
+class Named(NamedTuple):
+    name: str
+    offset: int = 0
+    modifier: str = ""
+    section: Section | None = None  # the extent of the data that may be reached through it
+    start: int = 0
+    end: int = 0
+    is_local: bool = False
+
+
+def quoted(name: str) -> str:
+    """As MIR spells a symbol."""
+    if re.fullmatch(r"[A-Za-z_.][\w.]*", name, re.ASCII):
+        return "@" + name
+    data = name.encode("utf-8", "surrogateescape")
+    escaped = re.sub(rb"[^\w .#()+*<>-]", lambda each: b"\\%02X" % each[0][0], data)
+    return f'@"{escaped.decode()}"'
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=8).hexdigest()
+
+
+def _is_real(symbol: Symbol) -> bool:
+    return not symbol.name.startswith(".L") and not symbol.name.isdigit()
+
+
+class Namer:
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self._contents: dict[tuple[Section, int, int], tuple[str, list[Named]]] = {}
+        self._real: dict[Section, list[Symbol]] = {}
+        self._valued: dict[Section, list[int]] = {}
+
+    def _covering(self, section: Section, address: int) -> Symbol | None:
+        if section not in self._real:
+            real = [each for each in section.symbols if _is_real(each)]
+            self._real[section] = sorted(real, key=lambda e: (-e.address, not e.is_global, e.name))
+        real = self._real[section]
+        found = real[bisect_left(real, -address, key=lambda each: -each.address) :][:1]
+        if found and (address == found[0].address or address < found[0].address + found[0].size):
+            return found[0]
+        return None
+
+    def _end_of(self, section: Section, address: int) -> int:
+        """Of data that has no size: the next label, or the next instruction."""
+        index = bisect_left(section.symbols, address + 1, key=lambda each: each.address)
+        end = section.symbols[index].address if index < len(section.symbols) else section.end
+        ahead = range(address, end) if section.is_code else ()
+        return next((at for at in ahead if section.statement_at(at)), end)
+
+    def _by_content(self, section: Section, start: int, end: int, offset: int) -> Named:
+        data = section.bytes_at(start, end - start)
+        shown = re.sub(
+            r"[^\w ]", ".", data.rstrip(b"\0")[:_LONGEST_SHOWN].decode("latin-1"), flags=re.A
+        )
+        return Named(f"{shown}#{_digest(data)[:6]}", offset, "", section, start, end, is_local=True)
+
+    def _constant(self, section: Section, address: int) -> Named:
+        """One that has no name, such as a string."""
+        labels = section.symbols_from(address)
+        is_string = self.image.is_linked or ".str" in section.name
+        if not is_string and (labels or not section.is_code):
+            start = labels[0].address if labels else address
+            return self._by_content(section, start, self._end_of(section, start), address - start)
+        if not is_string:
+            return self._by_content(section, address, self._end_of(section, address), 0)
+        unit = int(width[1]) if (width := re.search(r"\.str([24])", section.name)) else 1
+        ends = range(address, section.end, unit)
+        end = next((at + unit for at in ends if not any(section.bytes_at(at, unit))), section.end)
+        if self.image.is_linked and not section.bytes_at(address, end - address - 1).decode(
+            "latin-1"
+        ).replace("\n", "").replace("\t", "").isprintable() | (end - address < 2):
+            end = self._end_of(section, address)  # no string after all
+        return self._by_content(section, address, end, 0)
+
+    def function_at(self, value: Value) -> str | None:
+        """The name of the function that begins there, or that it names."""
+        if value.less or value.modifier:
+            return None
+        if not (place := self.image.locate(value)):
+            return behind_veneer(str(value.base)) if value.base and not value.offset else None
+        section, address = place[0], place[1] & ~1
+        if routine := self.image.routines_by_start.get((section, address)):
+            return routine.name
+        symbol = self._covering(section, address)
+        if symbol and symbol.is_function and symbol.address == address:
+            return behind_veneer(symbol.name)
+        return None
+
+    def named(self, value: Value) -> Named:
+        """For an address that counts from no other."""
+        place = self.image.locate(value._replace(modifier=""))
+        if not place:
+            name = str(value.base)
+            return Named(name, value.offset, value.modifier, is_local=name.startswith(".L"))
+        return self._named(value, *place)._replace(modifier=value.modifier)
+
+    def _named(self, value: Value, section: Section, address: int) -> Named:
+        if not section.is_shown:
+            return Named(section.name, address, is_local=True)
+        symbol = self.image.symbols[value.base] if isinstance(value.base, str) else None
+        if section.is_code and (name := self.function_at(Value(section, address))):
+            return Named(name)
+        if section.is_code and section.statement_at(address & ~1) and not symbol:
+            statement = section.statement_at(address & ~1)
+            if statement and statement.mnemonic != "nop":
+                raise GapError("it takes the address of a label in code")
+        is_by_name = symbol is not None or self.image.is_linked or section.is_code
+        symbol = symbol or self._covering(section, address)
+        if symbol and not symbol.is_function and not section.is_merged:
+            end = (
+                symbol.address + symbol.size
+                if symbol.size
+                else self._end_of(section, symbol.address)
+            )
+            # Through an anchor, code may reach all the data of its section.
+            start, end = (symbol.address, end) if is_by_name else (section.start, section.end)
+            is_local = (
+                not symbol.is_global or not isinstance(value.base, str) or not section.is_writable
+            )
+            return Named(symbol.name, address - symbol.address, "", section, start, end, is_local)
+        is_constant = not section.is_writable and (self.image.is_linked or section.is_code)
+        if (section.is_merged or is_constant) and section.start <= address < section.end:
+            return self._constant(section, address)
+        return Named(
+            section.name, address - section.start, "", section, section.start, section.end, True
+        )
+
+    def address_in(self, number: int) -> Value | None:
+        """In a linked image, a number that points into it is taken for an address."""
+        if not self.image.is_linked or number < _LOWEST_ADDRESS:
+            return None
+        section = self.image.section_at(number)
+        if not section or (
+            section.statement_at(number & ~1) and not self.function_at(Value(section, number))
+        ):
+            return None
+        return Value(section, number)
+
+    def may_be_address(self, number: int) -> bool:
+        """One that `address_in` cannot place, such as what a listing leaves out."""
+        if not self.image.is_linked or number < _LOWEST_ADDRESS:
+            return False
+        starts = (each.start for each in self.image.sections)
+        return number >> 24 == _RAM or any(0 <= number - each < _NEAR for each in starts)
+
+    def contents(self, section: Section, start: int, end: int) -> tuple[str, list[Named]]:
+        """A digest, and the data that this data points to."""
+        if (section, start, end) in self._contents:
+            return self._contents[section, start, end]
+        data = bytearray(
+            section.bytes_at(start, min(end, section.start + len(section.data)) - start)
+        )
+        valued = self._valued.get(section) or self._valued.setdefault(
+            section, sorted(section.values)
+        )
+        places = {
+            at: section.values[at]
+            for at in valued[bisect_left(valued, start) : bisect_left(valued, end)]
+        }
+        for at in (
+            range(start + -start % 4, start + len(data) - 3, 4) if self.image.is_linked else ()
+        ):
+            if at not in places and (
+                found := self.address_in(self.image.read(section, at, 4).offset)
+            ):
+                places[at] = 4, found
+        spelled, reached = [], []
+        for at, (size, value) in sorted(places.items()):
+            data[at - start : at - start + size] = bytes(size)
+            try:
+                if isinstance(value, str) or value.less:
+                    raise GapError
+                reached.append(self.named(value))
+                spelled.append((at - start, *reached[-1][:3]))
+            except GapError:
+                # Equal to nothing else, unless the input is the very same.
+                spelled.append((at - start, self.image.file, 0, ""))
+        found_here = _digest(bytes(data).rstrip(b"\0") + repr(spelled).encode()), reached
+        return self._contents.setdefault((section, start, end), found_here)
+
+    def record(self, named: Named, provenance: Provenance) -> None:
+        """That the function may read this data, and all that it leads to."""
+        if named.is_local and named.name not in provenance.local_names:
+            provenance.local_names.append(named.name)
+        pending = [named]
+        while pending:
+            name, _, _, section, start, end, _ = pending.pop()
+            if section and name not in provenance.data:
+                provenance.data[name], reached = self.contents(section, start, end)
+                pending += reached
+
+    def all_data(self) -> dict[str, str]:
+        """A digest of each object that has a name, whether or not code refers to it."""
+        return {
+            each.name: self.contents(
+                section,
+                each.address,
+                each.address + each.size if each.size else self._end_of(section, each.address),
+            )[0]
+            for section in self.image.sections
+            for each in section.symbols
+            if (each.size or not self.image.is_linked)
+            and _is_real(each)
+            and not each.is_function
+            and not section.statement_at(each.address)
+            and (each.is_global or not section.is_code)
+        }

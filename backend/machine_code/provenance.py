@@ -1,0 +1,78 @@
+"""What a function that was read from machine code knows beyond its instructions.
+
+It travels as a comment in the function's header, so it lasts wherever the function is kept as MIR.
+Each instruction's `debug-location` is its index in `Provenance.lines`.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from backend.errors import InputError
+from backend.mir.instruction import Instruction
+from backend.mir.model import Function
+
+_MARK = "# machine code: "
+_LOCATION = "debug-location !"
+
+
+class Line(NamedTuple):
+    address: int
+    number: int  # 0 in an object
+    text: str
+    condition: int
+
+
+@dataclass
+class Provenance:
+    labels: list[str] = field(default_factory=list)  # by block number
+    lines: list[Line] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # what could not be read
+    doubts: list[str] = field(default_factory=list)  # why no proof would cover all of it
+    caveats: list[str] = field(default_factory=list)  # why a difference may be no fault
+    # A digest of each thing outside it that it relies on, by a name that both sides would give it.
+    data: dict[str, str] = field(default_factory=dict)
+    local_names: list[str] = field(default_factory=list)  # another build may do without these
+    defined_callees: list[str] = field(default_factory=list)  # which another build may inline
+    returning_callees: list[str] = field(default_factory=list)  # as the code after a call shows
+    assumption: str = ""
+
+    def comment(self) -> str:
+        return f"{_MARK}{json.dumps(vars(self))}\n"
+
+    def line_of(self, instruction: Instruction) -> Line | None:
+        number = instruction.trailer.removeprefix(_LOCATION)
+        return Line(*self.lines[int(number)]) if number.isdigit() else None
+
+    def label(self, block: int) -> str:
+        return (self.labels[block:][:1] or [""])[0] or f"bb.{block}"
+
+    def relabelled(self, text: str) -> str:
+        return re.sub(r"%?\bbb\.(\d+)", lambda block: self.label(int(block[1])), text)
+
+
+def location(index: int) -> str:
+    return f"{_LOCATION}{index}"
+
+
+@lru_cache(maxsize=64)
+def _parsed(header: str) -> Provenance:
+    return Provenance(**json.loads(header.partition(_MARK)[2].partition("\n")[0]))
+
+
+def provenance_of(function: Function) -> Provenance | None:
+    return _parsed(function.header) if _MARK in function.header else None
+
+
+def in_its_own_labels(function: Function, text: str) -> str:
+    provenance = provenance_of(function)
+    return provenance.relabelled(text) if provenance else text
+
+
+def require_understood(function: Function) -> Function:
+    """For whatever cannot answer `unknown`."""
+    if (provenance := provenance_of(function)) and provenance.gaps:
+        raise InputError(f"{function.name}: {provenance.gaps[0]}", function.file)
+    return function

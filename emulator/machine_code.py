@@ -1,0 +1,86 @@
+"""What a verdict is worth where a side was read from machine code, which leaves much unsaid."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from backend.machine_code.provenance import Provenance, provenance_of
+from backend.mir.constants import symbol_name
+from backend.mir.model import Function
+from emulator.code.step import step_for
+from emulator.verdict import Judgement, Verdict, unknown
+from isa.conditions import AL
+from isa.row import CALL
+
+Judge = Callable[[Function, Function], Judgement]
+_MOST_NAMED = 3
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
+
+
+def _against_a_pass(old: Provenance, new: Provenance) -> str:
+    if differing := [name for name, each in old.data.items() if new.data.get(name, each) != each]:
+        return f"it relies on data that differs: {_some(differing)}"
+    return next(iter(old.doubts + new.doubts), "")
+
+
+def _against_a_fault(old: Provenance, new: Provenance, callees: list[set[str]]) -> str:
+    if lone := sorted(set(old.local_names) ^ set(new.local_names)):
+        return f"only one side refers to {_some(lone)}, which the other may hold in another way"
+    inlined = (callees[0] ^ callees[1]) & {*old.defined_callees, *new.defined_callees}
+    if inlined and len(callees[0]) != len(callees[1]):
+        return f"only one side calls {_some(sorted(inlined))}, which the other may have inlined"
+    return next(iter(old.caveats + new.caveats), "")
+
+
+def _last_callees(function: Function) -> dict[int, str]:
+    """Of the blocks that end in a call: what it calls."""
+    found = {}
+    for block in function.blocks:
+        op = block.instructions[-1].op if block.instructions else None
+        if op and op.flow is CALL and op.condition == AL and (callee := step_for(op).callee):
+            found[block.number] = symbol_name(str(callee.value))[0]
+    return found
+
+
+def _callees(function: Function) -> set[str]:
+    named = (step_for(each.op).callee for each in function.instructions())
+    return {symbol_name(str(each.value))[0] for each in named if each}
+
+
+def _stopping_at(function: Function, callees: set[str]) -> Function:
+    stopped = function.copy()
+    last = _last_callees(function)
+    for block in stopped.blocks:
+        block.successors = [] if last.get(block.number) in callees else block.successors
+    return stopped
+
+
+def _after_a_last_call(before: Function, after: Function, returning: set[str], judge: Judge) -> str:
+    """What follows a call that never returns is whichever block happens to stand there."""
+    callees = set(_last_callees(before).values()) & set(_last_callees(after).values()) - returning
+    if callees and judge(_stopping_at(before, callees), after).passed:
+        return (
+            f"the sides differ only if {_some(sorted(callees))} returns; "
+            "if it does not, say so, as with --signature 'NAME() -> noreturn'"
+        )
+    return ""
+
+
+def judge_machine_code(before: Function, after: Function, judge: Judge) -> Judgement:
+    old, new = (provenance_of(each) or Provenance() for each in (before, after))
+    for function, side in ((before, old), (after, new)):
+        if side.gaps:
+            return unknown(f"{function.file}: {side.gaps[0]}")
+    judgement = judge(before, after)
+    if judgement.verdict is Verdict.MISCOMPILED:
+        returning = {*old.returning_callees, *new.returning_callees}
+        objection = _against_a_fault(old, new, [_callees(before), _callees(after)])
+        if objection := objection or _after_a_last_call(before, after, returning, judge):
+            reason = f"{objection} ({judgement.reason})"
+            judgement = replace(judgement, verdict=Verdict.UNKNOWN, kind=None, reason=reason)
+    elif judgement.verdict is not Verdict.UNKNOWN and (objection := _against_a_pass(old, new)):
+        judgement = replace(judgement, verdict=Verdict.UNKNOWN, reason=objection)
+    is_unchanged = judgement.verdict is Verdict.UNCHANGED
+    return replace(judgement, assumption="" if is_unchanged else old.assumption)

@@ -1,0 +1,95 @@
+"""Machine code does not say what cannot overlap, nor what its frame holds.
+
+So a difference between two runs is no fault if it may rest on either.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations
+
+from emulator.code.program import Program
+from emulator.encode.listing import described
+from emulator.run.compare import Difference
+from emulator.run.outcome import Access, Call, Outcome
+from emulator.run.overlap import accesses_by_byte
+from emulator.run.stack import RunStack
+from isa.conditions import members
+from isa.registers import CORE_UNITS, SP
+
+FRAMES_DIFFER = "the sides differ only in how they lay out or fill their stack frames"
+_MOST_SITES = 12  # for one byte
+
+
+def _frame_steps(program: Program) -> set[object]:
+    uses_sp = (each for each in program.steps if (each.reads | each.writes) & SP)
+    return {each.key for each in uses_sp if not each.callee}
+
+
+def beyond_the_frame(
+    programs: tuple[Program, Program], before: Outcome, found: list[Difference]
+) -> list[Difference]:
+    """Those of the differences that do not come from where each side keeps things in its frame."""
+    stack = RunStack(programs[0], before.entry_sp)
+    if _frame_steps(programs[0]) == _frame_steps(programs[1]):
+        return found
+
+    def is_own(text: str) -> bool:
+        return bool(re.fullmatch(r"0x[\da-f]+", text)) and stack.is_own(int(text, 16))
+
+    calls = [each for each in before.events if isinstance(each, Call)]
+    kept = []
+    for each in found:
+        if memory := re.fullmatch(r"memory at (\w+) at call (\d+)", each.what):
+            call = calls[int(memory[2]) - 1]
+            passed = programs[0].steps[call.position].declared_reads & CORE_UNITS & ~SP
+            is_pointed_at = int(memory[1], 16) in (call.state[unit] for unit in members(passed))
+            has_moved = any(is_own(other.before) and other.what[0] == "r" for other in found)
+            if is_own(memory[1]) and (has_moved or not is_pointed_at):
+                continue
+        is_address = each.what.startswith("sp at") or (is_own(each.before) and is_own(each.after))
+        kept += [each] * (each.what == "sp" or not is_address)
+    return kept
+
+
+def _bases(program: Program, outcome: Outcome, position: int) -> set[tuple[int, int]]:
+    """The registers that make up its address, each with a value that it had there."""
+    step = program.steps[position]
+    address = (
+        each
+        for field, span in step.op.row.spans
+        if field.name[0] == "[" or (not step.op.row.operand_count and not field.is_list)
+        for each in step.explicit[span]
+    )
+    units = {unit for each in address for unit in members(each.units & CORE_UNITS)}
+    states = (each.state for each in outcome.probes if each.position == position)
+    return {(unit, state[unit]) for state in states for unit in units}
+
+
+def _by_chance(
+    program: Program, outcome: Outcome, accesses: list[tuple[int, Access]]
+) -> Iterator[tuple[int, int]]:
+    """Pairs of positions that touch one byte through different pointers, and write it."""
+    sites = list({position: each.is_store for position, each in accesses}.items())[:_MOST_SITES]
+    for (first, stores), (second, also) in combinations(sites, 2):
+        if (stores or also) and _bases(program, outcome, first) != _bases(program, outcome, second):
+            yield first, second
+
+
+def overlap_by_chance(programs: tuple[Program, Program], runs: tuple[Outcome, Outcome]) -> str:
+    """Of traced runs: why they may differ only since two pointers meet. Empty if none do."""
+    sides = [accesses_by_byte(each) for each in runs]
+    stack = RunStack(programs[0], runs[0].entry_sp)
+    for address in sorted(sides[0].keys() & sides[1].keys()):
+        one, two = ([each for _, each in side[address]] for side in sides)
+        is_in_order = [each[:3] for each in one] == [each[:3] for each in two]
+        values = [[each.value for each in side if each.is_store] for side in (one, two)]
+        is_swapped = values[0] != values[1] and sorted(values[0]) == sorted(values[1])
+        if (is_in_order and not is_swapped) or stack.is_own(address):
+            continue
+        for program, outcome, side in zip(programs, runs, sides, strict=True):
+            for first, second in _by_chance(program, outcome, side[address]):
+                texts = " and ".join(described(program, each) for each in (first, second))
+                return (
+                    f"the sides differ if {texts} overlap, which the compiler may know they cannot"
+                )
+    return ""

@@ -1,0 +1,103 @@
+"""GCC's code without conditional execution, and with it."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from backend.errors import InputError
+from backend.mir.target import Target
+from ifcvt.compilers.process import run
+
+WITHOUT, WITH = "-fno-if-conversion2", "-fif-conversion2"
+# These run after that pass, and would move and rename what it has left alone.
+SWITCHED_OFF = ("-fno-schedule-insns2", "-fno-cprop-registers", "-fno-rename-registers")
+_FOR_AN_OBJECT = ("-fno-lto", "-g", "-gno-split-dwarf", "-gz=none", "-c")
+
+# Options that make other output, or that write files into the user's tree.
+_DROPPED = re.compile(
+    r"-[cSE]|-M[MDPG]?|-MMD|-M[FTQ].+|-o.+|--output=.*|-save-temps.*|-fdump-.*|-fstack-usage"
+    r"|-fcallgraph-info.*|-fopt-info.*|-ftest-coverage|-fsave-optimization-record|-fsyntax-only"
+    r"|-Wp,-M.*|-Wa,-a.*|-Werror.*|-fdiagnostics-format=.*"
+)
+_DROPPED_WITH_A_VALUE = frozenset("-o -MF -MT -MQ -aux-info -dumpdir -dumpbase --output".split())
+_SECONDS_TO_ANSWER = 20
+
+
+@dataclass(frozen=True)
+class Gcc:
+    path: str
+    version: str
+    machine: str
+
+    def __str__(self) -> str:
+        return f"{os.path.basename(self.path)} {self.version}"
+
+
+@cache
+def gcc_at(path: str) -> Gcc | None:
+    """None if it is another compiler."""
+    answer = run([path, "-v"], _SECONDS_TO_ANSWER, environment={"LC_ALL": "C"}).errors
+    version = re.search(r"^gcc version (\S+)", answer, re.M)
+    machine = re.search(r"^Target: (\S+)", answer, re.M)
+    return Gcc(path, version[1], machine[1]) if version and machine else None
+
+
+def find_gcc(name: str) -> Gcc:
+    if not (path := shutil.which(name)):
+        raise InputError(f"there is no program {name}")
+    if not (gcc := gcc_at(os.path.abspath(path))):
+        raise InputError(f"{name} is not GCC")
+    if not Target(gcc.machine).is_arm:
+        raise InputError(f"{name} compiles for {gcc.machine}, not 32-bit ARM")
+    return gcc
+
+
+def gcc_flags(options: Target) -> list[str]:
+    flags = [f"-mcpu={options.cpu}"] * bool(options.cpu) + ["-mrestrict-it"] * options.restrict_it
+    return flags + ["-mthumb"] * options.architecture.startswith("thumb")
+
+
+@dataclass(frozen=True)
+class GccJob:
+    gcc: Gcc
+    arguments: Sequence[str]  # with the source file
+    file: str
+    seconds: float
+    folder: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def level(self) -> str:
+        return [each for each in ("-O0", *self.arguments) if each.startswith("-O")][-1]
+
+    def _kept(self) -> list[str]:
+        kept, words = [], iter(self.arguments)
+        for word in words:
+            if word in _DROPPED_WITH_A_VALUE:
+                next(words, None)
+            elif word in ("-Xassembler", "-Xpreprocessor", "-Xlinker"):
+                kept += [word, next(words, "")]
+            elif not _DROPPED.fullmatch(word):
+                kept.append(word)
+        return kept
+
+    def compile(self, choice: str) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+            output = Path(folder, "code.o")
+            ours = [*SWITCHED_OFF, choice, *_FOR_AN_OBJECT, "-o", str(output)]
+            command = [self.gcc.path, *self._kept(), *ours]
+            done = run(command, self.seconds, folder=self.folder, environment=self.environment)
+            if done.status != 0 or not output.is_file():
+                raise InputError(f"{self.gcc} {done.how_it_failed}", self.file)
+            return output.read_bytes()
+
+    def __str__(self) -> str:
+        return (
+            f"{self.gcc} at {self.level}, with {WITHOUT} against {WITH}, "
+            f"both with {' '.join(SWITCHED_OFF)}"
+        )

@@ -1,0 +1,142 @@
+"""Listings, objects, archives and linked images, cut into functions that are read when needed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from backend.machine_code.formats import archives
+from backend.machine_code.image import Image
+from backend.machine_code.lifting.lifter import Lifter
+from backend.machine_code.signatures import ARGUMENTS, Signature, parse_signatures
+from backend.mir.constants import symbol_name
+from backend.mir.model import Function
+from backend.mir.target import Target
+from emulator.code.step import step_for
+from emulator.encode.round_trip import mismatches
+from ifcvt.inputs.files import decoded
+from ifcvt.inputs.kinds import is_objdump, without_colour
+from isa.registers import LR, SP
+from isa.row import Flow
+
+_BYTES_OF_MIR = 20  # that take as long to judge as one byte of code
+
+
+def _images(data: bytes, file: str, target: Target) -> dict[str, Image]:
+    """By the name of the archive's member."""
+    if data.startswith((b"\x7fELF", b"!<")):
+        from backend.machine_code.formats.elf import read_elf
+
+        if data.startswith(b"\x7fELF"):
+            return {"": read_elf(data, file, target)}
+        found: dict[str, Image] = {}
+        for name, member in archives.members(data, file):
+            found[name + "'" * (name in found)] = read_elf(member, f"{file}({name})", target)
+        return found
+    text = without_colour(decoded(data))
+    if is_objdump(text):
+        from backend.machine_code.formats.objdump import read_objdump
+
+        return read_objdump(text, file, target)
+    from backend.machine_code.formats.assembly import read_assembly
+
+    return {"": read_assembly(text, file, target)}
+
+
+@lru_cache(maxsize=4)
+def _lifters(file: "MachineFile") -> dict[str, Lifter]:
+    return {
+        member: Lifter(
+            image, parse_signatures(file.signatures, uses_floats=image.is_hard_float), mismatches
+        )
+        for member, image in _images(file.data, file.name, file.target).items()
+    }
+
+
+@dataclass(frozen=True)
+class MachineFile:
+    """It crosses processes as its bytes, and each of them opens it once."""
+
+    data: bytes
+    name: str
+    target: Target = Target()
+    signatures: tuple[str, ...] = ()
+
+    @property
+    def lifters(self) -> dict[str, Lifter]:
+        return _lifters(self)
+
+    def functions(self) -> dict[str, "Lifted"]:
+        """In an archive, a name that an earlier member has too is marked with its own member."""
+        found: dict[str, Lifted] = {}
+        for member, lifter in self.lifters.items():
+            for name, routine in lifter.image.routines.items():
+                unique = f"{name} ({member})" if name in found else name
+                size = _BYTES_OF_MIR * (routine.end - routine.start)
+                found[unique] = Lifted(unique, self.name, self, member, name, size)
+        return found
+
+    def data_digests(self) -> dict[str, str]:
+        return {
+            name + f" ({member})" * bool(member): digest
+            for member, lifter in self.lifters.items()
+            for name, digest in lifter.namer.all_data().items()
+        }
+
+
+@dataclass(frozen=True)
+class Lifted:
+    """One function of a file of machine code."""
+
+    name: str
+    file: str
+    holder: MachineFile
+    member: str
+    routine: str
+    size: int
+    hints: tuple[tuple[str, Signature], ...] = ()  # from the other side, by callee or "" for itself
+
+    @property
+    def lifter(self) -> Lifter:
+        return self.holder.lifters[self.member]
+
+    def read(self, original: Function | None = None) -> Function:
+        results = None if original is None else _results_of(original)
+        return self.lifter.function(self.routine, results=results, hints=dict(self.hints))
+
+    def with_hints(self, hints: Mapping[str, Signature]) -> "Lifted":
+        return replace(self, hints=tuple(hints.items()))
+
+    def stated_signatures(self) -> dict[str, Signature]:
+        """What its DWARF says of it and its callees."""
+        if not (prototypes := self.lifter.image.prototypes):
+            return {}
+        callees = {each.callee for each in self.lifter.walk(self.routine)[0].items.values()}
+        found = {name: prototypes.get(name or self.routine) for name in callees | {""}}
+        return {name: each for name, each in found.items() if each}
+
+
+def _results_of(function: Function) -> int:
+    results = 0
+    for each in function.instructions():
+        if each.op.flow is Flow.RETURN:
+            results |= step_for(each.op).declared_reads
+    return results & ~(SP | LR)
+
+
+def signatures_in(function: Function) -> dict[str, Signature]:
+    """What MIR declares: under "" its results, and by name what it passes to each callee."""
+    passed: dict[str, set[int]] = {}
+    for block in function.blocks:
+        for instruction in block.instructions:
+            step = step_for(instruction.op)
+            if step.callee and (step.op.clobbers or step.declared_reads):
+                name = symbol_name(str(step.callee.value))[0]
+                passed.setdefault(name, set()).add(step.declared_reads & ARGUMENTS)
+    found = {
+        name: Signature(min(masks), None, len(masks) > 1, source="MIR")
+        for name, masks in passed.items()
+    }
+    is_stated = _results_of(function) or "frameInfo:" in function.header or not function.header
+    return found | (
+        {"": Signature(results=_results_of(function), source="MIR")} if is_stated else {}
+    )

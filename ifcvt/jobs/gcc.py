@@ -1,0 +1,66 @@
+"""The steps of each function, where GCC makes both sides."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from backend.errors import InputError
+from backend.mir.target import Target
+from emulator.verdict import unknown
+from ifcvt.compilers.clang import compiler_of
+from ifcvt.compilers.gcc import WITH, WITHOUT, GccJob, find_gcc, gcc_at, gcc_flags
+from ifcvt.inputs.builds import BuildCommand
+from ifcvt.inputs.given import Content
+from ifcvt.inputs.kinds import BY_SUFFIX, Kind
+from ifcvt.inputs.machine_code import MachineFile
+from ifcvt.inputs.model import Histories, LeftOutError, Maker, NoCodeError, Origin, Step
+from ifcvt.jobs.choices import Choices, Found
+
+PASS = "if-conversion2"
+
+
+def histories_of(job: GccJob, choices: Choices) -> Histories:
+    with ThreadPoolExecutor(1 + choices.has_spare_cores) as pool:
+        objects = list(pool.map(job.compile, (WITHOUT, WITH)))
+    before, after = (
+        MachineFile(each, job.file, signatures=choices.signatures).functions() for each in objects
+    )
+    if not before:
+        raise NoCodeError("it holds no function", job.file)
+    alone = unknown(f"it exists only with one of {WITHOUT} and {WITH}")
+    return {
+        name: [Step(each, after[name] if name in before and name in after else alone, (PASS,))]
+        for name, each in (after | before).items()
+    }
+
+
+def _found(job: GccJob, choices: Choices) -> Found:
+    if choices.stage:
+        raise InputError(f"--stage chooses a pass of LLVM; of GCC we judge {PASS}", job.file)
+    if job.level in ("-O0", "-Og"):
+        raise LeftOutError(f"at {job.level}, GCC has no conditional execution to judge", job.file)
+    return Found(histories_of(job, choices), Origin(Maker.GCC, str(job)))
+
+
+def of_source(content: Content, choices: Choices) -> Found:
+    assert choices.gcc
+    if content.kind is not Kind.C:
+        raise LeftOutError(f"it is {content.kind.value}, and --gcc takes C or C++", content.file)
+    flags = ["-O2", *gcc_flags(choices.target), *choices.compiler_arguments]
+    arguments = [*flags, os.path.join(".", content.file)]
+    return _found(GccJob(find_gcc(choices.gcc), arguments, content.file, choices.seconds), choices)
+
+
+def of_entry(command: BuildCommand, choices: Choices) -> Found | None:
+    """None unless GCC is to compile it."""
+    path = compiler_of(command)
+    is_assembly = BY_SUFFIX.get(os.path.splitext(command.name)[1]) is Kind.ASSEMBLY
+    seems_clang = "clang" in os.path.basename(command.compiler)
+    if choices.llc or is_assembly or not (choices.gcc or (path and not seems_clang)):
+        return None
+    if not (gcc := find_gcc(choices.gcc) if choices.gcc else gcc_at(path or "")):
+        return None
+    if not Target(gcc.machine).is_arm:
+        raise LeftOutError(f"its compiler, {command.compiler}, is for {gcc.machine}", command.name)
+    arguments = [*command.arguments(), *gcc_flags(choices.target), *choices.compiler_arguments]
+    job = GccJob(gcc, arguments, command.name, choices.seconds, command.folder, command.environment)
+    return _found(job, choices)

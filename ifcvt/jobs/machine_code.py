@@ -1,0 +1,42 @@
+"""The steps of each function, where a side is machine code."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from backend.errors import InputError
+from ifcvt.inputs.machine_code import Lifted, MachineFile, signatures_in
+from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.sources import Unread, read_input
+
+_MOST_NAMED = 5
+
+
+def informed(before: Unread, after: Unread | None) -> Unread:
+    """With the signatures that only the other side states."""
+    if not isinstance(before, Lifted) or after is None:
+        return before
+    if isinstance(after, Lifted):
+        return (
+            before
+            if before.lifter.image.prototypes
+            else before.with_hints(after.stated_signatures())
+        )
+    with suppress(InputError):  # which is reported when that side is judged
+        return before.with_hints(signatures_in(read_input(after)))
+    return before
+
+
+def _holder(functions: Mapping[str, Unread]) -> MachineFile | None:
+    first = next(iter(functions.values()), None)
+    return first.holder if isinstance(first, Lifted) else None
+
+
+def differing_data(before: Mapping[str, Unread], after: Mapping[str, Unread]) -> Iterator[LeftOut]:
+    """Data may matter although no function refers to it, as a table of vectors does."""
+    if (first := _holder(before)) and (second := _holder(after)):
+        old, new = first.data_digests(), second.data_digests()
+        if names := [name for name, digest in old.items() if new.get(name, digest) != digest]:
+            listed = ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
+            yield LeftOut(
+                Omission.SKIPPED, first.name, f"we judge only code, and data differs: {listed}"
+            )
