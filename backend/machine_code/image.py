@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from backend.machine_code.signatures import Prototypes
 
 PLACE = "@"  # stands in a statement's operands for its reference
+# Those without Thumb-2, by their number in the build attributes.
+THUMB1_ARCHITECTURES = {"1": "4", "2": "4t", "3": "5t", "4": "5te", "6": "6", "9": "6k"}
+THUMB1_ARCHITECTURES |= {"11": "6m", "12": "6m", "16": "8m.base"}
 
 
 class GapError(Exception):

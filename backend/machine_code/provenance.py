@@ -44,7 +44,7 @@ class Provenance:
 
     def line_of(self, instruction: Instruction) -> Line | None:
         number = instruction.trailer.removeprefix(_LOCATION)
-        return Line(*self.lines[int(number)]) if number.isdigit() else None
+        return self.lines[int(number)] if number.isdigit() else None
 
     def label(self, block: int) -> str:
         return (self.labels[block:][:1] or [""])[0] or f"bb.{block}"
@@ -59,7 +59,9 @@ def location(index: int) -> str:
 
 @lru_cache(maxsize=64)
 def _parsed(header: str) -> Provenance:
-    return Provenance(**json.loads(header.partition(_MARK)[2].partition("\n")[0]))
+    found = Provenance(**json.loads(header.partition(_MARK)[2].partition("\n")[0]))
+    found.lines = list(map(Line._make, found.lines))
+    return found
 
 
 def provenance_of(function: Function) -> Provenance | None:

@@ -118,9 +118,14 @@ class Source:
 
     @staticmethod
     def of_file(path: str, options: Target, signatures: tuple[str, ...] = ()) -> "Source":
-        data, file = read_bytes(path), display_name(path)
+        return Source.of_bytes(read_bytes(path), display_name(path), options, signatures)
+
+    @staticmethod
+    def of_bytes(
+        data: bytes, file: str, options: Target, signatures: tuple[str, ...] = ()
+    ) -> "Source":
         kind = binary_kind(data) or text_kind(
-            without_colour(text := decoded(data)), Path(path).suffix
+            without_colour(text := decoded(data)), Path(file).suffix
         )
         if kind in MACHINE_CODE:
             return Source.of_machine_code(data, file, options, signatures)

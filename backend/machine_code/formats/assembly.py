@@ -22,7 +22,14 @@ from backend.machine_code.formats.statements import (
     string_bytes,
 )
 from backend.machine_code.formats.symbols import Names, Position
-from backend.machine_code.image import GapError, Image, Section, Statement, Symbol
+from backend.machine_code.image import (
+    THUMB1_ARCHITECTURES,
+    GapError,
+    Image,
+    Section,
+    Statement,
+    Symbol,
+)
 from backend.machine_code.instructions.branches import is_direct
 from backend.machine_code.instructions.decoding import decode
 from backend.mir.target import Target
@@ -234,6 +241,9 @@ class _Reader:
                     if head == ".cpu"
                     else Target(rest.replace("-", "").replace("v6sm", "v6m"))
                 )
+                self.image.target = stated.overridden_by(self.image.target)
+            case ".eabi_attribute" if name == "6" and second in THUMB1_ARCHITECTURES:
+                stated = Target("armv" + THUMB1_ARCHITECTURES[second])
                 self.image.target = stated.overridden_by(self.image.target)
             case ".comm" | ".lcomm":
                 self._common(*arguments_of(rest))

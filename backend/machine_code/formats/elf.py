@@ -16,7 +16,14 @@ from backend.errors import InputError
 from backend.machine_code.formats import relocations
 from backend.machine_code.formats.dwarf import DwarfPrototypes
 from backend.machine_code.formats.routines import add_routines
-from backend.machine_code.image import Image, Section, Statement, Symbol, Value
+from backend.machine_code.image import (
+    THUMB1_ARCHITECTURES,
+    Image,
+    Section,
+    Statement,
+    Symbol,
+    Value,
+)
 from backend.machine_code.instructions.branches import with_target
 from backend.machine_code.instructions.decoding import decode
 from backend.mir.target import Target
@@ -37,8 +44,6 @@ _DAMAGE = (
     OverflowError,
 )
 _HEADER_SIZE = 52
-_THUMB1_ARCHITECTURES = {1: "4", 2: "4t", 3: "5t", 4: "5te", 6: "6", 11: "6m", 12: "6m"}
-_THUMB1_ARCHITECTURES |= {16: "8m.base"}
 
 _Relocation = tuple[str, Value, int | None]
 
@@ -89,7 +94,7 @@ class _Reader:
         self.headers: list[Any] = list(self.elf.iter_sections())
         self.is_linked = self.elf["e_type"] != "ET_REL"
         self.attributes = self._attributes()
-        version = _THUMB1_ARCHITECTURES.get(self.attributes.get("TAG_CPU_ARCH", 0), "7")
+        version = THUMB1_ARCHITECTURES.get(str(self.attributes.get("TAG_CPU_ARCH")), "7")
         target = Target(f"arm{'eb' * (self.order == '>')}v{version}-none-eabi")
         self.image = Image(file, target.overridden_by(options), is_linked=self.is_linked)
         self.sections: dict[int, Section] = {}

@@ -1,5 +1,6 @@
 from argparse import Namespace
 
+from backend.machine_code.provenance import in_its_own_labels, require_understood
 from emulator.encode.listing import machine_code
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.inputs.sources import Unread, read_input
@@ -9,11 +10,14 @@ from ifcvt.reports.text import printable
 
 
 def _listing(unread: Unread) -> str:
+    function = require_understood(read_input(unread))
     lines = [
         text if text.startswith("bb.") else f"  {offset:6x}:  {code.hex(' '):12} {text}"
-        for offset, code, text in machine_code(read_input(unread))
+        for offset, code, text in machine_code(function)
     ]
-    return printable("\n".join([f"{unread.name}:", *lines]))
+    labelled = (in_its_own_labels(function, each) for each in lines)
+    shown = (each for each in labelled if each != f"{unread.name}:" and each[:5] != "line ")
+    return "\n".join(map(printable, [f"{unread.name}:", *shown]))
 
 
 def main(arguments: Namespace) -> int:

@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 from backend.contract import ContractError
 from backend.errors import InputError
+from backend.machine_code.provenance import require_understood
 from backend.mir.reader import Document
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline, VerifierError
 from ifcvt.cli.commands.common import functions_of, pipeline_of, target_of
 from ifcvt.cli.main import complain
 from ifcvt.cli.progress import Progress
-from ifcvt.inputs.files import files_under, write_text
+from ifcvt.inputs.files import display_name, files_under, read_bytes, write_text
+from ifcvt.inputs.given import Content, File
+from ifcvt.inputs.kinds import Kind
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
 from ifcvt.inputs.sources import Source, Unread, read_input
 from ifcvt.jobs.results import FAILED, OK
@@ -33,7 +36,7 @@ class _Converted(NamedTuple):
 
 
 def _convert(pipeline: Pipeline, only: str | None, unread: Unread) -> _Converted:
-    function = original = read_input(unread)
+    function = original = require_understood(read_input(unread))
     explanations = []
     if only in (None, function.name):
         try:
@@ -60,7 +63,26 @@ def _write(file: str, text: str, arguments: Namespace) -> None:
     write_text(output, text)
 
 
+def _convert_assembly(content: Content, arguments: Namespace) -> int:
+    from ifcvt.inputs.machine_code import MachineFile
+    from ifcvt.jobs.rewriting import rewrite
+
+    stated = target_of(arguments), tuple(arguments.signature)
+    Source.of_machine_code(content.data, content.file, *stated).named(arguments.function)
+    file = MachineFile(content.data, content.file, *stated)
+    result = rewrite(file, pipeline_of(arguments), arguments.function)
+    for line in result.explanations * arguments.explain + result.warnings + result.faults:
+        print(printable(line), file=sys.stderr)
+    if result.faults:
+        return FAILED
+    write_text(arguments.output, result.text)
+    return OK
+
+
 def main(arguments: Namespace) -> int:
+    content = None if os.path.isdir(arguments.input) else File.at(arguments.input).read()
+    if content and content.kind is Kind.ASSEMBLY:
+        return _convert_assembly(content, arguments)
     if os.path.isdir(arguments.input) and arguments.output in (None, "-"):
         raise InputError("to convert a folder, name an output folder with -o", arguments.input)
     preambles: dict[str, str] = {}
@@ -69,7 +91,9 @@ def main(arguments: Namespace) -> int:
 
     def functions() -> Iterator[Unread]:
         for path in files_under(arguments.input, (".mir",)):
-            source = Source.of_file(path, target_of(arguments))
+            data = content.data if content else read_bytes(path)
+            signatures = tuple(arguments.signature)
+            source = Source.of_bytes(data, display_name(path), target_of(arguments), signatures)
             if path == arguments.input:
                 source.named(arguments.function)
             if not all(isinstance(each, Document) for each in source.functions.values()):

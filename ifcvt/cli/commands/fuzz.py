@@ -1,8 +1,9 @@
 import json
+import math
 import time
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,14 +14,19 @@ from backend.errors import InputError
 from backend.pipeline import Pipeline
 from ifcvt.cli.commands.common import functions_of, llc_of, target_of
 from ifcvt.cli.progress import Progress
+from ifcvt.compilers.gcc import find_gcc
 from ifcvt.compilers.pipelines import pipeline_for
+from ifcvt.fuzz import with_gcc
 from ifcvt.fuzz.batches import BATCH_SIZE, BatchOutcome, Known, Recipe, run_batch
 from ifcvt.fuzz.campaign import Campaign, Entry, locked
 from ifcvt.inputs.llvm_passes import NEED_NO_FRAME
 from ifcvt.inputs.sources import size_of
+from ifcvt.jobs.choices import Choices
 from ifcvt.jobs.executor import executor_for
 from ifcvt.jobs.results import FAILED, OK
 from ifcvt.reports import text
+
+_Work = Callable[[tuple[int, Known]], BatchOutcome]
 
 _DEFAULT_SECONDS = 60
 _SECONDS_TO_FINISH = 5  # for the batch that is under way when the time is up
@@ -68,8 +74,11 @@ def _open(arguments: Namespace, recipe: Recipe) -> Campaign:
     folder = Path(arguments.out)
     ours = f"ifcvt {','.join(recipe.pipelines[0].passes)} {arguments.fault or ''}".strip()
     subject = f"{recipe.llc.release} {recipe.llc.stage}" if recipe.llc else ours
-    way = " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
-    return Campaign(folder, subject, way)
+    return Campaign(folder, subject, _way(arguments))
+
+
+def _way(arguments: Namespace) -> str:
+    return " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
 
 
 def _announce(entry: Entry, campaign: Campaign, *, as_json: bool) -> None:
@@ -89,25 +98,45 @@ def _status(campaign: Campaign, rate: float) -> str:
     )
 
 
-def main(arguments: Namespace) -> int:
-    recipe = _recipe(arguments)
+def _of_gcc(arguments: Namespace) -> int:
+    if arguments.llc or arguments.stage or arguments.mutate or arguments.passes or arguments.fault:
+        raise InputError("--gcc fuzzes on generated C, and with no other compiler or pass")
+    extra, seconds = tuple(arguments.compiler_arguments), arguments.timeout or Choices.seconds
+    gcc = find_gcc(arguments.gcc)
+    recipe = with_gcc.GccRecipe(arguments.seed, target_of(arguments), gcc, extra, seconds)
     with locked(Path(arguments.out)):
-        return _hunt(arguments, recipe, _open(arguments, recipe))
+        campaign = Campaign(Path(arguments.out), str(gcc), _way(arguments))
+        work = partial(with_gcc.run_batch, recipe)
+        return _hunt(arguments, lambda _: work, with_gcc.BATCH_SIZE, campaign)
 
 
-def _hunt(arguments: Namespace, recipe: Recipe, campaign: Campaign) -> int:
+def main(arguments: Namespace) -> int:
+    if arguments.gcc:
+        return _of_gcc(arguments)
+    recipe = _recipe(arguments)
+
+    def work_until(ends_at: float) -> _Work:
+        return partial(run_batch, replace(recipe, ends_at=ends_at))
+
+    with locked(Path(arguments.out)):
+        return _hunt(arguments, work_until, BATCH_SIZE, _open(arguments, recipe))
+
+
+def _hunt(
+    arguments: Namespace, work_until: Callable[[float], _Work], batch_size: int, campaign: Campaign
+) -> int:
     seconds = arguments.seconds
     if seconds is None and not arguments.functions:
         seconds = _DEFAULT_SECONDS
     began = time.monotonic()
     until = None if seconds is None else began + seconds + _SECONDS_TO_FINISH
-    recipe = recipe if seconds is None else replace(recipe, ends_at=time.time() + seconds)
+    work = work_until(math.inf if seconds is None else time.time() + seconds)
     first, earlier = campaign.tally.batches, campaign.tally.counts["functions"]
     rate = 0.0
 
     def tasks() -> Iterator[tuple[int, Known]]:
         for number in count(first):
-            if arguments.functions and (number - first) * BATCH_SIZE >= arguments.functions:
+            if arguments.functions and (number - first) * batch_size >= arguments.functions:
                 return
             yield number, campaign.known
 
@@ -117,9 +146,7 @@ def _hunt(arguments: Namespace, recipe: Recipe, campaign: Campaign) -> int:
             Progress(seconds) as progress,
             suppress(TimeoutError),
         ):
-            for _, report in executor.map(
-                partial(run_batch, recipe), tasks(), ahead=2, until=until
-            ):
+            for _, report in executor.map(work, tasks(), ahead=2, until=until):
                 if entry := campaign.record(report or BatchOutcome(Counter(batches_lost=1))):
                     progress.clear()
                     _announce(entry, campaign, as_json=arguments.json)

@@ -3,6 +3,7 @@ from functools import partial
 
 from backend.analysis.ssa import SsaRules
 from backend.analysis.verifier import verify
+from backend.machine_code.provenance import in_its_own_labels, require_understood
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
 from ifcvt.inputs.sources import Unread, read_input
@@ -13,14 +14,16 @@ from ifcvt.reports.text import printable
 
 def _verified(rules: type[SsaRules], unread: Unread) -> tuple[list[str], bool]:
     """The messages, and whether any is more than a warning."""
-    function = read_input(unread)
+    function = require_understood(read_input(unread))
     faults = verify(function, rules)
     messages = [
         f"{function.file}:{fault.line or function.line}: {function.name}: "
         f"{'warning' if fault.tolerated else fault.kind}: {fault}"
         for fault in faults
     ]
-    return messages, any(not fault.tolerated for fault in faults)
+    return [in_its_own_labels(function, each) for each in messages], any(
+        not fault.tolerated for fault in faults
+    )
 
 
 def main(arguments: Namespace) -> int:

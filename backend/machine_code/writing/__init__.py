@@ -1,0 +1,1 @@
+"""A converted function, written back into the listing that it came from."""
