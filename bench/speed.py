@@ -57,7 +57,9 @@ def measure(corpus_folder, _pool):
             ],
             "check --html": _one_job("check", before, after, "--html", folder / "page.html"),
             "check --llc 22, from MIR": _one_job("check", before, "--llc", 22),
-            "check --llc 22, from IR": _one_job("check", ir, "--llc", 22),
+            "check --llc 22 of one pass, from IR": _one_job(
+                "check", ir, "--llc", 22, "--stage=if-converter"
+            ),
         }
         for jobs, rounds in ((main, 5), (others, 1)):
             costs = costs_of(compiling | jobs, rounds)
