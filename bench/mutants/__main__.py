@@ -9,7 +9,9 @@ from ifcvt.inputs.collector import spare_the_collector
 parser = argparse.ArgumentParser("python -m bench.mutants")
 phases = parser.add_subparsers(dest="phase", required=True)
 making = phases.add_parser("prepare", help="make mutants, and store each with qemu's answer")
-making.add_argument("corpus", help="a folder that bench/make-corpus has filled")
+making.add_argument(
+    "corpus", nargs="?", help="from bench/make-corpus; without one, for the other passes"
+)
 testing = phases.add_parser("judge", help="judge them; exit 1 if one that differs is proved")
 testing.add_argument("--sample", type=int, help="only so many, the same ones each time")
 testing.add_argument("--seconds", type=float, help="report what is judged by then, as Ctrl-C does")

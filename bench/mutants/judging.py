@@ -134,4 +134,10 @@ def report(folder: Path, answers: dict[Mutant, Judged]) -> Iterator[str]:
             (each.mutation, answer) for each, answer in answers.items() if _group(each) == group
         ]
         yield from _table(group, rows) if rows else ()
+    if rows := [
+        (e.after.split("/")[0], a)
+        for e, a in answers.items()
+        if e.differs and e.after.count("/") > 2
+    ]:
+        yield from _table("by pass", rows)
     yield from _table("in all", [(_group(each), answer) for each, answer in answers.items()])

@@ -40,25 +40,41 @@ BUILDS = {
     "r5-Os": "--target=armv7r-none-eabihf -mcpu=cortex-r5 -marm -Os",
 }
 
+_FOR_EACH_PASS = ("m0-Os", "m4-O2", "a7-O2")
+IF_CONVERTER = "if-converter"
+_EARLIER_PASSES = (
+    *("stack-slot-coloring", "machine-cp", "machinelicm", "postra-machine-sink", "prologepilog"),
+    *("machine-latecleanup", "branch-folder", "tailduplication", "machine-cp,1", "postrapseudos"),
+    *("arm-ldst-opt", "arm-execution-domain-fix", "arm-pseudo", "thumb2-reduce-size"),
+)
+PASSES = (
+    *_EARLIER_PASSES,
+    IF_CONVERTER,
+    "post-RA-sched",
+    "block-placement",
+    "thumb2-reduce-size,1",
+)
+
 Pair = tuple[str, Function, Function]  # where it comes from, before and after
 
 
-def _compiled(path: Path, flags: str, side: str) -> list[Function]:
+def _compiled(path: Path, flags: str, side: str, stage: str) -> list[Function]:
     command = ["clang-22", *flags.split(), "-w", "-ffreestanding", "-S", path, "-o", "-"]
-    command += ["-mllvm", f"-stop-{side}=if-converter"]
+    command += ["-mllvm", f"-stop-{side}={stage}"]
     return ifcvt.loads(subprocess.check_output(command, text=True)).functions
 
 
-def pairs_of(source: str | Path) -> Iterator[Pair]:
+def pairs_of(source: str | Path, stage: str = IF_CONVERTER) -> Iterator[Pair]:
     """LLVM's conversions, in one of `BUILDS` or in a `before` file of the corpus."""
     if isinstance(source, Path):
         label, pairs = f"{corpus.target_name(source)}-{source.stem}", corpus.pairs(source)
     else:
         sides = (
-            [each for path in C_FILES for each in _compiled(path, BUILDS[source], side)]
+            [each for path in C_FILES for each in _compiled(path, BUILDS[source], side, stage)]
             for side in ("before", "after")
         )
-        label, pairs = source, zip(*sides, strict=True)
+        label = source if stage == IF_CONVERTER else f"{stage}/{source}"
+        pairs = zip(*sides, strict=True)
     for before, after in pairs:
         if 4 <= sum(not each.op.is_debug for each in after.instructions()) <= LARGEST:
             yield f"{label}/{before.name}", before, after
@@ -73,9 +89,12 @@ def _annotated(function: Function) -> Function:
     return function
 
 
-def _subject(pair: Pair, random: Random) -> Subject:
+def _subject(pair: Pair, random: Random, stage: str) -> Subject:
     origin, before, after = pair
-    if not (before.is_thumb and before.target.lacks_thumb2):
+    if stage != IF_CONVERTER:
+        if body_text(before) == body_text(after):
+            raise UnsuitableError("the pass leaves it as it is")
+    elif not (before.is_thumb and before.target.lacks_thumb2):
         if body_text(before) == body_text(after) or random.random() < 0.2:
             after = ifcvt.convert(before, cost="none").function
         if before.is_thumb and random.random() < 0.35:
@@ -83,6 +102,7 @@ def _subject(pair: Pair, random: Random) -> Subject:
                 ifcvt.convert(e, passes=["thumb2-it"]).function for e in (before, after)
             )
     subject = subject_of(origin, before, after)
+    subject.earlier_pass = stage if stage in _EARLIER_PASSES else ""
     if introduced_faults(subject.before, _annotated(subject.after)):
         raise UnsuitableError("its liveness, worked out afresh, would give every mutant away")
     return subject
@@ -103,13 +123,15 @@ def _mutants(function: Function, random: Random) -> Iterator[tuple[str, Function
                 return
 
 
-def store(pairs: Iterable[Pair], folder: Path, harness: Path) -> tuple[list[Mutant], Counter[str]]:
+def store(
+    pairs: Iterable[Pair], folder: Path, harness: Path, stage: str = IF_CONVERTER
+) -> tuple[list[Mutant], Counter[str]]:
     """The rows of the index, and how often something was left out for each reason."""
     rows, left_out = [], Counter[str]()
     for pair in pairs:
         random = Random(pair[0])
         try:
-            subject = _subject(pair, random)
+            subject = _subject(pair, random, stage)
             mutants = [(CONTROL, subject.after.copy()), *_mutants(subject.after, random)]
             functions = [each for _, each in mutants]
             answers = qemu.differences(harness, subject, functions, random.getrandbits(32))
@@ -137,15 +159,21 @@ def store(pairs: Iterable[Pair], folder: Path, harness: Path) -> tuple[list[Muta
 
 
 def _store_source(
-    source: str | Path, folder: Path, harness: Path
+    source: tuple[str | Path, str], folder: Path, harness: Path
 ) -> tuple[list[Mutant], Counter[str]]:
-    return store(pairs_of(source), folder, harness)
+    return store(pairs_of(*source), folder, harness, source[1])
 
 
-def prepare(corpus_folder: str, folder: Path, pool: Executor) -> Counter[str]:
-    """Counts of what was made and left out. The index grows as each source is finished."""
+def prepare(corpus_folder: str | None, folder: Path, pool: Executor) -> Counter[str]:
+    """Counts of what was made and left out. The index grows as each source is finished.
+
+    Without a corpus, the mutants are of what each of LLVM's other passes makes of the C files.
+    """
     counts = Counter[str]()
-    sources = [*BUILDS, *corpus.files(corpus_folder, "before")]
+    if corpus_folder:
+        sources = [(e, IF_CONVERTER) for e in (*BUILDS, *corpus.files(corpus_folder, "before"))]
+    else:
+        sources = [(build, e) for build in _FOR_EACH_PASS for e in PASSES if e != IF_CONVERTER]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, open(folder / INDEX, "x") as index:
         task = partial(_store_source, folder=folder, harness=qemu.build_harness(Path(scratch)))

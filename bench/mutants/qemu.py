@@ -22,7 +22,7 @@ _MOST_OBJECTS = 32
 _CALLER_WORDS = 64
 # llc must make IT blocks where there are none yet, and do nothing else that it can leave out.
 _WITH_IT_PASS = (
-    *("-start-after=if-converter", "-disable-post-ra", "-enable-post-misched=false"),
+    *("-disable-post-ra", "-enable-post-misched=false"),
     *("-disable-block-placement", *(f"-t2-reduce-limit{each}=0" for each in ("", "2", "3"))),
 )
 _AS_IT_STANDS = ("-start-before=arm-cp-islands",)
@@ -99,7 +99,9 @@ def _compiles(subject: Subject, functions: list[Function], seed: int, output: Pa
     text = _readable(module_text(named, more_ir=tables, more_keys="failedISel: true\n"))
     after = subject.after
     needs_it = after.is_thumb and not after.target.lacks_thumb2 and not after.has_it_blocks
-    flags = [*(_WITH_IT_PASS if needs_it else _AS_IT_STANDS), "-filetype=obj", "-o", output]
+    start = subject.earlier_pass or "if-converter" * needs_it
+    flags = [f"-start-after={start}", *_WITH_IT_PASS] if start else [*_AS_IT_STANDS]
+    flags += ["-filetype=obj", "-o", output]
     quiet = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
     try:
         command = ["llc-22", "-x=mir", *flags]
@@ -133,6 +135,8 @@ def differences(
     harness: Path, subject: Subject, mutants: list[Function], seed: int
 ) -> list[str | None]:
     """For each mutant: how it differs, "" if no input shows that, or None if llc emits no code."""
+    if subject.earlier_pass:  # whose input llc cannot take up from the same point
+        subject = replace(subject, before=subject.after)
     sides = [subject.before, subject.after]
     with tempfile.TemporaryDirectory() as folder:
         code, kept = Path(folder, "code.o"), mutants

@@ -44,6 +44,7 @@ class Subject:
     after: Function
     callees: list[Callee]
     results: tuple[int, int]  # core and floating-point registers
+    earlier_pass: str = ""  # that made `after`, if llc runs it before the if-converter
 
 
 def _passed(instruction: Instruction) -> tuple[int, int]:
