@@ -63,6 +63,8 @@ class Aliasing:
 
     def could_know(self, a: MemoryOperand, b: MemoryOperand) -> bool:
         """Whether LLVM had facts about both, from which it may have derived more than we do."""
+        if a.base == b.base != "":
+            return False  # then their offsets say all
         return all(x.base or x.tbaa or x.alias_scopes or x.noalias_scopes for x in (a, b))
 
     @cached_property

@@ -61,15 +61,18 @@ class _Memory:
         self.stack, self.before = RunStack(program, before.entry_sp), before
 
     @cached_property
-    def _ever_written(self) -> dict[int, int]:
-        return written_bytes([each for each in self.before.events if isinstance(each, Access)])
+    def _first_writes(self) -> dict[int, int]:
+        """For each byte that the original writes: after how many events it first does."""
+        stores = (e for e in reversed(self.before.events) if isinstance(e, Access) and e.is_store)
+        return {each.address + n: each.after_event for each in stores for n in range(each.size)}
 
-    def _is_seen(self, address: int, lowest: int) -> bool:
-        """A part of the frame that the original never writes holds garbage anyway."""
+    def _is_seen(self, address: int, lowest: int, events: int) -> bool:
+        """A part of the frame that the original has yet to write holds garbage anyway."""
         stack = self.stack
         if not stack.is_own(address):
             return True
-        return address >= lowest and address in self._ever_written and not stack.is_private(address)
+        is_written = self._first_writes.get(address, events + 1) <= events
+        return address >= lowest and is_written and not stack.is_private(address)
 
     def differences(
         self, first: list[Access], second: list[Access], when: str, lowest: int = 2**32
@@ -78,7 +81,9 @@ class _Memory:
         if first == second:
             return
         one, two = written_bytes(first), written_bytes(second)
-        differing = {at & ~3 for at, _ in one.items() ^ two.items() if self._is_seen(at, lowest)}
+        now = max(each.after_event for each in first[-1:] + second[-1:])
+        changed = one.items() ^ two.items()
+        differing = {at & ~3 for at, _ in changed if self._is_seen(at, lowest, now)}
         for address in sorted(differing):
             yield Difference(
                 f"memory at {address:#x}{when}", word_text(one, address), word_text(two, address)

@@ -207,7 +207,7 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
         if term.operator is XOR and len(term.arguments) + bool(term.data) == 2:
             return term.arguments[0].equals(term.data or term.arguments[1])
         base = term.base
-        if base.operator is SUM and base.data[0] > SIGN:
+        if base.operator is SUM and base.data[0] > SIGN and len(base.data) <= _WIDEST:
             return self.is_zero(-term)  # so that `a - b` and `b - a` give one term
         if term.operator is CHOOSE and all(each.value is not None for each in term.arguments[1:]):
             return term.arguments[0].choose(*map(self.is_zero, term.arguments[1:]))
