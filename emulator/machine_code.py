@@ -1,5 +1,6 @@
 """What a verdict is worth where a side was read from machine code, which leaves much unsaid."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -31,7 +32,7 @@ def _against_a_fault(old: Provenance, new: Provenance, callees: list[set[str]]) 
     inlined = (callees[0] ^ callees[1]) & {*old.defined_callees, *new.defined_callees}
     if inlined and len(callees[0]) != len(callees[1]):
         return f"only one side calls {_some(sorted(inlined))}, which the other may have inlined"
-    return next(iter(old.caveats + new.caveats), "")
+    return ""
 
 
 def _last_callees(function: Function) -> dict[int, str]:
@@ -77,6 +78,9 @@ def judge_machine_code(before: Function, after: Function, judge: Judge) -> Judge
     if judgement.verdict is Verdict.MISCOMPILED:
         returning = {*old.returning_callees, *new.returning_callees}
         objection = _against_a_fault(old, new, [_callees(before), _callees(after)])
+        differences = judgement.witness.differences if judgement.witness else []
+        if all(re.fullmatch(r"[rsd]\d+|lr", each.what) for each in differences):
+            objection = objection or next(iter(old.caveats + new.caveats), "")
         if objection := objection or _after_a_last_call(before, after, returning, judge):
             reason = f"{objection} ({judgement.reason})"
             judgement = replace(judgement, verdict=Verdict.UNKNOWN, kind=None, reason=reason)

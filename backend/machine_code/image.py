@@ -142,6 +142,7 @@ class Image:
     sections: list[Section] = field(default_factory=list)
     symbols: dict[str, Symbol] = field(default_factory=dict)
     routines: dict[str, Routine] = field(default_factory=dict)
+    weak: set[str] = field(default_factory=set)  # names that another object may define too
     is_linked: bool = False  # so addresses are plain numbers
     hides_relocations: bool = False  # a listing of an object that may have some
     hides_data: bool = False  # a listing of code alone

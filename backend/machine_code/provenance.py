@@ -31,7 +31,7 @@ class Provenance:
     lines: list[Line] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # what could not be read
     doubts: list[str] = field(default_factory=list)  # why no proof would cover all of it
-    caveats: list[str] = field(default_factory=list)  # why a difference may be no fault
+    caveats: list[str] = field(default_factory=list)  # why a register may not matter
     # A digest of each thing outside it that it relies on, by a name that both sides would give it.
     data: dict[str, str] = field(default_factory=dict)
     local_names: list[str] = field(default_factory=list)  # another build may do without these

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from backend.machine_code.provenance import provenance_of
 from backend.mir.frame import FrameObject
 from backend.mir.header import PRINTED_BY_LLC
 from backend.mir.model import Function
@@ -164,6 +165,7 @@ def stacks_of(before: Function, after: Function, *, has_outlined_code: bool) -> 
 def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
     """Where the prologue is written, what the original shares lies where the result put it."""
     old, new = before.frame.objects, after.frame.objects
+    new = {} if provenance_of(before) else new  # machine code has no table to compare it with
     is_laid_out = writes_prologue(before, after)
     awaits = before.frame.awaits_prologue or is_laid_out
     if not (old or new or awaits):

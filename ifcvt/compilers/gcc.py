@@ -16,6 +16,8 @@ from ifcvt.compilers.process import run
 WITHOUT, WITH = "-fno-if-conversion2", "-fif-conversion2"
 # These run after that pass, and would move and rename what it has left alone.
 SWITCHED_OFF = ("-fno-schedule-insns2", "-fno-cprop-registers", "-fno-rename-registers")
+# A path that must never be taken would otherwise run into whichever code happens to follow it.
+_TRAPS = ("-fsanitize=unreachable,return", "-fsanitize-undefined-trap-on-error")
 _FOR_AN_OBJECT = ("-fno-lto", "-g", "-gno-split-dwarf", "-gz=none", "-c")
 
 # Options that make other output, or that write files into the user's tree.
@@ -89,7 +91,7 @@ class GccJob:
     def compile(self, choice: str) -> bytes:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
             output = Path(folder, "code.o")
-            ours = [*SWITCHED_OFF, choice, *_FOR_AN_OBJECT, "-o", str(output)]
+            ours = [*SWITCHED_OFF, *_TRAPS, choice, *_FOR_AN_OBJECT, "-o", str(output)]
             command = [self.gcc.path, *self._kept(), *ours]
             done = run(command, self.seconds, folder=self.folder, environment=self.environment)
             if done.status != 0 or not output.is_file():
@@ -99,5 +101,5 @@ class GccJob:
     def __str__(self) -> str:
         return (
             f"{self.gcc} at {self.level}, with {WITHOUT} against {WITH}, "
-            f"both with {' '.join(SWITCHED_OFF)}"
+            f"both with {' '.join(SWITCHED_OFF + _TRAPS)}"
         )

@@ -40,10 +40,9 @@ def section(result: Result, llc: Llc | None) -> str:
         llc = replace(llc, stage=result.passes_at_fault[0], extra=result.llc_flags)
     functions = result.functions()
     parts += [_code(f"assuming that {judgement.assumption}")] * bool(judgement.assumption)
-    if any(map(provenance_of, functions)):
-        parts += ["### Before and after", _block(text.plain(text.side_by_side(result)))]
+    is_mir = bool(functions) and not any(map(provenance_of, functions))
     # What the outliner does to one function depends on others, which `reduce` keeps.
-    elif functions and OUTLINER not in result.passes_at_fault:
+    if is_mir and OUTLINER not in result.passes_at_fault:
         before = portable_for(functions[0], *result.passes_at_fault)
         parts += [
             "### Reproducer",

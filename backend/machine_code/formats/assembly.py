@@ -221,7 +221,9 @@ class _Reader:
             case ".fnend" if self.section.name == ".ARM.extab":
                 self._switch(".previous", "")
             case ".global" | ".globl" | ".weak":
-                self.globals.update(each.strip('"') for each in arguments_of(rest))
+                names = {each.strip('"') for each in arguments_of(rest)}
+                self.globals |= names
+                self.image.weak |= names if head == ".weak" else set()
             case ".local":
                 self.globals.discard(name)
             case ".type":

@@ -32,6 +32,7 @@ _KINDS = {number: name.removeprefix("R_ARM_") for name, number in ENUM_RELOC_TYP
 _WRITE, _ALLOC, _CODE, _MERGE, _THREAD_LOCAL = 1, 2, 4, 0x10, 0x400
 _OBJECT, _FUNCTION, _SECTION, _FILE, _INDIRECT_FUNCTION = 1, 2, 3, 4, 10
 _BE8, _HARD_FLOAT = 0x800000, 0x400
+_WEAK = 2
 _EXTENDED_INDEX = 0xFFFF
 _MAPPING = re.compile(r"\$([atd])(\..*)?")
 _DAMAGE = (
@@ -183,6 +184,8 @@ class _Reader:
                 states.setdefault(start, "at"[address & 1])
             symbol = Symbol(name, section, start, size, is_function, is_global)
             section.symbols.append(symbol)
+            if info >> 4 == _WEAK and not self.is_linked:
+                self.image.weak.add(name)
             if is_global or name not in self.image.symbols:
                 self.image.symbols[name] = symbol
 

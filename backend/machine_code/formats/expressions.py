@@ -122,9 +122,10 @@ class Evaluation:
 
     def _modified(self, name: str, modifier: str) -> Sum:
         known = _RELATIVE.get(modifier) or _ABSOLUTE.get(modifier, modifier)
-        if not known:
-            return self._look_up(name)
-        found = Sum({(name, known): 1}, 0)
+        plain = self._look_up(name)
+        if list(plain.terms.values()) != [1] and known:
+            raise self._unreadable()
+        found = plain._replace(terms={(base, known): n for (base, _), n in plain.terms.items()})
         return found.plus(self._here, -1) if modifier in _RELATIVE else found
 
 

@@ -169,6 +169,13 @@ def _element(word: str, width: int) -> Reader:
 
 _STATUS_NAMES = {"apsr_nzcvq": "cpsr_f", "apsr_g": "cpsr_s", "apsr_nzcvqg": "cpsr_fs"}
 _STATUS_NAMES |= {"cpsr": "cpsr_fc", "spsr": "spsr_fc", "apsr": "cpsr_f"}
+
+
+def _status_key(text: str) -> object:
+    register, _, parts = _STATUS_NAMES.get(text, text).partition("_")
+    return register, frozenset(parts)
+
+
 _REGISTER = Reader(_R, _name)
 _MODE2, _MODE3 = rf"{_N}|-?{_R}{_SHIFT}?", rf"{_N}|-?{_R}"
 
@@ -222,9 +229,7 @@ READERS: dict[str, Reader] = {
     "float": _by_search("float", 256, r"#[-+\d.e]+", lambda text: float(text[1:])),
     **{f"element{width}": _element(f"element{width}", width) for width in (8, 16, 32, 64)},
     "element32+ones": _element("element32+ones", 32),
-    "status_mask": _by_search(
-        "status_mask", 32, r"\w+", lambda text: "".join(sorted(_STATUS_NAMES.get(text, text)))
-    ),
+    "status_mask": _by_search("status_mask", 32, r"\w+", _status_key),
     "special": _by_search("special:0..255", 256, r"\w+"),
     "special_written": _by_search("special_written:2048..4095", 4096, r"\w+"),
     "enable": _by_search("enable", 4, "i[de]"),

@@ -1,7 +1,8 @@
 """Operations with all the operands that MIR would give them, and what each reads and writes."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from backend.memo import memoised
@@ -34,7 +35,6 @@ def operation(
     condition: int = AL,
     *,
     sets_flags: bool = False,
-    more: Iterable[Operand] = (),
 ) -> Operation:
     """The values of the predicate and of the flag definition are left for this to fill in."""
     outputs = row.output_indices
@@ -62,18 +62,17 @@ def operation(
         operands += implicit(effects.writes & _NAMED & ~PC, DEF)
         operands += implicit(CPSR * bool(effects.flags_written and at is None), DEF)
         operands += implicit(effects.reads & _NAMED | CPSR * bool(effects.flags_read))
-    return Operation(row.name, [*operands, *more], len(outputs) + row.sets_flags_outside_it)
+    return Operation(row.name, operands, len(outputs) + row.sets_flags_outside_it)
 
 
-def named(
-    opcode: str, *values: Value | Operand, condition: int = AL, more: Iterable[Operand] = ()
-) -> Operation:
+@lru_cache(maxsize=1 << 14)
+def named(opcode: str, *values: Value | Operand, condition: int = AL) -> Operation:
     """`values` leave out the predicate, wherever the row has it."""
     row, every = ROWS[opcode], list(values)
     for field, span in row.spans:
         if field.name in ("if", "set"):
             every[span.start : span.start] = [""] * len(field.kinds)
-    return operation(row, every, condition, more=more)
+    return operation(row, every, condition)
 
 
 def vector_operation(mnemonic: str, operands: str, condition: int) -> Operation:

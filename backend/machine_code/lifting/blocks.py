@@ -27,6 +27,8 @@ def _branch(number: int, condition: int, is_thumb: bool) -> Operation:
 
 def _label(walk: Walk, item: Item) -> str:
     statement = item.statement
+    if not statement.line and statement.address != walk.routine.start:
+        return f"{statement.address:#x}"
     symbols = [
         e for e in walk.section.symbols_from(statement.address) if e.address == statement.address
     ]
@@ -47,12 +49,10 @@ def _label(walk: Walk, item: Item) -> str:
 def _shown(item: Item) -> str:
     """Bytes have no text of their own, so theirs is filled in with what they refer to."""
     statement, op = item.statement, item.op
+    if statement.text or not statement.reference:
+        return statement.shown
     symbols = [str(each.value)[1:] for each in (op.operands if op else ()) if each.kind == "s"]
-    return (
-        statement.shown.replace(PLACE, item.callee or "".join(symbols) or "...")
-        if not statement.text
-        else statement.text
-    )
+    return statement.shown.replace(PLACE, item.callee or "".join(symbols) or "...")
 
 
 def blocks_of(

@@ -27,8 +27,10 @@ NEVER_RETURN = frozenset(
 )
 # What a compiler or an assembler may leave where no path leads: it does nothing of its own.
 _FILLER = re.compile(r"(nop|b|bx|udf|trap)(\.[nw])?( .*)?|movs? r(\d), r\4|andeq r0, r0, r0|bmi .*")
+_DEEPEST = 40
 _UNWINDING = ("_Unwind", "__cxa")
 _ALWAYS_CLOBBERED = units_of("r0 r12 lr")  # a veneer may take r12
+_READS_THREAD_POINTER = Callee(Signature(0), _ALWAYS_CLOBBERED)
 
 # Given each instruction with its bytes, says which of them do not encode back to those.
 Encoder = Callable[[list[tuple[Operation, bytes]], bool], Iterator[int]]
@@ -41,8 +43,11 @@ class Lifter:
         self.image, self.given, self.mismatches = image, given, mismatches
         self.namer = Namer(image)
         self._walks: dict[str, tuple[Walk, Places, Provenance]] = {}
+        self._walking: list[str] = []  # each waits to learn whether the next returns
+        # The linker may put other code in the place of a weak symbol's.
+        self._known = image.routines.keys() - image.weak
         self._own_effects: dict[str, tuple[int, set[str]]] = {}
-        self._callees: dict[str, Callee] = {}
+        self._callees = {"__aeabi_read_tp": _READS_THREAD_POINTER}
 
     def signature_of(self, name: str) -> Signature:
         prototypes = self.image.prototypes
@@ -50,14 +55,20 @@ class Lifter:
 
     def _returns(self, name: str) -> bool:
         is_standard = name in NEVER_RETURN and name not in self.given
-        return not is_standard and self.signature_of(name).returns
+        if is_standard or not self.signature_of(name).returns:
+            return False
+        if name not in self._known or name in self._walking or len(self._walking) > _DEEPEST:
+            return True
+        return self.walk(name)[0].may_return
 
     def walk(self, name: str) -> tuple[Walk, Places, Provenance]:
         if name not in self._walks:
+            self._walking.append(name)
             walk, provenance = (
                 Walk(self.image, self.image.routines[name], self.namer, self._returns),
                 Provenance(),
             )
+            self._walking.pop()
             self._check_bytes(walk)
             places = Places(walk, provenance)
             places.resolve()
@@ -86,11 +97,11 @@ class Lifter:
         """GCC keeps values in scratch registers across a call that it knows to leave them alone."""
         written, reached, seen = _ALWAYS_CLOBBERED, [name], {name}
         for each in reached:
-            if each not in self.image.routines:
+            if each not in self._known:
                 return SCRATCH
             writes, callees = self._effects(each)
             written |= writes
-            if not callees <= self.image.routines.keys():
+            if not callees <= self._known:
                 return SCRATCH
             reached += sorted(callees - seen)
             seen |= callees
@@ -99,7 +110,7 @@ class Lifter:
     def callee(self, name: str) -> Callee:
         if name not in self._callees:
             found = Callee(self.signature_of(name) if name else Signature())
-            if name in self.image.routines and not self.walk(name)[0].gaps:
+            if name in self._known and not self.walk(name)[0].gaps:
                 found = found._replace(clobbers=self._clobbers(name))
                 flow = Dataflow(self.walk(name)[0], lambda _: SCRATCH)
                 passed = EVERYTHING & ~LR if name.startswith("OUTLINED") else ARGUMENTS

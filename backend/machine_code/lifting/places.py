@@ -236,6 +236,8 @@ class Places:
             return
         if name := self.namer.function_at(place):
             operand = Operand("s", quoted(name))
+        elif section and (section.statement_at(address & ~1) or _PAD).mnemonic != "nop":
+            raise GapError("it takes the address of a label in code")
         else:
             content = self._words(place, self._extent(item, op, place), may_be_address=False)
             operand = self._constant(content)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from backend.machine_code.image import PLACE, GapError, Image, Routine, Statement, Value
 from backend.machine_code.instructions.branches import special
@@ -19,7 +20,7 @@ from backend.machine_code.lifting.tables import Tables
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, Operand, block_reference, predicate
 from isa.conditions import AL
-from isa.registers import PC, units_of
+from isa.registers import CALLEE_SAVED, PC, units, units_of
 from isa.row import Flow
 
 UNREAD = Operation("UNREAD")
@@ -70,16 +71,22 @@ class Walk:
             if self._inside_it.intersection(item.targets):
                 self.note_gap(item, "it branches into an IT block")
 
+    @cached_property
+    def may_return(self) -> bool:
+        flows = {each.op.flow for each in self.items.values() if each.op}
+        return bool(self.gaps or flows & {Flow.RETURN, Flow.TAIL_CALL, Flow.JUMP})
+
     def note_gap(self, item: Item, why: object) -> None:
         self.gaps.append(f"'{item.statement.shown}' at {item.statement.place}: {why}")
         item.op, item.is_as_written, item.place = UNREAD, False, None
         item.targets, item.callee, item.table = [], "", None
 
     def _run_from(self, address: int | None) -> None:
+        routine, starts = self.routine, self.image.routines_by_start
         conditions: list[int] = []
         while address is not None and address not in self.items:
             statement = self.section.statement_at(address)
-            entered = self.image.routines_by_start.get((self.section, address), self.routine)
+            entered = starts.get((self.section, address), routine)
             if not statement or entered is not self.routine:
                 self.items[address] = self._past_the_end(address, entered)
                 return
@@ -145,7 +152,8 @@ class Walk:
     def _plain(self, item: Item) -> None:
         statement = item.statement
         operands = statement.operands
-        if "pc" in (plain := plain_operands(operands)) and self._with_pc(item, plain):
+        plain = operands if statement.code and not statement.line else plain_operands(operands)
+        if "pc" in plain and self._with_pc(item, plain_operands(operands)):
             return
         op = self._match(item, operands, size=statement.size * bool(statement.code))
         item.is_as_written = op.row.has_meaning
@@ -271,7 +279,15 @@ class Walk:
                 return
         if statement.is_thumb and not is_exchange:
             raise GapError("we cannot tell where it jumps")
-        item.op = named(_mode(statement, "tTAILJMPr", "TAILJMPr"), register)
+        if not units(register) & CALLEE_SAVED:
+            item.op = named(_mode(statement, "tTAILJMPr", "TAILJMPr"), register)
+            return
+        opcode = _mode(statement, "tBX", "BX" if condition == AL else "BX_pred")
+        item.op = named(opcode, register, condition=condition)
+        self._note_jump(statement)
+
+    def _note_jump(self, statement: Statement) -> None:
+        self.caveats.append(f"we do not know which registers '{statement.shown}' hands on")
 
     def _takes_address_of(self, jump: Statement, table: int) -> bool:
         return any(
@@ -298,7 +314,7 @@ class Walk:
             opcode = _mode(statement, "t2LDMIA_RET", "LDMIA_RET")
             item.op = named(opcode, "sp", "sp", "pc", condition=op.condition)
         elif op.row.loads and not op.uses & PC:
-            self.caveats.append(f"we do not know what '{statement.shown}' lets its target see")
+            self._note_jump(statement)
         else:
             raise GapError("we cannot tell where it jumps")
 
