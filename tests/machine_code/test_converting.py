@@ -115,4 +115,4 @@ def test_a_wrong_conversion_is_not_written_but_is_reduced(cli, tmp_path):
     faulty = ["f.s", "--cost", "none", "--fault", "tail-miscount"]
     cli("convert", *faulty, "-o", "g.s", status=1)
     assert not (tmp_path / "g.s").exists()
-    assert "ADDri" not in cli("reduce", *faulty, status=0).stdout
+    assert "LDRrs" not in cli("reduce", *faulty, status=0).stdout

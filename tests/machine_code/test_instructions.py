@@ -13,7 +13,7 @@ from isa.samples import rows_to_sample, sample_values
 ALIASES = """
     mov r0, #-1 | mvn r1, #-256 | and r0, r1, #-16 | add r0, r1, #-4 | cmp r0, #-1 | mov r0, #4660
     adc r0, r1, #-2 | neg r0, r1 | lsl r0, r1, #3 | asr r0, r1, r2 | mov r0, r1, ror #7 | rrx r0, r1
-    mov r0, r1, lsr #32 
+    mov r0, r1, lsr #32
     orr r8, r9 | add r8, r8, r9, lsl #2 | push {r4-r8, lr} | push {r8} | pop {r9}
     stmfd sp!, {r4, fp} | ldmea r0, {r1, r2} | ldrd r2, [r0, #8] | ldr ip, [fp, #-8]!
     swi 3
