@@ -54,6 +54,8 @@ def _has_same_steps(pair: Pair) -> bool:
     return (
         len(before.steps) == len(after.steps)
         and before.targets == after.targets
+        and [op.opcode for _, op in before.expansions.values()]
+        == [op.opcode for _, op in after.expansions.values()]
         and all(
             (one.key, one.condition, one.callee) == (two.key, two.condition, two.callee)
             for one, two in zip(before.steps, after.steps, strict=True)

@@ -21,7 +21,7 @@ from backend.mir.model import Function
 _OUTGOING_ARGUMENTS = "stack"
 _LOCAL = {Origin.ALLOCA, Origin.FRESH, Origin.BY_VALUE}  # no argument can point to these
 _IDENTIFIED = _LOCAL | {Origin.VARIABLE, Origin.CONSTANT}
-_WHOLE = (Origin.ALLOCA, Origin.BY_VALUE, Origin.VARIABLE)  # each is the start of its object
+_WHOLE = (Origin.ALLOCA, Origin.VARIABLE)  # each is the start of its object
 
 
 class Aliasing:

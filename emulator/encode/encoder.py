@@ -6,6 +6,7 @@ since it gets several of those wrong without saying so. Branches are encoded her
 
 import re
 import struct
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -26,7 +27,8 @@ class Refused(str):
 
 Request = tuple[str, int]  # the text, and the size that it must have
 _MOST_REMEMBERED = 400_000
-_remembered: tuple[dict[Request, bytes | Refused], ...] = ({}, {})  # ARM, Thumb
+_remembered: list[dict[Request, bytes | Refused]] = [{}, {}]  # ARM, Thumb
+_engines = threading.RLock()  # keystone and capstone serve one caller at a time
 
 _EXTEND = re.compile(r"([su])xt(a?)(h|b16|b)(?:\.w)? (\w+), (?:(\w+), )?(\w+)(?:, ror #(8|16|24))?")
 _PACK = re.compile(r"pkh(bt|tb) (\w+), (\w+), (\w+)(?:, (?:lsl|asr) #(\d+))?")
@@ -55,7 +57,8 @@ def _capstone(*, is_thumb: bool) -> Any:
 
 def decode(code: bytes, address: int, *, is_thumb: bool) -> list[tuple[int, int, str, str]]:
     """Address, size, mnemonic and operands of each instruction, up to the first bad one."""
-    return list(_capstone(is_thumb=is_thumb).disasm_lite(code, address))
+    with _engines:
+        return list(_capstone(is_thumb=is_thumb).disasm_lite(code, address))
 
 
 def _assemble(source: str, *, is_thumb: bool) -> bytes | Refused:
@@ -126,17 +129,17 @@ def _encode_batch(requests: list[Request], *, is_thumb: bool) -> None:
 
 def encode(requests: Iterable[Request], *, is_thumb: bool) -> dict[Request, bytes | Refused]:
     """A table that answers at least these requests."""
-    known = _remembered[is_thumb]
-    if len(known) > _MOST_REMEMBERED:
-        known.clear()
-    new = []
-    for request in dict.fromkeys(filterfalse(known.__contains__, requests)):
-        if is_thumb and (code := _thumb_extend(request[0]) or _thumb_pack(request[0])):
-            known[request] = code
-        else:
-            new.append(request)
-    if new:
-        _encode_batch(new, is_thumb=is_thumb)
+    with _engines:
+        if len(_remembered[is_thumb]) > _MOST_REMEMBERED:
+            _remembered[is_thumb] = {}  # another thread may still be reading the old one
+        known, new = _remembered[is_thumb], []
+        for request in dict.fromkeys(filterfalse(known.__contains__, requests)):
+            if is_thumb and (code := _thumb_extend(request[0]) or _thumb_pack(request[0])):
+                known[request] = code
+            else:
+                new.append(request)
+        if new:
+            _encode_batch(new, is_thumb=is_thumb)
     return known
 
 

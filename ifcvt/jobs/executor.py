@@ -192,9 +192,7 @@ class ClusterExecutor(Executor):
 
     def submit(self, work: Callable[[Task], Answer], task: Task) -> "Future[Answer]":
         with self._connected():
-            future: Future[Answer] = self._client.submit(
-                partial(_one_at_a_time, work, task), pure=False
-            )
+            future: Future[Answer] = self._client.submit(partial(work, task), pure=False)
         return future
 
     def answer(self, future: "Future[Answer]", seconds: float | None) -> Answer:
@@ -206,15 +204,6 @@ class ClusterExecutor(Executor):
 
     def close(self) -> None:
         self._client.close()
-
-
-_emulator_lock = threading.Lock()
-
-
-def _one_at_a_time(work: Callable[[Task], Answer], task: Task) -> Answer:
-    """A Dask worker may have several threads, but a process has only one set of emulators."""
-    with _emulator_lock:
-        return work(task)
 
 
 def executor_for(jobs: int | None, scheduler: str | None = None) -> Executor:

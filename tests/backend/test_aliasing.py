@@ -19,14 +19,22 @@ MODULE = """
 @table = private unnamed_addr constant i32 1
 @twin = alias i32, ptr @g
 declare ptr @get()
+declare void @keep(ptr, ptr, ptr, ptr)
+declare void @look(ptr captures(none))
 define void @f(ptr %p, ptr %q, ptr noalias %only, ptr byval(%pair) %copy, i32 %n, i1 %c) {
 entry:
   %a = alloca %pair
   %b = alloca [8 x i32]
+  %kept = alloca [4 x i32]
+  %word = alloca i32
+  call void @keep(ptr %a, ptr %b, ptr %word, ptr %copy)
+  call void @look(ptr %kept)
   %new = call noalias ptr @get()
   %got = call ptr @get()
   %field = getelementptr inbounds %pair, ptr %p, i32 0, i32 1
   %last = getelementptr inbounds %pair, ptr %p, i32 0, i32 2, i32 1
+  %deep = getelementptr inbounds i8, ptr %got, i32 8
+  %wild = getelementptr i8, ptr %got, i32 8
   %same = getelementptr i8, ptr %p, i32 4
   %either = select i1 %c, ptr %a, ptr @g
   br label %loop
@@ -133,6 +141,12 @@ def test_memory_operands_of_every_release(text, fields):
         ("%ir.p", "@table", ALWAYS),
         ("%ir.p", "constant-pool", ALWAYS),
         ("%ir.got", "%ir.a", NEVER),
+        ("%ir.got", "%ir.kept", ALWAYS),
+        ("%ir.got", "%ir.word", NEVER),
+        ("%ir.got + 2", "%ir.word", ALWAYS),
+        ("%ir.deep", "%ir.b + 4", ALWAYS),
+        ("%ir.deep", "%ir.b + 8", NEVER),
+        ("%ir.wild", "%ir.b + 4", NEVER),
         ("%ir.new", "%ir.either", ALWAYS),
         ("%ir.either", "@g", NEVER),
         ("@g", '@"h i"', ALWAYS),
@@ -168,7 +182,7 @@ def test_what_is_apart(written, read, expected):
     aliasing = aliasing_in(MODULE)
     for pair in itertools.permutations(accesses(written, read)):
         assert (aliasing.are_apart(*pair), aliasing.are_apart_in_one_block(*pair)) == expected
-        assert aliasing.could_know(*pair)
+        assert aliasing.could_know(*pair) == (pair[0].base != pair[1].base)
 
 
 def test_llvm_agrees_with_whatever_we_call_apart(programs):

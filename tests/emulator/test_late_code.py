@@ -1,0 +1,147 @@
+"""Frames, pseudos and outlined code: what LLVM makes is proved, and near misses are not."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ifcvt
+from emulator.judge import judge
+from tests.support import FIXTURES, function, rows
+
+RETURN, THUMB_RETURN = "BX_RET AL, implicit $r0", "tBX_RET AL, implicit $r0"
+GUARD = "(dereferenceable invariant load (s32) from @__stack_chk_guard)"
+CALL = "BL @g, csr_aapcs, implicit-def $lr, implicit $sp, implicit $r2, implicit-def $sp"
+
+
+def verdict(before, after):
+    return ifcvt.check(function(before), function(after)).verdict
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--target=armv7a-linux-gnueabihf -O2 -fPIC -fstack-protector-strong",
+        "--target=armv5te-none-eabi -O0",
+        "--target=thumbv6m-none-eabi -Oz",
+        "--target=thumbv7em-none-eabihf -mcpu=cortex-m4 -Oz",
+        "--target=thumb-none-eabi -mcpu=cortex-m85+nomve -O2 -mbranch-protection=standard",
+    ],
+)
+def test_every_kind_of_frame_is_proved(cli, llvm, flags):
+    words = ["check", FIXTURES / "frames.c", "--llc", llvm("22").llc, "--json", "-j1"]
+    results = rows(cli(*words, "--", "-w", *flags.split(), status=0))
+    assert [each["verdict"] for each in results] == ["proved"] * 11
+
+
+@pytest.mark.parametrize(
+    ("before", "right", "wrong"),
+    [
+        pytest.param(
+            "SUBS_PC_LR 4, 14, $noreg",
+            "$pc = SUBri $lr, 4, 14, $noreg, undef $cpsr",
+            "$pc = SUBri $lr, 8, 14, $noreg, undef $cpsr",
+            id="exception return",
+        ),
+        pytest.param(
+            f"$r0 = LOAD_STACK_GUARD :: {GUARD}\n{RETURN}",
+            f"""$r0 = LDRLIT_ga_pcrel_ldr target-flags(arm-got) @__stack_chk_guard
+            $r0 = LDRi12 $r0, 0, 14, $noreg :: {GUARD}\n{RETURN}""",
+            f"$r0 = LDRLIT_ga_pcrel_ldr target-flags(arm-got) @__stack_chk_guard\n{RETURN}",
+            id="global offset table",
+        ),
+        pytest.param(
+            f"$r0 = t2ADDri $r0, 1, 14, $noreg, $noreg\n{THUMB_RETURN}",
+            f"t2PACBTI\n$r0 = t2ADDri $r0, 1, 14, $noreg, $noreg\nt2AUT\n{THUMB_RETURN}",
+            f"t2PACBTI\n$r12 = t2ADDri $r0, 1, 14, $noreg, $noreg\n$r0 = tMOVr $r12, 14, $noreg\n"
+            f"t2AUT\n{THUMB_RETURN}",
+            id="added signature",
+        ),
+        pytest.param(
+            f"$r0, $r2 = LDRD $r1, $noreg, 1, 14, $noreg\n{RETURN}",
+            f"$r0 = LDRi12 $r1, 1, 14, $noreg\n{RETURN}",
+            f"$r0 = LDRBi12 $r1, 1, 14, $noreg\n{RETURN}",
+            id="unaligned load by its meaning",
+        ),
+    ],
+)
+def test_an_expansion_must_be_exact(before, right, wrong):
+    assert (verdict(before, right), verdict(before, wrong)) == ("proved", "miscompiled")
+
+
+def test_a_plain_jump_is_no_exception_return():
+    plain = "$pc = SUBri $lr, 4, 14, $noreg, $noreg"
+    assert verdict(plain.removesuffix("$noreg") + "def $cpsr", plain) not in ("proved", "unchanged")
+
+
+@pytest.mark.parametrize("dropped", ["t2AUT", "t2BTI"])
+def test_protection_cannot_be_dropped(dropped):
+    code = f"t2BTI\nt2PAC\nt2AUT\n{THUMB_RETURN}"
+    assert verdict(code, code.replace(dropped + "\n", "")) == "miscompiled"
+
+
+def test_a_guard_that_is_kept_elsewhere_is_no_alarm():
+    expanded = "$r0 = MRC 15, 0, 13, 0, 3, 14, $noreg\n$r0 = LDRi12 $r0, 0, 14, $noreg"
+    assert verdict(f"$r0 = LOAD_STACK_GUARD\n{RETURN}", f"{expanded}\n{RETURN}") == "unknown"
+
+
+def test_a_push_that_makes_room_does_not_excuse_a_wrong_argument():
+    def code(register):
+        push = "$sp = STMDB_UPD $sp, 14, $noreg, undef $r3, $lr"
+        pop = "$sp = LDMIA_RET $sp, 14, $noreg, def $r3, def $pc"
+        return f"{push}\n$r2 = ADDri ${register}, 1, 14, $noreg, $noreg\n{CALL}\n{pop}"
+
+    assert verdict(code("r3"), code("r1")) == "miscompiled"
+
+
+def test_a_register_that_the_author_may_have_meant_is_not_ignored():
+    def code(value):
+        return f"$r0 = MOVi {value}, 14, $noreg, $noreg\nBX_RET AL"
+
+    judgement = ifcvt.check(function(code(1)), function(code(2)))
+    assert judgement.verdict == "unknown"
+    assert "implicit $r0" in judgement.reason
+
+
+def test_calls_are_followed_into_outlined_code():
+    def module(amount):
+        body = f"$r0 = t2ADDri $r0, {amount}, 14, $noreg, $noreg\ntBX_RET AL"
+        return {"OUTLINED_FUNCTION_0": function(body)}
+
+    before = function(f"$r0 = t2ADDri $r0, 1, 14, $noreg, $noreg\n{THUMB_RETURN}")
+    call = "tBL AL, @OUTLINED_FUNCTION_0, implicit-def $lr, implicit-def $r0, implicit $r0"
+    saving = function(
+        f"$r1 = tMOVr $lr, 14, $noreg\n{call}\n$lr = tMOVr $r1, 14, $noreg\n{THUMB_RETURN}"
+    )
+    assert judge(before, saving, outlined=module(1)).verdict == "proved"
+    assert judge(before, saving, outlined=module(2)).verdict == "miscompiled"
+    assert (
+        judge(before, function(f"{call}\n{THUMB_RETURN}"), outlined=module(1)).kind == "wrong-code"
+    )
+    assert judge(before, saving).verdict == "unknown"
+
+
+def test_the_mark_is_on_the_first_wrong_result():
+    def code(scratch, amount):
+        lines = f"${scratch} = ADDri $r0, 1, 14, $noreg, $noreg\n"
+        return function(lines + f"$r0 = EORri ${scratch}, {amount}, 14, $noreg, $noreg\n{RETURN}")
+
+    before, after = code("r1", 4), code("r2", 8)
+    report = ifcvt.report(before, after, ifcvt.check(before, after))
+    assert "! eor r0, r2, #8" in report
+    assert "! add" not in report
+
+
+def test_threads_get_the_same_judgements():
+    def reasons(folder):
+        before, *others = (
+            ifcvt.load(folder / f"{each}.mir").functions[0] for each in ("before", "after", "wrong")
+        )
+        return [(each.verdict, each.reason) for each in (ifcvt.check(before, e) for e in others)]
+
+    folders = sorted((FIXTURES / "rewrites").iterdir())[:8]
+    with ThreadPoolExecutor(4) as threads:
+        together = list(threads.map(reasons, folders))
+    assert together == list(map(reasons, folders))
+    assert {tuple(verdict for verdict, _ in each) for each in together} == {
+        ("proved", "miscompiled")
+    }
