@@ -34,6 +34,10 @@ class MemoryOperand(NamedTuple):
     alias_scopes: str = ""
     noalias_scopes: str = ""
 
+    @property
+    def can_move_freely(self) -> bool:
+        return self.is_invariant and (self.is_dereferenceable or self.base in _CONSTANT_AREAS)
+
 
 @memoised(1 << 16)
 def parse_memory_operands(text: str) -> tuple[MemoryOperand, ...]:

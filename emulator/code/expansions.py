@@ -21,23 +21,24 @@ _ALWAYS = "14, $noreg"
 
 LANDINGS, SIGNINGS = frozenset({"t2BTI", "t2PACBTI"}), frozenset({"t2PAC", "t2PACBTI", "t2AUT"})
 _SIGN = f"$r12 = t2EORrr $lr, $sp, {_ALWAYS}, $noreg"
-_AUTHENTICATE = (
-    f"$r12 = t2EORrr $r12, $lr, {_ALWAYS}, $noreg",
-    f"$r12 = t2EORrr $r12, $sp, {_ALWAYS}, $noreg",
-    f"$lr = t2ADDrr $lr, $r12, {_ALWAYS}, $noreg",
-)
+_MIX = (f"$lr = t2EORrr $lr, $r12, {_ALWAYS}, $noreg", f"$lr = t2EORrr $lr, $sp, {_ALWAYS}, $noreg")
+_AUTHENTICATE = (*_MIX, f"$lr = t2RORri $lr, 1, {_ALWAYS}, $noreg", *_MIX)
 
-
-_COUNT = f"{{first}} = tMOVr {{second}}, {_ALWAYS}"
-_GO_ROUND = (f"{{first}} = t2SUBri12 {{second}}, 1, {_ALWAYS}", "tCBNZ {first}, %bb.{block}")
+_COUNT, _COUNT_DOWN = f"$lr = tMOVr {{count}}, {_ALWAYS}", f"$lr = t2SUBri12 $lr, 1, {_ALWAYS}"
+_GO_ROUND = "tCBNZ $lr, %bb.{block}"
 HARDWARE_LOOPS = {
     **dict.fromkeys(("t2DoLoopStartTP", "t2DLS"), (_COUNT,)),
     **dict.fromkeys(
-        ("t2WhileLoopStartLR", "t2WhileLoopStartTP"), (_COUNT, "tCBZ {first}, %bb.{block}")
+        ("t2WhileLoopStartLR", "t2WhileLoopStartTP"), (_COUNT, "tCBZ $lr, %bb.{block}")
     ),
-    "t2WLS": ("tCBZ {second}, %bb.{block}", _COUNT),
-    **dict.fromkeys(("t2LoopEndDec", "t2LEUpdate"), _GO_ROUND),
-    "t2LoopEnd": _GO_ROUND[1:],
+    "t2WLS": ("tCBZ {count}, %bb.{block}", _COUNT),
+    "t2LoopEndDec": (_COUNT_DOWN, _GO_ROUND),
+    "t2LoopEnd": (_GO_ROUND,),
+    # It leaves a count of 0 or 1 as it is.
+    "t2LEUpdate": (
+        *(f"tCBZ $lr, %bb.{WITHIN - 4}", _COUNT_DOWN, _GO_ROUND),
+        f"$lr = t2ADDri12 $lr, 1, {_ALWAYS}",
+    ),
     "t2LE": (f"t2B %bb.{{block}}, {_ALWAYS}",),
 }
 
@@ -61,12 +62,22 @@ def protection(op: Operation, added: frozenset[str]) -> list[Instruction] | None
     return None
 
 
-def hardware_loop(op: Operation) -> list[Instruction]:
-    """Without tail predication. As in LLVM, a count is never zero at the loop's end."""
+def hardware_loop(op: Operation) -> list[Instruction] | None:
+    """Without tail predication. None unless it has the usual operands."""
     registers = [f"${each.value}" for each in op.operands if each.kind == "r"]
-    names = {"first": registers[:1], "second": registers[1:2], "block": op.blocks}
-    fields = {name: values[0] for name, values in names.items() if values}
-    return [parse_instruction(each.format_map(fields)) for each in HARDWARE_LOOPS[op.opcode]]
+    if "v" in op.kinds or registers[:1] != ["$lr"] * (op.opcode != "t2LE"):
+        return None
+    operands = {"count": registers[1:], "block": op.blocks}
+    fields = {name: values[0] for name, values in operands.items() if values}
+    try:
+        return [parse_instruction(each.format_map(fields)) for each in HARDWARE_LOOPS[op.opcode]]
+    except KeyError:
+        return None
+
+
+def unless_the_count_is_zero(undefined: Instruction) -> list[Instruction]:
+    """LLVM makes a `t2LoopEndDec` only where it knows that."""
+    return [parse_instruction(f"tCBNZ $lr, %bb.{WITHIN - 2}"), undefined]
 
 
 def far_branch(branch: Instruction) -> list[Instruction]:

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from functools import cached_property, reduce
 from operator import or_
 
@@ -127,14 +126,21 @@ class Program:
             return expansions.stack_guard(instruction, self.function.target)
         if op.opcode in _PROTECTION:
             return expansions.protection(op, self._protection_added)
-        if op.opcode in expansions.HARDWARE_LOOPS and "v" not in op.kinds:
-            with suppress(KeyError):  # then it lacks an operand, and stays opaque
-                return expansions.hardware_loop(op)
+        if op.opcode in expansions.HARDWARE_LOOPS:
+            steps = expansions.hardware_loop(op)
+            if steps and op.opcode == "t2LoopEndDec" and self._gets_hardware_loops:
+                return expansions.unless_the_count_is_zero(DEAD_END) + steps
+            return steps
         if op.opcode == "tBfar":
             return expansions.far_branch(instruction)
         if op.opcode in expansions.SWAPS and "v" not in op.kinds:
             return expansions.swap_loop(op, is_thumb=self.is_thumb)
         return body_for(op, self.outlined, self._sides[0]) if self.outlined else None
+
+    @cached_property
+    def _gets_hardware_loops(self) -> bool:
+        opcodes = (each.op.opcode for each in self._other.instructions())
+        return not self.is_result and "t2LEUpdate" in opcodes
 
     @cached_property
     def _protection_added(self) -> frozenset[str]:
@@ -170,11 +176,7 @@ class Program:
             if op.flow is NEXT:
                 continue
             numbers: list[int] | tuple[int, ...] = op.blocks
-            if (
-                op.flow is BRANCH
-                and numbers[0] <= expansions.WITHIN
-                and position in self.expansions
-            ):
+            if position in self.expansions and numbers and numbers[0] <= expansions.WITHIN:
                 self.targets[position] = (
                     self.expansions[position][0] + expansions.WITHIN - numbers[0],
                 )
@@ -383,16 +385,16 @@ class Program:
         return {step.key for step, each in pairs if each.memory and each.is_volatile}
 
     def is_invariant(self, position: int) -> bool:
-        """Whether it loads what never changes. That counts only if the original claims it."""
+        """Whether it loads what is always there and never changes, as the original claims."""
         operands = self.instructions[position].memory_operands
-        if not (operands and operands[0].is_invariant):
+        if not (operands and operands[0].can_move_freely):
             return False
         return (self.original or self).invariant_operands.issuperset(operands)
 
     @cached_property
     def invariant_operands(self) -> set[MemoryOperand]:
         marked = (each for each in self.instructions if each.memory)
-        return {one for each in marked for one in each.memory_operands if one.is_invariant}
+        return {one for each in marked for one in each.memory_operands if one.can_move_freely}
 
     def restored_at(self, step: Step) -> int:
         return self.abi.restored_at(step) if self.awaits_prologue else 0

@@ -146,7 +146,9 @@ class _Assembler:
         if op is DEAD_END.op and self.program.is_result:
             return
         is_modelled = (
-            op.row.has_meaning or step.flow is Flow.ASM or op.opcode in VALUE_MOVES | LABELS
+            op.row.has_meaning
+            or step.flow in (Flow.ASM, Flow.ZERO_BRANCH)
+            or op.opcode in VALUE_MOVES | LABELS
         )
         is_modelled = (is_modelled or op is RETURN_TO_CALLER.op) and not outlined_callee(op)
         if not is_modelled and op not in MARKERS:

@@ -12,7 +12,7 @@ from emulator.code.step import Step
 from emulator.prove.addresses import ENTRY, Addresses, Region
 from emulator.prove.memory import Access, Memory, initial_contents, part_of, shift_of
 from emulator.prove.relation import AFTER, BEFORE
-from emulator.prove.state import EVENT, FLAG_LOCATIONS, MEMORY, Location, Path, Side
+from emulator.prove.state import EVENT, FLAG_LOCATIONS, MEMORY, UNCHANGING, Location, Path, Side
 from isa import registers
 from isa.conditions import members
 from isa.processor import Processor
@@ -52,7 +52,9 @@ class SymbolicProcessor(Processor):
         self.addresses, self.side, self.terms = addresses, side, addresses.terms
         self.program: Program = addresses.programs[side]
         self.is_thumb, self.is_big_endian = self.program.is_thumb, addresses.is_big_endian
-        self._first_epoch = self.terms.variable((ENTRY, MEMORY, 0))
+        # An epoch of its own, so that to call a load invariant never makes it equal another.
+        self._unchanging = self.terms.variable((ENTRY, MEMORY, UNCHANGING))
+        self.invariant: dict[Term, int] = {}  # addresses that it calls so, with a position
         self._addresses: dict[tuple[Step, int], Term] = {}  # of operands
 
     def enter(self, path: Path) -> None:
@@ -199,21 +201,24 @@ class SymbolicProcessor(Processor):
             return self.terms.apply(places.TABLE, address)
         elif size == 4 and (symbol := self.addresses.held_at(address)) is not None:
             return symbol
-        overlaps, is_invariant = self.path.overlaps, self.program.is_invariant(self.state.position)
-        if is_invariant and self.side == BEFORE and self.guard is self.terms.one:
-            overlaps.invariant |= {address}
-        if (
-            is_invariant
-            or region is Region.UNCHANGING
-            or (not self.instruction.memory and address in overlaps.invariant)
-        ):
-            return initial_contents(self._first_epoch, address, size)
+        if self._never_changes(address) or region is Region.UNCHANGING:
+            return initial_contents(self._unchanging, address, size)
         access = Access(address, size, self.guard, self.terms.zero)
         if region is not Region.FRAME:
             self.state.loads += (access,)
         if self.side == BEFORE:
             self.path.overlaps.note(access, self.instruction, self.path.blocks)
         return self.path.overlaps.load(self.state.memory, access)
+
+    def _never_changes(self, address: Term) -> bool:
+        overlaps, position = self.path.overlaps, self.state.position
+        if not self.program.is_invariant(position):
+            return not self.instruction.memory and address in overlaps.invariant
+        if address.base not in self.addresses.bases:
+            self.invariant[address] = position
+        if self.side == BEFORE and self.guard is self.terms.one:
+            overlaps.invariant |= {address}
+        return True
 
     def store(self, address: Term, size: int, word: Term) -> None:
         state, value = self.state, word & 256**size - 1 if size < 4 else word

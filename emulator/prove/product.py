@@ -122,12 +122,20 @@ class Product:
             self._record_arrivals(origin)
             while not self._paths:
                 if not self._changed:
+                    yield from self._unfounded_claims()
                     return
                 cut = heapq.heappop(self._changed)[2]
                 if path_from_cut := cut.update():
                     origin = cut.name
                     self.explorations += 1
                     self._resume(path_from_cut, cut)
+
+    def _unfounded_claims(self) -> Iterator[Failure]:
+        """The result may load what never changes at any time, but only from the same addresses."""
+        known, claimed = (each.cpu.invariant for each in self.executors)
+        for address, position in claimed.items():
+            if address not in known:
+                yield Failure((0, position), "the result calls other memory invariant", [])
 
     def _entry(self) -> Path:
         memory = Memory(self.terms.variable((ENTRY, MEMORY, 0)))

@@ -15,11 +15,8 @@ from isa.terms.term import Term
 Location = int | tuple[str, int] | Term
 FLAG_LOCATIONS = {flag: FLAG_SHIFT + flag.bit_length() - 1 for flag in (N, Z, C, V)}
 
-CALL_RESULT, EVENT, MEMORY = (
-    "result of call",
-    "result of event",
-    "memory",
-)  # in the names of variables
+# In the names of variables.
+CALL_RESULT, EVENT, MEMORY, UNCHANGING = "result of call", "result of event", "memory", "unchanging"
 
 
 class Decision(NamedTuple):

@@ -160,6 +160,10 @@ class Machine:
         elif step.op is RETURN_TO_CALLER.op:
             if state[LR_WORD] != addresses.base_address(RETURN_ADDRESS, is_thumb=False):
                 self._end(End.JUMP, position, f"{state[LR_WORD]:#x}", state[LR_WORD])
+        elif step.flow is Flow.ZERO_BRANCH:
+            if bool(registers.get(step.inputs[0], state)[0]) == (step.op.opcode == "tCBNZ"):
+                self._resume = self._program.targets[position][0]
+                self.cpu.stop()
         elif step.flow is Flow.ASM:
             self._asm(position, step, state)
         elif not step.op.row.has_meaning:  # a label

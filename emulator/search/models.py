@@ -4,7 +4,7 @@ from emulator.code import places
 from emulator.encode.addresses import base_address
 from emulator.prove.addresses import ENTRY
 from emulator.prove.product import Failure, Product
-from emulator.prove.state import CALL_RESULT, EVENT, FLAG_LOCATIONS, MEMORY
+from emulator.prove.state import CALL_RESULT, EVENT, FLAG_LOCATIONS, MEMORY, UNCHANGING
 from emulator.run.inputs import (
     FLAGS_WORD,
     LR_WORD,
@@ -72,7 +72,7 @@ def inputs_for(product: Product, failure: Failure) -> Inputs | None:
     changes: dict[tuple[int, int], int] = {}
     for (epoch, address), byte in model.bytes.items():
         match epoch.data[0]:
-            case origin, kind, 0 if (origin, kind) == (ENTRY, MEMORY):
+            case origin, kind, at if (origin, kind) == (ENTRY, MEMORY) and at in (0, UNCHANGING):
                 memory[address] = byte
             case origin, kind, int(event) if (origin, kind) == (ENTRY, MEMORY):
                 changes[event, address] = byte

@@ -79,6 +79,46 @@ def test_protection_cannot_be_dropped(dropped):
     assert verdict(code, code.replace(dropped + "\n", "")) == "miscompiled"
 
 
+def test_to_call_a_load_invariant_does_not_make_it_so():
+    got = "14, $noreg :: (load (s32) from got)"
+    first, store = f"$r3 = LDRi12 $r3, 0, {got}", "STRi12 $r3, $r1, 0, 14, $noreg"
+    before = f"{first}\n$r0 = LDRi12 $r0, 0, 14, $noreg\n{store}\n{RETURN}"
+    moved = f"{first}\n{store}\n$r0 = LDRi12 $r0, 0, {got}\n{RETURN}"
+    assert verdict(before, moved) == "miscompiled"
+    assert (
+        verdict(before, before.replace(RETURN, f"$r1 = LDRi12 $r2, 0, {got}\n{RETURN}"))
+        == "unknown"
+    )
+
+
+@pytest.mark.parametrize(
+    ("claim", "expected"), [("dereferenceable ", "proved"), ("", "miscompiled")]
+)
+def test_only_what_is_always_there_may_be_loaded_early(claim, expected):
+    memory, test = (
+        f":: ({claim}invariant load (s32))",
+        "CMPri $r0, 0, 14, $noreg, implicit-def $cpsr",
+    )
+    before = f"{test}\n$r0 = LDRi12 $r1, 0, 1, $cpsr, implicit $r0 {memory}\n{RETURN}"
+    select = "$r0 = MOVr $r1, 1, $cpsr, $noreg, implicit $r0"
+    after = f"$r1 = LDRi12 $r1, 0, 14, $noreg {memory}\n{test}\n{select}\n{RETURN}"
+    assert verdict(before, after) == expected
+
+
+def test_hardware_loops_count_as_the_hardware_does():
+    def loop(start, end):
+        return f"""bb.0:\n$r2 = tMOVr $lr, 14, $noreg\n{start}
+        bb.1:\n$r0 = t2ADDri $r0, 3, 14, $noreg, $noreg\n{end}
+        bb.2:\n$lr = tMOVr $r2, 14, $noreg\n{THUMB_RETURN}"""
+
+    pseudos = loop("$lr = t2WhileLoopStartLR $r1, %bb.2", "$lr = t2LoopEndDec $lr, %bb.1")
+    end = "$lr = t2LEUpdate $lr, %bb.1"
+    assert verdict(pseudos, loop("$lr = t2WLS $r1, %bb.2", end)) == "proved"
+    assert verdict(pseudos, loop("$lr = t2DLS $r1", end)) == "miscompiled"
+    wrapping = "$lr = t2SUBri $lr, 1, 14, $noreg, def $cpsr\nt2Bcc %bb.1, 1, $cpsr"
+    assert verdict(loop("$lr = t2DLS $r1", wrapping), loop("$lr = t2DLS $r1", end)) != "proved"
+
+
 def test_a_guard_that_is_kept_elsewhere_is_no_alarm():
     expanded = "$r0 = MRC 15, 0, 13, 0, 3, 14, $noreg\n$r0 = LDRi12 $r0, 0, 14, $noreg"
     assert verdict(f"$r0 = LOAD_STACK_GUARD\n{RETURN}", f"{expanded}\n{RETURN}") == "unknown"
