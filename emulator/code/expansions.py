@@ -103,6 +103,30 @@ def stack_guard(instruction: Instruction, target: Target) -> list[Instruction] |
     return [Instruction(Operation("LOAD_OTHER_STACK_GUARD", instruction.op.operands, 1))]
 
 
+def moves_flags(op: Operation) -> bool:
+    """Whether it is an `mrs` or `msr` of the APSR alone."""
+    if op.opcode in ("t2MRS_M", "t2MSR_M"):
+        return not int(op.values[op.opcode == "t2MRS_M"]) & 0xFF
+    return op.opcode in ("MRS", "t2MRS_AR") or (
+        op.opcode in ("MSR", "t2MSR_AR") and op.values[0] == 8
+    )
+
+
+def copies_flags(op: Operation) -> bool:
+    return op.opcode == "COPY" and "cpsr" in op.values and "v" not in op.kinds
+
+
+def flag_copy(op: Operation, like: Operation) -> list[Instruction]:
+    """With the instructions of the same profile as `like`."""
+    result, source = op.values
+    is_m = like.opcode.endswith("_M")
+    opcode = like.opcode.replace("MSR", "MRS")
+    if source == "cpsr":
+        return [parse_instruction(f"${result} = {opcode} {'2048, ' * is_m}{_ALWAYS}")]
+    opcode = opcode.replace("MRS", "MSR")
+    return [parse_instruction(f"{opcode} {2048 if is_m else 8}, ${source}, {_ALWAYS}")]
+
+
 def stack_adjustment(op: Operation, *, is_thumb: bool) -> list[Instruction]:
     """For an ADJCALLSTACK in a function whose frame has no room for outgoing arguments."""
     size = -(-int(op.values[0]) // CALL_ALIGNMENT) * CALL_ALIGNMENT

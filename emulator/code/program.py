@@ -18,7 +18,7 @@ from emulator.code.abi import Abi
 from emulator.code.flow import FlowGraph
 from emulator.code.outlined import RETURN_TO_CALLER, body_for, outlined_callee
 from emulator.code.stack import Stack, stacks_of, writes_prologue
-from emulator.code.step import Step, is_label, moves_flags, step_for, step_in_context
+from emulator.code.step import Step, is_label, step_for, step_in_context
 from isa.registers import LR, SP
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
@@ -90,7 +90,9 @@ class Program:
             own = [
                 each
                 for each in block.instructions
-                if each.op.flow not in _LOOKED_AT and each.op.opcode not in _EXPANDED
+                if each.op.flow not in _LOOKED_AT
+                and each.op.opcode not in _EXPANDED
+                and not (each.op.opcode == "COPY" and "cpsr" in each.op.values)
             ]
             if len(own) != len(block.instructions) or self.outlined:
                 own = self._expanded(block)
@@ -131,6 +133,8 @@ class Program:
             if steps and op.opcode == "t2LoopEndDec" and self._gets_hardware_loops:
                 return expansions.unless_the_count_is_zero(DEAD_END) + steps
             return steps
+        if expansions.copies_flags(op) and self._flag_move:
+            return expansions.flag_copy(op, self._flag_move)
         if op.opcode == "tBfar":
             return expansions.far_branch(instruction)
         if op.opcode in expansions.SWAPS and "v" not in op.kinds:
@@ -203,20 +207,24 @@ class Program:
             op = instruction.op
             if op.refers and ("c" in op.kinds or (op.blocks and op.flow is NEXT)):
                 self.steps[position] = step_in_context(op, self._referent_of(op))
-        for position in self._flag_saves():
-            self.steps[position] = Step(self.steps[position].op)
-            self.steps[position].ordered = False
+            elif op.row.ordered and expansions.moves_flags(op) and self._flag_move:
+                self.steps[position] = Step(op)
+                self.steps[position].ordered = False  # it only saves or restores the flags
         for position, condition in self._it_conditions.items():
             step = self.steps[position]
             self.steps[position] = step_in_context(step.op, step.referent, condition)
 
-    def _flag_saves(self) -> list[int]:
-        """Moves from and to the flags that a pass has added, which the world need not see."""
-        if not (self.is_result and self.is_thumb and self.function.target.lacks_thumb2):
-            return []
-        if any(moves_flags(each.op) for each in self._other.instructions()):
-            return []
-        return [at for at, each in enumerate(self.instructions) if moves_flags(each.op)]
+    @cached_property
+    def _flag_move(self) -> Operation | None:
+        """One of the moves from and to the flags that the pass has made, if it has made any."""
+        before, after = ([each.op for each in one.instructions()] for one in self._sides)
+        is_thumb1 = self.is_thumb and self.function.target.lacks_thumb2
+        if any(map(expansions.moves_flags, before)) and not any(
+            map(expansions.copies_flags, before)
+        ):
+            return None
+        may_make = is_thumb1 or any(map(expansions.copies_flags, before))
+        return next(filter(expansions.moves_flags, after), None) if may_make else None
 
     def _referent_of(self, op: Operation) -> str:
         """What its constant-pool entry holds, or the name of the block whose address it takes."""

@@ -213,8 +213,10 @@ def layout_fault(before: Function, after: Function) -> str:
     reserved = 0 if _moves_for_calls(after) else new.call_frame_size or 0
     for name, old in before.frame.objects.items():
         found = new.objects.get(name)
-        if old.is_fixed or name not in used or (old.is_spill_slot and not is_laid_out):
+        if old.is_fixed or name not in used:
             continue
+        if old.is_spill_slot and not (is_laid_out and found and found.size == old.size):
+            continue  # slots have been merged, and the proof follows what they hold
         if found and (found.size < old.size or found.alignment < old.alignment):
             return f"{name} has become smaller or less aligned"
         if found and is_laid_out and old.size and found.offset < reserved - new.size:

@@ -194,13 +194,6 @@ def _has_known_masks(op: Operation) -> bool:
     )
 
 
-def moves_flags(op: Operation) -> bool:
-    """Whether it is an M-profile `mrs` or `msr` of the APSR alone."""
-    if op.opcode not in ("t2MRS_M", "t2MSR_M"):
-        return False
-    return not int(op.values[op.opcode == "t2MRS_M"]) & 0xFF
-
-
 def is_label(op: Operation, each: Operand) -> bool:
     """Whether it is somewhere to branch to. Releases spell those of `asm goto` in two ways."""
     if each.kind == "b":

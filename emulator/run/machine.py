@@ -207,9 +207,10 @@ class Machine:
         for words, size, answer in trace.exchanges:
             if answer is None:
                 world.store(word(words[0]), size, in_order(word(words[1]), size))
+            elif size:
+                word.words[answer] = in_order(world.load(word(words[0]), size), size)
             else:
-                found = in_order(world.load(word(words[0]), size), size) if size else world.answer()
-                word.words[answer] = found
+                word.words[answer] = world.answer() if step.ordered else 0
         results = {index: [*map(word, words)] for index, words in trace.results.items()}
         target = None if trace.target is None else word(trace.target)
         for name, term in trace.registers.items():

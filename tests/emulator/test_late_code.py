@@ -10,6 +10,8 @@ from tests.support import FIXTURES, function, rows
 
 RETURN, THUMB_RETURN = "BX_RET AL, implicit $r0", "tBX_RET AL, implicit $r0"
 GUARD = "(dereferenceable invariant load (s32) from @__stack_chk_guard)"
+CLOBBER = "CMPri $r0, 0, 14, $noreg, implicit-def $cpsr"
+SELECT = f"$r0 = MOVi 5, 0, $cpsr, $noreg, implicit $r0\n{RETURN}"
 CALL = "BL @g, csr_aapcs, implicit-def $lr, implicit $sp, implicit $r2, implicit-def $sp"
 
 
@@ -55,6 +57,12 @@ def test_every_kind_of_frame_is_proved(cli, llvm, flags):
             f"t2PACBTI\n$r12 = t2ADDri $r0, 1, 14, $noreg, $noreg\n$r0 = tMOVr $r12, 14, $noreg\n"
             f"t2AUT\n{THUMB_RETURN}",
             id="added signature",
+        ),
+        pytest.param(
+            f"$r1 = COPY $cpsr\n{CLOBBER}\n$cpsr = COPY $r1\n{SELECT}",
+            f"$r1 = MRS AL\n{CLOBBER}\nMSR 8, $r1, 14, $noreg\n{SELECT}",
+            f"{CLOBBER}\n$r1 = MRS AL\nMSR 8, $r1, 14, $noreg\n{SELECT}",
+            id="copy of the flags",
         ),
         pytest.param(
             f"$r0, $r2 = LDRD $r1, $noreg, 1, 14, $noreg\n{RETURN}",
