@@ -35,6 +35,13 @@ def _against_a_fault(old: Provenance, new: Provenance, callees: list[set[str]]) 
     return ""
 
 
+def _is_tail_call_and_call(what: str, *sides: str) -> bool:
+    ends = [re.fullmatch(r"none: it (?:tail-calls|jumps to) (.*)", each) for each in sides]
+    return what.startswith("call") and any(
+        end and (end[1] in sides or end[1].startswith("0x")) for end in ends
+    )
+
+
 def _last_callees(function: Function) -> dict[int, str]:
     """Of the blocks that end in a call: what it calls."""
     found = {}
@@ -79,6 +86,10 @@ def judge_machine_code(before: Function, after: Function, judge: Judge) -> Judge
         returning = {*old.returning_callees, *new.returning_callees}
         objection = _against_a_fault(old, new, [_callees(before), _callees(after)])
         differences = judgement.witness.differences if judgement.witness else []
+        if any(_is_tail_call_and_call(*each) for each in differences):
+            objection = (
+                objection or "one side ends in a tail call where the other calls and returns"
+            )
         if all(re.fullmatch(r"[rsd]\d+|lr", each.what) for each in differences):
             objection = objection or next(iter(old.caveats + new.caveats), "")
         if objection := objection or _after_a_last_call(before, after, returning, judge):

@@ -154,7 +154,10 @@ class Image:
         if value.less or value.modifier:
             return None
         if isinstance(value.base, Section):
-            return value.base, value.offset
+            is_elsewhere = self.is_linked and not value.base.start <= value.offset < value.base.end
+            return (
+                self.section_at(value.offset) if is_elsewhere else None
+            ) or value.base, value.offset
         if symbol := self.symbols.get(value.base):
             return symbol.section, symbol.address + value.offset
         return None

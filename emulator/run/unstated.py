@@ -17,6 +17,7 @@ from isa.conditions import members
 from isa.registers import CORE_UNITS, SP
 
 FRAMES_DIFFER = "the sides differ only in how they lay out or fill their stack frames"
+_ARGUMENTS = 4
 _MOST_SITES = 12  # for one byte
 
 
@@ -37,6 +38,11 @@ def beyond_the_frame(
         return bool(re.fullmatch(r"0x[\da-f]+", text)) and stack.is_own(int(text, 16))
 
     calls = [each for each in before.events if isinstance(each, Call)]
+    # Once a callee has been given a part of the frame, what it changes depends on the layout.
+    last = re.search(r"call (\d+)", found[0].what)
+    earlier = calls[: int(last[1]) - 1] if last else calls
+    if any(stack.is_own(word) for call in earlier for word in call.state[:_ARGUMENTS]):
+        return []
     kept = []
     for each in found:
         if memory := re.fullmatch(r"memory at (\w+) at call (\d+)", each.what):

@@ -88,6 +88,14 @@ def test_images_linked_at_other_addresses(gcc, verdict, tmp_path, mode):
     assert "data that differs" in verdict(first, other, name="pick").reason
 
 
+def test_shared_libraries(gcc, verdict):
+    flags = ["-march=armv7-a", "-mthumb", "-fPIC", "-shared", "-nostdlib"]
+    source = "int g(int), h(int); int f(int a) {{ return {}(a) + 1; }}".format
+    first, other = gcc(source("g"), *flags), gcc(source("h"), *flags)
+    assert verdict(first, gcc(source("g"), *flags, "-O1")).passed
+    assert "@g before, @h after" in verdict(first, other).reason
+
+
 def test_dwarf_gives_signatures(gcc, verdict):
     source = "void g(int, long long); void f(int a, long long b) { g(a, b); }"
     code = gcc(source, "-c", "-g", "-mcpu=cortex-a8")

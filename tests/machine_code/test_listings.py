@@ -142,3 +142,17 @@ def test_a_call_that_may_not_return(verdict):
     one, two = "1: mov r0, #5\n bx lr\n", "2: mov r0, #6\n bx lr\n"
     assert "only if die returns" in verdict(head + one + two, head + two + one).reason
     assert verdict(head + one + two, head + two + one, "die() -> noreturn").passed
+
+
+def test_ways_to_return(verdict):
+    plain, saving = (
+        "f: add r0, r0, #1\n bx lr\n",
+        "f: push {lr}\n mov lr, #1\n add r0, lr\n pop {pc}\n",
+    )
+    assert verdict(plain, saving).passed and verdict(saving, plain).passed
+    for tail, call in (("b g", "bl g"), ("bx r3", "blx r3")):
+        judgement = verdict(f"f: {tail}\n", f"f: push {{r4, lr}}\n {call}\n pop {{r4, pc}}\n")
+        assert not judgement.kind
+    by_hand = "f: push {r4, lr}\n mov lr, pc\n bx r3\n pop {r4, pc}\n"
+    assert verdict(by_hand, by_hand.replace("mov lr, pc\n bx", "blx")).passed
+    assert verdict("f: b g\n", "f: push {r4, lr}\n bl h\n pop {r4, pc}\n").kind == "wrong-code"

@@ -62,6 +62,7 @@ class _Reader:
         self.unresolved: dict[Section, dict[int, tuple[Statement, int]]] = {}
         self.data: list[tuple[Position, int, str]] = []
         self.aliases: dict[str, str] = {}
+        self.sizes: dict[str, int] = {}
         self.globals: set[str] = set()
         self.functions: set[str] = set()
         self.targets: set[str] = set()  # of branches
@@ -249,11 +250,11 @@ class _Reader:
                 self.image.target = stated.overridden_by(self.image.target)
             case ".comm" | ".lcomm":
                 self._common(*arguments_of(rest))
+            case ".size" if second.isdigit():
+                self.sizes[name] = int(second)
             case ".size":
                 if (symbol := self.image.symbols.get(name)) and symbol.section is self.section:
-                    symbol.size = (
-                        int(second) if second.isdigit() else self.section.size - symbol.address
-                    )
+                    self.sizes[name] = self.section.size - symbol.address
             case _ if _NO_EFFECT.fullmatch(head) or not self.section.is_shown:
                 pass
             case ".align" | ".p2align" | ".balign":
@@ -317,8 +318,13 @@ class _Reader:
                     f"this {piece.head} is malformed", image.file, piece.line
                 ) from None
         image.sections = [each for each in self.sections.values() if each.is_shown]
+        for alias in list(self.names.aliases()):
+            alias.section.symbols.append(alias)
+            image.symbols.setdefault(alias.name, alias)
         for name in self.globals & image.symbols.keys():
             image.symbols[name].is_global = True
+        for name in self.sizes.keys() & image.symbols.keys():
+            image.symbols[name].size = self.sizes[name]
         self._fill_in_data()
         for section in self.unresolved:
             section.decode = self._resolver(section)

@@ -15,6 +15,7 @@ from elftools.elf.enums import ENUM_RELOC_TYPE_ARM
 from backend.errors import InputError
 from backend.machine_code.formats import relocations
 from backend.machine_code.formats.dwarf import DwarfPrototypes
+from backend.machine_code.formats.plt import name_stubs
 from backend.machine_code.formats.routines import add_routines
 from backend.machine_code.image import (
     THUMB1_ARCHITECTURES,
@@ -154,6 +155,8 @@ class _Reader:
             elif self.is_linked and header["sh_flags"] & _ALLOC and header["sh_link"]:
                 table = self.headers[header["sh_link"]]
                 self._bind(header, list(self._symbols(header["sh_link"], table, defines=False)))
+        for section in (each for each in image.sections if each.name == ".plt"):
+            name_stubs(image, section)
         add_routines(image)
         image.is_hard_float = self.attributes.get("TAG_ABI_VFP_ARGS") == 1
         image.is_hard_float |= bool(self.elf["e_flags"] & _HARD_FLOAT)

@@ -77,7 +77,7 @@ def add_routines(image: Image, *, by_type_alone: bool = False) -> None:
     """One for each address. Of several names there, the first that is global counts."""
     for section in image.sections:
         section.symbols.sort(key=lambda each: (each.address, not each.is_global, each.name))
-        if section.is_code and not by_type_alone:
+        if section.is_code and not by_type_alone and section.name != ".plt":
             _name_untyped_code(section)
         entries: dict[int, Symbol] = {}
         for symbol in filter(_begins_code, section.symbols):

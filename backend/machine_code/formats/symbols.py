@@ -2,11 +2,13 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from backend.machine_code.formats.expressions import Evaluation, Sum, place, value_of
 from backend.machine_code.formats.statements import arguments_of
-from backend.machine_code.image import PLACE, GapError, Image, Section, Statement, Value
+from backend.machine_code.image import PLACE, GapError, Image, Section, Statement, Symbol, Value
 from backend.machine_code.instructions.branches import is_direct
 from backend.machine_code.instructions.spelling import REGISTERS, plain_operands
 
@@ -36,6 +38,14 @@ class Names:
 
     def assign(self, name: str, expression: str, at: Position) -> None:
         self._assigned.setdefault(name, []).append((at, expression))
+
+    def aliases(self) -> Iterator[Symbol]:
+        """The names that are set to an address in data, as those of merged variables are."""
+        for name, ((at, expression), *later) in self._assigned.items():
+            with suppress(GapError):
+                found = self.image.locate(self.value(expression, at))
+                if found and not later and not found[0].is_code:
+                    yield Symbol(name, *found)
 
     def _look_up(self, name: str, at: Position, depth: int) -> Sum:
         if name[0].isdigit():

@@ -143,6 +143,8 @@ def _preferred(mnemonic: Mnemonic, operands: str, is_thumb: bool, size: int) -> 
             row, values = next((each for each in found if each[0].name == "tADDhirr"), first)
         elif row.name in ("tADDi3", "tSUBi3") and not size:  # as GNU as chooses
             row, values = next((each for each in found if each[0].name.endswith("i8")), first)
+        elif row.name == "tADDrSP":  # which is one encoding under two names
+            row, values = ROWS["tADDhirr"], [values[0], values[0], "sp", *values[3:]]
         if row.name == "tADDhirr" and "sp" in values:
             row = ROWS["tADDspr" if values[0] == "sp" else row.name]
         elif row.name in _FROM_SP and values[0] == "sp":

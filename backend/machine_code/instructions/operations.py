@@ -12,7 +12,7 @@ from backend.mir.operands import DEAD, DEF, IMPLICIT, NO_REGISTER, Operand
 from isa.conditions import AL, FLAGS_TESTED
 from isa.fields.field import Value
 from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, FPSCR_FLAGS, PC, names_of, units
-from isa.row import Row
+from isa.row import DECLARED, Row
 from isa.table import ROWS
 
 VECTOR = "VECTOR_"  # how the opcodes that `vector_operation` makes begin
@@ -57,7 +57,7 @@ def operation(
         operands[at] = _register(("cpsr", DEF))
     elif at is not None and row.sets_flags_outside_it:
         operands[at] = Operand("n", "", DEF | DEAD)
-    if row.has_meaning and not row.ordered:
+    if row.has_meaning and not row.ordered and row.flow not in DECLARED:
         effects = row.effects([each.value for each in operands], sets_flags or at is None)
         operands += implicit(effects.writes & _NAMED & ~PC, DEF)
         operands += implicit(CPSR * bool(effects.flags_written and at is None), DEF)

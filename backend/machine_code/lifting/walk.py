@@ -62,11 +62,15 @@ class Walk:
         self.caveats: list[str] = []
         self.runs_out = False  # so that it returns without saying so
         self._inside_it: set[int] = set()
+        self._jumps_far: Item | None = None
         self._pending = [routine.start]
         entry = self.section.statement_at(routine.start)
         self.is_thumb = bool(entry and entry.is_thumb)
         while self._pending:
             self._run_from(self._pending.pop())
+        opcodes = {each.op.opcode for each in self.items.values() if each.op}
+        if self._jumps_far and "tBX_RET" in opcodes:
+            self.note_gap(self._jumps_far, "it may call a part of its own function")
         for item in self.items.values():
             if self._inside_it.intersection(item.targets):
                 self.note_gap(item, "it branches into an IT block")
@@ -77,7 +81,10 @@ class Walk:
         return bool(self.gaps or flows & {Flow.RETURN, Flow.TAIL_CALL, Flow.JUMP})
 
     def note_gap(self, item: Item, why: object) -> None:
-        self.gaps.append(f"'{item.statement.shown}' at {item.statement.place}: {why}")
+        statement = item.statement
+        target = f"{statement.reference.offset:#x}" if statement.reference else ""
+        shown = statement.text or statement.shown.replace(PLACE, target)
+        self.gaps.append(f"'{shown}' at {statement.place}: {why}")
         item.op, item.is_as_written, item.place = UNREAD, False, None
         item.targets, item.callee, item.table = [], "", None
 
@@ -156,7 +163,9 @@ class Walk:
         if "pc" in plain and self._with_pc(item, plain_operands(operands)):
             return
         op = self._match(item, operands, size=statement.size * bool(statement.code))
-        item.is_as_written = op.row.has_meaning
+        # keystone prints a warning for a list that holds `sp` or stores `pc`.
+        is_odd = "{" in plain and ("sp" in plain.partition("{")[2] or bool(op.uses & PC))
+        item.is_as_written = op.row.has_meaning and not is_odd
         if op.defs & PC:
             self._leaving(item, op)
         elif op.opcode.endswith("HINT") and not op.values[0]:
@@ -213,12 +222,32 @@ class Walk:
                 found[1],
                 self._from_pc(statement, -offset if "sub" in reading.name else offset),
             )
+        elif (reading.name, plain) == ("mov", "lr, pc") and not statement.is_thumb:
+            return self._call_by_hand(item)
         elif found := _INDEXED.fullmatch(plain):
             return self._indexed_jump(item, reading, found[1], found[2])
         elif found := re.fullmatch(r"pc, (\w+)(?:, (\w+))?", plain):
             return self._computed_jump(item, reading, found[1], found[2])
         else:
             return False
+        return True
+
+    def _call_by_hand(self, item: Item) -> bool:
+        """Before ARMv5 an indirect call is `mov lr, pc` and a jump."""
+        jump = self.section.statement_at(item.statement.end)
+        names = (
+            {e.name for e in readings(jump.mnemonic) if e.condition == item.condition}
+            if jump
+            else ()
+        )
+        found = jump and re.fullmatch(r"(pc, )?(r\d+)", plain_operands(jump.operands))
+        if not (jump and found and ("mov" if found[1] else "bx") in names):
+            return False
+        item.op = named(
+            "BLX" if item.condition == AL else "BLX_pred", found[2], condition=item.condition
+        )
+        item.statement = item.statement._replace(size=8)
+        item.following = jump.end
         return True
 
     def _address(self, item: Item, register: str, place: Value) -> None:
@@ -358,6 +387,8 @@ class Walk:
         place, callee = self.image.locate(target), self.namer.function_at(target)
         is_inside = place is not None and place[0] is self.section
         is_inside &= not callee or (callee == self.routine.name and name[:2] != "bl")
+        if is_inside and name == "bl" and self.is_thumb and self.image.target.lacks_thumb2:
+            name, self._jumps_far = "b", self._jumps_far or item  # nothing else reaches as far
         if is_inside and place and name[:2] != "bl":
             item.targets = [place[1]]
             if not self.section.statement_at(place[1]) and place[1] != self.section.end:
