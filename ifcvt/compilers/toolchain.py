@@ -14,6 +14,10 @@ from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.kinds import BY_SUFFIX, Kind
 from ifcvt.inputs.model import LeftOutError
 
+# Without a GCC for the default target, clang would take the host's C library for its own.
+_CROSS_HEADERS = "/usr/arm-linux-gnueabihf/include"
+_CHOOSES_HEADERS = re.compile(r"--?(target|sysroot|isysroot|nostd(lib)?inc)")
+
 
 def _clang_of(release: Release, file: str) -> Clang:
     if clang := release.clang and clang_at(release.clang):
@@ -32,6 +36,8 @@ def job_of_source(release: Release, path: str, flags: Sequence[str]) -> Job:
     """A file that comes with no command gets a usual one."""
     clang = _clang_of(release, path)
     words = (f"--target={DEFAULT_TRIPLE}", "-O2", *flags, "-c", os.path.join(".", path))
+    if os.path.isdir(_CROSS_HEADERS) and not any(map(_CHOOSES_HEADERS.match, flags)):
+        words += ("-isystem", _CROSS_HEADERS)
     command = BuildCommand(path, os.getcwd(), (clang.path, *words))
     return with_headers_as_text(job_of(clang, command, command.arguments()), all_of_them=False)
 
