@@ -95,7 +95,7 @@ class Overlaps:
         self.addresses, self.aliasing = addresses, aliasing
         self._operands: dict[_Site, tuple[Instruction, int, int]] = {}  # with a size, and a visit
         self.invariant: frozenset[Term] = frozenset()  # addresses whose contents never change
-        self._answers: dict[tuple[_Site, int, _Site, int], bool] = {}
+        self._answers: dict[tuple[Access, Access], bool] = {}
 
     def copy(self) -> "Overlaps":
         new = Overlaps(self.addresses, self.aliasing)
@@ -115,14 +115,13 @@ class Overlaps:
         if first.address.number > second.address.number:
             first, second = second, first
         # Remembered, so that both sides are told the same.
-        key = (first.address, first.guard), first.size, (second.address, second.guard), second.size
-        if key not in self._answers:
-            self._answers[key] = self._by_operands(*key)
-        return self._answers[key]
+        if (answer := self._answers.get((first, second))) is None:
+            answer = self._answers[first, second] = self._by_operands(first, second)
+        return answer
 
-    def _by_operands(self, first: _Site, size: int, second: _Site, other_size: int) -> bool:
-        one, two = self._operands.get(first), self._operands.get(second)
-        if not one or not two or one[1] < size or two[1] < other_size:
+    def _by_operands(self, first: Access, second: Access) -> bool:
+        one, two = (self._operands.get((each.address, each.guard)) for each in (first, second))
+        if not one or not two or one[1] < first.size or two[1] < second.size:
             return False
         return self.aliasing.keeps_apart(one[0], two[0], in_one_block=one[2] == two[2])
 
