@@ -11,7 +11,8 @@ from backend.analysis.verifier import introduced_faults
 from backend.machine_code.provenance import provenance_of
 from backend.mir.model import Function
 from emulator import budget
-from emulator.code.program import DEAD_END, programs_of
+from emulator.code.markers import DEAD_END
+from emulator.code.program import programs_of
 from emulator.code.stack import layout_fault
 from emulator.encode.encoder import AssemblerMissingError
 from emulator.machine_code import judge_machine_code

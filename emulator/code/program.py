@@ -13,26 +13,16 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.memory_operands import MemoryOperand
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
-from emulator.code import expansions, places
+from emulator.code import places
 from emulator.code.abi import Abi
+from emulator.code.expansions import WITHIN, expander
 from emulator.code.flow import FlowGraph
-from emulator.code.outlined import RETURN_TO_CALLER, body_for, outlined_callee
+from emulator.code.markers import DEAD_END, END, MARKERS, MISSING, SPIN
+from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
 from emulator.code.stack import Stack, stacks_of, writes_prologue
 from emulator.code.step import Step, is_label, step_for, step_in_context
 from isa.registers import LR, SP
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
-
-# Places that no instruction marks. They are opaque, so nothing is ever assumed to pass them.
-DEAD_END = Instruction(Operation("END_OF_BLOCK_WITHOUT_SUCCESSORS"))
-END = Instruction(Operation("END_OF_FUNCTION"))
-MISSING = Instruction(Operation("DELETED_BLOCK"))
-SPIN = Instruction(Operation("ENDLESS_BRANCHING"))
-MARKERS = frozenset(each.op for each in (DEAD_END, END, MISSING, SPIN))
-_LOOKED_AT = (NO_CODE, Flow.JUMP)
-_PROTECTION = expansions.LANDINGS | expansions.SIGNINGS
-_EXPANDED = (
-    expansions.SWAPS | _PROTECTION | {*expansions.HARDWARE_LOOPS, "tBfar", "LOAD_STACK_GUARD"}
-)
 
 
 class Program:
@@ -64,6 +54,7 @@ class Program:
         self.outlined = outlined or {}
         # For each position in an expansion: where that begins, and what it stands for.
         self.expansions: dict[int, tuple[int, Operation]] = {}
+        self._expander = expander.Expander(self, *self._sides)
         self._lay_out()
         self._block_positions = list(self.starts.values())
         self.missing = self._append(MISSING)
@@ -90,9 +81,7 @@ class Program:
             own = [
                 each
                 for each in block.instructions
-                if each.op.flow not in _LOOKED_AT
-                and each.op.opcode not in _EXPANDED
-                and not (each.op.opcode == "COPY" and "cpsr" in each.op.values)
+                if each.op.flow not in expander.FLOWS and each.op.opcode not in expander.OPCODES
             ]
             if len(own) != len(block.instructions) or self.outlined:
                 own = self._expanded(block)
@@ -108,7 +97,7 @@ class Program:
         own: list[Instruction] = []
         for instruction, condition in zip(block.instructions, conditions_in(block), strict=True):
             at = len(self.instructions) + len(own)
-            if steps := self._expansion_of(instruction):
+            if steps := self._expander.steps_for(instruction):
                 self.expansions |= dict.fromkeys(range(at, at + len(steps)), (at, instruction.op))
                 own += steps
             elif instruction.op.flow is not NO_CODE:
@@ -116,39 +105,6 @@ class Program:
                     self._it_conditions[at] = condition
                 own.append(instruction)
         return own
-
-    def _expansion_of(self, instruction: Instruction) -> list[Instruction] | None:
-        op = instruction.op
-        if op.flow is NO_CODE:
-            moves = "ADJCALLSTACK" in op.opcode and op.values[0] and self.stack.moves_for_calls
-            return expansions.stack_adjustment(op, is_thumb=self.is_thumb) if moves else None
-        if op.flow is Flow.JUMP:
-            return expansions.exception_return(op)
-        if op.opcode == "LOAD_STACK_GUARD":
-            return expansions.stack_guard(instruction, self.function.target)
-        if op.opcode in _PROTECTION:
-            return expansions.protection(op, self._protection_added)
-        if op.opcode in expansions.HARDWARE_LOOPS:
-            steps = expansions.hardware_loop(op)
-            if steps and op.opcode == "t2LoopEndDec" and self._gets_hardware_loops:
-                return expansions.unless_the_count_is_zero(DEAD_END) + steps
-            return steps
-        if expansions.copies_flags(op) and self._flag_move:
-            return expansions.flag_copy(op, self._flag_move)
-        if op.opcode == "tBfar":
-            return expansions.far_branch(instruction)
-        if op.opcode in expansions.SWAPS and "v" not in op.kinds:
-            return expansions.swap_loop(op, is_thumb=self.is_thumb)
-        return body_for(op, self.outlined, self._sides[0]) if self.outlined else None
-
-    @cached_property
-    def _gets_hardware_loops(self) -> bool:
-        opcodes = (each.op.opcode for each in self._other.instructions())
-        return not self.is_result and "t2LEUpdate" in opcodes
-
-    @cached_property
-    def _protection_added(self) -> frozenset[str]:
-        return expansions.protection_added(*self._sides)
 
     def is_in_outlined_code(self, position: int) -> bool:
         return position in self.expansions and bool(outlined_callee(self.expansions[position][1]))
@@ -180,10 +136,8 @@ class Program:
             if op.flow is NEXT:
                 continue
             numbers: list[int] | tuple[int, ...] = op.blocks
-            if position in self.expansions and numbers and numbers[0] <= expansions.WITHIN:
-                self.targets[position] = (
-                    self.expansions[position][0] + expansions.WITHIN - numbers[0],
-                )
+            if position in self.expansions and numbers and numbers[0] <= WITHIN:
+                self.targets[position] = (self.expansions[position][0] + WITHIN - numbers[0],)
                 continue
             if op.flow is BRANCH and not self._phis:
                 self.targets[position] = (self.starts.get(numbers[0], self.missing),)
@@ -207,24 +161,12 @@ class Program:
             op = instruction.op
             if op.refers and ("c" in op.kinds or (op.blocks and op.flow is NEXT)):
                 self.steps[position] = step_in_context(op, self._referent_of(op))
-            elif op.row.ordered and expansions.moves_flags(op) and self._flag_move:
+            elif op.row.ordered and self._expander.only_copies_flags(op):
                 self.steps[position] = Step(op)
-                self.steps[position].ordered = False  # it only saves or restores the flags
+                self.steps[position].ordered = False
         for position, condition in self._it_conditions.items():
             step = self.steps[position]
             self.steps[position] = step_in_context(step.op, step.referent, condition)
-
-    @cached_property
-    def _flag_move(self) -> Operation | None:
-        """One of the moves from and to the flags that the pass has made, if it has made any."""
-        before, after = ([each.op for each in one.instructions()] for one in self._sides)
-        is_thumb1 = self.is_thumb and self.function.target.lacks_thumb2
-        if any(map(expansions.moves_flags, before)) and not any(
-            map(expansions.copies_flags, before)
-        ):
-            return None
-        may_make = is_thumb1 or any(map(expansions.copies_flags, before))
-        return next(filter(expansions.moves_flags, after), None) if may_make else None
 
     def _referent_of(self, op: Operation) -> str:
         """What its constant-pool entry holds, or the name of the block whose address it takes."""

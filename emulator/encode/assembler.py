@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
+from emulator.code.markers import DEAD_END, MARKERS
 from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
-from emulator.code.program import DEAD_END, MARKERS, Program
+from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.encode import encoder
 from emulator.encode.encoder import Refused

@@ -9,8 +9,9 @@ from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.mir.operands import IMPLICIT
 from backend.mir.writer import instruction_text
+from emulator.code.markers import MARKERS
 from emulator.code.places import Place
-from emulator.code.program import MARKERS, Program
+from emulator.code.program import Program
 from emulator.code.step import Step, step_for
 from emulator.encode import encoder
 from emulator.encode.assembler import assemble

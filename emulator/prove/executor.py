@@ -6,8 +6,8 @@ from backend.mir.operands import DEF, UNDEF
 from emulator.code import places
 from emulator.code.flow import FLAG_SHIFT
 from emulator.code.lanes import WIDEST, lanes_of
+from emulator.code.markers import DEAD_END, END, MARKERS
 from emulator.code.outlined import RETURN_ADDRESS, RETURN_TO_CALLER, outlined_callee
-from emulator.code.program import DEAD_END, END, MARKERS
 from emulator.code.step import Step
 from emulator.prove.addresses import Addresses
 from emulator.prove.cuts import Cuts

@@ -22,7 +22,8 @@ That settles what if-conversion and branch folding do. Anything else is for `pro
 from collections import deque
 
 from backend.mir.instruction import Instruction
-from emulator.code.program import DEAD_END, END, MARKERS, Program
+from emulator.code.markers import DEAD_END, END, MARKERS
+from emulator.code.program import Program
 from emulator.code.stack import writes_prologue
 from emulator.code.step import Step, is_same
 from emulator.prove import relation as flags

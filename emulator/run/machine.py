@@ -12,8 +12,9 @@ from typing import Any
 from backend.mir.operands import DEF
 from emulator.code import places
 from emulator.code.lanes import WIDEST
+from emulator.code.markers import DEAD_END, END, MISSING, SPIN
 from emulator.code.outlined import RETURN_ADDRESS, RETURN_TO_CALLER
-from emulator.code.program import DEAD_END, END, MISSING, SPIN, Program
+from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.encode import addresses
 from emulator.encode.assembler import Image, Trap

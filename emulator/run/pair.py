@@ -10,7 +10,8 @@ from backend.machine_code.provenance import provenance_of
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
-from emulator.code.program import MARKERS, Program
+from emulator.code.markers import MARKERS
+from emulator.code.program import Program
 from emulator.encode.assembler import Image, assemble
 from emulator.run.compare import Difference, differences, ending_text
 from emulator.run.inputs import FLAGS_WORD, SP_WORD, Inputs

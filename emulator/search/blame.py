@@ -7,7 +7,8 @@ operands, it goes back to the instructions that made those.
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from emulator.code.program import MARKERS, Program
+from emulator.code.markers import MARKERS
+from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.run.inputs import FLAGS_WORD
 from emulator.run.outcome import Access, Call, Outcome, Probe

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from emulator.code.program import MARKERS, Program
+from emulator.code.markers import MARKERS
+from emulator.code.program import Program
 from emulator.encode.assembler import assemble
 from emulator.encode.listing import assembly_text
 from emulator.run.compare import differences

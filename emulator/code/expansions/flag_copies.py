@@ -1,0 +1,39 @@
+"""Copies of the flags, which LLVM makes with `mrs` and `msr`."""
+
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Function
+from backend.mir.parse_instruction import parse_instruction
+from emulator.code.expansions import ALWAYS
+
+
+def moves_flags(op: Operation) -> bool:
+    """Whether it is an `mrs` or `msr` of the APSR alone."""
+    if op.opcode in ("t2MRS_M", "t2MSR_M"):
+        return not int(op.values[op.opcode == "t2MRS_M"]) & 0xFF
+    return op.opcode in ("MRS", "t2MRS_AR") or (
+        op.opcode in ("MSR", "t2MSR_AR") and op.values[0] == 8
+    )
+
+
+def copies_flags(op: Operation) -> bool:
+    return op.opcode == "COPY" and "cpsr" in op.values and "v" not in op.kinds
+
+
+def move_made_by(before: Function, after: Function) -> Operation | None:
+    """One of the moves that the pass has made. Thumb-1 needs them around some constants too."""
+    old, new = ([each.op for each in one.instructions()] for one in (before, after))
+    is_thumb1 = before.is_thumb and before.target.lacks_thumb2
+    if any(map(copies_flags, old)) or (is_thumb1 and not any(map(moves_flags, old))):
+        return next(filter(moves_flags, new), None)
+    return None
+
+
+def expanded(op: Operation, like: Operation) -> list[Instruction]:
+    """With the instructions of the same profile as `like`."""
+    result, source = op.values
+    is_m = like.opcode.endswith("_M")
+    opcode = like.opcode.replace("MSR", "MRS")
+    if source == "cpsr":
+        return [parse_instruction(f"${result} = {opcode} {'2048, ' * is_m}{ALWAYS}")]
+    opcode = opcode.replace("MRS", "MSR")
+    return [parse_instruction(f"{opcode} {2048 if is_m else 8}, ${source}, {ALWAYS}")]

@@ -1,0 +1,32 @@
+"""Branch targets and signed return addresses, in a pair whose pass brings them in."""
+
+from collections import Counter
+
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Function
+from backend.mir.parse_instruction import parse_instruction
+from emulator.code.expansions import ALWAYS
+
+LANDINGS, SIGNINGS = frozenset({"t2BTI", "t2PACBTI"}), frozenset({"t2PAC", "t2PACBTI", "t2AUT"})
+_SIGN = f"$r12 = t2EORrr $lr, $sp, {ALWAYS}, $noreg"
+_MIX = (f"$lr = t2EORrr $lr, $r12, {ALWAYS}, $noreg", f"$lr = t2EORrr $lr, $sp, {ALWAYS}, $noreg")
+_AUTHENTICATE = (*_MIX, f"$lr = t2RORri $lr, 1, {ALWAYS}, $noreg", *_MIX)
+
+
+def added_by(before: Function, after: Function) -> frozenset[str]:
+    """The opcodes of the kinds of branch protection that a pass brings in."""
+    old, new = (Counter(each.op.opcode for each in one.instructions()) for one in (before, after))
+    has_more_landings = sum(map(new.__getitem__, LANDINGS)) > sum(map(old.__getitem__, LANDINGS))
+    added = LANDINGS if has_more_landings else frozenset()
+    return added | SIGNINGS if SIGNINGS.isdisjoint(old) else added
+
+
+def expanded(op: Operation, added: frozenset[str]) -> list[Instruction] | None:
+    """What a pass brings in must do no harm, and so is no event. A wrong signature spoils `lr`."""
+    if op.opcode in SIGNINGS and added >= SIGNINGS:
+        return [*map(parse_instruction, _AUTHENTICATE if op.opcode == "t2AUT" else [_SIGN])]
+    if op.opcode == "t2PACBTI" and added >= LANDINGS:
+        return [Instruction(Operation("t2PAC", op.operands))]
+    if op.opcode == "t2BTI" and added >= LANDINGS:
+        return [parse_instruction(f"$r12 = tMOVr $r12, {ALWAYS}")]
+    return None

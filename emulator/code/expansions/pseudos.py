@@ -1,0 +1,69 @@
+"""Pseudos that one meaning cannot describe."""
+
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.parse_instruction import parse_instruction
+from backend.mir.target import Target
+from emulator.code.expansions import ALWAYS, WITHIN
+from emulator.code.stack import CALL_ALIGNMENT
+from emulator.code.step import step_for
+from isa.conditions import AL
+from isa.registers import PC
+
+_WIDTHS = {"8": "B", "16": "H", "32": "", "64": "D"}
+SWAPS = frozenset(f"{prefix}CMP_SWAP_{width}" for prefix in ("", "t") for width in _WIDTHS)
+
+
+def far_branch(branch: Instruction) -> list[Instruction]:
+    """It is a `bl`."""
+    return [parse_instruction("$lr = t2MOVi32imm &far_branch"), branch]
+
+
+def exception_return(op: Operation) -> list[Instruction] | None:
+    """Arithmetic on `pc` that sets the flags also restores the mode."""
+    if not (op.defs & PC and op.row.set_flags_index is not None and step_for(op).sets_flags):
+        return None
+    if op.opcode not in ("SUBri", "MOVr") or op.values[1] != "lr":
+        return [Instruction(Operation("EXCEPTION_RETURN_BY_" + op.opcode, op.operands, 1))]
+    offset = op.values[2] if op.opcode == "SUBri" else 0
+    predicate = ALWAYS if op.condition == AL else f"{op.condition}, $cpsr"
+    return [parse_instruction(f"SUBS_PC_LR {offset}, {predicate}")]
+
+
+def stack_guard(instruction: Instruction, target: Target) -> list[Instruction] | None:
+    """Its row has the usual meaning. Where else a guard is kept, only LLVM knows."""
+    if "@__stack_chk_guard" in instruction.memory and not target.has_indirect_symbols:
+        return None
+    return [Instruction(Operation("LOAD_OTHER_STACK_GUARD", instruction.op.operands, 1))]
+
+
+def stack_adjustment(op: Operation, *, is_thumb: bool) -> list[Instruction]:
+    """For an ADJCALLSTACK in a function whose frame has no room for outgoing arguments."""
+    size = -(-int(op.values[0]) // CALL_ALIGNMENT) * CALL_ALIGNMENT
+    name = "SUB" if op.opcode.endswith("DOWN") else "ADD"
+    opcode = f"t2{name}spImm" if is_thumb else f"{name}ri"
+    return [parse_instruction(f"$sp = {opcode} $sp, {size}, {ALWAYS}, $noreg")]
+
+
+def swap_loop(op: Operation, *, is_thumb: bool) -> list[Instruction]:
+    """A compare-and-swap, as the loop of exclusive accesses that the architecture gives it."""
+    t2, ending = "t2" * is_thumb, _WIDTHS[op.opcode.rpartition("_")[2]]
+    found, status, address, expected, new = (
+        [f"${e}" for e in str(v).split("_")] for v in op.values
+    )
+    at = address[0] + ", 0" * (is_thumb and not ending)
+
+    def whole(registers: list[str]) -> str:
+        return ", ".join(registers) if is_thumb else "$" + "_".join(e[1:] for e in registers)
+
+    lines = [f"{expected[0]} = {t2}UXT{ending} {expected[0]}, 0, {ALWAYS}"] * (ending in ("B", "H"))
+    start, end = WITHIN - len(lines), WITHIN - len(lines) - len(found) - 5
+    lines.append(f"{whole(found)} = {t2}LDREX{ending} {at}, {ALWAYS}")
+    for one, two, predicate in zip(found, expected, (ALWAYS, "0, $cpsr"), strict=False):
+        lines.append(f"{t2}CMPrr {one}, {two}, {predicate}")
+    lines += [
+        f"{t2}Bcc %bb.{end}, 1, $cpsr",
+        f"{status[-1]} = {t2}STREX{ending} {whole(new)}, {at}, {ALWAYS}",
+        f"{t2}CMPri {status[-1]}, 0, {ALWAYS}",
+        f"{t2}Bcc %bb.{start}, 1, $cpsr",
+    ]
+    return [*map(parse_instruction, lines)]
