@@ -110,6 +110,10 @@ class Section:
     def _symbol_addresses(self) -> list[int]:
         return [each.address for each in self.symbols]
 
+    def add_first(self, symbol: Symbol) -> None:
+        self.symbols.insert(0, symbol)
+        self._symbol_addresses[:] = [each.address for each in self.symbols]
+
     def symbols_from(self, address: int) -> list[Symbol]:
         """Those at the last address, up to this one, that has any."""
         last = bisect_right(self._symbol_addresses, address)
@@ -131,6 +135,7 @@ class Routine:
     section: Section
     start: int
     end: int
+    next_start: int  # of another routine, or else the end of the section
     line: int = 0
     is_fragment: bool = False  # nothing says where it ends, so it returns when its lines run out
 

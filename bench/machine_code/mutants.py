@@ -13,7 +13,8 @@ from ifcvt.compilers.gcc import SWITCHED_OFF, WITH, WITHOUT
 from ifcvt.inputs.machine_code import MachineFile
 from isa.conditions import NAMES
 
-_MUTANTS = 60  # for each mode
+_LARGEST_SMALL = 150  # instructions, as for the mutants of MIR
+_MUTANTS = {"small": 40, "large": 8}  # for each mode
 _PREDICATED = re.compile(
     r"\t(?!b|it|teq|v?mls|lsls|movs\t|[as][db]cs|muls)\w+?(eq|ne|c[sc]|mi|pl|hi|ls|[gl][et])\t"
 )
@@ -45,7 +46,17 @@ def measure(work, _libraries):
         lines = after.read_text().split("\n")
         sites = [at for at, line in enumerate(lines) if _PREDICATED.match(line)]
         verdicts = Counter()
-        for at in random.sample(sites, _MUTANTS):
+        owners = {at: next(e[:-1] for e in lines[at::-1] if e[:-1] in originals) for at in sites}
+        counts = {
+            name: len(list(originals[name].read().instructions())) for name in set(owners.values())
+        }
+        sizes = {at: "small" if counts[owners[at]] <= _LARGEST_SMALL else "large" for at in sites}
+        chosen = [
+            at
+            for size, count in _MUTANTS.items()
+            for at in random.choices([each for each in sites if sizes[each] == size], k=count)
+        ]
+        for at in chosen:
             changed = _mutated(lines[at], random, mode != "ARM")
             (path := work / "mutant.s").write_text(
                 "\n".join([*lines[:at], changed, *lines[at + 1 :]])
@@ -54,11 +65,13 @@ def measure(work, _libraries):
                 differs = output_of(work, mode, path, seconds=5) != expected
             except subprocess.CalledProcessError:
                 continue  # the assembler refuses it
-            name = next(e[:-1] for e in reversed(lines[:at]) if e[:-1] in originals)
+            name = owners[at]
             original = originals[name].read()
             mutant = MachineFile(path.read_bytes(), "mutant").functions()[name].read(original)
             judgement = judge(original, mutant, Settings(shrinks=False))
-            verdicts["differs" if differs else "shows nothing", str(judgement.verdict)] += 1
+            verdicts[
+                sizes[at], "differs" if differs else "shows nothing", str(judgement.verdict)
+            ] += 1
             if not judgement.kind:
                 yield (
                     f"  {name}: {lines[at].split()} -> {changed.split()}",

@@ -96,6 +96,25 @@ def test_shared_libraries(gcc, verdict):
     assert "@g before, @h after" in verdict(first, other).reason
 
 
+def test_hand_written_labels_and_lines_without_any(gcc, tool, verdict):
+    labelled = "f: cmp r0, #0\n blt low\n b done\nlow: mov r0, #0\ndone: bx lr\n"
+    code = gcc(labelled, "-xassembler", "-c", output="f.o")
+    bare = gcc("bic r0, r0, r0, asr #31\n", "-xassembler", "-c")
+    for each in (code, tool("arm-none-eabi-objdump", "-d", "f.o")):
+        assert verdict(each, bare).verdict == "proved"
+
+
+@pytest.mark.parametrize("mode", ["-marm", "-mthumb"])
+@pytest.mark.parametrize("objdump", ["arm-none-eabi-objdump", "llvm-objdump-22"])
+def test_calls_into_another_section(gcc, tool, verdict, mode, objdump):
+    source = """#define RARE __attribute__((noinline, cold)) static int
+    RARE one(int a) { return a + 1; }  RARE two(int a) { return a * a; }
+    int e(int a) { return one(a) * a; }  int f(int a) { return two(a) * a; }"""
+    code = gcc(source, "-c", "-march=armv7-a", mode, output="f.o")
+    listing = tool(objdump, "-dr", "f.o")
+    assert all(verdict(code, listing, name=each).passed for each in "ef")
+
+
 def test_dwarf_gives_signatures(gcc, verdict):
     source = "void g(int, long long); void f(int a, long long b) { g(a, b); }"
     code = gcc(source, "-c", "-g", "-mcpu=cortex-a8")

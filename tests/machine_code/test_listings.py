@@ -156,3 +156,10 @@ def test_ways_to_return(verdict):
     by_hand = "f: push {r4, lr}\n mov lr, pc\n bx r3\n pop {r4, pc}\n"
     assert verdict(by_hand, by_hand.replace("mov lr, pc\n bx", "blx")).passed
     assert verdict("f: b g\n", "f: push {r4, lr}\n bl h\n pop {r4, pc}\n").kind == "wrong-code"
+
+
+def test_labels_that_may_begin_a_function(verdict):
+    split = "f: push {{r4, lr}}\n mov r4, #{}\n bl g\nafter: mov r0, r4\n pop {{r4, pc}}\n".format
+    assert not verdict(split(1), split(2)).passed
+    flags = "f: cmp r0, #{}\n b g\n.global g\ng: moveq r0, #7\n bx lr\n".format
+    assert not verdict(flags(1), flags(2)).passed

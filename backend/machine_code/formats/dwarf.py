@@ -102,6 +102,9 @@ class DwarfPrototypes:
             if is_bare or _attribute(die, "calling_convention") not in (None, 1):
                 raise _UnclearError
             children = list(die.iter_children())
+            # Of a callee, GCC may give only the name.
+            if _attribute(die, "declaration") and not (children or _attribute(die, "prototyped")):
+                raise _UnclearError
             is_variadic = any(each.tag == "DW_TAG_unspecified_parameters" for each in children)
             parameters = [
                 _passed(_referred(each, "type")) or WORD

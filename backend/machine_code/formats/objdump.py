@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from backend.errors import InputError
 from backend.machine_code.formats import dialects, relocations
 from backend.machine_code.formats.pastes import unquoted
-from backend.machine_code.formats.routines import FRAGMENT, add_routines
+from backend.machine_code.formats.routines import FRAGMENT, add_routines, keep_labels_within
 from backend.machine_code.image import PLACE, Image, Section, Statement, Symbol, Value
 from backend.machine_code.instructions.branches import is_direct, with_target
 from backend.machine_code.instructions.decoding import decode
@@ -49,6 +49,7 @@ class _Reader:
         self.targets: dict[tuple[Section, int], tuple[str, int]] = {}  # as objdump names them
         self.unshown: dict[str, Section] = {}
         self.last = -1
+        self.is_gnu = True  # as the targets of its branches show
         self.order: Literal["big", "little"] = "big" if options.is_big_endian else "little"
 
     def _section_for(self, address: int) -> Section:
@@ -159,6 +160,7 @@ class _Reader:
             known = statement._replace(mnemonic=mnemonic, operands=operands, text="")
             return with_target(known, section)
         if is_direct(mnemonic) and (target := _TARGET.fullmatch(operands)):
+            self.is_gnu = not operands.removeprefix(target[1] or "").startswith("0x")
             if target[3]:
                 self.targets[section, statement.address] = target[3], int(target[4] or "0", 16)
             reference = Value(section, int(target[2], 16))
@@ -186,16 +188,14 @@ class _Reader:
     ) -> None:
         symbol = self._named(name)
         if statement := section.statements.get(address):
-            if kind in relocations.BRANCHES and statement.reference:
-                # GNU shows the target as if the symbol stood at its own value, and LLVM as it is.
-                called, offset = self.targets.pop((section, address), ("", 0))
-                is_as_encoded = abs(statement.reference.offset - address) <= 2
-                if is_as_encoded and not isinstance(symbol.base, Section):
-                    statement = statement._replace(reference=symbol)
-                elif called == name or (called and not is_as_encoded):
-                    statement = statement._replace(reference=self._named(called).moved(offset))
-                else:
-                    statement = relocations.relocated(statement, kind, symbol, addend)
+            called, offset = self.targets.pop((section, address), ("", 0))
+            if kind in relocations.BRANCHES and statement.reference and self.is_gnu:
+                # GNU adds the symbol's value in, and may then name it by the wrong section.
+                place = self.image.locate(symbol)
+                offset = (
+                    statement.reference.offset - place[1] if place else offset * (called == name)
+                )
+                statement = statement._replace(reference=symbol.moved(offset))
             else:
                 statement = relocations.relocated(statement, kind, symbol, addend)
             section.statements[address] = statement
@@ -250,6 +250,9 @@ class _Reader:
         for each in self.relocations:
             self._relocate(*each)
         self._name_targets()
+        for section in image.sections:
+            section.symbols.sort(key=lambda each: each.address)
+            keep_labels_within(section)
         add_routines(image, by_type_alone=True)
         image.routines = {
             name: each

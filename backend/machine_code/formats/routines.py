@@ -3,7 +3,9 @@
 import re
 from bisect import bisect_right
 
-from backend.machine_code.image import Image, Routine, Section, Symbol
+from backend.machine_code.image import Image, Routine, Section, Statement, Symbol
+from backend.machine_code.instructions.branches import special
+from isa.conditions import AL
 
 # What linkers put between a call and a callee that is out of reach, or in the other state.
 _VENEER = re.compile(
@@ -11,7 +13,7 @@ _VENEER = re.compile(
 )
 FRAGMENT = "code"  # the name of instructions that have no label
 _LEAVES = re.compile(
-    r"(b|bx|udf)(\.[nw])? .*|(pop|ldm(ia|fd)?)(\.w)? .*pc *\}|(mov|ldr)(\.w)? +pc\b.*|bl .*"
+    r"(b|bx|udf)(\.[nw])? .*|(pop|ldm(ia|fd)?)(\.w)? .*pc *\}|(mov|ldr)(\.w)? +pc\b.*|blx? .*"
 )
 
 
@@ -26,7 +28,7 @@ def _begins_code(symbol: Symbol) -> bool:
     return is_code and symbol.is_function
 
 
-def _name_untyped_code(section: Section) -> None:
+def _name_untyped_code(section: Section, *, is_linked: bool) -> None:
     """Hand-written code often has no `.type`. A label outside all functions then begins one."""
     covered = section.start
     for symbol in section.symbols:
@@ -36,6 +38,9 @@ def _name_untyped_code(section: Section) -> None:
             symbol.is_function = not is_taken and bool(section.statement_at(symbol.address))
         if symbol.is_function:
             covered = symbol.address + symbol.size if symbol.size else section.end
+    is_named = any(each.is_function for each in section.symbols_from(section.start))
+    if not is_named and not is_linked and section.statement_at(section.start):
+        section.add_first(Symbol(FRAGMENT, section, section.start, is_function=True))
 
 
 def add_routines_of_listing(image: Image, functions: set[str], targets: set[str]) -> None:
@@ -73,23 +78,46 @@ def _is_run_into(section: Section, address: int) -> bool:
     return last is not None and not _LEAVES.fullmatch(last.shown.lower())
 
 
+def keep_labels_within(section: Section) -> None:
+    """objdump shows a label as it does a function. One that code runs or branches into is none."""
+    statements = sorted(section.statements.values())
+    before = {each.end: each for each in statements if not each.mnemonic.startswith("nop")}
+    sources: dict[int, list[Statement]] = {}
+    for each in statements:
+        if each.reference and each.reference.base is section:
+            sources.setdefault(each.reference.offset, []).append(each)
+    start = None
+    for symbol in (each for each in section.symbols if each.is_function):
+        uses = [(e, special(e.mnemonic)) for e in sources.get(symbol.address, ())]
+        is_called = any(how and how.name[:2] == "bl" for _, how in uses)
+        is_decided = start is not None and any(
+            how and (how.condition != AL or how.name != "b") and start <= e.address < symbol.address
+            for e, how in uses
+        )
+        last = before.get(symbol.address)
+        is_run_into = last is not None and not _LEAVES.fullmatch(last.shown.lower())
+        symbol.is_function = start is None or is_called or not (is_decided or is_run_into)
+        start = symbol.address if symbol.is_function else start
+
+
 def add_routines(image: Image, *, by_type_alone: bool = False) -> None:
     """One for each address. Of several names there, the first that is global counts."""
     for section in image.sections:
         section.symbols.sort(key=lambda each: (each.address, not each.is_global, each.name))
         if section.is_code and not by_type_alone and section.name != ".plt":
-            _name_untyped_code(section)
+            _name_untyped_code(section, is_linked=image.is_linked)
         entries: dict[int, Symbol] = {}
         for symbol in filter(_begins_code, section.symbols):
             entries.setdefault(symbol.address, symbol)
         starts = [*entries, section.end]
         for start, symbol in entries.items():
-            end = start + symbol.size if symbol.size else starts[bisect_right(starts, start)]
+            following = starts[bisect_right(starts, start)]
+            end = start + symbol.size if symbol.size else following
             if image.is_linked and behind_veneer(symbol.name) != symbol.name:
                 continue
             name, count = symbol.name, 1
             while name in image.routines:  # static functions of several files
                 name, count = f"{symbol.name}#{count + 1}", count + 1
             image.routines[name] = Routine(
-                name, section, start, end, symbol.line, is_fragment=not symbol.size
+                name, section, start, end, following, symbol.line, is_fragment=not symbol.size
             )

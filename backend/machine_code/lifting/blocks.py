@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from backend.machine_code.image import PLACE
 from backend.machine_code.instructions.operations import named
-from backend.machine_code.lifting.walk import Item, Walk
+from backend.machine_code.lifting.items import Item
+from backend.machine_code.lifting.walk import Walk
 from backend.machine_code.provenance import Line, Provenance, location
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block
@@ -73,7 +74,7 @@ def blocks_of(
     for item, op in ((items[at], ops[at]) for at in order):
         address = item.statement.address
         last_op = groups[-1][-1][1] if groups else None
-        goes_on = previous is not None and previous.following == address
+        goes_on = previous is not None and previous.following == address and item.statement.size
         if (
             not goes_on
             or address in entered
@@ -118,8 +119,8 @@ def blocks_of(
                 Line(statement.address, statement.line, _shown(item), op.condition)
             )
         else:
-            goes_on = following is not None and following in numbers and not (op and op.is_barrier)
-            onward = [numbers[following]] if goes_on and following is not None else []
+            falls = following in numbers and not (op and op.is_barrier)
+            onward = [numbers[following]] if falls and following is not None else []
             block.successors = list(dict.fromkeys(targets + onward))
             if onward and onward[0] != number + 1:
                 block.instructions.append(Instruction(_branch(onward[0], AL, walk.is_thumb)))
@@ -130,7 +131,8 @@ def blocks_of(
         for each in items
         if each.callee
         and each.following is not None
-        and (each.condition != AL or walk.tables.start_after(each.following) not in entered)
+        and walk.items[each.following].statement.size
+        and (each.condition != AL or walk.jumps.tables.start_after(each.following) not in entered)
     )
     provenance.returning_callees = sorted(set(returning))
     return blocks, dict(sorted(tables.items()))

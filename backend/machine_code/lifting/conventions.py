@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from backend.machine_code.instructions.operations import FLAGS, implicit
 from backend.machine_code.lifting.dataflow import Dataflow, Holding
-from backend.machine_code.lifting.walk import Item, Walk
+from backend.machine_code.lifting.items import Item
+from backend.machine_code.lifting.walk import Walk
 from backend.machine_code.provenance import Provenance
 from backend.machine_code.signatures import (
     ARGUMENTS,
@@ -81,7 +82,8 @@ def _arguments(state: Holding, callee: Callee) -> tuple[int, int]:
         sure, doubtful = known, 0
     if callee.may_read is not None and callee.signature.source != "--signature":
         sure, doubtful = sure & (callee.may_read | _R0), callee.may_read
-    return sure & state.held, doubtful & state.held & ~sure
+    tests_flags = CPSR * bool(callee.reads & FLAGS)
+    return sure & state.held | tests_flags, doubtful & state.held & ~sure
 
 
 @lru_cache(maxsize=1 << 12)
@@ -135,7 +137,8 @@ class Conventions:
     def declare_as_result(self, results: int) -> None:
         """The original says what must be equal. This side only has to keep all that it may name."""
         for at in self.calls:
-            self._declare(at, ARGUMENTS | units("r12"), 0)
+            tests_flags = CPSR * bool(self.callee_of(self.flow.items[at]).reads & FLAGS)
+            self._declare(at, ARGUMENTS | units("r12") | tests_flags, 0)
         for at in self.returns:
             self._declare(at, results, 0)
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from backend.machine_code.instructions.operations import FLAGS, Accesses, accesses
-from backend.machine_code.lifting.walk import Item, Walk
+from backend.machine_code.lifting.items import Item
+from backend.machine_code.lifting.walk import Walk
 from isa.conditions import AL
 from isa.registers import CORE_UNITS, FLOAT_UNITS, SP, units_of
 from isa.row import CALL

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from backend.machine_code.image import Image, Statement
-from backend.machine_code.instructions.operations import accesses
+from backend.machine_code.instructions.operations import FLAGS, accesses
 from backend.machine_code.lifting.blocks import blocks_of
 from backend.machine_code.lifting.conventions import SCRATCH, Callee, Conventions
 from backend.machine_code.lifting.dataflow import EVERYTHING, Dataflow
+from backend.machine_code.lifting.items import Item
 from backend.machine_code.lifting.naming import Namer
 from backend.machine_code.lifting.places import Places
-from backend.machine_code.lifting.walk import Item, Walk
+from backend.machine_code.lifting.walk import Walk
 from backend.machine_code.provenance import Provenance
 from backend.machine_code.signatures import ARGUMENTS, Signature
 from backend.mir.instruction import Operation
@@ -27,6 +28,7 @@ NEVER_RETURN = frozenset(
 )
 # What a compiler or an assembler may leave where no path leads: it does nothing of its own.
 _FILLER = re.compile(r"(nop|b|bx|udf|trap)(\.[nw])?( .*)?|movs? r(\d), r\4|andeq r0, r0, r0|bmi .*")
+_IP = units_of("r12")
 _DEEPEST = 40
 _UNWINDING = ("_Unwind", "__cxa")
 _ALWAYS_CLOBBERED = units_of("r0 r12 lr")  # a veneer may take r12
@@ -85,7 +87,7 @@ class Lifter:
         """The registers that its own code writes, and what it calls: "" for what is not known."""
         if name not in self._own_effects:
             walk = self.walk(name)[0]
-            writes, callees = 0, {""} if walk.gaps or walk.caveats else set()
+            writes, callees = 0, {""} if walk.gaps or walk.jumps.caveats else set()
             for item in walk.items.values():
                 if item.op:
                     writes |= accesses(item.op).writes
@@ -113,7 +115,8 @@ class Lifter:
             if name in self._known and not self.walk(name)[0].gaps:
                 found = found._replace(clobbers=self._clobbers(name))
                 flow = Dataflow(self.walk(name)[0], lambda _: SCRATCH)
-                passed = EVERYTHING & ~LR if name.startswith("OUTLINED") else ARGUMENTS
+                passed = EVERYTHING & ~LR if name.startswith("OUTLINED") else ARGUMENTS | _IP
+                passed |= FLAGS
                 found = found._replace(reads=flow.live_after({}, surely=True)[-1] & passed)
                 if not self._effects(name)[1]:
                     found = found._replace(may_read=flow.live_after({})[-1] & passed)
@@ -123,7 +126,9 @@ class Lifter:
     def _unreached(self, walk: Walk) -> Statement | None:
         routine, address = walk.routine, walk.routine.start
         is_after_a_call = False
-        while address < routine.end:
+        # In an object, code may follow the size that a function states.
+        end = routine.end if self.image.is_linked else max(routine.end, routine.next_start)
+        while address < end:
             item = walk.items.get(address)
             statement = item.statement if item else routine.section.statement_at(address)
             if item:
@@ -142,7 +147,9 @@ class Lifter:
     ) -> Function:
         """With `results`, it is the second side of a pair. `hints` come from the other side."""
         walk, places, shared = self.walk(name)
-        provenance = replace(shared, gaps=walk.gaps, caveats=walk.caveats, data=dict(shared.data))
+        provenance = replace(
+            shared, gaps=walk.gaps, caveats=walk.jumps.caveats, data=dict(shared.data)
+        )
         if not walk.gaps and (unreached := self._unreached(walk)):
             provenance.doubts = [
                 f"no branch leads to '{unreached.shown}' at {unreached.place}, "

@@ -14,6 +14,7 @@ from backend.machine_code.image import GapError, Image, Section, Symbol, Value
 from backend.machine_code.provenance import Provenance
 
 _LONGEST_SHOWN = 24
+_TEXT = re.compile(rb"[^\0-\x06\x0e-\x1a]+\0")
 _RAM = 0x20  # the top byte of its addresses, on Cortex-M
 _NEAR = 1 << 24
 _LOWEST_ADDRESS = 0x100
@@ -72,10 +73,13 @@ class Namer:
 
     def _by_content(self, section: Section, start: int, end: int, offset: int) -> Named:
         data = section.bytes_at(start, end - start)
+        values = (section.values[at][1] for at in range(start, end) if at in section.values)
+        pointers = [(getattr(e[0], "name", e[0]), e[1]) for e in values if isinstance(e, Value)]
+        digest = _digest(data + repr(pointers).encode() * bool(pointers))
         shown = re.sub(
             r"[^\w ]", ".", data.rstrip(b"\0")[:_LONGEST_SHOWN].decode("latin-1"), flags=re.A
         )
-        return Named(f"{shown}#{_digest(data)[:6]}", offset, "", section, start, end, is_local=True)
+        return Named(f"{shown}#{digest[:6]}", offset, "", section, start, end, is_local=True)
 
     def _constant(self, section: Section, address: int) -> Named:
         """One that has no name, such as a string."""
@@ -89,9 +93,7 @@ class Namer:
         unit = int(width[1]) if (width := re.search(r"\.str([24])", section.name)) else 1
         ends = range(address, section.end, unit)
         end = next((at + unit for at in ends if not any(section.bytes_at(at, unit))), section.end)
-        if self.image.is_linked and not section.bytes_at(address, end - address - 1).decode(
-            "latin-1"
-        ).replace("\n", "").replace("\t", "").isprintable() | (end - address < 2):
+        if self.image.is_linked and not _TEXT.fullmatch(section.bytes_at(address, end - address)):
             end = self._end_of(section, address)  # no string after all
         return self._by_content(section, address, end, 0)
 

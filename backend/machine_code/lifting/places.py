@@ -5,13 +5,15 @@ Where nothing else uses the distance, to load the symbol itself and add nothing 
 """
 
 import re
+from functools import cached_property
 
 from backend.machine_code.image import GapError, Section, Statement, Value
 from backend.machine_code.instructions.matching import match
-from backend.machine_code.instructions.operations import accesses, named
+from backend.machine_code.instructions.operations import FLAGS, accesses, named
 from backend.machine_code.instructions.spelling import plain_operands
+from backend.machine_code.lifting.items import UNREAD, Item
 from backend.machine_code.lifting.naming import Named, quoted
-from backend.machine_code.lifting.walk import UNREAD, Item, Walk
+from backend.machine_code.lifting.walk import Walk
 from backend.machine_code.provenance import Provenance
 from backend.mir.instruction import Operation
 from backend.mir.operands import Operand
@@ -71,7 +73,7 @@ class Places:
             is_call = this.op is not None and this.op.flow is Flow.CALL
             is_lost = writes & register or (is_call and self._is_lost_in(this, register))
             if not (is_lost and this.condition in (AL, condition)):
-                onwards = AL if writes > writes & 2**128 - 1 or is_call else condition
+                onwards = AL if writes & FLAGS or is_call else condition
                 pending += [(each, onwards) for each in (this.following, *this.targets)]
         return list(dict.fromkeys(users))
 
@@ -179,19 +181,20 @@ class Places:
         self._settled |= {users[0], item}
         return value
 
+    @cached_property
+    def _sources(self) -> dict[int | None, list[Item]]:
+        found: dict[int | None, list[Item]] = {}
+        for each in self.items.values():
+            for address in (each.following, *each.targets):
+                found.setdefault(address, []).append(each)
+        return found
+
     def _is_fed_only_by_literals(self, reader: Item) -> bool:
         """Whether each path to it has passed a literal load that was made for it."""
         assert reader.op
         register = reader.op.uses & ~(PC | CPSR)
         if register.bit_count() != 1:
             return False
-        if not hasattr(self, "_sources"):
-            self._sources: dict[int, list[Item]] = {}
-            for each in self.items.values():
-                for address in (each.following, *each.targets):
-                    self._sources.setdefault(address or 0, []).extend(
-                        [each] * (address is not None)
-                    )
         pending, seen = [reader], set()
         while pending:
             address = pending.pop().statement.address

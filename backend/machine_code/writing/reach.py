@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 
-from backend.machine_code.lifting.walk import Item, Walk
+from backend.machine_code.lifting.items import Item
+from backend.machine_code.lifting.walk import Walk
 from isa.row import BRANCH, Flow
 
 _NEAR = 240  # so that a branch surely takes 16 bits

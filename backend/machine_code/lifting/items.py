@@ -1,0 +1,26 @@
+"""One instruction of a routine, while that is being read."""
+
+from dataclasses import dataclass, field
+
+from backend.machine_code.image import Statement, Value
+from backend.mir.instruction import Operation
+from isa.conditions import AL
+
+UNREAD = Operation("UNREAD")
+
+
+@dataclass(eq=False, slots=True)
+class Item:
+    statement: Statement
+    op: Operation | None = None  # none for `nop` and `it`. Blocks and tables are yet to be numbered
+    following: int | None = None  # the address that control may go on to
+    targets: list[int] = field(default_factory=list)
+    condition: int = AL
+    callee: str = ""
+    place: Value | None = None  # that it loads from, takes the address of, or takes a half of
+    is_as_written: bool = False  # so its operation should encode to its bytes
+    table: int | None = None  # the address of the jump table that it uses
+
+
+def by_mode(statement: Statement, thumb: str, arm: str) -> str:
+    return thumb if statement.is_thumb else arm
