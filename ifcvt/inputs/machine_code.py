@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from backend.errors import InputError
 from backend.machine_code.formats import archives
 from backend.machine_code.image import Image
 from backend.machine_code.lifting.lifter import Lifter
+from backend.machine_code.provenance import Provenance, provenance_of
 from backend.machine_code.signatures import ARGUMENTS, Signature, parse_signatures
 from backend.mir.constants import symbol_name
 from backend.mir.model import Function
@@ -33,6 +35,8 @@ def _images(data: bytes, file: str, target: Target) -> dict[str, Image]:
             found[name + "'" * (name in found)] = read_elf(member, f"{file}({name})", target)
         return found
     text = without_colour(decoded(data))
+    if "\0" in text[:4096]:
+        raise InputError("it is UTF-16, or binary but not ELF", file, 1)
     if is_objdump(text):
         from backend.machine_code.formats.objdump import read_objdump
 
@@ -102,6 +106,17 @@ class Lifted:
     def read(self, original: Function | None = None) -> Function:
         results = None if original is None else _results_of(original)
         return self.lifter.function(self.routine, results=results, hints=dict(self.hints))
+
+    def own_code(self, function: Function) -> list[tuple[int, bytes, str]]:
+        """The address, bytes and text of each instruction; none unless the input has the bytes."""
+        provenance = provenance_of(function) or Provenance()
+        texts = {each.address: each.text for each in provenance.lines}
+        statements = sorted(e.statement for e in self.lifter.walk(self.routine)[0].items.values())
+        return [
+            (each.address, each.code, texts.get(each.address, each.shown))
+            for each in statements
+            if each.code
+        ]
 
     def with_hints(self, hints: Mapping[str, Signature]) -> "Lifted":
         return replace(self, hints=tuple(hints.items()))

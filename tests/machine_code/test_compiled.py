@@ -115,6 +115,11 @@ def test_calls_into_another_section(gcc, tool, verdict, mode, objdump):
     assert all(verdict(code, listing, name=each).passed for each in "ef")
 
 
+def test_asm_lists_the_bytes_that_an_object_has(cli, gcc):
+    gcc(".thumb\nf: beq 1f\n bl g\n1: bx lr\n", "-xassembler", "-c", output="f.o")
+    assert "0:  01 d0        beq 0x6\n" in cli("asm", "f.o", status=0).stdout
+
+
 def test_dwarf_gives_signatures(gcc, verdict):
     source = "void g(int, long long); void f(int a, long long b) { g(a, b); }"
     code = gcc(source, "-c", "-g", "-mcpu=cortex-a8")

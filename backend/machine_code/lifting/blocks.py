@@ -53,7 +53,8 @@ def _shown(item: Item) -> str:
     if statement.text or not statement.reference:
         return statement.shown
     symbols = [str(each.value)[1:] for each in (op.operands if op else ()) if each.kind == "s"]
-    return statement.shown.replace(PLACE, item.callee or "".join(symbols) or "...")
+    target = item.callee or "".join(symbols) or f"{statement.reference.offset:#x}"
+    return statement.shown.replace(PLACE, target)
 
 
 def blocks_of(

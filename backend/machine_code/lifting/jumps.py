@@ -20,6 +20,7 @@ from isa.registers import CALLEE_SAVED, PC, units
 
 _ANY_BLOCK, _ANY_TABLE = block_reference(0), Operand("j", 0)
 _BYTE_TABLE = re.compile(r"\[pc, (\w+)\]|\[pc, (\w+), lsl #1\]")
+_LONGEST_PROLOGUE = 64
 _THUMB1_TABLE = re.compile(r"__gnu_thumb1_case_([su]?)([qhs])i")
 
 
@@ -227,5 +228,16 @@ class Jumps:
         following = self.section.statement_at(address)
         if not following or address not in (self.routine.end, self.routine.next_start):
             return bool(following)
-        # Where no size is stated, the next label may be only a label. Then no prologue follows it.
-        return self.routine.is_fragment and not following.mnemonic.startswith(("push", "stm"))
+        # Where no size is stated, the next label may be only a label.
+        return self.routine.is_fragment and not self._needs_its_own_lr(address)
+
+    def _needs_its_own_lr(self, address: int) -> bool:
+        """Whether the code saves `lr` or returns to it, as none can that follows a call."""
+        for _ in range(_LONGEST_PROLOGUE):
+            if not (statement := self.section.statement_at(address)):
+                break
+            if re.search(r"\b(lr|pc\})", operands := plain_operands(statement.operands)):
+                is_saved = statement.mnemonic.startswith(("push", "stm", "str"))
+                return is_saved or (statement.mnemonic[:2], operands) == ("bx", "lr")
+            address = statement.end
+        return False

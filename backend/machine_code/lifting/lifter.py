@@ -29,6 +29,7 @@ NEVER_RETURN = frozenset(
 # What a compiler or an assembler may leave where no path leads: it does nothing of its own.
 _FILLER = re.compile(r"(nop|b|bx|udf|trap)(\.[nw])?( .*)?|movs? r(\d), r\4|andeq r0, r0, r0|bmi .*")
 _IP = units_of("r12")
+_MOST_CALLEES = 200
 _DEEPEST = 40
 _UNWINDING = ("_Unwind", "__cxa")
 _ALWAYS_CLOBBERED = units_of("r0 r12 lr")  # a veneer may take r12
@@ -103,7 +104,7 @@ class Lifter:
                 return SCRATCH
             writes, callees = self._effects(each)
             written |= writes
-            if not callees <= self._known:
+            if not callees <= self._known or len(reached) > _MOST_CALLEES:
                 return SCRATCH
             reached += sorted(callees - seen)
             seen |= callees
@@ -184,7 +185,7 @@ class Lifter:
         routine, items = walk.routine, conventions.flow.items
         blocks, tables = blocks_of(walk, items, conventions.ops, places.tables, provenance)
         callees = {each.callee for each in items if each.callee}
-        provenance.defined_callees = sorted(callees & self.image.routines.keys())
+        provenance.defined_callees = sorted(each for each in callees if each in self.image.routines)
         provenance.local_names = [*provenance.local_names, *(e for e in callees if e[:2] == ".L")]
         target = self.image.target
         architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")

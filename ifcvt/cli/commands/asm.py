@@ -1,9 +1,10 @@
 from argparse import Namespace
 
 from backend.machine_code.provenance import in_its_own_labels, require_understood
+from backend.mir.reader import Document
 from emulator.encode.listing import machine_code
 from ifcvt.cli.commands.common import functions_of
-from ifcvt.inputs.sources import Unread, read_input
+from ifcvt.inputs.sources import Pasted, Unread, read_input
 from ifcvt.jobs.results import OK
 from ifcvt.jobs.tasks import map_functions
 from ifcvt.reports.text import printable
@@ -11,9 +12,10 @@ from ifcvt.reports.text import printable
 
 def _listing(unread: Unread) -> str:
     function = require_understood(read_input(unread))
+    own = [] if isinstance(unread, Document | Pasted) else unread.own_code(function)
     lines = [
         text if text.startswith("bb.") else f"  {offset:6x}:  {code.hex(' '):12} {text}"
-        for offset, code, text in machine_code(function)
+        for offset, code, text in own or machine_code(function)
     ]
     labelled = (in_its_own_labels(function, each) for each in lines)
     shown = (each for each in labelled if each != f"{unread.name}:" and each[:5] != "line ")
