@@ -16,7 +16,7 @@ from emulator.prove.state import EVENT, FLAG_LOCATIONS, MEMORY, UNCHANGING, Loca
 from isa import registers
 from isa.conditions import members
 from isa.processor import Processor
-from isa.terms.operators import CHOOSE, WORD, signed
+from isa.terms.operators import CHOOSE, SUM, WORD, signed
 from isa.terms.term import Term
 
 SP_UNIT, LR_UNIT, PC_UNIT = 13, 14, 15
@@ -171,11 +171,16 @@ class SymbolicProcessor(Processor):
         self.sizes.append(0)
         return self.result(len(self.sizes))
 
-    def _region(self, address: Term, size: int) -> Region:
-        region = self.addresses.region(self.side, address, size)
+    def _note_the_frame(self, address: Term, size: int) -> Region:
+        region, entry_sp = self.addresses.region(self.side, address, size), self.addresses.entry_sp
         if region is Region.PRIVATE or region is Region.FRAME:
             self._frame_accesses.append(address)
-        elif region is Region.UNCLEAR:
+        elif address.base.operator is SUM and entry_sp in address.base.arguments:
+            self._frame_accesses.append(entry_sp + address.offset)  # the start of an array
+        return region
+
+    def _region(self, address: Term, size: int) -> Region:
+        if (region := self._note_the_frame(address, size)) is Region.UNCLEAR:
             self.state.trouble = "an access may or may not be to a private part of the frame"
         return region
 
@@ -187,6 +192,7 @@ class SymbolicProcessor(Processor):
 
     def load(self, address: Term, size: int) -> Term:
         if self.is_seen:
+            self._note_the_frame(address, size)
             self.shown.append(address)
             self.sizes.append(size)
             return self.result(len(self.sizes), 256**size - 1)
@@ -223,6 +229,7 @@ class SymbolicProcessor(Processor):
     def store(self, address: Term, size: int, word: Term) -> None:
         state, value = self.state, word & 256**size - 1 if size < 4 else word
         if self.is_seen:
+            self._note_the_frame(address, size)
             self.shown += (address, value)
             self.sizes.append(-size)
             return

@@ -127,6 +127,18 @@ def test_hardware_loops_count_as_the_hardware_does():
     assert verdict(loop("$lr = t2DLS $r1", wrapping), loop("$lr = t2DLS $r1", end)) != "proved"
 
 
+@pytest.mark.parametrize("memory", ["(store (s32))", "(volatile store (s32))"])
+@pytest.mark.parametrize("store", ["STRi12 $r0, $r2, 0", "STRrs $r0, $r2, $r1, 0"])
+def test_the_frame_cannot_be_used_once_it_is_given_up(store, memory):
+    frame = "frameInfo:\n  stackSize: 8\nstack:\n  - { id: 0, offset: -8, size: 8 }\n"
+    start = "$sp = SUBri $sp, 8, 14, $noreg, $noreg\n$r2 = MOVr $sp, 14, $noreg, $noreg"
+    use, end = f"{store}, 14, $noreg :: {memory}", "$sp = ADDri $sp, 8, 14, $noreg, $noreg"
+    before, after = (
+        function("\n".join([start, *e, RETURN]), frame) for e in ((use, end), (end, use))
+    )
+    assert "below the stack pointer" in ifcvt.check(before, after).reason
+
+
 def test_a_guard_that_is_kept_elsewhere_is_no_alarm():
     expanded = "$r0 = MRC 15, 0, 13, 0, 3, 14, $noreg\n$r0 = LDRi12 $r0, 0, 14, $noreg"
     assert verdict(f"$r0 = LOAD_STACK_GUARD\n{RETURN}", f"{expanded}\n{RETURN}") == "unknown"
