@@ -163,3 +163,8 @@ def test_labels_that_may_begin_a_function(verdict):
     assert not verdict(split(1), split(2)).passed
     flags = "f: cmp r0, #{}\n b g\n.global g\ng: moveq r0, #7\n bx lr\n".format
     assert not verdict(flags(1), flags(2)).passed
+
+
+@pytest.mark.parametrize("line", ["clrex", "msr cpsr_c, r0", "SAVE_ALL"])
+def test_a_lone_line_is_not_taken_for_prose(verdict, line):
+    assert not verdict("f:\n\nbx lr\n", f"f:\n\n{line}\n\nbx lr\n").passed

@@ -6,11 +6,10 @@ Nothing is assembled. Each instruction is given four bytes, which is exact in AR
 import re
 import struct
 from collections.abc import Callable
-from functools import partial
-from typing import Literal
 
 from backend.errors import InputError
 from backend.machine_code.formats import dialects
+from backend.machine_code.formats.layout import DATA_DIRECTIVES, Layout
 from backend.machine_code.formats.pastes import code_lines
 from backend.machine_code.formats.routines import add_routines_of_listing
 from backend.machine_code.formats.statements import (
@@ -19,7 +18,6 @@ from backend.machine_code.formats.statements import (
     Piece,
     arguments_of,
     pieces,
-    string_bytes,
 )
 from backend.machine_code.formats.symbols import Names, Position
 from backend.machine_code.image import (
@@ -35,17 +33,12 @@ from backend.machine_code.instructions.decoding import decode
 from backend.mir.target import Target
 
 PADDING = "nop"
-_LARGEST_SECTION = 1 << 26
-_SIZES = {".byte": 1, ".2byte": 2, ".short": 2, ".hword": 2, ".4byte": 4, ".word": 4, ".long": 4}
-_SIZES |= {".int": 4, ".8byte": 8, ".quad": 8, ".xword": 8}
-_FLOATS = {".float": "f", ".single": "f", ".double": "d"}
 _NO_EFFECT = re.compile(
     r"\.(cfi_\w+|loc|loc_\w+|file|ident|eabi_attribute|fpu|arch_extension|object_arch|fnstart|fnend"
     r"|cantunwind|save|vsave|pad|setfp|movsp|unwind_raw|personality(index)?|addrsig(_sym)?|hidden"
     r"|protected|internal|extern|ltorg|pool|func|endfunc|end|stab[sdn]|symver|cg_profile|unreq"
     r"|text_end|title|n?o?list)"
 )
-_NOT_LOADED = re.compile(r"\.(debug|note|comment|stab|llvm|ARM\.(exidx|extab|attributes))")
 _FOREIGN = re.compile(
     r"%[re]?[abcd]x\b|%[re][sdb][ip]\b|\b[re](?:[abcd]x|[sd]i|[sb]p)\b|\b[xw]\d+\s*,"
 )
@@ -56,19 +49,14 @@ class _Reader:
     def __init__(self, file: str, options: Target, everything: list[Piece]) -> None:
         self.image, self.pieces = Image(file, options), everything
         self.names = Names(self.image)
-        self.sections: dict[str, Section] = {}
-        self.section = self.previous = self._section_named(".text", "ax")
-        self.stack: list[Section] = []
+        self.layout = Layout(self.names, options)
         self.unresolved: dict[Section, dict[int, tuple[Statement, int]]] = {}
-        self.data: list[tuple[Position, int, str]] = []
         self.aliases: dict[str, str] = {}
         self.sizes: dict[str, int] = {}
         self.globals: set[str] = set()
         self.functions: set[str] = set()
         self.targets: set[str] = set()  # of branches
-        self.order = 0
         self.names_a_function = False  # the next label does
-        self.byte_order: Literal["big", "little"] = "big" if options.is_big_endian else "little"
         heads = {each.head for each in everything}
         written = [(e.head, e.rest) for e in everything if e.head[0] not in ".:"]
         states_mode = bool(heads & {".thumb", ".arm", ".code", ".thumb_func", ".force_thumb"})
@@ -89,47 +77,20 @@ class _Reader:
         is_unified = any(map(dialects.shows_unified_thumb, heads))
         self.is_divided = states_mode and ".syntax" not in heads and not is_unified
 
-    @property
-    def here(self) -> Position:
-        return Position(self.section, self.section.size, self.order)
-
-    def _section_named(self, name: str, flags: str | None = None, key: str = "") -> Section:
-        if flags is None:
-            is_data = name.startswith((".data", ".bss", ".tdata", ".tbss"))
-            flags = "ax" if name.startswith((".text", ".init", ".fini")) else "a" + "w" * is_data
-        if (key := key or name) not in self.sections:
-            self.sections[key] = Section(
-                name,
-                data=bytearray(),
-                is_code="x" in flags,
-                is_writable="w" in flags,
-                is_merged="M" in flags,
-                is_shown=not _NOT_LOADED.match(name),
-            )
-        return self.sections[key]
-
-    def _emit(self, data: bytes, count: int = 1) -> None:
-        section = self.section
-        if not 0 <= len(data) * count <= _LARGEST_SECTION - section.size:
-            raise GapError(f"a section may hold at most {_LARGEST_SECTION >> 20} MiB")
-        assert isinstance(section.data, bytearray)
-        section.data += data * count
-        section.size = len(section.data)
-
     def _label(self, name: str, line: int) -> None:
         if name.isdigit():
-            self.names.add_numbered(name, self.here)
+            self.names.add_numbered(name, self.layout.here)
         elif name in self.image.symbols:
             raise GapError(f"the label {name} is defined twice")
-        symbol = Symbol(name, self.section, self.section.size, line=line)
-        self.section.symbols.append(symbol)
+        symbol = Symbol(name, self.layout.section, self.layout.section.size, line=line)
+        self.layout.section.symbols.append(symbol)
         if not name.isdigit():
             self.image.symbols[name] = symbol
             self.functions |= {name} if self.names_a_function else set()
             self.names_a_function = False
 
     def _instruction(self, line: int, mnemonic: str, operands: str, size: int = 4) -> None:
-        section, text = self.section, f"{mnemonic} {operands}".strip()
+        section, text = self.layout.section, f"{mnemonic} {operands}".strip()
         if self.aliases:
             operands = re.sub(r"\w+", lambda word: self.aliases.get(word[0], word[0]), operands)
         if self.is_thumb and self.is_divided:
@@ -141,12 +102,14 @@ class _Reader:
         statement = Statement(
             section.size, size, mnemonic, operands, self.is_thumb, None, b"", line, text
         )
-        self.unresolved.setdefault(section, {})[section.size] = statement, self.order
+        self.unresolved.setdefault(section, {})[section.size] = statement, self.layout.order
         section.is_code, section.is_exact = True, section.is_exact and not self.is_thumb
-        self._emit(b"\0", size)
+        self.layout.emit(b"\0", size)
 
     def _encoded(self, piece: Piece) -> None:
-        for word in (self.names.number(each, self.here) for each in arguments_of(piece.rest)):
+        for word in (
+            self.names.number(each, self.layout.here) for each in arguments_of(piece.rest)
+        ):
             halves = [word >> 16, word] if word >> 16 else [word]
             code = struct.pack("<I", word % 2**32)
             if self.is_thumb:
@@ -156,71 +119,35 @@ class _Reader:
 
     def _align(self, piece: Piece) -> None:
         amount, *rest = [
-            each and self.names.number(each, self.here) for each in arguments_of(piece.rest)
+            each and self.names.number(each, self.layout.here) for each in arguments_of(piece.rest)
         ] or [2]
         alignment = int(amount or 0) if piece.head == ".balign" else 1 << min(int(amount or 0), 30)
-        gap = -self.section.size % max(1, alignment)
+        gap = -self.layout.section.size % max(1, alignment)
         if gap and not (rest[1:] and rest[1] and gap > int(rest[1])):
-            if self.section.is_code and not (rest and rest[0]):
+            if self.layout.section.is_code and not (rest and rest[0]):
                 self._instruction(0, PADDING, "", gap)
             else:
-                self._emit(bytes([int(rest[0] or 0) & 0xFF if rest else 0]), gap)
-
-    def _data(self, head: str, rest: str) -> None:
-        values = arguments_of(rest)
-        number = partial(self.names.number, at=self.here)
-        if head in _SIZES:
-            for each in values:
-                self.data.append((self.here, _SIZES[head], each))
-                self._emit(bytes(_SIZES[head]))
-        elif head in _FLOATS:
-            layout = "<>"[self.byte_order == "big"] + _FLOATS[head]
-            self._emit(
-                b"".join(struct.pack(layout, float(re.sub("^0[fde]", "", e))) for e in values)
-            )
-        elif head in (".ascii", ".asciz", ".string"):
-            self._emit(b"".join(string_bytes(each) + b"\0" * (head != ".ascii") for each in values))
-        elif head == ".fill":
-            count, size, value = [*map(number, values), *(0, 1, 0)[len(values) :]]
-            self._emit(
-                (value % 2**32 % 256 ** min(size, 8)).to_bytes(min(size, 8), self.byte_order), count
-            )
-        else:
-            self._emit(bytes([number(values[1]) & 0xFF if values[1:] else 0]), number(values[0]))
-
-    def _switch(self, head: str, rest: str) -> None:
-        name, *more = [each.strip('"') for each in arguments_of(rest)] or [head]
-        if head == ".pushsection":
-            self.stack.append(self.section)
-        if head in (".previous", ".popsection"):
-            chosen = self.previous if head == ".previous" else self.stack.pop()
-        elif head == ".handlerdata":
-            chosen = self._section_named(".ARM.extab")
-        elif head in (".section", ".pushsection"):
-            flags = more[0] if more and "#" not in more[0] else None
-            chosen = self._section_named(
-                name, flags, ",".join([name, *more[2:]]) * ("G" in (flags or ""))
-            )
-        else:
-            chosen = self._section_named(head, key=head + rest.strip("0"))
-        self.previous, self.section = self.section, chosen
+                self.layout.emit(bytes([int(rest[0] or 0) & 0xFF if rest else 0]), gap)
 
     def _common(self, name: str, size: str, *_alignment: str) -> None:
-        current, self.section = self.section, self._section_named(".bss", key=f"common {name}")
+        current, self.layout.section = (
+            self.layout.section,
+            self.layout.section_named(".bss", key=f"common {name}"),
+        )
         self._label(name, 0)
-        self._emit(b"\0", self.names.number(size, self.here))
-        self.image.symbols[name].size, self.section = self.section.size, current
+        self.layout.emit(b"\0", self.names.number(size, self.layout.here))
+        self.image.symbols[name].size, self.layout.section = self.layout.section.size, current
 
     def _directive(self, piece: Piece) -> None:
         line, head, rest = piece
         name, _, second = (each.strip().strip('"') for each in rest.partition(","))
         match head:
             case ".section" | ".pushsection" | ".popsection" | ".previous" | ".handlerdata":
-                self._switch(head, rest)
+                self.layout.switch(head, rest)
             case ".text" | ".data" | ".bss":
-                self._switch(head, rest)
-            case ".fnend" if self.section.name == ".ARM.extab":
-                self._switch(".previous", "")
+                self.layout.switch(head, rest)
+            case ".fnend" if self.layout.section.name == ".ARM.extab":
+                self.layout.switch(".previous", "")
             case ".global" | ".globl" | ".weak":
                 names = {each.strip('"') for each in arguments_of(rest)}
                 self.globals |= names
@@ -230,7 +157,7 @@ class _Reader:
             case ".type":
                 self.functions |= {name} if "func" in second.lower() else set()
             case ".set" | ".equ" | ".equiv" | ".eqv" | ".thumb_set":
-                self.names.assign(name, second, self.here)
+                self.names.assign(name, second, self.layout.here)
             case ".req":
                 self.aliases[name] = self.aliases.get(second, second)
             case ".thumb" | ".arm" | ".code" | ".force_thumb" | ".thumb_func":
@@ -253,18 +180,18 @@ class _Reader:
             case ".size" if second.isdigit():
                 self.sizes[name] = int(second)
             case ".size":
-                if (symbol := self.image.symbols.get(name)) and symbol.section is self.section:
-                    self.sizes[name] = self.section.size - symbol.address
-            case _ if _NO_EFFECT.fullmatch(head) or not self.section.is_shown:
+                if (
+                    symbol := self.image.symbols.get(name)
+                ) and symbol.section is self.layout.section:
+                    self.sizes[name] = self.layout.section.size - symbol.address
+            case _ if _NO_EFFECT.fullmatch(head) or not self.layout.section.is_shown:
                 pass
             case ".align" | ".p2align" | ".balign":
                 self._align(piece)
             case ".inst" | ".inst.n" | ".inst.w":
                 self._encoded(piece)
-            case ".ascii" | ".asciz" | ".string" | ".space" | ".zero" | ".skip" | ".fill":
-                self._data(head, rest)
-            case _ if head in _SIZES or head in _FLOATS:
-                self._data(head, rest)
+            case _ if head in DATA_DIRECTIVES:
+                self.layout.add_data(head, rest)
             case _:
                 is_macro = re.match(r"\.(macro|rept|irp|if|inc|altmacro)", head)
                 what = (
@@ -285,25 +212,10 @@ class _Reader:
 
         return resolve
 
-    def _fill_in_data(self) -> None:
-        for at, size, text in self.data:
-            section, address, _ = at
-            try:
-                value = self.names.value(text, at)
-            except GapError as gap:
-                section.values[address] = size, str(gap)
-                continue
-            if value.base or value.modifier:
-                section.values[address] = size, value
-            else:
-                assert isinstance(section.data, bytearray)
-                data = (value.offset % 256**size).to_bytes(size, self.byte_order)
-                section.data[address : address + size] = data
-
     def read(self) -> Image:
         image = self.image
         for piece in self.pieces:
-            self.order += 1
+            self.layout.order += 1
             try:
                 if piece.head == LABEL:
                     self._label(piece.rest, piece.line)
@@ -317,7 +229,7 @@ class _Reader:
                 raise InputError(
                     f"this {piece.head} is malformed", image.file, piece.line
                 ) from None
-        image.sections = [each for each in self.sections.values() if each.is_shown]
+        image.sections = [each for each in self.layout.sections.values() if each.is_shown]
         for alias in list(self.names.aliases()):
             alias.section.symbols.append(alias)
             image.symbols.setdefault(alias.name, alias)
@@ -325,7 +237,7 @@ class _Reader:
             image.symbols[name].is_global = True
         for name in self.sizes.keys() & image.symbols.keys():
             image.symbols[name].size = self.sizes[name]
-        self._fill_in_data()
+        self.layout.fill_in_data()
         for section in self.unresolved:
             section.decode = self._resolver(section)
         add_routines_of_listing(image, self.functions, self.targets)

@@ -17,6 +17,9 @@ INSTRUCTION_LINE = re.compile(rf"^[ \t>]*(?:[\w.$]+:[ \t]*)?(?:{_INSTRUCTION})",
 _OTHER_CODE = re.compile(
     r"""[ \t]|\.[a-z]|[@;#]|/[/*]|([\w.$]+|"[^"]*"|\S*\(.*\).*):|\w+ *=""", re.I
 )
+_MAY_BE_CODE = re.compile(
+    rf"([a-z\d_.]+|[A-Z\d_.]+)(\s*$|\s+\[|\s+\w+,\s*({_REGISTER}|(?i:fpscr)))"
+)
 _MAIL_HEADER = re.compile(r"(From|To|Cc|Subject|Date|Sent): \S")
 
 
@@ -27,7 +30,9 @@ def unquoted(text: str) -> list[str]:
 
 def _is_code(line: str) -> bool:
     is_prose = _MAIL_HEADER.match(line) or line.rstrip().endswith("wrote:")
-    return not is_prose and bool(INSTRUCTION_LINE.match(line) or _OTHER_CODE.match(line))
+    return not is_prose and any(
+        e.match(line) for e in (INSTRUCTION_LINE, _OTHER_CODE, _MAY_BE_CODE)
+    )
 
 
 def code_lines(text: str) -> list[str]:

@@ -1,25 +1,18 @@
-"""Literals, `adr`, `movw` and `movt`, and position-independent code: all become plain symbols.
-
-Position-independent code loads a symbol's distance from one instruction, which then adds `pc`.
-Where nothing else uses the distance, to load the symbol itself and add nothing does the same.
-"""
+"""Literals, `adr`, `movw` and `movt`, and position-independent code: all become plain symbols."""
 
 import re
-from functools import cached_property
 
 from backend.machine_code.image import GapError, Section, Statement, Value
-from backend.machine_code.instructions.matching import match
-from backend.machine_code.instructions.operations import FLAGS, accesses, named
+from backend.machine_code.instructions.operations import named
 from backend.machine_code.instructions.spelling import plain_operands
-from backend.machine_code.lifting.items import UNREAD, Item
+from backend.machine_code.lifting.distances import Distances, users_of
+from backend.machine_code.lifting.items import Item
 from backend.machine_code.lifting.naming import Named, quoted
 from backend.machine_code.lifting.walk import Walk
 from backend.machine_code.provenance import Provenance
 from backend.mir.instruction import Operation
 from backend.mir.operands import Operand
-from isa.conditions import AL, opposite, suffix
-from isa.registers import CALLEE_SAVED, CPSR, PC, SP
-from isa.row import Flow
+from isa.registers import SP
 
 _LARGEST_ADDEND = 1 << 16
 _LARGEST_CONSTANT = 4096
@@ -38,49 +31,18 @@ class Places:
         self.constants: dict[str, int] = {}
         tables = sorted({each.table for each in self.items.values() if each.table is not None})
         self.tables = {address: number for number, address in enumerate(tables)}
-        self._reads_pc = {e for e in self.items.values() if e.op and e.op.uses & PC}
-        self._settled: set[Item] = set()
+        self.distances = Distances(walk)
 
     def resolve(self) -> None:
         for item in sorted(self.items.values(), key=lambda each: each.statement.address):
             try:
                 if item.place and item.op:
                     self._resolve(item, item.op, item.place)
-                elif item.op and item.op.opcode.endswith("MOVi16") and item not in self._settled:
+                elif item.op and item.op.opcode.endswith("MOVi16"):
                     self._pair_halves(item, item.op)
             except GapError as gap:
                 self.walk.note_gap(item, gap)
-        for item in sorted(self._reads_pc, key=lambda each: each.statement.address):
-            if item in self._settled and self._is_fed_only_by_literals(item):
-                self._without_pc(item)
-            elif item.op is not UNREAD:
-                self.walk.note_gap(item, "we cannot tell what it makes of pc")
-
-    def _users(self, item: Item, register: int) -> list[Item]:
-        """Of what it writes to this register."""
-        users, seen = [], set()
-        pending = [(item.following, item.condition)]
-        while pending:
-            address, condition = state = pending.pop()
-            if address is None or state in seen or not (this := self.items.get(address)):
-                continue
-            seen.add(state)
-            reads, writes = accesses(this.op) if this.op else (0, 0)
-            if condition != AL and this.condition == opposite(condition):
-                pending.append((this.following, condition))
-                continue
-            users += [this] * bool(reads & register)
-            is_call = this.op is not None and this.op.flow is Flow.CALL
-            is_lost = writes & register or (is_call and self._is_lost_in(this, register))
-            if not (is_lost and this.condition in (AL, condition)):
-                onwards = AL if writes & FLAGS or is_call else condition
-                pending += [(each, onwards) for each in (this.following, *this.targets)]
-        return list(dict.fromkeys(users))
-
-    def _is_lost_in(self, call: Item, register: int) -> bool:
-        return not register & CALLEE_SAVED and (
-            call.callee not in self.image.routines or register == 1
-        )
+        self.distances.finish()
 
     def _constant(self, text: str) -> Operand:
         return Operand("c", self.constants.setdefault(text, len(self.constants)))
@@ -148,7 +110,12 @@ class Places:
             item.op = op.with_operands([op.operands[0], constant, *op.operands[2:]])
         elif re.fullmatch(r"LDRi12|tLDRspi|t2LDRi12", op.opcode):
             value = place if "=" in operands else self.image.read(*self._pool_at(place), 4)
-            constant = self._constant(self._word(self._less_pc(item, op, value)))
+            is_small = (
+                not value.base and (value.offset + _LARGEST_ADDEND) % 2**32 < 2 * _LARGEST_ADDEND
+            )
+            if self.image.hides_relocations and is_small:
+                raise GapError(_HIDDEN)
+            constant = self._constant(self._word(self.distances.with_pc_added(item, op, value)))
             opcode, more = ("t2LDRpci", ()) if statement.is_thumb else ("LDRi12", (0,))
             item.op = named(opcode, op.values[0], constant, *more, condition=op.condition)
         elif op.opcode in ("LDRD", "t2LDRDi8") and "=" not in operands:
@@ -156,80 +123,6 @@ class Places:
             item.op = op.with_operands([*op.operands[:2], constant, *op.operands[3:]])
         else:
             raise GapError("we do not read this kind of literal")
-
-    def _less_pc(self, item: Item, op: Operation, value: Value) -> Value:
-        """The literal's value, or the address that it gives once `pc` is added."""
-        is_small = not value.base and (value.offset + _LARGEST_ADDEND) % 2**32 < 2 * _LARGEST_ADDEND
-        if self.image.hides_relocations and is_small:
-            raise GapError(_HIDDEN)
-        if not self._reads_pc:
-            return value
-        users = self._users(item, op.defs)
-        if len(users) != 1 or users[0] not in self._reads_pc:
-            return value
-        pc, section = users[0].statement.pc, self.walk.section
-        if value.less is section:
-            value = value._replace(less=None).moved(pc)
-        elif not value.base and (self.image.is_linked or not self.image.hides_relocations):
-            address = (value.offset + pc) % 2**32
-            home = self.image.section_at(address) if self.image.is_linked else section
-            if not home:
-                raise GapError("the input does not show what it points to")
-            value = Value(home, address)
-        else:
-            return value
-        self._settled |= {users[0], item}
-        return value
-
-    @cached_property
-    def _sources(self) -> dict[int | None, list[Item]]:
-        found: dict[int | None, list[Item]] = {}
-        for each in self.items.values():
-            for address in (each.following, *each.targets):
-                found.setdefault(address, []).append(each)
-        return found
-
-    def _is_fed_only_by_literals(self, reader: Item) -> bool:
-        """Whether each path to it has passed a literal load that was made for it."""
-        assert reader.op
-        register = reader.op.uses & ~(PC | CPSR)
-        if register.bit_count() != 1:
-            return False
-        pending, seen = [reader], set()
-        while pending:
-            address = pending.pop().statement.address
-            if address == self.walk.routine.start:
-                return False
-            for each in self._sources.get(address, ()):
-                writes = each.op is not None and accesses(each.op).writes & register
-                is_skipped = reader.condition != AL and each.condition == opposite(reader.condition)
-                if writes and not is_skipped:
-                    if each not in self._settled or each in self._reads_pc:
-                        return False
-                    if each.condition in (AL, reader.condition):
-                        continue
-                if each not in seen:
-                    seen.add(each)
-                    pending.append(each)
-        return True
-
-    def _without_pc(self, item: Item) -> None:
-        statement, op = item.statement, item.op
-        assert op
-        found = re.fullmatch(
-            r"(\w+), (\[?)(?:pc, (\w+)|(\w+), pc|pc)\]?", plain_operands(statement.operands)
-        )
-        plain = None
-        if found and found[2]:
-            plain = match(
-                statement.mnemonic, f"{found[1]}, [{found[3] or found[4]}]", is_thumb=False
-            )
-        elif found and "ADD" in op.opcode and not op.defs & CPSR:
-            operands = f"{found[1]}, {found[3] or found[4] or found[1]}"
-            plain = match("mov" + suffix(op.condition), operands, is_thumb=statement.is_thumb)
-        item.op, item.is_as_written = plain, False
-        if not plain:
-            self.walk.note_gap(item, "we cannot tell what it makes of pc")
 
     def _address(self, item: Item, op: Operation, place: Value) -> None:
         section, address = self.image.locate(place) or (None, 0)
@@ -249,7 +142,7 @@ class Places:
 
     def _is_only_loaded(self, item: Item, op: Operation) -> list[Item]:
         """Its users, if all of them load from the very address."""
-        users = self._users(item, op.defs)
+        users = users_of(self.walk, item, op.defs)
         name = re.escape(str(op.values[0]))
         whole = re.compile(rf".*\[{name}(:\d+)?\]|{name}, \{{.*")
         fits = all(
@@ -296,7 +189,11 @@ class Places:
         """Once linked, `movw` and `movt` of an address are plain numbers."""
         if not (self.image.is_linked or self.image.hides_relocations):
             return
-        tops = [e for e in self._users(item, op.defs) if e.op and e.op.opcode.endswith("MOVTi16")]
+        tops = [
+            e
+            for e in users_of(self.walk, item, op.defs)
+            if e.op and e.op.opcode.endswith("MOVTi16")
+        ]
         numbers = {each.op.values[2] for each in tops if each.op}
         if len(numbers) != 1 or not isinstance(high := numbers.pop(), int):
             return
