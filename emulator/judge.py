@@ -1,39 +1,30 @@
-"""Do two versions of a function behave the same? Each way to tell is asked once, cheapest first."""
+"""Do two versions of a function behave the same?
 
-from collections.abc import Iterator, Mapping
+If-conversion needs only the walk in lock step, so all else is imported when it is first needed.
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import islice
-from math import inf
 from operator import attrgetter
 
 from backend.analysis.verifier import introduced_faults
 from backend.machine_code.provenance import provenance_of
 from backend.mir.model import Function
-from emulator import budget
 from emulator.code.markers import DEAD_END
 from emulator.code.program import programs_of
 from emulator.code.stack import layout_fault
 from emulator.encode.encoder import AssemblerMissingError
 from emulator.machine_code import judge_machine_code
-from emulator.prove.cuts import Cuts
 from emulator.prove.lock_step import walk_in_lock_step
-from emulator.prove.product import Failure, Product
 from emulator.prove.walk import Remarks, Walk
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair, Start
-from emulator.search.bulk import run_from_random_states
 from emulator.search.directed import run_stretches
-from emulator.search.models import inputs_for
-from emulator.search.promises import broken_promise, log_what_claims_more
-from emulator.search.unproved import failure_text, judge_by_searching, wrong_code
-from emulator.search.witness import witness_of_difference, witness_of_doubt
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
 
 _KIND_ORDER = list(Kind)
-_FIRST_RUNS = 24  # most wrong code shows in these, which cost less than to start the solver
 _RUNS_OF_A_PROOF_BY_VALUES = 2
-_MOST_MODELS = 12
 _contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")
 
 
@@ -70,75 +61,28 @@ class _Inquiry:
         self.walk: Walk = walk_in_lock_step(pair.before, pair.after)
         self.remarks: Remarks = self.walk.remarks
         self.coverage = Coverage()
-        self.failure: Failure | None = None  # of the attempt that got furthest
-        self.doubt: Failure | None = None
+        self.doubt = ""
         self.is_proved = self.walk.is_proof
-
-    def _attempt(self, cuts: Cuts, allowance: int) -> Product:
-        allowance = int(allowance * self.settings.effort)
-        product = Product(self.pair.before, self.pair.after, cuts, allowance)
-        log_what_claims_more(product)
-        return product
-
-    def _accept(self, product: Product) -> None:
-        self.is_proved, self.remarks, self.doubt = True, product.remarks, product.doubt
-
-    def _prove(self, cuts: Cuts, allowance: int = 0) -> bool:
-        product = self._attempt(cuts, allowance)
-        if (failure := next(product.failures(), None)) is None:
-            self._accept(product)
-        elif cuts is Cuts.AT_JOINS and (failure.truths or not self.failure):
-            self.failure = failure
-        return self.is_proved
-
-    def _candidates(self) -> Iterator[Inputs]:
-        """Follow all paths from the entry. Where there are no loops, that may also be a proof."""
-        assert self.failure
-        product = self._attempt(Cuts.NONE, budget.MODELS)
-        product.head_for([self.failure.positions[0], *(each.before for each in self.walk.partings)])
-        failure = None
-        for failure in islice(product.failures(), _MOST_MODELS):
-            if failure.truths and (inputs := inputs_for(product, failure)):
-                # A seed fills in what the model leaves open, and may show what it left unseen.
-                yield from (replace(inputs, seed=seed) for seed in range(3))
-        if failure is None:
-            self._accept(product)
-
-    def _wrong_code(self, candidates: Iterator[Inputs]) -> Judgement | None:
-        pair = self.pair
-        for inputs in candidates:
-            self.coverage.runs += 1
-            if pair.confirm(inputs, ENTRY).differences:
-                small = self.settings.shrinks
-                return wrong_code(pair, witness_of_difference(pair, inputs, ENTRY, small=small))
-        return None
-
-    def _random_runs(self, count: int) -> Iterator[Inputs]:
-        self.coverage.runs += count
-        most_work = inf if self.settings.runs else budget.RANDOM_RUNS * self.settings.effort
-        return run_from_random_states(self.pair, count, self.settings.seed, most_work)
 
     def _without_lock_step(self) -> Judgement | None:
         """None if there is a proof after all."""
-        if self._prove(Cuts.AT_JOINS):
+        from emulator.attempts import Attempts
+
+        attempts = Attempts(self.pair, self.walk, self.settings, self.coverage)
+        found = attempts.verdict()
+        self.is_proved, self.remarks, self.doubt = (
+            attempts.is_proved,
+            attempts.remarks,
+            attempts.doubt,
+        )
+        return found
+
+    def _broken_promise(self) -> Judgement | None:
+        if self.pair.is_machine_code or (self.walk.is_proof and not self.remarks.relabelled):
             return None
-        if self.settings.proof_only:
-            assert self.failure
-            return unknown(failure_text(self.pair, self.failure))
-        try:
-            if found := self._wrong_code(self._random_runs(max(_FIRST_RUNS, self.settings.runs))):
-                return found
-        except AssemblerMissingError:
-            pass  # the solver may still find a proof
-        has_loops = bool(self.pair.before.graph.loop_heads)
-        if self._prove(Cuts.AT_JOINS, budget.PROOF) or (
-            has_loops and self._prove(Cuts.AT_LOOPS, budget.PROOF)
-        ):
-            return None
-        if (found := self._wrong_code(self._candidates())) or self.is_proved:
-            return found
-        assert self.failure
-        return judge_by_searching(self.pair, self.walk, self.failure, self.settings, self.coverage)
+        from emulator.search.promises import broken_promise
+
+        return broken_promise(self.pair, self.walk, self.remarks, self.settings)
 
     def _cross_checked(self) -> Judgement:
         """Runs check the encodings, the IT blocks and the prover."""
@@ -146,9 +90,13 @@ class _Inquiry:
         suspects: list[tuple[Inputs, Start]] = []
         if self.walk.is_proof:
             self.coverage, suspects = run_stretches(pair, self.walk, settings.seed)
-        count = settings.runs or _RUNS_OF_A_PROOF_BY_VALUES * (not self.walk.is_proof)
-        suspects += [(each, ENTRY) for each in self._random_runs(count)] if count else []
+        if count := settings.runs or _RUNS_OF_A_PROOF_BY_VALUES * (not self.walk.is_proof):
+            from emulator.attempts import random_runs
+
+            suspects += [(e, ENTRY) for e in random_runs(pair, count, settings, self.coverage)]
         if confirmed := next((each for each in suspects if pair.confirm(*each).differences), None):
+            from emulator.search.witness import witness_of_difference
+
             reason = "internal error: a run contradicts the proof; please report this"
             witness = witness_of_difference(pair, *confirmed, small=False)
             return Judgement(Verdict.UNKNOWN, None, reason, witness)
@@ -158,16 +106,14 @@ class _Inquiry:
         try:
             if not self.is_proved and (found := self._without_lock_step()):
                 return found
-            if not self.pair.is_machine_code and (
-                broken := broken_promise(self.pair, self.walk, self.remarks, self.settings)
-            ):
+            if broken := self._broken_promise():
                 return broken
             if self.doubt:
                 means = (
                     "--signature" if provenance_of(self.pair.before.function) else "'implicit $r0'"
                 )
                 advice = f"if it is used there, say so, as with {means}"
-                return unknown(f"{failure_text(self.pair, self.doubt)}; {advice}")
+                return unknown(f"{self.doubt}; {advice}")
             if self.walk.is_proof and _has_same_steps(self.pair):
                 return Judgement(Verdict.UNCHANGED)
             return (
@@ -222,6 +168,8 @@ def _judge(
     pair = inquiry.pair
     if pair.is_machine_code:  # which makes no claims that could be false
         if pair.doubt and not (judgement.passed or judgement.kind):
+            from emulator.search.witness import witness_of_doubt
+
             shown = witness_of_doubt(pair, pair.doubtful_inputs) if pair.doubtful_inputs else None
             judgement = Judgement(Verdict.UNKNOWN, None, pair.doubt, shown)
     elif judgement.kind is not Kind.WRONG_CODE:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from emulator.search.witness import Witness
+from emulator.witness import Witness
 
 
 class Verdict(StrEnum):

@@ -21,11 +21,11 @@ from emulator.judge import judge
 from emulator.run.input_syntax import parse_settings
 from emulator.run.single import Run as Run
 from emulator.run.single import run_program
-from emulator.search.witness import Witness as Witness
 from emulator.verdict import Judgement as Judgement
 from emulator.verdict import Kind as Kind
 from emulator.verdict import Settings
 from emulator.verdict import Verdict as Verdict
+from emulator.witness import Witness as Witness
 from ifcvt.compilers.pipelines import pipeline_for
 from ifcvt.inputs.sources import Source
 from ifcvt.reports import text

@@ -32,9 +32,9 @@ FLAGS_TESTED = tuple(
     sum(
         flag
         for flag in (N, Z, C, V)
-        if any(_holds(condition, value) != _holds(condition, value ^ flag) for value in range(16))
+        if any((values >> value ^ values >> (value ^ flag)) & 1 for value in range(16))
     )
-    for condition in range(15)
+    for values in FLAG_SETS
 )
 
 

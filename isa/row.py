@@ -73,7 +73,7 @@ _ONLY_WIDE = ("i8", "_PRE", "_POST", "RSBrr", "RSBrs", "ADCri", "SBCri")
 _ANYTHING = Effects(loads=True, stores=True)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # never changed, but a frozen one takes four times as long to make
 class Row:
     """An opcode.
 

@@ -17,9 +17,7 @@ from emulator.run.compare import Difference, differences, ending_text
 from emulator.run.inputs import FLAGS_WORD, SP_WORD, Inputs
 from emulator.run.machine import FUEL, machine_for
 from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
-from emulator.run.overlap import overlap_objection
 from emulator.run.stack import RunStack
-from emulator.run.unstated import FRAMES_DIFFER, beyond_the_frame, overlap_by_chance
 from emulator.run.virtual import GARBAGE
 from isa.conditions import holds
 from isa.registers import SP
@@ -203,6 +201,8 @@ class Pair:
     def _stated_only(
         self, found: list[Difference], traced: Runs, inputs: Inputs, start: Start
     ) -> list[Difference]:
+        from emulator.run.unstated import FRAMES_DIFFER, beyond_the_frame, overlap_by_chance
+
         programs = self.before, self.after
         if not (found := beyond_the_frame(programs, traced.before, found)):
             self.doubt = self.doubt or FRAMES_DIFFER
@@ -214,6 +214,8 @@ class Pair:
         return [] if doubt else found
 
     def _overlaps(self, traced: Runs) -> bool:
+        from emulator.run.overlap import overlap_objection
+
         objection = overlap_objection(self.before, traced.before, traced.after)
         self.doubt = self.doubt or objection or ""
         return objection is not None

@@ -20,8 +20,9 @@ from emulator.run.outcome import Outcome, Probe
 from emulator.run.pair import Pair
 from emulator.search.operands import POISON_FLAGS, breaks_promise, computation_at
 from emulator.search.search import Search
-from emulator.search.witness import place_text, shrunk, trace
+from emulator.search.witness import shrunk, trace
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
+from emulator.witness import place_text
 from isa.conditions import AL
 from isa.registers import SP, names_of
 from isa.row import DECLARED, Flow

@@ -11,7 +11,7 @@ from emulator.run.compare import differences
 from emulator.run.inputs import Inputs
 from emulator.run.machine import machine_for
 from emulator.run.pair import ENTRY, Pair, executed
-from emulator.search.witness import place_text
+from emulator.witness import place_text
 from isa.row import NEXT
 
 _MOST_CHANGED = 200

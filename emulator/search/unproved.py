@@ -13,8 +13,9 @@ from emulator.search.bulk import run_from_random_states
 from emulator.search.search import Findings, Search
 from emulator.search.tested import untested_change
 from emulator.search.ways import TIED, Way, possible_ways
-from emulator.search.witness import Witness, witness_of_difference
+from emulator.search.witness import witness_of_difference
 from emulator.verdict import Coverage, Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from emulator.witness import Witness
 
 _MOST_FIRST_SEARCHES = 4
 _PLAIN_RUNS = 400

@@ -12,7 +12,7 @@ from pathlib import Path as FilePath
 import jinja2
 
 from backend.mir.model import Function
-from emulator.search.witness import Path
+from emulator.witness import Path
 from ifcvt.inputs.llvm_passes import NOT_JUDGED
 from ifcvt.inputs.source_lines import SourceLines
 from ifcvt.jobs.results import Result, Summary, severity

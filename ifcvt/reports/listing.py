@@ -6,7 +6,7 @@ from backend.machine_code.provenance import in_its_own_labels
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
 from emulator.encode.listing import written_place, written_text
-from emulator.search.witness import Path
+from emulator.witness import Path
 from ifcvt.inputs.source_lines import SourceLines, source_of
 from isa.conditions import AL
 from isa.row import Flow

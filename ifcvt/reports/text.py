@@ -6,8 +6,8 @@ from itertools import zip_longest
 
 from backend.mir.model import Function
 from emulator.run.compare import Difference
-from emulator.search.witness import Path, Witness
 from emulator.verdict import Judgement, Verdict
+from emulator.witness import Path, Witness
 from ifcvt.inputs.llvm_passes import NOT_JUDGED
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inputs.source_lines import SourceLines

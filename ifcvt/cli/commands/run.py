@@ -12,8 +12,8 @@ from emulator.run.inputs import FLAGS_WORD, PC_WORD, Inputs
 from emulator.run.outcome import Access, Call
 from emulator.run.pair import Pair
 from emulator.run.single import Run, run_program
-from emulator.search.witness import place_text, position_of
 from emulator.verdict import Judgement
+from emulator.witness import place_text, position_of
 from ifcvt.cli.commands.common import choices_of, given_of, llc_of, pipeline_of
 from ifcvt.inputs.given import File
 from ifcvt.inputs.sources import read, read_input

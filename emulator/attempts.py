@@ -1,0 +1,102 @@
+"""Proofs and searches for a pair that does not go in lock step, the cheapest first."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from math import inf
+
+from emulator import budget
+from emulator.encode.encoder import AssemblerMissingError
+from emulator.prove.cuts import Cuts
+from emulator.prove.product import Failure, Product
+from emulator.prove.walk import Walk
+from emulator.run.inputs import Inputs
+from emulator.run.pair import ENTRY, Pair
+from emulator.search.bulk import run_from_random_states
+from emulator.search.models import inputs_for
+from emulator.search.promises import log_what_claims_more
+from emulator.search.unproved import failure_text, judge_by_searching, wrong_code
+from emulator.search.witness import witness_of_difference
+from emulator.verdict import Coverage, Judgement, Settings, unknown
+
+_FIRST_RUNS = 24  # most wrong code shows in these, which cost less than to start the solver
+_MOST_MODELS = 12
+
+
+def random_runs(pair: Pair, count: int, settings: Settings, coverage: Coverage) -> Iterator[Inputs]:
+    """Those on which the sides seem to differ. Runs that the user asked for have no budget."""
+    coverage.runs += count
+    most_work = inf if settings.runs else budget.RANDOM_RUNS * settings.effort
+    return run_from_random_states(pair, count, settings.seed, most_work)
+
+
+class Attempts:
+    def __init__(self, pair: Pair, walk: Walk, settings: Settings, coverage: Coverage) -> None:
+        self.pair, self.walk, self.settings, self.coverage = pair, walk, settings, coverage
+        self.is_proved, self.remarks = False, walk.remarks
+        self.failure: Failure | None = None  # of the attempt that got furthest
+        self.doubt = ""  # where the proof rests on a guess at what the author meant
+
+    def _attempt(self, cuts: Cuts, allowance: int) -> Product:
+        allowance = int(allowance * self.settings.effort)
+        product = Product(self.pair.before, self.pair.after, cuts, allowance)
+        log_what_claims_more(product)
+        return product
+
+    def _accept(self, product: Product) -> None:
+        self.is_proved, self.remarks = True, product.remarks
+        self.doubt = failure_text(self.pair, product.doubt) if product.doubt else ""
+
+    def _prove(self, cuts: Cuts, allowance: int = 0) -> bool:
+        product = self._attempt(cuts, allowance)
+        if (failure := next(product.failures(), None)) is None:
+            self._accept(product)
+        elif cuts is Cuts.AT_JOINS and (failure.truths or not self.failure):
+            self.failure = failure
+        return self.is_proved
+
+    def _candidates(self) -> Iterator[Inputs]:
+        """Follow all paths from the entry. Where there are no loops, that may also be a proof."""
+        assert self.failure
+        product = self._attempt(Cuts.NONE, budget.MODELS)
+        product.head_for([self.failure.positions[0], *(each.before for each in self.walk.partings)])
+        failure = None
+        for failure in islice(product.failures(), _MOST_MODELS):
+            if failure.truths and (inputs := inputs_for(product, failure)):
+                # A seed fills in what the model leaves open, and may show what it left unseen.
+                yield from (replace(inputs, seed=seed) for seed in range(3))
+        if failure is None:
+            self._accept(product)
+
+    def _wrong_code(self, candidates: Iterator[Inputs]) -> Judgement | None:
+        pair = self.pair
+        for inputs in candidates:
+            self.coverage.runs += 1
+            if pair.confirm(inputs, ENTRY).differences:
+                small = self.settings.shrinks
+                return wrong_code(pair, witness_of_difference(pair, inputs, ENTRY, small=small))
+        return None
+
+    def verdict(self) -> Judgement | None:
+        """None if there is a proof."""
+        if self._prove(Cuts.AT_JOINS):
+            return None
+        if self.settings.proof_only:
+            assert self.failure
+            return unknown(failure_text(self.pair, self.failure))
+        count = max(_FIRST_RUNS, self.settings.runs)
+        suspects = random_runs(self.pair, count, self.settings, self.coverage)
+        try:
+            if found := self._wrong_code(suspects):
+                return found
+        except AssemblerMissingError:
+            pass  # the solver may still find a proof
+        has_loops = bool(self.pair.before.graph.loop_heads)
+        if self._prove(Cuts.AT_JOINS, budget.PROOF) or (
+            has_loops and self._prove(Cuts.AT_LOOPS, budget.PROOF)
+        ):
+            return None
+        if (found := self._wrong_code(self._candidates())) or self.is_proved:
+            return found
+        assert self.failure
+        return judge_by_searching(self.pair, self.walk, self.failure, self.settings, self.coverage)
