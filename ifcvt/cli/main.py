@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from backend.errors import InputError
 from ifcvt.cli.arguments import parse_arguments
@@ -66,8 +67,10 @@ def _reporting_errors(words: Sequence[str]) -> int:
     return status if status == _FAILED else _BAD_INPUT
 
 
-def _interrupt(*_signal: object) -> None:
+def _interrupt(owner: int, *_signal: object) -> None:
     """Only once, so that nothing cuts short the stopping of workers and the removal of files."""
+    if os.getpid() != owner:  # a worker that has yet to set its own handlers
+        os._exit(_FAILED)
     for number in _STOPPING_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
@@ -88,7 +91,7 @@ def main(words: Sequence[str] | None = None) -> int:
     _stand_in_for_closed_streams()
     for number in _STOPPING_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, _interrupt)
+            signal.signal(number, partial(_interrupt, os.getpid()))
     spare_the_collector()
     status = _reporting_errors(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):

@@ -83,6 +83,8 @@ class Checker:
             other = self.other_side(before, step)
             after = other if isinstance(other, Function) else None
             judgement = other if isinstance(other, Judgement) else self._judge(before, other, step)
+        except InputError:  # a stack frame is read only when it is needed
+            raise
         except Exception as error:  # one function must not cost the others their verdicts
             judgement = unknown(f"internal error, please report it: {error!r}")
         if step.doubt and judgement.kind not in (None, Kind.CRASH):

@@ -146,6 +146,7 @@ def test_a_full_disk_leaves_the_old_output(cli, tmp_path):
         "out.mir",
         status=2,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # or Python would cache half a module
     )
     assert "out.mir: cannot be written" in done.stderr
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("out.mir", "old")]
