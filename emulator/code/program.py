@@ -24,6 +24,8 @@ from emulator.code.step import Step, is_label, step_for, step_in_context
 from isa.registers import LR, SP
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
+_MAY_BE_INVARIANT = re.compile("invariant |from [cgj]")
+
 
 class Program:
     """One function, or one side of a pair: see `programs_of`.
@@ -336,8 +338,10 @@ class Program:
 
     def is_invariant(self, position: int) -> bool:
         """Whether it loads what is always there and never changes, as the original claims."""
-        operands = self.instructions[position].memory_operands
-        if not (operands and operands[0].can_move_freely):
+        instruction = self.instructions[position]
+        if not _MAY_BE_INVARIANT.search(instruction.memory):  # which saves parsing most of them
+            return False
+        if not ((operands := instruction.memory_operands) and operands[0].can_move_freely):
             return False
         return (self.original or self).invariant_operands.issuperset(operands)
 
