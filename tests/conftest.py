@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,12 @@ from tests.support import ROOT
 
 def missing(reason):
     (pytest.fail if os.environ.get("IFCVT_NO_SKIPS") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A shell starts its background jobs with Ctrl-C ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
