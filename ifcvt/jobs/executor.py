@@ -170,7 +170,8 @@ class ClusterExecutor(Executor):
             raise InputError(
                 "--scheduler needs Dask: install ifcvt with its 'cluster' extra"
             ) from None
-        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # no tracebacks
+        for name in ("distributed", "distributed.client", "tornado.application"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # no tracebacks
         try:
             self._client: Any = distributed.Client(address, timeout=10)
         except (OSError, ValueError) as error:
