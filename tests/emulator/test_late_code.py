@@ -6,7 +6,7 @@ import pytest
 
 import ifcvt
 from emulator.judge import judge
-from tests.support import FIXTURES, function, rows
+from tests.support import FIXTURES, function, mir, rows
 
 RETURN, THUMB_RETURN = "BX_RET AL, implicit $r0", "tBX_RET AL, implicit $r0"
 GUARD = "(dereferenceable invariant load (s32) from @__stack_chk_guard)"
@@ -137,6 +137,16 @@ def test_the_frame_cannot_be_used_once_it_is_given_up(store, memory):
         function("\n".join([start, *e, RETURN]), frame) for e in ((use, end), (end, use))
     )
     assert "below the stack pointer" in ifcvt.check(before, after).reason
+
+
+def test_thumb1_may_save_the_flags_though_only_one_side_names_its_target():
+    test, rest = (
+        "tCMPi8 $r0, 0, 14, $noreg, implicit-def $cpsr",
+        f"tBcc %bb.1, 0, $cpsr\nbb.1:\n{THUMB_RETURN}",
+    )
+    saves = "$r3 = t2MRS_M 2048, 14, $noreg\nt2MSR_M 2048, $r3, 14, $noreg"
+    after = ifcvt.loads(mir(f"{test}\n{saves}\n{rest}"), triple="thumbv6m-none-eabi").functions[0]
+    assert ifcvt.check(function(f"{test}\n{rest}"), after).verdict == "proved"
 
 
 def test_a_guard_that_is_kept_elsewhere_is_no_alarm():

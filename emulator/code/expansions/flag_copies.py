@@ -22,7 +22,7 @@ def copies_flags(op: Operation) -> bool:
 def move_made_by(before: Function, after: Function) -> Operation | None:
     """One of the moves that the pass has made. Thumb-1 needs them around some constants too."""
     old, new = ([each.op for each in one.instructions()] for one in (before, after))
-    is_thumb1 = before.is_thumb and before.target.lacks_thumb2
+    is_thumb1 = any(each.is_thumb and each.target.lacks_thumb2 for each in (before, after))
     if any(map(copies_flags, old)) or (is_thumb1 and not any(map(moves_flags, old))):
         return next(filter(moves_flags, new), None)
     return None
