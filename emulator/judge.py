@@ -9,7 +9,7 @@ from functools import partial
 from operator import attrgetter
 
 from backend.analysis.verifier import introduced_faults
-from backend.machine_code.provenance import provenance_of
+from backend.binary.provenance import provenance_of
 from backend.mir.model import Function
 from emulator.code.markers import DEAD_END
 from emulator.code.outlined import outlined_callee

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from backend.machine_code.provenance import Provenance, provenance_of
+from backend.binary.provenance import Provenance, provenance_of
 from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function

@@ -1,6 +1,6 @@
 """`cbz` as a comparison and a branch, which does the same wherever the flags are dead."""
 
-from backend.machine_code.instructions.operations import named
+from backend.binary.instructions.operations import named
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from emulator.code.flow import FLAG_SHIFT

@@ -8,7 +8,7 @@ import subprocess
 from collections import Counter
 from random import Random
 
-from backend.machine_code.signatures import CORE_ARGUMENTS, FLOAT_ARGUMENTS, spelled
+from backend.binary.signatures import CORE_ARGUMENTS, FLOAT_ARGUMENTS, spelled
 from bench.machine_code.libraries import GCC, made, source_of
 from bench.mutants import qemu
 from bench.mutants.prepare import C_FILES, LARGEST

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from backend.machine_code.instructions.operations import VECTOR
-from backend.machine_code.provenance import provenance_of
+from backend.binary.instructions.operations import VECTOR
+from backend.binary.provenance import provenance_of
 from backend.mir.operands import IMPLICIT
 from bench.machine_code.libraries import (
     CLANG_FLAGS,

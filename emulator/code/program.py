@@ -9,7 +9,7 @@ from operator import or_
 
 from backend.analysis.it_blocks import conditions_in
 from backend.analysis.ssa import incoming
-from backend.machine_code.provenance import provenance_of
+from backend.binary.provenance import provenance_of
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.memory_operands import MemoryOperand, can_move_freely

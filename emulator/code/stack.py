@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from backend.machine_code.provenance import provenance_of
+from backend.binary.provenance import provenance_of
 from backend.mir.frame import FrameObject
 from backend.mir.header import PRINTED_BY_LLC
 from backend.mir.model import Function

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from backend.machine_code.provenance import provenance_of
+from backend.binary.provenance import provenance_of
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.mir.operands import EARLY_CLOBBER, IMPLICIT, KILLED, RENAMABLE

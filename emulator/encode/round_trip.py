@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from backend.machine_code.image import Statement
-from backend.machine_code.instructions.branches import special
-from backend.machine_code.instructions.spelling import CONDITIONS, plain_operands, readings
-from backend.machine_code.lifting.items import UNREAD, Item
-from backend.machine_code.lifting.walk import Walk
+from backend.binary.image import Statement
+from backend.binary.instructions.branches import special
+from backend.binary.instructions.spelling import CONDITIONS, plain_operands, readings
+from backend.binary.lifting.items import UNREAD, Item
+from backend.binary.lifting.walk import Walk
 from backend.mir.instruction import Operation
 from emulator.code.step import step_for
 from emulator.encode.encoder import (

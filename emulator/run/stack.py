@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import takewhile
 from zlib import crc32
 
-from backend.machine_code.provenance import provenance_of
+from backend.binary.provenance import provenance_of
 from emulator.code import places
 from emulator.code.places import Place
 from emulator.code.program import Program

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Hashable, Mapping
 
-from backend.machine_code.formats import elf_tables as elf
-from backend.machine_code.formats.elf_tables import Entry
+from backend.binary.formats import elf_tables as elf
+from backend.binary.formats.elf_tables import Entry
 from backend.mir.constants import parse_constant
 from backend.mir.model import Function
 from emulator.code import places

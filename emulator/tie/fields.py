@@ -6,7 +6,7 @@ A 32-bit Thumb instruction counts as one word here, with its first half on top.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from backend.machine_code.formats.relocations import WORDS
+from backend.binary.formats.relocations import WORDS
 
 
 def _signed(value: int, width: int) -> int:

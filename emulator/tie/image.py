@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from collections import defaultdict
 
-from backend.machine_code.formats import elf_tables as elf
-from backend.machine_code.formats.elf_tables import Entry
+from backend.binary.formats import elf_tables as elf
+from backend.binary.formats.elf_tables import Entry
 from emulator.tie.objects import ObjectFile
 from emulator.tie.veneers import leads_to
 

@@ -8,9 +8,9 @@ from collections import defaultdict
 from functools import cached_property
 from itertools import pairwise
 
-from backend.machine_code.formats import elf_tables as elf
-from backend.machine_code.formats.elf_tables import Entry, Header, Relocation
-from backend.machine_code.instructions.decoding import swapped
+from backend.binary.formats import elf_tables as elf
+from backend.binary.formats.elf_tables import Entry, Header, Relocation
+from backend.binary.instructions.decoding import swapped
 from emulator.tie import fields
 from emulator.tie.claims import MismatchError
 from emulator.tie.fields import FIXUPS, Field, Fixup

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Literal
 
+from backend.binary.formats import elf_tables as elf
+from backend.binary.formats.elf_tables import Entry, Header, Relocation
 from backend.errors import InputError
-from backend.machine_code.formats import elf_tables as elf
-from backend.machine_code.formats.elf_tables import Entry, Header, Relocation
 from emulator.tie.fields import Field
 
 # What neither the linker nor the loader makes a part of the program.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from backend.analysis.code_layout import alignment_of
 from backend.analysis.it_blocks import conditions_in
-from backend.machine_code.instructions.decoding import decode, size_of, swapped
+from backend.binary.instructions.decoding import decode, size_of, swapped
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from emulator.code import places

@@ -62,7 +62,7 @@ def is_objdump(text: str) -> bool:
 
 
 def _is_listing(text: str) -> bool:
-    from backend.machine_code.formats.pastes import INSTRUCTION_LINE, unquoted
+    from backend.binary.formats.pastes import INSTRUCTION_LINE, unquoted
 
     text = text if text.isascii() else "\n".join(unquoted(text))
     is_code = INSTRUCTION_LINE.search(text) or re.search(_DIRECTIVE, text, re.M) or is_objdump(text)

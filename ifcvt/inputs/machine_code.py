@@ -7,14 +7,14 @@ from functools import lru_cache
 from typing import TypeVar
 from zlib import crc32
 
+from backend.binary.formats import archives
+from backend.binary.image import Image, unused_name
+from backend.binary.lifting.inventory import Inventory, inventory_of
+from backend.binary.lifting.lifter import Lifter
+from backend.binary.lifting.sameness import Sameness
+from backend.binary.provenance import Provenance, provenance_of
+from backend.binary.signatures import ARGUMENTS, Signature, parse_signatures
 from backend.errors import InputError
-from backend.machine_code.formats import archives
-from backend.machine_code.image import Image, unused_name
-from backend.machine_code.lifting.inventory import Inventory, inventory_of
-from backend.machine_code.lifting.lifter import Lifter
-from backend.machine_code.lifting.sameness import Sameness
-from backend.machine_code.provenance import Provenance, provenance_of
-from backend.machine_code.signatures import ARGUMENTS, Signature, parse_signatures
 from backend.mir.constants import symbol_name
 from backend.mir.model import Function
 from backend.mir.target import Target
@@ -32,7 +32,7 @@ _BYTES_OF_MIR = 20  # that take as long to judge as one byte of code
 def _images(data: bytes, file: str, target: Target) -> dict[str, Image]:
     """By the name of the archive's member."""
     if data.startswith((b"\x7fELF", b"!<")):
-        from backend.machine_code.formats.elf import read_elf
+        from backend.binary.formats.elf import read_elf
 
         if data.startswith(b"\x7fELF"):
             return {"": read_elf(data, file, target)}
@@ -44,10 +44,10 @@ def _images(data: bytes, file: str, target: Target) -> dict[str, Image]:
     if "\0" in text[:4096]:
         raise InputError("it is UTF-16, or binary but not ELF", file, 1)
     if is_objdump(text):
-        from backend.machine_code.formats.objdump import read_objdump
+        from backend.binary.formats.objdump import read_objdump
 
         return read_objdump(text, file, target)
-    from backend.machine_code.formats.assembly import read_assembly
+    from backend.binary.formats.assembly import read_assembly
 
     return {"": read_assembly(text, file, target)}
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from backend.binary.provenance import provenance_of
 from backend.errors import InputError
-from backend.machine_code.provenance import provenance_of
 from backend.mir.model import Function
 from backend.mir.writer import instruction_text
 from emulator.verdict import Judgement

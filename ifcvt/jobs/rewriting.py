@@ -6,15 +6,15 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from backend.binary.formats.pastes import code_lines
+from backend.binary.formats.statements import Piece, pieces
+from backend.binary.image import GapError
+from backend.binary.provenance import Provenance, provenance_of
+from backend.binary.writing.excerpt import Excerpt
+from backend.binary.writing.reach import overreach
+from backend.binary.writing.writer import Writer
 from backend.errors import InputError
 from backend.ifconvert.plan import Decision, Shape
-from backend.machine_code.formats.pastes import code_lines
-from backend.machine_code.formats.statements import Piece, pieces
-from backend.machine_code.image import GapError
-from backend.machine_code.provenance import Provenance, provenance_of
-from backend.machine_code.writing.excerpt import Excerpt
-from backend.machine_code.writing.reach import overreach
-from backend.machine_code.writing.writer import Writer
 from backend.mir.model import Function
 from backend.pipeline import Conversion, Pipeline
 from emulator.judge import judge

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 
+from backend.binary.formats import elf_tables as elf
 from backend.errors import InputError
-from backend.machine_code.formats import elf_tables as elf
 from backend.mir.ir_types import NAME, unquoted
 from backend.mir.reader import Document
 from emulator.judge import judge

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from backend.binary.image import GapError
+from backend.binary.provenance import provenance_of
+from backend.binary.signatures import spelled
+from backend.binary.writing.standalone import standalone_assembly
 from backend.errors import InputError
-from backend.machine_code.image import GapError
-from backend.machine_code.provenance import provenance_of
-from backend.machine_code.signatures import spelled
-from backend.machine_code.writing.standalone import standalone_assembly
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.mir.target import Target

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from backend.binary.provenance import provenance_of
 from backend.errors import InputError
-from backend.machine_code.provenance import provenance_of
 from backend.mir.model import Function
 from backend.mir.reader import Document
 from backend.pipeline import Pipeline

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from backend.analysis.control_flow import VIRTUAL_EXIT, ControlFlow
 from backend.analysis.loops import Loop
-from backend.machine_code.provenance import in_its_own_labels, require_understood
+from backend.binary.provenance import in_its_own_labels, require_understood
 from backend.mir.model import Function
 from backend.pipeline import Parts
 

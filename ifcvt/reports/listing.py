@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from backend.machine_code.provenance import in_its_own_labels
+from backend.binary.provenance import in_its_own_labels
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
 from emulator.encode.listing import written_place, written_text

@@ -39,7 +39,7 @@ def _source(result: Result) -> str:
 
 
 def section(result: Result, llc: "Llc | None") -> str:
-    from backend.machine_code.provenance import provenance_of
+    from backend.binary.provenance import provenance_of
     from ifcvt.compilers.driver import target_flags
     from ifcvt.compilers.portable import NEWEST, portable_for, standalone_text
 

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from backend.machine_code.instructions.decoding import decode
-from backend.machine_code.instructions.matching import match
-from backend.machine_code.instructions.operations import operation
+from backend.binary.instructions.decoding import decode
+from backend.binary.instructions.matching import match
+from backend.binary.instructions.operations import operation
 from emulator.encode.round_trip import encodings
 from isa.samples import rows_to_sample, sample_values
 

@@ -1,6 +1,6 @@
 from argparse import Namespace
 
-from backend.machine_code.provenance import in_its_own_labels, require_understood
+from backend.binary.provenance import in_its_own_labels, require_understood
 from backend.mir.reader import Document
 from emulator.encode.listing import machine_code
 from ifcvt.cli.commands.common import functions_of

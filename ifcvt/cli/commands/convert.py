@@ -6,9 +6,9 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
+from backend.binary.provenance import require_understood
 from backend.contract import ContractError
 from backend.errors import InputError
-from backend.machine_code.provenance import require_understood
 from backend.mir.reader import Document
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline, VerifierError

@@ -2,8 +2,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import TypeVar
 
+from backend.binary.provenance import require_understood
 from backend.errors import InputError
-from backend.machine_code.provenance import require_understood
 from emulator.code.program import Program, programs_of
 from emulator.encode.listing import written_place, written_text
 from emulator.run.compare import word_text

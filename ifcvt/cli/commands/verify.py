@@ -3,7 +3,7 @@ from functools import partial
 
 from backend.analysis.ssa import SsaRules
 from backend.analysis.verifier import verify
-from backend.machine_code.provenance import in_its_own_labels, require_understood
+from backend.binary.provenance import in_its_own_labels, require_understood
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
 from ifcvt.inputs.sources import Unread, read_input

@@ -1,0 +1,42 @@
+"""What a listing leaves unsaid: whether it is Thumb, and whether its syntax is unified."""
+
+import re
+from collections.abc import Iterable
+
+from backend.binary.instructions.matching import match
+from backend.binary.instructions.spelling import plain_operands, readings
+
+_ONLY_IN_THUMB = re.compile(r"it[te]{0,3}|cbn?z|tb[bh]|(add|sub)w.*|orn.*|.*\.[nw](\..*)?")
+_SET_FLAGS_UNASKED = frozenset(
+    "add sub adc sbc and orr eor bic mvn neg mul lsl lsr asr ror mov".split()
+)
+_LOW = re.compile(r"r[0-7]|#\d+")
+
+
+def seems_thumb(instructions: Iterable[tuple[str, str]]) -> bool:
+    """Most code means the same either way, so ARM will do where nothing tells."""
+    distinct = set(instructions)
+    if any(_ONLY_IN_THUMB.fullmatch(mnemonic) for mnemonic, _ in distinct):
+        return True
+    if any(each[0][:3] == "add" and re.fullmatch(r"\w+, *pc", each[1]) for each in distinct):
+        return True
+    return any(
+        not match(*each, is_thumb=False) and match(*each, is_thumb=True) for each in distinct
+    )
+
+
+def shows_unified_thumb(mnemonic: str) -> bool:
+    """Divided syntax has neither Thumb-2 nor a suffix for setting flags."""
+    return bool(_ONLY_IN_THUMB.fullmatch(mnemonic)) or any(
+        each.name in _SET_FLAGS_UNASKED and each.name != mnemonic for each in readings(mnemonic)
+    )
+
+
+def unified_thumb(mnemonic: str, operands: str) -> tuple[str, str]:
+    """In divided syntax, arithmetic on low registers sets the flags without saying so."""
+    parts = plain_operands(operands).replace("#-", "#").split(", ")
+    if mnemonic not in _SET_FLAGS_UNASKED or not all(map(_LOW.fullmatch, parts)):
+        return mnemonic, operands
+    if mnemonic == "mov" and parts[-1][0] == "r":
+        return "adds", operands + ", #0"
+    return mnemonic + "s", operands

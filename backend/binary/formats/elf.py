@@ -1,0 +1,204 @@
+"""ELF objects and linked images. Instructions are decoded when a function is first read."""
+
+import os
+import re
+import struct
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from backend.binary.formats import elf_tables as tables
+from backend.binary.formats import relocations
+from backend.binary.formats.dwarf import DwarfPrototypes
+from backend.binary.formats.elf_tables import Entry, Header
+from backend.binary.formats.exceptions import ExceptionTables
+from backend.binary.formats.plt import name_stubs
+from backend.binary.formats.routines import add_routines, behind_veneer
+from backend.binary.image import (
+    THUMB1_ARCHITECTURES,
+    Image,
+    Section,
+    Statement,
+    Symbol,
+    Value,
+)
+from backend.binary.instructions.branches import target_of
+from backend.binary.instructions.decoding import decode, swapped
+from backend.errors import InputError
+from backend.mir.target import Target
+
+_HARD_FLOAT = 0x400
+_MAPPING = re.compile(r"\$([atd])(\..*)?")
+
+_Relocation = tuple[str, Value, int | None]
+
+
+def _told_apart(entries: list[Entry]) -> Iterator[Entry]:
+    """A local name that others have too is marked with its source file, as `count (a.c)`."""
+    counts, marked, source = Counter(each.name for each in entries), Counter[str](), ""
+    for each in entries:
+        name = each.name
+        source = name if each.kind == tables.FILE else source
+        is_shared = counts[name] > 1 and each.binding == tables.LOCAL and name[:1] not in "$"
+        if is_shared and behind_veneer(name) == name:
+            marked[name := f"{name} ({os.path.basename(source)})"] += 1
+            each = each._replace(name=name + f"#{marked[name]}" * (marked[name] > 1))
+        yield each
+
+
+class _Code:
+    """The instructions of one section, in the stretches that symbols cut it into."""
+
+    def __init__(self, section: Section, *, is_swapped: bool, is_m_profile: bool) -> None:
+        self.section, self.is_swapped, self.is_m_profile = section, is_swapped, is_m_profile
+        self.states: dict[int, str] = {}  # from each address on: `a`, `t` or `d`
+        self.relocations: dict[int, _Relocation] = {}
+        self._starts: list[int] = []
+        self._done: set[int] = set()
+
+    def finish(self) -> None:
+        self._starts = sorted(self.states)
+        self.section.decode = self.decode
+
+    def state_at(self, address: int) -> str:
+        index = bisect_right(self._starts, address)
+        return self.states[self._starts[index - 1]] if index else "d"
+
+    def decode(self, address: int) -> None:
+        section, index = self.section, bisect_right(self._starts, address)
+        if self.state_at(address) == "d" or index in self._done:
+            return
+        self._done.add(index)
+        start, end = [*self._starts[index - 1 : index + 1], section.end][:2]
+        is_thumb, code = self.states[start] == "t", section.bytes_at(start, end - start)
+        if self.is_swapped:
+            code = swapped(code, is_thumb=is_thumb)
+        decoded = decode(code, start, is_thumb=is_thumb, is_m_profile=self.is_m_profile)
+        for at, size, mnemonic, operands in decoded:
+            piece, target = code[at - start : at - start + size], None
+            if mnemonic[0] in "bc":
+                operands, target = target_of(mnemonic, operands, section, at)
+            statement = Statement(at, size, mnemonic, operands, is_thumb, target, piece)
+            if at in self.relocations:
+                statement = relocations.relocated(statement, *self.relocations[at])
+            section.statements[at] = statement
+
+
+class _Reader:
+    def __init__(self, data: bytes, file: str, options: Target) -> None:
+        self.elf = tables.open_elf(data, file)
+        self.tables = tables.tables_of(self.elf, data)
+        self.order, self.is_linked = self.tables.order, self.tables.is_linked
+        self.attributes = self._attributes()
+        version = THUMB1_ARCHITECTURES.get(str(self.attributes.get("TAG_CPU_ARCH")), "7")
+        target = Target(f"arm{'eb' * (self.order == '>')}v{version}-none-eabi")
+        self.image = Image(file, target.overridden_by(options), is_linked=self.is_linked)
+        self.sections: dict[int, Section] = {}
+        self.code: dict[Section, _Code] = {}
+
+    def _attributes(self) -> dict[str, Any]:
+        return {
+            attribute.tag: attribute.value
+            for index, _ in self.tables.of_kind(tables.ATTRIBUTES)
+            for vendor in self.elf.get_section(index).iter_subsections("aeabi")
+            for scope in vendor.iter_subsubsections("TAG_FILE")
+            for attribute in scope.iter_attributes()
+        }
+
+    def read(self) -> Image:
+        is_swapped = self.tables.has_swapped_code
+        is_m_profile = self.attributes.get("TAG_CPU_ARCH_PROFILE") == ord("M")
+        for index, header in enumerate(self.tables.headers):
+            flags = header.flags
+            is_template = self.is_linked and flags & tables.THREAD_LOCAL
+            if flags & tables.ALLOC and not is_template:
+                section = self.sections[index] = Section(
+                    header.name,
+                    header.address * self.is_linked,
+                    header.data,
+                    header.size,
+                    is_code=bool(flags & tables.CODE),
+                    is_writable=bool(flags & tables.WRITE),
+                    is_merged=bool(flags & tables.MERGE) and not self.is_linked,
+                )
+                self.code[section] = _Code(
+                    section, is_swapped=is_swapped, is_m_profile=is_m_profile
+                )
+        image = self.image
+        indices = {number for number, _ in self.tables.of_kind(tables.UNWIND_INDEX)}
+        image.sections = [each for number, each in self.sections.items() if number not in indices]
+        unwinding = [each for number, each in self.sections.items() if number in indices]
+        image.is_elf, image.call_sites = True, ExceptionTables(image, unwinding)
+        if not (symbol_tables := self.tables.of_kind(tables.SYMBOL_TABLE)):
+            cause = "it has no symbol table, so its functions have no names: give it unstripped"
+            raise InputError(cause, image.file)
+        if any(each.is_code and each.size and not each.data for each in image.sections):
+            raise InputError("it holds debug information, but not the code", image.file)
+        symbols = list(self._symbols(symbol_tables[0][0], defines=True))
+        for code in self.code.values():
+            code.finish()
+        for _, header in self.tables.of_kind(tables.REL, tables.RELA):
+            if not self.is_linked and header.info in self.sections:
+                self._relocate(header, self.sections[header.info], symbols)
+            elif self.is_linked and header.flags & tables.ALLOC and header.link:
+                self._bind(header, list(self._symbols(header.link, defines=False)))
+        for section in (each for each in image.sections if each.name == ".plt"):
+            name_stubs(image, section)
+        add_routines(image)
+        image.is_hard_float = self.attributes.get("TAG_ABI_VFP_ARGS") == 1
+        image.is_hard_float |= bool(self.tables.flags & _HARD_FLOAT)
+        if any(each.name == ".debug_info" for each in self.tables.headers):
+            image.prototypes = DwarfPrototypes(self.elf, is_hard_float=image.is_hard_float)
+        return image
+
+    def _symbols(self, index: int, *, defines: bool) -> Iterator[Value]:
+        """What each entry stands for in a relocation."""
+        for entry in _told_apart(list(self.tables.symbols(index))):
+            name, start, section = entry.name, entry.address, self.sections.get(entry.section)
+            is_global = entry.binding != tables.LOCAL
+            yield Value(name) if is_global or not section else Value(section, entry.value)
+            if name == "__gnu_lto_slim":
+                cause = "it holds GCC's LTO bytecode and no code: give the linked image"
+                raise InputError(cause, self.image.file)
+            if is_global and entry.section == tables.ABSOLUTE and not self.is_linked:
+                self.image.numbers[name] = entry.value
+            if not (defines and section and name) or entry.kind in (tables.SECTION, tables.FILE):
+                continue
+            states = self.code[section].states
+            if mapping := _MAPPING.fullmatch(name):
+                states[entry.value] = mapping[1]
+                continue
+            if entry.is_function:
+                states.setdefault(start, "at"[entry.value & 1])
+            symbol = Symbol(name, section, start, entry.size, entry.is_function, is_global)
+            symbol.is_typed = entry.is_function
+            section.symbols.append(symbol)
+            if entry.binding == tables.WEAK and not self.is_linked:
+                self.image.weak.add(name)
+            if is_global or name not in self.image.symbols:
+                self.image.symbols[name] = symbol
+
+    def _relocate(self, header: Header, section: Section, symbols: list[Value]) -> None:
+        code = self.code[section]
+        for address, kind, number, addend in self.tables.relocations(header):
+            if code.state_at(address) != "d":
+                code.relocations[address] = kind, symbols[number], addend
+            if addend is None:
+                (addend,) = struct.unpack(self.order + "i", section.bytes_at(address, 4).ljust(4))
+            word = relocations.relocated_word(kind, symbols[number].moved(addend), section, address)
+            section.values[address] = 4, word
+
+    def _bind(self, header: Header, symbols: list[Value]) -> None:
+        """What the dynamic loader will write."""
+        for address, kind, number, _ in self.tables.relocations(header):
+            if (section := self.image.section_at(address)) and kind != "RELATIVE":
+                (held,) = struct.unpack(self.order + "i", section.bytes_at(address, 4))
+                word = symbols[number].moved(held * (kind == "ABS32"))
+                is_known = kind in ("ABS32", "GLOB_DAT", "JUMP_SLOT")
+                section.values[address] = 4, word if is_known else f"the loader applies {kind}"
+
+
+def read_elf(data: bytes, file: str, options: Target) -> Image:
+    with tables.reporting_damage(file):
+        return _Reader(data, file, options).read()

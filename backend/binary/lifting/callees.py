@@ -1,0 +1,122 @@
+"""What the code of a callee in the same file shows of it."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from backend.binary.formats.routines import leaves
+from backend.binary.instructions.branches import special
+from backend.binary.instructions.operations import FLAGS, accesses
+from backend.binary.instructions.spelling import plain_operands
+from backend.binary.lifting.dataflow import EVERYTHING, Dataflow
+from backend.binary.lifting.guesses import SCRATCH
+from backend.binary.lifting.leftovers import instructions_in
+from backend.binary.lifting.naming import Namer
+from backend.binary.lifting.walk import Walk
+from backend.binary.signatures import ARGUMENTS, Signature
+from isa.registers import CALLEE_SAVED, LR, SP, units_of
+from isa.row import CALL, Flow
+
+_MAY_LEAVE = re.compile(r"bx|eret|rfe|\.|\S+ pc\b|(pop|ldm).*pc\}")
+_IP, _HIGH = units_of("r12"), units_of("r8 r9 r10 r11")
+_MOST_CALLEES = 200
+_ALWAYS_CLOBBERED = units_of("r0 r12 lr")  # a veneer may take r12
+
+
+class Callee(NamedTuple):
+    signature: Signature = Signature()
+    clobbers: int = SCRATCH
+    reads: int = 0  # surely, by its own code
+    may_read: int | None = None  # None unless all its code is known
+    borrows: int = 0  # callee-saved registers that it reads, and does not save
+
+
+class _Effects(NamedTuple):
+    writes: int  # by its own code
+    callees: set[str]  # with "" for what is not known
+
+
+class Callees:
+    def __init__(
+        self, namer: Namer, walk: Callable[[str], Walk], signature_of: Callable[[str], Signature]
+    ) -> None:
+        self._namer, self._walk, self._signature_of = namer, walk, signature_of
+        # The linker may put other code in the place of a weak symbol's.
+        self.known = namer.image.routines.keys() - namer.image.weak
+        self._returning: dict[str, bool] = {}
+        self._own_effects: dict[str, _Effects] = {}
+        self._found = {"__aeabi_read_tp": Callee(Signature(0), _ALWAYS_CLOBBERED)}
+
+    def _effects(self, name: str) -> _Effects:
+        if name not in self._own_effects:
+            walk = self._walk(name)
+            writes, callees = 0, {""} if walk.gaps or walk.jumps.caveats else set()
+            for item in walk.items.values():
+                if op := item.op:
+                    writes |= accesses(op).writes
+                    if op.flow is CALL or op.flow is Flow.TAIL_CALL:
+                        callees.add(item.callee)
+            self._own_effects[name] = _Effects(writes, callees)
+        return self._own_effects[name]
+
+    def _clobbers(self, name: str) -> int:
+        """GCC keeps values in scratch registers across a call that it knows to leave them alone."""
+        written, reached, seen = _ALWAYS_CLOBBERED, [name], {name}
+        for each in reached:
+            writes, callees = self._effects(each)
+            written |= writes
+            if not callees <= self.known or len(reached) > _MOST_CALLEES:
+                return SCRATCH
+            reached += sorted(callees - seen)
+            seen |= callees
+        return written & SCRATCH
+
+    def _by_its_code(self, name: str, signature: Signature) -> Callee:
+        flow, effects = Dataflow(self._walk(name), lambda _: SCRATCH), self._effects(name)
+        passed = FLAGS | (EVERYTHING & ~LR if name.startswith("OUTLINED") else ARGUMENTS | _IP)
+        reads = flow.live_after({}, surely=True)[-1]
+        may_read = None if effects.callees else flow.live_after({})[-1] & passed
+        unsaved = (effects.writes | reads) & CALLEE_SAVED
+        for item, each in zip(flow.items, flow.accesses, strict=True):
+            if item.op and item.op.row.stores and each.reads & SP:
+                unsaved &= ~each.reads
+            elif item.op and item.op.opcode == "tMOVr":  # Thumb-1 pushes these through low ones
+                unsaved &= ~(each.reads & _HIGH)
+            if not unsaved:
+                break
+        clobbers = self._clobbers(name) | unsaved & effects.writes
+        return Callee(signature, clobbers, reads & passed, may_read, unsaved & reads)
+
+    def _ways_out(self, name: str) -> Iterator[str]:
+        """What it jumps on to, with "" for all else. This needs no walk, and so no other answer."""
+        routine = self._namer.image.routines[name]
+        extent, last = self._namer.image.extent_of(routine), None
+        for place in instructions_in(routine.section, extent):
+            each = routine.section.statements[place.start]
+            control = special(each.mnemonic)
+            last = last if control and control.name == "nop" else each
+            if not each.reference:
+                is_out = _MAY_LEAVE.match(f"{each.mnemonic} {plain_operands(each.operands)}")
+                yield from [""] * bool(is_out or each.problem)
+            elif control and control.name in ("b", "cbz", "cbnz"):
+                section, address = self._namer.image.locate(each.reference) or (None, 0)
+                if section is not routine.section or address not in extent:
+                    yield self._namer.function_at(each.reference) or ""
+        if not last or not leaves(last) or (routine.is_fragment and last.mnemonic[:2] == "bl"):
+            yield ""
+
+    def returns(self, name: str) -> bool:
+        if name not in self._returning:
+            self._returning[name] = True  # for those that jump back to it
+            if not self._signature_of(name).returns:
+                self._returning[name] = False
+            elif name in self.known:
+                self._returning[name] = any(not e or self.returns(e) for e in self._ways_out(name))
+        return self._returning[name]
+
+    def get(self, name: str) -> Callee:
+        if name not in self._found:
+            signature = self._signature_of(name) if name else Signature()
+            is_read = name in self.known and not self._walk(name).gaps
+            self._found[name] = self._by_its_code(name, signature) if is_read else Callee(signature)
+        return self._found[name]

@@ -1,0 +1,198 @@
+"""Routines as functions."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from backend.binary.image import PLACE, CallSite, Image, Statement
+from backend.binary.lifting.blocks import blocks_of
+from backend.binary.lifting.callees import Callee, Callees
+from backend.binary.lifting.conventions import Conventions
+from backend.binary.lifting.items import Item
+from backend.binary.lifting.leftovers import Leftovers, holes, instructions_in
+from backend.binary.lifting.naming import Namer, digest_of, is_clone
+from backend.binary.lifting.places import Places
+from backend.binary.lifting.walk import Walk
+from backend.binary.provenance import Provenance
+from backend.binary.signatures import Signature
+from backend.mir.model import Function
+from backend.mir.writer import header_text
+from isa.row import CALL
+
+NEVER_RETURN = frozenset(
+    "abort exit _exit _Exit quick_exit longjmp _longjmp siglongjmp __longjmp_chk __assert "
+    "__assert_fail __assert_func __aeabi_assert __stack_chk_fail __chk_fail __cxa_throw "
+    "__cxa_rethrow __cxa_end_cleanup __cxa_call_unexpected _Unwind_Resume _ZSt9terminatev".split()
+)
+# What a compiler or an assembler may leave where no path leads: it does nothing of its own.
+_FILLER = re.compile(r"(nop|b|bx|udf|trap)(\.[nw])?( .*)?|movs? r(\d), r\4|andeq r0, r0, r0|bmi .*")
+_UNWINDING = ("_Unwind", "__cxa")
+
+Encoder = Callable[[Walk], list[Item]]  # gives those that do not encode back to their bytes
+
+
+class Lifter:
+    """For one image. `given` holds signatures by name, and under "" one for any routine."""
+
+    def __init__(self, image: Image, given: Mapping[str, Signature], mismatches: Encoder) -> None:
+        self.image, self.given, self.mismatches = image, given, mismatches
+        self.namer = Namer(image)
+        self.leftovers = Leftovers(image, self.namer, lambda name: self.walk(name)[1].read)
+        self._walks: dict[str, tuple[Walk, Places, Provenance]] = {}
+        self._results: dict[str, int] = {}
+        self.callees = Callees(self.namer, lambda name: self.walk(name)[0], self.signature_of)
+
+    def signature_of(self, name: str) -> Signature:
+        prototypes = self.image.prototypes
+        described = prototypes and prototypes.get(name.partition(" (")[0])
+        found = self.given.get(name) or described or Signature()
+        is_standard = name in NEVER_RETURN and name not in self.given
+        return found._replace(returns=False) if is_standard else found
+
+    def walk(self, name: str) -> tuple[Walk, Places, Provenance]:
+        if name not in self._walks:
+            routine, provenance = self.image.routines[name], Provenance()
+            walk = Walk(self.image, routine, self.namer, self.callees.returns)
+            for item in self.mismatches(walk):
+                walk.note_gap(item, "it does not encode back to its bytes")
+            places = Places(walk, provenance)
+            places.resolve()
+            self._walks[name] = walk, places, provenance
+        return self._walks[name]
+
+    def _unreached(self, walk: Walk) -> Statement | None:
+        items = walk.items.values()
+        stop = {e.statement.end: e.callee for e in items if e.callee and e.following is None}
+        covered = [range(each.statement.address, each.statement.end) for each in items]
+        for hole in holes(self.image.extent_of(walk.routine), covered):
+            last = stop.get(hole.start, "")
+            is_dead = last and not self.callees.returns(last) and not last.startswith(_UNWINDING)
+            for place in instructions_in(walk.section, hole):
+                statement = walk.section.statements[place.start]
+                callee = statement.reference and self.namer.function_at(statement.reference)
+                is_filler = _FILLER.fullmatch(statement.shown.lower()) and not callee
+                if (callee or "").startswith(_UNWINDING) or not (is_dead or is_filler):
+                    return statement
+        return None
+
+    def _data_beside(self, walk: Walk, places: Places) -> dict[str, str]:
+        """A pointer, an index into a table or a return address may lead past what we have read."""
+        pointed_at = places.pointed_at + [
+            (walk.section, each.statement.address)
+            for each in walk.items.values()
+            if each.table is not None or (each.following is None and self._may_come_back(each))
+        ]
+        owners = filter(None, {self.image.routine_at(*each) for each in pointed_at})
+        return {f"the data within {each.name}": self.leftovers.within(each) for each in owners}
+
+    def _exception_table(self, walk: Walk) -> str:
+        """What each call is ready to catch. Its landing pad is judged as code."""
+
+        def handling(site: CallSite) -> object:
+            types = (self.namer.named(e).name if e.base else e.offset for e in site.caught)
+            return site.landing_pad is not None, *types
+
+        calls = [each for each in walk.items.values() if each.op and each.op.flow is CALL]
+        found = sorted(repr((each.callee, each.site and handling(each.site))) for each in calls)
+        return "" if walk.sites is None else digest_of("".join(found).encode())
+
+    def _may_come_back(self, item: Item) -> bool:
+        return item.op is not None and item.op.flow is CALL and self.callees.returns(item.callee)
+
+    def _conventions(self, name: str) -> Conventions:
+        return Conventions(self.walk(name)[0], lambda e: self.callees.get(e.callee), Provenance())
+
+    def is_plain_caller(self, name: str) -> bool:
+        """Whether all of it is read, and takes from its callees only what their proofs cover."""
+        if (walk := self.walk(name)[0]).gaps or self._unreached(walk):
+            return False
+        taken = self._conventions(name).taken_from(self.callees.known)
+        return not any(mask & ~self._judged_results(callee) for callee, mask in taken.items())
+
+    def _judged_results(self, name: str) -> int:
+        """The registers that a proof of this routine covers."""
+        if name not in self._results:
+            conventions = self._conventions(name)
+            stated = self.given.get(name) or self.given.get("")
+            conventions.declare(stated or self.signature_of(name))
+            self._results[name] = conventions.results
+        return self._results[name]
+
+    def _digest(self, name: str) -> str:
+        walk, places, _ = self.walk(name)
+        order = {address: index for index, address in enumerate(sorted(walk.items))}
+        code = [
+            (item.op and (item.op.opcode, item.op.values), [order[to] for to in item.targets])
+            for item in map(walk.items.__getitem__, order)
+        ]
+        return digest_of(repr((code, places.constants)).encode())
+
+    def function(
+        self, name: str, *, results: int | None = None, hints: Mapping[str, Signature] = {}
+    ) -> Function:
+        """With `results`, it is the second side of a pair. `hints` come from the other side."""
+        walk, places, shared = self.walk(name)
+        provenance = replace(
+            shared,
+            gaps=walk.gaps,
+            caveats=walk.jumps.caveats,
+            data=shared.data | self._data_beside(walk, places),
+        )
+        if not walk.gaps and (unreached := self._unreached(walk)):
+            shown = unreached.shown.replace(PLACE, "...")
+            entry = "another entry" if self.image.is_elf else "another entry or a landing pad"
+            provenance.doubts = [
+                f"no branch leads to '{shown}' at {unreached.place}, which may be {entry}"
+            ]
+
+        if self.image.is_elf:
+            provenance.data["its exception table"] = self._exception_table(walk)
+
+        def callee_of(item: Item) -> Callee:
+            found = self.callees.get(item.callee)
+            is_hinted = item.callee in hints and item.callee not in self.given
+            return (
+                found._replace(signature=hints[item.callee]) if is_hinted and item.callee else found
+            )
+
+        conventions = Conventions(walk, callee_of, provenance)
+        if results is None:
+            stated = self.given.get(name) or self.given.get("") or hints.get("")
+            conventions.declare(stated or self.signature_of(name))
+        else:
+            conventions.declare_as_result(results)
+        for callee, taken in conventions.taken_from(self.callees.known).items():
+            if results is not None or taken & ~self._judged_results(callee):
+                provenance.data[f"{callee}, whose other registers it takes"] = self._digest(callee)
+        if (
+            self.image.hides_data
+            and (provenance.local_names or results is None)
+            and any(not each.startswith("i32") for each in places.constants)
+        ):
+            unseen = "the data, which the listing does not show, is the same"
+            provenance.assumption = "; ".join(filter(None, (provenance.assumption, unseen)))
+        return self._function(walk, places, conventions, provenance)
+
+    def _function(
+        self, walk: Walk, places: Places, conventions: Conventions, provenance: Provenance
+    ) -> Function:
+        routine, items = walk.routine, conventions.flow.items
+        blocks, tables = blocks_of(walk, items, conventions.ops, places.tables, provenance)
+        callees = {each.callee for each in items if each.callee}
+        provenance.defined_callees = sorted(each for each in callees if each in self.image.routines)
+        provenance.local_names = [*provenance.local_names, *sorted(filter(is_clone, callees))]
+        target = self.image.target
+        architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")
+        target = replace(target, triple=("thumb" if walk.is_thumb else "arm") + architecture)
+        function = Function(
+            routine.name,
+            blocks,
+            tables,
+            {number: text for text, number in places.constants.items()},
+            target,
+            is_ssa=False,
+            file=self.image.file,
+            line=routine.line or (blocks[0].line if blocks else 0),
+        )
+        function.header = header_text(function) + "frameInfo:       {}\n" + provenance.comment()
+        return function

@@ -1,0 +1,220 @@
+"""Literals, `adr`, `movw` and `movt`, and position-independent code: all become plain symbols."""
+
+import re
+
+from backend.binary.image import GapError, Section, Statement, Value
+from backend.binary.instructions.operations import named
+from backend.binary.instructions.spelling import plain_operands
+from backend.binary.lifting.distances import Distances, users_of
+from backend.binary.lifting.items import Item
+from backend.binary.lifting.naming import Named, quoted
+from backend.binary.lifting.walk import Walk
+from backend.binary.provenance import Provenance
+from backend.mir.instruction import Operation
+from backend.mir.operands import Operand
+from isa.registers import SP
+
+_LARGEST_ADDEND = 1 << 16
+_LARGEST_CONSTANT = 4096
+_HIDDEN = "it may hide a relocation, which an object's listing needs: use objdump -dr"
+_PAD = Statement(0, 0, "nop", "", is_thumb=False)
+
+
+def _symbol_text(found: Named, *, with_offset: bool = False) -> str:
+    name = quoted(f"{found.name}({found.modifier})" if found.modifier else found.name)
+    offset = f" {'-+'[found.offset > 0]} {abs(found.offset)}"
+    return name + offset * (with_offset and bool(found.offset))
+
+
+class Places:
+    def __init__(self, walk: Walk, provenance: Provenance) -> None:
+        self.walk, self.provenance = walk, provenance
+        self.image, self.namer, self.items = walk.image, walk.namer, walk.items
+        self.constants: dict[str, int] = {}
+        tables = sorted({each.table for each in self.items.values() if each.table is not None})
+        self.tables = {address: number for number, address in enumerate(tables)}
+        self.distances = Distances(walk)
+        self.read = list(walk.jumps.tables.read)  # in its own section
+        self.pointed_at: list[tuple[Section, int]] = []  # data among code
+
+    def resolve(self) -> None:
+        for item in sorted(self.items.values(), key=lambda each: each.statement.address):
+            try:
+                if item.place and item.op:
+                    self._resolve(item, item.op, item.place)
+                elif item.op and item.op.opcode.endswith("MOVi16"):
+                    self._pair_halves(item, item.op)
+            except GapError as gap:
+                self.walk.note_gap(item, gap)
+        self.distances.finish()
+
+    def _constant(self, text: str) -> Operand:
+        return Operand("c", self.constants.setdefault(text, len(self.constants)))
+
+    def _named(self, value: Value) -> Named:
+        found = self.namer.named(value)
+        self.namer.record(found, self.provenance)
+        if found.section and found.section.is_code:
+            self.pointed_at.append((found.section, found.start))
+        return found
+
+    def _word(self, value: Value, *, may_be_address: bool = True) -> str:
+        if value.less or (value.modifier and not value.base):
+            raise GapError("its value depends on where the code stands")
+        if not value.base:
+            number = value.offset % 2**32
+            address = self.namer.address_in(number) if may_be_address else None
+            if not address:
+                if may_be_address and self.namer.may_be_address(number):
+                    self.provenance.local_names.append(f"{number:#x}")
+                return f"i32 {(number ^ 2**31) - 2**31}"
+            value = address
+        found = self._named(value)
+        if (
+            found.modifier == "got"
+            and not found.offset
+            and re.fullmatch(r"[A-Za-z_][\w.]*", found.name)
+        ):
+            return f"{found.name}(got)"
+        if not found.offset:
+            return "ptr " + _symbol_text(found)
+        return f"ptr getelementptr (i8, ptr {_symbol_text(found)}, i32 {found.offset})"
+
+    def _words(self, place: Value, size: int, *, may_be_address: bool) -> str:
+        section, address = self._pool_at(place, size)
+        words = [
+            self._word(self.image.read(section, at, 4), may_be_address=may_be_address)
+            for at in range(address, address + size, 4)
+        ]
+        if len(words) == 1:
+            return words[0]
+        if any(" " not in each for each in words):
+            raise GapError("its value depends on where the code stands")
+        return f"{{ {', '.join(each[:3] for each in words)} }} {{ {', '.join(words)} }}"
+
+    def _pool_at(self, place: Value, size: int) -> tuple[Section, int]:
+        found = self.image.locate(place)
+        if not found or found[0].is_writable or (found[0].statement_at(found[1]) or _PAD).line:
+            raise GapError("the input does not show the data that it reads")
+        if (statement := found[0].statement_at(found[1])) and statement.code:
+            raise GapError("it reads code as data")
+        self.read += [range(found[1], found[1] + size)] * (found[0] is self.walk.section)
+        return found
+
+    def _resolve(self, item: Item, op: Operation, place: Value) -> None:
+        statement, operands = item.statement, item.statement.operands
+        if ":" in operands:
+            if place.less or place.modifier:
+                raise GapError("its value depends on where the code stands")
+            self._set_half(item, op, self._named(place))
+        elif "LEA" in op.opcode:
+            self._address(item, op, place)
+        elif op.opcode in ("VLDRS", "VLDRD"):
+            size = 4 * op.defs.bit_count()
+            if "=" in operands:
+                raise GapError("we do not read this kind of literal")
+            constant = self._constant(self._words(place, size, may_be_address=False))
+            item.op = op.with_operands([op.operands[0], constant, *op.operands[2:]])
+        elif re.fullmatch(r"LDRi12|tLDRspi|t2LDRi12", op.opcode):
+            value = place if "=" in operands else self.image.read(*self._pool_at(place, 4), 4)
+            jumps = self.walk.jumps
+            if jumps.far_tables and (key := jumps.tables.place_of(value)) in jumps.far_tables:
+                table = Operand("j", self.tables[jumps.far_tables[key]])
+                item.op = named("tLEApcrelJT", op.values[0], table)
+                return
+            is_small = (
+                not value.base and (value.offset + _LARGEST_ADDEND) % 2**32 < 2 * _LARGEST_ADDEND
+            )
+            if self.image.hides_relocations and is_small:
+                raise GapError(_HIDDEN)
+            constant = self._constant(self._word(self.distances.with_pc_added(item, op, value)))
+            opcode, more = ("t2LDRpci", ()) if statement.is_thumb else ("LDRi12", (0,))
+            item.op = named(opcode, op.values[0], constant, *more, condition=op.condition)
+        elif op.opcode in ("LDRD", "t2LDRDi8") and "=" not in operands:
+            constant = self._constant(self._words(place, 8, may_be_address=True))
+            item.op = op.with_operands([*op.operands[:2], constant, *op.operands[3:]])
+        else:
+            raise GapError("we do not read this kind of literal")
+
+    def _address(self, item: Item, op: Operation, place: Value) -> None:
+        section, address = self.image.locate(place) or (None, 0)
+        if section is self.walk.section and address in self.tables:
+            table = Operand("j", self.tables[address])
+            item.op = named(op.opcode + "JT", op.values[0], table, condition=op.condition)
+            return
+        if self.namer.function_at(place):
+            operand = Operand("s", _symbol_text(self._named(place), with_offset=True))
+        elif section and (section.statement_at(address & ~1) or _PAD).mnemonic != "nop":
+            raise GapError("it takes the address of a label in code")
+        else:
+            content = self._words(place, self._extent(item, op, place), may_be_address=False)
+            operand = self._constant(content)
+            self.provenance.local_names += [content] * (not self._is_only_loaded(item, op))
+        item.op = named(op.opcode, op.values[0], operand, condition=op.condition)
+
+    def _is_only_loaded(self, item: Item, op: Operation) -> list[Item]:
+        """Its users, if all of them load from the very address."""
+        users = users_of(self.walk, item, op.defs)
+        name = re.escape(str(op.values[0]))
+        whole = re.compile(rf".*\[{name}(:\d+)?\]|{name}, \{{.*")
+        fits = all(
+            each.op
+            and each.op.row.loads
+            and not each.op.row.stores
+            and whole.fullmatch(plain_operands(each.statement.operands))
+            for each in users
+        )
+        return users if fits else []
+
+    def _extent(self, item: Item, op: Operation, place: Value) -> int:
+        """How much of the data at an `adr` the function may read."""
+        if users := self._is_only_loaded(item, op):
+            return 4 * max((each.op.defs & ~SP).bit_count() for each in users if each.op)
+        section, start = self._pool_at(place, 0)
+        self.pointed_at.append((section, start))
+        ends = (e.address for e in section.symbols if e.is_function and e.address > start)
+        limit = min(next(ends, section.end), start + _LARGEST_CONSTANT + 1)
+        end = next(
+            (
+                at
+                for at in range(start, limit)
+                if (section.statement_at(at) or _PAD).mnemonic != "nop"
+            ),
+            limit,
+        )
+        if not 0 < end - start <= _LARGEST_CONSTANT:
+            raise GapError("we cannot tell how much data it points to")
+        return end - start + (start - end) % 4
+
+    def _set_half(self, item: Item, op: Operation, found: Named) -> None:
+        is_upper = "MOVT" in op.opcode
+        if not op.opcode.endswith("i16") or (
+            item.place and is_upper != ("upper" in item.statement.operands)
+        ):
+            raise GapError("we do not read this use of a half of an address")
+        flags = f"target-flags(arm-{'hi' if is_upper else 'lo'}16) "
+        operands = list(op.operands)
+        operands[1 + is_upper] = Operand("s", _symbol_text(found, with_offset=True), 0, flags)
+        item.op, item.is_as_written = op.with_operands(operands), False
+
+    def _pair_halves(self, item: Item, op: Operation) -> None:
+        """Once linked, `movw` and `movt` of an address are plain numbers."""
+        if not (self.image.is_linked or self.image.hides_relocations):
+            return
+        tops = [
+            e
+            for e in users_of(self.walk, item, op.defs)
+            if e.op and e.op.opcode.endswith("MOVTi16")
+        ]
+        numbers = {each.op.values[2] for each in tops if each.op}
+        if len(numbers) != 1 or not isinstance(high := numbers.pop(), int):
+            return
+        number = high << 16 | int(op.values[1])
+        if self.image.hides_relocations and high == op.values[1]:
+            raise GapError(_HIDDEN)
+        if address := self.namer.address_in(number):
+            for each in (item, *tops):
+                assert each.op
+                self._set_half(each, each.op, self._named(address))
+        elif self.namer.may_be_address(number):
+            self.provenance.local_names.append(f"{number:#x}")
