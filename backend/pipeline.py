@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from backend.analysis.faults import Fault
-from backend.analysis.range_rules import range_faults
 from backend.analysis.recurrences import Recurrences
 from backend.analysis.ssa import SsaRules
-from backend.analysis.verifier import introduced_faults
 from backend.graph import Graph
 from backend.hooks import Hooks
 from backend.ifconvert.converter import fold_branches, if_convert
@@ -18,6 +15,9 @@ from backend.passes.dead_blocks import DeadBlockRemover
 from backend.passes.edges import split_critical_edges
 from backend.passes.it_blocks import form_it_blocks
 from backend.passes.unify_exits import ExitUnifier
+from backend.verify.faults import Fault
+from backend.verify.range_rules import range_faults
+from backend.verify.verifier import introduced_faults
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import ifcvt
-from backend.analysis.verifier import verify
+from backend.verify.verifier import verify
 from bench import conversions, corpus
 
 PASSES = ("unify-exits", "split-critical-edges", "remove-dead-blocks")

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
-from backend.analysis.verifier import introduced_faults
 from backend.binary.provenance import provenance_of
 from backend.mir.model import Function
+from backend.verify.verifier import introduced_faults
 from emulator.code.markers import DEAD_END
 from emulator.code.outlined import outlined_callee
 from emulator.code.program import Program, programs_of

@@ -7,10 +7,10 @@ the result of another PHI of its own block, except along a back edge, where it g
 from collections.abc import Iterator
 
 from backend.analysis.control_flow import ControlFlow
-from backend.analysis.faults import BAD_LIVENESS, BROKEN_CFG, Fault
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF, Operand
+from backend.verify.faults import BAD_LIVENESS, BROKEN_CFG, Fault
 
 
 def incoming(phi: Operation) -> list[tuple[Operand, int]]:

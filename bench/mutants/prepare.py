@@ -13,10 +13,10 @@ from random import Random
 
 import ifcvt
 from backend.analysis.code_layout import ISLAND_ENTRIES
-from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Function
 from backend.mir.writer import body_text
 from backend.passes.annotate import recompute_liveness, reconnect
+from backend.verify.verifier import introduced_faults
 from bench import corpus
 from bench.mutants import qemu
 from bench.mutants.judging import CONTROL, INDEX, Mutant

@@ -7,7 +7,6 @@ followed by `valid_mutant`'s repairs, they give the fuzzer new functions that lo
 from collections.abc import Callable
 from random import Random
 
-from backend.analysis.verifier import verify
 from backend.graph import renumbered
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
@@ -15,6 +14,7 @@ from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, IMPLICIT
 from backend.mir.parse_instruction import parse_instruction
 from backend.passes.annotate import recompute_liveness, reconnect
+from backend.verify.verifier import verify
 from ifcvt.fuzz.definitions import define_flags_where_needed
 from isa.conditions import AL, opposite
 from isa.row import Flow, Guard

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from backend.analysis.verifier import verify
 from backend.graph import renumbered
 from backend.mir.model import Function
 from backend.passes.annotate import recompute_liveness, reconnect
+from backend.verify.verifier import verify
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings
 from emulator.witness import Path

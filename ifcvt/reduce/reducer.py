@@ -8,10 +8,10 @@ from functools import reduce
 from itertools import chain, islice, repeat
 from operator import or_
 
-from backend.analysis.verifier import verify
 from backend.graph import renumbered
 from backend.mir.model import Function
 from backend.passes.annotate import live_units, recompute_liveness, reconnect
+from backend.verify.verifier import verify
 from emulator.verdict import Kind, Settings
 from ifcvt.compilers.portable_frames import attributes_text
 from ifcvt.reduce.reductions import pointless_branch_count, reductions_for

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from backend.analysis.verifier import verify
 from backend.errors import InputError
 from backend.ifconvert.plan import Decision, Refusal, Shape
 from backend.mir.model import Function
 from backend.pipeline import Parts
+from backend.verify.verifier import verify
 from emulator.code.program import Program
 from emulator.run.input_syntax import parse_settings, settings_of
 from emulator.run.inputs import Inputs

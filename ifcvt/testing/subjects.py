@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from backend.analysis.verifier import verify
 from backend.errors import InputError
 from backend.ifconvert.plan import Decision
 from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
+from backend.verify.verifier import verify
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
 from ifcvt.compilers.driver import Llc, target_flags

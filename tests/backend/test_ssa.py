@@ -6,8 +6,8 @@ import pytest
 
 import ifcvt
 from backend.analysis.control_flow import ControlFlow
-from backend.analysis.verifier import verify
 from backend.mir import operands
+from backend.verify.verifier import verify
 from bench import conversions
 from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.portable import standalone_text

@@ -2,9 +2,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import ifcvt
-from backend.analysis.verifier import introduced_faults
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline
+from backend.verify.verifier import introduced_faults
 from tests.support import generated
 
 

@@ -5,8 +5,8 @@ import pytest
 import ifcvt
 from backend.analysis.code_layout import positions
 from backend.analysis.it_blocks import conditions_in
-from backend.analysis.verifier import introduced_faults, verify
 from backend.pipeline import Pipeline
+from backend.verify.verifier import introduced_faults, verify
 from tests.support import FIXTURES, function
 
 LIVE = "tracksRegLiveness: true\n"

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 import ifcvt
-from backend.analysis.verifier import verify
+from backend.verify.verifier import verify
 from bench import native
 from emulator.code.program import Program
 from emulator.prove import lock_step

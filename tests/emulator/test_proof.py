@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
-from backend.analysis.verifier import introduced_faults
 from backend.mir.model import Block, Function
 from backend.mir.parse_body import infer_successors
 from backend.mir.parse_instruction import parse_instruction
+from backend.verify.verifier import introduced_faults
 from emulator.budget import PROOF
 from emulator.code.program import programs_of
 from emulator.prove.cuts import Cuts

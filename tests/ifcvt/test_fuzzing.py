@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import pytest
 
-from backend.analysis.verifier import verify
+from backend.verify.verifier import verify
 from bench import known_causes
 from ifcvt.fuzz import known
 from ifcvt.fuzz.c.shrinking import shrunk

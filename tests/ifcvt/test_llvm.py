@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 import ifcvt
-from backend.analysis.verifier import verify
 from backend.mir.target import Target
+from backend.verify.verifier import verify
 from bench import native, whole_program
 from bench.scaling import diamonds_in_a_row
 from ifcvt.compilers.compilation import Compilation

@@ -1,7 +1,7 @@
 """Calls and returns to non-secure code, in a pair whose passes write out their pseudos.
 
 What they bring in saves, clears and restores registers. It is no event, since it need only do no
-harm. That it clears enough is for `backend.analysis.secrecy_rules`.
+harm. That it clears enough is for `backend.verify.secrecy_rules`.
 """
 
 from backend.mir.instruction import Instruction, Operation

@@ -1,10 +1,10 @@
 import os
 from collections.abc import Sequence
 
-from backend.analysis.verifier import verify
 from backend.contract import ContractError
 from backend.errors import InputError
 from backend.pipeline import VerifierError
+from backend.verify.verifier import verify
 from ifcvt.cli.main import complain
 from ifcvt.compilers.stand_in import parse_invocation
 from ifcvt.inputs.files import write_text

@@ -2,8 +2,8 @@ from argparse import Namespace
 from functools import partial
 
 from backend.analysis.ssa import SsaRules
-from backend.analysis.verifier import verify
 from backend.binary.provenance import in_its_own_labels, require_understood
+from backend.verify.verifier import verify
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
 from ifcvt.inputs.sources import Unread, read_input

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from backend.analysis.code_layout import ISLAND_ENTRIES, Position, positions
-from backend.analysis.faults import UNENCODABLE, Fault
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
+from backend.verify.faults import UNENCODABLE, Fault
 
 _Place = tuple[int, int]  # a block and an index
 

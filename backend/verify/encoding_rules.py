@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from backend.analysis.faults import UNENCODABLE, Fault
-from backend.analysis.it_rules import it_problems
 from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
+from backend.verify.faults import UNENCODABLE, Fault
+from backend.verify.it_rules import it_problems
 from isa.conditions import AL
 from isa.families.transfers import NOT_A_PAIR
 from isa.row import Mode

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from backend.analysis.faults import BROKEN_FRAME, Fault
 from backend.mir.model import Function
+from backend.verify.faults import BROKEN_FRAME, Fault
 from isa.row import Flow
 
 _SIGN = frozenset({"t2PAC", "t2PACBTI"})

@@ -6,11 +6,11 @@ A predicated definition must also declare the old value that it keeps when it is
 from collections.abc import Iterator
 from dataclasses import replace
 
-from backend.analysis.faults import BAD_LIVENESS, Fault
 from backend.analysis.liveness import defined_after, needed_when_skipped
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function, live_ins
 from backend.mir.operands import DEAD, DEF, INTERNAL, RENAMABLE, UNDEF
+from backend.verify.faults import BAD_LIVENESS, Fault
 from isa import registers
 from isa.conditions import AL, NAMES
 from isa.registers import CALLEE_SAVED, CPSR, EVERY_UNIT, LR, RESERVED

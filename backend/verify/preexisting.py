@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 
-from backend.analysis.faults import UNENCODABLE, Fault
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
+from backend.verify.faults import UNENCODABLE, Fault
 from isa import registers
 from isa.conditions import AL
 

@@ -6,20 +6,20 @@ registers, SSA form. Each set of rules has a module of its own. Not checked: deb
 
 from collections.abc import Mapping
 
-from backend.analysis.edge_rules import control_flow_faults
-from backend.analysis.encoding_rules import encoding_faults
-from backend.analysis.faults import BAD_LIVENESS, Fault
-from backend.analysis.frame_rules import frame_faults
-from backend.analysis.inheritance import new_faults
-from backend.analysis.it_rules import must_keep_it_blocks
-from backend.analysis.landing_pad_rules import landing_faults, lost_landings
-from backend.analysis.liveness_rules import liveness_faults, reserved_registers
-from backend.analysis.range_rules import range_faults
-from backend.analysis.signing_rules import signing_faults
 from backend.analysis.ssa import SsaRules
-from backend.analysis.vector_rules import has_vpt_blocks, vector_faults
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
+from backend.verify.edge_rules import control_flow_faults
+from backend.verify.encoding_rules import encoding_faults
+from backend.verify.faults import BAD_LIVENESS, Fault
+from backend.verify.frame_rules import frame_faults
+from backend.verify.it_rules import must_keep_it_blocks
+from backend.verify.landing_pad_rules import landing_faults, lost_landings
+from backend.verify.liveness_rules import liveness_faults, reserved_registers
+from backend.verify.preexisting import new_faults
+from backend.verify.range_rules import range_faults
+from backend.verify.signing_rules import signing_faults
+from backend.verify.vector_rules import has_vpt_blocks, vector_faults
 from isa.families.security import CROSSINGS, PSEUDOS
 from isa.registers import CPSR, EVERY_UNIT, RESERVED
 
@@ -69,7 +69,7 @@ def introduced_faults(
         known = {_what_it_keeps(each.op) for each in before.instructions()}
         faults = [each for each in faults if not each.op or _what_it_keeps(each.op) not in known]
     if not old_opcodes.isdisjoint(CROSSINGS | PSEUDOS):
-        from backend.analysis.secrecy_rules import new_leaks
+        from backend.verify.secrecy_rules import new_leaks
 
         faults += new_leaks(before, after, outlined or {})
     return [*faults, *lost_landings(before, after, old_opcodes)]

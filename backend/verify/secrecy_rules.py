@@ -8,9 +8,9 @@ and its own address), or of what that code itself passed to an entry function.
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from backend.analysis.faults import LEAKED_SECRET, Fault
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
+from backend.verify.faults import LEAKED_SECRET, Fault
 from isa.conditions import AL, EQ, NE
 from isa.families.security import CONTROL, CROSSINGS, PSEUDOS
 from isa.registers import CPSR, FLOAT_UNITS, FPSCR_FLAGS, VPR, names_of, units, units_of

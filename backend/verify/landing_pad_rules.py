@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 
-from backend.analysis.faults import BROKEN_CFG, Fault
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
+from backend.verify.faults import BROKEN_CFG, Fault
 from isa.families.system import NEWER_HINTS
 from isa.row import CALL, NO_CODE, Value
 

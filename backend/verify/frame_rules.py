@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from backend.analysis.faults import BROKEN_FRAME, Fault
 from backend.mir.frame import Frame, FrameObject
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
+from backend.verify.faults import BROKEN_FRAME, Fault
 
 _PLAIN_OFFSET = re.compile(r"(?:t2)?(?:LDR|STR)S?([BHD]?)i(?:8|12)")
 _MODE_3 = re.compile(r"(?:LDR|STR)S?([HD]|(?<=S)B)")

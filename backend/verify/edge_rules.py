@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from backend.analysis.faults import BROKEN_CFG, Fault
 from backend.mir.model import Block, Function
+from backend.verify.faults import BROKEN_CFG, Fault
 from isa.conditions import AL
 from isa.row import BRANCH, NO_CODE, TERMINATORS, Flow
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from backend.analysis import tail_predication
-from backend.analysis.faults import BROKEN_CFG, UNENCODABLE, Fault
 from backend.analysis.vpt_blocks import OPENINGS, predicate_code, vpt_blocks_in
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
+from backend.verify.faults import BROKEN_CFG, UNENCODABLE, Fault
 from isa.fields.vectors import ELSE
 from isa.row import OPAQUE
 
