@@ -9,14 +9,14 @@ from collections import ChainMap, Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from backend.analysis.alias_metadata import Nodes, scopes_are_apart, types_are_apart
-from backend.analysis.captures import Captures
-from backend.analysis.ir_integers import Linear
-from backend.analysis.ir_pointers import IrPointers, Origin, value_in
+from backend.ir.alias_metadata import Nodes, scopes_are_apart, types_are_apart
+from backend.ir.captures import Captures
+from backend.ir.integers import Linear
+from backend.ir.module import metadata_in
+from backend.ir.pointers import IrPointers, Origin, value_in
+from backend.ir.types import UNREADABLE, Tokens
 from backend.mir import header
 from backend.mir.instruction import Instruction
-from backend.mir.ir_module import metadata_in
-from backend.mir.ir_types import UNREADABLE, Tokens
 from backend.mir.memory_operands import MemoryOperand
 from backend.mir.model import Function
 

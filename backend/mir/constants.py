@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from backend.mir.ir_types import NAME, POINTER, UNREADABLE, Tokens, Type, unescaped, unquoted
+from backend.ir.types import NAME, POINTER, UNREADABLE, Tokens, Type, unescaped, unquoted
 
 BLOCK_PREFIX = "%ir-block."  # the symbol of a block's address is this and `Block.ir_name`
 MAX_SIZE = 1 << 16  # in bytes; a larger constant is not read

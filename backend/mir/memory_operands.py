@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from backend.ir.types import NAME, unquoted
 from backend.memo import memoised
-from backend.mir.ir_types import NAME, unquoted
 
 _BRACKETS = re.compile(r'"[^"]*"|`[^`]*`|[()]')
 _ORDERINGS = frozenset(("monotonic", "acquire", "release", "acq_rel", "seq_cst"))

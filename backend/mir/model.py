@@ -6,10 +6,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from backend.errors import InputError
+from backend.ir.module import Definition
 from backend.memo import memoised
 from backend.mir.frame import Frame, read_frame
 from backend.mir.instruction import Instruction
-from backend.mir.ir_module import Definition
 from backend.mir.operands import VIRTUAL_UNIT
 from backend.mir.target import Target
 from isa import registers

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from backend.errors import InputError
+from backend.ir.module import Definition, IrModule
 from backend.mir import header as keys
-from backend.mir.ir_module import Definition, IrModule
 from backend.mir.model import Dialect, Function
 from backend.mir.parse_body import infer_successors, parse_blocks
 from backend.mir.target import Target

@@ -6,7 +6,7 @@ LLVM will most likely make the same code of them, but whoever uses this must che
 import re
 from collections.abc import Collection
 
-from backend.mir.ir_types import NAME, unquoted
+from backend.ir.types import NAME, unquoted
 
 _DEFINITION = re.compile(rf"^(define [^@\n]*@({NAME})(\(.*\{{)\n)((?:.*\n)*?)\}}$", re.MULTILINE)
 _SYMBOL = re.compile(rf"@({NAME})")

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from backend.binary.formats import elf_tables as elf
 from backend.errors import InputError
-from backend.mir.ir_types import NAME, unquoted
+from backend.ir.types import NAME, unquoted
 from backend.mir.reader import Document
 from emulator.judge import judge
 from emulator.tie.claims import symbol_of

@@ -4,7 +4,7 @@ import re
 from operator import add, and_, mul, or_, sub, xor
 from random import Random
 
-from backend.analysis.ir_integers import IrIntegers, Linear
+from backend.ir.integers import IrIntegers, Linear
 
 CONSTANTS = (0, 1, 2, 3, 4, 8, 12, 255, -1, -4, 2**30, -(2**31), 2**31 - 1)
 WRAPPING = {"add": add, "sub": sub, "mul": mul, "shl": lambda a, b: a << b}

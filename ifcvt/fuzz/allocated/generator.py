@@ -9,8 +9,8 @@ from dataclasses import replace
 from random import Random
 
 from backend.graph import renumbered
+from backend.ir.module import Definition, IrModule
 from backend.mir.instruction import Instruction
-from backend.mir.ir_module import Definition, IrModule
 from backend.mir.model import Block, Function
 from backend.passes.annotate import recompute_liveness, reconnect
 from ifcvt.compilers.portable import NEWEST, with_frame

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 
-from backend.analysis.ir_pointers import CALLEE
-from backend.mir.ir_module import Definition
-from backend.mir.ir_types import NAME, UNREADABLE, Tokens, unquoted
+from backend.ir.module import Definition
+from backend.ir.pointers import CALLEE
+from backend.ir.types import NAME, UNREADABLE, Tokens, unquoted
 
 _INSTRUCTION = re.compile(rf"\n +(?:(%{NAME}) = )?(?:(?:must|no)?tail )?([#\w]+)[ (](.*)")
 _LOCAL_NAME = re.compile(rf"%{NAME}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from math import gcd
 from typing import NamedTuple
 
-from backend.mir.ir_types import NAME, unquoted
+from backend.ir.types import NAME, unquoted
 
 _OPERAND = re.compile(rf"(?<![\w!#.])(%{NAME}|-?\d+|undef|poison)(?=\s*[,)\]]|$| to )")
 _INCOMING = re.compile(r"\[ ([^,]+),")

@@ -7,9 +7,9 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from backend.analysis.ir_integers import IrIntegers
-from backend.mir.ir_module import Definition
-from backend.mir.ir_types import NAME, UNREADABLE, Tokens, unquoted
+from backend.ir.integers import IrIntegers
+from backend.ir.module import Definition
+from backend.ir.types import NAME, UNREADABLE, Tokens, unquoted
 
 _HEAD = re.compile(rf"define [^@]*@{NAME}(\(.*)")
 _ASSIGNMENT = re.compile(rf"\n *(%{NAME}) = (?:(?:must|no)?tail )?(\w+) (.*)")

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from backend.mir.ir_types import NAME, Layout, unquoted
+from backend.ir.types import NAME, Layout, unquoted
 
 _TUPLE = re.compile(r"(!\d+) = (?:distinct )?!\{(.*)\}")
 _ITEM = re.compile(r'!"[^"]*"|[^,\s][^,]*')
