@@ -16,12 +16,12 @@ from emulator.code.outlined import outlined_callee
 from emulator.code.program import Program, programs_of
 from emulator.code.stack import layout_fault
 from emulator.encode.encoder import AssemblerMissingError
+from emulator.explain.directed import run_stretches
+from emulator.kernel.lock_step import walk_in_lock_step
+from emulator.kernel.walk import Remarks, Walk
 from emulator.machine_code import NO_DEVICE, SAY_SO, judge_machine_code
-from emulator.prove.lock_step import walk_in_lock_step
-from emulator.prove.walk import Remarks, Walk
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair, Start
-from emulator.search.directed import run_stretches
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
 
 _NO_FENV = "nothing outside it tests or sets the floating-point environment"
@@ -61,7 +61,7 @@ def _broken_promise(
 ) -> Judgement | None:
     if pair.is_machine_code or (walk.is_proof and not remarks.relabelled):
         return None
-    from emulator.search.promises import broken_promise
+    from emulator.explain.promises import broken_promise
 
     return broken_promise(pair, walk, remarks, settings)
 
@@ -72,12 +72,12 @@ def _cross_checked(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
     if walk.is_proof:
         pair.coverage, suspects = run_stretches(pair, walk, settings.seed)
     if settings.runs or not walk.is_proof:
-        from emulator.attempts import brief_runs, random_runs
+        from emulator.strategy import brief_runs, random_runs
 
         runs = partial(random_runs, count=settings.runs) if settings.runs else brief_runs
         suspects += [(each, ENTRY) for each in runs(pair, settings=settings)]
     if confirmed := next((each for each in suspects if pair.confirm(*each).differences), None):
-        from emulator.search.witness import witness_of_difference
+        from emulator.explain.witness import witness_of_difference
 
         reason = "internal error: a run contradicts the proof; please report this"
         witness = witness_of_difference(pair, *confirmed, small=False)
@@ -114,7 +114,7 @@ def _behaviour(pair: Pair, settings: Settings) -> tuple[Judgement, Remarks]:
     try:
         proof: Remarks | Judgement = walk.remarks
         if not walk.is_proof:
-            from emulator.attempts import Attempts
+            from emulator.strategy import Attempts
 
             proof = Attempts(pair, walk, settings).outcome()
         if isinstance(proof, Remarks):
@@ -167,7 +167,7 @@ def _judge(
     judgement, remarks = _behaviour(pair, settings)
     if pair.is_machine_code:  # which makes no claims that could be false
         if pair.doubt and not (judgement.passed or judgement.kind):
-            from emulator.search.witness import witness_of_doubt
+            from emulator.explain.witness import witness_of_doubt
 
             shown = witness_of_doubt(pair, pair.doubtful_inputs) if pair.doubtful_inputs else None
             judgement = Judgement(Verdict.UNKNOWN, None, pair.doubt, shown)

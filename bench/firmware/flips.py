@@ -9,8 +9,8 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from emulator.tie.objects import ObjectFile
-from emulator.tie.walk import tie
+from emulator.link.objects import ObjectFile
+from emulator.link.walk import tie
 from ifcvt.cli.main import main
 from ifcvt.inputs.model import Subject
 from ifcvt.inputs.sources import read

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from backend.errors import InputError
-from emulator.tie.objects import ObjectFile
+from emulator.link.objects import ObjectFile
 from ifcvt.inputs.files import read_bytes
 
 MISSING, STALE, ALTERED = "missing", "stale", "altered"

@@ -3,7 +3,7 @@
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import UNDEF
-from emulator.search.operands import POISON_FLAGS
+from emulator.explain.operands import POISON_FLAGS
 from ifcvt.compilers.portable_frames import attributes_text
 from ifcvt.reduce.reductions import pointless_branch_count
 from isa.conditions import AL

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
-from emulator.search.operands import POISON_FLAGS
+from emulator.explain.operands import POISON_FLAGS
 
 
 def without_claims(function: Function) -> Function:

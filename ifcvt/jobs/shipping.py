@@ -10,11 +10,11 @@ from backend.errors import InputError
 from backend.ir.types import NAME, unquoted
 from backend.mir.reader import Document
 from emulator.judge import judge
-from emulator.tie.claims import symbol_of
-from emulator.tie.image import LinkedImage
-from emulator.tie.linking import Linked
-from emulator.tie.objects import ObjectFile
-from emulator.tie.walk import tie
+from emulator.link.claims import symbol_of
+from emulator.link.image import LinkedImage
+from emulator.link.linking import Linked
+from emulator.link.objects import ObjectFile
+from emulator.link.walk import tie
 from emulator.verdict import Judgement, Settings, Verdict, unknown
 from ifcvt.inputs.files import read_bytes
 from ifcvt.inputs.machine_code import Lifted, MachineFile

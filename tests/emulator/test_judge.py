@@ -6,9 +6,9 @@ import ifcvt
 from backend.verify.verifier import verify
 from bench import native
 from emulator.code.program import Program
-from emulator.prove import lock_step
+from emulator.explain import bulk
+from emulator.kernel import lock_step
 from emulator.run.pair import ENTRY, Pair
-from emulator.search import bulk
 from tests.support import function, rows
 
 RETURN = "BX_RET AL, implicit $r0"

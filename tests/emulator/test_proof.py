@@ -10,9 +10,9 @@ from backend.mir.parse_instruction import parse_instruction
 from backend.verify.verifier import introduced_faults
 from emulator.budget import PROOF
 from emulator.code.program import programs_of
-from emulator.prove.cuts import Cuts
-from emulator.prove.lock_step import walk_in_lock_step
-from emulator.prove.product import Product
+from emulator.kernel.cuts import Cuts
+from emulator.kernel.lock_step import walk_in_lock_step
+from emulator.kernel.product import Product
 from emulator.run.inputs import random_inputs
 from emulator.run.pair import ENTRY, Pair
 from ifcvt import to_mir

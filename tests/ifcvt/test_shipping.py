@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from emulator.tie.image import LinkedImage
-from emulator.tie.linking import Linked
-from emulator.tie.objects import ObjectFile
-from emulator.tie.walk import tie
+from emulator.link.image import LinkedImage
+from emulator.link.linking import Linked
+from emulator.link.objects import ObjectFile
+from emulator.link.walk import tie
 from emulator.verdict import Kind, Settings
 from ifcvt.inputs.sources import read
 from ifcvt.jobs.checker import Checker

@@ -1,0 +1,46 @@
+"""What holds whenever a function gets to a place, as the proof of its equality to itself finds."""
+
+from collections.abc import Collection, Hashable
+
+from emulator.code.program import Program
+from emulator.kernel.cuts import Cuts
+from emulator.kernel.facts import Facts
+from emulator.kernel.product import Product
+from emulator.kernel.relation import BEFORE
+from emulator.kernel.state import Location, Path
+from isa.terms.term import Term
+
+_State = tuple[Facts, dict[Location, Term]]
+
+
+class Knowledge:
+    def __init__(self, original: Program, positions: Collection[int]) -> None:
+        self.product = Product(original, original, Cuts.AT_JOINS)
+        # For each place, by the cut that it was reached from, and the exploration that did it.
+        self._states: dict[int, dict[Hashable, tuple[int, list[_State]]]] = {}
+        executor = self.product.executors[BEFORE]
+        executor.landmarks, executor.on_landmark = set(positions), self._note
+        self.is_complete = next(self.product.failures(), None) is None
+
+    def _note(self, path: Path) -> None:
+        side, exploration = path.sides[BEFORE], self.product.explorations
+        by_origin = self._states.setdefault(side.position, {})
+        if by_origin.get(path.origin, (-1,))[0] != exploration:
+            by_origin[path.origin] = exploration, []
+        by_origin[path.origin][1].append((path.facts, side.values.copy()))
+
+    def _at(self, position: int) -> list[_State]:
+        return [each for _, some in self._states.get(position, {}).values() for each in some]
+
+    def fixed(self, position: int) -> dict[Location, Term]:
+        """The locations that have one term there, however it is reached."""
+        first, *others = [values for _, values in self._at(position)] or [{}]
+        return {at: term for at, term in first.items() if all(e.get(at) is term for e in others)}
+
+    def allows(self, position: int, words: dict[int, int]) -> bool:
+        """Whether these registers and flags can hold these words there, for all that is known."""
+        for facts, values in self._at(position) if self.is_complete else ():
+            claims = [(values[at].equals(word), True) for at, word in words.items() if at in values]
+            if self.product.solver.solve([*facts.truths.items(), *claims]) is not None:
+                return True
+        return False

@@ -1,0 +1,62 @@
+"""A guess at how a path will come back round a loop that it has just entered.
+
+Without it, a cut learns what a loop changes only by exploring it, and must then do so again. A
+further arrival can only make a cut hold less, so a wrong guess can lose a proof but not give one.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from emulator.kernel.executor import Executor
+from emulator.kernel.facts import Facts
+from emulator.kernel.memory import Memory
+from emulator.kernel.processor import SP_UNIT, ones_of, units_in
+from emulator.kernel.relation import AFTER, BEFORE
+from emulator.kernel.state import Location, Path, Side
+from isa.terms.term import Term
+
+_GUESS = "guess"
+
+
+_Changing = dict[Location, Hashable]  # with a name that the other side would also give it
+
+
+def _changing(executor: Executor, side: Side) -> _Changing | None:
+    """None unless it has come by the head of a loop that it is still in."""
+    graph = executor.program.graph
+    if (head := graph.loop_around(side.position, side.joins)) is None:
+        return None
+    units = units_in(graph.written_in_loops[head] & ~(1 << SP_UNIT))
+    written = {unit: unit for unit in units} | executor.slots.written_in_loop(head)
+    return {location: written[location] for location in side.values if location in written}
+
+
+def _classes(before: _Changing, after: _Changing) -> Iterator[tuple[Hashable, int, Location]]:
+    """Of locations that hold one term now: a name for each that is likely to keep its equals."""
+    shared = set(before.values()).intersection(after.values())
+    has_strays = [not shared.issuperset(each.values()) for each in (before, after)]
+    for side, changing in enumerate((before, after) if before and after else ()):
+        for location, name in changing.items():
+            is_apart = name in shared and has_strays[BEFORE] == has_strays[AFTER]
+            yield name if is_apart else None, side, location
+
+
+def next_lap(path: Path, executors: tuple[Executor, Executor]) -> Path | None:
+    """What the loop writes on both sides is new, and is as equal to the other side's as it was."""
+    before, after = map(_changing, executors, path.sides)
+    if before is None or after is None:
+        return None
+    holders: dict[Term, tuple[_Changing, _Changing]] = defaultdict(lambda: ({}, {}))
+    for side, changing in enumerate((before, after)):
+        for location, name in changing.items():
+            holders[path.sides[side].values[location].base][side][location] = name
+    guess, terms = path.copy(), executors[BEFORE].terms
+    for base, both in holders.items():
+        for name, side, location in _classes(*both):
+            values = guess.sides[side].values
+            new = terms.variable((_GUESS, base, name), ones_of(location))
+            values[location] = new + values[location].offset
+    for each in guess.sides:
+        each.memory = Memory(terms.variable(_GUESS))
+    guess.facts = Facts({})
+    return guess

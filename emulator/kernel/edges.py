@@ -1,0 +1,26 @@
+"""Where both sides go on, once they have executed steps that do the same."""
+
+from emulator.code.program import Program
+from emulator.kernel.walk import Positions, Remarks
+from isa.row import NEXT, Flow
+
+
+def paired_successors(
+    before: Program, after: Program, at: Positions, remarks: Remarks
+) -> list[Positions]:
+    flow = before.steps[at[0]].flow
+    if flow is NEXT:
+        return [(at[0] + 1, at[1] + 1)]
+    if flow is not Flow.JUMP:
+        targets, others = before.following(at[0]), after.following(at[1])
+        if len(targets) > len(others):
+            remarks.lost_edges.append(at[1])  # to a landing pad
+        return list(dict.fromkeys(zip(targets, others, strict=False)))
+    reachable = {block.number for block in after.targets_of_jump(at[1])}
+    pairs = []
+    for block in before.targets_of_jump(at[0]):
+        twin = after.named_blocks.get(before.names[block.number], -1)
+        if twin not in reachable:
+            remarks.lost_edges.append(at[1])
+        pairs.append((before.starts[block.number], after.starts.get(twin, after.missing)))
+    return pairs

@@ -1,0 +1,294 @@
+"""Run one side on terms, up to where it needs the other: a decision, an event or a loop."""
+
+from collections.abc import Callable, Collection, Hashable
+from functools import cached_property
+
+from backend.mir.operands import DEF, UNDEF
+from emulator.code import places
+from emulator.code.flow import FLAG_SHIFT
+from emulator.code.lanes import WIDEST, lanes_of
+from emulator.code.markers import DEAD_END, END, MARKERS
+from emulator.code.outlined import RETURN_ADDRESS, RETURN_TO_CALLER, outlined_callee
+from emulator.code.step import Step
+from emulator.hints.slots import Slots
+from emulator.kernel.addresses import Addresses
+from emulator.kernel.cuts import Cuts
+from emulator.kernel.processor import (
+    LR_UNIT,
+    STATUS_LOCATIONS,
+    SymbolicProcessor,
+    locations_of,
+    ones_of,
+    units_in,
+)
+from emulator.kernel.relation import BEFORE
+from emulator.kernel.shortcuts import Computed, Shortcuts
+from emulator.kernel.state import Decision, Event, Location, LoopHead, Path, Stop, Undefined
+from isa.conditions import AL
+from isa.families.pseudo import VALUE_MOVES
+from isa.registers import CPSR, EVERY_UNIT, SP
+from isa.row import BRANCH, CALL, EXITS, NEXT, OPAQUE, Flow
+from isa.terms.flags import condition_term
+from isa.terms.operators import APPLY
+from isa.terms.term import Term
+
+
+class Executor:
+    def __init__(self, addresses: Addresses, side: int, cuts: Cuts, computed: Computed) -> None:
+        self.cpu = SymbolicProcessor(addresses, side)
+        self.side, self.program, self.terms = side, self.cpu.program, addresses.terms
+        self.cuts = cuts
+        self.landmarks: Collection[int] = ()
+        self.on_landmark: Callable[[Path], None] = lambda _path: None
+        self.logged: Collection[int] = ()  # the steps whose results `Side.computed` is to list
+        self.work = 0  # in steps, and in stores that a load had to look at
+        self._block_starts = set(self.program.starts.values())
+        self.slots = Slots(self.program, addresses)
+        self._shortcuts = Shortcuts(self.cpu, self._is_silent, computed)
+
+    @cached_property
+    def _notable(self) -> set[int]:
+        """Where `_arrive` has something to do."""
+        own = {*self._block_starts, *self.landmarks} if self.side == BEFORE else set()
+        return own | self.program.graph.joins
+
+    def run(self, path: Path, awaited: Stop | None) -> Stop:
+        """`awaited` is where the other side stands."""
+        cpu, steps, graph = self.cpu, self.program.steps, self.program.graph
+        cpu.enter(path)
+        state = cpu.state
+        is_resuming = isinstance(state.stop, LoopHead) or state.outcome is not None
+        notable, take_shortcut = self._notable, self._shortcuts.take
+        while True:
+            position = state.position
+            step = steps[position]
+            if position in notable and not is_resuming and (head := self._arrive(path, position)):
+                return head
+            is_resuming = False
+            self.work += 1
+            guard = self.terms.one
+            if state.outcome is not None:
+                guard, state.outcome = self.terms.constant(state.outcome), None
+            elif step.condition != AL or step.flow is Flow.ZERO_BRANCH:
+                guard = self._condition(step, path)
+                truth = path.facts.decide(guard)
+                if step.flow is BRANCH or step.flow is Flow.ZERO_BRANCH:
+                    # A loop that counts from a constant would otherwise be unrolled to its end.
+                    if truth is None or not state.joins.isdisjoint(graph.loop_heads):
+                        return Decision(guard, not state.has_used_the_flags)
+                elif truth is None and (
+                    not self._is_silent(position) or _is_decided_with(guard, awaited)
+                ):
+                    return Decision(guard)
+                guard = guard if truth is None else self.terms.constant(truth)
+            if guard.value == 0:
+                state.position += 1
+            elif step.flow is BRANCH or step.flow is Flow.ZERO_BRANCH:
+                state.position = self.program.targets[position][0]
+            else:
+                live_flags = graph.live[position + 1] >> FLAG_SHIFT if step.flow is NEXT else -1
+                cpu.sets_flags = step.sets_flags and bool(live_flags)
+                if step.flags_written or step.flags_read or guard.value is None:
+                    state.has_used_the_flags = not step.flags_written or guard.value is None
+                if step.loads and self.cuts is Cuts.NONE:  # where a loop piles its stores up
+                    self.work += len(state.memory.stores)
+                is_done = guard.value and take_shortcut(position, position in self.logged)
+                if not is_done and (stop := self._execute(position, guard)) is not None:
+                    return stop
+                state.position += 1
+
+    def _arrive(self, path: Path, position: int) -> LoopHead | None:
+        """Whether to stop for a loop. One in which no cut was made is seen on the second lap."""
+        graph = self.program.graph
+        if self.side == BEFORE:
+            path.blocks += position in self._block_starts
+            if position in self.landmarks:
+                path.landmarks.add(position)
+                self.on_landmark(path)
+        if position not in graph.joins:
+            return None
+        state, is_head = self.cpu.state, position in graph.loop_heads
+        path.laps += is_head and self.side == BEFORE
+        if not self.cuts.are_at_joins:
+            return LoopHead() if is_head else None
+        is_again = position in state.joins
+        state.joins |= {position}
+        stops = is_again or (is_head and self.cuts is Cuts.EARLY)
+        return LoopHead(is_new=not is_again) if stops else None
+
+    def condition_at(self, path: Path) -> Term:
+        self.cpu.enter(path)
+        return self._condition(self.program.steps[self.cpu.state.position], path)
+
+    def _condition(self, step: Step, path: Path) -> Term:
+        cpu = self.cpu
+        cpu.begin(step, END, self.terms.one, is_seen=False)
+        if step.flow is Flow.ZERO_BRANCH:
+            bound, if_above = step.bound
+            return path.facts.resolve(
+                self.terms.constant(bound).below(cpu.read(0)[0]) ^ (not if_above)
+            )
+        return path.facts.resolve(condition_term(step.condition, cpu.flag))
+
+    def _is_silent(self, position: int) -> bool:
+        """Whether it only computes, loads and stores, so that it is no event."""
+        step = self.program.steps[position]
+        if step.ordered or step.flow not in (NEXT, OPAQUE) or not step.op.row.has_meaning:
+            return False
+        return not (step.loads or step.stores) or not self.program.is_volatile(position)
+
+    def _execute(self, position: int, guard: Term) -> Stop | None:
+        cpu, step = self.cpu, self.program.steps[position]
+        instruction = self.program.instructions[position]
+        if self._is_silent(position):
+            if step.loads or step.stores:
+                self.work += len(cpu.state.memory.stores) >> 2
+            cpu.begin(step, instruction, guard, is_seen=False)
+            step.op.row.execute(cpu, step.op.values)
+            if position in self.logged:
+                self._log_result(position)
+            cpu.commit()
+            return None
+        is_seen = step.flow is NEXT or step.flow is OPAQUE
+        cpu.begin(step, instruction, guard, is_seen=is_seen)
+        if instruction is RETURN_TO_CALLER:
+            if cpu.value(LR_UNIT) is not cpu.addresses.of_base(RETURN_ADDRESS):
+                cpu.state.trouble = "outlined code may not return to its caller"
+            return None
+        if outlined_callee(step.op):
+            cpu.state.trouble = "the outlined code that it calls is not to be had"
+        if step.op in MARKERS:
+            return self._marker(position, step)
+        if step.op.opcode in VALUE_MOVES and self._move(step):
+            return None
+        if not step.is_understood:
+            cpu.state.trouble = "its register mask is unknown"
+        if step.flow in EXITS or step.flow in (CALL, Flow.TABLE):
+            return self._transfer(step)
+        if not step.op.row.has_meaning:
+            return self._opaque(step)
+        step.op.row.execute(cpu, step.op.values)
+        # What it puts in a status register outlasts the function.
+        cpu.shown += [word for at, word in cpu.writes if at in STATUS_LOCATIONS]
+        cpu.commit()
+        return Event((step.action if step.ordered else "volatile", *cpu.sizes), cpu.shown)
+
+    def _log_result(self, position: int) -> None:
+        cpu = self.cpu
+        results = [word for _, word in cpu.writes if word is not None]
+        results += [each.address for each in cpu.state.memory.stores[-1:] if cpu.step.stores]
+        cpu.state.computed += tuple((each, position) for each in results[:1])
+
+    def _marker(self, position: int, step: Step) -> Stop | None:
+        if self.side == BEFORE and step.op in (DEAD_END.op, END.op):
+            return Undefined()
+        if step.op is DEAD_END.op:
+            self.cpu.state.dead_ends += (position,)
+            return None
+        return Event((step.op.opcode, self.side), [])
+
+    def _move(self, step: Step) -> bool:
+        """Carry out a COPY or its kin. False for one that converts what it moves."""
+        cpu, op = self.cpu, step.op
+        result, sources = op.operands[0], step.explicit[op.output_count :]
+        if op.opcode == "IMPLICIT_DEF":
+            # It makes no code. The original may still take the register for anything.
+            if result.kind == "v":
+                cpu.writes += [(each, None) for each in locations_of(result, WIDEST)]
+            elif self.side == BEFORE:
+                cpu.state.undefined |= result.units & ~CPSR
+        elif op.opcode in ("COPY", "PHI"):
+            for output, source in zip(op.operands, sources, strict=False):
+                is_physical = "v" not in (output.kind, source.kind)
+                if (output.units | source.units) & CPSR or (
+                    is_physical and output.units.bit_count() != source.units.bit_count()
+                ):
+                    return False
+                self._copy(locations_of(output, WIDEST), step.explicit.index(source))
+        else:
+            name, inserts = str(result.value), op.opcode == "INSERT_SUBREG"
+            cpu.writes += [(each, None) for each in locations_of(result, WIDEST)]
+            if inserts:
+                self._copy(locations_of(result, WIDEST), 1)
+            for index in range(1 + inserts, len(step.explicit), 2):
+                lanes = lanes_of(str(step.explicit[index + 1].value))
+                self._copy([(name, lane) for lane in lanes], index)
+        cpu.commit()
+        return True
+
+    def _copy(self, outputs: Collection[Location], index: int) -> None:
+        cpu = self.cpu
+        source = cpu.step.explicit[index]
+        words: list[Term | None] = [*cpu.read(index, len(outputs))] if source.kind != "v" else []
+        if source.kind == "v":
+            pairs = enumerate(zip(locations_of(source, WIDEST), outputs, strict=False))
+            for lane, (location, output) in pairs:
+                is_needed = not lane or isinstance(output, int) or location in cpu.state.values
+                words.append(cpu.words(source, lane + 1)[lane] if is_needed else None)
+        cpu.writes += zip(outputs, words, strict=False)
+
+    def _transfer(self, step: Step) -> Event:
+        """A call, an exit or a jump-table branch. Its registers are compared later."""
+        cpu, op = self.cpu, step.op
+        restored = [(each, cpu.at_entry(each)) for each in units_in(self.program.restored_at(step))]
+        if step.flow is not Flow.TAIL_CALL:
+            cpu.state.values.update(restored)
+        if op.row.has_meaning:
+            op.row.execute(cpu, op.values)
+            cpu.commit()
+        if step.flow is Flow.TAIL_CALL:
+            cpu.state.values.update(restored)
+        action: Hashable = "leaves" if step.flow in EXITS else step.flow
+        if cpu.target is None or op.opcode == "tBRIND":  # which, unlike `bx`, stays in Thumb
+            action = step.action
+        elif op.opcode.startswith("TCRETURN") and any(op.values[1:]):
+            action = action, op.values[1:]
+        if cpu.target is None:
+            return Event(action, cpu.shown if op.row.has_meaning else self._inputs(step))
+        if step.flow is Flow.TABLE:
+            table = cpu.addresses.of(step.place_of(op.kinds.index("j")))
+            return Event(action, [_entry_selected(cpu.target, table)])
+        return Event(action, [cpu.target])
+
+    def _inputs(self, step: Step) -> list[Term | None]:
+        cpu = self.cpu
+        words: list[Term | None] = []
+        for index, each in enumerate(step.explicit):
+            if each.kind == "f" or (each.units & ~CPSR and not each.flags & DEF):
+                found = cpu.read(index, WIDEST)
+                is_undef = each.flags & UNDEF
+                words += [None if is_undef or cpu.is_undefined(one) else one for one in found]
+        return words
+
+    def _opaque(self, step: Step) -> Event:
+        """Inline asm or an unknown opcode: any function of memory and of what it declares."""
+        cpu = self.cpu
+        implicit = step.declared_reads & step.reads | step.flags_read << FLAG_SHIFT
+        operands = self._inputs(step) + [cpu.value(each) for each in units_in(implicit)]
+        named = [each for output in step.outputs for each in locations_of(output, WIDEST)]
+        unnamed = step.writes & EVERY_UNIT | step.flags_written << FLAG_SHIFT
+        unnamed &= ~sum(1 << each for each in set(named) if isinstance(each, int))
+        unnamed &= ~(SP if step.op.clobbers else 0)
+        cpu.writes += [(each, cpu.result(("named", index))) for index, each in enumerate(named)]
+        cpu.writes += [
+            (each, cpu.result(("unit", each), ones_of(each))) for each in units_in(unnamed)
+        ]
+        if step.may_leave:
+            operands += [cpu.value(each) for each in units_in(self.program.abi.seen_after(step))]
+        cpu.commit()
+        return Event((step.action, implicit, unnamed), operands)
+
+
+def _is_decided_with(guard: Term, awaited: Stop | None) -> bool:
+    """Whether the other side branches on this. To keep in step with it avoids many paths."""
+    if not isinstance(awaited, Decision) or not awaited.is_first_use:
+        return False
+    return guard is awaited.condition or guard is awaited.condition.negated()
+
+
+def _entry_selected(target: Term, table: Term) -> Term:
+    """The offset in a jump table, whether that holds branches, addresses or distances."""
+    for loaded in (target, target - table):
+        if loaded.operator is APPLY and loaded.data[0] == places.TABLE:
+            return loaded.arguments[0] - table
+    return target - table

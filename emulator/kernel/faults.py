@@ -1,0 +1,63 @@
+"""The result may fault, for its alignment or by dividing by zero, only where the original does."""
+
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+
+from emulator.code import alignment, places
+from emulator.code.stack import CALL_ALIGNMENT
+from emulator.kernel.addresses import Addresses
+from emulator.kernel.state import Path, Risk
+from isa.terms.term import Term
+
+MISALIGNED = "the result needs an alignment that the original does not promise"
+DIVIDES_BY_ZERO = "the result may divide by zero, which can trap, where the original does not"
+
+
+def _alignment_of(base: Term, addresses: Addresses) -> int:
+    place = addresses.bases.get(base)
+    if place and place.kind == places.OBJECT:
+        found = addresses.programs[1].function.frame.objects.get(place.name)
+        return found.alignment if found else CALL_ALIGNMENT
+    if place and place.kind in (places.ENTRY_SP, places.CONSTANT):
+        return CALL_ALIGNMENT
+    return base.ones & -base.ones or 2**32
+
+
+def _happens(risk: Risk, multiple: int) -> Term:
+    bad = (risk.word & multiple - 1).is_zero().negated() if risk.size else risk.word.is_zero()
+    return risk.guard & bad
+
+
+def _is_implied(risk: Risk, needed: int, other: Risk, promised: int) -> bool:
+    """Of two with one base. What lies a multiple away from an aligned address is aligned too."""
+    if not (risk.size and other.size):
+        return (risk.word, risk.size) == (other.word, other.size)
+    return promised >= needed and not (risk.word.offset - other.word.offset) % needed
+
+
+def claims(path: Path) -> Iterator[tuple[Term, str]]:
+    """Each with what is wrong if it does not hold."""
+    addresses = path.overlaps.addresses
+    (before, after), (old, new) = (
+        addresses.programs,
+        (each.risks for each in path.sides),
+    )
+    twins = {each[:3]: before.steps[each.position] for each in old}
+    for risk in new:
+        word, size, guard, position = risk
+        if twins.get(risk[:3]) is after.steps[position]:
+            continue
+        needed = alignment.needed(after, position, size)
+        if size and not (word.offset | _alignment_of(word.base, addresses)) % needed:
+            continue
+        others = [
+            (each, alignment.promised(before, each.position, each.size))
+            for each in old
+            if each.word.base is word.base
+        ]
+        guards = [each[0].guard for each in others if _is_implied(risk, needed, *each)]
+        if guard not in guards:
+            excuses = guards or [_happens(*each) for each in others]
+            claim = reduce(or_, excuses, _happens(risk, needed).negated())
+            yield claim, MISALIGNED if size else DIVIDES_BY_ZERO

@@ -1,0 +1,253 @@
+"""The first step of a proof: walk both functions in lock step.
+
+A *state* is a position on each side, and a relation between the sides' flag values. It stands for
+every pair of machine states at those positions whose flags are in the relation, and whose memory
+and other registers are equal. The walk starts from equal states at the two entries.
+
+From a state, each side passes over branches and failed predicates, and the relation is split as
+conditions demand. The steps that then execute must be the same operation on the same registers,
+and any flags that they read must agree. Such a step maps equal inputs to equal outputs, whatever it
+computes, so its meaning is not needed. Written flags become arbitrary, and equal where both sides
+write them.
+
+Soundness. Each transition keeps the meaning of a state, and makes the same observable effects on
+both sides. Each ends with a step that both sides execute, so neither can go on for ever while the
+other waits; a cycle of nothing but branches is a step of its own. The states are finite. So if no
+reachable state fails, the two functions behave the same from every state. Where the original is
+undefined the walk stops, content.
+
+That settles what if-conversion and branch folding do. Anything else is for `product`.
+"""
+
+from collections import deque
+
+from backend.mir.instruction import Instruction
+from emulator.code.markers import DEAD_END, END, MARKERS
+from emulator.code.program import Program
+from emulator.code.stack import writes_prologue
+from emulator.code.step import Step, is_same, is_same_sum
+from emulator.kernel import relation as flags
+from emulator.kernel.edges import paired_successors
+from emulator.kernel.relation import AFTER, BEFORE
+from emulator.kernel.walk import State, Stretch, StretchEnd, Walk
+from isa.conditions import FLAG_SETS
+from isa.registers import PC
+from isa.row import BRANCH, DECLARED, NEXT
+
+MOST_STATES = 2_000_000
+MOST_PARTINGS = 16
+
+
+def annotations_differ(before: Instruction, after: Instruction) -> bool:
+    return before is not after and (
+        before.memory != after.memory or before.op.flags != after.op.flags
+    )
+
+
+class _Side:
+    def __init__(self, program: Program) -> None:
+        self.program, self.steps = program, program.steps
+        self._skips: dict[int, dict[int, int]] = {}  # by flag set, and then by position
+
+    def settle(self, position: int, values: int) -> list[tuple[int, int, bool]]:
+        """For these flag values, the next step that does something other than branch.
+
+        Returns positions, each with the values that lead there, and with whether a predicated step
+        stands there or on the way.
+        """
+        steps, found = self.steps, []
+        taken: dict[int, int] = {}
+        pending = [(position, values, False)]
+        while pending:
+            position, values, is_predicated = pending.pop()
+            while not (step := steps[position]).executes:
+                holding = values & FLAG_SETS[step.condition]
+                if step.flow is not BRANCH:
+                    is_predicated = True
+                    if not holding:
+                        position = self._next_to_hold(position, values)
+                        continue
+                    found.append((position, holding, True))
+                elif holding:
+                    # With the flags fixed, to take a branch twice is to loop for ever.
+                    earlier = taken.get(position, 0)
+                    taken[position] = earlier | holding
+                    if repeating := holding & earlier:
+                        found.append((self.program.spin, repeating, is_predicated))
+                    if holding != repeating:
+                        target = self.program.targets[position][0]
+                        pending.append((target, holding ^ repeating, is_predicated))
+                if holding == values:
+                    break
+                values ^= holding
+                position += 1
+            else:
+                found.append((position, values, is_predicated))
+        return found
+
+    def _next_to_hold(self, position: int, values: int) -> int:
+        """Remembered, since after each of a long row of comparisons all the rest may be skipped."""
+        known = self._skips.setdefault(values, {})
+        start = position
+        while position not in known and not values & FLAG_SETS[self.steps[position].condition]:
+            position += 1
+        end = known.get(position, position)
+        known |= dict.fromkeys(range(start, position), end)
+        return end
+
+
+class _Walker:
+    def __init__(self, before: Program, after: Program) -> None:
+        self.before, self.after = before, after
+        self.settle_before, self.settle_after = _Side(before).settle, _Side(after).settle
+        self.walk = Walk()
+        self.pending: deque[State] = deque()
+        self.seen: dict[tuple[int, int], int] = {}
+        self.joins = {target for targets in before.targets.values() for target in targets}
+
+    def run(self) -> Walk:
+        walk, pending = self.walk, self.pending
+        first = Stretch(0, 0, flags.EQUAL, None)
+        pending.append(State(0, 0, flags.EQUAL, first, is_predicated=True))  # so that it is run
+        if not has_same_frame(self.before, self.after):
+            walk.partings.append(pending.pop().waypoint())
+        for _ in range(MOST_STATES):
+            if not pending or len(walk.partings) >= MOST_PARTINGS:
+                break
+            self.settle(pending.popleft())
+        walk.is_cut_short = bool(pending)
+        return walk
+
+    def end(self, state: State, *, has_executed: bool = False) -> None:
+        if state.is_predicated:
+            place = state.before, state.after, state.relation
+            self.walk.ends.append(StretchEnd(state.stretch, *place, has_executed))
+
+    def settle(self, state: State) -> None:
+        """Go on to the next steps that execute, for each class of flag values."""
+        before, after, relation = state.before, state.after, state.relation
+        if self.before.steps[before].executes and self.after.steps[after].executes:
+            self.visit(state)
+            return
+        for position, values, _ in self.settle_before(before, flags.values_of(BEFORE, relation)):
+            some = relation & flags.where(BEFORE, values)
+            for other, others, met in self.settle_after(after, flags.values_of(AFTER, some)):
+                pairs = some & flags.where(AFTER, others)
+                met = met or state.is_predicated
+                self.visit(State(position, other, pairs, state.stretch, met))
+
+    def visit(self, state: State) -> None:
+        key = state.before, state.after
+        known = self.seen.get(key, 0)
+        if (now_known := known | state.relation) == known:
+            self.end(state)
+            return
+        self.seen[key] = now_known
+        if count := self.plain_steps(*key):
+            state.before += count
+            state.after += count
+            self.pending.append(state)
+        else:
+            self.execute(state)
+
+    def plain_steps(self, before: int, after: int) -> int:
+        """How many steps from here, up to a join, are the same and have no bearing on the flags."""
+        steps, others = self.before.steps, self.after.steps
+        texts, other_texts = self.before.instructions, self.after.instructions
+        start = before
+        while (step := steps[before]).is_plain and (other := others[after]).is_plain:
+            if step is not other and (
+                step.key != other.key or step.undefined_reads != other.undefined_reads
+            ):
+                break
+            if annotations_differ(texts[before], other_texts[after]):
+                break
+            before += 1
+            after += 1
+            if before in self.joins:
+                break
+        return before - start
+
+    def execute(self, state: State) -> None:
+        step, other = self.before.steps[state.before], self.after.steps[state.after]
+        if step.op in MARKERS or other.op in MARKERS:
+            self.at_marker(state, step, other)
+        elif self.acts_alike(state, step, other):
+            texts = self.before.instructions[state.before], self.after.instructions[state.after]
+            if step is not other or texts[0] is not texts[1]:
+                self.note_annotations(state, step, other, texts)
+            self.execute_together(state, step, other)
+        else:
+            self.walk.partings.append(state.waypoint())
+
+    def at_marker(self, state: State, step: Step, other: Step) -> None:
+        both_spin = (state.before, state.after) == (self.before.spin, self.after.spin)
+        if both_spin or step.op in (DEAD_END.op, END.op):
+            self.end(state)
+        elif other.op is DEAD_END.op:
+            self.walk.remarks.lost_edges.append(state.after)
+            state.after += 1
+            self.pending.append(state)
+        else:
+            self.walk.partings.append(state.waypoint())
+
+    def acts_alike(self, state: State, step: Step, other: Step) -> bool:
+        if not (step is other or is_same(step, other) or is_same_sum(step, other)):
+            return False
+        if step.reads & PC:
+            return False
+        if step.flags_read and state.relation & ~flags.agreeing_on(step.flags_read):
+            return False
+        return step.flow is NEXT or (
+            step.is_understood
+            and len(self.before.targets.get(state.before, ()))
+            == len(self.after.targets.get(state.after, ()))
+        )
+
+    def note_annotations(
+        self, state: State, step: Step, other: Step, texts: tuple[Instruction, Instruction]
+    ) -> None:
+        drops_a_use = step.flow in DECLARED and step.reads & ~other.reads
+        if annotations_differ(*texts) or drops_a_use or other.undefined_reads & step.reads:
+            self.walk.remarks.relabelled[(state.before,), state.after] = None
+            self.walk.routes.setdefault((state.before, state.after), state.waypoint())
+
+    def execute_together(self, state: State, step: Step, other: Step) -> None:
+        relation = state.relation
+        if step.flags_written or other.flags_written:
+            relation = _flags_after(relation, step, other)
+        if step.flow is NEXT and not other.flags_written:
+            before, after, stretch = state.before + 1, state.after + 1, state.stretch
+            self.pending.append(State(before, after, relation, stretch, state.is_predicated))
+            return
+        self.end(state, has_executed=True)
+        self.walk.waypoints.append(here := state.waypoint())
+        for before, after in paired_successors(
+            self.before, self.after, (state.before, state.after), self.walk.remarks
+        ):
+            stretch = Stretch(before, after, relation, here)
+            self.pending.append(State(before, after, relation, stretch))
+
+
+def _flags_after(relation: int, step: Step, other: Step) -> int:
+    surely = step.flags_written & other.flags_written
+    relation = flags.after_writes(relation, step.flags_written, other.flags_written, surely)
+    if step.flags_maybe or other.flags_maybe:
+        together = step.flags_maybe & other.flags_maybe
+        relation |= flags.after_writes(relation, step.flags_maybe, other.flags_maybe, together)
+    return relation
+
+
+def has_same_frame(before: Program, after: Program) -> bool:
+    """Whether equal steps name the same frame objects, and equal exits restore the same."""
+    old, new = before.function, after.function
+    if old.header == new.header:
+        return True
+    if writes_prologue(old, new):
+        return False
+    names_objects = any("f" in step.op.kinds for step in before.steps)
+    return not names_objects or before.stack.objects == after.stack.objects
+
+
+def walk_in_lock_step(before: Program, after: Program) -> Walk:
+    return _Walker(before, after).run()

@@ -1,0 +1,198 @@
+"""The memory that a function shares with the world: an unknown start, and the stores made since."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from backend.analysis.aliasing import Aliasing
+from backend.mir.instruction import Instruction
+from backend.mir.memory_operands import MemoryOperand
+from emulator.kernel.addresses import Addresses
+from isa.terms.operators import APPLY, signed
+from isa.terms.term import Term
+
+BYTE = "byte"  # the function that gives an epoch's byte at an address
+_LOAD, _OVERLAY = "load", "overlay"
+_NOT_WRITTEN = 0x100
+
+
+class Access(NamedTuple):
+    address: Term
+    size: int
+    guard: Term  # whether it happens
+    value: Term  # that a store writes; zero for a load
+
+    def mapped(self, change: Callable[[Term], Term]) -> "Access":
+        return Access(change(self.address), self.size, change(self.guard), change(self.value))
+
+    def covers(self, address: Term) -> Term:
+        return self.guard & (address - self.address).below(self.size)
+
+
+class Memory(NamedTuple):
+    epoch: Term  # a variable that stands for all its contents, as an event or a cut left them
+    stores: tuple[Access, ...] = ()
+
+
+def shift_of(offset: Term, size: int, whole: int, *, is_big_endian: bool) -> Term:
+    """How far up a part lies in a wider value, if it is `offset` bytes further on in memory."""
+    return (whole - size - offset if is_big_endian else offset) * 8
+
+
+def part_of(value: Term, whole: int, offset: Term, size: int, *, is_big_endian: bool) -> Term:
+    return value >> shift_of(offset, size, whole, is_big_endian=is_big_endian) & (1 << 8 * size) - 1
+
+
+def _of_bytes(byte_at: Callable[[int], Term], size: int, *, is_big_endian: bool) -> Term:
+    parts = [byte_at(index) for index in range(size)][:: -1 if is_big_endian else 1]
+    return parts[0].terms.sum(parts, [256**index for index in range(size)])
+
+
+def _overlaid(
+    old: Term, distance: Term, value: Term, size: int, stored: int, *, is_big_endian: bool
+) -> Term:
+    """What a load gives that would have given `old`, after a store `distance` bytes below it."""
+
+    def byte_at(index: int) -> Term:
+        new = part_of(value, stored, distance + index, 1, is_big_endian=is_big_endian)
+        kept = part_of(old, size, old.terms.constant(index), 1, is_big_endian=is_big_endian)
+        return (distance + index).below(stored).choose(new, kept)
+
+    return _of_bytes(byte_at, size, is_big_endian=is_big_endian)
+
+
+def expanded(term: Term, *, is_big_endian: bool) -> Term | None:
+    """A load or an overlay, spelled out in bytes. Only a solver needs to look inside them."""
+    name = term.data[0] if term.operator is APPLY else None
+    if not isinstance(name, tuple) or name[0] not in (_LOAD, _OVERLAY):
+        return None
+    if name[0] == _OVERLAY:
+        old, distance, value = term.arguments
+        return _overlaid(old, distance, value, name[1], name[2], is_big_endian=is_big_endian)
+    epoch, address = term.arguments
+    return _of_bytes(
+        lambda index: term.terms.apply(BYTE, epoch, address + index, ones=0xFF),
+        name[1],
+        is_big_endian=is_big_endian,
+    )
+
+
+def initial_contents(epoch: Term, address: Term, size: int) -> Term:
+    return epoch.terms.apply((_LOAD, size), epoch, address, ones=256**size - 1)
+
+
+_Site = tuple[Term, Term]  # an access's address and guard
+
+
+class _Note(NamedTuple):
+    """Of an access of the original."""
+
+    instruction: Instruction
+    size: int
+    visit: int  # changes whenever the original enters a block
+    siblings: list[Access]  # all that its instruction makes
+
+
+class Overlaps:
+    """Which accesses of one path are apart, by their addresses or the original's memory operands.
+
+    An operand speaks of the address that the original used. So it also holds for the result's
+    access to that address, whatever that one claims for itself.
+    """
+
+    __slots__ = ("_answers", "_operands", "addresses", "aliasing", "invariant")
+
+    def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
+        self.addresses, self.aliasing = addresses, aliasing
+        self._operands: dict[_Site, _Note] = {}
+        self.invariant: frozenset[Term] = frozenset()  # addresses whose contents never change
+        self._answers: dict[tuple[Access, Access], bool] = {}
+
+    def copy(self) -> "Overlaps":
+        new = Overlaps(self.addresses, self.aliasing)
+        new._operands, new._answers = self._operands.copy(), self._answers.copy()
+        new.invariant = self.invariant
+        return new
+
+    def note(self, siblings: list[Access], instruction: Instruction, visit: int) -> None:
+        """Of the last of an instruction's accesses so far."""
+        if instruction.memory:
+            address, size, guard, _ = siblings[-1]
+            self._operands[address, guard] = _Note(instruction, size, visit, siblings)
+
+    def _operands_of(self, access: Access, note: _Note) -> Sequence[MemoryOperand]:
+        base = access.address.base
+        offsets = [signed(each.address.offset - access.address.offset) for each in note.siblings]
+        is_a_run = sorted(offsets) == [min(offsets) + 4 * at for at in range(len(offsets))]
+        if not is_a_run or any(e.size != 4 or e.address.base is not base for e in note.siblings):
+            return note.instruction.memory_operands
+        return self.aliasing.operands_of(note.instruction, -min(offsets), 4 * len(offsets))
+
+    def are_apart(self, first: Access, second: Access) -> bool:
+        known = self.addresses.are_apart(first.address, first.size, second.address, second.size)
+        if known is not None:
+            return known
+        if first.address.number > second.address.number:
+            first, second = second, first
+        # Remembered, so that both sides are told the same.
+        if (answer := self._answers.get((first, second))) is None:
+            answer = self._answers[first, second] = self._by_operands(first, second)
+        return answer
+
+    def _by_operands(self, first: Access, second: Access) -> bool:
+        one, two = (self._operands.get((each.address, each.guard)) for each in (first, second))
+        if not one or not two or one.size < first.size or two.size < second.size:
+            return False
+        operands = self._operands_of(first, one), self._operands_of(second, two)
+        return self.aliasing.keeps_apart(*operands, in_one_block=one.visit == two.visit)
+
+    def in_order(self, stores: Sequence[Access]) -> list[Access]:
+        """The one order that all orders with the same effect share, less overwritten stores."""
+        ordered: list[Access] = []
+        for store in stores:
+            first = len(ordered)
+            while first and self.are_apart(ordered[first - 1], store):
+                first -= 1
+            while first < len(ordered) and ordered[first].address.number < store.address.number:
+                first += 1
+            ordered.insert(first, store)
+        last = {each[:3]: index for index, each in enumerate(ordered)}
+        kept = [each for index, each in enumerate(ordered) if last[each[:3]] == index]
+        return kept if len(kept) == len(ordered) else self.in_order(kept)
+
+    def load(self, memory: Memory, load: Access) -> Term:
+        address, size, guard, _ = load
+        is_big_endian, terms = self.addresses.is_big_endian, address.terms
+        value, near = None, []
+        for store in reversed(memory.stores):
+            if self.are_apart(store, load):
+                continue
+            is_sure = store.guard is terms.one or store.guard is guard
+            distance = address - store.address if address.base is store.address.base else None
+            if is_sure and distance is not None and distance.offset + size <= store.size:
+                value = part_of(
+                    store.value, store.size, distance, size, is_big_endian=is_big_endian
+                )
+                break
+            near.append(store)
+        if value is None:
+            value = initial_contents(memory.epoch, address, size)
+        for store in self.in_order(near[::-1]):
+            distance = address - store.address
+            if distance.value is None:
+                name = _OVERLAY, size, store.size
+                new = terms.apply(name, value, distance, store.value, ones=256**size - 1)
+            else:
+                new = _overlaid(
+                    value, distance, store.value, size, store.size, is_big_endian=is_big_endian
+                )
+            value = store.guard.choose(new, value)
+        return value
+
+
+def byte_written(stores: Sequence[Access], address: Term, *, is_big_endian: bool) -> Term:
+    """What these stores leave at an address; no byte at all if none of them writes there."""
+    byte = address.terms.constant(_NOT_WRITTEN)
+    for each in stores:
+        new = part_of(each.value, each.size, address - each.address, 1, is_big_endian=is_big_endian)
+        byte = each.covers(address).choose(new, byte)
+    return byte

@@ -1,0 +1,167 @@
+"""What must be equal on the two sides, at an event or at a cut."""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import starmap
+from operator import or_
+from typing import NamedTuple
+
+from backend.mir.operands import RENAMABLE
+from emulator.code.flow import FLAG_SHIFT
+from emulator.code.stack import CALL_ALIGNMENT
+from emulator.code.step import Step
+from emulator.kernel import faults, stack_pointer
+from emulator.kernel.addresses import Addresses, Region
+from emulator.kernel.executor import Executor
+from emulator.kernel.memory import Access, byte_written
+from emulator.kernel.processor import SP_UNIT, units_in
+from emulator.kernel.relation import AFTER, BEFORE
+from emulator.kernel.state import Event, Path
+from isa.registers import EVERY_UNIT, SP, names_of, unit_of
+from isa.row import CALL, EXITS, NEXT, Flow
+from isa.terms.term import Term
+
+_EXCEPTIONS_UNIT = unit_of("fpscr_sticky")
+
+
+class Obligation(NamedTuple):
+    claim: Term  # a truth value. Zero says that no state may take this path
+    otherwise: str
+    is_doubtful: bool = False  # whether it rests on a guess at what the author meant
+
+
+def _equal(first: Term | None, second: Term | None, otherwise: str) -> Iterator[Obligation]:
+    if first is not None and first is not second:
+        yield Obligation(first.terms.zero if second is None else first.equals(second), otherwise)
+
+
+def _is_same_asm(step: Step, other: Step) -> bool:
+    """Its text may name the registers that were not the allocator's to choose."""
+    pairs = zip(step.explicit, other.explicit, strict=True)
+    return all(
+        a.value == b.value or a.flags & RENAMABLE or a.kind in "vf" or not a.units for a, b in pairs
+    )
+
+
+def of_event(
+    path: Path, executors: tuple[Executor, Executor], first: Event, second: Event
+) -> Iterator[Obligation]:
+    before, after = (each.program for each in executors)
+    position, other_position = path.positions
+    step, other = before.steps[position], after.steps[other_position]
+    counts = len(before.targets.get(position, ())), len(after.targets.get(other_position, ()))
+    if (first.action, len(first.operands), counts[0]) != (
+        second.action,
+        len(second.operands),
+        counts[1],
+    ) or (step.flow is Flow.ASM and not _is_same_asm(step, other)):
+        yield Obligation(executors[BEFORE].terms.zero, "they do different things")
+        return
+    is_transfer = step.flow in EXITS or step.flow in (CALL, Flow.TABLE)
+    for one, two in zip(first.operands, second.operands, strict=True):
+        yield from _equal(one, two, f"{'the target' if is_transfer else 'an operand'} may differ")
+    if is_transfer:
+        yield from _of_registers(path, executors, step)
+    yield from of_memory(
+        path, drops_the_frame=step.flow in EXITS and not before.following(position)
+    )
+
+
+def _of_registers(
+    path: Path, executors: tuple[Executor, Executor], step: Step
+) -> Iterator[Obligation]:
+    before, side = executors[BEFORE].program, path.sides[BEFORE]
+    seen = before.seen_at(side.position) if step.flow in EXITS else step.declared_reads
+    seen |= SP * (step.flow is CALL) | step.flags_read << FLAG_SHIFT
+    doubtful = before.abi.perhaps_seen_at(step) & ~seen
+    for each in executors:
+        each.cpu.enter(path)
+    for unit in units_in((seen | doubtful) & ~side.undefined):
+        one, two = (each.cpu.value(unit) for each in executors)
+        if one is two:
+            continue
+        if unit == SP_UNIT and step.flow is CALL and _passes_nothing_on_the_stack(path, one):
+            yield Obligation(((one - two) & CALL_ALIGNMENT - 1).is_zero(), "sp may be misaligned")
+            continue
+        name = "".join(names_of(1 << unit & EVERY_UNIT)) or "a flag"
+        yield Obligation(one.equals(two), f"{name} may differ", bool(doubtful >> unit & 1))
+
+
+def _passes_nothing_on_the_stack(path: Path, sp: Term) -> bool:
+    """Then `sp` may differ at this call, as it does in outlined code that has pushed `lr`."""
+    before, after = path.overlaps.addresses.programs
+    if not after.may_have_pushed(path.sides[AFTER].position):
+        return before.stack.is_all_private
+    size = after.function.frame.call_frame_size or 0
+    stores = path.sides[BEFORE].memory.stores
+    return not any(e.address.base is sp.base and (e.address - sp).offset < size for e in stores)
+
+
+def _of_conduct(path: Path) -> Iterator[Obligation]:
+    before, after = path.sides
+    zero = before.memory.epoch.terms.zero
+    if trouble := before.trouble or after.trouble:
+        yield Obligation(zero, trouble)
+    if after.is_below_sp and not before.is_below_sp:
+        yield Obligation(zero, "the result uses its frame below the stack pointer")
+    if after.stack_pointers and stack_pointer.strays(path):
+        yield Obligation(zero, stack_pointer.GIVES_UP_THE_STACK)
+
+
+def _is_made_by(load: Access, loads: tuple[Access, ...]) -> Term:
+    """Whether, if it happens, each of its bytes is also loaded by one of these."""
+    terms = load.address.terms
+    claim = terms.one
+    for index in range(load.size):
+        claim &= reduce(or_, (each.covers(load.address + index) for each in loads), terms.zero)
+    return claim | load.guard.negated()
+
+
+def may_raise_others(path: Path) -> bool:
+    """At an event: whether the world may find other floating-point exception flags."""
+    before = path.overlaps.addresses.programs[BEFORE]
+    flow = before.steps[path.sides[BEFORE].position].flow
+    if not before.shows_exception_flags or flow in (NEXT, Flow.TABLE, Flow.TRAP):
+        return False
+    one, two = (each.values.get(_EXCEPTIONS_UNIT) for each in path.sides)
+    return one is not two
+
+
+def of_memory(path: Path, *, drops_the_frame: bool = False) -> Iterator[Obligation]:
+    yield from _of_conduct(path)
+    yield from _of_accesses(path, drops_the_frame=drops_the_frame)
+    if path.sides[AFTER].risks:
+        yield from starmap(Obligation, faults.claims(path))
+
+
+def _of_accesses(path: Path, *, drops_the_frame: bool) -> Iterator[Obligation]:
+    """The same bytes are written, with the same values, and the result loads no others."""
+    before, after = path.sides
+    addresses = path.overlaps.addresses
+    if before.loads != after.loads:
+        made = set(before.loads)
+        for load in after.loads:
+            if load not in made and load._replace(guard=addresses.terms.one) not in made:
+                reason = "the result may load from where the original does not"
+                yield Obligation(_is_made_by(load, before.loads), reason)
+    if before.memory.stores == after.memory.stores:
+        return
+    first, second = (
+        path.overlaps.in_order(_lasting(addresses, side, path, drops_the_frame=drops_the_frame))
+        for side in (BEFORE, AFTER)
+    )
+    if first != second:
+        anywhere = addresses.terms.variable("anywhere")
+        one, two = (
+            byte_written(each, anywhere, is_big_endian=addresses.is_big_endian)
+            for each in (first, second)
+        )
+        yield Obligation(one.equals(two), "they may write different memory")
+
+
+def _lasting(addresses: Addresses, side: int, path: Path, *, drops_the_frame: bool) -> list[Access]:
+    return [
+        each
+        for each in path.sides[side].memory.stores
+        if not drops_the_frame or addresses.region(side, *each[:2]) is not Region.FRAME
+    ]

@@ -1,0 +1,391 @@
+"""Carry out one step's meaning on a symbolic state."""
+
+from collections.abc import Hashable, Sequence
+
+from backend.memo import memoised
+from backend.mir.instruction import Instruction
+from backend.mir.operands import UNDEF, Operand
+from emulator import budget
+from emulator.code import places
+from emulator.code.lanes import lanes_of
+from emulator.code.program import Program
+from emulator.code.step import Step
+from emulator.kernel.addresses import ENTRY, Addresses, Region
+from emulator.kernel.memory import Access, Memory, initial_contents, part_of, shift_of
+from emulator.kernel.relation import AFTER, BEFORE
+from emulator.kernel.state import (
+    EVENT,
+    FLAG_LOCATIONS,
+    MEMORY,
+    UNCHANGING,
+    Location,
+    Path,
+    Risk,
+    Side,
+)
+from isa import registers
+from isa.conditions import AL, members
+from isa.faults import DIVISIONS, DIVISOR
+from isa.processor import Processor
+from isa.terms.operators import CHOOSE, SUM, WORD, signed
+from isa.terms.term import Term
+
+SP_UNIT, LR_UNIT, PC_UNIT = 13, 14, 15
+_ZERO_UNIT = registers.unit_of("zr")
+_PLAIN = {1 << unit: unit for unit in range(PC_UNIT)}  # the commonest operands, by their units
+STATUS_LOCATIONS: dict[Location, int] = {
+    registers.unit_of(name): ones for name, ones in registers.STATUS_BITS.items()
+}
+_ONES = STATUS_LOCATIONS | dict.fromkeys(FLAG_LOCATIONS.values(), 1)
+
+
+def ones_of(location: Location) -> int:
+    """The bits that may be set there."""
+    return _ONES.get(location, WORD)
+
+
+@memoised(1 << 12)
+def units_in(mask: int) -> tuple[int, ...]:
+    return tuple(members(mask))
+
+
+def locations_of(operand: Operand, count: int) -> Sequence[Location]:
+    """`count` matters only for a virtual register, which does not say how wide it is."""
+    if operand.kind != "v":
+        return units_in(operand.units)
+    return [(str(operand.value), lane) for lane in lanes_of(operand.sub_register)[:count]]
+
+
+def _given(truth: Term, term: Term) -> Term:
+    """Its value where that truth value holds."""
+    if term.operator is CHOOSE:
+        condition, if_true, if_false = term.arguments
+        if condition is truth or condition is truth.negated():
+            return if_true if condition is truth else if_false
+    return term
+
+
+class SymbolicProcessor(Processor):
+    """For one side of a proof. `begin` a step, run its meaning, and then `commit`."""
+
+    def __init__(self, addresses: Addresses, side: int) -> None:
+        self.addresses, self.side, self.terms = addresses, side, addresses.terms
+        self.program: Program = addresses.programs[side]
+        self.is_thumb, self.is_big_endian = self.program.is_thumb, addresses.is_big_endian
+        # An epoch of its own, so that to call a load invariant never makes it equal another.
+        self._unchanging = self.terms.variable((ENTRY, MEMORY, UNCHANGING))
+        self.invariant: dict[Term, int] = {}  # addresses that it calls so, with a position
+        self._addresses: dict[tuple[Step, int], Term] = {}  # of operands
+        self._minds_risks = addresses.programs[AFTER].may_fault
+        self._impossible: dict[tuple[tuple[Term, bool], ...], bool] = {}
+
+    def enter(self, path: Path) -> None:
+        self.path = path
+        self.state: Side = path.sides[self.side]
+
+    def begin(self, step: Step, instruction: Instruction, guard: Term, *, is_seen: bool) -> None:
+        """The accesses of a step that `is_seen` are shown to the world, which answers them."""
+        self.step, self.instruction, self.guard, self.is_seen = step, instruction, guard, is_seen
+        self.shown: list[Term | None] = []
+        self.sizes: list[int] = []  # of the accesses shown; negative for a store
+        self.target: Term | None = None
+        self.writes: list[tuple[Location, Term | None]] = []
+        self._undefined: set[Term] = set()
+        self._defined: list[Term] = []  # one term may be read from a place of each kind
+        self._frame_accesses: list[Term] = []
+        self._shared_accesses: list[Access] = []
+        self._accessed: list[tuple[Term, int]] = []
+
+    def at_entry(self, location: int) -> Term:
+        if location == SP_UNIT:
+            return self.addresses.entry_sp
+        return self.terms.variable((ENTRY, location), ones_of(location))
+
+    def value(self, location: Location) -> Term:
+        """What nothing has defined is garbage, which the original may take to be the result's."""
+        term = self.state.values.get(location)
+        if term is None:
+            is_register = isinstance(location, int)
+            name = self.path.origin, self.path.events, location, self.side if is_register else None
+            term = self.terms.variable(name, ones_of(location))
+            if not is_register:
+                self._undefined.add(term)
+        elif term.operator is CHOOSE and self.guard.value is None:
+            return _given(self.guard, term)
+        return term
+
+    def words(self, operand: Operand, count: int = 1) -> list[Term]:
+        """Of a register."""
+        if (unit := _PLAIN.get(operand.units)) is not None and operand.kind != "v":
+            if not (operand.flags & UNDEF or operand.units & self.state.undefined):
+                self._defined.append(word := self.value(unit))
+                return [word]
+        elif operand.units == registers.PC:
+            return [self.terms.variable(("pc", self.side, self.state.position))]
+        locations = locations_of(operand, count)
+        words = [self.terms.zero if each == _ZERO_UNIT else self.value(each) for each in locations]
+        free = self.state.undefined | (~self.step.reads if operand.flags & UNDEF else 0)
+        for location, word in zip(locations, words, strict=True):
+            if free >> location & 1 if isinstance(location, int) else operand.flags & UNDEF:
+                self._undefined.add(word)
+            elif isinstance(location, int) or location in self.state.values:
+                self._defined.append(word)
+        return words
+
+    def is_undefined(self, word: Term) -> bool:
+        """Whether this step has read it where the original is free to find anything."""
+        return self.side == BEFORE and self._is_garbage(word) and word.value is None
+
+    def _is_garbage(self, word: Term) -> bool:
+        return word in self._undefined and word not in self._defined
+
+    def read(self, index: int, count: int = 1) -> Sequence[Term]:
+        operand = self.step.explicit[index]
+        if operand.units:
+            words, op = self.words(operand, count), self.step.op
+            # What a conditional move does not keep matters only if its condition holds.
+            if index > 1 and op.row.signature.endswith("select") and op.values[-2] != AL:
+                chosen = [_given(self.holds(int(op.values[-2])), each) for each in words]
+                self._defined += [each for each in chosen if each not in words]
+                return chosen
+            return words
+        if operand.kind in "in":
+            return [self.terms.constant(int(operand.value or 0))]
+        return [self.address_at(self.step, index)]
+
+    def address_at(self, step: Step, index: int) -> Term:
+        """Of an operand that names a place."""
+        if (address := self._addresses.get((step, index))) is None:
+            place = self.program.stack.place_of(step.place_of(index))
+            address = self._addresses[step, index] = self.addresses.of(place)
+        return address
+
+    def part_of(self, index: int, word: Term) -> Term:
+        operand = self.step.explicit[index]
+        return word.field(*places.part_selected(operand)) if operand.prefix else word
+
+    def write(self, index: int, words: Sequence[Term]) -> None:
+        operand = self.step.explicit[index]
+        if (unit := _PLAIN.get(operand.units)) is not None and operand.kind != "v":
+            self.writes.append((unit, words[0]))
+        elif operand.units == registers.PC:
+            self.jump(words[0])
+        else:
+            self.writes += zip(locations_of(operand, len(words)), words, strict=True)
+
+    def register(self, name: str) -> Term:
+        return self.value(registers.unit_of(name))
+
+    def set_register(self, name: str, word: Term) -> None:
+        self.writes.append((registers.unit_of(name), word))
+
+    def flag(self, flag: int) -> Term:
+        return self.value(FLAG_LOCATIONS[flag])
+
+    def set_flag(self, flag: int, truth: Term) -> None:
+        self.writes.append((FLAG_LOCATIONS[flag], truth))
+
+    def holds(self, condition: int) -> Term:
+        """Decided by what the path knows, as a predicate would be."""
+        term = self.path.facts.resolve(super().holds(condition))
+        truth = self.path.facts.decide(term)
+        return term if truth is None else self.terms.constant(truth)
+
+    def expects(self, claim: Term, otherwise: str) -> Term:
+        facts = self.path.facts
+        truths = (*facts.truths.items(), (facts.resolve(claim), False))
+        if facts.decide(truths[-1][0]) or self._is_impossible(truths):
+            return self.terms.one
+        self.state.trouble = otherwise
+        return claim
+
+    def _is_impossible(self, truths: tuple[tuple[Term, bool], ...]) -> bool:
+        from emulator.kernel.solver import Solver
+
+        if truths not in self._impossible:
+            solver = Solver(budget.EXPECTATION, is_big_endian=self.is_big_endian)
+            self._impossible[truths] = solver.is_impossible(truths)
+        return self._impossible[truths]
+
+    def jump(self, address: Term) -> None:
+        self.target = address
+
+    def label(self, number: int) -> Term:
+        return self.addresses.label(number)
+
+    def address_of(self, symbol: str) -> Term:
+        return self.addresses.of_base(places.Base(places.SYMBOL, symbol))
+
+    def result(self, name: Hashable, ones: int = WORD) -> Term:
+        """Of the event that this step is. The other side's gets the same."""
+        return self.terms.variable((self.path.origin, EVENT, self.path.events, name), ones)
+
+    def ask_the_world(self, *words: Term) -> Term:
+        self.shown += words
+        self.sizes.append(0)
+        return self.result(len(self.sizes))
+
+    def _note_the_frame(self, address: Term, size: int) -> Region:
+        region, entry_sp = self.addresses.region(self.side, address, size), self.addresses.entry_sp
+        self._accessed.append((address, size))
+        if region is Region.PRIVATE or region is Region.FRAME:
+            self._frame_accesses.append(address)
+        elif address.base.operator is SUM and entry_sp in address.base.arguments:
+            self._frame_accesses.append(entry_sp + address.offset)  # the start of an array
+        return region
+
+    def _region(self, address: Term, size: int) -> Region:
+        if (region := self._note_the_frame(address, size)) is Region.UNCLEAR:
+            self.state.trouble = "an access may or may not be to a private part of the frame"
+        return region
+
+    def _part(self, word: Term, address: Term, size: int) -> Term:
+        if size == 4:
+            return word
+        offset = self.terms.constant(address.offset % 4)
+        return part_of(word, 4, offset, size, is_big_endian=self.is_big_endian)
+
+    def load(self, address: Term, size: int) -> Term:
+        was_undefined = len(self._undefined)
+        word = self._load(address, size)
+        if len(self._undefined) == was_undefined:  # or else it is of a slot that holds nothing
+            self._defined.append(word)
+        return word
+
+    def _load(self, address: Term, size: int) -> Term:
+        if self.is_seen:
+            self._note_the_frame(address, size)
+            self.shown.append(address)
+            self.sizes.append(size)
+            return self.result(len(self.sizes), 256**size - 1)
+        region = self._region(address, size)
+        if region is Region.PRIVATE:
+            return self._part(self.value(address - address.offset % 4), address, size)
+        if region is Region.CONSTANT and address.offset % 4 + size <= 4:
+            if (word := self.addresses.constant_at(address)) is not None:
+                return self._part(word, address, size)
+            self.state.trouble = "it loads from outside a constant"
+        elif region is Region.TABLE and size == 4:
+            return self.terms.apply(places.TABLE, address)
+        elif size == 4 and (symbol := self.addresses.held_at(address)) is not None:
+            return symbol
+        if self._never_changes(address) or region is Region.UNCHANGING:
+            return initial_contents(self._unchanging, address, size)
+        access = Access(address, size, self.guard, self.terms.zero)
+        if region is not Region.FRAME:
+            self.state.loads += (access,)
+        if self.side == BEFORE:
+            self._note(access)
+        return self.path.overlaps.load(self.state.memory, access)
+
+    def _note(self, access: Access) -> None:
+        self._shared_accesses.append(access)
+        self.path.overlaps.note(self._shared_accesses, self.instruction, self.path.blocks)
+
+    def _never_changes(self, address: Term) -> bool:
+        overlaps, position = self.path.overlaps, self.state.position
+        if not self.program.is_invariant(position):
+            return not self.instruction.memory and address in overlaps.invariant
+        if address.base not in self.addresses.bases:
+            self.invariant[address] = position
+        if self.side == BEFORE and self.guard is self.terms.one:
+            overlaps.invariant |= {address}
+        return True
+
+    def store(self, address: Term, size: int, word: Term) -> None:
+        state, value = self.state, word & 256**size - 1 if size < 4 else word
+        if self.is_seen:
+            self._note_the_frame(address, size)
+            self.shown += (address, value)
+            self.sizes.append(-size)
+            return
+        region = self._region(address, size)
+        if self._is_garbage(word) and region is Region.FRAME and self.step.writes & registers.SP:
+            return  # a push that only makes room
+        if region is not Region.PRIVATE:
+            access = Access(address, size, self.guard, value)
+            if self.side == BEFORE:
+                self._note(access)
+            state.memory = Memory(state.memory.epoch, (*state.memory.stores, access))
+        elif size == 4:
+            self.writes.append((address, None if self.is_undefined(word) else word))
+        else:
+            slot, offset = address - address.offset % 4, self.terms.constant(address.offset % 4)
+            shift = shift_of(offset, size, 4, is_big_endian=self.is_big_endian)
+            earlier = dict(self.writes).get(slot)  # by another lane of this step
+            whole = self.value(slot) if earlier is None else earlier
+            kept = whole & ~(self.terms.constant(256**size - 1) << shift)
+            self.writes.append((slot, kept | value << shift))
+
+    def load_if(self, happens: Term, address: Term, size: int) -> Term:
+        if happens.value is not None:
+            return self.load(address, size) if happens.value else self.terms.zero
+        guard, self.guard = self.guard, self.guard & happens
+        self.shown.append(happens)
+        word = self.load(address, size)
+        self.guard = guard
+        return word
+
+    def store_if(self, happens: Term, address: Term, size: int, word: Term) -> None:
+        guard = self.guard
+        if happens.value == 0:
+            return
+        if happens.value is None:
+            self.shown.append(happens)
+            if not self.is_seen and self._region(address, size) is Region.PRIVATE:
+                word = happens.choose(word, self.load(address, size))
+            else:
+                self.guard &= happens
+        self.store(address, size, word)
+        self.guard = guard
+
+    def commit(self) -> None:
+        """A word of None leaves its location undefined."""
+        state, values, guard = self.state, self.state.values, self.guard
+        if self._frame_accesses:
+            self._mind_the_stack_pointer()
+        if self._minds_risks:
+            self._note_the_risks()
+        if moves_sp := self.step.writes & registers.SP:
+            state.stack_pointers = state.stack_pointers or (self.value(SP_UNIT),)
+        self.guard = self.terms.one
+        for location, word in self.writes:
+            if isinstance(location, int) and (state.undefined or self._undefined):
+                is_free = word is not None and self.is_undefined(word) and guard.value
+                state.undefined = state.undefined & ~(1 << location) | bool(is_free) << location
+            if guard.value is None:
+                old = self.value(location)
+                values[location] = old if word is None else guard.choose(word, old)
+            elif word is None:
+                values.pop(location, None)
+            elif word.operator is CHOOSE:
+                values[location] = self.path.facts.resolve(word)  # as a predicate would be
+            else:
+                values[location] = word
+        if moves_sp:
+            state.stack_pointers += (self.value(SP_UNIT),)
+        if moves_sp and self.side == AFTER:
+            # An interrupt may overwrite whatever lies below.
+            for slot in [each for each in values if isinstance(each, Term)]:
+                if is_below(slot, values[SP_UNIT]):
+                    del values[slot]
+
+    def _note_the_risks(self) -> None:
+        state, guard, base = self.state, self.guard, None
+        if self.step.op.opcode in DIVISIONS:
+            state.risks += (Risk(self.read(DIVISOR)[0], 0, guard, state.position),)
+        # Even where we have lost track of it, `sp` holds the address of a word.
+        for address, size in () if self.step.writes & registers.SP else self._accessed:
+            if address.base is not base:  # the first from one base stands for the rest
+                state.risks += (Risk(address, size, guard, state.position),)
+            base = address.base
+
+    def _mind_the_stack_pointer(self) -> None:
+        pointers = [self.value(SP_UNIT)]
+        pointers += [word for at, word in self.writes if at == SP_UNIT and word is not None]
+        for address in self._frame_accesses:
+            self.state.is_below_sp |= all(is_below(address, each) for each in pointers)
+
+
+def is_below(address: Term, pointer: Term) -> bool:
+    return address.base is pointer.base and signed(address.offset - pointer.offset) < 0

@@ -1,0 +1,358 @@
+"""The second and third steps of a proof: run both sides on terms, and keep what they agree on.
+
+A *path* holds a term for each live register, flag and private word of either side, each side's
+stores, and the conditions that led there. It stands for all the pairs of machine states that some
+values of its variables give. Each side runs until it must decide on a condition, or makes an event.
+A decision forks the path. Events are taken in pairs, which must do the same to the same values with
+the same memory (`obligations`); both sides then get the same new variables for what the world does.
+
+Paths are *cut* where control has joined and both sides decide on one condition, have made an event,
+or stand at loop heads. There the memories must be equal, and the path goes on from what all
+arrivals have in common (`cuts`). Cuts are explored again until nothing changes.
+
+Soundness. At the end, every arrival at a cut is an instance of the state that was explored from it.
+So by induction every run of the two functions stays within explored paths, on each of which the
+events agree. Both sides take at least one step between cuts, so neither can go on for ever while
+the other waits. Where the original is undefined, a path ends.
+
+Most obligations hold because two terms are one object. With a solver, the rest are put to it.
+"""
+
+import heapq
+from collections.abc import Hashable, Iterator
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
+
+from backend.analysis.aliasing import Aliasing
+from emulator.code.program import Program
+from emulator.hints import heuristics
+from emulator.hints.iterations import next_lap
+from emulator.kernel import events, obligations
+from emulator.kernel.addresses import ENTRY, Addresses
+from emulator.kernel.cuts import MOST_FACTS, Cut, Cuts, Rank
+from emulator.kernel.edges import paired_successors
+from emulator.kernel.executor import Executor
+from emulator.kernel.facts import Facts
+from emulator.kernel.memory import Memory, Overlaps
+from emulator.kernel.obligations import Obligation
+from emulator.kernel.processor import units_in
+from emulator.kernel.relation import AFTER, BEFORE
+from emulator.kernel.shortcuts import Computed
+from emulator.kernel.state import (
+    MEMORY,
+    Decision,
+    Event,
+    LoopHead,
+    Path,
+    Side,
+    Undefined,
+)
+from emulator.kernel.walk import Positions, Remarks
+from isa.row import CALL, Flow
+from isa.terms.table import Terms
+from isa.terms.term import Term
+
+if TYPE_CHECKING:
+    from emulator.kernel.solver import Solver
+
+_WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
+_MOST_DELAYS = 5
+_COST_OF_A_LAP = 12  # in steps still to go, when paths are ranked
+
+
+class Failure(NamedTuple):
+    positions: Positions
+    reason: str
+    truths: list[tuple[Term, bool]]  # under which it happens; none if the proof just gave up
+
+
+class Product:
+    def __init__(self, before: Program, after: Program, cuts: Cuts, allowance: int = 0) -> None:
+        """`allowance` is the solver's. Without one, only equal terms count."""
+        self.programs, self.where_to_cut = (before, after), cuts
+        self.allowance, self.solves = allowance, bool(allowance)
+        self.terms = Terms()
+        self.addresses = Addresses(self.terms, self.programs)
+        computed: Computed = {}
+        self.executors = (
+            Executor(self.addresses, BEFORE, cuts, computed),
+            Executor(self.addresses, AFTER, cuts, computed),
+        )
+        self.remarks = Remarks()
+        self.doubt: Failure | None = None
+        self.explorations = 0  # of cuts
+        self.most_work = _LEAST_WORK
+        if cuts.are_at_joins:
+            self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
+        self._solver: Solver | None = None
+        self._cuts: dict[Hashable, Cut] = {}
+        self._changed: list[tuple[Rank, int, Cut]] = []
+        self._paths: list[tuple[int, int, Path]] = []
+        self._arrivals: dict[Hashable, list[Path]] = {}
+        self._distances: dict[int, int] = {}
+        self._numbers = count()
+
+    @property
+    def solver(self) -> "Solver":
+        if not self._solver:
+            from emulator.kernel.solver import Solver
+
+            self._solver = Solver(self.allowance, is_big_endian=self.addresses.is_big_endian)
+        return self._solver
+
+    def head_for(self, positions: list[int]) -> None:
+        """Explore first the paths on which the original gets to one of these."""
+        self.executors[BEFORE].landmarks = set(positions)
+        self._distances = self.programs[BEFORE].graph.distances_to(positions)
+
+    def failures(self) -> Iterator[Failure]:
+        """If there are none, the functions behave the same."""
+        origin: Hashable = ENTRY
+        self._push(self._entry())
+        while True:
+            while self._paths:
+                path = heapq.heappop(self._paths)[2]
+                if sum(each.work for each in self.executors) > self.most_work:
+                    yield Failure(path.positions, "there are too many paths", [])
+                    return
+                if self._solver and self._solver.allowance <= 0:
+                    yield Failure(path.positions, "the solver gave up", [])
+                    return
+                yield from self._advance(path)
+            self._record_arrivals(origin)
+            while not self._paths:
+                if not self._changed:
+                    yield from self._unfounded_claims()
+                    return
+                cut = heapq.heappop(self._changed)[2]
+                self.executors[BEFORE].work += len(cut.arrivals)
+                if path_from_cut := cut.update():
+                    origin = cut.name
+                    self.explorations += 1
+                    self._resume(path_from_cut, cut)
+
+    def _unfounded_claims(self) -> Iterator[Failure]:
+        """The result may load what never changes at any time, but only from the same addresses."""
+        known, claimed = (each.cpu.invariant for each in self.executors)
+        for address, position in claimed.items():
+            if address not in known:
+                yield Failure((0, position), "the result calls other memory invariant", [])
+
+    def _entry(self) -> Path:
+        memory = Memory(self.terms.variable((ENTRY, MEMORY, 0)))
+        before, after = (
+            Side(
+                0,
+                {at: each.cpu.at_entry(at) for at in units_in(each.program.graph.live[0])},
+                memory,
+            )
+            for each in self.executors
+        )
+        for side, program in zip((before, after), self.programs, strict=True):
+            for unit, place in program.stack.given.items():
+                side.values[unit] = self.addresses.of(place)
+        overlaps = Overlaps(self.addresses, Aliasing(self.programs[BEFORE].function))
+        return Path(ENTRY, (before, after), Facts({}), overlaps)
+
+    def _push(self, path: Path) -> None:
+        cost = 0
+        if self.where_to_cut is Cuts.NONE:
+            left = self._distances.get(path.sides[BEFORE].position, self.most_work)
+            cost = _COST_OF_A_LAP * path.laps + (0 if path.landmarks else left)
+        heapq.heappush(self._paths, (cost, -next(self._numbers), path))
+
+    def holds(self, path: Path, claim: Term) -> bool:
+        claim = path.facts.resolve(claim)
+        if path.facts.decide(claim):
+            return True
+        return self.solves and self.solver.is_impossible(
+            [*path.facts.truths.items(), (claim, False)]
+        )
+
+    def _advance(self, path: Path) -> Iterator[Failure]:
+        before, after = path.sides
+        if before.stop is None or before.outcome is not None:
+            before.stop = self.executors[BEFORE].run(path, None)
+        if isinstance(before.stop, Undefined):
+            return
+        if after.stop is None or after.outcome is not None:
+            after.stop = self.executors[AFTER].run(path, before.stop)
+        stops = before.stop, after.stop
+        heads = [side for side, stop in enumerate(stops) if isinstance(stop, LoopHead)]
+        if isinstance(stops[0], Event) and isinstance(stops[1], Event):
+            yield from self._pair_events(path, stops[0], stops[1])
+        elif len(heads) == 1 and stops[heads[0]] == LoopHead(is_new=True):
+            self._leave_heads(path, heads)
+        elif len(heads) == 2 or (heads and not self._waits_for_a_decision(path)):
+            if len(heads) < 2 or not self._cut(path, LoopHead):
+                path.delays += self.where_to_cut is not Cuts.NONE
+                self._leave_heads(path, heads)
+        else:
+            self._decide(path)
+        if path.delays > _MOST_DELAYS:
+            unmet = self._first_unmet(path, obligations.of_memory(path))
+            yield Failure(
+                path.positions, unmet.otherwise if unmet else "they do not meet again", []
+            )
+            self._paths.clear()
+
+    def _waits_for_a_decision(self, path: Path) -> bool:
+        return any(isinstance(each.stop, Decision) for each in path.sides)
+
+    def _leave_heads(self, path: Path, sides: list[int], *, is_cut: bool = False) -> None:
+        for side in sides:
+            path.sides[side].stop = LoopHead()
+            if not is_cut:
+                path.sides[side].joins |= {path.sides[side].position}
+            path.sides[side].stop = self.executors[side].run(path, path.sides[1 - side].stop)
+        self._push(path)
+
+    def _decide(self, path: Path) -> None:
+        facts = path.facts
+        conditions = {
+            side: facts.resolve(each.stop.condition)
+            for side, each in enumerate(path.sides)
+            if isinstance(each.stop, Decision)
+        }
+        truths = {side: facts.decide(each) for side, each in conditions.items()}
+        decided = {side: truth for side, truth in truths.items() if truth is not None}
+        are_opposite = None
+        if len(decided) == 2 and not heuristics.stand_alike(path, self.programs):
+            del decided[AFTER]  # the result may have lost a branch that was always decided
+        elif len(decided) == 2:
+            are_opposite = decided[BEFORE] != decided[AFTER]
+        elif len(conditions) == 2:
+            differ = conditions[BEFORE] ^ conditions[AFTER]
+            if differ.value is not None or not decided:
+                are_opposite = next(
+                    (e for e in (False, True) if self.holds(path, differ ^ (not e))), None
+                )
+        if are_opposite is not None and self._cut(path, are_opposite):
+            return
+        if decided:
+            for side, truth in decided.items():
+                path.sides[side].outcome = truth
+            self._push(path)
+        elif are_opposite is not None:
+            self._fork(
+                path,
+                {BEFORE: (conditions[BEFORE], False), AFTER: (conditions[AFTER], are_opposite)},
+            )
+        else:
+            side = min(conditions, key=lambda each: conditions[each].number)  # which is behind
+            self._fork(path, {side: (conditions[side], False)})
+
+    def _fork(self, path: Path, conditions: dict[int, tuple[Term, bool]]) -> None:
+        """For each side that decides: its condition, and whether that is the others' opposite."""
+        for truth, branch in ((True, path.copy()), (False, path)):
+            claims = [(term, truth != is_opposite) for term, is_opposite in conditions.values()]
+            if any(branch.facts.decide(term) is (not holds) for term, holds in claims):
+                continue
+            branch.facts = branch.facts.assuming(*claims)
+            is_pruned = self.where_to_cut is Cuts.NONE and branch.laps
+            if is_pruned and self.holds(branch, self.terms.zero):
+                continue
+            for side, (_, holds) in zip(conditions, claims, strict=True):
+                branch.sides[side].outcome = holds
+            for each in branch.sides:
+                each.resolve(branch.facts)
+            self._push(branch)
+
+    def _first_unmet(self, path: Path, wanted: Iterator[Obligation]) -> Obligation | None:
+        for each in wanted:
+            if not self.holds(path, each.claim):
+                if not each.is_doubtful:
+                    return each
+                self.doubt = self.doubt or Failure(path.positions, each.otherwise, [])
+        return None
+
+    def _pair_events(self, path: Path, first: Event, second: Event) -> Iterator[Failure]:
+        wanted = obligations.of_event(path, self.executors, first, second)
+        if unmet := self._first_unmet(path, wanted):
+            truths = [*path.facts.truths.items(), (unmet.claim, False)]
+            yield Failure(path.positions, unmet.otherwise, truths)
+            return
+        if first.action != second.action or len(first.operands) != len(second.operands):
+            return  # the solver has shown that no state takes this path
+        events.take_remarks(path, self.programs, self.remarks)
+        self.remarks.raises_others |= obligations.may_raise_others(path)
+        at, (before, after) = path.positions, self.programs
+        flow = before.steps[at[0]].flow
+        path.calls += flow is CALL or flow is Flow.ASM
+        if flow is CALL:
+            events.clobber(path, self.executors)
+        path.events += 1
+        if flow is not Flow.TABLE:
+            epoch = self.terms.variable((path.origin, MEMORY, path.events))
+            path.overlaps = Overlaps(self.addresses, path.overlaps.aliasing)
+            for side in path.sides:
+                side.begin_epoch(epoch)
+        successors = paired_successors(before, after, at, self.remarks)
+        for index, positions in enumerate(successors, 1):
+            branch = path if index == len(successors) else path.copy()
+            for side, position in zip(branch.sides, positions, strict=True):
+                side.go_to(position)
+            if flow is Flow.TABLE and self.where_to_cut is Cuts.NONE:
+                branch.facts = branch.facts.assuming(
+                    (events.selects(self.programs, first, at, positions), True)
+                )
+            if not self._cut(branch, Event):
+                self._push(branch)
+
+    def _cut(self, path: Path, manner: Hashable) -> bool:
+        """Whether the path ends here. `manner` says how the sides stand, and so how they go on."""
+        if self.where_to_cut.are_at_joins:
+            is_due = (
+                any(each.joins for each in path.sides) or len(path.facts.truths) > 3 * MOST_FACTS
+            )
+        else:
+            is_due = self.where_to_cut is Cuts.AT_LOOPS and manner is LoopHead
+        if not is_due:
+            return False
+        if self._first_unmet(path, obligations.of_memory(path)):
+            path.delays += 1
+            return False
+        for executor, side in zip(self.executors, path.sides, strict=True):
+            side.keep_only_the_live(executor.program.graph)
+            if self.where_to_cut is Cuts.EARLY:
+                executor.slots.drop_the_dead(side)
+            side.resolve(path.facts)
+        may_wait = self.where_to_cut is Cuts.EARLY and manner is not LoopHead
+        if may_wait and heuristics.is_ahead(path, self._cuts.get(path.origin)):
+            path.waits += 1
+            return False
+        events.take_remarks(path, self.programs, self.remarks)
+        if self.solves:
+            heuristics.unify(path, self.holds)
+        self._arrivals.setdefault((*path.positions, manner), []).append(path)
+        return True
+
+    def _record_arrivals(self, origin: Hashable) -> None:
+        for name, paths in self._arrivals.items():
+            if name not in self._cuts:
+                before, after = (
+                    program.graph.rank(position)
+                    for program, position in zip(self.programs, paths[0].positions, strict=True)
+                )
+                self._cuts[name] = Cut(name, (before, after))
+                if self.where_to_cut is Cuts.EARLY:
+                    self._cuts[name].guess = next_lap(paths[0], self.executors)
+            cut = self._cuts[name]
+            cut.arrivals[origin] = paths
+            if origin != ENTRY and self._cuts[origin].rank >= cut.rank:
+                cut.is_in_a_loop, cut.guess = True, None
+            if not cut.is_due:
+                cut.is_due = True
+                heapq.heappush(self._changed, (cut.rank, next(self._numbers), cut))
+        self._arrivals = {}
+
+    def _resume(self, path: Path, cut: Cut) -> None:
+        assert isinstance(cut.name, tuple)
+        manner = cut.name[-1]
+        if manner is Event:
+            self._push(path)
+        elif manner is LoopHead:
+            self._leave_heads(path, [BEFORE, AFTER], is_cut=self.where_to_cut is Cuts.EARLY)
+        else:
+            first, second = (each.condition_at(path) for each in self.executors)
+            self._fork(path, {BEFORE: (first, False), AFTER: (second, manner)})

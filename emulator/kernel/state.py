@@ -1,0 +1,167 @@
+"""The symbolic state of both sides, on one path."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from emulator.code.flow import FLAG_SHIFT, FlowGraph
+from emulator.kernel.facts import Facts
+from emulator.kernel.memory import Access, Memory, Overlaps
+from isa.conditions import C, N, V, Z
+from isa.registers import SP
+from isa.terms.term import Term
+
+# A register unit or a flag, as in a set of live locations; a word of a virtual register; or the
+# address of a private word.
+Location = int | tuple[str, int] | Term
+FLAG_LOCATIONS = {flag: FLAG_SHIFT + flag.bit_length() - 1 for flag in (N, Z, C, V)}
+
+# In the names of variables.
+CALL_RESULT, EVENT, MEMORY, UNCHANGING = "result of call", "result of event", "memory", "unchanging"
+
+
+class Decision(NamedTuple):
+    """A side stands before a step that it may or may not execute."""
+
+    condition: Term
+    is_first_use: bool = False  # a branch, on flags that nothing else has used
+
+
+class Event(NamedTuple):
+    """A side has done something that the world can see. Any results are already in place."""
+
+    action: Hashable
+    operands: list[Term | None]  # None for what the original leaves undefined
+
+
+class LoopHead(NamedTuple):
+    """A side stands where a loop begins."""
+
+    is_new: bool = False  # it has not been round yet, and need wait only if the other is there too
+
+
+class Undefined(NamedTuple):
+    """The original has run off a block without successors, so anything may follow."""
+
+
+class Risk(NamedTuple):
+    """A step that faults on some words."""
+
+    word: Term  # an address, or a divisor
+    size: int  # of the access; 0 for a division
+    guard: Term
+    position: int
+
+
+Stop = Decision | Event | LoopHead | Undefined
+
+
+@dataclass(slots=True)
+class Side:
+    position: int
+    values: dict[Location, Term]  # at least of all that is live
+    memory: Memory
+    undefined: int = 0  # register units that the original is free to take for anything
+    loads: tuple[Access, ...] = ()  # of shared memory, since the last event or cut
+    stop: Stop | None = None
+    outcome: bool | None = None  # of the decision that it has just stood before
+    joins: frozenset[int] = frozenset()  # that it has passed since the last cut
+    has_used_the_flags: bool = False  # in a value or a predicate, since they were last set
+    trouble: str = ""  # something that it did, and that a proof cannot follow
+    is_below_sp: bool = False  # whether it has used its frame below the stack pointer
+    dead_ends: tuple[int, ...] = ()  # that the result has run on from
+    computed: tuple[tuple[Term, int], ...] = ()  # results with their positions, if they are wanted
+    risks: tuple[Risk, ...] = ()  # since the last event or cut, if the result takes any
+    stack_pointers: tuple[Term, ...] = ()  # that it has had since then, if it has had several
+
+    def copy(self) -> "Side":
+        return Side(
+            self.position,
+            self.values.copy(),
+            self.memory,
+            self.undefined,
+            self.loads,
+            self.stop,
+            self.outcome,
+            self.joins,
+            self.has_used_the_flags,
+            self.trouble,
+            self.is_below_sp,
+            self.dead_ends,
+            self.computed,
+            self.risks,
+            self.stack_pointers,
+        )
+
+    def go_to(self, position: int) -> None:
+        self.position, self.stop = position, None
+
+    def begin_epoch(self, epoch: Term) -> None:
+        self.memory = Memory(epoch)
+        self.loads = self.risks = self.stack_pointers = ()
+
+    def keep_only_the_live(self, graph: FlowGraph) -> None:
+        live, values = graph.live[self.position] | SP, self.values
+        for location in [each for each in values if not isinstance(each, Term)]:
+            if isinstance(location, int):
+                if not live >> location & 1:
+                    del values[location]
+            elif location[0] not in graph.virtual_registers_near(self.position):
+                del values[location]
+        self.undefined &= live
+
+    def resolve(self, facts: Facts) -> None:
+        """Drop the choices that are now decided."""
+        values, resolve = self.values, facts.resolve
+        for location in [each for each, term in values.items() if term.has_choice]:
+            values[location] = resolve(values[location])
+
+        def settled(accesses: tuple[Access, ...]) -> tuple[Access, ...]:
+            kept = []
+            for each in accesses:
+                if each.guard.value is None or each.value.has_choice or each.address.has_choice:
+                    each = each.mapped(resolve)
+                    if (happens := facts.decide(each.guard)) is False:
+                        continue
+                    each = each._replace(guard=each.guard.terms.one) if happens else each
+                kept.append(each)
+            return tuple(kept)
+
+        self.loads = settled(self.loads)
+        if any(each.word.has_choice for each in self.risks):
+            self.risks = tuple([each._replace(word=resolve(each.word)) for each in self.risks])
+        self.memory = Memory(self.memory.epoch, settled(self.memory.stores))
+
+
+@dataclass(slots=True)
+class Path:
+    origin: Hashable  # the cut where it began. It names the variables that arise on the way
+    sides: tuple[Side, Side]
+    facts: Facts
+    overlaps: Overlaps
+    events: int = 0
+    calls: int = 0
+    blocks: int = 0  # how many the original has entered
+    laps: int = 0  # how many loop heads the original has passed
+    delays: int = 0  # how often it could not be cut where it should have been
+    waits: int = 0  # how often it was not cut, so that one side might catch up
+    landmarks: set[int] = field(default_factory=set)  # that the original has passed
+
+    def copy(self) -> "Path":
+        return Path(
+            self.origin,
+            (self.sides[0].copy(), self.sides[1].copy()),
+            self.facts,
+            self.overlaps.copy(),
+            self.events,
+            self.calls,
+            self.blocks,
+            self.laps,
+            self.delays,
+            self.waits,
+            self.landmarks.copy(),
+        )
+
+    @property
+    def positions(self) -> tuple[int, int]:
+        return self.sides[0].position, self.sides[1].position

@@ -1,0 +1,107 @@
+"""An object file or a linked image, as bytes with symbols and relocations."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Literal
+
+from backend.binary.formats import elf_tables as elf
+from backend.binary.formats.elf_tables import Entry, Header, Relocation
+from backend.errors import InputError
+from emulator.link.fields import Field
+
+# What neither the linker nor the loader makes a part of the program.
+_NOT_SHIPPED = (".debug", ".zdebug", ".comment", ".GCC.command.line", ".strtab", ".shstrtab")
+_FIRST_RESERVED_INDEX = 0xFF00
+_SAME_ELSEWHERE = (elf.SYMBOL_TABLE, elf.REL, elf.RELA, elf.EXTENDED_INDICES, elf.ADDRESS_TAKEN)
+
+
+def first_difference(one: bytes | bytearray, other: bytes) -> int:
+    differing = (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(one), len(other)))
+
+
+class ObjectFile:
+    def __init__(self, data: bytes, file: str) -> None:
+        self.file = file
+        with elf.reporting_damage(file):
+            tables = elf.tables_of(elf.open_elf(data, file), data)
+            if not (found := tables.of_kind(elf.SYMBOL_TABLE)):
+                raise InputError("it has no symbol table, so its functions have no names", file)
+            self.symbols = list(tables.symbols(found[0][0]))
+            self.sections = {
+                index: each
+                for index, each in enumerate(tables.headers)
+                if each.kind not in _SAME_ELSEWHERE and not each.name.startswith(_NOT_SHIPPED)
+            }
+            self.relocations: dict[int, dict[int, Relocation]] = {at: {} for at in self.sections}
+            for _, header in tables.of_kind(elf.REL, elf.RELA):
+                if header.info in self.sections and not tables.is_linked:
+                    for each in tables.relocations(header):
+                        if each.symbol >= len(self.symbols):
+                            raise ValueError(each)
+                        self.relocations[header.info][each.address] = each
+        self.is_linked, self.flags = tables.is_linked, tables.flags
+        self.order: Literal["little", "big"] = "big" if tables.order == ">" else "little"
+        self.code_order: Literal["little", "big"] = "big" if tables.has_swapped_code else "little"
+
+    @cached_property
+    def named(self) -> dict[str, Entry]:
+        return {
+            each.name: each for each in self.symbols if each.kind not in (elf.FILE, elf.SECTION)
+        }
+
+    def is_defined(self, entry: Entry) -> bool:
+        return entry.section != elf.UNDEFINED and entry.section in self.sections
+
+    def word_in(self, data: bytes, field: Field) -> int:
+        if not field.is_code:
+            return int.from_bytes(data, self.order)
+        word = int.from_bytes(data, self.code_order)
+        is_turned = field.is_thumb and field.size == 4 and self.code_order == "little"
+        return word >> 16 | (word & 0xFFFF) << 16 if is_turned else word
+
+    def _symbol(self, entry: Entry) -> Hashable:
+        """Whatever the numbers of symbols and sections."""
+        section = self.sections.get(entry.section)
+        return entry._replace(section=0), section.name if section else entry.section
+
+    def _section(self, index: int, header: Header) -> Hashable:
+        relocations = [
+            (each._replace(symbol=0), self._symbol(self.symbols[each.symbol]))
+            for each in self.relocations[index].values()
+        ]
+        data: Hashable = header.data
+        if header.kind == elf.GROUP:
+            words = [
+                int.from_bytes(header.data[at:][:4], self.order) for at in range(0, header.size, 4)
+            ]
+            data = words[0], *(self.sections[at].name for at in words[1:] if at in self.sections)
+        return header._replace(link=0, info=0, size=0, data=b""), data, tuple(relocations)
+
+    def _contents(self) -> Iterator[tuple[str, Hashable]]:
+        for index, header in self.sections.items():
+            size = header.size * (header.kind != elf.GROUP)
+            yield f"the section {header.name}", (size, self._section(index, header))
+        for each in self.symbols:
+            if each.section in self.sections or each.section >= _FIRST_RESERVED_INDEX:
+                yield f"the symbol {each.name}".strip(), self._symbol(each)
+        yield "its header", (self.flags, self.order, self.is_linked)
+
+    def difference_from(self, other: "ObjectFile") -> str:
+        """The first thing that is not the same, debug information aside."""
+        own, others = dict.fromkeys(self._contents()), dict.fromkeys(other._contents())
+        if changed := [each for each in (*own, *others) if each not in own or each not in others]:
+            return self._changed_function(other) or changed[0][0]
+        return ""
+
+    def _changed_function(self, other: "ObjectFile") -> str:
+        for name, each in self.named.items():
+            if each.is_function and self.is_defined(each) and name in other.named:
+                own, others = self.bytes_of(each), other.bytes_of(other.named[name])
+                if own != others:
+                    return f"{name}+{first_difference(own, others):#x}"
+        return ""
+
+    def bytes_of(self, entry: Entry) -> bytes:
+        header = self.sections.get(entry.section)
+        return header.data[entry.address : entry.address + entry.size] if header else b""
