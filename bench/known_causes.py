@@ -10,10 +10,10 @@ import yaml
 import ifcvt
 from emulator.verdict import Kind
 from ifcvt.compilers.portable import portable_for
+from ifcvt.driver.options import Options
 from ifcvt.fuzz import known
 from ifcvt.fuzz.causes import cause_of
 from ifcvt.inputs.commands import passes_of_flags, target_of_flags
-from ifcvt.jobs.options import Options
 from ifcvt.reduce.trials import CompilerUnderTest
 
 GALLERY = Path(__file__).parent.parent / "fixtures" / "gallery"

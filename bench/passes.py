@@ -15,8 +15,8 @@ from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.histories import of_passes, pass_by_pass
 from ifcvt.compilers.releases import find
+from ifcvt.driver.checker import Checker
 from ifcvt.inputs.collector import spare_the_collector
-from ifcvt.jobs.checker import Checker
 
 _COLUMNS = (Verdict.PROVED, Verdict.TESTED, Verdict.UNKNOWN, Verdict.MISCOMPILED)
 

@@ -29,15 +29,15 @@ from emulator.verdict import Settings
 from emulator.verdict import Verdict as Verdict
 from emulator.witness import Witness as Witness
 from ifcvt.compilers.pipelines import pipeline_for
+from ifcvt.driver.options import Options
+from ifcvt.driver.results import Result as Result
+from ifcvt.driver.results import Summary as Summary
 from ifcvt.inputs.builds import DATABASE, BuildCommand
 from ifcvt.inputs.given import File, given_by
 from ifcvt.inputs.kinds import Kind as InputKind
 from ifcvt.inputs.model import LeftOut as LeftOut
 from ifcvt.inputs.model import Omission
 from ifcvt.inputs.sources import Source, read, read_input
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.results import Result as Result
-from ifcvt.jobs.results import Summary as Summary
 from ifcvt.reduce.reduction import Reduction as Reduction
 from ifcvt.reports import text
 
@@ -98,8 +98,8 @@ def compile(path: Path, **options: Any) -> list[Change]:
 
     With neither `llc` nor `gcc`, that is a build's own compiler, or else the newest LLVM there is.
     """
-    from ifcvt.jobs.checker import Checker, as_input_of
-    from ifcvt.jobs.subjects import subjects_of
+    from ifcvt.driver.checker import Checker, as_input_of
+    from ifcvt.driver.subjects import subjects_of
 
     chosen = Options.of(**options)
     given = given_by(fspath(path), None, has_compiler=True)

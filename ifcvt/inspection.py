@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from backend.errors import InputError
+from ifcvt.driver.baseline import Baseline
+from ifcvt.driver.cache_lookup import Work
+from ifcvt.driver.options import Options
+from ifcvt.driver.results import Result, Summary
 from ifcvt.inputs.files import write_text
 from ifcvt.inputs.given import Given, paths_of, with_all_run_lines
 from ifcvt.inputs.manifests import hashed
 from ifcvt.inputs.model import LeftOut
 from ifcvt.inputs.problems import explained
-from ifcvt.jobs.baseline import Baseline
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.recalling import Work
-from ifcvt.jobs.results import Result, Summary
 from ifcvt.reports import formats
 
 _MOST_CODE_KEPT = 30 << 20  # characters, of functions that passed. A page draws less than that

@@ -12,10 +12,10 @@ from elftools.elf.elffile import ELFFile
 from emulator.link.objects import ObjectFile
 from emulator.link.walk import tie
 from ifcvt.cli.main import main
+from ifcvt.driver.options import Options
+from ifcvt.driver.subjects import opened
 from ifcvt.inputs.model import Subject
 from ifcvt.inputs.sources import read
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.subjects import opened
 
 _ONE_IN = 25  # goes through the whole command, which compiles the file each time
 _FILES_OF_A_BUILD = 3

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import ifcvt
 from emulator.judge import judge
 from emulator.verdict import Kind, Settings, Verdict
-from ifcvt.jobs.executor import executor_for
+from ifcvt.driver.executor import executor_for
 
 INDEX = "index.jsonl"
 CONTROL = "none"  # in place of a mutation, for the correct conversion itself

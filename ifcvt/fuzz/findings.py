@@ -10,10 +10,10 @@ import yaml
 from backend.mir.writer import function_text
 from emulator.verdict import Judgement, Settings
 from ifcvt.compilers.portable import portable, renamed, standalone_text
+from ifcvt.driver.results import Result, Summary
 from ifcvt.fuzz.causes import Cause, cause_of, outline_of
 from ifcvt.fuzz.recipe import Finding, Known, Recipe
 from ifcvt.inputs.model import Maker, Origin
-from ifcvt.jobs.results import Result, Summary
 from ifcvt.reduce.fixture_text import fixture_text, llc_flags
 from ifcvt.reduce.reducer import Reducer, size
 from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom

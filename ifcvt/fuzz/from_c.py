@@ -11,6 +11,11 @@ from random import Random
 
 from emulator.verdict import Verdict
 from ifcvt.compilers.driver import Llc
+from ifcvt.driver.checker import Checker
+from ifcvt.driver.checking import Checked, check_all
+from ifcvt.driver.choices import Choices
+from ifcvt.driver.executor import Answer, Executor, Task
+from ifcvt.driver.results import Result
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at
 from ifcvt.fuzz.c.shrinking import shrunk
@@ -22,11 +27,6 @@ from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.inputs.given import File
 from ifcvt.inputs.llvm_passes import OUTLINER
 from ifcvt.inputs.model import LeftOut, Subject
-from ifcvt.jobs.checker import Checker
-from ifcvt.jobs.checking import Checked, check_all
-from ifcvt.jobs.choices import Choices
-from ifcvt.jobs.executor import Answer, Executor, Task
-from ifcvt.jobs.results import Result
 from ifcvt.reduce.reducing import repeated_alone
 from ifcvt.reduce.source_code import Fault, reduced_c
 from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial, symptom

@@ -14,10 +14,10 @@ from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Converted, Llc, by_target, outlined_in
 from ifcvt.compilers.portable import renamed
 from ifcvt.compilers.stages import Stage
+from ifcvt.driver.checker import as_input_of, invalid_result
+from ifcvt.driver.claims import without_claims
 from ifcvt.fuzz.allocated.generator import could_be_allocated
 from ifcvt.inputs.llvm_passes import PROLOGUE, doubt_about
-from ifcvt.jobs.checker import as_input_of, invalid_result
-from ifcvt.jobs.claims import without_claims
 from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial
 
 _OUTLINES_ARM_SINCE = 11

@@ -10,16 +10,16 @@ from random import Random
 from backend.errors import InputError
 from emulator.verdict import Settings, Verdict
 from ifcvt.compilers.gcc import CONDITIONAL_EXECUTION, Gcc, GccJob
+from ifcvt.driver.checker import Checker
+from ifcvt.driver.choices import Choices
+from ifcvt.driver.gcc import histories_of
+from ifcvt.driver.results import Result, Summary
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.c.sources import Unit, random_unit
 from ifcvt.fuzz.c.switches import random_switches
 from ifcvt.fuzz.causes import unreduced_cause
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.inputs.model import Maker, Origin
-from ifcvt.jobs.checker import Checker
-from ifcvt.jobs.choices import Choices
-from ifcvt.jobs.gcc import histories_of
-from ifcvt.jobs.results import Result, Summary
 from ifcvt.reduce.source_code import Fault, reduced_c
 from ifcvt.reduce.trials import QUICKLY
 from ifcvt.reports.markdown import markdown_report

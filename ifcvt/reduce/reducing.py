@@ -11,18 +11,18 @@ from backend.pipeline import Pipeline
 from emulator.judge import judge
 from emulator.verdict import Settings
 from ifcvt.compilers.portable import portable, renamed
+from ifcvt.driver.checker import Checker
+from ifcvt.driver.checking import Checked, check_all
+from ifcvt.driver.choices import Choices
+from ifcvt.driver.executor import executor_for
+from ifcvt.driver.options import Options
+from ifcvt.driver.subjects import subjects_of
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, Given, paths_of
 from ifcvt.inputs.llvm_passes import NEED_NO_FRAME, OUTLINER
 from ifcvt.inputs.model import LeftOut, Step, Subject
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
 from ifcvt.inputs.sources import Pasted, read_input, size_of
-from ifcvt.jobs.checker import Checker
-from ifcvt.jobs.checking import Checked, check_all
-from ifcvt.jobs.choices import Choices
-from ifcvt.jobs.executor import executor_for
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.subjects import subjects_of
 from ifcvt.reduce.fixture_text import fixture_text
 from ifcvt.reduce.outlining import fellow_callers, with_fewest_others
 from ifcvt.reduce.pair_files import pair_files

@@ -10,14 +10,14 @@ from ifcvt.compilers.backends import ByLlc
 from ifcvt.compilers.gcc import GccJob, find_gcc, gcc_flags
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.toolchain import clang_flags
+from ifcvt.driver.checker import Checker
+from ifcvt.driver.checking import check_all
+from ifcvt.driver.executor import executor_for, usable_cores
+from ifcvt.driver.options import Options
+from ifcvt.driver.subjects import opened
 from ifcvt.inputs.given import File
 from ifcvt.inputs.kinds import Kind
 from ifcvt.inputs.model import LeftOut
-from ifcvt.jobs.checker import Checker
-from ifcvt.jobs.checking import check_all
-from ifcvt.jobs.executor import executor_for, usable_cores
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.subjects import opened
 from ifcvt.reduce.reducing import only_input
 from ifcvt.reduce.source_code import C_VISE, Fault, reduced_c, reduced_ir
 

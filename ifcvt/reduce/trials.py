@@ -20,8 +20,8 @@ from ifcvt.compilers.driver import (
     outlined_in,
 )
 from ifcvt.compilers.portable import NEWEST, renamed, respelled, with_globals
+from ifcvt.driver.checker import as_input_of, invalid_result, run_passes
 from ifcvt.inputs.llvm_passes import OUTLINER
-from ifcvt.jobs.checker import as_input_of, invalid_result, run_passes
 from isa.conditions import AL, opposite
 from isa.row import Flow
 

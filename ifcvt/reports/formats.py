@@ -4,9 +4,9 @@ import os
 from importlib import import_module
 
 from backend.errors import InputError
+from ifcvt.driver.options import Options
+from ifcvt.driver.results import Summary
 from ifcvt.inputs.outputs import refuse_to_replace_inputs, require_room_for_report
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.results import Summary
 
 # By the name of its option and its module: its usual suffixes, and something that it always holds.
 _FORMATS = {

@@ -14,8 +14,8 @@ import jinja2
 
 from backend.mir.model import Function
 from emulator.witness import Path
+from ifcvt.driver.results import Result, Summary, severity
 from ifcvt.inputs.model import SourceLines
-from ifcvt.jobs.results import Result, Summary, severity
 from ifcvt.reports import text as words
 from ifcvt.reports.listing import ListedInstruction, block_label, block_lines, with_sources
 from ifcvt.reports.scope import Scope, short_path

@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ifcvt.driver.results import Result, Summary
 from ifcvt.inputs.model import LeftOut, Omission
-from ifcvt.jobs.results import Result, Summary
 from ifcvt.reports import text
 from ifcvt.reports.scope import conclusion, short_path
 from ifcvt.reports.version import version_of

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from emulator.verdict import Verdict
+from ifcvt.driver.results import Result, Summary
 from ifcvt.inputs.llvm_passes import OUTLINER
 from ifcvt.inputs.manifests import HashedFile
 from ifcvt.inputs.model import LeftOut
-from ifcvt.jobs.results import Result, Summary
 from ifcvt.reports import text
 from ifcvt.reports.scope import Configuration, Input, Scope, short_path
 from ifcvt.reports.version import version_text

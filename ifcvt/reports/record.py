@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ifcvt.jobs.results import Summary
+from ifcvt.driver.results import Summary
 from ifcvt.reports.rows import manifest_as_json, outcome_as_json
 from ifcvt.reports.scope import Input, Scope, passes_of
 from ifcvt.reports.version import versions

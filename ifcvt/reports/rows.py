@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from emulator.verdict import Coverage
+from ifcvt.driver.results import Result
 from ifcvt.inputs.manifests import Manifest
 from ifcvt.inputs.model import LeftOut
-from ifcvt.jobs.results import Result
 from ifcvt.reports.scope import assumptions
 
 FORMAT = 1

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from emulator.verdict import Kind, Verdict
+from ifcvt.driver.results import BAD_INPUT, Result, Summary
 from ifcvt.inputs.model import LeftOut, Location, Omission
-from ifcvt.jobs.results import BAD_INPUT, Result, Summary
 from ifcvt.reports import text
 from ifcvt.reports.scope import Scope, short_path
 from ifcvt.reports.version import version_of

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from emulator.verdict import Verdict
+from ifcvt.driver.results import BAD_INPUT, FAILED, OK, Result, Summary
 from ifcvt.inputs.llvm_passes import NOT_JUDGED
 from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest
 from ifcvt.inputs.model import IMAGE, OBJECT, LeftOut
-from ifcvt.jobs.results import BAD_INPUT, FAILED, OK, Result, Summary
 
 # Those of docs/verdicts.md, in short.
 ASSUMPTIONS = (

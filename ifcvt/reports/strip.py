@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from emulator.verdict import Judgement
-from ifcvt.jobs.results import Result, StepVerdict
+from ifcvt.driver.results import Result, StepVerdict
 from ifcvt.reports.listing import block_lines
 
 _CONTEXT = 3

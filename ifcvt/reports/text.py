@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from emulator.verdict import Judgement, Verdict
 from emulator.witness import Difference, Path, Witness
+from ifcvt.driver.results import Entry, Result, Summary
 from ifcvt.inputs.llvm_passes import NOT_JUDGED
 from ifcvt.inputs.model import LeftOut, Omission, SourceLines
-from ifcvt.jobs.results import Entry, Result, Summary
 
 if TYPE_CHECKING:
     from backend.mir.model import Function

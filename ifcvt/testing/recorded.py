@@ -13,13 +13,13 @@ from backend.errors import InputError
 from backend.mir.target import Target
 from backend.pipeline import PASSES
 from emulator.verdict import Kind
+from ifcvt.driver.checker import Checker
+from ifcvt.driver.choices import Choices
+from ifcvt.driver.subjects import subjects_of
 from ifcvt.inputs.commands import passes_of_flags, target_of_flags
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.given import File, FilePair
 from ifcvt.inputs.model import LeftOut
-from ifcvt.jobs.checker import Checker
-from ifcvt.jobs.choices import Choices
-from ifcvt.jobs.subjects import subjects_of
 from ifcvt.reports import text
 from ifcvt.testing.runner import Outcome, Runner
 

@@ -13,10 +13,10 @@ from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.stand_in import parse_invocation
+from ifcvt.driver.checker import Checker, run_passes
 from ifcvt.inputs.commands import passes_of_flags, target_of_flags
 from ifcvt.inputs.llvm_passes import IF_CONVERTER
 from ifcvt.inputs.sources import Source
-from ifcvt.jobs.checker import Checker, run_passes
 from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import RunLine
 

@@ -15,8 +15,8 @@ import ifcvt
 from ifcvt.cache import installation, store
 from ifcvt.cache.observer import Observer
 from ifcvt.cache.store import Store, key_of
-from ifcvt.jobs.caching import Cache
-from ifcvt.jobs.options import Options
+from ifcvt.driver.caching import Cache
+from ifcvt.driver.options import Options
 from tests.ifcvt.firmware import DATABASE, GCC, LEAST, M4, PICK, SWIFT, build, write
 
 SOURCES = {

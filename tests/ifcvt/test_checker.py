@@ -5,9 +5,9 @@ from itertools import pairwise
 import pytest
 
 from backend.mir.target import Target
+from ifcvt.driver.checker import Checker
 from ifcvt.inputs.model import Maker, Origin, Step, Subject
 from ifcvt.inputs.sources import Source
-from ifcvt.jobs.checker import Checker
 from tests.support import mir
 
 FIRST = """

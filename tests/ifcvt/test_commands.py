@@ -14,8 +14,8 @@ import ifcvt
 from bench.scaling import comparisons_in_a_row, diamonds_in_a_row
 from ifcvt.cli.main import main
 from ifcvt.compilers.portable import standalone_text
+from ifcvt.driver import checker
 from ifcvt.inputs import files
-from ifcvt.jobs import checker
 from tests.support import DIAMOND, FIXTURES, GALLERY, generated, mir, rows
 
 COMMAND = [sys.executable, "-m", "ifcvt"]

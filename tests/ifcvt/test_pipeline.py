@@ -202,8 +202,8 @@ def test_the_page_opens_each_pass_that_changed_something(check, clang):
 
 
 def test_halving_a_large_functions_passes_finds_the_same_fault(check, clang, monkeypatch):
-    monkeypatch.setattr("ifcvt.jobs.checker._LARGE", 0)
-    monkeypatch.setattr("ifcvt.jobs.checker._FEWEST_STEPS_TOGETHER", 2)
+    monkeypatch.setattr("ifcvt.driver.checker._LARGE", 0)
+    monkeypatch.setattr("ifcvt.driver.checker._FEWEST_STEPS_TOGETHER", 2)
     (row,) = check(SWIFT, "--llc", clang.llc, "--", "-mthumb", "-mcpu=swift", "-Oz").rows
     assert (row["kind"], row["pass"]) == ("wrong-code", "if-converter")
     assert any(each["reason"].startswith("in one proof, from ") for each in row["steps"])

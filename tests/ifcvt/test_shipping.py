@@ -15,10 +15,10 @@ from emulator.link.linking import Linked
 from emulator.link.objects import ObjectFile
 from emulator.link.walk import tie
 from emulator.verdict import Kind, Settings
+from ifcvt.driver.checker import Checker
+from ifcvt.driver.options import Options
+from ifcvt.driver.subjects import opened
 from ifcvt.inputs.sources import read
-from ifcvt.jobs.checker import Checker
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.subjects import opened
 from tests.ifcvt import firmware
 from tests.support import FIXTURES
 

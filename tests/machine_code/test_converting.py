@@ -5,11 +5,11 @@ from random import Random
 import pytest
 
 from ifcvt.compilers.pipelines import pipeline_for
+from ifcvt.driver.rewriting import rewrite
 from ifcvt.fuzz.c import program
 from ifcvt.fuzz.c.switches import Switches
 from ifcvt.fuzz.cores import CORES
 from ifcvt.inputs.machine_code import MachineFile
-from ifcvt.jobs.rewriting import rewrite
 from tests.support import FIXTURES
 
 BRANCHED = """\

@@ -6,8 +6,8 @@ import pytest
 
 from backend.errors import InputError
 from emulator.judge import judge
+from ifcvt.driver.machine_code import differing_data
 from ifcvt.inputs.machine_code import MachineFile
-from ifcvt.jobs.machine_code import differing_data
 
 
 def function(name, body):

@@ -4,9 +4,9 @@ from functools import partial
 from backend.pipeline import Parts
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
+from ifcvt.driver.results import OK
+from ifcvt.driver.tasks import map_functions
 from ifcvt.inputs.sources import Unread, read_input
-from ifcvt.jobs.results import OK
-from ifcvt.jobs.tasks import map_functions
 from ifcvt.reports.analysis import analysis_text
 from ifcvt.reports.text import printable
 

@@ -4,9 +4,9 @@ from backend.binary.provenance import in_its_own_labels, require_understood
 from backend.mir.reader import Document
 from emulator.encode.listing import machine_code
 from ifcvt.cli.commands.common import functions_of
+from ifcvt.driver.results import OK
+from ifcvt.driver.tasks import map_functions
 from ifcvt.inputs.sources import Pasted, Unread, read_input
-from ifcvt.jobs.results import OK
-from ifcvt.jobs.tasks import map_functions
 from ifcvt.reports.text import printable
 
 

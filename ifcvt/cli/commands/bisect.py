@@ -5,11 +5,11 @@ from backend.errors import InputError
 from emulator.verdict import Settings, Verdict
 from ifcvt.cli.commands.common import options_of
 from ifcvt.compilers import releases
+from ifcvt.driver.checker import Checker
+from ifcvt.driver.checking import check_all
+from ifcvt.driver.executor import executor_for
+from ifcvt.driver.results import FAILED, UNSURE, Summary, severity
 from ifcvt.inputs.model import Omission
-from ifcvt.jobs.checker import Checker
-from ifcvt.jobs.checking import check_all
-from ifcvt.jobs.executor import executor_for
-from ifcvt.jobs.results import FAILED, UNSURE, Summary, severity
 from ifcvt.reports import text
 
 

@@ -6,10 +6,10 @@ from backend.errors import InputError
 from ifcvt.cli.commands.common import options_of
 from ifcvt.cli.main import complain
 from ifcvt.cli.progress import Progress
+from ifcvt.driver.options import Options
+from ifcvt.driver.results import Result, Summary
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inspection import Inspection, Listener
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.results import Result, Summary
 from ifcvt.reports import formats, text
 
 _FEW = 10  # so few functions that all are listed

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
+from ifcvt.driver.options import Options
 from ifcvt.inputs.files import files_under
 from ifcvt.inputs.names import no_such_function
-from ifcvt.jobs.options import Options
 
 if TYPE_CHECKING:
     from ifcvt.inputs.sources import Unread

@@ -15,13 +15,13 @@ from backend.pipeline import Pipeline, VerifierError
 from ifcvt.cli.commands.common import functions_of, options_of
 from ifcvt.cli.main import complain
 from ifcvt.cli.progress import Progress
+from ifcvt.driver.results import FAILED, OK
+from ifcvt.driver.tasks import map_functions
 from ifcvt.inputs.files import display_name, files_under, read_bytes, write_text
 from ifcvt.inputs.given import Content, File
 from ifcvt.inputs.kinds import Kind
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
 from ifcvt.inputs.sources import Source, Unread, read_input
-from ifcvt.jobs.results import FAILED, OK
-from ifcvt.jobs.tasks import map_functions
 from ifcvt.reports.text import printable
 
 
@@ -68,8 +68,8 @@ def _write(file: str, text: str, arguments: Namespace) -> None:
 
 
 def _convert_assembly(content: Content, arguments: Namespace) -> int:
+    from ifcvt.driver.rewriting import rewrite
     from ifcvt.inputs.machine_code import MachineFile
-    from ifcvt.jobs.rewriting import rewrite
 
     stated = options_of(arguments).target, tuple(arguments.signatures)
     Source.of_machine_code(content.data, content.file, *stated).named(arguments.function)

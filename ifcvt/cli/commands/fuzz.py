@@ -17,6 +17,8 @@ from ifcvt.cli.progress import Progress
 from ifcvt.compilers.gcc import find_gcc
 from ifcvt.compilers.pipelines import pipeline_for
 from ifcvt.compilers.toolchain import clang_of
+from ifcvt.driver.executor import executor_for
+from ifcvt.driver.results import FAILED, OK
 from ifcvt.fuzz import batches, from_c, with_gcc
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at
 from ifcvt.fuzz.c.sources import GENERATED, sources_named
@@ -24,8 +26,6 @@ from ifcvt.fuzz.campaign import Campaign, Entry, locked
 from ifcvt.fuzz.recipe import BatchOutcome, Known, Recipe
 from ifcvt.inputs.llvm_passes import IF_CONVERTER
 from ifcvt.inputs.sources import size_of
-from ifcvt.jobs.executor import executor_for
-from ifcvt.jobs.results import FAILED, OK
 from ifcvt.reports import text
 
 _DEFAULT_SECONDS = 60

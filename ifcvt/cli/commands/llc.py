@@ -7,9 +7,9 @@ from backend.pipeline import VerifierError
 from backend.verify.verifier import verify
 from ifcvt.cli.main import complain
 from ifcvt.compilers.stand_in import parse_invocation
+from ifcvt.driver.results import FAILED, OK
 from ifcvt.inputs.files import write_text
 from ifcvt.inputs.sources import Source
-from ifcvt.jobs.results import FAILED, OK
 
 _HELP = """\
 usage: ifcvt llc [FLAG ...] [IN]

@@ -1,7 +1,7 @@
 from argparse import Namespace
 
 from ifcvt.compilers import releases
-from ifcvt.jobs.results import OK
+from ifcvt.driver.results import OK
 
 
 def main(arguments: Namespace) -> int:

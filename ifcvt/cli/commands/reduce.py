@@ -7,9 +7,9 @@ from backend.errors import InputError
 from backend.mir.model import Function
 from ifcvt.cli.commands.common import options_of
 from ifcvt.cli.progress import Progress
+from ifcvt.driver.results import OK
 from ifcvt.inputs.files import write_folder, write_text
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
-from ifcvt.jobs.results import OK
 from ifcvt.reduce.reducing import reduction_of
 from ifcvt.reduce.source_reducing import SOURCE_SUFFIXES, reduced_source
 from ifcvt.reports.text import printable

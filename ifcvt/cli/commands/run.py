@@ -15,11 +15,11 @@ from emulator.run.single import Run, run_program
 from emulator.verdict import Judgement
 from emulator.witness import place_text, position_of
 from ifcvt.cli.commands.common import options_of
+from ifcvt.driver.checker import Checker, as_input_of
+from ifcvt.driver.results import FAILED, OK, UNSURE
+from ifcvt.driver.subjects import single_sided, subjects_of
 from ifcvt.inputs.given import File
 from ifcvt.inputs.sources import read, read_input
-from ifcvt.jobs.checker import Checker, as_input_of
-from ifcvt.jobs.results import FAILED, OK, UNSURE
-from ifcvt.jobs.subjects import single_sided, subjects_of
 from ifcvt.reports import text
 from isa import registers
 from isa.conditions import members, spell_flags

@@ -9,11 +9,11 @@ from ifcvt.cli.main import complain
 from ifcvt.cli.progress import Progress
 from ifcvt.compilers import releases
 from ifcvt.compilers.pipelines import parts_with
+from ifcvt.driver.executor import executor_for
+from ifcvt.driver.results import BAD_INPUT, FAILED, OK, UNSURE
 from ifcvt.inputs.files import files_under
 from ifcvt.inputs.names import no_such_function
 from ifcvt.inputs.sources import Source
-from ifcvt.jobs.executor import executor_for
-from ifcvt.jobs.results import BAD_INPUT, FAILED, OK, UNSURE
 from ifcvt.reports import text
 from ifcvt.testing.recorded import run_file
 from ifcvt.testing.runner import Outcome, Runner

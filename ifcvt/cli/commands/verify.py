@@ -6,9 +6,9 @@ from backend.binary.provenance import in_its_own_labels, require_understood
 from backend.verify.verifier import verify
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
+from ifcvt.driver.results import FAILED, OK
+from ifcvt.driver.tasks import map_functions
 from ifcvt.inputs.sources import Unread, read_input
-from ifcvt.jobs.results import FAILED, OK
-from ifcvt.jobs.tasks import map_functions
 from ifcvt.reports.text import printable
 
 

@@ -9,11 +9,11 @@ from backend.mir.model import Function
 from backend.pipeline import Conversion, Pipeline, VerifierError
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from ifcvt.driver.claims import without_claims
+from ifcvt.driver.results import Result, StepVerdict, severity, total_coverage
 from ifcvt.inputs.llvm_passes import PROLOGUE
 from ifcvt.inputs.model import LeftOut, Step, Subject
 from ifcvt.inputs.sources import have_same_bytes, read, read_input, size_of
-from ifcvt.jobs.claims import without_claims
-from ifcvt.jobs.results import Result, StepVerdict, severity, total_coverage
 
 # Faults that mislead only later passes, and so do no harm if those still make the right code.
 _OF_ANNOTATIONS = (Kind.BAD_LIVENESS, Kind.GAINED_POISON, Kind.BROKEN_CFG)
@@ -168,7 +168,7 @@ class Checker:
         result = self._check_passes(subject)
         if not subject.shipment or isinstance(result, LeftOut) or needs_details(subject, result):
             return result
-        from ifcvt.jobs.shipping import with_shipment
+        from ifcvt.driver.object_check import with_shipment
 
         leap = subject.leap or subject.steps[0]
         return with_shipment(result, leap, subject.shipment, self.settings)

@@ -14,9 +14,9 @@ from dataclasses import replace
 from typing import Any
 
 from backend.errors import InputError
+from ifcvt.driver.results import Entry, Result
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.model import LeftOut
-from ifcvt.jobs.results import Entry, Result
 
 FORMAT = 1
 _FORMAT_KEY = "ifcvt-baseline"

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from backend.errors import InputError
+from ifcvt.driver.executor import executor_for
 from ifcvt.inputs.sources import Unread, size_of
-from ifcvt.jobs.executor import executor_for
 
 Thing = TypeVar("Thing")
 Answer = TypeVar("Answer")

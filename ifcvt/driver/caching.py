@@ -17,11 +17,11 @@ from emulator.verdict import Kind
 from ifcvt.cache import store
 from ifcvt.cache.installation import installation
 from ifcvt.cache.observer import Dependencies, Observer, Question
+from ifcvt.driver.options import Options
+from ifcvt.driver.results import Result
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inputs.readings import Reading
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.results import Result
 
 Parts = list[Result | LeftOut]
 
@@ -56,7 +56,7 @@ def _expansion(command: BuildCommand, options: Options) -> list[tuple[str, ...]]
 
 
 def _in_image(parts: Parts, image: str) -> object:
-    from ifcvt.jobs.shipping import outcome_in_image
+    from ifcvt.driver.object_check import outcome_in_image
 
     files = parts[0].manifest.files if parts[0].manifest else ()
     try:

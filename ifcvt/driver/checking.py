@@ -7,17 +7,17 @@ from functools import partial
 from itertools import chain, islice
 
 from emulator.verdict import unknown
+from ifcvt.driver.checker import Checker, needs_details
+from ifcvt.driver.choices import Choices
+from ifcvt.driver.executor import Executor
+from ifcvt.driver.results import Result
+from ifcvt.driver.subjects import Opened, in_detail, need_compiling, open_all
+from ifcvt.driver.tasks import in_tasks
 from ifcvt.inputs.collector import collect_between_functions, collect_between_tasks
 from ifcvt.inputs.given import Given
 from ifcvt.inputs.model import ALL_FUNCTIONS, FEW, LeftOut, Subject
 from ifcvt.inputs.names import no_such_function
 from ifcvt.inputs.sources import size_of
-from ifcvt.jobs.checker import Checker, needs_details
-from ifcvt.jobs.choices import Choices
-from ifcvt.jobs.executor import Executor
-from ifcvt.jobs.results import Result
-from ifcvt.jobs.subjects import Opened, in_detail, need_compiling, open_all
-from ifcvt.jobs.tasks import in_tasks
 
 _DIED = "the process that judged it died (a crash in unicorn or keystone, or no memory)"
 
@@ -32,7 +32,7 @@ def _check(checker: Checker, subject: Subject) -> Result | LeftOut:
         return result
     if result.judgement.passed:
         return result.without_code() if subject.is_brief else result
-    from ifcvt.jobs.findings import as_finding
+    from ifcvt.driver.findings import as_finding
 
     return as_finding(subject, result, checker)
 

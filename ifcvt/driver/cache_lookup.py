@@ -7,16 +7,16 @@ from collections.abc import Callable, Generator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ifcvt.driver.caching import Cache
+from ifcvt.driver.options import Options
+from ifcvt.driver.results import Result
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import Given
 from ifcvt.inputs.model import FEW, LeftOut
-from ifcvt.jobs.caching import Cache
-from ifcvt.jobs.options import Options
-from ifcvt.jobs.results import Result
 
 if TYPE_CHECKING:
-    from ifcvt.jobs.checker import Checker
-    from ifcvt.jobs.choices import Choices
+    from ifcvt.driver.checker import Checker
+    from ifcvt.driver.choices import Choices
 
 Numbered = Generator[tuple[int, Result | LeftOut], None, None]  # with the index of each one's input
 
@@ -38,7 +38,7 @@ class Work:
         if self.recalled and len(self.recalled) == len(self._everything):
             return self._recalled(range(len(self._everything)))
         if self._options.image:
-            from ifcvt.jobs.shipping import image_at
+            from ifcvt.driver.object_check import image_at
 
             image_at(self._options.image)  # so that a bad one is refused before any compiling
         choices = replace(self._options.choices(), is_cached=bool(self._cache), share=self._share)
@@ -50,8 +50,8 @@ class Work:
     def _with_the_rest(
         self, choices: "Choices", checker: "Checker", on_opened: Callable[[], None]
     ) -> Numbered:
-        from ifcvt.jobs.checking import check_inputs
-        from ifcvt.jobs.executor import executor_for
+        from ifcvt.driver.checking import check_inputs
+        from ifcvt.driver.executor import executor_for
 
         everything, cache, done = self._everything, self._cache, 0
         indices = [at for at in range(len(everything)) if at not in self.recalled]

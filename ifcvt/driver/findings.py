@@ -15,12 +15,12 @@ from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.writer import instruction_text
 from emulator.verdict import Judgement
+from ifcvt.driver.baseline import fingerprint_of, without_paths
+from ifcvt.driver.checker import Checker
+from ifcvt.driver.results import Result
 from ifcvt.inputs.model import IMAGE, OBJECT, Location, Maker, Step, Subject
 from ifcvt.inputs.source_lines import definition_by_name, source_of
 from ifcvt.inputs.sources import read, read_input
-from ifcvt.jobs.baseline import fingerprint_of, without_paths
-from ifcvt.jobs.checker import Checker
-from ifcvt.jobs.results import Result
 from isa.row import Flow
 
 _COMPILED = (Maker.CLANG, Maker.GCC, Maker.LLC)

@@ -9,6 +9,9 @@ from backend.errors import InputError
 from backend.mir.reader import Document
 from backend.pipeline import PASSES
 from emulator.verdict import unknown
+from ifcvt.driver.choices import Choices, Found, described
+from ifcvt.driver.executor import Executor
+from ifcvt.driver.manifests import manifest_of
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine
 from ifcvt.inputs.given import Content, File, FilePair, Given, needs_compiler
@@ -29,9 +32,6 @@ from ifcvt.inputs.names import no_such_function
 from ifcvt.inputs.outlining import called_from, is_outlined
 from ifcvt.inputs.source_lines import definition_by_debug_information, source_lines
 from ifcvt.inputs.sources import Pasted, Source
-from ifcvt.jobs.choices import Choices, Found, described
-from ifcvt.jobs.executor import Executor
-from ifcvt.jobs.manifests import manifest_of
 
 if TYPE_CHECKING:
     from ifcvt.cache.observer import Dependencies
@@ -86,7 +86,7 @@ def _of_pair(pair: FilePair, choices: Choices) -> Found:
     )
     left_out: tuple[LeftOut, ...] = ()
     if not all(isinstance(each, Document | Pasted) for each in (*before.values(), *after.values())):
-        from ifcvt.jobs.machine_code import differing_data, informed
+        from ifcvt.driver.machine_code import differing_data, informed
 
         left_out = () if choices.function else tuple(differing_data(before, after))
         before = {
@@ -148,14 +148,14 @@ def _histories(given: Given, choices: Choices) -> Found:
             raise InputError(f"it is {content.kind.value}: {cause}", content.file)
         return _by_our_passes(content, choices)
     if not content or choices.gcc:
-        from ifcvt.jobs import gcc
+        from ifcvt.driver import gcc
 
         if content:
             return gcc.of_source(content, choices)
         if isinstance(given, BuildCommand) and (found := gcc.of_entry(given, choices)):
             return found
     if not content or choices.llc:
-        from ifcvt.jobs import compiling
+        from ifcvt.driver import compiling
 
         if isinstance(given, BuildCommand):
             return compiling.of_entry(given, choices)

@@ -13,6 +13,7 @@ from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.histories import of_passes
 from ifcvt.compilers.toolchain import clang_flags, job_of_entry, job_of_source
+from ifcvt.driver.choices import Choices, Found, described
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine, target_of_flags
 from ifcvt.inputs.given import Content
@@ -30,7 +31,6 @@ from ifcvt.inputs.model import (
     UnshippedError,
 )
 from ifcvt.inputs.sources import Pasted, Source
-from ifcvt.jobs.choices import Choices, Found, described
 
 
 def _of_compilation(
@@ -56,7 +56,7 @@ def _who(llc: Llc, target: Target) -> str:
 
 def _down_to_the_object(backend: ByClang, file: str, choices: Choices, origin: Origin) -> Found:
     from ifcvt.compilers.rebuilding import rebuilt
-    from ifcvt.jobs.shipping import shipment_of
+    from ifcvt.driver.object_check import shipment_of
 
     job = backend.job
     path, ends = job.object, "the image" if choices.image else "its objects"

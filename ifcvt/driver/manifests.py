@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from backend.errors import InputError
 from ifcvt.compilers.identity import program_at
+from ifcvt.driver.choices import Choices
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, FilePair, Given
 from ifcvt.inputs.kinds import BY_SUFFIX, Kind
 from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest, hashed
 from ifcvt.inputs.model import LeftOut, Omission, Shipment
-from ifcvt.jobs.choices import Choices
 
 
 def _of_bytes(role: str, path: str, data: bytes) -> HashedFile:

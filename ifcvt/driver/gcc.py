@@ -7,6 +7,7 @@ from backend.errors import InputError
 from backend.mir.target import Target
 from emulator.verdict import unknown
 from ifcvt.compilers.gcc import GccJob, find_gcc, gcc_at, gcc_flags
+from ifcvt.driver.choices import Choices, Found
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import Content
 from ifcvt.inputs.kinds import BY_SUFFIX, Kind
@@ -22,7 +23,6 @@ from ifcvt.inputs.model import (
     Step,
     UnshippedError,
 )
-from ifcvt.jobs.choices import Choices, Found
 
 
 def histories_of(job: GccJob, choices: Choices) -> Histories:

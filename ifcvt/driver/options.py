@@ -19,8 +19,8 @@ from ifcvt.inputs.model import LeftOut
 if TYPE_CHECKING:
     from backend.pipeline import Pipeline
     from ifcvt.compilers.driver import Llc
-    from ifcvt.jobs.checker import Checker
-    from ifcvt.jobs.choices import Choices
+    from ifcvt.driver.checker import Checker
+    from ifcvt.driver.choices import Choices
 
 # What a command that repeats a check must be told again.
 _REPEATED = ("triple", "cpu", "llc", "stage", "cost", "passes", "fault", "gcc")
@@ -137,7 +137,7 @@ class Options:
         return (*words, *(word for each in self.disable for word in ("--disable", each)))
 
     def choices(self) -> "Choices":
-        from ifcvt.jobs.choices import Choices
+        from ifcvt.driver.choices import Choices
 
         if self.llc and self.gcc:
             raise InputError("give either --llc or --gcc")
@@ -159,7 +159,7 @@ class Options:
         )
 
     def checker(self) -> "Checker":
-        from ifcvt.jobs.checker import Checker
+        from ifcvt.driver.checker import Checker
 
         settings = Settings(self.seed, self.runs, effort=self.effort)
         return Checker(self.pipeline(), settings, bool(self.html))

@@ -16,11 +16,11 @@ from emulator.link.linking import Linked
 from emulator.link.objects import ObjectFile
 from emulator.link.walk import tie
 from emulator.verdict import Judgement, Settings, Verdict, unknown
+from ifcvt.driver.results import Result, StepVerdict, severity
 from ifcvt.inputs.files import read_bytes
 from ifcvt.inputs.machine_code import Lifted, MachineFile
 from ifcvt.inputs.model import IMAGE, OBJECT, Histories, Shipment, Step
 from ifcvt.inputs.sources import Unread, read
-from ifcvt.jobs.results import Result, StepVerdict, severity
 
 _PRIVATE = re.compile(rf"\n *@({NAME}) = private (?:[\w()]+ )*?(?:global|constant) (.*)")
 _AFTER_INITIALISER = re.compile(
