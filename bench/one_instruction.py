@@ -145,7 +145,7 @@ class Symbolic(Processor):
     def label(self, number):
         return self.terms.variable(f"label {number}")
 
-    def ask_the_world(self, *words):
+    def havoc(self, *words):
         self.shown.append(words)
         return self.terms.variable(f"answer {len(self.shown) - 1}")
 

@@ -80,7 +80,9 @@ class Attempts:
         """Follow all paths from the entry. Where there are no loops, that may also be a proof."""
         assert self.failure
         product = self._attempt(Cuts.NONE, budget.MODELS)
-        product.head_for([self.failure.positions[0], *(each.before for each in self.walk.partings)])
+        product.head_for(
+            [self.failure.positions[0], *(each.before for each in self.walk.divergences)]
+        )
         failure = None
         for failure in islice(product.failures(), _MOST_MODELS):
             if failure.truths and (inputs := inputs_for(product, failure)):

@@ -100,5 +100,5 @@ class _Tracer(Processor):
     def label(self, number: int) -> Term:
         return self._unknown()
 
-    def ask_the_world(self, *words: Term) -> Term:
+    def havoc(self, *words: Term) -> Term:
         return self._unknown()

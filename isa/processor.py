@@ -86,7 +86,7 @@ class Processor(ABC):
         return self.terms.apply(("address of", symbol))
 
     @abstractmethod
-    def ask_the_world(self, *words: Term) -> Term:
+    def havoc(self, *words: Term) -> Term:
         """Show these words to whatever is outside the function, and get any word back.
 
         For `ordered` rows only: a system register's value, or the status of an exclusive store.

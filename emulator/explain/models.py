@@ -70,8 +70,8 @@ def inputs_for(product: Product, failure: Failure) -> Inputs | None:
                 answers[event + 1, exchange] = value
     memory: dict[int, int] = {}
     changes: dict[tuple[int, int], int] = {}
-    for (epoch, address), byte in model.bytes.items():
-        match epoch.data[0]:
+    for (version, address), byte in model.bytes.items():
+        match version.data[0]:
             case origin, kind, at if (origin, kind) == (ENTRY, MEMORY) and at in (0, UNCHANGING):
                 memory[address] = byte
             case origin, kind, int(event) if (origin, kind) == (ENTRY, MEMORY):

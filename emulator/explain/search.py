@@ -61,7 +61,7 @@ class Search:
     ) -> None:
         self.pair, self.goal = pair, goal
         self.partners: dict[int, set[int]] = {}  # the original's waypoints, by the result's
-        for each in (*walk.waypoints, *walk.partings):
+        for each in (*walk.waypoints, *walk.divergences):
             self.partners.setdefault(each.after, set()).add(each.before)
         self.random = Random(seed)
         self.mutator = Mutator(self.random)

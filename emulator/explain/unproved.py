@@ -50,7 +50,7 @@ def failure_text(pair: Pair, failure: Failure) -> str:
 
 @dataclass
 class _Round:
-    """Searches at some partings, with one effort."""
+    """Searches at some divergences, with one effort."""
 
     pair: Pair
     walk: Walk
@@ -94,18 +94,18 @@ class _Round:
 
 
 def judge_by_searching(pair: Pair, walk: Walk, failure: Failure, settings: Settings) -> Judgement:
-    distinct = list({parting[:2]: parting for parting in walk.partings}.values())
+    distinct = list({divergence[:2]: divergence for divergence in walk.divergences}.values())
     reason = failure_text(pair, failure)
     if not distinct:
         return unknown(reason)
     rounds = [
         (_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]),
-        (_EFFORT_BEFORE_TESTED, walk.partings),
+        (_EFFORT_BEFORE_TESTED, walk.divergences),
     ]
     most_work = pair.work + budget.SEARCH * settings.effort
-    for effort, partings in [(settings.glance, distinct[:2])] if settings.glance else rounds:
+    for effort, divergences in [(settings.glance, distinct[:2])] if settings.glance else rounds:
         this = _Round(pair, walk, settings.seed + int(effort), effort, most_work)
-        witness = next(filter(None, (this.examine(each).witness for each in partings)), None)
+        witness = next(filter(None, (this.examine(each).witness for each in divergences)), None)
         pair.coverage.runs += sum(each.runs for each in this.searches.values())
         if not witness and not settings.glance and effort == _USUAL_EFFORT:
             # Steering can dwell on a route that plain luck would pass by.

@@ -41,7 +41,7 @@ def _classes(before: _Changing, after: _Changing) -> Iterator[tuple[Hashable, in
             yield name if is_apart else None, side, location
 
 
-def next_lap(path: Path, executors: tuple[Executor, Executor]) -> Path | None:
+def next_iteration(path: Path, executors: tuple[Executor, Executor]) -> Path | None:
     """What the loop writes on both sides is new, and is as equal to the other side's as it was."""
     before, after = map(_changing, executors, path.sides)
     if before is None or after is None:

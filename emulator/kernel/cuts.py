@@ -128,7 +128,7 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
         offset = known[0].offset if ones == WORD else 0
         key = ones, *[None if e is None else (e.base, e.offset - offset & WORD) for e in column]
         if key not in classes:
-            # In a loop, to widen step by step would take a lap for each step.
+            # In a loop, to widen step by step would take an iteration for each step.
             if len(known) == len(column) and not (cut.is_in_a_loop or cut.guess):
                 widest = max(map(_ones_of, known))
                 ones &= next(width for width in _WIDTHS if widest <= width)

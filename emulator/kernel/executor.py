@@ -98,7 +98,7 @@ class Executor:
                 state.position += 1
 
     def _arrive(self, path: Path, position: int) -> LoopHead | None:
-        """Whether to stop for a loop. One in which no cut was made is seen on the second lap."""
+        """Whether to stop for a loop. One in which no cut was made is seen on the second iteration."""
         graph = self.program.graph
         if self.side == BEFORE:
             path.blocks += position in self._block_starts
@@ -108,7 +108,7 @@ class Executor:
         if position not in graph.joins:
             return None
         state, is_head = self.cpu.state, position in graph.loop_heads
-        path.laps += is_head and self.side == BEFORE
+        path.iterations += is_head and self.side == BEFORE
         if not self.cuts.are_at_joins:
             return LoopHead() if is_head else None
         is_again = position in state.joins

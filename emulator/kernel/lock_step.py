@@ -35,7 +35,7 @@ from isa.registers import PC
 from isa.row import BRANCH, DECLARED, NEXT
 
 MOST_STATES = 2_000_000
-MOST_PARTINGS = 16
+MOST_DIVERGENCES = 16
 
 
 def annotations_differ(before: Instruction, after: Instruction) -> bool:
@@ -110,9 +110,9 @@ class _Walker:
         first = Stretch(0, 0, flags.EQUAL, None)
         pending.append(State(0, 0, flags.EQUAL, first, is_predicated=True))  # so that it is run
         if not has_same_frame(self.before, self.after):
-            walk.partings.append(pending.pop().waypoint())
+            walk.divergences.append(pending.pop().waypoint())
         for _ in range(MOST_STATES):
-            if not pending or len(walk.partings) >= MOST_PARTINGS:
+            if not pending or len(walk.divergences) >= MOST_DIVERGENCES:
                 break
             self.settle(pending.popleft())
         walk.is_cut_short = bool(pending)
@@ -178,7 +178,7 @@ class _Walker:
                 self.note_annotations(state, step, other, texts)
             self.execute_together(state, step, other)
         else:
-            self.walk.partings.append(state.waypoint())
+            self.walk.divergences.append(state.waypoint())
 
     def at_marker(self, state: State, step: Step, other: Step) -> None:
         both_spin = (state.before, state.after) == (self.before.spin, self.after.spin)
@@ -189,7 +189,7 @@ class _Walker:
             state.after += 1
             self.pending.append(state)
         else:
-            self.walk.partings.append(state.waypoint())
+            self.walk.divergences.append(state.waypoint())
 
     def acts_alike(self, state: State, step: Step, other: Step) -> bool:
         if not (step is other or is_same(step, other) or is_same_sum(step, other)):

@@ -10,7 +10,7 @@ from emulator.kernel.addresses import Addresses
 from isa.terms.operators import APPLY, signed
 from isa.terms.term import Term
 
-BYTE = "byte"  # the function that gives an epoch's byte at an address
+BYTE = "byte"  # the function that gives a memory version's byte at an address
 _LOAD, _OVERLAY = "load", "overlay"
 _NOT_WRITTEN = 0x100
 
@@ -29,7 +29,7 @@ class Access(NamedTuple):
 
 
 class Memory(NamedTuple):
-    epoch: Term  # a variable that stands for all its contents, as an event or a cut left them
+    version: Term  # a variable that stands for all its contents, as an event or a cut left them
     stores: tuple[Access, ...] = ()
 
 
@@ -68,16 +68,16 @@ def expanded(term: Term, *, is_big_endian: bool) -> Term | None:
     if name[0] == _OVERLAY:
         old, distance, value = term.arguments
         return _overlaid(old, distance, value, name[1], name[2], is_big_endian=is_big_endian)
-    epoch, address = term.arguments
+    version, address = term.arguments
     return _of_bytes(
-        lambda index: term.terms.apply(BYTE, epoch, address + index, ones=0xFF),
+        lambda index: term.terms.apply(BYTE, version, address + index, ones=0xFF),
         name[1],
         is_big_endian=is_big_endian,
     )
 
 
-def initial_contents(epoch: Term, address: Term, size: int) -> Term:
-    return epoch.terms.apply((_LOAD, size), epoch, address, ones=256**size - 1)
+def initial_contents(version: Term, address: Term, size: int) -> Term:
+    return version.terms.apply((_LOAD, size), version, address, ones=256**size - 1)
 
 
 _Site = tuple[Term, Term]  # an access's address and guard
@@ -175,7 +175,7 @@ class Overlaps:
                 break
             near.append(store)
         if value is None:
-            value = initial_contents(memory.epoch, address, size)
+            value = initial_contents(memory.version, address, size)
         for store in self.in_order(near[::-1]):
             distance = address - store.address
             if distance.value is None:

@@ -99,7 +99,7 @@ def _passes_nothing_on_the_stack(path: Path, sp: Term) -> bool:
 
 def _of_conduct(path: Path) -> Iterator[Obligation]:
     before, after = path.sides
-    zero = before.memory.epoch.terms.zero
+    zero = before.memory.version.terms.zero
     if trouble := before.trouble or after.trouble:
         yield Obligation(zero, trouble)
     if after.is_below_sp and not before.is_below_sp:

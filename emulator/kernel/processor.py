@@ -72,7 +72,7 @@ class SymbolicProcessor(Processor):
         self.addresses, self.side, self.terms = addresses, side, addresses.terms
         self.program: Program = addresses.programs[side]
         self.is_thumb, self.is_big_endian = self.program.is_thumb, addresses.is_big_endian
-        # An epoch of its own, so that to call a load invariant never makes it equal another.
+        # A memory version of its own, so that to call a load invariant never makes it equal another.
         self._unchanging = self.terms.variable((ENTRY, MEMORY, UNCHANGING))
         self.invariant: dict[Term, int] = {}  # addresses that it calls so, with a position
         self._addresses: dict[tuple[Step, int], Term] = {}  # of operands
@@ -220,7 +220,7 @@ class SymbolicProcessor(Processor):
         """Of the event that this step is. The other side's gets the same."""
         return self.terms.variable((self.path.origin, EVENT, self.path.events, name), ones)
 
-    def ask_the_world(self, *words: Term) -> Term:
+    def havoc(self, *words: Term) -> Term:
         self.shown += words
         self.sizes.append(0)
         return self.result(len(self.sizes))
@@ -306,7 +306,7 @@ class SymbolicProcessor(Processor):
             access = Access(address, size, self.guard, value)
             if self.side == BEFORE:
                 self._note(access)
-            state.memory = Memory(state.memory.epoch, (*state.memory.stores, access))
+            state.memory = Memory(state.memory.version, (*state.memory.stores, access))
         elif size == 4:
             self.writes.append((address, None if self.is_undefined(word) else word))
         else:

@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from backend.analysis.aliasing import Aliasing
 from emulator.code.program import Program
 from emulator.hints import heuristics
-from emulator.hints.iterations import next_lap
+from emulator.hints.iterations import next_iteration
 from emulator.kernel import events, obligations
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.cuts import MOST_FACTS, Cut, Cuts, Rank
@@ -57,7 +57,7 @@ if TYPE_CHECKING:
 
 _WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
 _MOST_DELAYS = 5
-_COST_OF_A_LAP = 12  # in steps still to go, when paths are ranked
+_COST_OF_AN_ITERATION = 12  # in steps still to go, when paths are ranked
 
 
 class Failure(NamedTuple):
@@ -158,7 +158,7 @@ class Product:
         cost = 0
         if self.where_to_cut is Cuts.NONE:
             left = self._distances.get(path.sides[BEFORE].position, self.most_work)
-            cost = _COST_OF_A_LAP * path.laps + (0 if path.landmarks else left)
+            cost = _COST_OF_AN_ITERATION * path.iterations + (0 if path.landmarks else left)
         heapq.heappush(self._paths, (cost, -next(self._numbers), path))
 
     def holds(self, path: Path, claim: Term) -> bool:
@@ -249,7 +249,7 @@ class Product:
             if any(branch.facts.decide(term) is (not holds) for term, holds in claims):
                 continue
             branch.facts = branch.facts.assuming(*claims)
-            is_pruned = self.where_to_cut is Cuts.NONE and branch.laps
+            is_pruned = self.where_to_cut is Cuts.NONE and branch.iterations
             if is_pruned and self.holds(branch, self.terms.zero):
                 continue
             for side, (_, holds) in zip(conditions, claims, strict=True):
@@ -283,10 +283,10 @@ class Product:
             events.clobber(path, self.executors)
         path.events += 1
         if flow is not Flow.TABLE:
-            epoch = self.terms.variable((path.origin, MEMORY, path.events))
+            version = self.terms.variable((path.origin, MEMORY, path.events))
             path.overlaps = Overlaps(self.addresses, path.overlaps.aliasing)
             for side in path.sides:
-                side.begin_epoch(epoch)
+                side.begin_version(version)
         successors = paired_successors(before, after, at, self.remarks)
         for index, positions in enumerate(successors, 1):
             branch = path if index == len(successors) else path.copy()
@@ -336,7 +336,7 @@ class Product:
                 )
                 self._cuts[name] = Cut(name, (before, after))
                 if self.where_to_cut is Cuts.EARLY:
-                    self._cuts[name].guess = next_lap(paths[0], self.executors)
+                    self._cuts[name].guess = next_iteration(paths[0], self.executors)
             cut = self._cuts[name]
             cut.arrivals[origin] = paths
             if origin != ENTRY and self._cuts[origin].rank >= cut.rank:

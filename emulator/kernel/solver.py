@@ -66,7 +66,7 @@ class Model:
     """Words for the variables and the bytes of memory that a question named."""
 
     variables: dict[Term, int]
-    bytes: dict[tuple[Term, int], int]  # by epoch and address
+    bytes: dict[tuple[Term, int], int]  # by version and address
 
 
 class Solver:

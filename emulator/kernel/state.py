@@ -96,8 +96,8 @@ class Side:
     def go_to(self, position: int) -> None:
         self.position, self.stop = position, None
 
-    def begin_epoch(self, epoch: Term) -> None:
-        self.memory = Memory(epoch)
+    def begin_version(self, version: Term) -> None:
+        self.memory = Memory(version)
         self.loads = self.risks = self.stack_pointers = ()
 
     def keep_only_the_live(self, graph: FlowGraph) -> None:
@@ -130,7 +130,7 @@ class Side:
         self.loads = settled(self.loads)
         if any(each.word.has_choice for each in self.risks):
             self.risks = tuple([each._replace(word=resolve(each.word)) for each in self.risks])
-        self.memory = Memory(self.memory.epoch, settled(self.memory.stores))
+        self.memory = Memory(self.memory.version, settled(self.memory.stores))
 
 
 @dataclass(slots=True)
@@ -142,7 +142,7 @@ class Path:
     events: int = 0
     calls: int = 0
     blocks: int = 0  # how many the original has entered
-    laps: int = 0  # how many loop heads the original has passed
+    iterations: int = 0  # how many loop heads the original has passed
     delays: int = 0  # how often it could not be cut where it should have been
     waits: int = 0  # how often it was not cut, so that one side might catch up
     landmarks: set[int] = field(default_factory=set)  # that the original has passed
@@ -156,7 +156,7 @@ class Path:
             self.events,
             self.calls,
             self.blocks,
-            self.laps,
+            self.iterations,
             self.delays,
             self.waits,
             self.landmarks.copy(),

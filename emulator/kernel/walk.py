@@ -62,7 +62,7 @@ class Remarks:
 
 @dataclass
 class Walk:
-    partings: list[Waypoint] = field(default_factory=list)  # where the sides do different things
+    divergences: list[Waypoint] = field(default_factory=list)  # where the sides do different things
     ends: list[StretchEnd] = field(default_factory=list)  # of the stretches worth running
     waypoints: list[Waypoint] = field(default_factory=list)
     routes: dict[Positions, Waypoint] = field(default_factory=dict)  # to relabelled steps
@@ -71,4 +71,4 @@ class Walk:
 
     @property
     def is_proof(self) -> bool:
-        return not self.partings and not self.is_cut_short
+        return not self.divergences and not self.is_cut_short

@@ -18,17 +18,17 @@ _WORDS = (1 << FLAGS_WORD) - 1 & ~registers.PC
 _FLOAT_WORDS = slice(registers.FIRST_FLOAT_UNIT, FLAGS_WORD)
 
 
-def _epochs(outcome: Outcome) -> list[tuple[list[Access], Call | None]]:
+def _versions(outcome: Outcome) -> list[tuple[list[Access], Call | None]]:
     """The accesses up to each call, and then those after the last."""
-    epochs: list[tuple[list[Access], Call | None]] = []
+    versions: list[tuple[list[Access], Call | None]] = []
     accesses: list[Access] = []
     for event in outcome.events:
         if isinstance(event, Call):
-            epochs.append((accesses, event))
+            versions.append((accesses, event))
             accesses = []
         else:
             accesses.append(event)
-    return [*epochs, (accesses, None)]
+    return [*versions, (accesses, None)]
 
 
 def written_bytes(accesses: list[Access]) -> dict[int, int]:
@@ -234,7 +234,7 @@ def _first_differences(
     """The differences at the first call, or else at the end, where there are any."""
     first_accesses: list[Access] = []
     second_accesses: list[Access] = []
-    pairs = zip(_epochs(before), _epochs(after), strict=False)
+    pairs = zip(_versions(before), _versions(after), strict=False)
     for number, ((first, call), (second, other_call)) in enumerate(pairs, 1):
         first_accesses += first
         second_accesses += second
@@ -281,7 +281,7 @@ def checkpoint_differences(program: Program, before: Outcome, after: Outcome) ->
         return [Difference("how it goes on", ending_text(before), ending_text(after))]
     found = list(register_differences(before.state, after.state, _WORDS))
     if before.events != after.events:
-        (first, _), (second, _) = _epochs(before)[-1], _epochs(after)[-1]
+        (first, _), (second, _) = _versions(before)[-1], _versions(after)[-1]
         found += differences(program, before, after)
         found += _Memory(program, before).differences(first, second, "", 0)
     return found

@@ -99,7 +99,7 @@ class Trace(Processor):
     def address_of(self, symbol: str) -> Term:
         return self.terms.variable((BASE, places.Base(places.SYMBOL, symbol)))
 
-    def ask_the_world(self, *words: Term) -> Term:
+    def havoc(self, *words: Term) -> Term:
         return self._answered(words, 0)
 
 

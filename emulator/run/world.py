@@ -16,7 +16,7 @@ from emulator.run.inputs import SP_WORD, STACK, Inputs, seeded_word
 from emulator.run.outcome import Access, Outcome
 from emulator.run.stack import RunStack
 
-_SALT_OF_AN_EPOCH, _SALT_OF_AN_ANSWER = 0x1234567, 0x2345679
+_SALT_OF_A_VERSION, _SALT_OF_AN_ANSWER = 0x1234567, 0x2345679
 
 
 class World:
@@ -28,7 +28,7 @@ class World:
         self.events = 0  # that have ended
         self.is_ordered = self.is_invariant = False  # of the instruction that is running
         self._bytes = dict(inputs.memory)
-        self._epoch = self._exchanges = 0
+        self._version = self._exchanges = 0
         self._stored: set[int] = set()
         self._volatile: set[int] = set()
         self._invariant = original.invariant if original else set()
@@ -52,7 +52,7 @@ class World:
             found.update(enumerate(data, start))
         return found
 
-    def _initial_word(self, address: int, epoch: int) -> int:
+    def _initial_word(self, address: int, version: int) -> int:
         """At an aligned address, so that accesses of all sizes agree."""
         target = self.program.function.target
         if address in addresses.GOT:
@@ -60,7 +60,7 @@ class World:
         if address >> 24 == addresses.TABLES >> 24:
             data = address.to_bytes(4, "big" if target.is_big_endian else "little")
             return int.from_bytes(data, "little")
-        return seeded_word(self.inputs.seed, (address >> 2) + epoch * _SALT_OF_AN_EPOCH)
+        return seeded_word(self.inputs.seed, (address >> 2) + version * _SALT_OF_A_VERSION)
 
     def load(self, address: int, size: int) -> int:
         """The bytes there, the first lowest."""
@@ -68,10 +68,10 @@ class World:
             self.outcome.invariant.add(address)
         # No event changes the stack, but for what the function has stored there.
         lasts = self.is_invariant or address in self._invariant or abs(address - STACK) <= DEEPEST
-        first, epoch = address & ~3, 0 if lasts else self._epoch
-        value = self._initial_word(first, epoch)
+        first, version = address & ~3, 0 if lasts else self._version
+        value = self._initial_word(first, version)
         if (address & 3) + size > 4:
-            value |= self._initial_word(first + 4, epoch) << 32
+            value |= self._initial_word(first + 4, version) << 32
         value = value >> 8 * (address & 3) & (1 << 8 * size) - 1
         known, is_in_the_got = self._bytes, first in addresses.GOT
         if is_in_the_got or address in addresses.CONSTANTS:  # which no input may set
@@ -127,7 +127,7 @@ class World:
 
     def change_memory(self, state: list[int], pointers: Iterable[int]) -> None:
         """As a callee may. Of the frame it reaches what it is given, and all below `sp`."""
-        self._epoch += 1
+        self._version += 1
         if self.inputs.seed and self._stored:
             stack = self.stack
             reached = [each for each in map(stack.reached_through, pointers) if each]

@@ -19,7 +19,7 @@ ASSUMPTIONS = (
     "the original has no undefined behaviour, its frame table and its aliasing facts are true, "
     "and distinct symbols name distinct memory",
     "a jump table leads to the entry that its operands select",
-    "a hardware loop that is entered counts its laps or elements from a positive number",
+    "a hardware loop that is entered counts its iterations or elements from a positive number",
     "code neither reads its own instructions nor depends on their addresses",
     "the stack has room, and only a strictfp function's floating-point exceptions matter",
     "timing, unwind directives and debug information are not judged",

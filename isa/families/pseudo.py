@@ -110,15 +110,19 @@ def _absolute(cpu: Processor, word: Term) -> Term:
     return word.bit(31).choose(-word, word)
 
 
-def _elements_in_laps(cpu: Processor, laps: Term, elements: Term, lanes: int, fewest: int) -> Term:
-    """A count of elements that makes a loop go round `laps` times: `elements`, if that does.
+def _elements_in_iterations(
+    cpu: Processor, iterations: Term, elements: Term, lanes: int, fewest: int
+) -> Term:
+    """A count of elements that makes a loop go round `iterations` times: `elements`, if that does.
 
     It is also `elements` if that is negative, or if either is below the `fewest` that there may be.
     """
     needed = elements + (lanes - 1) >> lanes.bit_length() - 1
-    agree = laps.equals(needed) | elements.less(fewest) | laps.below(fewest)
+    agree = iterations.equals(needed) | elements.less(fewest) | iterations.below(fewest)
     doubt = "a tail-predicated loop may not go round as often as the original"
-    other = laps.below(1 << 24).choose(laps * lanes, WORD)  # more than any run gets through
+    other = iterations.below(1 << 24).choose(
+        iterations * lanes, WORD
+    )  # more than any run gets through
     return cpu.expects(agree, doubt).choose(elements, other)
 
 
@@ -128,7 +132,9 @@ def _loop_counters() -> Iterator[Row]:
         yield thumb(name, "lr= r", "mov" + TWO, copy, copyable=False)
     yield thumb("t2DLS", "lr= r", "dls" + TWO, copy, copyable=False, guard=Guard.FORBIDDEN)
     # LLVM has no opcode for this one.
-    yield thumb("ELEMENTS_IN_LAPS", "r= r r number:2..16 number:0..1", "", _elements_in_laps)
+    yield thumb(
+        "ELEMENTS_IN_ITERATIONS", "r= r r number:2..16 number:0..1", "", _elements_in_iterations
+    )
     yield thumb("t2LoopDec", "lr= lr imm", "subw" + THREE, lambda _, a, b: a - b, copyable=False)
 
 

@@ -26,7 +26,7 @@ def _release(ending: str, cpu: Processor, word: Term, address: Term) -> None:
 
 
 def _load_exclusive(ending: str, cpu: Processor, address: Term) -> Term | Words:
-    cpu.ask_the_world(address)
+    cpu.havoc(address)
     words = load(cpu, address, ending)
     return words if ending == "D" else words[0]
 
@@ -39,7 +39,7 @@ def _store_if(condition: Term, cpu: Processor, address: Term, words: Words, endi
 def _store_exclusive(ending: str, cpu: Processor, *operands: Term) -> Term:
     *data, address = operands
     width = 8 * SIZES[ending][0]
-    status = cpu.ask_the_world(address, *[lane(word, 0, width) for word in data]) & 1
+    status = cpu.havoc(address, *[lane(word, 0, width) for word in data]) & 1
     _store_if(status.negated(), cpu, address, data, ending)
     return status
 

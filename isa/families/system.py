@@ -27,11 +27,11 @@ _FPSCR_PARTS = ("fpscr_nzcv", "fpscr_sticky", "fpscr_rm")
 
 
 def tell_the_world(cpu: Processor, *shown: Term | int) -> Term:
-    return cpu.ask_the_world(*[cpu.terms.zero + each for each in shown])
+    return cpu.havoc(*[cpu.terms.zero + each for each in shown])
 
 
 def _two_answers(cpu: Processor, *shown: Term | int) -> Words:
-    return tell_the_world(cpu, *shown), cpu.ask_the_world()
+    return tell_the_world(cpu, *shown), cpu.havoc()
 
 
 def _apsr(cpu: Processor) -> Term:
@@ -149,9 +149,9 @@ def _calling_out(shown: Sequence[str], changed: Sequence[str]) -> Meaning:
     """No operand says what the handler takes and returns, so this allows for the usual ones."""
 
     def meaning(cpu: Processor, number: Term) -> None:
-        cpu.ask_the_world(number, *map(cpu.register, shown))
+        cpu.havoc(number, *map(cpu.register, shown))
         for name in changed:
-            cpu.set_register(name, cpu.ask_the_world())
+            cpu.set_register(name, cpu.havoc())
 
     return meaning
 
@@ -175,11 +175,11 @@ def _hints_and_exceptions() -> Iterator[Row]:
 
 
 def _sign(cpu: Processor) -> None:
-    cpu.set_register("r12", cpu.ask_the_world(cpu.register("lr"), cpu.register("sp")))
+    cpu.set_register("r12", cpu.havoc(cpu.register("lr"), cpu.register("sp")))
 
 
 def _authenticate(cpu: Processor) -> None:
-    cpu.ask_the_world(*map(cpu.register, ("r12", "lr", "sp")))
+    cpu.havoc(*map(cpu.register, ("r12", "lr", "sp")))
 
 
 def _security() -> Iterator[Row]:

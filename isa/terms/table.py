@@ -40,7 +40,7 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
     """The terms of one proof or one run. Those of two tables must not be mixed."""
 
     def __init__(self) -> None:
-        # Both sides of a proof, and each lap of a loop, ask for much the same.
+        # Both sides of a proof, and each iteration of a loop, ask for much the same.
         self._constants: dict[int, Term] = {}
         self._answers: dict[Hashable, Term] = {}
         self.zero = self.constant(0)

@@ -31,7 +31,7 @@ def random_loop(random):
     return start, lines
 
 
-def laps(random, start, lines):
+def iterations(random, start, lines):
     """Until there is poison."""
     values = {"%v4": start}
     for _ in range(6):
@@ -57,7 +57,7 @@ def test_no_run_reaches_a_span_that_is_said_to_be_avoided():
         linear = integers.linear(name, is_exact=False)
         scales = tuple((each, factor * scale) for each, factor in linear.scales)
         scaled = Linear(linear.offset * scale, scales, is_exact=False)
-        for values in laps(random, start, lines):
+        for values in iterations(random, start, lines):
             reached = signed(values[name] * scale)
             assert not scales or not integers.avoids(scaled, range(reached, reached + 1)), text
         claims += bool(scales) and integers.avoids(scaled, range(-7, -4))

@@ -141,7 +141,7 @@ def loops(body):
         "$q0 = VMULi32 $q0, $q2, THEN, $q0",
         "$r2 = VMLADAVas16 $r2, $q2, $q1, THEN",
         f"$q3 = VMVN $q2, ALL, undef $q3\n$q3 = VADDi8 $q3, $q1, ALL, undef $q3\n{STORE}",
-        f"$q3 = VADD_qr_i32 $q3, $r2, ALL, undef $q3\n{STORE}",  # which the next lap reads
+        f"$q3 = VADD_qr_i32 $q3, $r2, ALL, undef $q3\n{STORE}",  # which the next iteration reads
         f"$q3 = VREV32_8 $q2, ALL, undef $q3\n{STORE}",
         "$q0 = VADDi32 $q2, $q0, ALL, undef $q0",  # of zeros
         "$q0 = nnan nsz VFMAf32 $q0, $q2, $q2, ALL",
@@ -200,7 +200,7 @@ def test_a_wider_lane_sees_elements_that_are_masked():
         (1, "LETP", "t2LEUpdate", "broken-cfg"),
         (1, "bb.1:", "LCTP AL\nbb.1:", "broken-cfg"),
         (1, "$r0, $q2 =", "tCBZ $r2, %bb.2\nbb.3:\n$r0, $q2 =", "broken-cfg"),
-        (0, "$r1, 3,", "$r1, 7,", "wrong-code"),  # a lap too many for its elements
+        (0, "$r1, 3,", "$r1, 7,", "wrong-code"),  # an iteration too many for its elements
         (0, "$r1, 3,", "$r1, 4,", "wrong-code"),  # but only for some
         (0, "$r1, 4,", "$r1, 8,", "wrong-code"),
         (0, "VCTP32 $r1", "VCTP32 $r2", "wrong-code"),

@@ -1,11 +1,11 @@
 """Tail-predicated loops, and the loops that they are made from.
 
-Such a loop counts elements, where the original counted laps. `t2DoLoopStartTP` and
+Such a loop counts elements, where the original counted iterations. `t2DoLoopStartTP` and
 `t2WhileLoopStartTP` name both counts. So where the result has tail-predicated a loop, the original
-counts elements too, from a number that gives it the same laps as before. A proof must show that
+counts elements too, from a number that gives it the same iterations as before. A proof must show that
 this is the number that the pseudo names, since LLVM does not look.
 
-Each lap opens with a branch that goes nowhere. It lets a proof take the last lap apart from the
+Each iteration opens with a branch that goes nowhere. It lets a proof take the last iteration apart from the
 others, in which no lane is masked.
 """
 
@@ -123,11 +123,11 @@ def loops_made_into_tails(original: Function, result: Function) -> Iterator[Loop
 def count_elements(loop: Loop, found: Expansions) -> None:
     (entry, start), (body, end), width = loop
     op = entry.instructions[start].op
-    _, laps, elements = op.values[:3]
+    _, iterations, elements = op.values[:3]
     fewest = 0 if op.blocks else 1
     found.setdefault(entry.number, {})[start] = _parsed(
-        f"{_ELEMENTS} = ELEMENTS_IN_LAPS ${laps}, ${elements}, {128 // width}, {fewest}",
-        f"$lr = tMOVr ${laps}, {ALWAYS}",
+        f"{_ELEMENTS} = ELEMENTS_IN_ITERATIONS ${iterations}, ${elements}, {128 // width}, {fewest}",
+        f"$lr = tMOVr ${iterations}, {ALWAYS}",
         *(f"tCBZ {_ELEMENTS}, %bb.{each}" for each in op.blocks),
     )
     found.setdefault(body.number, {})[end] = [
