@@ -98,7 +98,7 @@ class Executor:
                 state.position += 1
 
     def _arrive(self, path: Path, position: int) -> LoopHead | None:
-        """Whether to stop for a loop. One in which no cut was made is seen on the second iteration."""
+        """Whether to stop for a loop. One with no cut in it is seen on its second iteration."""
         graph = self.program.graph
         if self.side == BEFORE:
             path.blocks += position in self._block_starts

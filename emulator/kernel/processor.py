@@ -72,7 +72,7 @@ class SymbolicProcessor(Processor):
         self.addresses, self.side, self.terms = addresses, side, addresses.terms
         self.program: Program = addresses.programs[side]
         self.is_thumb, self.is_big_endian = self.program.is_thumb, addresses.is_big_endian
-        # A memory version of its own, so that to call a load invariant never makes it equal another.
+        # A version of its own, so that to call a load invariant never makes it equal another.
         self._unchanging = self.terms.variable((ENTRY, MEMORY, UNCHANGING))
         self.invariant: dict[Term, int] = {}  # addresses that it calls so, with a position
         self._addresses: dict[tuple[Step, int], Term] = {}  # of operands

@@ -1,7 +1,7 @@
 """What most steps come to, worked out once from their meanings, so as not to run those each time.
 
 Most only copy a word, add a constant to it, or load or store there. Most others compute from
-registers alone, and the other side or an earlier iteration has often computed the same from the same.
+registers alone, and the other side or an earlier iteration has often computed the same.
 """
 
 from collections.abc import Sequence

@@ -2,11 +2,11 @@
 
 Such a loop counts elements, where the original counted iterations. `t2DoLoopStartTP` and
 `t2WhileLoopStartTP` name both counts. So where the result has tail-predicated a loop, the original
-counts elements too, from a number that gives it the same iterations as before. A proof must show that
-this is the number that the pseudo names, since LLVM does not look.
+counts elements too, from a number that gives it the same iterations as before. A proof must show
+that this is the number that the pseudo names, since LLVM does not look.
 
-Each iteration opens with a branch that goes nowhere. It lets a proof take the last iteration apart from the
-others, in which no lane is masked.
+Each iteration opens with a branch that goes nowhere. It lets a proof take the last iteration apart
+from the others, in which no lane is masked.
 """
 
 from collections.abc import Iterator
@@ -126,7 +126,8 @@ def count_elements(loop: Loop, found: Expansions) -> None:
     _, iterations, elements = op.values[:3]
     fewest = 0 if op.blocks else 1
     found.setdefault(entry.number, {})[start] = _parsed(
-        f"{_ELEMENTS} = ELEMENTS_IN_ITERATIONS ${iterations}, ${elements}, {128 // width}, {fewest}",
+        f"{_ELEMENTS} = ELEMENTS_IN_ITERATIONS "
+        f"${iterations}, ${elements}, {128 // width}, {fewest}",
         f"$lr = tMOVr ${iterations}, {ALWAYS}",
         *(f"tCBZ {_ELEMENTS}, %bb.{each}" for each in op.blocks),
     )
