@@ -6,6 +6,7 @@ Each instruction's `debug-location` is its index in `Provenance.lines`.
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,6 +39,10 @@ class Provenance:
     defined_callees: list[str] = field(default_factory=list)  # which another build may inline
     returning_callees: list[str] = field(default_factory=list)  # as the code after a call shows
     assumption: str = ""
+    # For a symbol that it names, the size of an object that is shown to be none of the others here.
+    extents: Mapping[str, int] = field(default_factory=dict)
+    # For a callee or the function itself, the bytes of arguments on the stack, if a signature says.
+    stack_arguments: Mapping[str, int] = field(default_factory=dict)
 
     def comment(self) -> str:
         return f"{_MARK}{json.dumps(vars(self))}\n"
