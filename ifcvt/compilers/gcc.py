@@ -11,7 +11,7 @@ from pathlib import Path
 
 from backend.errors import InputError
 from backend.mir.target import Target
-from ifcvt.compilers.process import run
+from ifcvt.compilers.process import Finished, run
 from ifcvt.inputs.readings import Reading
 
 CONDITIONAL_EXECUTION = "if-conversion2"
@@ -22,13 +22,20 @@ SWITCHED_OFF = ("-fno-schedule-insns2", "-fno-cprop-registers", "-fno-rename-reg
 _TRAPS = ("-fsanitize=unreachable,return", "-fsanitize-undefined-trap-on-error")
 _FOR_AN_OBJECT = ("-fno-lto", "-g", "-gno-split-dwarf", "-gz=none", "-c")
 
-# Options that make other output, or that write files into the user's tree.
+# Options that make other output. One that is missing here makes the compiler fail, and no more:
+# it can write only in a folder of ours.
 _DROPPED = re.compile(
     r"-[cSE]|-M[MDPG]?|-MMD|-M[FTQ].+|-o.+|--output=.*|-save-temps.*|-fdump-.*|-fstack-usage"
     r"|-fcallgraph-info.*|-fopt-info.*|-ftest-coverage|-fsave-optimization-record|-fsyntax-only"
-    r"|-Wp,-M.*|-Wa,-a.*|-Werror.*|-fdiagnostics-format=.*"
+    r"|-Werror.*|-fdiagnostics-format=.*|-time=.*|-aux-info=.*|-fcompare-debug.*|--save-temps.*"
 )
 _DROPPED_WITH_A_VALUE = frozenset("-o -MF -MT -MQ -aux-info -dumpdir -dumpbase --output".split())
+# For each program that is handed options: those that name an output, and those that precede one.
+_HANDED_ON = {
+    "-Xassembler": (re.compile(r"-a[cdghilmns]*(=.*)?|--?MD=.*|-o.+"), ("--MD", "-MD", "-o")),
+    "-Xpreprocessor": (re.compile(r"-M[MPG]?|-M[FTQ].+"), ("-MD", "-MMD", "-MF", "-MT", "-MQ")),
+}
+_HANDING_ON = {"-Wa,": "-Xassembler", "-Wp,": "-Xpreprocessor"}
 # With these, an object holds a random number, or is not kept.
 _NEVER_THE_SAME = re.compile(r"\0(-flto|--?coverage|-fprofile-(arcs|generate)|-[SE](\0|$))")
 _SECONDS_TO_ANSWER = 20
@@ -89,14 +96,30 @@ class GccJob:
 
     def _kept(self) -> list[str]:
         kept, words = [], iter(self.arguments)
+        handed: dict[str, list[str]] = {each: [] for each in _HANDED_ON}
         for word in words:
-            if word in _DROPPED_WITH_A_VALUE:
+            if word in _DROPPED_WITH_A_VALUE or word == "-Xlinker":
                 next(words, None)
-            elif word in ("-Xassembler", "-Xpreprocessor", "-Xlinker"):
-                kept += [word, next(words, "")]
+            elif word in handed:
+                handed[word].append(next(words, ""))
+            elif word[:4] in _HANDING_ON:
+                handed[_HANDING_ON[word[:4]]] += word[4:].split(",")
             elif not _DROPPED.fullmatch(word):
                 kept.append(word)
+        for option, (output, before_output) in _HANDED_ON.items():
+            words = iter(handed[option])
+            for word in words:
+                if word in before_output:
+                    next(words, None)
+                elif not output.fullmatch(word):
+                    kept += [option, word]
         return kept
+
+    def _run(self, command: Sequence[str], scratch: str) -> Finished:
+        environment = {**self.environment, "LC_ALL": "C"}
+        return run(
+            command, self.seconds, folder=self.folder, environment=environment, scratch=scratch
+        )
 
     def command(self, choice: str, output: str) -> list[str]:
         ours = [*SWITCHED_OFF, *_TRAPS, choice, *_FOR_AN_OBJECT, "-o", output]
@@ -109,8 +132,7 @@ class GccJob:
             if reading := self.reading if choice == self.choices[1] else None:
                 # -H names a precompiled header, which the rule does not.
                 command += ["-v", "-H", "-MD", "-MF", rule, "-MT", "it"]
-            environment = {**self.environment, "LC_ALL": "C"}
-            done = run(command, self.seconds, folder=self.folder, environment=environment)
+            done = self._run(command, folder)
             if reading:
                 started = re.findall(r"(?m)^ (\S.*?) (-.*)", done.errors)
                 reading.commands = [(program, *rest.split()) for program, rest in started]
@@ -135,7 +157,7 @@ class GccJob:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
             output = Path(folder, "code.o")
             command = [self.gcc.path, *self._kept(), "-w", "-c", "-o", str(output)]
-            run(command, self.seconds, folder=self.folder, environment=self.environment)
+            self._run(command, folder)
             return output.read_bytes() if output.is_file() else b""
 
     def with_macros(self, options: Sequence[str]) -> "GccJob":

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from backend.errors import InputError
+from ifcvt.compilers.confinement import confined
 from ifcvt.inputs.files import LARGEST_FILE, UNDECODABLE
 
 _SECONDS_TO_DIE = 1
@@ -120,9 +121,14 @@ def run(
     folder: str | None = None,
     environment: Mapping[str, str] | None = None,
     most_output: int = LARGEST_FILE,
+    scratch: str | None = None,
 ) -> Finished:
-    try:
-        child = subprocess.Popen(
+    """With `scratch`, that is the one folder in which the command can write."""
+    if scratch:
+        environment = {**(environment or {}), "TMPDIR": scratch}
+
+    def start() -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -132,6 +138,9 @@ def run(
             env={**os.environ, **(environment or {}), "LLVM_DISABLE_SYMBOLIZATION": "1"},
             process_group=0,  # so that a wrapper script dies with all that it started
         )
+
+    try:
+        child = confined(scratch, start)
     except OSError as error:
         cause = f"cannot run {command[0]}: {error.strerror}"
         raise InputError(cause + f": {folder}" * (error.filename == folder)) from None

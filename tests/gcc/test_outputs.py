@@ -1,0 +1,43 @@
+"""Checking a build writes nothing that its commands name."""
+
+import pytest
+
+from ifcvt.compilers.confinement import refusable_writes
+from ifcvt.compilers.gcc import GccJob, find_gcc
+from tests.conftest import missing
+
+
+@pytest.fixture
+def job(programs, tmp_path):
+    programs("arm-none-eabi-gcc")
+    (tmp_path / "a.c").write_text("int f(int x, int y) { return x > y ? x + 1 : y; }\n")
+    (tmp_path / "mine").write_text("mine")
+    (tmp_path / "options").write_text("-al=mine")
+
+    def with_flags(flags):
+        arguments = ["-O2", *flags.format(tmp_path).split(), "-c", "a.c"]
+        return GccJob(find_gcc("arm-none-eabi-gcc"), arguments, "a.c", 60, str(tmp_path))
+
+    yield with_flags
+    assert (tmp_path / "mine").read_text() == "mine"
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["a.c", "mine", "options"]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Wa,-mimplicit-it=always,-alms=mine -Wp,-DX,-MD,new.d",
+        "-Xassembler --MD -Xassembler {}/mine -Wp,-MMD -Wp,mine",
+        "-save-temps -fdump-rtl-all -fopt-info-all=mine -o mine",
+    ],
+)
+def test_outputs_are_left_out(job, flags):
+    assert job(flags).object_code() == job("").object_code() != b""
+
+
+@pytest.mark.parametrize("flags", ["-Wa,@options", "-Xpreprocessor -aux-info={}/mine"])
+def test_an_output_that_we_do_not_know_is_refused(job, flags, tmp_path):
+    if not refusable_writes():
+        missing("this system has no Landlock")
+    job(flags).object_code()
+    assert (tmp_path / "mine").read_text() == "mine"
