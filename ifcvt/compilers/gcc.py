@@ -160,6 +160,11 @@ class GccJob:
             self._run(command, folder)
             return output.read_bytes() if output.is_file() else b""
 
+    def is_for_thumb_1(self) -> bool:
+        with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+            macros = self._run([self.gcc.path, *self._kept(), "-E", "-dM"], folder).output
+        return "#define __thumb__ " in macros and "#define __thumb2__ " not in macros
+
     def with_macros(self, options: Sequence[str]) -> "GccJob":
         return replace(self, arguments=[*self.arguments, *options])
 

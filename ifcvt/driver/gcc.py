@@ -45,6 +45,8 @@ def _found(job: GccJob, choices: Choices) -> Found:
         raise InputError(f"--stage chooses a pass of LLVM; of GCC we judge {job.stage}", job.file)
     if job.level in ("-O0", "-Og"):
         raise LeftOutError(f"at {job.level}, GCC has no conditional execution to judge", job.file)
+    if job.is_for_thumb_1():
+        raise LeftOutError("its core has no conditional execution to judge", job.file)
     untied = LeftOut(Omission.SKIPPED, job.file, "we cannot tie GCC's code to the image")
     origin = Origin(Maker.GCC, str(job))
     return Found(histories_of(job, choices), origin, left_out=(untied,) * bool(choices.image))
