@@ -101,6 +101,7 @@ class Row:
     copyable: bool = True
     label_index: int | None = None  # of an operand that it defines as an assembler label
     yields_operand: bool = False  # a pseudo whose result is a constant or an address
+    is_computation: bool = False  # of another language, and so not in the table
 
     # Its operands.
 

@@ -21,7 +21,7 @@ from isa.registers import (
     SP,
     clobbered_by,
 )
-from isa.row import NEXT, OPAQUE, TERMINATORS, Flow, Value
+from isa.row import NEXT, OPAQUE, TERMINATORS, Flow, Row, Value
 from isa.table import may_have_predicate, row_for
 
 _REFERENCE_KINDS = frozenset("bjcv")
@@ -45,12 +45,12 @@ class Operation:
 
     def __init__(
         self,
-        opcode: str,
+        opcode: str | Row,
         operands: Iterable[Operand] = (),
         output_count: int = 0,
         flags: tuple[str, ...] = (),
     ) -> None:
-        self.row = row = row_for(opcode)
+        self.row = row = opcode if isinstance(opcode, Row) else row_for(opcode)
         self.opcode = opcode = row.name  # one string for all, which stays in the CPU's cache
         self.operands = tuple(operands)
         self.output_count = output_count  # how many operands stand left of `=`
@@ -123,7 +123,8 @@ class Operation:
         return [int(each.value) for each in self.operands if each.kind == "j"]
 
     def with_operands(self, operands: Iterable[Operand]) -> "Operation":
-        return Operation(self.opcode, operands, self.output_count, self.flags)
+        opcode = self.row if self.row.is_computation else self.opcode
+        return Operation(opcode, operands, self.output_count, self.flags)
 
 
 class Instruction(NamedTuple):

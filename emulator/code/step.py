@@ -170,7 +170,8 @@ class Step:
     def bound(self) -> tuple[int, bool]:
         """Of `cbz` and its kin: what it compares with, and whether it branches if above that."""
         op = self.op
-        return int(op.values[1]) if op.kinds[1] == "i" else 0, op.opcode == "tCBNZ"
+        bound = int(op.values[1]) if op.kinds[1] == "i" else 0
+        return bound, op.opcode in ("tCBNZ", "BRANCH_IF_NONZERO")
 
     @property
     def may_leave(self) -> bool:

@@ -53,6 +53,9 @@ def _branches() -> Iterator[Row]:
         yield narrow("t" + name, "r block", syntax, None, Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
     # LLVM has no opcode for this. It stands for the test that ends a tail-predicated loop.
     yield thumb("BRANCH_UNLESS_ABOVE", "r imm block", flow=Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
+    # Nor for these, on which the branches of other languages are built.
+    for name in ("BRANCH_IF_ZERO", "BRANCH_IF_NONZERO"):
+        yield Row(name, "r block", flow=Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
     yield narrow("t2IT", "number number", flow=Flow.NO_CODE)
 
 

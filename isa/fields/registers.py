@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from isa import registers
-from isa.fields.field import CORE, Field, read_word
+from isa.fields.field import CORE, PLACE, Field, read_word
 from isa.processor import Processor
 from isa.terms.term import Term
 
@@ -118,6 +118,10 @@ _PICKS = """
 
 FIELDS = {
     **{word: _picked(word) for word in _PICKS.split()},
+    **{
+        f"words{count}": Field("words", ("rSDQTvif" + PLACE,), str, _words(count))
+        for count in range(1, 17)
+    },
     "r": Field("r", (CORE,), str, read_word, (USUAL,)),
     **{
         name: Field("r", (CORE,), str, read_word, (name,))

@@ -1,0 +1,41 @@
+"""Rows for the operations of other languages, such as LLVM IR and GCC's RTL.
+
+They are no instructions and have no bytes. A proof takes their meanings as it takes any row's, and
+a run evaluates them.
+"""
+
+from collections.abc import Callable, Sequence
+
+from isa.processor import Processor
+from isa.row import Flow, Row
+from isa.terms.term import Term
+from isa.words import Words
+
+# It is given the processor and then the words of each input. It gives the words of each output.
+Computation = Callable[..., Sequence[Words]]
+
+
+def computation(
+    name: str,
+    outputs: Sequence[int],
+    inputs: Sequence[int],
+    compute: Computation,
+    *,
+    ordered: bool = False,
+    flow: Flow = Flow.NEXT,
+) -> Row:
+    """`outputs` and `inputs` say how many words each operand has, and the outputs come first.
+
+    An output is a register, physical or virtual. An input of one word may also be an immediate, or
+    whatever has an address. Steps are compared by `name`, so it must tell the meaning from every
+    other, and from every opcode. Make each row once, since what is known of a row is kept with it.
+    """
+
+    def meaning(cpu: Processor, *operands: Sequence[Term]) -> Sequence[Words] | Words:
+        results = compute(cpu, *operands)
+        return results[0] if len(outputs) == 1 else results
+
+    fields = [*(f"words{count}=" for count in outputs), *(f"words{count}" for count in inputs)]
+    return Row(
+        name, " ".join(fields), "", meaning, flow, size=0, ordered=ordered, is_computation=True
+    )
