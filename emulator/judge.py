@@ -6,7 +6,6 @@ If-conversion needs only the walk in lock step, so all else is imported when it 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
 
 from backend.binary.provenance import provenance_of
 from backend.mir.model import Function
@@ -17,61 +16,34 @@ from emulator.code.program import Program, programs_of
 from emulator.code.stack import layout_fault
 from emulator.encode.encoder import AssemblerMissingError
 from emulator.explain.directed import run_stretches
+from emulator.kernel.identity import by_identity
 from emulator.kernel.lock_step import walk_in_lock_step
+from emulator.kernel.proof import Proof
 from emulator.kernel.walk import Remarks, Walk
-from emulator.machine_code import NO_DEVICE, SAY_SO, judge_machine_code
+from emulator.machine_code import judge_machine_code
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair, Start
-from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
+from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, proved, unknown
 
-_NO_FENV = "nothing outside it tests or sets the floating-point environment"
 _KIND_ORDER = list(Kind)
-_contents = attrgetter("number", "ir_name", "attributes", "instructions", "successors", "live_ins")
-
-
-def _is_identical(before: Function, after: Function) -> bool:
-    return (
-        len(before.blocks) == len(after.blocks)
-        and (before.jump_tables, before.constants) == (after.jump_tables, after.constants)
-        and all(
-            _contents(one) == _contents(two)
-            for one, two in zip(before.blocks, after.blocks, strict=True)
-        )
-        and (before.header == after.header or before.frame == after.frame)
-    )
-
-
-def _has_same_steps(pair: Pair) -> bool:
-    """Whether only numbers and annotations have changed. It tells `unchanged` from `proved`."""
-    before, after = pair.before, pair.after
-    return (
-        len(before.steps) == len(after.steps)
-        and before.targets == after.targets
-        and [op.opcode for _, op in before.expansions.values()]
-        == [op.opcode for _, op in after.expansions.values()]
-        and all(
-            (one.key, one.condition, one.callee) == (two.key, two.condition, two.callee)
-            for one, two in zip(before.steps, after.steps, strict=True)
-        )
-    )
 
 
 def _broken_promise(
     pair: Pair, walk: Walk, remarks: Remarks, settings: Settings
 ) -> Judgement | None:
-    if pair.is_machine_code or (walk.is_proof and not remarks.relabelled):
+    if pair.is_machine_code or (walk.proof and not remarks.relabelled):
         return None
     from emulator.explain.promises import broken_promise
 
     return broken_promise(pair, walk, remarks, settings)
 
 
-def _cross_checked(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
+def _contradiction(pair: Pair, walk: Walk, settings: Settings) -> Judgement | None:
     """Runs check the encodings, the IT blocks and the prover."""
     suspects: list[tuple[Inputs, Start]] = []
-    if walk.is_proof:
+    if walk.proof:
         pair.coverage, suspects = run_stretches(pair, walk, settings.seed)
-    if settings.runs or not walk.is_proof:
+    if settings.runs or not walk.proof:
         from emulator.strategy import brief_runs, random_runs
 
         runs = partial(random_runs, count=settings.runs) if settings.runs else brief_runs
@@ -82,44 +54,33 @@ def _cross_checked(pair: Pair, walk: Walk, settings: Settings) -> Judgement:
         reason = "internal error: a run contradicts the proof; please report this"
         witness = witness_of_difference(pair, *confirmed, small=False)
         return Judgement(Verdict.UNKNOWN, None, reason, witness)
-    return Judgement(Verdict.PROVED)
+    return None
 
 
-def _with_a_proof(pair: Pair, walk: Walk, remarks: Remarks, settings: Settings) -> Judgement:
-    if broken := _broken_promise(pair, walk, remarks, settings):
-        return broken
-    if remarks.doubt:
-        advice = "if it is used there, say so, as with 'implicit $r0'"
-        return unknown(
-            f"{remarks.doubt}; {SAY_SO if provenance_of(pair.before.function) else advice}"
-        )
-    if remarks.raises_others and not pair.is_machine_code:
-        return unknown("it is strictfp, and the sides may raise other floating-point exceptions")
-    if walk.is_proof and _has_same_steps(pair):
-        return Judgement(Verdict.UNCHANGED)
+def _confirmed(pair: Pair, walk: Walk, proof: Proof, settings: Settings) -> Judgement:
+    if proof.is_unchanged or not settings.runs_when_proved:
+        return proved(proof)
     try:
-        runs = settings.runs_when_proved
-        judgement = _cross_checked(pair, walk, settings) if runs else Judgement(Verdict.PROVED)
+        return _contradiction(pair, walk, settings) or proved(proof)
     except AssemblerMissingError as error:
         pair.coverage.not_run.append(str(error))
-        judgement = Judgement(Verdict.PROVED, reason=f"not run: {error}")
-    assumed = [_NO_FENV] * remarks.raises_others + [NO_DEVICE] * (
-        pair.is_machine_code and not walk.is_proof
-    )
-    return replace(judgement, assumption="; ".join(assumed))
+        return proved(proof, f"not run: {error}")
 
 
 def _behaviour(pair: Pair, settings: Settings) -> tuple[Judgement, Remarks]:
     walk = walk_in_lock_step(pair.before, pair.after)
     try:
-        proof: Remarks | Judgement = walk.remarks
-        if not walk.is_proof:
-            from emulator.strategy import Attempts
+        outcome: Proof | Judgement | None = walk.proof
+        remarks = walk.remarks
+        if not outcome:
+            from emulator.strategy import Strategy
 
-            proof = Attempts(pair, walk, settings).outcome()
-        if isinstance(proof, Remarks):
-            return _with_a_proof(pair, walk, proof, settings), proof
-        return proof, walk.remarks
+            strategy = Strategy(pair, walk, settings)
+            outcome, remarks = strategy.outcome(), strategy.remarks
+        if isinstance(outcome, Judgement):
+            return outcome, remarks
+        broken = _broken_promise(pair, walk, remarks, settings)
+        return broken or _confirmed(pair, walk, outcome, settings), remarks
     except AssemblerMissingError as error:
         pair.coverage.not_run.append(str(error))
         return unknown(str(error)), walk.remarks
@@ -161,8 +122,8 @@ def judge(
 def _judge(
     before: Function, after: Function, settings: Settings, outlined: Mapping[str, Function] | None
 ) -> Judgement:
-    if before is after or _is_identical(before, after):
-        return Judgement(Verdict.UNCHANGED)
+    if proof := by_identity(before, after):
+        return proved(proof)
     pair = Pair(*programs_of(before, after, outlined))
     judgement, remarks = _behaviour(pair, settings)
     if pair.is_machine_code:  # which makes no claims that could be false

@@ -13,6 +13,8 @@ from backend.mir.model import Function
 from backend.mir.operands import DEBUG_USE
 from emulator.code.step import step_for
 from emulator.devices import with_all_volatile, with_volatile_devices
+from emulator.kernel.failures import Obstacle
+from emulator.kernel.proof import Assumption
 from emulator.verdict import Judgement, Verdict, unknown
 from emulator.witness import Witness
 from emulator.zero_branches import comparing, ending_in_zero_branches, free_to_compare
@@ -21,8 +23,6 @@ from isa.row import CALL, Flow
 
 _INDIRECT = "an indirect callee"  # as under -mlong-calls
 Judge = Callable[[Function, Function], Judgement]
-SAY_SO = "say with --signature whether it is used there"
-NO_DEVICE = "nothing that it accesses is volatile"
 _MOST_NAMED = 3
 
 
@@ -121,7 +121,7 @@ def _without_guessing(before: Function, after: Function, judge: Judge) -> Judgem
         strict, judgement = judgement, judge(_with_doubts_settled(before, are_used=False), after)
         if judgement.kind:
             return judgement
-    elif judgement.verdict is Verdict.TESTED or judgement.reason.endswith(SAY_SO):
+    elif judgement.verdict is Verdict.TESTED or judgement.obstacle is Obstacle.UNDECLARED_REGISTER:
         strict = judge(_with_doubts_settled(before, are_used=True), after)
     else:
         return judgement
@@ -160,14 +160,14 @@ def _if_all_were_volatile(
     before: Function, after: Function, proved: Judgement, judge: Judge
 ) -> Judgement:
     """A result that keeps every access may well need to, and must then do the same with each."""
-    rest = "; ".join(each for each in proved.assumption.split("; ") if each != NO_DEVICE)
+    rest = tuple(each for each in proved.assumptions if each is not Assumption.NO_DEVICE)
     if not (provenance_of(before) and provenance_of(after)):  # MIR has marks of its own
-        return replace(proved, assumption=rest)
+        return replace(proved, assumptions=rest)
     marked = with_all_volatile(before), with_all_volatile(after)
     has_marks = any(each.memory for one in marked for each in one.instructions())
     careful = judge(*marked) if has_marks else proved
     if careful.passed:
-        return replace(proved, assumption=rest)
+        return replace(proved, assumptions=rest)
     differences = careful.witness.differences if careful.witness else []
     if not differences or any(each.what.startswith("volatile") for each in differences):
         return proved
@@ -183,7 +183,7 @@ def judge_machine_code(before: Function, after: Function, judge: Judge, prove: J
         if side.gaps:
             return unknown(f"{function.file}: {side.gaps[0]}")
     judgement = _with_devices(before, after, judge)
-    if judgement.passed and NO_DEVICE in judgement.assumption:
+    if judgement.passed and Assumption.NO_DEVICE in judgement.assumptions:
         judgement = _if_all_were_volatile(before, after, judgement, judge)
     if judgement.verdict is Verdict.MISCOMPILED:
         returning = {*old.returning_callees, *new.returning_callees}
@@ -206,6 +206,6 @@ def judge_machine_code(before: Function, after: Function, judge: Judge, prove: J
             judgement = replace(judgement, verdict=Verdict.UNKNOWN, kind=None, reason=reason)
     elif judgement.verdict is not Verdict.UNKNOWN and (objection := _against_a_pass(old, new)):
         judgement = replace(judgement, verdict=Verdict.UNKNOWN, reason=objection)
-    is_unchanged = judgement.verdict is Verdict.UNCHANGED
-    assumption = "; ".join(filter(None, (old.assumption, judgement.assumption)))
-    return replace(judgement, assumption="" if is_unchanged else assumption)
+    if judgement.verdict is Verdict.UNCHANGED:
+        return judgement
+    return replace(judgement, assumptions=()).assuming(old.assumption, *judgement.assumptions)

@@ -6,6 +6,7 @@ from itertools import islice
 from math import inf
 from random import Random
 
+from backend.binary.provenance import provenance_of
 from emulator import budget
 from emulator.encode.encoder import AssemblerMissingError
 from emulator.explain.bulk import run_from_random_states
@@ -13,10 +14,12 @@ from emulator.explain.models import inputs_for
 from emulator.explain.promises import log_what_claims_more
 from emulator.explain.unproved import failure_text, judge_by_searching, wrong_code
 from emulator.explain.witness import witness_of_difference
-from emulator.kernel import faults, stack_pointer
-from emulator.kernel.cuts import Cuts
-from emulator.kernel.product import Failure, Product
-from emulator.kernel.walk import Remarks, Walk
+from emulator.hints.heuristics import HeadingFor, Heuristics
+from emulator.kernel.failures import Failure, Obstacle
+from emulator.kernel.hints import Cuts, Hints
+from emulator.kernel.product import Product
+from emulator.kernel.proof import Proof
+from emulator.kernel.walk import Walk
 from emulator.run.inputs import Inputs, random_inputs
 from emulator.run.machine import FUEL
 from emulator.run.outcome import Call, End
@@ -26,7 +29,9 @@ from emulator.verdict import Judgement, Settings, unknown
 _BRIEF_RUNS, _BRIEF_FUEL = 3, 250  # until one of them ends
 _FIRST_RUNS = 24  # most wrong code shows in these, which cost less than to start the solver
 _MOST_MODELS = 12
-_UNSEEN_IN_RUNS = faults.MISALIGNED, faults.DIVIDES_BY_ZERO, stack_pointer.GIVES_UP_THE_STACK
+_UNSEEN_IN_RUNS = Obstacle.MISALIGNED, Obstacle.DIVIDES_BY_ZERO, Obstacle.GIVES_UP_THE_STACK
+# The kernel reports these only when all else holds, so no other attempt would do better.
+_DOUBTS = Obstacle.UNDECLARED_REGISTER, Obstacle.EXCEPTION_FLAGS
 
 
 def random_runs(pair: Pair, count: int, settings: Settings) -> Iterator[Inputs]:
@@ -52,44 +57,52 @@ def brief_runs(pair: Pair, settings: Settings) -> Iterator[Inputs]:
             return
 
 
-class Attempts:
+class Strategy:
     def __init__(self, pair: Pair, walk: Walk, settings: Settings) -> None:
         self.pair, self.walk, self.settings = pair, walk, settings
-        self.proof: Remarks | None = None
+        self.remarks = walk.remarks
+        self.settled: Proof | Judgement | None = None
         self.failure: Failure | None = None  # of the attempt that got furthest
 
-    def _attempt(self, cuts: Cuts, allowance: int) -> Product:
-        allowance = int(allowance * self.settings.effort)
-        product = Product(self.pair.before, self.pair.after, cuts, allowance)
+    def _failures(self, hints: Hints) -> Iterator[tuple[Product, Failure]]:
+        """One attempt. If it goes through, or leaves only a doubt, the matter is settled."""
+        product = Product(self.pair.before, self.pair.after, hints)
         log_what_claims_more(product)
-        return product
+        for failure in product.failures():
+            if failure.obstacle in _DOUBTS:
+                self.settled, self.remarks = self._in_doubt(failure), product.remarks
+                return
+            yield product, failure
+        if product.proof:
+            self.settled, self.remarks = product.proof, product.remarks
 
-    def _accept(self, product: Product) -> None:
-        self.proof = product.remarks
-        self.proof.doubt = failure_text(self.pair, product.doubt) if product.doubt else ""
+    def _in_doubt(self, failure: Failure) -> Judgement:
+        if failure.obstacle is Obstacle.EXCEPTION_FLAGS:
+            reason = str(failure.trouble)
+        elif provenance_of(self.pair.before.function):
+            reason = f"{failure_text(self.pair, failure)}; say which with --signature"
+        else:
+            reason = f"{failure_text(self.pair, failure)}; if it is, say so, as with 'implicit $r0'"
+        return replace(unknown(reason), obstacle=failure.obstacle)
 
-    def _prove(self, cuts: Cuts, allowance: int = 0) -> Remarks | None:
-        product = self._attempt(cuts, allowance)
-        if (failure := next(product.failures(), None)) is None:
-            self._accept(product)
-        elif cuts is Cuts.AT_JOINS and (failure.truths or not self.failure):
-            self.failure = failure
-        return self.proof
+    def _unproved(self, failure: Failure) -> Judgement:
+        return replace(unknown(failure_text(self.pair, failure)), obstacle=failure.obstacle)
 
-    def _candidates(self) -> Iterator[Inputs]:
+    def _prove(self, cuts: Cuts, allowance: int = 0) -> Proof | Judgement | None:
+        hints = Heuristics(cuts, int(allowance * self.settings.effort))
+        for _, failure in islice(self._failures(hints), 1):
+            if cuts is Cuts.AT_JOINS and (failure.truths or not self.failure):
+                self.failure = failure
+        return self.settled
+
+    def _candidates(self, first: Failure) -> Iterator[Inputs]:
         """Follow all paths from the entry. Where there are no loops, that may also be a proof."""
-        assert self.failure
-        product = self._attempt(Cuts.NONE, budget.MODELS)
-        product.head_for(
-            [self.failure.positions[0], *(each.before for each in self.walk.divergences)]
-        )
-        failure = None
-        for failure in islice(product.failures(), _MOST_MODELS):
+        positions = [first.positions[0], *(each.before for each in self.walk.divergences)]
+        hints = HeadingFor(positions, int(budget.MODELS * self.settings.effort))
+        for product, failure in islice(self._failures(hints), _MOST_MODELS):
             if failure.truths and (inputs := inputs_for(product, failure)):
                 # A seed fills in what the model leaves open, and may show what it left unseen.
                 yield from (replace(inputs, seed=seed) for seed in range(3))
-        if failure is None:
-            self._accept(product)
 
     def _wrong_code(self, candidates: Iterator[Inputs]) -> Judgement | None:
         pair = self.pair
@@ -100,14 +113,13 @@ class Attempts:
                 return wrong_code(pair, witness_of_difference(pair, inputs, ENTRY, small=small))
         return None
 
-    def outcome(self) -> Remarks | Judgement:
-        """What a proof has noticed, or else the verdict."""
+    def outcome(self) -> Proof | Judgement:
         for cuts in (Cuts.EARLY, Cuts.AT_JOINS, Cuts.AT_LOOPS):
-            if proof := self._prove(cuts):
-                return proof
+            if settled := self._prove(cuts):
+                return settled
         assert self.failure
         if self.settings.proof_only:
-            return unknown(failure_text(self.pair, self.failure))
+            return self._unproved(self.failure)
         count = max(_FIRST_RUNS, self.settings.runs)
         suspects = random_runs(self.pair, count, self.settings)
         try:
@@ -117,11 +129,11 @@ class Attempts:
             pass  # the solver may still find a proof
         has_loops = bool(self.pair.before.graph.loop_heads)
         for cuts in (Cuts.AT_JOINS, Cuts.AT_LOOPS)[: 1 + has_loops]:
-            if proof := self._prove(cuts, budget.PROOF):
-                return proof
-        self.pair.minds_faults = self.failure.reason == faults.MISALIGNED
-        if settled := self._wrong_code(self._candidates()) or self.proof:
+            if settled := self._prove(cuts, budget.PROOF):
+                return settled
+        self.pair.minds_faults = self.failure.obstacle is Obstacle.MISALIGNED
+        if settled := self._wrong_code(self._candidates(self.failure)) or self.settled:
             return settled
-        if self.failure.reason in _UNSEEN_IN_RUNS:
-            return unknown(failure_text(self.pair, self.failure))
+        if self.failure.obstacle in _UNSEEN_IN_RUNS:
+            return self._unproved(self.failure)
         return judge_by_searching(self.pair, self.walk, self.failure, self.settings)

@@ -1,8 +1,10 @@
 """What the judge says of one function."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from emulator.kernel.failures import Obstacle
+from emulator.kernel.proof import Proof
 from emulator.witness import Witness
 
 
@@ -55,12 +57,29 @@ class Judgement:
     reason: str = ""
     witness: Witness | None = None
     coverage: Coverage = field(default_factory=Coverage)
-    assumption: str = ""  # about machine code, where nothing states its signatures
+    proof: Proof | None = None
+    assumptions: tuple[str, ...] = ()  # the proof's, and those of the readers of machine code
+    obstacle: Obstacle | None = None  # where the proof stopped
     doubts_a_promise: bool = False  # such as a gained `nsw`, in code that is otherwise proved
 
     @property
     def passed(self) -> bool:
         return self.verdict in (Verdict.UNCHANGED, Verdict.PROVED)
+
+    @property
+    def assumption(self) -> str:
+        return "; ".join(self.assumptions)
+
+    def assuming(self, *assumptions: str) -> "Judgement":
+        merged = dict.fromkeys(filter(None, (*self.assumptions, *assumptions)))
+        return replace(self, assumptions=tuple(merged))
+
+
+def proved(proof: Proof, reason: str = "") -> Judgement:
+    """The only way to a verdict that passes."""
+    verdict = Verdict.UNCHANGED if proof.is_unchanged else Verdict.PROVED
+    assumptions = tuple(sorted(proof.assumptions, reverse=True))
+    return Judgement(verdict, reason=reason, proof=proof, assumptions=assumptions)
 
 
 def miscompiled(kind: Kind, reason: str, witness: Witness | None = None) -> Judgement:

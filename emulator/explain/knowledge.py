@@ -3,8 +3,9 @@
 from collections.abc import Collection, Hashable
 
 from emulator.code.program import Program
-from emulator.kernel.cuts import Cuts
+from emulator.hints.heuristics import Heuristics
 from emulator.kernel.facts import Facts
+from emulator.kernel.hints import Cuts
 from emulator.kernel.product import Product
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.state import Location, Path
@@ -13,16 +14,16 @@ from isa.terms.term import Term
 _State = tuple[Facts, dict[Location, Term]]
 
 
-class Knowledge:
+class Knowledge(Heuristics):
     def __init__(self, original: Program, positions: Collection[int]) -> None:
-        self.product = Product(original, original, Cuts.AT_JOINS)
+        super().__init__(Cuts.AT_JOINS)
+        self.landmarks = set(positions)
+        self.product = Product(original, original, self)
         # For each place, by the cut that it was reached from, and the exploration that did it.
         self._states: dict[int, dict[Hashable, tuple[int, list[_State]]]] = {}
-        executor = self.product.executors[BEFORE]
-        executor.landmarks, executor.on_landmark = set(positions), self._note
         self.is_complete = next(self.product.failures(), None) is None
 
-    def _note(self, path: Path) -> None:
+    def on_landmark(self, path: Path) -> None:
         side, exploration = path.sides[BEFORE], self.product.explorations
         by_origin = self._states.setdefault(side.position, {})
         if by_origin.get(path.origin, (-1,))[0] != exploration:

@@ -3,7 +3,8 @@
 from emulator.code import places
 from emulator.encode.addresses import base_address
 from emulator.kernel.addresses import ENTRY
-from emulator.kernel.product import Failure, Product
+from emulator.kernel.failures import Failure
+from emulator.kernel.product import Product
 from emulator.kernel.state import CALL_RESULT, EVENT, FLAG_LOCATIONS, MEMORY, UNCHANGING
 from emulator.run.inputs import (
     FLAGS_WORD,
@@ -52,7 +53,7 @@ def _as_in_a_run(product: Product) -> list[tuple[Term, bool]]:
 
 
 def inputs_for(product: Product, failure: Failure) -> Inputs | None:
-    model = product.solver.model(failure.truths + _as_in_a_run(product))
+    model = product.solver.model([*failure.truths, *_as_in_a_run(product)])
     if not model:
         return None
     words: dict[int, int] = {SP_WORD: model.variables[product.addresses.entry_sp]}

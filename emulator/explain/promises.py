@@ -152,7 +152,7 @@ def _needed_but_declared_undefined(before: Program, after: Program) -> Judgement
 def broken_promise(
     pair: Pair, walk: Walk, remarks: Remarks, settings: Settings
 ) -> Judgement | None:
-    if not walk.is_proof and (fault := _needed_but_declared_undefined(pair.before, pair.after)):
+    if not walk.proof and (fault := _needed_but_declared_undefined(pair.before, pair.after)):
         return fault
     doubts: list[Judgement] = []
     for place in _claims(pair, walk, remarks):

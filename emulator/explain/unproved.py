@@ -11,7 +11,7 @@ from emulator.explain.tested import untested_change
 from emulator.explain.ways import TIED, Way, possible_ways
 from emulator.explain.witness import witness_of_difference
 from emulator.kernel import relation as flags
-from emulator.kernel.product import Failure
+from emulator.kernel.failures import Failure
 from emulator.kernel.walk import Walk, Waypoint
 from emulator.run.pair import ENTRY, Pair
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
@@ -45,7 +45,7 @@ def failure_text(pair: Pair, failure: Failure) -> str:
         described(program, at)
         for program, at in zip((pair.before, pair.after), failure.positions, strict=True)
     )
-    return f"no proof past {before} (before) and {after} (after), where {failure.reason}"
+    return f"no proof past {before} (before) and {after} (after), where {failure.trouble}"
 
 
 @dataclass

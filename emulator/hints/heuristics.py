@@ -1,54 +1,81 @@
-"""Guesses at what corresponds on the two sides. A wrong one can lose a proof, but not give one."""
+"""Guesses at what corresponds on the two sides."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 
-from emulator.code.program import Program
-from emulator.kernel.cuts import Cut
+from emulator.hints.iterations import next_iteration
+from emulator.hints.slots import Slots
+from emulator.kernel.addresses import Addresses
+from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.processor import ones_of
-from emulator.kernel.state import Path
+from emulator.kernel.relation import BEFORE
+from emulator.kernel.state import Location, Path, Side
 from isa.registers import CORE_UNITS
 from isa.row import Flow
 from isa.terms.term import Term
 
 _MOST_WAITS = 2
 _MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
+_COST_OF_AN_ITERATION = 12  # in steps still to go
 
 
-def stand_alike(path: Path, programs: tuple[Program, Program]) -> bool:
-    """Whether two branches seem to be one, where constant conditions cannot tell."""
-    tests = []
-    for program, position in zip(programs, path.positions, strict=True):
-        earlier = (program.steps[at] for at in range(position, -1, -1))
-        test = next((e for e in earlier if e.flags_written or e.flow is Flow.ZERO_BRANCH), None)
-        numbers = [e.value for e in test.inputs if e.kind == "v"] if test else []
-        tests.append((program.steps[position].condition | 1, numbers))
-    return tests[0] == tests[1] or Flow.ZERO_BRANCH in [
-        each.steps[at].flow for each, at in zip(programs, path.positions, strict=True)
-    ]
+class Heuristics(Hints):
+    def begin(self, addresses: Addresses) -> None:
+        self.programs = addresses.programs
+        self._slots = [Slots(each, addresses) for each in self.programs]
+
+    def stand_alike(self, path: Path) -> bool:
+        tests = []
+        for program, position in zip(self.programs, path.positions, strict=True):
+            if program.steps[position].flow is Flow.ZERO_BRANCH:
+                return True
+            earlier = (program.steps[at] for at in range(position, -1, -1))
+            test = next((e for e in earlier if e.flags_written or e.flow is Flow.ZERO_BRANCH), None)
+            numbers = [e.value for e in test.inputs if e.kind == "v"] if test else []
+            tests.append((program.steps[position].condition | 1, numbers))
+        return tests[0] == tests[1]
+
+    def is_ahead(self, path: Path, origin: Path | None) -> bool:
+        """Whether one side has computed what the other is yet to. A cut would forget how."""
+        if self.cuts is not Cuts.EARLY or path.waits >= _MOST_WAITS:
+            return False
+        one, other = ({each.base for each in side.values.values()} for side in path.sides)
+        lonely = {each for each in one ^ other if each.arguments}
+        if lonely and origin:
+            lonely -= {each.base for side in origin.sides for each in side.values.values()}
+        return bool(lonely)
+
+    def dead_slots(self, side: int, state: Side) -> Iterable[Term]:
+        return self._slots[side].dead_in(state) if self.cuts is Cuts.EARLY else ()
+
+    def equal_locations(self, path: Path) -> Iterator[tuple[Location, Iterable[Location]]]:
+        if not self.allowance:
+            return
+        old, new = (each.values for each in path.sides)
+        common = set(old.values()).intersection(new.values())
+        unmatched = [at for at, term in old.items() if term not in common]
+        words = [at for at in unmatched if not isinstance(at, int) or CORE_UNITS >> at & 1]
+        for location, term in new.items():
+            if term not in common or location in unmatched:
+                guesses = [location] if location in old else []
+                if ones_of(location) > 1:
+                    guesses += words
+                yield location, list(dict.fromkeys(guesses))[:_MOST_GUESSES]
+
+    def next_iteration(self, path: Path) -> Path | None:
+        return next_iteration(path, self._slots) if self.cuts is Cuts.EARLY else None
 
 
-def is_ahead(path: Path, origin: Cut | None) -> bool:
-    """Whether one side has computed what the other is yet to. A cut would forget how."""
-    if path.waits >= _MOST_WAITS:
-        return False
-    one, other = ({each.base for each in side.values.values()} for side in path.sides)
-    lonely = {each for each in one ^ other if each.arguments}
-    if lonely and origin and origin.state:
-        lonely -= {each.base for side in origin.state.sides for each in side.values.values()}
-    return bool(lonely)
+class HeadingFor(Heuristics):
+    """All paths from the entry, and first those on which the original gets to some positions."""
 
+    def __init__(self, positions: Iterable[int], allowance: int) -> None:
+        super().__init__(Cuts.NONE, allowance)
+        self.landmarks = dict.fromkeys(positions)
 
-def unify(path: Path, holds: Callable[[Path, Term], bool]) -> None:
-    """Give equal values one term, so that the cut sees that they are equal."""
-    old, new = (each.values for each in path.sides)
-    common = set(old.values()).intersection(new.values())
-    unmatched = [at for at, term in old.items() if term not in common]
-    words = [at for at in unmatched if not isinstance(at, int) or CORE_UNITS >> at & 1]
-    for location, term in new.items():
-        if term not in common or location in unmatched:
-            guesses = [location] * (location in old) + words * (ones_of(location) > 1)
-            for guess in list(dict.fromkeys(guesses))[:_MOST_GUESSES]:
-                claim = term.equals(old[guess])
-                if claim.value != 0 and old[guess].ones <= ones_of(location) and holds(path, claim):
-                    new[location] = old[guess]
-                    break
+    def begin(self, addresses: Addresses) -> None:
+        super().begin(addresses)
+        self._distances = self.programs[BEFORE].graph.distances_to(list(self.landmarks))
+
+    def cost_of(self, path: Path) -> int:
+        left = self._distances.get(path.sides[BEFORE].position, 1 << 20)
+        return _COST_OF_AN_ITERATION * path.iterations + (0 if path.has_passed_a_landmark else left)

@@ -1,13 +1,12 @@
 """A guess at how a path will come back round a loop that it has just entered.
 
-Without it, a cut learns what a loop changes only by exploring it, and must then do so again. A
-further arrival can only make a cut hold less, so a wrong guess can lose a proof but not give one.
+Without it, a cut learns what a loop changes only by exploring it, and must then do so again.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
-from emulator.kernel.executor import Executor
+from emulator.hints.slots import Slots
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory
 from emulator.kernel.processor import SP_UNIT, ones_of, units_in
@@ -21,13 +20,13 @@ _GUESS = "guess"
 _Changing = dict[Location, Hashable]  # with a name that the other side would also give it
 
 
-def _changing(executor: Executor, side: Side) -> _Changing | None:
+def _changing(slots: Slots, side: Side) -> _Changing | None:
     """None unless it has come by the head of a loop that it is still in."""
-    graph = executor.program.graph
+    graph = slots.program.graph
     if (head := graph.loop_around(side.position, side.joins)) is None:
         return None
     units = units_in(graph.written_in_loops[head] & ~(1 << SP_UNIT))
-    written = {unit: unit for unit in units} | executor.slots.written_in_loop(head)
+    written = {unit: unit for unit in units} | slots.written_in_loop(head)
     return {location: written[location] for location in side.values if location in written}
 
 
@@ -41,16 +40,16 @@ def _classes(before: _Changing, after: _Changing) -> Iterator[tuple[Hashable, in
             yield name if is_apart else None, side, location
 
 
-def next_iteration(path: Path, executors: tuple[Executor, Executor]) -> Path | None:
+def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
     """What the loop writes on both sides is new, and is as equal to the other side's as it was."""
-    before, after = map(_changing, executors, path.sides)
+    before, after = map(_changing, slots, path.sides)
     if before is None or after is None:
         return None
     holders: dict[Term, tuple[_Changing, _Changing]] = defaultdict(lambda: ({}, {}))
     for side, changing in enumerate((before, after)):
         for location, name in changing.items():
             holders[path.sides[side].values[location].base][side][location] = name
-    guess, terms = path.copy(), executors[BEFORE].terms
+    guess, terms = path.copy(), path.overlaps.addresses.terms
     for base, both in holders.items():
         for name, side, location in _classes(*both):
             values = guess.sides[side].values

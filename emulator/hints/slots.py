@@ -1,7 +1,7 @@
 """Where one side's spill slots are live, so that a cut need not keep, or wait for, the others.
 
-The original names a slot in an operand until its frame is laid out, and nothing else reaches it.
-Of the result we believe the memory operands, since to forget what it holds can only cost a proof.
+The original names a slot in an operand until its frame is laid out. Of the result we go by the
+memory operands.
 """
 
 import re
@@ -90,9 +90,8 @@ class Slots:
             for offset in range(0, objects[name].size, 4)
         }
 
-    def drop_the_dead(self, side: Side) -> None:
-        if words := self._words:
-            live, values = self._live[side.position], side.values
-            for address in words.keys() & values.keys():
-                if not words[address] & live:
-                    del values[address]
+    def dead_in(self, side: Side) -> list[Term]:
+        if not (words := self._words):
+            return []
+        live = self._live[side.position]
+        return [each for each in words.keys() & side.values.keys() if not words[each] & live]

@@ -1,1 +1,1 @@
-"""Proofs. They know nothing of runs."""
+"""The only code that makes a `Proof`. It knows nothing of runs, and believes no hint."""

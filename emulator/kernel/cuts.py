@@ -10,7 +10,6 @@ path that has not been here before.
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from enum import Enum
 from functools import reduce
 from itertools import chain
 from operator import attrgetter, itemgetter, or_
@@ -19,7 +18,7 @@ from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory, Overlaps
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
-from emulator.kernel.state import MEMORY, Location, Path, Side
+from emulator.kernel.state import FORGOTTEN, MEMORY, Location, Path, Side
 from isa.terms.operators import WORD
 from isa.terms.term import Term
 
@@ -30,19 +29,6 @@ _location_of, _ones_of = itemgetter(0), attrgetter("ones")
 
 Rank = tuple[tuple[int, int], tuple[int, int]]  # of its position on each side
 _Column = tuple[Term | None, ...]  # a location's term on each arrival; None where it is undefined
-
-
-class Cuts(Enum):
-    """Where paths are cut."""
-
-    EARLY = "as the next, but also at loop heads, and with a guess at what each loop changes"
-    AT_JOINS = "few paths, but each forgets how it came"
-    AT_LOOPS = "all paths between loop heads"
-    NONE = "all paths from the entry, so that each failure may give an input"
-
-    @property
-    def are_at_joins(self) -> bool:
-        return self is Cuts.EARLY or self is Cuts.AT_JOINS
 
 
 @dataclass
@@ -80,6 +66,16 @@ def _differing(sides: list[Side], undefined: int = 0) -> dict[Location, _Column]
     return {location: _column(sides, location) for location in dict.fromkeys(locations)}
 
 
+def _with_garbage(side: int, location: Location, column: _Column, sides: list[Side]) -> _Column:
+    """Only the original can leave a value open. What else has no term equals nothing."""
+    terms = sides[0].memory.version.terms
+    garbage = terms.variable((FORGOTTEN, side, location))
+    return tuple(
+        garbage if term is None and (side == AFTER or location in each.forgotten) else term
+        for term, each in zip(column, sides, strict=True)
+    )
+
+
 def _fill_in(location: Location, column: _Column, free: list[bool], results: list[Side]) -> _Column:
     """Where the original is undefined, let it have what makes it equal to a result's location."""
     bound = [
@@ -93,7 +89,7 @@ def _fill_in(location: Location, column: _Column, free: list[bool], results: lis
         if all(values.get(candidate) is term for term, values in bound):
             found = _column(results, candidate)
             if found.count(None) < len(found):
-                return found
+                return _with_garbage(AFTER, candidate, found, results)
     return column
 
 
@@ -104,6 +100,10 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
     masks = [each.undefined for each in sides[BEFORE]]
     undefined = reduce(or_, masks)
     columns = _differing(sides[BEFORE], undefined), _differing(sides[AFTER])
+    for side in (BEFORE, AFTER):
+        for location, column in columns[side].items():
+            if None in column:
+                columns[side][location] = _with_garbage(side, location, column, sides[side])
     for location, column in columns[BEFORE].items():
         bit = 1 << location if isinstance(location, int) else 0
         if None in column or bit & undefined:
@@ -148,6 +148,8 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
         for side in (BEFORE, AFTER)
     )
     before.undefined = masks[0]
+    for joined, arriving in zip((before, after), sides, strict=True):
+        joined.forgotten = joined.forgotten.union(*{each.forgotten for each in arriving})
     truths = dict(list(first.facts.truths.items())[-MOST_FACTS:])
     for each, mask in zip(arrivals, masks, strict=True):
         before.undefined &= mask

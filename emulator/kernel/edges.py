@@ -1,7 +1,8 @@
 """Where both sides go on, once they have executed steps that do the same."""
 
 from emulator.code.program import Program
-from emulator.kernel.walk import Positions, Remarks
+from emulator.kernel.failures import Positions
+from emulator.kernel.walk import Remarks
 from isa.row import NEXT, Flow
 
 

@@ -3,10 +3,11 @@
 from emulator.code.flow import FLAG_SHIFT
 from emulator.code.program import Program
 from emulator.kernel.executor import Executor
+from emulator.kernel.failures import Positions
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import CALL_RESULT, Event, Path
-from emulator.kernel.walk import Positions, Remarks
+from emulator.kernel.walk import Remarks
 from isa.registers import STICKY_UNITS
 from isa.terms.term import Term
 

@@ -1,6 +1,6 @@
 """Run one side on terms, up to where it needs the other: a decision, an event or a loop."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Collection, Hashable
 from functools import cached_property
 
 from backend.mir.operands import DEF, UNDEF
@@ -10,9 +10,9 @@ from emulator.code.lanes import WIDEST, lanes_of
 from emulator.code.markers import DEAD_END, END, MARKERS
 from emulator.code.outlined import RETURN_ADDRESS, RETURN_TO_CALLER, outlined_callee
 from emulator.code.step import Step
-from emulator.hints.slots import Slots
 from emulator.kernel.addresses import Addresses
-from emulator.kernel.cuts import Cuts
+from emulator.kernel.failures import Obstacle, Trouble
+from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.processor import (
     LR_UNIT,
     STATUS_LOCATIONS,
@@ -34,22 +34,19 @@ from isa.terms.term import Term
 
 
 class Executor:
-    def __init__(self, addresses: Addresses, side: int, cuts: Cuts, computed: Computed) -> None:
+    def __init__(self, addresses: Addresses, side: int, hints: Hints, computed: Computed) -> None:
         self.cpu = SymbolicProcessor(addresses, side)
         self.side, self.program, self.terms = side, self.cpu.program, addresses.terms
-        self.cuts = cuts
-        self.landmarks: Collection[int] = ()
-        self.on_landmark: Callable[[Path], None] = lambda _path: None
+        self.hints, self.cuts = hints, hints.cuts
         self.logged: Collection[int] = ()  # the steps whose results `Side.computed` is to list
         self.work = 0  # in steps, and in stores that a load had to look at
         self._block_starts = set(self.program.starts.values())
-        self.slots = Slots(self.program, addresses)
         self._shortcuts = Shortcuts(self.cpu, self._is_silent, computed)
 
     @cached_property
     def _notable(self) -> set[int]:
         """Where `_arrive` has something to do."""
-        own = {*self._block_starts, *self.landmarks} if self.side == BEFORE else set()
+        own = {*self._block_starts, *self.hints.landmarks} if self.side == BEFORE else set()
         return own | self.program.graph.joins
 
     def run(self, path: Path, awaited: Stop | None) -> Stop:
@@ -102,9 +99,9 @@ class Executor:
         graph = self.program.graph
         if self.side == BEFORE:
             path.blocks += position in self._block_starts
-            if position in self.landmarks:
-                path.landmarks.add(position)
-                self.on_landmark(path)
+            if position in self.hints.landmarks:
+                path.has_passed_a_landmark = True
+                self.hints.on_landmark(path)
         if position not in graph.joins:
             return None
         state, is_head = self.cpu.state, position in graph.loop_heads
@@ -153,16 +150,16 @@ class Executor:
         cpu.begin(step, instruction, guard, is_seen=is_seen)
         if instruction is RETURN_TO_CALLER:
             if cpu.value(LR_UNIT) is not cpu.addresses.of_base(RETURN_ADDRESS):
-                cpu.state.trouble = "outlined code may not return to its caller"
+                cpu.state.trouble = Trouble(Obstacle.OUTLINED_RETURN)
             return None
         if outlined_callee(step.op):
-            cpu.state.trouble = "the outlined code that it calls is not to be had"
+            cpu.state.trouble = Trouble(Obstacle.OUTLINED_MISSING)
         if step.op in MARKERS:
             return self._marker(position, step)
         if step.op.opcode in VALUE_MOVES and self._move(step):
             return None
         if not step.is_understood:
-            cpu.state.trouble = "its register mask is unknown"
+            cpu.state.trouble = Trouble(Obstacle.UNKNOWN_MASK)
         if step.flow in EXITS or step.flow in (CALL, Flow.TABLE):
             return self._transfer(step)
         if not step.op.row.has_meaning:

@@ -7,11 +7,9 @@ from operator import or_
 from emulator.code import alignment, places
 from emulator.code.stack import CALL_ALIGNMENT
 from emulator.kernel.addresses import Addresses
+from emulator.kernel.failures import Obstacle
 from emulator.kernel.state import Path, Risk
 from isa.terms.term import Term
-
-MISALIGNED = "the result needs an alignment that the original does not promise"
-DIVIDES_BY_ZERO = "the result may divide by zero, which can trap, where the original does not"
 
 
 def _alignment_of(base: Term, addresses: Addresses) -> int:
@@ -36,7 +34,7 @@ def _is_implied(risk: Risk, needed: int, other: Risk, promised: int) -> bool:
     return promised >= needed and not (risk.word.offset - other.word.offset) % needed
 
 
-def claims(path: Path) -> Iterator[tuple[Term, str]]:
+def claims(path: Path) -> Iterator[tuple[Term, Obstacle]]:
     """Each with what is wrong if it does not hold."""
     addresses = path.overlaps.addresses
     (before, after), (old, new) = (
@@ -60,4 +58,4 @@ def claims(path: Path) -> Iterator[tuple[Term, str]]:
         if guard not in guards:
             excuses = guards or [_happens(*each) for each in others]
             claim = reduce(or_, excuses, _happens(risk, needed).negated())
-            yield claim, MISALIGNED if size else DIVIDES_BY_ZERO
+            yield claim, Obstacle.MISALIGNED if size else Obstacle.DIVIDES_BY_ZERO

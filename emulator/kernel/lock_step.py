@@ -28,6 +28,7 @@ from emulator.code.stack import writes_prologue
 from emulator.code.step import Step, is_same, is_same_sum
 from emulator.kernel import relation as flags
 from emulator.kernel.edges import paired_successors
+from emulator.kernel.proof import Proof
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.walk import State, Stretch, StretchEnd, Walk
 from isa.conditions import FLAG_SETS
@@ -116,6 +117,8 @@ class _Walker:
                 break
             self.settle(pending.popleft())
         walk.is_cut_short = bool(pending)
+        if not walk.divergences and not walk.is_cut_short:
+            walk.proof = Proof(_have_same_steps(self.before, self.after))
         return walk
 
     def end(self, state: State, *, has_executed: bool = False) -> None:
@@ -236,6 +239,20 @@ def _flags_after(relation: int, step: Step, other: Step) -> int:
         together = step.flags_maybe & other.flags_maybe
         relation |= flags.after_writes(relation, step.flags_maybe, other.flags_maybe, together)
     return relation
+
+
+def _have_same_steps(before: Program, after: Program) -> bool:
+    """Whether only numbers and annotations have changed."""
+    return (
+        len(before.steps) == len(after.steps)
+        and before.targets == after.targets
+        and [op.opcode for _, op in before.expansions.values()]
+        == [op.opcode for _, op in after.expansions.values()]
+        and all(
+            (one.key, one.condition, one.callee) == (two.key, two.condition, two.callee)
+            for one, two in zip(before.steps, after.steps, strict=True)
+        )
+    )
 
 
 def has_same_frame(before: Program, after: Program) -> bool:

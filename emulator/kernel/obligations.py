@@ -13,6 +13,7 @@ from emulator.code.step import Step
 from emulator.kernel import faults, stack_pointer
 from emulator.kernel.addresses import Addresses, Region
 from emulator.kernel.executor import Executor
+from emulator.kernel.failures import Obstacle
 from emulator.kernel.memory import Access, byte_written
 from emulator.kernel.processor import SP_UNIT, units_in
 from emulator.kernel.relation import AFTER, BEFORE
@@ -26,13 +27,13 @@ _EXCEPTIONS_UNIT = unit_of("fpscr_sticky")
 
 class Obligation(NamedTuple):
     claim: Term  # a truth value. Zero says that no state may take this path
-    otherwise: str
-    is_doubtful: bool = False  # whether it rests on a guess at what the author meant
+    obstacle: Obstacle  # if it does not hold
+    subject: str = ""
 
 
-def _equal(first: Term | None, second: Term | None, otherwise: str) -> Iterator[Obligation]:
+def _equal(first: Term | None, second: Term | None, obstacle: Obstacle) -> Iterator[Obligation]:
     if first is not None and first is not second:
-        yield Obligation(first.terms.zero if second is None else first.equals(second), otherwise)
+        yield Obligation(first.terms.zero if second is None else first.equals(second), obstacle)
 
 
 def _is_same_asm(step: Step, other: Step) -> bool:
@@ -55,11 +56,11 @@ def of_event(
         len(second.operands),
         counts[1],
     ) or (step.flow is Flow.ASM and not _is_same_asm(step, other)):
-        yield Obligation(executors[BEFORE].terms.zero, "they do different things")
+        yield Obligation(executors[BEFORE].terms.zero, Obstacle.ACTION)
         return
     is_transfer = step.flow in EXITS or step.flow in (CALL, Flow.TABLE)
     for one, two in zip(first.operands, second.operands, strict=True):
-        yield from _equal(one, two, f"{'the target' if is_transfer else 'an operand'} may differ")
+        yield from _equal(one, two, Obstacle.TARGET if is_transfer else Obstacle.OPERAND)
     if is_transfer:
         yield from _of_registers(path, executors, step)
     yield from of_memory(
@@ -81,10 +82,11 @@ def _of_registers(
         if one is two:
             continue
         if unit == SP_UNIT and step.flow is CALL and _passes_nothing_on_the_stack(path, one):
-            yield Obligation(((one - two) & CALL_ALIGNMENT - 1).is_zero(), "sp may be misaligned")
+            yield Obligation(((one - two) & CALL_ALIGNMENT - 1).is_zero(), Obstacle.MISALIGNED_SP)
             continue
         name = "".join(names_of(1 << unit & EVERY_UNIT)) or "a flag"
-        yield Obligation(one.equals(two), f"{name} may differ", bool(doubtful >> unit & 1))
+        obstacle = Obstacle.UNDECLARED_REGISTER if doubtful >> unit & 1 else Obstacle.REGISTER
+        yield Obligation(one.equals(two), obstacle, name)
 
 
 def _passes_nothing_on_the_stack(path: Path, sp: Term) -> bool:
@@ -101,11 +103,11 @@ def _of_conduct(path: Path) -> Iterator[Obligation]:
     before, after = path.sides
     zero = before.memory.version.terms.zero
     if trouble := before.trouble or after.trouble:
-        yield Obligation(zero, trouble)
+        yield Obligation(zero, *trouble)
     if after.is_below_sp and not before.is_below_sp:
-        yield Obligation(zero, "the result uses its frame below the stack pointer")
+        yield Obligation(zero, Obstacle.BELOW_SP)
     if after.stack_pointers and stack_pointer.strays(path):
-        yield Obligation(zero, stack_pointer.GIVES_UP_THE_STACK)
+        yield Obligation(zero, Obstacle.GIVES_UP_THE_STACK)
 
 
 def _is_made_by(load: Access, loads: tuple[Access, ...]) -> Term:
@@ -142,8 +144,7 @@ def _of_accesses(path: Path, *, drops_the_frame: bool) -> Iterator[Obligation]:
         made = set(before.loads)
         for load in after.loads:
             if load not in made and load._replace(guard=addresses.terms.one) not in made:
-                reason = "the result may load from where the original does not"
-                yield Obligation(_is_made_by(load, before.loads), reason)
+                yield Obligation(_is_made_by(load, before.loads), Obstacle.NEW_LOAD)
     if before.memory.stores == after.memory.stores:
         return
     first, second = (
@@ -156,7 +157,7 @@ def _of_accesses(path: Path, *, drops_the_frame: bool) -> Iterator[Obligation]:
             byte_written(each, anywhere, is_big_endian=addresses.is_big_endian)
             for each in (first, second)
         )
-        yield Obligation(one.equals(two), "they may write different memory")
+        yield Obligation(one.equals(two), Obstacle.STORES)
 
 
 def _lasting(addresses: Addresses, side: int, path: Path, *, drops_the_frame: bool) -> list[Access]:

@@ -11,11 +11,13 @@ from emulator.code.lanes import lanes_of
 from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.kernel.addresses import ENTRY, Addresses, Region
+from emulator.kernel.failures import Obstacle, Trouble
 from emulator.kernel.memory import Access, Memory, initial_contents, part_of, shift_of
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import (
     EVENT,
     FLAG_LOCATIONS,
+    FORGOTTEN,
     MEMORY,
     UNCHANGING,
     Location,
@@ -104,7 +106,10 @@ class SymbolicProcessor(Processor):
     def value(self, location: Location) -> Term:
         """What nothing has defined is garbage, which the original may take to be the result's."""
         term = self.state.values.get(location)
-        if term is None:
+        if term is None and location in self.state.forgotten:
+            self.path.unknowns += 1
+            term = self.terms.variable((self.path.origin, FORGOTTEN, self.path.unknowns))
+        elif term is None:
             is_register = isinstance(location, int)
             name = self.path.origin, self.path.events, location, self.side if is_register else None
             term = self.terms.variable(name, ones_of(location))
@@ -196,7 +201,7 @@ class SymbolicProcessor(Processor):
         truths = (*facts.truths.items(), (facts.resolve(claim), False))
         if facts.decide(truths[-1][0]) or self._is_impossible(truths):
             return self.terms.one
-        self.state.trouble = otherwise
+        self.state.trouble = Trouble(Obstacle.EXPECTATION, otherwise)
         return claim
 
     def _is_impossible(self, truths: tuple[tuple[Term, bool], ...]) -> bool:
@@ -236,7 +241,7 @@ class SymbolicProcessor(Processor):
 
     def _region(self, address: Term, size: int) -> Region:
         if (region := self._note_the_frame(address, size)) is Region.UNCLEAR:
-            self.state.trouble = "an access may or may not be to a private part of the frame"
+            self.state.trouble = Trouble(Obstacle.UNCLEAR_ACCESS)
         return region
 
     def _part(self, word: Term, address: Term, size: int) -> Term:
@@ -264,7 +269,7 @@ class SymbolicProcessor(Processor):
         if region is Region.CONSTANT and address.offset % 4 + size <= 4:
             if (word := self.addresses.constant_at(address)) is not None:
                 return self._part(word, address, size)
-            self.state.trouble = "it loads from outside a constant"
+            self.state.trouble = Trouble(Obstacle.OUTSIDE_A_CONSTANT)
         elif region is Region.TABLE and size == 4:
             return self.terms.apply(places.TABLE, address)
         elif size == 4 and (symbol := self.addresses.held_at(address)) is not None:
@@ -366,9 +371,9 @@ class SymbolicProcessor(Processor):
             state.stack_pointers += (self.value(SP_UNIT),)
         if moves_sp and self.side == AFTER:
             # An interrupt may overwrite whatever lies below.
-            for slot in [each for each in values if isinstance(each, Term)]:
-                if is_below(slot, values[SP_UNIT]):
-                    del values[slot]
+            state.forget(
+                [e for e in values if isinstance(e, Term) and is_below(e, values[SP_UNIT])]
+            )
 
     def _note_the_risks(self) -> None:
         state, guard, base = self.state, self.guard, None

@@ -21,21 +21,22 @@ Most obligations hold because two terms are one object. With a solver, the rest 
 import heapq
 from collections.abc import Hashable, Iterator
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from backend.analysis.aliasing import Aliasing
 from emulator.code.program import Program
-from emulator.hints import heuristics
-from emulator.hints.iterations import next_iteration
 from emulator.kernel import events, obligations
 from emulator.kernel.addresses import ENTRY, Addresses
-from emulator.kernel.cuts import MOST_FACTS, Cut, Cuts, Rank
+from emulator.kernel.cuts import MOST_FACTS, Cut, Rank
 from emulator.kernel.edges import paired_successors
 from emulator.kernel.executor import Executor
 from emulator.kernel.facts import Facts
+from emulator.kernel.failures import Failure, Obstacle, Trouble
+from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.memory import Memory, Overlaps
 from emulator.kernel.obligations import Obligation
-from emulator.kernel.processor import units_in
+from emulator.kernel.processor import ones_of, units_in
+from emulator.kernel.proof import Assumption, Proof
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.shortcuts import Computed
 from emulator.kernel.state import (
@@ -47,7 +48,7 @@ from emulator.kernel.state import (
     Side,
     Undefined,
 )
-from emulator.kernel.walk import Positions, Remarks
+from emulator.kernel.walk import Remarks
 from isa.row import CALL, Flow
 from isa.terms.table import Terms
 from isa.terms.term import Term
@@ -57,39 +58,33 @@ if TYPE_CHECKING:
 
 _WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
 _MOST_DELAYS = 5
-_COST_OF_AN_ITERATION = 12  # in steps still to go, when paths are ranked
-
-
-class Failure(NamedTuple):
-    positions: Positions
-    reason: str
-    truths: list[tuple[Term, bool]]  # under which it happens; none if the proof just gave up
 
 
 class Product:
-    def __init__(self, before: Program, after: Program, cuts: Cuts, allowance: int = 0) -> None:
-        """`allowance` is the solver's. Without one, only equal terms count."""
-        self.programs, self.where_to_cut = (before, after), cuts
-        self.allowance, self.solves = allowance, bool(allowance)
+    def __init__(self, before: Program, after: Program, hints: Hints) -> None:
+        self.programs, self.hints, self.where_to_cut = (before, after), hints, hints.cuts
+        self.solves = bool(hints.allowance)
         self.terms = Terms()
         self.addresses = Addresses(self.terms, self.programs)
+        hints.begin(self.addresses)
         computed: Computed = {}
         self.executors = (
-            Executor(self.addresses, BEFORE, cuts, computed),
-            Executor(self.addresses, AFTER, cuts, computed),
+            Executor(self.addresses, BEFORE, hints, computed),
+            Executor(self.addresses, AFTER, hints, computed),
         )
         self.remarks = Remarks()
-        self.doubt: Failure | None = None
+        self.proof: Proof | None = None  # once `failures` has come to its end with none
         self.explorations = 0  # of cuts
         self.most_work = _LEAST_WORK
-        if cuts.are_at_joins:
+        if hints.cuts.are_at_joins:
             self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
         self._solver: Solver | None = None
         self._cuts: dict[Hashable, Cut] = {}
         self._changed: list[tuple[Rank, int, Cut]] = []
         self._paths: list[tuple[int, int, Path]] = []
         self._arrivals: dict[Hashable, list[Path]] = {}
-        self._distances: dict[int, int] = {}
+        self._doubt: Failure | None = None
+        self._assumptions: set[Assumption] = set()
         self._numbers = count()
 
     @property
@@ -97,26 +92,35 @@ class Product:
         if not self._solver:
             from emulator.kernel.solver import Solver
 
-            self._solver = Solver(self.allowance, is_big_endian=self.addresses.is_big_endian)
+            self._solver = Solver(self.hints.allowance, is_big_endian=self.addresses.is_big_endian)
         return self._solver
 
-    def head_for(self, positions: list[int]) -> None:
-        """Explore first the paths on which the original gets to one of these."""
-        self.executors[BEFORE].landmarks = set(positions)
-        self._distances = self.programs[BEFORE].graph.distances_to(positions)
-
     def failures(self) -> Iterator[Failure]:
-        """If there are none, the functions behave the same."""
+        """Each is found only when it is asked for."""
+        has_failed = False
+        for failure in self._explore():
+            has_failed = True
+            yield failure
+        if has_failed:
+            return
+        if self._doubt:
+            yield self._doubt
+            return
+        if self.programs[BEFORE].is_of_machine_code:
+            self._assumptions.add(Assumption.NO_DEVICE)
+        self.proof = Proof(assumptions=frozenset(self._assumptions))
+
+    def _explore(self) -> Iterator[Failure]:
         origin: Hashable = ENTRY
         self._push(self._entry())
         while True:
             while self._paths:
                 path = heapq.heappop(self._paths)[2]
                 if sum(each.work for each in self.executors) > self.most_work:
-                    yield Failure(path.positions, "there are too many paths", [])
+                    yield Failure(path.positions, Trouble(Obstacle.TOO_MANY_PATHS))
                     return
                 if self._solver and self._solver.allowance <= 0:
-                    yield Failure(path.positions, "the solver gave up", [])
+                    yield Failure(path.positions, Trouble(Obstacle.SOLVER_GAVE_UP))
                     return
                 yield from self._advance(path)
             self._record_arrivals(origin)
@@ -136,7 +140,7 @@ class Product:
         known, claimed = (each.cpu.invariant for each in self.executors)
         for address, position in claimed.items():
             if address not in known:
-                yield Failure((0, position), "the result calls other memory invariant", [])
+                yield Failure((0, position), Trouble(Obstacle.NEW_INVARIANT))
 
     def _entry(self) -> Path:
         memory = Memory(self.terms.variable((ENTRY, MEMORY, 0)))
@@ -155,11 +159,7 @@ class Product:
         return Path(ENTRY, (before, after), Facts({}), overlaps)
 
     def _push(self, path: Path) -> None:
-        cost = 0
-        if self.where_to_cut is Cuts.NONE:
-            left = self._distances.get(path.sides[BEFORE].position, self.most_work)
-            cost = _COST_OF_AN_ITERATION * path.iterations + (0 if path.landmarks else left)
-        heapq.heappush(self._paths, (cost, -next(self._numbers), path))
+        heapq.heappush(self._paths, (self.hints.cost_of(path), -next(self._numbers), path))
 
     def holds(self, path: Path, claim: Term) -> bool:
         claim = path.facts.resolve(claim)
@@ -192,7 +192,7 @@ class Product:
         if path.delays > _MOST_DELAYS:
             unmet = self._first_unmet(path, obligations.of_memory(path))
             yield Failure(
-                path.positions, unmet.otherwise if unmet else "they do not meet again", []
+                path.positions, Trouble(*unmet[1:]) if unmet else Trouble(Obstacle.NO_MEETING)
             )
             self._paths.clear()
 
@@ -217,7 +217,7 @@ class Product:
         truths = {side: facts.decide(each) for side, each in conditions.items()}
         decided = {side: truth for side, truth in truths.items() if truth is not None}
         are_opposite = None
-        if len(decided) == 2 and not heuristics.stand_alike(path, self.programs):
+        if len(decided) == 2 and not self.hints.stand_alike(path):
             del decided[AFTER]  # the result may have lost a branch that was always decided
         elif len(decided) == 2:
             are_opposite = decided[BEFORE] != decided[AFTER]
@@ -261,22 +261,27 @@ class Product:
     def _first_unmet(self, path: Path, wanted: Iterator[Obligation]) -> Obligation | None:
         for each in wanted:
             if not self.holds(path, each.claim):
-                if not each.is_doubtful:
+                if each.obstacle is not Obstacle.UNDECLARED_REGISTER:
                     return each
-                self.doubt = self.doubt or Failure(path.positions, each.otherwise, [])
+                # It fails in the end, but a surer obstacle would say more.
+                self._doubt = self._doubt or Failure(path.positions, Trouble(*each[1:]))
         return None
 
     def _pair_events(self, path: Path, first: Event, second: Event) -> Iterator[Failure]:
         wanted = obligations.of_event(path, self.executors, first, second)
         if unmet := self._first_unmet(path, wanted):
             truths = [*path.facts.truths.items(), (unmet.claim, False)]
-            yield Failure(path.positions, unmet.otherwise, truths)
+            yield Failure(path.positions, Trouble(*unmet[1:]), truths)
             return
         if first.action != second.action or len(first.operands) != len(second.operands):
             return  # the solver has shown that no state takes this path
         events.take_remarks(path, self.programs, self.remarks)
-        self.remarks.raises_others |= obligations.may_raise_others(path)
         at, (before, after) = path.positions, self.programs
+        if obligations.may_raise_others(path):
+            if before.is_of_machine_code:
+                self._assumptions.add(Assumption.NO_FENV)
+            else:
+                self._doubt = self._doubt or Failure(at, Trouble(Obstacle.EXCEPTION_FLAGS))
         flow = before.steps[at[0]].flow
         path.calls += flow is CALL or flow is Flow.ASM
         if flow is CALL:
@@ -312,20 +317,28 @@ class Product:
         if self._first_unmet(path, obligations.of_memory(path)):
             path.delays += 1
             return False
-        for executor, side in zip(self.executors, path.sides, strict=True):
-            side.keep_only_the_live(executor.program.graph)
-            if self.where_to_cut is Cuts.EARLY:
-                executor.slots.drop_the_dead(side)
+        for index, side in enumerate(path.sides):
+            side.keep_only_the_live(self.programs[index].graph)
+            side.forget(self.hints.dead_slots(index, side))
             side.resolve(path.facts)
-        may_wait = self.where_to_cut is Cuts.EARLY and manner is not LoopHead
-        if may_wait and heuristics.is_ahead(path, self._cuts.get(path.origin)):
+        origin = self._cuts.get(path.origin)
+        if manner is not LoopHead and self.hints.is_ahead(path, origin.state if origin else None):
             path.waits += 1
             return False
         events.take_remarks(path, self.programs, self.remarks)
-        if self.solves:
-            heuristics.unify(path, self.holds)
+        self._unify(path)
         self._arrivals.setdefault((*path.positions, manner), []).append(path)
         return True
+
+    def _unify(self, path: Path) -> None:
+        """Give equal values one term, so that the cut sees that they are equal."""
+        old, new = (each.values for each in path.sides)
+        for location, guesses in self.hints.equal_locations(path):
+            for term in (old[each] for each in guesses):
+                claim = new[location].equals(term)
+                if claim.value != 0 and term.ones <= ones_of(location) and self.holds(path, claim):
+                    new[location] = term
+                    break
 
     def _record_arrivals(self, origin: Hashable) -> None:
         for name, paths in self._arrivals.items():
@@ -334,9 +347,8 @@ class Product:
                     program.graph.rank(position)
                     for program, position in zip(self.programs, paths[0].positions, strict=True)
                 )
-                self._cuts[name] = Cut(name, (before, after))
-                if self.where_to_cut is Cuts.EARLY:
-                    self._cuts[name].guess = next_iteration(paths[0], self.executors)
+                guess = self.hints.next_iteration(paths[0])
+                self._cuts[name] = Cut(name, (before, after), guess=guess)
             cut = self._cuts[name]
             cut.arrivals[origin] = paths
             if origin != ENTRY and self._cuts[origin].rank >= cut.rank:

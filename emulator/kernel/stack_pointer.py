@@ -7,8 +7,6 @@ from emulator.kernel.processor import SP_UNIT, is_below
 from emulator.kernel.state import Path
 from isa.terms.term import Term, subterms
 
-GIVES_UP_THE_STACK = "the result moves sp past what an interrupt must not overwrite"
-
 
 def _is_derived(pointer: Term, sources: tuple[Term, Term]) -> bool:
     return any(each in sources for each in subterms([pointer], lambda _: True))

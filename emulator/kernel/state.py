@@ -1,11 +1,12 @@
 """The symbolic state of both sides, on one path."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from emulator.code.flow import FLAG_SHIFT, FlowGraph
 from emulator.kernel.facts import Facts
+from emulator.kernel.failures import Trouble
 from emulator.kernel.memory import Access, Memory, Overlaps
 from isa.conditions import C, N, V, Z
 from isa.registers import SP
@@ -18,6 +19,7 @@ FLAG_LOCATIONS = {flag: FLAG_SHIFT + flag.bit_length() - 1 for flag in (N, Z, C,
 
 # In the names of variables.
 CALL_RESULT, EVENT, MEMORY, UNCHANGING = "result of call", "result of event", "memory", "unchanging"
+FORGOTTEN = "forgotten"
 
 
 class Decision(NamedTuple):
@@ -62,12 +64,13 @@ class Side:
     values: dict[Location, Term]  # at least of all that is live
     memory: Memory
     undefined: int = 0  # register units that the original is free to take for anything
+    forgotten: frozenset[Location] = frozenset()  # without a value, these still hold something
     loads: tuple[Access, ...] = ()  # of shared memory, since the last event or cut
     stop: Stop | None = None
     outcome: bool | None = None  # of the decision that it has just stood before
     joins: frozenset[int] = frozenset()  # that it has passed since the last cut
     has_used_the_flags: bool = False  # in a value or a predicate, since they were last set
-    trouble: str = ""  # something that it did, and that a proof cannot follow
+    trouble: Trouble | None = None  # something that it did, and that a proof cannot follow
     is_below_sp: bool = False  # whether it has used its frame below the stack pointer
     dead_ends: tuple[int, ...] = ()  # that the result has run on from
     computed: tuple[tuple[Term, int], ...] = ()  # results with their positions, if they are wanted
@@ -80,6 +83,7 @@ class Side:
             self.values.copy(),
             self.memory,
             self.undefined,
+            self.forgotten,
             self.loads,
             self.stop,
             self.outcome,
@@ -99,6 +103,10 @@ class Side:
     def begin_version(self, version: Term) -> None:
         self.memory = Memory(version)
         self.loads = self.risks = self.stack_pointers = ()
+
+    def forget(self, slots: Iterable[Term]) -> None:
+        if held := [each for each in slots if self.values.pop(each, None) is not None]:
+            self.forgotten = self.forgotten.union(held)
 
     def keep_only_the_live(self, graph: FlowGraph) -> None:
         live, values = graph.live[self.position] | SP, self.values
@@ -145,7 +153,8 @@ class Path:
     iterations: int = 0  # how many loop heads the original has passed
     delays: int = 0  # how often it could not be cut where it should have been
     waits: int = 0  # how often it was not cut, so that one side might catch up
-    landmarks: set[int] = field(default_factory=set)  # that the original has passed
+    unknowns: int = 0  # how many forgotten words it has read
+    has_passed_a_landmark: bool = False
 
     def copy(self) -> "Path":
         return Path(
@@ -159,7 +168,8 @@ class Path:
             self.iterations,
             self.delays,
             self.waits,
-            self.landmarks.copy(),
+            self.unknowns,
+            self.has_passed_a_landmark,
         )
 
     @property

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-Positions = tuple[int, int]  # one on each side
+from emulator.kernel.failures import Positions
+from emulator.kernel.proof import Proof
 
 
 class Waypoint(NamedTuple):
@@ -56,8 +57,6 @@ class Remarks:
     relabelled: dict[tuple[tuple[int, ...], int], None] = field(default_factory=dict)
     # Steps of the result from which control goes to a block that is not listed as a successor.
     lost_edges: list[int] = field(default_factory=list)
-    doubt: str = ""  # where it rests on a guess at what the author meant
-    raises_others: bool = False  # whether a callee or the caller may find other exception flags
 
 
 @dataclass
@@ -68,7 +67,4 @@ class Walk:
     routes: dict[Positions, Waypoint] = field(default_factory=dict)  # to relabelled steps
     remarks: Remarks = field(default_factory=Remarks)
     is_cut_short: bool = False  # whether there are states that were not looked at
-
-    @property
-    def is_proof(self) -> bool:
-        return not self.divergences and not self.is_cut_short
+    proof: Proof | None = None

@@ -95,7 +95,7 @@ def _in_the_object(last: Unread, shipment: Shipment, settings: Settings) -> Resu
     found = tie(function, _object_of(shipment.data, shipment.path), shipment.private)
     if not found.mismatch:
         assumption = _taken_on_trust(found.unchecked)
-        return Result("", "", Judgement(Verdict.PROVED, assumption=assumption))
+        return Result("", "", Judgement(Verdict.PROVED).assuming(assumption))
     doubt = Result("", "", unknown(f"its object may differ from its last form: {found.mismatch}"))
     lifted: Lifted | None = MachineFile(shipment.data, shipment.path).functions().get(last.name)
     if not lifted:
@@ -141,7 +141,6 @@ def with_shipment(result: Result, leap: Step, shipment: Shipment, settings: Sett
             result = replace(result, before=code[0], after=code[1], source_lines=({}, {}))
             result.deciding_step = len(steps) - 1
         elif verdict.passed:
-            assumption = verdict.assumption or each.judgement.assumption
-            verdict = replace(verdict, verdict=Verdict.PROVED, assumption=assumption)
+            verdict = replace(verdict, verdict=Verdict.PROVED).assuming(*each.judgement.assumptions)
         result = replace(result, judgement=verdict, steps=steps)
     return result

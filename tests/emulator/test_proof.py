@@ -10,7 +10,8 @@ from backend.mir.parse_instruction import parse_instruction
 from backend.verify.verifier import introduced_faults
 from emulator.budget import PROOF
 from emulator.code.program import programs_of
-from emulator.kernel.cuts import Cuts
+from emulator.hints.heuristics import Heuristics
+from emulator.kernel.hints import Cuts
 from emulator.kernel.lock_step import walk_in_lock_step
 from emulator.kernel.product import Product
 from emulator.run.inputs import random_inputs
@@ -63,9 +64,11 @@ def proved_pairs(seed, count, *, is_thumb, loops, cuts, solves):
             continue
         programs = programs_of(before, after)
         if cuts:
-            is_proved = next(Product(*programs, cuts, PROOF * solves).failures(), None) is None
+            is_proved = (
+                next(Product(*programs, Heuristics(cuts, PROOF * solves)).failures(), None) is None
+            )
         else:
-            is_proved = walk_in_lock_step(*programs).is_proof
+            is_proved = walk_in_lock_step(*programs).proof
         if is_proved:
             yield Pair(*programs)
 

@@ -1,0 +1,64 @@
+"""Why a proof did not go through. That does not show that the sides differ."""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from isa.terms.term import Term
+
+Positions = tuple[int, int]  # one on each side
+
+
+class Obstacle(Enum):
+    """Each with its wording, in which `{}` stands for the failure's subject."""
+
+    # The sides may differ.
+    ACTION = "they do different things"
+    TARGET = "the target may differ"
+    OPERAND = "an operand may differ"
+    REGISTER = "{} may differ"
+    STORES = "they may write different memory"
+    NO_MEETING = "they do not meet again"
+    EXPECTATION = "{}"
+
+    # The result may take a risk.
+    NEW_LOAD = "the result may load from where the original does not"
+    NEW_INVARIANT = "the result calls other memory invariant"
+    MISALIGNED = "the result needs an alignment that the original does not promise"
+    DIVIDES_BY_ZERO = "the result may divide by zero, which can trap, where the original does not"
+    MISALIGNED_SP = "sp may be misaligned"
+    BELOW_SP = "the result uses its frame below the stack pointer"
+    GIVES_UP_THE_STACK = "the result moves sp past what an interrupt must not overwrite"
+
+    # The sides differ in what may or may not be seen.
+    UNDECLARED_REGISTER = "{} may differ, and may or may not be used"
+    EXCEPTION_FLAGS = "it is strictfp, and the sides may raise other floating-point exceptions"
+
+    # A side does something that the kernel cannot follow.
+    UNKNOWN_MASK = "its register mask is unknown"
+    OUTLINED_RETURN = "outlined code may not return to its caller"
+    OUTLINED_MISSING = "the outlined code that it calls is not to be had"
+    UNCLEAR_ACCESS = "an access may or may not be to a private part of the frame"
+    OUTSIDE_A_CONSTANT = "it loads from outside a constant"
+
+    # The kernel has spent what it may.
+    TOO_MANY_PATHS = "there are too many paths"
+    SOLVER_GAVE_UP = "the solver gave up"
+
+
+class Trouble(NamedTuple):
+    obstacle: Obstacle
+    subject: str = ""
+
+    def __str__(self) -> str:
+        return self.obstacle.value.format(self.subject)
+
+
+class Failure(NamedTuple):
+    positions: Positions
+    trouble: Trouble
+    truths: Sequence[tuple[Term, bool]] = ()  # under which it happens; none if the proof gave up
+
+    @property
+    def obstacle(self) -> Obstacle:
+        return self.trouble.obstacle

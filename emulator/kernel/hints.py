@@ -1,0 +1,64 @@
+"""All that the kernel can be told. Any answer is safe: a wrong one can only lose a proof.
+
+The comment on each says why. `emulator.hints` has the answers that are worth giving.
+"""
+
+from collections.abc import Collection, Iterable
+from enum import Enum
+
+from emulator.kernel.addresses import Addresses
+from emulator.kernel.state import Location, Path, Side
+from isa.terms.term import Term
+
+
+class Cuts(Enum):
+    """Where paths are cut. The argument for soundness holds wherever that is."""
+
+    EARLY = "as the next, but also at loop heads"
+    AT_JOINS = "few paths, but each forgets how it came"
+    AT_LOOPS = "all paths between loop heads"
+    NONE = "all paths from the entry, so that each failure may give an input"
+
+    @property
+    def are_at_joins(self) -> bool:
+        return self is Cuts.EARLY or self is Cuts.AT_JOINS
+
+
+class Hints:
+    """These say nothing."""
+
+    def __init__(self, cuts: Cuts, allowance: int = 0) -> None:
+        self.cuts = cuts
+        self.allowance = allowance  # the solver's. Without one, only equal terms count
+        self.landmarks: Collection[int] = ()  # positions of the original to be told of
+
+    def begin(self, addresses: Addresses) -> None:
+        """Before anything else is asked."""
+
+    def on_landmark(self, path: Path) -> None:
+        """The original has come to one."""
+
+    def cost_of(self, path: Path) -> int:
+        """The cheapest path is explored first. All are explored in the end."""
+        return 0
+
+    def stand_alike(self, path: Path) -> bool:
+        """Whether two branches whose conditions are decided are one. It only places a cut."""
+        return True
+
+    def is_ahead(self, path: Path, origin: Path | None) -> bool:
+        """Whether to put off a cut. A path that is never cut runs out of work, and so fails."""
+        return False
+
+    def dead_slots(self, side: int, state: Side) -> Iterable[Term]:
+        """Private words to forget at a cut. What is forgotten equals nothing."""
+        return ()
+
+    def equal_locations(self, path: Path) -> Iterable[tuple[Location, Iterable[Location]]]:
+        """Of the result, each with some of the original that may hold the same. That is proved."""
+        return ()
+
+    def next_iteration(self, path: Path) -> Path | None:
+        """How the path may come back to the cut that it has made. It is one more arrival there,
+        and so can only make the cut hold less."""
+        return None
