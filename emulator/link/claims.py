@@ -3,13 +3,13 @@
 from collections.abc import Collection, Hashable, Mapping
 
 from backend.binary.formats import elf_tables as elf
+from backend.binary.formats import fields
 from backend.binary.formats.elf_tables import Entry
+from backend.binary.formats.fields import FIXUPS, Field
 from backend.mir.constants import parse_constant
 from backend.mir.model import Function
 from emulator.code import places
 from emulator.code.places import Place
-from emulator.link import fields
-from emulator.link.fields import FIXUPS, Field
 from emulator.link.objects import ObjectFile
 from emulator.link.spellings import Reference, pic_label
 

@@ -9,11 +9,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from backend.binary.formats import elf_tables as elf
+from backend.binary.formats import fields
 from backend.binary.formats.elf_tables import Entry, Header, Relocation
+from backend.binary.formats.fields import FIXUPS, Field, Fixup
 from backend.binary.instructions.decoding import swapped
-from emulator.link import fields
 from emulator.link.claims import MismatchError
-from emulator.link.fields import FIXUPS, Field, Fixup
 from emulator.link.image import LinkedImage
 from emulator.link.objects import ObjectFile, first_difference
 

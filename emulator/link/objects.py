@@ -6,8 +6,8 @@ from typing import Literal
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import Entry, Header, Relocation
+from backend.binary.formats.fields import Field
 from backend.errors import InputError
-from emulator.link.fields import Field
 
 # What neither the linker nor the loader makes a part of the program.
 _NOT_SHIPPED = (".debug", ".zdebug", ".comment", ".GCC.command.line", ".strtab", ".shstrtab")

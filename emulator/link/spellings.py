@@ -6,6 +6,8 @@ from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
 
+from backend.binary.formats import fields
+from backend.binary.formats.fields import Field
 from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.operands import Operand
@@ -13,8 +15,6 @@ from emulator.code import places
 from emulator.code.step import step_for
 from emulator.encode.encoder import Request
 from emulator.encode.lowering import lowering_for
-from emulator.link import fields
-from emulator.link.fields import Field
 from isa import it_blocks
 from isa.conditions import AL, suffix
 from isa.families.system import NEWER_HINTS

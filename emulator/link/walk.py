@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from backend.analysis.code_layout import alignment_of
 from backend.analysis.it_blocks import conditions_in
+from backend.binary.formats import fields
 from backend.binary.instructions.decoding import decode, size_of, swapped
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from emulator.code import places
 from emulator.code.places import Base, Place
 from emulator.encode.encoder import encode
-from emulator.link import fields, spellings
+from emulator.link import spellings
 from emulator.link.claims import Claims, Mark, MismatchError
 from emulator.link.objects import ObjectFile
 from emulator.link.spellings import Alignment, Asm, Bytes, Label, Reference, Text, Unchecked
