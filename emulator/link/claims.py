@@ -5,7 +5,8 @@ from collections.abc import Collection, Hashable, Mapping
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.formats.elf_tables import Entry
-from backend.binary.formats.fields import FIXUPS, Field
+from backend.binary.formats.fields import Field
+from backend.binary.formats.relocations import FIXUPS, Fixup
 from backend.mir.constants import parse_constant
 from backend.mir.model import Function
 from emulator.code import places
@@ -162,8 +163,8 @@ class Claims:
             return self._is_at(place, (self.entry.section, number))
         fixup = FIXUPS.get(relocation.kind)
         modifier = place.base.modifier.removesuffix(" from here")
-        wanted = fields.Fixup(field, label is not None, modifier, part)
-        if fixup != wanted:
+        wanted = Fixup(field, label is not None, modifier, part)
+        if not fixup or fixup._replace(modifier=fixup.modifier.lower()) != wanted:
             raise MismatchError(f"its relocation is R_ARM_{relocation.kind}")
         addend = number if relocation.addend is None else relocation.addend
         symbol = self.object.symbols[relocation.symbol]

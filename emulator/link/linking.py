@@ -11,7 +11,8 @@ from itertools import pairwise
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.formats.elf_tables import Entry, Header, Relocation
-from backend.binary.formats.fields import FIXUPS, Field, Fixup
+from backend.binary.formats.fields import Field
+from backend.binary.formats.relocations import FIXUPS, Fixup
 from backend.binary.instructions.decoding import swapped
 from emulator.link.claims import MismatchError
 from emulator.link.image import LinkedImage

@@ -6,8 +6,6 @@ A 32-bit Thumb instruction counts as one word here, with its first half on top.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from backend.binary.formats.relocations import WORDS
-
 
 def _signed(value: int, width: int) -> int:
     return (value & (1 << width) - 1 ^ 1 << width - 1) - (1 << width - 1)
@@ -86,38 +84,5 @@ THUMB_BYTE = Field(2, 0xFF, lambda word: word & 0xFF)
 
 WORD = Field(4, 0xFFFFFFFF, lambda word: _signed(word, 32), is_code=False)
 WORD_OF_31_BITS = Field(4, 0x7FFFFFFF, lambda word: _signed(word, 31), is_code=False)
-
-
-class Fixup(NamedTuple):
-    """What a kind of relocation puts in its field."""
-
-    field: Field
-    is_relative: bool = False  # to the address of the field's instruction or word
-    modifier: str = ""  # as for `places.Base`
-    part: tuple[int, int] = (0, 32)  # the lowest bit, and the width
-    is_branch: bool = False
-
-
-def _halves() -> dict[str, Fixup]:
-    return {
-        f"{prefix}{name}_{base}{unchecked}": Fixup(field, base == "PREL", modifier, (lowest, 16))
-        for prefix, field in (("", ARM_HALF), ("THM_", THUMB_HALF))
-        for name, unchecked, lowest in (("MOVW", "_NC", 0), ("MOVT", "", 16))
-        for base, modifier in (("ABS", ""), ("PREL", ""), ("BREL", "sbrel"))
-    }
-
-
-_BRANCHES = dict.fromkeys(("CALL", "JUMP24", "PC24", "PLT32"), ARM_BRANCH)
-_BRANCHES |= {"THM_CALL": FAR_BRANCH, "THM_JUMP24": FAR_BRANCH, "THM_JUMP19": CONDITIONAL_BRANCH}
-_BRANCHES |= {"THM_JUMP11": SHORT_BRANCH, "THM_JUMP8": SHORT_CONDITIONAL_BRANCH}
-
-FIXUPS = {
-    **{kind: Fixup(field, is_relative=True, is_branch=True) for kind, field in _BRANCHES.items()},
-    **_halves(),
-    **{f"THM_ALU_ABS_G{n}": Fixup(THUMB_BYTE, part=(8 * n, 8)) for n in range(4)},
-    **{
-        kind: Fixup(WORD, is_relative, modifier.lower())
-        for kind, (modifier, is_relative) in WORDS.items()
-    },
-    "PREL31": Fixup(WORD_OF_31_BITS, is_relative=True),
-}
+HALFWORD = Field(2, 0xFFFF, lambda word: _signed(word, 16), is_code=False)
+BYTE = Field(1, 0xFF, lambda word: _signed(word, 8), is_code=False)

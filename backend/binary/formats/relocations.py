@@ -1,31 +1,63 @@
 """What ARM's relocations make of the instruction or the word that they apply to."""
 
+from typing import NamedTuple
+
+from backend.binary.formats import fields
+from backend.binary.formats.fields import Field
 from backend.binary.image import PLACE, Section, Statement, Value
 
-# For a word: the modifier, and whether the word's own address is taken away.
-WORDS = {
-    "ABS32": ("", False),
-    "TARGET1": ("", False),
-    "REL32": ("", True),
-    "PREL31": ("", True),
-    "BASE_PREL": ("", True),
-    "GOTPC": ("", True),
-    "GOT_PREL": ("got", True),
-    "GOT_BREL": ("GOT", False),
-    "GOT32": ("GOT", False),
-    "GOTOFF32": ("GOTOFF", False),
-    "GOTOFF": ("GOTOFF", False),
-    "SBREL32": ("sbrel", False),
-    "TLS_LE32": ("tpoff", False),
-    "TLS_LDO32": ("tlsldo", False),
-    "TLS_IE32": ("gottpoff", True),
-    "TLS_GD32": ("tlsgd", True),
-    "TLS_LDM32": ("tlsldm", True),
-    "TARGET2": ("target2", False),
+WHOLE = 0, 32
+
+
+class Fixup(NamedTuple):
+    """What a kind of relocation puts in its field."""
+
+    field: Field
+    is_relative: bool = False  # to the address of the field's instruction or word
+    modifier: str = ""  # as an assembler spells it after the symbol
+    part: tuple[int, int] = WHOLE  # the lowest bit, and the width
+    is_branch: bool = False
+
+
+def _branch(field: Field) -> Fixup:
+    return Fixup(field, is_relative=True, is_branch=True)
+
+
+def _halves() -> dict[str, Fixup]:
+    return {
+        f"{prefix}{name}_{base}{unchecked}": Fixup(field, base == "PREL", modifier, (lowest, 16))
+        for prefix, field in (("", fields.ARM_HALF), ("THM_", fields.THUMB_HALF))
+        for name, unchecked, lowest in (("MOVW", "_NC", 0), ("MOVT", "", 16))
+        for base, modifier in (("ABS", ""), ("PREL", ""), ("BREL", "sbrel"))
+    }
+
+
+# By their names less `R_ARM_`. Some have two.
+FIXUPS = {
+    **dict.fromkeys(("ABS32", "TARGET1"), Fixup(fields.WORD)),
+    **dict.fromkeys(("REL32", "BASE_PREL", "GOTPC"), Fixup(fields.WORD, is_relative=True)),
+    "PREL31": Fixup(fields.WORD_OF_31_BITS, is_relative=True),
+    "ABS16": Fixup(fields.HALFWORD, part=(0, 16)),
+    "ABS8": Fixup(fields.BYTE, part=(0, 8)),
+    "GOT_PREL": Fixup(fields.WORD, True, "got"),
+    **dict.fromkeys(("GOT_BREL", "GOT32"), Fixup(fields.WORD, False, "GOT")),
+    **dict.fromkeys(("GOTOFF32", "GOTOFF"), Fixup(fields.WORD, False, "GOTOFF")),
+    "SBREL32": Fixup(fields.WORD, False, "sbrel"),
+    "TLS_LE32": Fixup(fields.WORD, False, "tpoff"),
+    "TLS_LDO32": Fixup(fields.WORD, False, "tlsldo"),
+    "TLS_IE32": Fixup(fields.WORD, True, "gottpoff"),
+    "TLS_GD32": Fixup(fields.WORD, True, "tlsgd"),
+    "TLS_LDM32": Fixup(fields.WORD, True, "tlsldm"),
+    "TARGET2": Fixup(fields.WORD, False, "target2"),
+    **dict.fromkeys(("CALL", "JUMP24", "PC24", "PLT32"), _branch(fields.ARM_BRANCH)),
+    **dict.fromkeys(("THM_CALL", "THM_PC22", "THM_JUMP24"), _branch(fields.FAR_BRANCH)),
+    "THM_JUMP19": _branch(fields.CONDITIONAL_BRANCH),
+    "THM_JUMP11": _branch(fields.SHORT_BRANCH),
+    "THM_JUMP8": _branch(fields.SHORT_CONDITIONAL_BRANCH),
+    **_halves(),
+    **{f"THM_ALU_ABS_G{n}": Fixup(fields.THUMB_BYTE, part=(8 * n, 8)) for n in range(4)},
 }
-BRANCHES = frozenset(
-    "PC24 PLT32 CALL JUMP24 THM_CALL THM_PC22 THM_JUMP24 THM_JUMP19 THM_JUMP11 THM_JUMP8".split()
-)
+BRANCHES = frozenset(kind for kind, each in FIXUPS.items() if each.is_branch)
 _HALVES = {"MOVW_ABS_NC": ":lower16:", "MOVT_ABS": ":upper16:"}
 MARKERS = frozenset({"NONE", "V4BX"})  # they change nothing
 
@@ -36,11 +68,11 @@ def _not_followed(kind: str) -> str:
 
 def relocated_word(kind: str, value: Value, section: Section, address: int) -> Value | str:
     """`value` is the symbol with its addend. Returns why not, for a kind that we do not know."""
-    if kind not in WORDS:
+    fixup = FIXUPS.get(kind)
+    if not fixup or fixup.field.is_code or fixup.part != WHOLE:
         return _not_followed(kind)
-    modifier, is_relative = WORDS[kind]
-    value = value._replace(modifier=modifier)
-    return value._replace(less=section).moved(-address) if is_relative else value
+    value = value._replace(modifier=fixup.modifier)
+    return value._replace(less=section).moved(-address) if fixup.is_relative else value
 
 
 def relocated(statement: Statement, kind: str, symbol: Value, addend: int | None) -> Statement:
