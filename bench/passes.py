@@ -13,9 +13,10 @@ from backend.mir.target import Target
 from emulator.verdict import Verdict
 from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Llc
-from ifcvt.compilers.histories import of_passes, pass_by_pass
+from ifcvt.compilers.histories import PassTimeline, of_passes
 from ifcvt.compilers.releases import find
-from ifcvt.driver.checker import Checker
+from ifcvt.driver.options import Options
+from ifcvt.driver.steps import result_of_step
 from ifcvt.inputs.collector import spare_the_collector
 
 _COLUMNS = (Verdict.PROVED, Verdict.TESTED, Verdict.UNKNOWN, Verdict.MISCOMPILED)
@@ -24,12 +25,14 @@ _COLUMNS = (Verdict.PROVED, Verdict.TESTED, Verdict.UNKNOWN, Verdict.MISCOMPILED
 def _verdicts(path):
     """For each change: the pass, the verdict, the time, and what to say of it."""
     compilation = Compilation.of_ir(Llc(find("22")), path.read_text(), str(path), Target())
-    leaps = {name: steps[0] for name, steps in of_passes(compilation, None, at_once=False).items()}
+    ends = {name: steps[0] for name, steps in of_passes(compilation, None, at_once=False).items()}
     rows = []
-    for name, steps in pass_by_pass(compilation, leaps).items():
+    timeline = PassTimeline(compilation, ends)
+    for name in ends:
+        steps = (timeline.step(name, at, at + 1) for at in range(len(timeline.stages)))
         for step in (each for each in steps if each.before.text != each.after.text):
             began = time.process_time()
-            judgement = Checker().check_step(step).judgement
+            judgement = result_of_step(step, Options()).judgement
             if judgement.verdict is not Verdict.UNCHANGED:
                 remark = f"{path}: {name}: {judgement.reason}"
                 rows.append(

@@ -37,7 +37,8 @@ from ifcvt.inputs.given import File, given_by
 from ifcvt.inputs.kinds import Kind as InputKind
 from ifcvt.inputs.model import LeftOut as LeftOut
 from ifcvt.inputs.model import Omission
-from ifcvt.inputs.sources import Source, read, read_input
+from ifcvt.inputs.sources import Source
+from ifcvt.inputs.unread import read
 from ifcvt.reduce.reduction import Reduction as Reduction
 from ifcvt.reports import text
 
@@ -98,20 +99,21 @@ def compile(path: Path, **options: Any) -> list[Change]:
 
     With neither `llc` nor `gcc`, that is a build's own compiler, or else the newest LLVM there is.
     """
-    from ifcvt.driver.checker import Checker, as_input_of
+    from ifcvt.driver.steps import original_of, other_side
     from ifcvt.driver.subjects import subjects_of
 
     chosen = Options.of(**options)
     given = given_by(fspath(path), None, has_compiler=True)
     if not chosen.has_compiler and not any(isinstance(each, BuildCommand) for each in given):
         chosen = replace(chosen, llc=_newest_llc())
-    choices, changes = chosen.choices(), []
-    for subject in (e for each in chosen.given(fspath(path)) for e in subjects_of(each, choices)):
+    chosen.validate()
+    changes = []
+    for subject in (e for each in chosen.given(fspath(path)) for e in subjects_of(each, chosen)):
         for step in subject.steps:
             if isinstance(step.after, Judgement):
                 raise InputError(f"{subject.function}: {step.after.reason}", subject.file)
-            before = as_input_of(step.passes, read_input(step.before))
-            if isinstance(after := Checker().other_side(before, step), Judgement):
+            before = original_of(step)
+            if isinstance(after := other_side(before, step, chosen), Judgement):
                 raise InputError(f"{subject.function}: {after.reason}", subject.file)
             outlined = {each.name: read(each) for each in step.outlined}
             changes.append(Change(before, after, step.passes, outlined))

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager, suppress
 
 from backend.errors import InputError
 from ifcvt.driver.baseline import Baseline
-from ifcvt.driver.cache_lookup import Work
+from ifcvt.driver.checking import Check
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result, Summary
 from ifcvt.inputs.files import write_text
@@ -89,8 +89,8 @@ class Inspection:
             summary.files.append(hashed("image", options.image))
         if options.baseline:
             self._baseline = Baseline(options.baseline, is_updated=options.update_baseline)
-        work = Work(everything, options)
-        summary.recalled = opened = len(work.recalled)
+        check = Check(everything, options)
+        summary.from_cache = opened = check.from_cache
         done = 0
 
         def on_opened() -> None:
@@ -98,11 +98,11 @@ class Inspection:
             opened += 1
             self._listener.advance(opened, done, len(everything))
 
-        checked = work.results(on_opened)
-        with self.keeping_verdicts(first), closing(checked):
-            for done, part in checked:
-                self._add(part)
-                self._listener.advance(opened, done, len(everything))
+        with self.keeping_verdicts(first), closing(check.units(on_opened)) as units:
+            for done, unit in enumerate(units):
+                for part in unit.results:
+                    self._add(part)
+                    self._listener.advance(opened, done, len(everything))
             if not summary.results and not summary.left_out:
                 raise InputError("there is nothing to judge in it")
             if options.image and summary.passed and not summary.in_image:

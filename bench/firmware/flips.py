@@ -15,7 +15,7 @@ from ifcvt.cli.main import main
 from ifcvt.driver.options import Options
 from ifcvt.driver.subjects import opened
 from ifcvt.inputs.model import Subject
-from ifcvt.inputs.sources import read
+from ifcvt.inputs.unread import read
 
 _ONE_IN = 25  # goes through the whole command, which compiles the file each time
 _FILES_OF_A_BUILD = 3
@@ -38,7 +38,7 @@ def _functions(builds, chance):
     options = Options()
     for build in builds:
         for command in chance.sample(options.given(str(build)), _FILES_OF_A_BUILD):
-            parts = opened(options.choices(), command).parts
+            parts = opened(options, command).parts
             yield from ((build, command, each) for each in parts if isinstance(each, Subject))
 
 
@@ -47,7 +47,7 @@ def flip_bits(builds, count):
     for number, (build, command, subject) in enumerate(
         chance.choices(list(_functions(builds, chance)), k=count)
     ):
-        data = subject.shipment.data
+        data = subject.built.data
         good = ObjectFile(data, "good")
         entry = good.named[subject.function]
         section = ELFFile(io.BytesIO(data)).get_section(entry.section)
@@ -55,7 +55,7 @@ def flip_bits(builds, count):
         flipped = data[:at] + bytes([data[at] ^ 1 << chance.randrange(8)]) + data[at + 1 :]
         bad = ObjectFile(flipped, "bad")
         counts["differ from what the compiler makes"] += bool(bad.difference_from(good))
-        found = tie(read(subject.steps[0].after), bad, subject.shipment.private)
+        found = tie(read(subject.steps[0].after), bad, subject.built.private)
         is_trusting = bool(found.unchecked)
         counts[
             "the walk alone: "

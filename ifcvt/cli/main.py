@@ -10,18 +10,12 @@ from contextlib import suppress
 from functools import partial
 
 from ifcvt.cli.arguments import parse_arguments
+from ifcvt.cli.errors import complain
 from ifcvt.inputs.collector import spare_the_collector
 from ifcvt.inputs.problems import explained
 
 _FAILED, _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 1, 2, 130, 141
 _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-def complain(problem: object) -> None:
-    from ifcvt.reports.text import printable
-
-    with suppress(OSError):
-        print(printable(f"ifcvt: error: {problem}"), file=sys.stderr)
 
 
 def execute(words: Sequence[str]) -> int:

@@ -14,10 +14,9 @@ from ifcvt.compilers.backends import AS_BITCODE, Backend, ByClang, ByLlc
 from ifcvt.compilers.clang import Job
 from ifcvt.compilers.driver import Llc, RejectedError
 from ifcvt.compilers.stages import LIST_PASSES, Stage, stages_in
-from ifcvt.inputs.commands import RunLine, target_of_flags
+from ifcvt.inputs.commands import RunLine, require_arm, target_of_flags
 from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.model import LeftOutError, NoCodeError
-from ifcvt.inputs.sources import require_arm
 
 DEFAULT_TRIPLE = "armv7a-linux-gnueabihf"
 

@@ -21,9 +21,10 @@ from ifcvt.compilers.stages import LIST_PASSES, names_in
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.files import LARGEST_FILE, UNDECODABLE
 from ifcvt.inputs.llvm_passes import OUTLINER
-from ifcvt.inputs.model import LeftOutError, Step
+from ifcvt.inputs.model import DEFAULT_SECONDS, LeftOutError, Step
 from ifcvt.inputs.outlining import called_from, is_outlined
-from ifcvt.inputs.sources import Source, Unread, read_input
+from ifcvt.inputs.sources import Source
+from ifcvt.inputs.unread import Unread, read_input
 
 _IN_THE_PIPELINE = {
     "-run-pass=if-converter": ("-start-before=if-converter", "-stop-after=if-converter")
@@ -34,7 +35,6 @@ _IT_BLOCKS = (
     *("-disable-post-ra", "-enable-post-misched=false", "-disable-block-placement"),
     *(f"-t2-reduce-limit{each}=0" for each in ("", "2", "3")),
 )
-DEFAULT_SECONDS = 120.0
 _SECONDS_TO_START = 10
 _MOST_OUTPUT, _MOST_GROWTH = 32 << 20, 200  # bytes, and more for each byte of input
 

@@ -1,7 +1,7 @@
-"""What a compilation does to each function: in one leap over all passes, or pass by pass.
+"""What a compilation does to each function: end to end, or between any two of its passes.
 
-LLVM prints MIR more slowly than it compiles, and prints it at only one point in each run. So the
-forms between the first and the last are asked for only where the leap cannot be proved.
+LLVM prints MIR more slowly than it compiles, and prints it at only one point in each run. So a form
+between the two ends is asked for only when it is needed.
 """
 
 import re
@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from backend.errors import InputError
 from backend.mir.reader import Document
@@ -19,16 +20,16 @@ from ifcvt.compilers.extraction import extracted
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.model import ALL_FUNCTIONS, Histories, Step
 from ifcvt.inputs.outlining import called_from
-from ifcvt.inputs.sources import Unread
 
 # What changes with the rest of the module: the numbers of metadata, and the names of IR values.
 _INCIDENTAL = re.compile(
     r"!\d+|<0x\w+>|%ir(-block)?\.[^\s,)]+|(?<=bb\.)(\d+)[^\s,:]*( \(%ir[^,\n]*\))?"
 )
+_WORTH_EXTRACTING = 0.5  # of the module, since it takes two runs to see that an extract will do
 
 
 def of_passes(compilation: Compilation, stage: str | None, *, at_once: bool) -> Histories:
-    """One step for each function: over the chosen pass, or else a leap over them all."""
+    """One step for each function: over the chosen pass, or else end to end."""
     stages = compilation.stages
     last = compilation.index_of(stage) if stage else len(stages) - 1
     first = last - 1 if stage else 0
@@ -76,87 +77,86 @@ def _of_crash(
     }
 
 
-def pass_by_pass(compilation: Compilation, leaps: Mapping[str, Step]) -> Histories:
-    """The steps that make up each of these leaps."""
-    last = len(compilation.stages) - 1
-    firsts, lasts = ({name: _document(e[side]) for name, e in leaps.items()} for side in (0, 1))
-    forms = {0: firsts, last: lasts}
-    # What is outlined depends on all of the module, so from there on a part of it will not do.
-    end = last
-    if any(each.outlined for each in leaps.values()):
-        with suppress(InputError):
-            end = compilation.index_of(llvm_passes.OUTLINER) - 1
-            forms[end] = _form(compilation, end, leaps)
-    histories = _from_an_extract(compilation, firsts, forms[end], end)
-    if rest := [name for name in leaps if name not in histories]:
-        histories |= _steps(compilation, forms, 0, end, rest)
-    for name, steps in _steps(compilation, forms, end, last, leaps).items():
-        histories[name] += steps
-    return {name: [_following(each, leaps[name]) for each in histories[name]] for name in leaps}
-
-
 def _document(side: object) -> Document:
     assert isinstance(side, Document)
     return side
-
-
-def _following(step: Step, leap: Step) -> Step:
-    """With the last form of each function that has been outlined from it."""
-    new: dict[str, Unread] = {each.name: each for each in leap.outlined}
-    outlined = called_from(_document(step.after), new)
-    return step._replace(outlined=outlined, llc_flags=leap.llc_flags)
-
-
-def _form(compilation: Compilation, index: int, names: Collection[str]) -> Form:
-    form = compilation.form_in(compilation.up_to(index))
-    if lacking := [each for each in names if each not in form]:
-        raise InputError(f"{lacking[0]} is missing from the output of {compilation.backend}")
-    return {name: form[name] for name in names}
-
-
-def _from_an_extract(compilation: Compilation, firsts: Form, lasts: Form, end: int) -> Histories:
-    """Of the functions that begin and end there as they do in the whole module."""
-    if not (ir := compilation.backend.ir_text()):
-        return {}
-    merges_globals = any("_MergedGlobals" in each.text for each in firsts.values())
-    part = compilation.backend.on(extracted(ir, firsts, merges_globals=merges_globals))
-    compilation = replace(compilation, backend=part)
-    try:
-        forms = {index: _form(compilation, index, firsts) for index in (0, end)}
-        alike = [
-            name
-            for name in firsts
-            if _is_alike(forms[0][name], firsts[name]) and _is_alike(forms[end][name], lasts[name])
-        ]
-        return _steps(compilation, forms, 0, end, alike)
-    except InputError:
-        return {}
 
 
 def _is_alike(one: Document, other: Document) -> bool:
     return _INCIDENTAL.sub(r"\2", one.text) == _INCIDENTAL.sub(r"\2", other.text)
 
 
-def _steps(
-    compilation: Compilation, forms: dict[int, Form], first: int, last: int, names: Collection[str]
-) -> Histories:
-    """Halving skips the stretches that change nothing. `forms` holds at least both ends."""
-    forms = dict(forms)
-    stretches = [(first, last)]
-    while stretches:
-        start, end = stretches.pop()
-        if all(forms[start][name].text == forms[end][name].text for name in names):
-            forms |= dict.fromkeys(range(start + 1, end), forms[start])
-        elif end - start > 1:
-            middle = (start + end) // 2
-            forms[middle] = _form(compilation, middle, names)
-            stretches += [(start, middle), (middle, end)]
-    stages = compilation.stages
-    return {
-        name: [
-            Step(forms[at - 1][name], forms[at][name], passes, llvm_passes.doubt_about(passes))
-            for at in range(first + 1, last + 1)
-            if (passes := stages[at].passes)
-        ]
-        for name in names
-    }
+class _Forms:
+    """Of some functions at each point of one compilation, which is run once for each point."""
+
+    def __init__(self, compilation: Compilation, names: Collection[str]) -> None:
+        self._compilation, self._names = compilation, names
+        self.known: dict[int, Form] = {}
+
+    def at(self, index: int) -> Form:
+        if index not in self.known:
+            compilation = self._compilation
+            form = compilation.form_in(compilation.up_to(index))
+            if lacking := [each for each in self._names if each not in form]:
+                cause = f"{lacking[0]} is missing from the output of {compilation.backend}"
+                raise InputError(cause)
+            self.known[index] = {name: form[name] for name in self._names}
+        return self.known[index]
+
+
+class PassTimeline:
+    """The forms of a few functions between the passes, from a module that holds only them.
+
+    That module stands for the whole one only for functions that begin and end alike in both.
+    """
+
+    def __init__(self, compilation: Compilation, ends: Mapping[str, Step]) -> None:
+        self.compilation, self._ends = compilation, ends
+
+    @cached_property
+    def stages(self) -> list[tuple[str, ...]]:
+        return [each.passes for each in self.compilation.stages[1:]]
+
+    @cached_property
+    def _whole(self) -> _Forms:
+        forms = _Forms(self.compilation, self._ends)
+        forms.known[0] = {name: _document(each.before) for name, each in self._ends.items()}
+        finals = {name: _document(each.after) for name, each in self._ends.items()}
+        forms.known[len(self.stages)] = finals
+        return forms
+
+    @cached_property
+    def _end_of_extract(self) -> int:
+        """What is outlined depends on all of the module, so from there on a part will not do."""
+        if any(each.outlined for each in self._ends.values()):
+            with suppress(InputError):
+                return self.compilation.index_of(llvm_passes.OUTLINER) - 1
+        return len(self.stages)
+
+    @cached_property
+    def _forms(self) -> dict[str, _Forms]:
+        """Where each function's forms come from, up to the end of the extract."""
+        whole, end, backend = self._whole, self._end_of_extract, self.compilation.backend
+        forms = dict.fromkeys(self._ends, whole)
+        if not (ir := backend.ir_text()):
+            return forms
+        merges_globals = any("_MergedGlobals" in each.text for each in whole.at(0).values())
+        part = extracted(ir, self._ends, merges_globals=merges_globals)
+        if len(part) > _WORTH_EXTRACTING * len(ir):
+            return forms
+        extract = _Forms(replace(self.compilation, backend=backend.on(part)), self._ends)
+        with suppress(InputError):
+            for name in self._ends:
+                if all(_is_alike(extract.at(e)[name], whole.at(e)[name]) for e in (0, end)):
+                    forms[name] = extract
+        return forms
+
+    def step(self, function: str, first: int, last: int) -> Step:
+        forms = self._forms[function] if last <= self._end_of_extract else self._whole
+        before, after = (forms.at(each)[function] for each in (first, last))
+        passes = tuple(name for each in self.stages[first:last] for name in each)
+        end_to_end = self._ends[function]
+        # The final MIR of each, so that what later passes do to it is judged too.
+        outlined = called_from(after, {each.name: each for each in end_to_end.outlined})
+        doubt = llvm_passes.doubt_about(passes)
+        return Step(before, after, passes, doubt, outlined, llc_flags=end_to_end.llc_flags)

@@ -2,12 +2,11 @@
 
 An entry of a build is filed under all that is known before it is compiled. With its results go
 the answers to all questions about files that the compiler may have asked, which must still hold.
-To recall it takes no compiler and no judge.
+To look it up takes no compiler and no judge.
 """
 
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -55,35 +54,22 @@ def _expansion(command: BuildCommand, options: Options) -> list[tuple[str, ...]]
     return command.reading.commands
 
 
-def _in_image(parts: Parts, image: str) -> object:
-    from ifcvt.driver.object_check import outcome_in_image
-
-    files = parts[0].manifest.files if parts[0].manifest else ()
-    try:
-        return [outcome_in_image(each.path, image) for each in files if each.role == "object"]
-    except InputError as error:
-        return str(error)
-
-
 class _Entry(NamedTuple):
     parts: Parts
     answers: dict[Question, object]
     commands: list[tuple[str, ...]] | None  # as for `Dependencies`
-    detail: tuple[bool, bool]
-    # Any edit makes a new image. It is enough that the new one holds this object as the old did.
-    image: Mapping[Question, object]
-    in_image: object
+    detail: tuple[bool, ...]
 
 
 class Cache:
     def __init__(self, options: Options, share: int | None = None) -> None:
-        """`share` is as in `Choices`."""
+        """An entry with more than `share` functions shows only those that fail."""
         self._options, self._share = options, share
         self._keys: dict[BuildCommand, str | None] = {}
         self._compilers: dict[tuple[str, str], str | None] = {}
         self.store = store.Store(options.cache or store.default_folder())
         self._observer = observer = Observer(self.store)
-        chosen = replace(options, entry=None, accept=None).bearing_on_verdicts()
+        chosen = replace(options, entry=None, accept=None, image=None).bearing_on_verdicts()
         variables = sorted(e for e in os.environ.items() if re.fullmatch(_VARIABLES, e[0]))
         self._common = store.key_of(installation(observer), chosen, variables)
 
@@ -98,22 +84,20 @@ class Cache:
             self._compilers[named] = given.compiler_path()
         return store.key_of(self._common, command, self._compilers[named], source)
 
-    def _detail(self, parts: Parts) -> tuple[bool, bool]:
+    def _detail(self, parts: Parts) -> tuple[bool, ...]:
         """Whether these options keep more code, and judge more passes, than a plain check."""
         results = [each for each in parts if isinstance(each, Result)]
         is_shown = bool(results) and (self._share is None or len(results) <= self._share)
-        is_drawn = is_shown or not all(each.judgement.passed for each in results)
-        html = bool(self._options.html)
-        return html and is_drawn, (html or self._options.verbose) and is_shown
+        is_open = any(each.was_explained for each in results)
+        is_drawn = is_shown or is_open or not all(each.judgement.passed for each in results)
+        options = self._options
+        return (
+            options.keeps_all_code and is_drawn,
+            options.shows_each_pass and (is_shown or is_open),
+            bool(options.baseline) and is_open,
+        )
 
-    def _put(self, key: str, entry: _Entry) -> None:
-        if image := self._options.image:
-            if not (answers := self._observer.answers_to([("content", (image,))])):
-                return
-            entry = entry._replace(image=answers)
-        self.store.put(key, entry)
-
-    def recall(self, command: BuildCommand) -> Parts | None:
+    def look_up(self, command: BuildCommand) -> Parts | None:
         key = self._keys[command] = self._key_of(command)
         entry: _Entry | None = self.store.get(key) if key else None
         if not key or not entry or not self._observer.still_gives(entry.answers):
@@ -122,10 +106,6 @@ class Cache:
             return None
         if entry.commands is not None and entry.commands != _expansion(command, self._options):
             return None
-        if self._options.image and not self._observer.still_gives(entry.image):
-            if entry.in_image != _in_image(entry.parts, self._options.image):
-                return None
-            self._put(key, entry)
         for each in entry.parts:
             if isinstance(each, Result):  # the entry may have moved in its database
                 each.arguments = (*command.naming, *each.arguments[len(command.naming) :])
@@ -134,9 +114,8 @@ class Cache:
     def keep(self, command: BuildCommand, dependencies: Dependencies, parts: Parts) -> None:
         if not parts or not all(_is_repeatable(each, dependencies) for each in parts):
             return
-        in_image = self._options.image and _in_image(parts, self._options.image)
         answers = self._observer.answers_to(dependencies.questions)
         # The key is another if a response file has changed meanwhile.
         if answers and (key := self._keys[command]) and key == self._key_of(command):
-            entry = _Entry(parts, answers, dependencies.commands, self._detail(parts), {}, in_image)
-            self._put(key, entry)
+            entry = _Entry(parts, answers, dependencies.commands, self._detail(parts))
+            self.store.put(key, entry)

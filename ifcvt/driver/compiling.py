@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from backend.mir.reader import Document
 from backend.mir.target import Target
@@ -11,9 +12,10 @@ from ifcvt.compilers.backends import ByClang
 from ifcvt.compilers.clang import Job
 from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Llc
-from ifcvt.compilers.histories import of_passes
+from ifcvt.compilers.histories import PassTimeline, of_passes
 from ifcvt.compilers.toolchain import clang_flags, job_of_entry, job_of_source
-from ifcvt.driver.choices import Choices, Found, described
+from ifcvt.driver.options import Options
+from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine, target_of_flags
 from ifcvt.inputs.given import Content
@@ -21,89 +23,89 @@ from ifcvt.inputs.kinds import Kind
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, NEED_NO_FRAME, ORDER, OUTLINER, named
 from ifcvt.inputs.logs import Log
 from ifcvt.inputs.model import (
+    BuiltObject,
     Histories,
     LeftOutError,
     Maker,
     NoCodeError,
     Origin,
-    Shipment,
     Step,
     UnshippedError,
 )
-from ifcvt.inputs.sources import Pasted, Source
+from ifcvt.inputs.sources import Source
+from ifcvt.inputs.unread import Pasted, Unread
 
 
 def _of_compilation(
-    compilation: Compilation, flags: Sequence[str], choices: Choices, origin: Origin
-) -> Found:
+    compilation: Compilation, flags: Sequence[str], options: Options, origin: Origin
+) -> Unit:
     """`origin` describes the compiler, and gains the passes."""
-    histories = of_passes(compilation, choices.stage, at_once=choices.has_spare_cores)
+    histories = of_passes(compilation, options.stage, at_once=options.has_spare_cores)
     for steps in histories.values():
         steps[:] = (each._replace(llc_flags=tuple(flags)) for each in steps)
-    passes = choices.stage or "all passes after register allocation"
-    origin = Origin(origin.maker, f"{passes} of {origin.description}", not choices.stage)
-    return Found(histories, origin, compilation)
+    passes = options.stage or "all passes after register allocation"
+    origin = Origin(origin.maker, f"{passes} of {origin.description}", not options.stage)
+    return Unit(histories, origin, partial(PassTimeline, compilation))
 
 
 def _for(target: Target) -> str:
     named = " ".join(filter(None, (target.triple, target.cpu)))
-    return f", for {named}" * bool(named)
+    return f", for {named}" if named else ""
 
 
 def _who(llc: Llc, target: Target) -> str:
-    return f"{llc}{_for(target)}" + f", with {shlex.join(llc.extra)}" * bool(llc.extra)
+    flags = f", with {shlex.join(llc.extra)}" if llc.extra else ""
+    return f"{llc}{_for(target)}{flags}"
 
 
-def _down_to_the_object(backend: ByClang, file: str, choices: Choices, origin: Origin) -> Found:
+def _down_to_the_object(backend: ByClang, file: str, options: Options, origin: Origin) -> Unit:
     from ifcvt.compilers.rebuilding import rebuilt
-    from ifcvt.driver.object_check import shipment_of
+    from ifcvt.driver.object_check import built_object
 
     job = backend.job
-    path, ends = job.object, "the image" if choices.image else "its objects"
+    path = job.object
     recipes, inputs = (backend, ByClang(job, backend.seconds)), (*job.reading.files, job.clang.path)
     backend, data, problem = rebuilt(path, recipes, inputs)
-    origin = origin._replace(description=f"{origin.description}, down to {ends}")
-
-    def shipment(histories: Histories) -> Shipment:
-        if problem:
-            return Shipment(path, problem=problem)
-        return shipment_of(path, data, histories, choices.image)
-
+    origin = origin._replace(description=f"{origin.description}, down to its objects")
     try:
         compilation = Compilation.by_clang(backend, file)
-        found = _of_compilation(compilation, backend.job.flags_for_mir(), choices, origin)
+        found = _of_compilation(compilation, backend.job.flags_for_mir(), options, origin)
     except NoCodeError:
-        if reason := problem or shipment({}).image_problem:  # its data ships all the same
-            raise (UnshippedError if path else LeftOutError)(reason, file) from None
+        if problem:  # its data ships all the same
+            raise (UnshippedError if path else LeftOutError)(problem, file) from None
         raise
-    return found._replace(shipment=shipment(found.histories))
+    if problem:
+        return replace(found, built=BuiltObject(path, problem=problem))
+    return replace(found, built=built_object(path, data, found.histories))
 
 
-def _of_job(job: Job, file: str, choices: Choices, note: str) -> Found:
+def _of_job(job: Job, file: str, options: Options, note: str) -> Unit:
     description = f"{_for(job.target)} at {job.level}{note}"
-    if llc := choices.llc:
+    if llc := options.find_llc():
         compilation = Compilation.by_llc_after_clang(llc, job, file)
         origin = Origin(Maker.LLC, f"{llc} on IR from {job.clang}{description}")
     else:
-        backend = ByClang(job, choices.seconds).from_bitcode()
+        backend = ByClang(job, options.seconds).from_bitcode()
         origin = Origin(Maker.CLANG, f"{job.clang}{description}")
-        if choices.follows_objects:
-            return _down_to_the_object(backend, file, choices, origin)
+        if options.follows_objects:
+            return _down_to_the_object(backend, file, options, origin)
         compilation = Compilation.by_clang(backend, file)
-    return _of_compilation(compilation, job.flags_for_mir(), choices, origin)
+    return _of_compilation(compilation, job.flags_for_mir(), options, origin)
 
 
-def of_entry(command: BuildCommand, choices: Choices) -> Found:
-    flags = [*clang_flags(choices.target), *choices.compiler_arguments]
-    job = job_of_entry(command, flags, choices.llc.release if choices.llc else None)
-    note = ", in place of the build's own compiler" if choices.llc else ", as the build runs it"
-    note += f", but with {shlex.join(flags)}" * bool(flags)
-    return _of_job(job, command.name, choices, note)
+def of_entry(command: BuildCommand, options: Options) -> Unit:
+    flags = [*clang_flags(options.target), *options.flags]
+    llc = options.find_llc()
+    job = job_of_entry(command, flags, llc.release if llc else None)
+    note = ", in place of the build's own compiler" if options.llc else ", as the build runs it"
+    if flags:
+        note += f", but with {shlex.join(flags)}"
+    return _of_job(job, command.name, options, note)
 
 
-def _of_mir(content: Content, llc: Llc, target: Target, choices: Choices) -> Found:
+def _of_mir(content: Content, llc: Llc, target: Target, options: Options) -> Unit:
     run_line = RunLine.of_text(content.text)
-    passes = (choices.stage,) if choices.stage else run_line.passes or (IF_CONVERTER,)
+    passes = (options.stage,) if options.stage else run_line.passes or (IF_CONVERTER,)
     for name in passes:
         if not (known := named(name)) or known.name not in ORDER:
             reason = f"its RUN line runs {name}, which is no pass after register allocation"
@@ -111,37 +113,37 @@ def _of_mir(content: Content, llc: Llc, target: Target, choices: Choices) -> Fou
     source = Source.of_text(content.text, content.file, target)
     histories: Histories = {name: [] for name in source.functions}
     # What is outlined from one function depends on the others.
-    chosen = None if OUTLINER in passes else choices.function
-    for index, stage in enumerate(passes if choices.function in (None, *histories) else ()):
+    chosen = None if OUTLINER in passes else options.function
+    for index, stage in enumerate(passes if options.function in (None, *histories) else ()):
         for step in replace(llc, stage=stage, earlier=passes[:index]).on_mir(source, chosen):
             steps = histories[step.before.name]
             before = steps[-1].after if steps else step.before
             if isinstance(before, Document | Pasted):  # or else an earlier pass has crashed
                 steps.append(step._replace(before=before))
     description = f"{', '.join(passes)} of {_who(llc, run_line.target.overridden_by(target))}"
-    return Found(histories, described(Maker.LLC, description, run_line))
+    return Unit(histories, Origin(Maker.LLC, run_line.credited(description)))
 
 
-def _to_repeat(log: Log, name: str, stage: str | None, source: Source) -> list[Step]:
+def _to_repeat(log: Log, name: str, stage: str | None, first: Unread) -> list[Step]:
     """Each pass that needs no frame is run again on what the log shows that it was given."""
     shown = [each for each in log.inputs_of_passes(name) if each.passes]
     wanted = (stage,) if stage else NEED_NO_FRAME
     if chosen := [each for each in shown if each.passes[0] in wanted]:
         return chosen
     if stage or not any(each.pass_title for each in log.dumps[name]):
-        return [Step(source.functions[name], None, (stage or IF_CONVERTER,))]
+        return [Step(first, None, (stage or IF_CONVERTER,))]
     reason = "the log does not show it before a pass that runs on a dump: give --stage"
-    return [Step(source.functions[name], unknown(reason))]
+    return [Step(first, unknown(reason))]
 
 
-def _of_log(content: Content, llc: Llc, target: Target, choices: Choices) -> Found:
+def _of_log(content: Content, llc: Llc, target: Target, options: Options) -> Unit:
     log = Log(content.text, content.file, target)
-    source = log.source()
+    shown = log.functions()
     histories: Histories = {name: [] for name in log.dumps}
     # One run of llc takes one pass, and each function once.
     runs: dict[tuple[int, str], Source] = {}
-    for name in (each for each in log.dumps if choices.function in (None, each)):
-        for index, step in enumerate(_to_repeat(log, name, choices.stage, source)):
+    for name in (each for each in log.dumps if options.function in (None, each)):
+        for index, step in enumerate(_to_repeat(log, name, options.stage, shown[name])):
             if step.passes:
                 run = runs.setdefault((index, step.passes[0]), Source(log.file, "", {}))
                 run.functions[name] = step.before
@@ -152,23 +154,22 @@ def _of_log(content: Content, llc: Llc, target: Target, choices: Choices) -> Fou
             histories[step.before.name].append(step)
     stages = ", ".join(dict.fromkeys(stage for _, stage in sorted(runs))) or "no pass"
     description = f"{stages} of {_who(llc, log.target)}, run again on the log's input"
-    return Found(histories, Origin(Maker.LLC, description))
+    return Unit(histories, Origin(Maker.LLC, description))
 
 
-def by_llc(content: Content, choices: Choices) -> Found:
-    llc = choices.llc
+def by_llc(content: Content, options: Options) -> Unit:
+    llc = options.find_llc()
     assert llc
     if content.kind is Kind.C:
-        flags = [*clang_flags(choices.target), *choices.compiler_arguments]
-        return _of_job(job_of_source(llc.release, content.file, flags), content.file, choices, "")
-    llc = replace(llc, extra=choices.compiler_arguments)
-    target = choices.target.overridden_by(target_of_flags(" ".join(llc.extra)))
+        flags = [*clang_flags(options.target), *options.flags]
+        return _of_job(job_of_source(llc.release, content.file, flags), content.file, options, "")
+    target = options.target.overridden_by(target_of_flags(" ".join(llc.extra)))
     if content.kind in (Kind.MIR, Kind.LOG):
-        return (_of_mir if content.kind is Kind.MIR else _of_log)(content, llc, target, choices)
+        return (_of_mir if content.kind is Kind.MIR else _of_log)(content, llc, target, options)
     run_line = RunLine.of_text(content.text) if content.kind is Kind.IR else RunLine()
     if content.kind is Kind.IR:
-        compilation = Compilation.of_ir(llc, content.text, content.file, choices.target)
+        compilation = Compilation.of_ir(llc, content.text, content.file, options.target)
     else:
-        compilation = Compilation.of_bitcode(llc, content.data, content.file, choices.target)
-    origin = described(Maker.LLC, _who(llc, compilation.target), run_line)
-    return _of_compilation(compilation, llc.extra, choices, origin)
+        compilation = Compilation.of_bitcode(llc, content.data, content.file, options.target)
+    origin = Origin(Maker.LLC, run_line.credited(_who(llc, compilation.target)))
+    return _of_compilation(compilation, llc.extra, options, origin)

@@ -16,11 +16,12 @@ from backend.mir.model import Function
 from backend.mir.writer import instruction_text
 from emulator.verdict import Judgement
 from ifcvt.driver.baseline import fingerprint_of, without_paths
-from ifcvt.driver.checker import Checker
+from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
-from ifcvt.inputs.model import IMAGE, OBJECT, Location, Maker, Step, Subject
+from ifcvt.driver.steps import other_side
+from ifcvt.inputs.model import OBJECT, Location, Maker, Step, Subject
 from ifcvt.inputs.source_lines import definition_by_name, source_of
-from ifcvt.inputs.sources import read, read_input
+from ifcvt.inputs.unread import read, read_input
 from isa.row import Flow
 
 _COMPILED = (Maker.CLANG, Maker.GCC, Maker.LLC)
@@ -72,10 +73,10 @@ def _without_incidentals(before: Function, *after: Function) -> str:
     return "\n".join([_CONSTANT.sub(constant, named), *_differing_data([before, *after])])
 
 
-def _evidence(step: Step, judgement: Judgement, checker: Checker) -> str:
+def _evidence(step: Step, judgement: Judgement, options: Options) -> str:
     try:
         before = read_input(step.before)
-        after = checker.other_side(before, step)
+        after = other_side(before, step, options)
         outlined = [read(each) for each in step.outlined]
     except InputError:
         return without_paths(judgement.reason)
@@ -84,24 +85,17 @@ def _evidence(step: Step, judgement: Judgement, checker: Checker) -> str:
     return _without_incidentals(before, after, *outlined)
 
 
-def _of_each_step(subject: Subject, result: Result, checker: Checker) -> Iterator[str]:
+def _of_each_step(subject: Subject, result: Result, options: Options) -> Iterator[str]:
     for index, (passes, judgement, _) in enumerate(result.steps):
         if judgement.passed:
             continue
         yield f"{passes} {judgement.kind}"
         if passes != (OBJECT,):
-            yield _evidence(subject.steps[index], judgement, checker)
+            yield _evidence(subject.steps[index], judgement, options)
         elif index == result.deciding_step and judgement.kind:
             yield _without_incidentals(*result.functions())
         else:
-            yield _evidence(subject.leap or subject.steps[0], judgement, checker)
-
-
-def _is_unshipped(subject: Subject, result: Result) -> bool:
-    """Whether the object is missing, stale or altered, or the image does not hold it as it is."""
-    shipment = subject.shipment
-    differs = any(each.passes == (IMAGE,) and not each.judgement.passed for each in result.steps)
-    return differs or bool(shipment and shipment.path and shipment.problem)
+            yield _evidence(subject.end_to_end or subject.steps[0], judgement, options)
 
 
 def _candidates(subject: Subject, result: Result) -> Iterator[Location | None]:
@@ -142,10 +136,11 @@ def _line_in_its_file(subject: Subject) -> int:
     return function.line
 
 
-def as_finding(subject: Subject, result: Result, checker: Checker) -> Result:
-    result = replace(result, is_unshipped=_is_unshipped(subject, result))
+def as_finding(subject: Subject, result: Result, options: Options) -> Result:
+    built = subject.built
+    result = replace(result, is_unshipped=bool(built and built.path and built.problem))
     # If this fails, the verdict has reported why. It stands, and no baseline will accept it.
     with suppress(Exception):
         result.location = _location(subject, result)
-        result.fingerprint = fingerprint_of(_of_each_step(subject, result, checker))
+        result.fingerprint = fingerprint_of(_of_each_step(subject, result, options))
     return result

@@ -6,7 +6,7 @@ from contextlib import suppress
 from backend.errors import InputError
 from ifcvt.inputs.machine_code import Lifted, MachineFile, signatures_in
 from ifcvt.inputs.model import LeftOut, Omission
-from ifcvt.inputs.sources import Unread, read_input
+from ifcvt.inputs.unread import Unread, read_input
 
 _MOST_NAMED = 5
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from backend.errors import InputError
 from ifcvt.compilers.identity import program_at
-from ifcvt.driver.choices import Choices
+from ifcvt.driver.options import Options
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, FilePair, Given
 from ifcvt.inputs.kinds import BY_SUFFIX, Kind
 from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest, hashed
-from ifcvt.inputs.model import LeftOut, Omission, Shipment
+from ifcvt.inputs.model import BuiltObject, LeftOut, Omission
 
 
 def _of_bytes(role: str, path: str, data: bytes) -> HashedFile:
@@ -31,31 +31,31 @@ def _compilers(*paths: str | None) -> tuple[Compiler, ...]:
 
 
 def _of_entry(
-    command: BuildCommand, choices: Choices, chosen: str | None, shipment: Shipment | None
+    command: BuildCommand, options: Options, chosen: str | None, built: BuiltObject | None
 ) -> Manifest:
-    files, arguments = [hashed("source", command.name)], choices.compiler_arguments
+    files, arguments = [hashed("source", command.name)], tuple(options.flags)
     with suppress(InputError):  # a response file is missing, as the attempt to compile reports
         arguments = (*command.arguments(), *arguments)
-        if shipment and shipment.data:  # the very bytes that were judged
-            files.append(_of_bytes("object", shipment.path, shipment.data))
-        elif choices.follows_objects and command.reading.output:  # even if it holds only data
+        if built and built.data:  # the very bytes that were judged
+            files.append(_of_bytes("object", built.path, built.data))
+        elif options.follows_objects and command.reading.output:  # even if it holds only data
             files.append(hashed("object", command.reading.output))
     compilers = _compilers(command.compiler_path(), chosen)
     return Manifest(tuple(files), compilers, arguments, command.folder)
 
 
 def manifest_of(
-    given: Given | LeftOut, choices: Choices, shipment: Shipment | None
+    given: Given | LeftOut, options: Options, built: BuiltObject | None
 ) -> Manifest | None:
     if isinstance(given, LeftOut):
         return Manifest((hashed("input", given.file),)) if given.why is Omission.SKIPPED else None
     if isinstance(given, FilePair):
         return Manifest((_hashed("before", given.before), _hashed("after", given.after)))
-    release = choices.llc and choices.llc.release
-    chosen = release.llc if release else choices.gcc and shutil.which(choices.gcc)
+    release = llc.release if (llc := options.find_llc()) else None
+    chosen = release.llc if release else options.gcc and shutil.which(options.gcc)
     if isinstance(given, BuildCommand):
-        return _of_entry(given, choices, chosen, shipment)
+        return _of_entry(given, options, chosen, built)
     is_c = BY_SUFFIX.get(os.path.splitext(given.path)[1]) is Kind.C
     compilers = _compilers(release.clang if release and is_c else None, chosen)
     file = _hashed("source" if is_c else "input", given)
-    return Manifest((file,), compilers, choices.compiler_arguments)
+    return Manifest((file,), compilers, tuple(options.flags))

@@ -14,15 +14,12 @@ from emulator.verdict import Settings
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, Given, given_by
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, stage_named
-from ifcvt.inputs.model import LeftOut
+from ifcvt.inputs.model import DEFAULT_SECONDS, LeftOut
 
 if TYPE_CHECKING:
     from backend.pipeline import Pipeline
     from ifcvt.compilers.driver import Llc
-    from ifcvt.driver.checker import Checker
-    from ifcvt.driver.choices import Choices
 
-# What a command that repeats a check must be told again.
 _REPEATED = ("triple", "cpu", "llc", "stage", "cost", "passes", "fault", "gcc")
 # Any other option is stated in a record, and is part of the cache's key.
 _CHANGE_NO_VERDICT = frozenset(
@@ -72,14 +69,16 @@ class Options:
     update_baseline: bool = False
     cache: str | None = None
     no_cache: bool = False
+    # These two are for our own tools, and are no options of a user's.
+    judging: Settings | None = None  # in place of what `seed`, `runs` and `effort` give
+    features: str = ""  # of the target
 
     @staticmethod
     def of(**given: Any) -> "Options":
         """From values as Python programs write them: paths, `llc=22`, and any kind of list."""
-        known = [each.name for each in fields(Options)]
         for name, value in given.items():
-            if name not in known:
-                raise TypeError(f"there is no option {name}: choose from {', '.join(known)}")
+            if name not in NAMES:
+                raise TypeError(f"there is no option {name}: choose from {', '.join(NAMES)}")
             if name in _LISTS and isinstance(value, str):
                 raise TypeError(f"{name} takes a list of strings, such as {value.split()}")
             if name in _SMALLEST and value is not None and value < _SMALLEST[name]:
@@ -88,11 +87,45 @@ class Options:
 
     @property
     def target(self) -> Target:
-        return Target(self.triple, self.cpu, restrict_it=self.restrict_it)
+        return Target(self.triple, self.cpu, self.features, restrict_it=self.restrict_it)
 
     @property
     def has_compiler(self) -> bool:
         return bool(self.llc or self.gcc)
+
+    @property
+    def seconds(self) -> float:
+        """For one run of a compiler."""
+        return self.timeout or DEFAULT_SECONDS
+
+    @property
+    def has_spare_cores(self) -> bool:
+        """A worker is given, as `jobs`, how many cores there are for each input."""
+        return (self.jobs or 1) > 1
+
+    @property
+    def settings(self) -> Settings:
+        return self.judging or Settings(self.seed, self.runs, effort=self.effort)
+
+    @property
+    def keeps_all_code(self) -> bool:
+        """And not only that of failures."""
+        return bool(self.html)
+
+    @property
+    def shows_each_pass(self) -> bool:
+        """Even of functions that are proved end to end, if they are few."""
+        return bool(self.html or self.verbose)
+
+    @property
+    def wants_every_pass(self) -> bool:
+        """Of a function that is not proved end to end."""
+        return self.shows_each_pass or self.effort > 1
+
+    @property
+    def explains_everything(self) -> bool:
+        """A baseline's entries must match whatever else a file holds, and so there is no budget."""
+        return bool(self.baseline or self.function)
 
     @property
     def wants_own_passes(self) -> bool:
@@ -125,44 +158,24 @@ class Options:
             return None
         from ifcvt.compilers import driver, releases
 
-        stage, seconds = self.stage or IF_CONVERTER, self.timeout or driver.DEFAULT_SECONDS
-        return driver.Llc(releases.find(self.llc), stage, tuple(self.flags), seconds)
+        stage = self.stage or IF_CONVERTER
+        return driver.Llc(releases.find(self.llc), stage, tuple(self.flags), self.seconds)
 
-    def _as_typed(self) -> tuple[str, ...]:
-        words = ["--restrict-it"] * self.restrict_it
+    def as_typed(self) -> tuple[str, ...]:
+        """What a command that repeats a check must be told again, but for `flags`."""
+        words = ["--restrict-it"] if self.restrict_it else []
         for name in _REPEATED:
             if (value := getattr(self, name)) != getattr(Options, name):
                 words += [f"--{name}", value]
         words += [word for each in self.signatures for word in ("--signature", each)]
         return (*words, *(word for each in self.disable for word in ("--disable", each)))
 
-    def choices(self) -> "Choices":
-        from ifcvt.driver.choices import Choices
-
+    def validate(self) -> None:
+        """Raises `InputError` at once for what would otherwise fail for each input."""
         if self.llc and self.gcc:
             raise InputError("give either --llc or --gcc")
-        return Choices(
-            self.target,
-            self.function,
-            self.stage,
-            self.pipeline().passes if self.passes else (),
-            self.wants_own_passes,
-            self.find_llc(),
-            tuple(self.flags),
-            self.timeout or Choices.seconds,
-            self._as_typed(),
-            shows_each_pass=bool(self.html or self.verbose),
-            gcc=self.gcc,
-            signatures=tuple(self.signatures),
-            follows_objects=self.follows_objects,
-            image=self.image and os.path.abspath(self.image),
-        )
-
-    def checker(self) -> "Checker":
-        from ifcvt.driver.checker import Checker
-
-        settings = Settings(self.seed, self.runs, effort=self.effort)
-        return Checker(self.pipeline(), settings, bool(self.html))
+        self.pipeline()
+        self.find_llc()
 
     def given(self, first: str, second: str | None = None) -> list[Given | LeftOut]:
         """What the paths stand for, if these options suit it."""
@@ -184,6 +197,9 @@ class Options:
         if not chosen:
             raise InputError(f"it has no entry {self.entry}", first)
         return [*chosen]
+
+
+NAMES = [each.name for each in fields(Options) if each.name not in ("judging", "features")]
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -47,6 +47,8 @@ class Result:
     deciding_step: int = 0
     llc_flags: tuple[str, ...] = ()  # this and the next are as for `Step`
     source_lines: tuple[SourceLines, SourceLines] = ({}, {})
+    was_explained: bool = False  # since a proof end to end did not settle it
+    outlined: tuple[str, ...] = ()  # the functions that were judged as parts of it, in a build
     manifest: Manifest | None = None
     location: Location | None = None  # this and the rest are only for one that did not pass
     fingerprint: str = ""
@@ -68,9 +70,13 @@ class Result:
             )
         return result
 
+    @property
+    def sides(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.before, self.after)))
+
     def functions(self) -> list["Function"]:
         """Before and after, or as many of them as were kept."""
-        return self.read(filter(None, (self.before, self.after)))
+        return self.read(self.sides)
 
     def read(self, texts: Iterable[str]) -> list["Function"]:
         from backend.mir.reader import Document, read_function
@@ -87,7 +93,7 @@ class Result:
 
     @property
     def notes(self) -> list[str]:
-        """Faults on the way that did the last form no harm, or none that we can show."""
+        """Faults on the way that did the final MIR no harm, or none that we can show."""
         return [
             f"{' or '.join(passes)}: {judgement.kind}: {judgement.reason}"
             for passes, judgement, _ in self.steps
@@ -117,12 +123,32 @@ class Result:
         witness = self.judgement.witness
         if not witness or not self.origin or not self.arguments or OBJECT in self.passes_at_fault:
             return ""
-        which = ["--converted"] * (self.origin.maker is Maker.IFCVT)
+        which = ["--converted"] if self.origin.maker is Maker.IFCVT else []
         if self.origin.is_whole_pipeline and self.origin.maker is not Maker.LOG:
             which += ["--stage", self.steps[self.deciding_step].passes[0]]
         elif len(self.steps) > 1:
             which += ["--step", str(self.deciding_step + 1)]
         return self.command("run", which + witness.arguments)
+
+    def with_step(self, name: str, step: "Result") -> "Result":
+        """With one more step after its passes, which has the verdict if it is the worst."""
+        steps = (*self.steps, StepVerdict((name,), step.judgement))
+        own, new = self.judgement, step.judgement
+        is_worse = severity(step) < severity(self)
+        if own.passed and new.passed:
+            own = replace(own, verdict=new.verdict) if is_worse else own
+            return replace(self, judgement=own.assuming(*new.assumptions), steps=steps)
+        if not is_worse:
+            return replace(self, steps=steps)
+        return replace(
+            self,
+            judgement=replace(new, coverage=own.coverage),
+            before=step.before,
+            after=step.after,
+            source_lines=({}, {}),
+            steps=steps,
+            deciding_step=len(steps) - 1,
+        )
 
     @property
     def can_be_accepted(self) -> bool:
@@ -169,7 +195,7 @@ class Summary:
     files: list[HashedFile] = field(default_factory=list)  # that belong to no one input
     stale: list[Entry] = field(default_factory=list)  # of the baseline
     is_baseline_updated: bool = False
-    recalled: int = 0  # how many inputs the cache answered for
+    from_cache: int = 0  # how many inputs the cache answered for
 
     def add(self, part: Result | LeftOut) -> None:
         if isinstance(part, Result):

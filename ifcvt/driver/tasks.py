@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from backend.errors import InputError
 from ifcvt.driver.executor import executor_for
-from ifcvt.inputs.sources import Unread, size_of
+from ifcvt.inputs.unread import Unread, size_of
 
 Thing = TypeVar("Thing")
 Answer = TypeVar("Answer")

@@ -1,53 +1,50 @@
-"""What the command line chooses, for whoever turns an input into steps."""
+"""One input on its way through the driver."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from backend.mir.target import Target
-from ifcvt.inputs.commands import RunLine
-from ifcvt.inputs.model import Histories, LeftOut, Maker, Origin, Shipment, Step
-
-if TYPE_CHECKING:
-    from ifcvt.compilers.compilation import Compilation
-    from ifcvt.compilers.driver import Llc
+from ifcvt.cache.observer import Dependencies
+from ifcvt.driver.results import Result
+from ifcvt.inputs.manifests import Manifest
+from ifcvt.inputs.model import BuiltObject, Histories, LeftOut, Origin, Step, Subject
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the command line says. Where it is silent, the input decides."""
+class Timeline(Protocol):
+    """The forms that some functions take within their end-to-end steps.
 
-    target: Target = Target()
-    function: str | None = None
-    stage: str | None = None
-    own_passes: tuple[str, ...] = ()
-    wants_own_passes: bool = False  # even where a log shows what LLVM made
-    llc: "Llc | None" = None
-    compiler_arguments: tuple[str, ...] = ()
-    seconds: float = 120.0  # for one run of a compiler
-    options: tuple[str, ...] = ()  # as typed, to repeat a check
-    has_spare_cores: bool = False
-    shows_each_pass: bool = False  # even of functions that one leap proves, if they are few
-    share: int | None = None  # of those few, for each entry of a build that has several
-    gcc: str | None = None
-    signatures: tuple[str, ...] = ()
-    follows_objects: bool = False  # of a build
-    image: str | None = None
-    is_cached: bool = False  # so that what each entry of a build depends on must be noted
+    Point 0 is the original, and `stages[i]` names the passes that lead from point i to the next.
+    """
 
     @property
-    def has_compiler(self) -> bool:
-        return bool(self.llc or self.gcc)
+    def stages(self) -> Sequence[tuple[str, ...]]: ...
+
+    def step(self, function: str, first: int, last: int) -> Step:
+        """From one point to a later one. It may run the compiler, and raise `InputError`."""
 
 
-class Found(NamedTuple):
-    histories: Histories
-    origin: Origin
-    compilation: "Compilation | None" = None  # which can show the steps within a leap
-    leaps: Mapping[str, Step | None] = {}  # over the steps of each function
+# Takes the end-to-end steps of the functions that are wanted, by name. It crosses processes.
+TimelineMaker = Callable[[Mapping[str, Step]], Timeline]
+
+
+@dataclass
+class Unit:
+    """A file, a pair of files, or an entry of a build."""
+
+    # What a reader or a compiler makes of it.
+    histories: Histories = field(default_factory=dict)
+    origin: Origin | None = None
+    timeline: TimelineMaker | None = None  # which a step that `is_end_to_end` needs
+    end_to_end: Mapping[str, Step | None] = field(default_factory=dict)  # where a log has all steps
+    built: BuiltObject | None = None
     left_out: tuple[LeftOut, ...] = ()
-    shipment: Shipment | None = None
 
+    # What `subjects.opened` puts in its place.
+    parts: list[Subject | LeftOut] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of all its functions, chosen or not
+    manifest: Manifest | None = None
+    dependencies: Dependencies | None = None
 
-def described(maker: Maker, text: str, run_line: RunLine) -> Origin:
-    return Origin(maker, text + f", by the RUN line at line {run_line.line}" * bool(run_line.line))
+    # One for each part. They may be judged only as they are taken, and so can be taken only once.
+    results: Iterable[Result | LeftOut] = ()
+    is_from_cache: bool = False  # if so, it has only its manifest and its results

@@ -22,7 +22,7 @@ from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.fuzz.ssa_generator import generate_ssa
 from ifcvt.fuzz.stretches import Stretch
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, NEED_NO_FRAME, OUTLINER, THUMB2_IT
-from ifcvt.inputs.sources import read_input
+from ifcvt.inputs.unread import read_input
 from ifcvt.reduce.reducer import size
 from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial
 
@@ -109,7 +109,9 @@ def _from_allocation(recipe: Recipe, llc: Llc, random: Random, known: Known) -> 
     count = _OUTLINED_BATCH_SIZE if outlines else _ALLOCATED_BATCH_SIZE
     functions = [generate_allocated(profile, random) for _ in range(count)]
     stretch = Stretch(llc, has_outliner=outlines)
-    trials = stretch.leaps(functions) if is_whole else stretch.steps(functions, cycle(_SETTINGS))
+    trials = (
+        stretch.end_to_end(functions) if is_whole else stretch.steps(functions, cycle(_SETTINGS))
+    )
     steps = [(llc.stage, each) for each in trials]
     if is_whole:
         unsettled = [at for at, (_, each) in enumerate(steps) if not each.judgement.passed]

@@ -11,10 +11,9 @@ from random import Random
 
 from emulator.verdict import Verdict
 from ifcvt.compilers.driver import Llc
-from ifcvt.driver.checker import Checker
-from ifcvt.driver.checking import Checked, check_all
-from ifcvt.driver.choices import Choices
 from ifcvt.driver.executor import Answer, Executor, Task
+from ifcvt.driver.judging import Checked, judge_all
+from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at
@@ -53,42 +52,44 @@ def _step_of(result: Result) -> tuple[str, Trial]:
 
 
 def _reproducer(
-    recipe: Recipe, unit: Unit, result: Result, choices: Choices, *, is_known: bool
+    recipe: Recipe, unit: Unit, result: Result, options: Options, *, is_known: bool
 ) -> str:
     """What the outliner does to one function depends on the others."""
-    assert choices.llc and result.judgement.kind
-    stage, flags = result.passes_at_fault[0], choices.compiler_arguments
+    llc = options.find_llc()
+    assert llc and result.judgement.kind
+    stage, flags = result.passes_at_fault[0], options.flags
     text = unit.text(None if stage == OUTLINER else [result.function])
     seconds = recipe.seconds_for_c * (not is_known)
-    fault = Fault.of_llvm(choices.llc.release, stage, result.judgement.kind, flags)
+    fault = Fault.of_llvm(llc.release, stage, result.judgement.kind, flags)
     return f"// clang {shlex.join(flags)}\n{reduced_c(text, fault, seconds)}"
 
 
 def _finding(
-    recipe: Recipe, unit: Unit, failure: _Failure, choices: Choices, known: Known
+    recipe: Recipe, unit: Unit, failure: _Failure, options: Options, known: Known
 ) -> Finding:
-    assert choices.llc
+    llc = options.find_llc()
+    assert llc
     subject, result = failure
     stage, step = _step_of(result)
     steps = [subject.steps[result.deciding_step]]
-    alone = repeated_alone(steps, File(subject.file), choices, Checker().pipeline, QUICKLY)
+    alone = repeated_alone(steps, File(subject.file), options)
     if alone and symptom(alone[1].judgement) == symptom(result.judgement):
         finding = findings.finding_of(recipe, *alone, known)
     else:
         cause = unreduced_cause(stage, step.after, step.judgement)
-        compiler = CompilerUnderTest(replace(choices.llc, stage=stage))
+        compiler = CompilerUnderTest(replace(llc, stage=stage, extra=()))
         is_new = findings.is_new(cause, known)
         finding = Finding(cause, findings.recorded_files(compiler, step, cause) if is_new else {})
     if finding.files:
         is_known = bool(case_like(finding.cause, recipe.gallery))
-        finding.files["repro.c"] = _reproducer(recipe, unit, result, choices, is_known=is_known)
+        finding.files["repro.c"] = _reproducer(recipe, unit, result, options, is_known=is_known)
     return finding
 
 
-def _checked(unit: Unit, choices: Choices, folder: str) -> list[Checked]:
+def _checked(unit: Unit, options: Options, folder: str) -> list[Checked]:
     path = Path(folder, "batch.c")
     path.write_text(unit.text(), errors="surrogateescape")
-    return [*check_all([File(str(path))], choices, Checker(settings=QUICKLY), _InThisProcess())]
+    return [*judge_all([File(str(path))], options, _InThisProcess())]
 
 
 def _failures(checked: list[Checked]) -> list[_Failure]:
@@ -101,7 +102,7 @@ def _failures(checked: list[Checked]) -> list[_Failure]:
 
 
 def _shrunk(
-    recipe: Recipe, unit: Unit, failure: _Failure, choices: Choices, folder: str
+    recipe: Recipe, unit: Unit, failure: _Failure, options: Options, folder: str
 ) -> tuple[Unit, _Failure]:
     """What the outliner does to one function depends on the others, so they all stay."""
     result = failure[1]
@@ -111,7 +112,7 @@ def _shrunk(
 
     def alike(functions: dict[str, str]) -> dict[str, _Failure]:
         checked = _checked(
-            replace(unit, functions=functions), replace(choices, stage=stage), folder
+            replace(unit, functions=functions), replace(options, stage=stage), folder
         )
         failures = (e for e in _failures(checked) if e[1].judgement.kind is result.judgement.kind)
         return {each[1].function: each for each in failures}
@@ -126,14 +127,16 @@ def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOu
     aim = aim_at(llc.stage)
     switches = random_switches(random, recipe.target, *aim.needs.split())
     unit = random_unit(recipe.c_sources, switches, random, aim.c.split())
-    choices = Choices(
+    options = Options(
         stage=None if llc.stage == ALL_PASSES else llc.stage,
-        llc=replace(llc, seconds=recipe.seconds, seconds_each=0, extra=()),
-        compiler_arguments=(*switches.flags, *aim.flags.split(), *unit.flags, *recipe.flags),
+        llc=llc.release.llc,
+        timeout=recipe.seconds,
+        judging=QUICKLY,
+        flags=(*switches.flags, *aim.flags.split(), *unit.flags, *recipe.flags),
     )
     report = BatchOutcome()
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
-        checked = _checked(unit, choices, folder)
+        checked = _checked(unit, options, folder)
         for _, result in checked:
             # A crash before register allocation leaves no pass to blame, and no function.
             if isinstance(result, LeftOut) or (result.judgement.kind and not result.before):
@@ -146,6 +149,6 @@ def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOu
         failures = _failures(checked)
         steps = [_step_of(result) for _, result in failures]
         if (chosen := findings.worth_reducing(steps, known, random)) is not None:
-            unit, failure = _shrunk(recipe, unit, failures[chosen], choices, folder)
-            report.finding = _finding(recipe, unit, failure, choices, known)
+            unit, failure = _shrunk(recipe, unit, failures[chosen], options, folder)
+            report.finding = _finding(recipe, unit, failure, options, known)
     return report

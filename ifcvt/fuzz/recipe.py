@@ -11,7 +11,7 @@ from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.gcc import Gcc
 from ifcvt.fuzz.causes import Cause
 from ifcvt.fuzz.known import known_causes
-from ifcvt.inputs.sources import Unread
+from ifcvt.inputs.unread import Unread
 
 _LONGEST_REDUCTION = 30  # seconds
 Known = tuple[tuple[Cause, int], ...]  # each with how often a reduction has ended in it

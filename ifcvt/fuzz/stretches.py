@@ -14,8 +14,8 @@ from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Converted, Llc, by_target, outlined_in
 from ifcvt.compilers.portable import renamed
 from ifcvt.compilers.stages import Stage
-from ifcvt.driver.checker import as_input_of, invalid_result
 from ifcvt.driver.claims import without_claims
+from ifcvt.driver.steps import as_input_of, invalid_result
 from ifcvt.fuzz.allocated.generator import could_be_allocated
 from ifcvt.inputs.llvm_passes import PROLOGUE, doubt_about
 from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial
@@ -119,7 +119,7 @@ class Stretch(CompilerUnderTest):
             else:
                 yield Trial(function, None, unknown("no allocator would leave it so"))
 
-    def leaps(self, functions: list[Function]) -> Iterator[Trial]:
+    def end_to_end(self, functions: list[Function]) -> Iterator[Trial]:
         """Over all passes. They can prove a function, but cannot fault it."""
         given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
         stages, how = self._compilation.stages, replace(QUICKLY, proof_only=True)

@@ -10,10 +10,10 @@ from random import Random
 from backend.errors import InputError
 from emulator.verdict import Settings, Verdict
 from ifcvt.compilers.gcc import CONDITIONAL_EXECUTION, Gcc, GccJob
-from ifcvt.driver.checker import Checker
-from ifcvt.driver.choices import Choices
 from ifcvt.driver.gcc import histories_of
+from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result, Summary
+from ifcvt.driver.steps import result_of_step
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.c.sources import Unit, random_unit
 from ifcvt.fuzz.c.switches import random_switches
@@ -45,9 +45,11 @@ class _Batch:
     def results(self, source: str, settings: Settings) -> list[Result]:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
             Path(folder, "repro.c").write_text(source, errors="surrogateescape")
-            histories = histories_of(self.job(folder), Choices())
-        origin, checker = Origin(Maker.GCC, str(self.job())), Checker(settings=settings)
-        return [replace(checker.check_step(step), origin=origin) for (step,) in histories.values()]
+            histories = histories_of(self.job(folder), Options())
+        origin, options = Origin(Maker.GCC, str(self.job())), Options(judging=settings)
+        return [
+            replace(result_of_step(step, options), origin=origin) for (step,) in histories.values()
+        ]
 
     def finding(self, source: str, known: Known) -> Finding | None:
         """Of a function that is compiled again on its own."""

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from backend.errors import InputError
 from backend.mir.target import Target
 from ifcvt.inputs.llvm_passes import (
     BRANCH_FOLDER,
@@ -93,6 +94,9 @@ class RunLine(NamedTuple):
         """The first."""
         return next(iter(RunLine.all_in(text)), RunLine())
 
+    def credited(self, description: str) -> str:
+        return f"{description}, by the RUN line at line {self.line}" if self.line else description
+
     @property
     def target(self) -> Target:
         return target_of_flags(self.flags)
@@ -116,3 +120,9 @@ def target_of_log(text: str) -> Target:
         if _COMPILER.search(line := text[start : end if end >= 0 else None]):
             return Target(triple, cpu).overridden_by(target_of_flags(line))
     return Target(triple, cpu)
+
+
+def require_arm(target: Target, file: str) -> Target:
+    if not target.is_arm:
+        raise InputError(f"the target is {target.triple}, not 32-bit ARM", file, 1)
+    return target

@@ -10,7 +10,7 @@ from backend.mir.dump_frames import FrameFacts
 from backend.mir.dumps import Listing
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.llvm_passes import ALLOCATORS, ORDER, PROLOGUE
-from ifcvt.inputs.sources import Pasted, read
+from ifcvt.inputs.unread import Pasted, read
 from isa.registers import CALLEE_SAVED
 
 _EARLY, _LATE = ORDER[: ORDER.index(PROLOGUE)], ORDER[ORDER.index(PROLOGUE) + 1 :]

@@ -13,7 +13,7 @@ from backend.mir.dumps import Listing, split_listings
 from backend.mir.target import Target
 from emulator.verdict import unknown
 from ifcvt.inputs import llvm_passes
-from ifcvt.inputs.commands import target_of_log
+from ifcvt.inputs.commands import require_arm, target_of_log
 from ifcvt.inputs.llvm_passes import (
     IF_CONVERTER,
     NEED_NO_FRAME,
@@ -25,7 +25,7 @@ from ifcvt.inputs.llvm_passes import (
 from ifcvt.inputs.log_frames import ends_allocation, from_allocation_on, pass_of, with_frames
 from ifcvt.inputs.model import Histories, Step
 from ifcvt.inputs.outlining import called_from, is_outlined
-from ifcvt.inputs.sources import Pasted, Source, Unread, require_arm, text_of
+from ifcvt.inputs.unread import Pasted, Unread, text_of
 
 _DIFF = re.compile(r"^[> \t]*+[-+](bb\.\d|# Machine code|  \S.*\$\w)", re.MULTILINE)
 _MIR_OUTPUT = re.compile(r"^---(?: \||\nname:).*\n(?:(?!\.\.\.$|# \*\*\*).*\n)*+", re.MULTILINE)
@@ -95,7 +95,7 @@ class Log:
         self._is_whole = (names_many or shows_changes) and " filtered out ***" not in text
         self.follows_pipeline = self._is_whole and any(map(ends_allocation, listings))
         self.dumps = {name: from_allocation_on(some) for name, some in dumps.items()}
-        # The last form of each, so that what later passes do to it is judged too.
+        # The final MIR of each, so that what later passes do to it is judged too.
         self._outlined: dict[str, Unread] = {
             name: self._pasted(name, listing)
             for name, some in dumps.items()
@@ -204,14 +204,14 @@ class Log:
         rest = (name for name in self._outlined if name not in followed)
         return histories | {name: self._steps_of_pass(name, stage) for name in rest}
 
-    def leap_over(self, steps: list[Step]) -> Step | None:
+    def end_to_end(self, steps: list[Step]) -> Step | None:
         """If they are all that one compilation did to a function."""
         before, after = steps[0].before, steps[-1].after
         is_chain = all(isinstance(each.after, Pasted) for each in steps)
         restarts = any(map(ends_allocation, self.dumps[before.name][1:]))
         if not (self.follows_pipeline and is_chain and isinstance(after, Pasted)) or restarts:
             return None
-        return Step(before, after, outlined=called_from(after, self._outlined), is_leap=True)
+        return Step(before, after, outlined=called_from(after, self._outlined))
 
     def inputs_of_passes(self, name: str) -> Iterator[Step]:
         """For passes to be run again: the steps whose "before" side the log really shows."""
@@ -220,10 +220,10 @@ class Log:
             if isinstance(step.after, Pasted) or step.before.listing.side != "after":
                 yield step
 
-    def source(self) -> Source:
+    def functions(self) -> dict[str, Unread]:
         """Each function as the if-converter was given it, or else as it is first shown."""
         functions: dict[str, Unread] = {}
         for name, dumps in self.dumps.items():
             given = (e.before for e in self.inputs_of_passes(name) if IF_CONVERTER in e.passes)
             functions[name] = next(given, self._pasted(name, dumps[0]))
-        return Source(self.file, "", functions)
+        return functions

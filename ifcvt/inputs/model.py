@@ -14,10 +14,11 @@ from emulator.verdict import Judgement
 from ifcvt.inputs.manifests import Manifest
 
 if TYPE_CHECKING:
-    from ifcvt.inputs.sources import Unread
+    from ifcvt.inputs.unread import Unread
 
 ALL_FUNCTIONS = "(all functions)"  # stands for them when a crash leaves none to name
 FEW = 20  # so few functions that each pass of each is worth showing
+DEFAULT_SECONDS = 120.0  # for one run of a compiler
 # The steps that follow a build's passes.
 OBJECT, IMAGE = "object", "image"
 
@@ -47,7 +48,7 @@ class Maker(StrEnum):
 class Origin(NamedTuple):
     maker: Maker
     description: str  # such as "if-converter of llc 22.1.8, for thumbv7em"
-    is_whole_pipeline: bool = False  # so that the last form of each function is what ships
+    is_whole_pipeline: bool = False  # so that the final MIR of each function is what ships
 
 
 class Step(NamedTuple):
@@ -57,7 +58,7 @@ class Step(NamedTuple):
     passes: tuple[str, ...] = ()  # by llc's names; none where the input does not say
     doubt: str = ""  # why a difference would not show a fault, if it would not
     outlined: tuple["Unread", ...] = ()  # new functions, which the "after" side calls
-    is_leap: bool = False  # over all passes. It can prove the function, but cannot fault it
+    is_end_to_end: bool = False  # so that a difference is laid to one of its passes, or to none
     llc_flags: tuple[str, ...] = ()  # that llc needs, beyond the target's, to repeat it on MIR
     source_lines: tuple[SourceLines, SourceLines] = ({}, {})  # of each side
 
@@ -65,15 +66,13 @@ class Step(NamedTuple):
 Histories = dict[str, list[Step]]  # by function
 
 
-class Shipment(NamedTuple):
+class BuiltObject(NamedTuple):
     """The object that a build wrote for one file."""
 
     path: str
     data: bytes = b""
     private: Mapping[str, str] = {}  # the initialisers of variables that get no symbol
-    in_image: Mapping[str, Judgement] | None = None  # by symbol, if there is an image
     problem: str = ""  # why it is not what its command makes
-    image_problem: str = ""  # with its data
 
 
 @dataclass(frozen=True)
@@ -83,11 +82,15 @@ class Subject:
     steps: tuple[Step, ...]
     origin: Origin
     arguments: tuple[str, ...] = ()  # that name it to `check` or `run`
-    leap: Step | None = None  # over all of the steps, if they are a whole pipeline
-    shipment: Shipment | None = None
+    end_to_end: Step | None = None  # over all of the steps, if they are a whole pipeline
+    built: BuiltObject | None = None
     definition: Location | None = None  # as debug information gives it
     is_brief: bool = False  # one of too many to show, unless it fails
-    has_failed_its_leap: bool = False
+
+    @property
+    def can_be_split(self) -> bool:
+        """Whether its one step spans passes that the compiler can show apart."""
+        return self.steps[0].is_end_to_end
 
 
 class Omission(StrEnum):

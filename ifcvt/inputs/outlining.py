@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ifcvt.inputs.sources import Unread, text_of
+from ifcvt.inputs.unread import Unread, text_of
 
 _CALLEE = re.compile(r"[@&]\"?([\w.$]+)")
 

@@ -1,92 +1,23 @@
-"""An input file, cut into functions that are read only when and where they are needed."""
+"""An input file, cut into functions."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Union
 
 from backend.errors import InputError
 from backend.mir import reader
-from backend.mir.model import Function, Module
-from backend.mir.parse_body import require_complete
-from backend.mir.reader import Document
+from backend.mir.model import Module
 from backend.mir.target import Target
-from backend.mir.writer import body_text
 from ifcvt.inputs.collector import collector_paused
-from ifcvt.inputs.commands import RunLine
+from ifcvt.inputs.commands import RunLine, require_arm
 from ifcvt.inputs.files import UNDECODABLE, decoded, display_name, read_bytes
 from ifcvt.inputs.kinds import MACHINE_CODE, Kind, binary_kind, text_kind, without_colour
 from ifcvt.inputs.names import no_such_function
-
-if TYPE_CHECKING:
-    from backend.mir.dump_frames import FrameFacts
-    from backend.mir.dumps import Listing
-    from ifcvt.inputs.machine_code import Lifted
-
-
-@dataclass(frozen=True)
-class Pasted:
-    """The unread listing of one function in a dump."""
-
-    name: str
-    listing: "Listing"
-    file: str
-    target: Target
-    frame: "FrameFacts | None" = None
-
-
-Unread = Union[Document, Pasted, "Lifted"]  # which is imported only when it is needed
-
-
-def read(unread: Unread, original: Function | None = None) -> Function:
-    """Read the result of a pass, which may refer to blocks that are gone."""
-    if isinstance(unread, Document):
-        return reader.read_function(unread)
-    if not isinstance(unread, Pasted):
-        return unread.read(original)
-    from backend.mir.dump_frames import with_frame
-    from backend.mir.dumps import read_listing
-
-    function = read_listing(unread.listing, unread.file, unread.target, original)
-    facts = unread.frame
-    return with_frame(function, unread.listing.frame_objects, facts) if facts else function
-
-
-def read_input(unread: Unread) -> Function:
-    function = read(unread)
-    require_complete(function)
-    return function
-
-
-def have_same_bytes(before: Unread, after: object) -> bool:
-    """Of machine code, which then need not be read."""
-    if isinstance(before, Document | Pasted) or not isinstance(after, type(before)):
-        return False
-    return before.is_same_as(after)
-
-
-def size_of(unread: Unread) -> int:
-    if isinstance(unread, Document):
-        return len(unread.text)
-    return 80 * len(unread.listing.lines) if isinstance(unread, Pasted) else unread.size
-
-
-def text_of(unread: Unread) -> str:
-    if not isinstance(unread, Document | Pasted):
-        return body_text(unread.read())
-    if isinstance(unread, Document):
-        return unread.text
-    return "\n".join(line for _, line in unread.listing.lines)
-
-
-def require_arm(target: Target, file: str) -> Target:
-    if not target.is_arm:
-        raise InputError(f"the target is {target.triple}, not 32-bit ARM", file, 1)
-    return target
+from ifcvt.inputs.unread import Unread, read_input
 
 
 @dataclass
 class Source:
-    """One form of each function. For a log, see `Log.source`."""
+    """One form of each function. For a log, see `Log.functions`."""
 
     file: str
     preamble: str
@@ -100,7 +31,7 @@ class Source:
         if kind is Kind.LOG:
             from ifcvt.inputs.logs import Log
 
-            return Log(text, file, options).source()
+            return Source(file, "", Log(text, file, options).functions())
         if kind is Kind.ASSEMBLY:
             return Source.of_machine_code(text.encode("utf-8", UNDECODABLE), file, options)
         if kind is not Kind.MIR:

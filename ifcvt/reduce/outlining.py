@@ -5,7 +5,7 @@ from dataclasses import replace
 from backend.mir.model import Function
 from ifcvt.compilers.portable import portable, renamed
 from ifcvt.inputs.model import Step
-from ifcvt.inputs.sources import read_input, size_of
+from ifcvt.inputs.unread import read_input, size_of
 from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom
 
 

@@ -7,22 +7,20 @@ from backend.binary.provenance import provenance_of
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import Document
-from backend.pipeline import Pipeline
 from emulator.judge import judge
 from emulator.verdict import Settings
 from ifcvt.compilers.portable import portable, renamed
-from ifcvt.driver.checker import Checker
-from ifcvt.driver.checking import Checked, check_all
-from ifcvt.driver.choices import Choices
 from ifcvt.driver.executor import executor_for
+from ifcvt.driver.judging import Checked, judge_all
 from ifcvt.driver.options import Options
+from ifcvt.driver.steps import judged
 from ifcvt.driver.subjects import subjects_of
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, Given, paths_of
 from ifcvt.inputs.llvm_passes import NEED_NO_FRAME, OUTLINER
 from ifcvt.inputs.model import LeftOut, Step, Subject
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
-from ifcvt.inputs.sources import Pasted, read_input, size_of
+from ifcvt.inputs.unread import Pasted, read_input, size_of
 from ifcvt.reduce.fixture_text import fixture_text
 from ifcvt.reduce.outlining import fellow_callers, with_fewest_others
 from ifcvt.reduce.pair_files import pair_files
@@ -57,19 +55,19 @@ def _miscompiled(checked: Iterable[Checked]) -> list[Step]:
 
 
 def _attempts(
-    steps: list[Step], given: Given | LeftOut, choices: Choices, pipeline: Pipeline
+    steps: list[Step], given: Given | LeftOut, options: Options
 ) -> Iterator[tuple[CompilerUnderTest, Function]]:
     """Ways to repeat a fault on a function that stands alone, plainest first."""
-    passes = steps[0].passes
-    if not choices.llc:
+    passes, pipeline, llc = steps[0].passes, options.pipeline(), options.find_llc()
+    if not llc:
         ours = CompilerUnderTest(None, replace(pipeline, passes=passes))
         yield from ((ours, portable(read_input(each.before))) for each in steps)
         return
     all_steps = []
     if passes[0] == OUTLINER:
-        subjects = subjects_of(given, replace(choices, stage=OUTLINER, function=None))
+        subjects = subjects_of(given, replace(options, stage=OUTLINER, function=None))
         all_steps = [step for each in subjects for step in each.steps]
-    llc = replace(choices.llc, stage=passes[0], extra=steps[0].llc_flags, most_crashes=2)
+    llc = replace(llc, stage=passes[0], extra=steps[0].llc_flags, most_crashes=2)
     for keeps_frame in (False, True) if passes[0] in NEED_NO_FRAME else (True,):
         for step in steps:
             compiler = CompilerUnderTest(llc, pipeline, fellow_callers(step, all_steps))
@@ -77,28 +75,24 @@ def _attempts(
 
 
 def repeated_alone(
-    steps: list[Step],
-    given: Given | LeftOut,
-    choices: Choices,
-    pipeline: Pipeline,
-    settings: Settings,
+    steps: list[Step], given: Given | LeftOut, options: Options
 ) -> tuple[CompilerUnderTest, Trial] | None:
-    for compiler, original in _attempts(steps, given, choices, pipeline):
-        if (trial := compiler.trial(original, settings)).judgement.kind:
+    for compiler, original in _attempts(steps, given, options):
+        if (trial := compiler.trial(original, options.settings)).judgement.kind:
             named = trial._replace(before=renamed(trial.before, original.name))
             return with_fewest_others(compiler, trial), named
     return None
 
 
-def _of_a_pair(step: Step, checker: Checker, on_progress: Callable[[Function], None]) -> Reduction:
-    original, other, judgement = checker.judged(step)
+def _of_a_pair(step: Step, options: Options, on_progress: Callable[[Function], None]) -> Reduction:
+    original, other, judgement = judged(step, options)
     if not other or step.outlined:
         raise InputError(f"only a pair of whole functions can be reduced: {judgement.reason}")
     other = replace(other, target=original.target)
     sides = original, other
     if not any(map(provenance_of, sides)):
         alone = portable(original, keeps_frame=True), portable(other, keeps_frame=True)
-        if symptom(found := judge(*alone, checker.settings)) == symptom(judgement):
+        if symptom(found := judge(*alone, options.settings)) == symptom(judgement):
             sides, judgement = alone, found
     reducer = PairReducer(sides, judgement, on_progress)
     sides = reducer.run()
@@ -115,23 +109,23 @@ def reduction_of(
     after: str | None = None,
 ) -> Reduction:
     """`output` is where the caller will write it, which must be no input."""
-    choices, pipeline = replace(options.choices(), wants_own_passes=True), options.pipeline()
-    llc = choices.llc
+    options.validate()
+    given, llc = only_input(path, options, output, after), options.find_llc()
     settings = Settings(options.seed, runs_when_proved=False, shrinks=False)
-    given, checker = only_input(path, options, output, after), Checker(pipeline, settings)
+    options = replace(options, converted=True, judging=settings)
     is_given_whole = not llc and (bool(options.gcc) or not isinstance(given, File))
     with executor_for(options.jobs) as executor:
-        steps = _miscompiled(check_all([given], choices, checker, executor))
+        steps = _miscompiled(judge_all([given], options, executor))
     if not steps:
         who = "" if is_given_whole else f" by {llc or 'our own passes (name an LLVM with --llc)'}"
         raise InputError(f"nothing in it is miscompiled{who}, so there is nothing to reduce", path)
     if is_given_whole:
         if isinstance(given, BuildCommand) and isinstance(steps[0].before, Document | Pasted):
             raise InputError("to reduce, name the llc of the build's compiler with --llc")
-        return _of_a_pair(steps[0], checker, on_progress)
+        return _of_a_pair(steps[0], options, on_progress)
     if not steps[0].passes:
         raise InputError(f"{llc} crashes before the pass, so there is no MIR", path)
-    if not (alone := repeated_alone(steps, given, choices, pipeline, settings)):
+    if not (alone := repeated_alone(steps, given, options)):
         cause = (
             f"{steps[0].passes[0]} miscompiles {steps[0].before.name} only with its IR module, "
             "or with state that MIR does not record"

@@ -8,11 +8,11 @@ from dataclasses import replace
 from backend.errors import InputError
 from ifcvt.compilers.backends import ByLlc
 from ifcvt.compilers.gcc import GccJob, find_gcc, gcc_flags
+from ifcvt.compilers.histories import PassTimeline
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.toolchain import clang_flags
-from ifcvt.driver.checker import Checker
-from ifcvt.driver.checking import check_all
 from ifcvt.driver.executor import executor_for, usable_cores
+from ifcvt.driver.judging import judge_all
 from ifcvt.driver.options import Options
 from ifcvt.driver.subjects import opened
 from ifcvt.inputs.given import File
@@ -34,18 +34,19 @@ def _llvm_reduce(release: Release) -> str:
 
 def reduced_source(path: str, options: Options, output: str) -> str:
     """As C or as IR, by the suffix of `output`. The same pass still fails in the same way."""
-    choices, given = options.choices(), only_input(path, options, output)
+    options.validate()
+    llc, given = options.find_llc(), only_input(path, options, output)
     if isinstance(given, LeftOut):
         raise given.error
     wants_c = output.endswith(".c")
-    if not choices.llc and not (choices.gcc and wants_c):
+    if not llc and not (options.gcc and wants_c):
         raise InputError("to reduce C or IR, name an LLVM with --llc; or for C, a GCC with --gcc")
     if wants_c and not (isinstance(given, File) and given.read().kind is Kind.C):
         raise InputError("only a file of C reduces to C: name an output that ends in .ll", path)
     if wants_c and not shutil.which(C_VISE):
         raise InputError(f"C is reduced by C-Vise, and there is no program {C_VISE}")
     with executor_for(options.jobs) as executor:
-        results = [each for _, each in check_all([given], choices, Checker(), executor)]
+        results = [each for _, each in judge_all([given], options, executor)]
     for each in results:
         if isinstance(each, LeftOut):
             raise each.error
@@ -54,26 +55,28 @@ def reduced_source(path: str, options: Options, output: str) -> str:
             break
     else:
         raise InputError(
-            f"no pass of {choices.llc or choices.gcc} miscompiles it: there is nothing to reduce",
+            f"no pass of {llc or options.gcc} miscompiles it: there is nothing to reduce",
             path,
         )
     jobs, headers = options.jobs or usable_cores(), os.path.dirname(os.path.abspath(path))
-    if not choices.llc:
-        assert isinstance(given, File) and choices.gcc
+    if not llc:
+        assert isinstance(given, File) and options.gcc
         flags: tuple[str, ...] = ("-O2", *gcc_flags(options.target), *options.flags)
         arguments = (*flags, "-iquote", headers, "repro.c")
-        job = GccJob(find_gcc(choices.gcc), arguments, "repro.c", choices.seconds)
+        job = GccJob(find_gcc(options.gcc), arguments, "repro.c", options.seconds)
         text = reduced_c(given.read().text, Fault.of_gcc(job, kind), _LONGEST, jobs)
         return f"// gcc {shlex.join(flags)}\n// {job.gcc}: {kind} in {stage}\n{text}"
-    release, comment = choices.llc.release, f"{choices.llc.release}: {kind} in {stage}"
+    release, comment = llc.release, f"{llc.release}: {kind} in {stage}"
     if wants_c:
         assert isinstance(given, File)
         flags = (*clang_flags(options.target), *options.flags)
         fault = Fault.of_llvm(release, stage, kind, (*flags, "-iquote", headers))
         text = reduced_c(given.read().text, fault, _LONGEST, jobs)
         return f"// clang {shlex.join(flags)}\n// {comment}\n{text}"
-    compilation = opened(replace(choices, stage=stage), given).compilation
-    if not compilation or not isinstance(backend := compilation.backend, ByLlc):
+    make_timeline = opened(replace(options, stage=stage), given).timeline
+    timeline = make_timeline({}) if make_timeline else None
+    backend = timeline.compilation.backend if isinstance(timeline, PassTimeline) else None
+    if not isinstance(backend, ByLlc):
         raise InputError("only C, C++ and IR reduce to IR", path)
     fault = Fault(kind, ("repro.ll", "--llc", release.llc, "--stage", stage, "--", *backend.flags))
     text = reduced_ir(backend.ir_text(), fault, _llvm_reduce(release), _LONGEST)

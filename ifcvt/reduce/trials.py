@@ -20,7 +20,7 @@ from ifcvt.compilers.driver import (
     outlined_in,
 )
 from ifcvt.compilers.portable import NEWEST, renamed, respelled, with_globals
-from ifcvt.driver.checker import as_input_of, invalid_result, run_passes
+from ifcvt.driver.steps import as_input_of, invalid_result, run_passes
 from ifcvt.inputs.llvm_passes import OUTLINER
 from isa.conditions import AL, opposite
 from isa.row import Flow

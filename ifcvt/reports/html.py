@@ -106,7 +106,7 @@ def _drawing(
 
 
 def _drawings(result: Result) -> list[Drawing]:
-    """Of the step at fault, or else of the first form and the last."""
+    """Of the step at fault, or else of the original and the final MIR."""
     forms = [text for step in result.steps for text in step.sides]
     is_overview = result.judgement.passed and len(forms) > 2
     functions = result.read((forms[0], forms[-1])) if is_overview else result.functions()

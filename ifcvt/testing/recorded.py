@@ -13,8 +13,8 @@ from backend.errors import InputError
 from backend.mir.target import Target
 from backend.pipeline import PASSES
 from emulator.verdict import Kind
-from ifcvt.driver.checker import Checker
-from ifcvt.driver.choices import Choices
+from ifcvt.driver.options import Options
+from ifcvt.driver.proving import result_of
 from ifcvt.driver.subjects import subjects_of
 from ifcvt.inputs.commands import passes_of_flags, target_of_flags
 from ifcvt.inputs.files import read_text
@@ -45,8 +45,9 @@ def _recorded(path: Path, kind: str, target: Target) -> list[Outcome]:
     own_input = path.with_name(f"{path.stem}-input.mir")
     before = own_input if own_input.is_file() else path.with_name("input.mir")
     outcomes = []
-    for subject in subjects_of(FilePair(File(str(before)), File(str(path))), Choices(target)):
-        result = Checker().check(subject)
+    options = Options(target.triple, target.cpu, target.restrict_it, features=target.features)
+    for subject in subjects_of(FilePair(File(str(before)), File(str(path))), options):
+        result = result_of(subject, options)
         if isinstance(result, LeftOut):
             raise result.error
         judgement, report = result.judgement, text.plain(text.result_lines(result))

@@ -12,7 +12,7 @@ from emulator.verdict import Kind, Settings, Verdict
 from ifcvt.compilers.releases import Release
 from ifcvt.inputs.files import read_text, write_text
 from ifcvt.inputs.model import ALL_FUNCTIONS
-from ifcvt.inputs.sources import read_input
+from ifcvt.inputs.unread import read_input
 from ifcvt.reports import text
 from ifcvt.testing import check_lines, expectations
 from ifcvt.testing.filecheck.directives import CheckLine, used_prefixes

@@ -13,7 +13,8 @@ from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.stand_in import parse_invocation
-from ifcvt.driver.checker import Checker, run_passes
+from ifcvt.driver.options import Options
+from ifcvt.driver.steps import judged, run_passes
 from ifcvt.inputs.commands import passes_of_flags, target_of_flags
 from ifcvt.inputs.llvm_passes import IF_CONVERTER
 from ifcvt.inputs.sources import Source
@@ -57,12 +58,12 @@ def by_our_passes(
         source = Source.of_text(
             fixture.text, fixture.file, invocation.target.overridden_by(options)
         )
-    judged = [
+    pairs = [
         _convert(fixture, each, fixture.pipeline(each.name, of_the_run, fault), settings)
         for each in source.module().functions
     ]
-    functions = [each.after or each.before for each in judged]
-    return judged, invocation.output(source.preamble, functions) if run.checks else ""
+    functions = [each.after or each.before for each in pairs]
+    return pairs, invocation.output(source.preamble, functions) if run.checks else ""
 
 
 def _printed_by(release: Release, fixture: Fixture, run: RunLine, first: Function) -> str:
@@ -86,6 +87,5 @@ def by_llc(
     stage = IF_CONVERTER if IF_CONVERTER in passes or not passes else passes[0]
     bearing = ("ifcvt", "-target-abi=", "-relocation-model=")  # on what the pass does
     llc = Llc(release, stage, tuple(e for e in run.flags if any(word in e for word in bearing)))
-    checker = Checker(settings=settings)
-    judged = [Judged(*checker.judged(step)) for step in llc.on_mir(source, None)]
-    return judged, _printed_by(release, fixture, run, judged[0].before) if run.checks else ""
+    pairs = [Judged(*judged(step, Options(), settings)) for step in llc.on_mir(source, None)]
+    return pairs, _printed_by(release, fixture, run, pairs[0].before) if run.checks else ""

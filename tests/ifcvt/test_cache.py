@@ -48,10 +48,10 @@ def checked(**options):
     return ifcvt.check_build(DATABASE, jobs=1, **options)
 
 
-def is_recalled(**options):
+def is_cached(**options):
     """Without the check that would follow a miss."""
     options = Options.of(**options)
-    return bool(Cache(options).recall(options.given(DATABASE)[0]))
+    return bool(Cache(options).look_up(options.given(DATABASE)[0]))
 
 
 def misses_after_each(changes):
@@ -59,9 +59,9 @@ def misses_after_each(changes):
     assert checked().passed
     for name, text in changes.items():
         old = Path(name).read_bytes() if Path(name).exists() else None
-        assert is_recalled()
+        assert is_cached()
         write({name: text})
-        assert not is_recalled(), name
+        assert not is_cached(), name
         Path(name).unlink() if old is None else Path(name).write_bytes(old)
 
 
@@ -75,17 +75,17 @@ def test_all_that_the_compiler_reads_or_looks_for(clang, programs, monkeypatch, 
     misses_after_each(dict.fromkeys((*edited, *new, "late/sub/limit.h.gch"), "-DY"))
     write({"src/b.h": "", "report.md": ""})
     monkeypatch.setenv("GITHUB_RUN_ID", "7")
-    assert is_recalled(jobs=3, markdown="r.md", baseline="b.json", accept="tested")
+    assert is_cached(jobs=3, markdown="r.md", baseline="b.json", accept="tested")
     for options in ({"seed": 1}, {"effort": 2}, {"no_objects": True}, {"html": "r.html"}):
-        assert not is_recalled(**options)
+        assert not is_cached(**options)
     for name in ("CPATH", "CCC_OVERRIDE_OPTIONS", "LD_LIBRARY_PATH", "GCC_EXEC_PREFIX"):
         with monkeypatch.context() as patch:
             patch.setenv(name, "x")
-            assert not is_recalled()
+            assert not is_cached()
     library = Path("site/unicorn-9.0.dist-info")
     library.mkdir(parents=True)
     monkeypatch.syspath_prepend(library.parent)
-    assert not is_recalled()
+    assert not is_cached()
 
 
 def test_the_compiler_its_libraries_and_its_configuration(clang, monkeypatch):
@@ -102,7 +102,7 @@ def test_the_compiler_its_libraries_and_its_configuration(clang, monkeypatch):
     with open("bin/clang", "r+b") as program:
         program.write(b"\0")
     os.utime("bin/clang", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert not is_recalled()
+    assert not is_cached()
 
 
 def test_our_own_code(clang, monkeypatch):
@@ -132,9 +132,9 @@ def test_the_image(clang, programs):
     programs("ld.lld-22")
     build(M4, {"a.c": LEAST})
     subprocess.run("ld.lld-22 a.c.o -e least -o it.elf".split(), check=True)
-    assert [checked(image="it.elf").recalled for _ in range(2)] == [0, 1]
+    assert [checked(image="it.elf").from_cache for _ in range(2)] == [0, 1]
     subprocess.run("ld.lld-22 a.c.o -e least -Ttext=0x800000 -o it.elf".split(), check=True)
-    assert checked(image="it.elf").recalled == 1
+    assert checked(image="it.elf").from_cache == 1
     compare = bytes.fromhex("8842")
     Path("it.elf").write_bytes(Path("it.elf").read_bytes().replace(compare, bytes.fromhex("8142")))
     assert checked(image="it.elf").status == 125
@@ -149,7 +149,7 @@ def test_the_image(clang, programs):
 )
 def test_what_cannot_be_tracked_is_not_kept(clang, text):
     build(M4, {"a.c": text + LEAST})
-    assert (len(checked().results), is_recalled()) == (1, False)
+    assert (len(checked().results), is_cached()) == (1, False)
 
 
 def test_a_file_that_changes_during_the_run_is_not_trusted():
@@ -158,7 +158,7 @@ def test_a_file_that_changes_during_the_run_is_not_trusted():
     assert observer.answers_to([("content", ("a.h",))]) is None
 
 
-def test_a_recalled_build_is_the_same_and_imports_no_judge(clang):
+def test_a_cached_build_is_the_same_and_imports_no_judge(clang):
     sources = {"a.c": PICK, "start.S": "bx lr\n", "data.c": "int x;", "b.c": LEAST}
     build(SWIFT, sources)
     first = checked(cache="cache", record="first.json")
@@ -168,12 +168,12 @@ def test_a_recalled_build_is_the_same_and_imports_no_judge(clang):
     assert Path("first.json").read_text() == Path("again.json").read_text()
     assert b"from the cache: 4 files" in again.stderr
     assert b"emulator.judge" not in again.stderr
-    assert checked(cache="cache", no_cache=True).recalled == 0
+    assert checked(cache="cache", no_cache=True).from_cache == 0
     entries = json.loads(Path(DATABASE).read_text())
     Path(DATABASE).write_text(json.dumps(entries[::-1]))
     Path("data.c.o").unlink()
     moved = checked(cache="cache")
-    assert (moved.recalled, [each.function for each in moved.results]) == (3, ["least", "pick"])
+    assert (moved.from_cache, [each.function for each in moved.results]) == (3, ["least", "pick"])
     assert "--entry 4" in moved.results[1].replay
 
 
@@ -184,14 +184,14 @@ def test_a_killed_run_leaves_what_it_had_finished(clang):
         assert run.stdout.readline() and run.stdout.readline()
         run.kill()
     summary = checked(cache="cache")
-    assert (summary.passed, len(summary.results), summary.recalled > 0) == (True, 6, True)
+    assert (summary.passed, len(summary.results), summary.from_cache > 0) == (True, 6, True)
 
 
 def test_a_page_costs_no_new_check_of_what_it_does_not_draw(clang):
     many = "".join(LEAST.replace("least", f"f{number}") for number in range(11))
     build(M4, {"many.c": many, "one.c": LEAST})
-    recalled = [checked(**each).recalled for each in ({}, {"html": "1.html"}, {"html": "2.html"})]
-    assert (recalled, Path("1.html").read_text().count("<h2")) == ([0, 1, 2], 1)
+    found = [checked(**each).from_cache for each in ({}, {"html": "1.html"}, {"html": "2.html"})]
+    assert (found, Path("1.html").read_text().count("<h2")) == ([0, 1, 2], 1)
     assert Path("1.html").read_text() == Path("2.html").read_text()
 
 

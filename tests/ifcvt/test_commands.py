@@ -14,7 +14,7 @@ import ifcvt
 from bench.scaling import comparisons_in_a_row, diamonds_in_a_row
 from ifcvt.cli.main import main
 from ifcvt.compilers.portable import standalone_text
-from ifcvt.driver import checker
+from ifcvt.driver import steps
 from ifcvt.inputs import files
 from tests.support import DIAMOND, FIXTURES, GALLERY, generated, mir, rows
 
@@ -178,9 +178,9 @@ def test_an_interrupted_campaign_leaves_no_process(tmp_path, number):
 
 def test_a_function_that_kills_its_worker_costs_only_its_own_verdict(tmp_path, monkeypatch, capsys):
     (tmp_path / "some.mir").write_text(standalone_text(list(generated(5))))
-    judge = checker.judge
+    judge = steps.judge
     monkeypatch.setattr(
-        checker,
+        steps,
         "judge",
         lambda before, *rest: os._exit(1) if before.name == "f2" else judge(before, *rest),
     )

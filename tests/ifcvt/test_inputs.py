@@ -122,7 +122,7 @@ def test_source_names_agree_with_llvm(programs):
 def test_tested_passes_only_when_asked_for(check, monkeypatch):
     tested = ifcvt.Judgement(ifcvt.Verdict.TESTED)
     assert not tested.passed
-    monkeypatch.setattr("ifcvt.driver.checker.judge", lambda *_: tested)
+    monkeypatch.setattr("ifcvt.driver.steps.judge", lambda *_: tested)
     assert [check(DIAMOND, *words).status for words in ([], ["--accept", "tested"])] == [125, 0]
     monkeypatch.setattr("ifcvt.testing.subjects.judge", lambda *_: tested)
     write({"plain.mir": RETURN, "expects.mir": "# EXPECT-VERDICT: tested\n" + RETURN})

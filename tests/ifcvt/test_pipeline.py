@@ -80,7 +80,7 @@ def test_each_release_can_be_stopped_wherever_we_think(llvm, release):
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("release", ["5", "9", "22"])
-def test_one_leap_proves_right_code(check, llvm, release, level):
+def test_one_proof_covers_right_code(check, llvm, release, level):
     Path("f.ll").write_text(SPILLS)
     (row,) = check("f.ll", "--llc", llvm(release).llc, "--", level).rows
     assert (row["verdict"], len(row["steps"])) == ("proved", 1)
@@ -144,20 +144,20 @@ def test_an_extract_stands_for_the_module_only_if_it_compiles_alike(clang, monke
     else:
         compilation = Compilation.by_llc_after_clang(Llc(clang), job, path)
     name = "_Z10inline_asmiPi"
-    (leap,) = histories.of_passes(compilation, None, at_once=False)[name]
+    (whole,) = histories.of_passes(compilation, None, at_once=False)[name]
 
     def ends():
-        steps = histories.pass_by_pass(compilation, {name: leap})[name]
-        return steps[0].before, steps[-1].after
+        timeline = histories.PassTimeline(compilation, {name: whole})
+        return timeline.step(name, 0, len(timeline.stages))[:2]
 
-    assert ends()[0].ir.module.text.count("\n  define ") < leap.before.ir.module.text.count(
+    assert ends()[0].ir.module.text.count("\n  define ") < whole.before.ir.module.text.count(
         "\n  define "
     )
     monkeypatch.setattr(
         histories, "extracted", lambda ir, *_, **__: ir.replace("+thumb-", "-thumb-")
     )
     if not by_clang:
-        assert [each.text for each in ends()] == [leap.before.text, leap.after.text]
+        assert [each.text for each in ends()] == [whole.before.text, whole.after.text]
 
 
 def test_a_crash_is_laid_to_its_pass(check, llvm, tmp_path):
@@ -201,12 +201,11 @@ def test_the_page_opens_each_pass_that_changed_something(check, clang):
     assert '<span title="unchanged">machinelicm</span>' in page
 
 
-def test_halving_a_large_functions_passes_finds_the_same_fault(check, clang, monkeypatch):
-    monkeypatch.setattr("ifcvt.driver.checker._LARGE", 0)
-    monkeypatch.setattr("ifcvt.driver.checker._FEWEST_STEPS_TOGETHER", 2)
+def test_a_difference_is_laid_to_its_pass_even_beyond_the_budget(check, clang, monkeypatch):
+    monkeypatch.setattr("ifcvt.driver.explaining._FLOOR", 0)
     (row,) = check(SWIFT, "--llc", clang.llc, "--", "-mthumb", "-mcpu=swift", "-Oz").rows
     assert (row["kind"], row["pass"]) == ("wrong-code", "if-converter")
-    assert any(each["reason"].startswith("in one proof, from ") for each in row["steps"])
+    assert any(len(each["passes"]) > 1 for each in row["steps"])
 
 
 def test_each_pass_of_a_run_line_is_judged(check, llvm):

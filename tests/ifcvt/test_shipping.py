@@ -14,11 +14,11 @@ from emulator.link.image import LinkedImage
 from emulator.link.linking import Linked
 from emulator.link.objects import ObjectFile
 from emulator.link.walk import tie
-from emulator.verdict import Kind, Settings
-from ifcvt.driver.checker import Checker
+from emulator.verdict import Kind
 from ifcvt.driver.options import Options
+from ifcvt.driver.proving import finished, result_of
 from ifcvt.driver.subjects import opened
-from ifcvt.inputs.sources import read
+from ifcvt.inputs.unread import read
 from tests.ifcvt import firmware
 from tests.support import FIXTURES
 
@@ -66,7 +66,7 @@ def link(linker="ld.lld-22", *flags):
 
 def subjects(database):
     options = Options()
-    return opened(options.choices(), options.given(database)[0]).parts
+    return opened(options, options.given(database)[0]).parts
 
 
 def flipped(data, at, bit):
@@ -101,7 +101,7 @@ def test_bytes_fit_the_last_form_and_no_others_do(build, source, flags):
     """Without the compiler's second opinion, which alone would catch any changed bit."""
     chance, tried = random.Random(0), 0
     for subject in subjects(build(flags, FIXTURES / source)):
-        data, private = subject.shipment.data, subject.shipment.private
+        data, private = subject.built.data, subject.built.private
         function, built = read(subject.steps[0].after), ObjectFile(data, "a.o")
         found = tie(function, built, private)
         assert (subject.function, found.mismatch) == (subject.function, "")
@@ -120,9 +120,9 @@ def test_a_wrong_encoding_is_the_compilers_fault(build):
     """As if the compiler itself had written these bytes."""
     subject = next(e for e in subjects(build("-mcpu=cortex-m4 -O2")) if e.function == "far_away")
     patch("a.o", "far_away", at=2)
-    shipment = subject.shipment._replace(data=Path("a.o").read_bytes())
-    wrong = type(subject)(**vars(subject) | {"shipment": shipment})
-    result = Checker(settings=Settings()).check(wrong)
+    built = subject.built._replace(data=Path("a.o").read_bytes())
+    wrong = type(subject)(**vars(subject) | {"built": built})
+    result = finished(wrong, result_of(wrong, Options()), Options())
     assert (result.judgement.kind, result.passes_at_fault) == (Kind.WRONG_CODE, ("object",))
 
 

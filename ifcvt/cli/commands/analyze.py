@@ -6,7 +6,7 @@ from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
 from ifcvt.driver.results import OK
 from ifcvt.driver.tasks import map_functions
-from ifcvt.inputs.sources import Unread, read_input
+from ifcvt.inputs.unread import Unread, read_input
 from ifcvt.reports.analysis import analysis_text
 from ifcvt.reports.text import printable
 

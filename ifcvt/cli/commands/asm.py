@@ -6,7 +6,7 @@ from emulator.encode.listing import machine_code
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.driver.results import OK
 from ifcvt.driver.tasks import map_functions
-from ifcvt.inputs.sources import Pasted, Unread, read_input
+from ifcvt.inputs.unread import Pasted, Unread, read_input
 from ifcvt.reports.text import printable
 
 

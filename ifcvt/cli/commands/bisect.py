@@ -2,12 +2,11 @@ import sys
 from argparse import Namespace
 
 from backend.errors import InputError
-from emulator.verdict import Settings, Verdict
+from emulator.verdict import Verdict
 from ifcvt.cli.commands.common import options_of
 from ifcvt.compilers import releases
-from ifcvt.driver.checker import Checker
-from ifcvt.driver.checking import check_all
 from ifcvt.driver.executor import executor_for
+from ifcvt.driver.judging import judge_all
 from ifcvt.driver.results import FAILED, UNSURE, Summary, severity
 from ifcvt.inputs.model import Omission
 from ifcvt.reports import text
@@ -36,18 +35,14 @@ def main(arguments: Namespace) -> int:
     if not ordered:
         raise InputError("no LLVM found: get one with 'ifcvt llvm install 22'")
     everything = options_of(arguments, llc=ordered[0]).given(arguments.input)
-    checker = Checker(settings=Settings(arguments.seed))
     statuses, compared = set(), []
     text.show([[(f"{'release':10}verdict", "bold")]])
     with executor_for(arguments.jobs) as executor:
         for name in ordered:
-            summary, choices = (
-                Summary(accept=arguments.accept),
-                options_of(arguments, llc=name).choices(),
-            )
-            llc = choices.llc
+            summary, options = Summary(accept=arguments.accept), options_of(arguments, llc=name)
+            llc = options.find_llc()
             assert llc
-            for _, part in check_all(everything, choices, checker, executor):
+            for _, part in judge_all(everything, options, executor):
                 summary.add(part)
             verdict, detail = _row(summary)
             statuses.add(summary.status)

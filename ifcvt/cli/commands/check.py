@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from backend.errors import InputError
 from ifcvt.cli.commands.common import options_of
-from ifcvt.cli.main import complain
+from ifcvt.cli.errors import complain
 from ifcvt.cli.progress import Progress
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result, Summary
@@ -89,9 +89,11 @@ class _Printer(Listener):
             text.show(text.totals_lines(summary) + text.baseline_lines(summary))
             if not summary.has_baseline and any(map(_suits_a_baseline, summary.findings)):
                 text.show([[("to accept findings, give --baseline FILE --update-baseline", "dim")]])
-            if recalled := summary.recalled:
+            if count := summary.from_cache:
                 sys.stdout.flush()
-                print(f"from the cache: {recalled:,} file{'s' * (recalled > 1)}", file=sys.stderr)
+                print(
+                    f"from the cache: {count:,} {'files' if count > 1 else 'file'}", file=sys.stderr
+                )
 
 
 def main(arguments: Namespace) -> int:

@@ -2,19 +2,18 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from ifcvt.driver.options import Options
+from ifcvt.driver.options import NAMES, Options
 from ifcvt.inputs.files import files_under
 from ifcvt.inputs.names import no_such_function
 
 if TYPE_CHECKING:
-    from ifcvt.inputs.sources import Unread
+    from ifcvt.inputs.unread import Unread
 
 
 def options_of(arguments: Namespace, **overruled: object) -> Options:
-    given = {each.name: getattr(arguments, each.name, None) for each in fields(Options)}
+    given = {name: getattr(arguments, name, None) for name in NAMES}
     return Options.of(**given | {"flags": arguments.compiler_arguments} | overruled)
 
 

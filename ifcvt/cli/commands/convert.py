@@ -13,7 +13,7 @@ from backend.mir.reader import Document
 from backend.mir.writer import function_text
 from backend.pipeline import Pipeline, VerifierError
 from ifcvt.cli.commands.common import functions_of, options_of
-from ifcvt.cli.main import complain
+from ifcvt.cli.errors import complain
 from ifcvt.cli.progress import Progress
 from ifcvt.driver.results import FAILED, OK
 from ifcvt.driver.tasks import map_functions
@@ -21,7 +21,8 @@ from ifcvt.inputs.files import display_name, files_under, read_bytes, write_text
 from ifcvt.inputs.given import Content, File
 from ifcvt.inputs.kinds import Kind
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
-from ifcvt.inputs.sources import Source, Unread, read_input
+from ifcvt.inputs.sources import Source
+from ifcvt.inputs.unread import Unread, read_input
 from ifcvt.reports.text import printable
 
 

@@ -25,7 +25,7 @@ from ifcvt.fuzz.c.sources import GENERATED, sources_named
 from ifcvt.fuzz.campaign import Campaign, Entry, locked
 from ifcvt.fuzz.recipe import BatchOutcome, Known, Recipe
 from ifcvt.inputs.llvm_passes import IF_CONVERTER
-from ifcvt.inputs.sources import size_of
+from ifcvt.inputs.unread import size_of
 from ifcvt.reports import text
 
 _DEFAULT_SECONDS = 60

@@ -5,7 +5,7 @@ from backend.contract import ContractError
 from backend.errors import InputError
 from backend.pipeline import VerifierError
 from backend.verify.verifier import verify
-from ifcvt.cli.main import complain
+from ifcvt.cli.errors import complain
 from ifcvt.compilers.stand_in import parse_invocation
 from ifcvt.driver.results import FAILED, OK
 from ifcvt.inputs.files import write_text

@@ -15,11 +15,11 @@ from emulator.run.single import Run, run_program
 from emulator.verdict import Judgement
 from emulator.witness import place_text, position_of
 from ifcvt.cli.commands.common import options_of
-from ifcvt.driver.checker import Checker, as_input_of
 from ifcvt.driver.results import FAILED, OK, UNSURE
+from ifcvt.driver.steps import original_of, other_side
 from ifcvt.driver.subjects import single_sided, subjects_of
 from ifcvt.inputs.given import File
-from ifcvt.inputs.sources import read, read_input
+from ifcvt.inputs.unread import read, read_input
 from ifcvt.reports import text
 from isa import registers
 from isa.conditions import members, spell_flags
@@ -35,19 +35,20 @@ def _only(things: list[Thing], what: str, option: str, file: str) -> Thing:
 
 def _programs(arguments: Namespace) -> list[Program]:
     options = options_of(arguments)
-    choices, everything = options.choices(), options.given(arguments.input, arguments.after)
+    options.validate()
+    everything = options.given(arguments.input, arguments.after)
     given = _only(everything, "files", "its path, or --entry", arguments.input)
-    compares = choices.has_compiler or arguments.converted or arguments.fault
-    if not compares and isinstance(given, File) and (source := single_sided(given, choices)):
-        functions = source.named(choices.function)
+    compares = options.has_compiler or arguments.converted or arguments.fault
+    if not compares and isinstance(given, File) and (source := single_sided(given, options)):
+        functions = source.named(options.function)
         return [Program(read_input(_only(functions, "functions", "--function", arguments.input)))]
-    subject = _only(subjects_of(given, choices), "functions", "--function", arguments.input)
+    subject = _only(subjects_of(given, options), "functions", "--function", arguments.input)
     steps = subject.steps[arguments.step - 1 : arguments.step] if arguments.step else subject.steps
     if not steps:
         raise InputError(f"it has no step {arguments.step}", arguments.input)
     step = _only(list(steps), "steps", "--step or --stage", arguments.input)
-    before = as_input_of(step.passes, read_input(step.before))
-    after = Checker(options.pipeline()).other_side(before, step)
+    before = original_of(step)
+    after = other_side(before, step, options)
     if isinstance(after, Judgement):
         raise InputError(f"there is nothing to compare it with: {after.reason}", arguments.input)
     return [*programs_of(before, after, {each.name: read(each) for each in step.outlined})]

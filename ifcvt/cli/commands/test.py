@@ -5,7 +5,7 @@ from functools import partial
 
 from backend.errors import InputError
 from ifcvt.cli.commands.common import options_of
-from ifcvt.cli.main import complain
+from ifcvt.cli.errors import complain
 from ifcvt.cli.progress import Progress
 from ifcvt.compilers import releases
 from ifcvt.compilers.pipelines import parts_with

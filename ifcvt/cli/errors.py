@@ -1,0 +1,11 @@
+"""Telling the user of an error."""
+
+import sys
+from contextlib import suppress
+
+
+def complain(problem: object) -> None:
+    from ifcvt.reports.text import printable
+
+    with suppress(OSError):
+        print(printable(f"ifcvt: error: {problem}"), file=sys.stderr)

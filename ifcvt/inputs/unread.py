@@ -1,0 +1,71 @@
+"""A function that is read only when and where it is needed."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Union
+
+from backend.mir import reader
+from backend.mir.model import Function
+from backend.mir.parse_body import require_complete
+from backend.mir.reader import Document
+from backend.mir.target import Target
+from backend.mir.writer import body_text
+
+if TYPE_CHECKING:
+    from backend.mir.dump_frames import FrameFacts
+    from backend.mir.dumps import Listing
+    from ifcvt.inputs.machine_code import Lifted
+
+
+@dataclass(frozen=True)
+class Pasted:
+    """The unread listing of one function in a dump."""
+
+    name: str
+    listing: "Listing"
+    file: str
+    target: Target
+    frame: "FrameFacts | None" = None
+
+
+Unread = Union[Document, Pasted, "Lifted"]  # which is imported only when it is needed
+
+
+def read(unread: Unread, original: Function | None = None) -> Function:
+    """Read the result of a pass, which may refer to blocks that are gone."""
+    if isinstance(unread, Document):
+        return reader.read_function(unread)
+    if not isinstance(unread, Pasted):
+        return unread.read(original)
+    from backend.mir.dump_frames import with_frame
+    from backend.mir.dumps import read_listing
+
+    function = read_listing(unread.listing, unread.file, unread.target, original)
+    facts = unread.frame
+    return with_frame(function, unread.listing.frame_objects, facts) if facts else function
+
+
+def read_input(unread: Unread) -> Function:
+    function = read(unread)
+    require_complete(function)
+    return function
+
+
+def have_same_bytes(before: Unread, after: object) -> bool:
+    """Of machine code, which then need not be read."""
+    if isinstance(before, Document | Pasted) or not isinstance(after, type(before)):
+        return False
+    return before.is_same_as(after)
+
+
+def size_of(unread: Unread) -> int:
+    if isinstance(unread, Document):
+        return len(unread.text)
+    return 80 * len(unread.listing.lines) if isinstance(unread, Pasted) else unread.size
+
+
+def text_of(unread: Unread) -> str:
+    if not isinstance(unread, Document | Pasted):
+        return body_text(unread.read())
+    if isinstance(unread, Document):
+        return unread.text
+    return "\n".join(line for _, line in unread.listing.lines)
