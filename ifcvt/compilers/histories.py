@@ -25,6 +25,7 @@ from ifcvt.inputs.outlining import called_from
 _INCIDENTAL = re.compile(
     r"!\d+|<0x\w+>|%ir(-block)?\.[^\s,)]+|(?<=bb\.)(\d+)[^\s,:]*( \(%ir[^,\n]*\))?"
 )
+_INSTRUCTION = "\n  "  # begins each one in IR
 _WORTH_EXTRACTING = 0.5  # of the module, since it takes two runs to see that an extract will do
 
 
@@ -142,7 +143,7 @@ class PassTimeline:
             return forms
         merges_globals = any("_MergedGlobals" in each.text for each in whole.at(0).values())
         part = extracted(ir, self._ends, merges_globals=merges_globals)
-        if len(part) > _WORTH_EXTRACTING * len(ir):
+        if part.count(_INSTRUCTION) > _WORTH_EXTRACTING * ir.count(_INSTRUCTION):
             return forms
         extract = _Forms(replace(self.compilation, backend=backend.on(part)), self._ends)
         with suppress(InputError):

@@ -106,7 +106,7 @@ def _in_the_end(
     if not tried or (kinds and not tried.passed):
         tried = of_final_code(subject.end_to_end, options, tries_hard=may_be_harmless)
     if tried.passed:
-        return replace(tried, coverage=of_steps.coverage)
+        return replace(tried, verdict=Verdict.PROVED, coverage=of_steps.coverage)
     if may_be_harmless and not tried.kind:
         reason = tried.reason or "its final MIR is only tested"
         return Judgement(Verdict.UNKNOWN, reason=reason, coverage=of_steps.coverage)
