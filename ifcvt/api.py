@@ -35,6 +35,7 @@ from ifcvt.driver.results import Summary as Summary
 from ifcvt.inputs.builds import DATABASE, BuildCommand
 from ifcvt.inputs.given import File, given_by
 from ifcvt.inputs.kinds import Kind as InputKind
+from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.model import LeftOut as LeftOut
 from ifcvt.inputs.model import Omission
 from ifcvt.inputs.sources import Source
@@ -98,11 +99,13 @@ def compile(path: Path, **options: Any) -> list[Change]:
     """Run the compiler that `ifcvt check` would, and judge nothing.
 
     With neither `llc` nor `gcc`, that is a build's own compiler, or else the newest LLVM there is.
+    The "before" side is the MIR after register allocation, or as `from_` or `stage` says.
     """
     from ifcvt.driver.steps import original_of, other_side
     from ifcvt.driver.subjects import subjects_of
 
     chosen = Options.of(**options)
+    chosen = replace(chosen, from_=chosen.from_ or Start.ALLOCATED)
     given = given_by(fspath(path), None, has_compiler=True)
     if not chosen.has_compiler and not any(isinstance(each, BuildCommand) for each in given):
         chosen = replace(chosen, llc=_newest_llc())

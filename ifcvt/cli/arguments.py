@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ifcvt.compilers.options import add_fault, conversion
-from ifcvt.inputs.llvm_passes import stage_named
+from ifcvt.inputs.llvm_passes import Start, stage_named
 
 _OVERVIEW = """\
 examples:
@@ -29,6 +29,8 @@ exit status:
   2 bad input or usage, or nothing to judge,
   125 something is unknown, skipped or only tested ("skip" to git bisect run)
 """
+_WHAT, _COMPILER = "what to judge, and for which target", "a real compiler"
+_WORK, _ACCEPTING = "how hard to try, and where", "accepting findings"
 
 
 def _at_least(smallest: int, kind: Callable[[str], Any] = int) -> Callable[[str], Any]:
@@ -40,19 +42,19 @@ def _at_least(smallest: int, kind: Callable[[str], Any] = int) -> Callable[[str]
     return number
 
 
-def _stage(name: str) -> str:
-    try:
-        return stage_named(name)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
+def _group(parser: ArgumentParser, title: str) -> Callable[..., Action]:
+    """How to add an option under this heading of the help."""
+    group = next((each for each in parser._action_groups if each.title == title), None)
+    return (group or parser.add_argument_group(title)).add_argument
 
 
 def _target(parser: ArgumentParser) -> None:
-    parser.add_argument("--triple", default="", help="overrule the file's target triple")
-    parser.add_argument("--cpu", default="", help="overrule the file's CPU")
-    parser.add_argument("--restrict-it", action="store_true", help="as llc's -arm-restrict-it")
-    parser.add_argument("--function", metavar="NAME", help="only this function")
-    parser.add_argument(
+    add = _group(parser, _WHAT)
+    add("--function", metavar="NAME", help="only this function")
+    add("--triple", default="", help="overrule the file's target triple")
+    add("--cpu", default="", help="overrule the file's CPU")
+    add("--restrict-it", action="store_true", help="as llc's -arm-restrict-it")
+    add(
         "--signature",
         dest="signatures",
         metavar="SIGNATURE",
@@ -60,77 +62,95 @@ def _target(parser: ArgumentParser) -> None:
         default=[],
         help="of a function in machine code: 'f(r0, r1) -> r0', or 'long long f(int)'",
     )
-    parser.add_argument("-j", "--jobs", type=_at_least(1), metavar="N", help="default: all cores")
-    parser.add_argument("--seed", type=_at_least(0), default=0, metavar="N", help="default: 0")
+    add = _group(parser, _WORK)
+    add("-j", "--jobs", type=_at_least(1), metavar="N", help="default: all cores")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="default: 0")
 
 
 def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
-    parser.add_argument(
+    add = _group(parser, _COMPILER)
+    add(
         "--llc",
         action="append" if several else "store",
         help="a path, or a release such as 8; arguments after -- go to the compiler",
     )
-    parser.add_argument(
+    add(
         "--stage",
-        type=_stage,
+        type=stage_named,
         metavar="PASS",
-        help="judge only this pass of LLVM; default: all, or for MIR that of its RUN line",
+        help="judge only this pass; default: all, or for MIR that of its RUN line",
     )
-    parser.add_argument(
+    add(
         "--timeout", type=_at_least(0, float), metavar="SECONDS", help="for one run of the compiler"
     )
 
 
 def _gcc(parser: ArgumentParser) -> None:
-    parser.add_argument("--gcc", help="judge this GCC's conditional execution")
+    _group(parser, _COMPILER)("--gcc", help="judge this GCC's conditional execution")
+
+
+def _conversion(parser: ArgumentParser) -> None:
+    conversion(_group(parser, "our own passes"))
+
+
+def _fault(parser: ArgumentParser) -> None:
+    add_fault(parser.add_argument)
 
 
 def _as_the_input_says(parser: ArgumentParser) -> None:
-    parser.add_argument(
+    _group(parser, _WHAT)(
         "--entry", type=_at_least(1), metavar="N", help="only this entry of a build, or RUN line"
+    )
+    _group(parser, _COMPILER)(
+        "--from",
+        dest="from_",
+        choices=[each.value for each in Start],
+        help="start at LLVM IR, at selection's output, or after register allocation",
     )
     parser.set_defaults(passes=None)
 
 
 def _accept(parser: ArgumentParser) -> None:
-    parser.add_argument(
+    _group(parser, _ACCEPTING)(
         "--accept", choices=("tested",), help="let a verdict pass that rests on runs alone"
     )
 
 
 def _cluster(parser: ArgumentParser) -> None:
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+    _group(parser, _WORK)("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
 
 
 def _check(parser: ArgumentParser) -> None:
     parser.add_argument("after", nargs="?", metavar="AFTER", help="what a pass made of IN")
-    parser.add_argument("--runs", type=_at_least(0), default=0, metavar="N", help="add random runs")
-    parser.add_argument(
+    add = _group(parser, _WORK)
+    add("--runs", type=_at_least(0), default=0, metavar="N", help="add random runs")
+    add(
         "--effort",
         type=_at_least(1),
         default=1,
         metavar="N",
-        help="try N times as long before saying unknown",
+        help="try N times as long, and pass by pass, before saying unknown",
     )
-    parser.add_argument("--image", metavar="FILE", help="follow a build into this linked ELF file")
-    parser.add_argument(
+    add = _group(parser, "a build")
+    add("--image", metavar="FILE", help="follow a build into this linked ELF file")
+    add(
         "--no-objects",
         action="store_true",
         help="judge a build's passes, whether or not it is built",
     )
-    parser.add_argument("--json", action="store_true", help="print one object for each function")
-    parser.add_argument("--markdown", metavar="FILE", help="write a report to file, or to paste")
-    parser.add_argument("--html", metavar="FILE", help="write a page with both graphs")
-    parser.add_argument("--record", metavar="FILE", help="write all of it as one JSON document")
-    parser.add_argument("--junit", metavar="FILE", help="write JUnit XML, a case for each function")
-    parser.add_argument("--sarif", metavar="FILE", help="write SARIF, with lines of source")
-    parser.add_argument("--baseline", metavar="FILE", help="fail only for findings not in FILE")
-    parser.add_argument(
-        "--update-baseline", action="store_true", help="write today's findings to that file"
-    )
-    parser.add_argument("--cache", metavar="DIR", help="for a build; default: ~/.cache/ifcvt")
-    parser.add_argument("--no-cache", action="store_true", help="neither read nor write it")
-    parser.add_argument("-v", "--verbose", action="store_true", help="list every function and step")
+    add("--cache", metavar="DIR", help="default: ~/.cache/ifcvt")
+    add("--no-cache", action="store_true", help="neither read nor write it")
+    add = _group(parser, "reports")
+    add("-v", "--verbose", action="store_true", help="list every function and step")
+    add("--json", action="store_true", help="print one object for each function")
+    add("--markdown", metavar="FILE", help="write a report to file, or to paste")
+    add("--html", metavar="FILE", help="write a page with both graphs")
+    add("--record", metavar="FILE", help="write all of it as one JSON document")
+    add("--junit", metavar="FILE", help="write JUnit XML, a case for each function")
+    add("--sarif", metavar="FILE", help="write SARIF, with lines of source")
+    add = _group(parser, _ACCEPTING)
+    add("--baseline", metavar="FILE", help="fail only for findings not in FILE")
+    add("--update-baseline", action="store_true", help="write today's findings to that file")
 
 
 def _convert(parser: ArgumentParser) -> None:
@@ -215,37 +235,37 @@ def _several_llcs(parser: ArgumentParser) -> None:
 
 _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = {
     "check": (
-        "judge LLVM's passes after register allocation, a given pair, or our converter",
+        "judge a compiler's backend, a given pair, or our converter",
         "check before/ after/ --html report.html",
-        [_input, _check, _accept, _target, conversion, _llc, _gcc, _as_the_input_says, _cluster],
+        [_input, _llc, _gcc, _target, _check, _accept, _conversion, _as_the_input_says, _cluster],
     ),
     "convert": (
         "if-convert MIR or assembly",
         "convert f.mir --cost none --explain",
-        [_input, _convert, _target, conversion],
+        [_input, _convert, _target, _conversion],
     ),
     "run": (
         "run a function on unicorn",
         "run f.mir --set r0=1 --trace",
-        [_input, _run, _target, conversion, _llc, _gcc, _as_the_input_says],
+        [_input, _run, _target, _conversion, _llc, _gcc, _as_the_input_says],
     ),
     "asm": ("list a function's machine code", "asm f.mir --function f", [_input, _target]),
     "verify": (
         "check successors, liveness, predicates and SSA form",
         "verify f.mir",
-        [_input, _target, add_fault],
+        [_input, _target, _fault],
     ),
     "analyze": (
         "print dominators, loops, exits and recurrences",
         "analyze f.mir",
-        [_input, _target, add_fault],
+        [_input, _target, _fault],
     ),
     "llc": ("stand in for llc in RUN: lines", "llc -run-pass=if-converter f.mir -o -", []),
-    "test": ("run fixtures", "test fixtures/ --update", [_test, _accept, _target, add_fault]),
+    "test": ("run fixtures", "test fixtures/ --update", [_test, _accept, _target, _fault]),
     "reduce": (
         "shrink a miscompile to a fixture, or to a small pair",
         "reduce big.mir --llc 8 -o small.mir",
-        [_input, _reduce, _target, conversion, _llc, _gcc, _as_the_input_says],
+        [_input, _reduce, _target, _conversion, _llc, _gcc, _as_the_input_says],
     ),
     "bisect": (
         "find the releases that have a fault",
@@ -255,7 +275,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "fuzz": (
         "hunt for miscompiles",
         "fuzz --llc 22 --seconds 120 --out findings",
-        [_target, conversion, _llc, _gcc, _cluster, _fuzz],
+        [_target, _conversion, _llc, _gcc, _cluster, _fuzz],
     ),
     "llvm": ("list or install LLVM releases", "llvm install 8", [_llvm]),
 }

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from backend.errors import InputError
 from backend.mir.reader import Document, split_documents
@@ -16,6 +16,7 @@ from ifcvt.compilers.driver import Llc, RejectedError
 from ifcvt.compilers.stages import LIST_PASSES, Stage, stages_in
 from ifcvt.inputs.commands import RunLine, require_arm, target_of_flags
 from ifcvt.inputs.files import UNDECODABLE
+from ifcvt.inputs.llvm_passes import SELECTION, Start, is_early, start_after
 from ifcvt.inputs.model import LeftOutError, NoCodeError
 
 DEFAULT_TRIPLE = "armv7a-linux-gnueabihf"
@@ -43,6 +44,7 @@ class Compilation:
     backend: Backend
     file: str
     target: Target
+    start: Start = Start.ALLOCATED
 
     @staticmethod
     def by_clang(backend: ByClang, file: str) -> "Compilation":
@@ -86,14 +88,26 @@ class Compilation:
         flags = _overruled(_overruled(implied, flags), llc.extra)
         return Compilation(ByLlc(llc, module, tuple(flags), triple or DEFAULT_TRIPLE), file, target)
 
-    @property
+    @cached_property
     def stages(self) -> list[Stage]:
+        """The first leads to the start. For IR that is no pass, and MIR's module holds the IR."""
         done = _listing(self.backend.without_input())
         if done.status != 0:
             raise RejectedError(f"{self.backend} {done.how_it_failed}", self.file)
-        if stages := stages_in(done.errors, self.backend.major):
-            return stages
-        raise InputError(f"with these options, {self.backend} allocates no registers", self.file)
+        stages = stages_in(done.errors, self.backend.major)
+        starts = [start_after(each.passes) for each in stages]
+        if Start.ALLOCATED not in starts:
+            cause = f"with these options, {self.backend} allocates no registers"
+            raise InputError(cause, self.file)
+        if self.start is Start.IR:
+            return [Stage((), stages[0].stop), *stages]
+        return stages[starts.index(self.start) :]
+
+    def starting_before(self, name: str) -> "Compilation":
+        """At the latest start from which this pass is still to run."""
+        if name == SELECTION:
+            return replace(self, start=Start.IR)
+        return replace(self, start=Start.SSA if is_early(name) else Start.ALLOCATED)
 
     def index_of(self, name: str) -> int:
         """Of the stage in which this pass runs."""
@@ -118,7 +132,8 @@ class Compilation:
 
     def inputs_of(self, name: str) -> list[Document]:
         """What the pass is given; nothing if the compiler crashes before that."""
-        done = self.up_to(self.index_of(name) - 1)
+        compilation = self.starting_before(name)
+        done = compilation.up_to(compilation.index_of(name) - 1)
         return [] if done.crashed else list(self.form_in(done, is_input=True).values())
 
 

@@ -174,11 +174,13 @@ class Llc:
         too_early = unknown(
             "it has virtual registers, and LLVM runs this pass after allocating them"
         )
+        if llvm_passes.is_early(self.stage):
+            return self._on_functions(source, *zip(*read, strict=True)) if read else []
         left_out = [Step(each, too_early) for each, one in read if one.has_virtual_registers]
         read = [(each, one) for each, one in read if not one.has_virtual_registers]
-        return left_out + (self._on_allocated(source, *zip(*read, strict=True)) if read else [])
+        return left_out + (self._on_functions(source, *zip(*read, strict=True)) if read else [])
 
-    def _on_allocated(
+    def _on_functions(
         self, source: Source, unread: Sequence[Unread], read: Sequence[Function]
     ) -> list[Step]:
         functions, first = list(read), read[0]
@@ -230,7 +232,8 @@ def _name_in(release: Release, stage: str) -> str:
     known = llvm_passes.named(stage)
     if not known or not known.former_names:
         return stage.partition(",")[0]
-    return next((each for each in known.former_names if each in _pass_names(release)), known.name)
+    names = (known.name, *known.former_names)
+    return next((each for each in names if each in _pass_names(release)), known.name)
 
 
 def _is_read_as_meant(function: Function, major: int) -> bool:

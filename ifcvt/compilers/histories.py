@@ -18,7 +18,8 @@ from ifcvt.compilers import process
 from ifcvt.compilers.compilation import Compilation, Form
 from ifcvt.compilers.extraction import extracted
 from ifcvt.inputs import llvm_passes
-from ifcvt.inputs.model import ALL_FUNCTIONS, Histories, Step
+from ifcvt.inputs.llvm_passes import Start, starts_in
+from ifcvt.inputs.model import ALL_FUNCTIONS, Histories, LeftOutError, Step
 from ifcvt.inputs.outlining import called_from
 
 # What changes with the rest of the module: the numbers of metadata, and the names of IR values.
@@ -31,6 +32,9 @@ _WORTH_EXTRACTING = 0.5  # of the module, since it takes two runs to see that an
 
 def of_passes(compilation: Compilation, stage: str | None, *, at_once: bool) -> Histories:
     """One step for each function: over the chosen pass, or else end to end."""
+    compilation = compilation.starting_before(stage) if stage else compilation
+    if compilation.start is Start.IR:
+        raise LeftOutError("instruction selection cannot be judged", compilation.file)
     stages = compilation.stages
     last = compilation.index_of(stage) if stage else len(stages) - 1
     first = last - 1 if stage else 0
@@ -63,8 +67,12 @@ def _of_crash(
     compilation: Compilation, before: Form, done: process.Finished, passes: tuple[str, ...]
 ) -> Histories:
     """As it dies, LLVM says which pass it was running on which function."""
-    known = llvm_passes.titled(done.blamed_pass)
-    suspects = [each for each in passes if known and llvm_passes.named(each) is known]
+    if not done.crashed and any(map(llvm_passes.is_early, passes)):
+        # The allocator refuses some input, such as inline asm that needs too many registers.
+        allocating = replace(compilation, start=Start.ALLOCATED)
+        allocating.form_in(allocating.up_to(0))
+    known = {llvm_passes.titled(done.blamed_pass, is_early=e) for e in (True, False)} - {None}
+    suspects = [each for each in passes if llvm_passes.named(each) in known]
     if len(passes) > 1 and suspects:
         fails = (e for e in suspects[:-1] if compilation.up_to(compilation.index_of(e)).status != 0)
         passes = (next(fails, suspects[-1]),)
@@ -108,7 +116,8 @@ class _Forms:
 class PassTimeline:
     """The forms of a few functions between the passes, from a module that holds only them.
 
-    That module stands for the whole one only for functions that begin and end alike in both.
+    That module stands for the whole one only for functions that are alike in both wherever a
+    step from one module may meet a step from the other.
     """
 
     def __init__(self, compilation: Compilation, ends: Mapping[str, Step]) -> None:
@@ -117,6 +126,11 @@ class PassTimeline:
     @cached_property
     def stages(self) -> list[tuple[str, ...]]:
         return [each.passes for each in self.compilation.stages[1:]]
+
+    @cached_property
+    def _joints(self) -> tuple[int, ...]:
+        """The points between which a proof is tried first, and on the whole module."""
+        return 0, *starts_in(self.stages), len(self.stages)
 
     @cached_property
     def _whole(self) -> _Forms:
@@ -146,16 +160,23 @@ class PassTimeline:
         if part.count(_INSTRUCTION) > _WORTH_EXTRACTING * ir.count(_INSTRUCTION):
             return forms
         extract = _Forms(replace(self.compilation, backend=backend.on(part)), self._ends)
+        joints = [each for each in (*self._joints, end) if each <= end]
         with suppress(InputError):
             for name in self._ends:
-                if all(_is_alike(extract.at(e)[name], whole.at(e)[name]) for e in (0, end)):
+                if all(_is_alike(extract.at(e)[name], whole.at(e)[name]) for e in joints):
                     forms[name] = extract
         return forms
 
     def step(self, function: str, first: int, last: int) -> Step:
-        forms = self._forms[function] if last <= self._end_of_extract else self._whole
-        before, after = (forms.at(each)[function] for each in (first, last))
         passes = tuple(name for each in self.stages[first:last] for name in each)
+        if first >= self._end_of_extract or {first, last} <= set(self._joints):
+            forms = self._whole
+        else:
+            forms = self._forms[function]
+        before = forms.at(first)[function]
+        if last > self._end_of_extract and forms is not self._whole:
+            return Step(before, unknown("the outliner needs the whole module"), passes)
+        after = forms.at(last)[function]
         end_to_end = self._ends[function]
         # The final MIR of each, so that what later passes do to it is judged too.
         outlined = called_from(after, {each.name: each for each in end_to_end.outlined})

@@ -20,7 +20,14 @@ from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine, target_of_flags
 from ifcvt.inputs.given import Content
 from ifcvt.inputs.kinds import Kind
-from ifcvt.inputs.llvm_passes import IF_CONVERTER, NEED_NO_FRAME, ORDER, OUTLINER, named
+from ifcvt.inputs.llvm_passes import (
+    IF_CONVERTER,
+    NEED_NO_FRAME,
+    OUTLINER,
+    SELECTION,
+    named,
+    require_stage,
+)
 from ifcvt.inputs.logs import Log
 from ifcvt.inputs.model import (
     BuiltObject,
@@ -40,11 +47,14 @@ def _of_compilation(
     compilation: Compilation, flags: Sequence[str], options: Options, origin: Origin
 ) -> Unit:
     """`origin` describes the compiler, and gains the passes."""
+    require_stage(options.stage)
+    compilation = replace(compilation, start=options.start)
     histories = of_passes(compilation, options.stage, at_once=options.has_spare_cores)
     for steps in histories.values():
         steps[:] = (each._replace(llc_flags=tuple(flags)) for each in steps)
-    passes = options.stage or "all passes after register allocation"
-    origin = Origin(origin.maker, f"{passes} of {origin.description}", not options.stage)
+    passes = options.stage or options.start.passes
+    description = f"{passes} of {origin.description}"
+    origin = Origin(origin.maker, description, not options.stage, options.start)
     return Unit(histories, origin, partial(PassTimeline, compilation))
 
 
@@ -107,8 +117,9 @@ def _of_mir(content: Content, llc: Llc, target: Target, options: Options) -> Uni
     run_line = RunLine.of_text(content.text)
     passes = (options.stage,) if options.stage else run_line.passes or (IF_CONVERTER,)
     for name in passes:
-        if not (known := named(name)) or known.name not in ORDER:
-            reason = f"its RUN line runs {name}, which is no pass after register allocation"
+        if not named(name) or name == SELECTION:
+            who = "--stage names" if options.stage else "its RUN line runs"
+            reason = f"{who} {name}, which is none of the passes on MIR that we know"
             raise LeftOutError(reason, content.file)
     source = Source.of_text(content.text, content.file, target)
     histories: Histories = {name: [] for name in source.functions}

@@ -16,11 +16,12 @@ from typing import NamedTuple
 from backend.errors import InputError
 from emulator.verdict import Judgement, unknown
 from ifcvt.driver.options import Options
-from ifcvt.driver.proving import Judged, concluded, judged_step, of_final_code
+from ifcvt.driver.proving import Judged, concluded, judged_step
 from ifcvt.driver.results import Result
 from ifcvt.driver.steps import judged, proof_only
 from ifcvt.driver.subjects import ready_to_send
 from ifcvt.driver.units import Timeline, TimelineMaker
+from ifcvt.inputs.llvm_passes import starts_in
 from ifcvt.inputs.model import LeftOut, Step, Subject
 from ifcvt.inputs.unread import size_of
 
@@ -60,40 +61,55 @@ def questions_about(
 
 
 class _Bisection:
-    def __init__(self, timeline: Timeline, function: str, options: Options) -> None:
-        self._timeline, self._function, self._options = timeline, function, options
+    def __init__(self, timeline: Timeline, subject: Subject, options: Options) -> None:
+        self._timeline, self._subject, self._options = timeline, subject, options
+        self._whole = 0, len(timeline.stages)
+        self._starts = starts_in(timeline.stages)
         self._alone: dict[int, Judged] = {}
 
     def _step(self, first: int, last: int) -> Step:
-        return ready_to_send(self._timeline.step(self._function, first, last))
+        return ready_to_send(self._timeline.step(self._subject.function, first, last))
 
     def _in_full(self, step: Step) -> Judged:
         keeps_code = self._options.keeps_all_code
         return judged_step(step, self._options, keeps_code=keeps_code, is_alone=False)
 
-    def _halves(self, first: int, last: int, depth: Depth) -> Iterator[Judged]:
-        middle = (first + last) // 2
-        for start, end in ((first, middle), (middle, last)):
-            if start < end:
-                yield from self._stretch(start, end, depth)
+    def _in_one(self, first: int, last: int, depth: Depth) -> Judged | None:
+        """The verdict on several passes together, unless they are to be split."""
+        is_whole = (first, last) == self._whole
+        if depth is Depth.EVERY_PASS:
+            return None
+        if depth is Depth.END_TO_END and not any(first < each < last for each in self._starts):
+            step = self._subject.steps[0] if is_whole else self._step(first, last)
+            settings = replace(self._options.settings, shrinks=False)
+            is_final = last == self._whole[1]
+            probe = step._replace(doubt="")
+            judgement = judged(probe, self._options, settings, minds_claims=not is_final)[2]
+            return None if judgement.kind else Judged(step, Result("", "", judgement))
+        if is_whole:  # which has been tried
+            return None
+        step = self._step(first, last)
+        judgement = judged(step, self._options, proof_only(self._options.settings))[2]
+        return Judged(step, Result("", "", judgement)) if judgement.passed else None
 
     def _stretch(self, first: int, last: int, depth: Depth) -> Iterator[Judged]:
         if last - first == 1:
             if first not in self._alone:
                 self._alone[first] = self._in_full(self._step(first, last))
             yield self._alone[first]
-            return
-        step = self._step(first, last)
-        if step.after is step.before:
+        elif (first, last) != self._whole and (step := self._step(first, last)).is_idle:
             stages = self._timeline.stages[first:last]
             yield from (self._in_full(step._replace(passes=each)) for each in stages)
-            return
-        if depth is not Depth.EVERY_PASS:
-            judgement = judged(step, self._options, proof_only(self._options.settings))[2]
-            if judgement.passed:
-                yield Judged(step, Result("", "", judgement))
-                return
-        yield from self._halves(first, last, depth)
+        elif together := self._in_one(first, last, depth):
+            yield together
+        else:
+            # Splitting where a proof can start shows from where the function is proved.
+            middle = max((each for each in self._starts if first < each < last), default=0)
+            if not middle:
+                middle = (first + last) // 2
+                depth = Depth.BISECTION if depth is Depth.END_TO_END else depth
+            yield from self._stretch(first, middle, depth)
+            yield from self._stretch(middle, last, depth)
 
     def _with_a_joint_fault(self, steps: list[Judged]) -> list[Judged]:
         """Passes that cannot be judged one by one may show a difference together."""
@@ -109,18 +125,18 @@ class _Bisection:
         return [*steps[:start], joint, *steps[end + 1 :]]
 
     def steps(self, depth: Depth) -> list[Judged]:
-        return self._with_a_joint_fault([*self._halves(0, len(self._timeline.stages), depth)])
+        return self._with_a_joint_fault([*self._stretch(*self._whole, depth)])
 
 
 def _bisected(
     question: Question, timeline: Timeline, options: Options
 ) -> tuple[Subject, Result | LeftOut]:
     subject, tried, depth = question
-    bisection = _Bisection(timeline, subject.function, options)
     end_to_end = subject.steps[0]
     try:
+        bisection = _Bisection(timeline, subject, options)
         steps = bisection.steps(depth)
-        # A baseline knows a finding by each single pass that did not pass.
+        # A baseline knows a finding by each single pass that was not proved.
         if options.baseline and not all(each.result.judgement.passed for each in steps):
             steps = bisection.steps(Depth.EVERY_PASS)
     except InputError as error:
@@ -128,27 +144,15 @@ def _bisected(
         step = Step(end_to_end.before, lacking)
         steps = [judged_step(step, options, keeps_code=False, is_alone=True)]
     subject = replace(subject, steps=tuple(each.step for each in steps), end_to_end=end_to_end)
-    return subject, concluded(subject, steps, options, tried)
+    result = concluded(subject, steps, options, tried)
+    if isinstance(result, Result):
+        result.was_explained = not tried.passed
+    return subject, result
 
 
 def explained(
     questions: list[Question], make_timeline: TimelineMaker, options: Options
 ) -> list[tuple[Subject, Result | LeftOut]]:
     """Each subject with the steps that were judged, and its result. They share compiler runs."""
-    answers: dict[str, tuple[Subject, Result | LeftOut]] = {}
-    to_bisect = []
-    for question in questions:
-        subject, step = question.subject, question.subject.steps[0]
-        if question.depth is Depth.END_TO_END:
-            judgement = of_final_code(step, options, tries_hard=True)
-            if not judgement.kind:
-                whole = Judged(step, Result("", "", judgement))
-                answers[subject.function] = subject, concluded(subject, [whole], options)
-                continue
-        to_bisect.append(question)
-    timeline = make_timeline({each.subject.function: each.subject.steps[0] for each in to_bisect})
-    answers |= {each.subject.function: _bisected(each, timeline, options) for each in to_bisect}
-    for question in questions:
-        if isinstance(result := answers[question.subject.function][1], Result):
-            result.was_explained = not question.tried.passed
-    return [answers[each.subject.function] for each in questions]
+    timeline = make_timeline({each.subject.function: each.subject.steps[0] for each in questions})
+    return [_bisected(each, timeline, options) for each in questions]

@@ -50,7 +50,7 @@ def _lost(part: Part) -> Result | LeftOut:
 
 def _size_of(part: Part) -> int:
     steps = () if isinstance(part, LeftOut) else part.steps
-    return sum(size_of(each.before) for each in steps if each.after is not each.before)
+    return sum(size_of(each.before) for each in steps if not each.is_idle)
 
 
 def _of_first_step(result: Result | LeftOut) -> Judgement:

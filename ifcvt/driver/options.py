@@ -13,19 +13,20 @@ from backend.mir.target import Target
 from emulator.verdict import Settings
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, Given, given_by
-from ifcvt.inputs.llvm_passes import IF_CONVERTER, stage_named
+from ifcvt.inputs.llvm_passes import IF_CONVERTER, Start, require_stage, stage_named
 from ifcvt.inputs.model import DEFAULT_SECONDS, LeftOut
 
 if TYPE_CHECKING:
     from backend.pipeline import Pipeline
     from ifcvt.compilers.driver import Llc
 
-_REPEATED = ("triple", "cpu", "llc", "stage", "cost", "passes", "fault", "gcc")
+_REPEATED = ("triple", "cpu", "llc", "stage", "from_", "cost", "passes", "fault", "gcc")
 # Any other option is stated in a record, and is part of the cache's key.
 _CHANGE_NO_VERDICT = frozenset(
     "jobs scheduler verbose markdown html record junit sarif baseline update_baseline cache "
     "no_cache".split()
 )
+DEFAULT_START = Start.ALLOCATED
 _LISTS = ("flags", "signatures", "disable")
 _SMALLEST = {"seed": 0, "runs": 0, "timeout": 0, "effort": 1, "entry": 1, "jobs": 1}
 
@@ -44,6 +45,7 @@ class Options:
     gcc: str | None = None
     flags: Sequence[str] = ()
     stage: str | None = None
+    from_: str | None = None
     image: str | None = None
     no_objects: bool = False
     timeout: float | None = None
@@ -76,6 +78,8 @@ class Options:
     @staticmethod
     def of(**given: Any) -> "Options":
         """From values as Python programs write them: paths, `llc=22`, and any kind of list."""
+        if "from" in given:
+            given["from_"] = given.pop("from")
         for name, value in given.items():
             if name not in NAMES:
                 raise TypeError(f"there is no option {name}: choose from {', '.join(NAMES)}")
@@ -92,6 +96,11 @@ class Options:
     @property
     def has_compiler(self) -> bool:
         return bool(self.llc or self.gcc)
+
+    @property
+    def start(self) -> Start:
+        """Of a proof through LLVM."""
+        return Start(self.from_) if self.from_ else DEFAULT_START
 
     @property
     def seconds(self) -> float:
@@ -145,7 +154,11 @@ class Options:
     def bearing_on_verdicts(self) -> dict[str, Any]:
         """Those that may, and are not left at their defaults."""
         chosen = {name: e for name, e in vars(self).items() if e != getattr(Options, name)}
-        return {name: each for name, each in chosen.items() if name not in _CHANGE_NO_VERDICT}
+        return {
+            name.rstrip("_"): each
+            for name, each in chosen.items()
+            if name not in _CHANGE_NO_VERDICT
+        }
 
     def pipeline(self, *, explain: bool = False) -> "Pipeline":
         from ifcvt.compilers.pipelines import pipeline_for
@@ -166,7 +179,7 @@ class Options:
         words = ["--restrict-it"] if self.restrict_it else []
         for name in _REPEATED:
             if (value := getattr(self, name)) != getattr(Options, name):
-                words += [f"--{name}", value]
+                words += [f"--{name.rstrip('_')}", value]
         words += [word for each in self.signatures for word in ("--signature", each)]
         return (*words, *(word for each in self.disable for word in ("--disable", each)))
 
@@ -183,6 +196,8 @@ class Options:
         entries = [each for each in everything if isinstance(each, BuildCommand)]
         if self.flags and not self.has_compiler and not entries:
             raise InputError("arguments after -- are for the compiler, so they need --llc or --gcc")
+        if not (self.gcc or entries):  # each entry's own compiler has its own passes
+            require_stage(self.stage)
         if self.stage and second:
             raise InputError("--stage chooses a pass of LLVM, but both sides are given")
         if self.wants_own_passes and (self.has_compiler or second or entries):
@@ -210,8 +225,7 @@ def _plain(name: str, value: Any) -> Any:
     if name == "accept" and value != "tested":
         raise InputError(f"only 'tested' can be accepted, and not '{value}'")
     if name == "stage":
-        try:
-            return stage_named(value)
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        return stage_named(value)
+    if name == "from_" and value not in tuple(Start):
+        raise InputError(f"a proof starts from {', '.join(Start)}, and not from '{value}'")
     return str(value) if name == "llc" or isinstance(value, os.PathLike) else value

@@ -8,12 +8,13 @@ from backend.errors import InputError
 from emulator.kernel.proof import Proof
 from emulator.verdict import Judgement, Kind, Verdict, proved, unknown
 from ifcvt.driver.options import Options
-from ifcvt.driver.results import Result, StepVerdict, severity, total_coverage
+from ifcvt.driver.results import Result, StepVerdict, proved_from, severity, total_coverage
 from ifcvt.driver.steps import judged, proof_only, result_of_step, unchanged
 from ifcvt.inputs.model import LeftOut, Step, Subject
 
 # Faults that mislead only later passes, and so do no harm if those still make the right code.
 _OF_ANNOTATIONS = {Kind.BAD_LIVENESS, Kind.GAINED_POISON, Kind.BROKEN_CFG}
+_MOST_NAMED = 5
 
 
 class Judged(NamedTuple):
@@ -24,7 +25,7 @@ class Judged(NamedTuple):
 
 def judged_step(step: Step, options: Options, *, keeps_code: bool, is_alone: bool) -> Judged:
     """A step that is alone is read even if it changes nothing, so that bad input is seen."""
-    if step.after is step.before and not is_alone:
+    if step.is_idle and not is_alone:
         return Judged(step, Result("", "", unchanged(step)))
     try:
         return Judged(step, result_of_step(step, options, keeps_code=keeps_code))
@@ -46,7 +47,7 @@ def _end_to_end(step: Step, options: Options) -> Judged:
     return Judged(step, Result.of(before, after, judgement, with_code=False))
 
 
-def of_final_code(step: Step, options: Options, *, tries_hard: bool) -> Judgement:
+def _of_final_code(step: Step, options: Options, *, tries_hard: bool) -> Judgement:
     """End to end, less what the final MIR only claims for the sake of later passes."""
     settings = replace(options.settings, proof_only=not tries_hard, shrinks=False)
     try:
@@ -67,16 +68,22 @@ def result_of(subject: Subject, options: Options) -> Result | LeftOut:
     return concluded(subject, steps, options)
 
 
+def _naming(passes: list[str]) -> str:
+    return ", ".join(passes) if len(passes) <= _MOST_NAMED else f"{passes[0]} to {passes[-1]}"
+
+
 def _doubts(steps: tuple[StepVerdict, ...]) -> str:
     passes_by_reason: dict[str, list[str]] = {}
     for each in steps:
         if not each.judgement.passed:
             reason = each.judgement.reason or each.judgement.verdict
             passes_by_reason.setdefault(reason, []).extend(each.passes)
-    return "; ".join(
-        reason if all(name in reason for name in passes) else f"{', '.join(passes)}: {reason}"
+    doubts = "; ".join(
+        reason if all(name in reason for name in passes) else f"{_naming(passes)}: {reason}"
         for reason, passes in passes_by_reason.items()
     )
+    start = proved_from(steps)
+    return f"proved from {start.place} on, but not before: {doubts}" if start else doubts
 
 
 def _of_all_steps(steps: tuple[StepVerdict, ...], worst: Judgement) -> Judgement:
@@ -104,7 +111,7 @@ def _in_the_end(
         return of_steps
     may_be_harmless = bool(kinds) and kinds <= _OF_ANNOTATIONS
     if not tried or (kinds and not tried.passed):
-        tried = of_final_code(subject.end_to_end, options, tries_hard=may_be_harmless)
+        tried = _of_final_code(subject.end_to_end, options, tries_hard=may_be_harmless)
     if tried.passed:
         return replace(tried, verdict=Verdict.PROVED, coverage=of_steps.coverage)
     if may_be_harmless and not tried.kind:

@@ -2,12 +2,13 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from backend.mir.target import Target
 from emulator.verdict import Coverage, Judgement, Verdict
+from ifcvt.inputs.llvm_passes import Start, starts_in
 from ifcvt.inputs.manifests import HashedFile, Manifest
 from ifcvt.inputs.model import (
     IMAGE,
@@ -31,6 +32,13 @@ class StepVerdict(NamedTuple):
     passes: tuple[str, ...]
     judgement: Judgement
     sides: tuple[str, ...] = ()  # as MIR, where a report may want them
+
+
+def proved_from(steps: Sequence[StepVerdict]) -> Start | None:
+    """The earliest place between these steps where a proof can start and all later ones pass."""
+    starts = starts_in([each.passes for each in steps])
+    later_pass = (at for at in starts if steps[at:] and all(e.judgement.passed for e in steps[at:]))
+    return next((starts[at] for at in later_pass), None)
 
 
 @dataclass
@@ -90,6 +98,13 @@ class Result:
     def passes_at_fault(self) -> tuple[str, ...]:
         """More than one if the input shows nothing between them."""
         return self.steps[self.deciding_step].passes if self.steps and self.judgement.kind else ()
+
+    @property
+    def proved_from(self) -> Start | None:
+        """Where its proof starts, which is later than was asked if an early pass is not proved."""
+        if not (self.origin and self.origin.is_whole_pipeline):
+            return None
+        return self.origin.start if self.judgement.passed else proved_from(self.steps)
 
     @property
     def notes(self) -> list[str]:
@@ -217,7 +232,14 @@ class Summary:
 
     @property
     def follows_a_pipeline(self) -> bool:
-        return any(each.origin and each.origin.is_whole_pipeline for each in self.results)
+        return self.start is not None
+
+    @property
+    def start(self) -> Start | None:
+        """The latest of the places where whole pipelines were followed from."""
+        origins = (each.origin for each in self.results if each.origin)
+        starts = {each.start for each in origins if each.is_whole_pipeline}
+        return next((each for each in reversed(Start) if each in starts), None)
 
     @property
     def in_image(self) -> int | None:

@@ -16,7 +16,7 @@ from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine
 from ifcvt.inputs.given import Content, File, FilePair, Given, needs_compiler
 from ifcvt.inputs.kinds import MACHINE_CODE, Kind
-from ifcvt.inputs.llvm_passes import IF_CONVERTER
+from ifcvt.inputs.llvm_passes import IF_CONVERTER, Start
 from ifcvt.inputs.model import (
     ALL_FUNCTIONS,
     LeftOut,
@@ -32,6 +32,8 @@ from ifcvt.inputs.outlining import called_from, is_outlined
 from ifcvt.inputs.source_lines import definition_by_debug_information, source_lines
 from ifcvt.inputs.sources import Source
 from ifcvt.inputs.unread import Pasted
+
+_COMPILED = (Kind.C, Kind.IR, Kind.BITCODE)
 
 
 def single_sided(file: File, options: Options) -> Source | None:
@@ -116,15 +118,18 @@ def _of_log(content: Content, options: Options) -> Unit:
         raise InputError(cause, content.file)
     histories = log.histories(options.stage)
     is_whole = log.follows_pipeline and not options.stage
-    passes = "all passes after register allocation" if is_whole else options.stage or "the steps"
+    passes = Start.ALLOCATED.passes if is_whole else options.stage or "the steps"
     ends = {name: log.end_to_end(steps) for name, steps in histories.items() if is_whole}
     return Unit(histories, Origin(Maker.LOG, f"{passes} in the log", is_whole), end_to_end=ends)
 
 
 def _histories(given: Given, options: Options) -> Unit:
+    content = given.read() if isinstance(given, File) else None
+    is_compiled = isinstance(given, BuildCommand) or (content and content.kind in _COMPILED)
+    if options.from_ not in (None, Start.ALLOCATED) and not is_compiled:
+        raise LeftOutError(f"--from {options.from_} needs C, C++, IR or a build", given.name)
     if isinstance(given, FilePair):
         return _of_pair(given, options)
-    content = given.read() if isinstance(given, File) else None
     if content and content.kind is Kind.BUILD:
         raise LeftOutError(f"it is {content.kind.value}, which we cannot judge", content.file)
     if content and content.kind in MACHINE_CODE:

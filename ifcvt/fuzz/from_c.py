@@ -24,7 +24,7 @@ from ifcvt.fuzz.causes import unreduced_cause
 from ifcvt.fuzz.known import case_like
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.inputs.given import File
-from ifcvt.inputs.llvm_passes import OUTLINER
+from ifcvt.inputs.llvm_passes import OUTLINER, Start
 from ifcvt.inputs.model import LeftOut, Subject
 from ifcvt.reduce.reducing import repeated_alone
 from ifcvt.reduce.source_code import Fault, reduced_c
@@ -131,6 +131,7 @@ def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOu
         stage=None if llc.stage == ALL_PASSES else llc.stage,
         llc=llc.release.llc,
         timeout=recipe.seconds,
+        from_=Start.ALLOCATED,
         judging=QUICKLY,
         flags=(*switches.flags, *aim.flags.split(), *unit.flags, *recipe.flags),
     )

@@ -1,11 +1,46 @@
-"""LLVM's passes from register allocation on, in the order that release 22 runs them on ARM.
+"""LLVM's machine passes, in the order that release 22 runs them on ARM.
 
 A name with `,1` stands for the second run of a pass, as it does for llc's `-stop-after`.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
+
+from backend.errors import InputError
+
+
+class Start(StrEnum):
+    """Where a proof starts, the earliest first."""
+
+    IR = "ir"  # what instruction selection reads
+    SSA = "ssa"  # what it makes
+    ALLOCATED = "allocated"
+
+    @property
+    def place(self) -> str:
+        return _PLACES[self]
+
+    @property
+    def passes(self) -> str:
+        if self is Start.IR:
+            return "instruction selection and all later passes"
+        return f"all passes after {_PASSED[self]}"
+
+    @property
+    def not_judged(self) -> str:
+        return _NOT_JUDGED[self]
+
+
+_PASSED = {Start.SSA: "instruction selection", Start.ALLOCATED: "register allocation"}
+_PLACES = _PASSED | {Start.IR: "LLVM IR", Start.SSA: "selection's output"}
+_NOT_JUDGED = {
+    Start.IR: "the passes on IR, which run before instruction selection, are not proved",
+    Start.SSA: "instruction selection and all before it are not judged",
+    Start.ALLOCATED: "instruction selection, register allocation and all before them "
+    "are not judged",
+}
 
 
 class Pass(NamedTuple):
@@ -20,13 +55,72 @@ def _pass(name: str, *titles: str, formerly: str = "", events: bool = False) -> 
 
 
 IF_CONVERTER, THUMB2_IT, BRANCH_FOLDER = "if-converter", "thumb2-it", "branch-folder"
-PROLOGUE, OUTLINER = "prologepilog", "machine-outliner"
+SELECTION, PROLOGUE, OUTLINER = "arm-isel", "prologepilog", "machine-outliner"
 # What these do is right or wrong whatever the frame holds.
 NEED_NO_FRAME = (BRANCH_FOLDER, IF_CONVERTER, THUMB2_IT)
 
+# The pass that follows selection completes it, and every release can be stopped after that one.
+_SELECTION = _pass(
+    SELECTION,
+    "Finalize ISel and expand pseudo-instructions",
+    "Expand ISel Pseudo-instructions",
+    formerly="finalize-isel expand-isel-pseudos",
+)
+_DEAD_CODE = _pass("dead-mi-elimination", "Remove dead machine instructions")
+# These only choose registers. The code does not show their choice until it is rewritten.
+ASSIGNERS = (
+    _pass("greedy", "Greedy Register Allocator"),
+    _pass("regallocbasic", "Basic Register Allocator"),
+    _pass("regallocpbqp", "PBQP Register Allocator"),
+)
 ALLOCATORS = (
     _pass("virtregrewriter", "Virtual Register Rewriter"),
     _pass("regallocfast", "Fast Register Allocator"),
+)
+EARLY = (
+    _SELECTION,
+    _pass(
+        "early-tailduplication",
+        "Early Tail Duplication",
+        "Tail Duplication",
+        formerly="tailduplication",
+    ),
+    _pass("opt-phis", "Optimize machine instruction PHIs"),
+    _pass("stack-coloring", "Merge disjoint stack slots"),
+    _pass("localstackalloc", "Local Stack Slot Allocation"),
+    _DEAD_CODE,
+    _pass(
+        "early-machinelicm",
+        "Early Machine Loop Invariant Code Motion",
+        "Machine Loop Invariant Code Motion",
+        formerly="machinelicm",
+    ),
+    _pass("machine-cse", "Machine Common Subexpression Elimination"),
+    _pass("branch-coalescing", "Branch Coalescing"),
+    _pass("machine-sink", "Machine code sinking"),
+    _pass("peephole-opt", "Peephole Optimizations"),
+    _DEAD_CODE,
+    _pass("pipeliner", "Modulo Software Pipelining"),
+    _pass("arm-mve-vpt-opts", "ARM MVE TailPred and VPT Optimisation Pass"),
+    _pass("mlx-expansion", "ARM MLA / MLS expansion pass"),
+    _pass("arm-prera-ldst-opt", "ARM pre- register allocation load / store optimization pass"),
+    _pass("a15-sd-optimizer", "ARM A15 S->D optimizer"),
+    _pass("detect-dead-lanes", "Detect Dead Lanes"),
+    _pass("init-undef", "Init Undef Pass"),
+    _pass("processimpdefs", "Process Implicit Definitions"),
+    _pass("unreachable-mbb-elimination", "Remove unreachable machine basic blocks"),
+    _pass("phi-node-elimination", "Eliminate PHI nodes for register allocation"),
+    _pass("twoaddressinstruction", "Two-Address instruction pass"),
+    _pass(
+        "register-coalescer",
+        "Register Coalescer",
+        "Simple Register Coalescing",
+        formerly="simple-register-coalescing",
+    ),
+    _pass("rename-independent-subregs", "Rename Disconnected Subregister Components"),
+    _pass("machine-scheduler", "Machine Instruction Scheduler"),
+    *ASSIGNERS,
+    *ALLOCATORS,
 )
 _COPY_PROPAGATION = _pass("machine-cp", "Machine Copy Propagation Pass")
 _SIZE_REDUCTION = _pass(
@@ -90,20 +184,39 @@ PIPELINE = (
     _pass("arm-low-overhead-loops", "ARM Low Overhead Loops pass"),
 )
 ORDER = tuple(each.name for each in PIPELINE)
-NOT_JUDGED = "instruction selection, register allocation and all before them are not judged"
+EARLY_ORDER = tuple(each.name for each in EARLY)
 
-_KNOWN = (*ALLOCATORS, *PIPELINE)
-_BY_TITLE = {title: each for each in _KNOWN for title in each.titles}
-_BY_NAME = {name: each for each in _KNOWN for name in (each.name, *each.former_names)}
+_EARLY_BY_TITLE = {title: each for each in EARLY for title in each.titles}
+_BY_TITLE = {title: each for each in (*ALLOCATORS, *PIPELINE) for title in each.titles}
+_BY_NAME = {name: each for each in (*EARLY, *PIPELINE) for name in (each.name, *each.former_names)}
 
 
-def titled(title: str) -> Pass | None:
-    return _BY_TITLE.get(title)
+def titled(title: str, *, is_early: bool = False) -> Pass | None:
+    """In old releases, a pass before the end of allocation may share a later one's title."""
+    return (_EARLY_BY_TITLE if is_early else _BY_TITLE).get(title)
 
 
 def named(name: str) -> Pass | None:
     """By any name that it has had, with or without the number of a run."""
     return _BY_NAME.get(name.partition(",")[0])
+
+
+def is_early(name: str) -> bool:
+    """Whether the pass is given virtual registers, or IR."""
+    return name.partition(",")[0] in EARLY_ORDER
+
+
+def start_after(passes: Sequence[str]) -> Start | None:
+    """If a proof can start where the last of these passes leaves off."""
+    if passes and named(passes[-1]) in ALLOCATORS:
+        return Start.ALLOCATED
+    return Start.SSA if passes and passes[-1] == SELECTION else None
+
+
+def starts_in(stages: Sequence[Sequence[str]]) -> dict[int, Start]:
+    """The places between stages where a proof can start, by how many stages lead there."""
+    places = enumerate(map(start_after, stages), 1)
+    return {count: start for count, start in places if start}
 
 
 def name_of(title: str, stated_name: str) -> str:
@@ -112,11 +225,14 @@ def name_of(title: str, stated_name: str) -> str:
     return known.name if known else stated_name or title
 
 
+def with_run(name: str, earlier_runs: int) -> str:
+    return f"{name},{earlier_runs}" if earlier_runs else name
+
+
 def numbered(names: Iterable[str]) -> list[str]:
     """With `,1` on the second run of a pass."""
     plain = list(names)
-    runs = (plain[:index].count(name) for index, name in enumerate(plain))
-    return [name + f",{run}" * bool(run) for name, run in zip(plain, runs, strict=True)]
+    return [with_run(name, plain[:index].count(name)) for index, name in enumerate(plain)]
 
 
 def run_after(earlier: Collection[str], name: str) -> str:
@@ -124,19 +240,20 @@ def run_after(earlier: Collection[str], name: str) -> str:
     if ORDER.count(name) < 2:
         return name
     since_the_first = ORDER[ORDER.index(name) + 1 : ORDER.index(name, ORDER.index(name) + 1)]
-    return name + ",1" * any(each in earlier for each in (name, *since_the_first))
+    return f"{name},1" if any(each in earlier for each in (name, *since_the_first)) else name
 
 
 def stage_named(name: str) -> str:
-    """Today's name for it. Raises `ValueError` unless the pass runs after register allocation."""
-    match = re.fullmatch(r"([^,]+)(?:,0|(,\d))?", name)
-    known = named(name)
-    if match and known and (stage := known.name + (match[2] or "")) in numbered(ORDER):
-        return stage
-    raise ValueError(
-        f"{name} is not a pass that runs after register allocation, and {NOT_JUDGED}. "
-        f"Choose from: {' '.join(numbered(ORDER))}"
-    )
+    """Today's name for it. A name that is none of LLVM's stays as it is, for it may be GCC's."""
+    match, known = re.fullmatch(r"([^,]+)(?:,0|(,\d))?", name), named(name)
+    return known.name + (match[2] or "") if match and known else name
+
+
+def require_stage(name: str | None) -> None:
+    stages = numbered((*EARLY_ORDER, *ORDER))
+    if name and name not in stages:
+        choices = " ".join(stages)
+        raise InputError(f"{name} is not one of LLVM's machine passes. Choose from: {choices}")
 
 
 def doubt_about(passes: Iterable[str]) -> str:
@@ -152,6 +269,7 @@ def doubt_about(passes: Iterable[str]) -> str:
 def between(first: str, last: str) -> tuple[str, ...] | None:
     """The fewest passes that run after `first` and before `last`. None if `last` is not later."""
     starts, ends = ([at for at, each in enumerate(ORDER) if each == one] for one in (first, last))
-    starts += [-1] * (named(first) in ALLOCATORS)
+    if named(first) in ALLOCATORS:
+        starts.append(-1)
     stretches = (ORDER[start + 1 : end] for start in starts for end in ends if start < end)
     return min(stretches, key=len, default=None)

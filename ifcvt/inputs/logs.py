@@ -76,6 +76,8 @@ def _doubt(before: Pasted, after: Pasted, passes: tuple[str, ...]) -> str:
         return ""
     if _UNPRINTED in passes:
         return "the log does not say which passes ran"
+    if any(map(llvm_passes.is_early, passes)):
+        return "a dump from before register allocation does not show all that the pass knows"
     has_objects = bool(before.listing.frame_table or after.listing.frame_table)
     if has_objects and {PROLOGUE, "stack-slot-coloring"} & set(passes):
         return "a dump does not say what each frame object is for"

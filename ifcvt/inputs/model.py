@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from backend.errors import InputError
 from emulator.verdict import Judgement
+from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.manifests import Manifest
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Origin(NamedTuple):
     maker: Maker
     description: str  # such as "if-converter of llc 22.1.8, for thumbv7em"
     is_whole_pipeline: bool = False  # so that the final MIR of each function is what ships
+    start: Start = Start.ALLOCATED  # of a whole pipeline
 
 
 class Step(NamedTuple):
@@ -61,6 +63,11 @@ class Step(NamedTuple):
     is_end_to_end: bool = False  # so that a difference is laid to one of its passes, or to none
     llc_flags: tuple[str, ...] = ()  # that llc needs, beyond the target's, to repeat it on MIR
     source_lines: tuple[SourceLines, SourceLines] = ({}, {})  # of each side
+
+    @property
+    def is_idle(self) -> bool:
+        """A step that is known to change nothing has one object for both sides."""
+        return self.after is self.before
 
 
 Histories = dict[str, list[Step]]  # by function

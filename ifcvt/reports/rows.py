@@ -44,7 +44,9 @@ def outcome_as_json(part: Result | LeftOut) -> dict[str, Any]:
     }
     if isinstance(part, LeftOut):
         reason = f"line {part.line}: " * bool(part.line) + part.reason
-        nothing = dict.fromkeys(("kind", "witness", "pass", "compared", "assumption"))
+        nothing = dict.fromkeys(
+            ("kind", "witness", "pass", "proved_from", "compared", "assumption")
+        )
         rest = {"coverage": asdict(Coverage()), "steps": [], "notes": []}
         return common | {"verdict": part.why, "reason": reason} | nothing | rest | last
     judgement, origin = part.judgement, part.origin
@@ -56,6 +58,7 @@ def outcome_as_json(part: Result | LeftOut) -> dict[str, Any]:
         "witness": _witness(part),
         "coverage": vars(judgement.coverage),
         "pass": next(iter(part.passes_at_fault), None),
+        "proved_from": part.proved_from,
         "compared": origin and {"by": origin.maker, "description": origin.description},
         "steps": [
             {
@@ -73,8 +76,9 @@ def outcome_as_json(part: Result | LeftOut) -> dict[str, Any]:
 def as_json(part: Result | LeftOut) -> dict[str, Any]:
     """Every object has the same keys, and stands alone."""
     origin = part.origin if isinstance(part, Result) else None
+    start = origin.start if origin and origin.is_whole_pipeline else None
     return outcome_as_json(part) | {
         "manifest": part.manifest and manifest_as_json(part.manifest),
-        "assumptions": assumptions(follows_a_pipeline=origin.is_whole_pipeline) if origin else [],
+        "assumptions": assumptions(start) if origin else [],
         "format": FORMAT,
     }

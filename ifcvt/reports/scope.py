@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from emulator.verdict import Verdict
 from ifcvt.driver.results import BAD_INPUT, FAILED, OK, Result, Summary
-from ifcvt.inputs.llvm_passes import NOT_JUDGED
+from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest
 from ifcvt.inputs.model import IMAGE, OBJECT, LeftOut
 
@@ -27,8 +27,9 @@ ASSUMPTIONS = (
 _BESIDE_THE_BUILD = "code in the image that no entry compiles, such as a library's, is not judged"
 
 
-def assumptions(*, follows_a_pipeline: bool) -> list[str]:
-    return [NOT_JUDGED] * follows_a_pipeline + list(ASSUMPTIONS)
+def assumptions(start: Start | None) -> list[str]:
+    """`start` is that of a whole pipeline, if one was followed."""
+    return [start.not_judged, *ASSUMPTIONS] if start else list(ASSUMPTIONS)
 
 
 def passes_of(results: list[Result]) -> tuple[str, ...]:
@@ -85,7 +86,7 @@ class Scope:
             for index, file in enumerate(each.manifest.files)
         ]
         self.files += [(file, None) for file in summary.files]
-        self.assumptions = assumptions(follows_a_pipeline=summary.follows_a_pipeline)
+        self.assumptions = assumptions(summary.start)
         self.assumptions += [_BESIDE_THE_BUILD] * ("image" in summary.options)
         self.assumed_for: dict[str, list[str]] = {}  # the functions, by what else they rest on
         for result in summary.results:
@@ -126,8 +127,9 @@ def conclusion(summary: Summary) -> str:
 
 def _claim(summary: Summary) -> str:
     ends = {each.steps[-1].passes if each.steps else () for each in summary.results}
+    start = (summary.start or Start.ALLOCATED).place
     if ends == {(OBJECT,)}:
-        return "from register allocation to these object files, the compiler"
+        return f"from {start} to these object files, the compiler"
     if ends == {(IMAGE,)}:
-        return "from register allocation to this image, the compiler and the linker"
+        return f"from {start} to this image, the compiler and the linker"
     return "what was compared"

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from emulator.verdict import Judgement, Verdict
 from emulator.witness import Difference, Path, Witness
 from ifcvt.driver.results import Entry, Result, Summary
-from ifcvt.inputs.llvm_passes import NOT_JUDGED
 from ifcvt.inputs.model import LeftOut, Omission, SourceLines
 
 if TYPE_CHECKING:
@@ -228,7 +227,8 @@ def totals_lines(summary: Summary) -> list[Row]:
             (f"{counts[verdict]:,} {verdict}", VERDICT_STYLES.get(verdict, "")),
         ]
     lines: list[Row] = [[(f"compared: {each}", "")] for each in summary.compared]
-    lines += [[(NOT_JUDGED, "")]] * summary.follows_a_pipeline
+    if start := summary.start:
+        lines.append([(start.not_judged, "")])
     lines += [line, *[[(omissions_text(summary), "yellow")]] * bool(summary.left_out)]
     if summary.in_image is not None:
         lines.append([(f"followed into the image: {summary.in_image:,} of them", "")])

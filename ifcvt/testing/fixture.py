@@ -25,7 +25,7 @@ _DIRECTIVE = re.compile(r"\s*[#;]\s*(OPTIONS|EXPECT[\w-]*):(.*)")
 @cache
 def _options_parser() -> ArgumentParser:
     parser = ArgumentParser(add_help=False, exit_on_error=False, allow_abbrev=False)
-    conversion(parser)
+    conversion(parser.add_argument)
     return parser
 
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -69,12 +70,14 @@ def changes(row):
 @pytest.mark.parametrize("release", ["5", "8", "14", "22"])
 def test_each_release_can_be_stopped_wherever_we_think(llvm, release):
     ir = 'target triple = "thumbv7m-none-eabi"\ndefine void @f() { ret void }'
-    compilation = Compilation.of_ir(Llc(llvm(release)), ir, "f.ll", Target())
+    allocated = Compilation.of_ir(Llc(llvm(release)), ir, "f.ll", Target())
+    compilation = replace(allocated, start=llvm_passes.Start.SSA)
     stages = compilation.stages
     assert all(llvm_passes.named(name) for each in stages for name in each.passes)
-    assert [each for at, each in enumerate(stages) if compilation.up_to(at).status] == []
+    outputs = (compilation.up_to(at).output for at in range(len(stages)))
+    assert [each for each, mir in zip(stages, outputs, strict=True) if "\nname:" not in mir] == []
     if release == "22":
-        listed = [name for each in stages[1:] for name in each.passes]
+        listed = [name for each in allocated.stages[1:] for name in each.passes]
         assert listed == llvm_passes.numbered(llvm_passes.ORDER)
 
 
@@ -111,7 +114,7 @@ def test_the_report_names_the_pass_and_the_source_line(clang, capsys):
     report = capsys.readouterr().out
     assert report.splitlines()[1] == "  first pass at fault: if-converter"
     assert re.search(r"! strge .*@ repro.c:2", report)
-    assert llvm_passes.NOT_JUDGED in report
+    assert llvm_passes.Start.ALLOCATED.not_judged in report
     assert main(shlex.split(re.search("replay: ifcvt (.*)", report)[1])) == 1
 
 
@@ -130,9 +133,8 @@ def test_stages_go_by_llcs_names(check, llvm, capsys):
     for name in ("machine-cp,1", "t2-reduce-size,1", "thumb2-it"):
         done = check("f.ll", "--llc", llvm("8").llc, "--stage", name)
         assert (done.status, len(done.rows[0]["steps"][0]["passes"])) == (0, 1)
-    with pytest.raises(SystemExit, match="2"):
-        main(["check", "f.ll", "--stage", "machine-sink"])
-    assert "not a pass that runs after register allocation" in capsys.readouterr().err
+    assert main(["check", "f.ll", "--stage", "loop-reduce"]) == 2
+    assert "not one of LLVM's machine passes" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("by_clang", [False, True])
@@ -148,7 +150,8 @@ def test_an_extract_stands_for_the_module_only_if_it_compiles_alike(clang, monke
 
     def ends():
         timeline = histories.PassTimeline(compilation, {name: whole})
-        return timeline.step(name, 0, len(timeline.stages))[:2]
+        last = len(timeline.stages)
+        return timeline.step(name, 0, 1).before, timeline.step(name, last - 1, last).after
 
     assert ends()[0].ir.module.text.count("\n  define ") < whole.before.ir.module.text.count(
         "\n  define "

@@ -24,7 +24,7 @@ from ifcvt.fuzz.aims import ALL_PASSES, aim_at
 from ifcvt.fuzz.c.sources import GENERATED, sources_named
 from ifcvt.fuzz.campaign import Campaign, Entry, locked
 from ifcvt.fuzz.recipe import BatchOutcome, Known, Recipe
-from ifcvt.inputs.llvm_passes import IF_CONVERTER
+from ifcvt.inputs.llvm_passes import IF_CONVERTER, is_early, require_stage
 from ifcvt.inputs.unread import size_of
 from ifcvt.reports import text
 
@@ -56,6 +56,10 @@ def _pipelines(arguments: Namespace) -> tuple[Pipeline, ...]:
 def _stage(arguments: Namespace) -> str:
     if arguments.stage and arguments.all_passes:
         raise InputError("give either --stage or --all-passes")
+    if not arguments.gcc:
+        require_stage(arguments.stage)
+    if is_early(arguments.stage or "") and not (arguments.from_c or arguments.gcc):
+        raise InputError(f"{arguments.stage} runs before register allocation: give --from-c")
     is_whole = arguments.all_passes or arguments.from_c
     return str(arguments.stage or (ALL_PASSES if is_whole else IF_CONVERTER))
 
