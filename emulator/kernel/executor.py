@@ -22,7 +22,6 @@ from emulator.kernel.processor import (
     units_in,
 )
 from emulator.kernel.relation import BEFORE
-from emulator.kernel.shortcuts import Computed, Shortcuts
 from emulator.kernel.state import Decision, Event, Location, LoopHead, Path, Stop, Undefined
 from isa.conditions import AL
 from isa.families.pseudo import VALUE_MOVES
@@ -34,14 +33,13 @@ from isa.terms.term import Term
 
 
 class Executor:
-    def __init__(self, addresses: Addresses, side: int, hints: Hints, computed: Computed) -> None:
+    def __init__(self, addresses: Addresses, side: int, hints: Hints) -> None:
         self.cpu = SymbolicProcessor(addresses, side)
         self.side, self.program, self.terms = side, self.cpu.program, addresses.terms
         self.hints, self.cuts = hints, hints.cuts
         self.logged: Collection[int] = ()  # the steps whose results `Side.computed` is to list
         self.work = 0  # in steps, and in stores that a load had to look at
         self._block_starts = set(self.program.starts.values())
-        self._shortcuts = Shortcuts(self.cpu, self._is_silent, computed)
 
     @cached_property
     def _notable(self) -> set[int]:
@@ -55,7 +53,7 @@ class Executor:
         cpu.enter(path)
         state = cpu.state
         is_resuming = isinstance(state.stop, LoopHead) or state.outcome is not None
-        notable, take_shortcut = self._notable, self._shortcuts.take
+        notable = self._notable
         while True:
             position = state.position
             step = steps[position]
@@ -89,8 +87,7 @@ class Executor:
                     state.has_used_the_flags = not step.flags_written or guard.value is None
                 if step.loads and self.cuts is Cuts.NONE:  # where a loop piles its stores up
                     self.work += len(state.memory.stores)
-                is_done = guard.value and take_shortcut(position, position in self.logged)
-                if not is_done and (stop := self._execute(position, guard)) is not None:
+                if (stop := self._execute(position, guard)) is not None:
                     return stop
                 state.position += 1
 

@@ -38,7 +38,6 @@ from emulator.kernel.obligations import Obligation
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.proof import Assumption, Proof
 from emulator.kernel.relation import AFTER, BEFORE
-from emulator.kernel.shortcuts import Computed
 from emulator.kernel.state import (
     MEMORY,
     Decision,
@@ -67,10 +66,9 @@ class Product:
         self.terms = Terms()
         self.addresses = Addresses(self.terms, self.programs)
         hints.begin(self.addresses)
-        computed: Computed = {}
         self.executors = (
-            Executor(self.addresses, BEFORE, hints, computed),
-            Executor(self.addresses, AFTER, hints, computed),
+            Executor(self.addresses, BEFORE, hints),
+            Executor(self.addresses, AFTER, hints),
         )
         self.remarks = Remarks()
         self.proof: Proof | None = None  # once `failures` has come to its end with none
