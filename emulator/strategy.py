@@ -15,7 +15,7 @@ from emulator.explain.promises import log_what_claims_more
 from emulator.explain.unproved import failure_text, judge_by_searching, wrong_code
 from emulator.explain.witness import witness_of_difference
 from emulator.hints.heuristics import HeadingFor, Heuristics
-from emulator.kernel.failures import Failure, Obstacle
+from emulator.kernel.failures import DOUBTS, Failure, Obstacle
 from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.product import Product
 from emulator.kernel.proof import Proof
@@ -30,8 +30,7 @@ _BRIEF_RUNS, _BRIEF_FUEL = 3, 250  # until one of them ends
 _FIRST_RUNS = 24  # most wrong code shows in these, which cost less than to start the solver
 _MOST_MODELS = 12
 _UNSEEN_IN_RUNS = Obstacle.MISALIGNED, Obstacle.DIVIDES_BY_ZERO, Obstacle.GIVES_UP_THE_STACK
-# The kernel reports these only when all else holds, so no other attempt would do better.
-_DOUBTS = Obstacle.UNDECLARED_REGISTER, Obstacle.EXCEPTION_FLAGS
+_OF_PRIVACY = Obstacle.FRAME_ESCAPES, Obstacle.UNCLEAR_ACCESS
 
 
 def random_runs(pair: Pair, count: int, settings: Settings) -> Iterator[Inputs]:
@@ -61,15 +60,17 @@ class Strategy:
     def __init__(self, pair: Pair, walk: Walk, settings: Settings) -> None:
         self.pair, self.walk, self.settings = pair, walk, settings
         self.remarks = walk.remarks
+        self.guesses_privacy = pair.before.stack.seems_all_private
         self.settled: Proof | Judgement | None = None
         self.failure: Failure | None = None  # of the attempt that got furthest
 
     def _failures(self, hints: Hints) -> Iterator[tuple[Product, Failure]]:
         """One attempt. If it goes through, or leaves only a doubt, the matter is settled."""
+        hints.guesses_privacy = self.guesses_privacy
         product = Product(self.pair.before, self.pair.after, hints)
         log_what_claims_more(product)
         for failure in product.failures():
-            if failure.obstacle in _DOUBTS:
+            if failure.obstacle in DOUBTS:
                 self.settled, self.remarks = self._in_doubt(failure), product.remarks
                 return
             yield product, failure
@@ -81,6 +82,8 @@ class Strategy:
             reason = str(failure.trouble)
         elif provenance_of(self.pair.before.function):
             reason = f"{failure_text(self.pair, failure)}; say which with --signature"
+        elif failure.obstacle is Obstacle.UNDECLARED_ARGUMENT:
+            reason = f"{failure_text(self.pair, failure)}; say which with maxCallFrameSize"
         else:
             reason = f"{failure_text(self.pair, failure)}; if it is, say so, as with 'implicit $r0'"
         return replace(unknown(reason), obstacle=failure.obstacle)
@@ -91,6 +94,9 @@ class Strategy:
     def _prove(self, cuts: Cuts, allowance: int = 0) -> Proof | Judgement | None:
         hints = Heuristics(cuts, int(allowance * self.settings.effort))
         for _, failure in islice(self._failures(hints), 1):
+            if self.guesses_privacy and failure.obstacle in _OF_PRIVACY:
+                self.guesses_privacy = False
+                return self._prove(cuts, allowance)
             if cuts is Cuts.AT_JOINS and (failure.truths or not self.failure):
                 self.failure = failure
         return self.settled
@@ -118,7 +124,8 @@ class Strategy:
             if settled := self._prove(cuts):
                 return settled
         assert self.failure
-        if self.settings.proof_only:
+        is_adrift = self.failure.obstacle is Obstacle.LAYOUT and self.pair.is_machine_code
+        if self.settings.proof_only or is_adrift:
             return self._unproved(self.failure)
         count = max(_FIRST_RUNS, self.settings.runs)
         suspects = random_runs(self.pair, count, self.settings)

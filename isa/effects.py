@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from isa.processor import Processor
 from isa.registers import units
-from isa.terms.operators import CHOOSE, OR
+from isa.terms.operators import CHOOSE, OR, VARIABLE, WORD
 from isa.terms.table import Terms
 from isa.terms.term import Term
 
@@ -38,6 +38,13 @@ def trace(execute: Callable[[Processor], None], *, sets_flags: bool) -> Effects:
     )
 
 
+def only_moves(execute: Callable[[Processor], None]) -> bool:
+    """Whether each word that it writes or stores could be any word, if those that it reads can."""
+    tracer = _Tracer(sets_flags=False)
+    execute(tracer)
+    return all(each.base.operator is VARIABLE and each.ones == WORD for each in tracer.given)
+
+
 class _Tracer(Processor):
     """Everything in it is unknown, so a meaning touches all that it ever could."""
 
@@ -46,6 +53,7 @@ class _Tracer(Processor):
         self.is_thumb = self.is_big_endian = self.loads = self.stores = False
         self.flags_read = self.flags_written = self.flags_maybe = 0
         self.reads = self.writes = self.sticky = 0
+        self.given: list[Term] = []  # to registers and to memory
 
     def _unknown(self) -> Term:
         return self.terms.variable(len(self.terms))
@@ -57,13 +65,14 @@ class _Tracer(Processor):
         return word
 
     def write(self, index: int, words: Sequence[Term]) -> None:
-        pass
+        self.given += words
 
     def register(self, name: str) -> Term:
         self.reads |= units(name)
         return self.terms.variable(name)
 
     def set_register(self, name: str, word: Term) -> None:
+        self.given.append(word)
         old = self.terms.variable(name)
         if word is old or (word.operator is OR and old in word.arguments):
             self.sticky |= units(name)
@@ -87,6 +96,7 @@ class _Tracer(Processor):
 
     def store(self, address: Term, size: int, word: Term) -> None:
         self.stores = True
+        self.given.append(word)
 
     def load_if(self, happens: Term, address: Term, size: int) -> Term:
         return self.load(address, size)

@@ -8,13 +8,16 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from backend.ir.types import NAME, Layout, unquoted
+from backend.ir.types import NAME, UNREADABLE, Layout, Tokens, unquoted
 
 _TUPLE = re.compile(r"(!\d+) = (?:distinct )?!\{(.*)\}")
 _ITEM = re.compile(r'!"[^"]*"|[^,\s][^,]*')
 _GLOBAL = rf"@({NAME}) = (?:[\w()]+ )*?(global|constant) "
+_START_OF_TYPE = ".{0,200}"  # an initialiser follows, which can be very long
 _TYPE = rf"(%{NAME}) = type (.*)"
-_SHARED = re.compile(rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}|{_TYPE}|target datalayout.*)")
+_SHARED = re.compile(
+    rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}{_START_OF_TYPE}|{_TYPE}|target datalayout.*)"
+)
 _HEAD = re.compile(rf"\n *((?:declare|define) [^@\n]*@({NAME})(\(.*))")
 _PROMISES = ("noalias", "nocapture", "captures(")  # other heads are left out of the digest
 _END_OF_DEFINITION = "\n  }"  # as llc indents it
@@ -58,6 +61,18 @@ class IrModule:
         """Whether each global variable is constant. An alias is no variable."""
         found = re.findall("\n" + _GLOBAL, self._digest)
         return {"@" + unquoted(name): kind == "constant" for name, kind in found}
+
+    @cached_property
+    def _types_of_variables(self) -> dict[str, str]:
+        found = re.findall(f"\n{_GLOBAL}(.*)", self._digest)
+        return {"@" + unquoted(name): rest for name, _, rest in found}
+
+    def size_of_variable(self, name: str) -> int:
+        """0 if it is no variable, or its type cannot be read. An array of no length has no end."""
+        try:
+            return Tokens(self._types_of_variables[name], self.layout).read_type().size or 1 << 31
+        except UNREADABLE:
+            return 0
 
     @cached_property
     def heads(self) -> dict[str, tuple[str, str]]:

@@ -15,7 +15,7 @@ _HEAD = re.compile(rf"define [^@]*@{NAME}(\(.*)")
 _ASSIGNMENT = re.compile(rf"\n *(%{NAME}) = (?:(?:must|no)?tail )?(\w+) (.*)")
 CALLEE = re.compile(rf"(?:[^@%(]|\([^()]*\))*(@{NAME})(\(.*)")  # from after the word `call`
 _BRANCH = re.compile(r"\blabel %")
-_FRESH_RESULT = re.compile(r"[^@%]*\bnoalias ")
+_FRESH_RESULT = re.compile(r"[^@%(]*(?:\(\d+\)[^@%(]*)*\bnoalias ")
 _NO_OBJECT = ("undef", "poison")
 
 

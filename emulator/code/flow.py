@@ -194,6 +194,17 @@ class FlowGraph:
                     reached.append(each)
         return distances
 
+    @cached_property
+    def after_calls(self) -> set[int]:
+        """The positions that control can come to once a call has been made."""
+        pending = [at for at, step in enumerate(self.program.steps) if step.flow is Flow.CALL]
+        found: set[int] = set()
+        while pending:
+            fresh = [each for each in self.successors[pending.pop()] if each not in found]
+            found.update(fresh)
+            pending += fresh
+        return found
+
     def never_ends(self, position: int) -> bool:
         """Whether no path from here can leave the function."""
         return position >= 0 and position not in self._can_end

@@ -11,6 +11,7 @@ from backend.analysis.it_blocks import conditions_in
 from backend.analysis.ssa import incoming
 from backend.binary.provenance import provenance_of
 from backend.mir import operands as operand
+from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.memory_operands import MemoryOperand, can_move_freely
 from backend.mir.model import Block, Function
@@ -22,7 +23,7 @@ from emulator.code.expansions.expander import FLOWS, Expander
 from emulator.code.flow import FlowGraph
 from emulator.code.markers import DEAD_END, END, MARKERS, MISSING, SPIN
 from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
-from emulator.code.stack import Stack, writes_prologue
+from emulator.code.stack import Stack, returns_twice, writes_prologue
 from emulator.code.step import Step, is_label, step_for, step_in_context
 from isa.faults import DIVISIONS, alignment_needed
 from isa.registers import LR, SP, STICKY_UNITS
@@ -134,6 +135,22 @@ class Program:
         if self.steps[position].op.opcode == "tBLXNSr":
             return self._expander.writes_out_non_secure_calls
         return position in self.expansions and bool(outlined_callee(self.expansions[position][1]))
+
+    @property
+    def pushes_around_calls(self) -> bool:
+        return bool(self.outlined) or self._expander.writes_out_non_secure_calls
+
+    def stack_arguments_at(self, position: int) -> int | None:
+        """How many bytes of them a call takes at most, if anything says."""
+        callee, provenance = self.steps[position].callee, provenance_of(self.function)
+        if provenance:
+            name = symbol_name(str(callee.value))[0] if callee else ""
+            return provenance.stack_arguments.get(name)
+        return self.function.frame.call_frame_size
+
+    @cached_property
+    def returns_twice(self) -> bool:
+        return returns_twice(self.function)
 
     def _parallel_move(self, source: int, block: int) -> Instruction:
         """The PHIs of a block, as one move that happens on the edge from `source`."""

@@ -2,16 +2,18 @@
 
 Private memory is what no pointer and no callee can reach: spill slots and saved registers. Like a
 register, it may hold other values on the two sides. The original's frame table is trusted. The
-result's is a hint, which never makes private what the original shares.
+result's is a hint, which never makes private what the original shares. With no table nothing is
+private, unless the kernel can show that all of the frame is.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from backend.binary.provenance import provenance_of
+from backend.mir.constants import symbol_name
 from backend.mir.frame import FrameObject
 from backend.mir.header import PRINTED_BY_LLC
 from backend.mir.model import Function
@@ -28,6 +30,7 @@ CALL_ALIGNMENT = 8
 # With more outgoing arguments than this, LLVM moves `sp` around each call.
 _LARGEST_RESERVED_CALL_FRAME, _LARGEST_IN_THUMB1 = 2046, 509
 _RETURNS_TWICE = re.compile(r"exposesReturnsTwice: *true")
+_SETJMP = re.compile(r"_*((sig)?setjmp|setjmp_syscall|savectx|vfork|getcontext|swapcontext)")
 
 
 class Span(NamedTuple):
@@ -46,7 +49,9 @@ class Stack:
     unchanging: list[Span]  # arguments that nothing writes
     entry: Place = AT_ENTRY  # where `sp` points when the first instruction runs
     moves_for_calls: bool = False  # whether ADJCALLSTACK changes `sp`
-    is_all_private: bool = False
+    slots: Sequence[Span] = ()  # spill slots that are not private, though nobody else sees them
+    has_table: bool = True
+    seems_all_private: bool = False  # a guess at one that has none
     # The register in which it expects the frame's address from a prologue, and that address.
     frame_pointer: tuple[int, Place] | None = None
 
@@ -58,6 +63,14 @@ class Stack:
     def place_of(self, place: Place) -> Place:
         span = self.objects.get(place.base.name) if place.base.kind == OBJECT else None
         return span.start.moved(place.offset) if span else place
+
+
+def returns_twice(function: Function) -> bool:
+    """Whether a call that it makes may. Machine code shows that only by the callee's name."""
+    if _RETURNS_TWICE.search(function.header):
+        return True
+    calls = (step_for(each.op).callee for each in function.instructions() if each.op.flow is CALL)
+    return any(_SETJMP.fullmatch(symbol_name(str(each.value))[0]) for each in calls if each)
 
 
 def _is_realigned(function: Function) -> bool:
@@ -118,7 +131,7 @@ def _spans(function: Function) -> dict[str, Span]:
 
 
 def _keeps_its_frame_to_itself(function: Function) -> bool:
-    """Whether no address in it is ever taken, and no callee may find an argument there."""
+    """Whether it seems to take no address in it, and to put no argument there."""
     calls = stores = False
     written = 0
     for step in (step_for(each.op) for each in function.instructions()):
@@ -145,11 +158,26 @@ def _moves_for_calls(function: Function) -> bool:
     return has_alloca or (frame.call_frame_size or 0) > largest
 
 
+def _has_resolved_its_objects(before: Function, after: Function) -> bool:
+    """Machine code has, whatever it says. So has a leaf that finds its arguments by `sp`, which
+    before LLVM 19 shows no other sign."""
+    if provenance_of(after):
+        return True
+    if not before.frame.objects:
+        return False
+    old, new = ([e.op for e in one.instructions() if not e.op.is_debug] for one in (before, after))
+    if any("f" in op.kinds or "ADJCALLSTACK" in op.opcode for op in new):
+        return False
+    return any("f" in op.kinds for op in old) and any("sp" in op.values for op in new)
+
+
 def writes_prologue(before: Function, after: Function) -> bool:
     old, new = before.frame, after.frame
     # Before LLVM 19, a function that needs only `lr` saved shows no sign that it awaits anything.
     is_compiled = PRINTED_BY_LLC in before.header and not old.is_laid_out
-    return new.is_laid_out and (old.awaits_prologue or (is_compiled and bool(new.saved_units)))
+    if not new.is_laid_out:
+        return old.awaits_prologue and _has_resolved_its_objects(before, after)
+    return old.awaits_prologue or (is_compiled and bool(new.saved_units))
 
 
 def _frame_pointer(before: Function, after: Function) -> tuple[int, Place] | None:
@@ -174,6 +202,8 @@ def stacks_of(
 ) -> tuple[Stack, Stack]:
     """The result may keep so many private bytes at the top of its frame, and beneath it."""
     first, second = _stacks_of(before, after)
+    if first.private and returns_twice(before):
+        first, second = _with_slots_shared(before, first, second)
     if not (pushed_above or pushed_below) or not after.frame.is_laid_out:
         return first, second
     more = [Span(AT_ENTRY.moved(-pushed_above), pushed_above)]
@@ -187,6 +217,18 @@ def stacks_of(
     )
 
 
+def _with_slots_shared(before: Function, first: Stack, second: Stack) -> tuple[Stack, Stack]:
+    """A slot may be written between two returns of one call, and so acts as memory does."""
+    slots = (e for e in before.frame.objects.values() if e.is_spill_slot and not e.saved_register)
+    places = {first.objects[e.name]: second.objects.get(e.name) for e in slots}
+    shared = [*places, *filter(None, places.values())]
+    moved = {n: places.get(e) or e for n, e in first.objects.items()}
+    return (
+        replace(first, objects=moved, private=_apart_from(first.private, shared), slots=shared),
+        replace(second, private=_apart_from(second.private, shared), slots=shared),
+    )
+
+
 def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
     """Where the prologue is written, what the original shares lies where the result put it."""
     old, new = before.frame.objects, after.frame.objects
@@ -194,9 +236,8 @@ def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
     is_laid_out = writes_prologue(before, after)
     awaits = before.frame.awaits_prologue or is_laid_out
     if not (old or new or awaits):
-        is_private = _keeps_its_frame_to_itself(before) and _keeps_its_frame_to_itself(after)
-        whole = [Span(AT_ENTRY.moved(-DEEPEST), DEEPEST)] * is_private
-        return (Stack({}, whole, [], is_all_private=is_private),) * 2
+        seems_private = _keeps_its_frame_to_itself(before) and _keeps_its_frame_to_itself(after)
+        return (Stack({}, [], [], has_table=False, seems_all_private=seems_private),) * 2
     spans, new_spans = _spans(before), _spans(after)
     if is_laid_out:
         spans |= {
@@ -222,7 +263,23 @@ def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
         for name, span in new_spans.items()
         if new[name].is_spill_slot or (is_laid_out and name not in old and not new[name].is_fixed)
     )
+    if is_laid_out:
+        claimed = (each for each in claimed if _is_above_the_arguments(each, before, after))
     return first, replace(second, objects=new_spans, private=_apart_from(claimed, shared))
+
+
+def _room_for_arguments(before: Function, after: Function) -> int:
+    """At the bottom of the result's frame."""
+    sizes = (each.frame.call_frame_size or 0 for each in (before, after))
+    return 0 if _moves_for_calls(after) else max(sizes)
+
+
+def _is_above_the_arguments(span: Span, before: Function, after: Function) -> bool:
+    """Beneath them lie a callee's frame, and whatever `alloca` takes."""
+    bottom = _body_of(after).moved(_room_for_arguments(before, after))
+    if span.start.base == bottom.base:
+        return span.start.offset >= bottom.offset
+    return span.start.offset >= -after.frame.size
 
 
 def call_alignment(function: Function) -> int:
@@ -265,12 +322,15 @@ def layout_fault(before: Function, after: Function) -> str:
         if "f" in instruction.op.kinds and not instruction.op.is_debug
         for each in instruction.op.operands
     }
-    reserved = 0 if _moves_for_calls(after) else new.call_frame_size or 0
+    own = (each for each in before.frame.objects.values() if not each.is_spill_slot)
+    if is_laid_out and not new.is_laid_out and any(e.name in used and not e.is_fixed for e in own):
+        return "it does not say where it keeps the original's objects"
+    reserved = _room_for_arguments(before, after)
     for name, old in before.frame.objects.items():
         found = new.objects.get(name)
         if old.is_fixed or name not in used:
             continue
-        if old.is_spill_slot and not found and _RETURNS_TWICE.search(before.header):
+        if old.is_spill_slot and not found and returns_twice(before):
             return f"{name} has been merged, though a call may return twice and need it again"
         if old.is_spill_slot and not (is_laid_out and found and found.size == old.size):
             continue  # slots have been merged, and the proof follows what they hold
@@ -278,4 +338,22 @@ def layout_fault(before: Function, after: Function) -> str:
             return f"{name} has become smaller or less aligned"
         if found and is_laid_out and old.size and found.offset < reserved - new.size:
             return f"{name} lies where calls take their arguments from"
+    return _overlap(before, after, used) if is_laid_out else ""
+
+
+def _overlap(before: Function, after: Function, used: set[str]) -> str:
+    """The original is run with its objects where the result has them, so they must lie apart."""
+    old, new = before.frame.objects, after.frame.objects
+    own = [name for name in used if name in old and not old[name].is_fixed]
+    if not returns_twice(before):
+        own = [name for name in own if not old[name].is_spill_slot]
+    placed = [new[name] for name in own if name in new and old[name].size]
+    placed = [each for each in placed if not each.is_variable_sized]
+    placed.sort(key=lambda each: (each.offset, each.name))
+    for lower, upper in pairwise(placed):
+        if lower.offset + lower.size > upper.offset:
+            return f"{upper.name} overlaps {lower.name}"
+    fixed = [each.offset for each in old.values() if each.is_fixed]
+    if placed and placed[-1].offset + placed[-1].size > min([0, *fixed]):
+        return f"{placed[-1].name} lies among the arguments"
     return ""

@@ -9,6 +9,8 @@ from backend.mir.instruction import Operation
 from backend.mir.operands import DEBUG_USE, DEF, IMPLICIT, UNDEF, Operand, register
 from emulator.code import places
 from isa.conditions import AL, NZCV
+from isa.effects import only_moves
+from isa.families.pseudo import VALUE_MOVES
 from isa.registers import CPSR, EVERY_UNIT, LR, PC, SP, clobbered_by, units_of
 from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, OPAQUE, Flow
 from isa.table import ROWS
@@ -195,6 +197,18 @@ class Step:
         return sum(each.units for each in self.op.operands if each.flags & DEBUG_USE)
 
     @property
+    def only_moves(self) -> bool:
+        """Whether each word that it gives is one that it was given, or that plus a constant."""
+        return _only_moves(self.op)
+
+    @property
+    def kept_as_undefined(self) -> int:
+        """The results whose old values a predicated instruction calls `undef`."""
+        uses = (e for e in self.op.operands if e.flags & _KINDS_OF_USE == IMPLICIT | UNDEF)
+        is_kept = self.condition != AL and self.flow is NEXT
+        return sum({each.units for each in uses}) & self.writes & ~self.op.uses if is_kept else 0
+
+    @property
     def is_understood(self) -> bool:
         """False for a call with a register mask that we do not know."""
         return not self.op.clobbers or _has_known_masks(self.op)
@@ -214,6 +228,13 @@ def _has_known_masks(op: Operation) -> bool:
     return all(
         clobbered_by(str(each.value)) is not None for each in op.operands if each.kind == "m"
     )
+
+
+@lru_cache(maxsize=1 << 14)
+def _only_moves(op: Operation) -> bool:
+    if not op.row.has_meaning:
+        return op.opcode in VALUE_MOVES
+    return only_moves(lambda cpu: op.row.execute(cpu, op.values))
 
 
 def _is_metadata(each: Operand) -> bool:

@@ -17,6 +17,7 @@ _State = tuple[Facts, dict[Location, Term]]
 class Knowledge(Heuristics):
     def __init__(self, original: Program, positions: Collection[int]) -> None:
         super().__init__(Cuts.AT_JOINS)
+        self.guesses_privacy = original.stack.seems_all_private
         self.landmarks = set(positions)
         self.product = Product(original, original, self)
         # For each place, by the cut that it was reached from, and the exploration that did it.

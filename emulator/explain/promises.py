@@ -37,6 +37,7 @@ def log_what_claims_more(product: Product) -> None:
         for position, step in enumerate(after.steps)
         # A push that only makes room names registers whose values do not matter.
         if (step.undefined_reads and not step.writes & SP)
+        or step.kept_as_undefined
         or not POISON_FLAGS.isdisjoint(step.op.flags)
     }
     operations = set(claiming.values())
@@ -54,6 +55,9 @@ def _lost_fact(pair: Pair, place: Waypoint) -> tuple[Kind, str] | None:
     # Like values may go to other registers, whose old contents the twin does not speak of.
     if lost := other.undefined_reads & step.reads & ~(other.writes & ~step.writes):
         return Kind.BAD_LIVENESS, f"now reads ${names_of(lost)[0]} as undef"
+    kept = other.kept_as_undefined & step.op.uses if step.condition != AL else 0
+    if lost := kept and kept & pair.after.graph.live[place.after + 1]:
+        return Kind.BAD_LIVENESS, f"now calls ${names_of(lost)[0]} undef, but must keep it"
     lost_virtual = {e.value for e in other.inputs if e.flags & UNDEF and e.kind == "v"}
     if lost_virtual := lost_virtual & {e.value for e in step.inputs if not e.flags & UNDEF}:
         return Kind.BAD_LIVENESS, f"now reads {min(lost_virtual)} as undef"

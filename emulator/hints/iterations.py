@@ -9,9 +9,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from emulator.hints.slots import Slots
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory
-from emulator.kernel.processor import SP_UNIT, ones_of, units_in
+from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
-from emulator.kernel.state import Location, Path, Side
+from emulator.kernel.state import SP_UNIT, Location, Path, Side
 from isa.terms.term import Term
 
 _GUESS = "guess"

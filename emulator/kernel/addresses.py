@@ -7,9 +7,10 @@ from emulator.code import places
 from emulator.code.places import Base, Place
 from emulator.code.program import Program
 from emulator.code.stack import AT_ENTRY, DEEPEST, Span, realignment
+from emulator.code.symbols import extent_of
 from isa.terms.operators import SUM, VARIABLE, WORD, signed
 from isa.terms.table import Terms
-from isa.terms.term import Term
+from isa.terms.term import Term, subterms
 
 ENTRY = "entry"  # a variable named `(ENTRY, location)` is what the function is given there
 
@@ -24,20 +25,29 @@ class Region(Enum):
     UNCLEAR = "perhaps private, perhaps not"
 
 
+_OWN = Region.FRAME, Region.PRIVATE, Region.CONSTANT, Region.TABLE  # where no symbol points
+
+
 class Addresses:
     """For both sides of a proof."""
 
-    def __init__(self, terms: Terms, programs: tuple[Program, Program]) -> None:
+    def __init__(
+        self, terms: Terms, programs: tuple[Program, Program], *, guesses_privacy: bool
+    ) -> None:
         self.terms, self.programs = terms, programs
         self.is_big_endian = programs[0].function.target.is_big_endian
         self.bases: dict[Term, Base] = {}
         self._terms: dict[Base, Term] = {}
         self._regions: dict[tuple[int, Term, int], Region] = {}
         self.entry_sp = self.of(AT_ENTRY)
+        # Whether the whole frame is taken for private, which `privacy` then checks.
+        self.is_all_private = guesses_privacy and not programs[0].stack.has_table
+        whole = [Span(AT_ENTRY.moved(-DEEPEST), DEEPEST)] if self.is_all_private else []
         self._spans = [
-            [self._by_base(each) for each in (one.stack.private, one.stack.unchanging)]
+            [self._by_base(each) for each in (one.stack.private or whole, one.stack.unchanging)]
             for one in programs
         ]
+        self._made_from_sp = {self.entry_sp: True}
 
     def _by_base(self, spans: Iterable[Span]) -> dict[Term, list[range]]:
         ranges: dict[Term, list[range]] = {}
@@ -64,6 +74,16 @@ class Addresses:
     def label(self, number: int) -> Term:
         return self.of_base(Base(places.LABEL, str(number)))
 
+    def is_made_from_sp(self, term: Term) -> bool:
+        known = self._made_from_sp
+        for each in subterms([term], lambda each: each not in known):
+            known[each] = any(known[one] for one in each.arguments)
+        return known[term]
+
+    def is_lost(self, term: Term) -> bool:
+        """Whether it may point into a frame that is all private, and we cannot say where."""
+        return self.is_all_private and term.base is not self.entry_sp and self.is_made_from_sp(term)
+
     def region(self, side: int, address: Term, size: int) -> Region:
         key = side, address, size
         if key not in self._regions:
@@ -71,10 +91,10 @@ class Addresses:
         return self._regions[key]
 
     def _region(self, side: int, base: Term, offset: int, size: int) -> Region:
+        if self.is_lost(base):
+            return Region.UNCLEAR
         if base.operator is SUM:
             kinds = [self.bases[each].kind for each in base.arguments if each in self.bases]
-            if places.ENTRY_SP in kinds and self.programs[side].stack.is_all_private:
-                return Region.UNCLEAR
             return Region.TABLE if places.TABLE in kinds else Region.ELSEWHERE
         for region, spans in zip(
             (Region.PRIVATE, Region.UNCHANGING), self._spans[side], strict=True
@@ -109,6 +129,13 @@ class Addresses:
         symbol = places.held_by(self.bases[address]) if address in self.bases else None
         return self.of_base(symbol) if symbol else None
 
+    def _is_inside(self, address: Term, size: int) -> bool:
+        """Whether it is shown to stay within the object that its base names."""
+        base = self.bases[address.base]
+        if base.kind != places.SYMBOL or base.modifier:
+            return True
+        return address.offset + size <= extent_of(base.name, self.programs[0].function)
+
     def are_apart(
         self, first: Term, first_size: int, second: Term, second_size: int
     ) -> bool | None:
@@ -116,6 +143,9 @@ class Addresses:
         if first.base is second.base:
             return not -second_size < signed(second.offset - first.offset) < first_size
         if first.base in self.bases and second.base in self.bases:
+            accesses = (first, first_size), (second, second_size)
+            if not any(self.region(0, *each) in _OWN for each in accesses):
+                return all(self._is_inside(*each) for each in accesses) or None
             kinds = {self.bases[each.base].kind for each in (first, second)}
             # A realigned frame lies below the saved registers, and so below any argument.
             offset = signed((first if first.base is self.entry_sp else second).offset)

@@ -15,6 +15,7 @@ from itertools import chain
 from operator import attrgetter, itemgetter, or_
 
 from emulator.kernel.facts import Facts
+from emulator.kernel.failures import Obstacle, Trouble
 from emulator.kernel.memory import Memory, Overlaps
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
@@ -104,6 +105,9 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
         for location, column in columns[side].items():
             if None in column:
                 columns[side][location] = _with_garbage(side, location, column, sides[side])
+    addresses = first.overlaps.addresses
+    differing = (e for some in columns for each in some.values() for e in each if e is not None)
+    loses_the_frame = addresses.is_all_private and any(map(addresses.is_made_from_sp, differing))
     for location, column in columns[BEFORE].items():
         bit = 1 << location if isinstance(location, int) else 0
         if None in column or bit & undefined:
@@ -147,7 +151,10 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
         )
         for side in (BEFORE, AFTER)
     )
+    if loses_the_frame:
+        before.trouble = Trouble(Obstacle.FRAME_ESCAPES)
     before.undefined = masks[0]
+    before.may_have_arguments = any(each.may_have_arguments for each in sides[BEFORE])
     for joined, arriving in zip((before, after), sides, strict=True):
         joined.forgotten = joined.forgotten.union(*{each.forgotten for each in arriving})
     truths = dict(list(first.facts.truths.items())[-MOST_FACTS:])
@@ -156,5 +163,5 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
         truths = {
             term: truth for term, truth in truths.items() if each.facts.truths.get(term) is truth
         }
-    overlaps = Overlaps(first.overlaps.addresses, first.overlaps.aliasing)
+    overlaps = Overlaps(addresses, first.overlaps.aliasing)
     return Path(cut.name, (before, after), Facts(truths), overlaps)

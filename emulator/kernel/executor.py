@@ -14,7 +14,6 @@ from emulator.kernel.addresses import Addresses
 from emulator.kernel.failures import Obstacle, Trouble
 from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.processor import (
-    LR_UNIT,
     STATUS_LOCATIONS,
     SymbolicProcessor,
     locations_of,
@@ -22,7 +21,16 @@ from emulator.kernel.processor import (
     units_in,
 )
 from emulator.kernel.relation import BEFORE
-from emulator.kernel.state import Decision, Event, Location, LoopHead, Path, Stop, Undefined
+from emulator.kernel.state import (
+    LR_UNIT,
+    Decision,
+    Event,
+    Location,
+    LoopHead,
+    Path,
+    Stop,
+    Undefined,
+)
 from isa.conditions import AL
 from isa.families.pseudo import VALUE_MOVES
 from isa.registers import CPSR, EVERY_UNIT, SP
@@ -72,7 +80,9 @@ class Executor:
                     if truth is None or not state.joins.isdisjoint(graph.loop_heads):
                         return Decision(guard, not state.has_used_the_flags)
                 elif truth is None and (
-                    not self._is_silent(position) or _is_decided_with(guard, awaited)
+                    not self._is_silent(position)
+                    or step.writes & SP
+                    or _is_decided_with(guard, awaited)
                 ):
                     return Decision(guard)
                 guard = guard if truth is None else self.terms.constant(truth)

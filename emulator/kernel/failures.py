@@ -27,17 +27,22 @@ class Obstacle(Enum):
     MISALIGNED = "the result needs an alignment that the original does not promise"
     DIVIDES_BY_ZERO = "the result may divide by zero, which can trap, where the original does not"
     MISALIGNED_SP = "sp may be misaligned"
+    TORN = "the result may split or repeat an atomic access"
+    RETURNS_TWICE = "a word of the frame is overwritten, which a second return may need"
     BELOW_SP = "the result uses its frame below the stack pointer"
     GIVES_UP_THE_STACK = "the result moves sp past what an interrupt must not overwrite"
 
     # The sides differ in what may or may not be seen.
     UNDECLARED_REGISTER = "{} may differ, and may or may not be used"
+    UNDECLARED_ARGUMENT = "{} may differ, and may or may not be an argument"
     EXCEPTION_FLAGS = "it is strictfp, and the sides may raise other floating-point exceptions"
 
     # A side does something that the kernel cannot follow.
     UNKNOWN_MASK = "its register mask is unknown"
     OUTLINED_RETURN = "outlined code may not return to its caller"
     OUTLINED_MISSING = "the outlined code that it calls is not to be had"
+    FRAME_ESCAPES = "something else may reach what was taken for a private part of the frame"
+    LAYOUT = "its frame is not what the original needs: {}"
     UNCLEAR_ACCESS = "an access may or may not be to a private part of the frame"
     OUTSIDE_A_CONSTANT = "it loads from outside a constant"
 
@@ -46,12 +51,22 @@ class Obstacle(Enum):
     SOLVER_GAVE_UP = "the solver gave up"
 
 
+# These are reported only when all else holds, so no other attempt would do better.
+DOUBTS = Obstacle.UNDECLARED_REGISTER, Obstacle.UNDECLARED_ARGUMENT, Obstacle.EXCEPTION_FLAGS
+
+
 class Trouble(NamedTuple):
     obstacle: Obstacle
     subject: str = ""
 
     def __str__(self) -> str:
         return self.obstacle.value.format(self.subject)
+
+
+class Obligation(NamedTuple):
+    claim: Term  # a truth value. Zero says that no state may take this path
+    obstacle: Obstacle  # if it does not hold
+    subject: str = ""
 
 
 class Failure(NamedTuple):

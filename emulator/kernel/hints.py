@@ -30,6 +30,7 @@ class Hints:
     def __init__(self, cuts: Cuts, allowance: int = 0) -> None:
         self.cuts = cuts
         self.allowance = allowance  # the solver's. Without one, only equal terms count
+        self.guesses_privacy = False  # of a whole frame with no table. That is checked
         self.landmarks: Collection[int] = ()  # positions of the original to be told of
 
     def begin(self, addresses: Addresses) -> None:

@@ -211,7 +211,8 @@ class _Walker:
         self, state: State, step: Step, other: Step, texts: tuple[Instruction, Instruction]
     ) -> None:
         drops_a_use = step.flow in DECLARED and step.reads & ~other.reads
-        if annotations_differ(*texts) or drops_a_use or other.undefined_reads & step.reads:
+        is_undefined = other.undefined_reads & step.reads or other.kept_as_undefined & step.op.uses
+        if annotations_differ(*texts) or drops_a_use or is_undefined:
             self.walk.remarks.relabelled[(state.before,), state.after] = None
             self.walk.routes.setdefault((state.before, state.after), state.waypoint())
 

@@ -1,34 +1,28 @@
 """What must be equal on the two sides, at an event or at a cut."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import starmap
 from operator import or_
-from typing import NamedTuple
 
 from backend.mir.operands import RENAMABLE
 from emulator.code.flow import FLAG_SHIFT
 from emulator.code.stack import CALL_ALIGNMENT
 from emulator.code.step import Step
-from emulator.kernel import faults, stack_pointer
-from emulator.kernel.addresses import Addresses, Region
+from emulator.kernel import faults, privacy, stack_pointer
+from emulator.kernel.addresses import Region
 from emulator.kernel.executor import Executor
-from emulator.kernel.failures import Obstacle
+from emulator.kernel.failures import Obligation, Obstacle
 from emulator.kernel.memory import Access, byte_written
-from emulator.kernel.processor import SP_UNIT, units_in
+from emulator.kernel.processor import units_in
 from emulator.kernel.relation import AFTER, BEFORE
-from emulator.kernel.state import Event, Path
+from emulator.kernel.state import SP_UNIT, Event, Path, is_below
 from isa.registers import EVERY_UNIT, SP, names_of, unit_of
 from isa.row import CALL, EXITS, NEXT, Flow
 from isa.terms.term import Term
 
 _EXCEPTIONS_UNIT = unit_of("fpscr_sticky")
-
-
-class Obligation(NamedTuple):
-    claim: Term  # a truth value. Zero says that no state may take this path
-    obstacle: Obstacle  # if it does not hold
-    subject: str = ""
 
 
 def _equal(first: Term | None, second: Term | None, obstacle: Obstacle) -> Iterator[Obligation]:
@@ -58,14 +52,15 @@ def of_event(
     ) or (step.flow is Flow.ASM and not _is_same_asm(step, other)):
         yield Obligation(executors[BEFORE].terms.zero, Obstacle.ACTION)
         return
+    if path.overlaps.addresses.is_all_private:
+        yield from privacy.of_event(path, (first, second))
     is_transfer = step.flow in EXITS or step.flow in (CALL, Flow.TABLE)
     for one, two in zip(first.operands, second.operands, strict=True):
         yield from _equal(one, two, Obstacle.TARGET if is_transfer else Obstacle.OPERAND)
     if is_transfer:
         yield from _of_registers(path, executors, step)
-    yield from of_memory(
-        path, drops_the_frame=step.flow in EXITS and not before.following(position)
-    )
+    leaves = step.flow in EXITS and not before.following(position)
+    yield from of_memory(path, leaves_by=step.flow if leaves else None)
 
 
 def _of_registers(
@@ -81,7 +76,7 @@ def _of_registers(
         one, two = (each.cpu.value(unit) for each in executors)
         if one is two:
             continue
-        if unit == SP_UNIT and step.flow is CALL and _passes_nothing_on_the_stack(path, one):
+        if unit == SP_UNIT and step.flow is CALL and _sp_may_differ(path):
             yield Obligation(((one - two) & CALL_ALIGNMENT - 1).is_zero(), Obstacle.MISALIGNED_SP)
             continue
         name = "".join(names_of(1 << unit & EVERY_UNIT)) or "a flag"
@@ -89,14 +84,13 @@ def _of_registers(
         yield Obligation(one.equals(two), obstacle, name)
 
 
-def _passes_nothing_on_the_stack(path: Path, sp: Term) -> bool:
-    """Then `sp` may differ at this call, as it does in outlined code that has pushed `lr`."""
-    before, after = path.overlaps.addresses.programs
-    if not after.may_have_pushed(path.sides[AFTER].position):
-        return before.stack.is_all_private
-    size = after.function.frame.call_frame_size or 0
-    stores = path.sides[BEFORE].memory.stores
-    return not any(e.address.base is sp.base and (e.address - sp).offset < size for e in stores)
+def _sp_may_differ(path: Path) -> bool:
+    """At a call. It does in outlined code that has pushed `lr`, which must pass nothing there."""
+    addresses = path.overlaps.addresses
+    if addresses.is_all_private:
+        return True  # `privacy` compares the arguments
+    has_pushed = addresses.programs[AFTER].may_have_pushed(path.sides[AFTER].position)
+    return has_pushed and not path.sides[BEFORE].may_have_arguments
 
 
 def _of_conduct(path: Path) -> Iterator[Obligation]:
@@ -129,14 +123,26 @@ def may_raise_others(path: Path) -> bool:
     return one is not two
 
 
-def of_memory(path: Path, *, drops_the_frame: bool = False) -> Iterator[Obligation]:
+def of_memory(path: Path, *, leaves_by: Flow | None = None) -> Iterator[Obligation]:
     yield from _of_conduct(path)
-    yield from _of_accesses(path, drops_the_frame=drops_the_frame)
+    yield from _of_accesses(path, leaves_by)
+    if path.sides[BEFORE].atomics and _may_tear(path):
+        yield Obligation(path.overlaps.addresses.terms.zero, Obstacle.TORN)
     if path.sides[AFTER].risks:
         yield from starmap(Obligation, faults.claims(path))
 
 
-def _of_accesses(path: Path, *, drops_the_frame: bool) -> Iterator[Obligation]:
+def _may_tear(path: Path) -> bool:
+    """An unordered atomic may move or go, but what may overlap it is accessed whole, and once."""
+    old, new = (
+        Counter(each[:2] for each in (*side.loads, *side.memory.stores)) for side in path.sides
+    )
+    are_apart = path.overlaps.addresses.are_apart
+    atomics = path.sides[BEFORE].atomics
+    return any(not are_apart(*each, *one[:2]) for each in new - old for one in atomics)
+
+
+def _of_accesses(path: Path, leaves_by: Flow | None) -> Iterator[Obligation]:
     """The same bytes are written, with the same values, and the result loads no others."""
     before, after = path.sides
     addresses = path.overlaps.addresses
@@ -148,8 +154,7 @@ def _of_accesses(path: Path, *, drops_the_frame: bool) -> Iterator[Obligation]:
     if before.memory.stores == after.memory.stores:
         return
     first, second = (
-        path.overlaps.in_order(_lasting(addresses, side, path, drops_the_frame=drops_the_frame))
-        for side in (BEFORE, AFTER)
+        path.overlaps.in_order(_lasting(path, side, leaves_by)) for side in (BEFORE, AFTER)
     )
     if first != second:
         anywhere = addresses.terms.variable("anywhere")
@@ -160,9 +165,16 @@ def _of_accesses(path: Path, *, drops_the_frame: bool) -> Iterator[Obligation]:
         yield Obligation(one.equals(two), Obstacle.STORES)
 
 
-def _lasting(addresses: Addresses, side: int, path: Path, *, drops_the_frame: bool) -> list[Access]:
-    return [
-        each
-        for each in path.sides[side].memory.stores
-        if not drops_the_frame or addresses.region(side, *each[:2]) is not Region.FRAME
-    ]
+def _lasting(path: Path, side: int, leaves_by: Flow | None) -> Sequence[Access]:
+    """Its stores, less those to what an exit leaves below `sp`."""
+    addresses, state = path.overlaps.addresses, path.sides[side]
+    if leaves_by is None:
+        return state.memory.stores
+    sp, entry_sp = state.values[SP_UNIT], addresses.entry_sp
+    is_gone = leaves_by is Flow.TRAP or (sp.base is entry_sp and not is_below(sp, entry_sp))
+
+    def is_dead(store: Access) -> bool:
+        is_own = addresses.region(side, store.address, store.size) is Region.FRAME
+        return is_own and (is_gone or is_below(store.address + (store.size - 1), sp))
+
+    return [each for each in state.memory.stores if not is_dead(each)]

@@ -19,20 +19,22 @@ from emulator.kernel.state import (
     FLAG_LOCATIONS,
     FORGOTTEN,
     MEMORY,
+    PC_UNIT,
+    SP_UNIT,
     UNCHANGING,
     Location,
     Path,
     Risk,
     Side,
+    is_below,
 )
 from isa import registers
 from isa.conditions import AL, members
 from isa.faults import DIVISIONS, DIVISOR
 from isa.processor import Processor
-from isa.terms.operators import CHOOSE, SUM, WORD, signed
+from isa.terms.operators import CHOOSE, SUM, WORD
 from isa.terms.term import Term
 
-SP_UNIT, LR_UNIT, PC_UNIT = 13, 14, 15
 _ZERO_UNIT = registers.unit_of("zr")
 _PLAIN = {1 << unit: unit for unit in range(PC_UNIT)}  # the commonest operands, by their units
 STATUS_LOCATIONS: dict[Location, int] = {
@@ -78,7 +80,12 @@ class SymbolicProcessor(Processor):
         self._unchanging = self.terms.variable((ENTRY, MEMORY, UNCHANGING))
         self.invariant: dict[Term, int] = {}  # addresses that it calls so, with a position
         self._addresses: dict[tuple[Step, int], Term] = {}  # of operands
+        self._minds_arguments = addresses.programs[AFTER].pushes_around_calls
+        self._minds_the_writes = (
+            addresses.is_all_private or addresses.programs[BEFORE].returns_twice
+        )
         self._minds_risks = addresses.programs[AFTER].may_fault
+        self.overwritten: dict[Term, int] = {}  # after a call that may return twice, and where
         self._impossible: dict[tuple[tuple[Term, bool], ...], bool] = {}
 
     def enter(self, path: Path) -> None:
@@ -140,6 +147,13 @@ class SymbolicProcessor(Processor):
     def is_undefined(self, word: Term) -> bool:
         """Whether this step has read it where the original is free to find anything."""
         return self.side == BEFORE and self._is_garbage(word) and word.value is None
+
+    def _moves_garbage(self, word: Term) -> bool:
+        """Only a copy of what is undefined is so too: to mask it, say, leaves fewer values."""
+        return self._is_garbage(word) and self.step.only_moves
+
+    def _moves_undefined(self, word: Term) -> bool:
+        return self.is_undefined(word) and self.step.only_moves
 
     def _is_garbage(self, word: Term) -> bool:
         return word in self._undefined and word not in self._defined
@@ -228,20 +242,21 @@ class SymbolicProcessor(Processor):
     def havoc(self, *words: Term) -> Term:
         self.shown += words
         self.sizes.append(0)
+        if not self.is_seen:  # it only reads the world, which is as the last event left it
+            return self.terms.apply((EVENT, len(self.sizes)), self.state.memory.version, *words)
         return self.result(len(self.sizes))
 
-    def _note_the_frame(self, address: Term, size: int) -> Region:
+    def _region(self, address: Term, size: int) -> Region:
         region, entry_sp = self.addresses.region(self.side, address, size), self.addresses.entry_sp
         self._accessed.append((address, size))
         if region is Region.PRIVATE or region is Region.FRAME:
             self._frame_accesses.append(address)
         elif address.base.operator is SUM and entry_sp in address.base.arguments:
             self._frame_accesses.append(entry_sp + address.offset)  # the start of an array
-        return region
-
-    def _region(self, address: Term, size: int) -> Region:
-        if (region := self._note_the_frame(address, size)) is Region.UNCLEAR:
+        if region is Region.UNCLEAR:
             self.state.trouble = Trouble(Obstacle.UNCLEAR_ACCESS)
+        elif region is Region.PRIVATE and self.is_seen:
+            self.state.trouble = Trouble(Obstacle.FRAME_ESCAPES)
         return region
 
     def _part(self, word: Term, address: Term, size: int) -> Term:
@@ -258,12 +273,11 @@ class SymbolicProcessor(Processor):
         return word
 
     def _load(self, address: Term, size: int) -> Term:
+        region = self._region(address, size)
         if self.is_seen:
-            self._note_the_frame(address, size)
             self.shown.append(address)
             self.sizes.append(size)
             return self.result(len(self.sizes), 256**size - 1)
-        region = self._region(address, size)
         if region is Region.PRIVATE:
             return self._part(self.value(address - address.offset % 4), address, size)
         if region is Region.CONSTANT and address.offset % 4 + size <= 4:
@@ -285,6 +299,8 @@ class SymbolicProcessor(Processor):
 
     def _note(self, access: Access) -> None:
         self._shared_accesses.append(access)
+        if "unordered" in self.instruction.memory:
+            self.state.atomics += (access,)
         self.path.overlaps.note(self._shared_accesses, self.instruction, self.path.blocks)
 
     def _never_changes(self, address: Term) -> bool:
@@ -299,21 +315,23 @@ class SymbolicProcessor(Processor):
 
     def store(self, address: Term, size: int, word: Term) -> None:
         state, value = self.state, word & 256**size - 1 if size < 4 else word
+        region = self._region(address, size)
+        if self.side == BEFORE and self._minds_arguments and region is not Region.PRIVATE:
+            state.may_have_arguments |= self._may_be_an_argument(address)
         if self.is_seen:
-            self._note_the_frame(address, size)
             self.shown += (address, value)
             self.sizes.append(-size)
-            return
-        region = self._region(address, size)
-        if self._is_garbage(word) and region is Region.FRAME and self.step.writes & registers.SP:
-            return  # a push that only makes room
-        if region is not Region.PRIVATE:
+        elif region is not Region.PRIVATE:
+            if self.addresses.is_all_private and self.addresses.is_made_from_sp(word):
+                state.trouble = Trouble(Obstacle.FRAME_ESCAPES)
+            if region is Region.FRAME and self._only_makes_room(address, word):
+                return
             access = Access(address, size, self.guard, value)
             if self.side == BEFORE:
                 self._note(access)
             state.memory = Memory(state.memory.version, (*state.memory.stores, access))
         elif size == 4:
-            self.writes.append((address, None if self.is_undefined(word) else word))
+            self.writes.append((address, None if self._moves_undefined(word) else word))
         else:
             slot, offset = address - address.offset % 4, self.terms.constant(address.offset % 4)
             shift = shift_of(offset, size, 4, is_big_endian=self.is_big_endian)
@@ -321,6 +339,20 @@ class SymbolicProcessor(Processor):
             whole = self.value(slot) if earlier is None else earlier
             kept = whole & ~(self.terms.constant(256**size - 1) << shift)
             self.writes.append((slot, kept | value << shift))
+
+    def _only_makes_room(self, address: Term, word: Term) -> bool:
+        is_push = self.step.writes & registers.SP and is_below(address, self.value(SP_UNIT))
+        return bool(is_push) and self._moves_garbage(word)
+
+    def _may_be_an_argument(self, address: Term) -> bool:
+        """Unless its address or its memory operand shows that it is something else."""
+        sp = self.value(SP_UNIT)
+        if address.base is sp.base:
+            size = self.program.function.frame.call_frame_size
+            return size is None or (address - sp).offset < size
+        operands = self.instruction.memory_operands
+        is_named = operands and all(each.base not in ("", "stack") for each in operands)
+        return not is_named and address.base not in self.addresses.bases
 
     def load_if(self, happens: Term, address: Term, size: int) -> Term:
         if happens.value is not None:
@@ -356,7 +388,7 @@ class SymbolicProcessor(Processor):
         self.guard = self.terms.one
         for location, word in self.writes:
             if isinstance(location, int) and (state.undefined or self._undefined):
-                is_free = word is not None and self.is_undefined(word) and guard.value
+                is_free = word is not None and self._moves_undefined(word) and guard.value
                 state.undefined = state.undefined & ~(1 << location) | bool(is_free) << location
             if guard.value is None:
                 old = self.value(location)
@@ -367,6 +399,8 @@ class SymbolicProcessor(Processor):
                 values[location] = self.path.facts.resolve(word)  # as a predicate would be
             else:
                 values[location] = word
+        if self._minds_the_writes:
+            self._mind_the_writes()
         if moves_sp:
             state.stack_pointers += (self.value(SP_UNIT),)
         if moves_sp and self.side == AFTER:
@@ -374,6 +408,16 @@ class SymbolicProcessor(Processor):
             state.forget(
                 [e for e in values if isinstance(e, Term) and is_below(e, values[SP_UNIT])]
             )
+
+    def _mind_the_writes(self) -> None:
+        addresses, state = self.addresses, self.state
+        for location, _ in self.writes:
+            word = state.values.get(location, self.terms.zero)
+            is_astray = location == SP_UNIT and word.base is not addresses.entry_sp
+            if addresses.is_all_private and (is_astray or addresses.is_lost(word)):
+                state.trouble = Trouble(Obstacle.FRAME_ESCAPES)
+            if isinstance(location, Term) and state.position in self.program.graph.after_calls:
+                self.overwritten[location] = state.position
 
     def _note_the_risks(self) -> None:
         state, guard, base = self.state, self.guard, None
@@ -390,7 +434,3 @@ class SymbolicProcessor(Processor):
         pointers += [word for at, word in self.writes if at == SP_UNIT and word is not None]
         for address in self._frame_accesses:
             self.state.is_below_sp |= all(is_below(address, each) for each in pointers)
-
-
-def is_below(address: Term, pointer: Term) -> bool:
-    return address.base is pointer.base and signed(address.offset - pointer.offset) < 0

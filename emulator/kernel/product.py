@@ -25,16 +25,16 @@ from typing import TYPE_CHECKING
 
 from backend.analysis.aliasing import Aliasing
 from emulator.code.program import Program
-from emulator.kernel import events, obligations
+from emulator.code.stack import layout_fault
+from emulator.kernel import events, obligations, privacy
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.cuts import MOST_FACTS, Cut, Rank
 from emulator.kernel.edges import paired_successors
 from emulator.kernel.executor import Executor
 from emulator.kernel.facts import Facts
-from emulator.kernel.failures import Failure, Obstacle, Trouble
+from emulator.kernel.failures import DOUBTS, Failure, Obligation, Obstacle, Trouble
 from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.memory import Memory, Overlaps
-from emulator.kernel.obligations import Obligation
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.proof import Assumption, Proof
 from emulator.kernel.relation import AFTER, BEFORE
@@ -42,6 +42,7 @@ from emulator.kernel.state import (
     MEMORY,
     Decision,
     Event,
+    Location,
     LoopHead,
     Path,
     Side,
@@ -64,7 +65,7 @@ class Product:
         self.programs, self.hints, self.where_to_cut = (before, after), hints, hints.cuts
         self.solves = bool(hints.allowance)
         self.terms = Terms()
-        self.addresses = Addresses(self.terms, self.programs)
+        self.addresses = Addresses(self.terms, self.programs, guesses_privacy=hints.guesses_privacy)
         hints.begin(self.addresses)
         self.executors = (
             Executor(self.addresses, BEFORE, hints),
@@ -81,6 +82,7 @@ class Product:
         self._changed: list[tuple[Rank, int, Cut]] = []
         self._paths: list[tuple[int, int, Path]] = []
         self._arrivals: dict[Hashable, list[Path]] = {}
+        self._kept_across_calls: tuple[set[Location], set[Location]] = set(), set()
         self._doubt: Failure | None = None
         self._assumptions: set[Assumption] = set()
         self._numbers = count()
@@ -109,6 +111,8 @@ class Product:
         self.proof = Proof(assumptions=frozenset(self._assumptions))
 
     def _explore(self) -> Iterator[Failure]:
+        if fault := layout_fault(*(each.function for each in self.programs)):
+            yield Failure((0, 0), Trouble(Obstacle.LAYOUT, fault))
         origin: Hashable = ENTRY
         self._push(self._entry())
         while True:
@@ -125,6 +129,7 @@ class Product:
             while not self._paths:
                 if not self._changed:
                     yield from self._unfounded_claims()
+                    yield from self._lost_by_second_returns()
                     return
                 cut = heapq.heappop(self._changed)[2]
                 self.executors[BEFORE].work += len(cut.arrivals)
@@ -139,6 +144,14 @@ class Product:
         for address, position in claimed.items():
             if address not in known:
                 yield Failure((0, position), Trouble(Obstacle.NEW_INVARIANT))
+
+    def _lost_by_second_returns(self) -> Iterator[Failure]:
+        """A `longjmp` puts registers back, but leaves the frame as it is at that time."""
+        for executor, kept in zip(self.executors, self._kept_across_calls, strict=True):
+            for slot, position in executor.cpu.overwritten.items():
+                if slot in kept:
+                    at = (position, 0) if executor.side == BEFORE else (0, position)
+                    yield Failure(at, Trouble(Obstacle.RETURNS_TWICE))
 
     def _entry(self) -> Path:
         memory = Memory(self.terms.variable((ENTRY, MEMORY, 0)))
@@ -259,7 +272,7 @@ class Product:
     def _first_unmet(self, path: Path, wanted: Iterator[Obligation]) -> Obligation | None:
         for each in wanted:
             if not self.holds(path, each.claim):
-                if each.obstacle is not Obstacle.UNDECLARED_REGISTER:
+                if each.obstacle not in DOUBTS:
                     return each
                 # It fails in the end, but a surer obstacle would say more.
                 self._doubt = self._doubt or Failure(path.positions, Trouble(*each[1:]))
@@ -283,7 +296,7 @@ class Product:
         flow = before.steps[at[0]].flow
         path.calls += flow is CALL or flow is Flow.ASM
         if flow is CALL:
-            events.clobber(path, self.executors)
+            self._return_from_call(path)
         path.events += 1
         if flow is not Flow.TABLE:
             version = self.terms.variable((path.origin, MEMORY, path.events))
@@ -301,6 +314,16 @@ class Product:
                 )
             if not self._cut(branch, Event):
                 self._push(branch)
+
+    def _return_from_call(self, path: Path) -> None:
+        if self.addresses.is_all_private:
+            privacy.clobber(path)
+        events.clobber(path, self.executors)
+        path.sides[BEFORE].may_have_arguments = False
+        if self.programs[BEFORE].returns_twice:
+            for index, side in enumerate(path.sides):
+                side.forget(self.hints.dead_slots(index, side))
+                self._kept_across_calls[index].update(side.values)
 
     def _cut(self, path: Path, manner: Hashable) -> bool:
         """Whether the path ends here. `manner` says how the sides stand, and so how they go on."""

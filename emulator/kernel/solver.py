@@ -13,6 +13,7 @@ import z3
 
 from emulator.kernel.memory import BYTE, expanded
 from isa.terms import operators as op
+from isa.terms.function import function_of
 from isa.terms.term import Term, subterms
 
 _COST_OF_ASKING = 15_000
@@ -102,6 +103,9 @@ class Solver:
                 sorts = [self._sort] * (len(arguments) + 1)
                 self._functions[key] = z3.Function(f"f{len(self._functions)}", *sorts)
             word = self._functions[key](*arguments)
+            if (function := function_of(term)) and function.results:
+                last, *others = (z3.BitVecVal(each, self._sort) for each in function.results)
+                return reduce(lambda rest, each: z3.If(word == each, each, rest), others, last)
             return word if term.ones == op.WORD else word & term.ones
         word = _OPERATORS[term.operator](term.data, *arguments)
         return z3.If(word, self._one, self._zero) if z3.is_bool(word) else word

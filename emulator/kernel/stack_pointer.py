@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from emulator.kernel.processor import SP_UNIT, is_below
-from emulator.kernel.state import Path
+from emulator.kernel.state import SP_UNIT, Path, is_below
 from isa.terms.term import Term, subterms
 
 
@@ -30,5 +29,5 @@ def strays(path: Path) -> bool:
         is_astray = now.base is not earlier.base and not _is_derived(now, (entry_sp, earlier.base))
         if (is_astray or is_below(entry_sp, now)) and not _is_at_most(now, known):
             return True
-    peaks = () if addresses.programs[0].stack.is_all_private else _peaks(taken)
+    peaks = () if addresses.is_all_private else _peaks(taken)
     return not all(_is_at_most(each, [known[0], *_peaks(known)]) for each in peaks)

@@ -10,6 +10,7 @@ from emulator.kernel.failures import Trouble
 from emulator.kernel.memory import Access, Memory, Overlaps
 from isa.conditions import C, N, V, Z
 from isa.registers import SP
+from isa.terms.operators import signed
 from isa.terms.term import Term
 
 # A register unit or a flag, as in a set of live locations; a word of a virtual register; or the
@@ -17,9 +18,15 @@ from isa.terms.term import Term
 Location = int | tuple[str, int] | Term
 FLAG_LOCATIONS = {flag: FLAG_SHIFT + flag.bit_length() - 1 for flag in (N, Z, C, V)}
 
+SP_UNIT, LR_UNIT, PC_UNIT = 13, 14, 15
+
 # In the names of variables.
 CALL_RESULT, EVENT, MEMORY, UNCHANGING = "result of call", "result of event", "memory", "unchanging"
 FORGOTTEN = "forgotten"
+
+
+def is_below(address: Term, pointer: Term) -> bool:
+    return address.base is pointer.base and signed(address.offset - pointer.offset) < 0
 
 
 class Decision(NamedTuple):
@@ -76,6 +83,8 @@ class Side:
     computed: tuple[tuple[Term, int], ...] = ()  # results with their positions, if they are wanted
     risks: tuple[Risk, ...] = ()  # since the last event or cut, if the result takes any
     stack_pointers: tuple[Term, ...] = ()  # that it has had since then, if it has had several
+    atomics: tuple[Access, ...] = ()  # the original's unordered ones since then
+    may_have_arguments: bool = False  # whether it may have put any on the stack since the last call
 
     def copy(self) -> "Side":
         return Side(
@@ -95,6 +104,8 @@ class Side:
             self.computed,
             self.risks,
             self.stack_pointers,
+            self.atomics,
+            self.may_have_arguments,
         )
 
     def go_to(self, position: int) -> None:
@@ -102,7 +113,7 @@ class Side:
 
     def begin_version(self, version: Term) -> None:
         self.memory = Memory(version)
-        self.loads = self.risks = self.stack_pointers = ()
+        self.loads = self.risks = self.stack_pointers = self.atomics = ()
 
     def forget(self, slots: Iterable[Term]) -> None:
         if held := [each for each in slots if self.values.pop(each, None) is not None]:
@@ -135,7 +146,7 @@ class Side:
                 kept.append(each)
             return tuple(kept)
 
-        self.loads = settled(self.loads)
+        self.loads, self.atomics = settled(self.loads), settled(self.atomics)
         if any(each.word.has_choice for each in self.risks):
             self.risks = tuple([each._replace(word=resolve(each.word)) for each in self.risks])
         self.memory = Memory(self.memory.version, settled(self.memory.stores))

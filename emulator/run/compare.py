@@ -179,7 +179,7 @@ def _call_differences(
     step = program.steps[first.position]
     arguments = step.declared_reads | registers.SP * (step.flow is Flow.CALL)
     is_moved = first.state[SP_WORD] != second.state[SP_WORD]
-    if is_moved and (program.stack.is_all_private or second.may_have_pushed):
+    if is_moved and (program.stack.seems_all_private or second.may_have_pushed):
         is_aligned = not (first.state[SP_WORD] - second.state[SP_WORD]) % CALL_ALIGNMENT
         arguments &= ~(registers.SP * is_aligned)
     when = f" at call {number} ({first.callee})"

@@ -55,7 +55,15 @@ class RunStack:
 
     @cached_property
     def _private(self) -> list[range]:
-        return list({self._range(span) for stack in self.program.stacks for span in stack.private})
+        if self.program.stack.seems_all_private:
+            return [range(self.entry_sp - DEEPEST, self.entry_sp)]
+        return list(
+            {
+                self._range(span)
+                for stack in self.program.stacks
+                for span in (*stack.private, *stack.slots)
+            }
+        )
 
     def is_private(self, address: int) -> bool:
         """On either side."""

@@ -18,6 +18,7 @@ from isa.registers import CORE_UNITS, SP
 
 FRAMES_DIFFER = "the sides differ only in how they lay out or fill their stack frames"
 _ARGUMENTS = 4
+_MOST_ON_THE_STACK = 0x400  # bytes of arguments
 _MOST_SITES = 12  # for one byte
 
 
@@ -26,12 +27,21 @@ def _frame_steps(program: Program) -> set[object]:
     return {each.key for each in uses_sp if not each.callee}
 
 
+def _is_of_own_argument(difference: Difference, before: Outcome) -> bool:
+    """A function may overwrite what it was given on the stack, as far up as it takes any."""
+    memory = re.match(r"memory at (\w+)", difference.what)
+    loads = (e.address for e in before.events if isinstance(e, Access) and not e.is_store)
+    taken = [each for each in loads if 0 <= each - before.entry_sp < _MOST_ON_THE_STACK]
+    return bool(memory and taken and before.entry_sp <= int(memory[1], 16) <= max(taken))
+
+
 def beyond_the_frame(
     programs: tuple[Program, Program], before: Outcome, found: list[Difference]
 ) -> list[Difference]:
     """Those of the differences that do not come from where each side keeps things in its frame."""
     stack = RunStack(programs[0], before.entry_sp)
-    if _frame_steps(programs[0]) == _frame_steps(programs[1]):
+    found = [each for each in found if not _is_of_own_argument(each, before)]
+    if not found or _frame_steps(programs[0]) == _frame_steps(programs[1]):
         return found
 
     def is_own(text: str) -> bool:

@@ -7,6 +7,7 @@ operands and of FPSCR's control bits, which also gives the exception flags that 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from isa.fields.numbers import float_bits
 from isa.processor import Processor
 from isa.registers import STATUS_BITS
 from isa.row import Guard, Meaning, Row
+from isa.terms.function import Function
 from isa.terms.operators import WORD
 from isa.terms.term import Term
 from isa.words import Words, accumulate, inserted, lane, set_flags_from
@@ -97,6 +99,13 @@ def _multiplying(form: Format, name: str) -> Meaning:
     return meaning
 
 
+@cache
+def _comparison(form: str) -> Function:
+    """Its flags say less, equal, greater or unordered."""
+    patterns = (0b1000 << 28, 0b0110 << 28, 0b0010 << 28, 0b0011 << 28)
+    return Function(f"vcmp.{form}", ones=STATUS_BITS["fpscr_nzcv"], results=patterns)
+
+
 def _comparing(form: Format, name: str) -> Meaning:
     """`vcmpe` differs from `vcmp` only in the exceptions that it raises."""
 
@@ -105,9 +114,7 @@ def _comparing(form: Format, name: str) -> Meaning:
         words = [*first, *(form.words(right) or [cpu.terms.zero] * len(first))]
         calculation = Calculation(cpu)
         calculation.of(f"{name}.{form.name}", 0, *words)
-        ones = STATUS_BITS["fpscr_nzcv"]
-        flags = cpu.terms.apply(f"vcmp.{form.name}", *words, calculation.control, ones=ones)
-        cpu.set_register("fpscr_nzcv", flags)
+        cpu.set_register("fpscr_nzcv", _comparison(form.name)(*words, calculation.control))
 
     return meaning
 

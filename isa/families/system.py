@@ -23,6 +23,10 @@ from isa.words import Words, flags_word, set_flags_from
 # ARMv8.1-M's hints have opcodes of their own. These are their numbers.
 NEWER_HINTS = {"t2PACBTI": 13, "t2BTI": 15, "t2PAC": 29, "t2AUT": 45}
 _NZCVQ, _GE = 0xF8000000, 0x000F0000
+_MASKS_AND_STATUS = (0, 1, 2, 3, 5, 6, 7, 16, 17, 18, 19)  # of the M profile's special registers
+_BLIND_TO_THE_STACK = frozenset(
+    "bti clrex cps dmb dsb hint isb mcr mcrr mrc mrrc mrs msr sb vmrs vmsr".split()
+)
 _FPSCR_PARTS = ("fpscr_nzcv", "fpscr_sticky", "fpscr_rm")
 
 
@@ -210,6 +214,16 @@ def switches_registers(row: Row, values: Sequence[Any]) -> bool:
     if row.name == "t2MSR_M":
         return values[0] & 0xFF in (8, 9, 20)  # msp, psp and control
     return row.name.endswith(("CPS1p", "CPS3p"))
+
+
+def may_find_the_stack(row: Row, values: Sequence[Any]) -> bool:
+    """As a handler can, or a read of the stack pointer by another of its names."""
+    if row.name == "t2MRS_M":
+        return values[1] & 0xFF not in _MASKS_AND_STATUS
+    if row.name == "t2MSR_M":
+        return values[0] & 0xFF not in _MASKS_AND_STATUS
+    is_harmless = row.loads or row.stores or row.operation in _BLIND_TO_THE_STACK
+    return row.ordered and (not is_harmless or switches_registers(row, values))
 
 
 def rows() -> Iterator[Row]:

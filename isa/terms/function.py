@@ -15,6 +15,7 @@ class Function:
     # argument, apart from masks and numbers.
     span: int = 0
     ones: int = WORD
+    results: tuple[int, ...] = ()  # all that it can give, if those are few
 
     def __call__(self, *arguments: Term) -> Term:
         return arguments[0].terms.apply(self, *arguments, ones=self.ones)

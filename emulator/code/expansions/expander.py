@@ -111,7 +111,7 @@ class Expander:
             return True
         if security.is_no_event(op, self._security_added):
             return True
-        return bool(self._flag_move) and flag_copies.moves_flags(op)
+        return flag_copies.moves_flags(op)
 
     @cached_property
     def _protection_added(self) -> frozenset[str]:
