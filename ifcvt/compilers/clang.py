@@ -7,7 +7,6 @@ private copies of any files that it might write.
 
 import os
 import re
-import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,16 +14,16 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from backend.errors import InputError
 from backend.mir.target import Target
 from ifcvt.compilers import process
+from ifcvt.compilers.expansion import expansion_of
+from ifcvt.compilers.identity import program_at
 from ifcvt.compilers.private_paths import with_private_paths
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.model import LeftOutError, NoCodeError
 from ifcvt.inputs.readings import Reading
 
-_SECONDS_TO_ANSWER = 60
 _ACTIONS = ("-emit-obj", "-S")
 # Of `-cc1`, with the value in the next word or after `=`.
 _OUTPUTS = re.compile(
@@ -63,7 +62,7 @@ class Clang:
 @cache
 def clang_at(path: str) -> Clang | None:
     """None for any other compiler."""
-    said = process.run([path, "--version"], _SECONDS_TO_ANSWER).output
+    said = program_at(path).said
     version = re.search(r"(?:clang|LLVM) version (\d+(?:\.\d+)*)", said)
     triple = re.search(r"^Target: (\S+)", said, re.MULTILINE)
     return Clang(path, version[1], triple[1]) if version and triple else None
@@ -127,7 +126,7 @@ class Job:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
             job = self if ir is None else self.without_source()
             words = list(with_private_paths(job.words, self.folder, scratch))
-            rule = os.path.join(scratch, "rule") * (ir is None and not self.reading.files)
+            rule = os.path.join(scratch, "rule") if ir is None and not self.reading.files else ""
             if rule:
                 words += ["-v", "-dependency-file", rule, "-MT", "it", "-sys-header-deps"]
             if ir is not None:
@@ -155,39 +154,13 @@ def _without_outputs(words: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def _expanded(clang: Clang, command: BuildCommand, arguments: list[str]) -> list[list[str]]:
-    """Even under `-###` the driver deletes two outputs, unless a later option renames them."""
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    # With these, several jobs would hand files to each other, to the same end.
-    options = [each for each in arguments[:end] if not re.match("--?save-temps", each)]
-    with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
-        ours = ["-###", "-Qunused-arguments", "-MJ", os.path.join(scratch, "entry")]
-        ours += ["--serialize-diagnostics", os.path.join(scratch, "diagnostics")]
-        done = process.run(
-            [clang.path, *options, *ours, *arguments[end:]],
-            _SECONDS_TO_ANSWER,
-            folder=command.folder,
-            environment=command.environment | {"TMPDIR": scratch},
-        )
-    if done.status != 0 or re.search(r"(?m)^\S+: error: ", done.errors):
-        raise InputError(f"{clang} {done.how_it_failed}", command.name)
-    command.reading.said = done.errors
-    # Inside quotes the driver escapes `$`, which shlex would keep escaped.
-    lines = re.findall(r'(?m)^ "(?:[^"\\]|\\.)*"(?: "(?:[^"\\]|\\.)*")*$', done.errors)
-    return [shlex.split(re.sub(r"\\(.)", _less_dollar_escape, each)) for each in lines]
-
-
-def _less_dollar_escape(escape: re.Match[str]) -> str:
-    return "$" if escape[1] == "$" else escape[0]
-
-
 def _main_file(words: list[str]) -> list[str]:
     return [name for option, name in pairwise(words) if option == "-main-file-name"]
 
 
 def job_of(clang: Clang, command: BuildCommand, arguments: list[str]) -> Job:
     """Raises `LeftOutError` for a command that makes no ARM code which we can judge."""
-    expanded = _expanded(clang, command, arguments)
+    expanded, command.reading.said = expansion_of(clang.path, str(clang), command, arguments)
     jobs = [each for each in expanded if "-cc1" in each[1:2]]
     own = [each for each in jobs if os.path.basename(command.name) in _main_file(each)]
     compiling = [each for each in own if "-E" not in each and "-fsyntax-only" not in each]
@@ -198,7 +171,7 @@ def job_of(clang: Clang, command: BuildCommand, arguments: list[str]) -> Job:
     folder = os.path.join(command.folder, folder) if folder else command.folder
     output = Job(clang, tuple(words), "").value("-o")
     is_kept = "-emit-obj" in words and all("-cc1" in e[1:2] for e in expanded) and output != "-"
-    path = os.path.normpath(os.path.join(folder, output)) * is_kept
+    path = os.path.normpath(os.path.join(folder, output)) if is_kept else ""
     kept, reading = tuple(_without_outputs(words)), command.reading
     reading.folder, reading.commands, reading.output = folder, [kept], path
     job = Job(clang, kept, folder, command.environment, path, reading)

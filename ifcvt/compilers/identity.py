@@ -15,6 +15,7 @@ _SECONDS_TO_ANSWER = 60
 class Program(NamedTuple):
     compiler: Compiler
     libraries: tuple[str, ...]  # all that the loader looked for, whether it found them or not
+    said: str  # when it was asked for its version
 
 
 @lru_cache(maxsize=32)
@@ -28,4 +29,4 @@ def program_at(path: str) -> Program:
     compiler = Compiler(
         os.path.realpath(path), version[0].strip() if version else "", sha256_of(path)
     )
-    return Program(compiler, tuple(dict.fromkeys(tried)))
+    return Program(compiler, tuple(dict.fromkeys(tried)), done.output)
