@@ -10,10 +10,10 @@ from functools import cache
 from random import Random
 
 from bench.one_instruction import FPSCR_COMPARED, NAMES, State, Symbolic, byte_at, unicorn_for
+from bench.samples import can_sample, sample_values
 from emulator.encode import encoder
 from isa.registers import STATUS_BITS
 from isa.row import Flow
-from isa.samples import can_sample, sample_values
 from isa.table import ROWS
 from isa.terms.operators import APPLY, VARIABLE, WORD
 from isa.terms.term import evaluate, subterms

@@ -19,8 +19,8 @@ from random import Random
 from backend.cost import LONGEST_LIST, TIMINGS_FILE, Timing, cycles_favour_predication, timing_key
 from backend.mir.model import CERTAIN
 from backend.mir.parse_instruction import parse_operation
+from bench.samples import rows_to_sample, sample
 from isa.row import Guard
-from isa.samples import rows_to_sample, sample
 
 CPUS = (
     "generic arm1136jf-s arm1176jzf-s arm1156t2-s cortex-a5 cortex-a7 cortex-a8 cortex-a9 "

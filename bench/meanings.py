@@ -13,12 +13,12 @@ from typing import NamedTuple
 from bench.agreement import Case, code_for, states
 from bench.llc_bytes import llc_bytes
 from bench.qemu_step import Qemu
+from bench.samples import can_sample, line_for, sample_values
 from ifcvt.compilers import releases
 from isa import it_blocks
 from isa.conditions import AL
 from isa.families.system import switches_registers
 from isa.row import Flow, Mode, Row
-from isa.samples import can_sample, line_for, sample_values
 from isa.table import ROWS, neon_rows, row_for
 
 STATES = int(os.environ.get("STATES", 1000))  # for each row, in twenties

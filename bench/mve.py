@@ -16,11 +16,11 @@ from bench.agreement import states
 from bench.cortex_m55 import MEMORY, MEMORY_SIZE, SEED
 from bench.llc_bytes import llc_bytes
 from bench.one_instruction import NOWHERE, Symbolic, byte_at
+from bench.samples import line_for, sample_values
 from ifcvt.compilers import releases
 from isa.families import mve
 from isa.fields.vectors import THEN
 from isa.registers import FIRST_FLOAT_UNIT, unit_of, units
-from isa.samples import line_for, sample_values
 from isa.table import ROWS
 from isa.terms.function import function_of
 from isa.terms.operators import APPLY, VARIABLE, WORD

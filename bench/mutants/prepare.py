@@ -19,11 +19,11 @@ from backend.passes.annotate import recompute_liveness, reconnect
 from backend.verify.verifier import introduced_faults
 from bench import corpus
 from bench.mutants import qemu
+from bench.mutants.damage import DAMAGE
 from bench.mutants.judging import CONTROL, INDEX, Mutant
 from bench.mutants.late import ISLANDS, LATE_DAMAGE, STRETCH
 from bench.mutants.standalone import Subject, UnsuitableError, module_text, subject_of
 from emulator.code.outlined import outlined_callee
-from ifcvt.fuzz.damage import DAMAGE
 
 LARGEST = 150  # instructions
 MUTANTS_EACH = 14

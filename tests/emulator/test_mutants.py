@@ -3,8 +3,8 @@ from random import Random
 import pytest
 
 from bench.mutants import judging, prepare, qemu
+from bench.mutants.damage import DAMAGE
 from bench.mutants.standalone import subject_of
-from ifcvt.fuzz.damage import DAMAGE
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ from backend.mir.model import Block, Function
 from backend.mir.parse_body import infer_successors
 from backend.mir.parse_instruction import parse_instruction
 from backend.verify.verifier import introduced_faults
+from bench.samples import rows_to_sample, sample
 from emulator.budget import PROOF
 from emulator.code.program import programs_of
 from emulator.hints.heuristics import Heuristics
@@ -20,7 +21,6 @@ from ifcvt import to_mir
 from ifcvt.fuzz.mutations import mutant
 from isa.conditions import AL
 from isa.row import Guard
-from isa.samples import rows_to_sample, sample
 
 
 def random_lines(rows, random):

@@ -7,10 +7,10 @@ import pytest
 
 import ifcvt
 from bench.llc_bytes import llc_bytes
+from bench.samples import line_for, rows_to_sample, sample_values
 from emulator.encode import encoder
 from isa.conditions import AL
 from isa.row import Flow, Guard
-from isa.samples import line_for, rows_to_sample, sample_values
 from isa.table import ROWS
 
 # keystone lacks half precision, the M profile, what ARMv8 has dropped, and what came after it.

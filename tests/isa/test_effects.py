@@ -8,12 +8,12 @@ import pytest
 
 from backend.mir.parse_instruction import parse_operation
 from bench.one_instruction import Symbolic
+from bench.samples import can_sample, sample_values
 from isa.conditions import NZ, NZCV, C, N, V, Z
 from isa.effects import Effects, trace
 from isa.families.pseudo import LABELS, VALUE_MOVES
 from isa.registers import SP, units, units_of
 from isa.row import Flow
-from isa.samples import can_sample, sample_values
 from isa.table import ROWS
 from isa.terms.table import Terms
 

@@ -8,8 +8,8 @@ from random import Random
 import pytest
 
 from backend.mir.parse_instruction import parse_operation
+from bench.samples import rows_to_sample, sample_values
 from isa.fields.field import CORE
-from isa.samples import rows_to_sample, sample_values
 
 # Past their ranges these wrap round to other valid text, or llvm-mc does not check them.
 _PACKED = re.compile("mode|post_|saturate|float|fraction|status_mask|enable|interrupts|special")

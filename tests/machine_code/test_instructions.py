@@ -7,8 +7,8 @@ import pytest
 from backend.binary.instructions.decoding import decode
 from backend.binary.instructions.matching import match
 from backend.binary.instructions.operations import operation
+from bench.samples import rows_to_sample, sample_values
 from emulator.encode.round_trip import encodings
-from isa.samples import rows_to_sample, sample_values
 
 ALIASES = """
     mov r0, #-1 | mvn r1, #-256 | and r0, r1, #-16 | add r0, r1, #-4 | cmp r0, #-1 | mov r0, #4660

@@ -12,7 +12,7 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, Operand
 from backend.mir.parse_instruction import parse_instruction
-from ifcvt.fuzz.memory_damage import MEMORY_DAMAGE, WORD_ACCESS
+from bench.mutants.memory_damage import MEMORY_DAMAGE, WORD_ACCESS
 from ifcvt.fuzz.mutations import MUTATIONS, Mutation, editing, pick
 from isa.conditions import AL, NAMES
 from isa.row import Flow
