@@ -14,7 +14,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from backend.errors import InputError
-from emulator.verdict import Judgement, unknown
+from emulator.verdict import Judgement, Settings, unknown
 from ifcvt.driver.options import Options
 from ifcvt.driver.proving import Judged, concluded, judged_step
 from ifcvt.driver.results import Result
@@ -74,6 +74,13 @@ class _Bisection:
         keeps_code = self._options.keeps_all_code
         return judged_step(step, self._options, keeps_code=keeps_code, is_alone=False)
 
+    def _tried(self, step: Step, settings: Settings, *, minds_claims: bool) -> Judgement | None:
+        """None if its "before" side cannot be read, which may be an earlier pass's fault."""
+        try:
+            return judged(step, self._options, settings, minds_claims=minds_claims)[2]
+        except InputError:
+            return None
+
     def _in_one(self, first: int, last: int, depth: Depth) -> Judged | None:
         """The verdict on several passes together, unless they are to be split."""
         is_whole = (first, last) == self._whole
@@ -84,13 +91,15 @@ class _Bisection:
             settings = replace(self._options.settings, shrinks=False)
             is_final = last == self._whole[1]
             probe = step._replace(doubt="")
-            judgement = judged(probe, self._options, settings, minds_claims=not is_final)[2]
-            return None if judgement.kind else Judged(step, Result("", "", judgement))
+            judgement = self._tried(probe, settings, minds_claims=not is_final)
+            return (
+                None if not judgement or judgement.kind else Judged(step, Result("", "", judgement))
+            )
         if is_whole:  # which has been tried
             return None
         step = self._step(first, last)
-        judgement = judged(step, self._options, proof_only(self._options.settings))[2]
-        return Judged(step, Result("", "", judgement)) if judgement.passed else None
+        judgement = self._tried(step, proof_only(self._options.settings), minds_claims=True)
+        return Judged(step, Result("", "", judgement)) if judgement and judgement.passed else None
 
     def _stretch(self, first: int, last: int, depth: Depth) -> Iterator[Judged]:
         if last - first == 1:

@@ -97,6 +97,21 @@ def test_our_own_finds_go_wrong_as_whole_programs(programs, name):
     assert as_given != avoiding_it == whole_program.RIGHT
 
 
+@pytest.mark.parametrize(
+    "name", [name for name, case in CASES.items() if case.get("compile", "").startswith("clang-22")]
+)
+def test_our_own_finds_are_blamed_from_their_source_under_defaults(check, clang, name):
+    (source,) = sorted((GALLERY / name).glob("repro.*"))[:1]
+    _, *flags = CASES[name]["compile"].split()
+    if source.suffix == ".ll":
+        flags = [each for each in CASES[name]["llc_args"] if not each.startswith("-run-pass")]
+    else:
+        flags.append("-ffreestanding")
+    done = check(source, "--llc", clang.llc, "--", *flags)
+    guilty = passes_of_flags(" ".join(CASES[name]["llc_args"]))[-1]
+    assert {each["pass"].partition(",")[0] for each in done.rows if each["kind"]} == {guilty}
+
+
 def test_bisect(cli, llvm):
     words = [word for name in ("22", "5", "9", "8") for word in ("--llc", llvm(name).llc)]
     table = [
