@@ -2,6 +2,7 @@
 
 import re
 
+from backend.analysis.dataflow import solve
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from isa.conditions import AL
@@ -60,20 +61,20 @@ def with_volatile_devices(function: Function) -> Function | None:
         return None
     marked = function.copy()
     blocks = {each.number: each for each in marked.blocks}
-    entering, pending, has_marks = dict.fromkeys(blocks, 0), list(blocks.values()), False
-    while pending:
-        block = pending.pop()
-        held = entering[block.number]
-        for index, instruction in enumerate(block.instructions):
-            op, row = instruction.op, instruction.op.row
+    accesses: set[tuple[int, int]] = set()
+
+    def onward(number: int, held: int) -> list[tuple[int, int]]:
+        for index, op in enumerate(each.op for each in blocks[number].instructions):
             if base := _base_of_access(op) & held:
-                block.instructions[index] = _as_volatile(instruction)
-                has_marks = True
+                accesses.add((number, index))
             is_derived = op in sources or (op.uses & held and _MAKES_ADDRESSES.fullmatch(op.opcode))
-            held &= ~(op.defs | op.clobbers) | base * bool(row.tied) if op.condition == AL else -1
-            held |= op.defs & CORE_UNITS if is_derived else 0
-        for number in block.successors:
-            if held & ~entering[number]:
-                entering[number] |= held
-                pending.append(blocks[number])
-    return marked if has_marks else None
+            if op.condition == AL:
+                held &= ~(op.defs | op.clobbers) | (base if op.row.tied else 0)
+            if is_derived:
+                held |= op.defs & CORE_UNITS
+        return [(each, held) for each in blocks[number].successors]
+
+    solve(dict.fromkeys(blocks, 0), onward, int.__or__)
+    for number, index in accesses:
+        blocks[number].instructions[index] = _as_volatile(blocks[number].instructions[index])
+    return marked if accesses else None

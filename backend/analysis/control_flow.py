@@ -3,6 +3,7 @@
 from enum import Enum
 from functools import cached_property
 
+from backend.analysis.dataflow import reached
 from backend.analysis.graphs import DominatorTree, post_order, reversed_edges
 from backend.analysis.loops import Loop, natural_loops
 from backend.mir.model import Block, Function
@@ -59,11 +60,7 @@ class ControlFlow:
         for node in reversed(post_order(self.predecessors, self.blocks)):
             if node not in ends:
                 exits[node] = ExitKind.ENDLESS
-                pending = [node]
-                while pending:
-                    if (each := pending.pop()) not in ends:
-                        ends.add(each)
-                        pending += self.predecessors[each]
+                ends.update(reached([node], lambda each: set(self.predecessors[each]) - ends))
         return exits
 
     @cached_property

@@ -6,6 +6,7 @@ There, a vector instruction acts on only as many elements as `lr` says are left.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from backend.analysis.dataflow import solve
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from isa.row import CALL, EXITS, Flow
@@ -40,24 +41,20 @@ def places_in(function: Function) -> Iterator[Place]:
     positions = {block.number: position for position, block in enumerate(function.blocks)}
     entered = {block.number: _NONE for block in function.blocks if block.is_address_taken}
     entered |= dict.fromkeys((function.blocks[0].number, *function.landing_pads()), _NONE)
-    pending = list(entered)
-    while pending:
-        position = positions[pending.pop()]
-        block = function.blocks[position]
-        widths, edges = entered[block.number], []
+
+    def onward(number: int, widths: frozenset[int]) -> list[tuple[int, frozenset[int]]]:
+        block, *following = function.blocks[positions[number] : positions[number] + 2]
+        edges = []
         for op in (each.op for each in block.instructions):
             tables = (function.jump_tables.get(each, ()) for each in op.jump_tables)
             targets = [to for each in tables for to in each] if op.flow is Flow.TABLE else op.blocks
-            edges += [(target, widths) for target in targets]
+            edges += [(target, widths) for target in targets if target in positions]
             widths = _widths_after(op, widths)
         if block.reaches_its_end:
-            edges += [
-                (each.number, widths) for each in function.blocks[position + 1 : position + 2]
-            ]
-        for target, widths in edges:
-            if target in positions and not widths <= entered.get(target, frozenset()):
-                entered[target] = widths | entered.get(target, frozenset())
-                pending.append(target)
+            edges += [(each.number, widths) for each in following]
+        return edges
+
+    entered = solve(entered, onward, frozenset.union)
     for block in function.blocks:
         widths = entered.get(block.number, _NONE)
         for at, instruction in enumerate(block.instructions):

@@ -1,5 +1,6 @@
 """Work out a whole function's successors and liveness afresh, as after generating or cutting it."""
 
+from backend.analysis.dataflow import live_out
 from backend.analysis.graphs import post_order
 from backend.analysis.liveness import live_before
 from backend.mir.model import Function, LiveIns
@@ -64,21 +65,15 @@ def reconnect(function: Function) -> bool:
 
 def live_units(function: Function) -> dict[int, int]:
     """For each block, what its code and the code after it read before writing."""
-    live = dict.fromkeys((block.number for block in function.blocks), 0)
-    summaries = [
-        (block, live_before(block.instructions, 0), live_before(block.instructions, EVERY_UNIT))
-        for block in reversed(function.blocks)
-    ]
-    changed = True
-    while changed:
-        changed = False
-        for block, used, passed_on in summaries:
-            units = used
-            for number in block.successors:
-                units |= live[number] & passed_on
-            changed |= units != live[block.number]
-            live[block.number] = units
-    return {number: units & EVERY_UNIT & ~RESERVED for number, units in live.items()}
+    summaries = {
+        each.number: (live_before(each.instructions, 0), live_before(each.instructions, EVERY_UNIT))
+        for each in reversed(function.blocks)
+    }
+    after = live_out(summaries, {each.number: each.successors for each in function.blocks})
+    return {
+        number: (after[number] & kept | read) & EVERY_UNIT & ~RESERVED
+        for number, (read, kept) in summaries.items()
+    }
 
 
 def recompute_liveness(function: Function) -> None:

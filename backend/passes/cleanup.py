@@ -2,19 +2,14 @@
 
 from collections.abc import Iterable
 
+from backend.analysis.dataflow import reached
 from backend.graph import Exit, Graph, Node
 
 
 def unreachable(graph: Graph) -> list[Node]:
-    pending = [node for node in graph if node.block.is_address_taken]
-    pending.append(graph.entry)
-    reached = set(pending)
-    while pending:
-        for target in pending.pop().edges:
-            if target not in reached:
-                reached.add(target)
-                pending.append(target)
-    return [node for node in graph if node not in reached]
+    roots = [graph.entry, *(node for node in graph if node.block.is_address_taken)]
+    alive = set(reached(roots, lambda node: node.edges))
+    return [node for node in graph if node not in alive]
 
 
 def _fold_pointless_branch(node: Node) -> bool:

@@ -8,6 +8,7 @@ and its own address), or of what that code itself passed to an entry function.
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from backend.analysis.dataflow import solve
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
 from backend.verify.faults import LEAKED_SECRET, Fault
@@ -31,6 +32,12 @@ _IS_FLOATING_ACTIVE = 8  # CONTROL.SFPA. Without it, the floating-point register
 class _State(NamedTuple):
     needed: int  # units that must be harmless here
     told: int  # units whose values the other code is told
+
+    def joined(self, other: "_State") -> "_State":
+        return _State(self.needed | other.needed, self.told & other.told)
+
+
+_Place = tuple[int, int]  # a block's number, and an index in it
 
 
 def _after_test_of_control(block: Block) -> list[bool]:
@@ -83,22 +90,24 @@ class _Walk:
         return _State(needed & ~told, told)
 
     def run(self, block: Block, end: int, state: _State, *, trusts_the_entry: bool) -> None:
+        """Backwards, from the instruction before `end`."""
         blocks = self.function.blocks
-        pending, seen = [(block, end, state)], dict[int, _State]()
-        while pending:
-            block, end, state = pending.pop()
+        numbered = {each.number: each for each in blocks}
+
+        def backwards(place: _Place, state: _State) -> Iterator[tuple[_Place, _State]]:
+            block = numbered[place[0]]
             tested = _after_test_of_control(block)
-            for index in reversed(range(end)):
+            for index in reversed(range(place[1])):
                 if state.needed and block.instructions[index].op.flow not in (NO_CODE, BRANCH):
                     state = self._before(block, index, state, tested[index])
             if block is blocks[0] and not trusts_the_entry:
                 self.leaked |= state.needed
-            old = seen.get(block.number, _State(0, -1))
-            new = seen[block.number] = _State(old.needed | state.needed, old.told & state.told)
-            for source in blocks if new.needed and new != old else ():
-                if block.number in source.successors:
-                    needed = new.needed & ~(_FLOATING * _skips_floats(source, block))
-                    pending.append((source, len(source.instructions), _State(needed, new.told)))
+            for source in (each for each in blocks if block.number in each.successors):
+                needed = state.needed & ~_FLOATING if _skips_floats(source, block) else state.needed
+                if needed:
+                    yield (source.number, len(source.instructions)), _State(needed, state.told)
+
+        solve({(block.number, end): state}, backwards, _State.joined)
 
 
 def _skips_floats(source: Block, target: Block) -> bool:

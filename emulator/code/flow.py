@@ -1,36 +1,50 @@
 """The shape of a program's control flow, and what is live along it."""
 
-from collections import OrderedDict
 from collections.abc import Iterable
 from functools import cached_property, reduce
 from operator import or_
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from backend.analysis.dataflow import live_around, reached, solve
 from backend.analysis.graphs import DominatorTree, post_order
 from backend.analysis.loops import Loop, natural_loops
 from backend.mir.operands import DEF
+from emulator.code.step import Step
 from isa.conditions import AL, FLAGS_TESTED
 from isa.registers import EXCEPTION_FLAGS, UNIT_COUNT
 from isa.row import EXITS, NEXT, Flow
-
-if TYPE_CHECKING:
-    from emulator.code.program import Program
 
 # A set of live locations has a bit for each register unit, and above those one for each flag.
 FLAG_SHIFT = UNIT_COUNT
 
 
+class Code(Protocol):
+    """What a graph needs to know of a `Program`."""
+
+    steps: list[Step]
+    spin: int
+
+    @property
+    def shows_exception_flags(self) -> bool: ...
+
+    def following(self, position: int) -> list[int]: ...
+
+    def ever_seen_at(self, position: int) -> int: ...
+
+
 class FlowGraph:
     """Its nodes are positions. Each part is worked out when it is first asked for."""
 
-    def __init__(self, program: "Program") -> None:
+    def __init__(self, program: Code) -> None:
         self.program = program
         self.successors = [
-            [at + 1]
-            if step.flow is NEXT
-            else list(dict.fromkeys(program.following(at) + [at + 1] * (step.condition != AL)))
+            [at + 1] if step.flow is NEXT else self._ways_on(at, step)
             for at, step in enumerate(program.steps)
         ]
+
+    def _ways_on(self, position: int, step: Step) -> list[int]:
+        skipped = [] if step.condition == AL else [position + 1]
+        return list(dict.fromkeys(self.program.following(position) + skipped))
 
     @cached_property
     def predecessors(self) -> list[list[int]]:
@@ -124,20 +138,8 @@ class FlowGraph:
 
     def liveness(self, reads: list[int], kept: list[int]) -> list[int]:
         """From the bits that each step reads, and those that it leaves as they are."""
-        lasts = self._run_lasts
-        live = [0] * len(reads)
-        pending = OrderedDict.fromkeys(reversed(lasts))
-        while pending:
-            start, _ = pending.popitem(last=False)
-            now, known = 0, live[start]
-            for target in self.successors[lasts[start]]:
-                now |= live[target]
-            for position in range(lasts[start], start - 1, -1):
-                live[position] = now = now & kept[position] | reads[position]
-            if now != known:
-                for each in self.predecessors[start]:
-                    pending[self._run_starts[each]] = None
-        return live
+        runs = [range(start, last + 1) for start, last in self._run_lasts.items()]
+        return live_around(runs, self.successors, reads, kept)[0]
 
     @cached_property
     def _run_lasts(self) -> dict[int, int]:
@@ -157,7 +159,7 @@ class FlowGraph:
         starts = self._run_starts
         needed: dict[int, set[str]] = {start: set() for start in starts}
         defined: dict[int, set[str]] = {start: set() for start in starts}
-        pending = []
+        exposed = []
         for step, start in zip(self.program.steps, starts, strict=True):
             for each in reversed(step.op.operands) if step.op.refers else ():
                 if each.kind != "v":
@@ -167,16 +169,17 @@ class FlowGraph:
                     defined[start].add(name)
                 else:
                     needed[start].add(name)
-                    pending += [(start, name)] * (name not in defined[start])
-        entered = set()
-        while pending:
-            if (way_in := pending.pop()) in entered:
-                continue
-            entered.add(way_in)
+                    if name not in defined[start]:
+                        exposed.append((start, name))
+
+        def backwards(way_in: tuple[int, str]) -> Iterable[tuple[int, str]]:
             start, name = way_in
             for source in (starts[each] for each in self.predecessors[start]):
                 needed[source].add(name)
-                pending += [(source, name)] * (name not in defined[source])
+                if name not in defined[source]:
+                    yield source, name
+
+        reached(exposed, backwards)
         return needed
 
     def virtual_registers_near(self, position: int) -> set[str]:
@@ -185,25 +188,18 @@ class FlowGraph:
 
     def distances_to(self, targets: list[int]) -> dict[int, int]:
         """In steps, from each position that leads to one of these."""
-        distances = dict.fromkeys(targets, 0)
-        reached = list(distances)
-        for position in reached:
-            for each in self.predecessors[position]:
-                if each not in distances:
-                    distances[each] = distances[position] + 1
-                    reached.append(each)
-        return distances
+
+        def backwards(position: int, distance: int) -> list[tuple[int, int]]:
+            return [(each, distance + 1) for each in self.predecessors[position]]
+
+        return solve(dict.fromkeys(targets, 0), backwards, min)
 
     @cached_property
     def after_calls(self) -> set[int]:
         """The positions that control can come to once a call has been made."""
-        pending = [at for at, step in enumerate(self.program.steps) if step.flow is Flow.CALL]
-        found: set[int] = set()
-        while pending:
-            fresh = [each for each in self.successors[pending.pop()] if each not in found]
-            found.update(fresh)
-            pending += fresh
-        return found
+        calls = (at for at, step in enumerate(self.program.steps) if step.flow is Flow.CALL)
+        following = (each for at in calls for each in self.successors[at])
+        return set(reached(following, self.successors.__getitem__))
 
     def never_ends(self, position: int) -> bool:
         """Whether no path from here can leave the function."""

@@ -1,5 +1,8 @@
 """The ways that a step can go, by which a search measures how much of the code it has tried."""
 
+from collections.abc import Iterator
+
+from backend.analysis.dataflow import solve
 from emulator.code.program import Program
 from emulator.run.inputs import FLAGS_WORD
 from emulator.run.outcome import Probe
@@ -41,24 +44,18 @@ def ways_taken(side: int, program: Program, probes: list[Probe]) -> set[Way]:
 def possible_ways(side: int, program: Program, position: int, values: int) -> set[Way]:
     """Each way that a step can go from here, as far as conditions alone tell."""
     ways: set[tuple[int, int]] = set()
-    seen: dict[int, int] = {}
-    pending = [(position, values)]
-    while pending:
-        position, values = pending.pop()
-        if not (values := values & ~seen.get(position, 0)):
-            continue
-        seen[position] = seen.get(position, 0) | values
+
+    def onward(position: int, values: int) -> Iterator[tuple[int, int]]:
         step = program.steps[position]
         holding = values & FLAG_SETS[step.condition]
         if step.condition != AL:
-            ways |= {
-                (position, way) for way, some in enumerate((values & ~holding, holding)) if some
-            }
+            ways.update((position, way) for way, e in enumerate((values & ~holding, holding)) if e)
             if step.condition in _ORDERS and values & FLAG_SETS[EQ]:
                 ways.add((position, TIED))
-            pending.append((position + 1, values & ~holding))
+            if values & ~holding:
+                yield position + 1, values & ~holding
         elif step.flow is Flow.ZERO_BRANCH:
-            ways |= {(position, SKIPPED), (position, EXECUTED)}
+            ways.update([(position, SKIPPED), (position, EXECUTED)])
         if holding:
             if step.flow not in (Flow.NEXT, Flow.BRANCH, Flow.ZERO_BRANCH):
                 elsewhere = [
@@ -66,7 +63,9 @@ def possible_ways(side: int, program: Program, position: int, values: int) -> se
                     for to in program.following(position)
                     if to != position + 1 or step.flow is Flow.TABLE
                 ]
-                ways |= {(target, ARRIVED) for target in elsewhere}
+                ways.update((target, ARRIVED) for target in elsewhere)
             after = EVERY_VALUE if step.flags_written else holding
-            pending += [(target, after) for target in program.following(position)]
+            yield from ((target, after) for target in program.following(position))
+
+    solve({position: values} if values else {}, onward, int.__or__)
     return {(side, *way) for way in ways}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from backend.analysis.dataflow import reached
 from ifcvt.inputs.unread import Unread, text_of
 
 _CALLEE = re.compile(r"[@&]\"?([\w.$]+)")
@@ -14,11 +15,9 @@ def is_outlined(name: str) -> bool:
 
 def called_from(caller: Unread, new: Mapping[str, Unread]) -> tuple[Unread, ...]:
     """Those of the new functions that it calls, itself or through them."""
-    found: dict[str, Unread] = {}
-    waiting = [caller] if new else []
-    while waiting:
-        for name in _CALLEE.findall(text_of(waiting.pop())):
-            if name in new and name not in found:
-                found[name] = new[name]
-                waiting.append(new[name])
-    return tuple(found.values())
+
+    def callees(function: Unread) -> list[str]:
+        return [name for name in _CALLEE.findall(text_of(function)) if name in new]
+
+    names = reached(callees(caller), lambda name: callees(new[name])) if new else []
+    return tuple(new[name] for name in names)
