@@ -5,7 +5,6 @@ from collections.abc import Hashable
 from backend import contract
 from backend.analysis.control_flow import ControlFlow
 from backend.analysis.recurrences import Recurrences
-from backend.analysis.ssa import SsaRules
 from backend.graph import Node
 from backend.hooks import BranchAnalysis, Hooks
 from backend.ifconvert.guarding import guard
@@ -18,6 +17,7 @@ from backend.passes.edges import can_redirect, gather
 from backend.passes.phis import Incoming, VirtualRegisters
 from backend.passes.unify_exits import ExitUnifier
 from backend.pipeline import Parts
+from backend.verify.ssa_rules import SsaRules
 from isa.row import Flow
 
 

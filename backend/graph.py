@@ -11,10 +11,10 @@ from itertools import pairwise
 
 from backend import contract
 from backend.hooks import Hooks
+from backend.liveness_flags import refresh_liveness
 from backend.mir import header
 from backend.mir.instruction import Instruction
 from backend.mir.model import CERTAIN, Block, Function, normalised
-from backend.passes.liveness_flags import refresh_liveness
 from isa.conditions import AL
 from isa.row import Flow
 

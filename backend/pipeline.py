@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from backend.analysis.recurrences import Recurrences
-from backend.analysis.ssa import SsaRules
 from backend.graph import Graph
 from backend.hooks import Hooks
 from backend.ifconvert.converter import fold_branches, if_convert
@@ -17,6 +16,7 @@ from backend.passes.it_blocks import form_it_blocks
 from backend.passes.unify_exits import ExitUnifier
 from backend.verify.faults import Fault
 from backend.verify.range_rules import range_faults
+from backend.verify.ssa_rules import SsaRules
 from backend.verify.verifier import introduced_faults
 
 

@@ -3,8 +3,8 @@
 from backend.analysis.dataflow import live_out
 from backend.analysis.graphs import post_order
 from backend.analysis.liveness import live_before
+from backend.liveness_flags import refresh_liveness
 from backend.mir.model import Function, LiveIns
-from backend.passes.liveness_flags import refresh_liveness
 from isa.registers import EVERY_UNIT, RESERVED
 from isa.row import Flow
 

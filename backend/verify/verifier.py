@@ -6,7 +6,6 @@ registers, SSA form. Each set of rules has a module of its own. Not checked: deb
 
 from collections.abc import Mapping
 
-from backend.analysis.ssa import SsaRules
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.verify.edge_rules import control_flow_faults
@@ -19,6 +18,7 @@ from backend.verify.liveness_rules import liveness_faults, reserved_registers
 from backend.verify.preexisting import new_faults
 from backend.verify.range_rules import range_faults
 from backend.verify.signing_rules import signing_faults
+from backend.verify.ssa_rules import SsaRules
 from backend.verify.vector_rules import has_vpt_blocks, vector_faults
 from isa.families.security import CROSSINGS, PSEUDOS
 from isa.registers import CPSR, EVERY_UNIT, RESERVED

@@ -1,8 +1,8 @@
 from argparse import Namespace
 from functools import partial
 
-from backend.analysis.ssa import SsaRules
 from backend.binary.provenance import in_its_own_labels, require_understood
+from backend.verify.ssa_rules import SsaRules
 from backend.verify.verifier import verify
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
