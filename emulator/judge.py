@@ -10,10 +10,10 @@ from functools import partial
 from backend.binary.provenance import provenance_of
 from backend.mir.model import Function
 from backend.verify.verifier import introduced_faults
+from emulator.code.layout_rules import layout_fault
 from emulator.code.markers import DEAD_END
 from emulator.code.outlined import outlined_callee
 from emulator.code.program import Program, programs_of
-from emulator.code.stack import layout_fault
 from emulator.encode.encoder import AssemblerMissingError
 from emulator.explain.directed import run_stretches
 from emulator.kernel.identity import by_identity
@@ -90,9 +90,7 @@ def _static_fault(before: Program, after: Program, remarks: Remarks) -> Judgemen
     faults = introduced_faults(before.function, after.function, after.outlined)
     if first := min(faults, key=lambda each: _KIND_ORDER.index(Kind(each.kind)), default=None):
         return miscompiled(Kind(first.kind), str(first))
-    if before.function.header != after.function.header and (
-        fault := layout_fault(before.function, after.function)
-    ):
+    if (fault := layout_fault(before, after.function)) and before.stack.are_homes_sure:
         return miscompiled(Kind.BROKEN_FRAME, fault)
     for name in (outlined_callee(each.op) for each in after.instructions) if after.outlined else ():
         if name in after.outlined and after.outlined[name].blocks[-1].reaches_its_end:

@@ -85,6 +85,24 @@ class Aliasing:
         pairs = [(a, b) for a in first for b in second]
         return bool(pairs) and all(are_apart(*each) for each in pairs)
 
+    def may_be_two_locals(
+        self, first: Sequence[MemoryOperand], second: Sequence[MemoryOperand]
+    ) -> bool:
+        """Once two have been given one place, nothing but offsets tells accesses of them apart."""
+        return any(
+            self._may_be_local(a)
+            and self._may_be_local(b)
+            and not self._offsets_are_apart(a, b, in_one_block=False)
+            for a in first
+            for b in second
+        )
+
+    def _may_be_local(self, access: MemoryOperand) -> bool:
+        if slot := self._function.frame.objects.get(access.base):
+            return not (slot.is_fixed or slot.is_spill_slot)
+        is_local = not self._origins(access).isdisjoint((Origin.ALLOCA, Origin.UNKNOWN))
+        return is_local and access.base != _OUTGOING_ARGUMENTS and not access.is_invariant
+
     def could_know(self, a: MemoryOperand, b: MemoryOperand) -> bool:
         """Whether LLVM had facts about both, from which it may have derived more than we do."""
         if a.base == b.base != "":

@@ -16,14 +16,15 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.memory_operands import MemoryOperand, can_move_freely
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
-from emulator.code import places
+from emulator.code import lifetimes, places
 from emulator.code.abi import FLOAT_CONTROL, Abi, returns_from_exception
 from emulator.code.expansions import WITHIN
 from emulator.code.expansions.expander import FLOWS, Expander
 from emulator.code.flow import FlowGraph
+from emulator.code.layout import awaits_prologue, writes_prologue
 from emulator.code.markers import DEAD_END, END, MARKERS, MISSING, SPIN
 from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
-from emulator.code.stack import Stack, returns_twice, writes_prologue
+from emulator.code.stack import Stack, returns_twice
 from emulator.code.step import Step, is_label, step_for, step_in_context
 from isa.faults import DIVISIONS, alignment_needed
 from isa.registers import LR, SP, STICKY_UNITS
@@ -64,6 +65,7 @@ class Program:
         self._phis: dict[int, list[Operation]] = {}
         self._moves: dict[tuple[int, int], int] = {}
         self._it_conditions: dict[int, int] = {}  # by position
+        self._lifetime_ends: list[tuple[int, str]] = []
         self._islands: dict[int, int] = {}  # for each label, the pool entry that stands there
         self.outlined = outlined or {}
         # For each position in an expansion: where that begins, and what it stands for.
@@ -103,9 +105,10 @@ class Program:
                 for each in block.instructions
                 if each.op.flow not in FLOWS and each.op.opcode not in candidates
             ]
-            if len(own) != len(block.instructions) or self.outlined or block.number in by_context:
+            is_plain = len(own) == len(block.instructions) and not self._expander.looks_at_calls
+            if not is_plain or block.number in by_context or block.number in self._phis:
                 own = self._expanded(block, by_context.get(block.number, {}))
-            code += own[len(self._phis.get(block.number, ())) :] if self._phis else own
+            code += own
             if following and (block.number in dead_ends or self._phis) and block.reaches_its_end:
                 if block.number in dead_ends:
                     code.append(DEAD_END)
@@ -123,7 +126,9 @@ class Program:
             ):
                 self.expansions |= dict.fromkeys(range(at, at + len(steps)), (at, instruction.op))
                 own += steps
-            elif instruction.op.flow is not NO_CODE:
+            elif instruction.op.opcode == lifetimes.END:
+                self._lifetime_ends.append((at, str(instruction.op.values[0])))
+            elif instruction.op.flow is not NO_CODE and instruction.op.opcode != "PHI":
                 # The hardware obeys the IT, not the predicate under it.
                 if (condition := conditions[index]) is not None:
                     self._it_conditions[at] = condition
@@ -135,6 +140,11 @@ class Program:
         if self.steps[position].op.opcode == "tBLXNSr":
             return self._expander.writes_out_non_secure_calls
         return position in self.expansions and bool(outlined_callee(self.expansions[position][1]))
+
+    @cached_property
+    def reuses_memory_at(self) -> set[int]:
+        """Where an object has ended whose memory another may now take."""
+        return {at for at, name in self._lifetime_ends if name in self.stack.merged}
 
     @property
     def pushes_around_calls(self) -> bool:
@@ -367,7 +377,7 @@ class Program:
         before, after = self._sides
         if writes_prologue(before, after):
             return not self.is_result
-        return before.frame.awaits_prologue
+        return awaits_prologue(before, after)
 
     def is_volatile(self, position: int) -> bool:
         """To LLVM, an access that has lost its memory operand is as volatile as it was."""

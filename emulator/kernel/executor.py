@@ -13,6 +13,7 @@ from emulator.code.step import Step
 from emulator.kernel.addresses import Addresses
 from emulator.kernel.failures import Obstacle, Trouble
 from emulator.kernel.hints import Cuts, Hints
+from emulator.kernel.memory import FURTHEST
 from emulator.kernel.processor import (
     STATUS_LOCATIONS,
     SymbolicProcessor,
@@ -52,7 +53,11 @@ class Executor:
     @cached_property
     def _notable(self) -> set[int]:
         """Where `_arrive` has something to do."""
-        own = {*self._block_starts, *self.hints.landmarks} if self.side == BEFORE else set()
+        own = (
+            {*self._block_starts, *self.hints.landmarks, *self.program.reuses_memory_at}
+            if self.side == BEFORE
+            else set()
+        )
         return own | self.program.graph.joins
 
     def run(self, path: Path, awaited: Stop | None) -> Stop:
@@ -106,6 +111,7 @@ class Executor:
         graph = self.program.graph
         if self.side == BEFORE:
             path.blocks += position in self._block_starts
+            path.lifetimes += position in self.program.reuses_memory_at
             if position in self.hints.landmarks:
                 path.has_passed_a_landmark = True
                 self.hints.on_landmark(path)
@@ -146,7 +152,7 @@ class Executor:
         instruction = self.program.instructions[position]
         if self._is_silent(position):
             if step.loads or step.stores:
-                self.work += len(cpu.state.memory.stores) >> 2
+                self.work += min(len(cpu.state.memory.stores), FURTHEST) >> 2
             cpu.begin(step, instruction, guard, is_seen=False)
             step.op.row.execute(cpu, step.op.values)
             if position in self.logged:

@@ -22,9 +22,10 @@ That settles what if-conversion and branch folding do. Anything else is for `pro
 from collections import deque
 
 from backend.mir.instruction import Instruction
+from emulator.code.layout import writes_prologue
+from emulator.code.layout_rules import layout_fault
 from emulator.code.markers import DEAD_END, END, MARKERS
 from emulator.code.program import Program
-from emulator.code.stack import writes_prologue
 from emulator.code.step import Step, is_same, is_same_sum
 from emulator.kernel import relation as flags
 from emulator.kernel.edges import paired_successors
@@ -261,7 +262,7 @@ def has_same_frame(before: Program, after: Program) -> bool:
     old, new = before.function, after.function
     if old.header == new.header:
         return True
-    if writes_prologue(old, new):
+    if writes_prologue(old, new) or layout_fault(before, new):
         return False
     names_objects = any("f" in step.op.kinds for step in before.steps)
     return not names_objects or before.stack.objects == after.stack.objects

@@ -11,7 +11,10 @@ from isa.terms.operators import APPLY, signed
 from isa.terms.term import Term
 
 BYTE = "byte"  # the function that gives a memory version's byte at an address
-_LOAD, _OVERLAY = "load", "overlay"
+_LOAD, _OVERLAY, _STORE = "load", "overlay", "store"
+# A load looks back over so many stores, and so many of them that it may overlap. Beyond those it is
+# an unknown function of all that was stored, in that order.
+FURTHEST, _MOST_NEAR = 256, 48
 _NOT_WRITTEN = 0x100
 
 
@@ -89,6 +92,7 @@ class _Note(NamedTuple):
     instruction: Instruction
     size: int
     visit: int  # changes whenever the original enters a block
+    lifetime: int  # changes whenever an object ends whose memory another may take
     siblings: list[Access]  # all that its instruction makes
 
 
@@ -99,12 +103,13 @@ class Overlaps:
     access to that address, whatever that one claims for itself.
     """
 
-    __slots__ = ("_answers", "_operands", "addresses", "aliasing", "invariant")
+    __slots__ = ("_answers", "_history", "_operands", "addresses", "aliasing", "invariant")
 
     def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
         self.addresses, self.aliasing = addresses, aliasing
         self._operands: dict[_Site, _Note] = {}
         self.invariant: frozenset[Term] = frozenset()  # addresses whose contents never change
+        self._history: tuple[Memory, Term] | None = None  # the last that was asked for
         self._answers: dict[tuple[Access, Access], bool] = {}
 
     def copy(self) -> "Overlaps":
@@ -113,11 +118,13 @@ class Overlaps:
         new.invariant = self.invariant
         return new
 
-    def note(self, siblings: list[Access], instruction: Instruction, visit: int) -> None:
+    def note(
+        self, siblings: list[Access], instruction: Instruction, visit: int, lifetime: int
+    ) -> None:
         """Of the last of an instruction's accesses so far."""
         if instruction.memory:
             address, size, guard, _ = siblings[-1]
-            self._operands[address, guard] = _Note(instruction, size, visit, siblings)
+            self._operands[address, guard] = _Note(instruction, size, visit, lifetime, siblings)
 
     def _operands_of(self, access: Access, note: _Note) -> Sequence[MemoryOperand]:
         base = access.address.base
@@ -143,6 +150,8 @@ class Overlaps:
         if not one or not two or one.size < first.size or two.size < second.size:
             return False
         operands = self._operands_of(first, one), self._operands_of(second, two)
+        if one.lifetime != two.lifetime and self.aliasing.may_be_two_locals(*operands):
+            return False
         return self.aliasing.keeps_apart(*operands, in_one_block=one.visit == two.visit)
 
     def in_order(self, stores: Sequence[Access]) -> list[Access]:
@@ -159,11 +168,26 @@ class Overlaps:
         kept = [each for index, each in enumerate(ordered) if last[each[:3]] == index]
         return kept if len(kept) == len(ordered) else self.in_order(kept)
 
+    def _version_after(self, memory: Memory) -> Term:
+        version, stores = memory
+        if self._history:
+            (start, earlier), reached = self._history
+            if start is version and stores[: len(earlier)] == earlier:
+                version, stores = reached, stores[len(earlier) :]
+        for each in stores:
+            words = version, each.address, each.guard, each.value
+            version = version.terms.apply((_STORE, each.size), *words)
+        self._history = memory, version
+        return version
+
     def load(self, memory: Memory, load: Access) -> Term:
         address, size, guard, _ = load
         is_big_endian, terms = self.addresses.is_big_endian, address.terms
-        value, near = None, []
-        for store in reversed(memory.stores):
+        value: Term | None = None
+        near: list[Access] = []
+        for count, store in enumerate(reversed(memory.stores)):
+            if count == FURTHEST or len(near) == _MOST_NEAR:
+                return initial_contents(self._version_after(memory), address, size)
             if self.are_apart(store, load):
                 continue
             is_sure = store.guard is terms.one or store.guard is guard

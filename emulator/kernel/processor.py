@@ -301,7 +301,9 @@ class SymbolicProcessor(Processor):
         self._shared_accesses.append(access)
         if "unordered" in self.instruction.memory:
             self.state.atomics += (access,)
-        self.path.overlaps.note(self._shared_accesses, self.instruction, self.path.blocks)
+        self.path.overlaps.note(
+            self._shared_accesses, self.instruction, self.path.blocks, self.path.lifetimes
+        )
 
     def _never_changes(self, address: Term) -> bool:
         overlaps, position = self.path.overlaps, self.state.position

@@ -24,8 +24,8 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from backend.analysis.aliasing import Aliasing
+from emulator.code.layout_rules import layout_fault
 from emulator.code.program import Program
-from emulator.code.stack import layout_fault
 from emulator.kernel import events, obligations, privacy
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.cuts import MOST_FACTS, Cut, Rank
@@ -111,7 +111,7 @@ class Product:
         self.proof = Proof(assumptions=frozenset(self._assumptions))
 
     def _explore(self) -> Iterator[Failure]:
-        if fault := layout_fault(*(each.function for each in self.programs)):
+        if fault := layout_fault(self.programs[BEFORE], self.programs[AFTER].function):
             yield Failure((0, 0), Trouble(Obstacle.LAYOUT, fault))
         origin: Hashable = ENTRY
         self._push(self._entry())

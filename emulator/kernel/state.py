@@ -161,6 +161,7 @@ class Path:
     events: int = 0
     calls: int = 0
     blocks: int = 0  # how many the original has entered
+    lifetimes: int = 0  # how often the original has left memory for another object to take
     iterations: int = 0  # how many loop heads the original has passed
     delays: int = 0  # how often it could not be cut where it should have been
     waits: int = 0  # how often it was not cut, so that one side might catch up
@@ -176,6 +177,7 @@ class Path:
             self.events,
             self.calls,
             self.blocks,
+            self.lifetimes,
             self.iterations,
             self.delays,
             self.waits,

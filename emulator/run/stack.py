@@ -25,7 +25,10 @@ class RunStack:
     def _objects(self) -> dict[str, int]:
         sizes: dict[str, int] = {}
         for stack in self.program.stacks:
-            sizes |= {n: max(span.size, sizes.get(n, 0)) for n, span in stack.objects.items()}
+            for name, (start, size) in stack.objects.items():
+                if start.base.kind == places.OBJECT:
+                    name, size = start.base.name, start.offset + size
+                sizes[name] = max(size, sizes.get(name, 0))
         addresses, free = {OUTGOING.base.name: _OUTGOING}, _LISTED
         for name, size in sizes.items():
             addresses[name], free = free, free + (size // _GAP + 2) * _GAP

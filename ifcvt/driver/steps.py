@@ -43,6 +43,13 @@ def as_input_of(passes: tuple[str, ...], function: Function) -> Function:
     return function
 
 
+def _as_output_of(passes: tuple[str, ...], function: Function) -> Function:
+    """Before LLVM 19, a prologue that saves nothing leaves no sign, even if it should have."""
+    if PROLOGUE in passes and function.header and not function.frame.is_laid_out:
+        function.frame = replace(function.frame, awaits_prologue=False, is_laid_out=True)
+    return function
+
+
 def original_of(step: Step) -> Function:
     return as_input_of(step.passes, read_input(step.before))
 
@@ -57,7 +64,7 @@ def other_side(before: Function, step: Step, options: Options) -> Function | Jud
     if step.after is step.before:
         return before
     try:
-        return read(step.after, before)
+        return _as_output_of(step.passes, read(step.after, before))
     except InputError as error:
         return invalid_result(error)
 

@@ -14,8 +14,9 @@ from emulator.code.expansions import (
     pseudos,
     security,
 )
+from emulator.code.layout import stacks_of
 from emulator.code.outlined import DEEPEST_PUSH, body_for
-from emulator.code.stack import Stack, stacks_of
+from emulator.code.stack import Stack
 from isa.row import NO_CODE, Flow
 
 _PROTECTION = protection.LANDINGS | protection.SIGNINGS
@@ -41,7 +42,12 @@ class Expander:
             before, after
         )
         self.candidates |= float_state.EXPANDED if self.saves_float_state else frozenset()
+        self._inlines_thread_pointer = pseudos.may_merge_thread_pointers(before, self._opcodes[0])
         self.candidates |= pseudos.LITERALS if before.target.has_indirect_symbols else frozenset()
+
+    @property
+    def looks_at_calls(self) -> bool:
+        return bool(self.outlined) or self._inlines_thread_pointer
 
     @cached_property
     def stacks(self) -> tuple[Stack, Stack]:
@@ -73,6 +79,8 @@ class Expander:
             return pseudos.stack_adjustment(op, function) if moves else None
         if op.flow is Flow.JUMP:
             return pseudos.exception_return(op)
+        if self._inlines_thread_pointer and pseudos.reads_thread_pointer(op):
+            return pseudos.thread_pointer(is_thumb=function.is_thumb)
         if op.opcode not in self.candidates:
             body = body_for(op, self.outlined, self.sides[0]) if self.outlined else None
             return body and self._unprotected(body)

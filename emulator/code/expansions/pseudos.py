@@ -1,5 +1,6 @@
 """Pseudos that one meaning cannot describe."""
 
+from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.parse_instruction import parse_instruction
@@ -9,7 +10,9 @@ from emulator.code.stack import call_alignment
 from emulator.code.step import step_for
 from isa.conditions import AL
 from isa.registers import PC
+from isa.row import CALL
 
+_THREAD_POINTERS = frozenset({"TPsoft", "tTPsoft"})
 _WIDTHS = {"8": "B", "16": "H", "32": "", "64": "D"}
 SWAPS = frozenset(f"{prefix}CMP_SWAP_{width}" for prefix in ("", "t") for width in _WIDTHS)
 LITERALS = frozenset(
@@ -23,6 +26,26 @@ LITERALS = frozenset(
 def far_branch(branch: Instruction) -> list[Instruction]:
     """It is a `bl`."""
     return [parse_instruction("$lr = t2MOVi32imm &far_branch"), branch]
+
+
+def may_merge_thread_pointers(before: Function, opcodes: set[str]) -> bool:
+    """Passes over SSA form do. With long calls, the result would not show what it calls."""
+    is_named = "+long-calls" not in before.target.features
+    return is_named and not _THREAD_POINTERS.isdisjoint(opcodes) and before.has_virtual_registers
+
+
+def reads_thread_pointer(op: Operation) -> bool:
+    callee = step_for(op).callee if op.flow is CALL and op.condition == AL else None
+    is_the_helper = callee is not None and symbol_name(str(callee.value))[0] == "__aeabi_read_tp"
+    return is_the_helper or op.opcode in _THREAD_POINTERS
+
+
+def thread_pointer(*, is_thumb: bool) -> list[Instruction]:
+    """The helper that gives it has no other effect than to spoil `r12`, `lr` and the flags."""
+    t2 = "t2" if is_thumb else ""
+    words = {"r0": "thread_pointer", "r12": "spoiled_r12", "lr": "spoiled_lr"}
+    lines = [f"${register} = {t2}MOVi32imm &{word}" for register, word in words.items()]
+    return [*map(parse_instruction, [*lines, f"{t2}CMPrr $r12, $lr, {ALWAYS}"])]
 
 
 def exception_return(op: Operation) -> list[Instruction] | None:

@@ -1,0 +1,112 @@
+"""Whether the result's frame can stand for the original's. A proof is of no use unless it can."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from backend.mir.frame import FrameObject
+from backend.mir.model import Function
+from emulator.code.layout import room_for_arguments, writes_prologue
+from emulator.code.lifetimes import Lifetimes
+from emulator.code.outlined import outlined_callee
+from emulator.code.program import Program
+from emulator.code.stack import (
+    CALL_ALIGNMENT,
+    Span,
+    call_alignment,
+    is_realigned,
+)
+from isa.row import CALL, NO_CODE
+
+
+def _misaligns_calls(function: Function) -> bool:
+    alignment = min(call_alignment(function), CALL_ALIGNMENT)
+    is_off = function.frame.size % alignment and not is_realigned(function)
+    return bool(is_off) and _calls_by_the_convention(function)
+
+
+def _owes_a_realignment(function: Function) -> bool:
+    """As a handler of interrupts does."""
+    attributes = function.ir.attributes if function.ir else ""
+    is_asked = "alignstack" in attributes and "no-realign-stack" not in attributes
+    return is_asked and not is_realigned(function) and _calls_by_the_convention(function)
+
+
+def _calls_by_the_convention(function: Function) -> bool:
+    """A few helpers, which have no register mask, do with any alignment."""
+    calls = (each.op for each in function.instructions() if each.op.flow is CALL)
+    return any(op.clobbers and not outlined_callee(op) for op in calls)
+
+
+def _named_objects(function: Function) -> list[FrameObject]:
+    """Those of its own that its code names."""
+    names = {
+        str(each.value)
+        for instruction in function.instructions()
+        if "f" in instruction.op.kinds and instruction.op.flow is not NO_CODE
+        for each in instruction.op.operands
+    }
+    return [e for name, e in function.frame.objects.items() if name in names and not e.is_fixed]
+
+
+def _fault_of_object(old: FrameObject, original: Program, after: Function) -> str:
+    before, name = original.function, old.name
+    found = after.frame.objects.get(original.stack.homes.get(name, name))
+    is_laid_out = writes_prologue(before, after)
+    if old.is_spill_slot and not found and original.returns_twice:
+        return f"{name} has been merged, though a call may return twice and need it again"
+    if old.is_spill_slot and not (is_laid_out and found and found.size == old.size):
+        return ""  # slots have been merged, and the proof follows what they hold
+    if not found:
+        is_untold = is_laid_out and not after.frame.is_laid_out
+        return f"it does not say where it keeps {name}" if is_untold else ""
+    if found.size < old.size or found.alignment < old.alignment:
+        return f"{name} has become smaller or less aligned"
+    if not is_laid_out or not old.size:
+        return ""
+    if found.offset < room_for_arguments(before, after) - after.frame.size:
+        return f"{name} lies where calls take their arguments from"
+    fixed = [each.offset for each in before.frame.objects.values() if each.is_fixed]
+    is_too_high = not old.is_spill_slot and found.offset + old.size > min([0, *fixed])
+    return f"{name} lies among the arguments" if is_too_high else ""
+
+
+def _overlapping(spans: list[tuple[Span, str]]) -> Iterator[tuple[str, str]]:
+    spans = sorted(each for each in spans if each[0].size)
+    for index, (span, name) in enumerate(spans):
+        for other, other_name in islice(spans, index + 1, None):
+            if not span.overlaps(other):
+                break
+            yield other_name, name
+
+
+def _overlap(objects: list[FrameObject], original: Program) -> str:
+    """The original is run with its objects where the result has them. So two may overlap only if
+    they are never in use at once."""
+    stack = original.stack
+    shared = (each.name for each in objects if original.returns_twice or not each.is_spill_slot)
+    pairs = list(_overlapping([(stack.objects[e], e) for e in shared if e in stack.objects]))
+    if not pairs:
+        return ""
+    lifetimes = Lifetimes(original.function)
+    conflicts, may_share = lifetimes.conflicts(), stack.merged & lifetimes.marked
+    for upper, lower in pairs:
+        if original.returns_twice:
+            return f"{upper} overlaps {lower}, though a call may return twice and need both"
+        if not may_share.issuperset((upper, lower)) or frozenset((upper, lower)) in conflicts:
+            return f"{upper} overlaps {lower}"
+    return ""
+
+
+def layout_fault(original: Program, after: Function) -> str:
+    """Why the result's frame table cannot stand for the original's; empty if it can."""
+    before = original.function
+    if before.header == after.header:
+        return ""
+    if writes_prologue(before, after):
+        if _misaligns_calls(after):
+            return f"its frame of {after.frame.size} bytes leaves sp misaligned at calls"
+        if _owes_a_realignment(after):
+            return "it may be entered with sp misaligned, and does not realign it for its calls"
+    objects = _named_objects(before)
+    faults = (_fault_of_object(each, original, after) for each in objects)
+    return next(filter(None, faults), "") or _overlap(objects, original)
