@@ -132,4 +132,6 @@ def _judge(
             judgement = Judgement(Verdict.UNKNOWN, None, pair.doubt, shown)
     elif judgement.kind is not Kind.WRONG_CODE:
         judgement = _static_fault(pair.before, pair.after, remarks) or judgement
+    if judgement.witness and not pair.before.stack.are_homes_sure:
+        judgement = unknown(f"{judgement.reason}, if we guess right which objects share a place")
     return replace(judgement, coverage=pair.coverage)
