@@ -112,7 +112,7 @@ class Strategy:
 
     def _wrong_code(self, candidates: Iterator[Inputs]) -> Judgement | None:
         pair = self.pair
-        for inputs in candidates:
+        for inputs in map(pair.obeying, candidates):
             pair.coverage.runs += 1
             if pair.confirm(inputs, ENTRY).differences:
                 small = self.settings.shrinks

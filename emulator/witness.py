@@ -17,6 +17,19 @@ class Difference(NamedTuple):
     after: str
 
 
+class OfRegister(Difference):
+    register: str
+    callee: str | None  # that it is passed to, empty if that is indirect; None where it returns
+
+
+class OfTailCall(Difference):
+    """One side calls a function, where the other ends in a jump that may well be to it."""
+
+
+class OfVolatileAccesses(Difference):
+    """Of their number or their order."""
+
+
 @dataclass(frozen=True)
 class Path:
     steps: list[tuple[int, int, bool]]  # places, and whether each executed or was skipped

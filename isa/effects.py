@@ -24,7 +24,7 @@ class Effects(NamedTuple):
 
 
 def trace(execute: Callable[[Processor], None], *, sets_flags: bool) -> Effects:
-    tracer = _Tracer(sets_flags)
+    tracer = Tracer(sets_flags)
     execute(tracer)
     return Effects(
         tracer.flags_read & ~tracer.flags_maybe,
@@ -40,12 +40,12 @@ def trace(execute: Callable[[Processor], None], *, sets_flags: bool) -> Effects:
 
 def only_moves(execute: Callable[[Processor], None]) -> bool:
     """Whether each word that it writes or stores could be any word, if those that it reads can."""
-    tracer = _Tracer(sets_flags=False)
+    tracer = Tracer(sets_flags=False)
     execute(tracer)
     return all(each.base.operator is VARIABLE and each.ones == WORD for each in tracer.given)
 
 
-class _Tracer(Processor):
+class Tracer(Processor):
     """Everything in it is unknown, so a meaning touches all that it ever could."""
 
     def __init__(self, sets_flags: bool) -> None:

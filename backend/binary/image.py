@@ -81,6 +81,7 @@ class Symbol:
     is_global: bool = False
     line: int = 0
     is_typed: bool = False  # as a function, so that its address says whether it is Thumb
+    is_hidden: bool = False  # from other shared libraries
 
     @property
     def is_real(self) -> bool:
@@ -177,9 +178,19 @@ class Image:
     hides_relocations: bool = False  # a listing of an object that may have some
     hides_data: bool = False  # a listing of code alone
     is_hard_float: bool = False  # so that floats are passed in their own registers
+    states_float_abi: bool = False  # or else that is a guess
+    byte_order: str = ""  # where the file states it
+    entry: int | None = None  # of a linked image
+    states_linkage: bool = False  # so that a name which is not declared global is local
     is_elf: bool = False  # so that all its bytes and its exception tables are known
     prototypes: "Prototypes | None" = None
     call_sites: Callable[[Routine], list[CallSite] | None] = field(default=lambda _: None)
+
+    @property
+    def float_variants(self) -> list[bool]:
+        """Whether floats may be passed in their own registers, the likeliest answer first."""
+        usual = self.is_hard_float
+        return [usual] if self.states_float_abi else [usual, not usual]
 
     def locate(self, value: Value) -> tuple[Section, int] | None:
         """The section and address, if it is an address that this image defines."""

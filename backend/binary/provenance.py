@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from backend.binary.signatures import Narrow, Signature
 from backend.errors import InputError
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
@@ -26,6 +27,15 @@ class Line(NamedTuple):
     condition: int
 
 
+class Placement(NamedTuple):
+    """Of data that the function names."""
+
+    layout: str  # a digest of all the names in its area, with their places
+    offset: int  # into that area
+    strays: bool  # whether the function may reach other data through this name
+    is_writable: bool
+
+
 @dataclass
 class Provenance:
     labels: list[str] = field(default_factory=list)  # by block number
@@ -38,11 +48,31 @@ class Provenance:
     local_names: list[str] = field(default_factory=list)  # another build may do without these
     defined_callees: list[str] = field(default_factory=list)  # which another build may inline
     returning_callees: list[str] = field(default_factory=list)  # as the code after a call shows
-    assumption: str = ""
+    assumption: str = ""  # that any verdict rests on
+    byte_order: str = ""  # where its file states that
+    unstated: list[str] = field(
+        default_factory=list
+    )  # it and its callees, if they have no signature
+    guess: str = ""  # at signatures, which only a fault may rest on
     # For a symbol that it names, the size of an object that is shown to be none of the others here.
     extents: Mapping[str, int] = field(default_factory=dict)
+    placements: dict[str, Placement] = field(default_factory=dict)
+    joined: list[str] = field(default_factory=list)  # the layouts of areas that go by one name
     # For a callee or the function itself, the bytes of arguments on the stack, if a signature says.
     stack_arguments: Mapping[str, int] = field(default_factory=dict)
+    # What the convention extends to a word: its arguments, and by name what callees return.
+    narrow_arguments: list[Narrow] = field(default_factory=list)
+    narrow_results: dict[str, Narrow] = field(default_factory=dict)
+
+    def note_signatures(self, name: str, own: Signature, callees: Mapping[str, Signature]) -> None:
+        stacks = {each: stated.certain_stack for each, stated in {name: own, **callees}.items()}
+        self.stack_arguments = {each: size for each, size in stacks.items() if size is not None}
+        self.unstated = [name] if own.results is None else []
+        self.unstated += [each for each, stated in callees.items() if stated.arguments is None]
+        self.narrow_arguments = list(own.narrow_arguments)
+        self.narrow_results = {
+            each: stated.narrow_result for each, stated in callees.items() if stated.narrow_result
+        }
 
     def comment(self) -> str:
         return f"{_MARK}{json.dumps(vars(self))}\n"
@@ -66,6 +96,9 @@ def location(index: int) -> str:
 def _parsed(header: str) -> Provenance:
     found = Provenance(**json.loads(header.partition(_MARK)[2].partition("\n")[0]))
     found.lines = list(map(Line._make, found.lines))
+    found.placements = {name: Placement(*each) for name, each in found.placements.items()}
+    found.narrow_arguments = list(map(Narrow._make, found.narrow_arguments))
+    found.narrow_results = {name: Narrow(*each) for name, each in found.narrow_results.items()}
     return found
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from backend.mir.constants import symbol_name
 from emulator.code.program import Program
 from emulator.code.stack import CALL_ALIGNMENT
+from emulator.code.step import Step
 from emulator.encode import addresses
 from emulator.run.inputs import FLAGS_WORD, PC_WORD, SP_WORD
 from emulator.run.outcome import LEAVES, UNFINISHED, Access, Call, End, Fence, Outcome
 from emulator.run.stack import RunStack
-from emulator.witness import Difference
+from emulator.witness import Difference, OfRegister, OfTailCall, OfVolatileAccesses
 from isa import registers
 from isa.conditions import members, spell_flags
 from isa.row import Flow
@@ -92,7 +94,7 @@ class _Memory:
                 ", ".join(_access_text(each) for each in side if each.is_ordered) or "none"
                 for side in (first, second)
             )
-            yield Difference(f"volatile and exclusive accesses{when}", *texts)
+            yield OfVolatileAccesses(f"volatile and exclusive accesses{when}", *texts)
 
     def new_loads(
         self, first: list[Access], second: list[Access], when: str = ""
@@ -127,8 +129,20 @@ def _access_text(access: Access) -> str:
     return f"{'store' if access.is_store else 'load'} {access.address:#x}"
 
 
+def _of_register(register: str, callee: str | None, *texts: str) -> OfRegister:
+    found = OfRegister(*texts)
+    found.register, found.callee = register, callee
+    return found
+
+
+def _callee_of(step: Step) -> str | None:
+    if step.flow not in (Flow.CALL, Flow.TAIL_CALL):
+        return None
+    return symbol_name(str(step.callee.value))[0] if step.callee else ""
+
+
 def register_differences(
-    first: list[int], second: list[int], units: int, when: str = ""
+    first: list[int], second: list[int], units: int, when: str = "", callee: str | None = None
 ) -> Iterator[Difference]:
     if first[:PC_WORD] == second[:PC_WORD] and first[_FLOAT_WORDS] == second[_FLOAT_WORDS]:
         return
@@ -136,17 +150,16 @@ def register_differences(
     for unit in members(units & _WORDS):
         differing |= (first[unit] != second[unit]) << unit
     for name in registers.names_of(differing):
-        yield Difference(
-            name + when, *(hex(register_value(state, name)) for state in (first, second))
-        )
+        values = (hex(register_value(state, name)) for state in (first, second))
+        yield _of_register(name, callee, name + when, *values)
 
 
 def _flag_differences(
-    first: list[int], second: list[int], flags: int, when: str = ""
+    first: list[int], second: list[int], flags: int, when: str = "", callee: str | None = None
 ) -> Iterator[Difference]:
     one, two = (state[FLAGS_WORD] >> 28 & flags for state in (first, second))
     if one != two:
-        yield Difference("flags" + when, spell_flags(one), spell_flags(two))
+        yield _of_register("cpsr", callee, "flags" + when, spell_flags(one), spell_flags(two))
 
 
 def _goes_to(each: Call | Outcome) -> int | str:
@@ -183,8 +196,8 @@ def _call_differences(
         is_aligned = not (first.state[SP_WORD] - second.state[SP_WORD]) % CALL_ALIGNMENT
         arguments &= ~(registers.SP * is_aligned)
     when = f" at call {number} ({first.callee})"
-    yield from register_differences(first.state, second.state, arguments, when)
-    yield from _flag_differences(first.state, second.state, step.flags_read, when)
+    yield from register_differences(first.state, second.state, arguments, when, _callee_of(step))
+    yield from _flag_differences(first.state, second.state, step.flags_read, when, _callee_of(step))
 
 
 def _ending_differences(program: Program, before: Outcome, after: Outcome) -> Iterator[Difference]:
@@ -193,9 +206,11 @@ def _ending_differences(program: Program, before: Outcome, after: Outcome) -> It
     if not same_way or (before.end in LEAVES and _goes_to(before) != _goes_to(after)):
         yield Difference("how it leaves", ending_text(before), ending_text(after))
     if same_way and before.end in LEAVES:
-        yield from register_differences(before.state, after.state, program.seen_at(before.position))
-        flags = program.steps[before.position].flags_read
-        yield from _flag_differences(before.state, after.state, flags)
+        step, seen = program.steps[before.position], program.seen_at(before.position)
+        yield from register_differences(before.state, after.state, seen, "", _callee_of(step))
+        yield from _flag_differences(
+            before.state, after.state, step.flags_read, "", _callee_of(step)
+        )
 
 
 def _between_fences(outcome: Outcome) -> Iterator[tuple[str, list[Access]]]:
@@ -255,7 +270,12 @@ def _first_differences(
                 each.callee if each else f"none: it {ending_text(outcome)}"
                 for each, outcome in ((call, before), (other_call, after))
             )
-            return [Difference(f"call {number}", *texts)]
+            made, ended = (call, after) if call else (other_call, before)
+            is_jump = made is not None and ended.end in (End.TAIL_CALL, End.JUMP)
+            is_alike = (
+                is_jump and made and (ended.target == made.callee or ended.target[:2] == "0x")
+            )
+            return [(OfTailCall if is_alike else Difference)(f"call {number}", *texts)]
         found = list(_ending_differences(program, before, after))
         if before.end in LEAVES and after.end in LEAVES:
             found += memory.differences(first, second, "")

@@ -13,6 +13,7 @@ from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.encode.assembler import Image, assemble
 from emulator.run.compare import differences, ending_text
+from emulator.run.convention import extended, has_narrow_values
 from emulator.run.inputs import FLAGS_WORD, SP_WORD, Inputs
 from emulator.run.machine import FUEL, bytes_swapped, machine_for
 from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
@@ -30,6 +31,7 @@ ENTRY: Start = (0, 0)
 PATIENCE = 25
 _ENDLESS = f"is still running after {FUEL * PATIENCE:,} instructions"
 _COST_OF_A_RUN = 15
+_MOST_MENDS = 4
 
 
 @dataclass
@@ -151,6 +153,15 @@ class Pair:
             runs.differences = [Difference("how it leaves", ending_text(before), _ENDLESS)]
         return runs
 
+    def obeying(self, inputs: Inputs) -> Inputs:
+        """As near as it gets to these, and with narrow values extended as the convention says."""
+        for _ in range(_MOST_MENDS if has_narrow_values(self.before) else 0):
+            outcome = self.run_one(self.plain_images(ENTRY)[0], 0, inputs, 0)
+            if (mended := extended(self.before, inputs, outcome)) is inputs:
+                break
+            inputs = mended
+        return inputs
+
     def confirm(self, inputs: Inputs, start: Start) -> Runs:
         """Run both sides, and keep the differences that are real.
 
@@ -179,6 +190,7 @@ class Pair:
             again = run(self.plain_images(start), elsewhere=True).differences
             found = [each for each in runs.differences if each in again]
             is_real = found and not (start == ENTRY and self._abuses_the_frame(inputs, runs))
+            is_real = is_real and extended(self.before, inputs, runs.before) is inputs
             found = self._defined_only(found, runs, inputs, start) if is_real else []
             if found and self.is_machine_code:
                 found = self._stated_only(found, run(self.traced_images(start)), inputs, start)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from backend.errors import InputError
 from ifcvt.inputs.machine_code import Lifted, MachineFile, signatures_in
@@ -12,15 +13,11 @@ _MOST_NAMED = 5
 
 
 def informed(before: Unread, after: Unread | None) -> Unread:
-    """With the signatures that only the other side states."""
+    """With what the other side says of signatures, and of the layout of data."""
     if not isinstance(before, Lifted) or after is None:
         return before
     if isinstance(after, Lifted):
-        return (
-            before
-            if before.lifter.image.prototypes
-            else before.with_hints(after.stated_signatures())
-        )
+        return replace(before, other=after)
     with suppress(InputError):  # which is reported when that side is judged
         return before.with_hints(signatures_in(read_input(after)))
     return before

@@ -7,13 +7,14 @@ from functools import lru_cache
 from typing import TypeVar
 from zlib import crc32
 
+from backend.binary.declarations import parse_signatures
 from backend.binary.formats import archives
 from backend.binary.image import Image, unused_name
 from backend.binary.lifting.inventory import Inventory, inventory_of
 from backend.binary.lifting.lifter import Lifter
 from backend.binary.lifting.sameness import Sameness
 from backend.binary.provenance import Provenance, provenance_of
-from backend.binary.signatures import ARGUMENTS, Signature, parse_signatures
+from backend.binary.signatures import ARGUMENTS, Signature, Source
 from backend.errors import InputError
 from backend.mir.constants import symbol_name
 from backend.mir.model import Function
@@ -59,9 +60,7 @@ def _lifters(file: "MachineFile") -> dict[str, Lifter]:
     for image in images.values():
         image.checksum = checksum
     return {
-        member: Lifter(
-            image, parse_signatures(file.signatures, uses_floats=image.is_hard_float), mismatches
-        )
+        member: Lifter(image, parse_signatures(file.signatures, image.float_variants), mismatches)
         for member, image in images.items()
     }
 
@@ -120,14 +119,26 @@ class Lifted:
     routine: str
     size: int
     hints: tuple[tuple[str, Signature], ...] = ()  # from the other side, by callee or "" for itself
+    other: "Lifted | None" = None  # that it is to be compared with, if that is machine code too
 
     @property
     def lifter(self) -> Lifter:
         return self.holder.lifters[self.member]
 
     def read(self, original: Function | None = None) -> Function:
-        results = None if original is None else _results_of(original)
-        return self.lifter.function(self.routine, results=results, hints=dict(self.hints))
+        if original is None:
+            return self._as_original()
+        joined = (provenance_of(original) or Provenance()).joined
+        return self.lifter.function(self.routine, results=_results_of(original), joined=joined)
+
+    def _as_original(self) -> Function:
+        hints, joined = dict(self.hints), []
+        if other := self.other:
+            if not self.lifter.image.prototypes:
+                hints = other.stated_signatures()
+            ours, theirs = (each.lifter.areas_of(each.routine) for each in (self, other))
+            joined = sorted(e for e in ours.keys() & theirs.keys() if ours[e] or theirs[e])
+        return self.lifter.function(self.routine, hints=hints, joined=joined)
 
     def is_same_as(self, other: "Lifted") -> bool:
         """By their bytes. If not, they may still be unchanged."""
@@ -176,10 +187,10 @@ def signatures_in(function: Function) -> dict[str, Signature]:
                 name = symbol_name(str(step.callee.value))[0]
                 passed.setdefault(name, set()).add(step.declared_reads & ARGUMENTS)
     found = {
-        name: Signature(min(masks), None, len(masks) > 1, source="MIR")
+        name: Signature(min(masks), None, len(masks) > 1, source=Source.MIR)
         for name, masks in passed.items()
     }
     is_stated = _results_of(function) or "frameInfo:" in function.header or not function.header
     return found | (
-        {"": Signature(results=_results_of(function), source="MIR")} if is_stated else {}
+        {"": Signature(results=_results_of(function), source=Source.MIR)} if is_stated else {}
     )

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from emulator.judge import judge
+from ifcvt.driver.machine_code import informed
 from ifcvt.inputs.machine_code import MachineFile
 
 
@@ -21,7 +22,7 @@ def verdict():
             found[name] if name else next(iter(found.values()))
             for found in (each.functions() for each in files)
         )
-        original = first.read()
+        original = informed(first, second).read()
         return judge(original, second.read(original))
 
     return of
@@ -51,3 +52,15 @@ def gcc(tool, tmp_path):
         return (tmp_path / output).read_bytes()
 
     return compiled
+
+
+@pytest.fixture
+def compiled(tool, tmp_path):
+    """C, or whatever the command's `-x` says, as the object that this command makes of it."""
+
+    def of(command, source, *flags):
+        compiler, *words = command.split()
+        tool(compiler, "-xc", "-w", "-c", *words, *flags, "-", "-o", "out", text=source)
+        return (tmp_path / "out").read_bytes()
+
+    return of

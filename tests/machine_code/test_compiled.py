@@ -172,7 +172,7 @@ def test_rewrites(tool, tmp_path, verdict, folder):
             (text, (tmp_path / "f.o").read_bytes(), tool("arm-none-eabi-objdump", "-d", "f.o"))
         )
     for before, after, wrong in zip(*forms, strict=True):
-        assert verdict(before, after).verdict == "proved"
+        assert verdict(before, after, "() -> r0").verdict == "proved"
         assert verdict(before, wrong).witness.differences
         assert verdict(before, wrong).kind == "wrong-code"
 

@@ -15,7 +15,7 @@ MIX = "umull r2, r3, r0, r1|eor r0, r2, r3|umull r2, r3, r0, r0|eor r0, r2, r3|"
 def judged(verdict):
     def of(head, *bodies):
         texts = (head + each + "|bx lr" * ("pc" not in each) for each in bodies)
-        return verdict(*(each.replace("|", "\n") for each in texts))
+        return verdict(*(each.replace("|", "\n") for each in texts), "() -> r0, s0", "g(r0) -> r0")
 
     return of
 

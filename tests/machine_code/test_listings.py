@@ -39,8 +39,8 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
 def test_spellings(verdict, text):
-    assert verdict(CLAMP, text).passed
-    assert verdict(text, CLAMP).passed
+    assert verdict(CLAMP, text, "() -> r0").passed
+    assert verdict(text, CLAMP, "() -> r0").passed
     assert verdict(text, CLAMP.replace("mov r0, #0", "mov r0, #1")).kind == "wrong-code"
     assert len(ifcvt.loads(text).functions) == 1
 
@@ -118,7 +118,7 @@ def test_results_are_assumed_or_stated(verdict):
     wide, narrow = "f: mov r0, #1\n mov r1, #0\n bx lr\n", "f: mov r0, #1\n bx lr\n"
     assert verdict(wide, narrow).kind == "wrong-code"
     assert verdict(wide, narrow).assumption == "the result is in r0, r1"
-    assert verdict(narrow, wide).passed
+    assert "'f() -> r0', or '-> r0, r1'" in verdict(narrow, wide).reason
     assert verdict(narrow, wide, "long long f(void)").kind == "wrong-code"
     assert verdict(wide, narrow, "f() -> r0").passed
     assert not verdict(wide, narrow, "int f()").assumption
@@ -152,7 +152,7 @@ def test_overlap_is_unknown_unless_the_pointer_is_one(verdict):
         "f: ldr r2, [r0]\n str r3, [{0}]\n mov r0, r2\n",
         "f: str r3, [{0}]\n ldr r0, [r0]\n",
     )
-    judgement = verdict(first.format("r1"), second.format("r1"))
+    judgement = verdict(first.format("r1"), second.format("r1"), "int f()")
     assert (judgement.verdict, "overlap" in judgement.reason) == ("unknown", True)
     assert judgement.witness.differences
     assert verdict(first.format("r0"), second.format("r0")).kind == "wrong-code"
@@ -221,6 +221,12 @@ def test_a_function_that_calls_itself_by_another_name(verdict):
     ],
 )
 def test_accesses_to_what_may_be_a_device(verdict, before, after, expected):
-    for address in ("ldr r1, =0x40001000", "movw r1, #0xed00\n movt r1, #0xe000"):
+    for address in (
+        "ldr r1, =0x40001000",
+        "movw r1, #0xed00\n movt r1, #0xe000",
+        "mov r1, #0x80\n lsl r1, r1, #23",
+        "mov r1, #0x3f000000",
+        "add r1, r0, #0x40000000\n bic r1, r1, #3",
+    ):
         sides = (f"f: {address}\n {each}\n bx lr\n" for each in (before, after))
-        assert verdict(*sides).verdict == expected
+        assert verdict(*sides, "int f()").verdict == expected

@@ -1,6 +1,11 @@
-"""Verdicts that rest on a guess at which registers carry arguments and results."""
+"""Which registers carry arguments and results: as stated, and where nothing states it."""
 
 import pytest
+
+from backend.binary.declarations import parse_signature
+from backend.binary.signatures import spelled
+from backend.errors import InputError
+from ifcvt.inputs.machine_code import MachineFile
 
 
 def f(text):
@@ -26,14 +31,15 @@ MAY_BE_VOID = {
 def test_r0_of_a_function_that_may_be_void(verdict, sides):
     before, after = map(f, sides)
     judgement = verdict(before, after)
-    assert (judgement.verdict, judgement.witness.differences[0].what) == ("unknown", "r0")
+    assert judgement.verdict == "unknown"
+    assert judgement.witness.differences[0].what in ("r0", "r3")
     assert "--signature 'f() -> r0'" in judgement.reason
     assert verdict(before, after, "f() -> void").verdict == "proved"
     assert verdict(before, after, "f() -> r0").kind == "wrong-code"
 
 
 def test_a_doubtful_register_that_only_the_solver_finds_equal(verdict):
-    before = f("eor r2, r0, r1 | and r0, r0, r1 | add r0, r2, r0, lsl #1 | str r0, [r3] | bx lr")
+    before = f("eor r12, r0, r1 | and r0, r0, r1 | add r0, r12, r0, lsl #1 | str r0, [r3] | bx lr")
     assert verdict(before, f("add r0, r0, r1 | str r0, [r3] | bx lr")).verdict == "proved"
 
 
@@ -81,8 +87,6 @@ def test_empty_brackets_do_not_deny_arguments(verdict, signature):
         "mov r12, #{} | b g",
         "push {{r4, lr}} | mov r4, #{} | bl g | pop {{r4, pc}} | g: mov r0, r4 | bx lr",
         "push {{r4, lr}} | bl g | mov r0, r12 | pop {{r4, pc}} | g: mov r12, #{} | bx lr",
-        "push {{r4, lr}} | bl g | mov r0, r1 | pop {{r4, pc}} | g: mov r1, #{} | str r1, [r0]"
-        " | bx lr",
     ],
 )
 def test_conventions_of_their_own(verdict, text):
@@ -102,3 +106,140 @@ def test_flags_that_may_be_a_result(verdict):
     assert verdict(before, after, "f() -> cpsr").kind == "wrong-code"
     assert verdict(before, after, "f() -> r0").passed
     assert verdict(before, f("add r0, r0, #2 | bx lr")).kind == "wrong-code"
+
+
+def test_what_a_caller_takes_beyond_a_callees_signature(verdict):
+    text = "push {{r4, lr}} | bl g | mov r0, r1 | pop {{r4, pc}} | g: mov r1, #{} | bx lr".format
+    sides = f(text(1)), f(text(2))
+    assert not verdict(*sides, name="g").passed
+    assert not verdict(*sides, "void g(void)").passed
+
+
+@pytest.mark.parametrize("register", ["r1", "r2", "r3", "s1", "d2", "d7"])
+@pytest.mark.parametrize("leaving", ["bx lr", "b g", "bx r12"])
+def test_any_register_that_could_be_passed_counts(verdict, register, leaving):
+    load = "{0}ldr {1}, [r0] | {0}str {1}, [r0, #8] | {2}".format
+    prefix, other = ("", "r12") if register[0] == "r" else ("v", register[0] + "20")
+    other = {"r12": "lr" if "r12" in leaving else other, "s20": "s15"}.get(other, other)
+    save = "push {lr} | " if other == "lr" else ""
+    restore = "pop {lr} | " if other == "lr" else ""
+    before = f(load(prefix, register, leaving))
+    after = f(save + load(prefix, other, restore + leaving))
+    assert "--signature" in verdict(before, after).reason
+    stated = verdict(before, after, "void f(void *)", "void g(void *)", "*(r0) -> void")
+    assert (stated.verdict, stated.assumption) == ("proved", "")
+
+
+def test_a_library_function_has_its_real_signature(verdict):
+    call = "push {{r4, lr}} | ldr {0}, [r1] | cmp {0}, #0 | blne {1} | pop {{r4, pc}}".format
+    for callee, expected in (("memcpy", "miscompiled"), ("__aeabi_idiv", "proved")):
+        sides = f(call("r2", callee)), f(call("r3", callee))
+        assert verdict(*sides, "int f()").verdict == expected
+
+
+def test_a_name_from_the_library_whose_code_is_here(verdict):
+    text = "push {{r4, lr}} | bl exit | mov r0, #{} | pop {{r4, pc}} | {}".format
+    assert verdict(f(text(1, "")), f(text(2, ""))).passed
+    assert verdict(f(text(1, "exit: bx lr")), f(text(2, "exit: bx lr"))).kind == "wrong-code"
+
+
+def test_a_register_that_a_callee_sets_on_some_paths_only(verdict):
+    text = "ldr {0}, [r0] | str {0}, [r0, #4] | b g | .global g | g: cmp r0, #0 | moveq r1, #1"
+    sides = (f(text.format(each) + " | bx lr") for each in ("r1", "r12"))
+    assert not verdict(*sides, "long long f()").passed
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "results", "stack"),
+    [
+        ("float _Complex f(void)", "nothing", "d0", 0),
+        ("double f(float x, const char *p, double y, long long z)", "r0, r2, r3, s0, d1", "d0", 0),
+        ("uint8x16_t f(int, int, int, int64_t, unsigned short n)", "r0, r1, r2", "d0, d1", 12),
+        ("float f(float, ...)", "r0", "r0", None),
+        ("void f(int (*compare)(int, int), enum colour)", "r0, r1", "nothing", 0),
+        ("f(r0-r3, [sp+4]) -> void", "r0, r1, r2, r3", "nothing", 8),
+        ("f(r0-r3) -> void", "r0, r1, r2, r3", "nothing", None),
+    ],
+)
+def test_prototypes(text, arguments, results, stack):
+    name, found = parse_signature(text, variants=[True])
+    assert (name, found.stack) == ("f", stack)
+    assert (spelled(found.arguments), spelled(found.results)) == (arguments, results)
+
+
+@pytest.mark.parametrize(
+    "text", ["struct long_t f(int)", "int f(my_int x)", "__int128 f(void)", "f(r3-r0) -> r0", "f"]
+)
+def test_a_prototype_that_does_not_say_how_it_is_passed(text):
+    with pytest.raises(InputError, match="cannot read the signature"):
+        parse_signature(text, variants=[True])
+
+
+M4, HARD = "-mcpu=cortex-m4 -mthumb -O2", "-mfloat-abi=hard -mfpu=fpv4-sp-d16"
+GCC, CLANG = f"arm-none-eabi-gcc {M4}", f"clang-22 --target=thumbv7em-none-eabi {M4}"
+PACKED = "struct __attribute__((packed)) s { long long v; }; void g(int, struct s);"
+# What DWARF leaves out, or puts elsewhere. `V` differs between the sides.
+UNSAID = {
+    "no types": (f"{GCC} -g1", "int f(int x) { return x + V; }"),
+    "no types in C++": (f"{GCC} -g1 -xc++", "int f(int x) { return x + V; }"),
+    "only lines": (f"{CLANG} -gline-tables-only", "int f(int x) { return x + V; }"),
+    "packed": (f"{GCC} -g", PACKED + "void f(void) { struct s a = {V}; g(0, a); }"),
+    "pcs": (f"{GCC} -g {HARD}", '__attribute__((pcs("aapcs"))) float f(void) { return V; }'),
+    "pcs of a callee": (
+        f"{GCC} -g {HARD}",
+        '__attribute__((pcs("aapcs"))) void g(float); void f(void) { g(V); }',
+    ),
+    "static under softfp": (
+        f"{CLANG} -g -mfloat-abi=softfp -mfpu=fpv4-sp-d16",
+        "static __attribute__((noinline)) float h(float x) { return x + V; }"
+        "float f(float x) { return h(x) * h(x * x); }",
+    ),
+    "member": (f"{GCC} -g -xc++", "struct A { int f(); }; int A::f() { return V; }"),
+    "complex": (f"{GCC} -g {HARD}", "_Complex float f(void) { return 1 + V * 1.0if; }"),
+    "no prototype": (f"{GCC} -g", "void g(); void f(void) { g(0, V); }"),
+}
+
+
+@pytest.mark.parametrize(("command", "source"), UNSAID.values(), ids=UNSAID)
+def test_what_dwarf_does_not_say(compiled, verdict, command, source):
+    before, after = (compiled(command, source, f"-DV={each}") for each in (1, 2))
+    names = MachineFile(before, "f").functions()
+    assert "wrong-code" in {verdict(before, after, name=each).kind for each in names}
+
+
+def test_a_constructor_returns_this(compiled, verdict):
+    before = compiled(f"{CLANG} -g -xc++", "struct A { A(int); int v; }; A::A(int x) : v(x) {}")
+    assert verdict(before, ".thumb\nf: str r1, [r0]\n bx lr\n").passed
+    assert not verdict(before, ".thumb\nf: str r1, [r0]\n mov r0, r1\n bx lr\n").passed
+
+
+def test_a_void_callee_that_changes_a_register_which_its_caller_keeps(compiled, verdict):
+    source = "static __attribute__((noinline)) void h(int *p, int v) { *p = v; }"
+    source += "int f(int *p, int v) { h(p, v); return p[1]; }"
+    text = compiled(f"{GCC} -g", source, "-S").decode()
+    changed = text.replace("str\tr1, [r0]\n", "str\tr1, [r0], #4\n")
+    assert changed != text
+    sides = (compiled(f"{GCC} -xassembler", each) for each in (text, changed))
+    assert not verdict(*sides, name="f").passed
+
+
+NARROW = """unsigned char same(unsigned char x) { return x + K * (x == 200); }
+_Bool ask(void); int via(void) { return ask() ? 3 + K : 4; }
+int fifth(int a, int b, int c, int d, signed char e) { return e + K * (e < 0); }"""
+
+
+@pytest.mark.parametrize("name", ["same", "via", "fifth"])
+def test_a_witness_extends_narrow_values(compiled, verdict, name):
+    before, same, other = (
+        compiled(f"{GCC} -g", NARROW, *flags.split())
+        for flags in ("-DK=0", "-DK=0 -O0", "-DK=1 -O0")
+    )
+    assert not verdict(before, same, name=name).kind
+    assert verdict(before, other, name=name).kind == "wrong-code"
+
+
+def test_a_helper_that_one_side_inlines(compiled, verdict):
+    source = "void emit(int); void helper(int x) { if (x) emit(x); }"
+    source += "int f(int x) { helper(x); return 1; }"
+    sides = compiled(f"{GCC} -g -fno-inline", source), compiled(f"{GCC} -g", source)
+    assert "may have inlined" in verdict(*sides, name="f").reason

@@ -6,7 +6,7 @@ import pytest
 
 from backend.errors import InputError
 from emulator.judge import judge
-from ifcvt.driver.machine_code import differing_data
+from ifcvt.driver.machine_code import differing_data, informed
 from ifcvt.inputs.machine_code import MachineFile
 
 
@@ -20,7 +20,7 @@ def objections(before, after):
     for name in old.keys() & new.keys():
         if old[name].is_same_as(new[name]):
             continue
-        original = old[name].read()
+        original = informed(old[name], new[name]).read()
         judgement = judge(original, new[name].read(original))
         found += [f"{name}: {judgement.verdict}"] * (not judgement.passed)
     return found
@@ -71,6 +71,19 @@ CASES = {
         "oe",
     ),
     "words after a call": (function("f", "bl k | .word {}"), "1", "2", "so"),
+    "a slot of a vector table": (function("f", "b g | {} | 2: b 2b") + TWO, "b .", "bx lr", "so"),
+    "no vectors": (TWO + "{}", '.section .isr_vector, "a" | v: .word 1, g | .size v, 8', "", "soe"),
+    "untyped": (THUMB + TWO + ".global k | {} | k: bx lr", ".type k, %function", "", "soe"),
+    "no longer global": (TWO + ".type k, %function | {} | k: bx lr", ".global k", "", "soe"),
+    "hidden": (TWO + "{}", "", ".hidden g", "so"),
+    "a variable is gone": (TWO + ".data | {}", ".global v | v: .word 0", "", "so"),
+    "size of a label": (TWO + ".bss | v: .space {}", "1024", "4", "so"),
+    "out of RAM": (
+        TWO + '.section {}, "ax" | ' + function("k", "bx lr"),
+        ".ramfunc",
+        ".text.k",
+        "soe",
+    ),
     "unreached branch": (function("f", "bx lr | b {}") + TWO, "g", "h", "soe"),
 }
 
@@ -192,3 +205,11 @@ def test_landing_pads(gcc, verdict, is_linked):
     assert verdict(before, compiled()).verdict == "proved"
     assert not verdict(before, compiled("-DK=1")).passed
     assert "exception table" in verdict(before, compiled("-DTYPE=R")).reason
+
+
+def test_the_byte_order_and_the_entry_point(gcc, verdict):
+    source = "int f(int *p) { return *p; } int g(void) { return 1; }"
+    little, big = gcc(source, "-c"), gcc(source, "-c", "-mbig-endian")
+    assert "big-endian" in verdict(little, big).reason
+    first, second = (gcc(source, "-nostdlib", f"-Wl,-e,{each}") for each in "fg")
+    assert "the entry point" in objections(first, second)[0]

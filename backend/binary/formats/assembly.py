@@ -36,8 +36,8 @@ from backend.mir.target import Target
 PADDING = "nop"
 _NO_EFFECT = re.compile(
     r"\.(cfi_\w+|loc|loc_\w+|file|ident|eabi_attribute|fpu|arch_extension|object_arch|fnstart|fnend"
-    r"|cantunwind|save|vsave|pad|setfp|movsp|unwind_raw|personality(index)?|addrsig(_sym)?|hidden"
-    r"|protected|internal|extern|ltorg|pool|func|endfunc|stab[sdn]|symver|cg_profile|unreq"
+    r"|cantunwind|save|vsave|pad|setfp|movsp|unwind_raw|personality(index)?|addrsig(_sym)?"
+    r"|extern|ltorg|pool|func|endfunc|stab[sdn]|symver|cg_profile|unreq"
     r"|text_end|title|n?o?list)"
 )
 _FOREIGN = re.compile(
@@ -55,11 +55,14 @@ class _Reader:
         self.aliases: dict[str, str] = {}
         self.sizes: dict[str, int] = {}
         self.globals: set[str] = set()
+        self.locals: set[str] = set()  # as declared
+        self.hidden: set[str] = set()
         self.functions: set[str] = set()
         self.called: set[str] = set()
         self.targets: set[str] = set()  # of branches
         self.names_a_function = False  # the next label does
         heads = {each.head for each in everything}
+        self.image.states_linkage = bool(heads & {".global", ".globl", ".weak", ".type"})
         written = [(e.head, e.rest) for e in everything if e.head[0] not in ".:"]
         states_mode = bool(heads & {".thumb", ".arm", ".code", ".thumb_func", ".force_thumb"})
         is_m_profile = any(
@@ -75,7 +78,8 @@ class _Reader:
             each.rest.replace(" ", "") for each in everything if each.head == ".eabi_attribute"
         ]
         uses_floats = any(mnemonic[0] in "vf" for mnemonic, _ in written)
-        self.image.is_hard_float = "28,1" in stated if stated else uses_floats
+        self.image.states_float_abi = not {"28,1", "Tag_ABI_VFP_args,1"}.isdisjoint(stated)
+        self.image.is_hard_float = self.image.states_float_abi or (uses_floats and not stated)
         is_unified = any(map(dialects.shows_unified_thumb, heads))
         self.is_divided = states_mode and ".syntax" not in heads and not is_unified
 
@@ -131,14 +135,17 @@ class _Reader:
             else:
                 self.layout.emit(bytes([int(rest[0] or 0) & 0xFF if rest else 0]), gap)
 
-    def _common(self, name: str, size: str, *_alignment: str) -> None:
-        current, self.layout.section = (
-            self.layout.section,
-            self.layout.section_named(".bss", key=f"common {name}"),
-        )
+    def _common(self, head: str, name: str, size: str, alignment: str = "") -> None:
+        """A local one goes to `.bss`. A linker finds a place for any other."""
+        layout, is_local = self.layout, head == ".lcomm" or name in self.locals
+        count, current = self.names.number(size, layout.here), layout.section
+        layout.section = layout.section_named(".bss", key="" if is_local else f"common {name}")
+        natural = min(8, 1 << max(0, count.bit_length() - 1))
+        boundary = max(1, self.names.number(alignment, layout.here)) if alignment else natural
+        layout.emit(b"\0", -layout.section.size % boundary)
         self._label(name, 0)
-        self.layout.emit(b"\0", self.names.number(size, self.layout.here))
-        self.image.symbols[name].size, self.layout.section = self.layout.section.size, current
+        layout.emit(b"\0", count)
+        self.image.symbols[name].size, layout.section = count, current
 
     def _directive(self, piece: Piece) -> None:
         line, head, rest = piece
@@ -156,6 +163,9 @@ class _Reader:
                 self.image.weak |= names if head == ".weak" else set()
             case ".local":
                 self.globals.discard(name)
+                self.locals.add(name)
+            case ".hidden" | ".protected" | ".internal":
+                self.hidden |= {each.strip('"') for each in arguments_of(rest)}
             case ".type":
                 self.functions |= {name} if "func" in second.lower() else set()
             case ".set" | ".equ" | ".equiv" | ".eqv" | ".thumb_set":
@@ -178,7 +188,7 @@ class _Reader:
                 stated = Target("armv" + THUMB1_ARCHITECTURES[second])
                 self.image.target = stated.overridden_by(self.image.target)
             case ".comm" | ".lcomm":
-                self._common(*arguments_of(rest))
+                self._common(head, *arguments_of(rest))
             case ".size" if second.isdigit():
                 self.sizes[name] = int(second)
             case ".size":
@@ -239,7 +249,10 @@ class _Reader:
         for name in self.globals & image.symbols.keys():
             image.symbols[name].is_global = True
         for name in self.sizes.keys() & image.symbols.keys():
-            image.symbols[name].size = self.sizes[name]
+            symbol = image.symbols[name]
+            symbol.size = max(0, min(self.sizes[name], symbol.section.end - symbol.address))
+        for name in self.hidden & image.symbols.keys():
+            image.symbols[name].is_hidden = True
         self.layout.fill_in_data()
         for section in self.unresolved:
             section.decode = self._resolver(section)

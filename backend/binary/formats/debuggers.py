@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+RUNNING_PROGRAM = "running-program.elf"
 _HEADING = re.compile(r"Dump of assembler code for function (.+):|\S+`(.+):")
 _PLACED = re.compile(r"\s*(?:[=-]>)?\s*(?:0x)?([\da-f]+) <(.*?)(?:\+(\w+))?>:?\s+(\S.*)")
 _OLD_SYMBOL = re.compile(r"([\da-f]{8}|[\da-f]{16}) ([^\s<].*):")
@@ -21,7 +22,7 @@ def as_objdump(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
             address, name, offset, rest = placed.groups()
             if not is_running and "0x" + address in line:  # so it has been linked
                 is_running = True
-                yield number, "program.elf: file format elf32-littlearm"
+                yield number, f"{RUNNING_PROGRAM}: file format elf32-littlearm"
             if offset in (None, "0") and (name or function):
                 yield number, f"{address:0>8} <{name or function}>:"
             yield number, f"{address[-8:]}: {rest}"

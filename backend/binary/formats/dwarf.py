@@ -1,25 +1,42 @@
-"""Signatures from DWARF. GCC describes the functions that a file only calls, too."""
+"""Signatures from DWARF. GCC describes the functions that a file only calls, too.
 
+DWARF does not say all that decides how a value is passed: not that a structure is packed, nor, from
+GCC, that a function has `pcs("aapcs")`. So a prototype may have several readings.
+"""
+
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice, product
 from typing import Any
 
-from backend.binary.signatures import WORD, Passed, Signature, by_the_aapcs
+from backend import aapcs
+from backend.aapcs import Extension
+from backend.binary.image import Image
+from backend.binary.signatures import Signature, Source, of_types, one_of
+from isa.registers import units
 
-_FLOAT, _COMPLEX = 4, 3
-_SCOPES = ("DW_TAG_namespace", "DW_TAG_class_type", "DW_TAG_structure_type")
+_BOOLEAN, _COMPLEX, _FLOAT = 2, 3, 4  # encodings
+_EXTENSIONS = {5: Extension.SIGN, 6: Extension.SIGN, 7: Extension.ZERO, 8: Extension.ZERO}
+_EXTENSIONS[16] = Extension.ZERO
 _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
+_SCOPES = ("DW_TAG_namespace", *_RECORDS)
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
-_ALIASES = ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")
-_C_LANGUAGES = (1, 2, 12, 29, 44)
-_DEEPEST = 16
+_ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
+_PACKS = ("DW_TAG_GNU_formal_parameter_pack", "DW_TAG_formal_parameter_pack")
+_C, _C_PLUS_PLUS = (1, 2, 12, 29, 44), (4, 25, 26, 33, 42, 43)
+_USUAL, _BY_VALUE = 1, 5  # calling conventions, of a function and of a class
+_STATED_VARIANTS = {0xC3: [False], 0xC4: [True]}  # clang's, for `pcs`
+_RETURNS_THIS = re.compile(r"_Z.*(CI?[1245]|D[1245]).*")
+_DEEPEST, _MOST_READINGS = 16, 64
 
 
 class _UnclearError(Exception):
     """How it is passed does not follow from what DWARF says."""
 
 
-def _attribute(die: Any, name: str) -> Any:
+def _own(die: Any, name: str) -> Any:
     found = die.attributes.get("DW_AT_" + name)
     return found and found.value
 
@@ -29,44 +46,164 @@ def _referred(die: Any, name: str) -> Any:
     return die.get_DIE_from_attribute(name) if name in die.attributes else None
 
 
-def _is_c(die: Any) -> bool:
-    return _attribute(die.cu.get_top_DIE(), "language") in _C_LANGUAGES
-
-
-def _passed(die: Any, depth: int = 0) -> Passed | None:
-    if die is None:
-        return None
-    if depth > _DEEPEST or _attribute(die, "GNU_vector") or _attribute(die, "alignment"):
-        raise _UnclearError
-    size = _attribute(die, "byte_size") or 0
-    if die.tag in _POINTERS:
-        return WORD
-    if die.tag.removeprefix("DW_TAG_") in _ALIASES:
-        return _passed(_referred(die, "type"), depth + 1)
-    if die.tag in ("DW_TAG_base_type", "DW_TAG_enumeration_type") and size:
-        encoding = _attribute(die, "encoding")
-        if encoding == _COMPLEX or (encoding == _FLOAT and size < 4):
+def _lineage(die: Any) -> list[Any]:
+    """It, and the entries that it leaves the rest of its description to."""
+    found = [die]
+    while origin := _referred(found[-1], "abstract_origin") or _referred(
+        found[-1], "specification"
+    ):
+        if len(found) > _DEEPEST:
             raise _UnclearError
-        return Passed(size, size, size * (encoding == _FLOAT))
-    if die.tag == "DW_TAG_array_type" and (element := _passed(_referred(die, "type"), depth + 1)):
-        return element
-    # In C++, a class may be passed by its address.
-    if die.tag not in _RECORDS or not size or not _is_c(die):
+        found.append(origin)
+    return found
+
+
+def _attribute(die: Any, name: str) -> Any:
+    return next(filter(None, (_own(each, name) for each in _lineage(die))), None)
+
+
+def _type_of(die: Any) -> Any:
+    return next(filter(None, (_referred(each, "type") for each in _lineage(die))), None)
+
+
+def _language(die: Any) -> Any:
+    return _own(_lineage(die)[-1].cu.get_top_DIE(), "language")
+
+
+class _Tree:
+    """pyelftools follows a damaged link to a sibling backwards, and so for ever."""
+
+    def __init__(self) -> None:
+        self._ends: dict[Any, int] = {}
+
+    def _end(self, die: Any) -> int:
+        """The offset of what follows its last descendant."""
+        offset: int = die.offset + die.size
+        if not die.has_children:
+            return offset
+        if "DW_AT_sibling" in die.attributes and die.cu.cu_offset + _own(die, "sibling") > offset:
+            return int(die.cu.cu_offset + _own(die, "sibling"))
+        unfinished = [die]
+        while die not in self._ends:
+            entry = die.cu.get_DIE_from_refaddr(offset)
+            offset += entry.size
+            if entry.is_null():
+                self._ends[unfinished.pop()] = offset
+            elif entry.has_children:
+                unfinished.append(entry)
+        return self._ends[die]
+
+    def children(self, die: Any) -> Iterator[Any]:
+        offset = die.offset + die.size
+        while die.has_children and not (child := die.cu.get_DIE_from_refaddr(offset)).is_null():
+            yield child
+            offset = self._end(child)
+
+
+class _Types:
+    """Each type's readings, the usual one first."""
+
+    def __init__(self, tree: _Tree) -> None:
+        self._tree = tree
+        self._known: dict[Any, list[aapcs.Type]] = {}
+
+    def of(self, die: Any, depth: int = 0) -> list[aapcs.Type]:
+        if die is None or depth > _DEEPEST:
+            raise _UnclearError
+        if die not in self._known:
+            self._known[die] = self._read(die, depth + 1)
+        return self._known[die]
+
+    def is_void(self, die: Any) -> bool:
+        for _ in range(_DEEPEST):
+            if die is not None and die.tag in _ALIASES:
+                die = _type_of(die)
+        return die is None
+
+    def _read(self, die: Any, depth: int) -> list[aapcs.Type]:
+        size = _own(die, "byte_size")
+        if die.tag in _POINTERS:
+            return [aapcs.POINTER]
+        if die.tag in _ALIASES and (_own(die, "alignment") or 0) <= aapcs.WORD:
+            return self.of(_type_of(die), depth)
+        if die.tag == "DW_TAG_enumeration_type" and size:
+            return self.of(_type_of(die), depth) if _type_of(die) else [aapcs.integer(size)]
+        if die.tag == "DW_TAG_base_type" and size:
+            return [self._scalar(size, _own(die, "encoding"))]
+        if die.tag == "DW_TAG_array_type":
+            return [self._array(die, self.of(_type_of(die), depth)[0])]
+        if die.tag in _RECORDS and size:
+            return self._record(die, size, depth)
         raise _UnclearError
-    fields = (each for each in die.iter_children() if each.tag == "DW_TAG_member")
-    members = [_passed(_referred(each, "type"), depth + 1) or WORD for each in fields]
-    sizes = {each.float_size for each in members}
-    float_size = sizes.pop() if len(sizes) == 1 else 0
-    alignment = max((each.alignment for each in members), default=1)
-    return Passed(size, alignment, float_size * (size <= 4 * float_size), is_composite=True)
+
+    @staticmethod
+    def _scalar(size: int, encoding: int) -> aapcs.Type:
+        if encoding == _BOOLEAN and size == 1:
+            return aapcs.BOOL
+        if encoding == _FLOAT and size in (2, 4, 8):
+            return aapcs.floating(size)
+        if encoding == _COMPLEX and size in (8, 16):
+            return aapcs.complex_of(aapcs.floating(size // 2))
+        if encoding in _EXTENSIONS and size in (1, 2, 4, 8):
+            return aapcs.integer(size, _EXTENSIONS[encoding])
+        raise _UnclearError
+
+    def _array(self, die: Any, member: aapcs.Type) -> aapcs.Type:
+        length = 1
+        for bounds in self._tree.children(die):
+            last = _own(bounds, "upper_bound")
+            length *= (_own(bounds, "count") or 0) if last is None else last + 1
+        if not length:  # compilers disagree on what that does to a structure
+            raise _UnclearError
+        if not _own(die, "GNU_vector"):
+            return aapcs.array(member, length)
+        if member.size * length not in (8, 16):
+            raise _UnclearError
+        return aapcs.vector(member.size * length)
+
+    def _record(self, die: Any, size: int, depth: int) -> list[aapcs.Type]:
+        children = list(self._tree.children(die))
+        tags = {each.tag for each in children}
+        # A class that has a constructor or a destructor may be passed by its address.
+        may_be_indirect = (
+            "DW_TAG_subprogram" in tags and _own(die, "calling_convention") != _BY_VALUE
+        )
+        fields = [e for e in children if e.tag == "DW_TAG_member" and not _own(e, "declaration")]
+        is_virtual = any(_own(each, "artificial") for each in fields)
+        if may_be_indirect or is_virtual or "DW_TAG_inheritance" in tags or not fields:
+            raise _UnclearError
+        members = [self.of(_type_of(each), depth)[0] for each in fields]
+        needed = max(
+            _own(field, "alignment") or member.alignment
+            for field, member in zip(fields, members, strict=True)
+        )
+        alignments = [4]
+        if needed >= 8 and not size % 8:
+            alignments = [8, 4]  # unless it is packed
+        elif (_own(die, "alignment") or 0) >= 8:
+            alignments = [4, 8]  # which a member may have asked for
+        found = [aapcs.composite(size, each, members) for each in alignments]
+        if (element := found[0].element) and element.size == 2:
+            found += [each._replace(element=None) for each in found]  # as clang passes halves
+        return found
+
+
+def _promoted(type_: aapcs.Type) -> aapcs.Type:
+    """As an argument of a function that has no prototype."""
+    if type_.is_composite or (type_.element and type_.element.is_vector):
+        return type_
+    return aapcs.floating(8) if type_.element else aapcs.integer(max(type_.size, aapcs.WORD))
 
 
 class DwarfPrototypes:
     """Nothing is read until a signature is asked for."""
 
-    def __init__(self, elf: Any, *, is_hard_float: bool) -> None:
-        self._elf, self._is_hard_float = elf, is_hard_float
+    def __init__(self, elf: Any, image: Image) -> None:
+        self._elf, self._image = elf, image
+        self._tree = _Tree()
+        self._types = _Types(self._tree)
         self._known: dict[str, Signature | None] = {}
+        self._units_with_types: set[Any] = set()
 
     @cached_property
     def _subprograms(self) -> dict[str, list[Any]]:
@@ -76,43 +213,101 @@ class DwarfPrototypes:
             # Addends stand in place, and count from the start of a section.
             for unit in self._elf.get_dwarf_info(relocate_dwarf_sections=False).iter_CUs():
                 scopes = [unit.get_top_DIE()]
-                is_c = _is_c(scopes[0])
-                for die in (each for scope in scopes for each in scope.iter_children()):
+                is_c, seen = _own(scopes[0], "language") in _C, set()
+                for die in (each for scope in scopes for each in self._tree.children(scope)):
+                    if die in seen:
+                        raise _UnclearError
+                    seen.add(die)
                     if die.tag in _SCOPES and not is_c:
                         scopes.append(die)
-                    elif die.tag == "DW_TAG_subprogram" and (
-                        name := _attribute(die, "linkage_name") or _attribute(die, "name")
-                    ):
-                        found.setdefault(name.decode("utf-8", "surrogateescape"), []).append(die)
+                    elif die.tag == "DW_TAG_base_type":
+                        self._units_with_types.add(unit)
+                    elif die.tag == "DW_TAG_subprogram" and (name := self._symbol_of(die)):
+                        found.setdefault(name, []).append(die)
         return found
+
+    @staticmethod
+    def _symbol_of(die: Any) -> str:
+        names = (_attribute(die, each) for each in ("linkage_name", "MIPS_linkage_name", "name"))
+        return next(filter(None, names), b"").decode("utf-8", "surrogateescape")
+
+    def _describing(self, name: str) -> list[Any]:
+        """A static function of another file may have the same name."""
+        plain, image = name.partition(" (")[0], self._image
+        entries, symbol = self._subprograms.get(plain, []), image.symbols.get(name)
+        if not symbol or symbol.is_global:
+            return [each for each in entries if _attribute(each, "external")]
+        if image.is_linked:
+            return [e for e in entries if (_own(e, "low_pc") or 0) & ~1 == symbol.address]
+        return entries if plain == name else []
 
     def get(self, name: str, /) -> Signature | None:
         if name not in self._known:
-            found = set(map(self._signature, self._subprograms.get(name, ())))
-            found = {each for each in found if each.arguments is not None} or found
-            self._known[name] = found.pop() if len(found) == 1 else None
+            self._known[name] = None
+            with suppress(Exception):
+                entries = self._describing(name)
+                defining = [each for each in entries if "DW_AT_low_pc" in each.attributes]
+                found = {self._signature(each, name) for each in defining or entries}
+                found = {each for each in found if each.arguments is not None} or found
+                self._known[name] = found.pop() if len(found) == 1 else None
         return self._known[name]
 
-    def _signature(self, die: Any) -> Signature:
+    def _signature(self, die: Any, name: str) -> Signature:
         returns = not _attribute(die, "noreturn")
-        with suppress(Exception):
-            is_bare = not _attribute(die, "prototyped") and _is_c(die)
-            is_bare &= bool(_attribute(die, "declaration"))
-            # A compiler may give a static function a convention of its own, and says so.
-            if is_bare or _attribute(die, "calling_convention") not in (None, 1):
-                raise _UnclearError
-            children = list(die.iter_children())
-            # Of a callee, GCC may give only the name.
-            if _attribute(die, "declaration") and not (children or _attribute(die, "prototyped")):
-                raise _UnclearError
-            is_variadic = any(each.tag == "DW_TAG_unspecified_parameters" for each in children)
-            parameters = [
-                _passed(_referred(each, "type")) or WORD
-                for each in children
-                if each.tag == "DW_TAG_formal_parameter"
-            ]
-            result = _passed(_referred(die, "type"))
-            uses_floats = self._is_hard_float and not is_variadic
-            arguments, results = by_the_aapcs(result, parameters, uses_floats=uses_floats)
-            return Signature(arguments, results, is_variadic, returns, "DWARF")
-        return Signature(returns=returns)
+        try:
+            readings = list(islice(self._readings(die, name), _MOST_READINGS + 1))
+        except _UnclearError:
+            return Signature(returns=returns)
+        found = one_of(readings) if len(readings) <= _MOST_READINGS else Signature()
+        return found._replace(returns=returns)
+
+    def _parameters(self, die: Any) -> list[Any]:
+        """An instance may leave out those that it does not use, but what it is of has them all."""
+        while origin := _referred(die, "abstract_origin"):
+            die = origin
+        declared = _referred(die, "specification")
+        lists = [list(self._tree.children(each)) for each in (die, declared) if each]
+        if any(each.tag in _PACKS for children in lists for each in children):
+            raise _UnclearError
+        tags = ("DW_TAG_formal_parameter", "DW_TAG_unspecified_parameters")
+        return max(([each for each in children if each.tag in tags] for children in lists), key=len)
+
+    def _require_types(self, die: Any, parameters: list[Any]) -> None:
+        """At `-g1` a function has only its name, as some callees do. That is not `void(void)`."""
+        language = _language(die)
+        if language in _C and _attribute(die, "prototyped"):
+            return
+        is_defined = not _own(die, "declaration")
+        has_types = _lineage(die)[-1].cu in self._units_with_types
+        is_described = is_defined or (language in _C_PLUS_PLUS and bool(parameters))
+        if language not in (*_C, *_C_PLUS_PLUS) or not has_types or not is_described:
+            raise _UnclearError
+
+    def _readings(self, die: Any, name: str) -> Iterator[Signature]:
+        is_c, listed = _language(die) in _C, self._parameters(die)
+        self._require_types(die, listed)
+        convention = _attribute(die, "calling_convention") or _USUAL
+        usual = self._image.is_hard_float
+        # A compiler may give a static function a convention of its own, and says so.
+        if convention != _USUAL and convention not in _STATED_VARIANTS:
+            raise _UnclearError
+        named = [each for each in listed if each.tag == "DW_TAG_formal_parameter"]
+        choices = [self._types.of(_type_of(each)) for each in named]
+        if is_c and not _attribute(die, "prototyped"):
+            choices = [list(map(_promoted, each)) for each in choices]
+        returned = _type_of(die)
+        results = [None] if self._types.is_void(returned) else self._types.of(returned)
+        for is_hard_float in _STATED_VARIANTS.get(convention, [usual, not usual]):
+            for result, parameters in ((a, b) for a in results for b in product(*choices)):
+                found = of_types(
+                    result,
+                    parameters,
+                    Source.DWARF,
+                    is_hard_float=is_hard_float,
+                    is_variadic=named != listed,
+                )
+                if not is_c and not result and _RETURNS_THIS.fullmatch(name):
+                    # On ARM, constructors and destructors return `this`. Some take a hidden table.
+                    found = found._replace(arguments=None, stack=None, narrow_arguments=())
+                    yield found._replace(results=units("r0"))
+                yield found

@@ -6,10 +6,9 @@ import struct
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
+from backend.binary.formats import attributes, relocations
 from backend.binary.formats import elf_tables as tables
-from backend.binary.formats import relocations
 from backend.binary.formats.dwarf import DwarfPrototypes
 from backend.binary.formats.elf_tables import Entry, Header
 from backend.binary.formats.exceptions import ExceptionTables
@@ -91,24 +90,19 @@ class _Reader:
         self.tables = tables.tables_of(self.elf, data)
         self.order, self.is_linked = self.tables.order, self.tables.is_linked
         self.attributes = self._attributes()
-        version = THUMB1_ARCHITECTURES.get(str(self.attributes.get("TAG_CPU_ARCH")), "7")
+        version = THUMB1_ARCHITECTURES.get(str(self.attributes.get(attributes.ARCHITECTURE)), "7")
         target = Target(f"arm{'eb' * (self.order == '>')}v{version}-none-eabi")
         self.image = Image(file, target.overridden_by(options), is_linked=self.is_linked)
         self.sections: dict[int, Section] = {}
         self.code: dict[Section, _Code] = {}
 
-    def _attributes(self) -> dict[str, Any]:
-        return {
-            attribute.tag: attribute.value
-            for index, _ in self.tables.of_kind(tables.ATTRIBUTES)
-            for vendor in self.elf.get_section(index).iter_subsections("aeabi")
-            for scope in vendor.iter_subsubsections("TAG_FILE")
-            for attribute in scope.iter_attributes()
-        }
+    def _attributes(self) -> attributes.Attributes:
+        sections = self.tables.of_kind(tables.ATTRIBUTES)
+        return attributes.read_attributes(sections[0][1].data, self.order) if sections else {}
 
     def read(self) -> Image:
         is_swapped = self.tables.has_swapped_code
-        is_m_profile = self.attributes.get("TAG_CPU_ARCH_PROFILE") == ord("M")
+        is_m_profile = self.attributes.get(attributes.PROFILE) == ord("M")
         for index, header in enumerate(self.tables.headers):
             flags = header.flags
             is_template = self.is_linked and flags & tables.THREAD_LOCAL
@@ -146,10 +140,14 @@ class _Reader:
         for section in (each for each in image.sections if each.name == ".plt"):
             name_stubs(image, section)
         add_routines(image)
-        image.is_hard_float = self.attributes.get("TAG_ABI_VFP_ARGS") == 1
+        image.is_hard_float = self.attributes.get(attributes.FLOAT_ARGUMENTS) == 1
         image.is_hard_float |= bool(self.tables.flags & _HARD_FLOAT)
+        image.byte_order = "little" if self.order == "<" else "big"
+        image.entry = self.elf["e_entry"] if self.is_linked else None
+        image.states_linkage = True
+        image.states_float_abi = image.is_hard_float
         if any(each.name == ".debug_info" for each in self.tables.headers):
-            image.prototypes = DwarfPrototypes(self.elf, is_hard_float=image.is_hard_float)
+            image.prototypes = DwarfPrototypes(self.elf, image)
         return image
 
     def _symbols(self, index: int, *, defines: bool) -> Iterator[Value]:
@@ -171,8 +169,9 @@ class _Reader:
                 continue
             if entry.is_function:
                 states.setdefault(start, "at"[entry.value & 1])
-            symbol = Symbol(name, section, start, entry.size, entry.is_function, is_global)
-            symbol.is_typed = entry.is_function
+            size = max(0, min(entry.size, section.end - start))
+            symbol = Symbol(name, section, start, size, entry.is_function, is_global)
+            symbol.is_typed, symbol.is_hidden = entry.is_function, bool(entry.visibility & 3)
             section.symbols.append(symbol)
             if entry.binding == tables.WEAK and not self.is_linked:
                 self.image.weak.add(name)

@@ -5,7 +5,7 @@ import struct
 from typing import Literal, NamedTuple
 
 from backend.binary.formats import dialects, relocations
-from backend.binary.formats.debuggers import as_objdump
+from backend.binary.formats.debuggers import RUNNING_PROGRAM, as_objdump
 from backend.binary.formats.pastes import INSTRUCTION_LINE, unquoted
 from backend.binary.formats.routines import FRAGMENT, add_routines, keep_labels_within
 from backend.binary.image import PLACE, Image, Section, Statement, Symbol, Value, unused_name
@@ -103,8 +103,10 @@ class _Reader:
             if not re.search(r"32-.*arm", stated[2], re.I):
                 raise InputError(f"it lists {stated[2]}, not 32-bit ARM", self.image.file, number)
             self.dumped = stated[1]
+            if "little" in stated[2] and self.dumped != RUNNING_PROGRAM:
+                self.image.byte_order = "little"
             if "big" in stated[2]:
-                self.order = "big"
+                self.order = self.image.byte_order = "big"
                 self.image.target = Target("armeb").overridden_by(self.image.target)
 
     def _is_thumb(self, code: list[_Line]) -> bool:

@@ -9,18 +9,18 @@ from backend.binary.instructions.branches import special
 from backend.binary.instructions.operations import FLAGS, accesses
 from backend.binary.instructions.spelling import plain_operands
 from backend.binary.lifting.dataflow import EVERYTHING, Dataflow
-from backend.binary.lifting.guesses import SCRATCH
+from backend.binary.lifting.guesses import R0, SCRATCH
 from backend.binary.lifting.leftovers import instructions_in
 from backend.binary.lifting.naming import Namer
 from backend.binary.lifting.walk import Walk
-from backend.binary.signatures import ARGUMENTS, Signature
+from backend.binary.signatures import ARGUMENTS, INDIRECT_CALLEE, Signature
 from isa.registers import CALLEE_SAVED, LR, SP, units_of
 from isa.row import CALL, Flow
 
 _MAY_LEAVE = re.compile(r"bx|eret|rfe|\.|\S+ pc\b|(pop|ldm).*pc\}")
 _IP, _HIGH = units_of("r12"), units_of("r8 r9 r10 r11")
 _MOST_CALLEES = 200
-_ALWAYS_CLOBBERED = units_of("r0 r12 lr")  # a veneer may take r12
+_ALWAYS_CLOBBERED = units_of("r12 lr")  # a veneer may take r12
 
 
 class Callee(NamedTuple):
@@ -45,7 +45,7 @@ class Callees:
         self.known = namer.image.routines.keys() - namer.image.weak
         self._returning: dict[str, bool] = {}
         self._own_effects: dict[str, _Effects] = {}
-        self._found = {"__aeabi_read_tp": Callee(Signature(0), _ALWAYS_CLOBBERED)}
+        self._found = {"__aeabi_read_tp": Callee(Signature(0, R0), _ALWAYS_CLOBBERED | R0)}
 
     def _effects(self, name: str) -> _Effects:
         if name not in self._own_effects:
@@ -75,7 +75,6 @@ class Callees:
         flow, effects = Dataflow(self._walk(name), lambda _: SCRATCH), self._effects(name)
         passed = FLAGS | (EVERYTHING & ~LR if name.startswith("OUTLINED") else ARGUMENTS | _IP)
         reads = flow.live_after({}, surely=True)[-1]
-        may_read = None if effects.callees else flow.live_after({})[-1] & passed
         unsaved = (effects.writes | reads) & CALLEE_SAVED
         for item, each in zip(flow.items, flow.accesses, strict=True):
             if item.op and item.op.row.stores and each.reads & SP:
@@ -85,6 +84,14 @@ class Callees:
             if not unsaved:
                 break
         clobbers = self._clobbers(name) | unsaved & effects.writes
+        may_read = None
+        if not effects.callees:
+            # A register that only some paths set comes back as it was on the others.
+            returns = [at for at, e in enumerate(flow.items) if e.op and e.op.flow is Flow.RETURN]
+            may_read = (
+                flow.live_after(dict.fromkeys(returns, clobbers & signature.possible_results))[-1]
+                & passed
+            )
         return Callee(signature, clobbers, reads & passed, may_read, unsaved & reads)
 
     def _ways_out(self, name: str) -> Iterator[str]:
@@ -105,18 +112,33 @@ class Callees:
         if not last or not leaves(last) or (routine.is_fragment and last.mnemonic[:2] == "bl"):
             yield ""
 
+    def _plainly_returns(self, name: str) -> bool | None:
+        """None where that takes its code to tell."""
+        if name in self._returning:
+            return self._returning[name]
+        if name and not self._signature_of(name).returns:
+            return False
+        return None if name in self.known else True
+
     def returns(self, name: str) -> bool:
-        if name not in self._returning:
-            self._returning[name] = True  # for those that jump back to it
-            if not self._signature_of(name).returns:
-                self._returning[name] = False
-            elif name in self.known:
-                self._returning[name] = any(not e or self.returns(e) for e in self._ways_out(name))
-        return self._returning[name]
+        """Whether it may: a search, depth first, along the jumps from one function to another."""
+        path, seen = [("", iter([name]))], set[str]()
+        while path:
+            onward = next(path[-1][1], None)
+            if onward is None:
+                path.pop()
+            elif (plainly := self._plainly_returns(onward)) is None and onward not in seen:
+                seen.add(onward)
+                path.append((onward, self._ways_out(onward)))
+            elif plainly:
+                self._returning |= {each: True for each, _ in path}
+                return True
+        self._returning |= dict.fromkeys(seen, False)
+        return False
 
     def get(self, name: str) -> Callee:
         if name not in self._found:
-            signature = self._signature_of(name) if name else Signature()
+            signature = self._signature_of(name or INDIRECT_CALLEE)
             is_read = name in self.known and not self._walk(name).gaps
             self._found[name] = self._by_its_code(name, signature) if is_read else Callee(signature)
         return self._found[name]

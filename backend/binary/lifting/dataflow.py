@@ -1,8 +1,9 @@
 """Which registers are live, and which hold what, at each instruction of a routine."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from heapq import heappop, heappush
 from itertools import pairwise
+from operator import or_
 from typing import NamedTuple
 
 from backend.binary.instructions.operations import FLAGS, Accesses, accesses
@@ -24,6 +25,7 @@ class Holding(NamedTuple):
     written: int  # on some path, by the function itself
     spare: int  # on some path
     just_set: int  # spare, with no decision since
+    meant: int  # on some path, something other than what a caller or a callee left there by chance
 
 
 class Dataflow:
@@ -93,34 +95,38 @@ class Dataflow:
         moves_its_base = op.row.tied and (op.row.loads or op.row.stores)
         return 0 if moves_its_base or op.flow is CALL else writes & EVERYTHING or writes & FLAGS
 
-    def holdings(self, live_after: list[int], wanted: Iterable[int]) -> dict[int, Holding]:
+    def holdings(
+        self, live_after: list[int], wanted: Iterable[int], given: int, results: Mapping[int, int]
+    ) -> dict[int, Holding]:
+        """`given` may hold a value at the entry, and `results` after each call."""
         ends = {run.start: run.stop for run in self._runs}
-        entering: dict[int, tuple[int, int, int, int]] = {self.entry: (EVERYTHING, 0, 0, 0)}
-        found, pending = dict.fromkeys(wanted, (0, 0, 0, 0)), [self.entry]
+        entering = {self.entry: Holding(given, 0, 0, 0, given)}
+        found, pending = dict.fromkeys(wanted, Holding(0, 0, 0, 0, 0)), [self.entry]
         while pending:
             start = heappop(pending)
             if pending[:1] == [start]:
                 continue
-            held, written, spare, just_set = entering[start]
+            held, written, spare, just_set, meant = entering[start]
             for at in range(start, ends[start]):
                 if at in found:
-                    found[at] = held, written, spare, just_set
+                    found[at] = Holding(held, written, spare, just_set, meant)
                 writes = self.accesses[at].writes
                 if lost := self.clobbers[at]:
                     is_sure = self.items[at].condition == AL
-                    held = held & ~lost | _RESULTS & (-1 if is_sure else held)
+                    held = held & ~lost | _RESULTS & results[at] & (-1 if is_sure else held)
+                    meant = meant & (~lost if is_sure else -1) | results[at] & lost
                     written, spare, just_set = written & ~lost, spare & ~lost, 0
                 elif writes:
                     new = 0 if writes & live_after[at] else self._spare(at)
                     kept = ~writes if self.items[at].condition == AL else -1
-                    held, written = held | writes, written | writes
+                    held, written, meant = held | writes, written | writes, meant | writes
                     spare, just_set = spare & kept | new, just_set & kept | new
             just_set *= len(self.successors[at]) < 2
             for each in self.successors[at]:
-                state = held, written, spare, just_set
+                state = Holding(held, written, spare, just_set, meant)
                 if old := entering.get(each):
-                    state = held & old[0], written | old[1], spare | old[2], just_set | old[3]
+                    state = Holding(held & old.held, *map(or_, state[1:], old[1:]))
                 if state != old:
                     entering[each] = state
                     heappush(pending, each)
-        return {at: Holding(*state) for at, state in found.items()}
+        return found

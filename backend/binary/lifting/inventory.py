@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from backend.binary.formats.routines import behind_veneer
-from backend.binary.image import Image, Section, Symbol
+from backend.binary.image import GapError, Image, Section, Symbol, Value
 from backend.binary.lifting.leftovers import Leftovers
 
 # These describe the layout of the code, and so differ wherever that does.
@@ -14,12 +15,13 @@ _OF_THE_LAYOUT = re.compile(
     r"|gcc_except_table|debug|llvm).*"
 )
 _ORDINARY = re.compile(r"\.(t?data|t?bss|rodata).*")  # which only a symbol or a relocation leads to
+_USUAL = re.compile(rf"\.text.*|{_ORDINARY.pattern}")
 
 
 class Inventory(NamedTuple):
-    """Digests, by what to call each thing."""
+    """Digests and facts, by what to call each thing."""
 
-    optional: dict[str, str]  # to lack one of these is no fault, or one that a linker reports
+    optional: dict[str, str]  # to lack one of these is no fault: a compiler or a linker may drop it
     required: dict[str, str]
 
 
@@ -34,17 +36,44 @@ def _is_datum(symbol: Symbol, image: Image) -> bool:
     )
 
 
-def _of_symbols(leftovers: Leftovers) -> Iterator[tuple[str, str]]:
-    image, namer = leftovers.image, leftovers.namer
-    for each in (each for section in image.sections for each in section.symbols):
-        if _is_datum(each, image):
-            yield each.name, namer.contents(each.section, each.address, namer.end_of(each))[0]
-            yield f"whether {each.name} is writable", str(each.section.is_writable)
-            if each.size:
-                yield f"the size of {each.name}", str(each.size)
-        if each.is_global and not (image.is_linked or image.hides_data):
-            yield f"whether {each.name} is weak", str(each.name in image.weak)
-    yield from ((name, str(number)) for name, number in image.numbers.items())
+def _linkage(symbol: Symbol, image: Image) -> str:
+    if not symbol.is_global:
+        return "local"
+    return ("weak" if symbol.name in image.weak else "global") + (
+        ", hidden" if symbol.is_hidden else ""
+    )
+
+
+def _of_a_datum(symbol: Symbol, leftovers: Leftovers) -> Iterator[tuple[str, str]]:
+    name, section, end = symbol.name, symbol.section, leftovers.namer.end_of(symbol)
+    yield name, leftovers.namer.contents(section, symbol.address, end)[0]
+    yield f"whether {name} is writable", str(section.is_writable)
+    if symbol.size or not section.is_code:
+        yield f"the size of {name}", str(end - symbol.address)
+
+
+def _of_any_symbol(symbol: Symbol, image: Image) -> Iterator[tuple[str, str]]:
+    name, section = symbol.name, symbol.section
+    yield f"the linkage of {name}", _linkage(symbol, image)
+    yield f"the section of {name}", "" if _USUAL.fullmatch(section.name) else section.name
+    if symbol.is_global and section.statement_at(symbol.address):
+        # Only then does a linker know which state to enter it in.
+        yield f"whether {name} is typed as a function", str(symbol.is_typed)
+
+
+def _must_stay(symbol: Symbol, image: Image) -> bool:
+    """Whether something outside the file may use it, though no code in the file does."""
+    is_first = image.is_linked and symbol.address == min(each.start for each in image.sections)
+    return is_first or not _USUAL.fullmatch(symbol.section.name)
+
+
+def _entry_point(leftovers: Leftovers, entry: int) -> str:
+    """A number that is no function's address is kept as it is."""
+    section = leftovers.image.section_at(entry)
+    if section and section.statement_at(entry & ~1):
+        with suppress(GapError):
+            return repr(leftovers.namer.named_or_label(Value(section, entry))[:2])
+    return hex(entry)
 
 
 def _aliases(image: Image) -> Iterator[tuple[str, str]]:
@@ -70,9 +99,24 @@ def _unnamed(leftovers: Leftovers, section: Section) -> str:
 
 def inventory_of(leftovers: Leftovers) -> Inventory:
     image = leftovers.image
+    optional = {name: str(number) for name, number in image.numbers.items()}
     required = {} if image.hides_data else dict(_aliases(image))
+    if image.byte_order:
+        optional["the byte order"] = image.byte_order
+    if image.entry is not None:
+        optional["the entry point"] = _entry_point(leftovers, image.entry)
     for section in image.sections:
+        for symbol in section.symbols:
+            is_datum = _is_datum(symbol, image)
+            if is_datum:
+                is_exported = (
+                    symbol.is_global and not image.is_linked and symbol.name not in image.weak
+                )
+                facts = required if is_exported or _must_stay(symbol, image) else optional
+                facts.update(_of_a_datum(symbol, leftovers))
+            if image.states_linkage and symbol.is_real and (is_datum or symbol.is_function):
+                optional.update(_of_any_symbol(symbol, image))
         if not section.is_merged and (digest := _unnamed(leftovers, section)):
             name = "what lies between functions" if section.is_code else section.name
             required[name] = required.get(name, "") + digest
-    return Inventory(dict(_of_symbols(leftovers)), required)
+    return Inventory(optional, required)

@@ -1,34 +1,40 @@
 """Routines as functions."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from backend.binary.image import PLACE, CallSite, Image, Statement
+from backend.binary.library import NEVER_RETURN, library_signature
 from backend.binary.lifting.blocks import blocks_of
 from backend.binary.lifting.callees import Callee, Callees
 from backend.binary.lifting.conventions import Conventions
 from backend.binary.lifting.items import Item
 from backend.binary.lifting.leftovers import Leftovers, holes, instructions_in
 from backend.binary.lifting.naming import Namer, digest_of, is_clone
+from backend.binary.lifting.neighbours import Neighbours
 from backend.binary.lifting.places import Places
 from backend.binary.lifting.walk import Walk
-from backend.binary.provenance import Provenance
-from backend.binary.signatures import Signature
+from backend.binary.provenance import Provenance, provenance_of
+from backend.binary.signatures import EVERY_FUNCTION, INDIRECT_CALLEE, Signature
 from backend.mir.model import Function
 from backend.mir.writer import header_text
 from isa.row import CALL
 
-NEVER_RETURN = frozenset(
-    "abort exit _exit _Exit quick_exit longjmp _longjmp siglongjmp __longjmp_chk __assert "
-    "__assert_fail __assert_func __aeabi_assert __stack_chk_fail __chk_fail __cxa_throw "
-    "__cxa_rethrow __cxa_end_cleanup __cxa_call_unexpected _Unwind_Resume _ZSt9terminatev".split()
-)
 # What a compiler or an assembler may leave where no path leads: it does nothing of its own.
-_FILLER = re.compile(r"(nop|b|bx|udf|trap)(\.[nw])?( .*)?|movs? r(\d), r\4|andeq r0, r0, r0|bmi .*")
+_FILLER = re.compile(r"(nop|udf|trap)(\.[nw])?( .*)?|movs? r(\d), r\4|andeq r0, r0, r0|bmi .*")
 _UNWINDING = ("_Unwind", "__cxa")
 
 Encoder = Callable[[Walk], list[Item]]  # gives those that do not encode back to their bytes
+
+
+def _joined(first: Signature, second: Signature) -> Signature:
+    """The second says what the first leaves open."""
+    if first.arguments is None and first.results is None:
+        return second._replace(returns=first.returns and second.returns)
+    if first.results is None and not second.alternatives:
+        return first._replace(results=second.results, narrow_result=second.narrow_result)
+    return first
 
 
 class Lifter:
@@ -37,28 +43,50 @@ class Lifter:
     def __init__(self, image: Image, given: Mapping[str, Signature], mismatches: Encoder) -> None:
         self.image, self.given, self.mismatches = image, given, mismatches
         self.namer = Namer(image)
+        self.neighbours = Neighbours(self.namer)
         self.leftovers = Leftovers(image, self.namer, lambda name: self.walk(name)[1].read)
-        self._walks: dict[str, tuple[Walk, Places, Provenance]] = {}
+        self._walks: dict[tuple[str, ...], tuple[Walk, Places, Provenance]] = {}
         self._results: dict[str, int] = {}
         self.callees = Callees(self.namer, lambda name: self.walk(name)[0], self.signature_of)
 
     def signature_of(self, name: str) -> Signature:
-        prototypes = self.image.prototypes
-        described = prototypes and prototypes.get(name.partition(" (")[0])
-        found = self.given.get(name) or described or Signature()
-        is_standard = name in NEVER_RETURN and name not in self.given
-        return found._replace(returns=False) if is_standard else found
+        if name in self.given:
+            return self.given[name]
+        image = self.image
+        found = (image.prototypes and image.prototypes.get(name)) or Signature()
+        symbol = image.symbols.get(name)
+        if (not symbol or symbol.is_global) and (standard := library_signature(name)):
+            found = _joined(found, standard)
+        # Where the file has the code of such a function, that decides.
+        if name in NEVER_RETURN and name not in image.routines:
+            return found._replace(returns=False)
+        return found
 
-    def walk(self, name: str) -> tuple[Walk, Places, Provenance]:
-        if name not in self._walks:
-            routine, provenance = self.image.routines[name], Provenance()
+    def _own_signature(self, name: str, hints: Mapping[str, Signature]) -> Signature:
+        stated = self.given.get(name) or self.given.get(EVERY_FUNCTION)
+        return stated or _joined(hints.get(EVERY_FUNCTION, Signature()), self.signature_of(name))
+
+    def walk(self, name: str, joined: Sequence[str] = ()) -> tuple[Walk, Places, Provenance]:
+        if (key := (name, *joined)) not in self._walks:
+            routine, provenance = self.image.routines[name], Provenance(joined=list(joined))
             walk = Walk(self.image, routine, self.namer, self.callees.returns)
             for item in self.mismatches(walk):
                 walk.note_gap(item, "it does not encode back to its bytes")
-            places = Places(walk, provenance)
+            places = Places(walk, provenance, self.neighbours)
             places.resolve()
-            self._walks[name] = walk, places, provenance
-        return self._walks[name]
+            self._walks[key] = walk, places, provenance
+        return self._walks[key]
+
+    def areas_of(self, name: str) -> dict[str, bool]:
+        """By their layouts, the writable areas that it names, with whether it may stray in each."""
+        found: dict[str, bool] = {}
+        if any(
+            each.section and each.section.is_writable for each in self.walk(name)[1].used.values()
+        ):
+            for each in (provenance_of(self.function(name)) or Provenance()).placements.values():
+                if each.is_writable:
+                    found[each.layout] = found.get(each.layout, False) or each.strays
+        return found
 
     def _unreached(self, walk: Walk) -> Statement | None:
         items = walk.items.values()
@@ -100,7 +128,9 @@ class Lifter:
         return item.op is not None and item.op.flow is CALL and self.callees.returns(item.callee)
 
     def _conventions(self, name: str) -> Conventions:
-        return Conventions(self.walk(name)[0], lambda e: self.callees.get(e.callee), Provenance())
+        found = Conventions(self.walk(name)[0], lambda e: self.callees.get(e.callee), Provenance())
+        found.declare(self._own_signature(name, {}))
+        return found
 
     def is_plain_caller(self, name: str) -> bool:
         """Whether all of it is read, and takes from its callees only what their proofs cover."""
@@ -112,10 +142,7 @@ class Lifter:
     def _judged_results(self, name: str) -> int:
         """The registers that a proof of this routine covers."""
         if name not in self._results:
-            conventions = self._conventions(name)
-            stated = self.given.get(name) or self.given.get("")
-            conventions.declare(stated or self.signature_of(name))
-            self._results[name] = conventions.results
+            self._results[name] = self._conventions(name).results
         return self._results[name]
 
     def _digest(self, name: str) -> str:
@@ -128,12 +155,21 @@ class Lifter:
         return digest_of(repr((code, places.constants)).encode())
 
     def function(
-        self, name: str, *, results: int | None = None, hints: Mapping[str, Signature] = {}
+        self,
+        name: str,
+        *,
+        results: int | None = None,
+        hints: Mapping[str, Signature] = {},
+        joined: Sequence[str] = (),
     ) -> Function:
-        """With `results`, it is the second side of a pair. `hints` come from the other side."""
-        walk, places, shared = self.walk(name)
+        """With `results`, it is the second side of a pair. `hints` come from the other side.
+
+        `joined` are the layouts of the areas of data that both sides are to call by one name.
+        """
+        walk, places, shared = self.walk(name, joined)
         provenance = replace(
             shared,
+            byte_order=self.image.byte_order,
             gaps=walk.gaps,
             caveats=walk.jumps.caveats,
             data=shared.data | self._data_beside(walk, places),
@@ -150,15 +186,19 @@ class Lifter:
 
         def callee_of(item: Item) -> Callee:
             found = self.callees.get(item.callee)
-            is_hinted = item.callee in hints and item.callee not in self.given
-            return (
-                found._replace(signature=hints[item.callee]) if is_hinted and item.callee else found
-            )
+            if item.callee and item.callee in hints and item.callee not in self.given:
+                return found._replace(signature=_joined(hints[item.callee], found.signature))
+            return found
 
         conventions = Conventions(walk, callee_of, provenance)
+        own = self._own_signature(name, hints)
+        callees = {
+            each.callee or INDIRECT_CALLEE: callee_of(each).signature
+            for each in map(conventions.flow.items.__getitem__, conventions.calls)
+        }
+        provenance.note_signatures(name, own, callees)
         if results is None:
-            stated = self.given.get(name) or self.given.get("") or hints.get("")
-            conventions.declare(stated or self.signature_of(name))
+            conventions.declare(own)
         else:
             conventions.declare_as_result(results)
         for callee, taken in conventions.taken_from(self.callees.known).items():
@@ -169,8 +209,7 @@ class Lifter:
             and (provenance.local_names or results is None)
             and any(not each.startswith("i32") for each in places.constants)
         ):
-            unseen = "the data, which the listing does not show, is the same"
-            provenance.assumption = "; ".join(filter(None, (provenance.assumption, unseen)))
+            provenance.assumption = "the data, which the listing does not show, is the same"
         return self._function(walk, places, conventions, provenance)
 
     def _function(
@@ -194,5 +233,6 @@ class Lifter:
             file=self.image.file,
             line=routine.line or (blocks[0].line if blocks else 0),
         )
+        self.neighbours.note(function, places.used, provenance)
         function.header = header_text(function) + "frameInfo:       {}\n" + provenance.comment()
         return function

@@ -28,6 +28,8 @@ class Named(NamedTuple):
     start: int = 0
     end: int = 0
     is_local: bool = False
+    own: range = range(0)  # the addresses of the object that has the name
+    is_sized: bool = True  # or else it only is a label
 
 
 def quoted(name: str) -> str:
@@ -94,7 +96,8 @@ class Namer:
         shown = re.sub(
             r"[^\w ]", ".", data.rstrip(b"\0")[:_LONGEST_SHOWN].decode("latin-1"), flags=re.A
         )
-        return Named(f"{shown}#{digest[:6]}", offset, "", section, start, end, is_local=True)
+        name = f"{shown}#{digest[:6]}"
+        return Named(name, offset, "", section, start, end, is_local=True, own=range(start, end))
 
     def _constant(self, section: Section, address: int) -> Named:
         """One that has no name, such as a string."""
@@ -171,19 +174,20 @@ class Namer:
         is_by_name = symbol is not None or self.image.is_linked or section.is_code
         symbol = symbol or self._covering(section, address)
         if symbol and not symbol.is_function and not section.is_merged:
-            end = self.end_of(symbol)
+            own = range(symbol.address, self.end_of(symbol))
             # Through an anchor, code may reach all the data of its section.
-            start, end = (symbol.address, end) if is_by_name else (section.start, section.end)
+            start, end = (own.start, own.stop) if is_by_name else (section.start, section.end)
             is_local = (
                 not symbol.is_global or not isinstance(value.base, str) or not section.is_writable
             )
-            return Named(symbol.name, address - symbol.address, "", section, start, end, is_local)
+            found = Named(symbol.name, address - own.start, "", section, start, end, is_local, own)
+            return found._replace(is_sized=bool(symbol.size))
         is_constant = not section.is_writable and (self.image.is_linked or section.is_code)
         if (section.is_merged or is_constant) and section.start <= address < section.end:
             return self._constant(section, address)
-        return Named(
-            section.name, address - section.start, "", section, section.start, section.end, True
-        )
+        whole = range(section.start, section.end)
+        offset = address - whole.start
+        return Named(section.name, offset, "", section, whole.start, whole.stop, True, whole)
 
     def address_in(self, number: int, within: Routine | None = None) -> Value | None:
         """In a linked image, a number that points into it is taken for an address.
@@ -264,7 +268,7 @@ class Namer:
             provenance.local_names.append(named.name)
         pending = [named]
         while pending:
-            name, _, _, section, start, end, _ = pending.pop()
+            name, _, _, section, start, end, *_ = pending.pop()
             if section and name not in provenance.data:
                 provenance.data[name], reached = self.contents(section, start, end)
                 pending += reached

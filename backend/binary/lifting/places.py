@@ -8,6 +8,7 @@ from backend.binary.instructions.spelling import plain_operands
 from backend.binary.lifting.distances import Distances, users_of
 from backend.binary.lifting.items import Item
 from backend.binary.lifting.naming import Named, quoted
+from backend.binary.lifting.neighbours import Neighbours
 from backend.binary.lifting.walk import Walk
 from backend.binary.provenance import Provenance
 from backend.mir.instruction import Operation
@@ -27,8 +28,9 @@ def _symbol_text(found: Named, *, with_offset: bool = False) -> str:
 
 
 class Places:
-    def __init__(self, walk: Walk, provenance: Provenance) -> None:
-        self.walk, self.provenance = walk, provenance
+    def __init__(self, walk: Walk, provenance: Provenance, neighbours: Neighbours) -> None:
+        self.walk, self.provenance, self.neighbours = walk, provenance, neighbours
+        self.used: dict[str, Named] = {}  # the data that it names
         self.image, self.namer, self.items = walk.image, walk.namer, walk.items
         self.constants: dict[str, int] = {}
         tables = sorted({each.table for each in self.items.values() if each.table is not None})
@@ -52,7 +54,9 @@ class Places:
         return Operand("c", self.constants.setdefault(text, len(self.constants)))
 
     def _named(self, value: Value) -> Named:
-        found = self.namer.named(value)
+        found = self.neighbours.from_the_start(self.namer.named(value), self.provenance.joined)
+        if found.section and not self.used.get(found.name, found._replace(modifier="")).modifier:
+            self.used[found.name] = found
         self.namer.record(found, self.provenance)
         if found.section and found.section.is_code:
             self.pointed_at.append((found.section, found.start))

@@ -2,8 +2,8 @@
 
 They need no lifting, and so need not be understood. That is sound if each address that a routine
 can make is accounted for. One within the routine is the same distance from its start on both sides.
-One outside has the same name, and data there has the same digest. Any other use of `pc`, and a
-`movt` that may be half of an address, leave the routine to the judge.
+One outside has the same name, and the data at and around it has the same digest.
+Any other use of `pc`, and a `movt` that may be half of an address, leave the routine to the judge.
 
 A caller may count on more than the AAPCS promises. So if a callee in the file has changed, the
 first side is read after all, to see that it takes from that callee only what a proof covers.
@@ -19,7 +19,6 @@ from backend.binary.instructions.decoding import UNDECODED
 from backend.binary.lifting.guesses import SCRATCH
 from backend.binary.lifting.leftovers import is_padding
 from backend.binary.lifting.lifter import Lifter
-from backend.binary.lifting.naming import Namer
 from backend.binary.provenance import Provenance
 
 _NEAR_THE_ENTRY = 32
@@ -36,7 +35,8 @@ class Print(NamedTuple):
 
 
 class _Printer:
-    def __init__(self, namer: Namer, routine: Routine) -> None:
+    def __init__(self, lifter: Lifter, routine: Routine) -> None:
+        namer, self.neighbours = lifter.namer, lifter.neighbours
         self.namer, self.image, self.routine = namer, namer.image, routine
         self.section, self.extent = routine.section, namer.image.extent_of(routine)
         self.provenance, self.reached = Provenance(), set[str]()
@@ -46,6 +46,7 @@ class _Printer:
             raise GapError
         found = self.namer.named_or_label(value)
         self.namer.record(found, self.provenance)
+        self.neighbours.rely_on_area(found, self.provenance)
         if found.section and found.section.is_code and not self.image.is_linked:
             raise GapError  # what lies around it may count too
         return found[:3]
@@ -130,7 +131,7 @@ class _Printer:
 
 class Sameness:
     def __init__(self, before: Lifter, after: Lifter) -> None:
-        self._lifters, self._sides = (before, after), (before.namer, after.namer)
+        self._sides = before, after
         self._have_changed_callees: set[str] = set()
         self._reached: dict[str, set[str] | None] = {}
 
@@ -164,7 +165,7 @@ class Sameness:
         return True
 
     def _may_be_called_alike(self, name: str) -> bool:
-        old, new = (each.callees for each in self._lifters)
+        old, new = (each.callees for each in self._sides)
         clobbers = old.get(name).clobbers
         keeps_as_much = clobbers == SCRATCH or clobbers == new.get(name).clobbers
         return keeps_as_much and old.returns(name) == new.returns(name)
@@ -174,5 +175,5 @@ class Sameness:
             return False
         changed = [each for each in reached if not self._is_same_throughout(each)]
         return all(map(self._may_be_called_alike, changed)) and (
-            not changed or self._lifters[0].is_plain_caller(name)
+            not changed or self._sides[0].is_plain_caller(name)
         )
