@@ -5,9 +5,9 @@ an address. What is computed from such values and from unknown ones keeps only w
 """
 
 from collections.abc import Callable, Sequence
-from heapq import heappop, heappush
 from typing import NamedTuple
 
+from backend.analysis.dataflow import solve
 from backend.mir.constants import Address, parse_constant, symbol_name
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
@@ -155,22 +155,15 @@ def uses_of_pointers(
 ) -> list[Use]:
     """What is computed from a number is followed only if that number `is_of_interest`."""
     processor = _Processor(function, is_of_interest)
-    order = {block.number: index for index, block in enumerate(function.blocks)}
-    entering: dict[int, _Registers] = {0: {}}
+    blocks = {block.number: block for block in function.blocks}
     uses: dict[int, list[Use]] = {}
-    pending = [0] if function.blocks else []
-    while pending:
-        index = heappop(pending)
-        if pending[:1] == [index]:
-            continue
-        block, registers = function.blocks[index], entering[index]
-        processor.uses = uses[index] = []
-        for position, instruction in enumerate(block.instructions):
-            registers = processor.step((block.number, position), instruction.op, registers)
-        for successor in map(order.__getitem__, block.successors):
-            old = entering.get(successor)
-            new = registers if old is None else processor.joined(old, registers)
-            if new != old:
-                entering[successor] = new
-                heappush(pending, successor)
+
+    def onward(number: int, registers: _Registers) -> list[tuple[int, _Registers]]:
+        processor.uses = uses[number] = []
+        for index, instruction in enumerate(blocks[number].instructions):
+            registers = processor.step((number, index), instruction.op, registers)
+        return [(each, registers) for each in blocks[number].successors]
+
+    entry: dict[int, _Registers] = {each.number: {} for each in function.blocks[:1]}
+    solve(entry, onward, processor.joined)
     return [each for found in uses.values() for each in found]
