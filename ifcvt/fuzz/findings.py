@@ -15,7 +15,7 @@ from ifcvt.fuzz.causes import Cause, cause_of, outline_of
 from ifcvt.fuzz.recipe import Finding, Known, Recipe
 from ifcvt.inputs.model import Maker, Origin
 from ifcvt.reduce.fixture_text import fixture_text, llc_flags
-from ifcvt.reduce.reducer import Reducer, size
+from ifcvt.reduce.reducer import InputReducer, size
 from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom
 from ifcvt.reports.markdown import markdown_report
 from ifcvt.reports.text import input_text
@@ -41,7 +41,7 @@ def worth_reducing(steps: Sequence[tuple[str, Trial]], known: Known, random: Ran
 
 def reduced(recipe: Recipe, compiler: CompilerUnderTest, failing: Trial) -> Trial:
     """As far as it gets in time, since a try may cost a solver's work or llc's time-out."""
-    return Reducer(compiler, failing).run(time.time() + recipe.seconds_to_reduce)
+    return InputReducer(compiler, failing).run(time.time() + recipe.seconds_to_reduce)
 
 
 def is_new(cause: Cause, known: Known) -> bool:

@@ -9,7 +9,8 @@ from backend.mir.model import Function
 from backend.mir.reader import Document, read_function
 from backend.mir.target import Target
 from emulator.judge import judge
-from emulator.verdict import Judgement, Settings, Verdict, unknown
+from emulator.kernel.proof import by_equality
+from emulator.verdict import Judgement, Settings, proved, unknown
 from ifcvt.compilers.compilation import Compilation
 from ifcvt.compilers.driver import Converted, Llc, by_target, outlined_in
 from ifcvt.compilers.portable import renamed
@@ -81,8 +82,8 @@ class Stretch(CompilerUnderTest):
         one, two = (each.get(function.name) or unknown("llc did not get to it") for each in sides)
         if isinstance(one, Judgement):
             return Trial(function, None, unknown(f"before the pass, {one.reason}"))
-        if isinstance(two, Document) and one.text == two.text:
-            return Trial(function, None, Judgement(Verdict.UNCHANGED))
+        if isinstance(two, Document) and (proof := by_equality(one.text, two.text)):
+            return Trial(function, None, proved(proof))
 
         def read(document: Document) -> Function:
             return read_function(replace(document, target=function.target))
@@ -132,13 +133,13 @@ class Stretch(CompilerUnderTest):
         given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
         stages = self._compilation.stages
         forms = [self._forms(given, each) for each in stages] if given else []
-        worst = [("", Trial(each, None, Judgement(Verdict.PROVED))) for each in given]
+        worst: dict[int, tuple[str, Trial]] = {}
         for stage, (old, new) in zip(stages[1:], pairwise(forms), strict=False):
             for at, function in enumerate(given):
-                if not worst[at][1].judgement.kind:
-                    trial = self._step(function, (old[at], new[at]), stage, QUICKLY)
-                    if trial.judgement.kind or (
-                        worst[at][1].judgement.passed and not trial.judgement.passed
-                    ):
-                        worst[at] = stage.passes[0], trial
-        return worst
+                so_far = worst[at][1].judgement if at in worst else None
+                if so_far and so_far.kind:
+                    continue
+                trial = self._step(function, (old[at], new[at]), stage, QUICKLY)
+                if not so_far or so_far.passed or trial.judgement.kind:
+                    worst[at] = stage.passes[0], trial
+        return list(worst.values())

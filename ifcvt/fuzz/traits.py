@@ -5,7 +5,7 @@ from backend.mir.model import Block, Function
 from backend.mir.operands import UNDEF
 from emulator.explain.operands import POISON_FLAGS
 from ifcvt.compilers.portable_frames import attributes_text
-from ifcvt.reduce.reductions import pointless_branch_count
+from ifcvt.reduce.edits import pointless_branch_count
 from isa.conditions import AL
 from isa.registers import FLOAT_UNITS, SP
 from isa.row import EXITS, Flow

@@ -19,8 +19,8 @@ from emulator.verdict import Judgement
 from ifcvt.compilers.driver import target_flags
 from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.machine_code import MachineFile, signatures_in
+from ifcvt.reduce.reductions import Sides
 from ifcvt.reduce.trials import symptom
-from ifcvt.reduce.twins import Sides
 
 
 def _signatures(function: Function) -> Iterator[str]:

@@ -1,20 +1,24 @@
-"""Shrink a function while it stays valid and fails in the same way."""
+"""Shrink a function, or a pair, while it stays valid and fails in the same way."""
 
 import math
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import chain, islice, repeat
 from operator import or_
 
+from backend.analysis.dataflow import solve
 from backend.graph import renumbered
 from backend.mir.model import Function
 from backend.passes.annotate import live_units, recompute_liveness, reconnect
 from backend.verify.verifier import verify
+from emulator.judge import judge
 from emulator.verdict import Kind, Settings
 from ifcvt.compilers.portable_frames import attributes_text
-from ifcvt.reduce.reductions import pointless_branch_count, reductions_for
+from ifcvt.reduce.edits import pointless_branch_count
+from ifcvt.reduce.reductions import Key, Sides, key_of, reductions_for
 from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial, symptom
 from isa.conditions import AL
 from isa.registers import CALLEE_SAVED, CPSR, LR, PC, SP
@@ -47,7 +51,7 @@ def size(function: Function) -> tuple[int, ...]:
         len(target.features + attributes_text(function)),
         sum(each.size + each.alignment for each in function.frame.objects.values()),
         sum(
-            len(op.flags) + (op.condition != AL) + len(op.operands) * (op.flow is not Flow.NEXT)
+            len(op.flags) + (op.condition != AL) + (0 if op.flow is Flow.NEXT else len(op.operands))
             for op in ops
         ),
         sum(bool(block.weights) + len(block.attributes) for block in function.blocks),
@@ -69,20 +73,20 @@ def _registers_not_handed_back(function: Function) -> int:
     saved = reduce(or_, (op.uses for op in ops if op.row.stores and op.defs & SP), 0)
     blocks = {block.number: block for block in function.blocks}
     # Where the frame says that `lr` is saved, passes take it for free.
-    arrivals, lost = {function.blocks[0].number: function.frame.saved_units & LR}, 0
-    pending = list(arrivals)
-    while pending:
-        block = blocks[pending.pop()]
-        changed = arrivals[block.number]
-        for op in (each.op for each in block.instructions):
-            restored = (op.defs | LR * bool(op.defs & PC)) * bool(op.row.loads and op.defs & SP)
-            after = (changed | op.defs * (op.flow not in EXITS)) & ~(restored & saved)
-            lost |= after * (op.flow in (Flow.RETURN, Flow.TAIL_CALL))
+    entry, lost = {function.blocks[0].number: function.frame.saved_units & LR}, 0
+
+    def onward(number: int, changed: int) -> list[tuple[int, int]]:
+        nonlocal lost
+        for op in (each.op for each in blocks[number].instructions):
+            after = changed if op.flow in EXITS else changed | op.defs
+            if op.row.loads and op.defs & SP:
+                after &= ~(saved & (op.defs | LR if op.defs & PC else op.defs))
+            if op.flow in (Flow.RETURN, Flow.TAIL_CALL):
+                lost |= after
             changed = changed if op.flow in EXITS else after
-        for number in block.successors:
-            if number not in arrivals or changed & ~arrivals[number]:
-                arrivals[number] = changed | arrivals.get(number, 0)
-                pending.append(number)
+        return [(each, changed) for each in blocks[number].successors]
+
+    solve(entry, onward, or_)
     return (lost & (CALLEE_SAVED | LR)).bit_count()
 
 
@@ -92,68 +96,61 @@ def _oddities(function: Function) -> tuple[int, ...]:
     unfinished = sum(each.number in dead_ends and each.reaches_its_end for each in function.blocks)
     return (
         bool(entering & CPSR),
-        (entering & CALLEE_SAVED).bit_count() * function.frame.awaits_prologue,
+        (entering & CALLEE_SAVED).bit_count() if function.frame.awaits_prologue else 0,
         unfinished,
         pointless_branch_count(function),
         _registers_not_handed_back(function),
     )
 
 
-def add_missing_live_ins(function: Function) -> None:
+def _add_missing_live_ins(function: Function) -> None:
     live = live_units(function)
     for block in function.blocks:
         block.live_ins = block.live_ins.including(live[block.number])
 
 
-class Reducer:
-    def __init__(
-        self,
-        compiler: CompilerUnderTest,
-        failing: Trial,
-        *,
-        on_progress: Callable[[Function], None] | None = None,
-    ) -> None:
-        self.compiler, self.best, self.on_progress = compiler, failing, on_progress
+def _total_size(sides: Sides) -> tuple[int, ...]:
+    return tuple(map(sum, zip(*map(size, sides), strict=True)))
+
+
+class Reducer(ABC):
+    """It edits the sides that are given: the original alone, if a compiler makes the other."""
+
+    most_in_a_batch = 1
+
+    def __init__(self, failing: Trial, on_progress: Callable[[Function], None] | None) -> None:
+        self.best, self.on_progress = failing, on_progress
         self.symptom = symptom(failing.judgement)
-        self.inherited = {fault.rule for fault in verify(failing.before)}
-        self.tried, self.is_plain_to_see = 0, False
-        self.until = math.inf
+        self.preexisting = {fault.rule for fault in verify(failing.before)}
+        self.tried, self.until = 0, math.inf
         self.repair_liveness: Callable[[Function], None] = recompute_liveness
-        if not failing.before.tracks_liveness:
-            self.repair_liveness = lambda _function: None
-            return
-        tidy = self._repaired(failing.before.copy())
-        if not tidy or not self._adopt_first([tidy]):
-            # The fault needs its annotations as they are.
-            self.repair_liveness = add_missing_live_ins
 
-    def _repaired(self, function: Function) -> Function | None:
-        if not reconnect(function):
+    @property
+    @abstractmethod
+    def sides(self) -> Sides:
+        """Those of the best trial so far that are edited."""
+
+    @abstractmethod
+    def trials(self, candidates: list[Sides]) -> Iterator[Trial]: ...
+
+    def is_alike(self, trial: Trial) -> bool:
+        return symptom(trial.judgement) == self.symptom
+
+    def is_valid(self, original: Function) -> bool:
+        return all(each.tolerated or each.rule in self.preexisting for each in verify(original))
+
+    def _repaired(self, sides: Sides) -> Sides | None:
+        if not all(map(reconnect, sides)):
             return None
-        self.repair_liveness(function)
-        odder = any(
-            a > b for a, b in zip(_oddities(function), _oddities(self.best.before), strict=True)
-        )
-        if odder or any(not f.tolerated and f.rule not in self.inherited for f in verify(function)):
-            return None
-        return renumbered(function)
+        for each in sides:
+            if each.tracks_liveness:
+                self.repair_liveness(each)
+        return tuple(map(renumbered, sides)) if self.is_valid(sides[0]) else None
 
-    def _settings(self) -> Settings:
-        """Most candidates are right, and the more they are searched the longer each takes."""
-        if self.symptom != Kind.WRONG_CODE:
-            return QUICKLY
-        if not self.is_plain_to_see:
-            self.is_plain_to_see = bool(
-                self.compiler.trial(self.best.before, _HASTILY).judgement.kind
-            )
-        is_large = size(self.best.before)[0] > 2 * _SMALL
-        return _HASTILY if self.is_plain_to_see else _SEARCHINGLY if is_large else QUICKLY
-
-    def _adopt_first(self, candidates: list[Function]) -> bool:
-        settings = repeat(self._settings())
-        for trial in self.compiler.trials(candidates, settings) if candidates else ():
+    def _adopt_first(self, candidates: list[Sides]) -> bool:
+        for trial in self.trials(candidates):
             self.tried += 1
-            if symptom(trial.judgement) == self.symptom:
+            if self.is_alike(trial):
                 self.best = trial
                 if self.on_progress:
                     self.on_progress(trial.before)
@@ -162,30 +159,102 @@ class Reducer:
                 break
         return False
 
-    def _smaller(self, edits: Iterable[Function]) -> Iterator[Function]:
-        limit = size(self.best.before)
-        return (each for each in map(self._repaired, edits) if each and size(each) < limit)
-
-    def _improve(self, edits: Iterable[Function]) -> bool:
-        candidates = self._smaller(edits)
-        count = max(4, min(48, _INSTRUCTIONS_IN_A_BATCH // size(self.best.before)[0]))
+    def _improve(self, edits: Iterable[Sides]) -> bool:
+        limit = _total_size(self.sides)
+        candidates = (e for e in map(self._repaired, edits) if e and _total_size(e) < limit)
+        count = min(self.most_in_a_batch, max(4, _INSTRUCTIONS_IN_A_BATCH // limit[0]))
         while time.time() < self.until and (batch := list(islice(candidates, count))):
-            if self._adopt_first(sorted(batch, key=size)):
+            if self._adopt_first(sorted(batch, key=_total_size)):
                 return True
         return False
 
     def run(self, until: float = math.inf) -> Trial:
         """`until` is by `time.time`."""
+        if any(each.tracks_liveness for each in self.sides):
+            tidy = self._repaired(tuple(each.copy() for each in self.sides))
+            if not tidy or not self._adopt_first([tidy]):
+                # The fault needs its annotations as they are.
+                self.repair_liveness = _add_missing_live_ins
         self.until = until
-        first, reductions = 0, reductions_for(self.best.before)
+        first, reductions = 0, reductions_for(self.sides)
         while True:
             # Go on with the reduction that last worked. A small function tries all at once.
-            order = reductions[first:] + reductions[:first]
-            function = self.best.before
-            if size(function)[0] < _SMALL:
-                if not self._improve(chain.from_iterable(each(function) for each in reductions)):
+            order, sides = reductions[first:] + reductions[:first], self.sides
+            if _total_size(sides)[0] < _SMALL:
+                if not self._improve(chain.from_iterable(each(sides) for each in reductions)):
                     return self.best
-            elif worked := next((each for each in order if self._improve(each(function))), None):
+            elif worked := next((each for each in order if self._improve(each(sides))), None):
                 first = reductions.index(worked)
             else:
                 return self.best
+
+
+class InputReducer(Reducer):
+    """Of what a compiler is given."""
+
+    most_in_a_batch = 48
+
+    def __init__(
+        self,
+        compiler: CompilerUnderTest,
+        failing: Trial,
+        on_progress: Callable[[Function], None] | None = None,
+    ) -> None:
+        super().__init__(failing, on_progress)
+        self.compiler, self.is_plain_to_see = compiler, False
+
+    @property
+    def sides(self) -> Sides:
+        return (self.best.before,)
+
+    def is_valid(self, original: Function) -> bool:
+        pairs = zip(_oddities(original), _oddities(self.best.before), strict=True)
+        return all(new <= old for new, old in pairs) and super().is_valid(original)
+
+    def _settings(self) -> Settings:
+        """Most candidates are right, and the more they are searched the longer each takes."""
+        if self.symptom != Kind.WRONG_CODE:
+            return QUICKLY
+        if not self.is_plain_to_see:
+            hasty = self.compiler.trial(self.best.before, _HASTILY)
+            self.is_plain_to_see = bool(hasty.judgement.kind)
+        is_large = size(self.best.before)[0] > 2 * _SMALL
+        return _HASTILY if self.is_plain_to_see else _SEARCHINGLY if is_large else QUICKLY
+
+    def trials(self, candidates: list[Sides]) -> Iterator[Trial]:
+        return self.compiler.trials([each[0] for each in candidates], repeat(self._settings()))
+
+
+def _culprits(trial: Trial) -> set[tuple[int, Key]]:
+    """Of each side, the instruction at which the witness parts from the other."""
+    witness, found = trial.judgement.witness, set()
+    sides = [(trial.before, witness.before), (trial.after, witness.after)] if witness else []
+    for side, (function, path) in enumerate(sides):
+        if function and path.parts_at:
+            number, index = path.parts_at
+            block = next(each for each in function.blocks if each.number == number)
+            code = [each for each in block.instructions if each.op.flow is not Flow.NO_CODE]
+            found |= {(side, key_of(function, each)) for each in code[index : index + 1]}
+    return found
+
+
+class PairReducer(Reducer):
+    """Of both sides, where no compiler can make one from the other. The blame must not move."""
+
+    def __init__(self, failing: Trial, on_progress: Callable[[Function], None]) -> None:
+        super().__init__(failing, on_progress)
+        self.culprits = _culprits(failing)
+
+    @property
+    def sides(self) -> Sides:
+        assert self.best.after
+        return self.best.before, self.best.after
+
+    def is_alike(self, trial: Trial) -> bool:
+        has_moved = bool(self.culprits) and not self.culprits & _culprits(trial)
+        return super().is_alike(trial) and not has_moved
+
+    def trials(self, candidates: list[Sides]) -> Iterator[Trial]:
+        for before, after in candidates:
+            settings = _SEARCHINGLY if size(before)[0] > 3 * _SMALL else QUICKLY
+            yield Trial(before, after, judge(before, after, settings))

@@ -24,8 +24,7 @@ from ifcvt.inputs.unread import Pasted, read_input, size_of
 from ifcvt.reduce.fixture_text import fixture_text
 from ifcvt.reduce.outlining import fellow_callers, with_fewest_others
 from ifcvt.reduce.pair_files import pair_files
-from ifcvt.reduce.pairs import PairReducer
-from ifcvt.reduce.reducer import Reducer
+from ifcvt.reduce.reducer import InputReducer, PairReducer
 from ifcvt.reduce.reduction import Reduction
 from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom
 
@@ -94,11 +93,11 @@ def _of_a_pair(step: Step, options: Options, on_progress: Callable[[Function], N
         alone = portable(original, keeps_frame=True), portable(other, keeps_frame=True)
         if symptom(found := judge(*alone, options.settings)) == symptom(judgement):
             sides, judgement = alone, found
-    reducer = PairReducer(sides, judgement, on_progress)
-    sides = reducer.run()
-    files = pair_files(sides, reducer.judgement)
+    reducer = PairReducer(Trial(*sides, judgement), on_progress)
+    best = reducer.run()
+    files = pair_files(reducer.sides, best.judgement)
     text = "\n".join(f"==> {name} <==\n{each}" for name, each in files.items())
-    return Reduction(text, original.name, original, *sides, reducer.judgement, reducer.tried, files)
+    return Reduction(text, original.name, original, *best[:3], reducer.tried, files)
 
 
 def reduction_of(
@@ -132,7 +131,7 @@ def reduction_of(
         )
         raise InputError(cause, path)
     compiler, trial = alone
-    reducer = Reducer(compiler, trial, on_progress=on_progress)
+    reducer = InputReducer(compiler, trial, on_progress)
     reduced = compiler.trial(reducer.run().before, Settings(options.seed))
     best = reduced if reduced.judgement.kind else reducer.best
     sides = trial.before, best.before, best.after

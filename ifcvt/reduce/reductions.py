@@ -1,355 +1,230 @@
-"""Ways to make a function smaller. Each yields edited copies, the boldest first."""
+"""Ways to make the sides that are given smaller: one function, or a pair.
 
-import re
-from collections.abc import Callable, Iterator
+To edit one side of a pair would make a difference of its own. So most reductions give a new meaning
+to an instruction that all sides have, wherever it stands and whatever its predicate. The `edits` of
+one function serve a pair too, where the edited side is proved to do what it did.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from functools import partial
 
-from backend.mir import operands as operand
-from backend.mir.instruction import Instruction, Operation
-from backend.mir.model import Function
-from backend.mir.operands import DEF, IMPLICIT
-from backend.mir.parse_instruction import parse_instruction
-from backend.mir.target import Target
-from backend.passes.sharing import identity
-from ifcvt.compilers.portable import NEWEST, with_frame
-from ifcvt.compilers.portable_frames import attributes_text, frame_text
-from isa.conditions import AL
-from isa.registers import CORE_UNITS, CPSR
-from isa.row import DECLARED, Flow
+from backend.analysis.dataflow import solve
+from backend.mir.instruction import Instruction
+from backend.mir.model import Block, Function
+from backend.passes.annotate import reconnect
+from emulator.code.step import step_for, step_in_context
+from emulator.judge import judge
+from emulator.verdict import Settings
+from ifcvt.reduce import edits
+from ifcvt.reduce.edits import in_ever_smaller_parts, jump_to, plain_return
+from isa.conditions import AL, holds
+from isa.registers import SP
+from isa.row import BRANCH, CALL, NEXT, Flow
 
-_SIMPLE_NUMBERS = ("imm", "imm16", "arm_const", "t2_const")
-_SWITCHES = "+execute-only +aapcs-frame-chain +reserve-r9 +strict-align +long-calls +neon".split()
-_SPECIAL_RETURNS = ("tBXNS_RET", "SUBS_PC_LR", "t2SUBS_PC_LR")  # which go with a kind of prologue
-_SMALL_OBJECT = 128
-_Place = tuple[int, int]  # a block's position, and an instruction's in it
-
-
-def _edited(function: Function, position: int, instructions: list[Instruction]) -> Function:
-    new = function.copy()
-    new.blocks[position].instructions = instructions
-    return new
+Sides = tuple[Function, ...]
+Reducing = Callable[[Sides], Iterator[Sides]]
+Key = tuple[Hashable, ...]
+_Edit = Callable[[Function, Instruction], list[Instruction] | None]  # None leaves it as it is
+_SOME_FLAGS = (0b0110, 0b0010, 0b1000)  # equal, higher and lower
+_AT_ENTRY: Key = ()
+_BY_PROOF = Settings(runs_when_proved=False, proof_only=True)
+_MOST_TO_PROVE = 120  # instructions and blocks
 
 
-def jump_to(function: Function, target: int) -> Instruction:
-    if not function.is_thumb:
-        return parse_instruction(f"B %bb.{target}")
-    opcode = "tB" if function.target.lacks_thumb2 else "t2B"
-    return parse_instruction(f"{opcode} %bb.{target}, 14, $noreg")
-
-
-def plain_return(
-    function: Function, condition: int = AL, like: Instruction | None = None
-) -> Instruction:
-    """With the results of the return that it is `like`, or else with `r0`."""
-    results = [operand.register("r0", IMPLICIT)]
-    if like:
-        uses = (each for each in like.op.operands if each.flags & (IMPLICIT | DEF) == IMPLICIT)
-        results = [each for each in uses if each.value not in ("sp", "lr")]
-    opcode = "t" * function.is_thumb + "BX_RET"
-    return Instruction(Operation(opcode, [*operand.predicate(condition), *results]))
-
-
-def _places(function: Function) -> Iterator[tuple[int, int, Instruction]]:
-    for position, block in enumerate(function.blocks):
-        for index, instruction in enumerate(block.instructions):
-            yield position, index, instruction
-
-
-def _replacing(function: Function, changes: dict[_Place, list[Instruction]]) -> Function:
-    new = function.copy()
-    for (position, index), instructions in sorted(changes.items(), reverse=True):
-        new.blocks[position].instructions[index : index + 1] = instructions
-    return new
-
-
-def start_later(function: Function) -> Iterator[Function]:
-    for block in reversed(function.blocks[1:]):
-        if (
-            function.blocks[0].successors != [block.number]
-            or len(function.blocks[0].instructions) > 1
-        ):
-            new = _edited(function, 0, [jump_to(function, block.number)])
-            new.blocks[0].successors = [block.number]
-            yield new
-
-
-def return_early(function: Function) -> Iterator[Function]:
-    special = (each for each in function.instructions() if each.op.opcode in _SPECIAL_RETURNS)
-    returning = next(special, plain_return(function))
-    for position, block in enumerate(function.blocks):
-        body = [each for each in block.instructions if not each.op.is_terminator]
-        for instructions in ([returning], [*body, returning]):
-            new = _edited(function, position, instructions)
-            new.blocks[position].successors = []
-            yield new
-
-
-def remove_edges(function: Function) -> Iterator[Function]:
-    for position, index, instruction in _places(function):
-        op, code = instruction.op, function.blocks[position].instructions
-        if op.is_terminator and (not op.is_barrier or position + 1 < len(function.blocks)):
-            new = _replacing(function, {(position, index): []})
-            new.blocks[position].successors += [
-                each.number for each in function.blocks[position + 1 :][:1]
-            ]
-            yield new
-        tables = function.jump_tables.get(op.jump_tables[0], ()) if op.flow is Flow.TABLE else ()
-        for target in dict.fromkeys([*op.blocks, *tables]) if op.is_terminator else ():
-            yield _edited(function, position, [*code[:index], jump_to(function, target)])
-    for position, block in enumerate(function.blocks):
-        for number in set(block.successors) - set(function.written_successors(position)):
-            new = function.copy()
-            new.blocks[position].successors.remove(number)
-            new.blocks[position].weights = None
-            yield new
-    for table, entries in function.jump_tables.items():
-        for index in range(len(entries)) if len(entries) > 1 else ():
-            shorter = entries[:index] + entries[index + 1 :]
-            yield replace(function.copy(), jump_tables=function.jump_tables | {table: shorter})
-
-
-def remove_blocks(function: Function) -> Iterator[Function]:
-    """Send whatever led to a block on to one of its successors."""
-    for position, block in enumerate(function.blocks):
-        following = function.blocks[position + 1 :][:1]
-        for target in block.successors:
-            if target == block.number or (
-                not position and target not in [each.number for each in following]
-            ):
-                continue
-
-            def renumber(number: int, old: int = block.number, new: int = target) -> int:
-                return new if number == old else number
-
-            new = function.copy()
-            del new.blocks[position]
-            previous = new.blocks[position - 1]
-            falls_in = position and previous.reaches_its_end and block.number in previous.successors
-            if falls_in and [each.number for each in following] != [target]:
-                previous.instructions.append(jump_to(function, target))
-            for each in new.blocks:
-                each.instructions = [one.retargeted(renumber) for one in each.instructions]
-                each.successors, each.weights = (
-                    list(dict.fromkeys(map(renumber, each.successors))),
-                    None,
-                )
-            new.jump_tables = {table: [*map(renumber, to)] for table, to in new.jump_tables.items()}
-            yield new
-
-
-def merge_blocks(function: Function) -> Iterator[Function]:
-    """Put a copy of a block's only successor in place of the jump to it."""
-    positions = {block.number: position for position, block in enumerate(function.blocks)}
-    for position, block in enumerate(function.blocks):
-        if len(block.successors) == 1 and block.successors != [block.number]:
-            at = positions[block.successors[0]]
-            follower = function.blocks[at]
-            code = [
-                each for each in block.instructions if not each.op.is_terminator
-            ] + follower.instructions
-            if follower.reaches_its_end and follower.successors:
-                code += [
-                    jump_to(function, each.number) for each in function.blocks[at + 1 : at + 2]
-                ]
-            new = _edited(function, position, code)
-            new.blocks[position].successors, new.blocks[position].weights = (
-                follower.successors.copy(),
-                follower.weights,
-            )
-            yield new
-
-
-def _removing(function: Function, is_spare: Callable[[Operation], bool]) -> Iterator[Function]:
-    places = [(position, index) for position, index, e in _places(function) if is_spare(e.op)]
-    size = len(places)
-    while size:
-        for start in range(0, len(places), size):
-            yield _replacing(function, {place: [] for place in places[start : start + size]})
-        size //= 2
-
-
-def remove_instructions(function: Function) -> Iterator[Function]:
-    return _removing(function, lambda op: not op.is_terminator)
-
-
-def remove_vector_instructions(function: Function) -> Iterator[Function]:
-    def is_spare(op: Operation) -> bool:
-        return op.opcode.startswith("MVE_") and "VCTP" not in op.opcode and not op.defs & CORE_UNITS
-
-    return _removing(function, is_spare)
-
-
-def _groups(function: Function) -> list[list[tuple[_Place, Instruction]]]:
-    """Equal instructions together: what both arms share must change in both to stay shared."""
-    groups: dict[str, list[tuple[_Place, Instruction]]] = {}
-    for position, index, instruction in _places(function):
-        groups.setdefault(identity(instruction.op), []).append(((position, index), instruction))
-    return list(groups.values())
-
-
-def remove_twins(function: Function) -> Iterator[Function]:
-    for group in _groups(function):
-        if len(group) > 1 and not group[0][1].op.is_barrier:
-            yield _replacing(function, {place: [] for place, _ in group})
-
-
-def _simpler(function: Function, instruction: Instruction) -> Iterator[Instruction]:
+def key_of(function: Function, instruction: Instruction) -> Key:
     op = instruction.op
-    if op.flags or instruction.memory:
-        yield Instruction(Operation(op.opcode, op.operands, op.output_count))
-    if (
-        op.condition != AL
-        and op.flow is Flow.NEXT
-        and op.predicate_index is not None
-        and not op.row.sets_flags_outside_it
-    ):
-        at = op.predicate_index
-        rest = [
-            each
-            for each in op.operands[at + 2 :]
-            if each.flags & (IMPLICIT | DEF) != IMPLICIT or not each.units & op.defs
-        ]
-        yield instruction.with_operands([*op.operands[:at], *operand.predicate(AL), *rest])
-    has_stand_ins = not (function.is_thumb and function.target.lacks_thumb2)
-    if (
-        has_stand_ins
-        and op.flow in (Flow.NEXT, Flow.CALL, Flow.ASM)
-        and not op.opcode.endswith(("CMPri", "MOVi"))
-    ):
-        prefix = "t2" * function.is_thumb
-        if (op.defs | op.clobbers) & CPSR:
-            yield parse_instruction(f"{prefix}CMPri $r1, 0, 14, $noreg, implicit-def $cpsr")
-        yield parse_instruction(f"$r0 = {prefix}MOVi 1, 14, $noreg, $noreg")
-        yield parse_instruction(f"$r0 = {prefix}ADDri $r0, 1, 14, $noreg, $noreg")
-        yield parse_instruction(f"{prefix}STRi12 $r1, $r2, 0, 14, $noreg")
-    for index, each in enumerate(op.operands):
-        if (
-            op.flow in DECLARED
-            and each.flags & (IMPLICIT | DEF) == IMPLICIT
-            and each.kind in "rSD"
-            and each.value != "sp"
-        ):
-            yield instruction.with_operands(op.operands[:index] + op.operands[index + 1 :])
-    for field, span in op.row.spans:
-        index = span.start + (field.name == "[r+i]")
-        value = op.values[index] if field.name in (*_SIMPLE_NUMBERS, "[r+i]") else None
-        for number in (0, 1) if isinstance(value, int) and value > 1 else ():
-            yield instruction.with_operands(
-                [*op.operands[:index], operand.immediate(number), *op.operands[index + 1 :]]
-            )
+    if "c" not in op.kinds:
+        return step_for(op).key
+    return step_in_context(op, function.constants[int(op.values[op.kinds.index("c")])]).key
 
 
-def simplify_instructions(function: Function) -> Iterator[Function]:
-    for group in _groups(function):
-        for simpler in _simpler(function, group[0][1]):
-            yield _replacing(function, {place: [simpler] for place, _ in group})
-
-
-def simplify_settings(function: Function) -> Iterator[Function]:
-    target = function.target
-    plain = Target(target.triple, is_fast_interrupt=target.is_fast_interrupt)
-    features = [each for each in _SWITCHES if each in target.features.split(",")]
-    for simpler in (
-        replace(plain, triple=""),
-        plain,
-        replace(target, cpu="", features=""),
-        replace(target, features=""),
-        replace(target, optimise_for_size=False, minimise_size=False),
-        replace(target, minimise_size=False),
-        replace(target, restrict_it=False),
-        replace(target, features=",".join(features)),
-        *(
-            replace(target, features=",".join(e for e in features if e != gone))
-            for gone in features
-        ),
-    ):
-        # Thumb-1 has a frame and pseudos of its own.
-        changes_frame = function.header and simpler.lacks_thumb2 != target.lacks_thumb2
-        # Only its triple says that a core has the security extension or MVE.
-        loses_extensions = "m.main" in target.triple and simpler.triple != target.triple
-        if simpler != target and not (changes_frame or (function.header and loses_extensions)):
-            yield replace(function.copy(), target=simpler)
-    yield replace(function.copy(), is_ssa=True)
-    for positions in (
-        range(len(function.blocks)),
-        *([each] for each in range(len(function.blocks))),
-    ):
-        new = function.copy()
-        for position in positions:
-            new.blocks[position].weights = None
-        yield new
-    for position, block in enumerate(function.blocks):
-        if block.attributes:
-            new = function.copy()
-            new.blocks[position].attributes, new.blocks[position].name = (), ""
-            yield new
-
-
-def remove_frame_objects(function: Function) -> Iterator[Function]:
-    """Those that hold nothing that we know of: all at once, or one of them."""
-    objects = list(function.frame.objects.values())
-    named = {e.base for one in function.instructions() for e in one.memory_operands}
-    named |= {str(e.value) for one in function.instructions() for e in one.op.operands}
-    unnamed = [each for each in objects if each.name not in named and not each.saved_register]
-    for gone in [unnamed, *([each] for each in unnamed)] if unnamed else ():
-        kept = [each for each in objects if each not in gone]
-        yield with_frame(function.copy(), frame_text(function, NEWEST, kept))
-
-
-def simplify_frame(function: Function) -> Iterator[Function]:
-    """Of a function that awaits its prologue: its attributes, and its objects' sizes."""
-    if function.frame.is_laid_out or not function.header:
-        return
-    attributes = attributes_text(function).split()
-    for gone in (each for each in attributes if not re.search("interrupt|cmse", each)):
-        assert function.ir
-        rest = " ".join(each for each in attributes if each != gone)
-        yield replace(function.copy(), ir=replace(function.ir, attributes=rest))
-    objects = list(function.frame.objects.values())
-    for old in objects:
-        for new in (old._replace(size=_SMALL_OBJECT), old._replace(alignment=4)):
-            if new.size + new.alignment < old.size + old.alignment and not old.is_spill_slot:
-                kept = [new if each is old else each for each in objects]
-                yield with_frame(function.copy(), frame_text(function, NEWEST, kept))
-
-
-Edits = Callable[[Function], Iterator[Function]]
-_REDUCTIONS: list[Edits] = [
-    start_later,
-    return_early,
-    remove_instructions,
-    remove_edges,
-    remove_blocks,
-    merge_blocks,
-    remove_twins,
-    simplify_settings,
-    remove_frame_objects,
-    simplify_frame,
-    simplify_instructions,
-]
-
-
-def reductions_for(function: Function) -> list[Edits]:
-    """A hardware loop's count of rounds must agree with its count of elements, and with the test
-    before it. Nothing in MIR says so, and without that any such loop goes wrong."""
-    if any("LoopStart" in each.op.opcode for each in function.instructions()):
-        return [remove_vector_instructions, simplify_settings]
-    return _REDUCTIONS
-
-
-def pointless_branch_count(function: Function) -> int:
-    """Conditional branches that lead, through empty blocks at most, where control goes anyway."""
-    empty = {
-        block.number: block.successors[0]
-        for block in function.blocks
-        if len(block.successors) == 1
-        and all(each.op.flow is Flow.BRANCH for each in block.instructions)
+def _twins(sides: Sides) -> dict[Key, list[Instruction]]:
+    """With their instances on all sides. What is within an IT block must stay there."""
+    found: list[dict[Key, list[Instruction]]] = [{} for _ in sides]
+    for function, own in zip(sides, found, strict=True):
+        for each in function.instructions():
+            if each.op.flow in (NEXT, CALL) and not each.op.is_debug:
+                own.setdefault(key_of(function, each), []).append(each)
+    has_it = any(each.has_it_blocks for each in sides)
+    shared = [key for key in found[0] if all(key in own for own in found)]
+    instances = {key: [each for own in found for each in own[key]] for key in shared}
+    return {
+        key: each
+        for key, each in instances.items()
+        if not (has_it and any(e.op.condition != AL or e.op.opcode == "t2IT" for e in each))
     }
-    count = 0
-    for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
-        targets = [each.op.blocks[0] for each in block.instructions if each.op.flow is Flow.BRANCH]
-        targets += [following.number] if following and block.reaches_its_end else []
-        if len(targets) > 1:
-            first, second = ({each, empty.get(each, each)} for each in targets[-2:])
-            count += bool(first & second)
-    return count
+
+
+def _edited(sides: Sides, edit: _Edit) -> Sides:
+    def edited(function: Function) -> Function:
+        new = function.copy()
+        for block in new.blocks:
+            code: list[Instruction] = []
+            for each in block.instructions:
+                replacement = edit(function, each)
+                code += [each] if replacement is None else replacement
+                if replacement and code[-1].op.is_barrier:
+                    break
+            block.instructions = code
+        return new
+
+    return tuple(map(edited, sides))
+
+
+def _replacing(sides: Sides, keys: set[Key], replacement: list[Instruction]) -> Sides:
+    return _edited(sides, lambda side, each: replacement if key_of(side, each) in keys else None)
+
+
+def _moves_sp(instructions: list[Instruction]) -> bool:
+    return instructions[0].op.flow is NEXT and bool(instructions[0].op.defs & SP)
+
+
+def drop_it_blocks(sides: Sides) -> Iterator[Sides]:
+    def edit(_side: Function, each: Instruction) -> list[Instruction]:
+        is_marker = each.op.opcode in ("t2IT", "BUNDLE") or each.op.is_debug
+        return [] if is_marker else [Instruction(each.op, each.memory, each.trailer)]
+
+    yield _edited(sides, edit)
+
+
+def drop_frames(sides: Sides) -> Iterator[Sides]:
+    def edit(side: Function, each: Instruction) -> list[Instruction] | None:
+        if each.op.flow is Flow.RETURN and each.op.row.loads:
+            return [plain_return(side, each.op.condition, like=each)]
+        return [] if _moves_sp([each]) else None
+
+    yield _edited(sides, edit)
+
+
+def start_later(sides: Sides) -> Iterator[Sides]:
+    def from_there(function: Function, key: Key) -> Function:
+        new = function.copy()
+        position, index = next(
+            (position, index)
+            for position, block in enumerate(new.blocks)
+            for index, each in enumerate(block.instructions)
+            if key_of(function, each) == key
+        )
+        old, number = new.blocks[position], max(each.number for each in new.blocks) + 1
+        rest = Block(number, old.instructions[index:], old.successors, old.weights)
+        old.instructions, old.successors, old.weights = old.instructions[:index], [number], None
+        new.blocks.insert(position + 1, rest)
+        new.blocks.insert(0, Block(number + 1, [jump_to(new, number)], [number]))
+        return new
+
+    for key, each in reversed(_twins(sides).items()):
+        if len(each) == len(sides) and all(one.op.condition == AL for one in each):
+            yield tuple(from_there(side, key) for side in sides)
+
+
+def return_early(sides: Sides) -> Iterator[Sides]:
+    model = next((e for e in sides[0].instructions() if e.op.flow is Flow.RETURN), None)
+    for key, each in _twins(sides).items():
+        if all(one.op.condition == AL for one in each):
+            yield _replacing(sides, {key}, [plain_return(sides[0], like=model)])
+
+
+def remove_twins(sides: Sides) -> Iterator[Sides]:
+    """Those that set the flags go last, since `decide_branches` tells branches apart by them."""
+    twins = [(key, e) for key, e in _twins(sides).items() if len(e) > 1 and not _moves_sp(e)]
+    keys = [key for key, each in twins if not any(step_for(e.op).flags_written for e in each)]
+    yield from (_replacing(sides, set(some), []) for some in in_ever_smaller_parts(keys))
+    yield from (_replacing(sides, {key}, []) for key, _ in twins if key not in keys)
+
+
+def _flag_sources(function: Function) -> dict[tuple[int, int], set[Key]]:
+    """For each conditional instruction, by its block and index: what may have set its flags."""
+    blocks, found = {each.number: each for each in function.blocks}, {}
+
+    def onward(number: int, sources: set[Key]) -> list[tuple[int, set[Key]]]:
+        for index, each in enumerate(blocks[number].instructions):
+            if each.op.condition != AL:
+                found[number, index] = sources
+            if step_for(each.op).flags_written:
+                kept = sources if each.op.condition != AL else set()
+                sources = kept | {key_of(function, each)}
+        return [(each, sources) for each in blocks[number].successors]
+
+    solve({function.blocks[0].number: {_AT_ENTRY}}, onward, set.union)
+    return found
+
+
+def _with_flags(function: Function, source: Key, flags: int) -> Function | None:
+    """None unless all that depends on that source can be decided."""
+    new, sources = function.copy(), _flag_sources(function)
+    for block in new.blocks:
+        code = []
+        for index, each in enumerate(block.instructions):
+            if source not in (own := sources.get((block.number, index), set())):
+                code.append(each)
+            elif len(own) > 1:
+                return None
+            elif holds(each.op.condition, flags):
+                if each.op.flow is not BRANCH:
+                    return None
+                code.append(jump_to(new, each.op.blocks[0]))
+                break
+        block.instructions = code
+    return new
+
+
+def decide_branches(sides: Sides) -> Iterator[Sides]:
+    for source in dict.fromkeys(key for each in _flag_sources(sides[0]).values() for key in each):
+        for flags in _SOME_FLAGS:
+            decided = tuple(filter(None, (_with_flags(each, source, flags) for each in sides)))
+            if len(decided) == len(sides):
+                yield decided
+    tested = (e.op.values[0] for e in sides[0].instructions() if e.op.flow is Flow.ZERO_BRANCH)
+    for register in dict.fromkeys(tested):
+        for taken in ("tCBZ", "tCBNZ"):
+            yield _with_zero_branches_decided(sides, str(register), taken)
+
+
+def _with_zero_branches_decided(sides: Sides, register: str, taken: str) -> Sides:
+    def edit(side: Function, each: Instruction) -> list[Instruction] | None:
+        if each.op.flow is not Flow.ZERO_BRANCH or each.op.values[0] != register:
+            return None
+        return [jump_to(side, each.op.blocks[0])] if each.op.opcode == taken else []
+
+    return _edited(sides, edit)
+
+
+def _length(function: Function) -> int:
+    return sum(1 + len(each.instructions) for each in function.blocks)
+
+
+def _of_one_side(edit: Callable[[Function], Iterator[Function]], sides: Sides) -> Iterator[Sides]:
+    if len(sides) == 1:
+        yield from ((each,) for each in edit(sides[0]))
+        return
+    for side in sides:
+        for new in edit(side) if _length(side) < _MOST_TO_PROVE else ():
+            if reconnect(new) and _is_proved_to_do_the_same(side, new):
+                yield tuple(new if each is side else each.copy() for each in sides)
+
+
+def _is_proved_to_do_the_same(old: Function, new: Function) -> bool:
+    """Liveness is repaired later."""
+    return judge(old, replace(new, tracks_liveness=False), _BY_PROOF).passed
+
+
+def reductions_for(sides: Sides) -> list[Reducing]:
+    def each_side(*some: Callable[[Function], Iterator[Function]]) -> list[Reducing]:
+        return [partial(_of_one_side, each) for each in some]
+
+    of_the_shape = edits.remove_edges, edits.remove_blocks, edits.merge_blocks
+    if len(sides) > 1:
+        shared = [drop_it_blocks, drop_frames, start_later, return_early, remove_twins]
+        return [*shared, decide_branches, *each_side(*of_the_shape, edits.remove_instructions)]
+    # A hardware loop's count of rounds must agree with its count of elements, and with the test
+    # before it. Nothing in MIR says so, and without that any such loop goes wrong.
+    if any("LoopStart" in each.op.opcode for each in sides[0].instructions()):
+        return each_side(edits.remove_vector_instructions, edits.simplify_settings)
+    return [
+        start_later,
+        *each_side(edits.return_early, edits.remove_instructions, *of_the_shape),
+        remove_twins,
+        *each_side(edits.simplify_settings, edits.remove_frame_objects, edits.simplify_frame),
+        *each_side(edits.simplify_instructions),
+    ]

@@ -9,7 +9,7 @@ from backend.mir.target import Target
 from backend.pipeline import Pipeline
 from backend.verify.verifier import verify
 from emulator.judge import judge
-from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
+from emulator.verdict import Judgement, Kind, Settings, miscompiled
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.stand_in import parse_invocation
@@ -32,7 +32,7 @@ class Judged:
 
 def _convert(fixture: Fixture, before: Function, pipeline: Pipeline, settings: Settings) -> Judged:
     if any(each.text != "none" for each in fixture.expected(before.name, "FAULT")):
-        return Judged(before, before, Judgement(Verdict.UNCHANGED))  # invalid on purpose
+        return Judged(before, before, judge(before, before))  # invalid on purpose
     for fault in verify(before) if pipeline.verify_each else ():
         if not fault.tolerated:
             reason = f"the verifier rejects the input: {fault}"
