@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from backend.errors import InputError
+from emulator.link.ledger import Fate
 from ifcvt.driver.baseline import Baseline
 from ifcvt.driver.checking import Check
 from ifcvt.driver.options import Options
@@ -28,10 +29,20 @@ class Listener:
         """So many of the inputs have been read or compiled, and so many wholly judged."""
 
 
+def _is_of_another_program(summary: Summary) -> bool:
+    """Its code would all be foreign, and no baseline is to make a pass of that."""
+    is_failed = any(not each.can_be_accepted for each in summary.findings)
+    is_dropped = all(each.in_image in (Fate.DROPPED, Fate.REPLACED) for each in summary.results)
+    return (
+        bool(summary.results)
+        and not summary.in_image
+        and (is_dropped or summary.passed)
+        and not is_failed
+    )
+
+
 class Inspection:
     def __init__(self, options: Options, listener: Listener | None = None) -> None:
-        if options.update_baseline and not options.baseline:
-            raise InputError("--update-baseline needs the file's name: give --baseline FILE")
         self.summary = Summary(accept=options.accept, options=options.bearing_on_verdicts())
         self._options, self._listener = options, listener or Listener()
         self._baseline: Baseline | None = None
@@ -68,7 +79,8 @@ class Inspection:
     def _settle(self, baseline: Baseline, everything: list[Given | LeftOut]) -> None:
         options, summary = self._options, self.summary
         files = [paths_of(each)[-1] for each in everything] if options.entry else None
-        summary.stale = baseline.stale(options.function, files) if summary.results else []
+        image = options.image if summary.account and not summary.account.is_partial else None
+        summary.stale = baseline.stale(options.function, files, image) if summary.results else []
         if options.update_baseline and summary.results:
             write_text(baseline.path, baseline.text_without(summary.stale))
             summary.is_baseline_updated = True
@@ -76,20 +88,37 @@ class Inspection:
 
     def run(self, first: str, second: str | None = None) -> Summary:
         """Raises `InputError` for options that make no sense. Bad input is in the summary."""
-        options, summary = self._options, self.summary
+        options = self._options
+        named = (first, second, options.image, options.flash, options.map, options.baseline)
+        inputs = list(filter(None, named))
+        formats.remove_earlier_reports(options, inputs)
+        if options.update_baseline and not options.baseline:
+            raise InputError("--update-baseline needs the file's name: give --baseline FILE")
         everything = self._given(first, second)
-        inputs = [
-            first,
-            second,
-            options.image,
-            *(path for each in everything for path in paths_of(each)),
-        ]
-        formats.protect_files(options, list(filter(None, inputs)))
-        if options.image:
-            summary.files.append(hashed("image", options.image))
-        if options.baseline:
-            self._baseline = Baseline(options.baseline, is_updated=options.update_baseline)
-        check = Check(everything, options)
+        formats.protect_files(options, inputs + [e for each in everything for e in paths_of(each)])
+        try:
+            if options.baseline:
+                self._baseline = Baseline(options.baseline, is_updated=options.update_baseline)
+            check = Check(everything, options)
+        except InputError as error:
+            self.summary.add(LeftOut.of_error(error, first))
+            self._write_reports()
+            raise
+        self._judge(check, everything, first)
+        if self._baseline:
+            with self.keeping_verdicts(self._baseline.path):
+                self._settle(self._baseline, everything)
+        self._write_reports()
+        return self.summary
+
+    def _write_reports(self) -> None:
+        for name, path in formats.wanted(self._options).items():
+            with self.keeping_verdicts(path):
+                write_text(path, formats.render(name, self.summary, self._options))
+
+    def _judge(self, check: Check, everything: list[Given | LeftOut], first: str) -> None:
+        options, summary = self._options, self.summary
+        summary.files += check.shipped.files if check.shipped else ()
         summary.from_cache = opened = check.from_cache
         done = 0
 
@@ -100,17 +129,11 @@ class Inspection:
 
         with self.keeping_verdicts(first), closing(check.units(on_opened)) as units:
             for done, unit in enumerate(units):
+                summary.account = unit.account
                 for part in unit.results:
                     self._add(part)
                     self._listener.advance(opened, done, len(everything))
             if not summary.results and not summary.left_out:
                 raise InputError("there is nothing to judge in it")
-            if options.image and summary.passed and not summary.in_image:
+            if options.image and _is_of_another_program(summary):
                 raise InputError("none of the functions that were judged is in it", options.image)
-        if self._baseline:
-            with self.keeping_verdicts(self._baseline.path):
-                self._settle(self._baseline, everything)
-        for name, path in formats.wanted(options).items():
-            with self.keeping_verdicts(path):
-                write_text(path, formats.render(name, summary, options))
-        return summary

@@ -24,14 +24,9 @@ class MismatchError(Exception):
     """The bytes are not what the function says, or we cannot tell that they are."""
 
 
-def symbol_of(name: str, built: ObjectFile) -> Entry | None:
-    name = name.removeprefix("\1").removeprefix("\\01")  # which asks that it be left as it is
-    return built.named.get(name) or built.named.get(".L" + name)
-
-
 class Claims:
     def __init__(self, function: Function, built: ObjectFile, private: Mapping[str, str]) -> None:
-        entry = symbol_of(function.name, built)
+        entry = built.symbol_for(function.name)
         if not entry or not entry.is_function or not built.is_defined(entry):
             raise MismatchError(f"the object has no function {function.name}")
         self.object, self.entry, self.private = built, entry, private
@@ -182,7 +177,7 @@ class Claims:
             wanted_home = self.labels.setdefault((_HOME, name), home)
         elif base.kind != places.SYMBOL or base.name.startswith("%bb."):
             name = places.BLOCK, int(base.name[4:]) if base.name.startswith("%bb.") else base.name
-        elif entry := symbol_of(base.name, self.object):
+        elif entry := self.object.symbol_for(base.name):
             name = places.SYMBOL, base.name
             wanted_home, own_offset = self._target(entry, 0)
             self.label(name, own_offset)

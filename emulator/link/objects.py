@@ -20,18 +20,24 @@ def first_difference(one: bytes | bytearray, other: bytes) -> int:
     return next(differing, min(len(one), len(other)))
 
 
+def mapping_state(name: str) -> str:
+    """`a`, `t` or `d` for a symbol that marks the start of ARM code, Thumb code or data."""
+    return name[1] if name.partition(".")[0] in ("$a", "$t", "$d") else ""
+
+
 class ObjectFile:
     def __init__(self, data: bytes, file: str) -> None:
         self.file = file
         with elf.reporting_damage(file):
-            tables = elf.tables_of(elf.open_elf(data, file), data)
+            self.tables = tables = elf.tables_of(elf.open_elf(data, file), data)
             if not (found := tables.of_kind(elf.SYMBOL_TABLE)):
                 raise InputError("it has no symbol table, so its functions have no names", file)
             self.symbols = list(tables.symbols(found[0][0]))
             self.sections = {
                 index: each
                 for index, each in enumerate(tables.headers)
-                if each.kind not in _SAME_ELSEWHERE and not each.name.startswith(_NOT_SHIPPED)
+                if each.kind not in _SAME_ELSEWHERE
+                and (each.flags & elf.ALLOC or not each.name.startswith(_NOT_SHIPPED))
             }
             self.relocations: dict[int, dict[int, Relocation]] = {at: {} for at in self.sections}
             for _, header in tables.of_kind(elf.REL, elf.RELA):
@@ -49,6 +55,11 @@ class ObjectFile:
         return {
             each.name: each for each in self.symbols if each.kind not in (elf.FILE, elf.SECTION)
         }
+
+    def symbol_for(self, name: str) -> Entry | None:
+        """By a name of LLVM's."""
+        name = name.removeprefix("\1").removeprefix("\\01")  # which asks that it be left as it is
+        return self.named.get(name) or self.named.get(".L" + name)
 
     def is_defined(self, entry: Entry) -> bool:
         return entry.section != elf.UNDEFINED and entry.section in self.sections

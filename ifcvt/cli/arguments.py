@@ -132,7 +132,15 @@ def _check(parser: ArgumentParser) -> None:
         help="try N times as long, and pass by pass, before saying unknown",
     )
     add = _group(parser, "a build")
-    add("--image", metavar="FILE", help="follow a build into this linked ELF file")
+    add("--image", metavar="FILE", help="account for every loaded byte of this linked ELF file")
+    add(
+        "--stamped",
+        action="append",
+        metavar="SECTION",
+        help="a section of data that is written after the link, such as a checksum",
+    )
+    add("--flash", metavar="FILE", help="the Intel HEX or raw binary, which must hold the image")
+    add("--map", metavar="FILE", help="the link map; default: one that lies beside the image")
     add(
         "--no-objects",
         action="store_true",

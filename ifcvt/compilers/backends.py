@@ -8,6 +8,7 @@ from ifcvt.compilers import process
 from ifcvt.compilers.clang import Job
 from ifcvt.compilers.driver import Llc
 from ifcvt.inputs.files import UNDECODABLE
+from ifcvt.inputs.readings import Reading
 
 # The order of each value's uses steers the backend.
 AS_BITCODE = ("-emit-llvm-bc", "-emit-llvm-uselists")
@@ -79,6 +80,10 @@ class ByClang(Backend):
     @property
     def major(self) -> int:
         return self.job.clang.major
+
+    @property
+    def reading(self) -> Reading:
+        return self.job.reading
 
     def run(self, flags: Sequence[str]) -> process.Finished:
         words = [word for each in flags for word in ("-mllvm", each)]

@@ -1,5 +1,6 @@
 """Whether the object that a build wrote is the one that its command makes now."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 from backend.errors import InputError
 from emulator.link.objects import ObjectFile
 from ifcvt.inputs.files import read_bytes
+from ifcvt.inputs.readings import Reading
 
 MISSING, STALE, ALTERED = "missing", "stale", "altered"
 
@@ -18,6 +20,9 @@ _STAMPS = {
 
 
 class Recipe(Protocol):
+    @property
+    def reading(self) -> Reading | None: ...
+
     def object_code(self) -> bytes:
         """Empty if the compiler fails."""
 
@@ -55,6 +60,12 @@ def _newer_input(path: str, inputs: Iterable[str]) -> str:
     return os.path.normpath(next(newer, "")).removeprefix(".")
 
 
+def _matched(recipe: AnyRecipe, data: bytes) -> Rebuilt[AnyRecipe]:
+    if recipe.reading:
+        recipe.reading.rebuilt = hashlib.sha256(data).hexdigest()
+    return Rebuilt(recipe, data)
+
+
 def rebuilt(path: str, recipes: Sequence[AnyRecipe], inputs: Iterable[str]) -> Rebuilt[AnyRecipe]:
     """The last recipe is the build's own, and any others are quicker ways to the same end.
 
@@ -69,11 +80,11 @@ def rebuilt(path: str, recipes: Sequence[AnyRecipe], inputs: Iterable[str]) -> R
         data = read_bytes(path)
         for recipe in recipes:
             if not (difference := _difference(data, fresh := recipe.object_code(), path)):
-                return Rebuilt(recipe, data)
+                return _matched(recipe, data)
         if options := _time_of_building(data, fresh):
             recipe = recipes[-1].with_macros(options)
             if not (difference := _difference(data, recipe.object_code(), path)):
-                return Rebuilt(recipe, data)
+                return _matched(recipe, data)
     except InputError as error:
         return Rebuilt(recipes[0], problem=f"its object is {ALTERED}: {path}: {error.cause}")
     differs = f"{path} differs in {difference} from what its command makes now"

@@ -1,107 +1,154 @@
-"""The stage after all entries of a build have been judged: from their objects into the image."""
+"""The stage after all entries of a build have been judged: the account of the image.
 
-import hashlib
+It is the same for every compiler. An entry gives its object, if that is what its command makes now,
+and a verdict for each function in it.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 
-from backend.binary.formats import elf_tables as elf
 from backend.errors import InputError
-from emulator.link.claims import symbol_of
+from emulator.link.account import account_for
+from emulator.link.flash import Flash
 from emulator.link.image import LinkedImage
-from emulator.link.linking import Linked
+from emulator.link.ledger import Account, ByteClass, Fate, Piece
+from emulator.link.maps import LinkMap
+from emulator.link.members import Member
 from emulator.link.objects import ObjectFile
-from emulator.verdict import Judgement, Verdict, unknown
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
 from ifcvt.driver.units import Unit
-from ifcvt.inputs.files import read_bytes
-from ifcvt.inputs.model import IMAGE, OBJECT, LeftOut, Maker, Omission
+from ifcvt.inputs.builds import BuildCommand
+from ifcvt.inputs.files import read_bytes, read_text
+from ifcvt.inputs.given import Given
+from ifcvt.inputs.kinds import BY_SUFFIX, Kind
+from ifcvt.inputs.manifests import HashedFile, hashed, of_bytes
+from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.names import some_of
 
 
-@lru_cache(maxsize=1)
-def _image_of(data: bytes, path: str) -> LinkedImage:
-    if not (linked := ObjectFile(data, path)).is_linked:
-        raise InputError("it is an object, and --image takes what the linker made", path)
-    return LinkedImage(linked)
+def _with_assembly_matched(seconds: float, given: Given | LeftOut, unit: Unit) -> Unit:
+    """No compiler changes assembly, so it is enough that its object is up to date."""
+    if not isinstance(given, BuildCommand) or not unit.manifest:
+        return unit
+    if BY_SUFFIX.get(os.path.splitext(given.name)[1]) is not Kind.ASSEMBLY:
+        return unit
+    from ifcvt.compilers.assembling import match_assembly
+
+    try:
+        match_assembly(given, seconds)
+        part = LeftOut(Omission.MATCHED, given.name, "it is assembly, and its object is up to date")
+    except InputError as error:
+        part = LeftOut.of_error(error, given.name)
+    manifest = unit.manifest
+    if given.reading.output:
+        file = hashed("object", given.reading.output)
+        is_rebuilt = bool(file.sha256) and file.sha256 == given.reading.rebuilt
+        manifest = manifest._replace(files=(manifest.files[0], file), is_rebuilt=is_rebuilt)
+    return replace(unit, manifest=manifest, results=[replace(part, manifest=manifest)])
 
 
-def image_at(path: str) -> LinkedImage:
-    return _image_of(read_bytes(path), path)
-
-
-def object_of(unit: Unit) -> ObjectFile | None:
-    """The object that its results are about. None if it has none, or not what its command makes."""
+def member_of(unit: Unit, *, has_all_functions: bool = True) -> Member | None:
+    """None if nothing shows that its object is its source's. The image's code is then foreign."""
     files = unit.manifest.files if unit.manifest else ()
     file = next((each for each in files if each.role == "object" and each.sha256), None)
-    if not file or any(each.is_unshipped for each in unit.results):
+    if not file or not unit.manifest:
         return None
-    data = read_bytes(file.path)
-    if hashlib.sha256(data).hexdigest() != file.sha256:
+    if of_bytes(file.role, file.path, data := read_bytes(file.path)) != file:
         raise InputError("it changed while it was being checked", file.path)
-    return ObjectFile(data, file.path)
+    if any(each.is_unshipped for each in unit.results):
+        # That fails the check whatever else happens, and the object tells whose the bytes are.
+        with suppress(InputError):
+            return Member(ObjectFile(data, file.path), {}, ByteClass.UNPROVED, ByteClass.UNPROVED)
+    if not unit.manifest.is_rebuilt:
+        return None
+    verdicts: dict[str, bool] = {}
+    is_judged = has_all_functions
+    for part in unit.results:
+        if isinstance(part, Result):
+            for name in (part.function, *part.outlined):
+                verdicts[name] = verdicts.get(name, True) and part.judgement.passed
+        elif not part.why.is_harmless:
+            is_judged = False
+    built = ObjectFile(data, file.path)
+    is_judged = is_judged and all(map(built.symbol_for, verdicts))
+    return Member(built, verdicts, ByteClass.MATCHED if is_judged else ByteClass.UNPROVED)
 
 
-def _in_the_image(built: ObjectFile, image: LinkedImage) -> tuple[dict[str, Judgement], str]:
-    """What has become of each function, and what is wrong with the rest of the object."""
-    linked = Linked(built, image)
-    functions = [each for each in built.symbols if each.is_function and built.is_defined(each)]
-    problems = {at: f"the image differs from the object: {e}" for at, e in linked.problems.items()}
-    of_functions = {each.section for each in functions}
-    verdicts = {}
-    for each in functions:
-        if linked.is_replaced(each):
-            verdict = Judgement(Verdict.UNCHANGED, reason="the image has a stronger definition")
-        elif each.section in problems:
-            verdict = unknown(problems[each.section])
-        elif each.section in linked.bases:
-            verdict = Judgement(Verdict.PROVED)
-        elif each.binding == elf.LOCAL and not image.locals:
-            verdict = unknown("the image has no local symbols, and nothing in it leads here")
-        else:
-            verdict = Judgement(Verdict.UNCHANGED, reason="the linker has left it out")
-        verdicts[each.name] = verdict
-    return verdicts, next((e for at, e in problems.items() if at not in of_functions), "")
+def _foreign_finding(image: str, pieces: list[Piece]) -> LeftOut:
+    largest_first = sorted(pieces, key=lambda each: (not each.reason, -each.size))
+    names = [f"{e.name}, where {e.reason}" if e.reason else e.name for e in largest_first]
+    size = sum(each.size for each in pieces)
+    reason = f"{size:,} bytes that no entry accounts for: {some_of(names)}"
+    return LeftOut(Omission.FOREIGN, image, reason, pieces=tuple(pieces))
 
 
-def _followed(unit: Unit, image: LinkedImage) -> list[Result | LeftOut]:
-    results = list(unit.results)
-    first = results[0] if results else None
-    if isinstance(first, Result) and first.origin and first.origin.maker is Maker.GCC:
-        reason = "we cannot tie GCC's code to the image"
-        return [*results, LeftOut(Omission.SKIPPED, first.file, reason, manifest=unit.manifest)]
-    is_empty = isinstance(first, LeftOut) and first.why is Omission.EMPTY
-    if (isinstance(first, LeftOut) and not is_empty) or not (built := object_of(unit)):
-        return results
-    by_symbol, problem = _in_the_image(built, image)
+class Shipped:
+    """The image, with the files that go with it."""
 
-    def followed(part: Result | LeftOut) -> Result | LeftOut:
-        if isinstance(part, LeftOut):  # its data ships all the same
-            is_wrong = is_empty and problem
-            wrong = replace(part, why=Omission.SKIPPED, reason=problem, is_unshipped=True)
-            return wrong if is_wrong else part
-        if not part.steps or part.steps[-1].passes != (OBJECT,):
-            return part
-        entries = [symbol_of(each, built) for each in (part.function, *part.outlined)]
-        lacking = unknown("it has no symbol by which to find it in the image")
-        verdicts = [by_symbol.get(each.name if each else "", lacking) for each in entries]
-        if problem:
-            verdicts.append(unknown(problem))
-        verdict = next((each for each in verdicts if not each.passed), verdicts[0])
-        part = part.with_step(IMAGE, Result("", "", verdict))
-        return replace(part, is_unshipped=not verdict.passed)
+    def __init__(self, options: Options) -> None:
+        """Raises `InputError` for a bad one, before anything is compiled."""
+        assert options.image
+        self._options, self._path = options, options.image
+        self._image = LinkedImage(data := read_bytes(self._path), self._path)
+        self.files: list[HashedFile] = [of_bytes("image", self._path, data)]
+        self._flash = None
+        if options.flash:
+            self._flash = Flash.of(data := read_bytes(options.flash), options.flash)
+            self.files.append(of_bytes("flash", options.flash, data))
+        self._map = self._link_map()
 
-    return [followed(each) for each in results]
+    def _link_map(self) -> LinkMap | None:
+        """One that merely lies beside the image may be of an earlier link, and is then ignored."""
+        beside = (os.path.splitext(self._path)[0] + ".map", self._path + ".map")
+        for path in [self._options.map] if self._options.map else filter(os.path.isfile, beside):
+            try:
+                found = LinkMap(read_text(path), path, self._image)
+            except InputError:
+                if self._options.map:
+                    raise
+            else:
+                self.files.append(hashed("map", path))
+                return found
+        return None
+
+    def accounted(self, everything: Sequence[Given | LeftOut], units: list[Unit]) -> list[Unit]:
+        """The units, each with a list of its results, and then one more for the image."""
+        options = self._options
+        with ThreadPoolExecutor(options.jobs or os.cpu_count()) as pool:
+            match = partial(_with_assembly_matched, options.seconds)
+            units = list(pool.map(match, everything, units))
+        members = [member_of(each, has_all_functions=not options.function) for each in units]
+        by_path = {each.path: each for each in members if each}
+        account = account_for(
+            self._image, list(by_path.values()), options.stamped, self._flash, self._map
+        )
+        account.is_partial = bool(options.function or options.entry)
+        owners = {e.path: unit for e, unit in zip(members, units, strict=True) if e}
+        followed = [
+            replace(unit, results=[_with_fate(each, member, account) for each in unit.results])
+            for member, unit in zip(members, units, strict=True)
+        ]
+        return [*followed, Unit(results=list(self._findings(account, owners)), account=account)]
+
+    def _findings(self, account: Account, owners: dict[str, Unit]) -> Iterator[LeftOut]:
+        kinds = (Omission.DIFFERS, account.differences), (Omission.ABSENT, account.absences)
+        for why, problems in kinds:
+            for path, name, reason in problems:
+                manifest = owners[path].manifest if path else None
+                file = manifest.files[0].path if manifest else self._path
+                yield LeftOut(why, file, reason, function=name, manifest=manifest)
+        if account.foreign and not account.is_partial:
+            yield _foreign_finding(self._path, account.foreign)
 
 
-def _down_to_the_image(part: Result | LeftOut) -> Result | LeftOut:
-    if isinstance(part, LeftOut) or not part.origin:
+def _with_fate(part: Result | LeftOut, member: Member | None, account: Account) -> Result | LeftOut:
+    if isinstance(part, LeftOut):
         return part
-    description = part.origin.description.replace("down to its objects", "down to the image")
-    return replace(part, origin=part.origin._replace(description=description))
-
-
-def accounted(units: list[Unit], options: Options) -> list[Unit]:
-    """Each unit has its manifest and a list of its results, whether or not the cache gave them."""
-    assert options.image
-    image = image_at(options.image)
-    return [replace(e, results=[*map(_down_to_the_image, _followed(e, image))]) for e in units]
+    entry = member.built.symbol_for(part.function) if member else None
+    fate = account.fates[member.path].get(entry.name) if member and entry else None
+    return replace(part, in_image=fate or Fate.UNFOLLOWED)

@@ -2,6 +2,7 @@
 
 A finding is told by its file's name without the folder, its function, its verdict and its
 fingerprint. So it survives a moved checkout. Each entry accepts one finding only.
+An image's foreign code is one finding, and its entry has the digests of each piece.
 """
 
 import hashlib
@@ -9,17 +10,20 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from backend.errors import InputError
+from emulator.link.ledger import Piece, is_nameless
 from ifcvt.driver.results import Entry, Result
 from ifcvt.inputs.files import read_text
-from ifcvt.inputs.model import LeftOut
+from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.names import some_of
 
 FORMAT = 1
 _FORMAT_KEY = "ifcvt-baseline"
+_FOREIGN = "no entry accounts for these bytes of the image"
 _REMEDY = "write one with --update-baseline"
 
 
@@ -31,6 +35,10 @@ def without_paths(reason: str) -> str:
     return re.sub(r"\S*/|(?<=:)\d+\b|(?<=line )\d+", "", reason)
 
 
+def _same_name(file: str, other: str | None) -> bool:
+    return other is not None and os.path.basename(file) == os.path.basename(other)
+
+
 def _key(entry: Entry) -> tuple[object, ...]:
     name = os.path.basename(entry.file)
     return name, entry.function, entry.verdict, entry.kind, entry.fingerprint
@@ -39,10 +47,30 @@ def _key(entry: Entry) -> tuple[object, ...]:
 def _entry(stored: Any, number: int, path: str) -> Entry:
     needed = ("file", "verdict", "fingerprint")
     known = {name: stored.get(name) for name in Entry._fields} if isinstance(stored, dict) else {}
-    are_texts = all(isinstance(each, str | None) for each in known.values())
+    pieces = known.pop("pieces", None) or {}
+    texts = [*known.values(), *(pieces.values() if isinstance(pieces, dict) else [pieces])]
+    are_texts = isinstance(pieces, dict) and all(isinstance(each, str | None) for each in texts)
     if not are_texts or not all(map(known.get, needed)):
         raise InputError(f"finding {number} needs a {', '.join(needed)}, and all as text", path)
-    return Entry(**{name: each for name, each in known.items() if each is not None})
+    entry = Entry(**{name: each for name, each in known.items() if each is not None})
+    return entry._replace(pieces=tuple((name, each or "") for name, each in pieces.items()))
+
+
+def _changes(pieces: Sequence[Piece], entry: Entry) -> str:
+    """How the foreign code is not what the entry accepts. Functions and variables may have gone.
+
+    Nameless bytes would also seem to have gone if they were overwritten with zeros.
+    """
+    accepted = {name: set(digests.split()) for name, digests in entry.pieces}
+    new = [each.name for each in pieces if each.digests and each.name not in accepted]
+    changed = [
+        each.name
+        for each in pieces
+        if each.digests and each.name in accepted and accepted[each.name].isdisjoint(each.digests)
+    ]
+    gone = sorted(accepted.keys() - {each.name for each in pieces})
+    kinds = {"changed": changed, "new": new, "gone": gone if all(map(is_nameless, gone)) else []}
+    return "; ".join(f"{kind}: {some_of(names)}" for kind, names in kinds.items() if names)
 
 
 def _entries_in(path: str) -> list[Entry]:
@@ -73,10 +101,15 @@ class Baseline:
         for entry in () if is_new else _entries_in(path):
             self._unmatched[_key(entry)].append(entry)
         self._accepted: list[Entry] = []
+        self._kept: set[Entry] = set()  # which are outdated, and yet not stale
         self._saw_all = True
 
     def _entry_for(self, part: Result | LeftOut) -> Entry:
         file = os.path.relpath(part.file or ".", os.path.dirname(os.path.abspath(self.path)))
+        if isinstance(part, LeftOut) and part.why is Omission.FOREIGN:
+            pieces = sorted((e.name, " ".join(e.digests)) for e in part.pieces if e.digests)
+            fingerprint = fingerprint_of(text for each in pieces for text in each)
+            return Entry(file, part.why, fingerprint, reason=_FOREIGN, pieces=tuple(pieces))
         if isinstance(part, LeftOut):
             fingerprint = fingerprint_of([without_paths(part.reason)])
             return Entry(file, part.why, fingerprint, part.function, reason=part.reason)
@@ -88,6 +121,8 @@ class Baseline:
             self._saw_all = False
             return part
         entry = self._entry_for(part)
+        if isinstance(part, LeftOut) and part.why is Omission.FOREIGN:
+            return self._applied_to_foreign(part, entry)
         if alike := self._unmatched[_key(entry)]:
             alike.remove(old := min(alike, key=lambda each: each.file != entry.file))
             entry = entry._replace(note=old.note)
@@ -96,19 +131,48 @@ class Baseline:
         self._accepted.append(entry)
         return replace(part, is_accepted=True, acceptance_note=entry.note)
 
+    def _applied_to_foreign(self, part: LeftOut, entry: Entry) -> LeftOut:
+        """Any image's entry will do, since the name of an image often holds its version."""
+        known = [each for each in self._left_over() if each.verdict == Omission.FOREIGN]
+        known.sort(key=lambda each: not _same_name(each.file, entry.file))
+        own = known[0] if known and _same_name(known[0].file, entry.file) else None
+        old = next((each for each in known if not _changes(part.pieces, each)), None)
+        # Bytes that are left over from a difference must not get into the baseline.
+        if self._is_updated and self._saw_all:
+            note = next((each.note for each in (own, old) if each), "")
+            old, entry = own, entry._replace(note=note)
+        elif old:
+            entry = old
+        elif known:
+            reason = f"it is not as the baseline has it ({_changes(part.pieces, known[0])})"
+            self._kept.add(known[0])
+            return replace(part, reason=f"{reason}: {part.reason}")
+        else:
+            return part
+        if old:
+            self._unmatched[_key(old)].remove(old)
+        self._accepted.append(entry)
+        return replace(part, is_accepted=True, acceptance_note=entry.note)
+
     def _left_over(self) -> list[Entry]:
         return [each for alike in self._unmatched.values() for each in alike]
 
-    def stale(self, function: str | None, files: list[str] | None) -> list[Entry]:
+    def stale(
+        self, function: str | None, files: list[str] | None, image: str | None
+    ) -> list[Entry]:
         """The entries whose finding would have been seen, had it still been there.
 
         The check was only of that `function`, and of those `files`, unless they are None.
+        `image` is the one that was wholly accounted for, if any.
         """
         names = {os.path.basename(each) for each in files or ()}
         return [
             each
             for each in self._left_over()
             if self._saw_all
+            and each not in self._kept
+            and (each.verdict != Omission.ABSENT or image)
+            and (each.verdict != Omission.FOREIGN or _same_name(each.file, image))
             and function in (None, each.function)
             and (files is None or os.path.basename(each.file) in names)
         ]

@@ -6,6 +6,7 @@ The compilers and the judge are imported only if the cache leaves something for 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ifcvt.driver.caching import Cache
 from ifcvt.driver.options import Options
@@ -14,6 +15,9 @@ from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import Given
 from ifcvt.inputs.model import FEW, LeftOut
+
+if TYPE_CHECKING:
+    from ifcvt.driver.account import Shipped
 
 
 class Check:
@@ -35,25 +39,24 @@ class Check:
             cache.store.prune()
         if self.from_cache < len(everything):
             options.validate()
+        self.shipped: Shipped | None = None
         if options.image:
-            from ifcvt.driver.account import image_at
+            from ifcvt.driver import account
 
-            image_at(options.image)  # so that a bad one is refused before any compiling
+            self.shipped = account.Shipped(options)
 
     def units(self, on_opened: Callable[[], None]) -> Generator[Unit, None, None]:
         """In the order of the inputs. Each one's results must be taken before the next."""
         units = self._judged(on_opened)
         with closing(units):
-            yield from self._accounted(units) if self._options.image else units
+            yield from self._accounted(units, self.shipped) if self.shipped else units
 
-    def _accounted(self, units: Iterator[Unit]) -> Iterator[Unit]:
-        from ifcvt.driver.account import accounted
-
+    def _accounted(self, units: Iterator[Unit], shipped: "Shipped") -> Iterator[Unit]:
         complete = []
         try:
             for each in units:
                 complete.append(replace(each, results=list(each.results)))
-            complete = accounted(complete, self._options)
+            complete = shipped.accounted(self._everything, complete)
         except Exception:  # which must not hide a miscompile that is already found
             yield from complete
             raise

@@ -1,6 +1,5 @@
 """The manifest of whatever was given."""
 
-import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -11,16 +10,12 @@ from ifcvt.driver.options import Options
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, FilePair, Given
 from ifcvt.inputs.kinds import BY_SUFFIX, Kind
-from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest, hashed
+from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest, hashed, of_bytes
 from ifcvt.inputs.model import BuiltObject, LeftOut, Omission
 
 
-def _of_bytes(role: str, path: str, data: bytes) -> HashedFile:
-    return HashedFile(role, path, hashlib.sha256(data).hexdigest())
-
-
 def _hashed(role: str, file: File) -> HashedFile:
-    return hashed(role, file.path) if file.piped is None else _of_bytes(role, file.name, file.piped)
+    return hashed(role, file.path) if file.piped is None else of_bytes(role, file.name, file.piped)
 
 
 def _compilers(*paths: str | None) -> tuple[Compiler, ...]:
@@ -37,11 +32,12 @@ def _of_entry(
     with suppress(InputError):  # a response file is missing, as the attempt to compile reports
         arguments = (*command.arguments(), *arguments)
         if built and built.data:  # the very bytes that were judged
-            files.append(_of_bytes("object", built.path, built.data))
+            files.append(of_bytes("object", built.path, built.data))
         elif options.follows_objects and command.reading.output:  # even if it holds only data
             files.append(hashed("object", command.reading.output))
     compilers = _compilers(command.compiler_path(), chosen)
-    return Manifest(tuple(files), compilers, arguments, command.folder)
+    is_rebuilt = files[-1].role == "object" and files[-1].sha256 == command.reading.rebuilt
+    return Manifest(tuple(files), compilers, arguments, command.folder, is_rebuilt)
 
 
 def manifest_of(

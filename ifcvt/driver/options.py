@@ -27,7 +27,7 @@ _CHANGE_NO_VERDICT = frozenset(
     "no_cache".split()
 )
 DEFAULT_START = Start.ALLOCATED
-_LISTS = ("flags", "signatures", "disable")
+_LISTS = ("flags", "signatures", "disable", "stamped")
 _SMALLEST = {"seed": 0, "runs": 0, "timeout": 0, "effort": 1, "entry": 1, "jobs": 1}
 
 
@@ -47,6 +47,9 @@ class Options:
     stage: str | None = None
     from_: str | None = None
     image: str | None = None
+    stamped: Sequence[str] = ()
+    flash: str | None = None
+    map: str | None = None
     no_objects: bool = False
     timeout: float | None = None
     passes: str | None = None
@@ -204,6 +207,8 @@ class Options:
             raise InputError("--passes and --fault change our own passes, which do not run here")
         if self.image and not (entries and self.follows_objects):
             raise InputError("--image needs a build, and no option that changes what is compiled")
+        if not self.image and (self.stamped or self.flash or self.map):
+            raise InputError("--stamped, --flash and --map need --image")
         if not self.entry:
             return everything
         chosen: list[Given] = [each for each in entries if each.number == self.entry]

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from backend.mir.target import Target
+from emulator.link.ledger import Account, Fate
 from emulator.verdict import Coverage, Judgement, Verdict
 from ifcvt.inputs.llvm_passes import Start, starts_in
 from ifcvt.inputs.manifests import HashedFile, Manifest
 from ifcvt.inputs.model import (
-    IMAGE,
     OBJECT,
     LeftOut,
     Location,
@@ -58,6 +58,7 @@ class Result:
     was_explained: bool = False  # since a proof end to end did not settle it
     outlined: tuple[str, ...] = ()  # the functions that were judged as parts of it, in a build
     manifest: Manifest | None = None
+    in_image: Fate | None = None  # if one was given
     location: Location | None = None  # this and the rest are only for one that did not pass
     fingerprint: str = ""
     is_unshipped: bool = False  # as for `UnshippedError`
@@ -117,16 +118,10 @@ class Result:
 
     @property
     def also(self) -> str:
-        """What is wrong with its object or the image, where a worse fault has the verdict."""
-        last = (each for each in self.steps if each.passes in ((OBJECT,), (IMAGE,)))
+        """What is wrong with its object, where a worse fault has the verdict."""
+        last = (each for each in self.steps if each.passes == (OBJECT,))
         reasons = (each.judgement.reason for each in last if not each.judgement.passed)
         return next((each for each in reasons if each not in self.judgement.reason), "")
-
-    @property
-    def is_in_image(self) -> bool:
-        """Whether it was followed there: the linker may also drop it, or take another."""
-        passes, judgement, _ = self.steps[-1] if self.steps else StepVerdict((), self.judgement)
-        return passes == (IMAGE,) and judgement.verdict is not Verdict.UNCHANGED
 
     def command(self, name: str, extra: list[str]) -> str:
         split = self.arguments.index("--") if "--" in self.arguments else len(self.arguments)
@@ -188,10 +183,12 @@ class Entry(NamedTuple):
     kind: str | None = None
     reason: str = ""
     note: str = ""  # the user's own
+    pieces: tuple[tuple[str, str], ...] = ()  # of foreign code: each name, with its digests
 
-    def as_json(self) -> dict[str, str | None]:
+    def as_json(self) -> dict[str, object]:
         order = ("file", "function", "verdict", "kind", "reason", "fingerprint", "note")
-        return {name: getattr(self, name) for name in order}
+        stored: dict[str, object] = {name: getattr(self, name) for name in order}
+        return stored | {"pieces": dict(self.pieces)} if self.pieces else stored
 
 
 def severity(result: Result) -> int:
@@ -211,6 +208,7 @@ class Summary:
     stale: list[Entry] = field(default_factory=list)  # of the baseline
     is_baseline_updated: bool = False
     from_cache: int = 0  # how many inputs the cache answered for
+    account: Account | None = None  # of the image
 
     def add(self, part: Result | LeftOut) -> None:
         if isinstance(part, Result):
@@ -243,8 +241,8 @@ class Summary:
 
     @property
     def in_image(self) -> int | None:
-        """How many functions were followed into the image, if one was given."""
-        return sum(each.is_in_image for each in self.results) if "image" in self.options else None
+        """How many functions the image holds, if one was given."""
+        return sum(each.in_image is Fate.HELD for each in self.results) if self.account else None
 
     @property
     def coverage(self) -> Coverage:
@@ -269,7 +267,7 @@ class Summary:
 
     def passes(self, part: Result | LeftOut) -> bool:
         if isinstance(part, LeftOut):
-            return part.why is Omission.EMPTY
+            return part.why.is_harmless
         return part.judgement.passed or part.judgement.verdict == self.accept
 
     @property

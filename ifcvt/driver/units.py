@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from emulator.link.ledger import Account
 from ifcvt.cache.observer import Dependencies
 from ifcvt.driver.results import Result
 from ifcvt.inputs.manifests import Manifest
@@ -48,3 +49,5 @@ class Unit:
     # One for each part. They may be judged only as they are taken, and so can be taken only once.
     results: Iterable[Result | LeftOut] = ()
     is_from_cache: bool = False  # if so, it has only its manifest and its results
+
+    account: Account | None = None  # only of the last unit, which stands for the image

@@ -9,7 +9,7 @@ _NAME_A_FILE = ("-o", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics")
 
 
 class HashedFile(NamedTuple):
-    role: str  # "source", "object", "image", "before", "after", "input" or "baseline"
+    role: str  # "source", "object", "image", "flash", "map", "before", "after", "input", "baseline"
     path: str
     sha256: str | None  # None if it cannot be read
 
@@ -27,6 +27,7 @@ class Manifest(NamedTuple):
     compilers: tuple[Compiler, ...] = ()
     arguments: tuple[str, ...] = ()  # with response files spelt out
     folder: str = ""  # in which they were given
+    is_rebuilt: bool = False  # its object is what its command makes now
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -53,6 +54,10 @@ def sha256_of(path: str) -> str | None:
             return digest.hexdigest()
     except OSError:
         return None
+
+
+def of_bytes(role: str, path: str, data: bytes) -> HashedFile:
+    return HashedFile(role, path, hashlib.sha256(data).hexdigest())
 
 
 def hashed(role: str, path: str) -> HashedFile:

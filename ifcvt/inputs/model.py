@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from backend.errors import InputError
+from emulator.link.ledger import Piece
 from emulator.verdict import Judgement
 from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.manifests import Manifest
@@ -20,8 +21,7 @@ if TYPE_CHECKING:
 ALL_FUNCTIONS = "(all functions)"  # stands for them when a crash leaves none to name
 FEW = 20  # so few functions that each pass of each is worth showing
 DEFAULT_SECONDS = 120.0  # for one run of a compiler
-# The steps that follow a build's passes.
-OBJECT, IMAGE = "object", "image"
+OBJECT = "object"  # the step that follows a build's passes
 
 
 class Location(NamedTuple):
@@ -104,6 +104,15 @@ class Omission(StrEnum):
     ERROR = "error"  # it is bad input
     SKIPPED = "skipped"  # it holds code that we cannot judge
     EMPTY = "empty"  # it holds no code
+    # These come of the account of an image.
+    MATCHED = "matched"  # it is assembly, and is followed into the image like all else
+    FOREIGN = "foreign"  # the image holds bytes that no entry accounts for
+    ABSENT = "absent"  # the image lacks something that no linker drops by itself
+    DIFFERS = "differs"  # the image is not what its objects give
+
+    @property
+    def is_harmless(self) -> bool:
+        return self in (Omission.EMPTY, Omission.MATCHED)
 
 
 @dataclass(frozen=True)
@@ -117,6 +126,7 @@ class LeftOut:
     manifest: Manifest | None = None
     is_accepted: bool = False  # by a baseline
     acceptance_note: str = ""
+    pieces: tuple[Piece, ...] = ()  # that are foreign
 
     @staticmethod
     def of_error(error: InputError, file: str, function: str | None = None) -> "LeftOut":
@@ -131,7 +141,8 @@ class LeftOut:
     @property
     def can_be_accepted(self) -> bool:
         is_missing = self.manifest and not all(each.sha256 for each in self.manifest.files)
-        return self.why is Omission.SKIPPED and not (self.is_unshipped or is_missing)
+        is_acceptable = self.why in (Omission.SKIPPED, Omission.FOREIGN, Omission.ABSENT)
+        return is_acceptable and not (self.is_unshipped or is_missing)
 
     @property
     def error(self) -> InputError:
@@ -145,7 +156,7 @@ class LeftOutError(InputError):
 
 
 class UnshippedError(LeftOutError):
-    """The object is missing, stale or altered, or the image does not hold it as it is."""
+    """The object is missing, stale or altered."""
 
 
 class NoCodeError(LeftOutError):

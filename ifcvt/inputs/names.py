@@ -1,4 +1,4 @@
-"""Help with a function's name that matches nothing."""
+"""Names in messages: a few of many, and help with one that matches nothing."""
 
 import re
 from collections.abc import Iterable
@@ -41,3 +41,14 @@ def no_such_function(wanted: str, names: Iterable[str], file: str = "") -> Input
     ]
     hint = f": did you mean {', '.join(shown)}?" * bool(shown)
     return InputError(f"there is no function named {wanted}{hint}", file)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def some_of(names: Iterable[str], most: int = 3) -> str:
+    """The first few, and how many more there are."""
+    everything = list(names)
+    first = ", ".join(everything[:most])
+    return f"{first} and {len(everything) - most:,} more" if everything[most:] else first

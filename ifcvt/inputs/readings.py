@@ -15,6 +15,7 @@ class Reading:
         self.folder = ""
         self.commands: list[tuple[str, ...]] = []  # that the driver makes of its own
         self.output = ""  # the object, if the driver says
+        self.rebuilt = ""  # the SHA-256 of that object, once a fresh build has matched it
         self.said = ""  # by the driver and the compiler
         self.files: list[str] = []
 

@@ -1,12 +1,17 @@
 """The reports that go into files."""
 
 import os
+from contextlib import suppress
 from importlib import import_module
 
 from backend.errors import InputError
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Summary
-from ifcvt.inputs.outputs import refuse_to_replace_inputs, require_room_for_report
+from ifcvt.inputs.outputs import (
+    refuse_to_replace_inputs,
+    remove_earlier_report,
+    require_room_for_report,
+)
 
 # By the name of its option and its module: its usual suffixes, and something that it always holds.
 _FORMATS = {
@@ -33,6 +38,14 @@ def protect_files(options: Options, inputs: list[str]) -> None:
     for name, path in reports.items():
         refuse_to_replace_inputs(path, inputs)
         require_room_for_report(f"--{name}", path, *_FORMATS[name])
+
+
+def remove_earlier_reports(options: Options, inputs: list[str]) -> None:
+    """Whatever becomes of this check, none of them may go on saying that it passed."""
+    for name, path in wanted(options).items():
+        with suppress(InputError):  # which `protect_files` or the writing will report
+            refuse_to_replace_inputs(path, inputs)
+            remove_earlier_report(path, _FORMATS[name][1])
 
 
 def render(name: str, summary: Summary, options: Options) -> str:

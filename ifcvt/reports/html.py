@@ -16,9 +16,10 @@ from backend.mir.model import Function
 from emulator.witness import Path
 from ifcvt.driver.results import Result, Summary, severity
 from ifcvt.inputs.model import SourceLines
+from ifcvt.inputs.outputs import short_path
 from ifcvt.reports import text as words
 from ifcvt.reports.listing import ListedInstruction, block_label, block_lines, with_sources
-from ifcvt.reports.scope import Scope, short_path
+from ifcvt.reports.scope import Scope
 from ifcvt.reports.strip import strip_of
 from ifcvt.reports.version import version_text
 

@@ -10,8 +10,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ifcvt.driver.results import Result, Summary
 from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.outputs import short_path
 from ifcvt.reports import text
-from ifcvt.reports.scope import conclusion, short_path
+from ifcvt.reports.scope import conclusion
 from ifcvt.reports.version import version_of
 
 FORMAT = 1
@@ -23,6 +24,8 @@ def _case(part: Result | LeftOut, summary: Summary) -> Element:
     if part.location:
         case.set("file", short_path(part.location.file))
         case.attrib |= {"line": str(part.location.line)} if part.location.line else {}
+    if isinstance(part, LeftOut) and part.why is Omission.MATCHED:
+        return case
     if isinstance(part, LeftOut):
         tag = "skipped" if part.why is Omission.EMPTY else "error"
         kind, details = str(part.why), text.left_out_text(part)

@@ -5,17 +5,37 @@ import shlex
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from emulator.link.ledger import Account, Fate
 from emulator.verdict import Verdict
 from ifcvt.driver.results import Result, Summary
 from ifcvt.inputs.llvm_passes import OUTLINER
 from ifcvt.inputs.manifests import HashedFile
-from ifcvt.inputs.model import LeftOut
+from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.names import counted
+from ifcvt.inputs.outputs import short_path
 from ifcvt.reports import text
-from ifcvt.reports.scope import Configuration, Input, Scope, short_path
+from ifcvt.reports.image import FATES, MEANINGS, names_in, origins, remarks
+from ifcvt.reports.scope import Configuration, Input, Scope
 from ifcvt.reports.version import version_text
 
 if TYPE_CHECKING:
     from ifcvt.compilers.driver import Llc
+
+_MOST_BYTES = 1_000_000
+_MOST_SECTIONS = 500
+_SHORTENED = "\nThe rest of this section is left out for its length. `--record` has it all.\n"
+_OF_THE_IMAGE = (Omission.DIFFERS, Omission.ABSENT, Omission.FOREIGN)
+
+
+def _prose(content: str) -> str:
+    """Names within it must not become markup, links or mentions."""
+    words = re.split("( )", content)
+    return "".join(e if re.fullmatch(r"[A-Za-z\d', ]*[.:;]?", e) else _word(e) for e in words)
+
+
+def _word(word: str) -> str:
+    name = word.rstrip(".,;:")
+    return _code(name) + word[len(name) :] if name else word
 
 
 def _fence(content: str, shortest: int) -> str:
@@ -126,28 +146,76 @@ def _files(scope: Scope) -> list[str]:
     return [head + "".join(_file_row(*each) for each in scope.files)] * bool(scope.files)
 
 
-def _passed(scope: Scope) -> list[str]:
+def _function(result: Result) -> str:
+    fate = result.in_image
+    return _code(result.function) + (f" ({FATES[fate]})" if fate not in (None, Fate.HELD) else "")
+
+
+def _passed(scope: Scope, *, has_image: bool) -> list[str]:
     lines = [
         f"- {_code(short_path(each.file))}: {', '.join(names)}\n"
         for each in scope.inputs
-        if (names := [_code(e.function) for e in each.results if e.judgement.passed])
+        if (names := [_function(e) for e in each.results if e.judgement.passed])
     ]
-    folded = f"<details><summary>By file</summary>\n\n{''.join(lines)}\n</details>\n"
-    return [f"## Proved or unchanged\n\n{folded}"] * bool(lines)
+    title = "By file; each is in the image unless it says otherwise" if has_image else "By file"
+    return [f"## Proved or unchanged\n\n{_folded(title, lines)}"] if lines else []
 
 
-def _scope(scope: Scope) -> list[str]:
-    items = [f"- {each}\n" for each in scope.assumptions]
-    items += [
+def _folded(title: str, lines: list[str]) -> str:
+    return f"<details><summary>{title}</summary>\n\n{''.join(lines)}\n</details>\n"
+
+
+def _classes(account: Account) -> str:
+    rows = [f"| {kind} | {size:,} | {MEANINGS[kind]} |\n" for kind, size in account.sizes.items()]
+    notes = [f"- {_code(each)}\n" for each in remarks(account)]
+    return "".join(["| Class | Bytes | |\n|---|--:|---|\n", *rows, "\n" if notes else "", *notes])
+
+
+def _image(account: Account) -> list[str]:
+    lines = [
+        f"- {_code(each.file) if each.file else 'no known file'}, {counted(each.size, 'byte')}: "
+        f"{', '.join(map(_code, names_in(each)))}\n"
+        for each in origins(account)
+    ]
+    foreign = [f"## Foreign code and data\n\n{_folded('By file', lines)}"] if lines else []
+    unlinked = _listed("Objects that are not in the image", [*map(short_path, account.unlinked)])
+    return unlinked if account.is_partial else [*foreign, *unlinked]
+
+
+def _assumptions(scope: Scope) -> list[str]:
+    items = [
         f"- {_code(assumption)}, for {', '.join(map(_code, functions))}\n"
         for assumption, functions in scope.assumed_for.items()
     ]
-    return [
-        *(_configuration(*each) for each in enumerate(scope.configurations, 1)),
-        *_files(scope),
-        *_passed(scope),
-        f"## Assumptions\n\n{''.join(items)}",
-    ]
+    general = "".join(f"- {each}\n" for each in scope.assumptions)
+    return [f"## Assumptions\n\n{general}{''.join(items)}"]
+
+
+def _size(part: str) -> int:
+    return len(part.encode("utf-8", "replace")) + 1
+
+
+def _fitted(parts: list[str]) -> list[str]:
+    """GitHub refuses a step summary of over 1 MiB. The longest sections are cut to equal shares."""
+    room, share = _MOST_BYTES, _MOST_BYTES
+    for number, size in enumerate(sorted(map(_size, parts))):
+        share = room // (len(parts) - number)
+        if size > share:
+            break
+        room -= size
+    return [each if _size(each) <= share else _shortened(each, share) for each in parts]
+
+
+def _shortened(part: str, size: int) -> str:
+    """Only a list or a table can be cut between any two lines."""
+    title, *lines = part.splitlines(keepends=True)
+    kept, room = [title], size - _size(title) - _size(_SHORTENED)
+    for line in () if "\n```" in part else lines:
+        if not line.startswith(("<details>", "</details>")):
+            if (room := room - _size(line)) < 0:
+                break
+            kept.append(line)
+    return "".join(kept) + _SHORTENED
 
 
 def markdown_report(summary: Summary, llc: "Llc | None") -> str:
@@ -157,20 +225,29 @@ def markdown_report(summary: Summary, llc: "Llc | None") -> str:
     title = f"# {llc.release}: " if llc else "# "
     title += f"{len(failed)} of {len(results)} functions miscompiled"
     title += "".join(f", {counts[e]} {e}" for e in (Verdict.UNKNOWN, Verdict.TESTED) if counts[e])
-    title += f"; {text.omissions_text(summary)}" * bool(summary.left_out)
+    if omissions := text.omissions_text(summary):
+        title += f"; {omissions}"
     is_record = bool(scope.inputs) or not results  # and not one finding of a campaign
-    return "\n".join(
-        [
-            title + "\n",
-            *[f"**{scope.conclusion}**\n"] * is_record,
-            *_listed("Compared", summary.compared),
-            *_listed("Options", scope.options),
-            *_listed("Notes", [f"{e.function}: {note}" for e in results for note in e.notes]),
-            *(section(each, llc) for each in failed),
-            *_listed("Not proved", list(map(_finding, unsure))),
-            *_listed("Left out", list(map(_finding, summary.left_out))),
-            *_listed("Baseline", text.plain(text.baseline_lines(summary)).splitlines()),
-            *_scope(scope) * is_record,
-            f"## Versions\n\n{f'{llc.release}; ' if llc else ''}{version_text()}\n",
-        ]
-    )
+    account = summary.account
+    parts = [f"# {_prose(scope.conclusion.partition(':')[0])}\n" if account else title + "\n"]
+    if is_record:
+        parts.append(f"**{_prose(scope.conclusion)}**\n")
+    if account:
+        parts.append(_classes(account))
+    of_image = [each for each in summary.left_out if each.why in _OF_THE_IMAGE]
+    others = [each for each in summary.left_out if each.why not in _OF_THE_IMAGE]
+    parts += [section(each, llc) for each in failed[:_MOST_SECTIONS]]
+    parts += _listed("Also miscompiled", list(map(_finding, failed[_MOST_SECTIONS:])))
+    parts += _listed("Findings in the image", list(map(_finding, of_image)))
+    parts += _listed("Not proved", list(map(_finding, unsure)))
+    parts += _listed("Notes", [f"{e.function}: {note}" for e in results for note in e.notes])
+    parts += _listed("Left out", list(map(_finding, others)))
+    parts += _listed("Baseline", text.plain(text.baseline_lines(summary)).splitlines())
+    parts += _listed("Compared", summary.compared)
+    parts += _listed("Options", [scope.options] if scope.options else [])
+    if is_record:
+        parts += _image(account) if account else ()
+        parts += ["\n".join(_configuration(*e) for e in enumerate(scope.configurations, 1))]
+        parts += [*_files(scope), *_passed(scope, has_image=bool(account)), *_assumptions(scope)]
+    parts.append(f"## Versions\n\n{f'{llc.release}; ' if llc else ''}{version_text()}\n")
+    return "\n".join(_fitted(list(filter(None, parts))))

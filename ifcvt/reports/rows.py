@@ -45,7 +45,7 @@ def outcome_as_json(part: Result | LeftOut) -> dict[str, Any]:
     if isinstance(part, LeftOut):
         reason = f"line {part.line}: " * bool(part.line) + part.reason
         nothing = dict.fromkeys(
-            ("kind", "witness", "pass", "proved_from", "compared", "assumption")
+            ("kind", "witness", "pass", "proved_from", "compared", "assumption", "in_image")
         )
         rest = {"coverage": asdict(Coverage()), "steps": [], "notes": []}
         return common | {"verdict": part.why, "reason": reason} | nothing | rest | last
@@ -59,6 +59,7 @@ def outcome_as_json(part: Result | LeftOut) -> dict[str, Any]:
         "coverage": vars(judgement.coverage),
         "pass": next(iter(part.passes_at_fault), None),
         "proved_from": part.proved_from,
+        "in_image": part.in_image,
         "compared": origin and {"by": origin.maker, "description": origin.description},
         "steps": [
             {

@@ -9,8 +9,9 @@ from urllib.parse import quote
 from emulator.verdict import Kind, Verdict
 from ifcvt.driver.results import BAD_INPUT, Result, Summary
 from ifcvt.inputs.model import LeftOut, Location, Omission
+from ifcvt.inputs.outputs import short_path
 from ifcvt.reports import text
-from ifcvt.reports.scope import Scope, short_path
+from ifcvt.reports.scope import Scope
 from ifcvt.reports.version import version_of
 
 FORMAT = 1
@@ -32,8 +33,11 @@ _RULES: dict[str, str] = {
     Verdict.TESTED: "The function is tested, but not proved",
     Omission.SKIPPED: "The file holds code that was not judged",
     Omission.ERROR: "The input cannot be read or compiled",
+    Omission.FOREIGN: "The image holds bytes that no entry of the build accounts for",
+    Omission.ABSENT: "The image lacks something that no linker drops by itself",
+    Omission.DIFFERS: "The image is not what its objects and their relocations give",
 }
-_WARNINGS = (Verdict.UNKNOWN, Verdict.TESTED, Omission.SKIPPED)
+_WARNINGS = (Verdict.UNKNOWN, Verdict.TESTED, Omission.SKIPPED, Omission.FOREIGN, Omission.ABSENT)
 
 
 def _level(rule: str) -> str:

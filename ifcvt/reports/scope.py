@@ -1,7 +1,9 @@
 """What a check covers and what it rests on, as every report that is filed states it."""
 
 import os
+import shlex
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +11,9 @@ from emulator.verdict import Verdict
 from ifcvt.driver.results import BAD_INPUT, FAILED, OK, Result, Summary
 from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest
-from ifcvt.inputs.model import IMAGE, OBJECT, LeftOut
+from ifcvt.inputs.model import OBJECT, LeftOut, Omission
+from ifcvt.inputs.names import counted, some_of
+from ifcvt.reports.image import sizes_text
 
 # Those of docs/verdicts.md, in short.
 ASSUMPTIONS = (
@@ -24,7 +28,20 @@ ASSUMPTIONS = (
     "the stack has room, and only a strictfp function's floating-point exceptions matter",
     "timing, unwind directives and debug information are not judged",
 )
-_BESIDE_THE_BUILD = "code in the image that no entry compiles, such as a library's, is not judged"
+_OF_AN_IMAGE = (
+    "the linker script is right: the addresses that it chooses, and the symbols that it defines",
+    "foreign and stamped bytes of the image are right, since they are not judged",
+)
+_FAILURES: dict[str, str] = {
+    Verdict.MISCOMPILED: "miscompiled: {}",
+    Omission.ERROR: "some input has errors: {}",
+    Omission.DIFFERS: "the image differs in {}",
+    Omission.ABSENT: "the image lacks {}",
+    Verdict.UNKNOWN: "not proved: {}",
+    Verdict.TESTED: "only tested: {}",
+    Omission.SKIPPED: "skipped: {}",
+    Omission.FOREIGN: "{} has foreign bytes that no baseline accepts",
+}
 
 
 def assumptions(start: Start | None) -> list[str]:
@@ -87,49 +104,81 @@ class Scope:
         ]
         self.files += [(file, None) for file in summary.files]
         self.assumptions = assumptions(summary.start)
-        self.assumptions += [_BESIDE_THE_BUILD] * ("image" in summary.options)
+        self.assumptions += _OF_AN_IMAGE if summary.account else ()
         self.assumed_for: dict[str, list[str]] = {}  # the functions, by what else they rest on
         for result in summary.results:
             if assumption := result.judgement.assumption:
                 self.assumed_for.setdefault(assumption, []).append(result.function)
-        self.options = [f"{name}={value}" for name, value in summary.options.items()]
+        self.options = typed(summary.options)
         self.conclusion = conclusion(summary)
 
 
-def short_path(path: str) -> str:
-    """From the working folder, if it lies in that."""
-    return path.removeprefix(os.path.join(os.getcwd(), ""))
+def typed(options: Mapping[str, object]) -> str:
+    """As on the command line."""
+    words: list[str] = []
+    for name, value in sorted(options.items(), key=lambda each: each[0] == "flags"):
+        option = "--" + ("signature" if name == "signatures" else name.replace("_", "-"))
+        values = list(map(str, value)) if isinstance(value, tuple) else [str(value)]
+        if name == "flags":
+            words += ["--", *values]
+        elif value is True:
+            words.append(option)
+        else:
+            words += [word for each in values for word in (option, each)]
+    return shlex.join(words)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _name_of(part: Result | LeftOut) -> str:
+    return part.function or os.path.basename(part.file)
+
+
+def what_failed(summary: Summary) -> list[str]:
+    """Each kind of finding that keeps the status from 0, the worst first, with some names."""
+    names: dict[str, list[str]] = {each: [] for each in _FAILURES}
+    for part in summary.findings:
+        if not part.is_accepted:
+            outcome = part.why if isinstance(part, LeftOut) else part.judgement.verdict
+            names[outcome].append(_name_of(part))
+    return [
+        _FAILURES[outcome].format(some_of(dict.fromkeys(each)))
+        for outcome, each in names.items()
+        if each
+    ]
 
 
 def conclusion(summary: Summary) -> str:
-    """The one sentence to sign, or why there is none."""
-    status, results = summary.status, summary.results
+    """What there is to sign, or why there is nothing."""
+    status, results, account = summary.status, summary.results, summary.account
+    failures = "; ".join(what_failed(summary))
+    proved = sum(each.judgement.passed for each in results)
+    share = f"{proved:,} of {counted(len(results), 'function')} proved or unchanged"
     if status == FAILED:
         wrong = sum(bool(each.judgement.kind) and not each.is_accepted for each in results)
-        return f"Failed: {_counted(wrong, 'function')} miscompiled."
-    if status == BAD_INPUT:
-        return "Failed: some input has errors." if results else "Failed: no function was judged."
-    proved = sum(each.judgement.passed for each in results)
-    share = f"{proved:,} of {_counted(len(results), 'function')} proved or unchanged"
-    if status != OK:
-        return f"Not passed: {share}, and something is not proved or was skipped."
-    if summary.accepted or proved < len(results):
+        first = f"Failed: {counted(wrong, 'function')} {failures}."
+    elif status == BAD_INPUT:
+        first = f"Failed: {failures}." if results else "Failed: no function was judged."
+    elif status != OK:
+        first = f"Not passed: {share}; {failures}."
+    elif summary.accepted or proved < len(results):
         exceptions = len(results) - proved + sum(each.is_accepted for each in summary.left_out)
-        return f"Passed with exceptions: {share}, and {_counted(exceptions, 'finding')} accepted."
-    which = "the function" if proved == 1 else f"any of the {proved:,} functions"
-    linked = "" if summary.in_image is None else f" The image holds {summary.in_image:,} of them."
-    return f"Passed: {_claim(summary)} did not change the behaviour of {which} checked.{linked}"
+        first = f"Passed with exceptions: {share}, and {counted(exceptions, 'finding')} accepted."
+    else:
+        which = "the function" if proved == 1 else f"any of the {proved:,} functions"
+        opening = "Passed with exceptions" if account and account.stamped else "Passed"
+        first = f"{opening}: {_claim(summary)} did not change the behaviour of {which} checked."
+    if not account:
+        return first
+    held = f"The image holds {summary.in_image:,} of the functions"
+    if account.is_partial:
+        return f"{first} {held}, and the rest of it was not checked."
+    return f"{first} {held}, and loads {sizes_text(account)}."
 
 
 def _claim(summary: Summary) -> str:
     ends = {each.steps[-1].passes if each.steps else () for each in summary.results}
     start = (summary.start or Start.ALLOCATED).place
-    if ends == {(OBJECT,)}:
-        return f"from {start} to these object files, the compiler"
-    if ends == {(IMAGE,)}:
+    if ends != {(OBJECT,)}:
+        return "what was compared"
+    if summary.account:
         return f"from {start} to this image, the compiler and the linker"
-    return "what was compared"
+    return f"from {start} to these object files, the compiler"

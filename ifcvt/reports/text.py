@@ -9,6 +9,7 @@ from emulator.verdict import Judgement, Verdict
 from emulator.witness import Difference, Path, Witness
 from ifcvt.driver.results import Entry, Result, Summary
 from ifcvt.inputs.model import LeftOut, Omission, SourceLines
+from ifcvt.reports.image import FATES, remarks, sizes_text
 
 if TYPE_CHECKING:
     from backend.mir.model import Function
@@ -147,8 +148,9 @@ def one_line(part: Result | LeftOut) -> str:
     if isinstance(part, LeftOut):
         return ": ".join(filter(None, (part.function, part.why, part.reason)))
     verdict = "".join(text for text, _ in headline(part)[1:])
+    fate = FATES[part.in_image] if part.in_image else ""
     return "; ".join(
-        filter(None, (f"{verdict}: {part.judgement.reason}", culprit(part), part.also))
+        filter(None, (f"{verdict}: {part.judgement.reason}", culprit(part), part.also, fate))
     )
 
 
@@ -181,8 +183,8 @@ def baseline_lines(summary: Summary) -> list[Row]:
 
 def omissions_text(summary: Summary) -> str:
     words = {Omission.ERROR: "with errors", Omission.SKIPPED: "skipped", Omission.EMPTY: "empty"}
-    counts = ", ".join(f"{count:,} {words[why]}" for why, count in summary.omissions.items())
-    return f"left out: {counts}" * bool(counts)
+    counts = [f"{count:,} {words[why]}" for why, count in summary.omissions.items() if why in words]
+    return f"left out: {', '.join(counts)}" if counts else ""
 
 
 def step_lines(result: Result) -> list[Row]:
@@ -229,17 +231,22 @@ def totals_lines(summary: Summary) -> list[Row]:
     lines: list[Row] = [[(f"compared: {each}", "")] for each in summary.compared]
     if start := summary.start:
         lines.append([(start.not_judged, "")])
-    lines += [line, *[[(omissions_text(summary), "yellow")]] * bool(summary.left_out)]
-    if summary.in_image is not None:
-        lines.append([(f"followed into the image: {summary.in_image:,} of them", "")])
+    lines.append(line)
+    if omissions := omissions_text(summary):
+        is_harmless = all(each.is_harmless for each in summary.omissions)
+        lines.append([(omissions, "dim" if is_harmless else "yellow")])
     if total > 1 and (assumed := sum(bool(each.judgement.assumption) for each in summary.results)):
         lines.append(
             [(f"for {assumed:,} of them, something more was assumed (-v says what)", "dim")]
         )
-    if not coverage.runs:
-        return lines
-    ran = f"{coverage.runs:,} runs on unicorn"
-    if coverage.both_ways:
-        share = f"{coverage.both_ways:,} of {coverage.predicated:,}"
-        ran += f"; {share} predicated instructions ran both ways"
-    return [*lines, [(ran, "dim")]]
+    if coverage.runs:
+        ran = f"{coverage.runs:,} runs on unicorn"
+        if coverage.both_ways:
+            share = f"{coverage.both_ways:,} of {coverage.predicated:,}"
+            ran += f"; {share} predicated instructions ran both ways"
+        lines.append([(ran, "dim")])
+    if account := summary.account:
+        held = f"the image holds {summary.in_image:,} of the functions"
+        lines.append([(held, "bold"), (f", and loads {sizes_text(account)}", "")])
+        lines += [[(each, "")] for each in remarks(account)]
+    return lines

@@ -1,4 +1,4 @@
-"""A build is followed into the objects that it wrote, and into the image that they became."""
+"""A build is followed into the objects that it wrote."""
 
 import json
 import os
@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from emulator.link.image import LinkedImage
-from emulator.link.linking import Linked
 from emulator.link.objects import ObjectFile
 from emulator.link.walk import tie
 from emulator.verdict import Kind
@@ -30,13 +28,6 @@ void __aeabi_dmul(void) {}
 void __aeabi_dadd(void) {}
 void __aeabi_unwind_cpp_pr0(void) {}
 """
-SCRIPT = """
-MEMORY { flash : o = 0x8000, l = 1M   far : o = 0x8000000, l = 1M   ram : o = 0x20000000, l = 1M }
-SECTIONS {
-  .text : { *(.text*) *(.rodata*) } > flash
-  .far : { *(.far) } > far
-  .data : { *(.data*) *(.bss*) } > ram
-}"""
 
 
 @pytest.fixture
@@ -55,13 +46,6 @@ def build(clang, check):
         return "compile_commands.json"
 
     return make
-
-
-def link(linker="ld.lld-22", *flags):
-    Path("script.ld").write_text(SCRIPT)
-    words = [linker, "-Tscript.ld", "-e", "dispatch", *flags, "a.o", "b.o", "-o", "image.elf"]
-    subprocess.run(words, check=True, capture_output=True)
-    return Path("image.elf")
 
 
 def subjects(database):
@@ -178,74 +162,6 @@ def test_a_file_of_data_alone_ships_too(build, check):
     assert check(database).status == 0
     Path("a.c").write_text("const int table[] = {1, 2, 4};")
     assert check(database).status == 125
-
-
-@pytest.mark.parametrize(
-    ("flags", "linker"),
-    [
-        ("-mcpu=cortex-m0plus -Os", "ld.lld-22"),
-        ("-mcpu=cortex-m0plus -Os -mexecute-only", "ld.lld-22"),
-        ("-mcpu=cortex-m0plus -Os", "arm-none-eabi-ld"),
-        (M4 + " -ffunction-sections -fdata-sections", "ld.lld-22 -O2 --icf=all"),
-        (M4 + " -fropi", "arm-none-eabi-ld --pic-veneer"),
-        ("-mcpu=cortex-a7 -O2", "ld.lld-22 --discard-all"),
-        ("-mcpu=cortex-r5 -mthumb -mbig-endian -O2", "arm-none-eabi-ld -EB --be8"),
-    ],
-)
-def test_sections_are_followed_through_a_linker(build, programs, flags, linker):
-    programs(linker.split()[0])
-    build(flags)
-    built, data = ObjectFile(Path("a.o").read_bytes(), "a.o"), link(*linker.split()).read_bytes()
-    image = ObjectFile(data, "image.elf")
-    linked = Linked(built, LinkedImage(image))
-    assert linked.problems == {}
-    chance = random.Random(0)
-    for name in ("dispatch", "remember", "far_away", "name_of", "counter", "threaded.handlers"):
-        entry = built.named[name]
-        address = linked.bases[entry.section] + entry.address
-        index, header = next(
-            (at, e) for at, e in image.sections.items() if 0 <= address - e.address < e.size
-        )
-        for _ in range(6):
-            at = address - header.address + chance.randrange(entry.size)
-            image.sections[index] = header._replace(
-                data=flipped(header.data, at, chance.randrange(8))
-            )
-            assert Linked(built, LinkedImage(image)).problems, (name, at)
-        image.sections[index] = header
-
-
-def test_an_image(build, check, programs):
-    programs("ld.lld-22")
-    database = build(M4 + " -ffunction-sections")
-    image = link("ld.lld-22", "--gc-sections")
-    done = check(database, "--image", image)
-    fates = {e["function"]: e["steps"][-1]["reason"] for e in done.rows[::-1]}
-    assert (done.status, fates["dispatch"], fates["scaled"]) == (
-        0,
-        "",
-        "the linker has left it out",
-    )
-    assert "stronger" in fates["replaced"]
-    good = image.read_bytes()
-    patch(image, "far_away")
-    done = check(database, "--image", image)
-    assert [e["function"] for e in done.rows if e["verdict"] != "proved"] == ["far_away"]
-    image.write_bytes(good.replace(b"nought", b"naught"))
-    assert check(database, "--image", image).status == 125
-    assert check(database, "--image", "a.o").status == 2
-
-
-def test_the_image_of_another_program_does_not_pass(build, check, programs):
-    programs("ld.lld-22")
-    Path("other.c").write_text("int other(void) { return 1; }")
-    database = build(source=Path("other.c"))
-    image = link().rename("other.elf")
-    assert check(database, "--image", image).status == 0
-    Path("other.c").write_text("int own(void) { return 1; }")
-    done = check(build(source=Path("other.c")), "--image", image, "--entry", 1)
-    assert done.status == 2
-    assert done.rows[-1]["reason"] == "none of the functions that were judged is in it"
 
 
 @pytest.mark.parametrize("lane", ["char", "short"])

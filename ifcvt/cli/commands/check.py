@@ -1,6 +1,7 @@
 import json
 import sys
 from argparse import Namespace
+from itertools import islice
 
 from backend.errors import InputError
 from ifcvt.cli.commands.common import options_of
@@ -17,13 +18,15 @@ _FEW = 10  # so few functions that all are listed
 
 def _suits_a_baseline(finding: Result | LeftOut) -> bool:
     is_of_a_build = bool(finding.manifest and finding.manifest.folder)
-    return is_of_a_build and finding.can_be_accepted
+    is_foreign = isinstance(finding, LeftOut) and finding.why is Omission.FOREIGN
+    return (is_of_a_build or is_foreign) and finding.can_be_accepted
 
 
 class _Printer(Listener):
     def __init__(self, options: Options, progress: Progress, *, as_json: bool) -> None:
         self._options, self._progress, self._as_json = options, progress, as_json
         self._prints = "-" not in formats.wanted(options).values()
+        self._is_terse = not (as_json or options.verbose)
         self._judged = self._unsaid = 0
         self._said: tuple[str, str] | None = None
         self._unlisted: list[Result] = []
@@ -33,8 +36,10 @@ class _Printer(Listener):
         if isinstance(part, LeftOut) and part.why is Omission.ERROR:
             self._progress.clear()
             complain(part.error)
+        if isinstance(part, LeftOut) and part.why.is_harmless and self._is_terse:
+            return  # the totals count it
         is_routine = isinstance(part, Result) and part.judgement.passed and not part.notes
-        if isinstance(part, Result) and is_routine and not (self._as_json or self._options.verbose):
+        if isinstance(part, Result) and is_routine and self._is_terse:
             self._unlisted += [part] * (self._judged <= _FEW)
         elif self._prints:
             if sys.stdout.isatty():
@@ -50,7 +55,7 @@ class _Printer(Listener):
 
     def _repeats(self, part: Result | LeftOut) -> bool:
         """A stale object makes each of its functions `unknown`, and to say so once is enough."""
-        if self._as_json or self._options.verbose:
+        if not self._is_terse:
             return False
         is_plain = isinstance(part, Result) and part.is_unshipped and not part.judgement.kind
         said = (part.file, part.judgement.reason) if isinstance(part, Result) and is_plain else None
@@ -82,7 +87,11 @@ class _Printer(Listener):
     def finish(self, summary: Summary) -> None:
         if not self._prints or self._as_json:
             sys.stderr.write(text.plain(text.baseline_lines(summary)))
-        elif summary.results:
+        elif not summary.results:
+            harmless = (e for e in summary.left_out if e.why.is_harmless and self._is_terse)
+            for part in islice(harmless, _FEW):
+                self._print(part)
+        else:
             self._count_the_unsaid()
             for result in self._unlisted if self._judged <= _FEW else ():
                 self._print(result)

@@ -1,0 +1,166 @@
+"""Cut the bytes that no object accounts for into padding and pieces, each with a lasting name."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from enum import Enum, auto
+from itertools import pairwise
+from typing import NamedTuple
+
+from backend.binary.formats import elf_tables as elf
+from backend.binary.formats import fields
+from emulator.link.image import Output, Place, Symbol
+from emulator.link.link import Link
+from emulator.link.marks import FILL, Marks
+
+TEXT = rb"[\t\n\r\x1b -~]"
+_STRING = re.compile(rb"(%b+\0)\0*\xd4*" % TEXT)
+_STRINGS_BACKWARDS = re.compile(rb"\xd4*(?:\0+%b+(?=\0))*" % TEXT)
+_LEADING_FILL = re.compile(rb"\0*\xd4*")
+_LONGEST_NAME = 60
+
+
+class Shape(Enum):
+    NAMED = auto()  # by a symbol
+    STRING = auto()
+    TABLE = auto()  # any other bytes
+
+
+class Span(NamedTuple):
+    place: Place
+    size: int
+    name: str
+    shape: Shape
+    source: str = ""
+    reason: str = ""
+
+
+def lasting_name(link: Link, symbol: Symbol) -> str:
+    """One that no other symbol has, and that does not change when other code comes or goes."""
+    if symbol.binding != elf.LOCAL or symbol.is_hidden:
+        return symbol.name
+    name = f"{symbol.name} ({symbol.source})" if symbol.source else symbol.name
+    alike = [each.value for each in link.listed_under(symbol.source, symbol.name)]
+    return f"{name} #{alike.index(symbol.value) + 1}" if len(alike) > 1 else name
+
+
+def _without_padding(data: bytes) -> int:
+    """The size less any fill at the end."""
+    return len(data.rstrip(b"\xd4").rstrip(b"\0"))
+
+
+class _Cutter:
+    def __init__(self, link: Link, marks: Marks) -> None:
+        self._link, self._image, self._marks = link, link.image, marks
+        self._counts = Counter[str]()
+        self._unwind_tables = {
+            table: each.start for each in link.index.entries if (table := each.table) is not None
+        }
+        self._table_starts = sorted(self._unwind_tables)
+
+    def spans(self) -> Iterator[Span]:
+        for (output, start), size in self._marks.gaps():
+            yield from self._in_gap(output, start, start + size)
+
+    def _source_at(self, output: Output, address: int) -> str:
+        mapping = self._image.mapping_at(output, address)
+        if not mapping or not self._marks.is_free(Place(output, mapping.address), 1):
+            return ""
+        return mapping.source
+
+    def _in_gap(self, output: Output, start: int, end: int) -> Iterator[Span]:
+        image, reaches = self._image, dict[int, int]()
+        for each in image.symbols_from(output, start, end):
+            if each.size or each.is_function:
+                reaches[each.address] = max(reaches.get(each.address, 0), each.address + each.size)
+        done = reach = start
+        for address, following in pairwise([*reaches, end]):
+            yield from self._nameless(output, done, address)
+            reach = max(reach, reaches[address])  # one function may run on through another
+            done = min(reach, following)
+            if done == address:  # it has no size
+                done += _without_padding(output.at(address, following - address))
+            symbol = image.symbol_over(output, address)
+            assert symbol
+            name = lasting_name(self._link, symbol)
+            source = symbol.source or self._source_at(output, address)
+            yield Span(Place(output, address), done - address, name, Shape.NAMED, source)
+        yield from self._nameless(output, done, end)
+
+    def _nameless(self, output: Output, start: int, end: int) -> Iterator[Span]:
+        """Mapping symbols and the unwind index mark where some input sections begin."""
+        if FILL.fullmatch(output.at(start, end - start)):
+            return
+        cuts = {each.address for each in self._image.mappings_from(output, start, end)}
+        tables = self._table_starts
+        cuts.update(tables[bisect_left(tables, start) : bisect_left(tables, end)])
+        for begins, ends in pairwise(sorted({start, *cuts, end})):
+            data = output.at(begins, ends - begins)
+            if not FILL.fullmatch(data):
+                yield from self._tokens(output, begins, data, is_marked=begins in cuts)
+
+    def _is_jump_table(self, output: Output, address: int) -> bool:
+        """Near address 0, a pointer may look like a short string."""
+        image, targets = self._image, []
+        for at in (address, address + 4):
+            word = image.field_at(output, at, fields.WORD)
+            home = image.stored_at(word)
+            targets.append(image.symbol_over(home, word) if home else None)
+        return address % 4 == 0 and targets[0] == targets[1] and bool(targets[0])
+
+    def _tokens(
+        self, output: Output, start: int, data: bytes, *, is_marked: bool
+    ) -> Iterator[Span]:
+        """Strings, then at most one table, then strings again."""
+        at = done = 0
+        if not is_marked and (fill := _LEADING_FILL.match(data)):
+            at = fill.end()
+        if start not in self._unwind_tables:
+            for string in self._strings(output, start, data, at):
+                yield self._string(output, start + string.start(), string[1])
+                at, done = string.end(), string.end(1)
+        if at == len(data):
+            return
+        word = at - (start + at) % 4
+        if word >= done and not any(data[word:at]):  # a table of words may begin with a zero
+            at = word
+        tail = _STRINGS_BACKWARDS.match(data[at:][::-1])
+        assert tail
+        end = len(data) - tail.end()
+        if (start + end) % 4 == 0 and self._is_jump_table(output, start + end - 4):
+            end = len(data)
+        yield self._table(output, start + at, _without_padding(data[at:end]) or end - at)
+        for string in _STRING.finditer(data, end):
+            yield self._string(output, start + string.start(), string[1])
+
+    def _strings(
+        self, output: Output, start: int, data: bytes, at: int
+    ) -> Iterator[re.Match[bytes]]:
+        while (string := _STRING.match(data, at)) and not self._is_jump_table(output, start + at):
+            at = string.end()
+            if at < len(data) and (start + at) % 4 and not _STRING.match(data, at):
+                return
+            yield string
+
+    def _numbered(self, name: str) -> str:
+        self._counts[name] += 1
+        return name if self._counts[name] == 1 else f"{name} #{self._counts[name]}"
+
+    def _string(self, output: Output, address: int, text: bytes) -> Span:
+        shown = ascii(text[:-1][:_LONGEST_NAME].decode())[1:-1]
+        return Span(Place(output, address), len(text), self._numbered(f'"{shown}"'), Shape.STRING)
+
+    def _table(self, output: Output, address: int, size: int) -> Span:
+        source = self._source_at(output, address)
+        name = f"({output.name} of {source})" if source else f"({output.name})"
+        code = self._unwind_tables.get(address)
+        home = None if code is None else self._image.stored_at(code)
+        if code is not None and home and (symbol := self._image.symbol_over(home, code)):
+            name = f"(the unwind table of {lasting_name(self._link, symbol)})"
+        return Span(Place(output, address), size, self._numbered(name), Shape.TABLE, source)
+
+
+def foreign_spans(link: Link, marks: Marks) -> list[Span]:
+    """Whatever they leave of the gaps is fill."""
+    return list(_Cutter(link, marks).spans())

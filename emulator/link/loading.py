@@ -1,0 +1,103 @@
+"""What the program headers load: the sections, and whatever lies between them."""
+
+import struct
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+
+from emulator.link.digests import raw_digest
+from emulator.link.image import LOAD, LinkedImage, Output, Segment
+from emulator.link.ledger import ByteClass, Piece, Problem, SectionAccount
+from emulator.link.marks import FILL
+
+OUTSIDE = "(outside the sections)"
+_HEADER_SIZE, _SEGMENT_SIZE, _SECTION_SIZE = 52, 32, 40
+_EXECUTABLE, _SHARED = 2, 3
+
+
+class Loading:
+    def __init__(self, image: LinkedImage, stamped: Collection[str]) -> None:
+        self._image = image
+        self.addresses: dict[Output, int] = {}  # at which each section is loaded
+        self.problems: list[Problem] = []
+        self.foreign: list[Piece] = []
+        self.outside: list[SectionAccount] = []
+        self._stored = sorted((e for e in image.outputs if e.data), key=lambda each: each.offset)
+        self._offsets = [each.offset for each in self._stored]
+        self._headers_end = _HEADER_SIZE + _SEGMENT_SIZE * len(image.segments)
+        segments = [each for each in image.segments if each.kind == LOAD and each.stored_size]
+        for segment in segments:
+            self._load(segment)
+        for output in self._stored:
+            if output not in self.addresses and output.name not in stamped:
+                self._refuse(output.name, f"no program header loads it at {output.address:#x}")
+        for one, other in pairwise(sorted(segments, key=lambda each: each.load_address)):
+            if other.load_address < one.load_address + one.stored_size:
+                self._refuse(OUTSIDE, f"two segments are loaded at {other.load_address:#x}")
+
+    def _refuse(self, name: str, reason: str) -> None:
+        self.problems.append(Problem("", name, reason))
+
+    def _sections_in(self, segment: Segment) -> Iterator[Output]:
+        end = segment.offset + segment.stored_size
+        first, last = (bisect_left(self._offsets, each) for each in (segment.offset, end))
+        for each in self._stored[first:last]:
+            is_in_place = each.address - segment.address == each.offset - segment.offset
+            if is_in_place and each.offset + each.size <= end and each not in self.addresses:
+                yield each
+
+    def _load(self, segment: Segment) -> None:
+        end = segment.offset + segment.stored_size
+        if end > len(self._image.data) or segment.stored_size > segment.size:
+            self._refuse(OUTSIDE, f"the segment at {segment.address:#x} has impossible sizes")
+        sizes, done = Counter[ByteClass](), segment.offset
+        for each in self._sections_in(segment):
+            self.addresses[each] = segment.load_address + each.offset - segment.offset
+            if each.offset < done:
+                self._refuse(each.name, "it overlaps another section")
+            sizes += self._between(segment, done, each.offset)
+            done = each.offset + each.size
+        sizes += self._between(segment, done, end)
+        if sizes:
+            self.outside.append(
+                SectionAccount(OUTSIDE, segment.address, segment.load_address, dict(sizes))
+            )
+
+    def _between(self, segment: Segment, start: int, end: int) -> Counter[ByteClass]:
+        sizes = Counter[ByteClass]()
+        if start == 0 and end >= self._headers_end:
+            if flaw := self._flaw_in_headers():
+                self._refuse(OUTSIDE, f"its headers are loaded, and {flaw}")
+            sizes[ByteClass.DIFFERS if flaw else ByteClass.LINKERS] += self._headers_end
+            start = self._headers_end
+        data = self._image.data[start:end]
+        # lld ends a page of code with traps, and what follows is zeros.
+        if FILL.fullmatch(data) or not data.lstrip(b"\xd4").strip(b"\0"):
+            sizes[ByteClass.LINKERS] += len(data)
+        else:
+            address = segment.address + start - segment.offset
+            name = f"(between the sections, at {address:#x})"
+            self.foreign.append(Piece(name, address, len(data), raw_digest(data)))
+            sizes[ByteClass.FOREIGN] += len(data)
+        return sizes
+
+    def _flaw_in_headers(self) -> str:
+        image = self._image
+        layout = image.file.tables.order + "8x8s2H5I4H"
+        reserved, kind, _, version, entry, table, _, _, *sizes = struct.unpack_from(
+            layout, image.data
+        )
+        usual = (_HEADER_SIZE, _SEGMENT_SIZE, len(image.segments), _SECTION_SIZE)
+        if (
+            any(reserved)
+            or kind not in (_EXECUTABLE, _SHARED)
+            or (version, table) != (1, _HEADER_SIZE)
+        ):
+            return "they are not as a linker writes them"
+        if tuple(sizes) != usual:
+            return "their sizes are wrong"
+        values = (each.value for row in image.symbols.values() for each in row)
+        if entry and entry not in (each.address for each in image.outputs) and entry not in values:
+            return f"no symbol is at the entry point, {entry:#x}"
+        return ""

@@ -1,0 +1,85 @@
+"""A link map of GNU ld or lld. It says where to look for a section, and whose foreign code is."""
+
+import os
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from backend.errors import InputError
+from emulator.link.image import LinkedImage, Output, Place
+from emulator.link.members import Member
+
+_GNU_START = "Linker script and memory map"
+# Output sections start in the first column, and their inputs in the second. A long name wraps.
+_GNU_ROW = re.compile(r"^( ?)([^\s*]\S*)\s+0x([\da-f]+) +0x([\da-f]+)(?: (.*))?$", re.MULTILINE)
+_LLD_ROW = re.compile(r"^ *([\da-f]+) +[\da-f]+ +([\da-f]+) +\d+ ( {8})?(\S.*)$", re.MULTILINE)
+
+
+class _Row(NamedTuple):
+    name: str
+    address: int
+    size: int
+    file: str  # empty for an output section
+
+
+def _rows(text: str) -> Iterator[_Row]:
+    if _GNU_START in text:
+        for indent, name, address, size, file in _GNU_ROW.findall(text.partition(_GNU_START)[2]):
+            if file or not indent:
+                yield _Row(name, int(address, 16), int(size, 16), file.strip() if indent else "")
+        return
+    for address, size, indent, what in _LLD_ROW.findall(text):
+        file, is_input, name = what.removesuffix(")").rpartition(":(")
+        if is_input or not indent:
+            yield _Row(name if is_input else what, int(address, 16), int(size, 16), file)
+
+
+def _is_named_by(path: str, file: str) -> bool:
+    """The map has the path that the linker was given, from a folder that we do not know."""
+    parts = [each for each in os.path.normpath(file).split(os.sep) if each not in ("", "..")]
+    return path.split(os.sep)[-len(parts) :] == parts
+
+
+class LinkMap:
+    def __init__(self, text: str, path: str, image: LinkedImage) -> None:
+        """Raises `InputError` unless it has every section of the image as it is."""
+        outputs = {(each.name, each.address, each.size): each for each in image.outputs}
+        self._inputs: dict[Output, list[_Row]] = {}
+        current: list[_Row] = []
+        for row in _rows(text.replace("\r\n", "\n")):
+            if not row.file:
+                current = []
+                if output := outputs.get(row[:3]):
+                    self._inputs[output] = current
+            elif row.size:
+                current.append(row)
+        for each in image.outputs:
+            if each.data and each not in self._inputs:
+                cause = f"it is not a link map of {image.path}: it lacks {each.name} as that has it"
+                raise InputError(cause, path)
+        for rows in self._inputs.values():
+            rows.sort(key=lambda each: each.address)
+
+    def places(self, members: Sequence[Member]) -> dict[tuple[Member, str, int], Place]:
+        """By object, and the name and size of a section, where those tell it from all others."""
+        by_name: dict[str, list[Member]] = defaultdict(list)
+        for member in members:
+            by_name[os.path.basename(member.path)].append(member)
+        found: dict[tuple[Member, str, int], list[Place]] = defaultdict(list)
+        for output, rows in self._inputs.items():
+            for row in rows:
+                file = row.file.removesuffix(")").rpartition("(")[2]  # as of an archive's member
+                owners = [e for e in by_name[os.path.basename(file)] if _is_named_by(e.path, file)]
+                if len(owners) == 1:
+                    found[owners[0], row.name, row.size].append(Place(output, row.address))
+        return {key: places[0] for key, places in found.items() if len(places) == 1}
+
+    def origin_at(self, place: Place) -> str:
+        rows = self._inputs.get(place.output, [])
+        at = bisect_right(rows, place.address, key=lambda each: each.address)
+        if not at or place.address >= rows[at - 1].address + rows[at - 1].size:
+            return ""
+        folder, bracket, member = rows[at - 1].file.partition("(")
+        return os.path.basename(folder) + bracket + member

@@ -1,0 +1,64 @@
+"""What is learnt by following some sections of one object into an image."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from emulator.link.image import Place
+from emulator.link.ledger import ByteClass
+
+
+class DiffersError(Exception):
+    """The image does not hold what the object and its relocations give."""
+
+
+class UnfollowedError(Exception):
+    """We cannot tell what the linker should have made of it."""
+
+
+class Site(NamedTuple):
+    """In the object."""
+
+    section: int
+    offset: int
+
+
+class Fault(NamedTuple):
+    site: Site
+    reason: str
+    is_difference: bool = True  # or else we cannot follow it
+
+
+class Extra(NamedTuple):
+    """Bytes that a reference accounts for: a veneer, a slot of the GOT, or a merged string."""
+
+    place: Place
+    size: int
+    kind: ByteClass
+    site: Site
+
+
+class Choice(NamedTuple):
+    """What the linker may have done in one of several ways, but must have done alike everywhere."""
+
+    question: Hashable
+    answer: Hashable
+    site: Site
+
+
+@dataclass
+class Trace:
+    places: dict[int, Place] = field(default_factory=dict)  # by section
+    faults: list[Fault] = field(default_factory=list)
+    extras: list[Extra] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+
+    @property
+    def differs(self) -> bool:
+        return any(each.is_difference for each in self.faults)
+
+    def add(self, other: "Trace") -> None:
+        self.places.update(other.places)
+        self.faults += other.faults
+        self.extras += other.extras
+        self.choices += other.choices
