@@ -23,12 +23,13 @@ from ifcvt.inputs.readings import Reading
 from ifcvt.inputs.source_lines import COMMENT_OR_LITERAL
 
 _NAME = re.compile(r'(?:include|import)(?:_next)?[\s(]*+(?:<([^>\n]+)>|"([^"\n]+)")')
-_SUSPECT = ("__has_include", "embed", ".inc")
+_SUSPECT = re.compile(r"__has_include|embed|(?i:\.inc|incbin)")
 # Files that are read, or looked for, by a name that neither the text nor the compiler gives.
 _UNTRACKED = re.compile(
     r'__has_include(?:_next)?+(?!\s*\(\s*[<"])|__has_embed\s*\(|#\s*embed\b'
-    r'|\.incbin\b|\.include\s+\\?"'
+    r'|(?i:\bincbin\b|\.include(?:\s|\\t)*+\\?")'
 )
+_BETWEEN_STRINGS = re.compile(r'"\s*"')  # which the compiler makes one
 _ONLY_MENTIONS = re.compile(r"(?:defined[\s(]*|#\s*(?:ifn?def|define|undef)\s+)__has_\w+")
 _UNTRACKED_OPTIONS = re.compile(r"-fmodules|-fmodule-.*|-ivfsoverlay|-vfsoverlay|-F.*|.*\.hmap")
 
@@ -39,9 +40,10 @@ class _UntrackedError(Exception):
 
 def _names_in(text: str) -> frozenset[str]:
     text = text.replace("\\\n", "")
-    if any(each in text for each in _SUSPECT):
+    if _SUSPECT.search(text):
         code = re.sub(COMMENT_OR_LITERAL, lambda at: " " if at[0][0] == "/" else at[0], text)
-        if _UNTRACKED.search(_ONLY_MENTIONS.sub("", code)):
+        joined = _BETWEEN_STRINGS.sub("", code)
+        if any(_UNTRACKED.search(_ONLY_MENTIONS.sub("", each)) for each in (code, joined)):
             raise _UntrackedError
         text += code  # in which no comment stands before a name
     return frozenset(angled or quoted for angled, quoted in _NAME.findall(text))

@@ -91,8 +91,13 @@ class ByClang(Backend):
 
     def from_bitcode(self) -> "ByClang":
         """So that the source is optimised only once. If that fails, each run will say why."""
-        done = self.job.run(AS_BITCODE, self.seconds)
-        return self.on(done.output) if done.status == 0 else self
+        # Writing bitcode reads top-level asm, and fails to find the file of an `.incbin`.
+        for form in (AS_BITCODE, _AS_TEXT):
+            if (done := self.job.run(form, self.seconds)).status == 0:
+                return self.on(done.output)
+            if done.status != 1:  # it has crashed or hung
+                break
+        return self
 
     def object_code(self) -> bytes:
         done = self.job.run(["-emit-obj"], self.seconds, self.ir)
@@ -100,7 +105,8 @@ class ByClang(Backend):
 
     def with_macros(self, options: Sequence[str]) -> "ByClang":
         job = replace(self.job, words=(*self.job.words, *options))
-        return ByClang(job, self.seconds)
+        direct = ByClang(job, self.seconds)
+        return direct if self.ir is None else direct.from_bitcode()
 
     def on(self, ir: str) -> "ByClang":
         return replace(self, ir=ir)

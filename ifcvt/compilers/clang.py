@@ -20,10 +20,11 @@ from ifcvt.compilers.expansion import expansion_of
 from ifcvt.compilers.identity import program_at
 from ifcvt.compilers.private_paths import with_private_paths
 from ifcvt.inputs.builds import BuildCommand
-from ifcvt.inputs.files import UNDECODABLE
+from ifcvt.inputs.files import UNDECODABLE, path_from
 from ifcvt.inputs.model import LeftOutError, NoCodeError
 from ifcvt.inputs.readings import Reading
 
+_SEARCHED = ("-I", "-iquote", "-isystem")
 _ACTIONS = ("-emit-obj", "-S")
 # Of `-cc1`, with the value in the next word or after `=`.
 _OUTPUTS = re.compile(
@@ -122,6 +123,15 @@ class Job:
                 del words[at : at + count]
         return replace(self, words=tuple(words))
 
+    def _paths_for_the_assembler(self) -> list[str]:
+        """It looks for the file of an `.incbin` from where it runs, and that is not the build.
+
+        These would also change how headers are found, and so can be given only with IR.
+        """
+        named = [value for option, value in pairwise(self.words) if option in _SEARCHED]
+        named += [each[2:] for each in self.words if each.startswith("-I") and each[2:]]
+        return [f"-I{os.path.join(self.folder, each)}" for each in ("", *named)]
+
     def run(self, action: Sequence[str], seconds: float, ir: str | None = None) -> process.Finished:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
             job = self if ir is None else self.without_source()
@@ -132,6 +142,7 @@ class Job:
             if ir is not None:
                 path = Path(scratch, "input.ll")
                 path.write_text(ir, "utf-8", UNDECODABLE, newline="")
+                words[2:2] = self._paths_for_the_assembler()
                 words += ["-disable-llvm-passes", "-xir", str(path)]
             places = ["-working-directory", self.folder, f"-fmodules-cache-path={scratch}"]
             command = [*words, *places, "-w", *action, "-o", "-"]
@@ -171,7 +182,7 @@ def job_of(clang: Clang, command: BuildCommand, arguments: list[str]) -> Job:
     folder = os.path.join(command.folder, folder) if folder else command.folder
     output = Job(clang, tuple(words), "").value("-o")
     is_kept = "-emit-obj" in words and all("-cc1" in e[1:2] for e in expanded) and output != "-"
-    path = os.path.normpath(os.path.join(folder, output)) if is_kept else ""
+    path = path_from(folder, output) if is_kept else ""
     kept, reading = tuple(_without_outputs(words)), command.reading
     reading.folder, reading.commands, reading.output = folder, [kept], path
     job = Job(clang, kept, folder, command.environment, path, reading)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from backend.errors import InputError
 from ifcvt.compilers import process
 from ifcvt.inputs.builds import BuildCommand
+from ifcvt.inputs.files import path_from
 
 _SECONDS_TO_ANSWER = 60
 _NAME_AN_OUTPUT = ("-o", "-MF", "-MT")
@@ -58,11 +59,7 @@ def _by_the_driver(path: str, who: str, command: BuildCommand, arguments: list[s
 
 def _own_names(command: BuildCommand, arguments: list[str]) -> list[str]:
     """Of its source and its outputs. None unless it names them all, and its source exists."""
-    sources = [
-        each
-        for each in arguments
-        if os.path.normpath(os.path.join(command.folder, each)) == command.name
-    ]
+    sources = [each for each in arguments if path_from(command.folder, each) == command.name]
     outputs = [value for option, value in pairwise(arguments) if option in _NAME_AN_OUTPUT]
     if len(sources) != 1 or "-o" not in arguments or not os.path.isfile(command.name):
         return []

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from backend.errors import InputError
 from emulator.link.objects import ObjectFile
-from ifcvt.inputs.files import read_bytes
+from ifcvt.inputs.files import path_from, read_bytes
 from ifcvt.inputs.readings import Reading
 
 MISSING, STALE, ALTERED = "missing", "stale", "altered"
@@ -39,8 +39,6 @@ class Rebuilt(NamedTuple, Generic[AnyRecipe]):
 
 
 def _difference(data: bytes, fresh: bytes, path: str) -> str:
-    if not fresh:
-        return "all: the compiler makes none now"
     return "" if fresh == data else ObjectFile(data, path).difference_from(ObjectFile(fresh, path))
 
 
@@ -57,7 +55,7 @@ def _time_of_building(data: bytes, fresh: bytes) -> list[str]:
 def _newer_input(path: str, inputs: Iterable[str]) -> str:
     built = os.path.getmtime(path)
     newer = (each for each in inputs if os.path.exists(each) and os.path.getmtime(each) > built)
-    return os.path.normpath(next(newer, "")).removeprefix(".")
+    return next((path_from("", each) for each in newer), "")
 
 
 def _matched(recipe: AnyRecipe, data: bytes) -> Rebuilt[AnyRecipe]:
@@ -78,16 +76,21 @@ def rebuilt(path: str, recipes: Sequence[AnyRecipe], inputs: Iterable[str]) -> R
         return Rebuilt(recipes[0], problem=f"its object is {MISSING}: build {path} first")
     try:
         data = read_bytes(path)
+        difference = ""
         for recipe in recipes:
-            if not (difference := _difference(data, fresh := recipe.object_code(), path)):
-                return _matched(recipe, data)
-        if options := _time_of_building(data, fresh):
-            recipe = recipes[-1].with_macros(options)
-            if not (difference := _difference(data, recipe.object_code(), path)):
+            if not (fresh := recipe.object_code()):
+                continue
+            difference = _difference(data, fresh, path)
+            if difference and (options := _time_of_building(data, fresh)):
+                recipe = recipe.with_macros(options)
+                difference = _difference(data, recipe.object_code() or fresh, path)
+            if not difference:
                 return _matched(recipe, data)
     except InputError as error:
         return Rebuilt(recipes[0], problem=f"its object is {ALTERED}: {path}: {error.cause}")
     differs = f"{path} differs in {difference} from what its command makes now"
+    if not difference:
+        differs = f"its command no longer makes {path}"
     if newer := _newer_input(path, inputs):
         problem = f"its object is {STALE}: {differs}, and {newer} is newer"
     else:

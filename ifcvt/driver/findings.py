@@ -19,6 +19,7 @@ from ifcvt.driver.baseline import fingerprint_of, without_paths
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
 from ifcvt.driver.steps import other_side
+from ifcvt.inputs.files import path_from
 from ifcvt.inputs.model import OBJECT, Location, Maker, Step, Subject
 from ifcvt.inputs.source_lines import definition_by_name, source_of
 from ifcvt.inputs.unread import read, read_input
@@ -119,7 +120,7 @@ def _location(subject: Subject, result: Result) -> Location:
         if os.path.basename(each.file) == os.path.basename(subject.file):
             return Location(subject.file, each.line)
         if os.path.isfile(each.file):
-            return Location(os.path.normpath(each.file), each.line)
+            return Location(path_from("", each.file), each.line)
     return Location(subject.file, _line_in_its_file(subject))
 
 

@@ -11,7 +11,7 @@ from backend.mir.reader import Document
 from emulator.judge import judge
 from emulator.link.objects import ObjectFile
 from emulator.link.walk import tie
-from emulator.verdict import Judgement, Settings, Verdict, unknown
+from emulator.verdict import Judgement, Settings, Verdict, proved, unknown
 from ifcvt.driver.results import Result, severity
 from ifcvt.inputs.machine_code import Lifted, MachineFile
 from ifcvt.inputs.model import OBJECT, BuiltObject, Histories, Step
@@ -39,17 +39,21 @@ def built_object(path: str, data: bytes, histories: Histories) -> BuiltObject:
 
 def _taken_on_trust(unchecked: tuple[str, ...]) -> str:
     names = [name for name, _ in Counter(unchecked).most_common()]
-    listed = ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
-    return f"the compiler's assembler is right about {listed}" * bool(names)
+    more = " and more" if names[_MOST_NAMED:] else ""
+    return f"the compiler's assembler is right about {', '.join(names[:_MOST_NAMED])}{more}"
 
 
-def _in_the_object(last: Unread, built: BuiltObject, settings: Settings) -> Result:
-    """Where the bytes are not what we expect, they are judged as any machine code is."""
+def _in_the_object(
+    last: Unread, built: BuiltObject, settings: Settings
+) -> Result | tuple[str, ...]:
+    """If the bytes are the function's encoding, that is all, but for those that we cannot encode.
+
+    Where they are not what we expect, they are judged as any machine code is.
+    """
     function = read(last)
     found = tie(function, _object_of(built.data, built.path), built.private)
     if not found.mismatch:
-        assumption = _taken_on_trust(found.unchecked)
-        return Result("", "", Judgement(Verdict.PROVED).assuming(assumption))
+        return found.unchecked
     doubt = Result("", "", unknown(f"its object may differ from its final MIR: {found.mismatch}"))
     lifted: Lifted | None = MachineFile(built.data, built.path).functions().get(last.name)
     if not lifted:
@@ -61,21 +65,34 @@ def _in_the_object(last: Unread, built: BuiltObject, settings: Settings) -> Resu
     return Result.of(function, other, judgement, with_code=not judgement.passed)
 
 
-def _object_step(step: Step, built: BuiltObject, settings: Settings) -> Result:
+def _outcomes(step: Step, built: BuiltObject, settings: Settings) -> list[Result | tuple[str, ...]]:
     if built.problem:
-        return Result("", "", unknown(built.problem))
+        return [Result("", "", unknown(built.problem))]
     assert isinstance(step.after, Document)
     try:
-        results = [_in_the_object(each, built, settings) for each in (step.after, *step.outlined)]
+        return [_in_the_object(each, built, settings) for each in (step.after, *step.outlined)]
     except Exception as error:  # one function must not cost the others their verdicts
         cause = error.cause if isinstance(error, InputError) else f"internal error: {error!r}"
-        return Result("", "", unknown(f"we cannot read it in its object: {cause}"))
-    return min(results, key=lambda each: (severity(each), not each.judgement.assumption))
+        return [Result("", "", unknown(f"we cannot read it in its object: {cause}"))]
 
 
 def with_object_check(result: Result, last: Step, built: BuiltObject, settings: Settings) -> Result:
-    """`result` is the verdict on all the passes, and `last` is a step that ends where they do."""
+    """`result` is the verdict on all the passes, and `last` is a step that ends where they do.
+
+    An encoding that is right needs no proof of its own: it carries on the last one that there is.
+    """
     if isinstance(last.after, Judgement):
         return result
     result = replace(result, outlined=tuple(each.name for each in last.outlined))
-    return result.with_step(OBJECT, _object_step(last, built, settings))
+    outcomes = _outcomes(last, built, settings)
+    steps = [each for each in outcomes if isinstance(each, Result)]
+    proofs = [result.judgement.proof, *(each.judgement.proof for each in reversed(result.steps))]
+    if proof := next(filter(None, proofs), None):
+        steps.append(Result("", "", proved(proof)))
+    if not steps:
+        return result
+    step = min(steps, key=severity)
+    unchecked = tuple(name for each in outcomes if isinstance(each, tuple) for name in each)
+    if unchecked and step.judgement.passed:
+        step.judgement = step.judgement.assuming(_taken_on_trust(unchecked))
+    return result.with_step(OBJECT, step)

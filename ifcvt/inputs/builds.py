@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from backend.errors import InputError
-from ifcvt.inputs.files import display_name, read_text
+from ifcvt.inputs.files import display_name, path_from, read_text
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inputs.readings import Reading
 
@@ -18,6 +18,8 @@ DATABASE = "compile_commands.json"
 # Programs that only pass a command on. A cache would answer for the compiler, and write files.
 _LAUNCHERS = re.compile(r"(ccache|sccache|buildcache|distcc|icecc|env)(\.exe)?")
 _ASSIGNMENT = re.compile(r"\w+=")
+_PART = re.compile(r"""'((?:\\.|[^'])*+)'?|"((?:\\.|[^"])*+)"?|(\\.)""", re.DOTALL)
+_WORD = re.compile(rf"(?:{_PART.pattern}|[^ \t\r\n])++", re.DOTALL)
 _MOST_RESPONSE_FILES = 1000
 
 
@@ -72,11 +74,20 @@ class BuildCommand:
             if (expanded := expanded + 1) > _MOST_RESPONSE_FILES:
                 raise InputError(f"the response file {word[1:]} includes itself", self.name)
             try:
-                pending += reversed(_split(read_text(os.path.join(self.folder, word[1:]))))
-            except (InputError, ValueError) as error:
-                cause = error.cause if isinstance(error, InputError) else error
-                raise InputError(f"the response file {word[1:]}: {cause}", self.name) from None
+                pending += reversed(_words_in(read_text(os.path.join(self.folder, word[1:]))))
+            except InputError as error:
+                cause = f"the response file {word[1:]}: {error.cause}"
+                raise InputError(cause, self.name) from None
         return arguments
+
+
+def _words_in(text: str) -> list[str]:
+    """Of a response file. Unlike in a shell, a backslash escapes anything, inside any quotes."""
+
+    def unquoted(part: re.Match[str]) -> str:
+        return re.sub(r"(?s)\\(.)", r"\1", part[1] or part[2] or part[3] or "")
+
+    return [_PART.sub(unquoted, each[0]) for each in _WORD.finditer(text)]
 
 
 def _split(text: str) -> list[str]:
@@ -98,9 +109,9 @@ def _command(entry: Any, database: str, number: int) -> BuildCommand:
     is_list = isinstance(words, list) and bool(words)
     if not is_list or not _are_words([entry["directory"], entry["file"], *words]):
         raise TypeError
-    folder = os.path.join(os.path.dirname(os.path.abspath(database)), entry["directory"])
-    file = os.path.normpath(os.path.join(folder, entry["file"]))
-    return BuildCommand(file, os.path.normpath(folder), tuple(words), database, number)
+    beside = os.path.dirname(path_from(os.getcwd(), database))
+    folder = path_from(beside, os.path.join(entry["directory"], ""))
+    return BuildCommand(path_from(folder, entry["file"]), folder, tuple(words), database, number)
 
 
 def commands_in(text: str, database: str) -> Iterator[BuildCommand | LeftOut]:

@@ -19,6 +19,17 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
+def path_from(folder: str, path: str) -> str:
+    """As short as it can be. After a symbolic link, `..` leads to the parent of the real folder."""
+    joined = os.path.join(folder, path)
+    if ".." not in joined.split(os.sep):
+        return os.path.normpath(joined)
+    real = os.path.realpath(os.path.dirname(joined))
+    if os.path.realpath(os.path.normpath(os.path.dirname(joined))) == real:
+        return os.path.normpath(joined)
+    return os.path.normpath(os.path.join(real, os.path.basename(joined)))
+
+
 def read_bytes(path: str, *, most: int | None = None) -> bytes:
     """`-` is standard input."""
     try:

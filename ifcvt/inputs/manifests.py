@@ -4,6 +4,8 @@ import hashlib
 import os
 from typing import NamedTuple
 
+from ifcvt.inputs.files import path_from
+
 # In a command, these differ from file to file, and change no code.
 _NAME_A_FILE = ("-o", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics")
 
@@ -34,7 +36,7 @@ class Manifest(NamedTuple):
         """The arguments less the names of the input and the outputs, as many files share them."""
         flags, words = [], iter(self.arguments)
         for word in words:
-            path = os.path.normpath(os.path.join(self.folder, word))
+            path = path_from(self.folder, word)
             if word in _NAME_A_FILE:
                 next(words, None)
             elif path != self.files[0].path and word not in ("-c", "-MD", "-MMD", "-MP"):
