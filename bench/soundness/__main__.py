@@ -1,0 +1,45 @@
+import argparse
+import os
+import sys
+import tempfile
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+from bench.soundness.campaign import Campaign
+from bench.soundness.judging import Outcome
+from bench.soundness.model import Form
+from ifcvt.inputs.collector import spare_the_collector
+
+_BATCH = 60  # functions
+_MOST_SAVED = 3  # with one outcome, form and first edit
+
+parser = argparse.ArgumentParser(
+    "python -m bench.soundness",
+    description="Exits with 1 on a false pass, a false alarm or an error, and saves the pair.",
+)
+parser.add_argument("--seconds", type=float, default=60, help="of processor time")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--form", type=Form, choices=list(Form), action="append", help="only these")
+parser.add_argument("--out", type=Path, default=Path("soundness-faults"), help="where to save")
+arguments = parser.parse_args()
+spare_the_collector()
+
+counts, faults = Counter(), Counter()
+with tempfile.TemporaryDirectory() as folder:
+    campaign = Campaign(Path(folder), arguments.form or tuple(Form))
+    for case in (e for n in count() for e in campaign.batch(f"{arguments.seed}-{n}", _BATCH)):
+        counts[case.outcome, case.form] += 1
+        if case.outcome.is_fault:
+            faults[kind := (case.outcome, case.form, case.edits[0])] += 1
+            if faults[kind] <= _MOST_SAVED:
+                print(f"{case}\n  {case.save(arguments.out)}", flush=True)
+        if sum(os.times()[:4]) > arguments.seconds:
+            break
+
+print(f"\n{campaign.functions:,} functions, {campaign.undecided} of them undecided by qemu")
+for outcome in Outcome:
+    by_form = ", ".join(f"{counts[outcome, e]:,} {e}" for e in Form if counts[outcome, e])
+    total = sum(counts[outcome, each] for each in Form)
+    print(f"{total:7,} {outcome}" + (f": {by_form}" if total else ""))
+sys.exit(bool(faults))

@@ -1,0 +1,112 @@
+"""Batches of functions, each from its own seed, through qemu and then through the judge."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from bench.soundness.generator import generate
+from bench.soundness.judging import Judge, Outcome, Pair, pair_of
+from bench.soundness.mir import NoFrameIndexError
+from bench.soundness.model import Form
+from bench.soundness.mutations import mutated, rewritten
+from bench.soundness.oracle import Oracle
+
+_MUTANTS = 14  # tries for each function
+_SHARE_FOR_THE_SOLVER = 0.03
+
+
+class Case(NamedTuple):
+    name: str
+    form: Form
+    edits: list[str]
+    difference: str  # under qemu
+    pair: Pair
+    outcome: Outcome
+    remark: str
+
+    def save(self, parent: Path) -> str:
+        """Returns the command that judges it."""
+        folder = parent / self.name
+        folder.mkdir(parents=True, exist_ok=True)
+        options = [word for each in self.pair.signatures for word in ("--signature", each)]
+        command = shlex.join(["ifcvt", "check", *map(str, self.pair.write(folder)), *options])
+        (folder / "why").write_text(f"{self}\n{command}\n")
+        return command
+
+    def __str__(self):
+        how = f"; qemu: {self.difference}" if self.difference else ""
+        remark = f" ({self.remark})" if self.remark else ""
+        return f"{self.outcome}: {self.form}, {' and '.join(self.edits)}{how}{remark}"
+
+
+def _has_same_prologue(original, variant):
+    return [op for op in original.ops if op.is_frame] == [op for op in variant.ops if op.is_frame]
+
+
+def _fits(original, variant):
+    if variant == original or not all(op.is_encodable for op in variant.ops):
+        return False
+    if original.form is Form.SLOTS:
+        # The judge sees no prologue, so the one that qemu runs must be right for both sides.
+        is_inside = variant.ops[0].is_frame == original.ops[0].is_frame
+        return is_inside and _has_same_prologue(original, variant) and _stays_in_frame(variant)
+    return True
+
+
+def _stays_in_frame(function):
+    """Whether all its other code lies between the prologue and the epilogues."""
+    for op, following in zip(function.ops, function.ops[1:], strict=False):
+        ends = op.is_frame and op.name in ("shrink", "pop") and not op.leaves
+        begins = following.is_frame and following.name in ("push", "grow")
+        if (ends and not (following.is_frame or following.leaves)) or (begins and not op.is_frame):
+            return False
+    return True
+
+
+def _variants(original, random):
+    """Each with the edits that made it, and whether it is right by construction."""
+    found = {}
+    for make in [rewritten] + [mutated] * _MUTANTS:
+        variant, edits = make(original, random)
+        if edits and _fits(original, variant):
+            found.setdefault(variant, (edits, make is rewritten))
+    return found
+
+
+class Campaign:
+    def __init__(self, folder: Path, forms=tuple(Form)):
+        self._oracle, self._judge, self._forms = Oracle(folder), Judge(folder), forms
+        self.functions = self.undecided = 0
+
+    def _judged(self, pair, is_right, random):
+        try:
+            if is_right:
+                return self._judge.right(pair)
+            return self._judge.wrong(pair, with_the_solver=random.random() < _SHARE_FOR_THE_SOLVER)
+        except Exception as error:
+            return Outcome.ERROR, repr(error)
+
+    def batch(self, seed: str, size: int) -> Iterator[Case]:
+        randoms = [Random(f"{seed}-{number}") for number in range(size)]
+        originals = [generate(each, each.choice(self._forms)) for each in randoms]
+        variants = list(map(_variants, originals, randoms))
+        families = [[one, *others] for one, others in zip(originals, variants, strict=True)]
+        for number, differences in enumerate(self._oracle.differences(families)):
+            original = originals[number]
+            self.functions += 1
+            if differences is None:
+                self.undecided += 1
+                continue
+            for index, (variant, (edits, is_right)) in enumerate(variants[number].items()):
+                name, difference = f"{seed}-{number}-{index}", differences[index]
+                assert not (is_right and difference), f"{name}: a rewrite is wrong: {edits}"
+                if not (is_right or difference):
+                    continue
+                try:
+                    pair = pair_of(original, variant)
+                except NoFrameIndexError:
+                    continue
+                judged = self._judged(pair, is_right, Random(name))
+                yield Case(name, original.form, edits, difference, pair, *judged)
