@@ -7,8 +7,8 @@ from random import Random
 from backend.mir.target import Target
 from bench.timing import IFCVT, costs_of, ratio
 from ifcvt.compilers.portable import standalone_text
-from ifcvt.fuzz.generator import generate
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.profile import Profile
+from ifcvt.fuzz.mir.shapes import generate
 
 _HEADING = "---\nname: f\ntracksRegLiveness: true\nbody: |"
 

@@ -5,9 +5,9 @@ from random import Random
 
 import ifcvt
 from backend.mir.target import Target
-from ifcvt.fuzz.generator import generate
-from ifcvt.fuzz.profile import random_profile
-from ifcvt.fuzz.ssa_generator import generate_ssa
+from ifcvt.fuzz.mir.profile import random_profile
+from ifcvt.fuzz.mir.shapes import generate
+from ifcvt.fuzz.mir.ssa import generate_ssa
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"

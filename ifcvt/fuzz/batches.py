@@ -13,13 +13,13 @@ from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.portable import file_text, portable, portable_for, renamed
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at
-from ifcvt.fuzz.allocated.generator import generate_allocated
 from ifcvt.fuzz.causes import cause_of
-from ifcvt.fuzz.generator import generate
+from ifcvt.fuzz.mir.generator import generate_allocated
+from ifcvt.fuzz.mir.profile import random_allocated_profile, random_profile
+from ifcvt.fuzz.mir.shapes import generate
+from ifcvt.fuzz.mir.ssa import generate_ssa
 from ifcvt.fuzz.mutations import valid_mutant
-from ifcvt.fuzz.profile import random_allocated_profile, random_profile
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
-from ifcvt.fuzz.ssa_generator import generate_ssa
 from ifcvt.fuzz.stretches import Stretch
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, NEED_NO_FRAME, OUTLINER, THUMB2_IT
 from ifcvt.inputs.unread import read_input

@@ -15,7 +15,7 @@ from backend.mir.operands import DEF, IMPLICIT
 from backend.mir.parse_instruction import parse_instruction
 from backend.passes.annotate import recompute_liveness, reconnect
 from backend.verify.verifier import verify
-from ifcvt.fuzz.definitions import define_flags_where_needed
+from ifcvt.fuzz.mir.definitions import define_flags_where_needed
 from isa.conditions import AL, opposite
 from isa.row import Flow, Guard
 

@@ -17,7 +17,7 @@ from ifcvt.compilers.portable import renamed
 from ifcvt.compilers.stages import Stage
 from ifcvt.driver.claims import without_claims
 from ifcvt.driver.steps import as_input_of, invalid_result
-from ifcvt.fuzz.allocated.generator import could_be_allocated
+from ifcvt.fuzz.mir.generator import could_be_allocated
 from ifcvt.inputs.llvm_passes import PROLOGUE, doubt_about
 from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial
 

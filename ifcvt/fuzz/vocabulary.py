@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from random import Random
 
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.profile import Profile
 
 ALWAYS = "14, $noreg"
 _CALL_EFFECTS = (

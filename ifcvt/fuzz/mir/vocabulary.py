@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from random import Random
 
-from ifcvt.fuzz.allocated.accesses import Accesses
-from ifcvt.fuzz.allocated.forms import FORMS
-from ifcvt.fuzz.allocated.frames import Frame
-from ifcvt.fuzz.allocated.registers import Registers, chosen
 from ifcvt.fuzz.limits import near_a_limit
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.accesses import Accesses
+from ifcvt.fuzz.mir.forms import FORMS
+from ifcvt.fuzz.mir.frames import Frame
+from ifcvt.fuzz.mir.profile import Profile
+from ifcvt.fuzz.mir.registers import Registers, chosen
 from ifcvt.fuzz.vocabulary import ALWAYS, Vocabulary
 
 _ON_SP = f"{ALWAYS}, implicit-def $sp, implicit $sp"

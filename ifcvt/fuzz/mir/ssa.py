@@ -5,7 +5,7 @@ from random import Random
 from backend.analysis.graphs import post_order, reversed_edges
 from backend.mir.model import Block, Function, live_ins
 from backend.mir.parse_instruction import parse_instruction
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.profile import Profile
 from ifcvt.fuzz.vocabulary import ALWAYS
 
 _VARIABLES = 2

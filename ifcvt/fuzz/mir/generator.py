@@ -15,11 +15,11 @@ from backend.mir.model import Block, Function
 from backend.passes.annotate import recompute_liveness, reconnect
 from ifcvt.compilers.portable import NEWEST, with_frame
 from ifcvt.compilers.portable_frames import frame_text
-from ifcvt.fuzz.allocated.frames import random_frame
-from ifcvt.fuzz.allocated.vocabulary import AllocatedVocabulary
-from ifcvt.fuzz.definitions import define_where_needed
-from ifcvt.fuzz.generator import Builder, parsed
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.definitions import define_where_needed
+from ifcvt.fuzz.mir.frames import random_frame
+from ifcvt.fuzz.mir.profile import Profile
+from ifcvt.fuzz.mir.shapes import Builder, parsed
+from ifcvt.fuzz.mir.vocabulary import AllocatedVocabulary
 from isa.registers import CPSR, EVERY_UNIT, SP, names_of, units_of
 from isa.row import Flow
 

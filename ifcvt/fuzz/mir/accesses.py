@@ -3,10 +3,10 @@
 from random import Random
 
 from backend.mir.frame import FrameObject
-from ifcvt.fuzz.allocated.frames import Frame
-from ifcvt.fuzz.allocated.registers import Registers, chosen
 from ifcvt.fuzz.limits import near_a_limit
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.frames import Frame
+from ifcvt.fuzz.mir.profile import Profile
+from ifcvt.fuzz.mir.registers import Registers, chosen
 from ifcvt.fuzz.vocabulary import ALWAYS
 
 _SUBTRACTS = 256  # in the offset of a floating-point access

@@ -5,7 +5,7 @@ from random import Random
 
 from backend.mir.frame import FrameObject
 from ifcvt.fuzz.limits import near_a_limit
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.profile import Profile
 
 _WITH_A_FRAME_POINTER = ("frame-pointer", "realigned", "alloca", "big-calls")
 

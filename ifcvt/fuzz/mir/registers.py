@@ -2,8 +2,8 @@
 
 from random import Random
 
-from ifcvt.fuzz.allocated.frames import Frame
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.frames import Frame
+from ifcvt.fuzz.mir.profile import Profile
 from isa.registers import CORE
 
 _IN_A_QUAD = {"s": 4, "d": 2, "q": 1}

@@ -14,8 +14,8 @@ from backend.analysis.graphs import post_order
 from backend.mir.model import Block, Function, LiveIns
 from backend.mir.parse_instruction import parse_instruction
 from backend.passes.annotate import recompute_liveness
-from ifcvt.fuzz.definitions import define_flags_where_needed
-from ifcvt.fuzz.profile import Profile
+from ifcvt.fuzz.mir.definitions import define_flags_where_needed
+from ifcvt.fuzz.mir.profile import Profile
 from ifcvt.fuzz.vocabulary import Vocabulary
 
 _CBZ_REACH = 24  # in instructions
