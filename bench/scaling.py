@@ -7,8 +7,8 @@ from random import Random
 from backend.mir.target import Target
 from bench.timing import IFCVT, costs_of, ratio
 from ifcvt.compilers.portable import standalone_text
-from ifcvt.fuzz.mir.profile import Profile
-from ifcvt.fuzz.mir.shapes import generate
+from ifcvt.fuzz.mir.generator import generate
+from ifcvt.fuzz.mir.profile import Phase, Profile
 
 _HEADING = "---\nname: f\ntracksRegLiveness: true\nbody: |"
 
@@ -35,7 +35,9 @@ def diamonds_in_a_row(count):
 
 def generated(count):
     random = Random(0)
-    profile = Profile(Target("armv7-linux-gnueabihf"), False, frozenset({"flag-setting"}))
+    profile = Profile(
+        Phase.LATE, Target("armv7-linux-gnueabihf"), False, frozenset({"flag-setting"})
+    )
     functions = [generate(profile, random) for _ in range(count)]
     for index, function in enumerate(functions):
         function.name = f"f{index}"

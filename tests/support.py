@@ -5,9 +5,8 @@ from random import Random
 
 import ifcvt
 from backend.mir.target import Target
-from ifcvt.fuzz.mir.profile import random_profile
-from ifcvt.fuzz.mir.shapes import generate
-from ifcvt.fuzz.mir.ssa import generate_ssa
+from ifcvt.fuzz.mir.generator import generate
+from ifcvt.fuzz.mir.profile import Phase, random_profile
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -40,7 +39,8 @@ def vector_code(body):
 def generated(count, seed=0, *, ssa=False, triple=""):
     random = Random(seed)
     for index in range(count):
-        made = (generate_ssa if ssa else generate)(random_profile(random, Target(triple)), random)
+        profile = random_profile(random, Phase.SSA if ssa else Phase.LATE, Target(triple))
+        made = generate(profile, random)
         made.name = f"f{index}"
         yield made
 

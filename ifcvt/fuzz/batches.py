@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, islice
 from random import Random
 
 from backend.mir.model import Function
@@ -14,10 +14,8 @@ from ifcvt.compilers.portable import file_text, portable, portable_for, renamed
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at
 from ifcvt.fuzz.causes import cause_of
-from ifcvt.fuzz.mir.generator import generate_allocated
-from ifcvt.fuzz.mir.profile import random_allocated_profile, random_profile
-from ifcvt.fuzz.mir.shapes import generate
-from ifcvt.fuzz.mir.ssa import generate_ssa
+from ifcvt.fuzz.mir.generator import generate
+from ifcvt.fuzz.mir.profile import Phase, random_profile
 from ifcvt.fuzz.mutations import valid_mutant
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.fuzz.stretches import Stretch
@@ -42,10 +40,11 @@ def _functions(recipe: Recipe, random: Random) -> list[Function]:
         count = max(8, _BATCH_SIZE * 20 // max(20, *(size(each)[0] for each in originals)))
         mutants = (valid_mutant(random.choice(originals), random) for _ in range(count))
         return [*filter(None, mutants)]
-    profile = random_profile(random, recipe.target, only_thumb=stage == THUMB2_IT)
     wants_ssa = any(_SSA_PASSES.intersection(each.passes) for each in recipe.pipelines)
-    generators = cycle([generate, generate_ssa] if wants_ssa and not recipe.llc else [generate])
-    return [next(generators)(profile, random) for _ in range(_BATCH_SIZE)]
+    phases = (Phase.LATE, Phase.SSA) if wants_ssa and not recipe.llc else (Phase.LATE,)
+    only_thumb = stage == THUMB2_IT
+    profiles = [random_profile(random, e, recipe.target, only_thumb=only_thumb) for e in phases]
+    return [generate(each, random) for each in islice(cycle(profiles), _BATCH_SIZE)]
 
 
 def _is_changed(trial: Trial) -> bool:
@@ -56,7 +55,8 @@ def _is_changed(trial: Trial) -> bool:
 def _counted(trials: Iterable[Trial]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for each in trials:
-        counts.update(["functions", each.judgement.verdict, *["converted"] * _is_changed(each)])
+        counts.update(["functions", each.judgement.verdict])
+        counts["converted"] += _is_changed(each)
     return counts
 
 
@@ -69,8 +69,10 @@ def _of_one_pass(recipe: Recipe, random: Random, known: Known) -> BatchOutcome:
         for index, trial in enumerate(compiler.trials(functions, cycle(_SETTINGS))):
             report.counts[trial.judgement.verdict] += 1
             report.shapes.update(trial.shapes)
-            converted |= {index} if _is_changed(trial) else set()
-            failures += [(compiler, trial)] * bool(trial.judgement.kind)
+            if _is_changed(trial):
+                converted.add(index)
+            if trial.judgement.kind:
+                failures.append((compiler, trial))
     report.counts["converted"] = len(converted)
     steps = [(llc.stage if llc else "", trial) for _, trial in failures]
     if (chosen := findings.worth_reducing(steps, known, random)) is not None:
@@ -105,9 +107,9 @@ def _from_allocation(recipe: Recipe, llc: Llc, random: Random, known: Known) -> 
     is_whole = llc.stage == ALL_PASSES
     outlines = llc.stage == OUTLINER or (is_whole and random.random() < 0.15)
     aim = aim_at(OUTLINER if outlines else llc.stage)
-    profile = random_allocated_profile(random, recipe.target, aim.mir.split())
+    profile = random_profile(random, Phase.ALLOCATED, recipe.target, aim.mir.split())
     count = _OUTLINED_BATCH_SIZE if outlines else _ALLOCATED_BATCH_SIZE
-    functions = [generate_allocated(profile, random) for _ in range(count)]
+    functions = [generate(profile, random) for _ in range(count)]
     stretch = Stretch(llc, has_outliner=outlines)
     trials = (
         stretch.end_to_end(functions) if is_whole else stretch.steps(functions, cycle(_SETTINGS))

@@ -1,1 +1,1 @@
-"""Random MIR as register allocation leaves it."""
+"""Random MIR, as it is at any of three places in the backend. `generator.generate` makes it."""

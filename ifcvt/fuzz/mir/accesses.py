@@ -4,10 +4,10 @@ from random import Random
 
 from backend.mir.frame import FrameObject
 from ifcvt.fuzz.limits import near_a_limit
+from ifcvt.fuzz.mir.forms import ALWAYS
 from ifcvt.fuzz.mir.frames import Frame
 from ifcvt.fuzz.mir.profile import Profile
 from ifcvt.fuzz.mir.registers import Registers, chosen
-from ifcvt.fuzz.vocabulary import ALWAYS
 
 _SUBTRACTS = 256  # in the offset of a floating-point access
 _SIZES = {"r": 4, "l": 4, "s": 4, "d": 8}  # by the first letter of a register
@@ -19,19 +19,19 @@ class Accesses:
         self, profile: Profile, frame: Frame, registers: Registers, random: Random
     ) -> None:
         self.profile, self.frame, self.registers, self.random = profile, frame, registers, random
-        self.is_thumb1, self.t2 = profile.has("thumb1"), "t2" * profile.is_thumb
+        self.is_thumb1, self.t2 = profile.has("thumb1"), "t2" if profile.is_thumb else ""
 
     def access(self, name: str, base: str, offset: int, *, stores: bool, of: str = "") -> str:
         """Of a core or floating-point register. `of` names a spill slot."""
         verb = "STR" if stores else "LDR"
         if name[0] in "sd":
             opcode = f"V{verb}{name[0].upper()}"
-            offset = abs(offset) // 4 + _SUBTRACTS * (offset < 0)
+            offset = abs(offset) // 4 + (_SUBTRACTS if offset < 0 else 0)
         elif self.is_thumb1:
             opcode, offset = f"t{verb}{'i' if 'renamable' in base else 'spi'}", offset // 4
         else:
             opcode = f"{self.t2}{verb}i{8 if self.t2 and offset < 0 else 12}"
-        where = f" {'into' if stores else 'from'} {of}" * bool(of)
+        where = f" {'into' if stores else 'from'} {of}" if of else ""
         memory = f"{'store' if stores else 'load'} (s{8 * _SIZES[name[0]]}){where}, align 4"
         rest = f"{base}, {offset}, {ALWAYS} :: ({memory})"
         return f"{opcode} {chosen(name)}, {rest}" if stores else f"{chosen(name)} = {opcode} {rest}"

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from backend.analysis.liveness import live_before
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.passes.annotate import live_units
-from isa.conditions import AL, NZCV
+from isa.conditions import NZCV
 from isa.registers import CPSR, RESERVED, units_of
 
 _RESULT = units_of("r0")
@@ -27,14 +28,15 @@ def define_where_needed(
         code = block.instructions
         for index in reversed(range(len(code))):
             op = code[index].op
-            is_partial = op.clobbers or (op.defs & CPSR and op.row.flags_written != NZCV)
-            garbage = op.clobbers & ~(op.defs & _RESULT) | CPSR * bool(is_partial)
+            garbage = op.clobbers & ~(op.defs & _RESULT)
+            if op.clobbers or (op.defs & CPSR and op.row.flags_written != NZCV):
+                garbage |= CPSR
             if lacking := needed & garbage & units:
                 ends_call = any(
                     "ADJCALLSTACKUP" in e.op.opcode for e in code[index + 1 : index + 2]
                 )
                 code[index + 1 + ends_call : index + 1 + ends_call] = defining(lacking)
-            needed = needed & ~((op.defs | op.clobbers) * (op.condition == AL)) | op.uses
+            needed = live_before(code[index : index + 1], needed)
     if lacking := live[function.blocks[0].number] & units & ~given:
         function.blocks[0].instructions[:0] = defining(lacking)
 

@@ -1,7 +1,8 @@
-"""Instructions that register allocation may leave, by the feature that brings them in.
+"""The instructions of generated code, by the feature that brings them in.
 
-Each line has what the core must be able to do, and then MIR. `;` parts instructions. `@` is `t2` in
-Thumb, `AL` is the predicate that always holds, and the fields are:
+Each line has what the core must be able to do, or the phase that it is for, and then MIR. `;`
+parts instructions. `@` is `t2` in Thumb, `AL` is the predicate that always holds, and the
+fields are:
 
     a b c  any core registers       d e f g  distinct ones      l  a distinct low one
     h      a high one               m n      pairs of them
@@ -17,6 +18,10 @@ _TEXT = {
         wide    | {a} = @SUBrr {b}, {c}, AL, $noreg
         wide    | {a} = @EORrr {a}, {b}, AL, $noreg
         wide    | @STRi12 {a}, {b}, 0, AL :: (store (s32))
+        wide    | {a} = @LDRi12 {b}, 4, AL :: (load (s32))
+        late    | @STRi12 {a}, {b}, 4, AL :: (store (s32))
+        late arm   | {a} = MOVr {b}, AL, $noreg
+        late thumb | {a} = tMOVr {b}, AL
         thumb1  | {a}, $cpsr = tMOVi8 {i}, AL
         thumb1  | {a}, $cpsr = tADDi3 {b}, {i}, AL
         thumb1  | {a}, $cpsr = tSUBrr {b}, {c}, AL
@@ -46,6 +51,7 @@ _TEXT = {
         wide    | {a} = @SUBri {b}, {i}, AL, def $cpsr
         wide    | {a} = @ADDrr {b}, {c}, AL, def $cpsr
         wide    | {a} = @ADCrr {a}, {b}, AL, $noreg, implicit $cpsr, implicit-def $cpsr; COMPARE
+        late    | {a} = @ADCri {a}, 0, AL, def $cpsr, implicit-def $cpsr, implicit $cpsr
         thumb1  | {a}, $cpsr = tADC {a}, {b}, AL, implicit $cpsr
         wide    | @TEQrr {a}, {b}, AL, implicit-def $cpsr
                 | COMPARE
@@ -91,6 +97,7 @@ _TEXT = {
     "vfp": """
         single  | {s} = FCONSTS {i}, AL
         single  | {s} = VNEGS {t}, AL
+        late    | {s} = VADDS {s}, {t}, AL
         single  | {s} = VMOVSR {a}, AL
         single  | {a} = VMOVRS {s}, AL
         single  | {x} = VMOVDRR {a}, {b}, AL
@@ -123,11 +130,39 @@ _TEXT = {
         thumb1  | {d} = tLDMIA_UPD {d}, AL, def {e} :: (load (s32))
     """,
     "inline-asm": """
-                | INLINEASM &"", 1, 12, implicit-def early-clobber {h}
-                | INLINEASM &"", 1, 12, implicit-def early-clobber {a}
-        single  | INLINEASM &"", 1, 12, implicit-def early-clobber {x}
+        allocated        | INLINEASM &"", 1, 12, implicit-def early-clobber {h}
+        allocated        | INLINEASM &"", 1, 12, implicit-def early-clobber {a}
+        allocated single | INLINEASM &"", 1, 12, implicit-def early-clobber {x}
+        late             | INLINEASM &"nop", 1
+    """,
+    "narrow": """
+        thumb   | {a}, $cpsr = tMOVi8 {i}, AL
+        thumb   | {a}, $cpsr = tADDi8 {a}, {i}, AL
+        thumb   | {a}, $cpsr = tSUBi3 {b}, {i}, AL
+        thumb   | {a}, $cpsr = tLSLri {a}, {i}, AL
+    """,
+    "moves-sp": """
+        thumb   | $sp = tADDspi $sp, 2, AL
+        thumb   | $sp = tSUBspi $sp, 2, AL
+        thumb   | {a} = tMOVr $sp, AL
+        arm     | $sp = ADDri $sp, 8, AL, $noreg
+        arm     | $sp = SUBri $sp, 8, AL, $noreg
+        arm     | {a} = MOVr $sp, AL, $noreg
+                | @STRi12 {a}, $sp, 0, AL
+    """,
+    "promises": """
+                | {a} = @ADDri {a}, {i}, AL, $noreg
+                | {a} = @SUBrr {b}, {c}, AL, $noreg
+    """,
+    "undef": """
+                | @STRi12 undef {a}, {b}, 12, AL
+                | @STRi12 {a}, {b}, 12, AL
+    """,
+    "debug": """
+                | DBG_VALUE {a}
     """,
 }
+ALWAYS = "14, $noreg"
 _SWAP = "early-clobber {d}, early-clobber {l} = "
 
 FORMS = {

@@ -25,13 +25,13 @@ class Frame:
         """As the keys of a function."""
         calls = str(has_calls).lower()
         text = f"frameInfo:\n  adjustsStack: {calls}\n"
-        text += f"  hasCalls: {calls}\n  maxCallFrameSize: {self.outgoing * has_calls}\n"
+        text += f"  hasCalls: {calls}\n  maxCallFrameSize: {self.outgoing if has_calls else 0}\n"
         return text + "  isCalleeSavedInfoValid: false\n"
 
 
 def _objects(profile: Profile, random: Random) -> list[FrameObject]:
     objects = []
-    for _ in range(random.randint(1, 4) * ("stack" in profile)):
+    for _ in range(random.randint(1, 4) if "stack" in profile else 0):
         if random.random() < 0.5:
             size = random.choice((4, 4, 8))
             objects.append(FrameObject("", 0, size, size, is_spill_slot=True))
@@ -39,7 +39,8 @@ def _objects(profile: Profile, random: Random) -> list[FrameObject]:
             most_bits = random.choice((7, 9, 11, 15)) if "large-frame" in profile else 3
             alignment = 4 << random.randrange(8 if "realigned" in profile else 2)
             objects.append(FrameObject("", 0, 4 * near_a_limit(random, most_bits), alignment))
-    objects += [FrameObject("", is_variable_sized=True)] * ("alloca" in profile)
+    if "alloca" in profile:
+        objects.append(FrameObject("", is_variable_sized=True))
     objects = [each._replace(name=f"%stack.{number}") for number, each in enumerate(objects)]
     if "stack" in profile and random.random() < 0.3:
         offset = 4 * random.choice((0, 1, near_a_limit(random, 9)))
@@ -48,14 +49,16 @@ def _objects(profile: Profile, random: Random) -> list[FrameObject]:
 
 
 def random_frame(profile: Profile, random: Random) -> Frame:
-    attributes = ["nounwind"] * (random.random() < 0.7)
-    attributes += ['"frame-pointer"="all"'] * ("frame-pointer" in profile)
+    attributes = ["nounwind"] if random.random() < 0.7 else []
+    if "frame-pointer" in profile:
+        attributes.append('"frame-pointer"="all"')
     if profile.has("pacbti") and "protection" in profile:
         attributes += random.sample(
             ('"sign-return-address"="all"', '"branch-target-enforcement"'), 1
         )
-    reserved = (6, 7, 11) * any(each in profile for each in _WITH_A_FRAME_POINTER)
-    reserved += (9,) * ("+reserve-r9" in profile.target.features)
+    reserved: tuple[int, ...] = (9,) if "+reserve-r9" in profile.target.features else ()
+    if any(each in profile for each in _WITH_A_FRAME_POINTER):
+        reserved += (6, 7, 11)
     outgoing = random.choice((0, 0, 4, 12))
     outgoing = 4 * near_a_limit(random, 10) if "big-calls" in profile else outgoing
     return Frame(_objects(profile, random), " ".join(attributes), outgoing, reserved)

@@ -1,32 +1,30 @@
-"""Random functions as register allocation leaves them.
-
-LLVM's own passes then make of them the input of any later pass, which so has all that the earlier
-ones guarantee.
-"""
+"""Random functions that are valid MIR, by a profile."""
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 from backend.graph import renumbered
 from backend.ir.module import Definition, IrModule
 from backend.mir.instruction import Instruction
-from backend.mir.model import Block, Function
+from backend.mir.model import Block, Function, LiveIns
 from backend.passes.annotate import recompute_liveness, reconnect
 from ifcvt.compilers.portable import NEWEST, with_frame
 from ifcvt.compilers.portable_frames import frame_text
-from ifcvt.fuzz.mir.definitions import define_where_needed
-from ifcvt.fuzz.mir.frames import random_frame
-from ifcvt.fuzz.mir.profile import Profile
+from ifcvt.fuzz.mir.definitions import define_flags_where_needed, define_where_needed
+from ifcvt.fuzz.mir.frames import Frame, random_frame
+from ifcvt.fuzz.mir.profile import Phase, Profile
 from ifcvt.fuzz.mir.shapes import Builder, parsed
-from ifcvt.fuzz.mir.vocabulary import AllocatedVocabulary
+from ifcvt.fuzz.mir.ssa import into_ssa
+from ifcvt.fuzz.mir.vocabulary import Vocabulary
 from isa.registers import CPSR, EVERY_UNIT, SP, names_of, units_of
 from isa.row import Flow
 
 _ARGUMENTS = units_of("r0 r1 r2 r3 q0 q1 q2 q3")
 
 
-def _with_early_exit(function: Function, words: AllocatedVocabulary) -> Function:
+def _with_early_exit(function: Function, words: Vocabulary) -> Function:
     """A way round all that needs a frame."""
     first, exit_, guard = function.blocks[0].number, len(function.blocks), len(function.blocks) + 1
     lines = (words.comparison_of("$r0"), words.branch(exit_, words.condition()))
@@ -46,28 +44,40 @@ def _tables_are_whole(function: Function) -> bool:
     return set(Counter(named).values()) <= {2} and len(dict(named)) == len(set(named))
 
 
-def generate_allocated(profile: Profile, random: Random) -> Function:
-    frame = random_frame(profile, random)
-    words = AllocatedVocabulary(profile, frame, random)
-    while not _tables_are_whole(function := Builder(words).function()):
-        pass
+def _name_lanes_by_mask(function: Function, random: Random) -> None:
+    """Spell some live S registers as lanes of their Q register."""
+    for block in function.blocks[1:]:
+        singles = [name for name in block.live_ins.names if name[0] == "s" and name[1].isdigit()]
+        if singles and random.random() < 0.5:
+            number = int((name := random.choice(singles))[1:])
+            names = [each for each in block.live_ins.names if each != name]
+            block.live_ins = LiveIns(
+                (*names, f"q{number // 4}:{4 << number % 4:#010x}"), block.live_ins.units
+            )
+
+
+def _defining(words: Vocabulary, units: int) -> list[Instruction]:
+    lines = []
+    for number, name in enumerate(names_of(units & ~CPSR)):
+        if name in words.chosen.high and words.is_thumb1:
+            lines.append(f"${name} = COPY $r0")
+        else:
+            offset = 8 * (number % 15)
+            lines.append(words.accesses.access(name, "renamable $r0", offset, stores=False))
+    if units & CPSR:
+        lines.append(words.comparison_of("$r0"))
+    return [*map(parsed, lines)]
+
+
+def _as_allocated(function: Function, words: Vocabulary) -> Function:
+    frame, given = words.frame, _ARGUMENTS
     spills = [words.accesses.spill(e, stores=True) for e in frame.objects if e.is_spill_slot]
     function.blocks[0].instructions[:0] = map(parsed, spills)
-
-    def defining(units: int) -> list[Instruction]:
-        lines = []
-        for number, name in enumerate(names_of(units & ~CPSR)):
-            if name in words.chosen.high and words.is_thumb1:
-                lines.append(f"${name} = COPY $r0")
-            else:
-                lines.append(
-                    words.accesses.access(name, "renamable $r0", 8 * (number % 15), stores=False)
-                )
-        return [*map(parsed, lines + [words.comparison_of("$r0")] * bool(units & CPSR))]
-
-    exits_early = "early-exit" in profile
-    define_where_needed(function, defining, EVERY_UNIT, given=_ARGUMENTS | CPSR * exits_early)
-    function = _with_early_exit(function, words) if exits_early else function
+    if "early-exit" in words.profile:
+        define_where_needed(function, partial(_defining, words), EVERY_UNIT, given | CPSR)
+        function = _with_early_exit(function, words)
+    else:
+        define_where_needed(function, partial(_defining, words), EVERY_UNIT, given)
     recompute_liveness(function)
     function.constants = words.constants
     reconnect(function)  # which drops the constants and tables that no code uses
@@ -75,6 +85,23 @@ def generate_allocated(profile: Profile, random: Random) -> Function:
     function.ir = Definition(IrModule(""), "", 0, 0, frame.attributes)
     function = with_frame(replace(function, is_ssa=False), frame.text(has_calls=has_calls))
     return with_frame(function, frame_text(function, NEWEST, frame.objects))
+
+
+def generate(profile: Profile, random: Random) -> Function:
+    is_allocated = profile.phase is Phase.ALLOCATED
+    words = Vocabulary(profile, random_frame(profile, random) if is_allocated else Frame(), random)
+    function = Builder(words).function()
+    if is_allocated:
+        while not _tables_are_whole(function):
+            function = Builder(words).function()
+        return _as_allocated(function, words)
+    define_flags_where_needed(function, parsed(words.comparisons[0]))
+    if profile.phase is Phase.SSA:
+        into_ssa(function, words.chosen.core)
+    recompute_liveness(function)
+    if "lane-masks" in profile:
+        _name_lanes_by_mask(function, random)
+    return function
 
 
 def could_be_allocated(function: Function) -> bool:

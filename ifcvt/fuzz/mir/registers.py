@@ -3,7 +3,7 @@
 from random import Random
 
 from ifcvt.fuzz.mir.frames import Frame
-from ifcvt.fuzz.mir.profile import Profile
+from ifcvt.fuzz.mir.profile import Phase, Profile
 from isa.registers import CORE
 
 _IN_A_QUAD = {"s": 4, "d": 2, "q": 1}
@@ -25,6 +25,14 @@ class Registers:
         self.core = [CORE[each] for each in some]
         self._pairs = [f"r{e}_r{e + 1}" for e in range(0, 12, 2) if {e, e + 1} <= set(usable)]
         self._first_quad = random.choice((0, 0, 3, 4))
+        if profile.phase is not Phase.ALLOCATED:
+            # Arms stay short if no call makes them load a register again.
+            names = "r0 r4 r5 r6" if "calls" in profile else "r0 r1 r2 r3"
+            self.core, self._first_quad = names.split(), 4 if "calls" in profile else 0
+
+    @property
+    def floats(self) -> list[str]:
+        return [f"s{4 * self._first_quad + each}" for each in range(4)]
 
     def neighbours(self, kind: str, count: int) -> list[str]:
         """In ascending order. `kind` is the first letter of their names."""

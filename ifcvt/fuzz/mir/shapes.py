@@ -1,4 +1,4 @@
-"""Random functions that are valid MIR, rich in the shapes that if-conversion looks for.
+"""The control flow of a random function, rich in the shapes that if-conversion looks for.
 
 A function is grown from its exits backwards out of nested regions. Some edges are then bent to
 other blocks, which makes loops, shared arms and shapes that no template has.
@@ -8,15 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import accumulate, takewhile
-from random import Random
 
 from backend.analysis.graphs import post_order
-from backend.mir.model import Block, Function, LiveIns
+from backend.mir.model import Block, Function
 from backend.mir.parse_instruction import parse_instruction
-from backend.passes.annotate import recompute_liveness
-from ifcvt.fuzz.mir.definitions import define_flags_where_needed
-from ifcvt.fuzz.mir.profile import Profile
-from ifcvt.fuzz.vocabulary import Vocabulary
+from ifcvt.fuzz.mir.vocabulary import Vocabulary
 
 _CBZ_REACH = 24  # in instructions
 
@@ -51,7 +47,7 @@ class Builder:
         return feature in self.profile and self.random.random() < probability
 
     def block(self, body: list[str], ending: _Ending) -> int:
-        self.bodies.append(body)
+        self.bodies.append([*map(self.words.annotated, body)])
         self.endings.append(ending)
         return len(self.bodies) - 1
 
@@ -60,7 +56,7 @@ class Builder:
         return [line for _ in range(count) for line in self.words.stretch()]
 
     def compare(self, probability: float) -> list[str]:
-        return [self.random.choice(self.words.comparisons)] * (self.random.random() < probability)
+        return self.words.deciding() if self.random.random() < probability else []
 
     def somewhere(self) -> int:
         return self.random.randrange(len(self.bodies))
@@ -77,7 +73,7 @@ class Builder:
         if self.chance("tail-calls", 0.4):
             return [], _Ending([(words.tail_call(), None)])
         if self.chance("no-return", 0.3):
-            return words.stopping() * (self.random.random() < 0.8), _Ending()
+            return words.stopping() if self.random.random() < 0.8 else [], _Ending()
         return [], _Ending([(words.returning(), None)])
 
     def ending(self, join: int) -> tuple[list[str], _Ending]:
@@ -89,7 +85,7 @@ class Builder:
             )
         if self.chance("conditional-returns", 0.3):
             returning = words.returning(f"{words.condition()}, $cpsr")
-            more = [self.conditional(other)] * (self.random.random() < 0.2)
+            more = [self.conditional(other)] if self.random.random() < 0.2 else []
             return self.compare(0.5), _Ending([(returning, None), *more], join)
         if self.profile.is_thumb and self.chance("cbz", 0.3):
             opcode = self.random.choice(("tCBZ", "tCBNZ"))
@@ -104,6 +100,8 @@ class Builder:
         return self.leaving() if roll < 0.5 else ([], _Ending(then=join))
 
     def arm(self, join: int, depth: int) -> int:
+        if self.chance("many-exits", 0.15):
+            return self.loop(join)
         if depth and self.random.random() < 0.35:
             return self.region(join, depth - 1)
         last, ending = self.ending(join)
@@ -128,6 +126,15 @@ class Builder:
             self.block(first + self.code(0, 2) + last, ending),
             self.block(first + self.code(1, 2) + last, other),
         )
+
+    def loop(self, join: int) -> int:
+        """Each of its blocks may leave it for the same place."""
+        count = self.random.randint(3, 5)
+        following = len(self.bodies) + count - 1  # its head, which is made last
+        for _ in range(count):
+            ending = _Ending([self.conditional(join)], following)
+            following = self.block(self.code(0, 1) + self.compare(0.9), ending)
+        return following
 
     def region(self, join: int, depth: int) -> int:
         roll = self.random.random()
@@ -173,7 +180,7 @@ class Builder:
         text, target = ending.terminators[0] if ending.terminators else ("", None)
         near = takewhile(lambda at: at[1] <= _CBZ_REACH, self.starts(later))
         if text.startswith("tCB") and target not in dict(near):
-            opcode, register, _ = text.split()
+            opcode, *_, register, _ = text.split()
             lines.append(f"t2CMPri {register} 0, 14, $noreg, implicit-def $cpsr")
             ending.terminators[0] = f"t2Bcc %bb.{{}}, {int(opcode == 'tCBNZ')}, $cpsr", target
 
@@ -197,7 +204,8 @@ class Builder:
             if then is not None and (then != number + 1 or self.random.random() < 0.1):
                 lines.append(self.words.jump(then))
             if self.chance("debug", 0.15):
-                lines.insert(self.random.randint(0, len(self.bodies[old])), self.words.debug())
+                at = self.random.randint(0, len(self.bodies[old]))
+                lines[at:at] = self.words.form("debug")
             successors = [numbers[each] for each in dict.fromkeys(ending.targets)]
             block = Block(number, [*map(parsed, lines)], successors)
             if len(successors) > 1 and self.chance("probabilities", 0.7):
@@ -236,25 +244,3 @@ class Builder:
             minimise_size=small and self.random.random() < 0.7,
         )
         return Function("f", blocks, tables, target=target, is_ssa=not self.chance("not-ssa", 0.8))
-
-
-def _name_lanes_by_mask(function: Function, random: Random) -> None:
-    """Spell some live S registers as lanes of their Q register."""
-    for block in function.blocks[1:]:
-        singles = [name for name in block.live_ins.names if name[0] == "s" and name[1].isdigit()]
-        if singles and random.random() < 0.5:
-            number = int((name := random.choice(singles))[1:])
-            names = [each for each in block.live_ins.names if each != name]
-            block.live_ins = LiveIns(
-                (*names, f"q{number // 4}:{4 << number % 4:#010x}"), block.live_ins.units
-            )
-
-
-def generate(profile: Profile, random: Random) -> Function:
-    words = Vocabulary(profile, random)
-    function = Builder(words).function()
-    define_flags_where_needed(function, parsed(words.comparisons[0]))
-    recompute_liveness(function)
-    if "lane-masks" in profile:
-        _name_lanes_by_mask(function, random)
-    return function
