@@ -28,8 +28,8 @@ _FEATURES = {
         pairs runs sequences filler pressure stack stack large-frame realigned frame-pointer alloca
         big-calls protection execute-only reserve-r9 aapcs-frame-chain strict-align""",
     Phase.LATE: f"""{_WITH_REGISTERS} several-terminators conditional-returns indirect-jumps cbz
-        predicated narrow debug not-ssa address-taken moves-sp promises volatile empty-blocks
-        lane-masks undef pointless-branches""",
+        predicated narrow debug not-ssa address-taken moves-sp promises promises volatile
+        empty-blocks lane-masks undef pointless-branches""",
 }
 # The if-converter's choices depend on the CPU. Each has Thumb-2 and an FPU.
 _A_PROFILE_CPUS = ("", "", "cortex-a8", "cortex-a9", "cortex-a15", "cortex-a57", "swift", "swift")
