@@ -132,7 +132,7 @@ def _diamond_saves_bytes(candidate: Candidate) -> bool:
     branches = candidate.head_branches + (0 if candidate.is_forked else sum(candidate.jumps))
     branches -= candidate.is_thumb and _could_become_cbz(candidate.head)
     saved = branches * branch_size + sum(each.op.row.size for each in candidate.shared)
-    saved += candidate.is_forked * (2 + sum(candidate.jumps)) * 2
+    saved += (2 + sum(candidate.jumps)) * 2 if candidate.is_forked else 0
     count = sum(map(len, candidate.arms))
     it_blocks = -(-count // (1 if candidate.restrict_it else 4)) if candidate.is_thumb else 0
     return count <= 15 and saved > 2 * it_blocks

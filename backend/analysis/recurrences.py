@@ -41,7 +41,7 @@ class Recurrence:
     def __str__(self) -> str:
         proven = "".join(f"<{flag}>" for flag in _NO_WRAP if flag in self.holding)
         doubts = [flag for flag in self.claimed if flag not in self.holding]
-        why = f" ({' and '.join(doubts)}: its poison need not reach an address)" * bool(doubts)
+        why = f" ({' and '.join(doubts)}: its poison need not reach an address)" if doubts else ""
         value = f"{{{self.start},+,{self.step}}}{proven}"
         return f"{self.register} = {value} in bb.{self.loop.header}{why}"
 

@@ -104,7 +104,7 @@ def _decision(head: Node, outcome: Shape | Refusal, detail: str) -> Decision:
 def _description(plan: Plan) -> str:
     arms = " and ".join(f"bb.{arm.node.number} if {NAMES[arm.condition]}" for arm in plan.arms)
     shared = sum(not each.op.is_debug for each, _ in plan.shared_head + plan.shared_tail)
-    return arms + ", copied" * plan.copies + f", {shared} shared" * bool(shared)
+    return arms + (", copied" if plan.copies else "") + (f", {shared} shared" if shared else "")
 
 
 def _whole_function_refusal(function: Function) -> Refused | None:

@@ -77,14 +77,16 @@ def _row(slot: FrameObject, facts: FrameFacts) -> str:
     keys = f"id: {slot.name.rpartition('.')[2]}, offset: {slot.offset}, size: {slot.size}"
     keys += f", alignment: {slot.alignment}"
     if slot.is_fixed:
-        keys += ", isImmutable: true" * (slot.name not in facts.written)
+        if slot.name not in facts.written:
+            keys += ", isImmutable: true"
     elif slot.is_variable_sized:
         keys += ", type: variable-sized"
     elif slot.name not in facts.shared:
         keys += ", type: spill-slot"
         if register := facts.saved.get(slot.offset):
             keys += f", callee-saved-register: '${register}'"
-            keys += ", callee-saved-restored: false" * (register == "lr")
+            if register == "lr":
+                keys += ", callee-saved-restored: false"
     return f"\n  - {{ {keys} }}"
 
 

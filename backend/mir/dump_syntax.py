@@ -100,7 +100,7 @@ def _with_asm_as_operands(line: str) -> str:
 def _instruction(line: str) -> str:
     line = _with_asm_as_operands(line) if line.startswith("INLINEASM") else line
     code, comment = split_comment(line.removeprefix("* "))
-    opens_bundle = " {" * line.endswith("{")
+    opens_bundle = " {" if line.endswith("{") else ""
     code, _, memory = code.removesuffix("{").partition(" :: ")
     parts = _PARTS.fullmatch(code.strip())
     if not parts:
@@ -122,7 +122,8 @@ def _instruction(line: str) -> str:
     elif plain := _OLD_ACCESS.search(comment):
         alignment = f", align {stated[1]}" if (stated := _OLD_ALIGNMENT.search(comment)) else ""
         memory = f"({'load' if plain[1] == 'LD' else 'store'} {plain[2]}{alignment})"
-    flags += "frame-setup " * ("flags: FrameSetup" in comment)
+    if "flags: FrameSetup" in comment:
+        flags += "frame-setup "
     head = ", ".join(outputs) + " = " if outputs else ""
     return f"{head}{flags}{opcode} {', '.join(inputs)}{memory and ' :: ' + memory}{opens_bundle}"
 

@@ -113,7 +113,8 @@ def split_listings(text: str, file: str) -> list[Listing]:
             current = None
         elif banner := _BANNER.search(line):
             upcoming, is_omitted = _announced(*banner.groups())
-            listings += [replace(upcoming, lines=[])] * is_omitted
+            if is_omitted:
+                listings.append(replace(upcoming, lines=[]))
         elif sides := SIDE.findall(line):
             upcoming.side = upcoming.side if upcoming.pass_title else sides[-1].lower()
         elif current and not quoting and re.match(r"[%$]\w", line) and not is_prose(line):

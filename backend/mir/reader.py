@@ -93,7 +93,7 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
             if triple and not default.overridden_by(options).is_arm:
                 at = line + piece.count("\n", 0, triple.end())
                 raise InputError(f"the target is {default.triple}, not 32-bit ARM", file, at)
-        elif _NOT_COMMENT.search(piece, 3 * piece.startswith("---")):
+        elif _NOT_COMMENT.search(piece, 3 if piece.startswith("---") else 0):
             name = _name_of(piece, file, line)
             if name in documents:
                 raise InputError(f"the function {name} is defined twice", file, line)

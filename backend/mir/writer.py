@@ -122,9 +122,12 @@ def _new_header(function: Function) -> str:
     quoted = function.name.replace("'", "''")
     name = quoted if re.fullmatch(r"[A-Za-z_]\w*", quoted) else f"'{quoted}'"
     header = f"name:            {name}\n"
-    header += "tracksRegLiveness: true\n" * function.tracks_liveness
-    header += "isSSA:           false\n" * (not function.is_ssa)
-    header += "constants:\n" * bool(function.constants)
+    if function.tracks_liveness:
+        header += "tracksRegLiveness: true\n"
+    if not function.is_ssa:
+        header += "isSSA:           false\n"
+    if function.constants:
+        header += "constants:\n"
     for number, constant in function.constants.items():
         quoted = constant.replace("'", "''")
         header += f"  - id:              {number}\n    value:           '{quoted}'\n"

@@ -76,7 +76,7 @@ def liveness_faults(function: Function) -> Iterator[Fault]:
             op = instruction.op
             if op.uses & live != op.uses and not instruction.bundled:
                 # A bundle's heading also lists registers of which the bundle itself defines a part.
-                for name in _undefined_uses(op, live | op.defs * (op.opcode == "BUNDLE")):
+                for name in _undefined_uses(op, live | (op.defs if op.opcode == "BUNDLE" else 0)):
                     message = f"{op.opcode} uses ${name}, which holds no live value here"
                     yield _fault("undefined", name, message, block, index)
             if op.condition != AL and op.flow is not BRANCH:
@@ -121,7 +121,7 @@ def _lost_values(block: Block, needed: dict[int, int]) -> Iterator[Fault]:
     for index, instruction in enumerate(block.instructions):
         op = instruction.op
         if lost := needed.get(index, 0) & defined:
-            lost &= ~(op.uses | excused | op.clobbers * (op.flow in EXITS))
+            lost &= ~(op.uses | excused | (op.clobbers if op.flow in EXITS else 0))
             for operand in op.operands:
                 lost &= ~(0 if operand.flags & DEF else operand.units)
         for name in registers.names_of(lost) if lost else ():

@@ -70,7 +70,7 @@ class _Walk:
     def _before(self, block: Block, index: int, state: _State, is_tested: bool) -> _State:
         op, (needed, told) = block.instructions[index].op, state
         effects = op.row.effects(op.values, sets_flags=False)
-        by_callee = op.clobbers | (_GE | _FPSCR | units("apsr_q")) * (op.flow is CALL)
+        by_callee = op.clobbers | ((_GE | _FPSCR | units("apsr_q")) if op.flow is CALL else 0)
         written = op.defs | effects.writes | by_callee
         reads = op.uses & ~CPSR | effects.reads
         if op.opcode in _CLEARS:
@@ -83,10 +83,13 @@ class _Walk:
                 self.leaked |= harmed
             is_sure = op.condition == AL or (op.condition == NE and is_tested)
             keeps_flags = op.opcode not in ("t2MSR_M", "t2CLRM")
-            needed &= ~((written & ~(CPSR * keeps_flags)) * is_sure | self.leaked & harmed)
-            needed |= reads * is_plain
+            if is_sure:
+                needed &= ~(written & ~CPSR if keeps_flags else written)
+            needed &= ~(self.leaked & harmed)
+            if is_plain:
+                needed |= reads
         is_passed_on = op.opcode in _COPIES and op.condition == AL and not written & ~told
-        told = told & ~written | reads * is_passed_on
+        told = told & ~written | (reads if is_passed_on else 0)
         return _State(needed & ~told, told)
 
     def run(self, block: Block, end: int, state: _State, *, trusts_the_entry: bool) -> None:
@@ -126,7 +129,7 @@ def _to_clear(function: Function, *, is_call: bool) -> int:
     features = target.features.split(",")
     has_floats = used & FLOAT_UNITS or not {"+fpregs", "+vfp2sp", "+mve"}.isdisjoint(features)
     has_floats = has_floats or (is_call and ".main" in target.architecture)
-    absent = _FLOATING * (not has_floats) | _GE * ("+dsp" not in features)
+    absent = (0 if has_floats else _FLOATING) | (0 if "+dsp" in features else _GE)
     return (_AT_CALL if is_call else _AT_RETURN) & ~absent
 
 
@@ -164,6 +167,7 @@ def new_leaks(
     """Only the original says what is an argument or a result."""
     before, after, declared = _inlined(before, outlined), _inlined(after, outlined), 0
     for op in (each.op for each in before.instructions()):
-        declared |= op.uses * (op.opcode in CROSSINGS | PSEUDOS)
+        if op.opcode in CROSSINGS | PSEUDOS:
+            declared |= op.uses
     known = {each.rule for each in _leaks(before, declared)}
     yield from (each for each in _leaks(after, declared) if each.rule not in known)

@@ -101,7 +101,7 @@ class ByClang(Backend):
 
     def object_code(self) -> bytes:
         done = self.job.run(["-emit-obj"], self.seconds, self.ir)
-        return done.output.encode("utf-8", UNDECODABLE) * (done.status == 0)
+        return done.output.encode("utf-8", UNDECODABLE) if done.status == 0 else b""
 
     def with_macros(self, options: Sequence[str]) -> "ByClang":
         job = replace(self.job, words=(*self.job.words, *options))

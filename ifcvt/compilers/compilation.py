@@ -83,8 +83,10 @@ class Compilation:
         target = target if triple else replace(target, triple=DEFAULT_TRIPLE)
         settings = {"mtriple": target.triple, "mcpu": target.cpu, "mattr": options.features}
         implied = [f"-{name}={value}" for name, value in settings.items() if value]
-        implied += ["-arm-restrict-it"] * target.restrict_it
-        implied += ["-relocation-model=pic"] * ('"PIC Level"' in ir)
+        if target.restrict_it:
+            implied.append("-arm-restrict-it")
+        if '"PIC Level"' in ir:
+            implied.append("-relocation-model=pic")
         flags = _overruled(_overruled(implied, flags), llc.extra)
         return Compilation(ByLlc(llc, module, tuple(flags), triple or DEFAULT_TRIPLE), file, target)
 

@@ -51,12 +51,14 @@ def target_flags(target: Target, *, is_thumb: bool) -> list[str]:
     architecture, _, rest = (target.triple or "armv7-linux-gnueabihf").partition("-")
     architecture = re.sub("^(arm|thumb)", "thumb" if is_thumb else "arm", architecture)
     flags = [f"-mtriple={architecture}{rest and '-' + rest}"]
-    flags += [f"-mcpu={target.cpu}"] * (target.cpu not in ("", "generic"))
+    if target.cpu not in ("", "generic"):
+        flags.append(f"-mcpu={target.cpu}")
     features = [
         each for each in target.features.split(",") if each[:1] == "+" and each != "+thumb-mode"
     ]
-    flags += [f"-mattr={','.join(features)}"] * bool(features)
-    return flags + ["-arm-restrict-it"] * target.restrict_it
+    if features:
+        flags.append(f"-mattr={','.join(features)}")
+    return flags + (["-arm-restrict-it"] if target.restrict_it else [])
 
 
 def by_target(functions: Iterable[Function]) -> list[list[Function]]:

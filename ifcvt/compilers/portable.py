@@ -126,7 +126,7 @@ def _respelled(op: Operation, major: int) -> Operation:
         suffix = "" if each.kind == "i" else each.suffix
         # Halves of an address had no names at first, and do not bear on the conversion.
         is_unnamed = major < 8 or "<unknown>" in each.prefix
-        marks = each.flags & ~(RENAMABLE * (major < 6))
+        marks = each.flags & ~(RENAMABLE if major < 6 else 0)
         operands.append(
             each._replace(flags=marks, prefix="" if is_unnamed else each.prefix, suffix=suffix)
         )
@@ -233,7 +233,9 @@ def _declarations(functions: list[Function]) -> str:
 def _definition(function: Function, major: int) -> str:
     """The least IR that gives a function its attributes and its named blocks."""
     target = function.target
-    attributes = " optsize" * target.optimise_for_size + " minsize" * target.minimise_size
+    attributes = " optsize" if target.optimise_for_size else ""
+    if target.minimise_size:
+        attributes += " minsize"
     attributes += attributes_text(function)
     labels = [block.name for block in function.blocks if block.name]
     name = function.name if re.fullmatch(r"[A-Za-z_]\w*", function.name) else f'"{function.name}"'

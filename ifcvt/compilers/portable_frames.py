@@ -25,7 +25,9 @@ _ATTRIBUTE = re.compile(
 
 
 def _object_text(slot: FrameObject, major: int) -> str:
-    kind = "spill-slot" * slot.is_spill_slot + "variable-sized" * slot.is_variable_sized
+    kind = (
+        "spill-slot" if slot.is_spill_slot else "variable-sized" if slot.is_variable_sized else ""
+    )
     sigil = "%" if major < 7 else "$"
     entries = {
         "id": slot.name.rpartition(".")[2],
@@ -33,9 +35,9 @@ def _object_text(slot: FrameObject, major: int) -> str:
         "offset": slot.offset,
         "size": "" if slot.is_variable_sized else slot.size,
         "alignment": slot.alignment,
-        "isImmutable": "true" * (slot.is_immutable and not kind),
+        "isImmutable": "true" if slot.is_immutable and not kind else "",
         "callee-saved-register": slot.saved_register and f"'{sigil}{slot.saved_register}'",
-        "callee-saved-restored": "false" * (not slot.is_restored and major >= 6),
+        "callee-saved-restored": "false" if not slot.is_restored and major >= 6 else "",
         "local-offset": "" if slot.local_offset is None else slot.local_offset,
     }
     listed = ", ".join(f"{key}: {value}" for key, value in entries.items() if value != "")
@@ -58,7 +60,7 @@ def frame_text(function: Function, major: int, objects: list[FrameObject] | None
     if function.frame.awaits_prologue and major >= _FRAME_KEYS["isCalleeSavedInfoValid"]:
         lines.append("  isCalleeSavedInfoValid: false\n")
     for key, block in _POINT.findall(section):
-        lines.append(f"  {key}:" + "\n    - point:" * (major >= 22) + f" '{block}'\n")
+        lines.append(f"  {key}:" + ("\n    - point:" if major >= 22 else "") + f" '{block}'\n")
     text = "frameInfo:\n" + "".join(lines) if lines else "frameInfo: {}\n"
     if not function.frame.is_laid_out and (arguments := function.blocks[0].live_ins.names):
         # A prologue takes for free any register that is not listed here.
@@ -68,7 +70,7 @@ def frame_text(function: Function, major: int, objects: list[FrameObject] | None
     objects = list(function.frame.objects.values()) if objects is None else objects
     for key, is_fixed in (("fixedStack", True), ("stack", False)):
         rows = [_object_text(each, major) for each in objects if each.is_fixed == is_fixed]
-        text += f"{key}:\n" * bool(rows) + "".join(rows)
+        text += (f"{key}:\n" if rows else "") + "".join(rows)
     if major >= 18 and any(each.saved_register == "lr" for each in objects):
         text += "machineFunctionInfo:\n  isLRSpilled: true\n"
     return text
@@ -81,11 +83,12 @@ def memory_text(instruction: Instruction) -> str:
     for each in instruction.memory_operands:
         if not each.size or each.loads == each.stores:
             return ""  # which makes LLVM assume the worst
-        text = "volatile " * (each.is_volatile or each.is_atomic)
+        text = "volatile " if each.is_volatile or each.is_atomic else ""
         text += f"{'load' if each.loads else 'store'} {each.size}"
         if each.base and not each.base.startswith(("%ir", "@", "`")):
             text += f" {'from' if each.loads else 'into'} {each.base}"
-            text += f" + {each.offset}" * (each.offset > 0)
+            if each.offset > 0:
+                text += f" + {each.offset}"
         texts.append(f"({text}{f', align {min(stated)}' if stated else ''})")
     return ", ".join(texts)
 

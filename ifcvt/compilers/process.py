@@ -143,7 +143,7 @@ def run(
         child = confined(scratch, start)
     except OSError as error:
         cause = f"cannot run {command[0]}: {error.strerror}"
-        raise InputError(cause + f": {folder}" * (error.filename == folder)) from None
+        raise InputError(cause + (f": {folder}" if error.filename == folder else "")) from None
     _groups.add(child.pid)
     with child:
         try:

@@ -91,7 +91,7 @@ def install(version: str, *, with_clang: bool = False) -> Release:
 
     if not re.fullmatch(r"\d+(\.\d+){0,2}", version):
         raise InputError(f"'{version}' is not a release, such as 8 or 8.0.1")
-    wanted = [f"{name}={version}" for name in ("llvmdev", *["clangdev"] * with_clang)]
+    wanted = [f"{name}={version}" for name in ("llvmdev", *(["clangdev"] if with_clang else []))]
 
     async def fetch() -> Path:
         machine = rattler.VirtualPackage.detect()

@@ -71,7 +71,8 @@ class Invocation:
             last = self._position("stop-before", "stop-after", len(_LATE_PASSES))
             passes = [each for each in _LATE_PASSES[first:last] if each in PASSES]
         disabled = [shape for flag, shape in _SWITCHES.items() if self.switches.get(flag)]
-        disabled += ["final-cleanup"] * (not self.switches.get("ifcvt-branch-fold", True))
+        if not self.switches.get("ifcvt-branch-fold", True):
+            disabled.append("final-cleanup")
         verifies = self.switches.get("verify-machineinstrs", False)
         return pipeline_for(passes, "auto", disabled, fault, verify_each=verifies, explain=True)
 

@@ -27,9 +27,10 @@ def clang_of(release: Release, file: str) -> Clang:
 
 
 def clang_flags(options: Target) -> list[str]:
-    flags = [f"--target={options.triple}"] * bool(options.triple)
-    flags += [f"-mcpu={options.cpu}"] * bool(options.cpu)
-    return flags + ["-mrestrict-it"] * options.restrict_it
+    flags = [f"--target={options.triple}"] if options.triple else []
+    if options.cpu:
+        flags.append(f"-mcpu={options.cpu}")
+    return flags + (["-mrestrict-it"] if options.restrict_it else [])
 
 
 def job_of_source(release: Release, path: str, flags: Sequence[str]) -> Job:
@@ -57,7 +58,8 @@ def job_of_entry(command: BuildCommand, flags: Sequence[str], release: Release |
     names_target = any(re.match("--target=|-target$", each) for each in command.arguments())
     if release and (own or names_target):
         implied = [f"--target={own.default_triple}"] if own else []
-        implied += ["--driver-mode=g++"] * ("++" in os.path.basename(command.compiler))
+        if "++" in os.path.basename(command.compiler):
+            implied.append("--driver-mode=g++")
         job = job_of(clang_of(release, command.name), command, [*implied, *arguments])
         return with_headers_as_text(job, all_of_them=True)
     problem = "is neither clang nor GCC" if path else "is not on this machine"

@@ -188,7 +188,7 @@ class _Rewriter:
             self._explain(each.before, each.decisions)
         text = self._text_with(edits)
         text = text.replace("\n", "\r\n") if b"\r\n" in self.file.data else text
-        self.result.text = "\ufeff" * self.file.data.startswith(codecs.BOM_UTF8) + text
+        self.result.text = ("\ufeff" if self.file.data.startswith(codecs.BOM_UTF8) else "") + text
         return self.result
 
 

@@ -113,7 +113,7 @@ class Campaign:
         return (*own, *((cause, 0) for cause in self.gallery))
 
     def _store(self, cause: Cause, files: dict[str, str]) -> str:
-        stage = cause.stage * (cause.stage != IF_CONVERTER)
+        stage = cause.stage if cause.stage != IF_CONVERTER else ""
         words = [cause.kind, stage, *cause.shapes[:2], *cause.traits[:2]]
         if case := case_like(cause, self.gallery):
             words = ["known", case]

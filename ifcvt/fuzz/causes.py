@@ -77,10 +77,11 @@ class Cause:
     def __str__(self) -> str:
         shapes = " and ".join(self.shapes)
         if self._has_shapes_of_branches:
-            where = f" in a {shapes}" * bool(shapes)
+            where = f" in a {shapes}" if shapes else ""
         else:
-            where = f" in {self.stage}" + f", which makes {shapes}" * bool(shapes)
-        return f"{self.symptom}{where}" + f", with {', '.join(self.traits)}" * bool(self.traits)
+            where = f" in {self.stage}" + (f", which makes {shapes}" if shapes else "")
+        traits = f", with {', '.join(self.traits)}" if self.traits else ""
+        return f"{self.symptom}{where}{traits}"
 
 
 def _without(compiler: CompilerUnderTest, shapes: tuple[str, ...]) -> CompilerUnderTest:
@@ -90,7 +91,9 @@ def _without(compiler: CompilerUnderTest, shapes: tuple[str, ...]) -> CompilerUn
             llc=replace(llc, extra=(*llc.extra, *(f"-disable-ifcvt-{each}" for each in shapes))),
         )
     options = compiler.pipeline.options
-    disabled = options.disabled | {*shapes, *["triangle-false-rev"] * ("triangle" in shapes)}
+    disabled = options.disabled | set(shapes)
+    if "triangle" in shapes:
+        disabled |= {"triangle-false-rev"}
     return replace(
         compiler, pipeline=replace(compiler.pipeline, options=replace(options, disabled=disabled))
     )

@@ -59,7 +59,7 @@ def _reproducer(
     assert llc and result.judgement.kind
     stage, flags = result.passes_at_fault[0], options.flags
     text = unit.text(None if stage == OUTLINER else [result.function])
-    seconds = recipe.seconds_for_c * (not is_known)
+    seconds = 0 if is_known else recipe.seconds_for_c
     fault = Fault.of_llvm(llc.release, stage, result.judgement.kind, flags)
     return f"// clang {shlex.join(flags)}\n{reduced_c(text, fault, seconds)}"
 
@@ -143,10 +143,9 @@ def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOu
             if isinstance(result, LeftOut) or (result.judgement.kind and not result.before):
                 report.counts["batches_rejected"] = 1
                 continue
-            is_changed = result.judgement.verdict is not Verdict.UNCHANGED
-            report.counts.update(
-                ["functions", result.judgement.verdict, *["converted"] * is_changed]
-            )
+            report.counts.update(["functions", result.judgement.verdict])
+            if result.judgement.verdict is not Verdict.UNCHANGED:
+                report.counts["converted"] += 1
         failures = _failures(checked)
         steps = [_step_of(result) for _, result in failures]
         if (chosen := findings.worth_reducing(steps, known, random)) is not None:

@@ -242,7 +242,7 @@ def valid_mutant(function: Function, random: Random) -> Function | None:
         function = (mutant(function, random) or ("", function.copy()))[1]
     if not reconnect(function):
         return None
-    comparison = f"{'t2' * function.is_thumb}CMPri $r0, 0, 14, $noreg, implicit-def $cpsr"
+    comparison = f"{'t2' if function.is_thumb else ''}CMPri $r0, 0, 14, $noreg, implicit-def $cpsr"
     define_flags_where_needed(function, parse_instruction(comparison))
     recompute_liveness(function)
     return None if any(not fault.tolerated for fault in verify(function)) else renumbered(function)

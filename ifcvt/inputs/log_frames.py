@@ -32,7 +32,8 @@ def from_allocation_on(dumps: list[Listing]) -> list[Listing]:
         if is_early and listing.lines and pass_of(listing) in _LATE:
             is_early = any(_VIRTUAL_REGISTER.search(line) for _, line in listing.lines)
         is_input = ends_allocation(listing) and listing.side == "before"
-        kept += [listing] * (not is_early and not is_input)
+        if not is_early and not is_input:
+            kept.append(listing)
         is_early = is_early or (ends_allocation(listing) and bool(listing.lines))
     return kept[::-1] or dumps
 

@@ -136,7 +136,9 @@ class Log:
         for name, trace in ((THUMB2_IT, "t2IT "), (OUTLINER, "OUTLINED_FUNCTION_")):
             if name not in (first, last) and _shows(trace, other) and not _shows(trace, form):
                 unprinted = tuple(dict.fromkeys((name, *unprinted)))
-        passes = (first,) * (one.side == "before") + unprinted + (last,) * (other.side == "after")
+        passes = (first, *unprinted) if one.side == "before" else unprinted
+        if other.side == "after":
+            passes += (last,)
         return passes or (_UNPRINTED,)
 
     def _step(self, before: Pasted, after: Pasted, passes: tuple[str, ...]) -> Step:

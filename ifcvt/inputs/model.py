@@ -29,7 +29,7 @@ class Location(NamedTuple):
     line: int  # 0 if it is not known
 
     def __str__(self) -> str:
-        return self.file + f":{self.line}" * bool(self.line)
+        return self.file + (f":{self.line}" if self.line else "")
 
 
 SourceLines = dict[str, Location]  # by what follows `debug-location`

@@ -13,7 +13,7 @@ def source_name(symbol: str) -> str:
     start = re.match(r"_?_Z(N[rVKRO]*)?L?(St)?", symbol)
     if not start:
         return symbol
-    parts, rest = ["std"] * bool(start[2]), symbol[start.end() :]
+    parts, rest = (["std"] if start[2] else []), symbol[start.end() :]
     while length := re.match(r"L?(\d{1,4})", rest):
         end = length.end() + int(length[1])
         parts.append(rest[length.end() : end])
@@ -30,7 +30,7 @@ def no_such_function(wanted: str, names: Iterable[str], file: str = "") -> Input
         plain = source_name(name).lower()
         spellings = {plain, plain.rpartition("::")[2]}
         best = max(SequenceMatcher(None, typed, each).ratio() for each in spellings)
-        return max(best, 0.6 * (typed in plain))
+        return max(best, 0.6) if typed in plain else best
 
     scores = {name: likeness(name) for name in names}
     ranked = sorted(scores, key=lambda name: -scores[name])
@@ -39,7 +39,7 @@ def no_such_function(wanted: str, names: Iterable[str], file: str = "") -> Input
         name if source_name(name) == name else f"{name} ({source_name(name)})"
         for name in near[:_MOST_SUGGESTIONS]
     ]
-    hint = f": did you mean {', '.join(shown)}?" * bool(shown)
+    hint = f": did you mean {', '.join(shown)}?" if shown else ""
     return InputError(f"there is no function named {wanted}{hint}", file)
 
 
@@ -52,3 +52,7 @@ def some_of(names: Iterable[str], most: int = 3) -> str:
     everything = list(names)
     first = ", ".join(everything[:most])
     return f"{first} and {len(everything) - most:,} more" if everything[most:] else first
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -49,7 +49,7 @@ def fixture_text(compiler: CompilerUnderTest, trial: Trial) -> str:
     who = str(compiler.llc.release) if compiler.llc else "ifcvt"
     function = renamed(trial.before, "f")
     output = _wrong_output(compiler, function)
-    pipe = " | FileCheck %s" * bool(output)
+    pipe = " | FileCheck %s" if output else ""
     lines = [f"# RUN: llc {shlex.join(llc_flags(compiler, trial))} %s -o -{pipe}"]
     if not compiler.llc:
         options = compiler.pipeline.options

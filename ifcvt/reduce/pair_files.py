@@ -46,7 +46,8 @@ def _as_assembly(sides: Sides, judgement: Judgement) -> dict[str, str] | None:
         for signatures in ([], list(_signatures(sides[0]))):
             if _shows(texts, target, signatures, judgement):
                 options = [word for each in signatures for word in ("--signature", each)]
-                options += ["--triple", target.triple] * bool(target.triple)
+                if target.triple:
+                    options += ["--triple", target.triple]
                 command = shlex.join(["ifcvt", "check", "before.s", "after.s", *options])
                 return {"before.s": f"@ {command}\n{texts[0]}", "after.s": texts[1]}
     return None

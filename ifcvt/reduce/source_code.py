@@ -51,7 +51,7 @@ class Fault:
 
     def script(self, warnings: Sequence[str]) -> str:
         """It succeeds for as long as the fault is there."""
-        first = [(*self.compiler, *warnings, "-fsyntax-only", "repro.c")] * bool(self.compiler)
+        first = [(*self.compiler, *warnings, "-fsyntax-only", "repro.c")] if self.compiler else []
         check = (sys.executable, "-m", "ifcvt", "check", "--json", "--jobs", "1", *self.check)
         last = f'{shlex.join(check)} | grep -q \'"kind": "{self.kind}"\''
         return "\n".join(("#!/bin/sh -e", *map(shlex.join, (*first, *self.builds)), last, ""))

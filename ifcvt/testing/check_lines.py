@@ -5,6 +5,7 @@ import re
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import Document, read_function
+from ifcvt.inputs.model import Location
 from ifcvt.testing.filecheck.directives import CheckLine, Kind, read_check_lines
 from ifcvt.testing.filecheck.matcher import mismatches
 from ifcvt.testing.filecheck.options import Options
@@ -47,7 +48,7 @@ def failures(
         if not mismatches(checks, options, _CONDITION_COMMENT.sub("", output)):
             hint = "\nThe check lines lack only the /* CC::xx */ comments, which --update adds."
         for line, message in failed:
-            complaint = f"{fixture.file}{f':{line}' * bool(line)}: {message}{hint}"
+            complaint = f"{Location(fixture.file, line)}: {message}{hint}"
             if not owners[line]:
                 return dict.fromkeys(fixture.source.functions, complaint) | found
             found.setdefault(owners[line], complaint)
@@ -69,7 +70,7 @@ def spelled_out(fixture: Fixture, checks: list[CheckLine], before: Function) -> 
         return None
     body = body if body[0].startswith("bb.") else ["bb.0:", *body]
     text = (
-        f"name: f\n{'tracksRegLiveness: true' * before.tracks_liveness}\nbody: |\n  "
+        f"name: f\n{'tracksRegLiveness: true' if before.tracks_liveness else ''}\nbody: |\n  "
         + "\n  ".join(body)
     )
     try:

@@ -58,7 +58,7 @@ def _recorded(path: Path, kind: str, target: Target) -> list[Outcome]:
         else:
             problem = f"it was recorded as miscompiled ({kind}), but:"
         outcomes.append(
-            Outcome(str(path), result.function, [f"{problem}\n{report}"] * bool(problem))
+            Outcome(str(path), result.function, [f"{problem}\n{report}"] if problem else [])
         )
     return outcomes
 

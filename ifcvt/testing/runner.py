@@ -81,7 +81,8 @@ class Runner:
         for name, complaint in check_lines.failures(fixture, lines, check.options, output).items():
             excuse = unmet_condition(fixture.text, fixture.file)
             listed = outcomes[name].doubts if excuse else outcomes[name].problems
-            listed += [f"{complaint}\n{excuse}".rstrip()] * (not self.update)
+            if not self.update:
+                listed.append(f"{complaint}\n{excuse}".rstrip())
             outcomes[name].notes += _wrong_expectation(fixture, lines, name)
 
     def _runs(self, fixture: Fixture, flags: list[str]) -> Iterator[RunLine]:
@@ -89,7 +90,7 @@ class Runner:
         runs = fixture.runs
         if not runs:
             has_checks = "CHECK" in fixture.text and used_prefixes(fixture.text, Options())
-            runs = [RunLine(1, flags or [_DEFAULT_PASS], [plain] * bool(has_checks))]
+            runs = [RunLine(1, flags or [_DEFAULT_PASS], [plain] if has_checks else [])]
         if self.update and not any(run.checks for run in runs):
             runs = [replace(runs[0], checks=[plain]), *runs[1:]]
         # With options of ours, the check lines describe what llc cannot be asked to do.
@@ -159,4 +160,5 @@ def _update(fixture: Fixture, printed: Printed, outcomes: list[Outcome]) -> None
     else:
         write_text(fixture.file, updated_text(fixture, printed))
         for each in outcomes:
-            each.notes += ["They have been replaced."] * bool(each.notes)
+            if each.notes:
+                each.notes.append("They have been replaced.")

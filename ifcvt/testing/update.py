@@ -40,7 +40,7 @@ def _check_lines(prefix: str, function: PrintedFunction) -> list[str]:
         name = _ANY_QUOTE + escaped(name[1:-1] if name[0] in "'\"" else name) + _ANY_QUOTE
     lines = [f"{prefix}-LABEL: name: {name}{{{{$}}}}"]
     for index, line in enumerate(function.body):
-        lines.append(f"{prefix}{'-NEXT' * bool(index)}: {escaped(line) or '{{  $}}'}")
+        lines.append(f"{prefix}{'-NEXT' if index else ''}: {escaped(line) or '{{  $}}'}")
     return lines
 
 

@@ -10,6 +10,7 @@ from ifcvt.cli.progress import Progress
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result, Summary
 from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.names import counted
 from ifcvt.inspection import Inspection, Listener
 from ifcvt.reports import formats, text
 
@@ -40,7 +41,8 @@ class _Printer(Listener):
             return  # the totals count it
         is_routine = isinstance(part, Result) and part.judgement.passed and not part.notes
         if isinstance(part, Result) and is_routine and self._is_terse:
-            self._unlisted += [part] * (self._judged <= _FEW)
+            if self._judged <= _FEW:
+                self._unlisted.append(part)
         elif self._prints:
             if sys.stdout.isatty():
                 self._progress.clear()
@@ -50,7 +52,7 @@ class _Printer(Listener):
 
     def advance(self, opened: int, done: int, inputs: int) -> None:
         self._progress.total = 2 * inputs if inputs > 1 else None
-        files = f"{opened:,} of {inputs:,} files read, " * (inputs > 1)
+        files = f"{opened:,} of {inputs:,} files read, " if inputs > 1 else ""
         self._progress.update(opened + done, f"{files}{self._judged:,} functions judged")
 
     def _repeats(self, part: Result | LeftOut) -> bool:
@@ -80,7 +82,7 @@ class _Printer(Listener):
         elif part.is_accepted and not is_verbose:
             text.show([[(text.accepted_text(part), "dim")]])
         elif isinstance(part, Result):
-            text.show(text.result_lines(part) + text.step_lines(part) * is_verbose)
+            text.show(text.result_lines(part) + (text.step_lines(part) if is_verbose else []))
         elif part.why is not Omission.ERROR:
             text.show([[(text.left_out_text(part), "yellow")]])
 
@@ -100,9 +102,7 @@ class _Printer(Listener):
                 text.show([[("to accept findings, give --baseline FILE --update-baseline", "dim")]])
             if count := summary.from_cache:
                 sys.stdout.flush()
-                print(
-                    f"from the cache: {count:,} {'files' if count > 1 else 'file'}", file=sys.stderr
-                )
+                print(f"from the cache: {counted(count, 'file')}", file=sys.stderr)
 
 
 def main(arguments: Namespace) -> int:

@@ -136,7 +136,7 @@ def _status(campaign: Campaign, rate: float) -> str:
     share = counts["converted"] / max(1, counts["functions"])
     return (
         f"{counts['functions']:,} functions ({rate:,.0f}/s), {share:.0%} changed, "
-        + f"{len(shapes)} shapes, " * bool(shapes)
+        + (f"{len(shapes)} shapes, " if shapes else "")
         + f"{counts['unknown']:,} unknown, {len(campaign.entries)} findings"
     )
 

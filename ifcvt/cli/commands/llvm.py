@@ -10,7 +10,7 @@ def main(arguments: Namespace) -> int:
     else:
         found = releases.installed()
     for release in found:
-        print(f"{release.version:8} {release.llc}" + "  (with clang)" * bool(release.clang))
+        print(f"{release.version:8} {release.llc}" + ("  (with clang)" if release.clang else ""))
     if not found:
         print("no LLVM found: get one with 'ifcvt llvm install 22'")
     return OK

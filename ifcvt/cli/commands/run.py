@@ -67,10 +67,12 @@ def _trace_lines(run: Run) -> Iterator[str]:
             registers.names_of(step.writes & ~step.op.clobbers & ~registers.PC) if executed else ()
         ):
             units = [unit for unit in members(registers.units(name)) if unit < FLAGS_WORD]
-            effects += [
-                f"{name}={number_text(sum(state[u] << 32 * n for n, u in enumerate(units)))}"
-            ] * bool(units)
-        effects += [spell_flags(state[FLAGS_WORD] >> 28)] * bool(executed and step.flags_written)
+            if units:
+                effects.append(
+                    f"{name}={number_text(sum(state[u] << 32 * n for n, u in enumerate(units)))}"
+                )
+        if executed and step.flags_written:
+            effects.append(spell_flags(state[FLAGS_WORD] >> 28))
         for event in events[probe.events : end]:
             if isinstance(event, Access) and event.is_store:
                 effects.append(f"[{event.address:#x}]={number_text(event.value)}")

@@ -12,7 +12,7 @@ from ifcvt.compilers.pipelines import parts_with
 from ifcvt.driver.executor import executor_for
 from ifcvt.driver.results import BAD_INPUT, FAILED, OK, UNSURE
 from ifcvt.inputs.files import files_under
-from ifcvt.inputs.names import no_such_function
+from ifcvt.inputs.names import counted, no_such_function
 from ifcvt.inputs.sources import Source
 from ifcvt.reports import text
 from ifcvt.testing.recorded import run_file
@@ -72,7 +72,7 @@ def main(arguments: Namespace) -> int:
         raise no_such_function(arguments.function, (name for e in sources for name in e.functions))
     totals = [f"{counts[each]:,} {each}" for each in _STYLES if counts[each]]
     if errors:
-        totals.append(f"{errors:,} file{'s' * (errors != 1)} could not be run")
+        totals.append(f"{counted(errors, 'file')} could not be run")
     print(", ".join(totals))
     if counts["failed"]:
         return FAILED

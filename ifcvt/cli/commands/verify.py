@@ -8,6 +8,7 @@ from ifcvt.cli.commands.common import functions_of
 from ifcvt.compilers.pipelines import parts_with
 from ifcvt.driver.results import FAILED, OK
 from ifcvt.driver.tasks import map_functions
+from ifcvt.inputs.names import counted
 from ifcvt.inputs.unread import Unread, read_input
 from ifcvt.reports.text import printable
 
@@ -35,5 +36,5 @@ def main(arguments: Namespace) -> int:
                 print(printable(message))
             total += 1
             failed += has_faults
-    print(f"{total:,} function{'s' * (total != 1)} verified, {failed:,} with faults")
+    print(f"{counted(total, 'function')} verified, {failed:,} with faults")
     return FAILED if failed else OK

@@ -97,10 +97,14 @@ class _Family:
         switches = self.scope.switches
         choices = ["cold", 'pcs("aapcs")']
         if switches.is_bare_metal and (switches.has("wide") or not switches.has("arm")):
-            kinds = ["interrupt", *["interrupt_save_fp"] * switches.has("clang", "single")]
+            kinds = ["interrupt"]
+            if switches.has("clang", "single"):
+                kinds.append("interrupt_save_fp")
             choices += [f'{kind}("{each}")' for kind in kinds for each in ("IRQ", "FIQ")]
-        choices += ["swiftcall", "minsize"] * switches.has("clang")
-        choices += ["cmse_nonsecure_entry"] * 8 * switches.has("-mcmse")
+        if switches.has("clang"):
+            choices += ["swiftcall", "minsize"]
+        if switches.has("-mcmse"):
+            choices += ["cmse_nonsecure_entry"] * 8
         return f"__attribute__(({self.random.choice(choices)})) "
 
     def _return(self) -> str:
@@ -129,7 +133,7 @@ class _Family:
         code = self._code(0, 2)
         if depth and self.random.random() < 0.3:
             code += self._choice(depth - 1)
-        code += self._code(0, 1) + [self._leaving()] * (self.random.random() < 0.25)
+        code += self._code(0, 1) + ([self._leaving()] if self.random.random() < 0.25 else [])
         return [f"  {each}" for each in code]
 
     def _choice(self, depth: int) -> list[str]:
@@ -143,7 +147,7 @@ class _Family:
                 for line in (
                     f"case {number}:;",
                     *self._arm(0),
-                    *["  break;"] * (random.random() < 0.8),
+                    *(["  break;"] if random.random() < 0.8 else []),
                 )
             ]
             return [f"switch ({random.choice(('i0', 'i0 & 7', '*p0'))}) {{", *cases, "}"]
@@ -152,7 +156,7 @@ class _Family:
             return [f"{random.choice(heads)} {{", *self._arm(depth), "}"]
         if random.random() < 0.15:
             test += f" {random.choice(('&&', '||'))} {random.choice(self.tests)}"
-        otherwise = ["} else {", *self._arm(depth)] * (random.random() < 0.6)
+        otherwise = ["} else {", *self._arm(depth)] if random.random() < 0.6 else []
         return [f"if ({test}) {{", *self._arm(depth), *otherwise, "}"]
 
     def _declarations(self) -> list[str]:
@@ -188,7 +192,8 @@ class _Family:
                 f"global_{TYPES[e]}[{n}] = {v};" for n, (v, e) in enumerate(scope.variables.items())
             ]
         listed = [f"{kind} {name}" for name, kind in self.parameters.items()]
-        listed += ["..."] * self.has_varargs
+        if self.has_varargs:
+            listed.append("...")
         head = f"{self.attribute}{self.result} {name}({', '.join(listed) or 'void'})"
         return "".join((f"{head} {{\n", *(f"  {e}\n" for e in (*lines, self._return())), "}\n"))
 

@@ -36,7 +36,7 @@ class Scope:
         self.variables = {f"{TYPES[kind]}{number}": kind for number, kind in enumerate(kinds)}
         pointed = ["int", *random.choices(kinds, k=random.randint(0, 2))]
         self.pointers = {f"p{number}": kind for number, kind in enumerate(pointed)}
-        count = random.randint(1, 3) * ("arrays" in features)
+        count = random.randint(1, 3) if "arrays" in features else 0
         self.arrays = {f"a{number}": random.choice(kinds) for number in range(count)}
         most_bits = random.choice((8, 10, 12, 15)) if "large-frames" in features else 4
         self.lengths = {name: near_a_limit(random, most_bits) + 8 for name in self.arrays}

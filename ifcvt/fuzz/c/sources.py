@@ -64,8 +64,8 @@ def random_unit(
         share = random.choice((0.05, 0.15, 0.25, 0.4))
         made = program.functions(switches, random, _BATCH_SIZE, wanted, share=share)
         needs_header = any("mve_pred16_t" in each for each in made.values())
-        prelude = program.PRELUDE + program.PADDED_CALLS * switches.is_gcc
-        return Unit(vector_loops.HEADER * needs_header + prelude, made)
+        prelude = program.PRELUDE + (program.PADDED_CALLS if switches.is_gcc else "")
+        return Unit((vector_loops.HEADER if needs_header else "") + prelude, made)
     if source == CSMITH:
         return _by_csmith(random)
     return Unit(read_text(source), flags=("-iquote", os.path.dirname(source)))

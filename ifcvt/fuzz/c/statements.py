@@ -70,11 +70,13 @@ def call(scope: Scope, random: Random) -> str:
     if len(arguments) > 1:
         return f"{random.choice(('many', 'many', 'to_many'))}({', '.join(arguments)})"
     callees = ["one", "other", "(*to_one)", "((int (*)(int))p0)", "leaf", "leaf"]
-    callees += ["(*to_nonsecure)"] * 3 * scope.switches.has("-mcmse")
+    if scope.switches.has("-mcmse"):
+        callees += ["(*to_nonsecure)"] * 3
     callee, first = random.choice(callees), arguments[0]
     forms = [f"{callee}({first})"] * 8 + [f"{callee}((int){callee})"]
     forms += [f"((int (*)(int, int, int, int))p0)({first}, 1, 2, i0)"]
-    forms += [f"(*to_nonsecure_real)({first}, i0)"] * 2 * scope.switches.has("-mcmse")
+    if scope.switches.has("-mcmse"):
+        forms += [f"(*to_nonsecure_real)({first}, i0)"] * 2
     return random.choice(forms)
 
 
@@ -86,11 +88,12 @@ def _call(scope: Scope, random: Random) -> str:
 
 def _free_registers(scope: Scope) -> list[str]:
     """Less those that may be the frame pointer or the base pointer, or are reserved."""
-    numbers = [0, 1, 2, 3, 4, 5, 8, 10, 12, 14, *[9] * (not scope.switches.has("-frwpi"))]
+    numbers = [0, 1, 2, 3, 4, 5, 8, 10, 12, 14]
+    if not scope.switches.has("-frwpi"):
+        numbers.append(9)
     may_need_them = _NEEDING_A_FRAME_POINTER & {*scope.features, *scope.switches.flags}
-    numbers += [6, 7, 11] * (
-        scope.switches.has("clang", "--target=arm-none-eabi") and not may_need_them
-    )
+    if scope.switches.has("clang", "--target=arm-none-eabi") and not may_need_them:
+        numbers += [6, 7, 11]
     return [f"r{each}" for each in numbers if not scope.switches.has(f"-ffixed-r{each}")]
 
 

@@ -77,11 +77,12 @@ def random_switches(random: Random, pinned: Target, *needs: str, is_gcc: bool = 
     core, is_thumb = random_core(random, pinned, *needs)
     while is_gcc and core.has("llvm-only") and not pinned.cpu:
         core, is_thumb = random_core(random, pinned, *needs)
-    floats = random.choice(("hard", "hard", "hard", "softfp", *["soft"] * (not needs)))
+    floats = random.choice(("hard", "hard", "hard", "softfp", *(["soft"] if not needs else [])))
     flags = [] if is_gcc else [f"--target={pinned.triple or _system(random, core)}"]
     has_choices = core.has("mve") and not (is_gcc or pinned.cpu)
-    lacking = random.choice(("", "", "+nofp.dp", "+nomve.fp")) * has_choices
-    flags += [f"-mcpu={core.name}{lacking}"] * bool(core.name)
+    lacking = random.choice(("", "", "+nofp.dp", "+nomve.fp")) if has_choices else ""
+    if core.name:
+        flags.append(f"-mcpu={core.name}{lacking}")
     flags += ["-mthumb" if is_thumb else "-marm"]
     flags += [
         f"-mfloat-abi={floats if core.has('single') else 'soft'}",
@@ -91,7 +92,7 @@ def random_switches(random: Random, pinned: Target, *needs: str, is_gcc: bool = 
     flags += _addressing(random, core, is_gcc=is_gcc)
     share = random.choice((0.05, 0.15, 0.3))
     for need, *choices in (*_OF_BOTH, *(_OF_GCC if is_gcc else _OF_CLANG)):
-        if core.has(*need.split()) and random.random() < share + 0.15 * bool(need):
+        if core.has(*need.split()) and random.random() < share + (0.15 if need else 0):
             flags.append(random.choice(choices))
     if "-frwpi" in flags or "-fropi" in flags:  # which clang will not combine with these
         flags = [each for each in flags if each not in ("-mcmse", "-ffixed-r9")]

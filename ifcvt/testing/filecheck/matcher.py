@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from ifcvt.inputs.names import counted
 from ifcvt.testing.filecheck.directives import CheckLine, Kind
 from ifcvt.testing.filecheck.errors import NoValueError
 from ifcvt.testing.filecheck.options import Options
@@ -101,7 +102,7 @@ class _Matcher:
                 break  # it matches no text, and will do so any number of times
         skipped = self.text.count("\n", start, match.start)
         if skipped != _LINES_SKIPPED.get(check.kind, skipped):
-            cause = f"its first match is {skipped} line{'s' * (skipped != 1)} after the last one"
+            cause = f"its first match is {counted(skipped, 'line')} after the last one"
             raise _MismatchError(check, f"{cause}, which ends", start)
         self._forbid(forbidden, start, match.start)
         self.last_line = check.line
