@@ -7,7 +7,7 @@ from backend.analysis.recurrences import Recurrences
 from backend.graph import Graph
 from backend.hooks import Hooks
 from backend.ifconvert.converter import fold_branches, if_convert
-from backend.ifconvert.plan import Decision, Options
+from backend.ifconvert.plan import ConversionOptions, Decision
 from backend.ifconvert.rewrite import Rewriter
 from backend.mir.model import Function
 from backend.passes.dead_blocks import DeadBlockRemover
@@ -47,7 +47,7 @@ class Conversion:
 @dataclass(frozen=True)
 class Pipeline:
     passes: tuple[str, ...] = ("if-converter",)
-    options: Options = Options()
+    options: ConversionOptions = field(default_factory=ConversionOptions)
     parts: Parts = Parts()
     explain: bool = False
     verify_each: bool = False

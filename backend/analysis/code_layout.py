@@ -23,7 +23,7 @@ _UNKNOWN_SIZE = re.compile(
 _NARROW = re.compile(r"t(?!2|BL(Xi)?$|Bfar|TAILJMPd|TPsoft)|t2IT")
 
 
-class Position(NamedTuple):
+class CodeOffset(NamedTuple):
     offset: int  # the difference of two is at most their true distance
     misalignment: int | None  # the address modulo 4, where that is known
 
@@ -49,7 +49,7 @@ def alignment_of(block: Block) -> int:
     return int(stated[1]) if stated else 1
 
 
-def positions(function: Function) -> dict[int, list[Position]]:
+def positions(function: Function) -> dict[int, list[CodeOffset]]:
     """For each block, of each instruction and then of its end."""
     is_thumb = function.is_thumb
     # A function is as aligned as any of its blocks, or their alignment would mean nothing.
@@ -61,11 +61,11 @@ def positions(function: Function) -> dict[int, list[Position]]:
             offset, misalignment = offset + (misalignment or 0), 0
         elif alignment > 1 and misalignment:  # until LLVM 9 it was a power of two
             misalignment = None
-        found[block.number] = inside = [Position(offset, misalignment)]
+        found[block.number] = inside = [CodeOffset(offset, misalignment)]
         for instruction in block.instructions:
             size = _size(instruction.op, function, is_thumb=is_thumb)
             offset += size or 0
             if is_thumb and misalignment is not None:
                 misalignment = None if size is None or size % 2 else (misalignment + size) % 4
-            inside.append(Position(offset, misalignment))
+            inside.append(CodeOffset(offset, misalignment))
     return found

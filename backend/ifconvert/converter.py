@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from backend.graph import Graph, Node
 from backend.hooks import Hooks
 from backend.ifconvert.match import candidates
-from backend.ifconvert.plan import Decision, Options, Plan, Refusal, Refused, Shape
+from backend.ifconvert.plan import ConversionOptions, Decision, Plan, Refusal, Refused, Shape
 from backend.ifconvert.policy import Policy
 from backend.ifconvert.rewrite import Rewriter
 from backend.mir.model import Block, Function
@@ -17,7 +17,7 @@ from isa.row import Flow
 _REFUSAL_RANK = {refusal: rank for rank, refusal in enumerate(Refusal)}
 
 
-def fold_branches(graph: Graph, options: Options, rewriter: Rewriter) -> bool:
+def fold_branches(graph: Graph, options: ConversionOptions, rewriter: Rewriter) -> bool:
     """Clean up and merge tails until neither finds anything. Returns whether anything changed."""
     small, _ = options.cost.applied_to(graph.function.target)
     changed = clean_up(graph)
@@ -28,7 +28,7 @@ def fold_branches(graph: Graph, options: Options, rewriter: Rewriter) -> bool:
 
 
 class _Converter:
-    def __init__(self, graph: Graph, options: Options, rewriter: Rewriter) -> None:
+    def __init__(self, graph: Graph, options: ConversionOptions, rewriter: Rewriter) -> None:
         self.graph = graph
         self.policy = Policy(graph, options)
         self.rewriter = rewriter
@@ -117,7 +117,7 @@ def _whole_function_refusal(function: Function) -> Refused | None:
 
 def if_convert(
     function: Function,
-    options: Options,
+    options: ConversionOptions,
     hooks: Hooks,
     rewriter_class: type[Rewriter] = Rewriter,
     *,

@@ -47,7 +47,7 @@ SWITCHES = (*(shape.value for shape in Shape), UNANALYZABLE_DIAMOND, "cleanup", 
 
 
 @dataclass(frozen=True)
-class Options:
+class ConversionOptions:
     cost: CostModel = CostModel.AUTO
     disabled: frozenset[str] = frozenset()  # of `SWITCHES`
 

@@ -6,7 +6,15 @@ weighing costs they leave alone what LLVM's pass does not attempt.
 
 from backend.cost import Candidate, CostModel
 from backend.graph import Graph, Node
-from backend.ifconvert.plan import UNANALYZABLE_DIAMOND, Arm, Options, Plan, Refusal, Refused, Shape
+from backend.ifconvert.plan import (
+    UNANALYZABLE_DIAMOND,
+    Arm,
+    ConversionOptions,
+    Plan,
+    Refusal,
+    Refused,
+    Shape,
+)
 from isa.conditions import AL
 from isa.row import Flow
 
@@ -15,7 +23,7 @@ _HINT = " (--cost none converts it)"
 
 
 class Policy:
-    def __init__(self, graph: Graph, options: Options) -> None:
+    def __init__(self, graph: Graph, options: ConversionOptions) -> None:
         self.hooks = graph.hooks
         self.options = options
         self.target = graph.function.target

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from backend.errors import InputError
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function, LiveIns, live_ins
-from backend.mir.parse_line import Brace, Label, Successors, parse_line
+from backend.mir.parse_line import BlockLabel, Brace, Successors, parse_line
 
 
 def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
@@ -24,7 +24,7 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
                     block.lines.append(number)
                 elif part is None:
                     continue
-                elif type(part) is Label:
+                elif type(part) is BlockLabel:
                     block = Block(part.number, name=part.name, attributes=part.attributes)
                     block.lists_successors, block.line = False, number
                     blocks.append(block)

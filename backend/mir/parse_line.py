@@ -20,7 +20,7 @@ _SUCCESSOR = re.compile(
 _LIVE_IN = re.compile(r"\s*[$%](\w+)(:0x[0-9a-fA-F]+)?\s*")
 
 
-class Label(NamedTuple):
+class BlockLabel(NamedTuple):
     number: int
     name: str
     attributes: tuple[str, ...]
@@ -36,7 +36,7 @@ class Brace(Enum):
     CLOSE = "}"
 
 
-Part = Instruction | Label | Successors | LiveIns | Brace | str | None  # a comment, or nothing
+Part = Instruction | BlockLabel | Successors | LiveIns | Brace | str | None  # a comment, or nothing
 
 
 @memoised(1 << 12)
@@ -62,12 +62,14 @@ def _successors(text: str) -> Successors:
     return Successors(numbers, () if None in weights else weights)
 
 
-def _label(text: str) -> Label:
+def _label(text: str) -> BlockLabel:
     match = _BLOCK.fullmatch(text)
     if not match:
         raise InputError(f"cannot read the block label '{text[:60]}'")
     number, name, attributes = match.groups("")
-    return Label(int(number), name, (*map(str.strip, attributes.split(",")),) if attributes else ())
+    return BlockLabel(
+        int(number), name, (*map(str.strip, attributes.split(",")),) if attributes else ()
+    )
 
 
 # Most lines of a program occur many times, and again on the other side of a pair.

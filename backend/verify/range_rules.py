@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from backend.analysis.code_layout import ISLAND_ENTRIES, Position, positions
+from backend.analysis.code_layout import ISLAND_ENTRIES, CodeOffset, positions
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.verify.faults import UNENCODABLE, Fault
@@ -95,7 +95,7 @@ class _Layout:
             )
         return ""
 
-    def _at(self, place: _Place) -> Position:
+    def _at(self, place: _Place) -> CodeOffset:
         return self.positions[place[0]][place[1]]
 
     def _blocks_problem(

@@ -12,14 +12,14 @@ from ifcvt.inputs.manifests import Compiler, sha256_of
 _SECONDS_TO_ANSWER = 60
 
 
-class Program(NamedTuple):
+class Executable(NamedTuple):
     compiler: Compiler
     libraries: tuple[str, ...]  # all that the loader looked for, whether it found them or not
     said: str  # when it was asked for its version
 
 
 @lru_cache(maxsize=32)
-def program_at(path: str) -> Program:
+def program_at(path: str) -> Executable:
     environment = {"LD_DEBUG": "libs", "LC_ALL": "C"}
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:  # GCC's cc1 writes a file
         command = [os.path.abspath(path), "--version"]
@@ -29,4 +29,4 @@ def program_at(path: str) -> Program:
     compiler = Compiler(
         os.path.realpath(path), version[0].strip() if version else "", sha256_of(path)
     )
-    return Program(compiler, tuple(dict.fromkeys(tried)), done.output)
+    return Executable(compiler, tuple(dict.fromkeys(tried)), done.output)

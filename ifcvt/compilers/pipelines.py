@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from backend.cost import CostModel
 from backend.errors import InputError
-from backend.ifconvert.plan import SWITCHES, Options
+from backend.ifconvert.plan import SWITCHES, ConversionOptions
 from backend.pipeline import PASSES, Parts, Pipeline
 
 
@@ -34,7 +34,7 @@ def pipeline_for(
     verify_each: bool = False,
 ) -> Pipeline:
     _known("cost model", [cost], [each.value for each in CostModel])
-    options = Options(CostModel(cost), frozenset(_known("shape", disable, SWITCHES)))
+    options = ConversionOptions(CostModel(cost), frozenset(_known("shape", disable, SWITCHES)))
     return Pipeline(
         _known("pass", passes, PASSES), options, parts_with(fault), explain, verify_each
     )

@@ -18,7 +18,7 @@ from ifcvt.fuzz.mir.generator import generate
 from ifcvt.fuzz.mir.profile import Phase, random_profile
 from ifcvt.fuzz.mutations import valid_mutant
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
-from ifcvt.fuzz.stretches import Stretch
+from ifcvt.fuzz.stretches import PassStretch
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, NEED_NO_FRAME, OUTLINER, THUMB2_IT
 from ifcvt.inputs.unread import read_input
 from ifcvt.reduce.reducer import size
@@ -81,7 +81,7 @@ def _of_one_pass(recipe: Recipe, random: Random, known: Known) -> BatchOutcome:
 
 
 def _finding_in(
-    recipe: Recipe, stretch: Stretch, function: Function, known: Known
+    recipe: Recipe, stretch: PassStretch, function: Function, known: Known
 ) -> Finding | None:
     """The allocated function is reduced, so that the pass's input stays one that LLVM can make."""
     if not (failing := stretch.trial(function)).judgement.kind:
@@ -110,7 +110,7 @@ def _from_allocation(recipe: Recipe, llc: Llc, random: Random, known: Known) -> 
     profile = random_profile(random, Phase.ALLOCATED, recipe.target, aim.mir.split())
     count = _OUTLINED_BATCH_SIZE if outlines else _ALLOCATED_BATCH_SIZE
     functions = [generate(profile, random) for _ in range(count)]
-    stretch = Stretch(llc, has_outliner=outlines)
+    stretch = PassStretch(llc, has_outliner=outlines)
     trials = (
         stretch.end_to_end(functions) if is_whole else stretch.steps(functions, cycle(_SETTINGS))
     )

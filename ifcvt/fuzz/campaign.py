@@ -27,7 +27,7 @@ RECORD = "campaign.json"
 
 
 @dataclass
-class Entry:
+class KnownFinding:
     folder: str
     cause: Cause
     count: int = 1
@@ -63,7 +63,7 @@ class Campaign:
         """Findings are grouped for each `subject`, which is what is under test."""
         self.folder, self.way, self.gallery = folder, f"{subject}; {way}", gallery
         self.ways: dict[str, Tally] = {}
-        self.subjects: dict[str, list[Entry]] = {}
+        self.subjects: dict[str, list[KnownFinding]] = {}
         if (folder / RECORD).exists():
             self._load(str(folder / RECORD))
         self.tally = self.ways.setdefault(self.way, Tally())
@@ -82,7 +82,7 @@ class Campaign:
                 )
             for subject, entries in record["findings"].items():
                 self.subjects[subject] = [
-                    Entry(
+                    KnownFinding(
                         each["folder"],
                         Cause.of_json(each),
                         each["count"],
@@ -127,7 +127,7 @@ class Campaign:
                 break
         return name
 
-    def _count(self, finding: Finding) -> Entry | None:
+    def _count(self, finding: Finding) -> KnownFinding | None:
         case = case_like(finding.cause, self.gallery)
         alike = (
             each
@@ -137,11 +137,13 @@ class Campaign:
         if known := next(alike, None):
             known.count += 1
         elif finding.files:
-            self.entries.append(Entry(self._store(finding.cause, finding.files), finding.cause))
+            self.entries.append(
+                KnownFinding(self._store(finding.cause, finding.files), finding.cause)
+            )
             return self.entries[-1]
         return None
 
-    def record(self, report: BatchOutcome) -> Entry | None:
+    def record(self, report: BatchOutcome) -> KnownFinding | None:
         """Count the next batch. Returns its finding, if that is new."""
         new = self._count(report.finding) if report.finding else None
         done = self.tally

@@ -34,7 +34,7 @@ class _Stopping(Llc):
 
 
 @dataclass(frozen=True)
-class Stretch(CompilerUnderTest):
+class PassStretch(CompilerUnderTest):
     """A trial's `before` is the allocated function, and its verdict is on the last pass alone."""
 
     llc: Llc = None  # type: ignore[assignment]

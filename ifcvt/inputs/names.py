@@ -52,7 +52,3 @@ def some_of(names: Iterable[str], most: int = 3) -> str:
     everything = list(names)
     first = ", ".join(everything[:most])
     return f"{first} and {len(everything) - most:,} more" if everything[most:] else first
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -16,7 +16,7 @@ from ifcvt.compilers.options import conversion
 from ifcvt.compilers.pipelines import pipeline_for
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.sources import Source
-from ifcvt.testing.run_lines import RunLine, run_lines
+from ifcvt.testing.run_lines import FixtureRun, run_lines
 
 EXPECTATIONS = ("VERDICT", "SHAPE", "REFUSAL", "RESULT", "FAULT", "ANALYSIS")
 _DIRECTIVE = re.compile(r"\s*[#;]\s*(OPTIONS|EXPECT[\w-]*):(.*)")
@@ -40,7 +40,7 @@ class Fixture:
     file: str
     text: str
     source: Source
-    runs: list[RunLine]
+    runs: list[FixtureRun]
     directives: dict[str, list[Directive]]  # by function
 
     @staticmethod

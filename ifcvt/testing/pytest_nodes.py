@@ -11,7 +11,7 @@ from backend.mir.target import Target
 from ifcvt.compilers import releases
 from ifcvt.inputs.sources import Source
 from ifcvt.testing.recorded import run_file
-from ifcvt.testing.runner import Outcome, Runner
+from ifcvt.testing.runner import FixtureOutcome, Runner
 
 
 class FixtureFile(pytest.File):
@@ -23,7 +23,7 @@ class FixtureFile(pytest.File):
         return (FixtureItem.from_parent(self, name=name) for name in names)
 
     @cached_property
-    def outcomes(self) -> list[Outcome] | InputError:
+    def outcomes(self) -> list[FixtureOutcome] | InputError:
         """The file is run once, when the first of its functions is."""
         llc = self.config.getoption("ifcvt_llc")
         try:

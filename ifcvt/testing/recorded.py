@@ -21,7 +21,7 @@ from ifcvt.inputs.files import read_text
 from ifcvt.inputs.given import File, FilePair
 from ifcvt.inputs.model import LeftOut
 from ifcvt.reports import text
-from ifcvt.testing.runner import Outcome, Runner
+from ifcvt.testing.runner import FixtureOutcome, Runner
 
 CASE_FILE = "case.yaml"
 _OUTPUTS = ("bad.mir", "good.mir")
@@ -41,7 +41,7 @@ def _case_beside(path: Path) -> tuple[str, list[str]] | None:
     return case["kind"], case["llc_args"]
 
 
-def _recorded(path: Path, kind: str, target: Target) -> list[Outcome]:
+def _recorded(path: Path, kind: str, target: Target) -> list[FixtureOutcome]:
     own_input = path.with_name(f"{path.stem}-input.mir")
     before = own_input if own_input.is_file() else path.with_name("input.mir")
     outcomes = []
@@ -58,12 +58,12 @@ def _recorded(path: Path, kind: str, target: Target) -> list[Outcome]:
         else:
             problem = f"it was recorded as miscompiled ({kind}), but:"
         outcomes.append(
-            Outcome(str(path), result.function, [f"{problem}\n{report}"] if problem else [])
+            FixtureOutcome(str(path), result.function, [f"{problem}\n{report}"] if problem else [])
         )
     return outcomes
 
 
-def run_file(runner: Runner, file: str) -> list[Outcome] | InputError:
+def run_file(runner: Runner, file: str) -> list[FixtureOutcome] | InputError:
     """A fixture, or a file of a recorded case."""
     path = Path(file)
     try:

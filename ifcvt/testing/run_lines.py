@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from backend.errors import InputError
-from ifcvt.testing.filecheck.options import Options, parse_options
+from ifcvt.testing.filecheck.options import FileCheckOptions, parse_options
 
 # lit takes the first keyword in a line, wherever it stands.
 _KEYWORDS = ("RUN:", "XFAIL:", "REQUIRES:", "UNSUPPORTED:", "REDEFINE:", "DEFINE:", "END.")
@@ -25,19 +25,19 @@ _FILECHECK = re.compile(r"filecheck(-[\d.]+)?", re.IGNORECASE)
 _DIAGNOSTICS = re.compile(r"(?<=\s)2>(&1|\s*/dev/null)")
 
 
-class Check(NamedTuple):
+class CheckCommand(NamedTuple):
     """One run of FileCheck."""
 
-    options: Options
+    options: FileCheckOptions
     line: int
     gets_output: bool = True  # else it reads a pipe that nothing writes to
 
 
 @dataclass
-class RunLine:
+class FixtureRun:
     line: int
     flags: list[str]  # llc's, less its input and its output
-    checks: list[Check]
+    checks: list[CheckCommand]
 
 
 class Command(NamedTuple):
@@ -136,13 +136,13 @@ def _substituted(word: str) -> str:
     return word.replace("%%", "%")
 
 
-def _add(command: Command, runs: list[RunLine], files: dict[str, RunLine]) -> None:
+def _add(command: Command, runs: list[FixtureRun], files: dict[str, FixtureRun]) -> None:
     run, is_piped = None, False
     for words in _stages(command.text):
         program, *words = (words[1:] if words[:2] == ["ifcvt", "llc"] else words) or [""]
         program = os.path.basename(program)
         if _LLC.fullmatch(program) and not run:
-            runs.append(run := RunLine(command.first_line, words, []))
+            runs.append(run := FixtureRun(command.first_line, words, []))
             destination = _destination(words)
             is_piped = destination == "-"
             if destination not in ("-", "/dev/null"):
@@ -154,15 +154,17 @@ def _add(command: Command, runs: list[RunLine], files: dict[str, RunLine]) -> No
                 raise InputError("FileCheck must check llc's output against %s")
             words.remove("%s")
             options = parse_options([_substituted(each) for each in words])
-            producer.checks.append(Check(options, command.first_line, bool(source) or is_piped))
+            producer.checks.append(
+                CheckCommand(options, command.first_line, bool(source) or is_piped)
+            )
             is_piped = False
         else:
             raise InputError(f"we can run 'llc ... | FileCheck ...', but not '{program}' here")
 
 
-def run_lines(text: str, file: str) -> list[RunLine]:
-    runs: list[RunLine] = []
-    files: dict[str, RunLine] = {}
+def run_lines(text: str, file: str) -> list[FixtureRun]:
+    runs: list[FixtureRun] = []
+    files: dict[str, FixtureRun] = {}
     for command in commands(text, file):
         try:
             _add(command, runs, files)

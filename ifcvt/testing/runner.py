@@ -16,17 +16,17 @@ from ifcvt.inputs.unread import read_input
 from ifcvt.reports import text
 from ifcvt.testing import check_lines, expectations
 from ifcvt.testing.filecheck.directives import CheckLine, used_prefixes
-from ifcvt.testing.filecheck.options import Options
+from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.fixture import Fixture
-from ifcvt.testing.run_lines import Check, RunLine, unmet_condition, xfail_line
-from ifcvt.testing.subjects import Judged, by_llc, by_our_passes
+from ifcvt.testing.run_lines import CheckCommand, FixtureRun, unmet_condition, xfail_line
+from ifcvt.testing.subjects import JudgedFunction, by_llc, by_our_passes
 from ifcvt.testing.update import Printed, updated_text
 
 _DEFAULT_PASS = "-run-pass=if-converter"
 
 
 @dataclass
-class Outcome:
+class FixtureOutcome:
     file: str
     name: str
     problems: list[str] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Runner:
     update: bool = False
     accepts_tested: bool = False
 
-    def _weigh(self, fixture: Fixture, conversion: Judged, outcome: Outcome) -> None:
+    def _weigh(self, fixture: Fixture, conversion: JudgedFunction, outcome: FixtureOutcome) -> None:
         before, after, judgement = conversion.before, conversion.after, conversion.judgement
         name, problems = before.name, outcome.problems
         # The verdict that a fixture expects, like its shapes, describes our passes.
@@ -70,7 +70,11 @@ class Runner:
         problems += expectations.result_problems(fixture, name, sides)
 
     def _match(
-        self, fixture: Fixture, check: Check, output: str, outcomes: dict[str, Outcome]
+        self,
+        fixture: Fixture,
+        check: CheckCommand,
+        output: str,
+        outcomes: dict[str, FixtureOutcome],
     ) -> None:
         try:
             lines = check_lines.check_lines_of(fixture, check.options, check.line)
@@ -85,12 +89,12 @@ class Runner:
                 listed.append(f"{complaint}\n{excuse}".rstrip())
             outcomes[name].notes += _wrong_expectation(fixture, lines, name)
 
-    def _runs(self, fixture: Fixture, flags: list[str]) -> Iterator[RunLine]:
-        plain = Check(Options(), 1)
+    def _runs(self, fixture: Fixture, flags: list[str]) -> Iterator[FixtureRun]:
+        plain = CheckCommand(FileCheckOptions(), 1)
         runs = fixture.runs
         if not runs:
-            has_checks = "CHECK" in fixture.text and used_prefixes(fixture.text, Options())
-            runs = [RunLine(1, flags or [_DEFAULT_PASS], [plain] if has_checks else [])]
+            has_checks = "CHECK" in fixture.text and used_prefixes(fixture.text, FileCheckOptions())
+            runs = [FixtureRun(1, flags or [_DEFAULT_PASS], [plain] if has_checks else [])]
         if self.update and not any(run.checks for run in runs):
             runs = [replace(runs[0], checks=[plain]), *runs[1:]]
         # With options of ours, the check lines describe what llc cannot be asked to do.
@@ -99,7 +103,7 @@ class Runner:
             raise InputError("it has OPTIONS, so llc cannot update it", fixture.file)
         return (replace(run, checks=[]) if self.release and is_ours else run for run in runs)
 
-    def outcomes(self, path: str, flags: list[str]) -> list[Outcome]:
+    def outcomes(self, path: str, flags: list[str]) -> list[FixtureOutcome]:
         """One for each function. `flags` stand in for a missing RUN line."""
         try:
             fixture = Fixture.of_file(path, self.target)
@@ -108,10 +112,10 @@ class Runner:
             excuse = os.path.isfile(path) and unmet_condition(read_text(path), path)
             if not excuse or self.update:
                 raise
-            return [Outcome(path, ALL_FUNCTIONS, doubts=[f"{error}\n{excuse}"])]
+            return [FixtureOutcome(path, ALL_FUNCTIONS, doubts=[f"{error}\n{excuse}"])]
 
-    def _outcomes(self, fixture: Fixture, flags: list[str]) -> list[Outcome]:
-        outcomes = {name: Outcome(fixture.file, name) for name in fixture.source.functions}
+    def _outcomes(self, fixture: Fixture, flags: list[str]) -> list[FixtureOutcome]:
+        outcomes = {name: FixtureOutcome(fixture.file, name) for name in fixture.source.functions}
         printed: Printed = []
         xfail = xfail_line(fixture.text, fixture.file)
         settings = Settings(self.seed)
@@ -140,7 +144,7 @@ def _wrong_expectation(fixture: Fixture, lines: list[CheckLine], name: str) -> I
         yield f"The check lines expect wrong code:\n{report}"
 
 
-def _expect_failure(place: str, outcomes: list[Outcome]) -> None:
+def _expect_failure(place: str, outcomes: list[FixtureOutcome]) -> None:
     """As for lit, it is the file as a whole that must fail."""
     if failed := [each for each in outcomes if each.problems]:
         for each in failed:
@@ -150,7 +154,7 @@ def _expect_failure(place: str, outcomes: list[Outcome]) -> None:
             each.problems.append(f"{place}: XFAIL expects a failure, but all of the file passes")
 
 
-def _update(fixture: Fixture, printed: Printed, outcomes: list[Outcome]) -> None:
+def _update(fixture: Fixture, printed: Printed, outcomes: list[FixtureOutcome]) -> None:
     if failed := [each for each in outcomes if each.problems or each.doubts]:
         failed[0].notes.append(
             f"{fixture.file} was not updated: only code that passes is recorded."

@@ -19,33 +19,37 @@ from ifcvt.inputs.commands import passes_of_flags, target_of_flags
 from ifcvt.inputs.llvm_passes import IF_CONVERTER
 from ifcvt.inputs.sources import Source
 from ifcvt.testing.fixture import Fixture
-from ifcvt.testing.run_lines import RunLine
+from ifcvt.testing.run_lines import FixtureRun
 
 
 @dataclass
-class Judged:
+class JudgedFunction:
     before: Function
     after: Function | None
     judgement: Judgement
     decisions: list[Decision] = field(default_factory=list)
 
 
-def _convert(fixture: Fixture, before: Function, pipeline: Pipeline, settings: Settings) -> Judged:
+def _convert(
+    fixture: Fixture, before: Function, pipeline: Pipeline, settings: Settings
+) -> JudgedFunction:
     if any(each.text != "none" for each in fixture.expected(before.name, "FAULT")):
-        return Judged(before, before, judge(before, before))  # invalid on purpose
+        return JudgedFunction(before, before, judge(before, before))  # invalid on purpose
     for fault in verify(before) if pipeline.verify_each else ():
         if not fault.tolerated:
             reason = f"the verifier rejects the input: {fault}"
-            return Judged(before, None, miscompiled(Kind(fault.kind), reason))
+            return JudgedFunction(before, None, miscompiled(Kind(fault.kind), reason))
     done = run_passes(pipeline, before)
     if isinstance(done, Judgement):
-        return Judged(before, None, done)
-    return Judged(before, done.function, judge(before, done.function, settings), done.decisions)
+        return JudgedFunction(before, None, done)
+    return JudgedFunction(
+        before, done.function, judge(before, done.function, settings), done.decisions
+    )
 
 
 def by_our_passes(
-    fixture: Fixture, run: RunLine, options: Target, settings: Settings, fault: str | None
-) -> tuple[list[Judged], str]:
+    fixture: Fixture, run: FixtureRun, options: Target, settings: Settings, fault: str | None
+) -> tuple[list[JudgedFunction], str]:
     """Each function, and the output for FileCheck."""
     try:
         invocation = parse_invocation([*run.flags, "-"])
@@ -66,7 +70,7 @@ def by_our_passes(
     return pairs, invocation.output(source.preamble, functions) if run.checks else ""
 
 
-def _printed_by(release: Release, fixture: Fixture, run: RunLine, first: Function) -> str:
+def _printed_by(release: Release, fixture: Fixture, run: FixtureRun, first: Function) -> str:
     # With no triple anywhere, llc would take the machine's own.
     triple = [] if first.target.triple else target_flags(Target(), is_thumb=first.is_thumb)
     done = Llc(release).run(fixture.text, [*run.flags, *triple])
@@ -76,8 +80,8 @@ def _printed_by(release: Release, fixture: Fixture, run: RunLine, first: Functio
 
 
 def by_llc(
-    fixture: Fixture, run: RunLine, options: Target, settings: Settings, release: Release
-) -> tuple[list[Judged], str]:
+    fixture: Fixture, run: FixtureRun, options: Target, settings: Settings, release: Release
+) -> tuple[list[JudgedFunction], str]:
     """A RUN line may print assembly, so the pairs to judge come from a run of their own."""
     flags = " ".join(run.flags)
     source = Source.of_text(
@@ -87,5 +91,7 @@ def by_llc(
     stage = IF_CONVERTER if IF_CONVERTER in passes or not passes else passes[0]
     bearing = ("ifcvt", "-target-abi=", "-relocation-model=")  # on what the pass does
     llc = Llc(release, stage, tuple(e for e in run.flags if any(word in e for word in bearing)))
-    pairs = [Judged(*judged(step, Options(), settings)) for step in llc.on_mir(source, None)]
+    pairs = [
+        JudgedFunction(*judged(step, Options(), settings)) for step in llc.on_mir(source, None)
+    ]
     return pairs, _printed_by(release, fixture, run, pairs[0].before) if run.checks else ""

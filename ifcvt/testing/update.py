@@ -10,12 +10,14 @@ from backend.mir.target import Target
 from ifcvt.inputs.files import read_text
 from ifcvt.testing.filecheck.directives import read_check_lines, used_prefixes
 from ifcvt.testing.filecheck.matcher import mismatches
-from ifcvt.testing.filecheck.options import Options
+from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.text import escaped
 from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import commands, run_lines
 
-Printed = list[tuple[Options, str]]  # for each FileCheck, its options and the MIR that it reads
+Printed = list[
+    tuple[FileCheckOptions, str]
+]  # for each FileCheck, its options and the MIR that it reads
 _ANY_QUOTE = "{{['\"]?}}"  # releases differ in how they quote a name
 
 

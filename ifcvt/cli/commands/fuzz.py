@@ -22,7 +22,7 @@ from ifcvt.driver.results import FAILED, OK
 from ifcvt.fuzz import batches, from_c, with_gcc
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at
 from ifcvt.fuzz.c.sources import GENERATED, sources_named
-from ifcvt.fuzz.campaign import Campaign, Entry, locked
+from ifcvt.fuzz.campaign import Campaign, KnownFinding, locked
 from ifcvt.fuzz.recipe import BatchOutcome, Known, Recipe
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, is_early, require_stage
 from ifcvt.inputs.unread import size_of
@@ -123,7 +123,7 @@ def _way(arguments: Namespace) -> str:
     return " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
 
 
-def _announce(entry: Entry, campaign: Campaign, *, as_json: bool) -> None:
+def _announce(entry: KnownFinding, campaign: Campaign, *, as_json: bool) -> None:
     folder = str(campaign.folder / entry.folder)
     if as_json:
         print(json.dumps({"finding": folder, "cause": str(entry.cause)}), flush=True)

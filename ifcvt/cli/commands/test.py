@@ -16,12 +16,12 @@ from ifcvt.inputs.names import counted, no_such_function
 from ifcvt.inputs.sources import Source
 from ifcvt.reports import text
 from ifcvt.testing.recorded import run_file
-from ifcvt.testing.runner import Outcome, Runner
+from ifcvt.testing.runner import FixtureOutcome, Runner
 
 _STYLES = {"passed": "green", "failed": "bold red", "unknown": "yellow"}
 
 
-def _show(outcome: Outcome, status: str) -> None:
+def _show(outcome: FixtureOutcome, status: str) -> None:
     heading = [
         (f"{outcome.file}: ", ""),
         (outcome.name, "bold"),
@@ -59,7 +59,9 @@ def main(arguments: Namespace) -> int:
                 complain(answer)
                 errors += 1
                 continue
-            died = [Outcome(file, "(all functions)", doubts=["the process that ran it died"])]
+            died = [
+                FixtureOutcome(file, "(all functions)", doubts=["the process that ran it died"])
+            ]
             for outcome in died if answer is None else answer:
                 status = "failed" if outcome.problems else "unknown" if outcome.doubts else "passed"
                 counts[status] += 1

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from random import Random
 
 from ifcvt.fuzz.c import statements
-from ifcvt.fuzz.c.scope import TYPES, VECTORS, Scope
+from ifcvt.fuzz.c.scope import TYPES, VECTORS, VariableScope
 from ifcvt.fuzz.c.statements import RECORD_SIZES
 from ifcvt.fuzz.c.switches import Switches
 
@@ -47,7 +47,7 @@ PADDED_CALLS = "".join(
 
 class _Family:
     def __init__(self, switches: Switches, features: frozenset[str], random: Random) -> None:
-        self.random, self.scope = random, (scope := Scope(switches, features, random))
+        self.random, self.scope = random, (scope := VariableScope(switches, features, random))
         makers = [*statements.ALWAYS]
         makers += [
             e for name, some in statements.BY_FEATURE.items() if name in features for e in some

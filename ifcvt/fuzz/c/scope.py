@@ -23,7 +23,7 @@ _FEATURE_OF_TYPE |= {"vector": "vectors", "half_vector": "vectors"}
 VECTORS, REALS = ("vector", "half_vector"), ("float", "double")
 
 
-class Scope:
+class VariableScope:
     def __init__(self, switches: Switches, features: frozenset[str], random: Random) -> None:
         self.switches, self.features, self.random = switches, features, random
         self.types = ["int", "int", "unsigned"] + [

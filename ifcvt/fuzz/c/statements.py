@@ -3,28 +3,28 @@
 from collections.abc import Callable
 from random import Random
 
-from ifcvt.fuzz.c.scope import REALS, TYPES, VECTORS, Scope
+from ifcvt.fuzz.c.scope import REALS, TYPES, VECTORS, VariableScope
 from ifcvt.fuzz.c.vector_loops import vector_loop
 from ifcvt.fuzz.limits import near_a_limit
 
-Maker = Callable[[Scope, Random], str]
+Maker = Callable[[VariableScope, Random], str]
 RECORD_SIZES = (3, 8, 12, 20, 28, 68, 300)
 _NEEDING_A_FRAME_POINTER = {"arrays", "alloca", "addresses", "attributes", "arguments", "vectors"}
 _NEEDING_A_FRAME_POINTER |= {"vector-loops", "-pg", "-fno-omit-frame-pointer", "-mstackrealign"}
 _NEEDING_A_FRAME_POINTER |= {"-mframe-chain=aapcs", "-mframe-chain=aapcs+leaf"}
 
 
-def _assignment(scope: Scope, random: Random) -> str:
+def _assignment(scope: VariableScope, random: Random) -> str:
     kind = scope.any_type()
     return f"{scope.variable(kind)} {random.choice(('=', '+='))} {scope.value(kind)};"
 
 
-def _store(scope: Scope, _random: Random) -> str:
+def _store(scope: VariableScope, _random: Random) -> str:
     kind = scope.any_type()
     return f"{scope.place(kind)} = {scope.value(kind)};"
 
 
-def _run(scope: Scope, random: Random) -> str:
+def _run(scope: VariableScope, random: Random) -> str:
     kind = scope.any_type()
     names = scope.of_type(kind)
     places = scope.places(kind, random.randint(2, 6))
@@ -38,7 +38,7 @@ def _run(scope: Scope, random: Random) -> str:
     )
 
 
-def _step(scope: Scope, random: Random) -> str:
+def _step(scope: VariableScope, random: Random) -> str:
     name, kind = random.choice(list(scope.pointers.items()))
     forms = (
         f"{name} += {random.choice((1, 2, 3, 4, -1, -2, -4))};",
@@ -47,18 +47,18 @@ def _step(scope: Scope, random: Random) -> str:
     return random.choice((*forms, forms[0], f"*{name}++ = {scope.variable(kind)};"))
 
 
-def _address(scope: Scope, random: Random) -> str:
+def _address(scope: VariableScope, random: Random) -> str:
     return f"&{scope.places(random.choice([*(scope.pointers | scope.arrays).values()]), 8)[0]}"
 
 
-def _copy(scope: Scope, random: Random) -> str:
+def _copy(scope: VariableScope, random: Random) -> str:
     to, source, size = _address(scope, random), _address(scope, random), random.randint(2, 8)
     if random.random() < 0.25:
         return f"__builtin_memset({to}, 0, {size} * sizeof *{to});"
     return f"__builtin_memcpy({to}, {source}, {size} * sizeof *{to});"
 
 
-def call(scope: Scope, random: Random) -> str:
+def call(scope: VariableScope, random: Random) -> str:
     arguments = [scope.operand("int")]
     for _ in range(random.randint(0, 7) if "arguments" in scope.features else 0):
         record = f"*(record{random.choice(RECORD_SIZES)} *)p0"
@@ -80,13 +80,13 @@ def call(scope: Scope, random: Random) -> str:
     return random.choice(forms)
 
 
-def _call(scope: Scope, random: Random) -> str:
+def _call(scope: VariableScope, random: Random) -> str:
     kind = scope.any_type()
     typed = f"{scope.variable(kind)} = with_{TYPES[kind]}({scope.operand(kind)}, i0);"
     return random.choice((f"{call(scope, random)};", f"i0 = {call(scope, random)};", typed))
 
 
-def _free_registers(scope: Scope) -> list[str]:
+def _free_registers(scope: VariableScope) -> list[str]:
     """Less those that may be the frame pointer or the base pointer, or are reserved."""
     numbers = [0, 1, 2, 3, 4, 5, 8, 10, 12, 14]
     if not scope.switches.has("-frwpi"):
@@ -97,7 +97,7 @@ def _free_registers(scope: Scope) -> list[str]:
     return [f"r{each}" for each in numbers if not scope.switches.has(f"-ffixed-r{each}")]
 
 
-def _clobber(scope: Scope, random: Random) -> str:
+def _clobber(scope: VariableScope, random: Random) -> str:
     names = [*_free_registers(scope), "cc", "memory"]
     if scope.switches.has("single") and random.random() < 0.4:
         names = [f"d{each}" for each in range(16)]
@@ -105,7 +105,7 @@ def _clobber(scope: Scope, random: Random) -> str:
     return f'__asm__ volatile("" ::: {listed});'
 
 
-def _pin(scope: Scope, random: Random) -> str:
+def _pin(scope: VariableScope, random: Random) -> str:
     """Values that must be in certain registers at once, which makes copies and leaves few free."""
     names = [name for name, kind in scope.variables.items() if kind in ("int", "unsigned")]
     names = random.sample(names, random.randint(1, min(len(names), 7)))
@@ -117,7 +117,7 @@ def _pin(scope: Scope, random: Random) -> str:
     return f'{{ {declared} __asm__ volatile("" : {operands}); {results} }}'
 
 
-def _asm(scope: Scope, random: Random) -> str:
+def _asm(scope: VariableScope, random: Random) -> str:
     kind = scope.any_type()
     name, place = scope.variable("int"), scope.places(kind, 1)[0]
     forms = [
@@ -135,7 +135,7 @@ def _asm(scope: Scope, random: Random) -> str:
     return random.choice(forms)
 
 
-def _cleanup(scope: Scope, random: Random) -> str:
+def _cleanup(scope: VariableScope, random: Random) -> str:
     """With -fexceptions, this makes a landing pad."""
     inside = " ".join(
         random.choice((_call, _run, _step, _assignment))(scope, random) for _ in range(3)
@@ -143,14 +143,14 @@ def _cleanup(scope: Scope, random: Random) -> str:
     return f"{{ int held __attribute__((cleanup(release))) = i0; one(1); {inside} held += *p0; }}"
 
 
-def _filler(scope: Scope, random: Random) -> str:
+def _filler(scope: VariableScope, random: Random) -> str:
     size = 4 * near_a_limit(random, 10)
     if scope.switches.has("gcc"):  # which counts an asm's lines, and does not read them
         return '__asm__ volatile("' + "nop;" * min(size // 4, 80) + '");'
     return f'__asm__ volatile(".space {size}");'
 
 
-def _atomic(scope: Scope, random: Random) -> str:
+def _atomic(scope: VariableScope, random: Random) -> str:
     kinds = [e for e in scope.variables.values() if e not in (*VECTORS, *REALS)]
     kind, order = random.choice(kinds), random.choice((0, 5))
     name, place = scope.variable(kind), f"&{scope.places(kind, 1)[0]}"
@@ -165,7 +165,7 @@ def _atomic(scope: Scope, random: Random) -> str:
     return random.choice(forms)
 
 
-def _builtin(scope: Scope, random: Random) -> str:
+def _builtin(scope: VariableScope, random: Random) -> str:
     kind = random.choice([e for e in scope.variables.values() if e in ("int", "unsigned", "wide")])
     name, one, two = scope.variable(kind), scope.operand(kind), scope.operand(kind)
     operation = random.choice(("add", "sub", "mul"))
@@ -177,25 +177,25 @@ def _builtin(scope: Scope, random: Random) -> str:
     return random.choice(forms)
 
 
-def _lane(scope: Scope, random: Random) -> str:
+def _lane(scope: VariableScope, random: Random) -> str:
     vector, lane = scope.variable(random.choice(VECTORS)), random.randrange(2)
     scalar = scope.variable(scope.scalar_type())
     return random.choice((f"{vector}[{lane}] = {scalar};", f"{scalar} = {vector}[{lane}];"))
 
 
-def _special_address(scope: Scope, random: Random) -> str:
+def _special_address(scope: VariableScope, random: Random) -> str:
     addresses = ["__builtin_return_address(0)", "__builtin_frame_address(0)", "table", "other"]
     if not scope.switches.has("-mexecute-only") and not scope.switches.has("-mpure-code"):
         addresses.append("({ extern __thread int per_thread; &per_thread; })")
     return f"i0 += (int){random.choice(addresses)};"
 
 
-def _allocation(_scope: Scope, random: Random) -> str:
+def _allocation(_scope: VariableScope, random: Random) -> str:
     forms = ("many(0, __builtin_alloca(i0 & 255));", "{ int some[(i0 & 63) + 1]; many(1, some); }")
     return random.choice(forms)
 
 
-def _kernel(scope: Scope, random: Random) -> str:
+def _kernel(scope: VariableScope, random: Random) -> str:
     """A counted loop over arrays, such as vectorisers and hardware loops are made for."""
     kind = scope.scalar_type()
     to, source = (f"(({kind} *){random.choice(list(scope.pointers))})[n]" for _ in range(2))

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from ifcvt.fuzz.c.scope import Scope
+from ifcvt.fuzz.c.scope import VariableScope
 
 HEADER = "#include <arm_mve.h>\n"
 _WIDTHS = (32, 32, 16, 8)
@@ -52,7 +52,7 @@ def _filled(form: str, bits: int, random: Random) -> str:
     return form.format_map(fields | {"p": random.choice(_PREDICATES).format_map(fields)})
 
 
-def vector_loop(scope: Scope, random: Random) -> str:
+def vector_loop(scope: VariableScope, random: Random) -> str:
     if not scope.switches.has("mve"):
         return f"i0 = {scope.value('int')};"
     bits = random.choice(_WIDTHS)

@@ -5,18 +5,18 @@ from random import Random
 from backend.mir.frame import FrameObject
 from ifcvt.fuzz.limits import near_a_limit
 from ifcvt.fuzz.mir.forms import ALWAYS
-from ifcvt.fuzz.mir.frames import Frame
+from ifcvt.fuzz.mir.frames import RandomFrame
 from ifcvt.fuzz.mir.profile import Profile
-from ifcvt.fuzz.mir.registers import Registers, chosen
+from ifcvt.fuzz.mir.registers import ChosenRegisters, chosen
 
 _SUBTRACTS = 256  # in the offset of a floating-point access
 _SIZES = {"r": 4, "l": 4, "s": 4, "d": 8}  # by the first letter of a register
 _LONGEST_RUN = 4
 
 
-class Accesses:
+class AccessMaker:
     def __init__(
-        self, profile: Profile, frame: Frame, registers: Registers, random: Random
+        self, profile: Profile, frame: RandomFrame, registers: ChosenRegisters, random: Random
     ) -> None:
         self.profile, self.frame, self.registers, self.random = profile, frame, registers, random
         self.is_thumb1, self.t2 = profile.has("thumb1"), "t2" if profile.is_thumb else ""

@@ -11,7 +11,7 @@ _WITH_A_FRAME_POINTER = ("frame-pointer", "realigned", "alloca", "big-calls")
 
 
 @dataclass
-class Frame:
+class RandomFrame:
     objects: list[FrameObject] = field(default_factory=list)
     attributes: str = ""
     outgoing: int = 0  # bytes of arguments that its calls pass on the stack
@@ -48,7 +48,7 @@ def _objects(profile: Profile, random: Random) -> list[FrameObject]:
     return objects
 
 
-def random_frame(profile: Profile, random: Random) -> Frame:
+def random_frame(profile: Profile, random: Random) -> RandomFrame:
     attributes = ["nounwind"] if random.random() < 0.7 else []
     if "frame-pointer" in profile:
         attributes.append('"frame-pointer"="all"')
@@ -61,4 +61,4 @@ def random_frame(profile: Profile, random: Random) -> Frame:
         reserved += (6, 7, 11)
     outgoing = random.choice((0, 0, 4, 12))
     outgoing = 4 * near_a_limit(random, 10) if "big-calls" in profile else outgoing
-    return Frame(_objects(profile, random), " ".join(attributes), outgoing, reserved)
+    return RandomFrame(_objects(profile, random), " ".join(attributes), outgoing, reserved)

@@ -13,7 +13,7 @@ from backend.passes.annotate import recompute_liveness, reconnect
 from ifcvt.compilers.portable import NEWEST, with_frame
 from ifcvt.compilers.portable_frames import frame_text
 from ifcvt.fuzz.mir.definitions import define_flags_where_needed, define_where_needed
-from ifcvt.fuzz.mir.frames import Frame, random_frame
+from ifcvt.fuzz.mir.frames import RandomFrame, random_frame
 from ifcvt.fuzz.mir.profile import Phase, Profile
 from ifcvt.fuzz.mir.shapes import Builder, parsed
 from ifcvt.fuzz.mir.ssa import into_ssa
@@ -89,7 +89,9 @@ def _as_allocated(function: Function, words: Vocabulary) -> Function:
 
 def generate(profile: Profile, random: Random) -> Function:
     is_allocated = profile.phase is Phase.ALLOCATED
-    words = Vocabulary(profile, random_frame(profile, random) if is_allocated else Frame(), random)
+    words = Vocabulary(
+        profile, random_frame(profile, random) if is_allocated else RandomFrame(), random
+    )
     function = Builder(words).function()
     if is_allocated:
         while not _tables_are_whole(function):

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from ifcvt.fuzz.mir.frames import Frame
+from ifcvt.fuzz.mir.frames import RandomFrame
 from ifcvt.fuzz.mir.profile import Phase, Profile
 from isa.registers import CORE
 
@@ -14,8 +14,8 @@ def chosen(name: str) -> str:
     return f"renamable ${name}"
 
 
-class Registers:
-    def __init__(self, profile: Profile, frame: Frame, random: Random) -> None:
+class ChosenRegisters:
+    def __init__(self, profile: Profile, frame: RandomFrame, random: Random) -> None:
         self.random = random
         usable = [each for each in (*range(13), 14) if each not in frame.reserved]
         self.high = [CORE[each] for each in usable if each > 7]

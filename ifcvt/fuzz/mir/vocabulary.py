@@ -6,11 +6,11 @@ from functools import partial
 from random import Random
 
 from ifcvt.fuzz.limits import near_a_limit
-from ifcvt.fuzz.mir.accesses import Accesses
+from ifcvt.fuzz.mir.accesses import AccessMaker
 from ifcvt.fuzz.mir.forms import ALWAYS, FORMS
-from ifcvt.fuzz.mir.frames import Frame
+from ifcvt.fuzz.mir.frames import RandomFrame
 from ifcvt.fuzz.mir.profile import Profile
-from ifcvt.fuzz.mir.registers import Registers, chosen
+from ifcvt.fuzz.mir.registers import ChosenRegisters, chosen
 
 _CALL_EFFECTS = "csr_aapcs, implicit-def $lr, implicit $sp"
 _ON_SP = f"{ALWAYS}, implicit-def $sp, implicit $sp"
@@ -22,14 +22,14 @@ _WEIGHTS = {"plain": 6, "flag-setting": 3, "narrow": 5, "vfp": 3, "moves-sp": 3,
 class Vocabulary:
     """It has few registers and conditions, so that instructions interact."""
 
-    def __init__(self, profile: Profile, frame: Frame, random: Random) -> None:
+    def __init__(self, profile: Profile, frame: RandomFrame, random: Random) -> None:
         self.profile, self.frame, self.random = profile, frame, random
         self.is_thumb1, self.is_allocated = profile.has("thumb1"), profile.has("allocated")
         self.t2 = "t2" if profile.is_thumb else ""
         self.t = "t" if self.is_thumb1 else self.t2
         self.constants: dict[int, str] = {}
-        self.chosen = Registers(profile, frame, random)
-        self.accesses = Accesses(profile, frame, self.chosen, random)
+        self.chosen = ChosenRegisters(profile, frame, random)
+        self.accesses = AccessMaker(profile, frame, self.chosen, random)
         self.conditions = random.choice(_CONDITION_FAMILIES)
         self.results = "".join(f", implicit ${each}" for each in self._results())
         self._stretches = self._random_stretches()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from backend.errors import InputError
-from ifcvt.testing.filecheck.options import Options
+from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.patterns import Pattern, PatternParser
 from ifcvt.testing.filecheck.regex_search import Part
 from ifcvt.testing.filecheck.regex_syntax import Anchor
@@ -26,7 +26,7 @@ _MISTAKES = {
 }
 
 
-class Kind(StrEnum):
+class DirectiveKind(StrEnum):
     PLAIN = ""
     NEXT = "NEXT"
     SAME = "SAME"
@@ -39,14 +39,14 @@ class Kind(StrEnum):
 @dataclass(frozen=True)
 class CheckLine:
     name: str  # as it is written, such as `CHECK-NEXT`
-    kind: Kind
+    kind: DirectiveKind
     text: str
     pattern: Pattern
     line: int  # 0 for one from the command line
     count: int = 1
 
 
-def _found(text: str, options: Options) -> Iterator[tuple[int, str, str]]:
+def _found(text: str, options: FileCheckOptions) -> Iterator[tuple[int, str, str]]:
     """For each line that has a check line, even a faulty one: its number, prefix and the rest."""
     longest_first = sorted(options.prefixes + options.comment_prefixes, key=len, reverse=True)
     prefix = re.compile(rf"(?<![\w-])(?:{'|'.join(longest_first)})", re.ASCII)
@@ -61,7 +61,7 @@ def _found(text: str, options: Options) -> Iterator[tuple[int, str, str]]:
                 break
 
 
-def used_prefixes(text: str, options: Options) -> set[str]:
+def used_prefixes(text: str, options: FileCheckOptions) -> set[str]:
     return {prefix for _, prefix, _ in _found(text, options)}
 
 
@@ -69,19 +69,23 @@ def _check_line(parser: PatternParser, number: int, prefix: str, rest: str) -> C
     options = parser.options
     if not (suffix := _SUFFIX.match(rest)):
         raise InputError(next(why for each, why in _MISTAKES.items() if re.match(each, rest)))
-    name, kind, text = prefix + suffix[0][:-1], Kind(suffix["kind"] or ""), rest[suffix.end() :]
+    name, kind, text = (
+        prefix + suffix[0][:-1],
+        DirectiveKind(suffix["kind"] or ""),
+        rest[suffix.end() :],
+    )
     if not (options.strict_whitespace and options.match_full_lines):
         text = text.strip(" \t")
-    if bool(text) == (kind is Kind.EMPTY):
+    if bool(text) == (kind is DirectiveKind.EMPTY):
         raise InputError(f"{name} takes no pattern" if text else f"{name} has no pattern")
-    if kind is Kind.EMPTY:
+    if kind is DirectiveKind.EMPTY:
         pattern = Pattern(["\n", Part((Anchor.LINE_END,))])
     elif suffix["literal"]:
         pattern = Pattern([text], options.ignore_case)
     else:
-        whole_line = options.match_full_lines and kind is not Kind.NOT
+        whole_line = options.match_full_lines and kind is not DirectiveKind.NOT
         pattern = parser.parse(text, number, whole_line=whole_line)
-    if kind is Kind.LABEL and pattern.has_variables:
+    if kind is DirectiveKind.LABEL and pattern.has_variables:
         raise InputError(f"{name} cannot define or use a variable")
     return CheckLine(name, kind, text, pattern, number, int(suffix["count"] or 1))
 
@@ -90,10 +94,10 @@ def _implicit_not(parser: PatternParser, text: str) -> CheckLine:
     if not (text := text.rstrip(" \t")):
         raise InputError("--implicit-check-not has no pattern")
     pattern = parser.parse(text, 0, whole_line=False)
-    return CheckLine("--implicit-check-not", Kind.NOT, text, pattern, 0)
+    return CheckLine("--implicit-check-not", DirectiveKind.NOT, text, pattern, 0)
 
 
-def read_check_lines(text: str, options: Options) -> list[CheckLine]:
+def read_check_lines(text: str, options: FileCheckOptions) -> list[CheckLine]:
     """Those from the command line come first. An error has its line, unless it is about those."""
     parser = PatternParser(options)
     checks = [_implicit_not(parser, each) for each in options.implicit_nots]
@@ -102,11 +106,14 @@ def read_check_lines(text: str, options: Options) -> list[CheckLine]:
     for number, prefix, rest in _found(text, options):
         try:
             check = _check_line(parser, number, prefix, rest)
-            if check.kind in (Kind.NEXT, Kind.SAME, Kind.EMPTY) and not has_matched:
+            if (
+                check.kind in (DirectiveKind.NEXT, DirectiveKind.SAME, DirectiveKind.EMPTY)
+                and not has_matched
+            ):
                 raise InputError(f"{check.name} needs a {prefix} line before it")
         except InputError as error:
             raise type(error)(error.cause, line=number) from None
-        has_matched |= check.kind not in (Kind.NOT, Kind.DAG)
+        has_matched |= check.kind not in (DirectiveKind.NOT, DirectiveKind.DAG)
         unused.pop(prefix, None)
         checks.append(check)
     if options.implicit_nots and not options.given_prefixes:

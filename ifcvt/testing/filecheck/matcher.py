@@ -11,14 +11,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ifcvt.inputs.names import counted
-from ifcvt.testing.filecheck.directives import CheckLine, Kind
+from ifcvt.testing.filecheck.directives import CheckLine, DirectiveKind
 from ifcvt.testing.filecheck.errors import NoValueError
-from ifcvt.testing.filecheck.options import Options
+from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.patterns import Values
 from ifcvt.testing.filecheck.regex_search import Match
 from ifcvt.testing.filecheck.text import canonical, readable
 
-_LINES_SKIPPED = {Kind.NEXT: 1, Kind.EMPTY: 1, Kind.SAME: 0}
+_LINES_SKIPPED = {DirectiveKind.NEXT: 1, DirectiveKind.EMPTY: 1, DirectiveKind.SAME: 0}
 _LINES_SHOWN = 4
 
 
@@ -41,7 +41,7 @@ def _steps(checks: Sequence[CheckLine]) -> Iterator[_Step]:
     implicit = [each for each in checks if not each.line]
     unordered = list(implicit)
     for each in checks[len(implicit) :]:
-        if each.kind in (Kind.DAG, Kind.NOT):
+        if each.kind in (DirectiveKind.DAG, DirectiveKind.NOT):
             unordered.append(each)
         else:
             yield _Step(unordered, each)
@@ -52,7 +52,7 @@ def _steps(checks: Sequence[CheckLine]) -> Iterator[_Step]:
 @dataclass
 class _Matcher:
     text: str
-    options: Options
+    options: FileCheckOptions
     values: Values
     last_line: int = 0
 
@@ -65,7 +65,7 @@ class _Matcher:
     def _find(self, check: CheckLine, start: int, end: int, cause: str = "not found") -> Match:
         if not (match := self._search(check, start, end)):
             raise _MismatchError(check, f"{cause}, searching from", start)
-        return match._replace(start=match.start + (check.kind is Kind.EMPTY))
+        return match._replace(start=match.start + (check.kind is DirectiveKind.EMPTY))
 
     def _forbid(self, checks: list[CheckLine], start: int, end: int) -> None:
         for check in checks:
@@ -86,7 +86,7 @@ class _Matcher:
     def _step(self, step: _Step, start: int, end: int) -> int:
         forbidden: list[CheckLine] = []
         for kind, group in groupby(step.unordered, lambda each: each.kind):
-            if kind is Kind.NOT:
+            if kind is DirectiveKind.NOT:
                 forbidden = list(group)
             else:
                 first, last = self._in_any_order(list(group), start, end)
@@ -123,7 +123,7 @@ class _Matcher:
         start, region = 0, []
         for step in _steps(checks):
             region.append(step)
-            if step.check and step.check.kind is not Kind.LABEL:
+            if step.check and step.check.kind is not DirectiveKind.LABEL:
                 continue
             end = len(self.text)
             try:
@@ -142,7 +142,9 @@ class _Matcher:
                 self.values = {name: each for name, each in self.values.items() if name[0] == "$"}
 
 
-def mismatches(checks: Sequence[CheckLine], options: Options, output: str) -> list[Mismatch]:
+def mismatches(
+    checks: Sequence[CheckLine], options: FileCheckOptions, output: str
+) -> list[Mismatch]:
     """The first of each region, up to a label that is missing. With none, FileCheck passes."""
     if not output and not options.allow_empty:
         return [Mismatch(0, "FileCheck's input is empty: llc prints there only with '-o -'")]

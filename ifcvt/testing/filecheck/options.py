@@ -26,7 +26,7 @@ _LISTS = ("check-prefix", "check-prefixes", "comment-prefixes", "implicit-check-
 
 
 @dataclass
-class Options:
+class FileCheckOptions:
     given_prefixes: list[str] = field(default_factory=list)
     given_comment_prefixes: list[str] = field(default_factory=list)
     implicit_nots: list[str] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Options:
         return self.given_comment_prefixes or ["COM", "RUN"]
 
 
-def _define(options: Options, definition: str) -> None:
+def _define(options: FileCheckOptions, definition: str) -> None:
     if definition.startswith("#"):
         raise UnsupportedError(f"cannot honour the numeric definition -D{definition}")
     if not (match := re.fullmatch(r"(\$?[A-Za-z_]\w*)=(.*)", definition, re.ASCII)):
@@ -56,7 +56,7 @@ def _define(options: Options, definition: str) -> None:
     options.definitions.setdefault(match[1], as_bytes(match[2]))
 
 
-def _add(options: Options, name: str, value: str) -> None:
+def _add(options: FileCheckOptions, name: str, value: str) -> None:
     if name == "D":
         _define(options, value)
     elif name == "implicit-check-not":
@@ -67,9 +67,9 @@ def _add(options: Options, name: str, value: str) -> None:
         options.given_prefixes += value.split(",") if name == "check-prefixes" else [value]
 
 
-def parse_options(words: Sequence[str]) -> Options:
+def parse_options(words: Sequence[str]) -> FileCheckOptions:
     """The arguments, less the check file and the input."""
-    options, remaining = Options(), iter(words)
+    options, remaining = FileCheckOptions(), iter(words)
     for word in remaining:
         name, has_value, value = re.sub("^--?", "", word).partition("=")
         if not word.startswith("-"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from backend.errors import InputError
 from ifcvt.testing.filecheck.errors import NoValueError, UnsupportedError
 from ifcvt.testing.filecheck.numeric import DIGITS, NAME, Number, parse_number
-from ifcvt.testing.filecheck.options import Options
+from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.quirks import refuse_quirks
 from ifcvt.testing.filecheck.regex_search import Match, Part, Regex
 from ifcvt.testing.filecheck.regex_syntax import RegexParser, literal
@@ -19,11 +19,11 @@ _OPENING = re.compile(r"\{\{|\[\[(?!\[)|\Z")
 _LAST_REPEATABLE_GROUP = 9
 
 
-class Use(NamedTuple):
+class VariableUse(NamedTuple):
     name: str
 
 
-Piece = str | Part | Use | Number
+Piece = str | Part | VariableUse | Number
 
 
 @dataclass
@@ -34,14 +34,14 @@ class Pattern:
     @property
     def has_variables(self) -> bool:
         return any(
-            isinstance(each, Use)
+            isinstance(each, VariableUse)
             or (isinstance(each, Part) and each.defines)
             or (isinstance(each, Number) and each.terms)
             for each in self.pieces
         )
 
     def _filled_in(self, piece: Piece, values: Values) -> str | Part:
-        if isinstance(piece, Use):
+        if isinstance(piece, VariableUse):
             if not isinstance(value := values.get(piece.name), str):
                 raise NoValueError(f"the variable {piece.name} has no value here")
             return value
@@ -87,7 +87,7 @@ def _block_end(text: str, start: int) -> int:
 class PatternParser:
     """For one check file, in which a name is a string's or a number's, but not both."""
 
-    options: Options
+    options: FileCheckOptions
     _strings: set[str] = field(default_factory=set)
     _formats: dict[str, str] = field(default_factory=dict)
     # Of the pattern in hand: its count of groups, and which of them defines each variable.
@@ -128,7 +128,7 @@ class PatternParser:
             self._defined[name] = self._groups
             return self._regex(regex, name)
         if name not in self._defined or name in self._formats:
-            return Use(name)
+            return VariableUse(name)
         if self._defined[name] > _LAST_REPEATABLE_GROUP:
             raise InputError(f"{name} is used on its own line, but is not in its first nine groups")
         return Part((), repeats=name)

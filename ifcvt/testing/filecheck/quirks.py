@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from ifcvt.testing.filecheck.errors import UnsupportedError
 from ifcvt.testing.filecheck.regex_search import Part, unrolled
-from ifcvt.testing.filecheck.regex_syntax import Anchor, Choice, Nodes, Repeat, leaves
+from ifcvt.testing.filecheck.regex_syntax import Alternation, Anchor, Nodes, Repeat, leaves
 
 
 def _has_anchor(nodes: Nodes) -> bool:
@@ -17,7 +17,7 @@ def _may_be_empty(nodes: Nodes) -> bool:
         not node.least or _may_be_empty(node.body)
         if isinstance(node, Repeat)
         else any(map(_may_be_empty, node.branches))
-        if isinstance(node, Choice)
+        if isinstance(node, Alternation)
         else isinstance(node, Anchor)
         for node in nodes
     )
@@ -26,7 +26,7 @@ def _may_be_empty(nodes: Nodes) -> bool:
 def _follow(nodes: Nodes, at_word_boundary: bool) -> bool:
     """Whether a word boundary may be the last thing matched after these nodes."""
     for node in nodes:
-        if isinstance(node, Choice):
+        if isinstance(node, Alternation):
             at_word_boundary = max(_follow(each, at_word_boundary) for each in node.branches)
         elif isinstance(node, Repeat):
             if node.least > 1 and _has_anchor(node.body) and _may_be_empty(node.body):
@@ -46,7 +46,7 @@ def _follow(nodes: Nodes, at_word_boundary: bool) -> bool:
 def _starts_late(nodes: Nodes) -> bool:
     """For `(a*|b)c` in `bc`, FileCheck's match starts at the `c`."""
     for node in takewhile(lambda each: _may_be_empty((each,)), nodes):
-        if isinstance(node, Choice):
+        if isinstance(node, Alternation):
             *others, last = node.branches
             is_optional = any(_may_be_empty(each) and not _has_anchor(each) for each in others)
             if is_optional and last and isinstance(last[-1], frozenset):

@@ -50,11 +50,11 @@ class Repeat:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Alternation:
     branches: "tuple[Nodes, ...]"
 
 
-Node = frozenset[str] | Anchor | Repeat | Choice  # a set stands for one of its characters
+Node = frozenset[str] | Anchor | Repeat | Alternation  # a set stands for one of its characters
 Nodes = tuple[Node, ...]
 
 
@@ -62,7 +62,7 @@ def leaves(nodes: Nodes) -> Iterator[frozenset[str] | Anchor]:
     for node in nodes:
         if isinstance(node, Repeat):
             yield from leaves(node.body)
-        elif isinstance(node, Choice):
+        elif isinstance(node, Alternation):
             for branch in node.branches:
                 yield from leaves(branch)
         else:
@@ -111,7 +111,7 @@ class RegexParser:
             if self._at == start:
                 raise self._bad("it has an empty alternative")
             branches.append(tuple(nodes))
-        return branches[0] if len(branches) == 1 else (Choice(tuple(branches)),)
+        return branches[0] if len(branches) == 1 else (Alternation(tuple(branches)),)
 
     def _repeated(self, depth: int) -> Nodes:
         is_caret = self._sees(r"\^")
