@@ -55,15 +55,15 @@ class File:
         text = with_one_run_line(content.text, self.run_line)
         return Content(self.name, text.encode("utf-8", UNDECODABLE))
 
-    def for_each_run_line(self) -> list["File"]:
+    def for_each_run_line(self) -> dict["File", RunLine]:
         """Or itself alone, unless it is MIR or IR with several."""
         with suppress(InputError):  # which is reported when it is judged
             content = self.read()
             if content.data.count(b"RUN:") > 1 and content.kind in (Kind.MIR, Kind.IR):
-                count = len(RunLine.all_in(content.text))
-                if count > 1:
-                    return [replace(self, run_line=number + 1) for number in range(count)]
-        return [self]
+                lines = RunLine.all_in(content.text)
+                if len(lines) > 1:
+                    return {replace(self, run_line=at): each for at, each in enumerate(lines, 1)}
+        return {self: RunLine()}
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,10 @@ def with_all_run_lines(everything: list[Given | LeftOut]) -> list[Given | LeftOu
     """Lines that differ in nothing that we go by count once."""
 
     def distinct(file: File) -> Iterable[File]:
-        if len(files := file.for_each_run_line()) == 1:
-            return files
-        lines = RunLine.all_in(file.read().text)
-        ways = [(each.target, each.passes, each.code_generation) for each in lines]
-        return (each for at, each in enumerate(files) if ways[at] not in ways[:at])
+        ways: dict[object, File] = {}
+        for one, line in file.for_each_run_line().items():
+            ways.setdefault((line.target, line.passes, tuple(line.code_generation)), one)
+        return ways.values()
 
     return [one for e in everything for one in (distinct(e) if isinstance(e, File) else [e])]
 
