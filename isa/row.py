@@ -7,7 +7,9 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
+from isa.availability import needed_for, needed_for_operands
 from isa.conditions import AL, suffix
+from isa.cores import Feature
 from isa.effects import Effects, trace
 from isa.fields import field_for
 from isa.fields.field import Field
@@ -98,6 +100,7 @@ class Row:
     rules: tuple[Rule, ...] = ()  # that concern several fields
     conditional_twin: str = ""  # the opcode that takes a predicate, if this one does not
     older: "Row | None" = None  # the same opcode, with the operands that earlier releases give it
+    extension: Feature = Feature.NONE  # NEON or MVE, which share their mnemonics with VFP
     copyable: bool = True
     label_index: int | None = None  # of an operand that it defines as an assembler label
     yields_operand: bool = False  # a pseudo whose result is a constant or an address
@@ -191,6 +194,16 @@ class Row:
     def operand_problem(self, values: Sequence[Value]) -> str:
         """Why these operands have no encoding, worded to follow the opcode. Empty if they do."""
         return self._operand_rules.problem(values)
+
+    @cached_property
+    def needs(self) -> Feature:
+        """Of a core, for it to have this instruction."""
+        mnemonic, data_type, _ = self._parts
+        size = self.size if self.mode is Mode.THUMB else 0
+        return self.extension or needed_for(self.name, mnemonic.partition("{")[0] + data_type, size)
+
+    def needs_for(self, values: Sequence[Value]) -> Feature:
+        return self.needs | needed_for_operands(self.name, values)
 
     # What it does.
 

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from isa.cores import Feature, features_of
+
 _THUMB1_ARCH = re.compile(r"(arm|thumb)(eb)?v([2-5]|6(?!t2)|8(\.\d)?-?m\.base)|xscale")
 _THUMB1_CPU = re.compile(
     r"cortex-m(0|0plus|1|23)|sc000|arm(?!1156)\d\S*|strongarm\d*|mpcore(novfp)?|xscale|iwmmxt|ep9312"
@@ -62,6 +64,11 @@ class Target:
         if self.cpu not in ("", "generic"):
             return bool(_THUMB1_CPU.fullmatch(self.cpu))
         return bool(_THUMB1_ARCH.match(self.architecture))
+
+    @property
+    def lacking(self) -> Feature:
+        """The parts of the instruction set that its core surely does not have."""
+        return ~features_of(self.architecture, self.cpu, self.features)
 
     @property
     def needs_alignment(self) -> bool:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from backend.binary.provenance import provenance_of
 from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.verify.faults import UNENCODABLE, Fault
 from backend.verify.it_rules import it_problems
 from isa.conditions import AL
+from isa.cores import DESCRIPTIONS, Feature
 from isa.families.transfers import NOT_A_PAIR
 from isa.row import Mode
 
@@ -18,6 +20,8 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
     is_thumb = function.is_thumb
     is_thumb1 = is_thumb and function.target.lacks_thumb2
     other_mode = Mode.ARM if is_thumb else Mode.THUMB
+    # What is read from machine code has some opcodes only for their meaning. Its reader checks it.
+    lacking = Feature.NONE if provenance_of(function) else function.target.lacking
     labels: set[int | str] = set()
     for block in function.blocks:
         problems: dict[int, str] = {}
@@ -27,7 +31,7 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
             row = op.row
             if (op.condition != AL and not op.opcode.endswith("Bcc")) or op.opcode == "t2IT":
                 has_conditions = True
-            if problem := _operand_problem(op):
+            if problem := instruction_problem(op, lacking):
                 problems[index] = problem
             if row.mode is other_mode:
                 other = "an ARM" if is_thumb else "a Thumb"
@@ -50,6 +54,28 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
             yield replace(Fault.at(block, index, UNENCODABLE, message, message), tolerated=is_early)
 
 
+def unencodable_instructions(function: Function) -> Iterator[Fault]:
+    """Each on its own. In code that ships these are faults, whichever pass made them."""
+    lacking = function.target.lacking
+    for block in function.blocks if not provenance_of(function) else ():
+        for index, instruction in enumerate(block.instructions):
+            if problem := instruction_problem(instruction.op, lacking):
+                message = f"{instruction.op.opcode} {problem}"
+                yield Fault.at(block, index, UNENCODABLE, message, message)
+
+
+def instruction_problem(op: Operation, lacking: Feature) -> str:
+    """Worded to follow its name. Empty if a core that is `lacking` these can execute it."""
+    problem, needs = _operand_problem_and_needs(op)
+    if problem or not needs & lacking._value_:
+        return problem
+    missing = DESCRIPTIONS[next(iter(Feature(needs) & lacking))]
+    if op.row.needs & lacking:
+        return f"needs {missing}, which its core lacks"
+    return f"with these registers needs {missing}, which its core lacks"
+
+
 @memoised(1 << 18)
-def _operand_problem(op: Operation) -> str:
-    return op.row.operand_problem(op.values)
+def _operand_problem_and_needs(op: Operation) -> tuple[str, int]:
+    """Plain numbers are ten times as quick as flags."""
+    return op.row.operand_problem(op.values), op.row.needs_for(op.values).value

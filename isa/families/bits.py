@@ -6,6 +6,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from isa.cores import Feature
 from isa.families.forms import IN_PLACE, THREE, TWO, both, copy, narrow, on_registers, thumb
 from isa.processor import Processor
 from isa.row import Guard, Meaning, Row
@@ -155,6 +156,7 @@ def _long_shifts() -> Iterator[Row]:
             name.lower() + " {0}, {1}, {4}",
             partial(_long_shift, name),
             tied=((0, 2), (1, 3)),
+            extension=Feature.MVE,
         )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import product
 from operator import add, and_, mul, or_, sub, xor
 
+from isa.cores import Feature
 from isa.families.floating import Calculation
 from isa.families.forms import IN_PLACE, THREE, TWO, copy, thumb
 from isa.fields.numbers import float_bits
@@ -175,6 +176,7 @@ def _with_core_registers() -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     for r, family in product(_REGISTERS, (_bitwise, _immediates, _permutations, _sums)):
-        yield from (replace(row, guard=Guard.IT_ONLY) for row in family(r))
-    yield from _with_core_registers()
-    yield thumb("MQPRCopy", "q= q", "vorr {0}, {1}, {1}", copy)
+        yield from (replace(row, guard=Guard.IT_ONLY, extension=Feature.NEON) for row in family(r))
+    for row in _with_core_registers():
+        yield row if row.name.endswith("i32") else replace(row, extension=Feature.NEON)
+    yield thumb("MQPRCopy", "q= q", "vorr {0}, {1}, {1}", copy, extension=Feature.MVE)

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+from isa.cores import Feature
 from isa.families.neon import LANE_WIDTHS, duplicated, element, lane_number, with_element
 from isa.families.transfers import store
 from isa.operand_rules import Rule, Spacing
@@ -157,6 +158,7 @@ class _Transfer(NamedTuple):
             partial(self._carry_out, step),
             guard=Guard.IT_ONLY,
             tied=tuple(tied),
+            extension=Feature.NEON,
             rules=tuple(rules),
         )
 

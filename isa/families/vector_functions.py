@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from isa.cores import Feature
 from isa.families.floating import Calculation
 from isa.families.vector_syntax import spelling_of
 from isa.processor import Processor
@@ -74,6 +75,7 @@ def _row(opcode: str, signature: str) -> Row:
         partial(_function, real, counts),
         guard=Guard.IT_ONLY if "if" in fields else Guard.FORBIDDEN,
         tied=tied,
+        extension=Feature.NEON,
     )
 
 

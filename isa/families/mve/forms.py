@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from isa.cores import Feature
 from isa.processor import Processor
 from isa.registers import STATUS_BITS
 from isa.row import Guard, Meaning, Mode, Row
@@ -26,7 +27,7 @@ def mve(name: str, signature: str, meaning: Meaning | None, **more: Any) -> Row:
             for word, (_, span) in zip(words, plain.spans, strict=True)
             if "~" in word or word == "kept"
         )
-        return replace(plain, tied=tied, **more)
+        return replace(plain, tied=tied, extension=Feature.MVE, **more)
 
     if "mask" not in fields:
         return row(fields)
