@@ -72,7 +72,11 @@ _BY_OPCODE = {
 }
 # For the flags, all profiles have one encoding.
 _BY_OPCODE |= dict.fromkeys(["t2MRS_AR", "t2MSR_AR", "t2MRS_M", "t2MSR_M"], F.V6K)
-_UPPER_BANK = re.compile(r"\b(d(1[6-9]|[23]\d)|q([89]|1\d))\b")
+# Pseudos whose text is only the nearest to what they become, which depends on the core.
+_STAND_INS = re.compile(
+    r".*(_CALL|32imm)|.*(TAILJMP|TCRETURN|M[OV][VN]CC|Loop|_ga_|LEApcrel).*|tBfar|tTB[BH]_JT|tPICADD"
+)
+_UPPER_BANK = re.compile(r"([dq]\d+_)*(d(1[6-9]|[23]\d)|q([89]|1\d))")
 _LOW = frozenset(f"r{number}" for number in range(8))
 # Before ARMv6, these are unpredictable if their first so many operands are all low registers.
 _NEED_A_HIGH_REGISTER = {"tMOVr": 2, "tADDhirr": 3}
@@ -95,7 +99,7 @@ def needed_for(opcode: str, mnemonic: str, thumb_size: int) -> F:
     """`mnemonic` has its data type. `thumb_size` is 0 in ARM state."""
     if opcode in _BY_OPCODE:
         return _BY_OPCODE[opcode]
-    if not mnemonic:
+    if not mnemonic or _STAND_INS.fullmatch(opcode):
         return F.NONE
     if mnemonic[0] == "v" and mnemonic != "vscclrm":
         return _of_a_float(mnemonic)
@@ -106,5 +110,5 @@ def needed_for(opcode: str, mnemonic: str, thumb_size: int) -> F:
 def needed_for_operands(opcode: str, values: Sequence[int | str]) -> F:
     if opcode in _NEED_A_HIGH_REGISTER and _LOW.issuperset(values[: _NEED_A_HIGH_REGISTER[opcode]]):
         return F.V6
-    names = " ".join(each for each in values if isinstance(each, str))
-    return F.D32 if _UPPER_BANK.search(names.replace("_", " ")) else F.NONE
+    names = (each for each in values if isinstance(each, str))
+    return F.D32 if any(map(_UPPER_BANK.fullmatch, names)) else F.NONE

@@ -152,6 +152,11 @@ def _bisected(
         lacking = unknown(f"its passes could not be had one by one: {error.cause}")
         step = Step(end_to_end.before, lacking)
         steps = [judged_step(step, options, keeps_code=False, is_alone=True)]
+    if tried.kind and all(each.result.judgement.kind is not tried.kind for each in steps):
+        step = end_to_end._replace(passes=())
+        shown = judged_step(step, options, keeps_code=True, is_alone=True).result
+        reason = f"{tried.reason}, and is there before the first pass that is judged"
+        steps = [Judged(step, replace(shown, judgement=replace(tried, reason=reason)))]
     subject = replace(subject, steps=tuple(each.step for each in steps), end_to_end=end_to_end)
     result = concluded(subject, steps, options, tried)
     if isinstance(result, Result):

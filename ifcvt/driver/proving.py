@@ -42,7 +42,7 @@ def _end_to_end(step: Step, options: Options) -> Judged:
             judgement = judged(step, options, settings, minds_claims=False)[2]
     except InputError as error:
         return Judged(step, Result("", "", unknown(str(error))), error)
-    if not judgement.passed:
+    if not judgement.passed and judgement.kind is not Kind.UNENCODABLE:
         judgement = unknown(judgement.reason)
     return Judged(step, Result.of(before, after, judgement, with_code=False))
 

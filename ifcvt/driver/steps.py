@@ -6,6 +6,7 @@ from backend.contract import ContractError
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.pipeline import Conversion, Pipeline, VerifierError
+from backend.verify.encoding_rules import unencodable_instructions
 from emulator.judge import judge
 from emulator.kernel.proof import by_equality
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, proved, unknown
@@ -73,6 +74,12 @@ def proof_only(settings: Settings) -> Settings:
     return replace(settings, proof_only=True, shrinks=False)
 
 
+def _cannot_ship(final: Function) -> Judgement | None:
+    """An instruction that the core cannot execute is a fault, even if no judged pass made it."""
+    fault = next(unencodable_instructions(final), None)
+    return miscompiled(Kind.UNENCODABLE, str(fault)) if fault else None
+
+
 def judged(
     step: Step, options: Options, settings: Settings | None = None, *, minds_claims: bool = True
 ) -> tuple[Function, Function | None, Judgement]:
@@ -85,7 +92,9 @@ def judged(
         else:
             after = other if minds_claims else without_claims(other)
             outlined = {each.name: read(each) for each in step.outlined}
-            judgement = judge(before, after, settings or options.settings, outlined)
+            judgement = (step.is_end_to_end and _cannot_ship(after)) or judge(
+                before, after, settings or options.settings, outlined
+            )
     except InputError:  # a stack frame is read only when it is needed
         raise
     except Exception as error:  # one function must not cost the others their verdicts
