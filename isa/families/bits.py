@@ -97,13 +97,13 @@ def _swapped(word: Term, distance: int, mask: int) -> Term:
     return word >> distance & mask | (word & mask) << distance
 
 
-def _reverse_bits(_cpu: Processor, word: Term) -> Term:
+def reverse_bits(_cpu: Processor, word: Term) -> Term:
     for distance, mask in ((1, 0x55555555), (2, 0x33333333), (4, 0x0F0F0F0F)):
         word = _swapped(word, distance, mask)
     return reversed_bytes(word)
 
 
-_BYTE_ORDERS: dict[str, Meaning] = {
+BYTE_ORDERS: dict[str, Meaning] = {
     "REV": lambda _cpu, word: reversed_bytes(word),
     "REV16": lambda _cpu, word: _swapped(word, 8, 0x00FF00FF),
     "REVSH": lambda _cpu, word: _swapped(word, 8, 0xFF).signed_field(0, 16),
@@ -119,8 +119,8 @@ def _crc(polynomial: int, width: int, _cpu: Processor, remainder: Term, data: Te
 
 def _whole_words() -> Iterator[Row]:
     yield on_registers("CLZ", 1, lambda _cpu, word: word.leading_zeros())
-    yield on_registers("RBIT", 1, _reverse_bits)
-    yield from (on_registers(name, 1, meaning) for name, meaning in _BYTE_ORDERS.items())
+    yield on_registers("RBIT", 1, reverse_bits)
+    yield from (on_registers(name, 1, meaning) for name, meaning in BYTE_ORDERS.items())
     for name, polynomial in (("CRC32", 0xEDB88320), ("CRC32C", 0x82F63B78)):
         for size, width in (("B", 8), ("H", 16), ("W", 32)):
             row = on_registers(name + size, 2, partial(_crc, polynomial, width))
@@ -165,5 +165,5 @@ def rows() -> Iterator[Row]:
         yield from both(row)
     yield from _extensions()
     yield from _long_shifts()
-    for name, meaning in _BYTE_ORDERS.items():
+    for name, meaning in BYTE_ORDERS.items():
         yield narrow("t" + name, "r= r if", name.lower() + TWO, meaning)

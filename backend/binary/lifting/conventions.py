@@ -56,7 +56,7 @@ def _arguments(state: Holding, callee: Callee, signature: Signature, unexplained
 
 
 @lru_cache(maxsize=1 << 12)
-def _mask(clobbers: int) -> Operand:
+def call_mask(clobbers: int) -> Operand:
     if clobbers == SCRATCH:
         return Operand("m", "csr_aapcs")
     kept = names_of((CORE_UNITS | FLOAT_UNITS) & ~(clobbers | SP | PC))
@@ -65,7 +65,7 @@ def _mask(clobbers: int) -> Operand:
 
 @lru_cache(maxsize=1 << 14)
 def _declaring(op: Operation, sure: int, doubtful: int, clobbers: int) -> Operation:
-    declared = [_mask(clobbers), *implicit(LR, DEF | DEAD), *implicit(SP)] if clobbers else []
+    declared = [call_mask(clobbers), *implicit(LR, DEF | DEAD), *implicit(SP)] if clobbers else []
     return op.with_operands(
         [*op.operands, *declared, *implicit(sure), *implicit(doubtful, DEBUG_USE)]
     )

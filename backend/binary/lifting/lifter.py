@@ -40,9 +40,15 @@ def _joined(first: Signature, second: Signature) -> Signature:
 class Lifter:
     """For one image. `given` holds signatures by name, and under "" one for any routine."""
 
-    def __init__(self, image: Image, given: Mapping[str, Signature], mismatches: Encoder) -> None:
+    def __init__(
+        self,
+        image: Image,
+        given: Mapping[str, Signature],
+        mismatches: Encoder,
+        namer: Namer | None = None,
+    ) -> None:
         self.image, self.given, self.mismatches = image, given, mismatches
-        self.namer = Namer(image)
+        self.namer = namer or Namer(image)
         self.neighbours = Neighbours(self.namer)
         self.leftovers = Leftovers(image, self.namer, lambda name: self.walk(name)[1].read)
         self._walks: dict[tuple[str, ...], tuple[Walk, Places, Provenance]] = {}
