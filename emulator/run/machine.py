@@ -222,9 +222,9 @@ class Machine:
             if happens is not None and not word(happens):
                 word.words |= {} if answer is None else {answer: 0}
             elif answer is None:
-                world.store(word(words[0]), size, in_order(word(words[1]), size))
+                world.store_unaligned(word(words[0]), size, in_order(word(words[1]), size))
             elif size:
-                word.words[answer] = in_order(world.load(word(words[0]), size), size)
+                word.words[answer] = in_order(world.load_unaligned(word(words[0]), size), size)
             else:
                 word.words[answer] = world.answer() if step.ordered else 0
         results = {index: [*map(word, words)] for index, words in trace.results.items()}

@@ -39,6 +39,8 @@ def beyond_the_frame(
     programs: tuple[Program, Program], before: Outcome, found: list[Difference]
 ) -> list[Difference]:
     """Those of the differences that do not come from where each side keeps things in its frame."""
+    if programs[0].function.frame.is_laid_out and programs[1].function.frame.is_laid_out:
+        return found
     stack = RunStack(programs[0], before.entry_sp)
     found = [each for each in found if not _is_of_own_argument(each, before)]
     if not found or _frame_steps(programs[0]) == _frame_steps(programs[1]):

@@ -98,6 +98,20 @@ class World:
         self._exchanges += self.is_ordered
         self._note(True, address, size, value)
 
+    def load_unaligned(self, address: int, size: int) -> int:
+        """In the pieces that unicorn would ask for, so that a modelled step makes the same."""
+        if not (excess := address % size):
+            return self.load(address, size)
+        low, high = (self.load((address - excess + by) % 2**32, size) for by in (0, size))
+        return (low | high << 8 * size) >> 8 * excess & (1 << 8 * size) - 1
+
+    def store_unaligned(self, address: int, size: int, value: int) -> None:
+        if not address % size:
+            self.store(address, size, value)
+            return
+        for index in range(size):
+            self.store((address + index) % 2**32, 1, value >> 8 * index)
+
     def _note(self, is_store: bool, address: int, size: int, value: int) -> None:
         self.outcome.events.append(
             Access(is_store, address, size, value, self.is_ordered, self.is_invariant, self.events)
