@@ -9,6 +9,7 @@ from collections import ChainMap, Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+from backend.analysis import rtl_aliasing as rtl
 from backend.ir.alias_metadata import Nodes, scopes_are_apart, types_are_apart
 from backend.ir.captures import Captures
 from backend.ir.integers import Linear
@@ -37,6 +38,8 @@ class Aliasing:
 
     def are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
         """True only if no execution of one overlaps any execution of the other."""
+        if a.base.startswith(rtl.PREFIX) and b.base.startswith(rtl.PREFIX):
+            return rtl.are_apart(a, b)
         return (
             self._types_are_apart(a, b)
             or self._is_untouched_by(a, b)

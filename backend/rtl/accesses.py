@@ -1,0 +1,56 @@
+"""What RTL knows of each access, as MIR's memory operands."""
+
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from backend.analysis import rtl_aliasing as aliasing
+from backend.rtl.gimple import Source
+from backend.rtl.modes import size_of
+from backend.rtl.syntax import Attributes, Rtx
+
+
+class Site(NamedTuple):
+    mem: Rtx
+    is_store: bool
+    is_aligned: bool  # on ARM, only an `unspec` may access a word that is not
+
+
+def _loads(rtx: Rtx, is_aligned: bool = True) -> Iterator[Site]:
+    if rtx.code == "mem":
+        yield Site(rtx, False, is_aligned)
+        return
+    for each in rtx.operands:
+        for inner in each if type(each) is tuple else (each,):
+            if type(inner) is Rtx:
+                yield from _loads(inner, is_aligned and rtx.code != "unspec")
+
+
+def sites_in(assignments: Sequence[Rtx]) -> Iterator[Site]:
+    for destination, source in (each.operands for each in assignments):
+        yield from _loads(source)
+        if destination.code == "mem":
+            yield Site(destination, True, source.code != "unspec")
+
+
+def _traits(mem: Rtx, source: Source | None, frame_registers: Container[int]) -> str:
+    address, known = mem.operands
+    traits = aliasing.POINTER if "/f" in mem.flags else ""
+    traits += aliasing.READ_ONLY if "/u" in mem.flags else ""
+    if not source:
+        return traits
+    traits += aliasing.SCALAR if known.expression in source.scalars else ""
+    base = address.operands[0] if address.code == "plus" else address
+    if base.code == "reg" and base.operands[0] in frame_registers:
+        name = aliasing.variable_in(known.expression).partition(".")[0]
+        traits += aliasing.UNADDRESSED if name and name not in source.addressed else ""
+    return traits
+
+
+def memory_operand(site: Site, source: Source | None, frame_registers: Container[int]) -> str:
+    known: Attributes = site.mem.operands[1]
+    size = size_of(site.mem.mode)
+    alignment = max(known.alignment, min(size, 4) if site.is_aligned else 1)
+    traits = _traits(site.mem, source, frame_registers)
+    place = aliasing.Access(traits, known.alias_set, known.offset, known.expression)
+    action = f"store (s{8 * size}) into" if site.is_store else f"load (s{8 * size}) from"
+    return f"({'volatile ' if '/v' in site.mem.flags else ''}{action} {place}, align {alignment})"

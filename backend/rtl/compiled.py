@@ -1,0 +1,175 @@
+"""One file that GCC has compiled: each of its functions as RTL, and as the bytes that ship."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from backend.analysis.dataflow import live_out
+from backend.analysis.liveness import live_before
+from backend.binary.image import GapError, Image
+from backend.binary.lifting.lifter import Encoder, Lifter
+from backend.binary.provenance import Provenance, provenance_of
+from backend.binary.signatures import Signature, spelled
+from backend.mir.model import Function
+from backend.mir.writer import header_text
+from backend.rtl import frames, shipped
+from backend.rtl.assignments import ADDRESSES
+from backend.rtl.dumps import Dumped
+from backend.rtl.gimple import Source
+from backend.rtl.listing import Kind, Listed
+from backend.rtl.meanings import CONSTANTS
+from backend.rtl.modes import FLOAT_REGISTERS, LR, SP, names_of
+from backend.rtl.symbols import SectionNamer
+from backend.rtl.syntax import Insn, Rtx, insns_in, parse, register
+from backend.rtl.translation import Call, Context, Entry, Translation
+from isa import registers
+
+_POOL_LOAD = re.compile(
+    r'\n {8}\(mem/u\S* \(symbol_ref/u:SI \("\*(\.LC\d+)"\)[^\n]*\]\)\) .*(?:\n .*)*'
+)
+_EQUAL = re.compile(r"\(expr_list:REG_EQU(?:AL|IV) ")
+_NEVER_RETURNS = re.compile(
+    r'\(call \(mem\S* \(symbol_ref\S* \("\*?([^"]*)"\).*(?:\n .*)*?REG_NORETURN'
+)
+
+
+class Shared(NamedTuple):
+    """What the functions of a dump say of the whole file."""
+
+    pool: Mapping[str, Rtx]
+    never_returning: frozenset[str]
+
+
+def _pool_entries(text: str) -> Iterator[tuple[str, Rtx]]:
+    """The dump does not list the pool. But a load from it has a note of what it loads."""
+    for load in _POOL_LOAD.finditer(text):
+        for note in _EQUAL.finditer(load[0]):
+            with suppress(GapError):
+                if (value := parse(load[0], note.end())[0]).code in (*CONSTANTS, *ADDRESSES):
+                    yield load[1], value
+
+
+def shared_by(functions: Iterable[Dumped]) -> Shared:
+    pool: dict[str, Rtx] = {}
+    never_returning: set[str] = set()
+    for text in (each.text for each in functions):
+        pool.update(_pool_entries(text))
+        never_returning.update(_NEVER_RETURNS.findall(text) if "REG_NORETURN" in text else ())
+    return Shared(pool, frozenset(never_returning))
+
+
+class Allocated(NamedTuple):
+    """A function as the register allocator has left it."""
+
+    dumped: Dumped
+    listed: Listed
+    source: Source | None
+
+
+def _accesses(insns: Iterable[Insn]) -> Iterator[Rtx]:
+    for insn in insns:
+        if insn.may_spill:
+            yield from (each for each in insn.pattern.walk() if each.code == "mem")
+
+
+def _results(dumped: Dumped, layout: frames.Layout) -> int:
+    if dumped.exit_uses is None:
+        raise GapError("the dump does not say where its result is")
+    others = {SP, LR, *(layout.frame_pointer or ())[:1]}
+    numbers = (e for e in dumped.exit_uses if e < FLOAT_REGISTERS.stop and e not in others)
+    return registers.units_of(" ".join(names_of(register(each))[0] for each in numbers))
+
+
+def _require_kept(function: Function, calls: Iterable[Call]) -> None:
+    """GCC keeps values in scratch registers across a call, if it knows that the callee does."""
+    by_identity = {id(each.instruction): each for each in calls}
+    if not by_identity:
+        return
+    summaries = {}
+    for block in reversed(function.blocks):
+        read = live_before(block.instructions, 0)
+        summaries[block.number] = read, live_before(block.instructions, -1)
+    at_ends = live_out(summaries, {each.number: each.successors for each in function.blocks})
+    for block in function.blocks:
+        live = at_ends[block.number]
+        for each in reversed(block.instructions):
+            call = by_identity.get(id(each))
+            if call and (lost := live & each.op.clobbers & ~call.results):
+                raise GapError(f"it keeps {spelled(lost)} across {call.callee}, which may not")
+            live = live_before([each], live)
+
+
+class Compiled:
+    def __init__(self, image: Image, shared: Shared, mismatches: Encoder) -> None:
+        namer = SectionNamer(image)
+        given = {namer.callee(each): Signature(returns=False) for each in shared.never_returning}
+        image.prototypes = None  # RTL says all that they would
+        self.lifter = Lifter(image, given, mismatches, namer)
+        self.context = Context(
+            namer, lambda name: self.lifter.callees.get(name).clobbers, shared.pool
+        )
+        self._frames: dict[str, tuple[frames.Layout, str]] = {}
+
+    def _routine(self, name: str) -> str:
+        if (routine := self.context.namer.callee(name)) not in self.lifter.image.routines:
+            raise GapError("the object does not hold it")
+        return routine
+
+    def _frame(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[frames.Layout, str]:
+        dumped, listed, _ = allocated
+        if dumped.name not in self._frames:
+            layout = frames.layout_of(dumped.eliminations, listed)
+            accesses = _accesses(insns or insns_in(dumped.text))
+            keys = "" if listed.kind is Kind.NAKED else frames.frame_keys(layout, listed, accesses)
+            self._frames[dumped.name] = layout, keys or "frameInfo: {}\n"
+        return self._frames[dumped.name]
+
+    def rtl(self, allocated: Allocated, later: str = "") -> Function:
+        """`later` is its text in the dump of a later pass. Raises `GapError`."""
+        dumped, listed, source = allocated
+        insns = insns_in(later or dumped.text)
+        layout, keys = self._frame(allocated, None if later else insns)
+        routine = self.lifter.image.routines[self._routine(dumped.name)]
+        first = routine.section.statement_at(routine.start)
+        target = self.lifter.image.target
+        is_thumb = first.is_thumb if first else target.architecture.startswith("thumb")
+        architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")
+        target = replace(target, triple=("thumb" if is_thumb else "arm") + architecture)
+        has_prologue = "NOTE_INSN_PROLOGUE_END" in later
+        results = _results(dumped, layout)
+        entry = Entry(
+            listed,
+            source,
+            target,
+            is_thumb,
+            results,
+            layout.size,
+            layout.frame_pointer,
+            has_prologue,
+        )
+        translation = Translation(insns, entry, self.context)
+        function = translation.function(dumped.name)
+        function.header = header_text(function) + keys
+        local = (e for e in translation.calls if e.callee in self.lifter.image.routines)
+        _require_kept(function, local)
+        return function
+
+    def shipped(self, allocated: Allocated) -> Function:
+        """Raises `GapError`."""
+        dumped, listed, _ = allocated
+        layout, keys = self._frame(allocated, None)
+        function = self.lifter.function(
+            self._routine(dumped.name), results=_results(dumped, layout)
+        )
+        provenance = provenance_of(function)
+        assert provenance
+        if not provenance.gaps:
+            shipped.annotate(function, provenance, listed, layout)
+        function.name = dumped.name
+        # Both sides use the same names, and only the entry and the landing pads lead in.
+        plain = Provenance(provenance.labels, provenance.lines, provenance.gaps)
+        head = function.header.partition("frameInfo:")[0]
+        function.header = head + keys + plain.comment()
+        return function

@@ -1,0 +1,89 @@
+"""A function's frame, as the register allocator has laid it out.
+
+    | arguments on the stack         |
+    +--------------------------------+  <- sp at the entry
+    | arguments from registers       |
+    +--------------------------------+  <- GCC's argument pointer
+    | saved registers: private       |
+    +--------------------------------+  <- GCC's frame pointer
+    | variables; spill slots: private|
+    | arguments of calls             |
+    +--------------------------------+  <- sp in the body
+
+The allocator has already turned both pointers into offsets from `sp`, and its dump says which. So
+all this is a part of the original, and the prologue has to agree with it.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from backend.binary.image import GapError
+from backend.rtl.dumps import Elimination
+from backend.rtl.listing import Kind, Listed
+from backend.rtl.modes import SP, size_of
+from backend.rtl.syntax import SPILL_SLOTS, Rtx
+
+
+class Layout(NamedTuple):
+    """Distances count down from `sp` at the entry."""
+
+    size: int
+    saved: range  # as offsets from there
+    frame_pointer: tuple[int, int] | None  # its register, and its distance
+
+
+def layout_of(eliminations: Iterable[Elimination], listed: Listed) -> Layout:
+    """The argument pointer is the one that could have become the frame pointer."""
+    table = {(each.source, each.target): each for each in eliminations}
+    sources = {each.source for each in table.values()}
+    between = next((each for each in table.values() if each.target in sources), None)
+    if not between or (between.target, SP) not in table:
+        raise GapError("the dump does not say how its frame is laid out")
+    saved = range(-listed.spilled_arguments - between.offset, -listed.spilled_arguments)
+    ways = (each for each in table.values() if each.source == between.target)
+    if not (chosen := next((each for each in ways if each.is_possible), None)):
+        raise GapError("the dump does not say which register points to its frame")
+    frame_pointer = None if chosen.target == SP else (chosen.target, chosen.offset - saved.start)
+    return Layout(table[between.target, SP].offset - saved.start, saved, frame_pointer)
+
+
+def _spill_slots(accesses: Iterable[Rtx], layout: Layout) -> Iterator[range]:
+    for access in accesses:
+        attributes = access.operands[1]
+        if attributes.expression == SPILL_SLOTS and attributes.offset is not None:
+            start = layout.saved.start + attributes.offset
+            if not -layout.size <= start <= layout.saved.start - size_of(access.mode):
+                raise GapError("a spill slot lies outside its frame")
+            yield range(start, start + size_of(access.mode))
+
+
+def _merged(spans: Iterable[range]) -> list[range]:
+    merged: list[range] = []
+    for each in sorted(filter(None, spans), key=lambda span: span.start):
+        if merged and each.start <= merged[-1].stop:
+            merged[-1] = range(merged[-1].start, max(merged[-1].stop, each.stop))
+        else:
+            merged.append(each)
+    return merged
+
+
+def frame_keys(layout: Layout, listed: Listed, accesses: Iterable[Rtx]) -> str:
+    """The table of the frame, as MIR has it. `accesses` are all of the function's."""
+    private = _merged([layout.saved, *_spill_slots(accesses, layout)])
+    bounds = [-layout.size, *(at for each in private for at in (each.start, each.stop)), 0]
+    shared = [*map(range, bounds[::2], bounds[1::2])]
+    shared.append(range(max(0, listed.stack_arguments - listed.spilled_arguments)))
+    spans = [(each, "spill-slot") for each in private] + [(e, "default") for e in shared if e]
+    is_realigned = listed.kind is Kind.REALIGNING
+    lines = [
+        "frameInfo:",
+        f"  stackSize: {layout.size}",
+        f"  maxAlignment: {8 if is_realigned else 4}",
+        "  isCalleeSavedInfoValid: true",
+        "stack:" if spans else "stack: []",
+    ]
+    for index, (span, kind) in enumerate(spans):
+        lines.append(
+            f"  - {{ id: {index}, type: {kind}, offset: {span.start}, size: {len(span)} }}"
+        )
+    return "\n".join(lines) + "\n"

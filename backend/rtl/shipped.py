@@ -1,0 +1,84 @@
+"""The bytes of a function, with what the listing hints at. A wrong hint can only lose a proof."""
+
+from backend.binary.image import GapError
+from backend.binary.provenance import Provenance
+from backend.mir import operands as operand
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Block, Function
+from backend.mir.operands import DEF, UNDEF
+from backend.rtl.frames import Layout
+from backend.rtl.listing import Barrier, Listed
+from backend.rtl.translation import BARRIER
+from isa import registers
+from isa.computations import computation
+from isa.row import CALL, Flow
+from isa.terms.function import Function as Uninterpreted
+
+_VOLATILE = "(volatile load store on unknown-address)"
+_LINK = Uninterpreted("the link of a branch", lambda _: 0x0BADC0DF)
+_SPOIL_LR = Operation(
+    computation("RTL link", [1], [], lambda cpu: [[_LINK(cpu.terms.zero)]]),
+    [operand.register("lr", DEF)],
+    1,
+)
+_PUSHES = ("tPUSH", "STMDB_UPD", "t2STMDB_UPD")
+
+
+def _making_room(push: Operation, layout: Layout) -> Operation:
+    """To save bytes, GCC lets a push make room for variables. What it puts there is garbage."""
+    listed = range(push.row.spans[-1][1].start, len(push.values))
+    garbage = listed[: max(0, len(listed) - len(layout.saved) // 4)]
+    is_of_arguments = not push.uses & ~registers.units_of("r0 r1 r2 r3 sp")
+    if not garbage or is_of_arguments:
+        return push
+    return push.with_operands(
+        [e.flagged(add=UNDEF) if at in garbage else e for at, e in enumerate(push.operands)]
+    )
+
+
+def _with_barrier(function: Function, block: Block, index: int, barrier: Barrier) -> None:
+    if index or not barrier.precedes_label:
+        block.instructions.insert(index, Instruction(BARRIER))
+        block.lines.insert(index, block.line_of(index))
+        return
+    position = function.blocks.index(block)
+    new = Block(max(e.number for e in function.blocks) + 1, [Instruction(BARRIER)], [block.number])
+    if position:
+        above = function.blocks[position - 1]
+        branches_there = any(block.number in each.op.blocks for each in above.instructions)
+        kept = [e for e in above.successors if e != block.number or branches_there]
+        above.successors = [*kept, new.number]
+    function.blocks.insert(position, new)
+
+
+def _add_barriers(function: Function, provenance: Provenance, listed: Listed) -> None:
+    places = {
+        line.address: (block, each)
+        for block in reversed(function.blocks)
+        for each in reversed(block.instructions)
+        if (line := provenance.line_of(each))
+    }
+    for barrier in listed.barriers or ():
+        if barrier.address not in places:
+            raise GapError("we cannot find the place of a barrier among its instructions")
+        block, instruction = places[barrier.address]
+        _with_barrier(function, block, block.instructions.index(instruction), barrier)
+
+
+def annotate(function: Function, provenance: Provenance, listed: Listed, layout: Layout) -> None:
+    for block in function.blocks:
+        instructions, lines = [], []
+        for index, each in enumerate(block.instructions):
+            op, line = each.op, provenance.line_of(each)
+            is_access = (op.row.loads or op.row.stores) and "c" not in op.kinds
+            if line and line.address in listed.volatile and is_access:
+                each = each._replace(memory=_VOLATILE)
+            elif op.opcode in _PUSHES and op.defs & registers.SP:
+                each = each.with_op(_making_room(op, layout))
+            elif line and line.text.startswith("bl ") and op.flow not in (CALL, Flow.TAIL_CALL):
+                instructions.append(Instruction(_SPOIL_LR))
+                lines.append(block.line_of(index))
+            instructions.append(each)
+            lines.append(block.line_of(index))
+        block.instructions, block.lines = instructions, lines
+    _add_barriers(function, provenance, listed)

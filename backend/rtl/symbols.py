@@ -1,0 +1,81 @@
+"""One name for each address, whether RTL or a relocation refers to it."""
+
+from collections import Counter
+from functools import cached_property
+
+from backend.binary.image import GapError, Image, Section, Value
+from backend.binary.lifting.naming import Named, Namer, quoted
+from backend.mir.operands import Operand
+from backend.rtl.meanings import unknown
+from backend.rtl.syntax import Rtx
+
+_THREAD_LOCAL_OFFSETS = {7: "tpoff"}  # by GCC's number for the relocation
+
+
+class SectionNamer(Namer):
+    """Data goes by its place in its section, since GCC reaches one variable from another."""
+
+    @cached_property
+    def _names(self) -> dict[Section, str]:
+        """That of the variable at its start, if there is one."""
+        names, seen = {}, Counter[str]()
+        for section in self.image.sections:
+            seen[section.name] += 1
+            first = (e.name for e in section.symbols_from(0) if e.is_real)
+            own = f"{section.name} {seen[section.name]}".removesuffix(" 1")
+            names[section] = next((e for e in first if e not in self.image.weak), own)
+        return names
+
+    def named(self, value: Value) -> Named:
+        place = self.image.locate(value._replace(modifier=""))
+        if not place or value.base in self.image.weak:
+            return Named(str(value.base), value.offset, value.modifier)
+        section, address = place
+        if section.is_code:
+            return super().named(value)._replace(is_local=False)
+        if section.is_merged:  # the linker moves each string by itself
+            start = address - value.offset if isinstance(value.base, str) else address
+            return Named(f"{self._names[section]}+{start}", address - start, value.modifier)
+        return Named(self._names[section], address, value.modifier)
+
+    def _value(self, rtx: Rtx) -> Value:
+        match rtx.code, rtx.operands:
+            case "symbol_ref", (name,):
+                if name.startswith(".L") and name not in self.image.symbols:
+                    raise GapError(f"the object has no label {name}")
+                return Value(name)
+            case "const", (inner,):
+                return self._value(inner)
+            case "plus", (base, Rtx("const_int", _, (offset,))):
+                return self._value(base).moved(offset)
+            case "unspec", ((base, Rtx("const_int", _, (kind,))), "UNSPEC_TLS"):
+                if kind in _THREAD_LOCAL_OFFSETS:
+                    return self._value(base)._replace(modifier=_THREAD_LOCAL_OFFSETS[kind])
+        raise unknown(next((each for each in rtx.walk() if each.code == "unspec"), rtx))
+
+    def operand(self, address: Rtx) -> Operand:
+        name, offset, modifier = self.named(self._value(address))[:3]
+        text = quoted(f"{name}({modifier})" if modifier else name)
+        return Operand("s", f"{text} {'-+'[offset > 0]} {abs(offset)}" if offset else text)
+
+    def callee(self, symbol: str) -> str:
+        return self.function_at(Value(symbol)) or symbol
+
+
+class AsmNamer(Namer):
+    """For the text of inline asm, where what it does not define is the object's."""
+
+    def __init__(self, image: Image, outer: SectionNamer) -> None:
+        super().__init__(image)
+        self._outer = outer
+
+    def _is_outside(self, value: Value) -> bool:
+        return isinstance(value.base, str) and value.base not in self.image.symbols
+
+    def named(self, value: Value) -> Named:
+        return self._outer.named(value) if self._is_outside(value) else super().named(value)
+
+    def function_at(self, value: Value) -> str | None:
+        if self._is_outside(value):
+            return self._outer.function_at(value)
+        return super().function_at(value)
