@@ -37,6 +37,7 @@ class FlowGraph:
 
     def __init__(self, program: Code) -> None:
         self.program = program
+        self._live_virtual_registers: dict[int, set[str]] = {}
         self.successors = [
             [at + 1] if step.flow is NEXT else self._ways_on(at, step)
             for at, step in enumerate(program.steps)
@@ -155,36 +156,47 @@ class FlowGraph:
         return starts
 
     @cached_property
-    def _virtual_registers(self) -> dict[int, set[str]]:
+    def _virtual_accesses(self) -> list[tuple[list[str], list[str]]]:
+        """Of each step: the virtual registers that it reads, and those that it sets whole."""
+        accesses = []
+        for step in self.program.steps:
+            reads: list[str] = []
+            sets: list[str] = []
+            for each in step.op.operands if step.op.refers else ():
+                if each.kind == "v":
+                    is_set = each.flags & DEF and step.condition == AL and not each.sub_register
+                    (sets if is_set else reads).append(str(each.value))
+            accesses.append((reads, sets))
+        return accesses
+
+    @cached_property
+    def _virtual_registers_out(self) -> dict[int, set[str]]:
+        """Those that are live at the end of each run. They are too many for masks."""
         starts = self._run_starts
-        needed: dict[int, set[str]] = {start: set() for start in starts}
-        defined: dict[int, set[str]] = {start: set() for start in starts}
-        exposed = []
-        for step, start in zip(self.program.steps, starts, strict=True):
-            for each in reversed(step.op.operands) if step.op.refers else ():
-                if each.kind != "v":
-                    continue
-                name = str(each.value)
-                if each.flags & DEF and step.condition == AL and not each.sub_register:
-                    defined[start].add(name)
-                else:
-                    needed[start].add(name)
-                    if name not in defined[start]:
-                        exposed.append((start, name))
-
-        def backwards(way_in: tuple[int, str]) -> Iterable[tuple[int, str]]:
-            start, name = way_in
+        live_out: dict[int, set[str]] = {start: set() for start in self._run_lasts}
+        defined: dict[int, set[str]] = {start: set() for start in self._run_lasts}
+        pending: list[tuple[int, str]] = []
+        for (reads, sets), start in zip(self._virtual_accesses, starts, strict=True):
+            pending += [(start, name) for name in reads if name not in defined[start]]
+            defined[start].update(sets)
+        while pending:
+            start, name = pending.pop()
             for source in (starts[each] for each in self.predecessors[start]):
-                needed[source].add(name)
-                if name not in defined[source]:
-                    yield source, name
+                if name not in live_out[source]:
+                    live_out[source].add(name)
+                    if name not in defined[source]:
+                        pending.append((source, name))
+        return live_out
 
-        reached(exposed, backwards)
-        return needed
-
-    def virtual_registers_near(self, position: int) -> set[str]:
-        """At least those that are live here. They are too many for a set at every position."""
-        return self._virtual_registers[self._run_starts[position]]
+    def live_virtual_registers(self, position: int) -> set[str]:
+        if (live := self._live_virtual_registers.get(position)) is None:
+            start = self._run_starts[position]
+            live = self._live_virtual_registers[position] = set(self._virtual_registers_out[start])
+            for at in range(self._run_lasts[start], position - 1, -1):
+                reads, sets = self._virtual_accesses[at]
+                live.difference_update(sets)
+                live.update(reads)
+        return live
 
     def distances_to(self, targets: list[int]) -> dict[int, int]:
         """In steps, from each position that leads to one of these."""

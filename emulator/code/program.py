@@ -105,7 +105,7 @@ class Program:
                 for each in block.instructions
                 if each.op.flow not in FLOWS and each.op.opcode not in candidates
             ]
-            is_plain = len(own) == len(block.instructions) and not self._expander.looks_at_calls
+            is_plain = len(own) == len(block.instructions) and not self._expander.looks_at_all
             if not is_plain or block.number in by_context or block.number in self._phis:
                 own = self._expanded(block, by_context.get(block.number, {}))
             code += own

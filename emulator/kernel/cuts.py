@@ -2,7 +2,7 @@
 
 A location that has one term on all arrivals keeps it. Any other gets a new variable, which it
 shares with each location, of either side, that differs from it by one constant on all arrivals. So
-from `(r4, r0') = (0, 4)` and `(x + 1, x + 5)` comes `(v, v + 4)`.
+from `(r4, r0') = (0, 4)` and `(x + 1, x + 5)` comes `(v, v + 4)`. Or it keeps one of `formulas`.
 
 A term that is kept names no variable that arises at this cut or later, since some arrival is by a
 path that has not been here before.
@@ -16,6 +16,7 @@ from operator import attrgetter, itemgetter, or_
 
 from emulator.kernel.facts import Facts
 from emulator.kernel.failures import Obstacle, Trouble
+from emulator.kernel.formulas import Value, formula_for
 from emulator.kernel.memory import Memory, Overlaps
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
@@ -30,12 +31,14 @@ _location_of, _ones_of = itemgetter(0), attrgetter("ones")
 
 Rank = tuple[tuple[int, int], tuple[int, int]]  # of its position on each side
 _Column = tuple[Term | None, ...]  # a location's term on each arrival; None where it is undefined
+_Columns = dict[Location, _Column]
 
 
 @dataclass
 class Cut:
     name: Hashable
     rank: Rank
+    age: int  # how many terms there were when it was first reached
     arrivals: dict[Hashable, list[Path]] = field(default_factory=dict)  # by where they began
     is_in_a_loop: bool = False
     is_due: bool = False  # for an update
@@ -53,28 +56,26 @@ class Cut:
         return new.copy()
 
 
-def _column(sides: list[Side], location: Location) -> _Column:
-    return tuple([each.values.get(location) for each in sides])
-
-
-def _differing(sides: list[Side], undefined: int = 0) -> dict[Location, _Column]:
-    """The locations that do not have one term throughout, in an order that always repeats."""
-    first = sides[0].values
-    changed: set[Location] = set(units_in(undefined))
-    for each in sides[1:]:
-        changed.update(map(_location_of, first.items() ^ each.values.items()))
-    locations = [location for each in sides for location in each.values if location in changed]
-    return {location: _column(sides, location) for location in dict.fromkeys(locations)}
-
-
-def _with_garbage(side: int, location: Location, column: _Column, sides: list[Side]) -> _Column:
+def _column(side: int, states: list[Side], location: Location) -> _Column:
     """Only the original can leave a value open. What else has no term equals nothing."""
-    terms = sides[0].memory.version.terms
-    garbage = terms.variable((FORGOTTEN, side, location))
+    column = tuple([each.values.get(location) for each in states])
+    if None not in column:
+        return column
+    garbage = states[0].memory.version.terms.variable((FORGOTTEN, side, location))
     return tuple(
         garbage if term is None and (side == AFTER or location in each.forgotten) else term
-        for term, each in zip(column, sides, strict=True)
+        for term, each in zip(column, states, strict=True)
     )
+
+
+def _differing(side: int, states: list[Side], undefined: int = 0) -> _Columns:
+    """The locations that do not have one term throughout, in an order that always repeats."""
+    first = states[0].values
+    changed: set[Location] = set(units_in(undefined))
+    for each in states[1:]:
+        changed.update(map(_location_of, first.items() ^ each.values.items()))
+    locations = [location for each in states for location in each.values if location in changed]
+    return {location: _column(side, states, location) for location in dict.fromkeys(locations)}
 
 
 def _fill_in(location: Location, column: _Column, free: list[bool], results: list[Side]) -> _Column:
@@ -87,81 +88,109 @@ def _fill_in(location: Location, column: _Column, free: list[bool], results: lis
     term, values = bound[0] if bound else (None, results[0].values)
     holders = (at for at, each in values.items() if each is term or not bound)
     for candidate in chain([location], holders):
-        if all(values.get(candidate) is term for term, values in bound):
-            found = _column(results, candidate)
-            if found.count(None) < len(found):
-                return _with_garbage(AFTER, candidate, found, results)
+        is_held = any(candidate in each.values for each in results)
+        if is_held and all(values.get(candidate) is term for term, values in bound):
+            return _column(AFTER, results, candidate)
     return column
 
 
-def _joined(cut: Cut, arrivals: list[Path]) -> Path:
-    first = arrivals[0]
-    terms = first.overlaps.addresses.terms
-    sides = [each.sides[BEFORE] for each in arrivals], [each.sides[AFTER] for each in arrivals]
-    masks = [each.undefined for each in sides[BEFORE]]
-    undefined = reduce(or_, masks)
-    columns = _differing(sides[BEFORE], undefined), _differing(sides[AFTER])
-    for side in (BEFORE, AFTER):
-        for location, column in columns[side].items():
-            if None in column:
-                columns[side][location] = _with_garbage(side, location, column, sides[side])
-    addresses = first.overlaps.addresses
-    differing = (e for some in columns for each in some.values() for e in each if e is not None)
-    loses_the_frame = addresses.is_all_private and any(map(addresses.is_made_from_sp, differing))
-    for location, column in columns[BEFORE].items():
+def _columns(arrivals: list[Path]) -> tuple[_Columns, _Columns]:
+    originals, results = ([each.sides[side] for each in arrivals] for side in (BEFORE, AFTER))
+    undefined = reduce(or_, [each.undefined for each in originals])
+    columns = _differing(BEFORE, originals, undefined)
+    for location, column in columns.items():
         bit = 1 << location if isinstance(location, int) else 0
         if None in column or bit & undefined:
-            free = [
-                term is None or bool(mask & bit) for term, mask in zip(column, masks, strict=True)
-            ]
-            columns[BEFORE][location] = _fill_in(location, column, free, sides[AFTER])
+            pairs = zip(column, originals, strict=True)
+            free = [term is None or bool(each.undefined & bit) for term, each in pairs]
+            columns[location] = _fill_in(location, column, free, results)
+    return columns, _differing(AFTER, results)
 
-    classes: dict[Hashable, Term] = {}
-    commons: dict[tuple[_Column, int], Term] = {}
 
-    def common(side: int, location: Location, column: _Column) -> Term:
-        key = column, ones_of(location)
-        if (term := commons.get(key)) is None:
-            term = commons[key] = generalised((cut.name, side, location), *key)
-        return term
+@dataclass(eq=False)
+class _Class:
+    """Locations that differ by constants."""
 
-    def generalised(name: Hashable, column: _Column, ones: int) -> Term:
-        known = [each for each in column if each is not None]
-        if column.count(known[0]) == len(column):
-            return known[0]
-        offset = known[0].offset if ones == WORD else 0
-        key = ones, *[None if e is None else (e.base, e.offset - offset & WORD) for e in column]
-        if key not in classes:
-            # In a loop, to widen step by step would take an iteration for each step.
-            if len(known) == len(column) and not (cut.is_in_a_loop or cut.guess):
-                widest = max(map(_ones_of, known))
-                ones &= next(width for width in _WIDTHS if widest <= width)
-            classes[key] = terms.variable(name, ones) - offset
-        return classes[key] + offset
+    column: _Column  # of the first
+    term: Term  # that the first gets
+    sides: set[int] = field(default_factory=set)
+    members: list[tuple[int, Location, int]] = field(default_factory=list)  # with their distances
 
-    memory = first.sides[BEFORE].memory
-    if any(each.sides[BEFORE].memory != memory for each in arrivals):
-        memory = Memory(terms.variable((cut.name, MEMORY)))
-    before, after = (
-        Side(
-            first.sides[side].position,
-            first.sides[side].values
-            | {location: common(side, location, each) for location, each in columns[side].items()},
-            memory,
-        )
-        for side in (BEFORE, AFTER)
-    )
-    if loses_the_frame:
-        before.trouble = Trouble(Obstacle.FRAME_ESCAPES)
-    before.undefined = masks[0]
-    before.may_have_arguments = any(each.may_have_arguments for each in sides[BEFORE])
-    for joined, arriving in zip((before, after), sides, strict=True):
-        joined.forgotten = joined.forgotten.union(*{each.forgotten for each in arriving})
+
+def _classes(
+    cut: Cut, columns: tuple[_Columns, _Columns], joined: tuple[Side, Side]
+) -> list[_Class]:
+    """A location that turns out to have one term throughout is given that."""
+    classes: dict[Hashable, _Class] = {}
+    for side in (BEFORE, AFTER):
+        for location, column in columns[side].items():
+            known, ones = [each for each in column if each is not None], ones_of(location)
+            if column.count(known[0]) == len(column):
+                joined[side].values[location] = known[0]
+                continue
+            offset = known[0].offset if ones == WORD else 0
+            key = ones, *[None if e is None else (e.base, e.offset - offset & WORD) for e in column]
+            if not (found := classes.get(key)):
+                # In a loop, to widen step by step would take an iteration for each step.
+                if len(known) == len(column) and not (cut.is_in_a_loop or cut.guess):
+                    widest = max(map(_ones_of, known))
+                    ones &= next(width for width in _WIDTHS if widest <= width)
+                variable = known[0].terms.variable((cut.name, side, location), ones)
+                found = classes[key] = _Class(column, variable)
+            first = next(each for each in found.column if each is not None)
+            found.sides.add(side)
+            found.members.append((side, location, offset - first.offset if key[0] == WORD else 0))
+    return list(classes.values())
+
+
+def _keep_formulas(cut: Cut, classes: list[_Class], known: list[Value], kept: set[Term]) -> None:
+    """Only those that tie a value of one side to what the other has."""
+    lonely = {each.term for each in classes if len(each.sides) == 1}
+    if not lonely:
+        return
+    columns = ((tuple([e for e in each.column if e is not None]), each) for each in classes)
+    whole = [(instances, each) for instances, each in columns if None not in each.column]
+    whole.sort(key=lambda each: max(term.base.number for term in each[0]))
+    for instances, each in whole:
+        found = formula_for(instances, known, lambda term: term.number < cut.age or term in kept)
+        if found and (each.term in lonely or any(one.general in lonely for one in found[1])):
+            if each.term in lonely:
+                lonely.add(found[0])
+            each.term = found[0]
+        known.append(Value(each.term, instances))
+
+
+def _joined(cut: Cut, arrivals: list[Path]) -> Path:
+    first, addresses = arrivals[0], arrivals[0].overlaps.addresses
+    memories = [each.sides[BEFORE].memory for each in arrivals]
+    memory, known = memories[0], []
+    if memories.count(memory) < len(memories):
+        memory = Memory(addresses.terms.variable((cut.name, MEMORY)))
+        if not any(each.stores for each in memories):
+            known.append(Value(memory.version, tuple(each.version for each in memories)))
+    before, after = (Side(each.position, each.values.copy(), memory) for each in first.sides)
+    columns = _columns(arrivals)
+    if classes := _classes(cut, columns, (before, after)):
+        sides = zip((before, after), columns, strict=True)
+        kept = {e.base for side, some in sides for at, e in side.values.items() if at not in some}
+        _keep_formulas(cut, classes, known, kept)
+    for each in classes:
+        for side, location, distance in each.members:
+            (before, after)[side].values[location] = each.term + distance
+    if addresses.is_all_private:
+        differing = (term for each in classes for term in each.column if term is not None)
+        if any(map(addresses.is_made_from_sp, differing)):
+            before.trouble = Trouble(Obstacle.FRAME_ESCAPES)
+
+    before.undefined, before.spare_loads = -1, first.sides[BEFORE].spare_loads
     truths = dict(list(first.facts.truths.items())[-MOST_FACTS:])
-    for each, mask in zip(arrivals, masks, strict=True):
-        before.undefined &= mask
-        truths = {
-            term: truth for term, truth in truths.items() if each.facts.truths.get(term) is truth
-        }
+    for path in arrivals:
+        old, new = path.sides
+        before.undefined &= old.undefined
+        before.spare_loads &= old.spare_loads
+        before.may_have_arguments |= old.may_have_arguments
+        before.forgotten |= old.forgotten
+        after.forgotten |= new.forgotten
+        truths = {e: truth for e, truth in truths.items() if path.facts.truths.get(e) is truth}
     overlaps = Overlaps(addresses, first.overlaps.aliasing)
     return Path(cut.name, (before, after), Facts(truths), overlaps)

@@ -147,7 +147,7 @@ def _of_accesses(path: Path, leaves_by: Flow | None) -> Iterator[Obligation]:
     before, after = path.sides
     addresses = path.overlaps.addresses
     if before.loads != after.loads:
-        made = set(before.loads)
+        made = before.spare_loads.union(before.loads)
         for load in after.loads:
             if load not in made and load._replace(guard=addresses.terms.one) not in made:
                 yield Obligation(_is_made_by(load, before.loads), Obstacle.NEW_LOAD)

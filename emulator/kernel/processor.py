@@ -333,7 +333,7 @@ class SymbolicProcessor(Processor):
                 self._note(access)
             state.memory = Memory(state.memory.version, (*state.memory.stores, access))
         elif size == 4:
-            self.writes.append((address, None if self._moves_undefined(word) else word))
+            self.writes.append((address, word))
         else:
             slot, offset = address - address.offset % 4, self.terms.constant(address.offset % 4)
             shift = shift_of(offset, size, 4, is_big_endian=self.is_big_endian)
@@ -389,14 +389,19 @@ class SymbolicProcessor(Processor):
             state.stack_pointers = state.stack_pointers or (self.value(SP_UNIT),)
         self.guard = self.terms.one
         for location, word in self.writes:
-            if isinstance(location, int) and (state.undefined or self._undefined):
-                is_free = word is not None and self._moves_undefined(word) and guard.value
-                state.undefined = state.undefined & ~(1 << location) | bool(is_free) << location
+            if isinstance(location, int):
+                if state.undefined or self._undefined:
+                    is_free = word is not None and self._moves_undefined(word) and guard.value
+                    state.undefined = state.undefined & ~(1 << location) | bool(is_free) << location
+            elif word is not None and self._undefined and self._moves_undefined(word):
+                word = None
             if guard.value is None:
                 old = self.value(location)
                 values[location] = old if word is None else guard.choose(word, old)
             elif word is None:
                 values.pop(location, None)
+                if location in state.forgotten:
+                    state.forgotten -= {location}
             elif word.operator is CHOOSE:
                 values[location] = self.path.facts.resolve(word)  # as a predicate would be
             else:

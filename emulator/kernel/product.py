@@ -348,6 +348,9 @@ class Product:
             return False
         events.take_remarks(path, self.programs, self.remarks)
         self._unify(path)
+        before, after = path.sides
+        if before.spare_loads or before.loads != after.loads:
+            before.spare_loads = before.spare_loads.union(before.loads).difference(after.loads)
         self._arrivals.setdefault((*path.positions, manner), []).append(path)
         return True
 
@@ -369,7 +372,7 @@ class Product:
                     for program, position in zip(self.programs, paths[0].positions, strict=True)
                 )
                 guess = self.hints.next_iteration(paths[0])
-                self._cuts[name] = Cut(name, (before, after), guess=guess)
+                self._cuts[name] = Cut(name, (before, after), len(self.terms), guess=guess)
             cut = self._cuts[name]
             cut.arrivals[origin] = paths
             if origin != ENTRY and self._cuts[origin].rank >= cut.rank:

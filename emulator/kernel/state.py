@@ -84,6 +84,7 @@ class Side:
     risks: tuple[Risk, ...] = ()  # since the last event or cut, if the result takes any
     stack_pointers: tuple[Term, ...] = ()  # that it has had since then, if it has had several
     atomics: tuple[Access, ...] = ()  # the original's unordered ones since then
+    spare_loads: frozenset[Access] = frozenset()  # before cuts, which the result is yet to make
     may_have_arguments: bool = False  # whether it may have put any on the stack since the last call
 
     def copy(self) -> "Side":
@@ -105,6 +106,7 @@ class Side:
             self.risks,
             self.stack_pointers,
             self.atomics,
+            self.spare_loads,
             self.may_have_arguments,
         )
 
@@ -114,6 +116,7 @@ class Side:
     def begin_version(self, version: Term) -> None:
         self.memory = Memory(version)
         self.loads = self.risks = self.stack_pointers = self.atomics = ()
+        self.spare_loads = frozenset()
 
     def forget(self, slots: Iterable[Term]) -> None:
         if held := [each for each in slots if self.values.pop(each, None) is not None]:
@@ -125,7 +128,7 @@ class Side:
             if isinstance(location, int):
                 if not live >> location & 1:
                     del values[location]
-            elif location[0] not in graph.virtual_registers_near(self.position):
+            elif location[0] not in graph.live_virtual_registers(self.position):
                 del values[location]
         self.undefined &= live
 

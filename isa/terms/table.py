@@ -149,6 +149,8 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
         mask = neutral = WORD if operator is AND else 0
         parts: set[Term] = set()
         for term in terms:
+            if term.operator is OFFSET and operator is not AND and not term.base.ones & term.offset:
+                term, mask = term.base, compute(operator, mask, term.offset)
             is_flat = term.operator is operator and len(term.arguments) <= _WIDEST
             if is_flat or term.value is not None:
                 mask = compute(operator, mask, term.data)
@@ -222,6 +224,12 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
             return self.is_zero(left)
         if left is self.zero:
             return self.is_zero(right).negated()
+        if right.value is None and left.base is right.base:  # whether to add a constant carries
+            return self.below(right, self.constant(right.offset - left.offset)).negated()
+        if left.base.operator is SUM and right.value is None and len(left.base.data) <= _WIDEST:
+            # A sum is below one of its two addends just if it is below the other.
+            other = left - right
+            right = other if other.value is None and other.number < right.number else right
         return self.plain(BELOW, left, right, ones=1)
 
     def less(self, left: Term, right: Term) -> Term:

@@ -17,6 +17,7 @@ from emulator.code.expansions import (
 from emulator.code.layout import stacks_of
 from emulator.code.outlined import DEEPEST_PUSH, body_for
 from emulator.code.stack import Stack
+from isa.conditions import AL
 from isa.row import NO_CODE, Flow
 
 _PROTECTION = protection.LANDINGS | protection.SIGNINGS
@@ -42,12 +43,14 @@ class Expander:
             before, after
         )
         self.candidates |= float_state.EXPANDED if self.saves_float_state else frozenset()
+        self._has_virtual_registers = before.has_virtual_registers
         self._inlines_thread_pointer = pseudos.may_merge_thread_pointers(before, self._opcodes[0])
         self.candidates |= pseudos.LITERALS if before.target.has_indirect_symbols else frozenset()
 
     @property
-    def looks_at_calls(self) -> bool:
-        return bool(self.outlined) or self._inlines_thread_pointer
+    def looks_at_all(self) -> bool:
+        """Whether an instruction may be expanded though its opcode is no candidate."""
+        return bool(self.outlined) or self._has_virtual_registers
 
     @cached_property
     def stacks(self) -> tuple[Stack, Stack]:
@@ -79,6 +82,8 @@ class Expander:
             return pseudos.stack_adjustment(op, function) if moves else None
         if op.flow is Flow.JUMP:
             return pseudos.exception_return(op)
+        if op.condition != AL and (copy := pseudos.copy_of_kept_value(op)):
+            return [copy, instruction]
         if self._inlines_thread_pointer and pseudos.reads_thread_pointer(op):
             return pseudos.thread_pointer(is_thumb=function.is_thumb)
         if op.opcode not in self.candidates:

@@ -3,6 +3,7 @@
 from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
+from backend.mir.operands import IMPLICIT
 from backend.mir.parse_instruction import parse_instruction
 from backend.mir.target import Target
 from emulator.code.expansions import ALWAYS, WITHIN
@@ -26,6 +27,20 @@ LITERALS = frozenset(
 def far_branch(branch: Instruction) -> list[Instruction]:
     """It is a `bl`."""
     return [parse_instruction("$lr = t2MOVi32imm &far_branch"), branch]
+
+
+def copy_of_kept_value(op: Operation) -> Instruction | None:
+    """In SSA form, a predicated instruction that is skipped gives its tied operand."""
+    if not op.output_count or op.operands[0].kind != "v":
+        return None
+    result = op.operands[0]
+    for each in op.operands:
+        if each.flags & IMPLICIT and "tied-def 0" in each.suffix and each.value != result.value:
+            source = each.flagged(remove=IMPLICIT)._replace(
+                suffix=each.suffix.partition("(tied")[0]
+            )
+            return Instruction(Operation("COPY", [result, source], 1))
+    return None
 
 
 def may_merge_thread_pointers(before: Function, opcodes: set[str]) -> bool:
