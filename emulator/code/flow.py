@@ -88,9 +88,12 @@ class FlowGraph:
 
     @cached_property
     def written_in_loops(self) -> dict[int, int]:
-        steps = self.program.steps
+        """By steps that stay in them."""
         return self.in_loops(
-            [e.writes | (e.flags_written | e.flags_maybe) << FLAG_SHIFT for e in steps]
+            [
+                0 if e.flow in EXITS else e.writes | (e.flags_written | e.flags_maybe) << FLAG_SHIFT
+                for e in self.program.steps
+            ]
         )
 
     @cached_property

@@ -162,6 +162,10 @@ class Program:
     def returns_twice(self) -> bool:
         return returns_twice(self.function)
 
+    def phis_at(self, position: int) -> list[str]:
+        """The registers that the PHIs of the block there define."""
+        return [str(op.values[0]) for op in self._phis.get(self.block_at(position).number, ())]
+
     def _parallel_move(self, source: int, block: int) -> Instruction:
         """The PHIs of a block, as one move that happens on the edge from `source`."""
         outputs, inputs = [], []

@@ -10,14 +10,13 @@ from emulator.hints.slots import Slots
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory
 from emulator.kernel.processor import ones_of, units_in
-from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import SP_UNIT, Location, Path, Side
 from isa.terms.term import Term
 
 _GUESS = "guess"
 
 
-_Changing = dict[Location, Hashable]  # with a name that the other side would also give it
+_Changing = list[Location]
 
 
 def _changing(slots: Slots, side: Side) -> _Changing | None:
@@ -26,18 +25,21 @@ def _changing(slots: Slots, side: Side) -> _Changing | None:
     if (head := graph.loop_around(side.position, side.joins)) is None:
         return None
     units = units_in(graph.written_in_loops[head] & ~(1 << SP_UNIT))
-    written = {unit: unit for unit in units} | slots.written_in_loop(head)
-    return {location: written[location] for location in side.values if location in written}
+    written = {*units, *slots.written_in_loop(head)}
+    phis = slots.program.phis_at(head)
+    return [e for e in side.values if e in written or (isinstance(e, tuple) and e[0] in phis)]
 
 
 def _classes(before: _Changing, after: _Changing) -> Iterator[tuple[Hashable, int, Location]]:
-    """Of locations that hold one term now: a name for each that is likely to keep its equals."""
-    shared = set(before.values()).intersection(after.values())
-    has_strays = [not shared.issuperset(each.values()) for each in (before, after)]
+    """Of locations that hold one term now: a name for each that is likely to keep its equals.
+
+    To put too many in one class costs only time. So they go by their registers only if the two
+    sides have the same ones.
+    """
+    are_alike = set(before) == set(after)
     for side, changing in enumerate((before, after) if before and after else ()):
-        for location, name in changing.items():
-            is_apart = name in shared and has_strays[BEFORE] == has_strays[AFTER]
-            yield name if is_apart else None, side, location
+        for location in changing:
+            yield location if are_alike else None, side, location
 
 
 def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
@@ -45,10 +47,10 @@ def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
     before, after = map(_changing, slots, path.sides)
     if before is None or after is None:
         return None
-    holders: dict[Term, tuple[_Changing, _Changing]] = defaultdict(lambda: ({}, {}))
+    holders: dict[Term, tuple[_Changing, _Changing]] = defaultdict(lambda: ([], []))
     for side, changing in enumerate((before, after)):
-        for location, name in changing.items():
-            holders[path.sides[side].values[location].base][side][location] = name
+        for location in changing:
+            holders[path.sides[side].values[location].base][side].append(location)
     guess, terms = path.copy(), path.overlaps.addresses.terms
     for base, both in holders.items():
         for name, side, location in _classes(*both):

@@ -80,15 +80,8 @@ class Slots:
     def _written(self) -> dict[int, int]:
         return self.program.graph.in_loops(self._accesses[2])
 
-    def written_in_loop(self, head: int) -> dict[Term, tuple[str, int]]:
-        """Each word's address, with its slot and its offset there."""
-        objects = self.program.stack.objects
-        return {
-            self._addresses.of(objects[name].start.moved(offset)): (name, offset)
-            for name, bit in self._bits.items()
-            if bit & self._written[head]
-            for offset in range(0, objects[name].size, 4)
-        }
+    def written_in_loop(self, head: int) -> list[Term]:
+        return [address for address, bits in self._words.items() if bits & self._written[head]]
 
     def dead_in(self, side: Side) -> list[Term]:
         if not (words := self._words):
