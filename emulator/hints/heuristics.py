@@ -1,26 +1,45 @@
 """Guesses at what corresponds on the two sides."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from emulator.hints.iterations import next_iteration
 from emulator.hints.slots import Slots
-from emulator.kernel.addresses import Addresses
+from emulator.kernel.addresses import ENTRY, Addresses
+from emulator.kernel.cuts import Cut
 from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.processor import ones_of
 from emulator.kernel.relation import BEFORE
-from emulator.kernel.state import Location, Path, Side
+from emulator.kernel.state import Location, LoopHead, Path, Side
 from isa.registers import CORE_UNITS
 from isa.row import Flow
+from isa.terms.operators import VARIABLE
 from isa.terms.term import Term
 
 _MOST_WAITS = 2
+_WORK_OF_REFINING, _LEAST_WORK = 3, 2000  # times that of the first failure
 _MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
 _COST_OF_AN_ITERATION = 12  # in steps still to go
+
+
+def _heads_a_loop(cut: Cut) -> bool:
+    return cut.is_in_a_loop or (isinstance(cut.name, tuple) and cut.name[-1] is LoopHead)
+
+
+def _forgets(cut: Cut) -> bool:
+    """Whether it has made a variable that only one side holds."""
+    if not cut.state or sum(map(len, cut.arrivals.values())) < 2:
+        return False
+    one, other = (
+        {e.base for e in side.values.values() if e.base.operator is VARIABLE}
+        for side in cut.state.sides
+    )
+    return any(each.data[0][0] == cut.name for each in one ^ other)
 
 
 class Heuristics(Hints):
     def begin(self, addresses: Addresses) -> None:
         self.programs = addresses.programs
+        self._most_work = 0
         self._slots = [Slots(each, addresses) for each in self.programs]
 
     def stand_alike(self, path: Path) -> bool:
@@ -60,6 +79,18 @@ class Heuristics(Hints):
                 if ones_of(location) > 1:
                     guesses += words
                 yield location, list(dict.fromkeys(guesses))[:_MOST_GUESSES]
+
+    def cut_to_undo(self, failed: Cut, cuts: Mapping[Hashable, Cut], work: int) -> Cut | None:
+        """The last join before the failure, or before the loops that it is in."""
+        self._most_work = self._most_work or _WORK_OF_REFINING * work + _LEAST_WORK
+        if self.cuts is not Cuts.EARLY or work > self._most_work:
+            return None
+        nearest = [failed]
+        for cut in nearest:
+            if not _heads_a_loop(cut) and cut.name != ENTRY and _forgets(cut):
+                return cut
+            nearest += [e for name in cut.arrivals if (e := cuts.get(name)) and e not in nearest]
+        return None
 
     def next_iteration(self, path: Path) -> Path | None:
         return next_iteration(path, self._slots) if self.cuts is Cuts.EARLY else None

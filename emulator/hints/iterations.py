@@ -37,7 +37,7 @@ def _classes(before: _Changing, after: _Changing) -> Iterator[tuple[Hashable, in
     sides have the same ones.
     """
     are_alike = set(before) == set(after)
-    for side, changing in enumerate((before, after) if before and after else ()):
+    for side, changing in enumerate((before, after)):
         for location in changing:
             yield location if are_alike else None, side, location
 
@@ -48,9 +48,12 @@ def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
     if before is None or after is None:
         return None
     holders: dict[Term, tuple[_Changing, _Changing]] = defaultdict(lambda: ([], []))
+    old, new = (each.values for each in path.sides)
+    common = {old[each] for each in before}.intersection(new[each] for each in after)
     for side, changing in enumerate((before, after)):
         for location in changing:
-            holders[path.sides[side].values[location].base][side].append(location)
+            if (term := path.sides[side].values[location]) in common:
+                holders[term.base][side].append(location)
     guess, terms = path.copy(), path.overlaps.addresses.terms
     for base, both in holders.items():
         for name, side, location in _classes(*both):

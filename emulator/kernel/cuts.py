@@ -4,8 +4,8 @@ A location that has one term on all arrivals keeps it. Any other gets a new vari
 shares with each location, of either side, that differs from it by one constant on all arrivals. So
 from `(r4, r0') = (0, 4)` and `(x + 1, x + 5)` comes `(v, v + 4)`. Or it keeps one of `formulas`.
 
-A term that is kept names no variable that arises at this cut or later, since some arrival is by a
-path that has not been here before.
+A term that is kept names no variable that arises at this cut or later, since it is part of every
+arrival, and one of those is by a path that has not been here before.
 """
 
 from collections.abc import Hashable
@@ -15,7 +15,7 @@ from itertools import chain
 from operator import attrgetter, itemgetter, or_
 
 from emulator.kernel.facts import Facts
-from emulator.kernel.failures import Obstacle, Trouble
+from emulator.kernel.failures import Failure, Obstacle, Trouble
 from emulator.kernel.formulas import Value, formula_for
 from emulator.kernel.memory import Memory, Overlaps
 from emulator.kernel.processor import ones_of, units_in
@@ -34,16 +34,18 @@ _Column = tuple[Term | None, ...]  # a location's term on each arrival; None whe
 _Columns = dict[Location, _Column]
 
 
-@dataclass
+@dataclass(eq=False)
 class Cut:
     name: Hashable
     rank: Rank
-    age: int  # how many terms there were when it was first reached
     arrivals: dict[Hashable, list[Path]] = field(default_factory=dict)  # by where they began
     is_in_a_loop: bool = False
     is_due: bool = False  # for an update
     guess: Path | None = None  # at an arrival from round a loop, until there is one
     state: Path | None = None
+    targets: list[Hashable] = field(default_factory=list)  # where its last exploration arrived
+    departures: int = 0  # how often it has ceased to arrive somewhere
+    failure: Failure | None = None  # the first that this met
 
     def update(self) -> Path | None:
         """What holds now, if that has changed."""
@@ -143,7 +145,7 @@ def _classes(
     return list(classes.values())
 
 
-def _keep_formulas(cut: Cut, classes: list[_Class], known: list[Value], kept: set[Term]) -> None:
+def _keep_formulas(classes: list[_Class], known: list[Value], kept: set[Term]) -> None:
     """Only those that tie a value of one side to what the other has."""
     lonely = {each.term for each in classes if len(each.sides) == 1}
     if not lonely:
@@ -152,7 +154,7 @@ def _keep_formulas(cut: Cut, classes: list[_Class], known: list[Value], kept: se
     whole = [(instances, each) for instances, each in columns if None not in each.column]
     whole.sort(key=lambda each: max(term.base.number for term in each[0]))
     for instances, each in whole:
-        found = formula_for(instances, known, lambda term: term.number < cut.age or term in kept)
+        found = formula_for(instances, known, kept)
         if found and (each.term in lonely or any(one.general in lonely for one in found[1])):
             if each.term in lonely:
                 lonely.add(found[0])
@@ -173,7 +175,7 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
     if classes := _classes(cut, columns, (before, after)):
         sides = zip((before, after), columns, strict=True)
         kept = {e.base for side, some in sides for at, e in side.values.items() if at not in some}
-        _keep_formulas(cut, classes, known, kept)
+        _keep_formulas(classes, known, kept)
     for each in classes:
         for side, location, distance in each.members:
             (before, after)[side].values[location] = each.term + distance

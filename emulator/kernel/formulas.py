@@ -4,7 +4,7 @@ So from `(a, b) = (x, p + 4 * x)` and `(0, p)` comes `(v, p + 4 * v)`. That is n
 has computed `b` before the cut, and the other will do so after it.
 
 A formula is read off one arrival, and then checked on all. Beside the cut's new variables it names
-only what is older than the cut.
+only terms that every arrival has.
 """
 
 from collections.abc import Callable, Sequence
@@ -70,14 +70,23 @@ class _Reader:
         return None
 
 
+def _shallow_parts(term: Term) -> set[Term]:
+    parts, level = {term.base}, {term.base}
+    for _ in range(_DEEPEST):
+        level = {argument.base for each in level for argument in each.arguments}
+        parts |= level
+    return parts
+
+
 def formula_for(
-    instances: tuple[Term, ...], known: list[Value], is_old: Callable[[Term], bool]
+    instances: tuple[Term, ...], known: list[Value], kept: set[Term]
 ) -> tuple[Term, list[Value]] | None:
-    """With those of the `known` values that it is made from."""
+    """With those of the `known` values that it is made from. `kept` terms are on all arrivals."""
+    common = set.intersection(*map(_shallow_parts, instances))
     models = [at for at, each in enumerate(instances) if each.base.arguments]
     models.sort(key=lambda at: -instances[at].number)
     for arrival in models[:_MOST_MODELS] if known else ():
-        reader = _Reader(arrival, known, is_old)
+        reader = _Reader(arrival, known, lambda term: term in common or term in kept)
         found = reader.read(instances[arrival])
         if found and found.instances == instances:
             return found.general, reader.used

@@ -3,10 +3,11 @@
 The comment on each says why. `emulator.hints` has the answers that are worth giving.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from enum import Enum
 
 from emulator.kernel.addresses import Addresses
+from emulator.kernel.cuts import Cut
 from emulator.kernel.state import Location, Path, Side
 from isa.terms.term import Term
 
@@ -58,6 +59,10 @@ class Hints:
     def equal_locations(self, path: Path) -> Iterable[tuple[Location, Iterable[Location]]]:
         """Of the result, each with some of the original that may hold the same. That is proved."""
         return ()
+
+    def cut_to_undo(self, failed: Cut, cuts: Mapping[Hashable, Cut], work: int) -> Cut | None:
+        """One that may have forgotten what the paths from `failed` need. None gives up."""
+        return None
 
     def next_iteration(self, path: Path) -> Path | None:
         """How the path may come back to the cut that it has made. It is one more arrival there,

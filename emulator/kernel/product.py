@@ -28,7 +28,8 @@ from emulator.code.layout_rules import layout_fault
 from emulator.code.program import Program
 from emulator.kernel import events, obligations, privacy
 from emulator.kernel.addresses import ENTRY, Addresses
-from emulator.kernel.cuts import MOST_FACTS, Cut, Rank
+from emulator.kernel.cut_graph import Arrivals, CutGraph
+from emulator.kernel.cuts import MOST_FACTS, Cut
 from emulator.kernel.edges import paired_successors
 from emulator.kernel.executor import Executor
 from emulator.kernel.facts import Facts
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
 
 _WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
 _MOST_DELAYS = 5
+_EXHAUSTED = Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP
 
 
 class Product:
@@ -78,10 +80,9 @@ class Product:
         if hints.cuts.are_at_joins:
             self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
         self._solver: Solver | None = None
-        self._cuts: dict[Hashable, Cut] = {}
-        self._changed: list[tuple[Rank, int, Cut]] = []
+        self._graph = CutGraph(self._entry(), self._new_cut)
         self._paths: list[tuple[int, int, Path]] = []
-        self._arrivals: dict[Hashable, list[Path]] = {}
+        self._arrivals: Arrivals = {}  # of the exploration that is under way
         self._kept_across_calls: tuple[set[Location], set[Location]] = set(), set()
         self._doubt: Failure | None = None
         self._assumptions: set[Assumption] = set()
@@ -113,30 +114,48 @@ class Product:
     def _explore(self) -> Iterator[Failure]:
         if fault := layout_fault(self.programs[BEFORE], self.programs[AFTER].function):
             yield Failure((0, 0), Trouble(Obstacle.LAYOUT, fault))
-        origin: Hashable = ENTRY
-        self._push(self._entry())
+        graph = self._graph
         while True:
-            while self._paths:
-                path = heapq.heappop(self._paths)[2]
-                if sum(each.work for each in self.executors) > self.most_work:
-                    yield Failure(path.positions, Trouble(Obstacle.TOO_MANY_PATHS))
-                    return
-                if self._solver and self._solver.allowance <= 0:
-                    yield Failure(path.positions, Trouble(Obstacle.SOLVER_GAVE_UP))
-                    return
-                yield from self._advance(path)
-            self._record_arrivals(origin)
-            while not self._paths:
-                if not self._changed:
-                    yield from self._unfounded_claims()
-                    yield from self._lost_by_second_returns()
-                    return
-                cut = heapq.heappop(self._changed)[2]
+            while cut := graph.next_due():
                 self.executors[BEFORE].work += len(cut.arrivals)
-                if path_from_cut := cut.update():
-                    origin = cut.name
-                    self.explorations += 1
-                    self._resume(path_from_cut, cut)
+                if not (path := cut.update()):
+                    continue
+                first = None
+                for failure in self._explore_from(cut, path):
+                    if cut.name == ENTRY or failure.obstacle in _EXHAUSTED:
+                        yield failure  # which nothing later could take back
+                    if failure.obstacle in _EXHAUSTED:
+                        return
+                    first = first or failure
+                graph.record(cut, self._arrivals, None if cut.name == ENTRY else first)
+            if not (failed := graph.failed):
+                break
+            if graph.drop_the_guesses():
+                continue
+            if not (cut := self.hints.cut_to_undo(failed[0], graph.cuts, self._work)):
+                yield from filter(None, (each.failure for each in failed))
+                return
+            self.executors[BEFORE].work += len(graph.cuts)
+            graph.undo(cut)
+        yield from self._unfounded_claims()
+        yield from self._lost_by_second_returns()
+
+    @property
+    def _work(self) -> int:
+        return self.executors[BEFORE].work + self.executors[AFTER].work
+
+    def _explore_from(self, cut: Cut, path: Path) -> Iterator[Failure]:
+        self.explorations += 1
+        self._arrivals = {}
+        self._resume(path, cut)
+        while self._paths:
+            path = heapq.heappop(self._paths)[2]
+            if self._work > self.most_work:
+                yield Failure(path.positions, Trouble(Obstacle.TOO_MANY_PATHS))
+            elif self._solver and self._solver.allowance <= 0:
+                yield Failure(path.positions, Trouble(Obstacle.SOLVER_GAVE_UP))
+            else:
+                yield from self._advance(path)
 
     def _unfounded_claims(self) -> Iterator[Failure]:
         """The result may load what never changes at any time, but only from the same addresses."""
@@ -202,9 +221,8 @@ class Product:
             self._decide(path)
         if path.delays > _MOST_DELAYS:
             unmet = self._first_unmet(path, obligations.of_memory(path))
-            yield Failure(
-                path.positions, Trouble(*unmet[1:]) if unmet else Trouble(Obstacle.NO_MEETING)
-            )
+            trouble = Trouble(*unmet[1:]) if unmet else Trouble(Obstacle.NO_MEETING)
+            yield Failure(path.positions, trouble)
             self._paths.clear()
 
     def _waits_for_a_decision(self, path: Path) -> bool:
@@ -333,7 +351,8 @@ class Product:
             )
         else:
             is_due = self.where_to_cut is Cuts.AT_LOOPS and manner is LoopHead
-        if not is_due:
+        name = *path.positions, manner
+        if not is_due or name in self._graph.undone:
             return False
         if self._first_unmet(path, obligations.of_memory(path)):
             path.delays += 1
@@ -342,8 +361,8 @@ class Product:
             side.keep_only_the_live(self.programs[index].graph)
             side.forget(self.hints.dead_slots(index, side))
             side.resolve(path.facts)
-        origin = self._cuts.get(path.origin)
-        if manner is not LoopHead and self.hints.is_ahead(path, origin.state if origin else None):
+        origin = self._graph.cuts[path.origin]
+        if manner is not LoopHead and self.hints.is_ahead(path, origin.state):
             path.waits += 1
             return False
         events.take_remarks(path, self.programs, self.remarks)
@@ -351,7 +370,7 @@ class Product:
         before, after = path.sides
         if before.spare_loads or before.loads != after.loads:
             before.spare_loads = before.spare_loads.union(before.loads).difference(after.loads)
-        self._arrivals.setdefault((*path.positions, manner), []).append(path)
+        self._arrivals.setdefault(name, []).append(path)
         return True
 
     def _unify(self, path: Path) -> None:
@@ -364,31 +383,19 @@ class Product:
                     new[location] = term
                     break
 
-    def _record_arrivals(self, origin: Hashable) -> None:
-        for name, paths in self._arrivals.items():
-            if name not in self._cuts:
-                before, after = (
-                    program.graph.rank(position)
-                    for program, position in zip(self.programs, paths[0].positions, strict=True)
-                )
-                guess = self.hints.next_iteration(paths[0])
-                self._cuts[name] = Cut(name, (before, after), len(self.terms), guess=guess)
-            cut = self._cuts[name]
-            cut.arrivals[origin] = paths
-            if origin != ENTRY and self._cuts[origin].rank >= cut.rank:
-                cut.is_in_a_loop, cut.guess = True, None
-            if not cut.is_due:
-                cut.is_due = True
-                heapq.heappush(self._changed, (cut.rank, next(self._numbers), cut))
-        self._arrivals = {}
+    def _new_cut(self, name: Hashable, first: Path) -> Cut:
+        before, after = (
+            program.graph.rank(position)
+            for program, position in zip(self.programs, first.positions, strict=True)
+        )
+        return Cut(name, (before, after), guess=self.hints.next_iteration(first))
 
     def _resume(self, path: Path, cut: Cut) -> None:
-        assert isinstance(cut.name, tuple)
-        manner = cut.name[-1]
+        manner = cut.name[-1] if isinstance(cut.name, tuple) else Event
         if manner is Event:
             self._push(path)
         elif manner is LoopHead:
             self._leave_heads(path, [BEFORE, AFTER], is_cut=self.where_to_cut is Cuts.EARLY)
         else:
             first, second = (each.condition_at(path) for each in self.executors)
-            self._fork(path, {BEFORE: (first, False), AFTER: (second, manner)})
+            self._fork(path, {BEFORE: (first, False), AFTER: (second, bool(manner))})
