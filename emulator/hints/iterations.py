@@ -58,8 +58,8 @@ def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
     for base, both in holders.items():
         for name, side, location in _classes(*both):
             values = guess.sides[side].values
-            new = terms.variable((_GUESS, base, name), ones_of(location))
-            values[location] = new + values[location].offset
+            fresh = terms.variable((_GUESS, base, name), ones_of(location))
+            values[location] = fresh + values[location].offset
     for each in guess.sides:
         each.memory = Memory(terms.variable(_GUESS))
     guess.facts = Facts({})
