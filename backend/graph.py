@@ -156,7 +156,7 @@ class Graph:
         instructions = node.block.instructions
         for index in () if node.is_analyzable else range(len(instructions)):
             op = instructions[index].op
-            if old.number in op.blocks and op.opcode != "PHI":
+            if old.number in op.targets:
                 instructions[index] = instructions[index].retargeted(
                     lambda number: new.number if number == old.number else number
                 )

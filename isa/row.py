@@ -104,6 +104,15 @@ class Row:
     copyable: bool = True
     label_index: int | None = None  # of an operand that it defines as an assembler label
     yields_operand: bool = False  # a pseudo whose result is a constant or an address
+    is_debug: bool = False
+    is_label: bool = False  # it emits no bytes, but nothing may move across it
+    moves_value: bool = False  # whole, so that the emulator carries it out itself
+    has_own_condition: bool = False  # in its encoding, so that it needs no IT block
+    branches_if_nonzero: bool = False  # of those whose flow is `ZERO_BRANCH`
+    begins_call: bool = False  # these two mark where a call's arguments are on the stack
+    ends_call: bool = False
+    pops_arguments: bool = False  # a tail call, by as many bytes as its second operand says
+    returns_from_exception: bool = False
     is_computation: bool = False  # of another language, and so not in the table
 
     # Its operands.
@@ -206,6 +215,10 @@ class Row:
         return self.needs | needed_for_operands(self.name, values)
 
     # What it does.
+
+    @property
+    def marks_call(self) -> bool:
+        return self.begins_call or self.ends_call
 
     @property
     def has_meaning(self) -> bool:

@@ -59,7 +59,7 @@ def needed_when_skipped(
             live = when_skipped | (_under_any(live) & ~written) * executed
         else:
             live &= ~(written * executed)
-        for target in op.blocks if op.flow is not BRANCH and op.opcode != "PHI" else ():
+        for target in op.targets if op.flow is not BRANCH else ():
             live |= live_in(target) * executed
         live |= (op.uses & EVERY_UNIT if op.condition == AL else _real_uses(op)) * executed
         if FLAG_SETS[op.condition] != EVERY_VALUE:

@@ -43,7 +43,7 @@ class FrameFacts:
         named, written, call_frame_size = set(), set(), 0
         for instruction in function.instructions():
             op = instruction.op
-            if op.opcode.endswith("ADJCALLSTACKDOWN"):
+            if op.row.begins_call:
                 call_frame_size = max(call_frame_size, int(op.values[0]))
             operands = {str(e.value) for e in op.operands if e.kind == "f" and not op.is_debug}
             plain = {each.base for each in instruction.memory_operands if not each.is_volatile}

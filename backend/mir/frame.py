@@ -114,7 +114,7 @@ def _awaits_prologue(
     ops = [each.op for each in instructions if not each.op.is_debug]
     if any("frame-setup" in op.flags for op in ops):
         return False
-    if any("f" in op.kinds or "ADJCALLSTACK" in op.opcode for op in ops):
+    if any("f" in op.kinds or op.row.marks_call for op in ops):
         return True
     # With `-simplify-mir`, LLVM 20 and later print this key, but none that has its default value.
     is_simplified = keys.PRINTED_BY_LLC not in header and "\nhasFakeUses:" in header

@@ -10,7 +10,6 @@ from backend.memo import memoised
 from backend.mir.memory_operands import MemoryOperand, parse_memory_operands
 from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF, Operand
 from isa.conditions import AL
-from isa.families.pseudo import DEBUG_OPCODES
 from isa.registers import (
     CALLEE_SAVED,
     CORE_UNITS,
@@ -51,11 +50,11 @@ class Operation:
         flags: tuple[str, ...] = (),
     ) -> None:
         self.row = row = opcode if isinstance(opcode, Row) else row_for(opcode)
-        self.opcode = opcode = row.name  # one string for all, which stays in the CPU's cache
+        self.opcode = row.name  # one string for all, which stays in the CPU's cache
         self.operands = tuple(operands)
         self.output_count = output_count  # how many operands stand left of `=`
         self.flags = flags  # `nsw`, `frame-setup` and the like
-        self.is_debug = opcode in DEBUG_OPCODES
+        self.is_debug = row.is_debug
 
         uses = defs = kills = dead = clobbers = 0
         kinds = ""
@@ -117,6 +116,11 @@ class Operation:
 
     def __repr__(self) -> str:
         return f"<{self.opcode} {' '.join(map(str, self.values))}>"
+
+    @property
+    def targets(self) -> tuple[int, ...]:
+        """The blocks that it may go to. Those of a PHI are where control has come from."""
+        return () if self.opcode == "PHI" else self.blocks
 
     @property
     def jump_tables(self) -> list[int]:

@@ -217,7 +217,7 @@ class Function:
             op = instruction.op
             if not op.refers:
                 continue
-            if op.blocks and op.opcode != "PHI":
+            if op.blocks and op.targets:
                 targets += op.blocks
             elif op.flow is Flow.TABLE:
                 targets += self.jump_tables.get(op.jump_tables[0], ())

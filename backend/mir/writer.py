@@ -59,12 +59,10 @@ def instruction_text(instruction: Instruction, dialect: Dialect = Dialect()) -> 
 
 def _inferred_by_llc(block: Block, following: Block | None) -> list[int]:
     """llc looks at neither jump tables nor predicates when a `successors:` line is missing."""
-    targets = [
-        to for each in block.instructions if each.op.opcode != "PHI" for to in each.op.blocks
-    ]
+    targets = [to for each in block.instructions for to in each.op.targets]
     last = next((each.op for each in reversed(block.instructions) if not each.op.is_debug), None)
     ends = last is not None and last.flow in TERMINATORS and last.flow is not Flow.ZERO_BRANCH
-    if following and (last is None or not ends or last.opcode.endswith("Bcc")):
+    if following and (last is None or not ends or last.row.has_own_condition):
         targets.append(following.number)
     return list(dict.fromkeys(targets))
 

@@ -55,7 +55,7 @@ def can_redirect(graph: Graph, source: Node, target: Node) -> bool:
             return False
         if op.flow is Flow.TABLE:
             named |= target.number in graph.function.jump_tables[op.jump_tables[0]]
-        named |= op.opcode != "PHI" and target.number in op.blocks
+        named |= target.number in op.targets
     return named
 
 

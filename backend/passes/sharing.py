@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from backend.memo import memoised
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
-from isa.families.pseudo import LABELS
 from isa.registers import IT_STATE
 
 
@@ -25,7 +24,7 @@ def can_share(first: Instruction, second: Instruction) -> bool:
         (op is second.op or (op.values == second.op.values and identity(op) == identity(second.op)))
         and first.is_volatile == second.is_volatile
         and not (first.bundled or second.bundled or (op.uses | op.defs) & IT_STATE)
-        and op.opcode not in LABELS
+        and not op.row.is_label
         and op.opcode != "BUNDLE"
         and "instr-" not in first.trailer + second.trailer  # a symbol or number of its own
     )

@@ -37,7 +37,7 @@ def _edge_faults(
     block = function.blocks[position]
     written = function.written_successors(position)
     ops = [each.op for each in block.instructions]
-    named = {to for op in ops if op.opcode != "PHI" for to in op.blocks}
+    named = {to for op in ops for to in op.targets}
     is_last = position + 1 == len(function.blocks)
     falls_to = (
         None if is_last or not block.reaches_its_end else function.blocks[position + 1].number

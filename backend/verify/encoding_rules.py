@@ -29,7 +29,7 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
         for index, instruction in enumerate(block.instructions):
             op = instruction.op
             row = op.row
-            if (op.condition != AL and not op.opcode.endswith("Bcc")) or op.opcode == "t2IT":
+            if (op.condition != AL and not op.row.has_own_condition) or op.opcode == "t2IT":
                 has_conditions = True
             if problem := instruction_problem(op, lacking):
                 problems[index] = problem

@@ -6,8 +6,9 @@ from backend.analysis.it_blocks import ItBlock, it_blocks_in
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from isa.conditions import AL
+from isa.families.forms import copy
 from isa.registers import IT_STATE
-from isa.row import BRANCH, CALL, NO_CODE, Flow, Guard
+from isa.row import CALL, NO_CODE, Flow, Guard
 
 # Their encodings are unpredictable there, even under `al`. The table forbids others.
 _NEVER_IN_IT = re.compile(
@@ -48,8 +49,8 @@ def it_problems(
 
 
 def _needs_it_in_thumb(op: Operation) -> bool:
-    """If it is predicated. Only `Bcc` has a condition in its own encoding."""
-    return op.flow is not NO_CODE and not (op.flow is BRANCH and op.opcode.endswith("Bcc"))
+    """If it is predicated."""
+    return op.flow is not NO_CODE and not op.row.has_own_condition
 
 
 def _problem_of(it_block: ItBlock, *, is_followed: bool) -> str:
@@ -89,11 +90,14 @@ def _edge_counts(function: Function) -> list[int]:
     return [len(block.successors) for block in function.blocks]
 
 
+def _is_idle(op: Operation) -> bool:
+    return op.row.meaning is copy and op.values[0] == op.values[1]
+
+
 def _governed(function: Function) -> int:
-    """But for an idle `vmov s0, s0`, which a non-secure call brings with an IT of its own."""
+    """But for idle moves, such as the one that a non-secure call brings with an IT of its own."""
     return sum(
-        block.instructions[index].op.values[:2] != ("s0", "s0")
-        or block.instructions[index].op.opcode != "VMOVS"
+        not _is_idle(block.instructions[index].op)
         for block in (function.blocks if function.has_it_blocks else ())
         for each in it_blocks_in(block)
         for index in each.members

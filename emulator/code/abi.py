@@ -65,7 +65,7 @@ class Abi:
 
 
 def returns_from_exception(step: Step) -> bool:
-    return step.op.opcode.endswith("SUBS_PC_LR")
+    return step.op.row.returns_from_exception
 
 
 def _is_hand_written(function: Function) -> bool:

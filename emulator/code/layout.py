@@ -51,7 +51,7 @@ def _has_resolved_its_objects(before: Function, after: Function) -> bool:
     if not before.frame.objects:
         return False
     old, new = ([e.op for e in one.instructions() if not e.op.is_debug] for one in (before, after))
-    if any("f" in op.kinds or "ADJCALLSTACK" in op.opcode for op in new):
+    if any("f" in op.kinds or op.row.marks_call for op in new):
         return False
     return any("f" in op.kinds for op in old) and any("sp" in op.values for op in new)
 

@@ -10,7 +10,6 @@ from backend.mir.operands import DEBUG_USE, DEF, IMPLICIT, UNDEF, Operand, regis
 from emulator.code import places
 from isa.conditions import AL, NZCV
 from isa.effects import only_moves
-from isa.families.pseudo import VALUE_MOVES
 from isa.registers import CPSR, EVERY_UNIT, LR, PC, SP, clobbered_by, units_of
 from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, OPAQUE, Flow
 from isa.table import ROWS
@@ -173,7 +172,7 @@ class Step:
         """Of `cbz` and its kin: what it compares with, and whether it branches if above that."""
         op = self.op
         bound = int(op.values[1]) if op.kinds[1] == "i" else 0
-        return bound, op.opcode in ("tCBNZ", "BRANCH_IF_NONZERO")
+        return bound, op.row.branches_if_nonzero
 
     @property
     def may_leave(self) -> bool:
@@ -233,7 +232,7 @@ def _has_known_masks(op: Operation) -> bool:
 @lru_cache(maxsize=1 << 14)
 def _only_moves(op: Operation) -> bool:
     if not op.row.has_meaning:
-        return op.opcode in VALUE_MOVES
+        return op.row.moves_value
     return only_moves(lambda cpu: op.row.execute(cpu, op.values))
 
 

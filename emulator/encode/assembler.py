@@ -20,7 +20,6 @@ from emulator.encode.encoder import Refused
 from emulator.encode.lowering import Lowered, lowering_for
 from isa import it_blocks
 from isa.conditions import AL, opposite
-from isa.families.pseudo import LABELS, VALUE_MOVES
 from isa.row import BRANCH, EXITS, NEXT, Flow
 
 OUTSIDE = -16  # where direct calls and tail calls go: just before the code
@@ -129,7 +128,7 @@ class _Assembler:
             self.branch(position, self.program.targets[position][0], step.condition)
         elif step.op.opcode in ("tCBZ", "tCBNZ") and step.op.values[0] in _LOW_REGISTERS:
             # cbz reaches only 126 bytes ahead, so it is reversed to skip a branch.
-            register, if_zero = int(str(step.op.values[0])[1]), step.op.opcode == "tCBNZ"
+            register, if_zero = int(str(step.op.values[0])[1]), step.op.row.branches_if_nonzero
             self.code += encoder.thumb_skip_on_zero(4, register, if_zero=if_zero)
             self.branch(position, self.program.targets[position][0], AL)
         elif step.callee and not (self.with_traps and outlined_callee(step.op)):
@@ -149,7 +148,8 @@ class _Assembler:
         is_modelled = (
             op.row.has_meaning
             or step.flow in (Flow.ASM, Flow.ZERO_BRANCH)
-            or op.opcode in VALUE_MOVES | LABELS
+            or op.row.moves_value
+            or op.row.is_label
         )
         is_modelled = (is_modelled or op is RETURN_TO_CALLER.op) and not outlined_callee(op)
         if not is_modelled and op not in MARKERS:

@@ -33,7 +33,6 @@ from emulator.kernel.state import (
     Undefined,
 )
 from isa.conditions import AL
-from isa.families.pseudo import VALUE_MOVES
 from isa.registers import CPSR, EVERY_UNIT, SP
 from isa.row import BRANCH, CALL, EXITS, NEXT, OPAQUE, Flow
 from isa.terms.flags import condition_term
@@ -169,7 +168,7 @@ class Executor:
             cpu.state.trouble = Trouble(Obstacle.OUTLINED_MISSING)
         if step.op in MARKERS:
             return self._marker(position, step)
-        if step.op.opcode in VALUE_MOVES and self._move(step):
+        if step.op.row.moves_value and self._move(step):
             return None
         if not step.is_understood:
             cpu.state.trouble = Trouble(Obstacle.UNKNOWN_MASK)
@@ -251,7 +250,7 @@ class Executor:
         action: Hashable = "leaves" if step.flow in EXITS else step.flow
         if cpu.target is None or op.opcode == "tBRIND":  # which, unlike `bx`, stays in Thumb
             action = step.action
-        elif op.opcode.startswith("TCRETURN") and any(op.values[1:]):
+        elif op.row.pops_arguments and any(op.values[1:]):
             action = action, op.values[1:]
         if cpu.target is None:
             return Event(action, cpu.shown if op.row.has_meaning else self._inputs(step))

@@ -123,7 +123,7 @@ def table_base(number: object) -> Hashable:
 
 def _bits_of(part: str, op: Operation, *, is_thumb: bool) -> int:
     if part == "condition":
-        return AL if is_thumb and not op.opcode.endswith("Bcc") else op.condition
+        return AL if is_thumb and not op.row.has_own_condition else op.condition
     name = str(op.values[part == "count"])
     if part != "float":
         return unit_of(name)

@@ -81,7 +81,7 @@ def _pieces(function: Function, *, is_thumb: bool) -> Iterator[tuple[_Piece, Ope
             if (pieces := spelling(op)) is None:
                 raise MismatchError(f"we do not know what bytes stand for {op.opcode}")
             # Outside an IT block, only a branch can hold a condition.
-            given = op.condition if op.opcode.endswith("Bcc") else AL
+            given = op.condition if op.row.has_own_condition else AL
             if is_thumb and pieces and op.condition != (given if condition is None else condition):
                 raise MismatchError(f"no IT instruction gives {op.opcode} its condition")
             for piece in pieces:

@@ -37,7 +37,6 @@ from emulator.run.outcome import Call, End, Fence, Outcome, Probe
 from emulator.run.virtual import Registers
 from emulator.run.world import World
 from isa.conditions import members
-from isa.families.pseudo import VALUE_MOVES
 from isa.registers import CORE_UNITS, FPSCR_FLAGS, SP, STATUS_BITS, STICKY_UNITS, units
 from isa.row import CALL, Flow
 
@@ -162,7 +161,7 @@ class Machine:
             registers.give_back(self._image.borrowed[position].borrowed, state, self._saved)
         elif kind is Trap.DISTURB:
             self._disturb(step, state)
-        elif step.op.opcode in VALUE_MOVES:
+        elif step.op.row.moves_value:
             registers.move(step.op, state)
         elif step.op is RETURN_TO_CALLER.op:
             if state[LR_WORD] != addresses.base_address(RETURN_ADDRESS, is_thumb=False):
@@ -323,7 +322,7 @@ class Machine:
                 target = f"{address:#x}"
             for index in _register_words(restored):
                 state[index] = self._inputs.initial_state[index]
-        if step.op.opcode.startswith("TCRETURN") and any(step.op.values[1:]):
+        if step.op.row.pops_arguments and any(step.op.values[1:]):
             target, address = f"{target}, moving sp by {step.op.values[1]}", -1
         self._end(_EXIT_ENDS[step.flow], position, target, address)
         return -1

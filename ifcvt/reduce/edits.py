@@ -21,7 +21,6 @@ from isa.row import DECLARED, Flow
 Thing = TypeVar("Thing")
 _SIMPLE_NUMBERS = ("imm", "imm16", "arm_const", "t2_const")
 _SWITCHES = "+execute-only +aapcs-frame-chain +reserve-r9 +strict-align +long-calls +neon".split()
-_SPECIAL_RETURNS = ("tBXNS_RET", "SUBS_PC_LR", "t2SUBS_PC_LR")  # which go with a kind of prologue
 _SMALL_OBJECT = 128
 _Place = tuple[int, int]  # a block's position, and an instruction's in it
 
@@ -65,7 +64,11 @@ def _replacing(function: Function, changes: dict[_Place, list[Instruction]]) -> 
 
 
 def return_early(function: Function) -> Iterator[Function]:
-    special = (each for each in function.instructions() if each.op.opcode in _SPECIAL_RETURNS)
+    special = (  # which go with a kind of prologue
+        each
+        for each in function.instructions()
+        if each.op.row.returns_from_exception or each.op.opcode == "tBXNS_RET"
+    )
     returning = next(special, plain_return(function))
     for position, block in enumerate(function.blocks):
         body = [each for each in block.instructions if not each.op.is_terminator]

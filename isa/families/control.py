@@ -46,16 +46,17 @@ def _branches() -> Iterator[Row]:
         yield branch(
             prefix + "B", "block if" if prefix else "block", conditional_twin=prefix + "Bcc"
         )
-        yield branch(prefix + "Bcc", "block if")
+        yield branch(prefix + "Bcc", "block if", has_own_condition=True)
     yield thumb("tBfar", "block if", "b {0}", None, Flow.BRANCH, guard=Guard.FORBIDDEN)
-    for name in ("CBZ", "CBNZ"):
-        syntax = name.lower() + TWO
-        yield narrow("t" + name, "r block", syntax, None, Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
+    on_zero = partial(narrow, flow=Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
+    yield on_zero("tCBZ", "r block", "cbz" + TWO)
+    yield on_zero("tCBNZ", "r block", "cbnz" + TWO, branches_if_nonzero=True)
     # LLVM has no opcode for this. It stands for the test that ends a tail-predicated loop.
     yield thumb("BRANCH_UNLESS_ABOVE", "r imm block", flow=Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
     # Nor for these, on which the branches of other languages are built.
-    for name in ("BRANCH_IF_ZERO", "BRANCH_IF_NONZERO"):
-        yield Row(name, "r block", flow=Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
+    on_zero = partial(Row, flow=Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
+    yield on_zero("BRANCH_IF_ZERO", "r block")
+    yield on_zero("BRANCH_IF_NONZERO", "r block", branches_if_nonzero=True)
     yield narrow("t2IT", "number number", flow=Flow.NO_CODE)
 
 
@@ -133,11 +134,11 @@ def _exits() -> Iterator[Row]:
     yield narrow("tTAILJMPr", "nopc", "bx {0}", _jump, Flow.TAIL_CALL)
     for name in ("tTAILJMPd", "tTAILJMPdND"):
         yield thumb(name, "symbol if", "b {0}", _jump, Flow.TAIL_CALL)
-    yield Row("TCRETURNdi", "symbol *", "b {0}", _jump, Flow.TAIL_CALL)
+    yield Row("TCRETURNdi", "symbol *", "b {0}", _jump, Flow.TAIL_CALL, pops_arguments=True)
     for name in ("TCRETURNri", "TCRETURNrinotr12"):
-        yield Row(name, "r *", "bx {0}", _jump, Flow.TAIL_CALL)
+        yield Row(name, "r *", "bx {0}", _jump, Flow.TAIL_CALL, pops_arguments=True)
     # Every register can be seen after a return from an exception.
-    seen = partial(Row, flow=Flow.JUMP, guard=Guard.DEPRECATED)
+    seen = partial(Row, flow=Flow.JUMP, guard=Guard.DEPRECATED, returns_from_exception=True)
     yield from both(seen("SUBS_PC_LR", "imm:0..255 if", "", _return_from_exception))
     yield thumb("tBXNS_RET", "", "", _return_non_secure, Flow.RETURN)
 

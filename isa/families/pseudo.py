@@ -12,17 +12,8 @@ from isa.terms.operators import SIGN, WORD
 from isa.terms.term import Term
 from isa.words import Words, set_flags_from
 
-DEBUG_OPCODES = frozenset(
-    "DBG_VALUE DBG_VALUE_LIST DBG_LABEL DBG_PHI DBG_INSTR_REF JUMP_TABLE_DEBUG_INFO".split()
-)
-# Moves of whole values, which the emulator carries out itself.
-VALUE_MOVES = frozenset({"COPY", "PHI", "REG_SEQUENCE", "INSERT_SUBREG", "IMPLICIT_DEF"})
-# They emit no bytes, but nothing may move across them.
-LABELS = frozenset({"EH_LABEL", "GC_LABEL", "ANNOTATION_LABEL", "MEMBARRIER", "CompilerBarrier"})
-_ANNOTATIONS = (
-    "BUNDLE CFI_INSTRUCTION KILL FAKE_USE LIFETIME_START LIFETIME_END PSEUDO_PROBE "
-    "tADJCALLSTACKDOWN tADJCALLSTACKUP"
-).split()
+_DEBUG = "DBG_VALUE DBG_VALUE_LIST DBG_LABEL DBG_PHI DBG_INSTR_REF JUMP_TABLE_DEBUG_INFO"
+_ANNOTATIONS = "BUNDLE CFI_INSTRUCTION KILL FAKE_USE LIFETIME_START LIFETIME_END PSEUDO_PROBE"
 
 
 def _load_word(cpu: Processor, address: Term) -> Term:
@@ -143,14 +134,16 @@ def _restore_fpexc(cpu: Processor, word: Term) -> None:
 
 
 def rows() -> Iterator[Row]:
-    for name in (*DEBUG_OPCODES, *_ANNOTATIONS):
-        yield Row(name, "*", flow=Flow.NO_CODE, size=0)
-    for name in ("ADJCALLSTACKDOWN", "ADJCALLSTACKUP"):
-        yield Row(name, "number number if", flow=Flow.NO_CODE, size=0)
-    for name in LABELS:
-        yield Row(name, "*", size=0, ordered=True, copyable=False)
-    for name in VALUE_MOVES:
-        yield Row(name, "*", size=0)
+    no_code = partial(Row, flow=Flow.NO_CODE, size=0)
+    yield from (no_code(name, "*", is_debug=True) for name in _DEBUG.split())
+    yield from (no_code(name, "*") for name in _ANNOTATIONS.split())
+    for prefix, signature in (("", "number number if"), ("t", "*")):
+        yield no_code(prefix + "ADJCALLSTACKDOWN", signature, begins_call=True)
+        yield no_code(prefix + "ADJCALLSTACKUP", signature, ends_call=True)
+    for name in ("EH_LABEL", "GC_LABEL", "ANNOTATION_LABEL", "MEMBARRIER", "CompilerBarrier"):
+        yield Row(name, "*", size=0, ordered=True, copyable=False, is_label=True)
+    for name in ("COPY", "PHI", "REG_SEQUENCE", "INSERT_SUBREG", "IMPLICIT_DEF"):
+        yield Row(name, "*", size=0, moves_value=True)
     for name in ("INLINEASM", "INLINEASM_BR"):
         yield Row(name, "*", flow=Flow.ASM)
     yield Row("RESTORE_FPEXC", "r", "", _restore_fpexc)  # which LLVM has no opcode for

@@ -11,7 +11,6 @@ from bench.one_instruction import Symbolic
 from bench.samples import can_sample, sample_values
 from isa.conditions import NZ, NZCV, C, N, V, Z
 from isa.effects import Effects, trace
-from isa.families.pseudo import LABELS, VALUE_MOVES
 from isa.registers import SP, units, units_of
 from isa.row import Flow
 from isa.table import ROWS
@@ -26,7 +25,7 @@ def operation(line):
 def test_only_what_needs_none_lacks_a_meaning():
     exempt = (Flow.BRANCH, Flow.ZERO_BRANCH, Flow.NO_CODE, Flow.ASM, Flow.OPAQUE)
     lacking = {row.name for row in ROWS.values() if not row.has_meaning and row.flow not in exempt}
-    assert lacking == LABELS | VALUE_MOVES
+    assert lacking == {name for name, row in ROWS.items() if row.is_label or row.moves_value}
 
 
 def test_the_effects_of_a_variant_hold_for_all_its_operands():

@@ -1,11 +1,11 @@
 """Which registers are live, and which hold what, at each instruction of a routine."""
 
 from collections.abc import Callable, Iterable, Mapping
-from heapq import heappop, heappush
 from itertools import pairwise
 from operator import or_
 from typing import NamedTuple
 
+from backend.analysis.dataflow import live_around, solve
 from backend.binary.instructions.operations import FLAGS, Accesses, accesses
 from backend.binary.lifting.items import Item
 from backend.binary.lifting.walk import Walk
@@ -62,30 +62,8 @@ class Dataflow:
         for at, item in enumerate(self.items) if surely else ():
             if item.op and item.op.row.stores and self.accesses[at].writes & SP:
                 reads[at] = 0
-        entering, summaries = [0] * len(reads), []
-        for run in reversed(self._runs):
-            read, passed = 0, -1
-            for at in reversed(run):
-                read, passed = read & kept[at] | reads[at], passed & kept[at]
-            summaries.append((run.start, read, passed, self.successors[run[-1]]))
-        is_changed = True
-        while is_changed:
-            is_changed = False
-            for start, read, passed, targets in summaries:
-                live = 0
-                for each in targets:
-                    live |= entering[each]
-                if (live := live & passed | read) != entering[start]:
-                    entering[start], is_changed = live, True
-        after = [0] * len(reads)
-        for run in self._runs:
-            live = 0
-            for each in self.successors[run[-1]]:
-                live |= entering[each]
-            for at in reversed(run):
-                after[at] = live
-                live = live & kept[at] | reads[at]
-        return [*after, entering[self.entry]]
+        before, after = live_around(self._runs, self.successors, reads, kept)
+        return [*after, before[self.entry]]
 
     def _spare(self, at: int) -> int:
         """Of an instruction none of whose results is read: those that it sets on purpose."""
@@ -100,13 +78,10 @@ class Dataflow:
     ) -> dict[int, Holding]:
         """`given` may hold a value at the entry, and `results` after each call."""
         ends = {run.start: run.stop for run in self._runs}
-        entering = {self.entry: Holding(given, 0, 0, 0, given)}
-        found, pending = dict.fromkeys(wanted, Holding(0, 0, 0, 0, 0)), [self.entry]
-        while pending:
-            start = heappop(pending)
-            if pending[:1] == [start]:
-                continue
-            held, written, spare, just_set, meant = entering[start]
+        found = dict.fromkeys(wanted, Holding(0, 0, 0, 0, 0))
+
+        def onward(start: int, entering: Holding) -> list[tuple[int, Holding]]:
+            held, written, spare, just_set, meant = entering
             for at in range(start, ends[start]):
                 if at in found:
                     found[at] = Holding(held, written, spare, just_set, meant)
@@ -121,12 +96,13 @@ class Dataflow:
                     kept = ~writes if self.items[at].condition == AL else -1
                     held, written, meant = held | writes, written | writes, meant | writes
                     spare, just_set = spare & kept | new, just_set & kept | new
-            just_set *= len(self.successors[at]) < 2
-            for each in self.successors[at]:
-                state = Holding(held, written, spare, just_set, meant)
-                if old := entering.get(each):
-                    state = Holding(held & old.held, *map(or_, state[1:], old[1:]))
-                if state != old:
-                    entering[each] = state
-                    heappush(pending, each)
+            if len(self.successors[at]) > 1:
+                just_set = 0
+            leaving = Holding(held, written, spare, just_set, meant)
+            return [(each, leaving) for each in self.successors[at]]
+
+        def join(one: Holding, other: Holding) -> Holding:
+            return Holding(one.held & other.held, *map(or_, one[1:], other[1:]))
+
+        solve({self.entry: Holding(given, 0, 0, 0, given)}, onward, join)
         return found

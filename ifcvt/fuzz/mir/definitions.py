@@ -32,9 +32,7 @@ def define_where_needed(
             if op.clobbers or (op.defs & CPSR and op.row.flags_written != NZCV):
                 garbage |= CPSR
             if lacking := needed & garbage & units:
-                ends_call = any(
-                    "ADJCALLSTACKUP" in e.op.opcode for e in code[index + 1 : index + 2]
-                )
+                ends_call = any(e.op.row.ends_call for e in code[index + 1 : index + 2])
                 code[index + 1 + ends_call : index + 1 + ends_call] = defining(lacking)
             needed = live_before(code[index : index + 1], needed)
     if lacking := live[function.blocks[0].number] & units & ~given:

@@ -112,8 +112,8 @@ def could_be_allocated(function: Function) -> bool:
         return False
     is_calling = False
     for op in (each.op for each in function.instructions()):
-        if "ADJCALLSTACK" in op.opcode:
-            is_calling = op.opcode.endswith("DOWN")
+        if op.row.marks_call:
+            is_calling = op.row.begins_call
         elif not is_calling and (op.flow is Flow.CALL or (op.row.stores and op.uses & SP)):
             return False
     return not is_calling
