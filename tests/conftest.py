@@ -27,7 +27,7 @@ def _interruptible():
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path_factory, monkeypatch):
-    """So that no test recalls a verdict that it did not make."""
+    """So that no test is given a cached verdict that it did not make."""
     folder = tmp_path_factory.getbasetemp() / "caches" / os.urandom(8).hex()
     monkeypatch.setattr(store, "default_folder", lambda: str(folder))
 

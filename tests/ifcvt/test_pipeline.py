@@ -218,3 +218,42 @@ def test_each_pass_of_a_run_line_is_judged(check, llvm):
     (row,) = check("f.mir", "--llc", llvm("22").llc).rows
     assert (row["pass"], len(row["steps"])) == ("arm-ldst-opt", 3)
     assert main(shlex.split(row["witness"]["command"])[1:]) == 1
+
+
+# Until release 20, the load sinks below the pre-indexed store.
+SINKS = """target triple = "armv7a-none-eabi"
+define i32 @swap(i16* %base, i16* %peek, i32 %i, i16** %where) {
+  %old = load i16, i16* %peek, align 2
+  %at = getelementptr i16, i16* %base, i32 %i
+  store i16 77, i16* %at, align 2
+  %c = icmp eq i32 %i, 0
+  br i1 %c, label %none, label %some
+some:
+  %w = zext i16 %old to i32
+  store i16* %at, i16** %where
+  ret i32 %w
+none:
+  ret i32 0
+}
+"""
+
+
+def test_a_pass_before_allocation_is_blamed_replayed_and_reduced(check, llvm):
+    Path("f.ll").write_text(SINKS)
+    faulty = "--llc", llvm("14").llc
+    (row,) = check("f.ll", *faulty, "--from", "ssa").rows
+    assert (row["pass"], row["proved_from"]) == ("machine-sink", "allocated")
+    assert main(shlex.split(row["witness"]["command"])[1:]) == 1
+    assert main(["reduce", "f.ll", *faulty, "--from", "ssa", "-o", "small.mir"]) == 0
+    assert check("small.mir", *faulty).status == 1
+    assert check("small.mir", *faulty, "--from", "ssa").verdicts == ["skipped"]
+    for llc, start in ((llvm("14").llc, "allocated"), (llvm("22").llc, "ssa")):
+        summary = ifcvt.check_files("f.ll", llc=llc, from_=start, jobs=1)
+        assert (summary.passed, summary.start, summary.options["from"]) == (True, start, start)
+
+
+def test_what_the_allocator_refuses_is_bad_input(check, llvm):
+    operands, classes = ", ".join(f"i32 {each}" for each in range(16)), ",".join("r" * 16)
+    body = f'call void asm sideeffect "", "{classes}"({operands})\nret void'
+    Path("f.ll").write_text(f"define void @f() {{\n{body}\n}}")
+    assert check("f.ll", "--llc", llvm("22").llc, "--from", "ssa").status == 2

@@ -1,6 +1,6 @@
 """What a check of a build costs when nothing has changed, and when there are ten times the files.
 
-python -m bench.recalling [--files N] [BUILD ...]
+python -m bench.cache [--files N] [BUILD ...]
 
 Each BUILD is a folder that CMake has configured. With none, builds of many small files are made.
 Times are those of the processor.
