@@ -238,13 +238,14 @@ none:
 """
 
 
-def test_a_pass_before_allocation_is_blamed_replayed_and_reduced(check, llvm):
+def test_a_pass_before_allocation_is_blamed_replayed_and_reduced(check, llvm, capsys):
     Path("f.ll").write_text(SINKS)
     faulty = "--llc", llvm("14").llc
     (row,) = check("f.ll", *faulty, "--from", "ssa").rows
     assert (row["pass"], row["proved_from"]) == ("machine-sink", "allocated")
     assert main(shlex.split(row["witness"]["command"])[1:]) == 1
     assert main(["reduce", "f.ll", *faulty, "--from", "ssa", "-o", "small.mir"]) == 0
+    capsys.readouterr()
     assert check("small.mir", *faulty).status == 1
     assert check("small.mir", *faulty, "--from", "ssa").verdicts == ["skipped"]
     for llc, start in ((llvm("14").llc, "allocated"), (llvm("22").llc, "ssa")):
