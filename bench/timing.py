@@ -49,11 +49,12 @@ class Usage(NamedTuple):
     seconds: float  # of the processor, in it and in all that it waited for
     megabytes: float
     output: str
+    status: int
 
 
 def usage_of(command):
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as child:
         output = child.stdout.read()
-        used = os.wait4(child.pid, 0)[2]
-        child.returncode = 0  # it has been waited for
-    return Usage(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, output)
+        _, status, used = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)  # it has been waited for
+    return Usage(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, output, child.returncode)

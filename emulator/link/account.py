@@ -30,7 +30,7 @@ from emulator.link.marks import Marks
 from emulator.link.members import SECURE_ENTRY, Extent, Member, is_whole
 from emulator.link.searching import ARRAYS, Search, has_usual_name
 from emulator.link.traces import Fault
-from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE
+from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE, IndexEntry
 
 _RETAINED = 0x200000
 _NEVER_COLLECTED = re.compile(r"\.(ctors|dtors|init|fini|(pre)?init_array|fini_array)(\.\d+)?")
@@ -190,6 +190,7 @@ class _Accountant:
     def _check_unwind_index(self, unexplained: set[Place], spans: list[Span]) -> None:
         """An entry for foreign code is a part of that code's digests."""
         boundaries = self._boundaries(spans) if unexplained else set()
+        foreign: list[IndexEntry] = []
         for entry in self._link.index.entries:
             if entry.is_well_formed and entry.place not in unexplained:
                 continue
@@ -209,6 +210,10 @@ class _Accountant:
                 )
                 self.account.differences.append(Problem("", entry.place.output.name, reason))
             self._marks.paint(entry.place, ENTRY_SIZE, kind)
+            foreign += [entry] if kind is ByteClass.FOREIGN else []
+        if foreign:
+            name, address = "(entries of the unwind index)", foreign[0].place.address
+            self.account.foreign.append(Piece(name, address, ENTRY_SIZE * len(foreign), ()))
 
     def _record(self, linked: Linked) -> None:
         member, account = linked.member, self.account

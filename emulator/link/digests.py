@@ -5,26 +5,27 @@ the name of what it leads to. Two different values never get one name, but for p
 strings, and so any change to a byte changes the digests.
 
 A word may also be a constant that only looks like an address, and its name would then change with
-the layout. So there is a second digest, which takes such words as they are. It is enough that
-either is as before.
+the layout. So there is a second digest, which takes such words as they are. Where several symbols
+share an address, there is a digest for each. It is enough that one of them is as before.
 """
 
 import hashlib
 import re
 import struct
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise, product
 from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.formats.fields import Field
 from backend.binary.instructions.decoding import swapped
-from emulator.link.foreign import TEXT, Shape, Span, lasting_name
-from emulator.link.image import Output, Place
+from emulator.link.foreign import TEXT, Shape, Span, lasting_name, without_padding
+from emulator.link.image import Output, Place, Symbol
 from emulator.link.ledger import ByteClass
-from emulator.link.link import Link
+from emulator.link.link import Link, is_surely_global
 from emulator.link.marks import Marks
 from emulator.link.unwinding import CANNOT_UNWIND, IndexEntry
 from emulator.link.veneers import branch_target, wide_branch
@@ -34,7 +35,7 @@ _THUMB = re.compile(rb"(?:.[\0-\xe7]|.[\xe8-\xef\xf8-\xff]..)*+(.[\xf0-\xf7]..)"
 _STRING = re.compile(TEXT + rb"*\0")
 _CHARACTER = re.compile(TEXT)
 _LONGEST_HOST = 256  # of the string whose end serves as an empty one
-_DIGITS = 16
+_DIGITS = _MOST_DIGESTS = 16
 
 _Name = tuple[object, ...]
 
@@ -42,20 +43,23 @@ _Name = tuple[object, ...]
 class _Reference(NamedTuple):
     address: int
     rest: int  # the bits that are not a part of the address
-    target: _Name
+    names: tuple[_Name, ...]  # that its target goes by
     is_sure: bool = False
 
 
-def _digest(data: bytes, start: int, references: list[_Reference], more: object) -> str:
+def _digests(data: bytes, start: int, references: list[_Reference], more: object) -> Iterator[str]:
     masked = bytearray(data)
     for each in references:
         masked[each.address - start : each.address - start + 4] = bytes(4)
-    named = [(each.address - start, each.rest, each.target) for each in references]
-    return hashlib.sha256(ascii((named, more)).encode() + masked).hexdigest()[:_DIGITS]
+    targets = list(dict.fromkeys(each.names for each in references))
+    for choice in islice(product(*targets), _MOST_DIGESTS):
+        chosen = dict(zip(targets, choice, strict=True))
+        named = [(each.address - start, each.rest, chosen[each.names]) for each in references]
+        yield hashlib.sha256(ascii((named, more)).encode() + masked).hexdigest()[:_DIGITS]
 
 
 def raw_digest(data: bytes) -> tuple[str, ...]:
-    return (_digest(data, 0, [], None),)
+    return tuple(_digests(data, 0, [], None))
 
 
 class Digests:
@@ -63,16 +67,20 @@ class Digests:
         self._link, self._image, self._marks = link, link.image, marks
         self._spans = sorted(spans, key=lambda each: each.place.address)
         self._starts = [each.place.address for each in self._spans]
-        self._labels: dict[int, _Name] = {}  # such as a linker script defines
+        self._labels: dict[int, list[Symbol]] = {}  # such as a linker script defines
         symbols = (each for row in self._image.symbols.values() for each in row)
         labels = (each for each in symbols if not each.size and not each.is_function)
         for each in sorted(labels, key=lambda each: each.name):
-            self._labels.setdefault(each.value, (lasting_name(link, each), 0))
+            self._labels.setdefault(each.value, []).append(each)
+        self._bounds: dict[int, list[_Name]] = defaultdict(list)  # of sections, for want of labels
+        for output in self._image.outputs:
+            self._bounds[output.address].append((output.name, "start"))
+            self._bounds[output.end + -output.end % 4].append((output.name, "end"))
         self._pages = {
             page
             for start, end in (
                 *((each.address, each.end) for each in self._image.outputs),
-                *((each, each) for each in self._labels),
+                *((each, each) for each in (*self._labels, *self._bounds)),
             )
             for page in range(start >> 16, (end >> 16) + 1)
         }
@@ -84,10 +92,13 @@ class Digests:
         if span.shape is Shape.STRING:
             return raw_digest(data)
         references = list(self._references(span))
+        symbol = self._image.symbol_over(output, start)
+        if symbol and symbol.is_function:  # whose size may take in some of the padding after it
+            data = data[: without_padding(data)]
         unwinding = self._unwinding(span) if output.flags & elf.CODE else None
         sure = [each for each in references if each.is_sure]
-        both = (_digest(data, start, each, unwinding) for each in (references, sure))
-        return tuple(dict.fromkeys(both))
+        both = (_digests(data, start, each, unwinding) for each in (references, sure))
+        return tuple(dict.fromkeys(each for some in both for each in some))
 
     def _span_at(self, address: int) -> Span | None:
         at = bisect_right(self._starts, address)
@@ -103,26 +114,39 @@ class Digests:
                 return lasting_name(self._link, symbol), address - symbol.address
         return None
 
-    def _pointer(self, value: int, span: Span) -> tuple[_Name, bool] | None:
+    def _labels_at(self, value: int, span: Span) -> tuple[_Name, ...]:
+        """One that is local to a file can be meant only there, and there it is likely to be."""
+        labels = self._labels.get(value, [])
+        own = [each for each in labels if each.source == span.source and not is_surely_global(each)]
+        labels = own or list(filter(is_surely_global, labels))
+        return tuple((lasting_name(self._link, each), 0) for each in labels)
+
+    def _pointer(self, value: int, span: Span) -> tuple[tuple[_Name, ...], bool] | None:
         """What a word points to, and whether that can hardly be an accident."""
         if not value or value >> 16 not in self._pages:
             return None
+        labels = self._labels_at(value, span) or tuple(self._bounds.get(value, ()))
+        if not (found := self._content_at(value, span)):
+            return (labels, False) if labels else None
+        return (found[0], *labels), found[1]
+
+    def _content_at(self, value: int, span: Span) -> tuple[_Name, bool] | None:
         target = self._span_at(value)
         outputs = self._image.outputs_at(value)
         symbol = self._image.symbol_over(outputs[0], value) if outputs else None
         if symbol and symbol.is_function and value != symbol.value:
             # Only its own jump tables point into a function.
             if not target or (target is not span and span.shape is Shape.NAMED):
-                return (self._labels[value], False) if value in self._labels else None
+                return None
         elif target and target.shape is Shape.STRING:
-            return self._string(target.place.output, value)
-        elif not target and value in self._labels:
-            return self._labels[value], False
+            return self._string(target.place.output, value, target.place.address == value)
         if name := self._inside(value):
             return name, False
         return self._string(outputs[0], value) if outputs and outputs[0].data else None
 
-    def _string(self, output: Output, address: int) -> tuple[_Name, bool] | None:
+    def _string(
+        self, output: Output, address: int, is_start: bool = False
+    ) -> tuple[_Name, bool] | None:
         """The linker may have merged it with one of the build's, or made it the end of another."""
         at = address - output.address
         if not (text := _STRING.match(output.data, at)):
@@ -130,7 +154,7 @@ class Digests:
         if text[0] == b"\0":
             host = output.data[max(0, at - _LONGEST_HOST) : at].rpartition(b"\0")[2]
             return ("", host, 0 if host else address % 4), False
-        is_start = not at or not _CHARACTER.match(output.data, at - 1)
+        is_start = is_start or not at or not _CHARACTER.match(output.data, at - 1)
         if is_start:
             self.covered.add(address)
         return (text[0],), is_start
@@ -167,7 +191,7 @@ class Digests:
         )
         for at, (word,) in zip(range(start, end, 4), words, strict=False):
             if is_unwinding and (name := self._counted_from(at, word)):
-                yield _Reference(at, word >> 30, ("relative", *name))
+                yield _Reference(at, word >> 30, (("relative", *name),), True)
             elif word >> 16 in self._pages and (found := self._pointer(word, span)):
                 yield _Reference(at, 0, *found)
 
@@ -207,8 +231,9 @@ class Digests:
             if branch:
                 target = branch_target(word, branch, at) & ~1
                 is_away = not 0 <= target - span.place.address < span.size
-                if is_away and (name := self._inside(target) or self._labels.get(target)):
-                    yield _Reference(at, word & ~branch.mask, name, True)
+                name = self._inside(target) if is_away else None
+                if is_away and (names := (name,) if name else self._labels_at(target, span)):
+                    yield _Reference(at, word & ~branch.mask, names, True)
             elif opcode in (0xF2400000, 0x03000000):
                 lower[register] = at, word
             elif opcode in (0xF2C00000, 0x03400000) and register in lower:

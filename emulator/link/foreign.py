@@ -18,6 +18,8 @@ TEXT = rb"[\t\n\r\x1b -~]"
 _STRING = re.compile(rb"(%b+\0)\0*\xd4*" % TEXT)
 _STRINGS_BACKWARDS = re.compile(rb"\xd4*(?:\0+%b+(?=\0))*" % TEXT)
 _LEADING_FILL = re.compile(rb"\0*\xd4*")
+# With which an assembler fills up a function's section.
+_NOPS = re.compile(rb"(?:\0\xbf|\xc0\x46|\xaf\xf3\0\x80|\0\xf0\x20\xe3|\0\0\xa0\xe1)*")
 _LONGEST_NAME = 60
 
 
@@ -45,7 +47,7 @@ def lasting_name(link: Link, symbol: Symbol) -> str:
     return f"{name} #{alike.index(symbol.value) + 1}" if len(alike) > 1 else name
 
 
-def _without_padding(data: bytes) -> int:
+def without_padding(data: bytes) -> int:
     """The size less any fill at the end."""
     return len(data.rstrip(b"\xd4").rstrip(b"\0"))
 
@@ -80,9 +82,13 @@ class _Cutter:
             reach = max(reach, reaches[address])  # one function may run on through another
             done = min(reach, following)
             if done == address:  # it has no size
-                done += _without_padding(output.at(address, following - address))
+                done += without_padding(output.at(address, following - address))
             symbol = image.symbol_over(output, address)
             assert symbol
+            if symbol.is_function and (
+                nops := _NOPS.match(output.at(done, min(following - done, 64)))
+            ):
+                done += nops.end()
             name = lasting_name(self._link, symbol)
             source = symbol.source or self._source_at(output, address)
             yield Span(Place(output, address), done - address, name, Shape.NAMED, source)
@@ -130,7 +136,7 @@ class _Cutter:
         end = len(data) - tail.end()
         if (start + end) % 4 == 0 and self._is_jump_table(output, start + end - 4):
             end = len(data)
-        yield self._table(output, start + at, _without_padding(data[at:end]) or end - at)
+        yield self._table(output, start + at, without_padding(data[at:end]) or end - at)
         for string in _STRING.finditer(data, end):
             yield self._string(output, start + string.start(), string[1])
 

@@ -52,7 +52,7 @@ def _with_assembly_matched(seconds: float, given: Given | LeftOut, unit: Unit) -
     return replace(unit, manifest=manifest, results=[replace(part, manifest=manifest)])
 
 
-def member_of(unit: Unit, *, has_all_functions: bool = True) -> Member | None:
+def _member_of(unit: Unit, *, has_all_functions: bool) -> Member | None:
     """None if nothing shows that its object is its source's. The image's code is then foreign."""
     files = unit.manifest.files if unit.manifest else ()
     file = next((each for each in files if each.role == "object" and each.sha256), None)
@@ -77,6 +77,27 @@ def member_of(unit: Unit, *, has_all_functions: bool = True) -> Member | None:
     built = ObjectFile(data, file.path)
     is_judged = is_judged and all(map(built.symbol_for, verdicts))
     return Member(built, verdicts, ByteClass.MATCHED if is_judged else ByteClass.UNPROVED)
+
+
+def with_members(
+    everything: Sequence[Given | LeftOut], units: Sequence[Unit], options: Options
+) -> list[tuple[Unit, Member | None]]:
+    with ThreadPoolExecutor(options.jobs or os.cpu_count()) as pool:
+        matched = pool.map(partial(_with_assembly_matched, options.seconds), everything, units)
+        return [(e, _member_of(e, has_all_functions=not options.function)) for e in matched]
+
+
+def findings_of(
+    account: Account, image: str, entries: Sequence[tuple[Unit, Member | None]]
+) -> Iterator[LeftOut]:
+    manifests = {member.path: unit.manifest for unit, member in entries if member}
+    kinds = (Omission.DIFFERS, account.differences), (Omission.ABSENT, account.absences)
+    for why, problems in kinds:
+        for path, name, reason in problems:
+            file = manifest.files[0].path if (manifest := manifests.get(path)) else image
+            yield LeftOut(why, file, reason, function=name, manifest=manifest)
+    if account.foreign and not account.is_partial:
+        yield _foreign_finding(image, account.foreign)
 
 
 def _foreign_finding(image: str, pieces: list[Piece]) -> LeftOut:
@@ -119,31 +140,18 @@ class Shipped:
     def accounted(self, everything: Sequence[Given | LeftOut], units: list[Unit]) -> list[Unit]:
         """The units, each with a list of its results, and then one more for the image."""
         options = self._options
-        with ThreadPoolExecutor(options.jobs or os.cpu_count()) as pool:
-            match = partial(_with_assembly_matched, options.seconds)
-            units = list(pool.map(match, everything, units))
-        members = [member_of(each, has_all_functions=not options.function) for each in units]
-        by_path = {each.path: each for each in members if each}
+        entries = with_members(everything, units, options)
+        members = {member.path: member for _, member in entries if member}
         account = account_for(
-            self._image, list(by_path.values()), options.stamped, self._flash, self._map
+            self._image, list(members.values()), options.stamped, self._flash, self._map
         )
         account.is_partial = bool(options.function or options.entry)
-        owners = {e.path: unit for e, unit in zip(members, units, strict=True) if e}
         followed = [
             replace(unit, results=[_with_fate(each, member, account) for each in unit.results])
-            for member, unit in zip(members, units, strict=True)
+            for unit, member in entries
         ]
-        return [*followed, Unit(results=list(self._findings(account, owners)), account=account)]
-
-    def _findings(self, account: Account, owners: dict[str, Unit]) -> Iterator[LeftOut]:
-        kinds = (Omission.DIFFERS, account.differences), (Omission.ABSENT, account.absences)
-        for why, problems in kinds:
-            for path, name, reason in problems:
-                manifest = owners[path].manifest if path else None
-                file = manifest.files[0].path if manifest else self._path
-                yield LeftOut(why, file, reason, function=name, manifest=manifest)
-        if account.foreign and not account.is_partial:
-            yield _foreign_finding(self._path, account.foreign)
+        findings = list(findings_of(account, self._path, entries))
+        return [*followed, Unit(results=findings, account=account)]
 
 
 def _with_fate(part: Result | LeftOut, member: Member | None, account: Account) -> Result | LeftOut:
