@@ -182,8 +182,10 @@ class Digests:
                 yield from self._in_code(span, start, end, is_thumb=state == "t")
 
     def _in_data(self, span: Span, start: int, end: int) -> Iterator[_Reference]:
-        # A table has lost any zeros at its end, which may be a part of its last word.
-        end += -end % 4 if span.shape is Shape.TABLE else 0
+        # Zeros that were taken for padding may be a part of the last word.
+        is_open = span.shape is Shape.TABLE or span.place.output.flags & elf.CODE
+        if is_open and not any(span.place.output.at(end, -end % 4)):
+            end += -end % 4
         data = span.place.output.at(start, max(0, end - start))
         words = struct.iter_unpack(self._image.file.tables.order + "I", data[: len(data) & -4])
         is_unwinding = span.shape is Shape.TABLE and (

@@ -15,8 +15,9 @@ import jinja2
 from backend.mir.model import Function
 from emulator.witness import Path
 from ifcvt.driver.results import Result, Summary, severity
-from ifcvt.inputs.model import SourceLines
+from ifcvt.inputs.model import LeftOut, Omission, SourceLines
 from ifcvt.inputs.outputs import short_path
+from ifcvt.reports import image
 from ifcvt.reports import text as words
 from ifcvt.reports.listing import ListedInstruction, block_label, block_lines, with_sources
 from ifcvt.reports.scope import Scope
@@ -126,6 +127,21 @@ def _drawings(result: Result) -> list[Drawing]:
     ]
 
 
+def _findings(results: list[Result], summary: Summary) -> list[tuple[int, Result | LeftOut]]:
+    """With the number of its place on the page, for a function. New ones come first."""
+    found: list[tuple[int, Result | LeftOut]] = [
+        (number, each) for number, each in enumerate(results, 1) if not each.judgement.passed
+    ]
+    found += [(0, each) for each in summary.left_out if not each.why.is_harmless]
+
+    def rank(part: Result | LeftOut) -> tuple[bool, int]:
+        if isinstance(part, Result):
+            return part.is_accepted, 0 if part.judgement.kind else 2
+        return part.is_accepted, 1 if part.why in (Omission.ERROR, Omission.DIFFERS) else 3
+
+    return sorted(found, key=lambda each: rank(each[1]))
+
+
 def html_report(summary: Summary) -> str:
     entries = []
     room = _MOST_LINES_DRAWN
@@ -140,7 +156,10 @@ def html_report(summary: Summary) -> str:
     counts = Counter(result.judgement.verdict for result in sorted(summary.results, key=severity))
     page = template.render(
         entries=entries,
+        findings=_findings([each for each, _, _ in entries], summary),
         counts=counts,
+        image=image,
+        number_text="{:,}".format,
         summary=summary,
         scope=Scope(summary),
         words=words,
