@@ -7,51 +7,33 @@ to find can only leave foreign bytes behind, and never a pass.
     selection   the objects of other programs are set aside
     searching   what has no symbol is looked for in the bytes that are left
     foreign     what is still left is padding, or is cut into pieces that a baseline can accept
+    outcomes    each object is told what became of it
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from backend.binary.formats import elf_tables as elf
-from backend.binary.formats.elf_tables import Entry, Header
 from backend.errors import InputError
 from emulator.link import selection
-from emulator.link.digests import Digests, raw_digest
+from emulator.link.digests import Digests
 from emulator.link.flash import Flash, Flashed
 from emulator.link.foreign import Shape, Span, foreign_spans
 from emulator.link.image import LinkedImage, Output, Place
-from emulator.link.ledger import Account, ByteClass, Fate, Piece, Problem, SectionAccount
+from emulator.link.ledger import Account, ByteClass, Piece, Problem, SectionAccount
 from emulator.link.link import Link
 from emulator.link.linking import Linked
 from emulator.link.loading import Loading
 from emulator.link.maps import LinkMap
 from emulator.link.marks import Marks
-from emulator.link.members import SECURE_ENTRY, Extent, Member, is_whole
-from emulator.link.searching import ARRAYS, Search, has_usual_name
+from emulator.link.members import Member
+from emulator.link.outcomes import Outcomes
+from emulator.link.searching import Search
 from emulator.link.traces import Fault
 from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE, IndexEntry
 
-_RETAINED = 0x200000
-_NEVER_COLLECTED = re.compile(r"\.(ctors|dtors|init|fini|(pre)?init_array|fini_array)(\.\d+)?")
-_VECTOR_TABLE = re.compile("vector|intvec", re.IGNORECASE)
 # Where objects share bytes, the later class wins.
 _ORDER = (ByteClass.LINKERS, ByteClass.MATCHED, ByteClass.UNPROVED, ByteClass.PROVED)
-
-_Flaws = dict[tuple[int, Extent], Fault]
-
-
-def _is_never_collected(header: Header) -> bool:
-    is_marked = header.kind in ARRAYS or header.flags & _RETAINED
-    return bool(is_marked or _NEVER_COLLECTED.fullmatch(header.name))
-
-
-def _flaws_of(linked: Linked) -> _Flaws:
-    """For each function or variable, its first fault. A difference goes before a doubt."""
-    flaws: _Flaws = {}
-    for each in sorted(linked.trace.faults, key=lambda each: (not each.is_difference, each.site)):
-        flaws.setdefault((each.site.section, linked.member.extent_at(*each.site)), each)
-    return flaws
 
 
 def _require_stampable(image: LinkedImage, members: Sequence[Member], name: str) -> None:
@@ -61,9 +43,11 @@ def _require_stampable(image: LinkedImage, members: Sequence[Member], name: str)
         raise InputError(f"--stamped names {name}, and it has no such section", image.path)
     functions = [each.name for e in outputs for each in image.symbols[e] if each.is_function]
     functions += [each.name for e, at in inputs for each in e.symbols[at] if each.is_function]
-    if functions:
-        cause = f"{name} holds the function {functions[0]}, and --stamped is only for data"
-        raise InputError(cause, image.path)
+    states = [each.state for e in outputs for each in image.mappings[e]]
+    states += [state for e, at in inputs for _, state in e.states[at]]
+    if functions or set(states) - {"d"}:
+        what = f"the function {functions[0]}" if functions else "code"
+        raise InputError(f"{name} holds {what}, and --stamped is only for data", image.path)
 
 
 class _Accountant:
@@ -77,8 +61,8 @@ class _Accountant:
         self._search = Search(link, self._chosen, link_map)
         self._search.run()
         selection.refuse_mixed_choices(self._chosen)
+        selection.refuse_unresolved(self._chosen)
         selection.refuse_overlaps(link, self._chosen)
-        self._flaws = {each: _flaws_of(each) for each in self._chosen}
         self._unfollowed: list[Span] = []
         self.stamped: dict[Output, list[range]] = defaultdict(list)
 
@@ -86,14 +70,15 @@ class _Accountant:
         self._paint_objects()
         self._paint_stamps()
         self._paint_the_rest()
-        for each in self._everything:
-            self._record(each)
         account = self.account
+        outcomes = Outcomes(self._link, self._chosen, self._search, account)
+        for each in self._everything:
+            outcomes.record(each, is_displaced=each.member.path in self._displaced)
         for output, address in loading.addresses.items():
             sizes = self._marks.sizes(output)
             account.sections.append(SectionAccount(output.name, output.address, address, sizes))
-        account.sections += loading.outside
         account.sections.sort(key=lambda each: each.load_address)
+        account.sections += loading.outside
         account.differences += loading.problems
         account.foreign += loading.foreign
 
@@ -101,7 +86,7 @@ class _Accountant:
         sound: dict[ByteClass, list[tuple[Place, int]]] = defaultdict(list)
         flawed = []
         for linked in self._chosen:
-            member, flaws = linked.member, self._flaws[linked]
+            member, flaws = linked.member, linked.flaws
             for place, size, kind, _ in linked.trace.extras:
                 sound[kind].append((place, size))
             for index, place in linked.trace.places.items():
@@ -214,112 +199,6 @@ class _Accountant:
         if foreign:
             name, address = "(entries of the unwind index)", foreign[0].place.address
             self.account.foreign.append(Piece(name, address, ENTRY_SIZE * len(foreign), ()))
-
-    def _record(self, linked: Linked) -> None:
-        member, account = linked.member, self.account
-        is_chosen = linked in self._flaws
-        account.fates[member.path] = {
-            each.name: self._fate(linked, each) if is_chosen else Fate.DROPPED
-            for symbols in member.symbols.values()
-            for each in symbols
-            if each.is_function
-        }
-        if not is_chosen or not linked.is_present:
-            account.unlinked.append(member.path)
-        if member.path in self._displaced:
-            return
-        if is_chosen:
-            account.differences += self._differences(linked)
-            account.foreign += self._redefinitions(linked) if linked.is_present else ()
-        self._record_losses(linked, is_chosen=is_chosen)
-
-    def _fate(self, linked: Linked, entry: Entry) -> Fate:
-        place = linked.trace.places.get(entry.section)
-        extent = linked.member.extent_at(entry.section, entry.address)
-        if fault := self._flaws[linked].get((entry.section, extent)):
-            return Fate.DIFFERS if fault.is_difference else Fate.UNFOLLOWED
-        if entry.binding != elf.LOCAL:
-            found = self._link.definitions(SECURE_ENTRY + entry.name)
-            found = found or self._link.definitions(entry.name)
-            own = place and place.address + entry.value
-            if found and all(each.value != own for each in found):
-                return Fate.REPLACED
-        return Fate.HELD if place else Fate.DROPPED
-
-    def _differences(self, linked: Linked) -> Iterator[Problem]:
-        """One for each section, since a change of size makes all that follows differ."""
-        by_section: dict[int, list[Fault]] = defaultdict(list)
-        for each in self._flaws[linked].values():
-            if each.is_difference:
-                by_section[each.site.section].append(each)
-        for index, (first, *others) in by_section.items():
-            name, distance = linked.member.name_at(*first.site)
-            where = f"for {name}+{distance:#x}"
-            if place := linked.trace.places.get(index):
-                where = f"at {place.address + first.site.offset:#x}, {where}"
-            reason = f"the image differs from the object: {where}, {first.reason}"
-            if others:
-                section = linked.member.built.sections[index].name
-                reason += f"; and it differs in {len(others):,} more parts of {section}"
-            yield Problem(linked.member.path, name, reason)
-
-    def _redefinitions(self, linked: Linked) -> Iterator[Piece]:
-        for entry, symbol in linked.redefined:
-            others = (
-                self._image.symbols_from(symbol.output, *[symbol.address + e for e in (0, 1)])
-                if symbol.output
-                else []
-            )
-            names = sorted(each.name for each in others if each.size and each.name != entry.name)
-            what = names[0] if names else "another object's" if others else f"{symbol.value:#x}"
-            source = min(linked.member.listed_as)
-            reason = f"the link has replaced it with {what}"
-            digests = raw_digest(ascii(reason).encode())
-            yield Piece(f"{entry.name} ({source})", symbol.address, 0, digests, source, reason)
-
-    def _record_losses(self, linked: Linked, *, is_chosen: bool) -> None:
-        member, account = linked.member, self.account
-        is_present = is_chosen and linked.is_present
-        if not is_present:
-            for each in linked.overruled:
-                reason = "the image lacks this object, and has a weak definition in its place"
-                account.absences.append(Problem(member.path, each.name, reason))
-        for index, header in member.built.sections.items():
-            is_placed = is_chosen and index in linked.trace.places
-            if (
-                is_placed
-                or not is_whole(header)
-                or not header.data
-                or header.name in account.stamped
-            ):
-                continue
-            if header.flags & elf.IN_GROUP:
-                continue
-            is_kept = _is_never_collected(header)
-            if is_present and not has_usual_name(header):
-                account.dropped.setdefault(member.path, []).append(header.name)
-            is_expected = is_present if is_kept else not member.symbols[index]
-            may_be_present = is_chosen and self._search.may_be_present(linked)
-            if is_expected and may_be_present and self._search.has_room_for(header):
-                reason = f"the image differs from the object: it has other bytes for {header.name}"
-                account.differences.append(Problem(member.path, header.name, reason))
-            elif is_kept or self._is_lost_vector_table(header):
-                what = "this section" if is_present else "this object"
-                why = "no linker collects it" if is_kept else "it seems to be the vector table"
-                reason = f"the image lacks {what}, though {why}"
-                if not is_present:
-                    reason = reason.replace(" it", f" {header.name}", 1)
-                account.absences.append(Problem(member.path, header.name, reason))
-
-    def _is_lost_vector_table(self, header: Header) -> bool:
-        """Nothing refers to it, so `--gc-sections` drops it unless the script says `KEEP`."""
-        if has_usual_name(header) or not _VECTOR_TABLE.search(header.name):
-            return False
-        return not any(
-            linked.member.built.sections[index].name == header.name
-            for linked in self._chosen
-            for index in linked.trace.places
-        )
 
 
 def account_for(

@@ -24,7 +24,7 @@ from backend.binary.formats.fields import Field
 from backend.binary.instructions.decoding import swapped
 from emulator.link.foreign import TEXT, Shape, Span, lasting_name, without_padding
 from emulator.link.image import Output, Place, Symbol
-from emulator.link.ledger import ByteClass
+from emulator.link.ledger import ByteClass, Piece
 from emulator.link.link import Link, is_surely_global
 from emulator.link.marks import Marks
 from emulator.link.unwinding import CANNOT_UNWIND, IndexEntry
@@ -60,6 +60,11 @@ def _digests(data: bytes, start: int, references: list[_Reference], more: object
 
 def raw_digest(data: bytes) -> tuple[str, ...]:
     return tuple(_digests(data, 0, [], None))
+
+
+def remark(name: str, address: int, reason: str) -> Piece:
+    """A piece of no bytes, for something that the link has done and that we cannot vouch for."""
+    return Piece(name, address, 0, raw_digest(ascii(reason).encode()), reason=reason)
 
 
 class Digests:

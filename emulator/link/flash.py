@@ -56,7 +56,6 @@ class Flashed:
         self.foreign = [
             Piece(f"(in the flash file, at {at:#x})", at, len(data), raw_digest(data), flash.path)
             for at, data in self._beyond_the_sections()
-            if not _ERASED.fullmatch(data)
         ]
 
     def _flaw(self, output: Output, address: int, stamped: list[range]) -> str:
@@ -77,10 +76,15 @@ class Flashed:
         return ""
 
     def _beyond_the_sections(self) -> Iterator[tuple[int, bytes]]:
+        """Fill between and around the sections is harmless. Elsewhere, even zeros are written."""
         for start, data in self._chunks:
-            done, end = start, start + len(data)
+            done, end, rest = start, start + len(data), []
             for output, address in self._sections:
                 if done < address + output.size and address < end:
-                    yield done, data[done - start : max(done, address) - start]
+                    rest.append((done, data[done - start : max(done, address) - start]))
                     done = address + output.size
-            yield done, data[done - start :]
+            if rest:
+                rest.append((done, data[done - start :]))
+                yield from (each for each in rest if not _ERASED.fullmatch(each[1]))
+            elif data:
+                yield start, data

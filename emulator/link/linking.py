@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
@@ -9,7 +10,7 @@ from backend.binary.formats.elf_tables import Entry
 from emulator.link.image import Place, Symbol
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link, is_surely_global
-from emulator.link.members import SECURE_ENTRY, Member, is_merged, is_whole, merged_piece
+from emulator.link.members import SECURE_ENTRY, Extent, Member, is_merged, is_whole, merged_piece
 from emulator.link.traces import Extra, Fault, Site, Trace
 from emulator.link.trials import Trial
 from emulator.link.veneers import secure_gateway_at
@@ -97,9 +98,6 @@ class Linked:
             for lead in leads:
                 if lead.place != places.get(index):
                     self._doubt_strong(lead, is_placed=index in places)
-                elif lead.symbol.value != lead.entry.value + place.address:
-                    reason = "its symbol is of the other instruction set"
-                    self.trace.faults.append(Fault(Site(index, lead.entry.address), reason))
         self.trace.add(self.attempt(places))
         self.is_present = bool(places)
 
@@ -177,6 +175,14 @@ class Linked:
     def is_faultless(self) -> bool:
         strong = self.member.strong_names
         return not self.trace.differs and not any(e.lead.entry.name in strong for e in self.doubts)
+
+    @cached_property
+    def flaws(self) -> dict[tuple[int, Extent], Fault]:
+        """Once all is known: the first fault of each function or variable, differences first."""
+        flaws: dict[tuple[int, Extent], Fault] = {}
+        for each in sorted(self.trace.faults, key=lambda each: (not each.is_difference, each.site)):
+            flaws.setdefault((each.site.section, self.member.extent_at(*each.site)), each)
+        return flaws
 
     def sound_symbols(self) -> Iterator[tuple[Entry, Place]]:
         """Those of the sections that the image holds as they are."""

@@ -1,12 +1,14 @@
 """What the program headers load: the sections, and whatever lies between them."""
 
+import re
 import struct
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
-from emulator.link.digests import raw_digest
+from backend.binary.formats import elf_tables as elf
+from emulator.link.digests import raw_digest, remark
 from emulator.link.image import LOAD, LinkedImage, Output, Segment
 from emulator.link.ledger import ByteClass, Piece, Problem, SectionAccount
 from emulator.link.marks import FILL
@@ -14,6 +16,9 @@ from emulator.link.marks import FILL
 OUTSIDE = "(outside the sections)"
 _HEADER_SIZE, _SEGMENT_SIZE, _SECTION_SIZE = 52, 32, 40
 _EXECUTABLE, _SHARED = 2, 3
+_NEXT_TO = 256  # bytes of padding between two sections of one memory
+# What the usual linker scripts call the place from which start-up code copies `.data`.
+_SOURCE_OF_DATA = re.compile(r"_sidata|_+data_(load\w*|source|lma\w*)|__data_rom_start")
 
 
 class Loading:
@@ -35,6 +40,29 @@ class Loading:
         for one, other in pairwise(sorted(segments, key=lambda each: each.load_address)):
             if other.load_address < one.load_address + one.stored_size:
                 self._refuse(OUTSIDE, f"two segments are loaded at {other.load_address:#x}")
+        self._doubt_load_addresses()
+
+    def _doubt_load_addresses(self) -> None:
+        """The objects say nothing of these, but the rest of the image may speak against them."""
+        image = self._image
+        (entry,) = struct.unpack_from(image.file.tables.order + "I", image.data, 24)
+        constant = [e for e in image.outputs if e in self.addresses and not e.flags & elf.WRITE]
+        moved = {each for each, address in self.addresses.items() if address != each.address}
+        doubted = [each for each in constant if each in moved and each.holds(entry, 1)]
+        for pair in pairwise(constant):
+            if 0 <= pair[1].address - pair[0].end < _NEXT_TO and len(moved.intersection(pair)) == 1:
+                doubted += moved.intersection(pair)
+        for each in dict.fromkeys(doubted):
+            distance = self.addresses[each] - each.address
+            reason = f"it is loaded {distance:#x} from where it runs"
+            self.foreign.append(remark(f"section {each.name}", each.address, reason))
+        sources = set(self.addresses.values())
+        symbols = (each for row in image.symbols.values() for each in row if not each.size)
+        named = [each for each in symbols if _SOURCE_OF_DATA.fullmatch(each.name)]
+        data = [each for each in self.addresses if each.name == ".data"]
+        if data and named and sources.isdisjoint(each.value for each in named):
+            reason = f".data is loaded {self.addresses[data[0]] - named[0].value:#x} from it"
+            self.foreign.append(remark(f"symbol {named[0].name}", named[0].value, reason))
 
     def _refuse(self, name: str, reason: str) -> None:
         self.problems.append(Problem("", name, reason))

@@ -26,6 +26,7 @@ _ARM_NO_OPERATIONS = (0x0320F000, 0x01A00000)  # less the condition
 _THUMB_B = 0xF0009000
 _MOST_VENEERS = 3  # in a row
 _THREAD_CONTROL_BLOCK = 8
+_LONGEST_SHOWN = 40
 _WRAP, _REAL = "__wrap_", "__real_"
 PAGE = 0x1000
 
@@ -88,9 +89,15 @@ class References:
             raise DiffersError("it has other bytes")
         else:
             is_right = self._refers_to(symbol, relocation, fixup, new, addend)
+        if self._may_be_absent(symbol) and not self._meanings(symbol):
+            self._trace.unresolved.append((symbol.name, site))
         if not is_right:
             section = self._built.sections.get(symbol.section)
             name = section.name if section and symbol.kind == elf.SECTION else symbol.name
+            if section and is_merged(section) and section.flags & elf.STRINGS:
+                offset = symbol.value + (addend if symbol.kind == elf.SECTION else 0)
+                text = merged_piece(section, offset)[1].replace(b"\0", b"")[:_LONGEST_SHOWN]
+                name = f"the string {text.decode('latin-1')!a}"
             raise DiffersError(f"it does not refer to {name} as it should")
 
     def _words(self, relocation: Relocation, field: Field) -> tuple[int, int, int]:
@@ -210,13 +217,16 @@ class References:
         self, symbol: Entry, relocation: Relocation, fixup: Fixup, new: int, addend: int
     ) -> bool:
         shift, value = self._shift(relocation, fixup, addend), fixup.field.number(new) or 0
+        if (fixup.is_relative or fixup.modifier == "sbrel") and self._may_be_absent(symbol):
+            lowest, width = fixup.part
+            # lld takes a weak symbol that nothing defines to be at no distance.
+            if (value - (addend >> lowest)) % 2**width == 0:
+                return True
         if fixup.part != WHOLE:
             value = self._whole_value(symbol, relocation, fixup, value, shift)
         here = self._place.address + relocation.address
         if self._image.dynamic.get(here) == ("ABS32", symbol.name):
             return value == addend
-        if fixup.is_relative and value == addend and self._may_be_absent(symbol):
-            return True  # lld counts a weak symbol that nothing defines as the place itself
         readings = list(self._readings(relocation, fixup, (value - shift) % 2**32))
         for reading in readings:
             if self._reads_as(symbol, reading, addend, is_only=len(readings) == 1):
@@ -287,10 +297,10 @@ class References:
         raise _not_followed(relocation)
 
     def _static_bases(self) -> list[int]:
-        """lld counts from the start of a segment, and GNU ld from that of a section."""
+        """lld counts from the start of a segment, and GNU ld from that of a section or from 0."""
         starts = [each.address for each in self._image.segments if each.kind == LOAD]
         starts += [each.address for each in self._image.outputs if each.flags & elf.WRITE]
-        return sorted(set(starts))
+        return sorted({0, *starts})
 
     # Branches
 

@@ -74,7 +74,16 @@ def refuse_mixed_choices(chosen: list[Linked]) -> None:
         for each, choice in alike:
             if choice.answer != usual:
                 reason = "it is resolved otherwise than the like references elsewhere"
-                each.trace.faults.append(Fault(choice.site, reason))
+                each.trace.faults.append(Fault(choice.site, reason, is_difference=False))
+
+
+def refuse_unresolved(chosen: list[Linked]) -> None:
+    """A weak reference would have kept its definition from being collected."""
+    defined = {name for each in chosen if each.is_present for name in each.member.strong_names}
+    for each in chosen:
+        for name, site in each.trace.unresolved:
+            if name in defined:
+                each.trace.faults.append(Fault(site, f"it does not refer to {name} as it should"))
 
 
 def _may_share(one: tuple[Linked, int], other: tuple[Linked, int]) -> bool:

@@ -52,6 +52,7 @@ class Trace:
     faults: list[Fault] = field(default_factory=list)
     extras: list[Extra] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
+    unresolved: list[tuple[str, Site]] = field(default_factory=list)  # weak symbols, left as null
 
     @property
     def differs(self) -> bool:
@@ -62,3 +63,4 @@ class Trace:
         self.faults += other.faults
         self.extras += other.extras
         self.choices += other.choices
+        self.unresolved += other.unresolved

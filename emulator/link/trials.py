@@ -112,6 +112,7 @@ class Trial:
         header, place = self._built.sections[index], self.trace.places[index]
         if header.name in self._link.stamped or place.output.name in self._link.stamped:
             return
+        self._verify_symbols(index, place)
         if not place.output.holds(place.address, header.size):
             self._fault(index, 0, f"it does not fit in {place.output.name}")
         elif header.data and not place.output.data:
@@ -120,6 +121,16 @@ class Trial:
                 self._fault(index, 0, reason, differs=False)
         else:
             self._verify_contents(index, place)
+
+    def _verify_symbols(self, index: int, place: Place) -> None:
+        """Where the bytes are zeros, only its size shows that a variable is not this one."""
+        for own in self._member.symbols[index]:
+            address = place.address + own.address
+            for each in self._image.symbols_from(place.output, address, address + 1):
+                if each.name == own.name and each.value != place.address + own.value:
+                    self._fault(index, own.address, "it is of the other instruction set")
+                elif each.name == own.name and each.size not in (0, own.size):
+                    self._fault(index, own.address, f"it has {each.size:,} bytes, not {own.size:,}")
 
     def _verify_contents(self, index: int, place: Place) -> None:
         header, member = self._built.sections[index], self._member

@@ -1,0 +1,161 @@
+"""What has become of each object: its functions, its differences, and what the image lacks."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from backend.binary.formats import elf_tables as elf
+from backend.binary.formats.elf_tables import Entry, Header
+from emulator.link.digests import remark
+from emulator.link.ledger import Account, Fate, Piece, Problem
+from emulator.link.link import Link, is_surely_global
+from emulator.link.linking import Linked
+from emulator.link.members import SECURE_ENTRY, is_whole
+from emulator.link.searching import ARRAYS, Search, has_usual_name
+from emulator.link.traces import Fault
+
+_RETAINED = 0x200000
+_NEVER_COLLECTED = re.compile(r"\.(ctors|dtors|init|fini|(pre)?init_array|fini_array)(\.\d+)?")
+_VECTOR_TABLE = re.compile("vector|intvec", re.IGNORECASE)
+_DIFFERS = "the image differs from the object"
+
+
+def _is_never_collected(header: Header) -> bool:
+    is_marked = header.kind in ARRAYS or header.flags & _RETAINED
+    return bool(is_marked or _NEVER_COLLECTED.fullmatch(header.name))
+
+
+def _differences(linked: Linked) -> Iterator[Problem]:
+    """One for each section, since a change of size makes all that follows differ."""
+    by_section: dict[int, list[Fault]] = defaultdict(list)
+    for each in linked.flaws.values():
+        if each.is_difference:
+            by_section[each.site.section].append(each)
+    for index, (first, *others) in by_section.items():
+        name, distance = linked.member.name_at(*first.site)
+        where = f"for {name}+{distance:#x}"
+        if place := linked.trace.places.get(index):
+            where = f"at {place.address + first.site.offset:#x}, {where}"
+        reason = f"{_DIFFERS}: {where}, {first.reason}"
+        if others:
+            section = linked.member.built.sections[index].name
+            reason += f"; and it differs in {len(others):,} more parts of {section}"
+        yield Problem(linked.member.path, name, reason)
+
+
+def _unreferenced_sections(linked: Linked) -> Iterator[Header]:
+    """Those in the image to which neither this object refers, nor any other can."""
+    built = linked.member.built
+    relocations = (each for row in built.relocations.values() for each in row.values())
+    referenced = {built.symbols[each.symbol].section for each in relocations}
+    for index in linked.trace.places.keys() - referenced:
+        if all(each.binding == elf.LOCAL for each in linked.member.symbols[index]):
+            yield built.sections[index]
+
+
+class Outcomes:
+    def __init__(self, link: Link, chosen: list[Linked], search: Search, account: Account) -> None:
+        self._link, self._search, self._account = link, search, account
+        self._chosen = set(chosen)
+        self._unresolved = {name for each in chosen for name, _ in each.trace.unresolved}
+
+    def record(self, linked: Linked, *, is_displaced: bool) -> None:
+        """An object `is_displaced` if the image holds another that defines the same symbols."""
+        member, account = linked.member, self._account
+        is_chosen = linked in self._chosen
+        is_present = is_chosen and linked.is_present
+        account.fates[member.path] = {
+            each.name: self._fate(linked, each) if is_chosen else Fate.DROPPED
+            for symbols in member.symbols.values()
+            for each in symbols
+            if each.is_function
+        }
+        if is_chosen:
+            account.differences += _differences(linked)
+        if is_present:
+            account.foreign += self._redefinitions(linked)
+        else:
+            account.unlinked.append(member.path)
+            account.absences += [] if is_displaced else self._wanted_symbols(linked)[:1]
+        for index, header in () if is_displaced else member.built.sections.items():
+            is_stored = is_whole(header) and header.data and not header.flags & elf.IN_GROUP
+            is_placed = is_chosen and index in linked.trace.places
+            if is_stored and not is_placed and header.name not in account.stamped:
+                self._record_loss(linked, index, is_present=is_present)
+
+    def _fate(self, linked: Linked, entry: Entry) -> Fate:
+        place = linked.trace.places.get(entry.section)
+        extent = linked.member.extent_at(entry.section, entry.address)
+        if fault := linked.flaws.get((entry.section, extent)):
+            return Fate.DIFFERS if fault.is_difference else Fate.UNFOLLOWED
+        if entry.binding != elf.LOCAL:
+            found = self._link.definitions(SECURE_ENTRY + entry.name)
+            found = found or self._link.definitions(entry.name)
+            own = place and place.address + entry.value
+            if found and all(each.value != own for each in found):
+                return Fate.REPLACED
+        return Fate.HELD if place else Fate.DROPPED
+
+    def _redefinitions(self, linked: Linked) -> Iterator[Piece]:
+        """As by `--defsym`, or by a linker that allows several definitions."""
+        for entry, symbol in linked.redefined:
+            what = f"{symbol.value:#x}"
+            if symbol.output:
+                there = self._link.image.symbols_from(
+                    symbol.output, symbol.address, symbol.address + 1
+                )
+                names = [each.name for each in there if each.size and each.name != entry.name]
+                what = min(names, default="another object's")
+            name = f"{entry.name} ({min(linked.member.listed_as)})"
+            yield remark(name, symbol.address, f"the link has replaced it with {what}")
+
+    def _wanted_symbols(self, linked: Linked) -> list[Problem]:
+        """Those of a missing object that would have made a difference, had it been linked."""
+        problems = []
+        for name in sorted(linked.member.strong_names):
+            found = [each for each in self._link.definitions(name) if is_surely_global(each)]
+            if found:
+                which = "a weak" if found[0].binding == elf.WEAK else "another"
+                reason = f"the image lacks this object, and has {which} definition of {name}"
+                problems.append(Problem(linked.member.path, name, reason))
+            elif name in self._unresolved:
+                reason = f"the image lacks this object, and leaves {name} undefined"
+                problems.append(Problem(linked.member.path, name, reason))
+        return problems
+
+    def _record_loss(self, linked: Linked, index: int, *, is_present: bool) -> None:
+        member, account = linked.member, self._account
+        header = member.built.sections[index]
+        is_kept = _is_never_collected(header)
+        if not is_kept and has_usual_name(header):
+            return
+        if is_present:
+            account.dropped.setdefault(member.path, []).append(header.name)
+        is_expected = is_present if is_kept else not member.symbols[index]
+        may_be_present = linked in self._chosen and self._search.may_be_present(linked)
+        if is_expected and may_be_present and self._search.has_room_for(header):
+            reason = f"{_DIFFERS}: it has other bytes for {header.name}"
+            account.differences.append(Problem(member.path, header.name, reason))
+        elif why := self._why_it_is_missed(header):
+            what = "this section" if is_present else "this object"
+            account.absences.append(
+                Problem(member.path, header.name, f"the image lacks {what}: {why}")
+            )
+
+    def _why_it_is_missed(self, header: Header) -> str:
+        if _is_never_collected(header):
+            return f"no linker collects {header.name}"
+        if header.name in self._kept_names:
+            return f"the linker keeps other objects' {header.name}, though nothing refers to them"
+        if _VECTOR_TABLE.search(header.name) and header.name not in self._placed_names:
+            return f"{header.name} seems to be the vector table, which a script must KEEP"
+        return ""
+
+    @cached_property
+    def _placed_names(self) -> set[str]:
+        return {e.member.built.sections[at].name for e in self._chosen for at in e.trace.places}
+
+    @cached_property
+    def _kept_names(self) -> set[str]:
+        return {header.name for each in self._chosen for header in _unreferenced_sections(each)}

@@ -1,0 +1,214 @@
+"""`check --image`, from the command line to the baseline and the record."""
+
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import ifcvt
+from bench.firmware import linking
+from bench.firmware.account import flipped
+from emulator.link.image import LinkedImage
+from ifcvt.reports.markdown import markdown_report
+from tests.conftest import missing
+from tests.ifcvt.firmware import DATABASE, GCC, LEAST, M4, PICK, SWIFT, build, write
+from tests.ifcvt.test_record import ALL, junit_cases, sarif_run
+
+IMAGE = DATABASE, "--image", "it.elf"
+UNDER, UPDATE = "--baseline=known.json", "--update-baseline"
+SCALE = (
+    ".syntax unified\n.thumb\n.global scale\n.type scale, %function\nscale: adds r0, #5\nbx lr\n"
+)
+START = "int scale(int); int _start(int x) { return scale(x) + 1; }\n"
+
+
+@pytest.fixture(autouse=True)
+def _tools(clang, programs):
+    programs(*linking.LINKERS, "arm-none-eabi-gcc")
+
+
+def link(*words):
+    objects = sorted(map(str, Path().glob("*.o")))
+    subprocess.run(["ld.lld-22", *words, *objects, "-o", "it.elf"], check=True)
+
+
+def patch(name, path="it.elf"):
+    data = Path(path).read_bytes()
+    symbol = LinkedImage(data, path).globals[name]
+    at = symbol.output.offset + symbol.address - symbol.output.address
+    Path(path).write_bytes(flipped(data, at, 1))
+
+
+def failures(done):
+    rows = (e for e in done.rows if e["verdict"] not in ("proved", "unchanged", "matched", "empty"))
+    return [(each["verdict"], each["function"]) for each in rows if not each["accepted"]]
+
+
+def test_a_firmware_with_newlib_and_cxx(check):
+    words = ["arm-none-eabi-gcc", "-print-file-name=libstdc++.a"]
+    if "/" not in subprocess.check_output(words, text=True):
+        missing("libstdc++ for newlib is not installed")
+    linking.build(".")
+    for linker in linking.LINKERS:
+        words = DATABASE, "--image", linking.link(".", linker)
+        assert failures(check(*words)) == [("foreign", None)]
+        assert check(*words, UNDER, UPDATE).status == 0
+    entries = json.loads(Path("known.json").read_text())["findings"]
+    assert [each["verdict"] for each in entries] == ["foreign", "foreign"]
+    for each in entries:
+        assert "_dtoa_r" in each["pieces"]
+        assert not re.search(
+            r"main|area|shape|start|Handler|angle",
+            " ".join(each["pieces"]).replace("RegionStart", ""),
+        )
+
+    # An edit moves all of the libraries, and makes no new finding of them.
+    more = 'static int seen[9] = {1}; gain = seen[kind]++ + length_of("more") + length_of(line);'
+    write({"main.c": Path("main.c").read_text().replace("gain = length_of(line);", more)})
+    linking.build(".")
+    assert "differs" in dict(failures(check(*words, UNDER)))
+    for linker in linking.LINKERS:
+        words = DATABASE, "--image", (image := linking.link(".", linker))
+        done = check(*words, UNDER, "--record=r.json")
+        assert (done.status, "0 new, 1 accepted, 0 stale" in done.errors) == (0, True)
+        record = json.loads(Path("r.json").read_text())
+        assert record["conclusion"].startswith("Passed with exceptions")
+        assert f"{record['bytes']['foreign']:,} foreign" in record["conclusion"]
+        assert (
+            sum(each["size"] for each in record["image"]["foreign"]) == record["bytes"]["foreign"]
+        )
+        patch("_dtoa_r", image)
+        done = check(*words, UNDER)
+        assert (done.status, "changed: _dtoa_r" in done.rows[-1]["reason"]) == (125, True)
+
+
+@pytest.mark.parametrize("compiler", [M4, GCC + " -mthumb"])
+def test_assembly_is_matched_and_no_baseline_accepts_a_difference(check, compiler):
+    top_level = (
+        '__asm__(".pushsection .text.delay, \\"ax\\"\\n.global delay\\ndelay: nop\\n.popsection");'
+    )
+    build(f"{compiler} -w", {"a.c": START + top_level, "s.S": SCALE})
+    link("--defsym=__aeabi_unwind_cpp_pr0=0")
+    good = Path("it.elf").read_bytes()
+    done = check(*IMAGE, "--record=r.json")
+    assert (done.status, done.verdicts[-1], done.rows[0]["in_image"]) == (0, "matched", "yes")
+    sizes = json.loads(Path("r.json").read_text())["bytes"]
+    assert sizes["matched"] >= 4 + 2 and sizes["proved"] in range(6, 13)
+    for name in ("scale", "delay", "_start"):
+        Path("it.elf").write_bytes(good)
+        patch(name)
+        done = check(*IMAGE, UNDER, UPDATE)
+        assert (done.status, failures(done)) == (125, [("differs", name)])
+    assert done.rows[0]["in_image"] == "differs"
+    Path("it.elf").write_bytes(good)
+    write({"s.S": SCALE.replace("#5", "#6")})
+    done = check(*IMAGE, UNDER, UPDATE)
+    assert (done.status, "its object is stale" in done.rows[-1]["reason"]) == (125, True)
+
+
+def test_the_record_leads_with_the_answer(check, cli):
+    stamp = '__attribute__((section(".crc"), used)) const volatile int crc = -1;'
+    build(
+        f"{M4} -ffunction-sections",
+        {"a.c": START + LEAST + stamp, "s.S": SCALE, "e.c": "", "f.c": ""},
+    )
+    link("--gc-sections", "-u", "crc")
+    patch("crc")
+    assert check(*IMAGE, *ALL).status == 125
+    first = "".join(Path("r.json").read_text().splitlines()[:16])
+    assert re.search(r'Not passed.*the image differs in crc.*"bytes".*"differs": 4', first)
+    assert junit_cases()["crc"] == ["Error"]
+    assert [each["ruleId"] for each in sarif_run()["results"]] == ["differs"]
+    page = Path("r.html").read_text()
+    assert page.index('class="bar"') < page.index("Findings") < page.index("Assumptions")
+
+    said = cli("check", *IMAGE, "--stamped", ".crc", *ALL, status=0).stdout
+    assert ("e.c" in said.partition("not in the image")[0], "2 empty" in said) == (False, True)
+    record = json.loads(Path("r.json").read_text())
+    assert "Passed with exceptions" in record["conclusion"] and "4 stamped" in record["conclusion"]
+    assert record["inputs"][0]["in_image"] == {"_start": "yes", "least": "no"}
+    assert "`least` (not in the image)" in Path("r.md").read_text()
+    assert all("--image it.elf --stamped .crc" in Path(e).read_text() for e in ("r.md", "r.html"))
+
+    reports = [each.partition("=")[2] for each in ALL]
+    passed = {each: Path(each).read_text() for each in reports}
+    Path("junk.elf").write_text("junk")
+    for words in (("--image", "junk.elf"), ("--entry", "9"), ("--flash", "it.elf")):
+        write(passed)
+        assert check(DATABASE, *words, *ALL).status == 2
+        assert not any("Passed" in Path(each).read_text() for each in reports)
+
+
+def test_the_flashed_file_and_a_part_of_the_build(check):
+    build(M4, {"a.c": START, "s.S": SCALE})
+    write(
+        {"it.ld": "SECTIONS { . = 0x8000000; .text : { *(.text*) } .ARM.exidx : {*(.ARM.*idx)} }"}
+    )
+    link("-Tit.ld")
+    subprocess.run(["arm-none-eabi-objcopy", "-O", "binary", "it.elf", "it.bin"], check=True)
+    assert check(*IMAGE, "--flash=it.bin").status == 0
+    Path("it.bin").write_bytes(flipped(Path("it.bin").read_bytes(), 0, 0))
+    assert failures(check(*IMAGE, "--flash=it.bin")) == [("differs", ".text")]
+    assert check(*IMAGE, "--entry=1", "--record=r.json").status == 0
+    assert "the rest of it was not checked" in Path("r.json").read_text()
+
+
+def test_no_baseline_makes_a_pass_of_another_program(check):
+    build(M4, {"other.c": "int _start(void) { return 1; }"})
+    link()
+    build(M4, {"a.c": LEAST})
+    done = check(*IMAGE, UNDER, UPDATE)
+    assert done.status == 2
+    assert done.rows[-1]["reason"] == "none of the functions that were judged is in it"
+    assert check(DATABASE, "--image", "a.c.o").status == 2
+
+
+def test_a_baseline_of_the_first_release_still_matches(check):
+    shutil.copy(Path(__file__).with_name("baseline-version-1.json"), "known.json")
+    build(SWIFT, {"a.c": LEAST + PICK, "start.S": "bx lr\n"})
+    done = check(DATABASE, UNDER)
+    assert (done.status, "0 new, 2 accepted, 0 stale" in done.errors) == (0, True)
+    link("-e0")
+    done = check(*IMAGE, UNDER)
+    assert (done.status, "0 new, 1 accepted, 1 stale" in done.errors) == (0, True)
+
+
+def test_markdown_fits_in_a_step_summary(check):
+    summary = ifcvt.check_build(build(M4, {"a.c": LEAST}), jobs=1)
+    (result,) = summary.results
+    unsure = replace(result.judgement, verdict=ifcvt.Verdict.UNKNOWN, reason="why " * 50)
+    summary.results += [replace(result, function=f"f{n}", judgement=unsure) for n in range(6000)]
+    report = markdown_report(summary, None)
+    assert 900_000 < len(report.encode()) < 1 << 20
+    assert all(each in report for each in ("left out for its length", "## Assumptions", "`least`"))
+
+
+@pytest.mark.parametrize("directive", ['".incbin', '".INC" "BIN'])
+def test_an_included_binary_is_found_and_watched(check, directive):
+    source = f'__asm__(".section .rodata.b, \\"a\\"\\n" {directive} \\"b.bin\\"\\n.text");\n'
+    write({"assets/b.bin": "1"})
+    dated = "const char *date = __DATE__;\n"
+    database = build(f"{M4} -Iassets", {"a.c": source + dated + LEAST})
+    data = re.sub(rb"[A-Z][a-z]{2} [ \d]\d \d{4}", b"Feb  3 2001", Path("a.c.o").read_bytes())
+    Path("a.c.o").write_bytes(data)
+    assert check(database).status == 0
+    write({"b.bin": "2"})
+    assert check(database).status == 125
+
+
+def test_a_linked_folder_and_a_response_file(check):
+    write(
+        {
+            "real/src/a.c": "const char *f(int x) { return x ? S : 0; }",
+            "real/build/flags": r"""'-DS="a\\n"'""",
+        }
+    )
+    Path("b").symlink_to("real/build")
+    command = f"{M4} @flags -c ../src/a.c -o ../src/a.o"
+    subprocess.run(command.split(), cwd="b", check=True)
+    write({DATABASE: json.dumps([{"directory": "b", "file": "../src/a.c", "command": command}])})
+    assert check(DATABASE).verdicts == ["proved"]
