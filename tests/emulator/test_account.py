@@ -117,8 +117,10 @@ def patched(data, name, at=0):
 )
 def test_veneers_and_every_kind_of_reference(flags, linkers):
     members = built({"a.c": (FIXTURES / "linked.c").read_text(), "b.c": REST}, flags)
+    # lld has a static base for each segment, so one must hold all variables.
+    script = SCRIPT.replace("*(.got*)", "*(.got*) *(.bss*)")
     for linker in linkers:
-        assert_accounted_for(members, linked(members, linker, SCRIPT.replace("AT > flash", "")))
+        assert_accounted_for(members, linked(members, linker, script))
 
 
 @either
