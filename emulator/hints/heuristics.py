@@ -1,8 +1,8 @@
 """Guesses at what corresponds on the two sides."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
-from emulator.hints.iterations import next_iteration
+from emulator.hints.iterations import as_from_a_new_start, next_iteration
 from emulator.hints.slots import Slots
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.cuts import Cut
@@ -22,7 +22,7 @@ _COST_OF_AN_ITERATION = 12  # in steps still to go
 
 
 def _heads_a_loop(cut: Cut) -> bool:
-    return cut.is_in_a_loop or (isinstance(cut.name, tuple) and cut.name[-1] is LoopHead)
+    return bool(cut.latches) or (isinstance(cut.name, tuple) and cut.name[-1] is LoopHead)
 
 
 def _forgets(cut: Cut) -> bool:
@@ -92,8 +92,12 @@ class Heuristics(Hints):
             nearest += [e for name in cut.arrivals if (e := cuts.get(name)) and e not in nearest]
         return None
 
-    def next_iteration(self, path: Path) -> Path | None:
-        return next_iteration(path, self._slots) if self.cuts is Cuts.EARLY else None
+    def next_iterations(self, cut: Cut) -> Sequence[Path]:
+        if cut.latches:
+            return as_from_a_new_start(cut)
+        first = next(iter(cut.arrivals.values()))[0]
+        guess = next_iteration(first, self._slots) if self.cuts is Cuts.EARLY else None
+        return [guess] if guess else []
 
 
 class HeadingFor(Heuristics):

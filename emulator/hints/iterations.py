@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from emulator.hints.slots import Slots
+from emulator.kernel.cuts import Cut
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory
 from emulator.kernel.processor import ones_of, units_in
@@ -64,3 +65,28 @@ def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
         each.memory = Memory(terms.variable(_GUESS))
     guess.facts = Facts({})
     return guess
+
+
+def as_from_a_new_start(cut: Cut) -> list[Path]:
+    """The arrivals from round a loop, with what that left alone as it now is on the way in.
+
+    They began from an earlier state. Without this, a value that the loop does not change would
+    differ from its own earlier self, and be forgotten for good.
+    """
+    first = next(some[0] for origin, some in cut.arrivals.items() if origin not in cut.latches)
+    if not (state := cut.state):
+        return []
+    guesses, has_changed = [], False
+    for path in (
+        each for origin in cut.arrivals if origin in cut.latches for each in cut.arrivals[origin]
+    ):
+        guesses.append(guess := path.copy())
+        for side, old, entering in zip(guess.sides, state.sides, first.sides, strict=True):
+            for location in side.values.keys() & entering.values.keys():
+                term = side.values[location]
+                if term is old.values.get(location) and term is not entering.values[location]:
+                    side.values[location], has_changed = entering.values[location], True
+            if side.memory == old.memory:
+                side.memory = entering.memory
+        guess.facts = first.facts
+    return guesses if has_changed else []

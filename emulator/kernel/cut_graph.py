@@ -5,40 +5,66 @@ before, and a cut that the entry no longer leads to is dropped.
 """
 
 import heapq
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from itertools import count
 
 from emulator.kernel.addresses import ENTRY
 from emulator.kernel.cuts import Cut, Rank
 from emulator.kernel.failures import Failure
+from emulator.kernel.hints import Hints
 from emulator.kernel.state import Path
 
 Arrivals = dict[Hashable, list[Path]]  # by the name of a cut
 # After so many changes of where its paths lead, a cut keeps its old arrivals too. More arrivals do
 # no harm, and without them two cuts could undo each other's work for ever.
 _MOST_DEPARTURES = 1
+_MOST_GUESSES = 2  # at a loop, each time that it is entered anew
 
 
 class CutGraph:
-    def __init__(self, entry: Path, make_cut: Callable[[Hashable, Path], Cut]) -> None:
+    def __init__(self, entry: Path, hints: Hints) -> None:
         self.cuts: dict[Hashable, Cut] = {ENTRY: Cut(ENTRY, ((-1, 0), (-1, 0)), {None: [entry]})}
         self.undone: set[Hashable] = set()  # names of places where no cut is made
-        self._make_cut = make_cut
-        self._due: list[tuple[Rank, int, Cut]] = []
+        self._unguessed: set[Hashable] = set()
+        self.work = 0
+        self._hints = hints
+        self._due: list[tuple[Rank, bool, int, Cut]] = []
         self._numbers = count()
         self._make_due(self.cuts[ENTRY])
 
-    def _make_due(self, cut: Cut) -> None:
-        if not cut.is_due:
-            cut.is_due = True
-            heapq.heappush(self._due, (cut.rank, next(self._numbers), cut))
+    def _make_due(self, cut: Cut, *, after_its_loop: bool = False) -> None:
+        latches = [self.cuts[name].rank for name in cut.latches] if after_its_loop else []
+        cut.is_due = True
+        heapq.heappush(
+            self._due, (max([cut.rank, *latches]), after_its_loop, next(self._numbers), cut)
+        )
 
-    def next_due(self) -> Cut | None:
+    def next_changed(self) -> tuple[Cut, Path] | None:
+        """With what now holds there. If there is none, each state covers all its arrivals."""
         while self._due:
-            cut = heapq.heappop(self._due)[2]
-            if self.cuts.get(cut.name) is cut:
-                return cut
+            cut = heapq.heappop(self._due)[-1]
+            if not cut.is_due or self.cuts.get(cut.name) is not cut:
+                continue
+            can_guess = cut.guesses_left and not cut.latches.issuperset(cut.arrivals)
+            cut.guesses = self._hints.next_iterations(cut) if can_guess else ()
+            cut.guesses_left -= bool(can_guess)
+            self.work += len(cut.arrivals)
+            path = cut.update()
+            if cut.guesses and cut.latches:
+                self._make_due(cut, after_its_loop=True)
+            if path:
+                return cut, path
         return None
+
+    def _new_cut(self, name: Hashable, first: Path) -> Cut:
+        programs = first.overlaps.addresses.programs
+        before, after = (e.graph.rank(at) for e, at in zip(programs, first.positions, strict=True))
+        return Cut(name, (before, after))
+
+    def _leave(self, origin: Cut, cut: Cut) -> None:
+        del cut.arrivals[origin.name]
+        cut.latches.discard(origin.name)
+        self._make_due(cut)
 
     def record(self, origin: Cut, arrivals: Arrivals, failure: Failure | None) -> None:
         """What an exploration has come to."""
@@ -50,14 +76,15 @@ class CutGraph:
         origin.targets, origin.failure = list(dict.fromkeys([*arrivals, *kept])), failure
         for name, paths in arrivals.items():
             if not (cut := self.cuts.get(name)):
-                cut = self.cuts[name] = self._make_cut(name, paths[0])
+                cut = self.cuts[name] = self._new_cut(name, paths[0])
             cut.arrivals[origin.name] = paths
-            if origin.rank >= cut.rank:
-                cut.is_in_a_loop, cut.guess = True, None
-            self._make_due(cut)
+            if is_latch := origin.rank >= cut.rank:
+                cut.latches.add(origin.name)
+            else:
+                cut.guesses_left = 0 if cut.name in self._unguessed else _MOST_GUESSES
+            self._make_due(cut, after_its_loop=is_latch)
         for cut in left:
-            del cut.arrivals[origin.name]
-            self._make_due(cut)
+            self._leave(origin, cut)
         if left:
             self._drop_the_unreached()
 
@@ -70,8 +97,7 @@ class CutGraph:
         for cut in [each for each in self.cuts.values() if each.name not in reached]:
             del self.cuts[cut.name]
             for name in (each for each in cut.targets if each in reached):
-                del self.cuts[name].arrivals[cut.name]
-                self._make_due(self.cuts[name])
+                self._leave(cut, self.cuts[name])
 
     @property
     def failed(self) -> list[Cut]:
@@ -80,15 +106,17 @@ class CutGraph:
 
     def drop_the_guesses(self) -> bool:
         """Whether there were any."""
-        guessing = [each for each in self.cuts.values() if each.guess]
+        guessing = [each for each in self.cuts.values() if each.guesses]
         for cut in guessing:
-            cut.guess = None
+            cut.guesses_left = 0
+            self._unguessed.add(cut.name)
             self._make_due(cut)
         return bool(guessing)
 
     def undo(self, cut: Cut) -> None:
         """Let the paths that arrive there go on, each with all that it knows."""
         self.undone.add(cut.name)
+        self.work += len(self.cuts)
         for source in (self.cuts[name] for name in cut.arrivals if name in self.cuts):
             source.state = None
             self._make_due(source)

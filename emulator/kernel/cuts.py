@@ -8,7 +8,7 @@ A term that is kept names no variable that arises at this cut or later, since it
 arrival, and one of those is by a path that has not been here before.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain
@@ -39,9 +39,10 @@ class Cut:
     name: Hashable
     rank: Rank
     arrivals: dict[Hashable, list[Path]] = field(default_factory=dict)  # by where they began
-    is_in_a_loop: bool = False
+    latches: set[Hashable] = field(default_factory=set)  # origins of the arrivals from round a loop
     is_due: bool = False  # for an update
-    guess: Path | None = None  # at an arrival from round a loop, until there is one
+    guesses: Sequence[Path] = ()  # that stand in for those arrivals, for a time
+    guesses_left: int = 0
     state: Path | None = None
     targets: list[Hashable] = field(default_factory=list)  # where its last exploration arrived
     departures: int = 0  # how often it has ceased to arrive somewhere
@@ -50,8 +51,11 @@ class Cut:
     def update(self) -> Path | None:
         """What holds now, if that has changed."""
         self.is_due = False
-        arrivals = [each for some in self.arrivals.values() for each in some]
-        old, new = self.state, _joined(self, [*arrivals, self.guess] if self.guess else arrivals)
+        left_out = self.latches if self.guesses else ()
+        arrivals = [
+            e for origin, some in self.arrivals.items() if origin not in left_out for e in some
+        ]
+        old, new = self.state, _joined(self, [*arrivals, *self.guesses])
         if old and (old.sides, old.facts.truths) == (new.sides, new.facts.truths):
             return None
         self.state = new
@@ -134,7 +138,7 @@ def _classes(
             key = ones, *[None if e is None else (e.base, e.offset - offset & WORD) for e in column]
             if not (found := classes.get(key)):
                 # In a loop, to widen step by step would take an iteration for each step.
-                if len(known) == len(column) and not (cut.is_in_a_loop or cut.guess):
+                if len(known) == len(column) and not (cut.latches or cut.guesses):
                     widest = max(map(_ones_of, known))
                     ones &= next(width for width in _WIDTHS if widest <= width)
                 variable = known[0].terms.variable((cut.name, side, location), ones)

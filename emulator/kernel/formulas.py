@@ -31,19 +31,19 @@ def _combined(parts: Sequence[Value], build: Callable[[Sequence[Term]], Term]) -
 class _Reader:
     """Reads formulas off one arrival."""
 
-    def __init__(self, arrival: int, known: list[Value], is_old: Callable[[Term], bool]) -> None:
-        self.arrival, self.is_old = arrival, is_old
+    def __init__(self, arrival: int, known: list[Value], old: set[Term]) -> None:
+        self.arrival, self.old = arrival, old
         self.count = len(known[0].instances)
         self.by_base = {each.instances[arrival].base: each for each in reversed(known)}
         self.used: list[Value] = []
 
     def read(self, term: Term, depth: int = _DEEPEST) -> Value | None:
-        if term.value is None and (held := self.by_base.get(term.base)):
+        if term.value is not None or term.base in self.old:
+            return Value(term, (term,) * self.count)
+        if held := self.by_base.get(term.base):
             self.used.append(held)
             distance = term.offset - held.instances[self.arrival].offset
             return _combined([held], lambda words: words[0] + distance)
-        if term.value is not None or self.is_old(term.base):
-            return Value(term, (term,) * self.count)
         if not term.arguments or not depth:
             return None
         if term.base.operator is SUM and (found := self._without_a_known_sum(term, depth)):
@@ -86,8 +86,9 @@ def formula_for(
     models = [at for at, each in enumerate(instances) if each.base.arguments]
     models.sort(key=lambda at: -instances[at].number)
     for arrival in models[:_MOST_MODELS] if known else ():
-        reader = _Reader(arrival, known, lambda term: term in common or term in kept)
-        found = reader.read(instances[arrival])
-        if found and found.instances == instances:
-            return found.general, reader.used
+        for old in (common | kept, common):  # a kept term may also be where a variable starts
+            reader = _Reader(arrival, known, old)
+            found = reader.read(instances[arrival])
+            if found and found.instances == instances:
+                return found.general, reader.used
     return None

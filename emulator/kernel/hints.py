@@ -3,7 +3,7 @@
 The comment on each says why. `emulator.hints` has the answers that are worth giving.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from enum import Enum
 
 from emulator.kernel.addresses import Addresses
@@ -64,7 +64,7 @@ class Hints:
         """One that may have forgotten what the paths from `failed` need. None gives up."""
         return None
 
-    def next_iteration(self, path: Path) -> Path | None:
-        """How the path may come back to the cut that it has made. It is one more arrival there,
-        and so can only make the cut hold less."""
-        return None
+    def next_iterations(self, cut: Cut) -> Sequence[Path]:
+        """How paths may come back to a cut. They stand in for those that really do, but never in
+        the end. Where none do they are more arrivals, and so can only make the cut hold less."""
+        return ()

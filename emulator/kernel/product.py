@@ -80,7 +80,7 @@ class Product:
         if hints.cuts.are_at_joins:
             self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
         self._solver: Solver | None = None
-        self._graph = CutGraph(self._entry(), self._new_cut)
+        self._graph = CutGraph(self._entry(), hints)
         self._paths: list[tuple[int, int, Path]] = []
         self._arrivals: Arrivals = {}  # of the exploration that is under way
         self._kept_across_calls: tuple[set[Location], set[Location]] = set(), set()
@@ -116,10 +116,8 @@ class Product:
             yield Failure((0, 0), Trouble(Obstacle.LAYOUT, fault))
         graph = self._graph
         while True:
-            while cut := graph.next_due():
-                self.executors[BEFORE].work += len(cut.arrivals)
-                if not (path := cut.update()):
-                    continue
+            while changed := graph.next_changed():
+                cut, path = changed
                 first = None
                 for failure in self._explore_from(cut, path):
                     if cut.name == ENTRY or failure.obstacle in _EXHAUSTED:
@@ -132,17 +130,16 @@ class Product:
                 break
             if graph.drop_the_guesses():
                 continue
-            if not (cut := self.hints.cut_to_undo(failed[0], graph.cuts, self._work)):
+            if not (needless := self.hints.cut_to_undo(failed[0], graph.cuts, self._work)):
                 yield from filter(None, (each.failure for each in failed))
                 return
-            self.executors[BEFORE].work += len(graph.cuts)
-            graph.undo(cut)
+            graph.undo(needless)
         yield from self._unfounded_claims()
         yield from self._lost_by_second_returns()
 
     @property
     def _work(self) -> int:
-        return self.executors[BEFORE].work + self.executors[AFTER].work
+        return self.executors[BEFORE].work + self.executors[AFTER].work + self._graph.work
 
     def _explore_from(self, cut: Cut, path: Path) -> Iterator[Failure]:
         self.explorations += 1
@@ -382,13 +379,6 @@ class Product:
                 if claim.value != 0 and term.ones <= ones_of(location) and self.holds(path, claim):
                     new[location] = term
                     break
-
-    def _new_cut(self, name: Hashable, first: Path) -> Cut:
-        before, after = (
-            program.graph.rank(position)
-            for program, position in zip(self.programs, first.positions, strict=True)
-        )
-        return Cut(name, (before, after), guess=self.hints.next_iteration(first))
 
     def _resume(self, path: Path, cut: Cut) -> None:
         manner = cut.name[-1] if isinstance(cut.name, tuple) else Event
