@@ -39,6 +39,7 @@ def _forgets(cut: Cut) -> bool:
 class Heuristics(Hints):
     def begin(self, addresses: Addresses) -> None:
         self.programs = addresses.programs
+        self.keeps_formulas |= self.programs[BEFORE].function.has_virtual_registers
         self._most_work = 0
         self._slots = [Slots(each, addresses) for each in self.programs]
 

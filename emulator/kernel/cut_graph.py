@@ -59,7 +59,7 @@ class CutGraph:
     def _new_cut(self, name: Hashable, first: Path) -> Cut:
         programs = first.overlaps.addresses.programs
         before, after = (e.graph.rank(at) for e, at in zip(programs, first.positions, strict=True))
-        return Cut(name, (before, after))
+        return Cut(name, (before, after), keeps_formulas=self._hints.keeps_formulas)
 
     def _leave(self, origin: Cut, cut: Cut) -> None:
         del cut.arrivals[origin.name]

@@ -39,6 +39,7 @@ class Cut:
     name: Hashable
     rank: Rank
     arrivals: dict[Hashable, list[Path]] = field(default_factory=dict)  # by where they began
+    keeps_formulas: bool = False
     latches: set[Hashable] = field(default_factory=set)  # origins of the arrivals from round a loop
     is_due: bool = False  # for an update
     guesses: Sequence[Path] = ()  # that stand in for those arrivals, for a time
@@ -119,7 +120,6 @@ class _Class:
 
     column: _Column  # of the first
     term: Term  # that the first gets
-    sides: set[int] = field(default_factory=set)
     members: list[tuple[int, Location, int]] = field(default_factory=list)  # with their distances
 
 
@@ -144,25 +144,17 @@ def _classes(
                 variable = known[0].terms.variable((cut.name, side, location), ones)
                 found = classes[key] = _Class(column, variable)
             first = next(each for each in found.column if each is not None)
-            found.sides.add(side)
             found.members.append((side, location, offset - first.offset if key[0] == WORD else 0))
     return list(classes.values())
 
 
 def _keep_formulas(classes: list[_Class], known: list[Value], kept: set[Term]) -> None:
-    """Only those that tie a value of one side to what the other has."""
-    lonely = {each.term for each in classes if len(each.sides) == 1}
-    if not lonely:
-        return
     columns = ((tuple([e for e in each.column if e is not None]), each) for each in classes)
     whole = [(instances, each) for instances, each in columns if None not in each.column]
     whole.sort(key=lambda each: max(term.base.number for term in each[0]))
     for instances, each in whole:
-        found = formula_for(instances, known, kept)
-        if found and (each.term in lonely or any(one.general in lonely for one in found[1])):
-            if each.term in lonely:
-                lonely.add(found[0])
-            each.term = found[0]
+        if (formula := formula_for(instances, known, kept)) is not None:
+            each.term = formula
         known.append(Value(each.term, instances))
 
 
@@ -176,7 +168,8 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
             known.append(Value(memory.version, tuple(each.version for each in memories)))
     before, after = (Side(each.position, each.values.copy(), memory) for each in first.sides)
     columns = _columns(arrivals)
-    if classes := _classes(cut, columns, (before, after)):
+    classes = _classes(cut, columns, (before, after))
+    if classes and cut.keeps_formulas:
         sides = zip((before, after), columns, strict=True)
         kept = {e.base for side, some in sides for at, e in side.values.items() if at not in some}
         _keep_formulas(classes, known, kept)

@@ -35,13 +35,11 @@ class _Reader:
         self.arrival, self.old = arrival, old
         self.count = len(known[0].instances)
         self.by_base = {each.instances[arrival].base: each for each in reversed(known)}
-        self.used: list[Value] = []
 
     def read(self, term: Term, depth: int = _DEEPEST) -> Value | None:
         if term.value is not None or term.base in self.old:
             return Value(term, (term,) * self.count)
         if held := self.by_base.get(term.base):
-            self.used.append(held)
             distance = term.offset - held.instances[self.arrival].offset
             return _combined([held], lambda words: words[0] + distance)
         if not term.arguments or not depth:
@@ -65,7 +63,6 @@ class _Reader:
             rest = term - held.instances[self.arrival] * scale
             is_gone = not any(each in base.arguments for each in (rest.base, *rest.base.arguments))
             if is_gone and (part := self.read(rest, depth - 1)):
-                self.used.append(held)
                 return _combined([held, part], partial(term.terms.sum, coefficients=(scale, 1)))
         return None
 
@@ -78,10 +75,8 @@ def _shallow_parts(term: Term) -> set[Term]:
     return parts
 
 
-def formula_for(
-    instances: tuple[Term, ...], known: list[Value], kept: set[Term]
-) -> tuple[Term, list[Value]] | None:
-    """With those of the `known` values that it is made from. `kept` terms are on all arrivals."""
+def formula_for(instances: tuple[Term, ...], known: list[Value], kept: set[Term]) -> Term | None:
+    """In the `known` values. The `kept` terms are those that all arrivals hold."""
     common = set.intersection(*map(_shallow_parts, instances))
     models = [at for at, each in enumerate(instances) if each.base.arguments]
     models.sort(key=lambda at: -instances[at].number)
@@ -90,5 +85,5 @@ def formula_for(
             reader = _Reader(arrival, known, old)
             found = reader.read(instances[arrival])
             if found and found.instances == instances:
-                return found.general, reader.used
+                return found.general
     return None

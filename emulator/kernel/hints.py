@@ -32,6 +32,7 @@ class Hints:
         self.cuts = cuts
         self.allowance = allowance  # the solver's. Without one, only equal terms count
         self.guesses_privacy = False  # of a whole frame with no table. That is checked
+        self.keeps_formulas = False  # at cuts, which costs time
         self.landmarks: Collection[int] = ()  # positions of the original to be told of
 
     def begin(self, addresses: Addresses) -> None:
