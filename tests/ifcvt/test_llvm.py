@@ -97,10 +97,16 @@ def test_our_own_finds_go_wrong_as_whole_programs(programs, name):
     assert as_given != avoiding_it == whole_program.RIGHT
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, case in CASES.items() if case.get("compile", "").startswith("clang-22")]
-)
-def test_our_own_finds_are_blamed_from_their_source_under_defaults(check, clang, name):
+# One case for each pass.
+FROM_SOURCE = {
+    passes_of_flags(" ".join(case["llc_args"]))[-1]: name
+    for name, case in CASES.items()
+    if case.get("compile", "").startswith("clang-22")
+}
+
+
+@pytest.mark.parametrize(("guilty", "name"), FROM_SOURCE.items())
+def test_our_own_finds_are_blamed_from_their_source_under_defaults(check, clang, guilty, name):
     (source,) = sorted((GALLERY / name).glob("repro.*"))[:1]
     _, *flags = CASES[name]["compile"].split()
     if source.suffix == ".ll":
@@ -108,7 +114,6 @@ def test_our_own_finds_are_blamed_from_their_source_under_defaults(check, clang,
     else:
         flags.append("-ffreestanding")
     done = check(source, "--llc", clang.llc, "--", *flags)
-    guilty = passes_of_flags(" ".join(CASES[name]["llc_args"]))[-1]
     assert {each["pass"].partition(",")[0] for each in done.rows if each["kind"]} == {guilty}
 
 

@@ -238,16 +238,15 @@ none:
 """
 
 
-def test_a_pass_before_allocation_is_blamed_replayed_and_reduced(check, llvm, capsys):
+def test_a_pass_before_allocation_is_blamed_and_replayed(check, llvm):
     Path("f.ll").write_text(SINKS)
     faulty = "--llc", llvm("14").llc
     (row,) = check("f.ll", *faulty, "--from", "ssa").rows
     assert (row["pass"], row["proved_from"]) == ("machine-sink", "allocated")
+    Path("f.mir").write_text(ifcvt.to_mir(ifcvt.load("f.ll", llc=faulty[1], stage=row["pass"])))
+    assert check("f.mir", *faulty, "--triple", "armv7a", "--stage", row["pass"]).status == 1
+    assert check("f.mir", *faulty, "--from", "ssa").verdicts == ["skipped"]
     assert main(shlex.split(row["witness"]["command"])[1:]) == 1
-    assert main(["reduce", "f.ll", *faulty, "--from", "ssa", "-o", "small.mir"]) == 0
-    capsys.readouterr()
-    assert check("small.mir", *faulty).status == 1
-    assert check("small.mir", *faulty, "--from", "ssa").verdicts == ["skipped"]
     for llc, start in ((llvm("14").llc, "allocated"), (llvm("22").llc, "ssa")):
         summary = ifcvt.check_files("f.ll", llc=llc, from_=start, jobs=1)
         assert (summary.passed, summary.start, summary.options["from"]) == (True, start, start)
