@@ -16,7 +16,7 @@ from typing import NamedTuple
 from backend.errors import InputError
 from emulator.verdict import Judgement, Settings, unknown
 from ifcvt.driver.options import Options
-from ifcvt.driver.proving import Judged, concluded, judged_step
+from ifcvt.driver.proving import OF_ANNOTATIONS, Judged, concluded, judged_step
 from ifcvt.driver.results import Result
 from ifcvt.driver.steps import judged, proof_only
 from ifcvt.driver.subjects import ready_to_send
@@ -152,7 +152,7 @@ def _bisected(
         lacking = unknown(f"its passes could not be had one by one: {error.cause}")
         step = Step(end_to_end.before, lacking)
         steps = [judged_step(step, options, keeps_code=False, is_alone=True)]
-    if tried.kind and all(each.result.judgement.kind is not tried.kind for each in steps):
+    if tried.kind and all(e.result.judgement.kind in (None, *OF_ANNOTATIONS) for e in steps):
         step = end_to_end._replace(passes=())
         shown = judged_step(step, options, keeps_code=True, is_alone=True).result
         reason = f"{tried.reason}, and is there before the first pass that is judged"

@@ -9,11 +9,11 @@ from emulator.kernel.proof import Proof
 from emulator.verdict import Judgement, Kind, Verdict, proved, unknown
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result, StepVerdict, proved_from, severity, total_coverage
-from ifcvt.driver.steps import judged, proof_only, result_of_step, unchanged
+from ifcvt.driver.steps import cannot_ship, judged, proof_only, result_of_step, unchanged
 from ifcvt.inputs.model import LeftOut, Step, Subject
 
 # Faults that mislead only later passes, and so do no harm if those still make the right code.
-_OF_ANNOTATIONS = {Kind.BAD_LIVENESS, Kind.GAINED_POISON, Kind.BROKEN_CFG}
+OF_ANNOTATIONS = {Kind.BAD_LIVENESS, Kind.GAINED_POISON, Kind.BROKEN_CFG}
 _MOST_NAMED = 5
 
 
@@ -42,8 +42,8 @@ def _end_to_end(step: Step, options: Options) -> Judged:
             judgement = judged(step, options, settings, minds_claims=False)[2]
     except InputError as error:
         return Judged(step, Result("", "", unknown(str(error))), error)
-    if not judgement.passed and judgement.kind is not Kind.UNENCODABLE:
-        judgement = unknown(judgement.reason)
+    if not judgement.passed:
+        judgement = (after and cannot_ship(after)) or unknown(judgement.reason)
     return Judged(step, Result.of(before, after, judgement, with_code=False))
 
 
@@ -109,7 +109,7 @@ def _in_the_end(
     """A fault on the way is no verdict on a function whose final code is right, or may be."""
     if of_steps.passed or not subject.end_to_end:
         return of_steps
-    may_be_harmless = bool(kinds) and kinds <= _OF_ANNOTATIONS
+    may_be_harmless = bool(kinds) and kinds <= OF_ANNOTATIONS
     if not tried or (kinds and not tried.passed):
         tried = _of_final_code(subject.end_to_end, options, tries_hard=may_be_harmless)
     if tried.passed:

@@ -74,7 +74,7 @@ def proof_only(settings: Settings) -> Settings:
     return replace(settings, proof_only=True, shrinks=False)
 
 
-def _cannot_ship(final: Function) -> Judgement | None:
+def cannot_ship(final: Function) -> Judgement | None:
     """An instruction that the core cannot execute is a fault, even if no judged pass made it."""
     fault = next(unencodable_instructions(final), None)
     return miscompiled(Kind.UNENCODABLE, str(fault)) if fault else None
@@ -92,7 +92,7 @@ def judged(
         else:
             after = other if minds_claims else without_claims(other)
             outlined = {each.name: read(each) for each in step.outlined}
-            judgement = (step.is_end_to_end and _cannot_ship(after)) or judge(
+            judgement = (step.is_end_to_end and cannot_ship(after)) or judge(
                 before, after, settings or options.settings, outlined
             )
     except InputError:  # a stack frame is read only when it is needed
