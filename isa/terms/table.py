@@ -5,6 +5,8 @@ and `(p + 4) - p` is 4. Two terms that are not one object may still be equal: th
 """
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from isa.terms import known_bits
@@ -29,6 +31,7 @@ from isa.terms.operators import (
     WORD,
     XOR,
     compute,
+    signed,
 )
 from isa.terms.term import Term, by_age
 
@@ -177,6 +180,8 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
     def _conjunction(self, arguments: tuple[Term, ...], mask: int) -> Term:
         ones = compute(AND, WORD, *[each.ones for each in arguments])
         first = arguments[0]
+        if not ones & mask:
+            return self.zero
         if len(arguments) == 1 and not ones & ~mask:
             return first
         if len(arguments) == 1 and first.operator is OFFSET:
@@ -201,11 +206,44 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
         if operator is ASR:
             return self.plain(ASR, term, self.constant(min(count, 31)))
         count = min(count, 32)
+        if term.operator is AND and term.data != WORD:
+            mask: int = term.data
+            return self.bitwise(AND, term.arguments) >> count & mask >> count
+        if term.operator is LEADING_ZEROS and count == 5:
+            return self.is_zero(term.arguments[0])
+        whole, scale = self._unscaled(term)
+        if 0 < scale <= count:
+            return whole >> count - scale & WORD >> count
         return self.plain(LSR, term, self.constant(count), ones=term.ones >> count)
+
+    def _unscaled(self, term: Term) -> tuple[Term, int]:
+        """What it is a left shift of, and by how much."""
+        base = term.base
+        if base.operator is not SUM:
+            return term, 0
+        bits = reduce(or_, base.data, term.offset)
+        if not (scale := (bits & -bits).bit_length() - 1):
+            return term, 0
+        *factors, offset = (-(signed(-each) >> scale) for each in (*base.data, term.offset))
+        return self.sum(base.arguments, factors) + offset, scale
+
+    def _bits_tested(self, term: Term) -> Term:
+        """One that is zero when it is: some bits of a word, where they stand in that word."""
+        whole, scale = self._unscaled(term)
+        if scale:
+            return whole & WORD >> scale
+        inner = term.arguments[0] if term.operator is AND and len(term.arguments) == 1 else term
+        if inner.operator is LSR and (count := inner.arguments[1].value) is not None:
+            return inner.arguments[0] & term.ones << count
+        return term
 
     def is_zero(self, term: Term) -> Term:
         if term.ones == 1:
             return term.negated()
+        if term.value is None and (tested := self._bits_tested(term)) is not term:
+            return self.is_zero(tested)
+        if term.ones.bit_count() == 1 and term.operator is AND:
+            return (term >> term.ones.bit_length() - 1).negated()
         if term.operator is XOR and len(term.arguments) + bool(term.data) == 2:
             return term.arguments[0].equals(term.data or term.arguments[1])
         base = term.base
@@ -247,8 +285,17 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
             first = first.arguments[1]
         if second.operator is CHOOSE and second.arguments[0] is condition:
             second = second.arguments[2]
+        if condition.operator is IS_ZERO and condition.arguments[0] in (first, -first):
+            first = self.zero
         if first is second:
             return first
+        if condition.operator is AND and len(condition.arguments) == 2:
+            # Where the two are equal it does not matter which is chosen, as of a minimum.
+            differ = first.equals(second).negated()
+            if differ in condition.arguments:
+                return self.choose(
+                    condition.arguments[condition.arguments[0] is differ], first, second
+                )
         if (first.value, second.value) in ((1, 0), (0, 1)):
             return condition ^ second
         return self._make(CHOOSE, None, (condition, first, second), first.ones | second.ones)
