@@ -23,6 +23,7 @@ from isa.registers import (
 from isa.row import NEXT, OPAQUE, TERMINATORS, Flow, Row, Value
 from isa.table import may_have_predicate, row_for
 
+READS_ONLY = "readonly"  # a flag of a call whose callee writes no memory
 _REFERENCE_KINDS = frozenset("bjcv")
 _MAY_BE_ORDERED = re.compile("volatile|monotonic|acq|release|seq_cst")
 _BARRIERS = TERMINATORS - {Flow.ZERO_BRANCH}

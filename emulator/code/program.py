@@ -12,6 +12,7 @@ from backend.analysis.ssa import incoming
 from backend.binary.provenance import provenance_of
 from backend.mir import operands as operand
 from backend.mir.constants import symbol_name
+from backend.mir.header import OF_RTL
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.memory_operands import MemoryOperand, can_move_freely
 from backend.mir.model import Block, Function
@@ -463,6 +464,11 @@ class Program:
     def is_of_machine_code(self) -> bool:
         """Whether either side is."""
         return any(map(provenance_of, self._sides))
+
+    @cached_property
+    def lets_volatile_be_crossed(self) -> bool:
+        """GCC keeps a volatile access in order with others, and with what it may overlap."""
+        return OF_RTL in self._sides[0].header
 
     def restored_at(self, step: Step) -> int:
         restored = self.abi.restored_at(step) if self.awaits_prologue else 0

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
 from backend.memo import memoised
-from backend.mir.instruction import Operation
+from backend.mir.instruction import READS_ONLY, Operation
 from backend.mir.operands import DEBUG_USE, DEF, IMPLICIT, UNDEF, Operand, register
 from emulator.code import places
 from isa.conditions import AL, NZCV
@@ -159,6 +159,10 @@ class Step:
 
     def place_of(self, index: int) -> places.Place:
         return places.place_of(self.explicit[index], self.referent)
+
+    @property
+    def only_reads_memory(self) -> bool:
+        return self.flow is CALL and READS_ONLY in self.op.flags
 
     @property
     def callee(self) -> Operand | None:

@@ -68,7 +68,7 @@ class Heuristics(Hints):
         return self._slots[side].dead_in(state) if self.cuts is Cuts.EARLY else ()
 
     def equal_locations(self, path: Path) -> Iterator[tuple[Location, Iterable[Location]]]:
-        if not self.allowance:
+        if self.cuts is Cuts.EARLY:
             return
         old, new = (each.values for each in path.sides)
         common = set(old.values()).intersection(new.values())

@@ -176,11 +176,13 @@ class Executor:
             return self._transfer(step)
         if not step.op.row.has_meaning:
             return self._opaque(step)
+        cpu.is_unordered = self.program.lets_volatile_be_crossed and not step.ordered
         step.op.row.execute(cpu, step.op.values)
         # What it puts in a status register outlasts the function.
         cpu.shown += [word for at, word in cpu.writes if at in STATUS_LOCATIONS]
         cpu.commit()
-        return Event((step.action if step.ordered else "volatile", *cpu.sizes), cpu.shown)
+        action = step.action if step.ordered else "volatile"
+        return Event((action, *cpu.sizes), cpu.shown, cpu.is_unordered)
 
     def _log_result(self, position: int) -> None:
         cpu = self.cpu

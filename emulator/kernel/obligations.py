@@ -59,6 +59,11 @@ def of_event(
         yield from _equal(one, two, Obstacle.TARGET if is_transfer else Obstacle.OPERAND)
     if is_transfer:
         yield from _of_registers(path, executors, step)
+    if first.is_unordered:
+        return
+    has_lost_a_pad = before.landing_pads(position) and not after.landing_pads(other_position)
+    if has_lost_a_pad and before.is_of_machine_code:  # in MIR, that is a fault of its own kind
+        yield Obligation(executors[BEFORE].terms.zero, Obstacle.ACTION)
     leaves = step.flow in EXITS and not before.following(position)
     yield from of_memory(path, leaves_by=step.flow if leaves else None)
 
@@ -126,6 +131,9 @@ def may_raise_others(path: Path) -> bool:
 def of_memory(path: Path, *, leaves_by: Flow | None = None) -> Iterator[Obligation]:
     yield from _of_conduct(path)
     yield from _of_accesses(path, leaves_by)
+    for one, two in zip(*(each.watched for each in path.sides), strict=False):
+        if one != two:
+            yield from _equal(path.overlaps.load(*one), path.overlaps.load(*two), Obstacle.STORES)
     if path.sides[BEFORE].atomics and _may_tear(path):
         yield Obligation(path.overlaps.addresses.terms.zero, Obstacle.TORN)
     if path.sides[AFTER].risks:

@@ -95,6 +95,7 @@ class SymbolicProcessor(Processor):
     def begin(self, step: Step, instruction: Instruction, guard: Term, *, is_seen: bool) -> None:
         """The accesses of a step that `is_seen` are shown to the world, which answers them."""
         self.step, self.instruction, self.guard, self.is_seen = step, instruction, guard, is_seen
+        self.is_unordered = False  # as for an `Event`
         self.shown: list[Term | None] = []
         self.sizes: list[int] = []  # of the accesses shown; negative for a store
         self.target: Term | None = None
@@ -277,6 +278,7 @@ class SymbolicProcessor(Processor):
         if self.is_seen:
             self.shown.append(address)
             self.sizes.append(size)
+            self._watch(address, size)
             return self.result(len(self.sizes), 256**size - 1)
         if region is Region.PRIVATE:
             return self._part(self.value(address - address.offset % 4), address, size)
@@ -296,6 +298,21 @@ class SymbolicProcessor(Processor):
         if self.side == BEFORE:
             self._note(access)
         return self.path.overlaps.load(self.state.memory, access)
+
+    def _watch(self, address: Term, size: int, leaves: Term | None = None) -> None:
+        """An unordered event must find there what it finds on the other side.
+
+        What its store leaves is a new word, so that no plain store can pass for it.
+        """
+        if not self.is_unordered:
+            return
+        state = self.state
+        access = Access(address, size, self.guard, self.terms.zero if leaves is None else leaves)
+        if self.side == BEFORE:
+            self._note(access)
+        state.watched += ((state.memory, access),)
+        if leaves is not None:
+            state.memory = Memory(state.memory.version, (*state.memory.stores, access))
 
     def _note(self, access: Access) -> None:
         self._shared_accesses.append(access)
@@ -323,6 +340,7 @@ class SymbolicProcessor(Processor):
         if self.is_seen:
             self.shown += (address, value)
             self.sizes.append(-size)
+            self._watch(address, size, self.result(("left by", len(self.sizes)), 256**size - 1))
         elif region is not Region.PRIVATE:
             if self.addresses.is_all_private and self.addresses.is_made_from_sp(word):
                 state.trouble = Trouble(Obstacle.FRAME_ESCAPES)

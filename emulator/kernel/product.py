@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING
 from backend.analysis.aliasing import Aliasing
 from emulator.code.layout_rules import layout_fault
 from emulator.code.program import Program
-from emulator.kernel import events, obligations, privacy
+from emulator.kernel import cases, events, obligations, privacy
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.cut_graph import Arrivals, CutGraph
 from emulator.kernel.cuts import MOST_FACTS, Cut
@@ -190,7 +190,7 @@ class Product:
 
     def holds(self, path: Path, claim: Term) -> bool:
         claim = path.facts.resolve(claim)
-        if path.facts.decide(claim):
+        if path.facts.decide(claim) or cases.follows(claim, path.facts.truths.items()):
             return True
         return self.solves and self.solver.is_impossible(
             [*path.facts.truths.items(), (claim, False)]
@@ -313,7 +313,8 @@ class Product:
         if flow is CALL:
             self._return_from_call(path)
         path.events += 1
-        if flow is not Flow.TABLE:
+        keeps_memory = first.is_unordered or before.steps[at[0]].only_reads_memory
+        if flow is not Flow.TABLE and not keeps_memory:
             version = self.terms.variable((path.origin, MEMORY, path.events))
             path.overlaps = Overlaps(self.addresses, path.overlaps.aliasing)
             for side in path.sides:
@@ -327,7 +328,7 @@ class Product:
                 branch.facts = branch.facts.assuming(
                     (events.selects(self.programs, first, at, positions), True)
                 )
-            if not self._cut(branch, Event):
+            if first.is_unordered or not self._cut(branch, Event):
                 self._push(branch)
 
     def _return_from_call(self, path: Path) -> None:

@@ -41,6 +41,7 @@ class Event(NamedTuple):
 
     action: Hashable
     operands: list[Term | None]  # None for what the original leaves undefined
+    is_unordered: bool = False  # so that plain accesses which it cannot overlap may cross it
 
 
 class LoopHead(NamedTuple):
@@ -86,6 +87,7 @@ class Side:
     atomics: tuple[Access, ...] = ()  # the original's unordered ones since then
     spare_loads: frozenset[Access] = frozenset()  # before cuts, which the result is yet to make
     may_have_arguments: bool = False  # whether it may have put any on the stack since the last call
+    watched: tuple[tuple[Memory, Access], ...] = ()  # by unordered events, with what they found
 
     def copy(self) -> "Side":
         return Side(
@@ -108,6 +110,7 @@ class Side:
             self.atomics,
             self.spare_loads,
             self.may_have_arguments,
+            self.watched,
         )
 
     def go_to(self, position: int) -> None:
@@ -115,7 +118,7 @@ class Side:
 
     def begin_version(self, version: Term) -> None:
         self.memory = Memory(version)
-        self.loads = self.risks = self.stack_pointers = self.atomics = ()
+        self.loads = self.risks = self.stack_pointers = self.atomics = self.watched = ()
         self.spare_loads = frozenset()
 
     def forget(self, slots: Iterable[Term]) -> None:

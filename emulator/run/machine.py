@@ -279,7 +279,10 @@ class Machine:
         self._outcome.arguments.append([*call.operands, *(state[each] for each in arguments)])
         # The callee is the original's, whatever else the result may seem to pass it.
         same = self._original.arguments[self._calls - 1 : self._calls] if self._original else []
-        world.change_memory(state, (same or self._outcome.arguments)[-1])
+        if step.only_reads_memory:
+            self._outcome.reading_calls.add(self._calls)
+        if self._calls not in (self._original or self._outcome).reading_calls:
+            world.change_memory(state, (same or self._outcome.arguments)[-1])
         world.end_event()
         results = self._inputs.state_after_call(self._calls)
         for index in _register_words(step.writes & ~SP):

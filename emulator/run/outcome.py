@@ -76,6 +76,7 @@ class Outcome:
     state: list[int] = field(default_factory=list)
     events: list[Access | Call] = field(default_factory=list)
     arguments: list[list[int]] = field(default_factory=list)  # of each call
+    reading_calls: set[int] = field(default_factory=set)  # which write no memory, by number
     fences: list[Fence] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
     answers: dict[tuple[int, int], int] = field(default_factory=dict)  # as in `Inputs`
