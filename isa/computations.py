@@ -29,6 +29,7 @@ def computation(
     An output is a register, physical or virtual. An input of one word may also be an immediate, or
     whatever has an address. Steps are compared by `name`, so it must tell the meaning from every
     other, and from every opcode. Make each row once, since what is known of a row is kept with it.
+    The name is also its text, up to any `; `, and there `{0}` stands for the first operand.
     """
 
     def meaning(cpu: Processor, *operands: Sequence[Term]) -> Sequence[Words] | Words:

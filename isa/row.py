@@ -314,6 +314,11 @@ class Row:
         mnemonic, dot, data_type = head.partition(".")
         return mnemonic, dot + data_type, operands
 
+    def shown(self, values: Sequence[Value]) -> str:
+        """Of a computation."""
+        text = self.name.partition("; ")[0]
+        return re.sub(r"\{(\d+)\}", lambda at: "".join(map(str, values[int(at[1]) :][:1])), text)
+
     def text(
         self,
         values: Sequence[Value],

@@ -12,6 +12,7 @@ from backend.mir.parse_instruction import MARKS
 from isa.conditions import NAMES
 from isa.row import TERMINATORS, Flow
 
+COMPUTATION = "COMPUTATION"  # reads back as an opcode with no meaning, which is only to be shown
 _PLAIN_MARKS = tuple((word, mark) for word, mark in MARKS.items() if not mark & (DEF | IMPLICIT))
 _NUMBERED = {"b": "%bb.", "c": "%const.", "j": "%jump-table."}
 
@@ -46,6 +47,9 @@ def _operation_text(op: Operation, sigil: str, no_register: str, comments: bool)
         if index is not None and op.values[index] in range(len(NAMES)):
             texts[index] += f" /* CC::{NAMES[int(op.values[index])]} */"
     outputs = ", ".join(texts[:count]) + " = " if count else ""
+    if op.row.is_computation:
+        shown = re.sub(r'["\\\x00-\x1f]', "'", op.row.shown(op.values))
+        return f"""{outputs}{COMPUTATION} {", ".join([f'&"{shown}"', *texts[count:]])}"""
     return (outputs + " ".join([*op.flags, op.opcode, ", ".join(texts[count:])])).rstrip()
 
 

@@ -18,6 +18,7 @@ from isa.computations import computation
 from isa.row import Row
 
 ADDRESSES = ("symbol_ref", "const", "label_ref")
+_OUTPUT = "output"
 _STEPPING = {"pre_inc": 1, "post_inc": 1, "pre_dec": -1, "post_dec": -1}
 _MODIFYING = ("pre_modify", "post_modify")
 _LEAVES = ("reg", *CONSTANTS, *ADDRESSES)
@@ -98,7 +99,7 @@ class _Shaping:
     def _word(self, rtx: Rtx) -> Rtx:
         """Where a number may be any, it is an operand too. Otherwise there would be many rows."""
         if rtx.code == "const_int":
-            return self._leaf("", [operand.immediate(rtx.operands[0])])
+            return self._leaf("SI", [operand.immediate(rtx.operands[0])])
         return self.source(rtx)
 
     def assignment(self, each: Rtx) -> Rtx:
@@ -111,7 +112,7 @@ class _Shaping:
         names = names_of(destination, self.is_big_endian)
         numbers = range(len(self.outputs), len(self.outputs) + len(names))
         self.outputs += [operand.register(each, DEF) for each in names]
-        return assignment(Rtx("output", destination.mode, tuple(numbers)), value)
+        return assignment(Rtx(_OUTPUT, destination.mode, tuple(numbers)), value)
 
 
 class _Shape(NamedTuple):
@@ -120,9 +121,20 @@ class _Shape(NamedTuple):
     inputs: tuple[int, ...]
 
 
+def _with_placeholders(rtx: Rtx, output_count: int) -> Any:
+    if is_flags(rtx):
+        return f"cc:{rtx.mode}"
+    if rtx.code not in (INPUT, _OUTPUT):
+        return mapped(rtx, lambda each: _with_placeholders(each, output_count))
+    first = output_count if rtx.code == INPUT else 0
+    operands = "_".join(f"{{{first + each}}}" for each in rtx.operands)
+    return operands if rtx.mode == "SI" else f"{operands}:{rtx.mode}".removesuffix(":")
+
+
 @lru_cache(maxsize=1 << 14)
 def _row(shape: _Shape) -> Row:
-    name = f"RTL {' '.join(map(str, shape.assignments))} {shape.outputs}{shape.inputs}"
+    text = " ".join(str(_with_placeholders(each, len(shape.outputs))) for each in shape.assignments)
+    name = f"{text}; RTL {shape.outputs} {shape.inputs}"
     return computation(
         name,
         shape.outputs,

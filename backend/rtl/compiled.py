@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from backend.analysis.dataflow import live_out
 from backend.analysis.liveness import live_before
-from backend.binary.image import GapError, Image
+from backend.binary.image import GapError, Image, Value
 from backend.binary.lifting.lifter import Encoder, Lifter
 from backend.binary.provenance import Provenance, provenance_of
 from backend.binary.signatures import Signature, spelled
+from backend.mir.header import OF_RTL
 from backend.mir.model import Function
 from backend.mir.writer import header_text
 from backend.rtl import frames, shipped
@@ -117,8 +118,20 @@ class Compiled:
             raise GapError("the object does not hold it")
         return routine
 
+    def routines_besides(self, names: Iterable[str]) -> list[str]:
+        """The functions of the object that are none of these, under any name."""
+        image = self.lifter.image
+        places = {image.locate(Value(each)) for each in names}
+        return [
+            name
+            for name, each in image.routines.items()
+            if not {(each.section, each.start), (each.section, each.start | 1)} & places
+        ]
+
     def _frame(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[frames.Layout, str]:
         dumped, listed, _ = allocated
+        if listed.kind is Kind.UNKNOWN:
+            raise GapError("no comment in its assembly says what kind of function it is")
         if dumped.name not in self._frames:
             layout = frames.layout_of(dumped.eliminations, listed)
             accesses = _accesses(insns or insns_in(dumped.text))
@@ -151,7 +164,7 @@ class Compiled:
         )
         translation = Translation(insns, entry, self.context)
         function = translation.function(dumped.name)
-        function.header = header_text(function) + keys
+        function.header = header_text(function) + keys + OF_RTL
         local = (e for e in translation.calls if e.callee in self.lifter.image.routines)
         _require_kept(function, local)
         return function

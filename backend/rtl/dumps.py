@@ -1,7 +1,7 @@
 """A dump of one pass, cut into functions. It is read as a stream, and only their RTL is kept."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import BinaryIO, NamedTuple
 
 _CHUNK = 1 << 20
@@ -63,8 +63,10 @@ def titled_sections(stream: BinaryIO) -> Iterator[tuple[str, bytes]]:
             yield name[1], section
 
 
-def functions_in(stream: BinaryIO) -> Iterator[Dumped]:
+def functions_in(stream: BinaryIO, wanted: Container[str] | None = None) -> Iterator[Dumped]:
     for name, section in titled_sections(stream):
+        if wanted is not None and name not in wanted:
+            continue
         # A pass may print insns as it works, and the whole function comes last.
         start = max((each.start() for each in _FIRST_INSN.finditer(section)), default=len(section))
         log, text = section[:start], section[start:].decode("utf-8", "surrogateescape")

@@ -25,6 +25,7 @@ class Kind(Enum):
     """By the words of the comment."""
 
     ORDINARY = ""
+    UNKNOWN = None
     NAKED = "Naked Function"
     FAST_INTERRUPT = "Fast Interrupt Service Routine"
     INTERRUPT = "Interrupt Service Routine"
@@ -47,6 +48,9 @@ class Listed(NamedTuple):
     is_variadic: bool
     volatile: frozenset[int]  # the addresses of instructions
     barriers: tuple[Barrier, ...] | None  # None if one has no place among the instructions
+
+
+UNLISTED = Listed(Kind.UNKNOWN, 0, 0, False, frozenset(), None)
 
 
 def _barrier(text: str, start: int, earlier: str) -> Barrier | None:
@@ -75,14 +79,13 @@ def _listed(text: str) -> Listed | None:
             volatile.update(int(each, 16) for each in _BYTES.findall(insn))
         if _CLOBBERS_MEMORY in insn and _ASM.search(insn):
             barriers.append(_barrier(text, start, text[max(0, start - 4096) : start]))
-    placed = tuple(filter(None, barriers))
     return Listed(
         kinds[0] if kinds else Kind.ORDINARY,
         int(arguments[1]),
         int(arguments[2]),
         arguments[3] == "1",
         frozenset(volatile),
-        placed if len(placed) == len(barriers) else None,
+        None,
     )
 
 

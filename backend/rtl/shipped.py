@@ -17,7 +17,9 @@ from isa.terms.function import Function as Uninterpreted
 _VOLATILE = "(volatile load store on unknown-address)"
 _LINK = Uninterpreted("the link of a branch", lambda _: 0x0BADC0DF)
 _SPOIL_LR = Operation(
-    computation("RTL link", [1], [], lambda cpu: [[_LINK(cpu.terms.zero)]]),
+    computation(
+        "(clobber {0}); by a branch with a link", [1], [], lambda cpu: [[_LINK(cpu.terms.zero)]]
+    ),
     [operand.register("lr", DEF)],
     1,
 )

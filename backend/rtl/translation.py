@@ -16,7 +16,7 @@ from backend.binary.instructions.operations import implicit, named
 from backend.binary.lifting.conventions import call_mask
 from backend.binary.lifting.naming import quoted
 from backend.mir import operands as operand
-from backend.mir.instruction import Instruction, Operation
+from backend.mir.instruction import READS_ONLY, Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, Operand
 from backend.mir.target import Target
@@ -46,7 +46,6 @@ _USED_REGISTER = re.compile(r"\(use (\(reg)")
 _THREAD_POINTER = Rtx("unspec", "SI", ((number(0),), "UNSPEC_TLS"))
 _SCRATCH = registers.units_of("r0 r1 r2 r3 r12 lr")
 BARRIER = Operation("CompilerBarrier")
-READS_ONLY = "readonly"
 NOTHING_KNOWN = Attributes(0, "", None, 4)
 
 
@@ -82,7 +81,8 @@ class Call(NamedTuple):
 
 @cache
 def _copy(count: int) -> Row:
-    return computation(f"RTL copy {count}", [1] * count, [1] * count, lambda _, *words: words)
+    text = " ".join(f"(set {{{at}}} {{{count + at}}})" for at in range(count))
+    return computation(f"{text}; copies", [1] * count, [1] * count, lambda _, *words: words)
 
 
 def _moves(outputs: Sequence[str], inputs: Sequence[str]) -> Operation:

@@ -8,7 +8,7 @@ from backend.binary.provenance import provenance_of
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.mir.operands import EARLY_CLOBBER, IMPLICIT, KILLED, RENAMABLE
-from backend.mir.writer import instruction_text
+from backend.mir.writer import COMPUTATION, instruction_text
 from emulator.code.markers import MARKERS
 from emulator.code.places import Place
 from emulator.code.program import Program
@@ -23,6 +23,10 @@ _NAMES = {"b": "bb.{}", "c": "const.{}", "j": "table.{}"}
 def assembly_text(instruction: Instruction) -> str:
     """With blocks and symbols by name. An instruction that has no such form stays MIR."""
     op, row = instruction.op, instruction.op.row
+    if row.is_computation:
+        return row.shown(op.values)
+    if op.opcode == COMPUTATION and op.values[op.output_count :]:
+        return str(op.values[op.output_count])[2:-1]
     explicit = [each for each in op.operands if not each.flags & IMPLICIT and each.kind != "m"]
     values = [
         _NAMES.get(e.kind, "{}").format(e.value) if e.kind in "bcj" else e.value for e in explicit

@@ -94,6 +94,8 @@ class ObjectFile:
             size = header.size * (header.kind != elf.GROUP)
             yield f"the section {header.name}", (size, self._section(index, header))
         for each in self.symbols:
+            if each.name.startswith(".L") and each.binding == elf.LOCAL:
+                continue  # an assembler may keep its labels or not, and relocations name those used
             if each.section in self.sections or each.section >= _FIRST_RESERVED_INDEX:
                 yield f"the symbol {each.name}".strip(), self._symbol(each)
         yield "its header", (self.flags, self.order, self.is_linked)

@@ -1,26 +1,32 @@
-"""GCC's code without conditional execution, and with it."""
+"""GCC, run as a build runs it, and made to show its RTL."""
 
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from backend.errors import InputError
 from backend.mir.target import Target
+from backend.rtl import dumps, gimple, listing
+from backend.rtl.dumps import Dumped
+from backend.rtl.gimple import Source
+from backend.rtl.listing import Listed
 from ifcvt.compilers.process import Finished, run
 from ifcvt.inputs.readings import Reading
 
-CONDITIONAL_EXECUTION = "if-conversion2"
-WITHOUT, WITH = f"-fno-{CONDITIONAL_EXECUTION}", f"-f{CONDITIONAL_EXECUTION}"
-# These run after that pass, and would move and rename what it has left alone.
-SWITCHED_OFF = ("-fno-schedule-insns2", "-fno-cprop-registers", "-fno-rename-registers")
-# A path that must never be taken would otherwise run into whichever code happens to follow it.
-_TRAPS = ("-fsanitize=unreachable,return", "-fsanitize-undefined-trap-on-error")
-_FOR_AN_OBJECT = ("-fno-lto", "-g", "-gno-split-dwarf", "-gz=none", "-c")
+ALLOCATOR = "reload"  # the last pass of register allocation
+FINAL = "final"  # stands for all from `mach`, which places the constants, to the assembler
+_OF_DEBUGGERS_AND_PADDING = ("alignments", "vartrack")
+# Local labels are kept, since RTL names them. None of these options changes the code.
+_FOR_A_LISTING = ("-dP", "-Wa,-L,--listing-rhs-width=999,--listing-cont-lines=0")
+_MAY_THROW = re.compile(
+    r"(?m)^-f(non-call-)?exceptions$|^(-x)?c\+\+|\.(cc|cp|cxx|cpp|c\+\+|C|CPP|ii)$"
+)
 
 # Options that make other output. One that is missing here makes the compiler fail, and no more:
 # it can write only in a folder of ours.
@@ -39,6 +45,8 @@ _HANDING_ON = {"-Wa,": "-Xassembler", "-Wp,": "-Xpreprocessor"}
 # With these, an object holds a random number, or is not kept.
 _NEVER_THE_SAME = re.compile(r"\0(-flto|--?coverage|-fprofile-(arcs|generate)|-[SE](\0|$))")
 _SECONDS_TO_ANSWER = 20
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -70,9 +78,43 @@ def find_gcc(name: str) -> Gcc:
     return gcc
 
 
+@cache
+def late_passes(gcc: Gcc) -> tuple[str, ...]:
+    """All that may run after register allocation, in their order."""
+    with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+        command = [gcc.path, "-fdump-passes", "-xc", "-S", os.devnull, "-o", "empty.s"]
+        listed = run(command, _SECONDS_TO_ANSWER, folder=folder, scratch=folder).errors
+    names = re.findall(r"(?m)^ *rtl-(\w+) ", listed)
+    if ALLOCATOR not in names or "mach" not in names:
+        return (FINAL,)
+    between = names[names.index(ALLOCATOR) + 1 : names.index("mach")]
+    return (*(each for each in between if each not in _OF_DEBUGGERS_AND_PADDING), FINAL)
+
+
 def gcc_flags(options: Target) -> list[str]:
-    flags = [f"-mcpu={options.cpu}"] * bool(options.cpu) + ["-mrestrict-it"] * options.restrict_it
-    return flags + ["-mthumb"] * options.architecture.startswith("thumb")
+    flags = {
+        f"-mcpu={options.cpu}": bool(options.cpu),
+        "-mrestrict-it": options.restrict_it,
+        "-mthumb": options.architecture.startswith("thumb"),
+    }
+    return [flag for flag, is_wanted in flags.items() if is_wanted]
+
+
+class Allocation(NamedTuple):
+    """What one run of GCC shows."""
+
+    data: bytes  # of the object
+    dumped: list[Dumped]
+    listed: dict[str, Listed]
+    sources: dict[str, Source]
+
+
+def _read(path: str, functions_in: Callable[[BinaryIO], Iterable[Found]]) -> list[Found]:
+    """GCC writes no dump of a file that holds no function."""
+    if not os.path.isfile(path):
+        return []
+    with open(path, "rb") as stream:
+        return list(functions_in(stream))
 
 
 @dataclass(frozen=True)
@@ -84,11 +126,6 @@ class GccJob:
     folder: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
     reading: Reading | None = None
-    stage: str = CONDITIONAL_EXECUTION  # the pass that is judged, by the name of its switch
-
-    @property
-    def choices(self) -> tuple[str, str]:
-        return f"-fno-{self.stage}", f"-f{self.stage}"
 
     @property
     def level(self) -> str:
@@ -121,26 +158,55 @@ class GccJob:
             command, self.seconds, folder=self.folder, environment=environment, scratch=scratch
         )
 
-    def command(self, choice: str, output: str) -> list[str]:
-        ours = [*SWITCHED_OFF, *_TRAPS, choice, *_FOR_AN_OBJECT, "-o", output]
-        return [self.gcc.path, *self._kept(), *ours]
+    @property
+    def is_for_lto(self) -> bool:
+        chosen = [each for each in self.arguments if re.fullmatch(r"-f(no-)?lto(=.*)?", each)]
+        return bool(chosen) and chosen[-1] != "-fno-lto"
 
-    def compile(self, choice: str) -> bytes:
+    def _dump_option(self, name: str, folder: str) -> str:
+        """Only the edges between blocks say where an exception leads."""
+        edges = "-blocks" if _MAY_THROW.search("\n".join(self.arguments)) else ""
+        return f"-fdump-rtl-{name}{edges}={os.path.join(folder, name)}"
+
+    def _compile(self, options: Sequence[str], folder: str, reading: Reading | None) -> bytes:
+        output, rule = Path(folder, "code.o"), os.path.join(folder, "rule")
+        command = [self.gcc.path, *self._kept(), *options, "-c", "-o", str(output)]
+        if reading:
+            # -H names a precompiled header, which the rule does not.
+            command += ["-v", "-H", "-MD", "-MF", rule, "-MT", "it"]
+        done = self._run(command, folder)
+        if reading:
+            started = re.findall(r"(?m)^ (\S.*?) (-.*)", done.errors)
+            reading.commands = [(program, *rest.split()) for program, rest in started]
+            reading.folder = self.folder or ""
+            done = replace(done, errors=reading.note(done.errors, rule))
+        if done.status != 0 or not output.is_file():
+            raise InputError(f"{self.gcc} {done.how_it_failed}", self.file)
+        return output.read_bytes()
+
+    def allocation(self) -> Allocation:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
-            output = Path(folder, "code.o")
-            command, rule = self.command(choice, str(output)), os.path.join(folder, "rule")
-            if reading := self.reading if choice == self.choices[1] else None:
-                # -H names a precompiled header, which the rule does not.
-                command += ["-v", "-H", "-MD", "-MF", rule, "-MT", "it"]
-            done = self._run(command, folder)
-            if reading:
-                started = re.findall(r"(?m)^ (\S.*?) (-.*)", done.errors)
-                reading.commands = [(program, *rest.split()) for program, rest in started]
-                reading.folder = self.folder or ""
-                done = replace(done, errors=reading.note(done.errors, rule))
-            if done.status != 0 or not output.is_file():
-                raise InputError(f"{self.gcc} {done.how_it_failed}", self.file)
-            return output.read_bytes()
+            rtl, tree, listed = (os.path.join(folder, e) for e in (ALLOCATOR, "gimple", "listing"))
+            options = [self._dump_option(ALLOCATOR, folder), f"-fdump-tree-optimized={tree}"]
+            options += [*_FOR_A_LISTING, "-Xassembler", f"-aln={listed}"]
+            return Allocation(
+                self._compile(options, folder, self.reading),
+                _read(rtl, dumps.functions_in),
+                dict(_read(listed, listing.functions_in)),
+                dict(_read(tree, gimple.functions_in)),
+            )
+
+    def later_forms(self, wanted: Container[str]) -> dict[str, dict[str, str]]:
+        """For each pass that runs, the RTL that it leaves of each of these functions."""
+
+        def chosen(stream: BinaryIO) -> Iterator[tuple[str, str]]:
+            return ((e.name, e.text) for e in dumps.functions_in(stream, wanted) if e.text)
+
+        names = late_passes(self.gcc)[:-1]
+        with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+            self._compile([self._dump_option(each, folder) for each in names], folder, None)
+            forms = {each: dict(_read(os.path.join(folder, each), chosen)) for each in names}
+        return {name: texts for name, texts in forms.items() if texts}
 
     @property
     def object(self) -> str:
@@ -160,17 +226,5 @@ class GccJob:
             self._run(command, folder)
             return output.read_bytes() if output.is_file() else b""
 
-    def is_for_thumb_1(self) -> bool:
-        with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
-            macros = self._run([self.gcc.path, *self._kept(), "-E", "-dM"], folder).output
-        return "#define __thumb__ " in macros and "#define __thumb2__ " not in macros
-
     def with_macros(self, options: Sequence[str]) -> "GccJob":
         return replace(self, arguments=[*self.arguments, *options])
-
-    def __str__(self) -> str:
-        return (
-            f"{self.gcc} at {self.level}, with {' against '.join(self.choices)}, "
-            f"both with {' '.join(SWITCHED_OFF + _TRAPS)}. "
-            "That is neither the code that ships nor any other pass"
-        )

@@ -1,22 +1,26 @@
-"""The steps of each function, where GCC makes both sides."""
+"""The steps of each function that GCC compiles: from its RTL after allocation to its bytes."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from backend.errors import InputError
 from backend.mir.target import Target
 from emulator.verdict import unknown
-from ifcvt.compilers.gcc import GccJob, find_gcc, gcc_at, gcc_flags
+from ifcvt.compilers.gcc import FINAL, Allocation, GccJob, find_gcc, gcc_at, gcc_flags, late_passes
 from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import Content
 from ifcvt.inputs.kinds import BY_SUFFIX, Kind
-from ifcvt.inputs.machine_code import MachineFile
+from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.model import (
+    BuiltObject,
     Histories,
-    LeftOut,
     LeftOutError,
     Maker,
     NoCodeError,
@@ -24,53 +28,137 @@ from ifcvt.inputs.model import (
     Step,
     UnshippedError,
 )
+from ifcvt.inputs.readings import Reading
+
+if TYPE_CHECKING:
+    from ifcvt.inputs.rtl import Rtl
+
+# In inline asm, these hand registers to a handler, and nothing says which of them it reads.
+_CALLS_OUT = re.compile(r'\(asm_\S* \("[^"]*?\b(svc|swi|smc|hvc|bkpt|hlt)\b', re.I)
 
 
-def histories_of(job: GccJob, options: Options) -> Histories:
-    with ThreadPoolExecutor(1 + options.has_spare_cores) as pool:
-        objects = list(pool.map(job.compile, job.choices))
-    before, after = (
-        MachineFile(each, job.file, signatures=tuple(options.signatures)).functions()
-        for each in objects
-    )
-    if not before:
+@dataclass(frozen=True)
+class _Shown:
+    """A way to the object that also shows the RTL."""
+
+    job: GccJob
+
+    @cached_property
+    def allocation(self) -> Allocation:
+        return self.job.allocation()
+
+    @property
+    def reading(self) -> Reading | None:
+        return self.job.reading
+
+    def object_code(self) -> bytes:
+        return self.allocation.data
+
+    def with_macros(self, options: Sequence[str]) -> "_Shown":
+        return _Shown(self.job.with_macros(options))
+
+
+class GccTimeline:
+    """The dump of each pass that runs. One run of the compiler gives them all."""
+
+    def __init__(self, job: GccJob, end_to_end: Mapping[str, Step]) -> None:
+        self._job, self._steps = job, end_to_end
+
+    @cached_property
+    def _forms(self) -> dict[str, dict[str, str]]:
+        return self._job.later_forms(self._steps)
+
+    @property
+    def stages(self) -> Sequence[tuple[str, ...]]:
+        return [(each,) for each in (*self._forms, FINAL)]
+
+    def _rtl_at(self, function: str, point: int) -> "Rtl":
+        from ifcvt.inputs.rtl import Rtl
+
+        first = self._steps[function].before
+        assert isinstance(first, Rtl)
+        texts = [each[function] for each in [*self._forms.values()][:point] if function in each]
+        return replace(first, later=texts[-1]) if texts else first
+
+    def step(self, function: str, first: int, last: int) -> Step:
+        whole = self._steps[function]
+        passes = tuple(name for each in self.stages[first:last] for name in each)
+        before = self._rtl_at(function, first)
+        after = whole.after if last == len(self.stages) else self._rtl_at(function, last)
+        return Step(before, before if after == before else after, passes, whole.doubt)
+
+
+def _end_to_end(job: GccJob, allocation: Allocation) -> Histories:
+    from backend.rtl.compiled import Allocated, shared_by
+    from backend.rtl.dumps import Dumped
+    from backend.rtl.listing import UNLISTED
+    from ifcvt.inputs.rtl import GccOutput, Rtl, Shipped, opened
+
+    output = GccOutput(allocation.data, job.file, str(job.gcc), shared_by(allocation.dumped))
+    passes, histories = late_passes(job.gcc), Histories()
+    for dumped in allocation.dumped:
+        listed = allocation.listed.get(dumped.name, UNLISTED)
+        allocated = Allocated(dumped, listed, allocation.sources.get(dumped.name))
+        handler = _CALLS_OUT.search(dumped.text) if "(asm_" in dumped.text else None
+        doubt = f"we do not know which registers its {handler[1]} takes" if handler else ""
+        sides = Rtl(output, allocated), Shipped(output, allocated)
+        histories[dumped.name] = [Step(*sides, passes, doubt, is_end_to_end=True)]
+    for name in opened(output).routines_besides(histories):
+        reason = f"{job.gcc} shows no RTL for it, as for a thunk or for asm outside a function"
+        nothing = Rtl(output, Allocated(Dumped(name, "", (), None), UNLISTED, None))
+        histories[name] = [Step(nothing, unknown(reason))]
+    if not histories:
         raise NoCodeError("it holds no function", job.file)
-    alone = unknown(f"it exists only with one of {' and '.join(job.choices)}")
-    return {
-        name: [Step(each, after[name] if name in before and name in after else alone, (job.stage,))]
-        for name, each in (after | before).items()
+    return histories
+
+
+def _of_one_pass(job: GccJob, histories: Histories, options: Options) -> Histories:
+    known = late_passes(job.gcc)
+    if options.stage not in known:
+        cause = f"{job.gcc} has no pass {options.stage} after register allocation"
+        raise InputError(f"{cause}: it has {', '.join(known)}", job.file)
+    wanted = {
+        name: step
+        for name, (step,) in histories.items()
+        if step.is_end_to_end and options.function in (None, name)
     }
+    timeline = GccTimeline(job, wanted)
+    if wanted and (options.stage,) not in timeline.stages:
+        raise LeftOutError(f"at {job.level}, {job.gcc} does not run {options.stage}", job.file)
+    at = timeline.stages.index((options.stage,)) if wanted else 0
+    return histories | {name: [timeline.step(name, at, at + 1)] for name in wanted}
 
 
-def _found(job: GccJob, options: Options) -> Unit:
+def _unit(shown: _Shown, options: Options, note: str) -> Unit:
+    job = shown.job
+    histories = _end_to_end(job, shown.allocation)
+    passes = options.stage or Start.ALLOCATED.passes
+    origin = Origin(Maker.GCC, f"{passes} of {job.gcc} at {job.level}{note}", not options.stage)
     if options.stage:
-        raise InputError(f"--stage chooses a pass of LLVM; of GCC we judge {job.stage}", job.file)
-    if job.level in ("-O0", "-Og"):
-        raise LeftOutError(f"at {job.level}, GCC has no conditional execution to judge", job.file)
-    if job.is_for_thumb_1():
-        raise LeftOutError("its core has no conditional execution to judge", job.file)
-    origin = Origin(Maker.GCC, str(job))
-    return Unit(histories_of(job, options), origin)
+        return Unit(_of_one_pass(job, histories, options), origin)
+    return Unit(histories, origin, partial(GccTimeline, replace(job, reading=None)))
 
 
-def _with_its_object(job: GccJob, options: Options) -> Unit:
-    """No proof is about that. But if it is not this source's, the verdicts would mislead."""
+def _down_to_the_object(job: GccJob, options: Options, note: str) -> Unit:
     from ifcvt.compilers.rebuilding import rebuilt
 
-    def problem() -> str:
-        assert job.reading
-        return rebuilt(job.object, [job], (*job.reading.files, job.gcc.path)).problem
-
+    shown, path = _Shown(job), job.object
+    assert shown.allocation and job.reading  # which now has the files that it reads
+    shown, data, problem = rebuilt(path, [shown], (*job.reading.files, job.gcc.path))
     try:
-        found = _found(job, options)
-    except LeftOutError:
-        if reason := problem():
-            raise UnshippedError(reason, job.file) from None
+        unit = _unit(shown, options, f"{note}, down to its objects")
+    except NoCodeError:
+        if problem:  # its data ships all the same
+            raise (UnshippedError if path else LeftOutError)(problem, job.file) from None
         raise
-    if reason := problem():
-        unshipped = LeftOut.of_error(UnshippedError(reason), job.file)
-        return replace(found, left_out=(*found.left_out, unshipped))
-    return found
+    return replace(unit, built=BuiltObject(path, data, problem=problem))
+
+
+def _require_rtl(job: GccJob, options: Options) -> None:
+    if options.from_ not in (None, Start.ALLOCATED):
+        raise LeftOutError(f"GCC's code is proved only from {Start.ALLOCATED.place} on", job.file)
+    if job.is_for_lto:
+        raise LeftOutError("it is built for LTO, so its code is made only by the link", job.file)
 
 
 def of_source(content: Content, options: Options) -> Unit:
@@ -79,7 +167,9 @@ def of_source(content: Content, options: Options) -> Unit:
         raise LeftOutError(f"it is {content.kind.value}, and --gcc takes C or C++", content.file)
     flags = ["-O2", *gcc_flags(options.target), *options.flags]
     arguments = [*flags, os.path.join(".", content.file)]
-    return _found(GccJob(find_gcc(options.gcc), arguments, content.file, options.seconds), options)
+    job = GccJob(find_gcc(options.gcc), arguments, content.file, options.seconds)
+    _require_rtl(job, options)
+    return _unit(_Shown(job), options, "")
 
 
 def of_entry(command: BuildCommand, options: Options) -> Unit | None:
@@ -93,10 +183,13 @@ def of_entry(command: BuildCommand, options: Options) -> Unit | None:
         return None
     if not Target(gcc.machine).is_arm:
         raise LeftOutError(f"its compiler, {command.compiler}, is for {gcc.machine}", command.name)
-    arguments = [*command.arguments(), *gcc_flags(options.target), *options.flags]
+    flags = [*gcc_flags(options.target), *options.flags]
     where = command.folder, command.environment, command.reading
-    job = GccJob(gcc, arguments, command.name, options.seconds, *where)
+    job = GccJob(gcc, [*command.arguments(), *flags], command.name, options.seconds, *where)
+    _require_rtl(job, options)
     command.reading.output = job.object
-    if options.follows_objects and os.path.isfile(job.object):
-        return _with_its_object(job, options)
-    return _found(job, options)
+    note = ", in place of the build's own compiler" if options.gcc else ", as the build runs it"
+    note += f", but with {shlex.join(flags)}" if flags else ""
+    if options.follows_objects:
+        return _down_to_the_object(job, options, note)
+    return _unit(_Shown(job), options, note)

@@ -68,7 +68,8 @@ def _in_the_object(
 def _outcomes(step: Step, built: BuiltObject, settings: Settings) -> list[Result | tuple[str, ...]]:
     if built.problem:
         return [Result("", "", unknown(built.problem))]
-    assert isinstance(step.after, Document)
+    if not isinstance(step.after, Document):
+        return []  # it is the object's own bytes
     try:
         return [_in_the_object(each, built, settings) for each in (step.after, *step.outlined)]
     except Exception as error:  # one function must not cost the others their verdicts

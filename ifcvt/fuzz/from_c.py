@@ -86,9 +86,9 @@ def _finding(
     return finding
 
 
-def _checked(unit: Unit, options: Options, folder: str) -> list[Checked]:
+def checked_source(source: str, options: Options, folder: str) -> list[Checked]:
     path = Path(folder, "batch.c")
-    path.write_text(unit.text(), errors="surrogateescape")
+    path.write_text(source, errors="surrogateescape")
     return [*judge_all([File(str(path))], options, _InThisProcess())]
 
 
@@ -111,8 +111,8 @@ def _shrunk(
         return unit, failure
 
     def alike(functions: dict[str, str]) -> dict[str, _Failure]:
-        checked = _checked(
-            replace(unit, functions=functions), replace(options, stage=stage), folder
+        checked = checked_source(
+            replace(unit, functions=functions).text(), replace(options, stage=stage), folder
         )
         failures = (e for e in _failures(checked) if e[1].judgement.kind is result.judgement.kind)
         return {each[1].function: each for each in failures}
@@ -137,7 +137,7 @@ def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOu
     )
     report = BatchOutcome()
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
-        checked = _checked(unit, options, folder)
+        checked = checked_source(unit.text(), options, folder)
         for _, result in checked:
             # A crash before register allocation leaves no pass to blame, and no function.
             if isinstance(result, LeftOut) or (result.judgement.kind and not result.before):

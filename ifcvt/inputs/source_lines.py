@@ -54,7 +54,10 @@ def source_of(instruction: Instruction, lines: SourceLines) -> Location | None:
 
 
 def definition_by_debug_information(unread: object) -> Location | None:
-    if not isinstance(unread, Document) or not unread.ir:
+    if not isinstance(unread, Document):
+        place = getattr(unread, "definition", None)  # RTL has places of its own
+        return Location(*place) if place else None
+    if not unread.ir:
         return None
     subprogram = re.match(r"\n.* !dbg (!\d+)", unread.ir.text)
     return subprogram and _location(_nodes(unread.ir.module.text), subprogram[1], subprogram[1])

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from backend.mir.dump_frames import FrameFacts
     from backend.mir.dumps import Listing
     from ifcvt.inputs.machine_code import Lifted
+    from ifcvt.inputs.rtl import Rtl, Shipped
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Pasted:
     frame: "FrameFacts | None" = None
 
 
-Unread = Union[Document, Pasted, "Lifted"]  # which is imported only when it is needed
+# Those in quotes are imported only when they are needed.
+Unread = Union[Document, Pasted, "Lifted", "Rtl", "Shipped"]
 
 
 def read(unread: Unread, original: Function | None = None) -> Function:
@@ -52,9 +54,8 @@ def read_input(unread: Unread) -> Function:
 
 def have_same_bytes(before: Unread, after: object) -> bool:
     """Of machine code, which then need not be read."""
-    if isinstance(before, Document | Pasted) or not isinstance(after, type(before)):
-        return False
-    return before.is_same_as(after)
+    is_same_as = getattr(before, "is_same_as", None)
+    return bool(is_same_as and isinstance(after, type(before)) and is_same_as(after))
 
 
 def size_of(unread: Unread) -> int:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from ifcvt.compilers import process
 from ifcvt.compilers.compilation import DEFAULT_TRIPLE
-from ifcvt.compilers.gcc import GccJob
 from ifcvt.compilers.releases import Release
 from ifcvt.inputs.files import UNDECODABLE
 
@@ -31,7 +30,6 @@ class Fault:
     kind: str
     check: Sequence[str]  # the arguments of `ifcvt check`
     compiler: Sequence[str] = ()  # of C
-    builds: Sequence[Sequence[str]] = ()  # that make what is checked
 
     @staticmethod
     def of_llvm(release: Release, stage: str, kind: str, flags: Sequence[str]) -> "Fault":
@@ -39,22 +37,20 @@ class Fault:
         return Fault(kind, check, (release.clang or "clang", f"--target={DEFAULT_TRIPLE}", *flags))
 
     @staticmethod
-    def of_gcc(job: GccJob, kind: str) -> "Fault":
-        names = ("without.o", "with.o")
-        builds = [job.command(*each) for each in zip(job.choices, names, strict=True)]
-        flags = (each for each in job.arguments if each not in (job.file, "-w"))
-        return Fault(kind, names, (job.gcc.path, *flags), builds)
+    def of_gcc(gcc: str, stage: str, kind: str, flags: Sequence[str]) -> "Fault":
+        check = ("repro.c", "--gcc", gcc, "--stage", stage, "--", *flags)
+        return Fault(kind, check, (gcc, *flags))
 
     @property
     def commands(self) -> str:
-        return "\n".join(map(shlex.join, (*self.builds, ("ifcvt", "check", *self.check))))
+        return shlex.join(("ifcvt", "check", *self.check))
 
     def script(self, warnings: Sequence[str]) -> str:
         """It succeeds for as long as the fault is there."""
         first = [(*self.compiler, *warnings, "-fsyntax-only", "repro.c")] if self.compiler else []
         check = (sys.executable, "-m", "ifcvt", "check", "--json", "--jobs", "1", *self.check)
         last = f'{shlex.join(check)} | grep -q \'"kind": "{self.kind}"\''
-        return "\n".join(("#!/bin/sh -e", *map(shlex.join, (*first, *self.builds)), last, ""))
+        return "\n".join(("#!/bin/sh -e", *map(shlex.join, first), last, ""))
 
 
 class _Workbench:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from backend.errors import InputError
 from ifcvt.compilers.backends import ByLlc
-from ifcvt.compilers.gcc import GccJob, find_gcc, gcc_flags
+from ifcvt.compilers.gcc import find_gcc, gcc_flags
 from ifcvt.compilers.histories import PassTimeline
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.toolchain import clang_flags
@@ -38,8 +38,10 @@ def reduced_source(path: str, options: Options, output: str) -> str:
     llc, given = options.find_llc(), only_input(path, options, output)
     if isinstance(given, LeftOut):
         raise given.error
-    wants_c = output.endswith(".c")
+    wants_c = output.endswith(".c") or (bool(options.gcc) and output in ("", "-"))
     if not llc and not (options.gcc and wants_c):
+        if options.gcc:
+            raise InputError("a fault of GCC reduces to C: name an output that ends in .c")
         raise InputError("to reduce C or IR, name an LLVM with --llc; or for C, a GCC with --gcc")
     if wants_c and not (isinstance(given, File) and given.read().kind is Kind.C):
         raise InputError("only a file of C reduces to C: name an output that ends in .ll", path)
@@ -61,11 +63,11 @@ def reduced_source(path: str, options: Options, output: str) -> str:
     jobs, headers = options.jobs or usable_cores(), os.path.dirname(os.path.abspath(path))
     if not llc:
         assert isinstance(given, File) and options.gcc
+        gcc = find_gcc(options.gcc)
         flags: tuple[str, ...] = ("-O2", *gcc_flags(options.target), *options.flags)
-        arguments = (*flags, "-iquote", headers, "repro.c")
-        job = GccJob(find_gcc(options.gcc), arguments, "repro.c", options.seconds)
-        text = reduced_c(given.read().text, Fault.of_gcc(job, kind), _LONGEST, jobs)
-        return f"// gcc {shlex.join(flags)}\n// {job.gcc}: {kind} in {stage}\n{text}"
+        fault = Fault.of_gcc(gcc.path, stage, kind, (*flags, "-iquote", headers))
+        text = reduced_c(given.read().text, fault, _LONGEST, jobs)
+        return f"// gcc {shlex.join(flags)}\n// {gcc}: {kind} in {stage}\n{text}"
     release, comment = llc.release, f"{llc.release}: {kind} in {stage}"
     if wants_c:
         assert isinstance(given, File)

@@ -1,6 +1,5 @@
 """What real compilers, assemblers and linkers write."""
 
-import json
 from random import Random
 
 import pytest
@@ -175,24 +174,3 @@ def test_rewrites(tool, tmp_path, verdict, folder):
         assert verdict(before, after, "() -> r0").verdict == "proved"
         assert verdict(before, wrong).witness.differences
         assert verdict(before, wrong).kind == "wrong-code"
-
-
-def test_gcc_and_its_entries_of_a_build(cli, programs, tool, tmp_path):
-    programs("arm-none-eabi-gcc")
-    (tmp_path / "f.c").write_text(SOURCE)
-    flags = ["-DLAST=6", "-mcpu=cortex-m4", "-mthumb", "-O2"]
-    command = ["arm-none-eabi-gcc", *flags, "-MD", "-MF", "f.d", "-c", "f.c", "-o", "f.o"]
-    entry = {"directory": ".", "file": "f.c", "arguments": command}
-    (tmp_path / "compile_commands.json").write_text(json.dumps([entry]))
-    for words in (["compile_commands.json"], ["f.c", "--gcc", command[0], "--", *flags]):
-        found = rows(cli("check", "--json", "-j1", *words, status=0))
-        assert {each["function"]: each["verdict"] for each in found}["store"] == "proved"
-        assert "-fno-if-conversion2 against" in found[0]["compared"]["description"]
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["compile_commands.json", "f.c"]
-    tool(*command)
-    tool(command[0], *LINK, "f.o", "-o", "f.elf")
-    report = cli("check", "compile_commands.json", "--markdown", "-", "-j1", status=0).stdout
-    assert "neither the code that ships" in report
-    assert "cannot tie" in cli("check", "compile_commands.json", "--image=f.elf", status=125).stdout
-    totals = rows(cli("fuzz", "--gcc", command[0], "--functions", 60, "-j1", "--json", status=0))
-    assert totals[-1]["proved"] > 0

@@ -40,16 +40,3 @@ def test_a_pair_of_mir(cli, tmp_path):
     for name, text in reduction.files.items():
         (tmp_path / name).write_text(text)
     assert rows(cli("check", *reduction.files, "--json", status=1))[0]["kind"] == "wrong-code"
-
-
-def test_a_fault_of_gcc(cli, programs, tmp_path):
-    programs("arm-none-eabi-gcc")
-    (tmp_path / "f.c").write_text(SOURCE.replace("77", "K"))
-    faulty = tmp_path / "faulty-gcc"
-    faulty.write_text(
-        '#!/bin/sh\ncase "$*" in *-fif-conversion2*) k=78;; *) k=77;; esac\n'
-        'exec arm-none-eabi-gcc -DK=$k "$@"\n'
-    )
-    faulty.chmod(0o755)
-    printed = cli("reduce", "f.c", "--gcc", faulty, "-j1", "--", *FLAGS, status=0).stdout
-    assert "==> after.s <==" in printed and "#0x4e" in printed and printed.count("\n") < 36

@@ -1,18 +1,18 @@
 from argparse import Namespace
 
 from backend.binary.provenance import in_its_own_labels, require_understood
-from backend.mir.reader import Document
 from emulator.encode.listing import machine_code
 from ifcvt.cli.commands.common import functions_of
 from ifcvt.driver.results import OK
 from ifcvt.driver.tasks import map_functions
-from ifcvt.inputs.unread import Pasted, Unread, read_input
+from ifcvt.inputs.machine_code import Lifted
+from ifcvt.inputs.unread import Unread, read_input
 from ifcvt.reports.text import printable
 
 
 def _listing(unread: Unread) -> str:
     function = require_understood(read_input(unread))
-    own = [] if isinstance(unread, Document | Pasted) else unread.own_code(function)
+    own = unread.own_code(function) if isinstance(unread, Lifted) else []
     lines = [
         text if text.startswith("bb.") else f"  {offset:6x}:  {code.hex(' '):12} {text}"
         for offset, code, text in own or machine_code(function)

@@ -36,8 +36,9 @@ def _write_pair(folder: Path, files: Mapping[str, str], inputs: Iterable[str]) -
 
 
 def main(arguments: Namespace) -> int:
-    if (output := arguments.output or "").endswith(SOURCE_SUFFIXES) and not arguments.after:
-        write_text(output, reduced_source(arguments.input, options_of(arguments), output))
+    output = arguments.output or ""
+    if (output.endswith(SOURCE_SUFFIXES) or arguments.gcc) and not arguments.after:
+        write_text(arguments.output, reduced_source(arguments.input, options_of(arguments), output))
         return OK
     with Progress() as progress:
         reduction = reduction_of(
