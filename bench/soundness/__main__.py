@@ -3,9 +3,11 @@ import os
 import sys
 import tempfile
 from collections import Counter
+from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
 
+from bench.random_hints import with_random_hints
 from bench.soundness.campaign import Campaign
 from bench.soundness.judging import Outcome
 from bench.soundness.model import Form
@@ -22,11 +24,13 @@ parser.add_argument("--seconds", type=float, default=60, help="of processor time
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--form", type=Form, choices=list(Form), action="append", help="only these")
 parser.add_argument("--out", type=Path, default=Path("soundness-faults"), help="where to save")
+parser.add_argument("--random-hints", action="store_true", help="in place of the heuristics")
 arguments = parser.parse_args()
 spare_the_collector()
 
 counts, faults = Counter(), Counter()
-with tempfile.TemporaryDirectory() as folder:
+hints = with_random_hints(arguments.seed) if arguments.random_hints else nullcontext()
+with tempfile.TemporaryDirectory() as folder, hints:
     campaign = Campaign(Path(folder), arguments.form or tuple(Form))
     for case in (e for n in count() for e in campaign.batch(f"{arguments.seed}-{n}", _BATCH)):
         counts[case.outcome, case.form] += 1
