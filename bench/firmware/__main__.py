@@ -31,7 +31,7 @@ def _sign_off(build):
     assert first.output == again.output
     (build.parent / "verdicts.json").write_text(first.output)
     rows = [json.loads(line) for line in first.output.splitlines()]
-    rows = [each for each in rows if each["verdict"] != "empty"]
+    rows = [each for each in rows if each["verdict"] not in ("empty", "foreign")]
     counts = Counter((_library_of(e["file"]), e["verdict"] == "proved") for e in rows)
     cells = [f"{counts[e, True]} of {counts[e, True] + counts[e, False]}" for e in LIBRARIES]
     cells.append(sum(each["verdict"] == "miscompiled" for each in rows))

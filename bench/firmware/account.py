@@ -2,14 +2,17 @@
 
     python -m bench.firmware.account flips WORK [--count 1000]
     python -m bench.firmware.account scaling WORK
+    python -m bench.firmware.account time DATABASE IMAGE
 
 `flips` changes single bits of the loaded bytes, under a baseline that accepts the libraries.
-`scaling` adds functions and data until the image has 16 MB.
+`scaling` adds functions and data until the image has 16 MB. `time` builds any database again,
+and sees how much `--image` adds to a check that the cache answers.
 """
 
 import argparse
 import json
 import random
+import shlex
 import time
 from collections import Counter
 from pathlib import Path
@@ -120,17 +123,29 @@ def _scaling(work):
         print(f"{size:,} {seconds:.2f} {seconds / size * 1e6:.2f}", flush=True)
 
 
+def _time(database, image):
+    entries = Options().given(str(database))
+    scripts = (f"cd {shlex.quote(e.folder)} && {shlex.join(e.words)}" for e in entries)
+    building = sum(usage_of(["sh", "-c", each]).seconds for each in scripts)
+    words = [*IFCVT, "check", database, "--jobs=1"]
+    without, with_image = (
+        min(usage_of([*words, *more]).seconds for _ in range(4))
+        for more in ([], ["--image", image])
+    )
+    added = with_image - without
+    print(f"{added / building:.2f} of the build's time ({added:.2f} s against {building:.2f} s)")
+
+
 def main():
     parser = argparse.ArgumentParser("python -m bench.firmware.account", description=__doc__)
-    parser.add_argument("what", choices=("flips", "scaling"))
-    parser.add_argument("work", type=Path)
+    parser.add_argument("what", choices=("flips", "scaling", "time"))
+    parser.add_argument("paths", type=lambda each: Path(each).resolve(), nargs="+")
     parser.add_argument("--count", type=int, default=1000)
     arguments = parser.parse_args()
-    (work := arguments.work.resolve()).mkdir(parents=True, exist_ok=True)
     if arguments.what == "flips":
-        _flips(work, arguments.count)
+        _flips(*arguments.paths, arguments.count)
     else:
-        _scaling(work)
+        (_scaling if arguments.what == "scaling" else _time)(*arguments.paths)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from emulator.verdict import Verdict
 from ifcvt.driver.results import BAD_INPUT, FAILED, OK, Result, Summary
 from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest
-from ifcvt.inputs.model import OBJECT, LeftOut, Omission
+from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inputs.names import counted, some_of
 from ifcvt.reports.image import sizes_text
 
@@ -175,9 +175,8 @@ def conclusion(summary: Summary) -> str:
 
 
 def _claim(summary: Summary) -> str:
-    ends = {each.steps[-1].passes if each.steps else () for each in summary.results}
     start = (summary.start or Start.ALLOCATED).place
-    if ends != {(OBJECT,)}:
+    if not all(each.manifest and each.manifest.is_rebuilt for each in summary.results):
         return "what was compared"
     if summary.account:
         return f"from {start} to this image, the compiler and the linker"

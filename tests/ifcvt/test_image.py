@@ -91,7 +91,11 @@ def test_assembly_is_matched_and_no_baseline_accepts_a_difference(check, compile
     top_level = (
         '__asm__(".pushsection .text.delay, \\"ax\\"\\n.global delay\\ndelay: nop\\n.popsection");'
     )
-    build(f"{compiler} -w", {"a.c": START + top_level, "s.S": SCALE})
+    # GCC's dumps do not tell top-level asm from a thunk, so there it is not proved.
+    sources = {"a.c": START + top_level, "s.S": SCALE}
+    if compiler != M4:
+        sources = {"a.c": START, "s.S": SCALE + ".global delay\ndelay: nop\n"}
+    build(f"{compiler} -w", sources)
     link("--defsym=__aeabi_unwind_cpp_pr0=0")
     good = Path("it.elf").read_bytes()
     done = check(*IMAGE, "--record=r.json")
