@@ -1,6 +1,7 @@
 """Machine code carries no `volatile`. But an address that is a plain number may be a device's."""
 
-from backend.binary.pointers import NUMBER, Exact, uses_of_pointers
+from backend.binary.pointers import uses_of_pointers
+from backend.binary.values import NUMBER, Exact
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from isa.registers import SP

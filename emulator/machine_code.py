@@ -1,7 +1,7 @@
 """What a verdict is worth where a side was read from machine code, which leaves much unsaid.
 
-The pair is judged once, for every signature that fits. All that follows can only lower that verdict
-to `unknown`: a proof by what it does not cover, and a fault by what may explain it.
+The pair is judged once, for every signature that fits. All that follows can only lower that
+verdict: a proof by what it does not cover, and a fault by what may explain it.
 """
 
 from collections import Counter
@@ -17,7 +17,7 @@ from backend.mir.operands import DEBUG_USE
 from emulator.code.step import step_for
 from emulator.devices import with_all_volatile, with_volatile_devices
 from emulator.kernel.proof import Assumption
-from emulator.verdict import Judgement, Verdict, unknown
+from emulator.verdict import Judgement, Kind, Verdict, miscompiled, unknown
 from emulator.witness import Difference, OfRegister, OfTailCall, OfVolatileAccesses
 from isa.conditions import AL
 from isa.row import CALL, Flow
@@ -104,6 +104,9 @@ class _Comparison:
         self.strict = _with_doubts_settled(before, are_used=True)
 
     def judgement(self) -> Judgement:
+        known = {each.problem for each in self.old.illegal}
+        if illegal := [each for each in self.new.illegal if each.problem not in known]:
+            return miscompiled(Kind.UNENCODABLE, str(illegal[0]))
         for function, side in ((self.before, self.old), (self.after, self.new)):
             if side.gaps:
                 return unknown(f"{function.file}: {side.gaps[0]}")

@@ -44,7 +44,7 @@ class Feature(Flag):
 
 F = Feature
 EVERYTHING = ~F.NONE
-DESCRIPTIONS = {
+_DESCRIPTIONS = {
     F.ARM_STATE: "the A or R profile",
     F.M_PROFILE: "the M profile",
     F.V4T: "ARMv4T",
@@ -208,3 +208,8 @@ def features_of(architecture: str, cpu: str, features: str) -> Feature:
         elif (added := _of_architecture(name)) is not None:
             found |= added if added & ~(found | _OPTIONAL) else F.NONE
     return found
+
+
+def lack_of(missing: Feature) -> str:
+    """Worded to follow the name of an instruction. Empty if nothing is missing."""
+    return f"needs {_DESCRIPTIONS[next(iter(missing))]}, which its core lacks" if missing else ""

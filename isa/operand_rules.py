@@ -69,6 +69,12 @@ class OperandRules:
             if "v" in kinds and (output.start, at) not in tied
         ]
 
+    def clash(self, values: Sequence[Any]) -> str:
+        for first, second, problem in self.distinct:
+            if _overlap(values[first], values[second]):
+                return problem.format(values[first])
+        return ""
+
     def problem(self, values: Sequence[Any]) -> str:
         for at, outside in self.classes:
             if values[at] in outside:
@@ -83,9 +89,8 @@ class OperandRules:
         for output, source in self.tied:
             if values[output] != values[source] and is_allocated(values[output], values[source]):
                 return "has different registers for operands that are tied"
-        for first, second, problem in self.distinct:
-            if _overlap(values[first], values[second]):
-                return problem.format(values[first])
+        if problem := self.clash(values):
+            return problem
         for rule in self.rules:
             if problem := rule(values):
                 return problem

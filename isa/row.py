@@ -204,6 +204,10 @@ class Row:
         """Why these operands have no encoding, worded to follow the opcode. Empty if they do."""
         return self._operand_rules.problem(values)
 
+    def register_clash(self, values: Sequence[Value]) -> str:
+        """The same, only for two operands whose being one register makes it unpredictable."""
+        return self._operand_rules.clash(values)
+
     @cached_property
     def needs(self) -> Feature:
         """Of a core, for it to have this instruction."""

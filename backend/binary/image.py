@@ -8,6 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from backend.mir.target import Target
+from isa.cores import Feature
 
 if TYPE_CHECKING:
     from backend.binary.signatures import Prototypes
@@ -179,6 +180,7 @@ class Image:
     hides_data: bool = False  # a listing of code alone
     is_hard_float: bool = False  # so that floats are passed in their own registers
     states_float_abi: bool = False  # or else that is a guess
+    lacking: Feature = Feature.NONE  # what its core surely does not have
     byte_order: str = ""  # where the file states it
     entry: int | None = None  # of a linked image
     states_linkage: bool = False  # so that a name which is not declared global is local

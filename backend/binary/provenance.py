@@ -36,11 +36,24 @@ class Placement(NamedTuple):
     is_writable: bool
 
 
+class Illegal(NamedTuple):
+    """An instruction that its core cannot execute."""
+
+    text: str
+    place: str
+    line: int
+    problem: str
+
+    def __str__(self) -> str:
+        return f"'{self.text}' at {self.place} {self.problem}"
+
+
 @dataclass
 class Provenance:
     labels: list[str] = field(default_factory=list)  # by block number
     lines: list[Line] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # what could not be read
+    illegal: list[Illegal] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # why no proof would cover all of it
     caveats: list[str] = field(default_factory=list)  # why a register may not matter
     # A digest of each thing outside it that it relies on, by a name that both sides would give it.
@@ -48,6 +61,7 @@ class Provenance:
     local_names: list[str] = field(default_factory=list)  # another build may do without these
     defined_callees: list[str] = field(default_factory=list)  # which another build may inline
     returning_callees: list[str] = field(default_factory=list)  # as the code after a call shows
+    is_whole: bool = True  # or else it is some lines with no label, which may begin anywhere
     assumption: str = ""  # that any verdict rests on
     byte_order: str = ""  # where its file states that
     unstated: list[str] = field(
@@ -96,6 +110,7 @@ def location(index: int) -> str:
 def _parsed(header: str) -> Provenance:
     found = Provenance(**json.loads(header.partition(_MARK)[2].partition("\n")[0]))
     found.lines = list(map(Line._make, found.lines))
+    found.illegal = list(map(Illegal._make, found.illegal))
     found.placements = {name: Placement(*each) for name, each in found.placements.items()}
     found.narrow_arguments = list(map(Narrow._make, found.narrow_arguments))
     found.narrow_results = {name: Narrow(*each) for name, each in found.narrow_results.items()}

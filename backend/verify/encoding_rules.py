@@ -10,7 +10,7 @@ from backend.mir.model import Function
 from backend.verify.faults import UNENCODABLE, Fault
 from backend.verify.it_rules import it_problems
 from isa.conditions import AL
-from isa.cores import DESCRIPTIONS, Feature
+from isa.cores import Feature, lack_of
 from isa.families.transfers import NOT_A_PAIR
 from isa.row import Mode
 
@@ -69,10 +69,8 @@ def instruction_problem(op: Operation, lacking: Feature) -> str:
     problem, needs = _operand_problem_and_needs(op)
     if problem or not needs & lacking._value_:
         return problem
-    missing = DESCRIPTIONS[next(iter(Feature(needs) & lacking))]
-    if op.row.needs & lacking:
-        return f"needs {missing}, which its core lacks"
-    return f"with these registers needs {missing}, which its core lacks"
+    lack = lack_of(Feature(needs) & lacking)
+    return lack if op.row.needs & lacking else f"with these registers {lack}"
 
 
 @memoised(1 << 18)

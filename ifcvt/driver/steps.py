@@ -59,6 +59,10 @@ def other_side(before: Function, step: Step, options: Options) -> Function | Jud
     """The function after the step, or why there is none."""
     if isinstance(step.after, Judgement):
         return step.after
+    if step.after is None and not step.passes:
+        from emulator.one_listing import judge_alone
+
+        return judge_alone(before)
     if step.after is None:
         conversion = run_passes(replace(options.pipeline(), passes=step.passes), before)
         return conversion if isinstance(conversion, Judgement) else conversion.function

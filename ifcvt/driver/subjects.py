@@ -106,6 +106,13 @@ def _by_our_passes(content: Content, options: Options) -> Unit:
     return Unit(steps, Origin(Maker.IFCVT, run_line.credited(description)))
 
 
+def _alone(content: Content, options: Options) -> Unit:
+    signatures = tuple(options.signatures)
+    source = Source.of_machine_code(content.data, content.file, options.target, signatures)
+    steps = {name: [Step(each, None)] for name, each in source.functions.items()}
+    return Unit(steps, Origin(Maker.LISTING, "the code with the calling convention and its core"))
+
+
 def _of_log(content: Content, options: Options) -> Unit:
     from ifcvt.inputs.logs import Log
 
@@ -133,10 +140,10 @@ def _histories(given: Given, options: Options) -> Unit:
     if content and content.kind is Kind.BUILD:
         raise LeftOutError(f"it is {content.kind.value}, which we cannot judge", content.file)
     if content and content.kind in MACHINE_CODE:
-        if options.has_compiler or not options.wants_own_passes:
+        if options.has_compiler:
             cause = "add its other side, or run our converter on it with --passes if-converter"
             raise InputError(f"it is {content.kind.value}: {cause}", content.file)
-        return _by_our_passes(content, options)
+        return (_by_our_passes if options.wants_own_passes else _alone)(content, options)
     if not content or options.gcc:
         from ifcvt.driver import gcc
 

@@ -41,6 +41,7 @@ class Maker(StrEnum):
     IFCVT = "ifcvt"
     PAIR = "pair"
     LOG = "log"
+    LISTING = "listing"  # which has no other side
     LLC = "llc"
     CLANG = "clang"
     GCC = "gcc"
@@ -56,6 +57,7 @@ class Origin(NamedTuple):
 class Step(NamedTuple):
     before: "Unread"
     # Or a verdict that is already known; or None, if our own passes are to make it.
+    # With no passes either, "before" is machine code that is judged alone.
     after: "Unread | Judgement | None"
     passes: tuple[str, ...] = ()  # by llc's names; none where the input does not say
     doubt: str = ""  # why a difference would not show a fault, if it would not

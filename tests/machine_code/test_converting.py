@@ -104,7 +104,7 @@ def test_the_other_commands(cli):
     assert "ble 1\n" in cli("asm", branched, status=0).stdout
     assert "dominator smaller" in cli("analyze", branched, status=0).stdout
     cli("verify", predicated, status=0)
-    assert "other side" in cli("check", branched, status=2).stderr
+    assert "other side" in cli("check", branched, status=125).stdout
     cli("check", branched, predicated, "--html", "page.html", "--markdown", "page.md", status=1)
 
 

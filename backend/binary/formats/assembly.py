@@ -49,6 +49,8 @@ _M_PROFILE = re.compile(r"cortex-m|armv[678][\w.]*-m")
 class _Reader:
     def __init__(self, file: str, options: Target, everything: list[Piece]) -> None:
         self.image, self.pieces = Image(file, options), everything
+        is_given = options.cpu or options.triple
+        self.image.lacking = options.lacking if is_given else dialects.lacking(everything)
         self.names = Names(self.image)
         self.layout = Layout(self.names, options)
         self.unresolved: dict[Section, dict[int, tuple[Statement, int]]] = {}

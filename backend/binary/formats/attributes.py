@@ -2,10 +2,21 @@
 
 import struct
 
+from backend.binary.image import THUMB1_ARCHITECTURES
+
 CPU_NAME, ARCHITECTURE, PROFILE, FLOAT_ARGUMENTS = 5, 6, 7, 28
 _FILE_SCOPE, _COMPATIBILITY = 1, 32
 _VENDOR = b"aeabi\0"
 _LONGEST_NUMBER = 5
+_ARCHITECTURES = THUMB1_ARCHITECTURES | {
+    "5": "5tej",
+    "7": "6kz",
+    "8": "6t2",
+    "10": "7",
+    "13": "7em",
+}
+_ARCHITECTURES |= {"14": "8a", "15": "8r", "17": "8m.main", "21": "8.1m.main", "22": "9a"}
+_PROFILES = {str(ord(each)): each.lower() for each in "ARM"}
 
 Attributes = dict[int, int | str]
 
@@ -55,3 +66,11 @@ def read_attributes(section: bytes, order: str) -> Attributes:
                 if scope[0] == _FILE_SCOPE:
                     found |= _values(scope[5:])
     return found
+
+
+def architecture_of(number: object, profile: object) -> str:
+    """From the values of `ARCHITECTURE` and `PROFILE`. Empty if they are not known."""
+    name = _ARCHITECTURES.get(str(number), "")
+    if name == "7":
+        name += _PROFILES.get(str(profile), "")
+    return name and "armv" + name

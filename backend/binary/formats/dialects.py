@@ -1,10 +1,17 @@
-"""What a listing leaves unsaid: whether it is Thumb, and whether its syntax is unified."""
+"""What a listing may leave unsaid: whether it is Thumb, its syntax, and its core."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import and_
 
+from backend.binary.formats.attributes import architecture_of
+from backend.binary.formats.statements import Piece
 from backend.binary.instructions.matching import match
 from backend.binary.instructions.spelling import plain_operands, readings
+from backend.mir.target import Target
+from isa.cores import Feature
 
 _ONLY_IN_THUMB = re.compile(r"it[te]{0,3}|cbn?z|tb[bh]|(add|sub)w.*|orn.*|.*\.[nw](\..*)?")
 _SET_FLAGS_UNASKED = frozenset(
@@ -40,3 +47,31 @@ def unified_thumb(mnemonic: str, operands: str) -> tuple[str, str]:
     if mnemonic == "mov" and parts[-1][0] == "r":
         return "adds", operands + ", #0"
     return mnemonic + "s", operands
+
+
+def _of_fpu(name: str) -> str:
+    """As LLVM's features, and generously."""
+    if "neon" in name:
+        return "+neon"
+    if name in ("none", "softvfp"):
+        return ""
+    if "sp" in name or "xd" in name:
+        return "+fp-armv8d16sp"
+    return "+fp-armv8d16" if "d16" in name else "+fp-armv8"
+
+
+def lacking(everything: Sequence[Piece]) -> Feature:
+    """What none of the cores that its directives name has."""
+    stated: dict[str, list[str]] = {}
+    for each in everything:
+        stated.setdefault(each.head, []).append(each.rest.lower())
+    tags = dict(
+        each.replace(" ", "").partition(",")[::2] for each in stated.get(".eabi_attribute", ())
+    )
+    cores = [Target(cpu=each) for each in stated.get(".cpu", ()) if each != "generic"]
+    cores += [Target(each.replace("-", "")) for each in stated.get(".arch", ())]
+    cores = cores or [Target(architecture_of(tags.get("6"), tags.get("7")))]
+    if ".arch_extension" in stated:
+        return Feature.NONE
+    features = ",".join(map(_of_fpu, stated.get(".fpu", ())))
+    return reduce(and_, (replace(each, features=features).lacking for each in cores))

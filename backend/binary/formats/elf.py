@@ -93,6 +93,13 @@ class _Reader:
         version = THUMB1_ARCHITECTURES.get(str(self.attributes.get(attributes.ARCHITECTURE)), "7")
         target = Target(f"arm{'eb' * (self.order == '>')}v{version}-none-eabi")
         self.image = Image(file, target.overridden_by(options), is_linked=self.is_linked)
+        stated = (
+            self.attributes.get(each) for each in (attributes.ARCHITECTURE, attributes.PROFILE)
+        )
+        is_given = options.cpu or options.triple
+        self.image.lacking = (
+            options if is_given else Target(attributes.architecture_of(*stated))
+        ).lacking
         self.sections: dict[int, Section] = {}
         self.code: dict[Section, _Code] = {}
 

@@ -45,7 +45,7 @@ class _Line(NamedTuple):
 
 class _Reader:
     def __init__(self, file: str, options: Target) -> None:
-        self.image = Image(file, options)
+        self.image = Image(file, options, lacking=options.lacking)
         self.section_name, self.dumped = ".text", ""
         self.section: Section | None = None
         self.lines: list[_Line] = []  # since the last symbol

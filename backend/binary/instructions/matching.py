@@ -79,7 +79,7 @@ class _Form:
             values[source] = either if values[source] is None else values[source]
         found = [each for each in values if each is not None]
         is_whole = len(found) == len(values) and _fits_its_kinds(row, found)
-        return found if is_whole and not row.operand_problem(found) else None
+        return found if is_whole else None
 
 
 def _fits_its_kinds(row: Row, values: Sequence[Value]) -> bool:
@@ -143,7 +143,8 @@ def _matches(
 def _preferred(mnemonic: Mnemonic, operands: str, is_thumb: bool, size: int) -> Operation | None:
     """An assembler takes 16 bits where it can."""
     for wanted in (size,) if size or not is_thumb else (2, 4):
-        found = _matches(mnemonic, operands, is_thumb, wanted)
+        spelled = _matches(mnemonic, operands, is_thumb, wanted)
+        found = ((row, values) for row, values in spelled if not row.operand_problem(values))
         if not (first := next(found, None)):
             continue
         row, values = first
@@ -176,6 +177,17 @@ def _match(key: tuple[str, str, bool, int]) -> tuple[Operation | None]:
 def match(mnemonic: str, operands: str, *, is_thumb: bool, size: int = 0) -> Operation | None:
     """For an instruction that names no place and is no direct branch. `size` is 0 if unknown."""
     return _match((mnemonic, operands, is_thumb, size))[0]
+
+
+def unpredictability(mnemonic: str, operands: str, *, is_thumb: bool) -> str:
+    """Of an instruction that does not `match`: the clash of registers, if that alone is why."""
+    for each in readings(mnemonic):
+        for row, values in (
+            _matches(each, plain_operands(operands), is_thumb, 0) if each.name else ()
+        ):
+            if (clash := row.register_clash(values)) and clash == row.operand_problem(values):
+                return clash
+    return ""
 
 
 def match_vector(mnemonic: str, operands: str, condition: int) -> Operation | None:

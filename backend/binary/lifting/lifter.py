@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from backend.binary.formats.routines import FRAGMENT
 from backend.binary.image import PLACE, CallSite, Image, Statement
 from backend.binary.library import NEVER_RETURN, library_signature
 from backend.binary.lifting.blocks import blocks_of
@@ -11,6 +12,7 @@ from backend.binary.lifting.callees import Callee, Callees
 from backend.binary.lifting.conventions import Conventions
 from backend.binary.lifting.items import Item
 from backend.binary.lifting.leftovers import Leftovers, holes, instructions_in
+from backend.binary.lifting.legality import illegal_instructions
 from backend.binary.lifting.naming import Namer, digest_of, is_clone
 from backend.binary.lifting.neighbours import Neighbours
 from backend.binary.lifting.places import Places
@@ -177,6 +179,8 @@ class Lifter:
             shared,
             byte_order=self.image.byte_order,
             gaps=walk.gaps,
+            illegal=list(illegal_instructions(walk)),
+            is_whole=walk.routine.name != FRAGMENT and not walk.runs_out,
             caveats=walk.jumps.caveats,
             data=shared.data | self._data_beside(walk, places),
         )
@@ -225,6 +229,8 @@ class Lifter:
         blocks, tables = blocks_of(walk, items, conventions.ops, places.tables, provenance)
         callees = {each.callee for each in items if each.callee}
         provenance.defined_callees = sorted(each for each in callees if each in self.image.routines)
+        stated = (each for each in callees if each in self.given and self.given[each].returns)
+        provenance.returning_callees = sorted({*provenance.returning_callees, *stated})
         provenance.local_names = [*provenance.local_names, *sorted(filter(is_clone, callees))]
         target = self.image.target
         architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")

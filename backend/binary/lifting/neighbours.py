@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from backend.binary.image import Section
 from backend.binary.lifting.naming import Named, Namer, digest_of
-from backend.binary.pointers import Exact, uses_of_pointers
+from backend.binary.pointers import uses_of_pointers
 from backend.binary.provenance import Placement, Provenance
+from backend.binary.values import Exact
 from backend.mir.model import Function
 
 

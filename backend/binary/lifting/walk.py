@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from backend.binary.image import PLACE, GapError, Image, Routine, Statement, Value
 from backend.binary.instructions.branches import special
-from backend.binary.instructions.matching import match, match_vector
+from backend.binary.instructions.matching import match, match_vector, unpredictability
 from backend.binary.instructions.operations import implicit, named
 from backend.binary.instructions.spelling import (
     CONDITIONS,
@@ -45,6 +45,7 @@ class Walk:
         self.namer = namer
         self.items: dict[int, Item] = {}
         self.gaps: list[str] = []
+        self.unpredictable: list[tuple[Statement, str]] = []  # each is a gap too
         self.jumps = Jumps(image, routine, namer, returns, self.items)
         self.runs_out = False  # so that it returns without saying so
         self.inside_it: set[int] = set()
@@ -146,6 +147,9 @@ class Walk:
         for each in reversed(readings(statement.mnemonic)) if not op else ():
             op = op or match_vector(statement.mnemonic, operands, each.condition)
         if not op:
+            if why := unpredictability(statement.mnemonic, operands, is_thumb=statement.is_thumb):
+                self.unpredictable.append((statement, f"{why}, which is unpredictable"))
+                raise GapError(f"it {why}, which is unpredictable")
             mode = by_mode(statement, "Thumb", "ARM")
             raise GapError(f"it is no {mode} instruction that we know")
         item.op, item.condition = op, op.condition

@@ -1,7 +1,7 @@
 from argparse import Namespace
 from functools import partial
 
-from backend.binary.provenance import in_its_own_labels, require_understood
+from backend.binary.provenance import provenance_of, require_understood
 from backend.verify.ssa_rules import SsaRules
 from backend.verify.verifier import verify
 from ifcvt.cli.commands.common import functions_of
@@ -15,16 +15,21 @@ from ifcvt.reports.text import printable
 
 def _verified(rules: type[SsaRules], unread: Unread) -> tuple[list[str], bool]:
     """The messages, and whether any is more than a warning."""
-    function = require_understood(read_input(unread))
-    faults = verify(function, rules)
+    function = read_input(unread)
+    if provenance := provenance_of(function):
+        from emulator.one_listing import faults_of_listing
+
+        faults = faults_of_listing(function)
+        if all(each.tolerated for each in faults):
+            require_understood(function)
+    else:
+        faults = verify(function, rules)
     messages = [
         f"{function.file}:{fault.line or function.line}: {function.name}: "
-        f"{'warning' if fault.tolerated else fault.kind}: {fault}"
+        f"{'warning' if fault.tolerated else fault.kind}: {fault.message if provenance else fault}"
         for fault in faults
     ]
-    return [in_its_own_labels(function, each) for each in messages], any(
-        not fault.tolerated for fault in faults
-    )
+    return messages, any(not fault.tolerated for fault in faults)
 
 
 def main(arguments: Namespace) -> int:
