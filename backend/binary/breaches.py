@@ -13,6 +13,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from backend.analysis.dataflow import reached, solve
+from backend.binary.lifting.items import UNREAD
 from backend.binary.pointers import Site
 from backend.binary.provenance import Provenance
 from backend.binary.values import NUMBER, Derived, Evaluator, Exact, Held, State
@@ -57,6 +58,7 @@ def _at_entry(unit: int) -> Exact:
 
 
 _ENTRY_SP, _ENTRY_LR = _at_entry(SP_UNIT), _at_entry(LR_UNIT)
+_GIVEN = frozenset(_at_entry(unit).base for unit in members(CORE_UNITS))
 
 
 def _spelled(held: Held) -> str:
@@ -101,9 +103,10 @@ class _Frame(Evaluator):
                 after[slot] = held
         if op.flow is CALL:
             after[LR_UNIT] = frozenset([_AFTER_A_CALL])
-            if _MOVES_SP.fullmatch(_callee(op)):
-                after = {}
-        return after
+        is_lost = op.opcode == UNREAD.opcode or (
+            op.flow is CALL and _MOVES_SP.fullmatch(_callee(op))
+        )
+        return {} if is_lost else after
 
 
 def _callee(op: Operation) -> str:
@@ -138,7 +141,10 @@ class _Search:
     def _goes_back(self, op: Operation, after: State) -> tuple[Held | None, str] | None:
         """Of an instruction that hands control back to the caller: where to, and in what words."""
         if op.flow is Flow.RETURN and not op.opcode.endswith("SUBS_PC_LR"):
-            return after.get(PC_UNIT), "returns to {}, and not to its caller"
+            target = after.get(PC_UNIT)
+            if after.get(LR_UNIT) == _ENTRY_LR and self.frame.bases_of(target).isdisjoint(_GIVEN):
+                return _ENTRY_LR, ""  # a tail call by way of the stack
+            return target, "returns to {}, and not to its caller"
         if op.flow not in (Flow.TAIL_CALL, Flow.JUMP):
             return None
         lost = "leaves {} in lr, and not the return address"

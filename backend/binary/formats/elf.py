@@ -26,6 +26,7 @@ from backend.binary.instructions.branches import target_of
 from backend.binary.instructions.decoding import decode, swapped
 from backend.errors import InputError
 from backend.mir.target import Target
+from isa.cores import Feature
 
 _HARD_FLOAT = 0x400
 _MAPPING = re.compile(r"\$([atd])(\..*)?")
@@ -93,19 +94,18 @@ class _Reader:
         version = THUMB1_ARCHITECTURES.get(str(self.attributes.get(attributes.ARCHITECTURE)), "7")
         target = Target(f"arm{'eb' * (self.order == '>')}v{version}-none-eabi")
         self.image = Image(file, target.overridden_by(options), is_linked=self.is_linked)
-        stated = (
-            self.attributes.get(each) for each in (attributes.ARCHITECTURE, attributes.PROFILE)
-        )
-        is_given = options.cpu or options.triple
-        self.image.lacking = (
-            options if is_given else Target(attributes.architecture_of(*stated))
-        ).lacking
+        self.image.lacking = options.lacking if options.cpu or options.triple else self._lacking()
         self.sections: dict[int, Section] = {}
         self.code: dict[Section, _Code] = {}
 
     def _attributes(self) -> attributes.Attributes:
         sections = self.tables.of_kind(tables.ATTRIBUTES)
         return attributes.read_attributes(sections[0][1].data, self.order) if sections else {}
+
+    def _lacking(self) -> Feature:
+        """A library may hold code for a floating-point unit that it looks for as it runs."""
+        stated = map(self.attributes.get, (attributes.ARCHITECTURE, attributes.PROFILE))
+        return Target(attributes.architecture_of(*stated), features="+neon").lacking
 
     def read(self) -> Image:
         is_swapped = self.tables.has_swapped_code

@@ -6,7 +6,15 @@ from itertools import groupby
 _QUOTE = re.compile(r"[ \t]*(?:>[ \t]?)+")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _LOOK_ALIKES = dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F], " ") | {0x2212: "-"}
-_ARROW = re.compile(r"[ \t]<[-=]+[ \t][^\"]*$")  # as in `mov r0, #1  <-- here`
+# What a reporter writes beside an instruction, as in `mov r0, #1  <-- here`. No operand begins so.
+_NOTE = re.compile(
+    r"[ \t](?:<[-=]+(?![-=]*\d)|<{3}|[←⟵⇐⬅]|[!?*]{3}|[-=]+>[ \t])"
+    r"|(?<=[\w\]}!])(?:\t|  )[ \t]*+(?:(?:--|\*\*|!!)[ \t]*[A-Za-z]+ [A-Za-z]|\([A-Za-z]+(?:[!?]| [a-z]))"
+)
+_POINTER = re.compile(r"^[ \t]*(?:[-=]+>|[→⇒➜]|[!*]{3})(?=[ \t]+[a-z\d])")  # in front of one
+_UNDERLINE = re.compile(r"[ \t]*\^[\^~-]*(?:[ \t].*)?")  # beneath one
+_ANGLED_LABEL = re.compile(r"^[ \t]*(?:(?:0x)?[\da-f]+ )?<([\w.$]+)>:")
+_ANGLED_TARGET = re.compile(r"(?<=[ \t])(?:(?:0x)?[\da-f]+ )?<([\w.$]+(?:\+0x[\da-f]+)?)(?:@plt)?>")
 _REGISTER = r"(?:[rsdqav]\d+|sp|lr|pc|ip|fp|sl|sb)\b"
 _BARE = r"nop|wf[ie]|sev|yield|clrex|eret|[di][ms]b(?:[ \t]+\w+)?"
 _INSTRUCTION = (
@@ -32,10 +40,25 @@ _OPENS_A_FUNCTION = re.compile(rf"(?![\d.]){_LABEL}")
 _LEAVES = re.compile(r".*\b(bx?(\.[nw])?\s+[\w.]+|pc\s*\}|mov\s+pc\s*,\s*lr)\s*([@;/].*)?", re.I)
 
 
+def _without_notes(line: str) -> str:
+    if _UNDERLINE.fullmatch(line):
+        return ""
+    if (note := _NOTE.search(line)) and '"' not in line[: note.start()]:
+        line = line[: note.start()]
+    return _POINTER.sub(" ", line)
+
+
 def unquoted(text: str) -> list[str]:
     lines = (text if text.isascii() else text.translate(_LOOK_ALIKES)).split("\n")
-    lines = [_ARROW.sub("", line) if "<" in line else line for line in lines]
-    return [line[at.end() :] if (at := _QUOTE.match(line)) else line for line in lines]
+    lines = [line[at.end() :] if (at := _QUOTE.match(line)) else line for line in lines]
+    return list(map(_without_notes, lines))
+
+
+def _with_plain_labels(line: str) -> str:
+    """objdump writes them as `<f>`, also where it is told to leave out the addresses."""
+    if "<" not in line or '"' in line:
+        return line
+    return _ANGLED_TARGET.sub(r"\1", _ANGLED_LABEL.sub(r"\1:", line))
 
 
 def _is_code(line: str) -> bool:
@@ -70,7 +93,7 @@ def _drop_prose_around(lines: list[str]) -> None:
 
 def code_lines(text: str) -> list[str]:
     """One for each line of the text. A paragraph that holds no code at all becomes blank."""
-    lines, raw = unquoted(text), text.split("\n")
+    lines, raw = list(map(_with_plain_labels, unquoted(text))), text.split("\n")
 
     def paragraph(index: int) -> int:
         if not lines[index].strip() or _FENCE.match(lines[index]):
