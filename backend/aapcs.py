@@ -68,13 +68,15 @@ def vector(size: int) -> Type:
     return Type(size, 8, element=Element(size, is_vector=True))
 
 
-def composite(size: int, alignment: int, members: Iterable[Type] = ()) -> Type:
+def composite(
+    size: int, alignment: int, members: Iterable[Type] = (), *, is_union: bool = False
+) -> Type:
     """A structure or a union. With no members it is just bytes, as IR's `byval` is."""
     filled = [each for each in members if each.size]
     elements = {each.element for each in filled}
     element = elements.pop() if len(elements) == 1 else None
     sizes = [each.size for each in filled]
-    if element and size not in (sum(sizes), max(sizes)):  # there is padding
+    if element and size != (max(sizes) if is_union else sum(sizes)):  # there is padding
         element = None
     return Type(size, alignment, is_composite=True, element=element)
 

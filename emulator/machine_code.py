@@ -118,7 +118,8 @@ class _Comparison:
         if judgement.verdict is Verdict.MISCOMPILED:
             if excuse := next(self._excuses(judgement), None):
                 return _lowered(judgement, f"{excuse} ({judgement.reason})")
-            return judgement.assuming(self.old.guess, self.old.assumption)
+            is_guessed = any(isinstance(each, OfRegister) for each in _differences(judgement)[:1])
+            return judgement.assuming(self.old.guess if is_guessed else "", self.old.assumption)
         if judgement.verdict is not Verdict.UNKNOWN and (gap := next(self._uncovered(), None)):
             return _lowered(judgement, gap)
         is_proved = judgement.verdict is Verdict.PROVED

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from backend.analysis.dataflow import reached, solve
+from backend.analysis.dataflow import solve
 from backend.binary.lifting.items import UNREAD
 from backend.binary.pointers import Site
 from backend.binary.provenance import Provenance
@@ -28,6 +28,7 @@ from isa.terms.term import Term
 
 SP_UNIT, LR_UNIT, PC_UNIT = map(unit_of, ("sp", "lr", "pc"))
 _SLOTS = 1 << 40  # in a state, a slot goes by this plus its offset from `sp` at the entry
+_LONGEST_TAIL = 3  # in blocks
 _UNKNOWN, _AFTER_A_CALL = "?", "the address after a call"
 # Pieces that a compiler cuts out of a function share its frame, and some helpers move `sp`.
 _NO_PROCEDURE = re.compile(r"OUTLINED_FUNCTION.*|.*\.cold(\.\d+)?|\.L.*")
@@ -49,7 +50,7 @@ class Breach(NamedTuple):
 
 class _Node(NamedTuple):
     block: int
-    way: int | None = None  # the block from which its tail was entered, if it is in one
+    way: tuple[int, int] | None = None  # the edge by which its tail was entered, if it is in one
     is_in_doubt: bool = False  # since a call on the way may not return
 
 
@@ -63,7 +64,7 @@ _GIVEN = frozenset(_at_entry(unit).base for unit in members(CORE_UNITS))
 
 def _spelled(held: Held) -> str:
     if not isinstance(held, Exact):
-        return _AFTER_A_CALL if held == {_AFTER_A_CALL} else "another value"
+        return _AFTER_A_CALL if held - {NUMBER} == {_AFTER_A_CALL} else "another value"
     if held.base == NUMBER:
         return hex(held.offset)
     return held.base + (f", {signed(held.offset):+}" if held.offset else "")
@@ -134,9 +135,9 @@ class _Search:
         predecessors: dict[int, list[int]] = {number: [] for number in self.blocks}
         for block in (each for each in plain if len(each.successors) == 1):
             predecessors[block.successors[0]].append(block.number)
-        self.tails = set(
-            reached((e.number for e in plain if not e.successors), predecessors.__getitem__)
-        )
+        self.tails = {each.number for each in plain if not each.successors}
+        for _ in range(_LONGEST_TAIL - 1):
+            self.tails |= {each for number in self.tails for each in predecessors[number]}
 
     def _goes_back(self, op: Operation, after: State) -> tuple[Held | None, str] | None:
         """Of an instruction that hands control back to the caller: where to, and in what words."""
@@ -209,7 +210,7 @@ class _Search:
         self.found[node] = found
         is_in_doubt = is_in_doubt or self._may_not_return(block)
         for successor in block.successors:
-            onward = (number if way is None else way) if successor in self.tails else None
+            onward = (way or (number, successor)) if successor in self.tails else None
             yield _Node(successor, onward, is_in_doubt), state
 
     def breaches(self) -> list[Breach]:

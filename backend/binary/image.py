@@ -1,7 +1,7 @@
 """What every kind of file comes down to: sections of instructions and data, and symbols in them."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -109,12 +109,20 @@ class Section:
     unseen: list[range] = field(default_factory=list)  # bytes that the input leaves out
     statements: dict[int, Statement] = field(default_factory=dict)
     decode: Callable[[int], None] | None = None  # adds the statements around an address
+    skip_data: Callable[[int], int] | None = None  # to the first address that may hold code
     symbols: list[Symbol] = field(default_factory=list)  # by address
 
     def statement_at(self, address: int) -> Statement | None:
         if self.decode and address not in self.statements:
             self.decode(address)
         return self.statements.get(address)
+
+    def statements_in(self, addresses: range) -> Iterator[Statement]:
+        address, end = addresses.start, min(addresses.stop, self.end) if self.is_code else 0
+        while (address := self.skip_data(address) if self.skip_data else address) < end:
+            if statement := self.statement_at(address):
+                yield statement
+            address += max(1, statement.size if statement else 1)
 
     @property
     def end(self) -> int:
@@ -128,8 +136,9 @@ class Section:
         self.symbols.insert(0, symbol)
         self._symbol_addresses[:] = [each.address for each in self.symbols]
 
-    def symbols_up_to(self, address: int) -> list[Symbol]:
-        return self.symbols[: bisect_right(self._symbol_addresses, address)]
+    def symbols_down_from(self, address: int) -> Iterator[Symbol]:
+        count = bisect_right(self._symbol_addresses, address)
+        return map(self.symbols.__getitem__, reversed(range(count)))
 
     def symbols_from(self, address: int) -> list[Symbol]:
         """Those at the last address, up to this one, that has any."""
@@ -221,7 +230,7 @@ class Image:
         return {(each.section, each.start): each for each in reversed(self.routines.values())}
 
     def routine_at(self, section: Section, address: int) -> Routine | None:
-        starts = (each.address for each in reversed(section.symbols_up_to(address)))
+        starts = (each.address for each in section.symbols_down_from(address))
         found = next(filter(None, (self.routines_by_start.get((section, e)) for e in starts)), None)
         return found if found and address in self.extent_of(found) else None
 

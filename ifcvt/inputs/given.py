@@ -1,7 +1,6 @@
 """From the paths on a command line to the files, pairs and build commands that they stand for."""
 
 import os
-import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -31,19 +30,7 @@ class Content:
 
     @cached_property
     def kind(self) -> Kind:
-        if self.file.endswith(".rs"):
-            words = [
-                "rustc",
-                "-O",
-                "--emit=llvm-ir",
-                "--crate-type=lib",
-                "--target",
-                "thumbv7em-none-eabi",
-            ]
-            command, ir = shlex.join([*words, self.file]), Path(self.file).with_suffix(".ll").name
-            cause = f"it is Rust: make its IR for your target, as with `{command}`, and give {ir}"
-            raise InputError(cause, self.file)
-        return kinds.binary_kind(self.data) or kinds.text_kind(self.text, Path(self.file).suffix)
+        return kinds.binary_kind(self.data) or kinds.text_kind(self.text, self.file)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
 """What a file holds. Only source code and databases are told by their names."""
 
 import re
+import shlex
 from enum import Enum
 from itertools import pairwise
+from pathlib import Path
+
+from backend.errors import InputError
 
 
 class Kind(Enum):
@@ -88,10 +92,21 @@ def is_log(text: str) -> bool:
     return text.startswith(_HEADING) or f"\n{_HEADING}" in text
 
 
-def text_kind(text: str, suffix: str) -> Kind:
+def _refuse_rust(file: str) -> None:
+    words = ["rustc", "-O", "--emit=llvm-ir", "--crate-type=lib", "--target=thumbv7em-none-eabi"]
+    command, ir = shlex.join([*words, file]), Path(file).with_suffix(".ll").name
+    raise InputError(
+        f"it is Rust: make IR for your target, as with `{command}`, and give {ir}", file
+    )
+
+
+def text_kind(text: str, file: str) -> Kind:
     """What is nothing else may be a paste, which needs no banner and no heading."""
     from backend.mir.reader import is_mir
 
+    suffix = Path(file).suffix
+    if suffix == ".rs":
+        _refuse_rust(file)
     named = BY_SUFFIX.get(suffix)
     if named is Kind.C:
         return named

@@ -9,6 +9,7 @@ from zlib import crc32
 
 from backend.binary.declarations import parse_signatures
 from backend.binary.formats import archives
+from backend.binary.formats.pastes import refuse_long_lines
 from backend.binary.image import Image, unused_name
 from backend.binary.lifting.inventory import Inventory, inventory_of
 from backend.binary.lifting.lifter import Lifter
@@ -44,6 +45,7 @@ def _images(data: bytes, file: str, target: Target) -> dict[str, Image]:
     text = without_colour(decoded(data))
     if "\0" in text[:4096]:
         raise InputError("it is UTF-16, or binary but not ELF", file, 1)
+    refuse_long_lines(text, file)
     if is_objdump(text):
         from backend.binary.formats.objdump import read_objdump
 

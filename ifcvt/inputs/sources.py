@@ -1,7 +1,6 @@
 """An input file, cut into functions."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from backend.errors import InputError
 from backend.mir import reader
@@ -62,9 +61,7 @@ class Source:
     def of_bytes(
         data: bytes, file: str, options: Target, signatures: tuple[str, ...] = ()
     ) -> "Source":
-        kind = binary_kind(data) or text_kind(
-            without_colour(text := decoded(data)), Path(file).suffix
-        )
+        kind = binary_kind(data) or text_kind(without_colour(text := decoded(data)), file)
         if kind in MACHINE_CODE:
             return Source.of_machine_code(data, file, options, signatures)
         return Source.of_text(decoded(data) if kind is Kind.BITCODE else text, file, options)

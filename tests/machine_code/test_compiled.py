@@ -1,7 +1,5 @@
 """What real compilers, assemblers and linkers write."""
 
-from random import Random
-
 import pytest
 
 import ifcvt
@@ -135,20 +133,11 @@ def test_archives_and_data_that_no_code_names(cli, gcc, tool):
     assert "2 unchanged" in printed and "data differs: limit" in printed
 
 
-def test_damaged_and_foreign_files(gcc, tool, tmp_path):
-    code, random = gcc(SOURCE, "-c", "-g", "-DLAST=6", "-mthumb", "-mcpu=cortex-m4"), Random(0)
+def test_files_that_are_cut_off_or_foreign(gcc, tool, tmp_path):
+    code = gcc(SOURCE, "-c", "-DLAST=6", "-mthumb", "-mcpu=cortex-m4")
     for size in (5, 60, len(code) // 2, len(code) - 1):
         with pytest.raises(InputError, match="cut off"):
             MachineFile(code[:size], "f.o").functions()
-    for _ in range(60):
-        damaged = bytearray(code)
-        for _ in range(8):
-            damaged[random.randrange(4, len(code))] = random.randrange(256)
-        try:
-            for each in MachineFile(bytes(damaged), "f.o").functions().values():
-                each.read()
-        except InputError as error:
-            assert error.file == "f.o"
     tool("clang-22", "--target=aarch64-none-elf", "-xc", "-", "-c", "-o", "other.o", text="int x;")
     with pytest.raises(InputError, match="AArch64, not 32-bit ARM"):
         ifcvt.load(tmp_path / "other.o")

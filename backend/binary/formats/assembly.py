@@ -5,7 +5,9 @@ Nothing is assembled. Each instruction is given four bytes, which is exact in AR
 
 import re
 import struct
+from bisect import bisect_left
 from collections.abc import Callable
+from functools import partial
 from itertools import takewhile
 
 from backend.binary.formats import dialects
@@ -44,6 +46,11 @@ _FOREIGN = re.compile(
     r"%[re]?[abcd]x\b|%[re][sdb][ip]\b|\b[re](?:[abcd]x|[sd]i|[sb]p)\b|\b[xw]\d+\s*,"
 )
 _M_PROFILE = re.compile(r"cortex-m|armv[678][\w.]*-m")
+
+
+def _first_from(addresses: list[int], lowest: int) -> int:
+    index = bisect_left(addresses, lowest)
+    return addresses[index] if index < len(addresses) else lowest
 
 
 class _Reader:
@@ -129,6 +136,8 @@ class _Reader:
         amount, *rest = [
             each and self.names.number(each, self.layout.here) for each in arguments_of(piece.rest)
         ] or [2]
+        if piece.head == ".align" and not amount:  # as GNU as has it for ARM
+            amount = 2
         alignment = int(amount or 0) if piece.head == ".balign" else 1 << min(int(amount or 0), 30)
         gap = -self.layout.section.size % max(1, alignment)
         if gap and not (rest[1:] and rest[1] and gap > int(rest[1])):
@@ -171,7 +180,7 @@ class _Reader:
             case ".type":
                 self.functions |= {name} if "func" in second.lower() else set()
             case ".set" | ".equ" | ".equiv" | ".eqv" | ".thumb_set":
-                self.names.assign(name, second, self.layout.here)
+                self.names.assign(name, second, self.layout.here, is_deferred=head == ".eqv")
             case ".req":
                 self.aliases[name] = self.aliases.get(second, second)
             case ".thumb" | ".arm" | ".code" | ".force_thumb" | ".thumb_func":
@@ -258,6 +267,7 @@ class _Reader:
         self.layout.fill_in_data()
         for section in self.unresolved:
             section.decode = self._resolver(section)
+            section.skip_data = partial(_first_from, [*self.unresolved[section], section.end])
         add_routines_of_listing(image, self.functions, self.called, self.targets)
         return image
 

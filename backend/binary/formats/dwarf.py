@@ -70,6 +70,17 @@ def _language(die: Any) -> Any:
     return _own(_lineage(die)[-1].cu.get_top_DIE(), "language")
 
 
+def _stated_alignment(die: Any) -> int:
+    """Of a member, by an attribute on it or on its type. 0 if there is none."""
+    for _ in range(_DEEPEST):
+        if die is None or die.tag in _POINTERS:
+            break
+        if found := _own(die, "alignment"):
+            return int(found)
+        die = _type_of(die)
+    return 0
+
+
 class _Tree:
     """pyelftools follows a damaged link to a sibling backwards, and so for ever."""
 
@@ -124,7 +135,7 @@ class _Types:
         size = _own(die, "byte_size")
         if die.tag in _POINTERS:
             return [aapcs.POINTER]
-        if die.tag in _ALIASES and (_own(die, "alignment") or 0) <= aapcs.WORD:
+        if die.tag in _ALIASES:
             return self.of(_type_of(die), depth)
         if die.tag == "DW_TAG_enumeration_type" and size:
             return self.of(_type_of(die), depth) if _type_of(die) else [aapcs.integer(size)]
@@ -174,7 +185,7 @@ class _Types:
             raise _UnclearError
         members = [self.of(_type_of(each), depth)[0] for each in fields]
         needed = max(
-            _own(field, "alignment") or member.alignment
+            _stated_alignment(field) or member.alignment
             for field, member in zip(fields, members, strict=True)
         )
         alignments = [4]
@@ -182,7 +193,8 @@ class _Types:
             alignments = [8, 4]  # unless it is packed
         elif (_own(die, "alignment") or 0) >= 8:
             alignments = [4, 8]  # which a member may have asked for
-        found = [aapcs.composite(size, each, members) for each in alignments]
+        is_union = die.tag == "DW_TAG_union_type"
+        found = [aapcs.composite(size, each, members, is_union=is_union) for each in alignments]
         if (element := found[0].element) and element.size == 2:
             found += [each._replace(element=None) for each in found]  # as clang passes halves
         return found

@@ -59,7 +59,13 @@ class _Code:
 
     def finish(self) -> None:
         self._starts = sorted(self.states)
-        self.section.decode = self.decode
+        self.section.decode, self.section.skip_data = self.decode, self.skip_data
+
+    def skip_data(self, address: int) -> int:
+        if self.state_at(address) != "d":
+            return address
+        index = bisect_right(self._starts, address)
+        return self._starts[index] if index < len(self._starts) else max(address, self.section.end)
 
     def state_at(self, address: int) -> str:
         index = bisect_right(self._starts, address)

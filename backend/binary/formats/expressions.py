@@ -15,9 +15,15 @@ _TOKEN = re.compile(
     rf"\s*(?:(\d+[fb])\b|(0[xX][\da-fA-F]+|0[bB][01]+|\d+)\b|'(\\?.)'?|({NAME})(?:\((\w+)\))?"
     r"|(<<|>>|[-+*/%&|^~!()]))"
 )
-_ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", "\\0": "\0"}
+# Any other character stands for itself behind a backslash, and so does a digit.
+_ESCAPES = {"\\b": "\b", "\\f": "\f", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
 _LEVELS = {"+": 1, "-": 1, "|": 2, "&": 2, "^": 2, "*": 3, "/": 3, "%": 3, "<<": 3, ">>": 3}
-_DEEPEST = 64
+_MOST_TERMS = 16
+_DEEPEST = 160  # of brackets, operators and names that stand for expressions, all together
+
+
+def _wrapped(number: int) -> int:
+    return (number + 2**63) % 2**64 - 2**63
 
 
 def _quotient(left: int, right: int) -> int:
@@ -52,7 +58,7 @@ class Sum(NamedTuple):
         is_made_up = any(isinstance(each, Section) and not each.is_exact for each in cancelled)
         return Sum(
             {key: count for key, count in terms.items() if count},
-            self.constant + factor * other.constant,
+            _wrapped(self.constant + factor * other.constant),
             self.is_made_up or other.is_made_up or is_made_up,
         )
 
@@ -62,18 +68,18 @@ def place(section: Section, address: int) -> Sum:
 
 
 class Evaluation:
-    """Of one expression. `look_up` gives what a name stands for."""
+    """Of one expression. `look_up` gives what a name stands for, at some depth of nesting."""
 
-    def __init__(self, text: str, here: Sum, look_up: Callable[[str], Sum]) -> None:
+    def __init__(self, text: str, here: Sum, look_up: Callable[[str, int], Sum]) -> None:
         self._text, self._here, self._look_up = text.strip(), here, look_up
         self._at = 0
 
     def _unreadable(self) -> GapError:
         return GapError(f"we cannot work out '{self._text[:80]}'")
 
-    def result(self) -> Sum:
+    def result(self, depth: int) -> Sum:
         try:
-            found = self._sum(1, 0)
+            found = self._sum(1, depth)
         except (ValueError, ZeroDivisionError):
             raise self._unreadable() from None
         if self._at != len(self._text):
@@ -87,11 +93,15 @@ class Evaluation:
             right = self._sum(_LEVELS[token[6]] + 1, depth + 1)
             if token[6] in "+-":
                 left = left.plus(right, 1 if token[6] == "+" else -1)
+                if len(left.terms) > _MOST_TERMS or any(
+                    abs(e) > _MOST_TERMS for e in left.terms.values()
+                ):
+                    raise self._unreadable()
             elif left.terms or right.terms:
                 raise self._unreadable()
             else:
                 value = _OPERATORS[token[6]](left.constant, right.constant)
-                left = Sum({}, (value + 2**63) % 2**64 - 2**63, left.is_made_up or right.is_made_up)
+                left = Sum({}, _wrapped(value), left.is_made_up or right.is_made_up)
         return left
 
     def _operand(self, depth: int) -> Sum:
@@ -104,9 +114,9 @@ class Evaluation:
                 {}, number(digits) if digits else ord(_ESCAPES.get(character, character)[-1])
             )
         if modifier:
-            return self._modified(name.strip('"'), modifier.lower())
+            return self._modified(name.strip('"'), modifier.lower(), depth)
         if label or name:
-            return self._here if name == "." else self._look_up(label or name.strip('"'))
+            return self._here if name == "." else self._look_up(label or name.strip('"'), depth)
         if sign == "(":
             inner = self._sum(1, depth + 1)
             if not (token := _TOKEN.match(self._text, self._at)) or token[6] != ")":
@@ -120,9 +130,9 @@ class Evaluation:
             raise self._unreadable()
         return inner._replace(constant=~inner.constant if sign == "~" else int(not inner.constant))
 
-    def _modified(self, name: str, modifier: str) -> Sum:
+    def _modified(self, name: str, modifier: str, depth: int) -> Sum:
         known = _RELATIVE.get(modifier) or _ABSOLUTE.get(modifier, modifier)
-        plain = self._look_up(name)
+        plain = self._look_up(name, depth)
         if list(plain.terms.values()) != [1] and known:
             raise self._unreadable()
         found = plain._replace(terms={(base, known): n for (base, _), n in plain.terms.items()})

@@ -16,7 +16,7 @@ from backend.binary.image import (
 )
 from backend.mir.target import Target
 
-_LARGEST_SECTION = 1 << 26
+_MOST_BYTES = 1 << 27
 _SIZES = {".byte": 1, ".2byte": 2, ".short": 2, ".hword": 2, ".4byte": 4, ".word": 4, ".long": 4}
 _SIZES |= {".int": 4, ".8byte": 8, ".quad": 8, ".xword": 8}
 _FLOATS = {".float": "f", ".single": "f", ".double": "d"}
@@ -31,6 +31,7 @@ class Layout:
         self.section = self.previous = self.section_named(".text", "ax")
         self._stack: list[Section] = []
         self._data: list[tuple[Position, int, str]] = []
+        self._size = 0  # of all sections
         self.order = 0  # of the statement that is being read
         self.byte_order: Literal["big", "little"] = "big" if options.is_big_endian else "little"
 
@@ -55,8 +56,9 @@ class Layout:
 
     def emit(self, data: bytes, count: int = 1) -> None:
         section = self.section
-        if not 0 <= len(data) * count <= _LARGEST_SECTION - section.size:
-            raise GapError(f"a section may hold at most {_LARGEST_SECTION >> 20} MiB")
+        if not 0 <= len(data) * count <= _MOST_BYTES - self._size:
+            raise GapError(f"a listing's sections may hold at most {_MOST_BYTES >> 20} MiB")
+        self._size += len(data) * count
         assert isinstance(section.data, bytearray)
         section.data += data * count
         section.size = len(section.data)

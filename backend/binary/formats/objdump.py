@@ -229,7 +229,8 @@ class _Reader:
         image = self.image
         for (section, address), (name, offset) in self.targets.items():
             statement, symbol = section.statements[address], image.symbols.get(name)
-            assert statement.reference
+            if not statement.reference:
+                raise InputError("this address is listed twice", image.file, statement.line)
             target = statement.reference.offset
             is_wide = statement.size == 4
             if (

@@ -3,13 +3,18 @@
 import re
 from itertools import groupby
 
+from backend.errors import InputError
+
+_LONGEST_LINE = 8000
+_DIRECTIVE = re.compile(r"\s{0,80}\.(asci[iz]|string|byte|h?word|short|long|quad|[248]byte)\s")
 _QUOTE = re.compile(r"[ \t]*(?:>[ \t]?)+")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _LOOK_ALIKES = dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F], " ") | {0x2212: "-"}
 # What a reporter writes beside an instruction, as in `mov r0, #1  <-- here`. No operand begins so.
 _NOTE = re.compile(
     r"[ \t](?:<[-=]+(?![-=]*\d)|<{3}|[←⟵⇐⬅]|[!?*]{3}|[-=]+>[ \t])"
-    r"|(?<=[\w\]}!])(?:\t|  )[ \t]*+(?:(?:--|\*\*|!!)[ \t]*[A-Za-z]+ [A-Za-z]|\([A-Za-z]+(?:[!?]| [a-z]))"
+    r"|(?<=[\w\]}!])(?:\t|  )[ \t]*+"
+    r"(?:(?:--|\*\*|!!)[ \t]*[A-Za-z]+ [A-Za-z]|\([A-Za-z]+(?:[!?]| [a-z]))"
 )
 _POINTER = re.compile(r"^[ \t]*(?:[-=]+>|[→⇒➜]|[!*]{3})(?=[ \t]+[a-z\d])")  # in front of one
 _UNDERLINE = re.compile(r"[ \t]*\^[\^~-]*(?:[ \t].*)?")  # beneath one
@@ -24,12 +29,12 @@ _INSTRUCTION = (
     r"[ \t]*(?:$|[@;/])"
 )
 INSTRUCTION_LINE = re.compile(rf"^[ \t>]*(?:[\w.$]+:[ \t]*)?(?:{_INSTRUCTION})", re.I | re.M)
-_LABEL = r"""(?:[\w.$]+|"[^"]*"|\S*\(.*\).*):"""
+_LABEL = r"""(?:[\w.$]+|"[^"]*"|[^\s(]*+\([^)]*+\).*):"""
 _OTHER_CODE = re.compile(rf"[ \t]|\.[a-z]|[@;#]|/[/*]|{_LABEL}|\w+ *=", re.I)
 _MAY_BE_CODE = re.compile(
     rf"([a-z\d_.]+|[A-Z\d_.]+)(\s*$|\s+\[|\s+\w+,\s*({_REGISTER}|(?i:fpscr)))"
 )
-CUT = re.compile(r"\s*[\[<(]?\s*(\.\.\.+|…|snip\w*)\s*[\]>)]?\s*")
+CUT = re.compile(r"\s*+[\[<(]?\s*+(\.\.\.+|…|snip\w*)\s*+[\]>)]?\s*")
 _MAIL_HEADER = re.compile(r"(From|To|Cc|Subject|Date|Sent): \S")
 _FOR_THE_ASSEMBLER = re.compile(
     rf"\s*(?:{_LABEL}\s*)?(?:$|\.[a-z]|[@#]|//|ENTRY\(|[\w.$]+\s*(?:=[^;]*$|\.req\b))|.*(?:/\*|\*/)",
@@ -46,6 +51,13 @@ def _without_notes(line: str) -> str:
     if (note := _NOTE.search(line)) and '"' not in line[: note.start()]:
         line = line[: note.start()]
     return _POINTER.sub(" ", line)
+
+
+def refuse_long_lines(text: str, file: str) -> None:
+    """Only data needs one. To tell code from prose there would take quadratic time."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > _LONGEST_LINE and not _DIRECTIVE.match(line):
+            raise InputError(f"a line may have at most {_LONGEST_LINE:,} characters", file, number)
 
 
 def unquoted(text: str) -> list[str]:

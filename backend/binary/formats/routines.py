@@ -59,7 +59,8 @@ def add_routines_of_listing(
     for section in (each for each in image.sections if each.is_code):
         covered = 0
         section.symbols.sort(key=lambda each: each.address)
-        first = next((at for at in range(section.size) if _is_code(section, at)), section.size)
+        written = (e.address for e in section.statements_in(range(section.size)) if e.line)
+        first = next(written, section.size)
         for symbol in section.symbols:
             name, at = symbol.name, symbol.address
             if not symbol.is_real or not _is_code(section, at):

@@ -20,8 +20,8 @@ _PREPROCESSOR = re.compile(
     r"\s*#\s*(include\s*[<\"]|define\s|ifn?def\s|if\s+[!(A-Z\d_]|if\s+defined)"
 )
 _UNREAD = {
-    r"\s*(ENTRY|SYM_\w+)\(\w+\)\s*": f"it needs the preprocessor: {ASSEMBLE_IT}",
-    r"\s+AREA\s.*|\S+\s+(PROC|ENDP)\s*(;.*)?": f"it is in armasm's syntax: {ASSEMBLE_IT}",
+    r"\s*+(ENTRY|SYM_\w+)\(\w+\)\s*": f"it needs the preprocessor: {ASSEMBLE_IT}",
+    r"\s++AREA\s.*|\S++\s++(PROC|ENDP)\s*(;.*)?": f"it is in armasm's syntax: {ASSEMBLE_IT}",
     r"@@ -\d.*": "it is a diff: give each side in a file of its own",
     CUT.pattern: "some lines are left out here, so the code is not whole",
 }
@@ -30,6 +30,7 @@ _LABEL = re.compile(rf"\s*({NAME}|\d+)\s*:(?!lower|upper|:)")
 _DEMANGLED_LABEL = re.compile(r"([^\s.\"#].*(?:\(|::|<).*):\s*")
 _ASSIGNMENT = re.compile(rf"({NAME})\s*=\s*(.*)")
 _ALIAS = re.compile(r"(\w+)\s+\.req\s+(\w+)")
+_ESCAPES = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 
 
 class Piece(NamedTuple):
@@ -56,10 +57,13 @@ def _is_statement(text: str) -> bool:
 
 def pieces(lines: list[str], file: str) -> Iterator[Piece]:
     """To GNU as, `;` parts statements. If prose follows any, all of them begin comments."""
+    is_in_a_comment = False
     for number, line in enumerate(lines, 1):
+        if "/*" in line or "*/" in line:
+            is_in_a_comment = "/*" in line.rpartition("*/")[2]
         if "#" in line and _PREPROCESSOR.match(line):
             raise InputError(f"it needs the preprocessor: {ASSEMBLE_IT}", file, number)
-        if _ANY_UNREAD.fullmatch(line) and "/*" not in "".join(lines[:number]).rpartition("*/")[2]:
+        if not is_in_a_comment and _ANY_UNREAD.fullmatch(line):
             cause = next(why for pattern, why in _UNREAD.items() if re.fullmatch(pattern, line))
             raise InputError(cause, file, number)
     lines = _without_comments(["" if each.lstrip()[:1] == "#" else each for each in lines])
@@ -81,7 +85,7 @@ def pieces(lines: list[str], file: str) -> Iterator[Piece]:
 
 def _pieces_of(text: str, number: int) -> Iterator[Piece]:
     if ":" in text:
-        if demangled := _DEMANGLED_LABEL.fullmatch(text):
+        if text.rstrip()[-1] == ":" and (demangled := _DEMANGLED_LABEL.fullmatch(text)):
             yield Piece(number, LABEL, demangled[1])
             return
         while label := _LABEL.match(text):
@@ -120,9 +124,7 @@ def string_bytes(literal: str) -> bytes:
         code = match[1]
         if code[:1].isdigit() or code[1:]:
             return bytes([(int(code[1:], 16) if code[:1] == b"x" else int(code, 8)) & 0xFF])
-        return dict(zip(b"btnfr", (b"\b", b"\t", b"\n", b"\f", b"\r"), strict=True)).get(
-            code[0], code
-        )
+        return _ESCAPES.get(code, code)
 
     raw = literal[1:-1].encode("utf-8", "surrogateescape")
     return re.sub(rb"\\([0-7]{1,3}|x[\da-fA-F]+|.)", unescaped, raw)

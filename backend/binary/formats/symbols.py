@@ -18,7 +18,6 @@ _DEMANGLED = re.compile(r"[A-Za-z_].*(\((?!PLT\)|plt\)).*\)|::).*")
 _COMPUTED = re.compile(r"\$|#(?!\s*[-+]?(?:0[xX][\da-fA-F]+|[\d.]+(?:[eE][-+]?\d+)?)\s*(?:[],]|$))")
 _IMMEDIATE = re.compile(r"[#$]((?:'.'?|[^],])+)")
 _BARE_LABEL = re.compile(r'[\w.$]+(\(\w+\))?|".*"')
-_DEEPEST = 32
 
 
 class Position(NamedTuple):
@@ -27,21 +26,46 @@ class Position(NamedTuple):
     order: int  # of its statement in the file
 
 
+class _Assignment(NamedTuple):
+    at: Position
+    expression: str
+    is_deferred: bool  # to where the name is used, as by `.eqv`
+
+
 class Names:
     def __init__(self, image: Image) -> None:
         self.image = image
         self._numbered: dict[str, list[Position]] = {}
-        self._assigned: dict[str, list[tuple[Position, str]]] = {}
+        self._assigned: dict[str, list[_Assignment]] = {}
+        # By an assignment, and the place that it is worked out for. An address that is not yet
+        # defined may be later, so only numbers are kept from one expression to the next.
+        self._numbers: dict[tuple[int, int], Sum] = {}
+        self._addresses: dict[tuple[int, int], Sum] = {}
 
     def add_numbered(self, digits: str, at: Position) -> None:
         self._numbered.setdefault(digits, []).append(at)
 
-    def assign(self, name: str, expression: str, at: Position) -> None:
-        self._assigned.setdefault(name, []).append((at, expression))
+    def assign(self, name: str, expression: str, at: Position, *, is_deferred: bool) -> None:
+        assignment = _Assignment(at, expression, is_deferred)
+        with suppress(GapError):  # so that a long chain of them takes no recursion
+            self._addresses.clear()
+            if not is_deferred:
+                self._value_of(assignment, at, 0)
+        self._assigned.setdefault(name, []).append(assignment)
+
+    def _value_of(self, assignment: _Assignment, used_at: Position, depth: int) -> Sum:
+        at = used_at if assignment.is_deferred else assignment.at
+        key = assignment.at.order, at.order
+        if not (found := self._numbers.get(key) or self._addresses.get(key)):
+            found = self._sum(assignment.expression, at, depth + 1)
+            (self._addresses if found.terms else self._numbers)[key] = found
+        return found
 
     def aliases(self, exported: set[str]) -> Iterator[Symbol]:
         """The names that are set to an address, as those of merged variables are."""
-        for name, ((at, expression), *later) in self._assigned.items():
+        for name, ((at, expression, is_deferred), *later) in self._assigned.items():
+            if is_deferred and name not in exported:
+                continue
             with suppress(GapError):
                 found = self.image.locate(value := self.value(expression, at))
                 if found and not later and (name in exported or not found[0].is_code):
@@ -57,11 +81,8 @@ class Names:
                 raise GapError(f"there is no label for {name}")
             return place(*labels[index][:2])
         if (assignments := self._assigned.get(name)) and name not in self.image.weak:
-            if depth > _DEEPEST:
-                raise GapError(f"{name} is defined by itself")
-            index = bisect_left(assignments, at.order, key=lambda each: each[0].order)
-            there, expression = assignments[max(0, index - 1)]
-            return self._sum(expression, there, depth + 1)
+            index = bisect_left(assignments, at.order, key=lambda each: each.at.order)
+            return self._value_of(assignments[max(0, index - 1)], at, depth)
         symbol = self.image.symbols.get(name)
         is_local = symbol and not symbol.is_global
         return (
@@ -72,12 +93,15 @@ class Names:
 
     def _sum(self, text: str, at: Position, depth: int = 0) -> Sum:
         here = place(at.section, at.address)
-        return Evaluation(text, here, lambda name: self._look_up(name, at, depth)).result()
+        return Evaluation(text, here, lambda name, deep: self._look_up(name, at, deep)).result(
+            depth
+        )
 
     def value(self, text: str, at: Position) -> Value:
         text = text.strip()
         if _DEMANGLED.fullmatch(text) and not re.search(r"\([A-Z_]{3,}\d?\)|-\s*\(|\+\s*\(", text):
             return Value(text.removesuffix("(PLT)"))
+        self._addresses.clear()
         return value_of(self._sum(text, at), self.image, text)
 
     def number(self, text: str, at: Position) -> int:

@@ -113,7 +113,7 @@ def _members(match: re.Match[str]) -> str:
 def plain_operands(text: str) -> str:
     """Lower case, registers by their plain names, `#` and decimal numbers, and lists in full."""
     out: list[str] = []
-    for word in _WORD.findall(text.lower()):
+    for word in _WORD.findall(" ".join(text.lower().split())):
         previous = out[-1] if out else ""
         if word == ",":
             word = ", "

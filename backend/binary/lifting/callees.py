@@ -10,7 +10,6 @@ from backend.binary.instructions.operations import FLAGS, accesses
 from backend.binary.instructions.spelling import plain_operands
 from backend.binary.lifting.dataflow import EVERYTHING, Dataflow
 from backend.binary.lifting.guesses import R0, SCRATCH
-from backend.binary.lifting.leftovers import instructions_in
 from backend.binary.lifting.naming import Namer
 from backend.binary.lifting.walk import Walk
 from backend.binary.signatures import ARGUMENTS, INDIRECT_CALLEE, Signature
@@ -98,8 +97,7 @@ class Callees:
         """What it jumps on to, with "" for all else. This needs no walk, and so no other answer."""
         routine = self._namer.image.routines[name]
         extent, last = self._namer.image.extent_of(routine), None
-        for place in instructions_in(routine.section, extent):
-            each = routine.section.statements[place.start]
+        for each in routine.section.statements_in(extent):
             control = special(each.mnemonic)
             last = last if control and control.name == "nop" else each
             if not each.reference:

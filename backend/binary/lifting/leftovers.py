@@ -12,7 +12,7 @@ from backend.binary.lifting.naming import Namer
 _LITERAL_REACH = 4100
 # Zeros, the kinds of `nop` in both byte orders, and what linkers fill gaps with.
 _PADDING = re.compile(
-    rb"(?:[\0\xbf\xd4\xff]|\xc0\x46|\x46\xc0|\xf0\x20\xe3|\xe3\x20\xf0|\xa0\xe1|\xe1\xa0"
+    rb"(?:[\0\xbf\xd4\xff]++|\xc0\x46|\x46\xc0|\xf0\x20\xe3|\xe3\x20\xf0|\xa0\xe1|\xe1\xa0"
     rb"|\xaf\xf3\0\x80|\xf3\xaf\x80)*+"
 )
 
@@ -30,15 +30,6 @@ def holes(whole: range, covered: Iterable[range]) -> Iterator[range]:
     yield from filter(None, [range(start, whole.stop)])
 
 
-def instructions_in(section: Section, whole: range) -> Iterator[range]:
-    address = whole.start
-    while address < whole.stop:
-        statement = section.statement_at(address)
-        if statement:
-            yield range(address, statement.end)
-        address += max(1, statement.size if statement else 1)
-
-
 class Leftovers:
     """`read_by` gives the literals and the tables of a routine."""
 
@@ -52,7 +43,7 @@ class Leftovers:
             for each in holes(run, covered)
             if not is_padding(section.bytes_at(each.start, len(each)))
             or not section.is_code
-            or any(at in section.values for at in each)
+            or self.namer.values_in(section, each.start, each.stop)
         ]
 
     def digest(self, section: Section, whole: range, covered: list[range]) -> str:
@@ -65,11 +56,12 @@ class Leftovers:
         return " ".join(
             self.namer.contents(section, each.start, each.stop)[0]
             for each in runs
-            if any(section.bytes_at(each.start, len(each)))
-            or any(at in section.values for at in each)
+            if section.bytes_at(each.start, len(each)).strip(b"\0")
+            or self.namer.values_in(section, each.start, each.stop)
         )
 
     def within(self, routine: Routine) -> str:
         whole = self.image.extent_of(routine)
-        covered = [*instructions_in(routine.section, whole), *self.read_by(routine.name)]
+        covered = [range(each.address, each.end) for each in routine.section.statements_in(whole)]
+        covered += self.read_by(routine.name)
         return self.digest(routine.section, whole, covered)

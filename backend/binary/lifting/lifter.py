@@ -11,7 +11,7 @@ from backend.binary.lifting.blocks import blocks_of
 from backend.binary.lifting.callees import Callee, Callees
 from backend.binary.lifting.conventions import Conventions
 from backend.binary.lifting.items import Item
-from backend.binary.lifting.leftovers import Leftovers, holes, instructions_in
+from backend.binary.lifting.leftovers import Leftovers, holes
 from backend.binary.lifting.legality import illegal_instructions
 from backend.binary.lifting.naming import Namer, digest_of, is_clone
 from backend.binary.lifting.neighbours import Neighbours
@@ -103,8 +103,7 @@ class Lifter:
         for hole in holes(self.image.extent_of(walk.routine), covered):
             last = stop.get(hole.start, "")
             is_dead = last and not self.callees.returns(last) and not last.startswith(_UNWINDING)
-            for place in instructions_in(walk.section, hole):
-                statement = walk.section.statements[place.start]
+            for statement in walk.section.statements_in(hole):
                 callee = statement.reference and self.namer.function_at(statement.reference)
                 is_filler = _FILLER.fullmatch(statement.shown.lower()) and not callee
                 if (callee or "").startswith(_UNWINDING) or not (is_dead or is_filler):

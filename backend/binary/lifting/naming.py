@@ -7,6 +7,7 @@ two sides differ, no proof counts.
 import hashlib
 import re
 from bisect import bisect_left
+from contextlib import suppress
 from typing import NamedTuple
 
 from backend.binary.formats.routines import behind_veneer
@@ -66,7 +67,8 @@ class Namer:
                 real, key=lambda e: (-e.address, not e.size, not e.is_global, e.name)
             )
         real = self._real[section]
-        found = real[bisect_left(real, -address, key=lambda each: -each.address) :][:1]
+        index = bisect_left(real, -address, key=lambda each: -each.address)
+        found = real[index : index + 1]
         if found and (address == found[0].address or address < found[0].address + found[0].size):
             return found[0]
         return None
@@ -75,16 +77,24 @@ class Namer:
         """Of data that has no size: the next label, or the next instruction."""
         index = bisect_left(section.symbols, address + 1, key=lambda each: each.address)
         end = section.symbols[index].address if index < len(section.symbols) else section.end
-        ahead = range(address, end) if section.is_code else ()
-        return next((at for at in ahead if section.statement_at(at)), end)
+        return next((each.address for each in section.statements_in(range(address, end))), end)
 
     def end_of(self, symbol: Symbol) -> int:
         size = symbol.size
         return symbol.address + size if size else self._end_of(symbol.section, symbol.address)
 
+    def values_in(
+        self, section: Section, start: int, end: int
+    ) -> dict[int, tuple[int, Value | str]]:
+        if section not in self._valued:
+            self._valued[section] = sorted(section.values)
+        valued = self._valued[section]
+        within = valued[bisect_left(valued, start) : bisect_left(valued, end)]
+        return {at: section.values[at] for at in within}
+
     def _by_content(self, section: Section, start: int, end: int, offset: int) -> Named:
         data = section.bytes_at(start, end - start)
-        values = (section.values[at][1] for at in range(start, end) if at in section.values)
+        values = (value for _, value in self.values_in(section, start, end).values())
         pointers = [(getattr(e[0], "name", e[0]), e[1]) for e in values if isinstance(e, Value)]
         if self.image.is_linked and not section.is_writable:  # where code stands is no content
             words = self._addresses_in(section, range(start + -start % 4, end - 3, 4))
@@ -155,7 +165,7 @@ class Namer:
         if address & ~1 == routine.start:
             return self.named(value)
         if routine not in self._outlines:
-            listed = filter(None, map(section.statement_at, self.image.extent_of(routine)))
+            listed = section.statements_in(self.image.extent_of(routine))
             outline = repr([(each.size, each.mnemonic, each.operands) for each in listed])
             self._outlines[routine] = digest_of(outline.encode())
         return Named(f"{routine.name}#{self._outlines[routine]}", address - routine.start)
@@ -183,7 +193,7 @@ class Namer:
             found = Named(symbol.name, address - own.start, "", section, start, end, is_local, own)
             return found._replace(is_sized=bool(symbol.size))
         is_constant = not section.is_writable and (self.image.is_linked or section.is_code)
-        if (section.is_merged or is_constant) and section.start <= address < section.end:
+        if (section.is_merged or is_constant) and 0 <= address - section.start < len(section.data):
             return self._constant(section, address)
         whole = range(section.start, section.end)
         offset = address - whole.start
@@ -210,9 +220,10 @@ class Namer:
 
     def _addresses_in(self, section: Section, words: range) -> dict[int, Value]:
         """Two labels of one function in a row are taken for a jump table."""
-        numbers = {
-            at: self.image.read(section, at, 4).offset for at in words if at not in section.values
-        }
+        numbers = {}
+        for at in (each for each in words if each not in section.values):
+            with suppress(GapError):
+                numbers[at] = self.image.read(section, at, 4).offset
         found = {}
         for at, number in numbers.items():
             if home := self.image.section_at(number) or self.image.section_at(number - 1):
@@ -232,18 +243,13 @@ class Namer:
 
     def contents(self, section: Section, start: int, end: int) -> tuple[str, list[Named]]:
         """A digest, and the data that this data points to."""
+        start = max(start, section.start)
         if (section, start, end) in self._contents:
             return self._contents[section, start, end]
         data = bytearray(
             section.bytes_at(start, min(end, section.start + len(section.data)) - start)
         )
-        valued = self._valued.get(section) or self._valued.setdefault(
-            section, sorted(section.values)
-        )
-        places = {
-            at: section.values[at]
-            for at in valued[bisect_left(valued, start) : bisect_left(valued, end)]
-        }
+        places = self.values_in(section, start, end)
         if self.image.is_linked:
             words = range(start + -start % 4, start + len(data) - 3, 4)
             places |= {at: (4, each) for at, each in self._addresses_in(section, words).items()}
@@ -266,9 +272,11 @@ class Namer:
         """That the function may read this data, and all that it leads to."""
         if named.is_local and named.name not in provenance.local_names:
             provenance.local_names.append(named.name)
-        pending = [named]
+        pending, followed = [named], set[tuple[Section, int, int]]()
         while pending:
             name, _, _, section, start, end, *_ = pending.pop()
             if section and name not in provenance.data:
                 provenance.data[name], reached = self.contents(section, start, end)
-                pending += reached
+                if (section, start, end) not in followed:
+                    followed.add((section, start, end))
+                    pending += reached

@@ -34,7 +34,7 @@ class Tables:
         routine, section = self.routine, self.section
         targets: list[int] = []
         for at in range(start, routine.end, size):
-            if section.statement_at(at) or at in targets:
+            if section.statement_at(at):
                 break
             try:
                 address = target(self.image.read(section, at, size))
@@ -97,8 +97,7 @@ class Tables:
 
         Literals point to the tables, which stand in the order of their jumps.
         """
-        listed = map(self.section.statement_at, range(self.routine.start, self.routine.end, 2))
-        code = list(filter(None, listed))
+        code = list(self.section.statements_in(range(self.routine.start, self.routine.end)))
         jumps = [e.address for e in code if re.fullmatch(r"mov\s+pc, *r\d", e.shown)]
         pointed = filter(None, (self._pointed_to_by(e) for e in code if e.mnemonic == "ldr"))
         starts = sorted({e for e in pointed if self._labels_at(*e, e[1] + 4)}, key=itemgetter(1))
