@@ -12,7 +12,7 @@ from backend.mir.model import Function
 from backend.verify.verifier import introduced_faults
 from emulator.code.layout_rules import layout_fault
 from emulator.code.markers import DEAD_END
-from emulator.code.outlined import outlined_callee
+from emulator.code.outlined import PREFIX, outlined_callee, with_all_seen
 from emulator.code.program import Program, programs_of
 from emulator.encode.encoder import AssemblerMissingError
 from emulator.explain.directed import run_stretches
@@ -114,6 +114,8 @@ def judge(
         ways = (settings, replace(settings, proof_only=True))
         judges = (partial(_judge, settings=each, outlined=outlined) for each in ways)
         return judge_machine_code(before, after, *judges)
+    if before.name.startswith(PREFIX):
+        before, after = with_all_seen(before), with_all_seen(after)
     return _judge(before, after, settings, outlined)
 
 

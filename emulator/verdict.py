@@ -62,6 +62,9 @@ class Judgement:
     obstacle: Obstacle | None = None  # where the proof stopped
     doubts_a_promise: bool = False  # such as a gained `nsw`, in code that is otherwise proved
 
+    def __post_init__(self) -> None:
+        assert self.proof or not self.passed, "only a proof makes a verdict pass"
+
     @property
     def passed(self) -> bool:
         return self.verdict in (Verdict.UNCHANGED, Verdict.PROVED)

@@ -2,9 +2,16 @@
 
 import re
 
+from backend.mir.model import Function
+
 WIDEST = 16  # words in a tuple of four Q registers
 _SUB_REGISTER = re.compile(r"([sgdq])sub_(\d+)")
 _WIDTHS = {"s": 1, "g": 1, "d": 2, "q": 4}
+_DECLARATION = re.compile(r"\{ *id: (\d+), *class: (\w+)")
+# By how the name of a register class begins. The first that fits counts.
+_CLASS_WIDTHS = {"gprpair": 2, "dpr": 2, "dpairspc": WIDEST, "dpair": 4, "qpr": 4, "mqpr": 4}
+_CLASS_WIDTHS |= dict.fromkeys(("qqpr", "mqqpr"), 8)
+_CLASS_WIDTHS |= dict.fromkeys(("gpr", "rgpr", "tgpr", "tcgpr", "hgpr", "spr", "hpr", "vccr"), 1)
 
 
 def lanes_of(sub_register: str) -> range:
@@ -15,3 +22,17 @@ def lanes_of(sub_register: str) -> range:
     width = _WIDTHS[match[1]]
     first = int(match[2]) * width % WIDEST
     return range(first, first + width)
+
+
+def widths_in(function: Function) -> dict[str, int]:
+    """In words, of the virtual registers that have a class."""
+    classes = {f"%{number}": name for number, name in _DECLARATION.findall(function.header)}
+    for op in (each.op for each in function.instructions()):
+        for each in op.operands[: op.output_count]:
+            if each.kind == "v" and ":" in each.suffix:
+                classes[str(each.value)] = each.suffix.partition(":")[2]
+    widths = {
+        name: next((n for start, n in _CLASS_WIDTHS.items() if name.startswith(start)), WIDEST)
+        for name in set(classes.values())
+    }
+    return {register: widths[name] for register, name in classes.items()}

@@ -22,6 +22,8 @@ from emulator.code.step import step_for
 from isa.registers import LR, SP, unit_of, units
 from isa.row import CALL, NEXT, NO_CODE, Flow
 
+FRAME_POINTERS = "r7", "r11"
+
 
 def _keeps_its_frame_to_itself(function: Function) -> bool:
     """Whether it seems to take no address in it, and to put no argument there."""
@@ -72,16 +74,19 @@ def writes_prologue(before: Function, after: Function) -> bool:
     return old.awaits_prologue or (is_compiled and bool(new.saved_units))
 
 
+def awaits_frame_pointer(function: Function, register: str) -> bool:
+    """Whether it reads this register and never sets it, as `__builtin_frame_address` does."""
+    steps = [step_for(each.op) for each in function.instructions() if not each.op.is_debug]
+    mask = units(register)
+    return any(e.reads & mask for e in steps) and not any(e.op.defs & mask for e in steps)
+
+
 def _frame_pointer(before: Function, after: Function) -> tuple[int, Place] | None:
-    """As `__builtin_frame_address` reads it. It points at its own saved value."""
+    """It points at its own saved value."""
     for slot in after.frame.objects.values():
-        if slot.saved_register in ("r7", "r11"):
-            register = units(slot.saved_register)
-            steps = [step_for(each.op) for each in before.instructions() if not each.op.is_debug]
-            if any(each.reads & register for each in steps) and not any(
-                each.op.defs & register for each in steps
-            ):
-                return unit_of(slot.saved_register), AT_ENTRY.moved(slot.offset)
+        name = slot.saved_register
+        if name in FRAME_POINTERS and awaits_frame_pointer(before, name):
+            return unit_of(name), AT_ENTRY.moved(slot.offset)
     return None
 
 

@@ -5,7 +5,12 @@ from itertools import islice
 
 from backend.mir.frame import FrameObject
 from backend.mir.model import Function
-from emulator.code.layout import room_for_arguments, writes_prologue
+from emulator.code.layout import (
+    FRAME_POINTERS,
+    awaits_frame_pointer,
+    room_for_arguments,
+    writes_prologue,
+)
 from emulator.code.lifetimes import Lifetimes
 from emulator.code.outlined import outlined_callee
 from emulator.code.program import Program
@@ -103,6 +108,10 @@ def layout_fault(original: Program, after: Function) -> str:
     if before.header == after.header:
         return ""
     if writes_prologue(before, after):
+        if not after.frame.is_laid_out and any(
+            awaits_frame_pointer(before, e) for e in FRAME_POINTERS
+        ):
+            return "it does not say where its frame pointer points"
         if _misaligns_calls(after):
             return f"its frame of {after.frame.size} bytes leaves sp misaligned at calls"
         if _owes_a_realignment(after):

@@ -6,8 +6,10 @@ start, and then it is in use from there.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from operator import or_
 
+from backend.analysis.dataflow import solve
 from backend.mir.model import Function
 
 START, END = "LIFETIME_START", "LIFETIME_END"
@@ -30,31 +32,30 @@ class Lifetimes:
         self._counts = Counter(each for some in self._mentions.values() for each in some)
         self.marked = {name for opcode, name in self._counts if opcode == START}
 
-    def _walk(self, begins: Callable[[_Mention], bool]) -> Iterator[tuple[_Mention, set[str]]]:
+    def _walk(self, begins: Callable[[_Mention], bool]) -> list[tuple[_Mention, frozenset[str]]]:
         """Each mention, with the objects that may have begun and not ended before it."""
-        entering: dict[int, set[str]] = {number: set() for number in self._blocks}
-        pending = dict.fromkeys(reversed(self._blocks))
-        while pending:
-            number, _ = pending.popitem()
-            begun = entering[number].copy()
+        found: dict[int, list[tuple[_Mention, frozenset[str]]]] = {}
+
+        def onward(number: int, begun: frozenset[str]) -> list[tuple[int, frozenset[str]]]:
+            found[number] = []
             for mention in self._mentions[number]:
-                yield mention, begun
+                found[number].append((mention, begun))
                 if mention[0] == END:
-                    begun.discard(mention[1])
+                    begun -= {mention[1]}
                 elif begins(mention):
-                    begun.add(mention[1])
-            for successor in self._blocks[number].successors:
-                if successor in entering and not begun <= entering[successor]:
-                    entering[successor] |= begun
-                    pending[successor] = None
+                    begun |= {mention[1]}
+            return [(e, begun) for e in self._blocks[number].successors if e in self._blocks]
+
+        solve(dict.fromkeys(self._blocks, frozenset[str]()), onward, or_)
+        return [each for some in found.values() for each in some]
 
     def _named_early(self) -> set[str]:
-        started: dict[int, bool] = {}
-        names: dict[int, str] = {}
-        for mention, begun in self._walk(lambda each: each[0] == START):
-            if mention[0] not in (START, END):  # the last visit of a mention knows the most
-                started[id(mention)], names[id(mention)] = mention[1] in begun, mention[1]
-        return {names[each] for each, has_started in started.items() if not has_started}
+        walk = self._walk(lambda each: each[0] == START)
+        return {
+            name
+            for (opcode, name), begun in walk
+            if opcode not in (START, END) and name not in begun
+        }
 
     def restarted(self) -> set[str]:
         """Those with several starts or ends, which LLVM takes to be in use from each start."""

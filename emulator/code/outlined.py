@@ -13,7 +13,7 @@ from backend.mir.parse_instruction import parse_instruction
 from emulator.code.places import SYMBOL, Base
 from emulator.code.step import step_for
 from isa.conditions import AL
-from isa.registers import names_of, units_of
+from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, LR, PC, names_of, units_of
 from isa.row import CALL, NO_CODE, Flow
 
 PREFIX = "OUTLINED_FUNCTION_"
@@ -23,6 +23,8 @@ RETURN_TO_CALLER = Instruction(Operation("RETURN_TO_CALLER"))
 DEEPEST_PUSH = 32  # how far below its caller's frame such code may keep `lr`
 
 _ARGUMENTS = units_of("r0 r1 r2 r3 q0 q1 q2 q3")
+_EVERY_REGISTER = CORE_UNITS & ~(PC | LR) | FLOAT_UNITS | CPSR
+_LEAVING = Flow.RETURN, Flow.TAIL_CALL
 
 
 def outlined_callee(op: Operation) -> str:
@@ -30,6 +32,18 @@ def outlined_callee(op: Operation) -> str:
     callee = step_for(op).callee if op.flow is CALL or op.flow is Flow.TAIL_CALL else None
     name = symbol_name(str(callee.value))[0] if callee else ""
     return name if name.startswith(PREFIX) else ""
+
+
+def with_all_seen(function: Function) -> Function:
+    """An outlined function that is judged by itself. Its callers may use any register after it."""
+    seen = [operand.register(each, IMPLICIT) for each in names_of(_EVERY_REGISTER)]
+    changed = function.copy()
+    for block in changed.blocks:
+        block.instructions = [
+            each.with_operands([*each.op.operands, *seen]) if each.op.flow in _LEAVING else each
+            for each in block.instructions
+        ]
+    return changed
 
 
 def _as_call(jump: Operation, arguments: int, original: Function) -> Instruction:
@@ -58,7 +72,7 @@ def body_for(
     last = code.pop() if code else None
     if not last or any(e.op.is_terminator or e.op.condition != AL or e.op.refers for e in code):
         return None
-    if last.op.condition != AL or last.op.flow not in (Flow.RETURN, Flow.TAIL_CALL):
+    if last.op.condition != AL or last.op.flow not in _LEAVING:
         return None
     if call.flow is not CALL:
         uses = [operand.register(each, IMPLICIT) for each in names_of(call.uses & _ARGUMENTS)]

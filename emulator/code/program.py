@@ -22,6 +22,7 @@ from emulator.code.abi import FLOAT_CONTROL, Abi, returns_from_exception
 from emulator.code.expansions import WITHIN
 from emulator.code.expansions.expander import FLOWS, Expander
 from emulator.code.flow import FlowGraph
+from emulator.code.lanes import WIDEST, widths_in
 from emulator.code.layout import awaits_prologue, writes_prologue
 from emulator.code.markers import DEAD_END, END, MARKERS, MISSING, SPIN
 from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
@@ -162,6 +163,18 @@ class Program:
     @cached_property
     def returns_twice(self) -> bool:
         return returns_twice(self.function)
+
+    @cached_property
+    def has_virtual_registers(self) -> bool:
+        return self.function.has_virtual_registers
+
+    @cached_property
+    def _widths(self) -> dict[str, int]:
+        return widths_in(self.function)
+
+    def width_of(self, register: operand.Operand) -> int:
+        """At least as many words as it has."""
+        return self._widths.get(str(register.value), WIDEST) if register.kind == "v" else WIDEST
 
     def phis_at(self, position: int) -> list[str]:
         """The registers that the PHIs of the block there define."""
@@ -420,7 +433,16 @@ class Program:
         """Or has split one such access in two, whose order is open."""
         halves = (e for e in self.instructions if e.memory and _ONE_WORD.match(e.op.opcode))
         is_split = any(o.is_volatile and o.size == 8 for e in halves for o in e.memory_operands)
-        return is_split or not all(self._volatile_unmarked.values())
+        return is_split or not all(self._volatile_unmarked.values()) or self._has_lost_its_marks
+
+    @property
+    def _has_lost_its_marks(self) -> bool:
+        """Machine code has none, and need not spell a volatile access as its original does."""
+        if not (self.original and provenance_of(self.function)):
+            return False
+        if any(each.memory for each in self.instructions):
+            return False
+        return not {_kin(each) for each in self.steps}.issuperset(self.original._volatile_keys)
 
     def is_invariant(self, position: int) -> bool:
         """Whether it loads what is always there and never changes, as the original claims."""

@@ -85,15 +85,23 @@ def _differing(side: int, states: list[Side], undefined: int = 0) -> _Columns:
     return {location: _column(side, states, location) for location in dict.fromkeys(locations)}
 
 
-def _fill_in(location: Location, column: _Column, free: list[bool], results: list[Side]) -> _Column:
+def _fill_in(
+    location: Location, column: _Column, free: list[bool], arrivals: list[Path]
+) -> _Column:
     """Where the original is undefined, let it have what makes it equal to a result's location."""
+    results = [each.sides[AFTER] for each in arrivals]
     bound = [
-        (term, side.values)
-        for term, side, is_free in zip(column, results, free, strict=True)
+        (term, e.values)
+        for term, e, is_free in zip(column, results, free, strict=True)
         if not is_free
     ]
     term, values = bound[0] if bound else (None, results[0].values)
-    holders = (at for at, each in values.items() if each is term or not bound)
+    holders = [at for at, each in values.items() if each is term or not bound]
+    if len(holders) > 1:
+        # One that holds another of the original's values there is more likely that one's home.
+        old, new = arrivals[free.index(True)].sides
+        taken = {each for at, each in old.values.items() if at != location}
+        holders.sort(key=lambda at: new.values.get(at) in taken)
     for candidate in chain([location], holders):
         is_held = any(candidate in each.values for each in results)
         if is_held and all(values.get(candidate) is term for term, values in bound):
@@ -110,7 +118,7 @@ def _columns(arrivals: list[Path]) -> tuple[_Columns, _Columns]:
         if None in column or bit & undefined:
             pairs = zip(column, originals, strict=True)
             free = [term is None or bool(each.undefined & bit) for term, each in pairs]
-            columns[location] = _fill_in(location, column, free, results)
+            columns[location] = _fill_in(location, column, free, arrivals)
     return columns, _differing(AFTER, results)
 
 

@@ -1,12 +1,12 @@
 """Run one side on terms, up to where it needs the other: a decision, an event or a loop."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 
-from backend.mir.operands import DEF, UNDEF
+from backend.mir.operands import DEF, UNDEF, Operand
 from emulator.code import places
 from emulator.code.flow import FLAG_SHIFT
-from emulator.code.lanes import WIDEST, lanes_of
+from emulator.code.lanes import lanes_of
 from emulator.code.markers import DEAD_END, END, MARKERS
 from emulator.code.outlined import RETURN_ADDRESS, RETURN_TO_CALLER, outlined_callee
 from emulator.code.step import Step
@@ -198,6 +198,9 @@ class Executor:
             return None
         return Event((step.op.opcode, self.side), [])
 
+    def _locations(self, register: Operand) -> Sequence[Location]:
+        return locations_of(register, self.program.width_of(register))
+
     def _move(self, step: Step) -> bool:
         """Carry out a COPY or its kin. False for one that converts what it moves."""
         cpu, op = self.cpu, step.op
@@ -205,7 +208,7 @@ class Executor:
         if op.opcode == "IMPLICIT_DEF":
             # It makes no code. The original may still take the register for anything.
             if result.kind == "v":
-                cpu.writes += [(each, None) for each in locations_of(result, WIDEST)]
+                cpu.writes += [(each, None) for each in self._locations(result)]
             elif self.side == BEFORE:
                 cpu.state.undefined |= result.units & ~CPSR
         elif op.opcode in ("COPY", "PHI"):
@@ -215,12 +218,12 @@ class Executor:
                     is_physical and output.units.bit_count() != source.units.bit_count()
                 ):
                     return False
-                self._copy(locations_of(output, WIDEST), step.explicit.index(source))
+                self._copy(self._locations(output), step.explicit.index(source))
         else:
             name, inserts = str(result.value), op.opcode == "INSERT_SUBREG"
-            cpu.writes += [(each, None) for each in locations_of(result, WIDEST)]
+            cpu.writes += [(each, None) for each in self._locations(result)]
             if inserts:
-                self._copy(locations_of(result, WIDEST), 1)
+                self._copy(self._locations(result), 1)
             for index in range(1 + inserts, len(step.explicit), 2):
                 lanes = lanes_of(str(step.explicit[index + 1].value))
                 self._copy([(name, lane) for lane in lanes], index)
@@ -232,7 +235,7 @@ class Executor:
         source = cpu.step.explicit[index]
         words: list[Term | None] = [*cpu.read(index, len(outputs))] if source.kind != "v" else []
         if source.kind == "v":
-            pairs = enumerate(zip(locations_of(source, WIDEST), outputs, strict=False))
+            pairs = enumerate(zip(self._locations(source), outputs, strict=False))
             for lane, (location, output) in pairs:
                 is_needed = not lane or isinstance(output, int) or location in cpu.state.values
                 words.append(cpu.words(source, lane + 1)[lane] if is_needed else None)
@@ -266,7 +269,7 @@ class Executor:
         words: list[Term | None] = []
         for index, each in enumerate(step.explicit):
             if each.kind == "f" or (each.units & ~CPSR and not each.flags & DEF):
-                found = cpu.read(index, WIDEST)
+                found = cpu.read(index, self.program.width_of(each))
                 is_undef = each.flags & UNDEF
                 words += [None if is_undef or cpu.is_undefined(one) else one for one in found]
         return words
@@ -276,7 +279,7 @@ class Executor:
         cpu = self.cpu
         implicit = step.declared_reads & step.reads | step.flags_read << FLAG_SHIFT
         operands = self._inputs(step) + [cpu.value(each) for each in units_in(implicit)]
-        named = [each for output in step.outputs for each in locations_of(output, WIDEST)]
+        named = [each for output in step.outputs for each in self._locations(output)]
         unnamed = step.writes & EVERY_UNIT | step.flags_written << FLAG_SHIFT
         unnamed &= ~sum(1 << each for each in set(named) if isinstance(each, int))
         unnamed &= ~(SP if step.op.clobbers else 0)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from isa.terms.operators import SUM, signed
+from isa.terms.operators import CHOOSE, SUM, signed
 from isa.terms.term import Term
 
 _DEEPEST = 4
@@ -51,6 +51,9 @@ class _Reader:
             if not (part := self.read(argument, depth - (term.base is term))):
                 return None
             parts.append(part)
+        condition = parts[0] if term.operator is CHOOSE else None
+        if condition and any(each.ones > 1 for each in (condition.general, *condition.instances)):
+            return None
         return _combined(parts, lambda words: term.terms.rebuilt(term, words))
 
     def _without_a_known_sum(self, term: Term, depth: int) -> Value | None:

@@ -1,12 +1,13 @@
 """What must be equal on the two sides, at an event or at a cut."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import starmap
+from itertools import combinations, starmap
 from operator import or_
 
-from backend.mir.operands import RENAMABLE
+from backend.mir.operands import DEF, EARLY_CLOBBER, RENAMABLE, UNDEF
 from emulator.code.flow import FLAG_SHIFT
 from emulator.code.stack import CALL_ALIGNMENT
 from emulator.code.step import Step
@@ -33,9 +34,26 @@ def _equal(first: Term | None, second: Term | None, obstacle: Obstacle) -> Itera
 def _is_same_asm(step: Step, other: Step) -> bool:
     """Its text may name the registers that were not the allocator's to choose."""
     pairs = zip(step.explicit, other.explicit, strict=True)
-    return all(
+    return not _breaks_constraints(step, other) and all(
         a.value == b.value or a.flags & RENAMABLE or a.kind in "vf" or not a.units for a, b in pairs
     )
+
+
+def _breaks_constraints(step: Step, other: Step) -> bool:
+    """An asm's text may rely on them: that an input is its output, or is not written early."""
+    if "v" not in step.op.kinds or "v" in other.op.kinds:
+        return False
+    operands = [e for e in zip(step.op.operands, other.op.operands, strict=False) if e[0].units]
+    outputs = [(old, new) for old, new in operands if old.flags & DEF]
+    early = [new for old, new in outputs if old.flags & EARLY_CLOBBER]
+    for old, new in (each for each in operands if not each[0].flags & (DEF | UNDEF)):
+        if tie := re.search(r"tied-def (\d+)", old.suffix):
+            if new.units != other.op.operands[int(tie[1])].units:
+                return True
+        elif any(each.units & new.units for each in early):
+            return True
+    chosen = (e for e in combinations(outputs, 2) if "v" in (e[0][0].kind, e[1][0].kind))
+    return any(first[1].units & second[1].units for first, second in chosen)
 
 
 def of_event(

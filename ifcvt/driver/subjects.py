@@ -62,8 +62,9 @@ def _side(file: File, options: Options) -> Source:
 
 def _of_pair(pair: FilePair, options: Options) -> Unit:
     before, after = (_side(each, options).functions for each in (pair.before, pair.after))
-    new = {name: each for name, each in after.items() if is_outlined(name) and name not in before}
-    after = {name: each for name, each in after.items() if name not in new}
+    # One that both sides hold has a verdict of its own, so its callers may take either's code.
+    outlined = {name: each for name, each in after.items() if is_outlined(name)}
+    after = {name: each for name, each in after.items() if name in before or name not in outlined}
     description = "the given pair"
     if len(before) == len(after) == 1 and before.keys() != after.keys():
         description += f", with {next(iter(after))} as the result of {next(iter(before))}"
@@ -81,7 +82,7 @@ def _of_pair(pair: FilePair, options: Options) -> Unit:
             for name, each in before.items()
         }
     steps = {
-        name: [Step(each, after[name], outlined=called_from(after[name], new))]
+        name: [Step(each, after[name], outlined=called_from(after[name], outlined))]
         if name in after
         else [Step(each, lost)]
         for name, each in before.items()

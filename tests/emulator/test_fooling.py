@@ -3,6 +3,7 @@
 Each folder has a `why`.
 """
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -129,3 +130,27 @@ def test_early_mir_against_what_it_became(tmp_path, llvm):
         0,
         125,
     )
+    shipped = ifcvt.check_files(tmp_path / "allocated.mir", tmp_path / "last.o", jobs=1)
+    assert shipped.status == 125
+
+
+def test_only_the_kernel_makes_a_proof():
+    sources = (e for name in ("backend", "emulator", "ifcvt") for e in ROOT.glob(f"{name}/**/*.py"))
+    makers = {each.parent for each in sources if re.search(r"\bProof\(", each.read_text())}
+    assert makers == {ROOT / "emulator" / "kernel"}
+    with pytest.raises(AssertionError):
+        ifcvt.Judgement(ifcvt.Verdict.PROVED)
+
+
+@pytest.mark.parametrize(("source", "status"), [("r1", 0), ("r3", 1)])
+def test_both_sides_hold_their_outlined_functions(tmp_path, source, status):
+    call = "BL &OUTLINED_FUNCTION_0, implicit-def $lr, implicit $sp, implicit-def $r2"
+    save, leave = "$sp = STMDB_UPD $sp, AL, $r4, $lr", "$sp = LDMIA_RET $sp, AL, def $r4, def $pc"
+    sides = ("ORRrr $r2, $r2", "r1"), ("MOVr $r2", source)
+    for index, (move, register) in enumerate(sides):
+        caller = mir(f"{save}\n{call}\n$r0 = {move}, AL, $noreg\n{leave}, implicit $r0")
+        body = mir(f"$r2 = ADDri ${register}, 1, AL, $noreg\nMOVPCLR AL, implicit $r0")
+        (tmp_path / f"{index}.mir").write_text(
+            caller + body.replace(": f", ": OUTLINED_FUNCTION_0")
+        )
+    assert ifcvt.check_files(tmp_path / "0.mir", tmp_path / "1.mir", jobs=1).status == status

@@ -117,6 +117,13 @@ def outlining(*body):
     return *sides, outlined
 
 
+def allocating_asm(output, given, marks="", tie=""):
+    asm = 'INLINEASM &"op $0, $1", 1, 10, def {}, 9, {}'
+    first = ["%0:gpr = COPY $r2", asm.format(f"{marks}%1", f"%0{tie}"), "$r0 = COPY %1", RETURN]
+    second = [f"${given} = COPY $r2", asm.format(f"${output}", f"${given}"), RETURN]
+    return side(first, table(SLOT, more="registers:\n  - {id: 1, class: gpr}\n")), side(second)
+
+
 def loop(*body):
     ending = ["$r1 = SUBri $r1, 1, AL, def $cpsr", "Bcc %bb.1, 1, $cpsr"]
     return ["bb.1:", *body, *ending, "bb.2:"]
@@ -168,6 +175,8 @@ SLOT = "type: spill-slot, size: 8, alignment: 4"
 REFUSED = {
     Obstacle.ACTION: {
         "another barrier": either(["@@ 15", RETURN], "DMB", "DSB"),
+        "an input in an early output": allocating_asm("r0", "r0", marks="early-clobber "),
+        "an input apart from its output": allocating_asm("r0", "r1", tie="(tied-def 3)"),
     },
     Obstacle.TARGET: {
         "another callee": either([SAVE, CALL.replace("&g", "&@@"), LEAVE], "g", "h"),
@@ -295,6 +304,8 @@ PROVED = {
     "a push around a call with none": passing_on_the_stack(STORE.format("r1", "sp", 4)),
     "inside two variables": around_a_store("ab", 4, TWO_VARIABLES),
     "merged when one has ended": merging(STARTS[0], between=["LIFETIME_END %stack.0", STARTS[1]]),
+    "asm that shares a register": allocating_asm("r0", "r0"),
+    "asm with a tied input": allocating_asm("r0", "r0", tie="(tied-def 3)"),
     "objects apart": two_objects(-8, -4),
     "an aligned frame": with_a_frame(16),
     "a slot that no second return needs": spilling("&h", ""),

@@ -6,7 +6,8 @@ import pytest
 from bench.soundness import judging, oracle
 from bench.soundness.campaign import Campaign
 from bench.soundness.judging import Outcome
-from emulator.verdict import Judgement, Verdict
+from emulator.kernel.proof import Proof
+from emulator.verdict import proved
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +18,6 @@ def campaign(programs):
 
 
 def test_the_fuzzer_catches_a_prover_that_proves_everything(campaign, monkeypatch):
-    monkeypatch.setattr(judging, "judge", lambda *_: Judgement(Verdict.PROVED))
+    monkeypatch.setattr(judging, "judge", lambda *_: proved(Proof()))
     caught = next(each for each in campaign.batch("0", 3) if each.difference)
     assert caught.outcome is Outcome.FALSE_PROOF
