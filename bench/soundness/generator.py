@@ -527,6 +527,6 @@ def generate(random, form: Form) -> Function:
         builder.piece()
     kept = builder.ending()
     frame = Frame(**vars(builder.frame) | {"kept": kept})
-    spare = _SPARE if _SPARE in builder.saved else "r12"
+    spare = _SPARE if _SPARE in builder.saved and not kept else "r12"
     known = form, builder.is_thumb, builder.results, frame, tuple(builder.ops), spare
     return Function(*known, has_sizes=builder.chance(0.5))
