@@ -6,9 +6,10 @@ Work is counted and never timed, so that a verdict repeats whatever the machine'
 # In Z3's resources, of which it uses about four million a second.
 PROOF = 1_500_000  # with cuts at joins, and again at loops
 MODELS = 1_500_000
+INNER_STATE = 2_000_000  # for each, whatever the effort
 EXPECTATION = 1_000_000  # for each, whatever the effort
 
 # In the accesses of runs and their calls into Python, of which there are about 200,000 a second.
 RANDOM_RUNS = 12_000
-SEARCH = 120_000
+SEARCH = 600_000
 PROMISE = 70_000

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 from random import Random
 
@@ -12,7 +12,7 @@ from emulator.encode.encoder import AssemblerMissingError
 from emulator.explain.bulk import run_from_random_states
 from emulator.explain.models import inputs_for
 from emulator.explain.promises import log_what_claims_more
-from emulator.explain.unproved import failure_text, judge_by_searching, wrong_code
+from emulator.explain.unproved import failure_text, judge_by_searching, search_briefly, wrong_code
 from emulator.explain.witness import witness_of_difference
 from emulator.hints.heuristics import HeadingFor, Heuristics
 from emulator.kernel.failures import DOUBTS, Failure, Obstacle
@@ -128,7 +128,10 @@ class Strategy:
         if self.settings.proof_only or is_adrift:
             return self._unproved(self.failure)
         count = max(_FIRST_RUNS, self.settings.runs)
-        suspects = random_runs(self.pair, count, self.settings)
+        suspects = chain(
+            random_runs(self.pair, count, self.settings),
+            search_briefly(self.pair, self.walk, self.settings),
+        )
         try:
             if found := self._wrong_code(suspects):
                 return found

@@ -1,17 +1,88 @@
 """States to start from inside a function. They must be ones that the proof cannot rule out."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Hashable
 
+from emulator.code.flow import FLAG_SHIFT
 from emulator.code.places import ENTRY_SP, Place
+from emulator.code.program import Program
 from emulator.encode.addresses import address_of
 from emulator.explain.knowledge import Knowledge
-from emulator.explain.models import field_at
+from emulator.explain.models import field_at, with_field
+from emulator.kernel import relation as flags
+from emulator.kernel.walk import Walk, Waypoint
 from emulator.run.inputs import FLAGS_WORD, STACK, Inputs
 from emulator.run.pair import Pair
 from emulator.run.stack import RunStack
 from isa.conditions import members
+from isa.row import Flow
 from isa.terms.operators import signed
 from isa.terms.term import Term
+
+_MEMORY = 2  # how many waypoints apart two comparisons are taken to bear on each other
+_DECIDING = (Flow.NEXT, Flow.ZERO_BRANCH)
+
+
+def _is_about_to_compute_flags(program: Program, waypoint: Waypoint) -> bool:
+    position = waypoint.before
+    computes = (
+        program.steps[position].flags_written or not program.graph.live[position] >> FLAG_SHIFT
+    )
+    return bool(computes and flags.equal_values(waypoint.relation))
+
+
+def _compares_again(pair: Pair, route: list[Waypoint], index: int) -> bool:
+    """Whether what was just compared is about to be compared again."""
+    steps, others = pair.before.steps, pair.after.steps
+    compared = 0
+    for each in route[max(0, index - _MEMORY) : index]:
+        step = steps[each.before]
+        compared = compared & ~step.writes | (
+            step.reads & ~step.writes if step.flow in _DECIDING else 0
+        )
+    for each in route[index : index + _MEMORY]:
+        if compared & (steps[each.before].reads | others[each.after].reads):
+            return True
+        compared &= pair.before.graph.live[each.before] & ~steps[each.before].writes
+    return False
+
+
+def _operations(program: Program) -> set[Hashable]:
+    reached = (each for at, each in enumerate(program.steps) if program.graph.is_reached(at))
+    return {each.key for each in reached if each.flow in (Flow.NEXT, Flow.CALL)}
+
+
+def has_same_instructions(pair: Pair) -> bool:
+    """As after if-conversion, when only their order and their conditions differ."""
+    return _operations(pair.before) == _operations(pair.after)
+
+
+def inner_starts(pair: Pair, walk: Walk, place: Waypoint) -> list[Waypoint]:
+    """On the way to the place, each half as far from it as the last.
+
+    There are none if the sides have other instructions, since a pass that replaces one may rely on
+    anything that came before. Nor is there one where the original has taken a branch that the
+    result has yet to take, or where a comparison is repeated.
+    """
+    if not has_same_instructions(pair):
+        return []
+    route: list[Waypoint] = [place]
+    while previous := route[-1].previous:
+        route.append(previous)
+    route.reverse()
+    partners = Counter(after for _, after in {e[:2] for e in (*walk.waypoints, *walk.divergences)})
+    left = [
+        each
+        for index, each in enumerate(route[:-1])
+        if _is_about_to_compute_flags(pair.before, each)
+        and partners[each.after] <= 1
+        and not _compares_again(pair, route, index)
+    ]
+    starts = []
+    while left:
+        left = left[len(left) // 2 :]
+        starts.append(left.pop(0))
+    return starts
 
 
 class InnerStates:
@@ -43,13 +114,21 @@ class InnerStates:
                 inputs = inputs.with_word(location, word)
         return inputs if self.knowledge.is_complete else None
 
-    def allows(self, position: int, inputs: Inputs) -> bool:
+    def nearest(self, position: int, inputs: Inputs) -> Inputs | None:
+        """These very inputs, if the function may have that state there."""
         state, words = inputs.initial_state, {}
         for location in members(self.program.graph.live[position]):
             index, mask, shift = field_at(location)
             if mask and not self._is_untouched(position, location):
                 words[location] = (state[index] & mask) >> shift
-        return self.knowledge.allows(position, words)
+        if (allowed := self.knowledge.nearest(position, words)) is None:
+            return None
+        for location, word in allowed.items() - words.items():
+            index = field_at(location)[0]
+            inputs = inputs.with_word(
+                index, with_field(inputs.initial_state[index], location, word)
+            )
+        return inputs
 
     def _is_untouched(self, position: int, location: int) -> bool:
         term = self.knowledge.fixed(position).get(location)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable
 
+from emulator import budget
 from emulator.code.program import Program
 from emulator.hints.heuristics import Heuristics
 from emulator.kernel.facts import Facts
@@ -39,10 +40,27 @@ class Knowledge(Heuristics):
         first, *others = [values for _, values in self._at(position)] or [{}]
         return {at: term for at, term in first.items() if all(e.get(at) is term for e in others)}
 
-    def allows(self, position: int, words: dict[int, int]) -> bool:
-        """Whether these registers and flags can hold these words there, for all that is known."""
-        for facts, values in self._at(position) if self.is_complete else ():
-            claims = [(values[at].equals(word), True) for at, word in words.items() if at in values]
-            if self.product.solver.solve([*facts.truths.items(), *claims]) is not None:
-                return True
-        return False
+    def nearest(self, position: int, words: dict[int, int]) -> dict[int, int] | None:
+        """What these registers and flags can hold there, with as many of these words as fit."""
+        from emulator.kernel.solver import Solver
+
+        solver = Solver(budget.INNER_STATE, is_big_endian=self.product.addresses.is_big_endian)
+        states = [
+            ([*facts.truths.items()], {at: values[at] for at in words if at in values})
+            for facts, values in (self._at(position) if self.is_complete else ())
+        ]
+        for truths, terms in states:
+            claims = [(term.equals(words[at]), True) for at, term in terms.items()]
+            if solver.solve([*truths, *claims]) is not None:
+                return words
+        for truths, terms in states[:1]:
+            model = solver.solve(truths)
+            # Inputs go first, so that what is computed from them gives way.
+            for at, term in sorted(terms.items(), key=lambda each: each[1].number):
+                claim = term.equals(words[at]), True
+                if (found := solver.solve([*truths, claim])) is not None:
+                    model, truths = found, [*truths, claim]
+            if model is not None and not solver.gave_up:
+                evaluated = {at: model.eval(solver.word(e), True) for at, e in terms.items()}
+                return words | {at: each.as_long() for at, each in evaluated.items()}
+        return None

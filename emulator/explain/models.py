@@ -33,7 +33,7 @@ def field_at(location: int) -> tuple[int, int, int]:
     )
 
 
-def _with_field(word: int, location: int, value: int) -> int:
+def with_field(word: int, location: int, value: int) -> int:
     _, mask, shift = field_at(location)
     return word & ~mask | value << shift & mask
 
@@ -63,10 +63,10 @@ def inputs_for(product: Product, failure: Failure) -> Inputs | None:
         match variable.data[0]:
             case origin, int(location) if origin == ENTRY:
                 index = field_at(location)[0]
-                words[index] = _with_field(words.get(index, 0), location, value)
+                words[index] = with_field(words.get(index, 0), location, value)
             case origin, kind, int(call), int(location) if (origin, kind) == (ENTRY, CALL_RESULT):
                 key = call, field_at(location)[0]
-                results[key] = _with_field(results.get(key, 0), location, value)
+                results[key] = with_field(results.get(key, 0), location, value)
             case origin, kind, int(event), int(exchange) if (origin, kind) == (ENTRY, EVENT):
                 answers[event + 1, exchange] = value
     memory: dict[int, int] = {}

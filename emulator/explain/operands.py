@@ -8,7 +8,7 @@ from emulator.run.outcome import Outcome, Probe
 from emulator.run.virtual import operand_words
 from isa.conditions import Z
 from isa.registers import FPSCR_FLAGS
-from isa.row import NEXT, Flow
+from isa.row import NEXT
 from isa.terms import operators as op
 from isa.terms.term import Term, subterms
 
@@ -38,12 +38,6 @@ def computation_at(program: Program, probe: Probe) -> Computation | None:
         return next((Computation(each, word) for each in terms if word(each) >= 0), None)
     except UninterpretedError:
         return None
-
-
-def tested_word(program: Program, probe: Probe) -> int | None:
-    """What a `cbz` is about to test."""
-    step = program.steps[probe.position]
-    return operand_words(probe, step.explicit[0])[0] if step.flow is Flow.ZERO_BRANCH else None
 
 
 def floats_compared(program: Program, outcome: Outcome, probe: Probe) -> list[list[int]]:

@@ -93,11 +93,12 @@ def _overflow(
 
     claim = f"{subject} has gained '{' '.join(gained)}'"
     search = Search(pair, walk, place, settings.seed, breaks)
-    if not (found := search.run(1, pair.work + budget.PROMISE * settings.effort).witness):
+    most_work = pair.work + budget.PROMISE * settings.effort
+    if not (found := search.from_the_entry(settings.effort, most_work).witness):
         reason = f"{claim}, and we found no input that breaks that promise"
         return Judgement(Verdict.UNKNOWN, reason=reason, doubts_a_promise=True)
     inputs, start = found
-    image = pair.images(start, (search.probes[0], ()))[0]
+    image = pair.images(start, ({place.before}, ()))[0]
 
     def breaking(outcome: Outcome) -> list[Probe]:
         return [each for each in outcome.probes if search.is_at_the_place(each) and breaks(each)]

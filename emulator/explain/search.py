@@ -1,21 +1,23 @@
 """Search for inputs that reach a place where the proof failed, and then show a difference.
 
-Random inputs rarely get deep into real code. But the walk left waypoints, so a run's progress can
-be measured; and where it strays, the operands of the comparison usually stand somewhere in the
-inputs (a register, a loaded word, the result of a call), where they can be replaced.
+Random inputs rarely get deep into real code. So the search takes a run that has missed a way to
+the place, finds the inputs that decided that, and changes them. Once a run has arrived, it does the
+same to end the loops that follow, and to try the other ways on from there.
 """
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
+from math import inf
 from random import Random
+from typing import NamedTuple
 
-from emulator.code.flow import FLAG_SHIFT
-from emulator.encode.assembler import Image
-from emulator.explain.inner import InnerStates
-from emulator.explain.operands import computation_at
-from emulator.explain.steering import EXTREMES, Mutator
+from emulator.explain.frontier import Frontier, loops_left_at
+from emulator.explain.inner import InnerStates, inner_starts
+from emulator.explain.origins import Trail
+from emulator.explain.steering import Mutator
 from emulator.explain.ways import Way, positions_to_probe, ways_taken
 from emulator.kernel import relation as flags
 from emulator.kernel.walk import Walk, Waypoint
@@ -23,18 +25,23 @@ from emulator.run.compare import ending_text, is_complete
 from emulator.run.inputs import FLAGS_WORD, Inputs, random_inputs
 from emulator.run.machine import FUEL
 from emulator.run.outcome import Call, End, Outcome, Probe
-from emulator.run.pair import ENTRY, Pair, Start, work_of
-from isa.conditions import members
-from isa.row import Flow
+from emulator.run.pair import ENDLESS, ENTRY, Pair, Runs, Start
+from isa.conditions import AL, members
+from isa.row import EXITS, Flow
 
-_MOST_COUNTED = 315  # of one run, so that a few long loops do not end a search
-_LEAST_FUEL = 400
-_TO_ARRIVE = 12_000
-_TO_EXPLORE = 30_000
+# Work, as `budget` counts it, for a small function.
+_FROM_THE_ENTRY, _FROM_WITHIN = 30_000, 8_000
+_LARGE, _MOST_FOR_SIZE = 1000, 3  # so many steps double those, up to this factor
+_FUEL = 2 * FUEL  # since probes use some
+# A loop whose count is left to chance seldom ends, so runs are cut short after a few iterations.
+_FEW_ITERATIONS, _MOST_ITERATIONS = 6, 400
+_FIRST_RUNS = 8
+_CHILDREN = 4  # of each run that is traced
+_ONE_SIDED_RUNS = 12  # before one is followed for long enough to call it endless
+_NEAR = 4  # probes
+_MOST_MENDS = 8
 _ENOUGH_PASSES = 8
 _ENOUGH_SAMPLES = 24
-_MEMORY = 2  # how many waypoints apart two comparisons are taken to bear on each other
-_DECIDING = (Flow.NEXT, Flow.ZERO_BRANCH)
 
 Goal = Callable[[Probe], bool]
 
@@ -54,184 +61,301 @@ class Findings:
 
 
 class Search:
-    """For one place. With a `goal`, a witness is a run that meets that there."""
+    """For one place. With a `goal`, a witness is a run that meets that there.
+
+    Each call goes on from where the last one stopped, until it has had this `effort` in all, or the
+    pair's work has reached `most_work`.
+    """
 
     def __init__(
         self, pair: Pair, walk: Walk, place: Waypoint, seed: int, goal: Goal | None = None
     ) -> None:
-        self.pair, self.goal = pair, goal
-        self.partners: dict[int, set[int]] = {}  # the original's waypoints, by the result's
-        for each in (*walk.waypoints, *walk.divergences):
-            self.partners.setdefault(each.after, set()).add(each.before)
+        self.pair, self.walk, self.place, self.goal = pair, walk, place, goal
         self.random = Random(seed)
-        self.mutator = Mutator(self.random)
         self.findings = Findings()
-        # For most runs, since one that is longer is seldom going to end.
-        self.short_fuel = min(FUEL, _LEAST_FUEL + 2 * len(pair.before.steps))
-        self.route: list[Waypoint] = []
-        waypoint: Waypoint | None = place
-        while waypoint:
-            self.route.append(waypoint)
-            waypoint = waypoint.previous
-        self.route.reverse()
-        self.milestones: dict[int, list[tuple[int, int]]] = {}
-        for index, each in enumerate(self.route):
-            values = flags.values_of(flags.BEFORE, each.relation)
-            self.milestones.setdefault(each.before, []).append((index, values))
-        self.probes = (
-            positions_to_probe(pair.before) | self.milestones.keys(),
-            positions_to_probe(pair.after) | {place.after},
-        )
+        self._size = min(_MOST_FOR_SIZE, 1 + len(pair.before.steps) / _LARGE)
+        self._values = flags.values_of(flags.BEFORE, place.relation)
+        self._from_the_entry = _Explorer(self, None, Inputs())
 
-    def _can_start_at(self, waypoint: Waypoint) -> bool:
-        """Only where the flags are about to be computed."""
-        before, position = self.pair.before, waypoint.before
-        computes_flags = (
-            before.steps[position].flags_written or not before.graph.live[position] >> FLAG_SHIFT
-        )
-        return bool(computes_flags and flags.equal_values(waypoint.relation))
+    @cached_property
+    def _starts(self) -> list[Waypoint]:
+        return inner_starts(self.pair, self.walk, self.place)
 
     @cached_property
     def inner(self) -> InnerStates:
-        return InnerStates(self.pair, [each.before for each in self.route])
+        return InnerStates(self.pair, [each.before for each in self._starts])
 
-    def _is_possible(self, inputs: Inputs, start: Start) -> bool:
-        return start == ENTRY or self.inner.allows(start[0], inputs)
-
-    def _depends_on_the_way_to(self, index: int) -> bool:
-        """Whether a run from this waypoint might well start in a state that the code never has.
-
-        It might if the original has taken a branch that the result has yet to take, or if what was
-        just compared is about to be compared again.
-        """
-        if len(self.partners.get(self.route[index].after, ())) > 1:
-            return True
-        steps, others = self.pair.before.steps, self.pair.after.steps
-        compared = 0
-        for each in self.route[max(0, index - _MEMORY) : index]:
-            step = steps[each.before]
-            compared = compared & ~step.writes | (
-                step.reads & ~step.writes if step.flow in _DECIDING else 0
-            )
-        for each in self.route[index : index + _MEMORY]:
-            if compared & (steps[each.before].reads | others[each.after].reads):
-                return True
-            compared &= self.pair.before.graph.live[each.before] & ~steps[each.before].writes
-        return False
-
-    def run(self, effort: float, most_work: float) -> Findings:
-        """It stops once the pair's work in all has reached `most_work`."""
-        findings = self.findings
-        self._from(None, effort, most_work)
-        if findings.witness or findings.passes >= _ENOUGH_PASSES:
-            return findings
-        starts = [
-            each
-            for index, each in enumerate(self.route[:-1])
-            if self._can_start_at(each) and not self._depends_on_the_way_to(index)
+    @cached_property
+    def ways_out(self) -> list[dict[int, int]]:
+        """On each side, how far each step is from an exit."""
+        return [
+            each.graph.distances_to([at for at, e in enumerate(each.steps) if e.flow in EXITS])
+            for each in (self.pair.before, self.pair.after)
         ]
-        while starts and not findings.witness and self.pair.work < most_work:
-            starts = starts[len(starts) // 2 :]
-            self._from(starts.pop(0), effort, most_work)
+
+    def from_the_entry(self, effort: float, most_work: float) -> Findings:
+        self._from_the_entry.run(_FROM_THE_ENTRY * self._size * effort, most_work)
+        return self.findings
+
+    def from_within(self, effort: float, most_work: float) -> Findings:
+        """Only if few runs from the entry have got through. The earliest start goes first."""
+        findings = self.findings
+        for start in self._starts if findings.passes < _ENOUGH_PASSES else ():
+            if findings.witness or self.pair.work >= most_work:
+                break
+            if (fixed := self.inner.fixed_inputs(start.before)) is not None:
+                _Explorer(self, start, fixed).run(_FROM_WITHIN * effort, most_work)
         return findings
 
     def is_at_the_place(self, probe: Probe) -> bool:
-        place = self.route[-1]
-        values = flags.values_of(flags.BEFORE, place.relation)
-        return probe.position == place.before and _has_flags_among(probe, values)
+        return probe.position == self.place.before and _has_flags_among(probe, self._values)
 
-    def _progress(self, outcome: Outcome) -> tuple[int, int]:
-        """The furthest waypoint that the run passed, and the index of that probe."""
-        best = -1, 0
-        for number, probe in enumerate(outcome.probes):
-            for index, values in self.milestones.get(probe.position, ()):
-                if index > best[0] and _has_flags_among(probe, values):
-                    best = index, number
-        return best
 
-    def _from(self, waypoint: Waypoint | None, effort: float, most_work: float) -> None:
-        pair, random, findings = self.pair, self.random, self.findings
-        start = (waypoint.before, waypoint.after) if waypoint else ENTRY
-        images = pair.images(start, self.probes)
-        values = list(members(flags.equal_values(waypoint.relation))) if waypoint else []
-        if (fixed := self.inner.fixed_inputs(start[0]) if waypoint else Inputs()) is None:
-            return
-        last = len(self.route) - 1
-        closest: list[tuple[Inputs, Outcome, int]] = []  # runs that got furthest without arriving
-        furthest = -2
-        arrivals: list[tuple[Inputs, Outcome, Outcome, int]] = []  # runs that went some new way
-        seen: set[Way] = set()
-        budget = _TO_ARRIVE * effort
-        while budget > 0 and not findings.witness:
+class _Arrival(NamedTuple):
+    inputs: Inputs
+    unfinished: int | None  # the side that was still running
+    limits: tuple[dict[int, int], dict[int, int]]  # on the iterations of each side
+    is_in_doubt: bool = False  # whether it showed a difference that may not count
+
+
+class _Explorer:
+    """The runs from one start."""
+
+    def __init__(self, search: Search, waypoint: Waypoint | None, fixed: Inputs) -> None:
+        self.search, self.fixed = search, fixed
+        self.pair, self.random, self.findings = search.pair, search.random, search.findings
+        self.place, self.mutator = search.place, Mutator(search.random)
+        self.start = (waypoint.before, waypoint.after) if waypoint else ENTRY
+        self.flag_values = list(members(flags.equal_values(waypoint.relation))) if waypoint else []
+        self.comparison = (self.place.previous or self.place).before
+        self.frontier = Frontier(self.pair.before, self.comparison, self.random)
+        places = {self.comparison, self.place.before}
+        self.iterations = dict.fromkeys(self.pair.before.graph.loop_heads, _FEW_ITERATIONS)
+        self.images = self.pair.images(
+            self.start,
+            (
+                positions_to_probe(self.pair.before) | self.frontier.positions | places,
+                positions_to_probe(self.pair.after) | {self.place.after},
+            ),
+        )
+        self.arrivals: list[_Arrival] = []  # that went some new way
+        self.seen: set[tuple[bool, Way]] = set()
+        self.has_come_straight = False  # from the comparison to the place
+        self.has_agreed = False  # in such a run, to its end
+        self.runs = self.mends = self.one_sided_runs = self.work = 0
+
+    @property
+    def _promise(self) -> int:
+        """Multiplies its allowance, most of all if it gets there and has yet to see the end."""
+        if self.has_come_straight and not self.has_agreed:
+            return 6
+        return 2 if self.arrivals else 1
+
+    def run(self, allowance: float, most_work: float) -> None:
+        pair, findings = self.pair, self.findings
+        while not findings.witness and self.work < allowance * self._promise:
             if pair.work >= most_work:
                 findings.doubt = "the search ran out of budget"
                 return
-            if arrivals and random.random() < 0.85:
-                inputs = self._varied(
-                    *(arrivals[-1] if random.random() < 0.3 else random.choice(arrivals))
-                )
-            elif closest and not arrivals and findings.runs > 8 and random.random() < 0.9:
-                inputs, outcome, probe = random.choice(closest[-4:])
-                inputs = self._steered(inputs, outcome, probe)
-            else:
-                inputs = random_inputs(random)
-                inputs = (
-                    inputs.with_word(FLAGS_WORD, random.choice(values) << 28) if values else inputs
-                )
-            if waypoint:
-                words, memory = inputs.words | fixed.words, inputs.memory | fixed.memory
-                inputs = replace(inputs, words=words, memory=memory)
-            fuel = FUEL if findings.runs % 8 == 7 else self.short_fuel
-            before = pair.run_one(images[0], 0, inputs, start[0], fuel=fuel)
-            findings.runs += 1
-            budget -= min(work_of(before), _MOST_COUNTED)
-            progress, probe = self._progress(before)
-            if before.end is End.CANNOT_RUN:
-                findings.doubt = f"a run reaches {before.target}"
-            if progress < last:
-                if progress > furthest:
-                    closest, furthest = [], progress
-                    budget += _TO_ARRIVE * min(effort, 1) / 20
-                if progress == furthest:
-                    closest.append((inputs, before, probe))
-                continue
-            budget += _TO_EXPLORE * effort * (not arrivals)
-            after, ways = self._arrived(inputs, before, images[1], start, probe)
-            if not arrivals or not ways <= seen:
-                arrivals.append((inputs, before, after, probe))
-                seen |= ways
+            work = pair.work
+            for inputs in self._candidates():
+                if not findings.witness:
+                    self._try(self._completed(inputs))
+            self.work += pair.work - work
 
-    def _arrived(
-        self, inputs: Inputs, before: Outcome, image: Image, start: Start, probe: int
-    ) -> tuple[Outcome, set[Way]]:
-        pair, findings = self.pair, self.findings
-        ways = ways_taken(0, pair.before, before.probes[probe:])
-        if self.goal:
-            is_met = any(self.goal(each) for each in before.probes if self.is_at_the_place(each))
-            if is_met and self._is_possible(inputs, start):
-                findings.witness = inputs, start
-            return before, ways
-        fuel = self.short_fuel if before.end is End.OUT_OF_FUEL else FUEL
-        runs = pair.run_after(before, image, inputs, start[1], fuel=fuel)
-        ways |= ways_taken(1, pair.after, runs.after.probes)
-        if runs.differences and pair.confirm(inputs, start).differences:
-            findings.witness = (inputs, start) if self._is_possible(inputs, start) else None
+    def _candidates(self) -> Iterator[Inputs]:
+        random = self.random
+        if self.runs >= _FIRST_RUNS and random.random() < 0.9:
+            if self.arrivals and random.random() < (0.75 if self.has_come_straight else 0.3):
+                recent = self.arrivals[-random.choice((1, 4, len(self.arrivals))) :]
+                yield from self._varied(random.choice(recent))
+                return
+            if lead := self.frontier.next_lead():
+                limits = self.iterations | {lead.position: lead.occurrence + 1}
+                trail = self._trail(0, lead.inputs, limits)
+                yield from self._steered(trail, [len(trail.probes) - 1])
+                return
+        inputs = random_inputs(random)
+        if self.flag_values:
+            inputs = inputs.with_word(FLAGS_WORD, random.choice(self.flag_values) << 28)
+        yield inputs
+        if random.random() < 0.5:
+            yield self.mutator.separate(self._trail(0, self._completed(inputs), self.iterations))
+
+    def _completed(self, inputs: Inputs) -> Inputs:
+        """With what is always the same at an inner start."""
+        if self.start == ENTRY:
+            return inputs
+        words, memory = inputs.words | self.fixed.words, inputs.memory | self.fixed.memory
+        return replace(inputs, words=words, memory=memory)
+
+    def _trail(self, side: int, inputs: Inputs, limits: dict[int, int]) -> Trail:
+        image, start = self.pair.traced_images(self.start)[side], self.start[side]
+        outcome = self.pair.run_one(image, side, inputs, start, fuel=_FUEL, most_visits=limits)
+        self.pair.work += len(outcome.probes)  # for following the values
+        return Trail(image.program, inputs, outcome)
+
+    def _steered(self, trail: Trail, indices: list[int]) -> Iterator[Inputs]:
+        """If no input decides when a loop ends, it is given more time instead."""
+        index = self.random.choice(indices)
+        is_fixed = not trail.sources[index]
+        if trail.program is self.pair.before and (is_fixed or self.random.random() < 0.1):
+            for head in loops_left_at(trail.program, trail.probes[index].position):
+                if self.iterations[head] < _MOST_ITERATIONS:
+                    self.iterations[head] *= 8 if is_fixed else 2
+                    yield trail.inputs
+        for _ in range(1 if is_fixed else _CHILDREN):
+            yield self.mutator.steer(trail, index)
+
+    def _varied(self, arrival: _Arrival) -> Iterator[Inputs]:
+        random, mutator, goal = self.random, self.mutator, self.search.goal
+        side = arrival.unfinished
+        if side is None:
+            side = int(not goal and random.random() < 0.3)
+        trail = self._trail(side, arrival.inputs, arrival.limits[side])
+        positions, program = [each.position for each in trail.probes], trail.program
+        if self.place[side] not in positions:
+            return
+        there = positions.index(self.place.after if side else self.place.before)
+        deciding: dict[int, list[int]] = {}
+        for index, position in enumerate(positions[there:], there):
+            step = program.steps[position]
+            if step.condition != AL or step.flow is Flow.ZERO_BRANCH:
+                deciding.setdefault(position, []).append(index)
+        if arrival.is_in_doubt:
+            yield from (mutator.separate(trail) for _ in range(2))
+        if arrival.unfinished is not None and random.random() < 0.85:
+            stuck = trail.outcome.position
+            exits = [e[:2] for at, e in deciding.items() if stuck in loops_left_at(program, at)]
+            if random.random() < 0.5:
+                exits = self._shortcuts(trail, side, deciding)[: random.choice((1, 3, 8))] or exits
+            if exits:
+                yield from self._steered(trail, random.choice(exits))
+                return
+        open_ = [each[:3] for each in deciding.values() if trail.sources[each[0]]]
+        for _ in range(_CHILDREN):
+            if goal and random.random() < 0.6:
+                yield mutator.to_extremes(trail, there)
+            elif not goal and random.random() < 0.15:
+                yield mutator.overlap(trail)
+            elif open_ and random.random() < 0.6:
+                soonest = open_[: random.choice((4, 16, len(open_)))]
+                yield mutator.steer(trail, random.choice(random.choice(soonest)))
+            else:
+                yield mutator.scramble(trail, there + random.randrange(8))
+
+    def _shortcuts(
+        self, trail: Trail, side: int, deciding: dict[int, list[int]]
+    ) -> list[list[int]]:
+        """Choices whose other way leads out of the function sooner, the soonest first."""
+        distances, program, found = self.search.ways_out[side], trail.program, []
+        for position, (index, *_) in deciding.items():
+            if trail.sources[index] and index + 1 < len(trail.probes):
+                taken = distances.get(trail.probes[index + 1].position, inf)
+                ways = [position + 1, *program.following(position)]
+                best = (
+                    0
+                    if position in distances and not distances[position]
+                    else min(distances.get(e, inf) for e in ways)
+                )
+                if best < taken:
+                    found.append((best, index))
+        return [[index] for _, index in sorted(found)]
+
+    def _limits_after(self, before: Outcome) -> dict[int, int]:
+        """The result may loop a little more than the original did."""
+        visits = Counter(e.position for e in before.probes if e.position in self.iterations)
+        most = max(visits.values(), default=0) + _FEW_ITERATIONS
+        return dict.fromkeys(self.pair.after.graph.loop_heads, most)
+
+    def _try(self, inputs: Inputs) -> None:
+        search, findings = self.search, self.findings
+        before = self.pair.run_one(
+            self.images[0], 0, inputs, self.start[0], fuel=_FUEL, most_visits=self.iterations
+        )
+        self.runs += 1
+        findings.runs += 1
+        self.frontier.add(inputs, before)
+        if before.end is End.CANNOT_RUN:
+            findings.doubt = f"a run reaches {before.target}"
+        there = [n for n, each in enumerate(before.probes) if search.is_at_the_place(each)]
+        if not there:
+            return
+        is_straight = any(self._comes_straight(before, each) for each in there[:_CHILDREN])
+        self.has_come_straight |= is_straight
+        ways = ways_taken(0, self.pair.before, before.probes[there[0] :])
+        arrival = _Arrival(inputs, None, (dict(self.iterations), self._limits_after(before)))
+        if search.goal:
+            self.has_agreed = True
+            if any(search.goal(before.probes[each]) for each in there):
+                self._found(inputs)
+        else:
+            runs = self.pair.run_after(
+                before,
+                self.images[1],
+                inputs,
+                self.start[1],
+                fuel=_FUEL,
+                most_visits=arrival.limits[1],
+            )
+            ways |= ways_taken(1, self.pair.after, runs.after.probes)
+            self.has_agreed |= (
+                is_straight and not runs.differences and is_complete(before, runs.after)
+            )
+            arrival = self._compared(arrival, runs, ways)
+        is_telling = is_straight and arrival.unfinished is None
+        marked = {(is_telling, each) for each in ways}
+        if not marked <= self.seen or arrival.is_in_doubt or self.random.random() < 0.05:
+            self.arrivals.append(arrival)
+            self.seen |= marked
+
+    def _comes_straight(self, outcome: Outcome, index: int) -> bool:
+        """The original may also get there by a path on which the sides agree."""
+        lately = outcome.probes[max(0, index - _NEAR) : index + 1]
+        return any(each.position == self.comparison for each in lately)
+
+    def _found(self, inputs: Inputs) -> None:
+        """From an inner start, the state must be one that the function may have there."""
+        if self.start == ENTRY:
+            self.findings.witness = inputs, ENTRY
+        elif self.mends < _MOST_MENDS:
+            self.mends += 1
+            nearest = self.search.inner.nearest(self.start[0], inputs)
+            if nearest is inputs:
+                self.findings.witness = inputs, self.start
+            elif nearest:
+                self._try(nearest)
+
+    def _compared(self, arrival: _Arrival, runs: Runs, ways: set[Way]) -> _Arrival:
+        pair, findings, before, after = self.pair, self.findings, runs.before, runs.after
+        inputs, ends = arrival.inputs, (before.end, after.end)
+        unfinished = ends.index(End.OUT_OF_FUEL) if End.OUT_OF_FUEL in ends else None
+        if runs.is_one_sided and runs.differences[0].after == ENDLESS:
+            self.one_sided_runs += 1
+            if (
+                self.one_sided_runs == _ONE_SIDED_RUNS
+                and pair.confirm(inputs, self.start).differences
+            ):
+                self._found(inputs)
+        elif runs.differences and pair.confirm(inputs, self.start).differences:
+            self._found(inputs)
         elif runs.differences:
             findings.doubt = pair.doubt or "the sides differ only where the original is undefined"
-        elif is_complete(before, runs.after):
+            return arrival._replace(unfinished=unfinished, is_in_doubt=True)
+        elif is_complete(before, after):
             ways.add((0, before.position, -1))
-            if start == ENTRY:
-                findings.passes += self._met_at_the_place(before, runs.after)
+            if self.start == ENTRY:
+                findings.passes += self._met_at_the_place(before, after)
                 if not ways <= findings.ways or len(findings.samples) < _ENOUGH_SAMPLES:
                     findings.samples.append(inputs)
                 findings.ways |= ways
-        elif runs.after.end in (End.CANNOT_RUN, End.FAULT) and before.end is not runs.after.end:
-            findings.doubt = f"only the new code {ending_text(runs.after)}"
-        return runs.after, ways
+        elif after.end in (End.CANNOT_RUN, End.FAULT) and before.end is not after.end:
+            findings.doubt = f"only the new code {ending_text(after)}"
+        return arrival._replace(unfinished=unfinished)
 
     def _met_at_the_place(self, before: Outcome, after: Outcome) -> bool:
         """The original alone can also get there by a path on which the two sides agree."""
-        place = self.route[-1]
+        place = self.place
 
         def arrivals(side: int, outcome: Outcome, position: int) -> set[int]:
             values = flags.values_of(side, place.relation)
@@ -245,38 +369,3 @@ class Search:
         return bool(
             arrivals(flags.BEFORE, before, place.before) & arrivals(flags.AFTER, after, place.after)
         )
-
-    def _steered(self, inputs: Inputs, outcome: Outcome, index: int) -> Inputs:
-        """Try to change what was decided at this probe, or at one near it."""
-        probes = outcome.probes
-        if self.random.random() < 0.25:
-            index += self.random.randrange(-4, 8)
-        if not 0 <= index < len(probes):
-            return self.mutator.scramble(inputs, outcome, len(outcome.events))
-        return self.mutator.steer(inputs, self.pair.before, outcome, probes[index])
-
-    def _varied(self, inputs: Inputs, before: Outcome, after: Outcome, arrival: int) -> Inputs:
-        random = self.random
-        use_after = not self.goal and random.random() < 0.3
-        program, outcome = (self.pair.after, after) if use_after else (self.pair.before, before)
-        deciding = [
-            each
-            for each in outcome.probes[0 if use_after else max(0, arrival - 2) :]
-            if program.steps[each.position].flags_written
-            or program.steps[each.position].flow is Flow.ZERO_BRANCH
-        ]
-        if self.goal and random.random() < 0.6:
-            found = computation_at(program, before.probes[arrival])
-            for old in map(found.word, found.variables) if found else ():
-                events = before.probes[arrival].events
-                inputs = self.mutator.replace(inputs, before, events, old, random.choice(EXTREMES))
-            return inputs
-        if not self.goal and random.random() < 0.15:
-            return self.mutator.overlap(inputs, before)
-        if deciding and random.random() < 0.55:
-            probe = random.choice(deciding[: random.choice((4, 16, len(deciding)))])
-            return self.mutator.steer(inputs, program, outcome, probe)
-        for _ in range(random.randint(1, 3)):
-            events = min(len(before.events), before.probes[arrival].events + random.randrange(8))
-            inputs = self.mutator.scramble(inputs, before, events)
-        return inputs

@@ -145,10 +145,14 @@ def shrink(
         if each < FLAGS_WORD and each not in (SP_WORD, LR_WORD, PC_WORD)
     ]
     shrinker = _Shrinker(inputs, replay)
-    shrinker.simplify_registers([index for index in indices if index < SP_WORD])
+    may_change_registers = start == (0, 0)  # at an inner start, not every state is possible
+    if may_change_registers:
+        shrinker.simplify_registers([index for index in indices if index < SP_WORD])
     shrinker.simplify_loads()
     shrinker.spell_out(programs[0], indices)
-    for part in ("words", "results", "memory", "changes", "answers"):
+    if may_change_registers:
+        shrinker.drop("words")
+    for part in ("results", "memory", "changes", "answers"):
         shrinker.drop(part)
     shrinker.simplify_results()
     return shrinker.best

@@ -1,11 +1,12 @@
 """Without a proof: look for a witness, and failing that for complete coverage."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import pairwise
 
 from emulator import budget
 from emulator.encode.listing import described
 from emulator.explain import bulk
+from emulator.explain.inner import has_same_instructions
 from emulator.explain.search import Findings, Search
 from emulator.explain.tested import untested_change
 from emulator.explain.ways import TIED, Way, possible_ways
@@ -13,13 +14,14 @@ from emulator.explain.witness import witness_of_difference
 from emulator.kernel import relation as flags
 from emulator.kernel.failures import Failure
 from emulator.kernel.walk import Walk, Waypoint
-from emulator.run.pair import ENTRY, Pair
+from emulator.run.inputs import Inputs
+from emulator.run.pair import ENTRY, Pair, Start
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, unknown
 from emulator.witness import Witness
 
 _MOST_FIRST_SEARCHES = 4
 _PLAIN_RUNS, _SCREENED_RUNS = 400, 100_000
-_USUAL_EFFORT, _EFFORT_BEFORE_TESTED = 1, 3
+_BRIEF_EFFORT, _USUAL_EFFORT = 0.25, 1
 
 
 def wrong_code(pair: Pair, witness: Witness) -> Judgement:
@@ -48,90 +50,112 @@ def failure_text(pair: Pair, failure: Failure) -> str:
     return f"no proof past {before} (before) and {after} (after), where {failure.trouble}"
 
 
-@dataclass
-class _Round:
-    """Searches at some divergences, with one effort."""
+class _Searches:
+    """One for each divergence, made when it is first needed."""
 
-    pair: Pair
-    walk: Walk
-    seed: int
-    effort: float
-    most_work: float
-    doubt: str = ""
-    needed: set[Way] = field(default_factory=set)
-    searches: dict[tuple[int, ...], Findings] = field(default_factory=dict)
+    def __init__(self, pair: Pair, walk: Walk, settings: Settings) -> None:
+        self.pair, self.walk, self.settings = pair, walk, settings
+        self.most_work = pair.work + budget.SEARCH * settings.effort
+        self.made: dict[tuple[int, ...], Search] = {}
 
-    def search(self, place: Waypoint, effort: float) -> Findings:
-        if place[:3] not in self.searches:
-            self.searches[place[:3]] = Search(self.pair, self.walk, place, self.seed).run(
-                effort, self.most_work
-            )
-        return self.searches[place[:3]]
+    def at(self, place: Waypoint) -> Search:
+        if place[:3] not in self.made:
+            self.made[place[:3]] = Search(self.pair, self.walk, place, self.settings.seed)
+        return self.made[place[:3]]
 
-    def examine(self, place: Waypoint) -> Findings:
-        # Sides that compare in different ways part for pairs of outcomes that no state may give.
-        # Then each side must go all its own ways from the comparison, and meet each boundary.
-        may_be_impossible = place.previous and place.relation & ~flags.EQUAL
-        findings = self.search(
-            place, min(self.effort, _USUAL_EFFORT) if may_be_impossible else self.effort
-        )
-        wants_ties = False
-        if may_be_impossible and place.previous and not (findings.witness or findings.passes):
-            place, wants_ties = place.previous, True
-            findings = self.search(place, self.effort)
-        self.doubt = self.doubt or findings.doubt
-        if not (self.doubt or findings.passes):
-            self.doubt = "no run from the entry got through"
-        for side, program in enumerate((self.pair.before, self.pair.after)):
-            values = flags.values_of(side, place.relation)
-            ways = possible_ways(side, program, (place.before, place.after)[side], values)
-            self.needed |= {way for way in ways if wants_ties or way[2] != TIED}
-        return findings
+    def from_the_entry(self, place: Waypoint, effort: float) -> Findings:
+        return self.at(place).from_the_entry(effort * self.settings.effort, self.most_work)
 
-    @property
-    def missing(self) -> int:
-        return len(self.needed.difference(*(each.ways for each in self.searches.values())))
+    def in_turns(
+        self, places: list[Waypoint], effort: float
+    ) -> Iterator[tuple[Inputs, Start] | None]:
+        """From the entry. Any of the places may be the one that is easy to reach."""
+        for share in (1 / 8, 1 / 3, 1):
+            each_gets = share * effort / max(1, len(places) / 2)
+            yield from (self.from_the_entry(each, each_gets).witness for each in places)
 
-
-def judge_by_searching(pair: Pair, walk: Walk, failure: Failure, settings: Settings) -> Judgement:
-    distinct = list({divergence[:2]: divergence for divergence in walk.divergences}.values())
-    reason = failure_text(pair, failure)
-    if not distinct:
-        return unknown(reason)
-    rounds = [
-        (_USUAL_EFFORT, distinct[:_MOST_FIRST_SEARCHES]),
-        (_EFFORT_BEFORE_TESTED, walk.divergences),
-    ]
-    most_work = pair.work + budget.SEARCH * settings.effort
-    for effort, divergences in [(settings.glance, distinct[:2])] if settings.glance else rounds:
-        this = _Round(pair, walk, settings.seed + int(effort), effort, most_work)
-        witness = next(filter(None, (this.examine(each).witness for each in divergences)), None)
-        pair.coverage.runs += sum(each.runs for each in this.searches.values())
-        if not witness and not settings.glance and effort == _USUAL_EFFORT:
+    def witnesses(self, places: list[Waypoint]) -> Iterator[tuple[Inputs, Start] | None]:
+        pair, settings = self.pair, self.settings
+        effort = settings.glance or _USUAL_EFFORT
+        yield from self.in_turns(places, effort)
+        if not settings.glance:
             # Steering can dwell on a route that plain luck would pass by.
             allowed = budget.RANDOM_RUNS * settings.effort
             count = _SCREENED_RUNS if bulk.can_screen(pair) else _PLAIN_RUNS
-            suspects = bulk.run_from_random_states(pair, count, settings.seed + 1, allowed)
-            witness = next(
-                ((e, ENTRY) for e in suspects if pair.confirm(e, ENTRY).differences), None
-            )
             pair.coverage.runs += count
-        if witness:
-            return wrong_code(pair, witness_of_difference(pair, *witness, small=settings.shrinks))
-        if pair.doubt:
-            return unknown(pair.doubt)
-        if settings.glance:
-            return unknown(reason)
-        needed = len(this.needed)
-        if this.doubt or this.missing > (needed // 4 if effort == _USUAL_EFFORT else 0):
-            doubt = (
-                this.doubt
-                or f"runs took only {needed - this.missing} of the {needed} ways on from there"
-            )
-            return unknown(f"{reason}; {doubt}")
-    if walk.is_cut_short:
-        return unknown(f"{reason}; there are too many such places to test")
-    samples = [each for findings in this.searches.values() for each in findings.samples]
-    if untested := untested_change(pair, samples):
-        return unknown(f"{reason}; {untested}")
-    return Judgement(Verdict.TESTED, reason=reason)
+            suspects = bulk.run_from_random_states(pair, count, settings.seed + 1, allowed)
+            yield from ((e, ENTRY) for e in suspects if pair.confirm(e, ENTRY).differences)
+        for place in places:
+            yield self.at(place).from_within(effort * settings.effort, self.most_work).witness
+
+    def examined(self, place: Waypoint, effort: float) -> tuple[Findings, set[Way]]:
+        """With the ways that runs must take for the place to count as tested."""
+        # Sides that compare in different ways part for pairs of outcomes that no state may give.
+        # Then each side must go all its own ways from the comparison, and meet each boundary.
+        may_be_impossible = place.previous and place.relation & ~flags.EQUAL
+        findings = self.from_the_entry(place, _BRIEF_EFFORT if may_be_impossible else effort)
+        wants_ties = False
+        if may_be_impossible and place.previous and not (findings.witness or findings.passes):
+            place, wants_ties = place.previous, True
+            findings = self.from_the_entry(place, effort)
+        needed: set[Way] = set()
+        for side, program in enumerate((self.pair.before, self.pair.after)):
+            values = flags.values_of(side, place.relation)
+            ways = possible_ways(side, program, (place.before, place.after)[side], values)
+            needed |= {way for way in ways if wants_ties or way[2] != TIED}
+        return findings, needed
+
+    @property
+    def findings(self) -> list[Findings]:
+        return [each.findings for each in self.made.values()]
+
+    def gap_in_coverage(self, places: list[Waypoint], effort: float, share: float) -> str:
+        """Empty if runs from the entry take this share of the ways on from the places."""
+        needed: set[Way] = set()
+        for place in places:
+            findings, ways = self.examined(place, effort)
+            if findings.witness or findings.doubt or not findings.passes:
+                return findings.doubt or "no run from the entry got through"
+            needed |= ways
+        taken = len(needed) - len(needed.difference(*(each.ways for each in self.findings)))
+        if taken < share * len(needed):
+            return f"runs took only {taken} of the {len(needed)} ways on from there"
+        return ""
+
+    def why_untested(self, first: list[Waypoint]) -> str:
+        gap = self.gap_in_coverage(first, _BRIEF_EFFORT, 0.75)
+        if gap := gap or self.gap_in_coverage(self.walk.divergences, _USUAL_EFFORT, 1):
+            return gap
+        if self.walk.is_cut_short:
+            return "there are too many such places to test"
+        return untested_change(self.pair, [e for each in self.findings for e in each.samples])
+
+
+def _first_places(walk: Walk) -> list[Waypoint]:
+    return list({each[:2]: each for each in walk.divergences}.values())[:_MOST_FIRST_SEARCHES]
+
+
+def search_briefly(pair: Pair, walk: Walk, settings: Settings) -> Iterator[Inputs]:
+    """Where only conditions have changed, this is more likely to settle it than the solver is."""
+    if has_same_instructions(pair):
+        searches = _Searches(pair, walk, settings)
+        for witness in searches.in_turns(_first_places(walk), _BRIEF_EFFORT):
+            if witness:
+                yield witness[0]
+
+
+def judge_by_searching(pair: Pair, walk: Walk, failure: Failure, settings: Settings) -> Judgement:
+    reason = failure_text(pair, failure)
+    if not walk.divergences:
+        return unknown(reason)
+    searches, first = _Searches(pair, walk, settings), _first_places(walk)
+    witness, gap = next(filter(None, searches.witnesses(first)), None), ""
+    if not (witness or pair.doubt or settings.glance):
+        gap = searches.why_untested(first)
+        witness = next(filter(None, (each.witness for each in searches.findings)), None)
+    pair.coverage.runs += sum(each.runs for each in searches.findings)
+    if witness:
+        return wrong_code(pair, witness_of_difference(pair, *witness, small=settings.shrinks))
+    if pair.doubt or settings.glance:
+        return unknown(pair.doubt or reason)
+    return unknown(f"{reason}; {gap}") if gap else Judgement(Verdict.TESTED, reason=reason)

@@ -7,7 +7,7 @@ from emulator.code.program import Program
 from emulator.run.inputs import FLAGS_WORD
 from emulator.run.outcome import Probe
 from isa.conditions import AL, EQ, EVERY_VALUE, FLAG_SETS, GE, GT, HI, HS, LE, LO, LS, LT, holds
-from isa.registers import CORE, FPSCR_FLAGS
+from isa.registers import CORE
 from isa.row import Flow
 
 SKIPPED, EXECUTED, ARRIVED, TIED = range(4)  # the last: it tests an order, and finds equality
@@ -17,14 +17,12 @@ Way = tuple[int, int, int]  # side, position, and how that step went
 
 
 def positions_to_probe(program: Program) -> set[int]:
-    probed = set()
+    probed = set(program.graph.loop_heads)
     for position, step in enumerate(program.steps):
         if step.condition != AL or step.flow is Flow.ZERO_BRANCH:
             probed.add(position)
         elif step.flow in (Flow.TABLE, Flow.ASM):
             probed.update(program.targets.get(position, ()))
-        if (step.flags_written or step.writes & FPSCR_FLAGS) and step.flow is Flow.NEXT:
-            probed.add(position)
     return probed
 
 

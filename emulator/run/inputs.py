@@ -34,6 +34,10 @@ _FLOAT_COMPARISONS = (0b0110, 0b1000, 0b0010, 0b0011)  # the only flags that `vc
 _EDGES = (0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, 0xFF, 0x100, 0xFFFF, 0x3F800000, 0x3FF00000)
 
 
+def any_pointer(random: Random) -> int:
+    return 0x10000000 + 8 * random.getrandbits(20)
+
+
 @cache
 def word_pool() -> list[int]:
     """Words of the kinds that programs hold: small numbers, edge cases, pointers, and noise."""
@@ -42,8 +46,8 @@ def word_pool() -> list[int]:
         lambda: random.randrange(4),
         lambda: random.randrange(64),
         lambda: random.choice(_EDGES) if random.random() < 0.7 else 2**32 - random.randint(1, 64),
-        lambda: 0x10000000 + 8 * random.getrandbits(20),
-        lambda: 0x10000000 + 8 * random.getrandbits(20),
+        lambda: any_pointer(random),
+        lambda: any_pointer(random),
         lambda: random.getrandbits(32),
         lambda: random.getrandbits(32),
     )
@@ -126,7 +130,7 @@ def random_inputs(random: Random) -> Inputs:
     if random.random() < 0.5:
         words[SP_WORD] = STACK + 8 * random.randrange(16)
     if random.random() < 0.3:
-        pointer, spread = 0x10000000 + 8 * random.getrandbits(20), random.choice((1, 1, 4))
+        pointer, spread = any_pointer(random), random.choice((1, 1, 4))
         words |= {
             at: pointer + 4 * random.randrange(spread) for at in random.choices(range(4), k=4)
         }

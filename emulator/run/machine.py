@@ -6,6 +6,7 @@ was. A call is recorded, and then given seeded effects.
 """
 
 import threading
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 from zlib import crc32
@@ -73,6 +74,7 @@ class Machine:
 
     _image: Image
     _program: Program
+    _visits_left: dict[int, int]
     _saved: list[int]  # the state before scratch registers were borrowed
 
     def __init__(self, address: int, size: int, *, is_big_endian: bool) -> None:
@@ -138,7 +140,9 @@ class Machine:
         )
         others = {each: self._registers.get(each, state) for each in named}
         outcome.probes.append(Probe(position, state, len(outcome.events), others))
-        if len(outcome.probes) > self._fuel:
+        if position in self._visits_left:
+            self._visits_left[position] -= 1
+        if len(outcome.probes) > self._fuel or self._visits_left.get(position) == 0:
             self._end(End.OUT_OF_FUEL, position)
 
     def _halt(self, position: int) -> None:
@@ -273,7 +277,7 @@ class Machine:
 
     def _call(self, call: Call, state: list[int]) -> list[int]:
         step, world = self._program.steps[call.position], self._world
-        self._outcome.events.append(call)
+        self._outcome.events.append(call._replace(after_event=world.events))
         self._calls += 1
         arguments = _register_words(step.declared_reads & CORE_UNITS & ~SP)
         self._outcome.arguments.append([*call.operands, *(state[each] for each in arguments)])
@@ -375,6 +379,7 @@ class Machine:
         *,
         checkpoint: int = -1,
         fuel: int = FUEL,
+        most_visits: Mapping[int, int] | None = None,
         garbage: int | None = None,
         disturbance: int = 0,
         original: Outcome | None = None,
@@ -382,10 +387,12 @@ class Machine:
         """`garbage` is what an IMPLICIT_DEF leaves, if it is to do more than on the hardware.
 
         `disturbance` flips these bits in the results of the step that the image is to disturb.
+        `most_visits` cuts the run short once it has come so often to one of these probes.
         """
         cpu, base = self.cpu, self.address
         self._checkpoint, self._fuel, self._disturbance = checkpoint, fuel, disturbance
         self._vector_fuel = fuel
+        self._visits_left = dict(most_visits or {})
         self._begin(image, inputs, start, garbage, original)
         offset = image.starts.get(start, image.entries[start])
         for _ in range(fuel // _COST_OF_LEAVING):

@@ -47,6 +47,7 @@ class Call(NamedTuple):
     state: list[int]
     operands: tuple[int, ...] = ()  # the words that an asm is given
     may_have_pushed: bool = False
+    after_event: int = 0
 
 
 class Fence(NamedTuple):

@@ -29,7 +29,7 @@ ENTRY: Start = (0, 0)
 
 # A side is taken never to end if it is still running after this many times the other's fuel.
 PATIENCE = 25
-_ENDLESS = f"is still running after {FUEL * PATIENCE:,} instructions"
+ENDLESS = f"is still running after {FUEL * PATIENCE:,} instructions"
 _COST_OF_A_RUN = 15
 _MOST_MENDS = 4
 
@@ -134,7 +134,9 @@ class Pair:
         before = self.run_one(images[0], first, inputs, start[0])
         runs = self.run_after(before, images[1], inputs, start[1], first + 1)
         if is_patient and runs.is_one_sided:
-            return self.run_after(before, images[1], inputs, start[1], first + 1, FUEL * PATIENCE)
+            return self.run_after(
+                before, images[1], inputs, start[1], first + 1, fuel=FUEL * PATIENCE
+            )
         return runs
 
     def run_after(
@@ -144,13 +146,13 @@ class Pair:
         inputs: Inputs,
         start: int,
         slot: int = 1,
-        fuel: int = FUEL,
+        **how: Any,
     ) -> Runs:
         """With the usual fuel, that the result does not end is only a suspicion."""
-        after = self.run_one(image, slot, inputs, start, fuel=fuel, original=before)
+        after = self.run_one(image, slot, inputs, start, original=before, **how)
         runs = Runs(before, after, differences(self.before, before, after))
         if runs.is_one_sided and not runs.differences:
-            runs.differences = [Difference("how it leaves", ending_text(before), _ENDLESS)]
+            runs.differences = [Difference("how it leaves", ending_text(before), ENDLESS)]
         return runs
 
     def obeying(self, inputs: Inputs) -> Inputs:
@@ -170,7 +172,7 @@ class Pair:
         or promises never to happen.
         """
         runs = self._confirm(inputs, start, is_patient=False)
-        if any(each.after == _ENDLESS for each in runs.differences):
+        if any(each.after == ENDLESS for each in runs.differences):
             longer = self.run(self.plain_images(start), inputs, start)
             return longer if longer.is_one_sided else self._confirm(inputs, start, is_patient=True)
         if self.minds_faults and not runs.differences:
