@@ -197,7 +197,9 @@ class Linked:
         if entry.name in self.member.strong_names and is_surely_global(symbol):
             return True
         if not is_surely_global(symbol) or entry.binding == elf.LOCAL:
-            return symbol.source in self.member.listed_as
+            # lld lists the symbols of an object that names no source under the file before it.
+            is_alike = symbol.size == entry.size or entry.binding != elf.LOCAL
+            return is_alike and symbol.source in self.member.listed_as
         assert symbol.output
         mapping = self._link.image.mapping_at(symbol.output, symbol.address)
         if mapping and mapping.address == symbol.address and mapping.source and self.member.sources:

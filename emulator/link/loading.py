@@ -1,7 +1,6 @@
 """What the program headers load: the sections, and whatever lies between them."""
 
 import re
-import struct
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -9,13 +8,12 @@ from itertools import pairwise
 
 from backend.binary.formats import elf_tables as elf
 from emulator.link.digests import raw_digest, remark
+from emulator.link.headers import are_usual, entry_point, size_of_headers
 from emulator.link.image import LOAD, LinkedImage, Output, Segment
 from emulator.link.ledger import ByteClass, Piece, Problem, SectionAccount
 from emulator.link.marks import FILL
 
 OUTSIDE = "(outside the sections)"
-_HEADER_SIZE, _SEGMENT_SIZE, _SECTION_SIZE = 52, 32, 40
-_EXECUTABLE, _SHARED = 2, 3
 _NEXT_TO = 256  # bytes of padding between two sections of one memory
 # What the usual linker scripts call the place from which start-up code copies `.data`.
 _SOURCE_OF_DATA = re.compile(r"_sidata|_+data_(load\w*|source|lma\w*)|__data_rom_start")
@@ -30,7 +28,6 @@ class Loading:
         self.outside: list[SectionAccount] = []
         self._stored = sorted((e for e in image.outputs if e.data), key=lambda each: each.offset)
         self._offsets = [each.offset for each in self._stored]
-        self._headers_end = _HEADER_SIZE + _SEGMENT_SIZE * len(image.segments)
         segments = [each for each in image.segments if each.kind == LOAD and each.stored_size]
         for segment in segments:
             self._load(segment)
@@ -45,7 +42,7 @@ class Loading:
     def _doubt_load_addresses(self) -> None:
         """The objects say nothing of these, but the rest of the image may speak against them."""
         image = self._image
-        (entry,) = struct.unpack_from(image.file.tables.order + "I", image.data, 24)
+        entry = entry_point(image)
         constant = [e for e in image.outputs if e in self.addresses and not e.flags & elf.WRITE]
         moved = {each for each, address in self.addresses.items() if address != each.address}
         doubted = [each for each in constant if each in moved and each.holds(entry, 1)]
@@ -94,11 +91,17 @@ class Loading:
 
     def _between(self, segment: Segment, start: int, end: int) -> Counter[ByteClass]:
         sizes = Counter[ByteClass]()
-        if start == 0 and end >= self._headers_end:
-            if flaw := self._flaw_in_headers():
-                self._refuse(OUTSIDE, f"its headers are loaded, and {flaw}")
-            sizes[ByteClass.DIFFERS if flaw else ByteClass.LINKERS] += self._headers_end
-            start = self._headers_end
+        if start == 0 and end >= (size := size_of_headers(self._image)):
+            if are_usual(self._image):
+                sizes[ByteClass.LINKERS] += size
+            else:
+                digests = raw_digest(self._image.data[:size])
+                reason = "they are not as a linker writes them"
+                self.foreign.append(
+                    Piece("the ELF headers", segment.address, size, digests, "", reason)
+                )
+                sizes[ByteClass.FOREIGN] += size
+            start = size
         data = self._image.data[start:end]
         # lld ends a page of code with traps, and what follows is zeros.
         if FILL.fullmatch(data) or not data.lstrip(b"\xd4").strip(b"\0"):
@@ -109,23 +112,3 @@ class Loading:
             self.foreign.append(Piece(name, address, len(data), raw_digest(data)))
             sizes[ByteClass.FOREIGN] += len(data)
         return sizes
-
-    def _flaw_in_headers(self) -> str:
-        image = self._image
-        layout = image.file.tables.order + "8x8s2H5I4H"
-        reserved, kind, _, version, entry, table, _, _, *sizes = struct.unpack_from(
-            layout, image.data
-        )
-        usual = (_HEADER_SIZE, _SEGMENT_SIZE, len(image.segments), _SECTION_SIZE)
-        if (
-            any(reserved)
-            or kind not in (_EXECUTABLE, _SHARED)
-            or (version, table) != (1, _HEADER_SIZE)
-        ):
-            return "they are not as a linker writes them"
-        if tuple(sizes) != usual:
-            return "their sizes are wrong"
-        values = (each.value for row in image.symbols.values() for each in row)
-        if entry and entry not in (each.address for each in image.outputs) and entry not in values:
-            return f"no symbol is at the entry point, {entry:#x}"
-        return ""

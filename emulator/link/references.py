@@ -26,6 +26,7 @@ _ARM_NO_OPERATIONS = (0x0320F000, 0x01A00000)  # less the condition
 _THUMB_B = 0xF0009000
 _MOST_VENEERS = 3  # in a row
 _THREAD_CONTROL_BLOCK = 8
+_IRELATIVE = "160"  # for a pyelftools that lacks its name
 _LONGEST_SHOWN = 40
 _WRAP, _REAL = "__wrap_", "__real_"
 PAGE = 0x1000
@@ -154,7 +155,14 @@ class References:
         found = [each for each in self._meanings(symbol) if each.symbol.value == address]
         if len(found) == 1:
             self._choose(found[0].choice)
-        return bool(found) or (address == 0 and self._may_be_absent(symbol))
+        if found or (address == 0 and self._may_be_absent(symbol)):
+            return True
+        # The entry of the PLT stands for a function that the loader will find.
+        entry = self._veneer_at(address) if self._image.dynamic else None
+        if entry and entry.is_indirect and self._is_slot_of(symbol, entry.destination):
+            self._take([entry])
+            return True
+        return False
 
     def _own_is_at(self, symbol: Entry, address: int, addend: int) -> bool:
         header = self._built.sections.get(symbol.section)
@@ -412,8 +420,9 @@ class References:
 
     def _is_slot_of(self, symbol: Entry, slot: int) -> bool:
         kind, name = self._image.dynamic.get(slot, ("", ""))
-        if kind == "IRELATIVE":  # its word holds the function that will choose one
-            return any(self._is_at(symbol, each.address, 0) for each in self._through_slot(slot))
+        if kind in ("IRELATIVE", _IRELATIVE):  # its word holds the function that will choose one
+            choosers = [each.symbol.value for each in self._meanings(symbol)]
+            return any(each.address in choosers for each in self._through_slot(slot))
         return (kind, name) == ("JUMP_SLOT", symbol.name)
 
     def _refuse_unknown_veneer(self, symbol: Entry, start: int) -> None:

@@ -320,6 +320,15 @@ def test_program_headers(segment, field, value, expected):
     assert expected in findings(members, bytes(data))
 
 
+def test_headers_that_are_loaded():
+    members = built({"a.c": START + GET + "int gain = 5;"})
+    assert findings(members, linked(members, f"{GNU} -Ttext-segment=0x10000", "")) == []
+    assert findings(members, data := linked(members, LLD, "")) == []
+    first_load = 52 + 32
+    for at in (7, 16, 25, 36, *range(first_load + 12, first_load + 32, 4)):
+        assert findings(members, flipped(data, at, 0)), at
+
+
 @either
 def test_a_link_map_says_where_to_look_and_whose_foreign_code_is(linker):
     members = built({"a.c": START, "v.s": VECTORS.replace(".vectors", ".text.table"), "lib.c": GET})
