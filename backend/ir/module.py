@@ -19,6 +19,10 @@ _SHARED = re.compile(
     rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}{_START_OF_TYPE}|{_TYPE}|target datalayout.*)"
 )
 _HEAD = re.compile(rf"\n *((?:declare|define) [^@\n]*@({NAME})(\(.*))")
+_NAMED_LINE = re.compile(
+    rf"\n *((?:(?:declare|define) [^@\n]*(@{NAME})\(|(@{NAME}) = |attributes (#\d+) = ).*)"
+)
+_MENTION = re.compile(rf"@{NAME}|#\d+")
 _PROMISES = ("noalias", "nocapture", "captures(")  # other heads are left out of the digest
 _END_OF_DEFINITION = "\n  }"  # as llc indents it
 _NULL_IS_VALID = "null_pointer_is_valid"
@@ -29,6 +33,10 @@ Metadata = dict[str, list[str]]
 def metadata_in(text: str) -> Metadata:
     """The items of each tuple, such as `{"!5": ['!"int"', "!6", "i64 0"]}`."""
     return {name: _ITEM.findall(items) for name, items in _TUPLE.findall(text)}
+
+
+def _key(mention: str) -> str:
+    return mention[0] + unquoted(mention[1:])
 
 
 class IrModule:
@@ -46,6 +54,12 @@ class IrModule:
         heads = (each[1] for each in _HEAD.finditer(self.text))
         lines += [each for each in heads if any(word in each for word in _PROMISES)]
         return "\n".join(["", *lines, _NULL_IS_VALID * self.null_is_valid])
+
+    @cached_property
+    def lines(self) -> dict[str, str]:
+        """The line that declares each symbol, and each group of attributes."""
+        found = _NAMED_LINE.findall(self.text)
+        return {_key(function or variable or group): line for line, function, variable, group in found}
 
     @cached_property
     def null_is_valid(self) -> bool:
@@ -103,10 +117,18 @@ class Definition:
     start: int
     limit: int
     attributes: str = ""  # with their groups spelt out
+    mentioned: dict[str, str] | None = None  # in another process: the module's lines that it needs
 
-    def __reduce__(self) -> tuple[type["Definition"], tuple[IrModule, str, int, int, str]]:
+    def __reduce__(self) -> tuple[type["Definition"], tuple[object, ...]]:
         text = self.text
-        return Definition, (self.module, text, 0, len(text), self.attributes)
+        lines = {each: self.line_of(each) for each in map(_key, _MENTION.findall(text))}
+        groups = re.findall(r" (#\d+)", " ".join(lines.values()))
+        lines |= {each: self.line_of(each) for each in groups}
+        return Definition, (self.module, text, 0, len(text), self.attributes, lines)
+
+    def line_of(self, name: str) -> str:
+        """Of a symbol or a group of attributes that it names. Empty if there is none."""
+        return (self.module.lines if self.mentioned is None else self.mentioned).get(name, "")
 
     def __repr__(self) -> str:
         return "<Definition>"

@@ -1,6 +1,7 @@
 """The tokens and types of LLVM IR, and how ARM lays those types out in memory."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'  # what follows `@` or `%`
@@ -8,7 +9,8 @@ UNREADABLE = (ValueError, LookupError, OverflowError, RecursionError)  # what `T
 
 _TOKEN = re.compile(rf'[@%]{NAME}|c?"[^"]*"|[-+\w.]+|\S')
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
-_SIZES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "half": 2, "bfloat": 2, "float": 4, "double": 8}
+_FLOAT_WIDTHS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128}
+_WITHOUT_VALUES = ("void", "label", "metadata", "token")
 _CLOSING = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -25,11 +27,32 @@ def unquoted(name: str) -> str:
 
 
 class Type(NamedTuple):
-    kind: str  # `integer`, `ptr`, `array`, `vector`, `struct`, or the name of a floating-point type
+    kind: str  # `integer`, `array`, `vector`, `struct`, or else the type's own name
     size: int  # in bytes, with padding
     alignment: int
     members: tuple[tuple[int, "Type"], ...] = ()  # offsets and types; an array lists only its first
     length: int = 0  # in members
+    width: int = 0  # in bits, of a scalar
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind in _FLOAT_WIDTHS
+
+    @property
+    def element(self) -> "Type":
+        """Of a vector. Any other type is its own."""
+        return self.members[0][1] if self.kind == "vector" else self
+
+    def scalars(self, offset: int = 0) -> Iterator[tuple[int, "Type"]]:
+        """All that it is made of, with their offsets."""
+        if self.width:
+            yield offset, self
+        for index in range(self.length):
+            distance, member = self.member(index)
+            yield from member.scalars(offset + distance)
+
+    def with_element(self, element: "Type") -> "Type":
+        return vector_of(element, self.length) if self.kind == "vector" else element
 
     def member(self, index: int) -> tuple[int, "Type"]:
         if self.kind == "struct":
@@ -38,7 +61,31 @@ class Type(NamedTuple):
         return index * element.size, element
 
 
-POINTER = Type("ptr", 4, 4)
+POINTER = Type("ptr", 4, 4, width=32)
+VOID = Type("void", 0, 1)
+
+
+def integer(width: int, most_aligned: int = 8) -> Type:
+    size = (width + 7) // 8
+    alignment = min(1 << (size - 1).bit_length(), most_aligned)
+    return Type("integer", size + -size % alignment, alignment, width=width)
+
+
+def vector_of(element: Type, length: int, most_aligned: int = 8) -> Type:
+    size = 1 << ((length * element.width + 7) // 8 - 1).bit_length()
+    return Type("vector", size, min(size, most_aligned), ((0, element),), length)
+
+
+def struct_of(types: Iterable[Type], *, is_packed: bool = False) -> Type:
+    members: list[tuple[int, Type]] = []
+    size, alignment = 0, 1
+    for member in types:
+        if not is_packed:
+            size += -size % member.alignment
+            alignment = max(alignment, member.alignment)
+        members.append((size, member))
+        size += member.size
+    return Type("struct", size + -size % alignment, alignment, tuple(members), len(members))
 
 
 class Layout:
@@ -52,9 +99,23 @@ class Layout:
         self._types: dict[str, Type] = {}
 
     def named(self, name: str) -> Type:
+        """A type that is written as one word."""
         if name not in self._types:
-            self._types[name] = Tokens(self._definitions[name], self).read_type()
+            self._types[name] = self._type_named(name)
         return self._types[name]
+
+    def _type_named(self, name: str) -> Type:
+        if name[0] == "%":
+            return Tokens(self._definitions[name], self).read_type()
+        if name == "ptr":
+            return POINTER
+        if name in _WITHOUT_VALUES or name == "opaque":
+            return Type(name, 0, 1)
+        if width := _FLOAT_WIDTHS.get(name):
+            return integer(width, self.scalar_alignment)._replace(kind=name)
+        if name[0] != "i" or not name[1:].isdigit() or not int(name[1:]):
+            raise ValueError(name)
+        return integer(int(name[1:]), self.scalar_alignment)
 
 
 class Tokens:
@@ -65,8 +126,12 @@ class Tokens:
         self._tokens: list[str] = _TOKEN.findall(text)
         self._at = 0
 
-    def peek(self) -> str:
-        return self._tokens[self._at] if self._at < len(self._tokens) else ""
+    def __contains__(self, token: str) -> bool:
+        return token in self._tokens
+
+    def peek(self, ahead: int = 0) -> str:
+        at = self._at + ahead
+        return self._tokens[at] if at < len(self._tokens) else ""
 
     def take(self) -> str:
         self._at += 1
@@ -85,6 +150,12 @@ class Tokens:
             while not self.accept(closing):
                 self.skip_group()
 
+    def read_group(self) -> str:
+        """What `skip_group` skips."""
+        start = self._at
+        self.skip_group()
+        return " ".join(self._tokens[start : self._at])
+
     def read_list(self) -> list[list[str]]:
         """The items between two brackets, each as words. A bracketed group is one word."""
         closing = _CLOSING[self.take()]
@@ -93,9 +164,7 @@ class Tokens:
             if self.accept(","):
                 items.append([])
             else:
-                start = self._at
-                self.skip_group()
-                items[-1].append(" ".join(self._tokens[start : self._at]))
+                items[-1].append(self.read_group())
         return items
 
     def read_indexed_type(self) -> Type:
@@ -109,28 +178,17 @@ class Tokens:
         if self._accept_typed_pointer():
             return POINTER
         word = self.take()
-        if word == "ptr":
-            return POINTER
-        if word[0] == "%":
-            return self._layout.named(word)
-        if size := _SIZES.get(word):
-            kind = "integer" if word[0] == "i" else word
-            return Type(kind, size, min(size, self._layout.scalar_alignment))
         if word == "{" or (word == "<" and self.accept("{")):
             return self._struct(is_packed=word == "<")
         if word not in ("[", "<"):
-            raise ValueError(word)
+            return self._layout.named(word)
         length = int(self.take())
         self.expect("x")
         element = self.read_type()
         self.expect(_CLOSING[word])
-        size = length * element.size
         if word == "[":
-            return Type("array", size, element.alignment, ((0, element),), length)
-        size = 1 << (size - 1).bit_length()
-        return Type(
-            "vector", size, min(size, self._layout.vector_alignment), ((0, element),), length
-        )
+            return Type("array", length * element.size, element.alignment, ((0, element),), length)
+        return vector_of(element, length, self._layout.vector_alignment)
 
     def _accept_typed_pointer(self) -> bool:
         """Until LLVM 15, a pointer's type named what it points to: `i8*`, `void (i32)*`."""
@@ -143,16 +201,10 @@ class Tokens:
         return self._at != start
 
     def _struct(self, *, is_packed: bool) -> Type:
-        members: list[tuple[int, Type]] = []
-        size, alignment = 0, 1
+        members = []
         while not self.accept("}"):
-            member = self.read_type()
+            members.append(self.read_type())
             self.accept(",")
-            if not is_packed:
-                size += -size % member.alignment
-                alignment = max(alignment, member.alignment)
-            members.append((size, member))
-            size += member.size
         if is_packed:
             self.expect(">")
-        return Type("struct", size + -size % alignment, alignment, tuple(members), len(members))
+        return struct_of(members, is_packed=is_packed)

@@ -1,0 +1,1 @@
+"""LLVM IR as steps over virtual registers, whose meanings are terms."""
