@@ -1,0 +1,220 @@
+"""Loads and stores. Each carries a memory operand that says what the IR promises of it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from backend.ir import model as ir
+from backend.ir.model import UnsupportedError
+from backend.ir.types import Type
+from backend.ir.values import constant_offset
+from emulator.code.ir import operators
+from emulator.code.ir.builder import Builder, Effect, Scalar, any_poison, scalar_types, symbol
+from isa.processor import Processor
+from isa.terms.integer import Integer
+from isa.terms.term import Term
+
+_ALIASING = ("tbaa", "alias.scope", "noalias")
+_DEEPEST = 8  # of the search for what a pointer is made from
+
+Outputs = tuple[Sequence[Integer], Term]
+
+
+def pieces_of(size: int) -> Iterator[tuple[int, int]]:
+    """Offsets and sizes that a processor can access."""
+    at = 0
+    while at < size:
+        piece = next(each for each in (4, 2, 1) if at + each <= size)
+        yield at, piece
+        at += piece
+
+
+def load(cpu: Processor, address: Term, size: int, happens: Term | None = None) -> Integer:
+    parts = []
+    for at, piece in pieces_of(size):
+        word = cpu.load(address + at, piece) if happens is None else cpu.load_if(happens, address + at, piece)
+        parts.append(Integer([word], 8 * piece))
+    return Integer.joined(parts[::-1] if cpu.is_big_endian else parts)
+
+
+def store(
+    cpu: Processor, address: Term, value: Integer, poison: Term, happens: Term | None = None
+) -> None:
+    size = (value.width + 7) // 8
+    for at, piece in pieces_of(size):
+        word = value.field(8 * (size - at - piece if cpu.is_big_endian else at), 8 * piece).word
+        if happens is None:
+            cpu.store(address + at, piece, word)
+        else:
+            cpu.store_if(happens, address + at, piece, word)
+        if poison is not cpu.terms.zero:
+            cpu.store_poison(address + at, piece, poison if happens is None else poison & happens)
+
+
+@cache
+def loading(width: int, offset: int, mask: int = 0, *, is_noundef: bool = False) -> Effect:
+    """`mask` has the bits that may be set, if the program is undefined where others are."""
+    size = (width + 7) // 8
+    if width % 8 and width < 32:
+        mask = mask or (1 << width) - 1  # only a store of this type may have written it
+
+    def act(cpu: Processor, poisons: Sequence[Term], pointer: Integer) -> Outputs:
+        cpu.assume(poisons[0].negated())
+        value, poison = load(cpu, pointer.word + offset, size), cpu.load_poison(pointer.word + offset, size)
+        if is_noundef:
+            cpu.assume(poison.negated())
+        if mask:
+            value = Integer([cpu.assume_equal(value.word, value.word & mask)], width)
+        return [value.extended(width)], poison
+
+    return Effect(f"load i{width} {offset} {mask} {is_noundef}", (width,), act)
+
+
+@cache
+def storing(offset: int) -> Effect:
+    def act(cpu: Processor, poisons: Sequence[Term], pointer: Integer, value: Integer) -> Outputs:
+        cpu.assume(poisons[0].negated())
+        store(cpu, pointer.word + offset, value, poisons[1])
+        return [], cpu.terms.zero
+
+    return Effect(f"store {offset}", (), act)
+
+
+@cache
+def loading_lane(width: int, offset: int) -> Effect:
+    """Of an address, whether the lane is active, and what it otherwise holds."""
+
+    def act(cpu: Processor, poisons: Sequence[Term], at: Integer, is_on: Integer, other: Integer) -> Outputs:
+        cpu.assume((poisons[1] | is_on.word & poisons[0]).negated())
+        value = load(cpu, at.word + offset, width // 8, is_on.word)
+        poison = is_on.word.choose(cpu.load_poison(at.word + offset, width // 8), poisons[2])
+        return [other.unless(is_on.word, value)], poison
+
+    return Effect(f"load lane i{width} {offset}", (width,), act)
+
+
+@cache
+def storing_lane(offset: int) -> Effect:
+    def act(cpu: Processor, poisons: Sequence[Term], at: Integer, is_on: Integer, value: Integer) -> Outputs:
+        cpu.assume((poisons[1] | is_on.word & poisons[0]).negated())
+        store(cpu, at.word + offset, value, poisons[2], is_on.word)
+        return [], cpu.terms.zero
+
+    return Effect(f"store lane {offset}", (), act)
+
+
+def _separating(cpu: Processor, poisons: Sequence[Term], *operands: Integer) -> Outputs:
+    cpu.assume(any_poison(cpu, poisons).negated())
+    cpu.assume_copy(*(each.word for each in operands))
+    return [], cpu.terms.zero
+
+
+SEPARATING = Effect("memcpy's operands", (), _separating)
+
+
+def _objects(builder: Builder, pointer: ir.Value, depth: int = _DEEPEST) -> Iterator[str]:
+    """The names of what it may be made from."""
+    made = builder.definitions.get(pointer.name, pointer.content)
+    if not isinstance(made, ir.Instruction) or not depth:
+        yield pointer.name
+    elif made.opcode in ("getelementptr", "bitcast"):
+        yield from _objects(builder, made.operands[0], depth - 1)
+    elif made.opcode in ("select", "phi"):
+        for each in made.operands[made.opcode == "select" :]:
+            yield from _objects(builder, each, depth // 2)
+    else:
+        yield made.name
+
+
+def is_constant(builder: Builder, pointer: ir.Value) -> bool:
+    def holds(name: str) -> bool:
+        variable = builder.reader.variable(name) if name[:1] == "@" else None
+        return bool(variable and variable.is_constant)
+
+    return all(map(holds, _objects(builder, pointer)))
+
+
+def memory_operand(
+    builder: Builder,
+    kind: str,
+    pointer: ir.Value,
+    offset: int,
+    size: int,
+    alignment: int,
+    *,
+    is_volatile: bool = False,
+) -> str:
+    """`alignment` is the pointer's."""
+    assert builder.source
+    metadata = builder.source.metadata
+    if is_volatile:
+        kind = "volatile " + kind
+    elif kind == "load" and ("invariant.load" in metadata or is_constant(builder, pointer)):
+        kind = "dereferenceable invariant load"
+    base, distance = constant_offset(pointer)
+    place = ""
+    if base.name and distance + offset >= 0:
+        name = str(symbol(base.name).value)
+        place = f" from {name if name[0] == '@' else '%ir.' + name[1:]} + {distance + offset}"
+    alignment |= offset
+    tags = "".join(f", !{each} {metadata[each]}" for each in _ALIASING if each in metadata)
+    return f"({kind} (s{8 * size}){place}, align {alignment & -alignment}{tags})"
+
+
+def range_mask(bounds: Sequence[str], width: int) -> int:
+    """The bits that a number in this range may have set; 0 if it says nothing of them."""
+    numbers = [int(each.split()[-1]) % (1 << width) for each in bounds]
+    if width > 32 or len(numbers) != 2 or numbers[0] >= numbers[1]:
+        return 0
+    return (1 << (numbers[1] - 1).bit_length()) - 1
+
+
+def _members(type_: Type) -> list[tuple[int, int]]:
+    """Offsets and widths. Lanes that are no whole bytes lie side by side, as one number."""
+    if type_.kind == "vector" and type_.element.width != 8 * type_.element.size:
+        return [(0, type_.length * type_.element.width)]
+    found = [(offset, each.width) for offset, each in type_.scalars()]
+    if not type_.width and any(width % 8 for _, width in found) and "vector" in repr(type_):
+        raise UnsupportedError("an aggregate in memory with vectors of bits")
+    return found
+
+
+def _is_ordered(access: ir.Instruction) -> bool:
+    return "volatile" in access.flags or ("atomic" in access.flags and "unordered" not in access.flags)
+
+
+def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
+    (pointer,), widths = access.operands, tuple([e.width for e in scalar_types(access.type)])
+    alignment = access.alignment or access.type.alignment
+    is_noundef, mask = "noundef" in access.metadata, 0
+    if "range" in access.metadata and access.type.width:
+        bounds = builder.reader.definition.module.metadata.get(access.metadata["range"], ())
+        # Before `!noundef` existed, a value outside the range was undefined behaviour in itself.
+        mask = range_mask(bounds, access.type.width) if is_noundef else 0
+    loaded = []
+    for offset, width in _members(access.type):
+        memory = memory_operand(
+            builder, "load", pointer, offset, (width + 7) // 8, alignment, is_volatile=_is_ordered(access)
+        )
+        effect = loading(width, offset, mask, is_noundef=is_noundef)
+        loaded += builder.perform(effect, [builder.scalar(pointer)], memory)
+    if len(loaded) != len(widths):
+        return builder.apply(operators.regrouping(widths, is_big_endian=builder.is_big_endian), *loaded)
+    return loaded
+
+
+def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:
+    value, pointer = access.operands
+    alignment = access.alignment or value.type.alignment
+    scalars, members = builder.scalars(value), _members(value.type)
+    if len(scalars) != len(members):
+        whole = operators.regrouping((members[0][1],), is_big_endian=builder.is_big_endian)
+        scalars = builder.apply(whole, *scalars)
+    for scalar, (offset, width) in zip(scalars, members, strict=True):
+        # What is there already is as good a value for `undef` as any.
+        if scalar.is_undefined and not _is_ordered(access) and not builder.is_for_a_run:
+            continue
+        memory = memory_operand(
+            builder, "store", pointer, offset, (width + 7) // 8, alignment, is_volatile=_is_ordered(access)
+        )
+        builder.perform(storing(offset), [builder.scalar(pointer), scalar], memory)
+    return []

@@ -1,0 +1,108 @@
+"""The intrinsics and the atomic accesses that stand for one instruction, and mean what it does."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from backend.ir import model as ir
+from backend.ir.model import UnsupportedError
+from backend.mir.instruction import Operation
+from emulator.code.ir import operators
+from emulator.code.ir.accesses import Outputs
+from emulator.code.ir.builder import Builder, Effect, Scalar, any_poison, scalar_types
+from isa.fields.shifters import LSL
+from isa.processor import Processor
+from isa.table import ROWS
+from isa.terms.integer import Integer
+from isa.terms.term import Term
+
+_ENDINGS = {8: "B", 16: "H", 32: ""}
+_EXCLUSIVES = ("ldrex", "ldaex", "strex", "stlex")
+_WHOLE_SYSTEM, _INNER_SHAREABLE = 15, 11  # options of `dmb`
+_RENAMED = {"get.fpscr": "VMRS", "set.fpscr": "VMSR", "hint": "HINT"}
+_ORDERED = ("dmb", "dsb", "isb", "clrex", *_RENAMED)
+
+
+@cache
+def _effect(opcode: str, widths: tuple[int, ...]) -> Effect:
+    row = ROWS[opcode]
+
+    def act(cpu: Processor, poisons: Sequence[Term], *operands: Integer) -> Outputs:
+        assert row.meaning
+        words: list[object] = [each.word for each in operands]
+        if opcode[1:4] == "SAT":
+            words = [operands[1].word.value or 1, words[0], (LSL, 0)][: 2 if "16" in opcode else 3]
+        elif "rotate" in row.signature:
+            words.append(0)
+        poison = any_poison(cpu, poisons)
+        if row.ordered:
+            cpu.assume(poison.negated())
+        found = row.meaning(cpu, *words)
+        results = [found] if isinstance(found, Term) else found or []
+        return [Integer([e], width) for e, width in zip(results, widths, strict=False)], poison
+
+    return Effect(row.operation if row.ordered else opcode, widths, act, row.ordered)
+
+
+def _perform(builder: Builder, opcode: str, call: ir.Instruction, operands: Sequence[Scalar]) -> list[Scalar]:
+    widths = tuple([each.width for each in scalar_types(call.type)])
+    return builder.perform(_effect(opcode, widths), operands)
+
+
+def _exclusive_width(call: ir.Instruction) -> int:
+    """From LLVM 15 an attribute gives it, and until then the type in the intrinsic's name."""
+    assert call.signature
+    size = call.signature.parameters[-1].attributes.get("elementtype")
+    digits = call.callee.rpartition(".p0i")[2]
+    return 8 * int(size) if size else int(digits) if digits.isdigit() else 32
+
+
+def arm_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar] | None:
+    """`name` lacks `llvm.arm.` and the types."""
+    if any(each.type.width != 32 for each in call.operands):
+        return None
+    operands = [builder.scalar(each) for each in call.operands[:-1]]
+    if name in _EXCLUSIVES:
+        return _perform(builder, name.upper() + _ENDINGS[_exclusive_width(call)], call, operands)
+    if name[:-1] in _EXCLUSIVES:
+        return _perform(builder, "t2" + name.upper(), call, operands)
+    row = ROWS.get(_RENAMED.get(name) or name.upper())
+    if not row or not row.has_meaning or (row.ordered and name not in _ORDERED):
+        return None
+    fields = {each.partition(":")[0] for each in row.signature.split()}
+    if name in _ORDERED or name[1:4] == "sat" or fields <= {"r=", "r", "if", "rotate"}:
+        return _perform(builder, row.name, call, operands)
+    return None
+
+
+def is_synchronising(access: ir.Instruction) -> bool:
+    return not access.flags.isdisjoint(("acquire", "release", "seq_cst"))
+
+
+def translate_synchronising(builder: Builder, access: ir.Instruction) -> list[Scalar]:
+    """On a core without `lda` and `stl`, barriers have taken the place of such orderings."""
+    width = (access.type if access.opcode == "load" else access.operands[0].type).width
+    if width not in _ENDINGS:
+        raise UnsupportedError(f"an atomic access of {width} bits")
+    opcode = ("LDA" if access.opcode == "load" else "STL") + _ENDINGS[width]
+    return _perform(builder, opcode, access, [builder.scalar(each) for each in access.operands])
+
+
+def translate_fence(builder: Builder, fence: ir.Instruction) -> list[Scalar]:
+    if "singlethread" in fence.flags:
+        builder.add(Operation("MEMBARRIER"))
+        return []
+    option = _WHOLE_SYSTEM if builder.is_m_profile else _INNER_SHAREABLE
+    return _perform(builder, "DMB", fence, [Scalar.of(option)])
+
+
+def loop_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar] | None:
+    """Of low-overhead loops."""
+    if name == "loop.decrement.reg":
+        return builder.apply(operators.binary("sub", 32), *map(builder.scalar, call.operands[:2]))
+    if not name.endswith((".loop.iterations",)):
+        return None
+    count = builder.scalar(call.operands[0])
+    results = [count] if "start" in name else []
+    if name.startswith("test."):
+        results += builder.apply(operators.comparison(frozenset({"ne"})), count, Scalar.of(0))
+    return results

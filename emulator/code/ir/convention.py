@@ -1,0 +1,203 @@
+"""Where a signature of IR puts each word of its arguments and its result, by the AAPCS."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from backend import aapcs
+from backend.aapcs import Extension
+from backend.ir.model import Parameter, Signature, UnsupportedError
+from backend.ir.types import Layout, Type
+from backend.mir.target import Target
+from emulator.code.ir.builder import scalar_types
+from isa.conditions import members
+from isa.registers import units
+from isa.terms.integer import Integer
+from isa.terms.term import Term
+
+_BASE, _VFP, _FAST = ("arm_aapcscc", "arm_apcscc"), ("arm_aapcs_vfpcc",), ("fastcc",)
+_HAS_VFP = re.compile(r"\+(vfp[234]\w*|fp-armv8\w*|neon|mve\.fp)")
+_LACKS_VFP = ("+soft-float", "-vfp2sp", "-fpregs")
+_FOREIGN = ("inreg", "inalloca", "preallocated", "nest", "swiftself", "swifterror", "swiftasync")
+
+
+class Home(NamedTuple):
+    """Of one word."""
+
+    unit: int | None  # none on the stack
+    offset: int = 0  # from `sp` at the call
+
+
+class Passing(NamedTuple):
+    """Some scalars that travel together, as one number: their bytes, read in the target's order."""
+
+    widths: tuple[int, ...]
+    homes: tuple[Home, ...]  # the least significant first
+    extension: Extension
+    is_big_endian: bool
+
+    def words_of(self, scalars: Sequence[Integer], *, extends: bool = True) -> list[Term]:
+        whole = Integer.joined(scalars[::-1] if self.is_big_endian else scalars)
+        is_signed = extends and self.extension is Extension.SIGN
+        return whole.extended(32 * len(self.homes), is_signed=is_signed).words
+
+    def scalars_of(self, words: Sequence[Term]) -> list[Integer]:
+        whole, width = Integer(words, 32 * len(words)), self.widths[0]
+        scalars = [whole.field(at * width, width) for at in range(len(self.widths))]
+        return scalars[::-1] if self.is_big_endian else scalars
+
+
+class ByValue(NamedTuple):
+    size: int
+    homes: tuple[Home, ...]  # in the order of its words in memory
+
+    @property
+    def offset(self) -> int:
+        """Where the callee keeps it: what came in registers goes just below the rest."""
+        unit, offset = self.homes[0] if self.homes else Home(None)
+        return offset if unit is None else 4 * (unit - 4)
+
+
+class Convention(NamedTuple):
+    parameters: list[list[Passing] | ByValue]
+    result: list[Passing]
+    stack_size: int
+    next_core_register: int
+
+
+def _has_vfp(target: Target) -> bool | None:
+    features = target.features.split(",")
+    if any(each in features for each in _LACKS_VFP):
+        return False
+    return any(map(_HAS_VFP.fullmatch, features)) or None
+
+
+def _is_hard_float(signature: Signature, target: Target, *, is_thumb: bool) -> bool:
+    """Asked only of a signature that has floating point or vectors."""
+    if signature.convention in _BASE or signature.is_variadic:
+        return False
+    if signature.convention in _VFP:
+        return True
+    if is_thumb and target.lacks_thumb2:
+        return False
+    if signature.convention in _FAST:
+        if (has_vfp := _has_vfp(target)) is None:
+            raise UnsupportedError("fastcc with floating point, on a core that may have no FPU")
+        return has_vfp
+    is_asked = target.triple.endswith("hf") or "windows" in target.triple
+    if is_asked and not (_has_vfp(target) or "+mve" in target.features.split(",")):
+        if _has_vfp(target) is False:
+            return False
+        if target.cpu in ("", "generic"):
+            raise UnsupportedError("the hard-float convention, on a core that may have no FPU")
+    return is_asked
+
+
+def _as_passed(type_: Type, target: Target) -> aapcs.Type:
+    """A narrow number takes a word, and lies at its least significant end."""
+    if type_.kind == "vector":
+        features = target.features.split(",")
+        sizes = (64, 128) if "+neon" in features else (128,) if "+mve" in target.features else ()
+        if type_.length * type_.element.width not in sizes or type_.element.width < 8:
+            raise UnsupportedError("a vector in a signature, which no register is made for")
+        return aapcs.vector(type_.size)
+    if type_.width > 64 and (type_.width != 128 or type_.is_float):
+        raise UnsupportedError(f"a signature with a number of {type_.width} bits")
+    size = max(4, type_.size)
+    return aapcs.floating(size) if type_.is_float else aapcs.integer(size)
+
+
+def _leaves(type_: Type) -> Iterator[Type]:
+    if type_.width or type_.kind == "vector":
+        yield type_
+    else:
+        for index in range(type_.length):
+            yield from _leaves(type_.member(index)[1])
+
+
+def _groups(type_: Type, target: Target, *, is_hard: bool) -> list[tuple[aapcs.Type, list[Type]]]:
+    """An aggregate's members go one by one, unless they must have consecutive registers."""
+    scalar_types(type_)  # which refuses what is too large
+    leaves = list(_leaves(type_))
+    groups = [(_as_passed(each, target), [each]) for each in leaves]
+    if len(leaves) < 2 or len({each for each, _ in groups}) > 1:
+        return groups
+    member = groups[0][0]
+    is_homogeneous = is_hard and member.element and len(leaves) <= 4
+    if not is_homogeneous and not (type_.kind == "array" and not member.element):
+        return groups
+    if is_homogeneous and any(each.size < 4 for each in leaves):
+        raise UnsupportedError("an aggregate of halves in a signature")
+    return [(aapcs.array(member, len(leaves)), leaves)]
+
+
+def _homes(location: aapcs.Location, *, is_big_endian: bool) -> list[Home]:
+    """In the order of the words in memory."""
+    homes: list[Home] = []
+    for piece in location.pieces:
+        if piece.register:
+            found = [Home(each) for each in members(units(piece.register))]
+            homes += found[::-1] if is_big_endian else found
+        else:
+            homes += [Home(None, piece.stack + at) for at in range(0, piece.size, 4)]
+    return homes
+
+
+def _passings(
+    parameter: Parameter, location: aapcs.Location, leaves: list[Type], *, is_big_endian: bool
+) -> Iterator[Passing]:
+    homes = _homes(location, is_big_endian=is_big_endian)
+    extension = Extension.UNSPECIFIED
+    if parameter.type.kind == "integer" and parameter.type.width < 32:
+        marks = {"zeroext": Extension.ZERO, "signext": Extension.SIGN}
+        extension = next((marks[e] for e in marks if e in parameter.attributes), extension)
+    count = len(homes) // len(leaves)
+    for index, leaf in enumerate(leaves):
+        own = homes[index * count : (index + 1) * count]
+        widths = tuple([each.width for each in scalar_types(leaf)])
+        yield Passing(widths, tuple(own[::-1] if is_big_endian else own), extension, is_big_endian)
+
+
+def convention_of(
+    signature: Signature, target: Target, layout: Layout, *, is_thumb: bool
+) -> Convention:
+    everything = (*signature.parameters, signature.result)
+    if signature.convention not in (*_BASE, *_VFP, *_FAST, "ccc"):
+        raise UnsupportedError(f"the calling convention {signature.convention}")
+    if foreign := [name for each in everything for name in _FOREIGN if name in each.attributes]:
+        raise UnsupportedError(f"the attribute {foreign[0]}")
+    leaves = [leaf for each in everything for leaf in _leaves(each.type)]
+    has_floats = any(each.is_float or each.kind == "vector" for each in leaves)
+    is_old = layout.scalar_alignment < 8 or signature.convention == "arm_apcscc"
+    if is_old and (has_floats or any(each.size > 4 for each in leaves)):
+        raise UnsupportedError("the old calling convention, APCS")
+    is_hard = has_floats and _is_hard_float(signature, target, is_thumb=is_thumb)
+    is_big_endian = target.is_big_endian
+
+    def placed(parameters: Sequence[Parameter]) -> tuple[list[list[Passing] | ByValue], aapcs.Layout]:
+        groups = []
+        for each in parameters:
+            if "byval" in each.attributes:
+                alignment = int(each.attributes.get("align") or 0)
+                if not alignment or alignment > 8 or is_old or not each.attributes["byval"]:
+                    raise UnsupportedError("byval with this alignment")
+                groups.append([(aapcs.composite(int(each.attributes["byval"]), alignment), [each.type])])
+            else:
+                groups.append(_groups(each.type, target, is_hard=is_hard))
+        types = [type_ for some in groups for type_, _ in some]
+        whole = aapcs.lay_out(None, types, is_hard_float=is_hard, is_big_endian=is_big_endian)
+        locations, found = iter(whole.parameters), list[list[Passing] | ByValue]()
+        for each, some in zip(parameters, groups, strict=True):
+            if "byval" in each.attributes:
+                homes = _homes(next(locations), is_big_endian=False)
+                found.append(ByValue(some[0][0].size, tuple(homes)))
+            else:
+                parts = (_passings(each, next(locations), e, is_big_endian=is_big_endian) for _, e in some)
+                found.append([one for part in parts for one in part])
+        return found, whole
+
+    parameters, whole = placed(signature.parameters)
+    (result,), returned = placed([signature.result])
+    if returned.stack_size or isinstance(result, ByValue):
+        raise UnsupportedError("a result that does not fit in registers")
+    return Convention(parameters, result, whole.stack_size, whole.next_core_register)

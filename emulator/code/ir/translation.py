@@ -1,0 +1,303 @@
+"""Translates a function of IR into one that the kernel can take, and that can be run."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache
+
+from backend.analysis.graphs import post_order
+from backend.ir import model as ir
+from backend.ir.model import UnsupportedError
+from backend.ir.reader import Reader
+from backend.mir.frame import Frame, FrameObject
+from backend.mir.instruction import Operation
+from backend.mir.model import LANDING_PAD, Block, Function
+from backend.mir.operands import DEF, Operand, block_reference
+from backend.mir.target import Target
+from emulator.code.ir import accesses, operators
+from emulator.code.ir.asm import translate_asm
+from emulator.code.ir.builder import (
+    ARGUMENTS,
+    NO,
+    Builder,
+    Choices,
+    Purpose,
+    Scalar,
+    address_in,
+    scalar_types,
+)
+from emulator.code.ir.calls import DEFINED, Calls, in_register, library_signature
+from emulator.code.ir.copies import Copy
+from emulator.code.ir.instructions import (
+    intrinsic_name,
+    library_operation,
+    makes_no_code,
+    translate_instruction,
+    translate_operation,
+)
+from isa.computations import computation
+from isa.row import Row
+
+_COPIES = ("memcpy", "memmove", "memset")
+
+
+@dataclass(eq=False, kw_only=True)
+class Translation(Function):
+    """Each instruction's `trailer` is the line of IR that it comes from."""
+
+    reader: Reader
+    body: ir.Body
+    choices: Choices
+    starts: dict[str, int] = field(default_factory=dict)  # the block of each of the IR's labels
+    masks: dict[str, int] = field(default_factory=dict)  # as in `Builder`
+    poisons: dict[str, str] = field(default_factory=dict)  # the register with each one's poison
+    values: dict[str, list[Scalar]] = field(default_factory=dict)
+    lasting_arguments: list[int] = field(default_factory=list)  # as in `Calls`
+
+
+@cache
+def _moving(count: int) -> Row:
+    return computation(f"ir.move {count}", [1] * count, [1] * count, lambda _cpu, *words: words)
+
+
+def static_allocas(body: ir.Body) -> list[ir.Instruction]:
+    return [
+        each
+        for each in body.blocks[0].instructions
+        if each.opcode == "alloca" and (not each.operands or each.operands[0].number is not None)
+    ]
+
+
+def size_of(alloca: ir.Instruction) -> int:
+    return alloca.subject.size * (alloca.operands[0].number or 0 if alloca.operands else 1)
+
+
+def first_store(body: ir.Body, alloca: str) -> ir.Instruction | None:
+    """If the first thing that is done to it is to store there."""
+    for each in body.blocks[0].instructions:
+        if any(one.name == alloca for one in each.operands) and not makes_no_code(each):
+            is_store = each.opcode == "store" and not each.flags and each.operands[0].name != alloca
+            return each if is_store else None
+    return None
+
+
+class _Translator:
+    def __init__(self, builder: Builder, body: ir.Body) -> None:
+        self.builder, self.body = builder, body
+        self.calls = Calls(builder, body.signature)
+        self.by_label = {each.label: each for each in body.blocks}
+        self.numbers = {each.label: at for at, each in enumerate(body.blocks)}
+        self.blocks: list[Block] = []
+        self.edges: dict[tuple[str, str], Block] = {}
+        self.objects = {ARGUMENTS: FrameObject(ARGUMENTS, is_fixed=True)}
+        self.done: set[ir.Instruction] = set()  # what needs no steps of its own
+        builder.definitions = {each.name: each for each in body.instructions() if each.name}
+        builder.expression = lambda made: translate_instruction(builder, made)
+
+    def _begin(self, number: int, label: str = "") -> Block:
+        block = Block(number, name=label[1:])
+        self.blocks.append(block)
+        self.builder.code = block.instructions
+        return block
+
+    def translate(self) -> None:
+        builder, body = self.builder, self.body
+        if any(each not in self.by_label for block in body.blocks for each in block.successors):
+            raise UnsupportedError("a branch to a label that is not there")
+        edges = {block.label: block.successors[::-1] for block in body.blocks}
+        for label in reversed(post_order(edges, [body.blocks[0].label])):
+            block = self._begin(self.numbers[label], label)
+            builder.label = label
+            if not block.number:
+                starts_varargs = any(intrinsic_name(e) == "va_start" for e in body.instructions())
+                self.calls.enter(starts_varargs=starts_varargs)
+                self._allocate()
+            self._translate_block(self.by_label[label], block)
+        for (source, label), block in self.edges.items():
+            self.blocks.append(block)
+            builder.code = block.instructions
+            self._move(source, label)
+            self._jump(block, self.numbers[label])
+
+    def _allocate(self) -> None:
+        for alloca in static_allocas(self.body):
+            self.done.add(alloca)
+            name, size = f"%stack.{alloca.name}", size_of(alloca)
+            alignment = alloca.alignment or alloca.subject.alignment
+            argument = self.builder.choices.in_place.get(alloca.name, "")
+            if argument in self.calls.homes:
+                # It may be the argument's own words, which the callee owns, if it starts as a copy.
+                store, offset = first_store(self.body, alloca.name), self.calls.homes.pop(argument)
+                if not store or store.operands[0].name != argument:
+                    raise UnsupportedError("an alloca that lies on an argument")
+                if store.operands[0].type.size != size or (offset | 8) % alignment:
+                    raise UnsupportedError("an alloca that lies on an argument")
+                self.done.add(store)
+                self.builder.values[alloca.name] = [address_in(ARGUMENTS, offset)]
+            else:
+                self.objects[name] = FrameObject(name, 0, size, alignment)
+                self.builder.values[alloca.name] = [address_in(name)]
+
+    def _phi(self, phi: ir.Instruction) -> list[Scalar]:
+        builder = self.builder
+        if phi.name not in builder.values:
+            has_poison = builder.purpose is not Purpose.PLAIN_PROOF
+            builder.source = phi
+            widths = [each.width for each in scalar_types(phi.type)]
+            builder.values[phi.name] = [builder.fresh([e], has_poison=has_poison)[0] for e in widths]
+        return builder.values[phi.name]
+
+    def _move(self, source: str, label: str) -> None:
+        """The phis of a block, all at once, on the edge that leads there."""
+        builder = self.builder
+        moves: list[tuple[Operand, Operand]] = []
+        undefined: list[Operand] = []
+        for phi in (e for e in self.by_label[label].instructions if e.opcode == "phi"):
+            if source not in phi.labels:
+                raise UnsupportedError(f"{phi.name}, which has no value from {source}")
+            outputs, builder.source = self._phi(phi), phi
+            inputs = builder.scalars(phi.operands[phi.labels.index(source)])
+            for output, one in zip(outputs, inputs, strict=True):
+                if one.is_undefined and not builder.is_for_a_run:
+                    undefined += output.words
+                else:
+                    moves += zip(output.words, one.words, strict=True)
+                if output.poison != NO:
+                    moves.append((output.poison, one.poison))
+        if moves:
+            operands = [*(each.flagged(DEF) for each, _ in moves), *(each for _, each in moves)]
+            builder.add(Operation(_moving(len(moves)), operands, len(moves)))
+        for each in undefined:
+            builder.add(Operation("IMPLICIT_DEF", [each.flagged(DEF)], 1))
+
+    def _edge(self, label: str) -> int:
+        """The block that a branch from this one goes to."""
+        if self.by_label[label].instructions[0].opcode != "phi":
+            return self.numbers[label]
+        key = self.builder.label, label
+        if key not in self.edges:
+            self.edges[key] = Block(len(self.numbers) + len(self.edges))
+        return self.edges[key].number
+
+    def _jump(self, block: Block, number: int, condition: Scalar | None = None) -> None:
+        builder = self.builder
+        if number not in block.successors:
+            block.successors.append(number)
+        if condition is None:
+            builder.add(Operation("B", [block_reference(number)]))
+            return
+        if condition.words[0].kind != "v" or condition.poison != NO:
+            (condition,) = builder.perform(DEFINED, [condition])
+        builder.add(Operation("BRANCH_IF_NONZERO", [condition.words[0], block_reference(number)]))
+
+    def _translate_block(self, source: ir.Block, block: Block) -> None:
+        builder = self.builder
+        for index, each in enumerate(source.instructions):
+            builder.source = each
+            if each in self.done:
+                continue
+            if each.opcode == "phi":
+                self._phi(each)
+            elif each.signature:
+                if self._call(each, source.instructions[index + 1 :]):
+                    return
+            elif each.opcode == "landingpad":
+                words = [in_register(unit) for unit in range(len(scalar_types(each.type)))]
+                builder.values[each.name] = builder.in_lanes(operators.resizing(32, is_signed=False), words)
+            elif each is not source.instructions[-1]:
+                builder.values[each.name] = translate_instruction(builder, each)
+        self._leave(source.instructions[-1], block)
+
+    def _leave(self, last: ir.Instruction, block: Block) -> None:
+        builder, labels = self.builder, last.labels
+        if last.opcode == "ret":
+            self.calls.leave(last.operands[0] if last.operands else None)
+        elif last.opcode == "br":
+            if last.operands:
+                self._jump(block, self._edge(labels[0]), builder.scalar(last.operands[0]))
+            self._jump(block, self._edge(labels[-1]))
+        elif last.opcode == "switch":
+            cases: dict[str, list[int]] = {}
+            for value, label in zip(last.operands[1:], labels[1:], strict=True):
+                cases.setdefault(label, []).append(value.number or 0)
+            for label, numbers in cases.items():
+                (is_case,) = builder.apply(operators.membership(tuple(numbers)), builder.scalar(last.operands[0]))
+                self._jump(block, self._edge(label), is_case)
+            self._jump(block, self._edge(labels[0]))
+        elif last.opcode == "invoke":
+            self._jump(block, self._edge(labels[0]))
+        elif last.opcode != "unreachable":
+            raise UnsupportedError(f"the instruction {last.opcode}")
+
+    def _returned(self, rest: Sequence[ir.Instruction]) -> tuple[bool, ir.Value | None]:
+        """Whether the backend seems to leave by the call before these, and what they return."""
+        if self.builder.label not in self.builder.choices.tail_calls or not rest:
+            return False, None
+        *between, last = rest
+        returned = last.operands[0] if last.operands else None
+        for each in reversed(between):
+            is_same = each.opcode in ("bitcast", "ptrtoint", "inttoptr") and each.type.width == 32
+            if is_same and returned and returned.name == each.name and each.operands[0].type.width == 32 and not each.type.is_float and not each.operands[0].type.is_float:
+                returned = each.operands[0]
+            elif not makes_no_code(each):
+                return False, None
+        return last.opcode == "ret", returned
+
+    def _call(self, call: ir.Instruction, rest: Sequence[ir.Instruction]) -> bool:
+        """Returns whether it ends the function."""
+        assert call.signature
+        builder, calls = self.builder, self.calls
+        name, callee = intrinsic_name(call) or library_operation(call), call.operands[-1].content
+        is_last, returned = self._returned(rest)
+        if isinstance(callee, ir.Asm):
+            builder.values[call.name] = translate_asm(builder, call, callee)
+        elif name.removesuffix(".inline") in _COPIES:
+            copy = Copy(builder, call, name.removesuffix(".inline"))
+            if function := copy.library_function():
+                return copy.as_call(calls, function, returned, is_last=is_last)
+            copy.in_line()
+        elif name == "va_start":
+            builder.perform(accesses.storing(0), [builder.scalar(call.operands[0]), calls.first_vararg])
+        elif name:
+            builder.values[call.name] = translate_operation(builder, name, call)
+        else:
+            is_last = is_last and calls.may_be_last(call, call.signature, returned)
+            then = self._invoke if call.opcode == "invoke" else None
+            builder.values[call.name] = calls.call(call.signature, call.operands, is_last=is_last, after_call=then)
+            return is_last
+        return False
+
+
+def translate(
+    reader: Reader, body: ir.Body, target: Target, choices: Choices, purpose: Purpose, *, is_thumb: bool
+) -> Translation:
+    """Raises `UnsupportedError` for what has no meaning here."""
+    if "strictfp" in body.signature.attributes or "naked" in body.signature.attributes:
+        raise UnsupportedError("a function that is strictfp or naked")
+    builder = Builder(reader, target, deepcopy(choices), purpose, is_thumb=is_thumb)
+    translator = _Translator(builder, body)
+    translator.translate()
+    poisons = {
+        str(word.value): str(each.poison.value)
+        for scalars in builder.values.values()
+        for each in scalars
+        for word in each.words
+        if each.poison.kind == word.kind == "v"
+    }
+    function = Translation(
+        body.name[1:],
+        translator.blocks,
+        target=target,
+        ir=reader.definition,
+        reader=reader,
+        body=body,
+        choices=choices,
+        starts=translator.numbers,
+        masks=builder.masks,
+        poisons=poisons,
+        values=builder.values,
+        lasting_arguments=translator.calls.lasting_arguments,
+    )
+    size = translator.calls.largest_call_frame
+    function.frame = Frame(translator.objects, call_frame_size=size, awaits_prologue=True)
+    return function

@@ -1,0 +1,170 @@
+"""What acts across the lanes of a vector, and what loads and stores them under a mask."""
+
+import re
+from collections.abc import Sequence
+
+from backend.ir import model as ir
+from backend.ir.model import UnsupportedError
+from backend.ir.types import Type
+from emulator.code.ir import accesses, floats, operators
+from emulator.code.ir.builder import Builder, Scalar, scalar_types
+from emulator.code.ir.intrinsics import integer_intrinsic
+from emulator.code.ir.operators import Operator, binary, comparison, resizing, selection
+
+_ON = Scalar.of(1, 1)
+_NEON_TRANSFER = re.compile(r"arm\.neon\.v(ld|st)(1x[234]|[1-4])")
+
+
+def extract_element(builder: Builder, made: ir.Instruction) -> list[Scalar]:
+    lanes, index = builder.scalars(made.operands[0]), builder.scalar(made.operands[1])
+    if index.number is not None and index.number < len(lanes):
+        return [lanes[index.number]]
+    return builder.apply(operators.lane_at(made.type.width), index, *lanes)
+
+
+def insert_element(builder: Builder, made: ir.Instruction) -> list[Scalar]:
+    lanes, (new,), (index,) = map(builder.scalars, made.operands)
+    if index.number is not None and index.number < len(lanes):
+        return [new if at == index.number else each for at, each in enumerate(lanes)]
+    # An index outside the vector makes every lane poison, as it would the lane that it extracts.
+    (wide,) = builder.apply(resizing(max(32, index.width), is_signed=False), index)
+    numbers = [Scalar.of(at, wide.width) for at in range(len(lanes))]
+    (checked,) = builder.apply(operators.lane_at(wide.width), wide, *numbers)
+    are_chosen = builder.in_lanes(comparison(frozenset({"eq"})), [checked], numbers)
+    return builder.in_lanes(selection(new.width), are_chosen, [new], lanes)
+
+
+def shuffle(builder: Builder, made: ir.Instruction) -> list[Scalar]:
+    first, second, mask = map(builder.scalars, made.operands)
+    lanes = first + second
+    return [
+        builder.undefined(lanes[0].width) if each.is_undefined else lanes[each.number or 0]
+        for each in mask
+    ]
+
+
+def _reduction(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar] | None:
+    width = call.type.width
+    operator: Operator | None
+    if name in ("add", "mul", "and", "or", "xor"):
+        operator = binary(name, width)
+    elif name in floats.FUNCTIONS:
+        operator = floats.with_flags(floats.arithmetic(name, floats.width_of(call.type)), call.flags)
+    elif not (operator := integer_intrinsic(name, width)):
+        return None
+    total, *rest = (one for each in call.operands[:-1] for one in builder.scalars(each))
+    for each in rest:
+        (total,) = builder.apply(operator, total, each)
+    return [total]
+
+
+def _active_lanes(builder: Builder, first: Scalar, count: Scalar, lanes: int) -> list[Scalar]:
+    width = first.width + 32
+    first, count = builder.in_lanes(resizing(width, is_signed=False), [first, count])
+    numbers = builder.in_lanes(binary("add", width), [first], [Scalar.of(e, width) for e in range(lanes)])
+    return builder.in_lanes(comparison(frozenset({"ult"})), numbers, [count])
+
+
+def _claim(kind: str, width: int, alignment: int) -> str:
+    if width % 8:
+        raise UnsupportedError("masked lanes that are no whole bytes")
+    return f"({kind} (s{width}), align {alignment & -alignment})"
+
+
+def _load_lanes(
+    builder: Builder, addresses: list[tuple[Scalar, int]], mask: Sequence[Scalar], others: Sequence[Scalar], alignment: int
+) -> list[Scalar]:
+    loaded = []
+    for (address, offset), is_on, other in zip(addresses, mask, others, strict=True):
+        effect, claim = accesses.loading_lane(other.width, offset), _claim("load", other.width, alignment | offset)
+        loaded += builder.perform(effect, [address, is_on, other], claim)
+    return loaded
+
+
+def _store_lanes(
+    builder: Builder, addresses: list[tuple[Scalar, int]], mask: Sequence[Scalar], values: Sequence[Scalar], alignment: int
+) -> list[Scalar]:
+    for (address, offset), is_on, value in zip(addresses, mask, values, strict=True):
+        claim = _claim("store", value.width, alignment | offset)
+        builder.perform(accesses.storing_lane(offset), [address, is_on, value], claim)
+    return []
+
+
+def _alignment(call: ir.Instruction, index: int) -> int:
+    assert call.signature
+    return int(call.signature.parameters[index].attributes.get("align", 1))
+
+
+def _masked(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar]:
+    is_store = name in ("store", "scatter")
+    operands = call.operands[:-1]
+    alignment = _alignment(call, is_store)
+    if len(operands) == 4:  # until LLVM 22
+        alignment = operands.pop(1 + is_store).number or 1
+    pointers, mask = map(builder.scalars, operands[is_store : 2 + is_store])
+    values = builder.scalars(operands[0 if is_store else 2])
+    addresses = [(each, 0) for each in pointers]
+    if name in ("load", "store"):
+        addresses = [(pointers[0], at * values[0].width // 8) for at in range(len(mask))]
+    return (_store_lanes if is_store else _load_lanes)(builder, addresses, mask, values, alignment)
+
+
+def _neon_transfer(builder: Builder, call: ir.Instruction, form: str, *, is_store: bool) -> list[Scalar]:
+    """`vld2` and its kin interleave their vectors in memory, and `vld1x2` puts them in a row."""
+    count = int(form[-1])
+    pointer, *rest = call.operands[:-1]
+    alignment = _alignment(call, 0) if "x" in form else rest.pop().number or 1
+    if is_store:
+        values = [one for each in rest for one in builder.scalars(each)]
+    else:
+        values = [Scalar.of(0, each.width) for each in scalar_types(call.type)]
+    lanes, size = len(values) // count, values[0].width // 8
+    places = [at if "x" in form else at % lanes * count + at // lanes for at in range(len(values))]
+    addresses = [(builder.scalar(pointer), size * each) for each in places]
+    transfer = _store_lanes if is_store else _load_lanes
+    return transfer(builder, addresses, [_ON] * len(values), values, alignment)
+
+
+def _zeros(type_: Type) -> list[Scalar]:
+    return [Scalar.of(0, each.width) for each in scalar_types(type_)]
+
+
+def _mve_gather(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar] | None:
+    """And MVE's scatters, on lanes of a word."""
+    operands = [builder.scalars(each) for each in call.operands[:-1]]
+    is_store, writes_back = "scatter" in name, ".wb" in name
+    mask = operands.pop() if name.endswith("predicated") else None
+    values = operands.pop(2) if is_store else _zeros(call.type.member(0)[1] if writes_back else call.type)
+    if values[0].width > 32:
+        return None
+    if ".base" in name:
+        size, addresses = 32, builder.in_lanes(binary("add", 32), *operands)
+    else:
+        base, offsets, (stated,), (shift,), *is_unsigned = operands
+        offsets = builder.in_lanes(resizing(32, is_signed=False), offsets)
+        offsets = builder.in_lanes(binary("shl", 32), offsets, [shift])
+        size, addresses = stated.number or 32, builder.in_lanes(binary("add", 32), base, offsets)
+    narrow = builder.in_lanes(resizing(size, is_signed=False), values)
+    transfer = _store_lanes if is_store else _load_lanes
+    results = transfer(builder, [(e, 0) for e in addresses], mask or [_ON] * len(values), narrow, size // 8)
+    if results and size != values[0].width:
+        results = builder.in_lanes(resizing(values[0].width, is_signed=not is_unsigned[0][0].number), results)
+    return [*results, *addresses] if writes_back else results
+
+
+def vector_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar] | None:
+    name = name.removeprefix("experimental.")
+    if name.startswith("vector.reduce."):
+        return _reduction(builder, name.rpartition(".")[2], call)
+    if name in ("masked.load", "masked.store", "masked.gather", "masked.scatter"):
+        return _masked(builder, name.partition(".")[2], call)
+    if name == "get.active.lane.mask":
+        first, count = map(builder.scalar, call.operands[:2])
+        return _active_lanes(builder, first, count, call.type.length)
+    if name in ("arm.mve.vctp8", "arm.mve.vctp16", "arm.mve.vctp32"):
+        return _active_lanes(builder, Scalar.of(0), builder.scalar(call.operands[0]), call.type.length)
+    if name.startswith(("arm.mve.vldr.gather.", "arm.mve.vstr.scatter.")):
+        return _mve_gather(builder, name, call)
+    if transfer := _NEON_TRANSFER.fullmatch(name):
+        return _neon_transfer(builder, call, transfer[2], is_store=transfer[1] == "st")
+    return None
