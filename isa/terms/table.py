@@ -10,6 +10,7 @@ from operator import or_
 from typing import Any
 
 from isa.terms import known_bits
+from isa.terms.intervals import Intervals
 from isa.terms.operators import (
     AND,
     APPLY,
@@ -46,6 +47,8 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
         # Both sides of a proof, and each iteration of a loop, ask for much the same.
         self._constants: dict[int, Term] = {}
         self._answers: dict[Hashable, Term] = {}
+        # For a truth value that is known to say so: a term, and the set in which it lies.
+        self.ranges: dict[Term, tuple[Term, Intervals]] = {}
         self.zero = self.constant(0)
         self.one = self.constant(1)
 
@@ -69,6 +72,9 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
     def apply(self, name: Hashable, *arguments: Term, ones: int = WORD) -> Term:
         """A function of which nothing is known, but that equal arguments give equal results."""
         return self._make(APPLY, (name, ones), arguments, ones)
+
+    def range_of(self, truth: Term) -> tuple[Term, Intervals] | None:
+        return self.ranges.get(truth)
 
     def plain(self, operator: str, *arguments: Term, ones: int = WORD) -> Term:
         """For an operator that has no rules other than folding."""

@@ -1,0 +1,139 @@
+"""Normal forms for products, and for division by a constant, which compilers do by multiplying."""
+
+from isa.terms import known_bits
+from isa.terms.normal.fields import View, trailing_zeros
+from isa.terms.normal.truths import TruthTerms
+from isa.terms.operators import (
+    HIGH_PRODUCT,
+    LEADING_ZEROS,
+    LSR,
+    PRODUCT,
+    QUOTIENT,
+    SIGN,
+    SIGNED_HIGH_PRODUCT,
+    SIGNED_QUOTIENT,
+    SUM,
+    WORD,
+    signed,
+)
+from isa.terms.term import Term, by_age
+
+
+def divisor_for(multiplier: int, shift: int, largest: int) -> int | None:
+    """The `d` for which `x * multiplier >> shift` is `x // d`, for every `x` up to `largest`.
+
+    The product overshoots `x / d` by `x * excess / (d << shift)`. That must not reach the next whole
+    number, which is nearest for the last `x` whose remainder is `d - 1`.
+    """
+    divisor = -(-(1 << shift) // multiplier)
+    if not 2 < divisor <= largest:
+        return None
+    excess, worst = divisor * multiplier - (1 << shift), largest - (largest + 1) % divisor
+    return divisor if worst * excess < 1 << shift else None
+
+
+def signed_multiplier(divisor: int) -> tuple[int, int]:
+    """For a divisor above 2, the least multiplier that divides signed words, and its shift."""
+    worst = SIGN - 1 - SIGN % divisor
+    shift = next(e for e in range(32, 64) if worst * (divisor - (1 << e) % divisor) < 1 << e)
+    return (1 << shift) // divisor + 1, shift - 32
+
+
+def _largest(term: Term) -> int:
+    return (1 << term.ones.bit_length()) - 1
+
+
+class ArithmeticTerms(TruthTerms):
+    def product(self, left: Term, right: Term) -> Term:
+        for one, other in ((left, right), (right, left)):
+            if one.value is not None:
+                return self.sum((other,), (one.value,))
+        for one, other in ((left, right), (right, left)):
+            if one.ones == 1:
+                return self.choose(one, other, self.zero)
+            if one.operator is SUM and len(one.data) == 1:
+                return self.product(one.arguments[0], other) * one.data[0]
+        ones = known_bits.of_multiple(_largest(left), _largest(right) | 3)
+        return super().plain(PRODUCT, *sorted((left, right), key=by_age), ones=ones)
+
+    def plain(self, operator: str, *arguments: Term, ones: int = WORD) -> Term:
+        if all(each.value is not None for each in arguments):
+            return super().plain(operator, *arguments)
+        if operator is SIGNED_HIGH_PRODUCT:
+            left, right = arguments
+            high = left.high_product(right, is_signed=False)
+            return high - (left >> 31) * right - (right >> 31) * left
+        if operator is HIGH_PRODUCT:
+            return self._high_product(*arguments)
+        if operator is QUOTIENT:
+            return self._quotient(*arguments)
+        if operator is SIGNED_QUOTIENT:
+            return self._signed_quotient(*arguments)
+        return super().plain(operator, *arguments, ones=ones)
+
+    def _high_product(self, left: Term, right: Term) -> Term:
+        if left.value is not None:
+            left, right = right, left
+        largest = _largest(left) * (_largest(right) if right.value is None else right.value) >> 32
+        if right.value and right.value.bit_count() == 1:
+            return left >> 33 - right.value.bit_length()
+        if right.value and (divisor := divisor_for(right.value, 32, _largest(left))):
+            return self._quotient(left, self.constant(divisor))
+        return self._make(HIGH_PRODUCT, None, (left, right), (1 << largest.bit_length()) - 1)
+
+    def _quotient(self, left: Term, right: Term) -> Term:
+        """The divisor is made odd, and the dividend is not shifted first."""
+        if not right.value:
+            return self._make(QUOTIENT, None, (left, right), _largest(left))
+        if count := trailing_zeros(right.value):
+            return self._quotient(left, right >> count) >> count
+        if right is self.one:
+            return left
+        if left.operator is LSR and left.arguments[1].value is not None:
+            return self._quotient(left.arguments[0], right) >> left.arguments[1]
+        largest = _largest(left) // right.value
+        return self._make(QUOTIENT, None, (left, right), (1 << largest.bit_length()) - 1)
+
+    def _signed_quotient(self, left: Term, right: Term) -> Term:
+        if not (left.ones | right.ones) & SIGN:
+            return self._quotient(left, right)
+        if not right.value:
+            return self._make(SIGNED_QUOTIENT, None, (left, right), WORD)
+        divisor = signed(right.value)
+        size = abs(divisor)
+        if size.bit_count() == 1:
+            count = size.bit_length() - 1
+            quotient = (left + (left >> 31) * (size - 1)).asr(count)
+            return quotient if divisor > 0 else -quotient
+        multiplier, shift = signed_multiplier(size)
+        if divisor < 0 and SIGN % size == size - 1:  # where the least multiplier is not enough
+            return -self._signed_quotient(left, -right)
+        multiplier = multiplier if divisor > 0 else -multiplier
+        high = left.high_product(self.constant(multiplier), is_signed=True)
+        high = (high + left * ((multiplier - signed(multiplier)) >> 32)).asr(shift)
+        return high + (high >> 31)
+
+    def _view(self, term: Term) -> View:
+        view = super()._view(term)
+        if term.operator is LEADING_ZEROS:
+            return (*view[:5], self.view(term.arguments[0].is_zero())[0], *view[6:])
+        if not (found := self._scaled_dividend(term)):
+            return view
+        dividend, multiplier, lowest = found
+        for count in range(term.ones.bit_length()):
+            if divisor := divisor_for(multiplier, lowest + count, _largest(dividend)):
+                quotient = self._quotient(dividend, self.constant(divisor))
+                return view[:count] + self.view(quotient)[: 32 - count]
+        return view
+
+    def _scaled_dividend(self, term: Term) -> tuple[Term, int, int] | None:
+        """If the term is exactly `x * multiplier >> shift`, these three."""
+        if term.operator is HIGH_PRODUCT and (multiplier := term.arguments[1].value):
+            return term.arguments[0], multiplier, 32
+        if term.operator is SUM and term.data == (1, 1) and term.arguments[0].operator is HIGH_PRODUCT:
+            # A multiplier of 33 bits needs this step, so that nothing overflows.
+            high, half = term.arguments
+            dividend, factor = high.arguments
+            if factor.value and half is dividend - high >> 1:
+                return dividend, factor.value + (1 << 32), 33
+        return None

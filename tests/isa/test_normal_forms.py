@@ -1,0 +1,172 @@
+"""Each rule of the stronger normal forms keeps a term's value, and equal values get one term."""
+
+import random
+
+import pytest
+
+from isa.terms.normal.arithmetic import divisor_for
+from isa.terms.normal.floats import NormalTerms
+from isa.terms.operators import SIGN, WORD, signed
+from isa.terms.table import Terms
+from isa.terms.term import evaluate
+
+NUMBERS = (0, 1, 2, 3, 5, 7, 8, 10, 16, 24, 31, 127, 128, 255, 256, 0xFF00, 0xFFFF, 0x8000, 0x12345)
+NUMBERS += (SIGN - 1, SIGN, WORD, WORD - 1, WORD - 6, WORD - 255, 0xCCCCCCCD, 0x24924925, 0xFF00FF)
+ONES = (WORD, WORD, 0xFF, 0xFFFF, WORD - 3, 1)
+
+# Each is given two words, a truth value, a constant, and two counts that add up to at most 32.
+WORDS = (
+    lambda a, b, c, k, n, m: a + b,
+    lambda a, b, c, k, n, m: a - b,
+    lambda a, b, c, k, n, m: a + k,
+    lambda a, b, c, k, n, m: k - a,
+    lambda a, b, c, k, n, m: a * k,
+    lambda a, b, c, k, n, m: a * b,
+    lambda a, b, c, k, n, m: a & b,
+    lambda a, b, c, k, n, m: a | b,
+    lambda a, b, c, k, n, m: a ^ b,
+    lambda a, b, c, k, n, m: a & k,
+    lambda a, b, c, k, n, m: a | k,
+    lambda a, b, c, k, n, m: a ^ k,
+    lambda a, b, c, k, n, m: ~a,
+    lambda a, b, c, k, n, m: a << n,
+    lambda a, b, c, k, n, m: a >> n,
+    lambda a, b, c, k, n, m: a.asr(n),
+    lambda a, b, c, k, n, m: a.ror(n),
+    lambda a, b, c, k, n, m: a >> (b & 0xFF),
+    lambda a, b, c, k, n, m: a.terms.one << (b & 0xFF) & k,
+    lambda a, b, c, k, n, m: a.field(n, m),
+    lambda a, b, c, k, n, m: a.field(0, m),
+    lambda a, b, c, k, n, m: a.signed_field(n, m),
+    lambda a, b, c, k, n, m: a.signed_field(0, m),
+    lambda a, b, c, k, n, m: a.field(0, m) | b << m,
+    lambda a, b, c, k, n, m: c.choose(a, b),
+    lambda a, b, c, k, n, m: c.choose(a, k),
+    lambda a, b, c, k, n, m: c.choose(n, k),
+    lambda a, b, c, k, n, m: c.choose(a + b, a),
+    lambda a, b, c, k, n, m: a.less(b).choose(a, b),
+    lambda a, b, c, k, n, m: a.below(k).choose(a, k - n % 2),
+    lambda a, b, c, k, n, m: a.less(k).choose(k, a),
+    lambda a, b, c, k, n, m: a.equals(k).choose(a, b),
+    lambda a, b, c, k, n, m: -c & a,
+    lambda a, b, c, k, n, m: c + a,
+    lambda a, b, c, k, n, m: a.leading_zeros(),
+    lambda a, b, c, k, n, m: a.high_product(b, is_signed=n % 2 == 0),
+    lambda a, b, c, k, n, m: a.high_product(a.terms.constant(k), is_signed=False) >> n % 5,
+    lambda a, b, c, k, n, m: a.quotient(a.terms.constant(k), is_signed=n % 2 == 0),
+    lambda a, b, c, k, n, m: a.quotient(b, is_signed=n % 2 == 0),
+)
+TRUTHS = (
+    lambda a, b, c, d, k, m: a.equals(b),
+    lambda a, b, c, d, k, m: a.equals(k),
+    lambda a, b, c, d, k, m: a.is_zero(),
+    lambda a, b, c, d, k, m: a.below(b),
+    lambda a, b, c, d, k, m: (a + b).below(a),
+    lambda a, b, c, d, k, m: a.below(k),
+    lambda a, b, c, d, k, m: a.terms.constant(k).below(a),
+    lambda a, b, c, d, k, m: a.less(b),
+    lambda a, b, c, d, k, m: a.less(k),
+    lambda a, b, c, d, k, m: a.terms.constant(k).less(a),
+    lambda a, b, c, d, k, m: a.signed_field(0, m).equals(b.signed_field(0, m)),
+    lambda a, b, c, d, k, m: a.signed_field(0, m).below(b.signed_field(0, m)),
+    lambda a, b, c, d, k, m: a.less(b).negated() & a.equals(b).negated(),
+    lambda a, b, c, d, k, m: a.less(k) ^ (a - k) >> 31,
+    lambda a, b, c, d, k, m: a.below(k) | a.equals(m),
+    lambda a, b, c, d, k, m: a >> 31,
+    lambda a, b, c, d, k, m: a.bit(m - 1),
+    lambda a, b, c, d, k, m: c & d,
+    lambda a, b, c, d, k, m: c | d,
+    lambda a, b, c, d, k, m: c ^ d,
+    lambda a, b, c, d, k, m: c.negated(),
+)
+
+
+def formulas(terms, seed):
+    """The same for any table. Recent results are the likeliest operands."""
+    choices = random.Random(seed)
+    words = [terms.variable(at, ones) for at, ones in enumerate(ONES)]
+    truths = [words[-1]]
+
+    def pick(known):
+        return choices.choice(known[-3:] if choices.random() < 0.7 else known)
+
+    for _ in range(14):
+        count = choices.choice((0, 1, 2, 4, 8, 16, 24, 31))
+        width = min(choices.choice((1, 3, 8, 8, 16)), 32 - count)
+        a, b, c, k = pick(words), pick(words), pick(truths), choices.choice(NUMBERS)
+        if choices.random() < 0.3:
+            truths.append(choices.choice(TRUTHS)(a, b, c, pick(truths), k, width))
+        else:
+            words.append(choices.choice(WORDS)(a, b, c, k, count, width))
+    return words + truths
+
+
+def check(seed):
+    pairs = list(zip(formulas(Terms(), seed), formulas(NormalTerms(), seed), strict=True))
+    choices = random.Random(seed)
+    for _ in range(8):
+        given = [choices.choice((*NUMBERS, *choices.choices(range(WORD), k=9))) for _ in ONES]
+        known = {}
+        for index, pair in enumerate(pairs):
+            plain, normal = (evaluate(e, known, lambda v, given=given: given[v.data[0]]) for e in pair)
+            assert (plain, normal & ~pair[1].ones) == (normal, 0), (seed, index)
+
+
+def test_the_rules_keep_values_and_known_bits():
+    for seed in range(500):
+        check(seed)
+
+
+def test_a_multiplier_divides_exactly_when_it_is_said_to():
+    choices = random.Random(0)
+    for _ in range(600):
+        shift, largest = choices.randrange(4, 14), choices.choice((15, 63, 255))
+        multiplier = (1 << shift) // choices.randrange(3, 15) + choices.randrange(1, 3)
+        results = [x * multiplier >> shift for x in range(largest + 1)]
+        fitting = [d for d in range(3, largest + 1) if results == [x // d for x in range(largest + 1)]]
+        assert fitting == list(filter(None, [divisor_for(multiplier, shift, largest)]))
+
+
+def test_signed_division_by_any_constant():
+    terms, choices = NormalTerms(), random.Random(0)
+    for divisor in [*range(1, 70), 641, 715827883, SIGN - 1, *choices.choices(range(1, SIGN), k=30)]:
+        for each in (divisor, -divisor):
+            term = terms.variable("x").quotient(terms.constant(each), is_signed=True)
+            edge = SIGN - SIGN % divisor
+            for x in (0, -1, SIGN - 1, SIGN, SIGN + 1, edge - 1, 1 - edge, -edge, divisor, -divisor):
+                size = abs(signed(x)) // divisor
+                wanted = size if (signed(x) < 0) == (each < 0) else -size
+                assert evaluate(term, {}, lambda _, x=x: x) == wanted & WORD, (each, x)
+
+
+def by_seven(x):
+    high = x.high_product(x.terms.constant(0x24924925), is_signed=False)
+    return ((x - high >> 1) + high) >> 2
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (lambda x, y: (x & 0xFF) + (y & 0xFF) & 0xFF, lambda x, y: x + y & 0xFF),
+        (lambda x, y: (x & 0xFF) ^ (y & 0xFF), lambda x, y: (x ^ y) & 0xFF),
+        (lambda x, y: (x >> 4 & 0xFF) << 2, lambda x, y: x >> 2 & 0x3FC),
+        (lambda x, y: (x + y << 2) >> 2, lambda x, y: x + y & 0x3FFFFFFF),
+        (lambda x, y: x & 0xFF | x & 0xFF00, lambda x, y: x.field(0, 16)),
+        (lambda x, y: (x << 24).less(0), lambda x, y: x.bit(7)),
+        (lambda x, y: x.less(5), lambda x, y: x.terms.constant(4).less(x).negated()),
+        (lambda x, y: (x >> 8).is_zero(), lambda x, y: x.below(256)),
+        (lambda x, y: x.signed_field(0, 8).equals(-1), lambda x, y: (x & 0xFF).equals(255)),
+        (lambda x, y: (x - y).leading_zeros() >> 5, lambda x, y: x.equals(y)),
+        (lambda x, y: x.less(y).choose(x, y), lambda x, y: y.less(x).choose(y, x)),
+        (lambda x, y: y.is_zero().choose(x + 1, x), lambda x, y: x + y.is_zero()),
+        (lambda x, y: by_seven(x), lambda x, y: x.quotient(x.terms.constant(7), is_signed=False)),
+        (
+            lambda x, y: x.high_product(x.terms.constant(0xCCCCCCCD), is_signed=False) >> 3,
+            lambda x, y: x.quotient(x.terms.constant(10), is_signed=False),
+        ),
+    ],
+)
+def test_equal_values_get_one_term(one, other):
+    terms = NormalTerms()
+    x, y = terms.variable("x"), terms.variable("y")
+    assert one(x, y) is other(x, y)
