@@ -1,7 +1,8 @@
 """Makes steps of operators. Each word of an IR value has a virtual register, and so has its poison."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache, reduce
@@ -26,6 +27,7 @@ from isa.terms.term import Term
 
 NO, YES = immediate(0), immediate(1)
 ARGUMENTS = "%fixed-stack.arguments"  # a frame object that lies where `sp` points at the entry
+_M_PROFILE = re.compile(r"v[678](\.1)?-?(s|e)?-?m|cortex-m|sc[03]00|star-mc")
 _MOST_SCALARS, _WIDEST = 256, 512
 
 
@@ -44,6 +46,7 @@ class Choices:
     tail_calls: set[str] = field(default_factory=set)  # the blocks that end in one
     # For each block: the library functions that copy or fill memory, with sizes if constant.
     library_calls: dict[str, list[tuple[str, int | None]]] = field(default_factory=dict)
+    kept_calls: set[tuple[str, str]] = field(default_factory=set)  # blocks, and whom they call
     fuses: bool = False  # whether `llvm.fmuladd` is rounded only once
 
 
@@ -156,10 +159,21 @@ def effect_of(operator: Operator, purpose: Purpose) -> Effect:
     return Effect(f"{operator.name} for {purpose.name}", operator.widths, act)
 
 
+def thread_pointer(cpu: Processor) -> Term:
+    return cpu.address_of("the thread's own block")
+
+
+_IN_THIS_THREAD = Operator(
+    "thread-local", (32,), lambda cpu, offset: Integer([thread_pointer(cpu) + offset.word], 32)
+)
+
+
 class Builder:
-    def __init__(self, reader: Reader, target: Target, choices: Choices, purpose: Purpose) -> None:
+    def __init__(self, reader: Reader, target: Target, choices: Choices, purpose: Purpose, *, is_thumb: bool) -> None:
         self.reader, self.target, self.choices, self.purpose = reader, target, choices, purpose
-        self.is_big_endian = target.is_big_endian
+        self.is_big_endian, self.is_thumb = target.is_big_endian, is_thumb
+        self.is_for_a_run = purpose is Purpose.RUN
+        self.is_m_profile = bool(_M_PROFILE.search(f"{target.architecture} {target.cpu}"))
         self.values: dict[str, list[Scalar]] = {}
         self.definitions: dict[str, ir.Instruction] = {}
         self.masks: dict[str, int] = {}  # of the virtual registers that hold less than a word
@@ -259,9 +273,8 @@ class Builder:
     def _address_of(self, name: str, offset: int) -> Scalar:
         variable = self.reader.variable(name)
         if variable and variable.is_thread_local:
-            raise UnsupportedError("thread-local storage")
+            if self.is_for_a_run:
+                raise UnsupportedError("thread-local storage")
+            distance = symbol(name, offset)._replace(prefix="target-flags(tpoff) ")
+            return self.apply(_IN_THIS_THREAD, Scalar((distance,), 32))[0]
         return Scalar((symbol(name, offset),), 32)
-
-
-def numbers_in(attributes: Mapping[str, str], name: str, default: int = 0) -> int:
-    return int(attributes.get(name) or default)

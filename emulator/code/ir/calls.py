@@ -99,8 +99,8 @@ def _mask_of(parameter: Parameter) -> int:
 class Calls:
     """Of one function."""
 
-    def __init__(self, builder: Builder, signature: Signature, *, is_thumb: bool) -> None:
-        self.builder, self.signature, self.is_thumb = builder, signature, is_thumb
+    def __init__(self, builder: Builder, signature: Signature) -> None:
+        self.builder, self.signature, self.is_thumb = builder, signature, builder.is_thumb
         self.own = self._convention(signature)
         self.largest_call_frame = 0
         self.lasting_arguments: list[int] = []  # the offsets of words that no pointer can reach
@@ -206,20 +206,22 @@ class Calls:
         kept = [value for each, value in pairs if "returned" in each.attributes and value.type == signature.result.type]
         if is_non_secure and target.words[0].kind == "s":
             (target,) = builder.apply(_COPY, target)
-        builder.add(self._transfer(target.words[0], is_last=is_last, is_non_secure=is_non_secure))
+        keeps_r0 = bool(kept) and kept[0] is arguments[0] and kept[0].type.width == 32 and not kept[0].type.is_float
+        builder.add(self._transfer(target.words[0], is_last=is_last, is_non_secure=is_non_secure, keeps_r0=keeps_r0))
         if is_last:
             return []
-        result = self._received(signature.result, convention.result, trusts=not is_non_secure)
-        if kept and len(result) == 1 and result[0].width == 32:
-            return builder.perform(_SAME, [in_register(0), builder.scalar(kept[0])]) if convention.result[0].homes[0].unit == 0 else result
-        return result
+        if keeps_r0 and not is_non_secure:
+            return builder.perform(_SAME, [in_register(0), builder.scalar(kept[0])])
+        return self._received(signature.result, convention.result, trusts=not is_non_secure)
 
-    def _transfer(self, target: Operand, *, is_last: bool, is_non_secure: bool) -> Operation:
+    def _transfer(self, target: Operand, *, is_last: bool, is_non_secure: bool, keeps_r0: bool) -> Operation:
         is_direct = target.kind == "s"
         if is_last:
             return Operation("TCRETURNdi" if is_direct else "TCRETURNri", [target, immediate(0)])
-        mask = Operand("m", "csr_ios" if self.builder.target.is_r9_scratch else "csr_aapcs")
-        clobbers = [mask, register("lr", DEF | IMPLICIT)]
+        mask = "csr_ios" if self.builder.target.is_r9_scratch else "csr_aapcs"
+        if keeps_r0 and not is_non_secure:
+            mask += "_thisreturn"
+        clobbers = [Operand("m", mask), register("lr", DEF | IMPLICIT), register("r0", DEF | IMPLICIT)]
         if is_non_secure:
             return Operation("tBLXNS_CALL", [target, *clobbers])
         if self.is_thumb:

@@ -30,6 +30,9 @@ FUNCTIONS |= {
     "log log2 log10".split()
 }
 EXACT = ("fneg", "fabs", "copysign")
+IN_THE_C_LIBRARY = {*FUNCTIONS, *EXACT, "fma"} - set(
+    "fadd fsub fmul fdiv frem fneg maxnum minnum maximum minimum powi ldexp".split()
+)
 _OUTCOMES = {"eq": "e", "gt": "g", "ge": "ge", "lt": "l", "le": "le", "ne": "lg"}
 
 
@@ -101,6 +104,36 @@ def with_flags(operator: Operator, flags: frozenset[str], *, on_floats: bool = T
     )
 
 
+@cache
+def either_way(width: int) -> Operator:
+    """`llvm.fmuladd` for a run: its result is open unless fusing makes no difference."""
+    apart, fused = (arithmetic(each, width).compute for each in ("fmuladd", "fma"))
+
+    def differs(cpu: Processor, *operands: Integer) -> Term:
+        one, other = apart(cpu, *operands), fused(cpu, *operands)
+        assert isinstance(one, Integer) and isinstance(other, Integer)
+        return one.equals(other).negated()
+
+    return Operator(f"fmuladd f{width}, either way", (width,), apart, differs)
+
+
+@cache
+def class_test(classes: int) -> Operator:
+    """`llvm.is.fpclass`: two bits for NaNs, and then four for each sign, from minus infinity up."""
+
+    def compute(_cpu: Processor, x: Integer) -> Integer:
+        size, infinity = x & ~_sign(x), _infinity(x)
+        least = x.like(1 << _FRACTION_BITS[x.width])
+        is_quiet = (infinity | least.right(1)).below(size + x.like(1))
+        sizes = [size.is_zero(), size.below(least) & size.is_zero().negated()]
+        sizes += [size.below(infinity) & size.below(least).negated(), size.equals(infinity)]
+        tests = [_is_nan(x) & is_quiet.negated(), is_quiet]
+        tests += [*(e & x.sign for e in reversed(sizes)), *(e & x.sign.negated() for e in sizes)]
+        return truth(reduce(or_, (e for at, e in enumerate(tests) if classes >> at & 1), x.terms.zero))
+
+    return Operator(f"is.fpclass {classes}", (1,), compute)
+
+
 def compared(cpu: Processor, predicate: str, a: Integer, b: Integer) -> Term:
     flags = comparison_flags(cpu, f"f{a.width}", *a.words, *b.words)
     less, equal, unordered = flags.bit(31), flags.bit(30), flags.bit(28)
@@ -126,9 +159,9 @@ def _container(width: int) -> int:
 
 
 @cache
-def conversion(opcode: str, source: int, width: int) -> Operator:
+def conversion(opcode: str, source: int, width: int, *, is_natural: bool = False) -> Operator:
     """Between the two widths. `fptosi.sat` and `fptoui.sat` are intrinsics."""
-    name, is_signed = f"{opcode} {source} to {width}", "si" in opcode
+    name, is_signed = f"{opcode} {is_natural} {source} to {width}", "si" in opcode
     letter = "s" if is_signed else "u"
     if opcode in ("fpext", "fptrunc"):
         return Operator(name, (width,), lambda cpu, x: _of(cpu, f"vcvt.f{width}.f{source}", width, x))
@@ -139,6 +172,7 @@ def conversion(opcode: str, source: int, width: int) -> Operator:
             name,
             (width,),
             lambda cpu, x: _of(cpu, function, width, x.extended(whole, is_signed=is_signed)),
+            (lambda _cpu, x: x.sign) if is_natural else None,
         )
     whole = _container(width)
     function = f"vcvt.{letter}{whole}.f{source}"  # which saturates

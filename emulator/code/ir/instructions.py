@@ -24,6 +24,7 @@ _NO_CODE = (
 )
 _FIRST_OPERAND = ("expect", "expect.with.probability", "annotation", "ptr.annotation", "ssa.copy")
 _FIRST_OPERAND += ("launder.invariant.group", "strip.invariant.group", "arithmetic.fence")
+_FIRST_OPERAND += ("threadlocal.address",)
 _STACK_ALIGNMENT = 8
 
 
@@ -189,7 +190,7 @@ def library_operation(call: ir.Instruction) -> str:
     assert call.signature
     attributes, name = call.signature.attributes, call.callee[1:]
     name = name.removesuffix("f") if call.type.kind == "float" else name
-    is_known = (name in floats.FUNCTIONS and name[:4] not in ("fadd", "fsub", "fmul", "fdiv", "frem")) or name in floats.EXACT[1:]
+    is_known = name in floats.IN_THE_C_LIBRARY
     is_pure = attributes.get("memory") in ("none", "read") or {"readnone", "readonly"} & attributes.keys()
     if not is_known or not is_pure or "nobuiltin" in attributes or call.type.kind not in ("float", "double"):
         return ""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import count
 
 from backend.analysis.graphs import post_order
 from backend.ir import model as ir
@@ -26,7 +27,7 @@ from emulator.code.ir.builder import (
     address_in,
     scalar_types,
 )
-from emulator.code.ir.calls import DEFINED, Calls, in_register, library_signature
+from emulator.code.ir.calls import DEFINED, Calls, in_register
 from emulator.code.ir.copies import Copy
 from emulator.code.ir.instructions import (
     intrinsic_name,
@@ -56,8 +57,8 @@ class Translation(Function):
 
 
 @cache
-def _moving(count: int) -> Row:
-    return computation(f"ir.move {count}", [1] * count, [1] * count, lambda _cpu, *words: words)
+def _moving(size: int) -> Row:
+    return computation(f"ir.move {size}", [1] * size, [1] * size, lambda _cpu, *words: words)
 
 
 def static_allocas(body: ir.Body) -> list[ir.Instruction]:
@@ -87,6 +88,7 @@ class _Translator:
         self.calls = Calls(builder, body.signature)
         self.by_label = {each.label: each for each in body.blocks}
         self.numbers = {each.label: at for at, each in enumerate(body.blocks)}
+        self._spare_numbers = count(len(body.blocks))
         self.blocks: list[Block] = []
         self.edges: dict[tuple[str, str], Block] = {}
         self.objects = {ARGUMENTS: FrameObject(ARGUMENTS, is_fixed=True)}
@@ -94,11 +96,12 @@ class _Translator:
         builder.definitions = {each.name: each for each in body.instructions() if each.name}
         builder.expression = lambda made: translate_instruction(builder, made)
 
-    def _begin(self, number: int, label: str = "") -> Block:
-        block = Block(number, name=label[1:])
+    def _begin(self, number: int, label: str) -> None:
+        self._enter(Block(number, name=label[1:]))
+
+    def _enter(self, block: Block) -> None:
         self.blocks.append(block)
-        self.builder.code = block.instructions
-        return block
+        self.block, self.builder.code = block, block.instructions
 
     def translate(self) -> None:
         builder, body = self.builder, self.body
@@ -106,18 +109,17 @@ class _Translator:
             raise UnsupportedError("a branch to a label that is not there")
         edges = {block.label: block.successors[::-1] for block in body.blocks}
         for label in reversed(post_order(edges, [body.blocks[0].label])):
-            block = self._begin(self.numbers[label], label)
+            self._begin(self.numbers[label], label)
             builder.label = label
-            if not block.number:
+            if not self.block.number:
                 starts_varargs = any(intrinsic_name(e) == "va_start" for e in body.instructions())
                 self.calls.enter(starts_varargs=starts_varargs)
                 self._allocate()
-            self._translate_block(self.by_label[label], block)
+            self._translate_block(self.by_label[label])
         for (source, label), block in self.edges.items():
-            self.blocks.append(block)
-            builder.code = block.instructions
+            self._enter(block)
             self._move(source, label)
-            self._jump(block, self.numbers[label])
+            self._jump(self.numbers[label])
 
     def _allocate(self) -> None:
         for alloca in static_allocas(self.body):
@@ -174,23 +176,25 @@ class _Translator:
         """The block that a branch from this one goes to."""
         if self.by_label[label].instructions[0].opcode != "phi":
             return self.numbers[label]
+        return self._edge_block(label).number
+
+    def _edge_block(self, label: str) -> Block:
         key = self.builder.label, label
         if key not in self.edges:
-            self.edges[key] = Block(len(self.numbers) + len(self.edges))
-        return self.edges[key].number
+            self.edges[key] = Block(next(self._spare_numbers), name=key[0][1:])
+        return self.edges[key]
 
-    def _jump(self, block: Block, number: int, condition: Scalar | None = None) -> None:
-        builder = self.builder
+    def _jump(self, number: int, condition: Scalar | None = None) -> None:
+        builder, block = self.builder, self.block
         if number not in block.successors:
             block.successors.append(number)
         if condition is None:
             builder.add(Operation("B", [block_reference(number)]))
             return
-        if condition.words[0].kind != "v" or condition.poison != NO:
-            (condition,) = builder.perform(DEFINED, [condition])
+        (condition,) = builder.perform(DEFINED, [condition])
         builder.add(Operation("BRANCH_IF_NONZERO", [condition.words[0], block_reference(number)]))
 
-    def _translate_block(self, source: ir.Block, block: Block) -> None:
+    def _translate_block(self, source: ir.Block) -> None:
         builder = self.builder
         for index, each in enumerate(source.instructions):
             builder.source = each
@@ -206,28 +210,37 @@ class _Translator:
                 builder.values[each.name] = builder.in_lanes(operators.resizing(32, is_signed=False), words)
             elif each is not source.instructions[-1]:
                 builder.values[each.name] = translate_instruction(builder, each)
-        self._leave(source.instructions[-1], block)
+        self._leave(source.instructions[-1])
 
-    def _leave(self, last: ir.Instruction, block: Block) -> None:
+    def _leave(self, last: ir.Instruction) -> None:
         builder, labels = self.builder, last.labels
         if last.opcode == "ret":
             self.calls.leave(last.operands[0] if last.operands else None)
         elif last.opcode == "br":
             if last.operands:
-                self._jump(block, self._edge(labels[0]), builder.scalar(last.operands[0]))
-            self._jump(block, self._edge(labels[-1]))
+                self._jump(self._edge(labels[0]), builder.scalar(last.operands[0]))
+            self._jump(self._edge(labels[-1]))
         elif last.opcode == "switch":
             cases: dict[str, list[int]] = {}
             for value, label in zip(last.operands[1:], labels[1:], strict=True):
                 cases.setdefault(label, []).append(value.number or 0)
             for label, numbers in cases.items():
                 (is_case,) = builder.apply(operators.membership(tuple(numbers)), builder.scalar(last.operands[0]))
-                self._jump(block, self._edge(label), is_case)
-            self._jump(block, self._edge(labels[0]))
+                self._jump(self._edge(label), is_case)
+            self._jump(self._edge(labels[0]))
         elif last.opcode == "invoke":
-            self._jump(block, self._edge(labels[0]))
+            self._jump(self._edge(labels[0]))
         elif last.opcode != "unreachable":
             raise UnsupportedError(f"the instruction {last.opcode}")
+
+    def _prepare_to_invoke(self, invoke: ir.Instruction) -> None:
+        """A call may unwind if its block leads to a landing pad. So this one gets its own."""
+        number = next(self._spare_numbers)
+        self._jump(number)
+        self._begin(number, self.builder.label)
+        pad = self._edge_block(invoke.labels[1])
+        pad.attributes = (LANDING_PAD,)
+        self.block.successors.append(pad.number)
 
     def _returned(self, rest: Sequence[ir.Instruction]) -> tuple[bool, ir.Value | None]:
         """Whether the backend seems to leave by the call before these, and what they return."""
@@ -247,7 +260,9 @@ class _Translator:
         """Returns whether it ends the function."""
         assert call.signature
         builder, calls = self.builder, self.calls
-        name, callee = intrinsic_name(call) or library_operation(call), call.operands[-1].content
+        name, callee = intrinsic_name(call), call.operands[-1].content
+        if not name and (builder.label, call.callee) not in builder.choices.kept_calls:
+            name = library_operation(call)
         is_last, returned = self._returned(rest)
         if isinstance(callee, ir.Asm):
             builder.values[call.name] = translate_asm(builder, call, callee)
@@ -262,8 +277,9 @@ class _Translator:
             builder.values[call.name] = translate_operation(builder, name, call)
         else:
             is_last = is_last and calls.may_be_last(call, call.signature, returned)
-            then = self._invoke if call.opcode == "invoke" else None
-            builder.values[call.name] = calls.call(call.signature, call.operands, is_last=is_last, after_call=then)
+            if call.opcode == "invoke":
+                self._prepare_to_invoke(call)
+            builder.values[call.name] = calls.call(call.signature, call.operands, is_last=is_last)
             return is_last
         return False
 

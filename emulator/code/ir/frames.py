@@ -1,0 +1,34 @@
+"""The frames of a function of IR and of selection's output, and the pair of their programs."""
+
+from backend.mir.model import Function
+from emulator.code.ir.selected import as_selected
+from emulator.code.ir.translation import Translation
+from emulator.code.program import Program
+from emulator.code.stack import AT_ENTRY, OUTGOING, Span, Stack, spans_of
+
+
+def stacks_of(before: Translation, after: Function) -> tuple[Stack, Stack]:
+    """Each `alloca` lies where the result seems to keep it, which `layout_fault` checks.
+
+    The result's other objects are private, and so are the arguments on the stack: the IR says what
+    a callee must find there, and not how it gets there.
+    """
+    spans, new_spans = spans_of(before), spans_of(after)
+    own = {name for name in new_spans if not after.frame.objects[name].is_fixed}
+    chosen = before.choices.objects.items()
+    homes = {f"%stack.{name}": home for name, home in chosen if home in own and f"%stack.{name}" in spans}
+    spans |= {name: new_spans[home]._replace(size=spans[name].size) for name, home in homes.items()}
+    private = [Span(AT_ENTRY.moved(each), 4) for each in before.lasting_arguments]
+    private.append(Span(OUTGOING, after.frame.call_frame_size or before.frame.call_frame_size or 0))
+    others = [new_spans[name] for name in sorted(own.difference(homes.values()))]
+    others = [each for each in others if not any(map(each.overlaps, spans.values()))]
+    return (
+        Stack(spans, private, [], OUTGOING, homes=homes),
+        Stack(new_spans, private + others, [], OUTGOING),
+    )
+
+
+def programs_of(before: Translation, selected: Function) -> tuple[Program, Program]:
+    after = as_selected(selected)
+    original = Program(before, other=after, stacks=stacks_of(before, after))
+    return original, Program(after, other=before, is_result=True, original=original)

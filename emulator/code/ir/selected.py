@@ -1,0 +1,110 @@
+"""Selection's output as a proof from IR takes it. Nothing here depends on that IR.
+
+A call to a library function that only computes becomes that computation, inline asm takes the form
+that the IR's has, and the labels around an `invoke` become a mark on its call.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+from backend.ir.model import UnsupportedError
+from backend.mir.constants import symbol_name
+from backend.mir.instruction import Instruction, Operation
+from backend.mir.model import Function
+from backend.mir.operands import DEF, IMPLICIT, predicate, register
+from emulator.code.ir.asm import selected_asm
+from emulator.code.ir.builder import thread_pointer
+from emulator.code.ir.runtime import Helper, helper
+from emulator.code.step import Step, step_for
+from isa.computations import computation
+from isa.conditions import AL, C, N, V, Z, members
+from isa.processor import Processor
+from isa.registers import CORE_UNITS, CPSR, FIRST_FLOAT_UNIT, FPSCR_FLAGS, SP, clobbered_by, names_of
+from isa.row import CALL, Flow, Row
+from isa.terms.term import Term
+
+INVOKES = "invokes"  # the trailer of a call from which an exception leads to a landing pad
+_NAMED_UNITS = CORE_UNITS | (1 << 32) - 1 << FIRST_FLOAT_UNIT | FPSCR_FLAGS
+_THREAD_REGISTER = (15, 0, 13, 0, 3)  # as `mrc` names it
+_READ_THREAD_POINTER = computation("thread pointer", [1], [], lambda cpu: [[thread_pointer(cpu)]])
+
+
+def _spoil(cpu: Processor, units: int) -> None:
+    for unit in members(units & _NAMED_UNITS & ~SP):
+        cpu.set_register(names_of(1 << unit)[0], cpu.terms.variable(("spoilt", unit)))
+    for flag in (N, Z, C, V) if units & CPSR else ():
+        cpu.set_flag(flag, cpu.terms.variable(("spoilt flag", flag), 1))
+
+
+@cache
+def _spoiling(units: int) -> Instruction:
+    def compute(cpu: Processor) -> list[list[Term]]:
+        _spoil(cpu, units)
+        return []
+
+    return Instruction(Operation(computation(f"spoil {units:#x}", [], [], compute)))
+
+
+@cache
+def _computing(name: str, found: Helper) -> Instruction:
+    def compute(cpu: Processor, *operands: list[Term]) -> list[list[Term]]:
+        return [[each] for each in found.compute(cpu, *(word for (word,) in operands))]
+
+    row: Row = computation("call " + name, [1] * len(found.outputs), [1] * len(found.inputs), compute)
+    outputs = [register(names_of(1 << each)[0], DEF) for each in found.outputs]
+    inputs = [register(names_of(1 << each)[0]) for each in found.inputs]
+    return Instruction(Operation(row, outputs + inputs, len(outputs)))
+
+
+def library_callee(step: Step) -> str:
+    """The function that the backend has chosen to call, if the IR has not named it."""
+    if step.op.opcode.endswith("TPsoft"):
+        return "__aeabi_read_tp"
+    callee = str(step.callee.value) if step.callee else ""
+    return symbol_name(callee)[0] if callee.startswith("&") else ""
+
+
+def _written_out(step: Step, function: Function, *, is_thumb: bool) -> list[Instruction] | None:
+    name = library_callee(step)
+    if not name or not (found := helper(name, function.target, is_thumb=is_thumb)):
+        return None
+    inputs, outputs = (sum(1 << each for each in some) for some in found[:2])
+    if inputs & ~step.declared_reads or step.condition != AL:
+        raise UnsupportedError(f"a call to {name} that does not declare its arguments")
+    if step.flow is Flow.TAIL_CALL:
+        uses = [register(each, IMPLICIT) for each in names_of(outputs)]
+        leave = Operation("tBX_RET" if is_thumb else "BX_RET", [*predicate(AL), *uses])
+        changed = (clobbered_by("csr_aapcs") or 0) & ~outputs
+        return [_computing(name, found), _spoiling(changed), Instruction(leave)]
+    if found.inputs and (clobbered_by("csr_aapcs") or 0) & ~step.op.clobbers:
+        raise UnsupportedError(f"a call to {name} that does not declare what it changes")
+    return [_computing(name, found), _spoiling((step.writes | step.op.defs | step.op.clobbers) & ~outputs)]
+
+
+def _replaced(instructions: list[Instruction], function: Function, *, is_thumb: bool) -> Iterator[Instruction]:
+    is_between_labels = False
+    for each in instructions:
+        op = each.op
+        if op.opcode == "EH_LABEL":
+            is_between_labels = not is_between_labels
+        elif op.flow is CALL or op.flow is Flow.TAIL_CALL:
+            marked = each._replace(trailer=INVOKES if is_between_labels else "")
+            yield from _written_out(step_for(op), function, is_thumb=is_thumb) or [marked]
+        elif op.opcode == "INLINEASM" and (found := selected_asm(each)):
+            yield found[0]
+            yield _spoiling(found[1])
+        elif op.opcode.endswith("MRC") and op.values[1:6] == _THREAD_REGISTER:
+            yield Instruction(Operation(_READ_THREAD_POINTER, op.operands[:1], 1))
+        else:
+            yield each
+
+
+def as_selected(function: Function) -> Function:
+    copy, is_thumb = function.copy(), function.is_thumb
+    for block in copy.blocks:
+        instructions = block.instructions
+        if block.is_landing_pad:  # whose first label is its own
+            first = next((at for at, e in enumerate(instructions) if e.op.opcode == "EH_LABEL"), None)
+            instructions = [each for at, each in enumerate(instructions) if at != first]
+        block.instructions = list(_replaced(instructions, function, is_thumb=is_thumb))
+    return copy

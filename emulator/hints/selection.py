@@ -1,0 +1,217 @@
+"""Guesses at what corresponds in a function of IR and in selection's output for it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from backend.ir import model as ir
+from backend.ir.types import unquoted
+from backend.mir.constants import symbol_name
+from backend.mir.instruction import Operation
+from backend.mir.model import Block, Function
+from emulator.code.ir.builder import Choices
+from emulator.code.ir.copies import LIBRARY_FUNCTION
+from emulator.code.ir.selected import library_callee
+from emulator.code.ir.translation import Translation, first_store, size_of, static_allocas
+from emulator.code.program import Program
+from emulator.code.step import step_for
+from emulator.hints.samples import Samples
+from emulator.kernel.addresses import Addresses
+from emulator.kernel.facts import Facts
+from emulator.kernel.hints import Cuts
+from emulator.kernel.memory import Memory
+from emulator.kernel.relation import AFTER, BEFORE
+from emulator.kernel.selection.hints import SelectionHints
+from emulator.kernel.state import Location, Path
+from isa.row import CALL, Flow
+from isa.terms.operators import WORD
+from isa.terms.term import Term
+
+_CONSTANT_MOVES = ("MOVi", "MOVi16", "MOVi8", "MOVi32imm")
+_NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
+
+
+def labels_of(function: Function) -> dict[int, str]:
+    """The block of IR that each block comes from."""
+    labels, last = {}, ""
+    for block in function.blocks:
+        labels[block.number] = last = "%" + unquoted(block.ir_name) if block.ir_name else last
+    return labels
+
+
+def _size_passed(block: Block, index: int, unit: str, made: dict[str, Operation]) -> int | None:
+    """The constant in this register at a call, if it is plainly one."""
+    earlier = (each.op for each in reversed(block.instructions[:index]))
+    op = next((e for e in earlier if e.opcode == "COPY" and e.values[0] == unit), None)
+    while op and op.opcode == "COPY":
+        op = made.get(str(op.values[1]))
+    if op and op.opcode.endswith(_CONSTANT_MOVES) and "i" in op.kinds:
+        return int(op.values[op.kinds.index("i")])
+    return None
+
+
+def _place_allocas(choices: Choices, body: ir.Body, function: Function) -> None:
+    """Objects are made in the order of the `alloca`s, but for those that lie on their arguments."""
+    objects = [e for e in function.frame.objects.values() if not (e.is_fixed or e.is_variable_sized)]
+    allocas, parameters = static_allocas(body), {each.name for each in body.signature.parameters}
+    has_mutable = any(e.is_fixed and not e.is_immutable for e in function.frame.objects.values())
+    on_arguments = set()
+    for each in function.instructions() if has_mutable else ():
+        if "%fixed-stack" in str(each.op.values):
+            on_arguments |= {"%" + one.base[4:] for one in each.memory_operands}
+    numbered = {f"%stack.{at}" for at in range(len(allocas))}.difference(e.name for e in objects)
+    are_gaps_kept = bool(objects) and objects[-1].name != f"%stack.{len(objects) - 1}"
+    for at, alloca in enumerate(allocas):
+        fits = objects and objects[0].size == max(1, size_of(alloca))
+        is_missing = f"%stack.{at}" in numbered if are_gaps_kept else alloca.name in on_arguments or not fits
+        store = first_store(body, alloca.name) if is_missing and has_mutable else None
+        if store and store.operands[0].name in parameters:
+            choices.in_place[alloca.name] = store.operands[0].name
+        elif fits:
+            choices.objects[alloca.name] = objects.pop(0).name
+
+
+def choices_in(function: Function, body: ir.Body) -> Choices:
+    choices, labels = Choices(), labels_of(function)
+    _place_allocas(choices, body, function)
+    made = {str(e.op.values[0]): e.op for e in function.instructions() if e.op.output_count and e.op.values}
+    choices.fuses = any(each.opcode.startswith(("VFM", "VFNM", "MVE_VFM")) for each in made.values())
+    for block in function.blocks:
+        label = labels[block.number]
+        for index, each in enumerate(block.instructions):
+            if each.op.flow is not CALL and each.op.flow is not Flow.TAIL_CALL:
+                continue
+            step = step_for(each.op)
+            if each.op.flow is Flow.TAIL_CALL:
+                choices.tail_calls.add(label)
+            if LIBRARY_FUNCTION.fullmatch(name := library_callee(step)):
+                unit = "r1" if name.startswith(("__aeabi_memset", "__aeabi_memclr")) else "r2"
+                size = _size_passed(block, index, unit, made)
+                choices.library_calls.setdefault(label, []).append((name, size))
+            elif step.callee and not name:
+                choices.kept_calls.add((label, "@" + symbol_name(str(step.callee.value))[0]))
+            choices.fuses |= name in ("fma", "fmaf")
+    return choices
+
+
+def _accesses(program: Program, labels: list[str]) -> dict[str, Counter[tuple[bool, int | None]]]:
+    found: dict[str, Counter[tuple[bool, int | None]]] = {}
+    for label, instruction in zip(labels, program.instructions, strict=True):
+        for each in instruction.memory_operands if instruction.memory else ():
+            is_argument = each.base.startswith("%fixed-stack") and each.is_invariant
+            if each.base not in _NOT_SHARED and not is_argument:
+                found.setdefault(label, Counter())[each.stores, each.size] += 1
+    return found
+
+
+class Correspondence(SelectionHints):
+    def __init__(self, allowance: int, *, splits_all: bool = False) -> None:
+        super().__init__(Cuts.AT_LOOPS, allowance)
+        self._splits_all = splits_all
+
+    def begin(self, addresses: Addresses) -> None:
+        before, after = self.programs = addresses.programs
+        assert isinstance(translation := before.function, Translation)
+        self._masks, self._poisons = translation.masks, set(translation.poisons.values())
+        self._samples = Samples()
+        self._labels = [self._label_at(each) for each in self.programs]
+        self._ranks = {label: at for at, label in enumerate(dict.fromkeys(self._labels[BEFORE]))}
+        sources = Counter(to for each in translation.body.blocks for to in set(each.successors))
+        joins = [label for label, number in translation.starts.items() if sources[label] > 1 and number in before.starts]
+        self._phis: dict[int, tuple[list[Location], list[str]]] = {}
+        self.meetings = set(), set()
+        named = {"%" + unquoted(e.ir_name): e for e in reversed(after.function.blocks) if e.ir_name}
+        phis = {each.label: [e.name for e in each.instructions if e.opcode == "phi"] for each in translation.body.blocks}
+        for label in (each for each in joins if each in named):
+            position, block = before.starts[translation.starts[label]], named[label]
+            self.meetings[BEFORE].add(position)
+            self.meetings[AFTER].add(after.starts[block.number])
+            words = [(str(w.value), 0) for e in phis[label] for one in translation.values[e] for w in one.words]
+            self._phis[position] = [*words], [str(e.op.values[0]) for e in block.instructions if e.op.opcode == "PHI"]
+        old, new = map(_accesses, self.programs, self._labels)
+        uneven = {label for label in old.keys() | new.keys() if old.get(label) != new.get(label)}
+        self.split_accesses = [
+            {at for at, label in enumerate(labels) if self._splits_all or label in uneven}
+            for labels in self._labels
+        ]
+
+    @staticmethod
+    def _label_at(program: Program) -> list[str]:
+        labels = labels_of(program.function)
+        starts = {position: labels[number] for number, position in program.starts.items()}
+        found, label = [], ""
+        for position in range(len(program.steps)):
+            found.append(label := starts.get(position, label))
+        return found
+
+    def blocks_ahead(self, path: Path) -> int:
+        old, new = (self._ranks.get(self._labels[e][path.sides[e].position], 0) for e in (BEFORE, AFTER))
+        return new - old
+
+    def next_iteration(self, path: Path) -> Path | None:
+        """Phis pair in order. Each pair gets a new value."""
+        position = path.sides[BEFORE].position
+        if position not in self.programs[BEFORE].graph.loop_heads or position not in self._phis:
+            return None
+        guess, terms = path.copy(), path.overlaps.addresses.terms
+        old, new = (each.values for each in guess.sides)
+        words, registers = self._phis[position]
+        twins = {lane: word for word, lane in self._paired_phis(path)}
+        old.update({each: terms.variable(("guess", each)) for each in words if each in old})
+        new.update({e: terms.variable(("guess", twins.get(e, e))) for e in self._lanes(registers, new)})
+        for each in guess.sides:
+            each.memory = Memory(terms.variable("guess"))
+        guess.facts = Facts({})
+        return guess
+
+    def _mask(self, location: Location) -> int:
+        return self._masks.get(location[0], WORD) if isinstance(location, tuple) else WORD
+
+    def _paired_phis(self, path: Path) -> Iterator[tuple[Location, Location]]:
+        """Those that plainly agree. They come in the same order on both sides."""
+        old, new = (each.values for each in path.sides)
+        words, registers = self._phis.get(path.sides[BEFORE].position, ([], []))
+        waiting = [each for each in words if each in old]
+        for lane in self._lanes(registers, new):
+            masks = ((each, self._mask(each)) for each in waiting)
+            if twin := next((e for e, mask in masks if old[e] & mask is new[lane] & mask), None):
+                waiting.remove(twin)
+                yield twin, lane
+
+    def twins(self, path: Path) -> Iterator[tuple[Location, Location]]:
+        old, new = (each.values for each in path.sides)
+        found = dict(self._paired_phis(path))
+        results = [each for each in new if isinstance(each, tuple)]
+        held = {new[each] for each in results}
+        lonely = []
+        for word, term in old.items():
+            if not isinstance(word, tuple) or word in found or word[0] in self._poisons:
+                continue
+            if (mask := self._mask(word)) == WORD:
+                twin = word if term in held else None
+            elif twin := next((each for each in results if new[each] & mask is term), None):
+                found[word] = twin
+            if not twin:
+                lonely.append(word)
+        yield from found.items()
+        if lonely and self.allowance:
+            yield from self._alike(lonely, sorted(results, key=lambda e: new[e] in old.values()), path)
+
+    def _alike(self, words: list[Location], lanes: list[Location], path: Path) -> Iterator[tuple[Location, Location]]:
+        """By their values on some samples. Those that nothing else holds come first."""
+        old, new = (each.values for each in path.sides)
+        held = set(old.values())
+        for word in words:
+            mask, wanted = self._mask(word), self._samples.of(old[word])
+            scores = {
+                lane: sum(not (one ^ other) & mask for one, other in zip(wanted, self._samples.of(new[lane]), strict=True))
+                for lane in lanes
+                if new[lane] not in held or new[lane].value is not None or old[word].value is not None
+            }
+            for lane in sorted(scores, key=lambda each: -scores[each])[:2]:
+                if (scores[lane] or len(scores) == 1) and old[word] not in new.values():
+                    yield word, lane
+
+    @staticmethod
+    def _lanes(registers: list[str], values: dict[Location, Term]) -> Iterator[Location]:
+        for name in registers:
+            yield from ((name, lane) for lane in range(4) if (name, lane) in values)

@@ -1,0 +1,22 @@
+"""What the kernel can be told of a pair whose original is IR. Any answer is safe."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from emulator.kernel.hints import Hints
+from emulator.kernel.state import Location, Path
+
+
+class SelectionHints(Hints):
+    # For each side, where it waits for the other so that a cut can be made.
+    meetings: Sequence[set[int]] = (set(), set())
+    # For each side, the steps whose accesses are taken byte by byte, which means the same.
+    split_accesses: Sequence[Collection[int]] = ((), ())
+
+    def blocks_ahead(self, path: Path) -> int:
+        """How far the result is ahead of the original. It says only who decides first."""
+        return 0
+
+    def twins(self, path: Path) -> Iterable[tuple[Location, Location]]:
+        """At a cut: a word of the original, and one of the result that may do for it. That is
+        proved."""
+        return ()

@@ -1,0 +1,93 @@
+"""Addresses and memory, with what the IR says of them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from backend.analysis.aliasing import Aliasing
+from emulator.code import places
+from emulator.code.ir.constants import initial_bytes
+from emulator.code.ir.translation import Translation
+from emulator.code.program import Program
+from emulator.kernel.addresses import Addresses
+from emulator.kernel.facts import Facts
+from emulator.kernel.memory import Access, Memory, Overlaps
+from isa.terms.operators import WORD, signed
+from isa.terms.table import Terms
+from isa.terms.term import Term
+
+
+class IrAddresses(Addresses):
+    def __init__(self, terms: Terms, programs: tuple[Program, Program], *, guesses_privacy: bool) -> None:
+        assert isinstance(translation := programs[0].function, Translation)
+        self._reader = translation.reader
+        self._initial = cache(lambda name: initial_bytes(self._reader, name, is_big_endian=self.is_big_endian))
+        super().__init__(terms, programs, guesses_privacy=False)
+
+    def ones_of(self, base: places.Base) -> int:
+        found = None
+        if base.kind == places.OBJECT:
+            found = self.programs[1].function.frame.objects.get(base.name)
+        elif base.kind == places.SYMBOL and not base.modifier:
+            found = self._reader.variable("@" + base.name)
+        return -found.alignment & WORD if found else super().ones_of(base)
+
+    def constant_bytes(self, address: Term, size: int) -> int | None:
+        """What a load gives, if it is of a constant whose contents the IR spells out."""
+        base = self.bases.get(address.base)
+        if not base or base.kind != places.SYMBOL or base.modifier:
+            return None
+        known = self._initial("@" + base.name)
+        found = [known.get(at) for at in range(address.offset, address.offset + size)]
+        if None in found:
+            return None
+        return int.from_bytes(bytes(e or 0 for e in found), "big" if self.is_big_endian else "little")
+
+
+class IrOverlaps(Overlaps):
+    __slots__ = ("copies", "forms", "poisons")
+
+    def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
+        super().__init__(addresses, aliasing)
+        # The target, source and size of each `memcpy`, which are either the same or apart.
+        self.copies: tuple[tuple[Term, Term, int], ...] = ()
+        self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
+        self.poisons: tuple[tuple[Access, Term], ...] = ()  # whether each store is of poison
+
+    def copy(self) -> "IrOverlaps":
+        new = super().copy()
+        assert isinstance(new, IrOverlaps)
+        new.copies, new.forms, new.poisons = self.copies, self.forms, self.poisons
+        return new
+
+    def after_an_event(self) -> Overlaps:
+        new = super().after_an_event()
+        new.invariant = self.invariant
+        return new
+
+    def _by_operands(self, first: Access, second: Access) -> bool:
+        for target, source, size in self.copies:
+            for one, other in ((first, second), (second, first)):
+                if one.address.base is target.base and other.address.base is source.base:
+                    start = signed(one.address.offset - target.offset)
+                    other_start = signed(other.address.offset - source.offset)
+                    is_inside = 0 <= start <= size - one.size and 0 <= other_start <= size - other.size
+                    if is_inside and not -other.size < other_start - start < one.size:
+                        return True
+        return super()._by_operands(first, second)
+
+    def agreement(self, memory: Memory, first: Sequence[Access], second: Sequence[Access], facts: Facts) -> Iterator[Term]:
+        """Store by store, if the result makes the same ones. It may leave out one that changes
+        nothing."""
+        poisons = {store.mapped(facts.resolve): poison for store, poison in self.poisons}
+        zero, made = memory.version.terms.zero, {each[:3] for each in second}
+        kept = [each for each in first if each[:3] in made]
+        if [each[:3] for each in self.in_order(kept)] != [each[:3] for each in second]:
+            yield from super().agreement(memory, first, second, facts)
+            return
+        for index, each in enumerate(first):
+            if each[:3] not in made:
+                old = self.load(Memory(memory.version, tuple(first[:index])), each)
+                yield each.value.equals(old) | poisons.get(each, zero) | each.guard.negated()
+        for one, other in zip(self.in_order(kept), second, strict=True):
+            if one.value is not other.value:
+                yield one.value.equals(other.value) | poisons.get(one, zero) | one.guard.negated()

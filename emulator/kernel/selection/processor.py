@@ -1,0 +1,119 @@
+"""Carries out a step of the IR, or one of selection's output, on a symbolic state."""
+
+from collections.abc import Collection
+
+from emulator.code.ir.translation import Translation
+from emulator.code.step import Step
+from emulator.kernel.addresses import Addresses, Region
+from emulator.kernel.executor import Executor
+from emulator.kernel.failures import Obstacle, Trouble
+from emulator.kernel.hints import Hints
+from emulator.kernel.processor import SymbolicProcessor
+from emulator.kernel.relation import BEFORE
+from emulator.kernel.selection.hints import SelectionHints
+from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
+from emulator.kernel.state import Event, LoopHead, Path, Provided
+from isa.terms.term import Term
+
+_SHARED = Region.FRAME, Region.ELSEWHERE
+
+
+class IrProcessor(SymbolicProcessor):
+    addresses: IrAddresses
+
+    def __init__(self, addresses: Addresses, side: int) -> None:
+        super().__init__(addresses, side)
+        self.provided: list[Provided] = []  # for the call or the return that comes next
+        self.split_accesses: Collection[int] = ()
+        assert isinstance(translation := addresses.programs[BEFORE].function, Translation)
+        self._follows_poison = side == BEFORE and bool(translation.poisons)
+
+    @property
+    def _overlaps(self) -> IrOverlaps:
+        assert isinstance(self.path.overlaps, IrOverlaps)
+        return self.path.overlaps
+
+    def assume(self, truth: Term) -> None:
+        if truth.value != 1:
+            facts = self.path.facts
+            is_known = facts.decide(truth := facts.resolve(truth))
+            if not is_known:
+                self.path.facts = facts.assuming((truth if is_known is None else self.terms.zero, True))
+
+    def assume_equal(self, word: Term, form: Term) -> Term:
+        if word is not form and word.value is None:
+            self._overlaps.forms = self._overlaps.forms | {word: form}
+            for values in (each.values for each in self.path.sides):
+                values.update({at: form for at, each in values.items() if each is word})
+        return form
+
+    def assume_copy(self, target: Term, source: Term, size: Term) -> None:
+        self._overlaps.copies += ((target, source, size.value or 0),)
+
+    def provide(self, location: int | Term, word: Term, mask: Term) -> None:
+        if mask.value != 0:
+            self.provided.append(Provided(location, word, mask))
+
+    def _bytes_of(self, address: Term, size: int) -> list[tuple[Term, int]] | None:
+        """Each with its place in the word, if the access is to be taken apart."""
+        if size == 1 or self.is_seen or self.state.position not in self.split_accesses:
+            return None
+        if self._region(address, size) not in _SHARED or self.addresses.held_at(address) is not None:
+            return None
+        places = range(0, 8 * size, 8)
+        return list(zip((address + at for at in range(size)), places[::-1] if self.is_big_endian else places, strict=True))
+
+    def _load(self, address: Term, size: int) -> Term:
+        if not self.is_seen and (known := self.addresses.constant_bytes(address, size)) is not None:
+            self._region(address, size)
+            return self.terms.constant(known)
+        load = super()._load
+        if parts := self._bytes_of(address, size):
+            word = self.terms.sum([load(at, 1) for at, _ in parts], [1 << by for _, by in parts])
+        else:
+            word = load(address, size)
+        return self._overlaps.forms.get(word, word)
+
+    def _never_changes(self, address: Term) -> bool:
+        """Only the IR's word counts. Later passes will believe the result's, so that must agree."""
+        is_claimed = self.program.instructions[self.state.position].memory.count("invariant") > 0
+        if self.side == BEFORE and is_claimed and self.guard is self.terms.one:
+            self.path.overlaps.invariant |= {address}
+        is_so = address in self.path.overlaps.invariant
+        if is_claimed and not is_so and self.side != BEFORE:
+            self.state.trouble = Trouble(Obstacle.NEW_INVARIANT)
+        return is_so
+
+    def store(self, address: Term, size: int, word: Term) -> None:
+        count = len(self.state.memory.stores)
+        if parts := self._bytes_of(address, size):
+            for at, by in parts:
+                super().store(at, 1, word >> by)
+        else:
+            super().store(address, size, word)
+        self._stored = self.state.memory.stores[count:]
+        self.store_poison(address, size, self.terms.zero)
+
+    def store_poison(self, address: Term, size: int, poison: Term) -> None:
+        if self._follows_poison:
+            self._overlaps.poisons += tuple([(each, poison) for each in self._stored])
+
+
+class IrExecutor(Executor):
+    processor_type = IrProcessor
+    cpu: IrProcessor
+
+    def __init__(self, addresses: Addresses, side: int, hints: Hints) -> None:
+        super().__init__(addresses, side, hints)
+        assert isinstance(hints, SelectionHints)
+        self.cpu.split_accesses = hints.split_accesses[side]
+        self._meetings = hints.meetings[side]
+        self._notable |= self._meetings
+
+    def _arrive(self, path: Path, position: int) -> LoopHead | None:
+        head = super()._arrive(path, position)
+        return LoopHead() if position in self._meetings else head
+
+    def _transfer(self, step: Step) -> Event:
+        provided, self.cpu.provided = tuple(self.cpu.provided), []
+        return super()._transfer(step)._replace(provided=provided)

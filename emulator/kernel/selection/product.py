@@ -1,0 +1,209 @@
+"""Runs a function of IR beside selection's output."""
+
+from collections.abc import Hashable, Iterator
+from itertools import chain
+
+from emulator.code.ir.selected import INVOKES
+from emulator.code.ir.translation import Translation
+from emulator.code.program import Program
+from emulator.code.stack import AT_ENTRY, OUTGOING
+from emulator.kernel.addresses import ENTRY, Region
+from emulator.kernel.failures import Failure, Obligation, Obstacle, Trouble
+from emulator.kernel.product import Product
+from emulator.kernel.relation import AFTER, BEFORE
+from emulator.kernel.selection.hints import SelectionHints
+from emulator.kernel.selection.lemmas import Lemmas
+from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
+from emulator.kernel.selection.processor import IrExecutor
+from emulator.kernel.state import Decision, Event, LoopHead, Path, Provided
+from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, names_of
+from isa.row import CALL, Flow
+from isa.terms import intervals
+from isa.terms.normal.floats import NormalTerms
+from isa.terms.operators import WORD
+from isa.terms.term import Term
+
+_WORK_FOR_A_STEP = 100
+
+
+class SelectionProduct(Product):
+    terms_type, addresses_type = NormalTerms, IrAddresses
+    executor_type, overlaps_type = IrExecutor, IrOverlaps
+    terms: NormalTerms
+    hints: SelectionHints
+
+    def __init__(self, before: Program, after: Program, hints: SelectionHints) -> None:
+        assert isinstance(before.function, Translation)
+        self.translation = before.function
+        super().__init__(before, after, hints)
+        self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
+        self._lemmas = Lemmas(self.terms)
+
+    def _entry(self) -> Path:
+        path = super()._entry()
+        for offset in self.translation.lasting_arguments:
+            address = self.addresses.of(AT_ENTRY.moved(offset))
+            for side in path.sides:
+                side.values[address] = self.terms.variable((ENTRY, address))
+        return path
+
+    def _explore(self) -> Iterator[Failure]:
+        needed, room = (each.function.frame.call_frame_size for each in self.programs)
+        if room is not None and room < (needed or 0):
+            yield Failure((0, 0), Trouble(Obstacle.LAYOUT, "it has too little room for arguments"))
+        yield from super()._explore()
+        for position in self.remarks.lost_edges[:1]:
+            yield Failure((0, position), Trouble(Obstacle.ACTION))
+
+    def holds(self, path: Path, claim: Term) -> bool:
+        claim = path.facts.resolve(claim)
+        if path.facts.decide(claim) or self.terms.zero in path.facts.truths:
+            return True
+        if self.solves and claim.value is None and self._lemmas.shows(claim, self.solver):
+            return True
+        return super().holds(path, claim)
+
+    # Decisions.
+
+    def _advance(self, path: Path) -> Iterator[Failure]:
+        before, after = path.sides
+        if before.stop is None or before.outcome is not None:
+            before.stop, before.outcome = self.executors[BEFORE].run(path, None), None
+        if self.terms.zero in path.facts.truths or not isinstance(before.stop, Decision | Event | LoopHead):
+            return  # the IR is undefined here
+        if after.stop is None or after.outcome is not None:
+            after.stop = self.executors[AFTER].run(path, before.stop)
+        if isinstance(after.stop, Event) and after.stop.action is Flow.TABLE:
+            yield from self._follow_the_table(path, after.stop)
+        elif isinstance(before.stop, Decision) or isinstance(after.stop, Decision):
+            self._decide(path)
+        elif isinstance(before.stop, Event) and isinstance(after.stop, Event):
+            yield from self._pair_events(path, before.stop, after.stop)
+        else:
+            yield from self._meet(path)
+
+    def _meet(self, path: Path) -> Iterator[Failure]:
+        is_met = all(isinstance(each.stop, LoopHead) for each in path.sides)
+        if not is_met or self.hints.blocks_ahead(path):
+            if not self.holds(path, self.terms.zero):
+                yield Failure(path.positions, Trouble(Obstacle.ACTION), [*path.facts.truths.items()])
+        elif unmet := self._first_unmet(path, self._of_memory(path)):
+            truths = [*path.facts.truths.items(), (unmet.claim, False)]
+            yield Failure(path.positions, Trouble(*unmet[1:]), truths)
+        else:
+            self._arrive(path, LoopHead)
+
+    def _cut(self, path: Path, manner: Hashable) -> bool:
+        return False  # other than where they meet
+
+    def _decide(self, path: Path) -> None:
+        conditions = {
+            side: path.facts.resolve(each.stop.condition)
+            for side, each in enumerate(path.sides)
+            if isinstance(each.stop, Decision)
+        }
+        for side, condition in conditions.items():
+            if (truth := path.facts.decide(condition)) is not None:
+                path.sides[side].outcome = truth
+                self._push(path)
+                return
+        ahead = self.hints.blocks_ahead(path)
+        side = AFTER if AFTER in conditions and (ahead <= 0 or BEFORE not in conditions) else BEFORE
+        if side == BEFORE:  # the result has decided already, and that should settle it
+            for truth in self._lemmas.likeliest_first(conditions[side], path.facts):
+                if self.holds(path, conditions[side] ^ (not truth)):
+                    path.facts = path.facts.assuming((conditions[side], truth))
+                    for each in path.sides:
+                        each.resolve(path.facts)
+                    path.sides[side].outcome = truth
+                    self._push(path)
+                    return
+        self._fork(path, {side: (conditions[side], False)})
+
+    def _follow_the_table(self, path: Path, jump: Event) -> Iterator[Failure]:
+        """To the IR a jump through a table is no event, but a decision among its targets."""
+        offset, targets = jump.operands[0], self.programs[AFTER].targets[path.sides[AFTER].position]
+        assert offset is not None
+
+        def selects(indices: Iterator[int]) -> Term:
+            return self.terms.member(index, intervals.union_of((at, at + 1) for at in indices))
+
+        index = self._index_of(offset)
+        is_inside = selects(iter(range(len(targets)))) & (index * 4).equals(offset)
+        if not self.holds(path, is_inside):
+            yield Failure(path.positions, Trouble(Obstacle.TARGET))
+            return
+        for target in dict.fromkeys(targets):
+            is_taken = selects(at for at, each in enumerate(targets) if each == target)
+            if path.facts.decide(is_taken) is not False:
+                branch = path.copy()
+                branch.facts = branch.facts.assuming((is_taken, True))
+                branch.sides[AFTER].go_to(target)
+                self._push(branch)
+
+    def _index_of(self, offset: Term) -> Term:
+        """A guess at the word of which it is four times."""
+        parts, factors = self.terms.parts_of(offset)
+        whole = self.terms.sum(parts, [(each ^ 1 << 31) - (1 << 31) >> 2 for each in factors])
+        whole += (offset.offset ^ 1 << 31) - (1 << 31) >> 2
+        return whole if whole * 4 is offset else offset >> 2
+
+    # Events.
+
+    def _obligations(self, path: Path, first: Event, second: Event) -> Iterator[Obligation]:
+        usual = super()._obligations(path, first, second)
+        if first.action != second.action:
+            return usual
+        return chain(usual, self._of_the_convention(path, first.provided))
+
+    def _of_the_convention(self, path: Path, provided: tuple[Provided, ...]) -> Iterator[Obligation]:
+        """Later passes keep only what the result declares, so it must declare enough."""
+        (before, after), (position, at) = self.programs, path.positions
+        step, cpu = after.steps[at], self.executors[AFTER].cpu
+        zero = self.terms.zero
+        cpu.enter(path)
+        cpu.begin(step, after.instructions[at], self.terms.one, is_seen=False)
+        for location, word, mask in provided:
+            if isinstance(location, Term):
+                name = "an argument on the stack"
+                is_declared = self.addresses.region(AFTER, location, 4) is Region.PRIVATE
+            else:
+                name, is_declared = names_of(1 << location)[0], bool(step.declared_reads >> location & 1)
+            word, found = path.facts.resolve(word), path.facts.resolve(cpu.value(location))
+            claim = (word & mask).equals(found & mask) if mask.value else ((word ^ found) & mask).is_zero()
+            yield Obligation(claim if is_declared else zero, Obstacle.REGISTER, name)
+        if step.flow is CALL:
+            changed = before.steps[position].op.clobbers & (CORE_UNITS | FLOAT_UNITS | CPSR)
+            if changed & ~(step.op.clobbers | step.op.defs):
+                yield Obligation(zero, Obstacle.UNKNOWN_MASK)
+            if bool(before.landing_pads(position)) != (after.instructions[at].trailer == INVOKES):
+                yield Obligation(zero, Obstacle.ACTION)
+
+    def _return_from_call(self, path: Path) -> None:
+        """The callee may have overwritten its arguments."""
+        super()._return_from_call(path)
+        after, outgoing = path.sides[AFTER], self.addresses.of(OUTGOING)
+        after.forget([e for e in after.values if isinstance(e, Term) and e.base is outgoing])
+
+    # Cuts.
+
+    def _unify(self, path: Path) -> None:
+        """A word of the IR takes the result's term, if that is as good.
+
+        No step of the IR looks at the bits above a value's width, or minds what stands for poison.
+        Past a cut nothing is poison any more, which asks more of the result and not less.
+        """
+        old, new = (each.values for each in path.sides)
+        masks, poisons, zero = self.translation.masks, self.translation.poisons, self.terms.zero
+        for location, term in old.items():
+            if isinstance(location, tuple) and location[0] in masks:
+                old[location] = term & masks[location[0]]
+        for location, twin in self.hints.twins(path):
+            assert isinstance(location, tuple)
+            mask, poison = masks.get(location[0], WORD), old.get((poisons.get(location[0], ""), 0), zero)
+            one, other = old[location] & mask, new[twin] & mask
+            if one is other or self.holds(path, one.equals(other) | poison):
+                old[location] = new[twin]
+        for location in ((each, 0) for each in poisons.values()):
+            if location in old:
+                old[location] = zero
