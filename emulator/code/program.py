@@ -56,6 +56,7 @@ class Program:
         is_result: bool = False,
         outlined: Mapping[str, Function] | None = None,
         original: "Program | None" = None,
+        stacks: tuple[Stack, Stack] | None = None,
     ) -> None:
         self.function, self.is_result = function, is_result
         self.original = original
@@ -75,6 +76,8 @@ class Program:
         self._expander: Expander = (
             original._expander if original else Expander(*self._sides, self.outlined)
         )
+        if stacks:
+            self._expander.stacks = stacks
         self._lay_out()
         self._block_positions = list(self.starts.values())
         self.missing = self._append(MISSING)

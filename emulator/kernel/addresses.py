@@ -62,10 +62,13 @@ class Addresses:
                 size, alignment = realignment(base)
                 term = self.entry_sp - size & -alignment
             else:
-                # An exception may leave `sp` aligned to no more than a word.
-                term = self.terms.variable(base, WORD - 3 if base.kind == places.ENTRY_SP else WORD)
+                term = self.terms.variable(base, self.ones_of(base))
             self._terms[base], self.bases[term] = term, base
         return self._terms[base]
+
+    def ones_of(self, base: Base) -> int:
+        """An exception may leave `sp` aligned to no more than a word."""
+        return WORD - 3 if base.kind == places.ENTRY_SP else WORD
 
     def of(self, place: Place) -> Term:
         term = self.of_base(place.base) + place.offset

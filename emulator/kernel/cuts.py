@@ -14,10 +14,9 @@ from functools import reduce
 from itertools import chain
 from operator import attrgetter, itemgetter, or_
 
-from emulator.kernel.facts import Facts
 from emulator.kernel.failures import Failure, Obstacle, Trouble
 from emulator.kernel.formulas import Value, formula_for
-from emulator.kernel.memory import Memory, Overlaps
+from emulator.kernel.memory import Memory
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import FORGOTTEN, MEMORY, Location, Path, Side
@@ -199,5 +198,5 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
         before.forgotten |= old.forgotten
         after.forgotten |= new.forgotten
         truths = {e: truth for e, truth in truths.items() if path.facts.truths.get(e) is truth}
-    overlaps = Overlaps(addresses, first.overlaps.aliasing)
-    return Path(cut.name, (before, after), Facts(truths), overlaps)
+    overlaps = type(first.overlaps)(addresses, first.overlaps.aliasing)
+    return Path(cut.name, (before, after), type(first.facts)(truths), overlaps)

@@ -41,8 +41,10 @@ from isa.terms.term import Term
 
 
 class Executor:
+    processor_type = SymbolicProcessor
+
     def __init__(self, addresses: Addresses, side: int, hints: Hints) -> None:
-        self.cpu = SymbolicProcessor(addresses, side)
+        self.cpu = self.processor_type(addresses, side)
         self.side, self.program, self.terms = side, self.cpu.program, addresses.terms
         self.hints, self.cuts = hints, hints.cuts
         self.logged: Collection[int] = ()  # the steps whose results `Side.computed` is to list

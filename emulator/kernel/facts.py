@@ -29,7 +29,7 @@ class Facts:
             truths[term] = truth
             if term.operator is (AND if truth else OR) and _is_logic(term):
                 pending += [(each, truth) for each in term.arguments]
-        return Facts(truths)
+        return type(self)(truths)
 
     def decide(self, term: Term, depth: int = _DEEPEST) -> bool | None:
         """Whether a truth value holds; None if the facts do not plainly say."""

@@ -1,12 +1,13 @@
 """The memory that a function shares with the world: an unknown start, and the stores made since."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from backend.analysis.aliasing import Aliasing
 from backend.mir.instruction import Instruction
 from backend.mir.memory_operands import MemoryOperand
 from emulator.kernel.addresses import Addresses
+from emulator.kernel.facts import Facts
 from isa.terms.operators import APPLY, signed
 from isa.terms.term import Term
 
@@ -113,10 +114,13 @@ class Overlaps:
         self._answers: dict[tuple[Access, Access], bool] = {}
 
     def copy(self) -> "Overlaps":
-        new = Overlaps(self.addresses, self.aliasing)
+        new = type(self)(self.addresses, self.aliasing)
         new._operands, new._answers = self._operands.copy(), self._answers.copy()
         new.invariant = self.invariant
         return new
+
+    def after_an_event(self) -> "Overlaps":
+        return type(self)(self.addresses, self.aliasing)
 
     def note(
         self, siblings: list[Access], instruction: Instruction, visit: int, lifetime: int
@@ -211,6 +215,14 @@ class Overlaps:
                 )
             value = store.guard.choose(new, value)
         return value
+
+    def agreement(
+        self, version: Term, first: Sequence[Access], second: Sequence[Access], facts: Facts
+    ) -> Iterator[Term]:
+        """Claims that together say that two lists of stores leave the same memory."""
+        anywhere, is_big_endian = version.terms.variable("anywhere"), self.addresses.is_big_endian
+        one, two = (byte_written(e, anywhere, is_big_endian=is_big_endian) for e in (first, second))
+        yield one.equals(two)
 
 
 def byte_written(stores: Sequence[Access], address: Term, *, is_big_endian: bool) -> Term:

@@ -15,7 +15,7 @@ from emulator.kernel import faults, privacy, stack_pointer
 from emulator.kernel.addresses import Region
 from emulator.kernel.executor import Executor
 from emulator.kernel.failures import Obligation, Obstacle
-from emulator.kernel.memory import Access, byte_written
+from emulator.kernel.memory import Access
 from emulator.kernel.processor import units_in
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import SP_UNIT, Event, Path, is_below
@@ -183,12 +183,8 @@ def _of_accesses(path: Path, leaves_by: Flow | None) -> Iterator[Obligation]:
         path.overlaps.in_order(_lasting(path, side, leaves_by)) for side in (BEFORE, AFTER)
     )
     if first != second:
-        anywhere = addresses.terms.variable("anywhere")
-        one, two = (
-            byte_written(each, anywhere, is_big_endian=addresses.is_big_endian)
-            for each in (first, second)
-        )
-        yield Obligation(one.equals(two), Obstacle.STORES)
+        for claim in path.overlaps.agreement(before.memory.version, first, second, path.facts):
+            yield Obligation(claim, Obstacle.STORES)
 
 
 def _lasting(path: Path, side: int, leaves_by: Flow | None) -> Sequence[Access]:

@@ -63,15 +63,22 @@ _EXHAUSTED = Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP
 
 
 class Product:
+    # What it is made of. `selection` adds to each.
+    terms_type: type[Terms] = Terms
+    addresses_type: type[Addresses] = Addresses
+    executor_type: type[Executor] = Executor
+    overlaps_type: type[Overlaps] = Overlaps
+    facts_type: type[Facts] = Facts
+
     def __init__(self, before: Program, after: Program, hints: Hints) -> None:
         self.programs, self.hints, self.where_to_cut = (before, after), hints, hints.cuts
         self.solves = bool(hints.allowance)
-        self.terms = Terms()
-        self.addresses = Addresses(self.terms, self.programs, guesses_privacy=hints.guesses_privacy)
+        self.terms = self.terms_type()
+        self.addresses = self.addresses_type(self.terms, self.programs, guesses_privacy=hints.guesses_privacy)
         hints.begin(self.addresses)
         self.executors = (
-            Executor(self.addresses, BEFORE, hints),
-            Executor(self.addresses, AFTER, hints),
+            self.executor_type(self.addresses, BEFORE, hints),
+            self.executor_type(self.addresses, AFTER, hints),
         )
         self.remarks = Remarks()
         self.proof: Proof | None = None  # once `failures` has come to its end with none
@@ -182,8 +189,8 @@ class Product:
         for side, program in zip((before, after), self.programs, strict=True):
             for unit, place in program.stack.given.items():
                 side.values[unit] = self.addresses.of(place)
-        overlaps = Overlaps(self.addresses, Aliasing(self.programs[BEFORE].function))
-        return Path(ENTRY, (before, after), Facts({}), overlaps)
+        overlaps = self.overlaps_type(self.addresses, Aliasing(self.programs[BEFORE].function))
+        return Path(ENTRY, (before, after), self.facts_type({}), overlaps)
 
     def _push(self, path: Path) -> None:
         heapq.heappush(self._paths, (self.hints.cost_of(path), -next(self._numbers), path))
@@ -293,9 +300,11 @@ class Product:
                 self._doubt = self._doubt or Failure(path.positions, Trouble(*each[1:]))
         return None
 
+    def _obligations(self, path: Path, first: Event, second: Event) -> Iterator[Obligation]:
+        return obligations.of_event(path, self.executors, first, second)
+
     def _pair_events(self, path: Path, first: Event, second: Event) -> Iterator[Failure]:
-        wanted = obligations.of_event(path, self.executors, first, second)
-        if unmet := self._first_unmet(path, wanted):
+        if unmet := self._first_unmet(path, self._obligations(path, first, second)):
             truths = [*path.facts.truths.items(), (unmet.claim, False)]
             yield Failure(path.positions, Trouble(*unmet[1:]), truths)
             return
@@ -316,7 +325,7 @@ class Product:
         keeps_memory = first.is_unordered or before.steps[at[0]].only_reads_memory
         if flow is not Flow.TABLE and not keeps_memory:
             version = self.terms.variable((path.origin, MEMORY, path.events))
-            path.overlaps = Overlaps(self.addresses, path.overlaps.aliasing)
+            path.overlaps = path.overlaps.after_an_event()
             for side in path.sides:
                 side.begin_version(version)
         successors = paired_successors(before, after, at, self.remarks)

@@ -36,12 +36,21 @@ class Decision(NamedTuple):
     is_first_use: bool = False  # a branch, on flags that nothing else has used
 
 
+class Provided(NamedTuple):
+    """A word that a callee or the caller must find, where the original is IR."""
+
+    location: int | Term  # a register unit, or an address on the stack
+    word: Term
+    mask: Term  # of the bits that matter
+
+
 class Event(NamedTuple):
     """A side has done something that the world can see. Any results are already in place."""
 
     action: Hashable
     operands: list[Term | None]  # None for what the original leaves undefined
     is_unordered: bool = False  # so that plain accesses which it cannot overlap may cross it
+    provided: tuple[Provided, ...] = ()
 
 
 class LoopHead(NamedTuple):
