@@ -73,6 +73,32 @@ class Processor(ABC):
         """The same truth value. A proof is of no use unless it can show that it holds."""
         return claim
 
+    # For a language that says what it takes for granted, and that has poison.
+
+    def assume(self, truth: Term) -> None:  # noqa: B027
+        """The function is undefined unless this holds."""
+
+    def assume_equal(self, word: Term, form: Term) -> Term:
+        """As `assume`, where `form` shows more of the word. Gives `form`."""
+        self.assume(word.equals(form))
+        return form
+
+    def assume_copy(self, target: Term, source: Term, size: Term) -> None:  # noqa: B027
+        """So many bytes at the two addresses are either the same bytes or apart."""
+
+    def provide(self, location: int | Term, word: Term, mask: Term) -> None:  # noqa: B027
+        """The call or return that comes next must have these bits in a unit or at an address."""
+
+    def load_poison(self, address: Term, size: int) -> Term:
+        """Whether these bytes are poison. It is safe for a proof to say that they are not."""
+        return self.terms.zero
+
+    def store_poison(self, address: Term, size: int, poison: Term) -> None:  # noqa: B027
+        """Whether what has just been stored is."""
+
+    def leave_open(self, truth: Term) -> None:  # noqa: B027
+        """If this holds, the step's result is only one of several that it may have."""
+
     @abstractmethod
     def jump(self, address: Term) -> None:
         """Where a return, an indirect jump or call, or a jump-table branch goes."""

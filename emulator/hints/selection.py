@@ -16,7 +16,6 @@ from emulator.code.program import Program
 from emulator.code.step import step_for
 from emulator.hints.samples import Samples
 from emulator.kernel.addresses import Addresses
-from emulator.kernel.facts import Facts
 from emulator.kernel.hints import Cuts
 from emulator.kernel.memory import Memory
 from emulator.kernel.relation import AFTER, BEFORE
@@ -160,7 +159,6 @@ class Correspondence(SelectionHints):
         new.update({e: terms.variable(("guess", twins.get(e, e))) for e in self._lanes(registers, new)})
         for each in guess.sides:
             each.memory = Memory(terms.variable("guess"))
-        guess.facts = Facts({})
         return guess
 
     def _mask(self, location: Location) -> int:

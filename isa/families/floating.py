@@ -50,6 +50,19 @@ DOUBLE = Format("D", "d", 64, "f64")
 _INTEGERS = Format("S", "s", 32, "s32"), Format("U", "s", 32, "u32")
 
 
+def calculated(cpu: Processor, name: str, width: int, *words: Term) -> Words:
+    """The result of an operation, without the exceptions that it raises."""
+    arguments = *words, cpu.register("fpscr_rm")
+    return [
+        cpu.terms.apply((name, word), *arguments, ones=(1 << width) - 1 & WORD)
+        for word in range((width + 31) // 32)
+    ]
+
+
+def comparison_flags(cpu: Processor, form: str, *words: Term) -> Term:
+    return _comparison(form)(*words, cpu.register("fpscr_rm"))
+
+
 class Calculation:
     """The floating-point operations of one instruction."""
 
@@ -59,14 +72,10 @@ class Calculation:
 
     def of(self, name: str, width: int, *words: Term) -> Words:
         """A result of `width` bits."""
-        apply, arguments = self.cpu.terms.apply, (*words, self.control)
-        ones = STATUS_BITS["fpscr_sticky"]
-        self.exceptions.append(apply((name, "exceptions"), *arguments, ones=ones))
+        apply, ones = self.cpu.terms.apply, STATUS_BITS["fpscr_sticky"]
+        self.exceptions.append(apply((name, "exceptions"), *words, self.control, ones=ones))
         accumulate(self.cpu, "fpscr_sticky", self.exceptions)
-        return [
-            apply((name, word), *arguments, ones=(1 << width) - 1 & WORD)
-            for word in range((width + 31) // 32)
-        ]
+        return calculated(self.cpu, name, width, *words)
 
 
 def _function(name: str, result: Format, source: Format) -> Meaning:
@@ -114,7 +123,7 @@ def _comparing(form: Format, name: str) -> Meaning:
         words = [*first, *(form.words(right) or [cpu.terms.zero] * len(first))]
         calculation = Calculation(cpu)
         calculation.of(f"{name}.{form.name}", 0, *words)
-        cpu.set_register("fpscr_nzcv", _comparison(form.name)(*words, calculation.control))
+        cpu.set_register("fpscr_nzcv", comparison_flags(cpu, form.name, *words))
 
     return meaning
 

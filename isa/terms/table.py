@@ -73,6 +73,10 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
         """A function of which nothing is known, but that equal arguments give equal results."""
         return self._make(APPLY, (name, ones), arguments, ones)
 
+    def verbatim(self, operator: str, data: Any, arguments: tuple[Term, ...]) -> Term:
+        """By no rule at all."""
+        return self.constant(data) if operator is CONSTANT else self._make(operator, data, arguments, WORD)
+
     def range_of(self, truth: Term) -> tuple[Term, Intervals] | None:
         return self.ranges.get(truth)
 

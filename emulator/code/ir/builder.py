@@ -152,7 +152,6 @@ def effect_of(operator: Operator, purpose: Purpose) -> Effect:
             if operator.poison:
                 poison |= operator.poison(cpu, *values)
         if purpose is Purpose.RUN:
-            cpu.note_result(poison, is_exact=not operator.is_inexact)
             poison |= operator.is_inexact
         return [result] if isinstance(result, Integer) else result, poison
 

@@ -166,7 +166,7 @@ def selection(width: int) -> Operator:
 @cache
 def freezing(width: int) -> Operator:
     def own_poison(cpu: Processor, poisons: Sequence[Term], _value: Integer) -> Term:
-        cpu.choose_freely(poisons[0])
+        cpu.leave_open(poisons[0])
         return cpu.terms.zero
 
     return Operator("freeze", (width,), lambda _cpu, value: value, own_poison=own_poison)

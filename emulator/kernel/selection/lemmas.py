@@ -10,7 +10,6 @@ from collections.abc import Hashable
 from random import Random
 from typing import TYPE_CHECKING
 
-from emulator.kernel.facts import Facts
 from isa.terms.operators import APPLY, SIGN, VARIABLE, WORD, compute
 from isa.terms.table import Terms
 from isa.terms.term import Term, by_age
@@ -86,7 +85,7 @@ def _ask(shape: Shape) -> tuple[bool, int]:
 
 
 class Lemmas:
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self) -> None:
         self._known: dict[Term, bool] = {}
 
     def shows(self, claim: Term, solver: "Solver") -> bool:
@@ -107,6 +106,3 @@ class Lemmas:
             if holds or not is_cut:
                 return holds
         return False
-
-    def likeliest_first(self, condition: Term, facts: Facts) -> tuple[bool, bool]:
-        return True, False

@@ -75,18 +75,18 @@ class IrOverlaps(Overlaps):
                         return True
         return super()._by_operands(first, second)
 
-    def agreement(self, memory: Memory, first: Sequence[Access], second: Sequence[Access], facts: Facts) -> Iterator[Term]:
+    def agreement(self, version: Term, first: Sequence[Access], second: Sequence[Access], facts: Facts) -> Iterator[Term]:
         """Store by store, if the result makes the same ones. It may leave out one that changes
         nothing."""
         poisons = {store.mapped(facts.resolve): poison for store, poison in self.poisons}
-        zero, made = memory.version.terms.zero, {each[:3] for each in second}
+        zero, made = version.terms.zero, {each[:3] for each in second}
         kept = [each for each in first if each[:3] in made]
         if [each[:3] for each in self.in_order(kept)] != [each[:3] for each in second]:
-            yield from super().agreement(memory, first, second, facts)
+            yield from super().agreement(version, first, second, facts)
             return
         for index, each in enumerate(first):
             if each[:3] not in made:
-                old = self.load(Memory(memory.version, tuple(first[:index])), each)
+                old = self.load(Memory(version, tuple(first[:index])), each)
                 yield each.value.equals(old) | poisons.get(each, zero) | each.guard.negated()
         for one, other in zip(self.in_order(kept), second, strict=True):
             if one.value is not other.value:

@@ -7,10 +7,12 @@ from emulator.code.ir.selected import INVOKES
 from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
 from emulator.code.stack import AT_ENTRY, OUTGOING
+from emulator.kernel import obligations
 from emulator.kernel.addresses import ENTRY, Region
 from emulator.kernel.failures import Failure, Obligation, Obstacle, Trouble
 from emulator.kernel.product import Product
 from emulator.kernel.relation import AFTER, BEFORE
+from emulator.kernel.selection.facts import RangeFacts
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.lemmas import Lemmas
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
@@ -29,6 +31,7 @@ _WORK_FOR_A_STEP = 100
 class SelectionProduct(Product):
     terms_type, addresses_type = NormalTerms, IrAddresses
     executor_type, overlaps_type = IrExecutor, IrOverlaps
+    facts_type = RangeFacts
     terms: NormalTerms
     hints: SelectionHints
 
@@ -37,7 +40,7 @@ class SelectionProduct(Product):
         self.translation = before.function
         super().__init__(before, after, hints)
         self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
-        self._lemmas = Lemmas(self.terms)
+        self._lemmas = Lemmas()
 
     def _entry(self) -> Path:
         path = super()._entry()
@@ -87,11 +90,16 @@ class SelectionProduct(Product):
         if not is_met or self.hints.blocks_ahead(path):
             if not self.holds(path, self.terms.zero):
                 yield Failure(path.positions, Trouble(Obstacle.ACTION), [*path.facts.truths.items()])
-        elif unmet := self._first_unmet(path, self._of_memory(path)):
+        elif unmet := self._first_unmet(path, obligations.of_memory(path)):
             truths = [*path.facts.truths.items(), (unmet.claim, False)]
             yield Failure(path.positions, Trouble(*unmet[1:]), truths)
         else:
-            self._arrive(path, LoopHead)
+            for program, side in zip(self.programs, path.sides, strict=True):
+                side.keep_only_the_live(program.graph)
+                side.resolve(path.facts)
+            self._unify(path)
+            path.facts = RangeFacts({})  # selection sees one block at a time
+            self._arrivals.setdefault((*path.positions, LoopHead), []).append(path)
 
     def _cut(self, path: Path, manner: Hashable) -> bool:
         return False  # other than where they meet
@@ -110,7 +118,7 @@ class SelectionProduct(Product):
         ahead = self.hints.blocks_ahead(path)
         side = AFTER if AFTER in conditions and (ahead <= 0 or BEFORE not in conditions) else BEFORE
         if side == BEFORE:  # the result has decided already, and that should settle it
-            for truth in self._lemmas.likeliest_first(conditions[side], path.facts):
+            for truth in (True, False):
                 if self.holds(path, conditions[side] ^ (not truth)):
                     path.facts = path.facts.assuming((conditions[side], truth))
                     for each in path.sides:
@@ -198,7 +206,7 @@ class SelectionProduct(Product):
         for location, term in old.items():
             if isinstance(location, tuple) and location[0] in masks:
                 old[location] = term & masks[location[0]]
-        for location, twin in self.hints.twins(path):
+        for location, twin in list(self.hints.twins(path)):
             assert isinstance(location, tuple)
             mask, poison = masks.get(location[0], WORD), old.get((poisons.get(location[0], ""), 0), zero)
             one, other = old[location] & mask, new[twin] & mask

@@ -1,0 +1,59 @@
+"""Facts that also know in which set each pivot of a comparison lies. A `switch` needs that."""
+
+from operator import and_
+
+from emulator.kernel.facts import Facts
+from isa.terms import intervals
+from isa.terms.intervals import END, Intervals
+from isa.terms.operators import AND
+from isa.terms.term import Term, subterms
+
+_MOST_VALUES = 1 << 8  # of a word, for its lowest bits to be worked out
+
+
+class RangeFacts(Facts):
+    __slots__ = ("_sets",)
+
+    def __init__(self, truths: dict[Term, bool]) -> None:
+        super().__init__(truths)
+        self._sets: dict[Term, Intervals] | None = None
+
+    def _set_of(self, pivot: Term) -> Intervals | None:
+        if self._sets is None:
+            self._sets = {}
+            for term, truth in self.truths.items():
+                if found := term.terms.range_of(term):
+                    bounds = found[1] if truth else intervals.complement(found[1])
+                    known = self._sets.get(found[0], (0, 1 << found[0].ones.bit_length()))
+                    self._sets[found[0]] = intervals.combined(and_, known, bounds)
+        own = self._sets.get(pivot)
+        if pivot.operator is not AND or len(pivot.arguments) > 1:
+            return own
+        whole = self._sets.get(pivot.arguments[0])
+        if whole is None or intervals.size(whole) > _MOST_VALUES:
+            return own
+        words = (each & pivot.data for low, high in intervals.pairs(whole) for each in range(low, high))
+        return intervals.combined(and_, intervals.union_of((e, e + 1) for e in words), (0, END) if own is None else own)
+
+    def decide(self, term: Term, depth: int = 6) -> bool | None:
+        if term in self.truths or not self.truths:
+            return self.truths.get(term) if term.value is None else bool(term.value)
+        if (found := term.terms.range_of(term)) and (known := self._set_of(found[0])) is not None:
+            both = intervals.combined(and_, known, found[1])
+            return False if not both else True if both == known else None
+        return super().decide(term, depth)
+
+    def resolve(self, term: Term) -> Term:
+        """Also without the truth values that these facts decide."""
+        resolved = self._resolved
+        if not term.has_choice or not self.truths:
+            return term
+        for each in subterms([term], lambda e: e.has_choice and e not in resolved):
+            arguments = tuple([resolved.get(one, one) for one in each.arguments])
+            truth = self.decide(each) if each.ones == 1 else None
+            new = each
+            if truth is None and arguments != each.arguments:
+                new = each.terms.rebuilt(each, arguments)
+                truth = self.decide(new) if new.ones == 1 else None
+            resolved[each] = new if truth is None else each.terms.constant(truth)
+        return resolved[term]
