@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from backend.ir import model as ir
 from backend.ir.types import unquoted
@@ -178,35 +179,38 @@ class Correspondence(SelectionHints):
     def twins(self, path: Path) -> Iterator[tuple[Location, Location]]:
         old, new = (each.values for each in path.sides)
         found = dict(self._paired_phis(path))
-        results = [each for each in new if isinstance(each, tuple)]
-        held = {new[each] for each in results}
+        phis, registers = self._phis.get(path.sides[BEFORE].position, ([], []))
+        phi_lanes = [*self._lanes(registers, new)]
+        lanes = [each for each in new if isinstance(each, tuple) and each not in phi_lanes]
+        held = {new[each] for each in lanes}
         lonely = []
         for word, term in old.items():
-            if not isinstance(word, tuple) or word in found or word[0] in self._poisons:
+            if not isinstance(word, tuple) or word in phis or word[0] in self._poisons:
                 continue
-            if (mask := self._mask(word)) == WORD:
-                twin = word if term in held else None
-            elif twin := next((each for each in results if new[each] & mask is term), None):
+            mask = self._mask(word)
+            if mask != WORD and (twin := next((e for e in lanes if new[e] & mask is term), None)):
                 found[word] = twin
-            if not twin:
+            elif term not in held:
                 lonely.append(word)
         yield from found.items()
-        if lonely and self.allowance:
-            yield from self._alike(lonely, sorted(results, key=lambda e: new[e] in old.values()), path)
+        matched = {*old.values(), *(new[each] for each in found.values())}
+        yield from self._alike(lonely, [each for each in lanes if new[each] not in matched], path)
+        phi_lanes = [each for each in phi_lanes if each not in found.values()]
+        yield from self._alike([e for e in phis if e in old and e not in found], phi_lanes, path)
 
     def _alike(self, words: list[Location], lanes: list[Location], path: Path) -> Iterator[tuple[Location, Location]]:
-        """By their values on some samples. Those that nothing else holds come first."""
+        """For each lane, the word that it agrees with on most samples."""
         old, new = (each.values for each in path.sides)
-        held = set(old.values())
-        for word in words:
-            mask, wanted = self._mask(word), self._samples.of(old[word])
-            scores = {
-                lane: sum(not (one ^ other) & mask for one, other in zip(wanted, self._samples.of(new[lane]), strict=True))
-                for lane in lanes
-                if new[lane] not in held or new[lane].value is not None or old[word].value is not None
-            }
-            for lane in sorted(scores, key=lambda each: -scores[each])[:2]:
-                if (scores[lane] or len(scores) == 1) and old[word] not in new.values():
+
+        def score(lane: Location, word: Location) -> int:
+            pairs = zip(self._samples.of(old[word]), self._samples.of(new[lane]), strict=True)
+            return sum(not (one ^ other) & self._mask(word) for one, other in pairs)
+
+        for lane in lanes:
+            if words:
+                word = max(words, key=partial(score, lane))
+                if score(lane, word) or len(words) == 1:
+                    words.remove(word)
                     yield word, lane
 
     @staticmethod

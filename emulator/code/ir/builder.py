@@ -32,8 +32,8 @@ _MOST_SCALARS, _WIDEST = 256, 512
 
 
 class Purpose(Enum):
-    PLAIN_PROOF = "poison is some fixed value, which asks more of the machine code than IR does"
-    PROOF = "poison is followed"
+    PLAIN_PROOF = "most poison is some fixed value, which asks more of the machine code than IR does"
+    PROOF = "all poison is followed"
     RUN = "whatever the IR leaves open is poison, so that nothing is concluded from it"
 
 
@@ -137,6 +137,10 @@ def any_poison(cpu: Processor, poisons: Sequence[Term]) -> Term:
     return reduce(or_, [each for each in poisons if each is not zero] or [zero])
 
 
+def _is_followed(operator: Operator, purpose: Purpose) -> bool:
+    return operator.is_poison_used or purpose is not Purpose.PLAIN_PROOF
+
+
 @cache
 def effect_of(operator: Operator, purpose: Purpose) -> Effect:
     def act(
@@ -145,12 +149,10 @@ def effect_of(operator: Operator, purpose: Purpose) -> Effect:
         if operator.is_defined:
             cpu.assume(operator.is_defined(cpu, *values) & poisons[-1].negated())
         result = operator.compute(cpu, *values)
-        poison = cpu.terms.zero
-        if purpose is not Purpose.PLAIN_PROOF:
-            own = operator.own_poison
-            poison = own(cpu, poisons, *values) if own else any_poison(cpu, poisons)
-            if operator.poison:
-                poison |= operator.poison(cpu, *values)
+        own = operator.own_poison
+        poison = own(cpu, poisons, *values) if own else any_poison(cpu, poisons)
+        if operator.poison and _is_followed(operator, purpose):
+            poison |= operator.poison(cpu, *values)
         if purpose is Purpose.RUN:
             poison |= operator.is_inexact
         return [result] if isinstance(result, Integer) else result, poison
@@ -203,9 +205,7 @@ class Builder:
         self, effect: Effect, inputs: Sequence[Scalar], memory: str = "", *, may_poison: bool = False
     ) -> list[Scalar]:
         """`may_poison` says whether its results may be poison though no input is."""
-        has_poison = self.purpose is Purpose.RUN or (
-            self.purpose is Purpose.PROOF and (may_poison or any(e.poison != NO for e in inputs))
-        )
+        has_poison = self.is_for_a_run or may_poison or any([e.poison is not NO for e in inputs])
         row = row_of(effect, tuple([each.width for each in inputs]), has_poison=has_poison)
         results = self.fresh(effect.widths, has_poison=has_poison)
         outputs = [word for each in results for word in each.words]
@@ -218,7 +218,7 @@ class Builder:
         return results
 
     def apply(self, operator: Operator, *inputs: Scalar) -> list[Scalar]:
-        may_poison = bool(operator.poison or operator.own_poison)
+        may_poison = bool(operator.poison or operator.own_poison) and _is_followed(operator, self.purpose)
         return self.perform(effect_of(operator, self.purpose), inputs, may_poison=may_poison)
 
     def in_lanes(self, operator: Operator, *inputs: Sequence[Scalar]) -> list[Scalar]:

@@ -193,4 +193,6 @@ def conversion(opcode: str, source: int, width: int, *, is_natural: bool = False
             _of(cpu, function, whole, x)
         )
 
-    return Operator(name, (width,), compute, None if opcode.endswith(".sat") else poison)
+    if opcode.endswith(".sat"):
+        return Operator(name, (width,), compute)
+    return Operator(name, (width,), compute, poison, is_poison_used=width < whole)

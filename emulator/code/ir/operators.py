@@ -28,6 +28,7 @@ class Operator:
     # gives that of the results.
     own_poison: Callable[..., Term] | None = None
     is_defined: Callable[..., Term] | None = None  # or else the program is not
+    is_poison_used: bool = False  # whether backends often choose their code by what is poison
     is_inexact: bool = False  # whether the IR allows other results too
 
 
@@ -148,6 +149,7 @@ def resizing(width: int, *, is_signed: bool, flags: frozenset[str] = frozenset()
         (width,),
         lambda _cpu, value: value.extended(width, is_signed=is_signed),
         any_of([checks[each] for each in sorted(flags)]),
+        is_poison_used=width == 1 and bool(flags),
     )
 
 

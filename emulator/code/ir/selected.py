@@ -20,7 +20,7 @@ from isa.computations import computation
 from isa.conditions import AL, C, N, V, Z, members
 from isa.processor import Processor
 from isa.registers import CORE_UNITS, CPSR, FIRST_FLOAT_UNIT, FPSCR_FLAGS, SP, clobbered_by, names_of
-from isa.row import CALL, Flow, Row
+from isa.row import CALL, NO_CODE, Flow, Row
 from isa.terms.term import Term
 
 INVOKES = "invokes"  # the trailer of a call from which an exception leads to a landing pad
@@ -107,4 +107,6 @@ def as_selected(function: Function) -> Function:
             first = next((at for at, e in enumerate(instructions) if e.op.opcode == "EH_LABEL"), None)
             instructions = [each for at, each in enumerate(instructions) if at != first]
         block.instructions = list(_replaced(instructions, function, is_thumb=is_thumb))
+        if all(e.op.flow is NO_CODE or e.op.opcode == "PHI" for e in block.instructions):
+            block.instructions.append(_spoiling(0))  # so that it has a position of its own
     return copy

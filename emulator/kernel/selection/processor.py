@@ -8,6 +8,7 @@ from emulator.kernel.addresses import Addresses, Region
 from emulator.kernel.executor import Executor
 from emulator.kernel.failures import Obstacle, Trouble
 from emulator.kernel.hints import Hints
+from emulator.kernel.memory import Access
 from emulator.kernel.processor import SymbolicProcessor
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.selection.hints import SelectionHints
@@ -27,6 +28,7 @@ class IrProcessor(SymbolicProcessor):
         self.split_accesses: Collection[int] = ()
         assert isinstance(translation := addresses.programs[BEFORE].function, Translation)
         self._follows_poison = side == BEFORE and bool(translation.poisons)
+        self._stored: tuple[Access, ...] = ()  # by the last store
 
     @property
     def _overlaps(self) -> IrOverlaps:

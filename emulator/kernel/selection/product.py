@@ -117,16 +117,22 @@ class SelectionProduct(Product):
                 return
         ahead = self.hints.blocks_ahead(path)
         side = AFTER if AFTER in conditions and (ahead <= 0 or BEFORE not in conditions) else BEFORE
-        if side == BEFORE:  # the result has decided already, and that should settle it
-            for truth in (True, False):
-                if self.holds(path, conditions[side] ^ (not truth)):
-                    path.facts = path.facts.assuming((conditions[side], truth))
-                    for each in path.sides:
-                        each.resolve(path.facts)
-                    path.sides[side].outcome = truth
-                    self._push(path)
-                    return
-        self._fork(path, {side: (conditions[side], False)})
+        if side == AFTER or (truth := self._settled(path, conditions[side])) is None:
+            self._fork(path, {side: (conditions[side], False)})
+            return
+        path.facts = path.facts.assuming((conditions[side], truth))
+        for each in path.sides:
+            each.resolve(path.facts)
+        path.sides[side].outcome = truth
+        self._push(path)
+
+    def _settled(self, path: Path, condition: Term) -> bool | None:
+        """Once the result has decided. Its last condition is most likely the IR's, put otherwise."""
+        for last, truth in list(path.facts.truths.items())[-1:] if self.solves else ():
+            for is_opposite in (False, True):
+                if self._lemmas.shows(condition ^ last ^ (not is_opposite), self.solver):
+                    return truth != is_opposite
+        return next((e for e in (True, False) if self.holds(path, condition ^ (not e))), None)
 
     def _follow_the_table(self, path: Path, jump: Event) -> Iterator[Failure]:
         """To the IR a jump through a table is no event, but a decision among its targets."""

@@ -58,7 +58,7 @@ class TruthTerms(FieldTerms):
             source, lowest = truth.arguments[0], truth.arguments[1].value
             self.ranges[truth] = self._on_a_pivot(source, (1 << lowest, END))
         elif truth not in self.ranges and truth.operator is AND and len(truth.arguments) == 1:
-            return None
+            return truth, (1, 2)
         return self.ranges.get(truth)
 
     def member(self, term: Term, bounds: Intervals) -> Term:
@@ -138,6 +138,10 @@ class TruthTerms(FieldTerms):
         """Simpler truths that together say that it is this word."""
         if word & ~pivot.ones:
             return [self.zero]
+        if not word and pivot.operator is AND and len(pivot.arguments) == 2:
+            for one, other in (pivot.arguments, pivot.arguments[::-1]):
+                if one.operator is LSL and one.arguments[0] is self.one:
+                    return [(other >> one.arguments[1] & 1).negated()]
         if not word and pivot.operator is OR:
             return [each.is_zero() for each in pivot.arguments]
         if pivot.operator is XOR and (len(pivot.arguments), bool(word ^ pivot.data)) in ((1, True), (1, False), (2, False)):
