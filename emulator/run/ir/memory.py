@@ -1,0 +1,141 @@
+"""Memory as the IR has it: objects with bounds, bytes that may be poison, and promises to keep."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+from backend.analysis.aliasing import Aliasing
+from backend.ir.model import Value
+from backend.ir.values import constant_offset
+from backend.mir.memory_operands import parse_memory_operands
+from emulator.code import places
+from emulator.code.ir.builder import ARGUMENTS, LOCALS
+from emulator.code.ir.constants import initial_bytes, members_in
+from emulator.code.ir.translation import Translation
+from emulator.encode.addresses import base_address
+from emulator.run.inputs import STACK, seeded_word
+from emulator.run.ir.concrete import UnusableInputError
+
+HEAP = range(0x1000, 0x20000000)
+_DEVICES = range(0x40000000, 0x50000000), range(0xE0000000, 0xF0000000)
+FIRST_SP = LOCALS.start + 0x1000000  # below it lies what an `alloca` takes as it runs
+_SPACING = 0x1000
+_SIZE_IF_UNKNOWN = 256  # of an array that is only declared
+_MOST_VARARGS = 256  # in bytes
+
+
+class Object(NamedTuple):
+    start: int
+    size: int
+    name: str
+    is_constant: bool = False
+
+
+class Layout:
+    """Where a function's objects lie in every run, and what its constants hold."""
+
+    def __init__(self, translation: Translation) -> None:
+        self.translation = translation
+        self.aliasing = Aliasing(translation)
+        self.locals: dict[str, Object] = {}
+        start = FIRST_SP + _SPACING
+        for name, each in translation.frame.objects.items():
+            if name != ARGUMENTS:
+                self.locals[name] = Object(start, each.size, name)
+                start += each.size + -each.size % _SPACING + _SPACING
+        variables = {name: translation.reader.variable(name) for name in translation.symbols}
+        found = [
+            Object(self.address_of(name), each.type.size or _SIZE_IF_UNKNOWN, name, each.is_constant)
+            for name, each in variables.items()
+            if each
+        ]
+        self.objects = sorted([*found, *self.locals.values()])
+        pairs = zip(self.objects, self.objects[1:], strict=False)
+        self.is_usable = start < STACK - 0x2000000 and all(a.start + a.size <= b.start for a, b in pairs)
+
+    def address_of(self, name: str) -> int:
+        return base_address(places.Base(places.SYMBOL, name[1:]), is_thumb=self.translation.is_thumb)
+
+    def object_at(self, address: int) -> Object | None:
+        """Its end counts as a part of it."""
+        index = bisect_right(self.objects, address, key=lambda each: each.start) - 1
+        found = self.objects[index] if index >= 0 else None
+        return found if found and address <= found.start + found.size else None
+
+    @cached_property
+    def constants(self) -> dict[int, int]:
+        """Bytes, by address."""
+        reader, is_big_endian = self.translation.reader, self.translation.target.is_big_endian
+        found: dict[int, int] = {}
+        for start, _, name, _ in (each for each in self.objects if each.is_constant):
+            found |= {start + at: e for at, e in initial_bytes(reader, name, is_big_endian=is_big_endian).items()}
+            variable = reader.variable(name)
+            for at, member in members_in(variable.initial) if variable and variable.initial else ():
+                if (word := self._pointer(member)) is not None:
+                    found.update(enumerate(word.to_bytes(4, "big" if is_big_endian else "little"), start + at))
+        return found
+
+    def _pointer(self, value: Value) -> int | None:
+        base, offset = constant_offset(value)
+        return (self.address_of(base.name) + offset) % 2**32 if base.name[:1] == "@" else None
+
+
+class Memory:
+    """Of one run. A byte that is None is poison, or has never been set."""
+
+    def __init__(self, layout: Layout, given: dict[int, int], seed: int, entry_sp: int) -> None:
+        self.layout, self.given, self.seed = layout, given, seed
+        size = layout.translation.stack_arguments
+        is_variadic = layout.translation.body.signature.is_variadic
+        self.arguments = range(entry_sp - 16, entry_sp + size + (_MOST_VARARGS if is_variadic else 0))
+        self.sp = FIRST_SP
+        self.written: dict[int, int | None] = {}
+        self._users: dict[int, set[str]] = {}  # the memory operands of all accesses to each byte
+        self._kept_apart: dict[tuple[str, str], bool] = {}
+
+    def is_fresh(self, address: int, size: int) -> bool:
+        """Whether nothing yet says what is there."""
+        span, found = range(address, address + size), self.layout.object_at(address)
+        if address in range(LOCALS.start, self.arguments.start + 16) or (found and found.is_constant and address in self.layout.constants):
+            return False
+        return not any(at in self.given or at in self.written or at in self._users for at in span)
+
+    def byte(self, address: int) -> int | None:
+        if address in self.written:
+            return self.written[address]
+        if address in range(LOCALS.start, self.arguments.start + 16):
+            return None
+        known = self.given.get(address)
+        return seeded_word(self.seed, address >> 2) >> 8 * (address & 3) & 0xFF if known is None else known
+
+    def check(self, address: int, size: int, operand: str, *, is_store: bool) -> None:
+        """That the IR is defined for this access."""
+        last, found = address + size - 1, self.layout.object_at(address)
+        areas = HEAP, *_DEVICES, self.arguments, range(self.sp, FIRST_SP)
+        if found:
+            is_allowed = last < found.start + found.size and not (is_store and found.is_constant)
+        else:
+            is_allowed = any(address in each and last in each for each in areas)
+        if not is_allowed:
+            raise UnusableInputError(f"it accesses {address:#x}, which lies in no object")
+        for at in range(address, last + 1):
+            users = self._users.setdefault(at, set())
+            if operand not in users:
+                if any(self._is_promised_apart(operand, each) for each in users):
+                    raise UnusableInputError(f"accesses overlap at {address:#x}, which is promised not to happen")
+                users.add(operand)
+
+    def _is_promised_apart(self, one: str, other: str) -> bool:
+        if (one, other) not in self._kept_apart:
+            first, second = map(parse_memory_operands, (one, other))
+            is_change = any(each.stores for each in (*first, *second))
+            are_apart: Callable[..., bool] = self.layout.aliasing.are_promised_apart
+            self._kept_apart[one, other] = is_change and any(are_apart(a, b) for a in first for b in second)
+        return self._kept_apart[one, other]
+
+    def end_lifetime(self, address: int) -> None:
+        if found := self.layout.object_at(address):
+            for at in [e for e in self.written if found.start <= e < found.start + found.size]:
+                del self.written[at]
+                self._users.pop(at, None)
