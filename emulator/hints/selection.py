@@ -1,7 +1,8 @@
 """Guesses at what corresponds in a function of IR and in selection's output for it."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from backend.ir import model as ir
@@ -17,6 +18,7 @@ from emulator.code.program import Program
 from emulator.code.step import step_for
 from emulator.hints.samples import Samples
 from emulator.kernel.addresses import Addresses
+from emulator.kernel.cuts import Cut
 from emulator.kernel.hints import Cuts
 from emulator.kernel.memory import Memory
 from emulator.kernel.relation import AFTER, BEFORE
@@ -24,10 +26,17 @@ from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.state import Location, Path
 from isa.row import CALL, Flow
 from isa.terms.operators import WORD
-from isa.terms.term import Term
 
 _CONSTANT_MOVES = ("MOVi", "MOVi16", "MOVi8", "MOVi32imm")
+_REGISTER_CLASS = re.compile(r"id: (\d+), class: (\w+)")
+_WORDS_IN_A_CLASS = {"dpr": 2, "qpr": 4, "mqpr": 4, "dpair": 4}
 _NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
+
+
+def _lanes_of(phi: Operation, classes: dict[str, str]) -> list[tuple[str, int]]:
+    name = str(phi.values[0])
+    count = next((e for start, e in _WORDS_IN_A_CLASS.items() if classes.get(name[1:], "").startswith(start)), 1)
+    return [(name, lane) for lane in range(count)]
 
 
 def labels_of(function: Function) -> dict[int, str]:
@@ -117,8 +126,9 @@ class Correspondence(SelectionHints):
         self._ranks = {label: at for at, label in enumerate(dict.fromkeys(self._labels[BEFORE]))}
         sources = Counter(to for each in translation.body.blocks for to in set(each.successors))
         joins = [label for label, number in translation.starts.items() if sources[label] > 1 and number in before.starts]
-        self._phis: dict[int, tuple[list[Location], list[str]]] = {}
+        self._phis: dict[int, tuple[list[Location], list[Location]]] = {}
         self.meetings = set(), set()
+        classes = dict(_REGISTER_CLASS.findall(after.function.header))
         named = {"%" + unquoted(e.ir_name): e for e in reversed(after.function.blocks) if e.ir_name}
         phis = {each.label: [e.name for e in each.instructions if e.opcode == "phi"] for each in translation.body.blocks}
         for label in (each for each in joins if each in named):
@@ -126,9 +136,12 @@ class Correspondence(SelectionHints):
             self.meetings[BEFORE].add(position)
             self.meetings[AFTER].add(after.starts[block.number])
             words = [(str(w.value), 0) for e in phis[label] for one in translation.values[e] for w in one.words]
-            self._phis[position] = [*words], [str(e.op.values[0]) for e in block.instructions if e.op.opcode == "PHI"]
-        old, new = map(_accesses, self.programs, self._labels)
-        uneven = {label for label in old.keys() | new.keys() if old.get(label) != new.get(label)}
+            lanes = [one for e in block.instructions if e.op.opcode == "PHI" for one in _lanes_of(e.op, classes)]
+            old, new = before.graph.live_virtual_registers(position), after.graph.live_virtual_registers(after.starts[block.number])
+            self._phis[position] = [e for e in words if e[0] in old], [e for e in lanes if e[0] in new]
+        self.block_starts = {after.starts[each.number] for each in named.values()}
+        first, second = map(_accesses, self.programs, self._labels)
+        uneven = {e for e in first.keys() | second.keys() if first.get(e) != second.get(e)}
         self.split_accesses = [
             {at for at, label in enumerate(labels) if self._splits_all or label in uneven}
             for labels in self._labels
@@ -147,20 +160,21 @@ class Correspondence(SelectionHints):
         old, new = (self._ranks.get(self._labels[e][path.sides[e].position], 0) for e in (BEFORE, AFTER))
         return new - old
 
-    def next_iteration(self, path: Path) -> Path | None:
+    def next_iterations(self, cut: Cut) -> Sequence[Path]:
         """Phis pair in order. Each pair gets a new value."""
+        path = next(each for some in cut.arrivals.values() for each in some)
         position = path.sides[BEFORE].position
         if position not in self.programs[BEFORE].graph.loop_heads or position not in self._phis:
-            return None
+            return ()
         guess, terms = path.copy(), path.overlaps.addresses.terms
         old, new = (each.values for each in guess.sides)
-        words, registers = self._phis[position]
+        words, lanes = self._phis[position]
         twins = {lane: word for word, lane in self._paired_phis(path)}
-        old.update({each: terms.variable(("guess", each)) for each in words if each in old})
-        new.update({e: terms.variable(("guess", twins.get(e, e))) for e in self._lanes(registers, new)})
+        old.update({each: terms.variable(("guess", each)) for each in words})
+        new.update({e: terms.variable(("guess", twins.get(e, e))) for e in lanes})
         for each in guess.sides:
             each.memory = Memory(terms.variable("guess"))
-        return guess
+        return [guess]
 
     def _mask(self, location: Location) -> int:
         return self._masks.get(location[0], WORD) if isinstance(location, tuple) else WORD
@@ -168,19 +182,23 @@ class Correspondence(SelectionHints):
     def _paired_phis(self, path: Path) -> Iterator[tuple[Location, Location]]:
         """Those that plainly agree. They come in the same order on both sides."""
         old, new = (each.values for each in path.sides)
-        words, registers = self._phis.get(path.sides[BEFORE].position, ([], []))
-        waiting = [each for each in words if each in old]
-        for lane in self._lanes(registers, new):
-            masks = ((each, self._mask(each)) for each in waiting)
-            if twin := next((e for e, mask in masks if old[e] & mask is new[lane] & mask), None):
+        words, lanes = self._phis.get(path.sides[BEFORE].position, ([], []))
+        waiting = list(words)
+
+        def agree(word: Location, lane: Location) -> bool:
+            if word not in old or lane not in new:
+                return word not in old and (lane not in new or len(words) == len(lanes) and words.index(word) == lanes.index(lane))
+            return old[word] is new[lane] or old[word] & self._mask(word) is new[lane] & self._mask(word)
+
+        for lane in lanes:
+            if twin := next((each for each in waiting if agree(each, lane)), None):
                 waiting.remove(twin)
                 yield twin, lane
 
     def twins(self, path: Path) -> Iterator[tuple[Location, Location]]:
         old, new = (each.values for each in path.sides)
         found = dict(self._paired_phis(path))
-        phis, registers = self._phis.get(path.sides[BEFORE].position, ([], []))
-        phi_lanes = [*self._lanes(registers, new)]
+        phis, phi_lanes = self._phis.get(path.sides[BEFORE].position, ([], []))
         lanes = [each for each in new if isinstance(each, tuple) and each not in phi_lanes]
         held = {new[each] for each in lanes}
         lonely = []
@@ -195,7 +213,7 @@ class Correspondence(SelectionHints):
         yield from found.items()
         matched = {*old.values(), *(new[each] for each in found.values())}
         yield from self._alike(lonely, [each for each in lanes if new[each] not in matched], path)
-        phi_lanes = [each for each in phi_lanes if each not in found.values()]
+        phi_lanes = [each for each in phi_lanes if each in new and each not in found.values()]
         yield from self._alike([e for e in phis if e in old and e not in found], phi_lanes, path)
 
     def _alike(self, words: list[Location], lanes: list[Location], path: Path) -> Iterator[tuple[Location, Location]]:
@@ -212,8 +230,3 @@ class Correspondence(SelectionHints):
                 if score(lane, word) or len(words) == 1:
                     words.remove(word)
                     yield word, lane
-
-    @staticmethod
-    def _lanes(registers: list[str], values: dict[Location, Term]) -> Iterator[Location]:
-        for name in registers:
-            yield from ((name, lane) for lane in range(4) if (name, lane) in values)

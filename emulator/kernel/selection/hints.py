@@ -9,6 +9,8 @@ from emulator.kernel.state import Location, Path
 class SelectionHints(Hints):
     # For each side, where it waits for the other so that a cut can be made.
     meetings: Sequence[set[int]] = (set(), set())
+    # Where the result lets the original catch up, since only that says what may be assumed.
+    block_starts: Collection[int] = ()
     # For each side, the steps whose accesses are taken byte by byte, which means the same.
     split_accesses: Sequence[Collection[int]] = ((), ())
 

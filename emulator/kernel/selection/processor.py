@@ -13,9 +13,10 @@ from emulator.kernel.processor import SymbolicProcessor
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
-from emulator.kernel.state import Event, LoopHead, Path, Provided
+from emulator.kernel.state import Decision, Event, LoopHead, Path, Provided
 from isa.terms.term import Term
 
+PAUSE = LoopHead(is_new=True)
 _SHARED = Region.FRAME, Region.ELSEWHERE
 
 
@@ -110,11 +111,15 @@ class IrExecutor(Executor):
         assert isinstance(hints, SelectionHints)
         self.cpu.split_accesses = hints.split_accesses[side]
         self._meetings = hints.meetings[side]
-        self._notable |= self._meetings
+        self._pauses = () if side == BEFORE else hints.block_starts
+        self._notable |= {*self._meetings, *self._pauses}
 
     def _arrive(self, path: Path, position: int) -> LoopHead | None:
         head = super()._arrive(path, position)
-        return LoopHead() if position in self._meetings else head
+        if position in self._meetings:
+            return LoopHead()
+        is_behind = position in self._pauses and isinstance(path.sides[BEFORE].stop, Decision)
+        return head or (PAUSE if is_behind else None)
 
     def _transfer(self, step: Step) -> Event:
         provided, self.cpu.provided = tuple(self.cpu.provided), []

@@ -9,6 +9,7 @@ from emulator.code.program import Program
 from emulator.code.stack import AT_ENTRY, OUTGOING
 from emulator.kernel import obligations
 from emulator.kernel.addresses import ENTRY, Region
+from emulator.kernel.cuts import Cut
 from emulator.kernel.failures import Failure, Obligation, Obstacle, Trouble
 from emulator.kernel.product import Product
 from emulator.kernel.relation import AFTER, BEFORE
@@ -16,7 +17,7 @@ from emulator.kernel.selection.facts import RangeFacts
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.lemmas import Lemmas
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
-from emulator.kernel.selection.processor import IrExecutor
+from emulator.kernel.selection.processor import PAUSE, IrExecutor
 from emulator.kernel.state import Decision, Event, LoopHead, Path, Provided
 from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, names_of
 from isa.row import CALL, Flow
@@ -26,6 +27,7 @@ from isa.terms.operators import WORD
 from isa.terms.term import Term
 
 _WORK_FOR_A_STEP = 100
+RESUME = LoopHead()  # from a cut
 
 
 class SelectionProduct(Product):
@@ -70,13 +72,17 @@ class SelectionProduct(Product):
 
     def _advance(self, path: Path) -> Iterator[Failure]:
         before, after = path.sides
-        if before.stop is None or before.outcome is not None:
-            before.stop, before.outcome = self.executors[BEFORE].run(path, None), None
+        if before.stop is None or before.stop is RESUME or before.outcome is not None:
+            before.stop = self.executors[BEFORE].run(path, None)
         if self.terms.zero in path.facts.truths or not isinstance(before.stop, Decision | Event | LoopHead):
             return  # the IR is undefined here
-        if after.stop is None or after.outcome is not None:
+        is_caught_up = not isinstance(before.stop, Decision) or self.hints.blocks_ahead(path) <= 0
+        is_due = after.stop is None or after.stop is RESUME or after.outcome is not None
+        if is_due or (after.stop is PAUSE and is_caught_up):
             after.stop = self.executors[AFTER].run(path, before.stop)
-        if isinstance(after.stop, Event) and after.stop.action is Flow.TABLE:
+        if after.stop is PAUSE and self.hints.blocks_ahead(path) <= 0:
+            self._push(path)
+        elif isinstance(after.stop, Event) and after.stop.action is Flow.TABLE:
             yield from self._follow_the_table(path, after.stop)
         elif isinstance(before.stop, Decision) or isinstance(after.stop, Decision):
             self._decide(path)
@@ -100,6 +106,11 @@ class SelectionProduct(Product):
             self._unify(path)
             path.facts = RangeFacts({})  # selection sees one block at a time
             self._arrivals.setdefault((*path.positions, LoopHead), []).append(path)
+
+    def _resume(self, path: Path, cut: Cut) -> None:
+        for side in path.sides if cut.name != ENTRY else ():
+            side.stop = RESUME
+        self._push(path)
 
     def _cut(self, path: Path, manner: Hashable) -> bool:
         return False  # other than where they meet
@@ -214,6 +225,10 @@ class SelectionProduct(Product):
                 old[location] = term & masks[location[0]]
         for location, twin in list(self.hints.twins(path)):
             assert isinstance(location, tuple)
+            if location not in old:  # it is `undef`, and whatever the result has will do
+                garbage = self.terms.variable((path.origin, "undef", path.positions, twin))
+                old[location] = new.setdefault(twin, garbage)
+                continue
             mask, poison = masks.get(location[0], WORD), old.get((poisons.get(location[0], ""), 0), zero)
             one, other = old[location] & mask, new[twin] & mask
             if one is other or self.holds(path, one.equals(other) | poison):
@@ -221,3 +236,12 @@ class SelectionProduct(Product):
         for location in ((each, 0) for each in poisons.values()):
             if location in old:
                 old[location] = zero
+        self._restore(path)
+
+    def _restore(self, path: Path) -> None:
+        """What has not changed gets back the term that it had before the path said more of it."""
+        if origin := self._graph.cuts[path.origin].state:
+            for earlier, side in zip(origin.sides, path.sides, strict=True):
+                for location, term in earlier.values.items():
+                    if term.has_choice and side.values.get(location) is path.facts.resolve(term):
+                        side.values[location] = term
