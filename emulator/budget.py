@@ -13,3 +13,6 @@ EXPECTATION = 1_000_000  # for each, whatever the effort
 RANDOM_RUNS = 12_000
 SEARCH = 600_000
 PROMISE = 70_000
+
+SELECTION = 3_000_000  # in Z3's resources, for each attempt at a proof from IR
+SEARCH_FROM_IR = 12_000  # in steps of the IR, of which there are about 30,000 a second

@@ -60,6 +60,7 @@ class Judgement:
     proof: Proof | None = None
     assumptions: tuple[str, ...] = ()  # the proof's, and those of the readers of machine code
     obstacle: Obstacle | None = None  # where the proof stopped
+    culprit: str = ""  # the pass at fault, if it comes before those of its step
     doubts_a_promise: bool = False  # such as a gained `nsw`, in code that is otherwise proved
 
     def __post_init__(self) -> None:

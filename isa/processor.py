@@ -96,6 +96,12 @@ class Processor(ABC):
     def store_poison(self, address: Term, size: int, poison: Term) -> None:  # noqa: B027
         """Whether what has just been stored is."""
 
+    def note_poison(self, truth: Term) -> None:  # noqa: B027
+        """Whether the step makes poison of what is none."""
+
+    def end_lifetime(self, address: Term) -> None:  # noqa: B027
+        """The object that is there holds nothing from now on."""
+
     def leave_open(self, truth: Term) -> None:  # noqa: B027
         """If this holds, the step's result is only one of several that it may have."""
 

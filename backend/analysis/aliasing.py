@@ -63,6 +63,15 @@ class Aliasing:
             or scopes_are_apart(self._metadata, b.alias_scopes, a.noalias_scopes)
         )
 
+    def are_promised_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
+        """Whether an input on which they overlap may break any promise, in one block or not."""
+        return (
+            self.are_apart(a, b)
+            or (bool(a.tbaa and b.tbaa) and types_are_apart(self._metadata, a.tbaa, b.tbaa))
+            or bool(a.alias_scopes and b.noalias_scopes)
+            or bool(b.alias_scopes and a.noalias_scopes)
+        )
+
     def operands_of(
         self, instruction: Instruction, offset: int, length: int
     ) -> Sequence[MemoryOperand]:

@@ -90,6 +90,7 @@ class Instruction:
     metadata: dict[str, str] = field(default_factory=dict)  # such as `{"tbaa": "!7"}`
     signature: Signature | None = None
     text: str = ""
+    place: tuple[int, int] | None = None  # which block it is in, and where
 
     @property
     def callee(self) -> str:
@@ -127,3 +128,4 @@ class Variable(NamedTuple):
     is_constant: bool
     is_thread_local: bool
     initial: Value | None  # unless the linker may choose another
+    is_local: bool  # to its module

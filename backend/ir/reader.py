@@ -30,6 +30,7 @@ _REPLACEABLE = frozenset("external extern_weak weak linkonce common externally_i
 _PLAIN = BINARY | set("fneg freeze select extractelement insertelement shufflevector".split())
 _WITH_LISTS = ("switch", "indirectbr", "callbr")
 _TERMINATORS = ("br", "switch", "indirectbr", "ret", "resume", "unreachable")
+_ENDS_A_BLOCK = re.compile(rf"(%{NAME} = )?({'|'.join(_TERMINATORS)}|invoke|callbr)\b")
 
 
 class Reader:
@@ -45,25 +46,19 @@ class Reader:
         return ValueReader(text, self.layout)
 
     def body(self) -> Body:
-        line = ""
+        line, listed = outline(self.definition.text)
         try:
-            lines = _statements(self.definition.text)
-            line = next(lines)
             name, signature = self._head(line)
             parameters = [replace(e, name=self._named(e.name)) for e in signature.parameters]
             blocks: list[Block] = []
-            is_open = False
-            for line in lines:
-                if label := _LABEL.fullmatch(line):
-                    blocks.append(Block(self._named("%" + unquoted(label[1])), []))
-                    is_open = True
-                    continue
-                if not is_open:
-                    blocks.append(Block(self._named(""), []))
-                instruction = self._instruction(line)
-                blocks[-1].instructions.append(instruction)
-                is_open = instruction.opcode not in (*_TERMINATORS, "invoke", "callbr")
-            if is_open or not blocks or not all(each.instructions for each in blocks):
+            for label, lines in listed:
+                blocks.append(Block(self._named(label and "%" + label), []))
+                for line in lines:
+                    blocks[-1].instructions.append(made := self._instruction(line))
+                    made.place = len(blocks) - 1, len(blocks[-1].instructions) - 1
+                if not lines or not _ENDS_A_BLOCK.match(lines[-1]):
+                    raise ValueError(line)
+            if not blocks:
                 raise ValueError(line)
         except UNREADABLE:
             raise UnsupportedError(f"the line '{line[:100]}'") from None
@@ -102,9 +97,10 @@ class Reader:
         type_ = tokens.read_type()
         is_known = "constant" in words and _REPLACEABLE.isdisjoint(words)
         initial = tokens.read_value(type_) if is_known else None
+        is_local = "internal" in words or "private" in words
         stated = re.search(r', align (\d+)[^"]*$', line)
         alignment = int(stated[1]) if stated else type_.alignment
-        return Variable(type_, alignment, "constant" in words, "thread_local" in words, initial)
+        return Variable(type_, alignment, "constant" in words, "thread_local" in words, initial, is_local)
 
     def _with_groups(self, attributes: Attributes) -> dict[str, str]:
         found = dict(attributes)
@@ -219,6 +215,20 @@ def _statements(text: str) -> Iterator[str]:
             held = "" if line[0] == ";" else line[label.end() :].strip()
     if held:
         yield held
+
+
+def outline(text: str) -> tuple[str, list[tuple[str, list[str]]]]:
+    """A definition's head, and each block's label with its instructions. A label may be empty."""
+    head, *lines = [*_statements(text)] or [""]
+    blocks: list[tuple[str, list[str]]] = []
+    is_open = False
+    for line in lines:
+        if (label := _LABEL.fullmatch(line)) or not is_open:
+            blocks.append((unquoted(label[1]) if label else "", []))
+        if not label:
+            blocks[-1][1].append(line)
+        is_open = not _ENDS_A_BLOCK.match(line) or bool(label)
+    return head, blocks
 
 
 def _convention(attributes: Attributes) -> str:

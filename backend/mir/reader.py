@@ -53,7 +53,7 @@ def _target_of(triple: str, attributes: str) -> Target:
 
 
 @lru_cache(maxsize=1)  # both files of a pair hold the same module
-def _definitions(ir: str, triple: str) -> dict[str, tuple[Target, Definition]]:
+def definitions_in(ir: str, triple: str) -> dict[str, tuple[Target, Definition]]:
     groups = dict(_ATTRIBUTE_GROUP.findall(ir))
     module, limit = IrModule(ir), len(ir)
     definitions = {}
@@ -88,7 +88,7 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
         if not documents and re.match(r"---\s*\|", piece):
             triple = _TRIPLE.search(piece)
             default = Target(triple[1] if triple else "")
-            definitions = _definitions(piece, default.triple)
+            definitions = definitions_in(piece, default.triple)
             preamble += piece
             if triple and not default.overridden_by(options).is_arm:
                 at = line + piece.count("\n", 0, triple.end())

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from backend.mir import header as keys
 from backend.mir.instruction import Instruction, Operation
+from backend.mir.ir_function import IrFunction
 from backend.mir.model import Block, Dialect, Function, Module
 from backend.mir.operands import DEF, IMPLICIT, REGISTER_KINDS, Operand
 from backend.mir.parse_instruction import MARKS
@@ -155,6 +156,8 @@ def header_text(function: Function) -> str:
 
 
 def function_text(function: Function) -> str:
+    if isinstance(function, IrFunction):
+        return function.text
     ending = function.ending if function.ending.endswith("\n") else function.ending + "\n"
     return f"---\n{header_text(function)}body:             |\n{body_text(function)}{ending}"
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from backend.binary.provenance import provenance_of
 from backend.mir.instruction import Instruction
+from backend.mir.ir_function import LINE_OF_IR
 from backend.mir.model import Function
 from backend.mir.operands import EARLY_CLOBBER, IMPLICIT, KILLED, RENAMABLE
 from backend.mir.writer import COMPUTATION, instruction_text
@@ -23,6 +24,8 @@ _NAMES = {"b": "bb.{}", "c": "const.{}", "j": "table.{}"}
 def assembly_text(instruction: Instruction) -> str:
     """With blocks and symbols by name. An instruction that has no such form stays MIR."""
     op, row = instruction.op, instruction.op.row
+    if op.opcode == LINE_OF_IR:
+        return str(op.values[0]).partition(", !")[0]
     if row.is_computation:
         return row.shown(op.values)
     if op.opcode == COMPUTATION and op.values[op.output_count :]:

@@ -113,9 +113,10 @@ def _accesses(program: Program, labels: list[str]) -> dict[str, Counter[tuple[bo
 
 
 class Correspondence(SelectionHints):
-    def __init__(self, allowance: int, *, splits_all: bool = False) -> None:
+    def __init__(self, allowance: int, *, meets: bool = True) -> None:
+        """Unless the sides are to meet at joins, each path goes on until it comes to a loop."""
         super().__init__(Cuts.AT_LOOPS, allowance)
-        self._splits_all = splits_all
+        self._meets = meets
 
     def begin(self, addresses: Addresses) -> None:
         before, after = self.programs = addresses.programs
@@ -133,8 +134,9 @@ class Correspondence(SelectionHints):
         phis = {each.label: [e.name for e in each.instructions if e.opcode == "phi"] for each in translation.body.blocks}
         for label in (each for each in joins if each in named):
             position, block = before.starts[translation.starts[label]], named[label]
-            self.meetings[BEFORE].add(position)
-            self.meetings[AFTER].add(after.starts[block.number])
+            if self._meets:
+                self.meetings[BEFORE].add(position)
+                self.meetings[AFTER].add(after.starts[block.number])
             words = [(str(w.value), 0) for e in phis[label] for one in translation.values[e] for w in one.words]
             lanes = [one for e in block.instructions if e.op.opcode == "PHI" for one in _lanes_of(e.op, classes)]
             old, new = before.graph.live_virtual_registers(position), after.graph.live_virtual_registers(after.starts[block.number])
@@ -143,7 +145,7 @@ class Correspondence(SelectionHints):
         first, second = map(_accesses, self.programs, self._labels)
         uneven = {e for e in first.keys() | second.keys() if first.get(e) != second.get(e)}
         self.split_accesses = [
-            {at for at, label in enumerate(labels) if self._splits_all or label in uneven}
+            {at for at, label in enumerate(labels) if label in uneven}
             for labels in self._labels
         ]
 

@@ -21,7 +21,7 @@ class _Access(NamedTuple):
     is_misaligned: bool
 
 
-def _first_accesses(
+def first_accesses(
     program: Program, outcome: Outcome, least: Callable[[Program, int, int], int]
 ) -> Iterator[_Access]:
     for probe in outcome.probes:
@@ -39,10 +39,10 @@ def new_faults(
 ) -> list[Difference]:
     """Of traced runs: the first, if the original's memory operands allow it that address."""
     original, result = programs
-    made = _first_accesses(result, after, alignment.needed)
+    made = first_accesses(result, after, alignment.needed)
     if not (fault := next((each for each in made if each.is_misaligned), None)):
         return []
-    allowed = list(_first_accesses(original, before, alignment.promised))
+    allowed = list(first_accesses(original, before, alignment.promised))
     if before.end in UNFINISHED or any(each.is_misaligned for each in allowed):
         return []
     twins = [original.instructions[e.position] for e in allowed if e.address == fault.address]

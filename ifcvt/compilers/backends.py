@@ -1,5 +1,6 @@
 """llc and clang alike, as something that compiles one input and takes LLVM's own flags."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,17 @@ class Backend(ABC):
     @property
     @abstractmethod
     def major(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def words(self) -> Sequence[str]:
+        """Of its command line."""
+
+    @property
+    def float_abi(self) -> str:
+        """`hard` or `soft`, if an option says. The IR does not show that."""
+        said: list[str] = re.findall(r"-m?float-abi[ =](hard|soft)", " ".join(self.words))
+        return said[-1] if said else ""
 
     @abstractmethod
     def run(self, flags: Sequence[str]) -> process.Finished: ...
@@ -51,6 +63,10 @@ class ByLlc(Backend):
     def major(self) -> int:
         return self.llc.release.major
 
+    @property
+    def words(self) -> Sequence[str]:
+        return self.flags
+
     def run(self, flags: Sequence[str]) -> process.Finished:
         return self.llc.run(self.module, [*self.flags, *flags], ".ll")
 
@@ -80,6 +96,10 @@ class ByClang(Backend):
     @property
     def major(self) -> int:
         return self.job.clang.major
+
+    @property
+    def words(self) -> Sequence[str]:
+        return self.job.words
 
     @property
     def reading(self) -> Reading:

@@ -17,10 +17,13 @@ from emulator.verdict import Kind, miscompiled, unknown
 from ifcvt.compilers import process
 from ifcvt.compilers.compilation import Compilation, Form
 from ifcvt.compilers.extraction import extracted
+from ifcvt.compilers.ir_passes import ir_behind
 from ifcvt.inputs import llvm_passes
+from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import Start, starts_in
-from ifcvt.inputs.model import ALL_FUNCTIONS, Histories, LeftOutError, Step
+from ifcvt.inputs.model import ALL_FUNCTIONS, Histories, Step
 from ifcvt.inputs.outlining import called_from
+from ifcvt.inputs.unread import Unread
 
 # What changes with the rest of the module: the numbers of metadata, and the names of IR values.
 _INCIDENTAL = re.compile(
@@ -30,36 +33,40 @@ _INSTRUCTION = "\n  "  # begins each one in IR
 _WORTH_EXTRACTING = 0.5  # of the module, since it takes two runs to see that an extract will do
 
 
-def of_passes(compilation: Compilation, stage: str | None, *, at_once: bool) -> Histories:
-    """One step for each function: over the chosen pass, or else end to end."""
+def of_passes(compilation: Compilation, stage: str | None, *, at_once: bool, runs: int = 0) -> Histories:
+    """One step for each function: over the chosen pass, or else end to end.
+
+    `runs` is how many the user has asked for.
+    """
     compilation = compilation.starting_before(stage) if stage else compilation
-    if compilation.start is Start.IR:
-        raise LeftOutError("instruction selection cannot be judged", compilation.file)
     stages = compilation.stages
     last = compilation.index_of(stage) if stage else len(stages) - 1
     first = last - 1 if stage else 0
     passes = tuple(name for each in stages[first + 1 : last + 1] for name in each.passes)
     with ThreadPoolExecutor(2) as threads:
-        runs = (threads.map if at_once else map)(compilation.up_to, (first, last))
-        if (done := next(runs)).crashed:
+        outputs = (threads.map if at_once else map)(compilation.up_to, (first, last))
+        if (done := next(outputs)).crashed:
             everything = Document(ALL_FUNCTIONS, "", compilation.target, compilation.file, 1)
             crash = miscompiled(Kind.CRASH, f"{compilation.backend} {done.how_it_failed}")
             return {ALL_FUNCTIONS: [Step(everything, crash)]}
         before = compilation.form_in(done, is_input=True)
-        done = next(runs)
+        done = next(outputs)
     if done.status != 0:
         return _of_crash(compilation, before, done, passes)
     after = compilation.form_in(done)
     new = {name: each for name, each in after.items() if name not in before}
     missing = unknown(f"it is missing from the output of {compilation.backend}")
     doubt = llvm_passes.doubt_about(passes) if stage else ""
+    originals: Mapping[str, Unread] = before
+    if compilation.start is Start.IR:
+        originals = ir_behind(before, compilation, is_wanted=runs > 0)
     return {
         name: [
             Step(each, after[name], passes, doubt, called_from(after[name], new), not stage)
             if name in after
             else Step(each, missing, passes)
         ]
-        for name, each in before.items()
+        for name, each in originals.items()
     }
 
 
@@ -87,6 +94,7 @@ def _of_crash(
 
 
 def _document(side: object) -> Document:
+    side = side.selected if isinstance(side, Ir) else side
     assert isinstance(side, Document)
     return side
 
@@ -136,6 +144,8 @@ class PassTimeline:
     def _whole(self) -> _Forms:
         forms = _Forms(self.compilation, self._ends)
         forms.known[0] = {name: _document(each.before) for name, each in self._ends.items()}
+        if self.compilation.start is Start.IR:
+            forms.known[1] = forms.known[0]
         finals = {name: _document(each.after) for name, each in self._ends.items()}
         forms.known[len(self.stages)] = finals
         return forms
@@ -173,7 +183,7 @@ class PassTimeline:
             forms = self._whole
         else:
             forms = self._forms[function]
-        before = forms.at(first)[function]
+        before = forms.at(first)[function] if first else self._ends[function].before
         if last > self._end_of_extract and forms is not self._whole:
             return Step(before, unknown("the outliner needs the whole module"), passes)
         after = forms.at(last)[function]

@@ -88,16 +88,21 @@ class Result:
         return self.read(self.sides)
 
     def read(self, texts: Iterable[str]) -> list["Function"]:
+        from backend.mir.ir_function import ir_function, is_ir
         from backend.mir.reader import Document, read_function
 
         return [
-            read_function(Document(self.function, each, self.target, self.file, 1))
+            ir_function(self.function, each, self.target, self.file)
+            if is_ir(each)
+            else read_function(Document(self.function, each, self.target, self.file, 1))
             for each in texts
         ]
 
     @property
     def passes_at_fault(self) -> tuple[str, ...]:
         """More than one if the input shows nothing between them."""
+        if self.judgement.culprit:
+            return (self.judgement.culprit,)
         return self.steps[self.deciding_step].passes if self.steps and self.judgement.kind else ()
 
     @property

@@ -1,9 +1,11 @@
 """The verdict on one step of one function."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from backend.contract import ContractError
 from backend.errors import InputError
+from backend.mir.ir_function import IrFunction
 from backend.mir.model import Function
 from backend.pipeline import Conversion, Pipeline, VerifierError
 from backend.verify.encoding_rules import unencodable_instructions
@@ -13,7 +15,8 @@ from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, pr
 from ifcvt.driver.claims import without_claims
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
-from ifcvt.inputs.llvm_passes import PROLOGUE
+from ifcvt.inputs.ir import Ir
+from ifcvt.inputs.llvm_passes import PROLOGUE, SELECTION
 from ifcvt.inputs.model import Step
 from ifcvt.inputs.unread import have_same_bytes, read, read_input
 
@@ -84,6 +87,25 @@ def cannot_ship(final: Function) -> Judgement | None:
     return miscompiled(Kind.UNENCODABLE, str(fault)) if fault else None
 
 
+def _from_ir(
+    step: Step,
+    before: IrFunction,
+    after: Function,
+    settings: Settings,
+    outlined: Mapping[str, Function],
+) -> tuple[Function, Judgement]:
+    from ifcvt.driver import from_ir
+
+    assert isinstance(source := step.before, Ir)
+    if not source.selected:
+        return before, from_ir.against_any_code(before, after, settings)
+    if step.passes == (SELECTION,):
+        return from_ir.of_selection(source, before, after, settings)
+    selected = as_input_of(step.passes, read_input(source.selected))
+    first = from_ir.of_selection(source, before, selected, proof_only(settings))[1]
+    return before, from_ir.chained(first, lambda: judge(selected, after, settings, outlined))
+
+
 def judged(
     step: Step, options: Options, settings: Settings | None = None, *, minds_claims: bool = True
 ) -> tuple[Function, Function | None, Judgement]:
@@ -96,9 +118,13 @@ def judged(
         else:
             after = other if minds_claims else without_claims(other)
             outlined = {each.name: read(each) for each in step.outlined}
-            judgement = (step.is_end_to_end and cannot_ship(after)) or judge(
-                before, after, settings or options.settings, outlined
-            )
+            settings = settings or options.settings
+            if step.is_end_to_end and (fault := cannot_ship(after)):
+                judgement = fault
+            elif isinstance(before, IrFunction):
+                before, judgement = _from_ir(step, before, after, settings, outlined)
+            else:
+                judgement = judge(before, after, settings, outlined)
     except InputError:  # a stack frame is read only when it is needed
         raise
     except Exception as error:  # one function must not cost the others their verdicts

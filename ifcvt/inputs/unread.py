@@ -13,6 +13,7 @@ from backend.mir.writer import body_text
 if TYPE_CHECKING:
     from backend.mir.dump_frames import FrameFacts
     from backend.mir.dumps import Listing
+    from ifcvt.inputs.ir import Ir
     from ifcvt.inputs.machine_code import Lifted
     from ifcvt.inputs.rtl import Rtl, Shipped
 
@@ -29,7 +30,7 @@ class Pasted:
 
 
 # Those in quotes are imported only when they are needed.
-Unread = Union[Document, Pasted, "Lifted", "Rtl", "Shipped"]
+Unread = Union[Document, Pasted, "Ir", "Lifted", "Rtl", "Shipped"]
 
 
 def read(unread: Unread, original: Function | None = None) -> Function:

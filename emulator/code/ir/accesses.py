@@ -9,12 +9,13 @@ from backend.ir.types import Type
 from backend.ir.values import constant_offset
 from emulator.code.ir import operators
 from emulator.code.ir.builder import Builder, Effect, Scalar, any_poison, scalar_types, symbol
+from emulator.code.ir.promises import Promises
 from isa.processor import Processor
 from isa.terms.integer import Integer
 from isa.terms.term import Term
 
 _ALIASING = ("tbaa", "alias.scope", "noalias")
-_DEEPEST = 8  # of the search for what a pointer is made from
+_FURTHEST = 16  # of the search for what a pointer is made from
 
 Outputs = tuple[Sequence[Integer], Term]
 
@@ -111,18 +112,18 @@ def _separating(cpu: Processor, poisons: Sequence[Term], *operands: Integer) -> 
 SEPARATING = Effect("memcpy's operands", (), _separating)
 
 
-def _objects(builder: Builder, pointer: ir.Value, depth: int = _DEEPEST) -> Iterator[str]:
+def _objects(builder: Builder, pointer: ir.Value) -> Iterator[str]:
     """The names of what it may be made from."""
-    made = builder.definitions.get(pointer.name, pointer.content)
-    if not isinstance(made, ir.Instruction) or not depth:
-        yield pointer.name
-    elif made.opcode in ("getelementptr", "bitcast"):
-        yield from _objects(builder, made.operands[0], depth - 1)
-    elif made.opcode in ("select", "phi"):
-        for each in made.operands[made.opcode == "select" :]:
-            yield from _objects(builder, each, depth // 2)
-    else:
-        yield made.name
+    pending, seen = [pointer], set[ir.Instruction]()
+    while pending:
+        made = builder.definitions.get((value := pending.pop()).name, value.content)
+        if not isinstance(made, ir.Instruction):
+            yield value.name
+        elif made.opcode not in ("getelementptr", "bitcast", "select", "phi") or len(seen) > _FURTHEST:
+            yield made.name
+        elif made not in seen:
+            seen.add(made)
+            pending += made.operands[made.opcode == "select" :] if made.opcode in ("select", "phi") else made.operands[:1]
 
 
 def is_constant(builder: Builder, pointer: ir.Value) -> bool:
@@ -160,14 +161,6 @@ def memory_operand(
     return f"({kind} (s{8 * size}){place}, align {alignment & -alignment}{tags})"
 
 
-def range_mask(bounds: Sequence[str], width: int) -> int:
-    """The bits that a number in this range may have set; 0 if it says nothing of them."""
-    numbers = [int(each.split()[-1]) % (1 << width) for each in bounds]
-    if width > 32 or len(numbers) != 2 or numbers[0] >= numbers[1]:
-        return 0
-    return (1 << (numbers[1] - 1).bit_length()) - 1
-
-
 def _members(type_: Type) -> list[tuple[int, int]]:
     """Offsets and widths. Lanes that are no whole bytes lie side by side, as one number."""
     if type_.kind == "vector" and type_.element.width != 8 * type_.element.size:
@@ -185,21 +178,17 @@ def _is_ordered(access: ir.Instruction) -> bool:
 def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
     (pointer,), widths = access.operands, tuple([e.width for e in scalar_types(access.type)])
     alignment = access.alignment or access.type.alignment
-    is_noundef, mask = "noundef" in access.metadata, 0
-    if "range" in access.metadata and access.type.width:
-        bounds = builder.reader.definition.module.metadata.get(access.metadata["range"], ())
-        # Before `!noundef` existed, a value outside the range was undefined behaviour in itself.
-        mask = range_mask(bounds, access.type.width) if is_noundef else 0
+    promises = Promises.of_load(builder, access)
     loaded = []
     for offset, width in _members(access.type):
         memory = memory_operand(
             builder, "load", pointer, offset, (width + 7) // 8, alignment, is_volatile=_is_ordered(access)
         )
-        effect = loading(width, offset, mask, is_noundef=is_noundef)
+        effect = loading(width, offset, promises.mask(access.type), is_noundef=promises.is_noundef)
         loaded += builder.perform(effect, [builder.scalar(pointer)], memory)
     if len(loaded) != len(widths):
         return builder.apply(operators.regrouping(widths, is_big_endian=builder.is_big_endian), *loaded)
-    return loaded
+    return promises.kept_by(builder, loaded)
 
 
 def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:

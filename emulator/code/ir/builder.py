@@ -27,6 +27,7 @@ from isa.terms.term import Term
 
 NO, YES = immediate(0), immediate(1)
 ARGUMENTS = "%fixed-stack.arguments"  # a frame object that lies where `sp` points at the entry
+LOCALS = range(0x7A000000, 0x7FFF0000)  # where runs keep the frames of both sides
 _M_PROFILE = re.compile(r"v[678](\.1)?-?(s|e)?-?m|cortex-m|sc[03]00|star-mc")
 _MOST_SCALARS, _WIDEST = 256, 512
 
@@ -152,7 +153,9 @@ def effect_of(operator: Operator, purpose: Purpose) -> Effect:
         own = operator.own_poison
         poison = own(cpu, poisons, *values) if own else any_poison(cpu, poisons)
         if operator.poison and _is_followed(operator, purpose):
-            poison |= operator.poison(cpu, *values)
+            poison |= (is_made := operator.poison(cpu, *values))
+            if not operator.is_only_open:
+                cpu.note_poison(is_made)
         if purpose is Purpose.RUN:
             poison |= operator.is_inexact
         return [result] if isinstance(result, Integer) else result, poison
@@ -178,6 +181,8 @@ class Builder:
         self.values: dict[str, list[Scalar]] = {}
         self.definitions: dict[str, ir.Instruction] = {}
         self.masks: dict[str, int] = {}  # of the virtual registers that hold less than a word
+        self.types: dict[str, Type] = {}  # for a run: of what each virtual register is a part
+        self.symbols: set[str] = set()  # whose addresses are taken
         self.code: list[Instruction] = []  # of the block that is being made
         self.label = ""  # of that block
         self.source: ir.Instruction | None = None  # what is being translated
@@ -185,12 +190,16 @@ class Builder:
         self._counts: Counter[str] = Counter()
 
     def add(self, op: Operation, memory: str = "") -> None:
-        self.code.append(Instruction(op, memory, self.source.text if self.source else ""))
+        place = self.source and self.source.place
+        self.code.append(Instruction(op, memory, f"{place[0]} {place[1]}" if place else ""))
 
     def _register(self) -> Operand:
         stem = self.source.name if self.source and self.source.name else "%"
         self._counts[stem] += 1
-        return Operand("v", f"{stem}#{self._counts[stem]}", 0, "", "", VIRTUAL_UNIT)
+        name = f"{stem}#{self._counts[stem]}"
+        if self.is_for_a_run and self.source:
+            self.types[name] = self.source.type.element
+        return Operand("v", name, 0, "", "", VIRTUAL_UNIT)
 
     def fresh(self, widths: Sequence[int], *, has_poison: bool) -> list[Scalar]:
         """They share their poison."""
@@ -271,6 +280,7 @@ class Builder:
 
     def _address_of(self, name: str, offset: int) -> Scalar:
         variable = self.reader.variable(name)
+        self.symbols.add(name)
         if variable and variable.is_thread_local:
             if self.is_for_a_run:
                 raise UnsupportedError("thread-local storage")

@@ -14,6 +14,7 @@ from emulator.code.ir.accesses import Outputs
 from emulator.code.ir.builder import ARGUMENTS, Builder, Effect, Scalar, address_in, any_poison
 from emulator.code.ir.convention import ByValue, Convention, Home, Passing, convention_of
 from emulator.code.ir.operators import pure
+from emulator.code.ir.promises import Promises
 from isa.conditions import AL
 from isa.processor import Processor
 from isa.registers import names_of
@@ -89,13 +90,6 @@ def _providing_bytes(home: Home, size: int) -> Effect:
     return Effect(f"provide {size} bytes in {home}", (), act)
 
 
-def _mask_of(parameter: Parameter) -> int:
-    attributes = parameter.attributes
-    if parameter.type.kind == "integer" and "range" in attributes and "noundef" in attributes:
-        return accesses.range_mask(attributes["range"].split(","), parameter.type.width)
-    return 0
-
-
 class Calls:
     """Of one function."""
 
@@ -113,6 +107,7 @@ class Calls:
     def _received(self, parameter: Parameter, passings: list[Passing], *, trusts: bool) -> list[Scalar]:
         """Non-secure code is not trusted to extend a value, or to keep it in a range."""
         builder, scalars = self.builder, []
+        promises = Promises.of_parameter(parameter) if trusts else Promises()
         for passing in passings:
             words = []
             for unit, offset in passing.homes:
@@ -122,8 +117,8 @@ class Calls:
                     words.append(in_register(unit))
             if not trusts:
                 passing = passing._replace(extension=Extension.UNSPECIFIED)
-            scalars += builder.perform(_receiving(passing, _mask_of(parameter) if trusts else 0), words)
-        return scalars
+            scalars += builder.perform(_receiving(passing, promises.mask(parameter.type)), words)
+        return promises.kept_by(builder, scalars)
 
     def _spill(self, units: Sequence[int]) -> None:
         for unit in units:
@@ -210,6 +205,9 @@ class Calls:
         builder.add(self._transfer(target.words[0], is_last=is_last, is_non_secure=is_non_secure, keeps_r0=keeps_r0))
         if is_last:
             return []
+        if keeps_r0 and builder.is_for_a_run:
+            builder.perform(_RETURNED, [builder.scalar(kept[0])])
+            return [builder.scalar(kept[0])]
         if keeps_r0 and not is_non_secure:
             return builder.perform(_SAME, [in_register(0), builder.scalar(kept[0])])
         return self._received(signature.result, convention.result, trusts=not is_non_secure)
@@ -257,5 +255,11 @@ def _same(cpu: Processor, poisons: Sequence[Term], result: Integer, argument: In
     return [Integer([cpu.assume_equal(result.word, argument.word)], 32)], poisons[1]
 
 
+def _returned(cpu: Processor, _poisons: Sequence[Term], argument: Integer) -> Outputs:
+    cpu.set_register("r0", argument.word)
+    return [], cpu.terms.zero
+
+
+_RETURNED = Effect("the callee returns its argument", (), _returned)
 DEFINED = Effect("defined", (32,), _defined)  # its operand, which must not be poison
 _SAME = Effect("returned", (32,), _same)

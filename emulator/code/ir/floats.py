@@ -114,7 +114,19 @@ def either_way(width: int) -> Operator:
         assert isinstance(one, Integer) and isinstance(other, Integer)
         return one.equals(other).negated()
 
-    return Operator(f"fmuladd f{width}, either way", (width,), apart, differs)
+    return Operator(f"fmuladd f{width}, either way", (width,), apart, differs, is_only_open=True)
+
+
+@cache
+def exact_product(width: int) -> Operator:
+    """`fmul` for a run against code that may fuse it with any sum: it is open if it rounds."""
+    multiply, fused = (_function(each, width) for each in ("fmul", "fma"))
+
+    def is_rounded(cpu: Processor, a: Integer, b: Integer) -> Term:
+        error = fused(cpu, a, b, multiply(cpu, a, b) ^ _sign(a))
+        return (error & ~_sign(a)).is_zero().negated()
+
+    return Operator(f"exact fmul f{width}", (width,), multiply, is_rounded, is_only_open=True)
 
 
 @cache

@@ -10,7 +10,7 @@ from backend.ir.values import BINARY, CASTS, FAST_MATH, steps_of
 from backend.mir.instruction import Operation
 from emulator.code.ir import accesses, arm, floats, operators, vectors
 from emulator.code.ir.accesses import Outputs
-from emulator.code.ir.builder import Builder, Effect, Scalar, scalar_types
+from emulator.code.ir.builder import LOCALS, Builder, Effect, Scalar, scalar_types
 from emulator.code.ir.calls import SP
 from emulator.code.ir.intrinsics import integer_intrinsic
 from isa.processor import Processor
@@ -43,7 +43,13 @@ def _arithmetic(builder: Builder, made: ir.Instruction, name: str = "") -> list[
     if element.is_float:
         name = name or made.opcode
         width = element.width if name in floats.EXACT else floats.width_of(element)
-        operator = floats.with_flags(floats.arithmetic(name, width), made.flags & FAST_MATH)
+        operator = floats.arithmetic(name, width)
+        if name in ("fmul", "fmuladd") and builder.is_for_a_run:
+            if name == "fmuladd":
+                operator = floats.either_way(width)
+            elif builder.choices.fuses:
+                operator = floats.exact_product(width)
+        operator = floats.with_flags(operator, made.flags & FAST_MATH)
     else:
         operator = operators.binary(made.opcode, element.width, made.flags)
     return builder.in_lanes(operator, *_operands(builder, made))
@@ -68,6 +74,8 @@ def _cast(builder: Builder, made: ir.Instruction, opcode: str = "") -> list[Scal
         widths = tuple([floats.width_of(e) if e.is_float else e.width for e in (source, result)])
         operator = floats.conversion(opcode, *widths, is_natural="nneg" in made.flags)
         return builder.in_lanes(floats.with_flags(operator, made.flags & FAST_MATH), scalars)
+    if opcode.startswith("ptrto") and builder.is_for_a_run:
+        return builder.in_lanes(operators.exposing(result.width, LOCALS), scalars)
     if source.width == result.width:
         return scalars
     operator = operators.resizing(result.width, is_signed=opcode == "sext", flags=made.flags)
@@ -147,8 +155,13 @@ def _assume(cpu: Processor, poisons: Sequence[Term], truth: Integer) -> Outputs:
     return [], cpu.terms.zero
 
 
+def _end_lifetime(cpu: Processor, _poisons: Sequence[Term], address: Integer) -> Outputs:
+    cpu.end_lifetime(address.word)
+    return [], cpu.terms.zero
+
+
 _ALLOCATE, _SET_SP = Effect("alloca", (32,), _allocate), Effect("stackrestore", (), _set_sp)
-_ASSUME = Effect("assume", (), _assume)
+_ASSUME, _END_LIFETIME = Effect("assume", (), _assume), Effect("lifetime", (), _end_lifetime)
 
 
 def _dynamic_alloca(builder: Builder, made: ir.Instruction) -> list[Scalar]:
@@ -199,14 +212,15 @@ def library_operation(call: ir.Instruction) -> str:
 
 def translate_operation(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar]:
     """An intrinsic, or a function of the C library that has one."""
+    if name.startswith("lifetime.") and builder.is_for_a_run:
+        return builder.perform(_END_LIFETIME, builder.scalars(call.operands[-2]))
     if name.startswith(_NO_CODE):
         return [builder.undefined(each.width) for each in scalar_types(call.type)]
     if name in _FIRST_OPERAND:
         return builder.scalars(call.operands[0])
     if name in floats.FUNCTIONS or name in (*floats.EXACT, "fma", "fmuladd"):
-        if name == "fmuladd" and builder.is_for_a_run:
-            return builder.in_lanes(floats.either_way(floats.width_of(call.type.element)), *_operands(builder, call))
-        return _arithmetic(builder, call, "fma" if name == "fmuladd" and builder.choices.fuses else name)
+        is_fused = name == "fmuladd" and builder.choices.fuses and not builder.is_for_a_run
+        return _arithmetic(builder, call, "fma" if is_fused else name)
     if name in ("fptosi.sat", "fptoui.sat"):
         return _cast(builder, call, name)
     if name == "is.fpclass":

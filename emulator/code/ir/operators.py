@@ -29,6 +29,7 @@ class Operator:
     own_poison: Callable[..., Term] | None = None
     is_defined: Callable[..., Term] | None = None  # or else the program is not
     is_poison_used: bool = False  # whether backends often choose their code by what is poison
+    is_only_open: bool = False  # whether `poison` only marks what a run must not rely on
     is_inexact: bool = False  # whether the IR allows other results too
 
 
@@ -150,6 +151,18 @@ def resizing(width: int, *, is_signed: bool, flags: frozenset[str] = frozenset()
         lambda _cpu, value: value.extended(width, is_signed=is_signed),
         any_of([checks[each] for each in sorted(flags)]),
         is_poison_used=width == 1 and bool(flags),
+    )
+
+
+@cache
+def exposing(width: int, unknown: range) -> Operator:
+    """`ptrtoint` for a run, in which the machine code keeps some objects at other addresses."""
+    return Operator(
+        f"ptrtoint to i{width}",
+        (width,),
+        lambda _cpu, pointer: pointer.extended(width),
+        lambda _cpu, pointer: (pointer.word - unknown.start).below(len(unknown)),
+        is_only_open=True,
     )
 
 

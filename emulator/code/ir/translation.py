@@ -10,8 +10,9 @@ from backend.analysis.graphs import post_order
 from backend.ir import model as ir
 from backend.ir.model import UnsupportedError
 from backend.ir.reader import Reader
+from backend.ir.types import Type
 from backend.mir.frame import Frame, FrameObject
-from backend.mir.instruction import Operation
+from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import LANDING_PAD, Block, Function
 from backend.mir.operands import DEF, Operand, block_reference
 from backend.mir.target import Target
@@ -44,7 +45,7 @@ _COPIES = ("memcpy", "memmove", "memset")
 
 @dataclass(eq=False, kw_only=True)
 class Translation(Function):
-    """Each instruction's `trailer` is the line of IR that it comes from."""
+    """Each instruction's `trailer` says which line of the IR it comes from."""
 
     reader: Reader
     body: ir.Body
@@ -54,6 +55,18 @@ class Translation(Function):
     poisons: dict[str, str] = field(default_factory=dict)  # the register with each one's poison
     values: dict[str, list[Scalar]] = field(default_factory=dict)
     lasting_arguments: list[int] = field(default_factory=list)  # as in `Calls`
+    stack_arguments: int = 0  # how many bytes of them it takes
+    types: dict[str, Type] = field(default_factory=dict)  # this and the next as in `Builder`
+    symbols: set[str] = field(default_factory=set)
+
+    @staticmethod
+    def place_of(instruction: Instruction) -> tuple[int, int] | None:
+        block, _, index = instruction.trailer.partition(" ")
+        return (int(block), int(index)) if block else None
+
+    def line_of(self, instruction: Instruction) -> ir.Instruction | None:
+        place = self.place_of(instruction)
+        return self.body.blocks[place[0]].instructions[place[1]] if place else None
 
 
 @cache
@@ -312,6 +325,9 @@ def translate(
         masks=builder.masks,
         poisons=poisons,
         values=builder.values,
+        stack_arguments=translator.calls.own.stack_size,
+        types=builder.types,
+        symbols=builder.symbols,
         lasting_arguments=translator.calls.lasting_arguments,
     )
     size = translator.calls.largest_call_frame

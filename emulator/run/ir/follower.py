@@ -6,7 +6,6 @@ operation does what it should. The IR's locals lie wherever the machine code say
 
 import threading
 from collections.abc import Iterable, Iterator
-from enum import Enum
 from typing import Any, NamedTuple
 
 from backend.mir.constants import symbol_name
@@ -19,6 +18,7 @@ from emulator.run.input_syntax import number_text
 from emulator.run.inputs import FLAGS_WORD, LR_WORD, SP_WORD, seeded_state
 from emulator.run.ir.concrete import Calculator
 from emulator.run.ir.interpreter import LARGEST_COPY, Event, Trace, Wanted
+from emulator.run.ir.latitude import Latitude, is_known_to_compilers
 from emulator.run.machine import FUEL, Machine, bytes_swapped
 from emulator.run.outcome import Access, Call, End, Outcome
 from emulator.run.world import World
@@ -35,19 +35,12 @@ _KEPT = [*members(CALLEE_SAVED & ~units("r9") | SP)]
 _WRONG_ENDS = End.RAN_OFF, End.DELETED_BLOCK, End.ENDLESS, End.TRAP, End.RETURN, End.OUT_OF_FUEL
 
 
-class Latitude(Enum):
-    """How far the machine code may depart from the IR's own calls and stores."""
-
-    NONE = "it was selected from this IR"
-    IR_PASSES = "passes on IR may have added calls or taken them away"
-    ANY_COMPILER = "it may also have ordered them otherwise, and may know what they do"
-
-
 class Fault(NamedTuple):
     difference: Difference
     step: int  # of the IR, whose result it concerns
     address: int | None = None  # if it is in memory
     unit: int | None = None
+    position: int | None = None  # of an instruction that faults
 
 
 class _StillWorld(World):
@@ -58,13 +51,11 @@ class _StillWorld(World):
         pass
 
     def peek(self, address: int, size: int = 1) -> int:
+        """A load that leaves no trace."""
+        count = len(self.outcome.events)
         value = self.load(address % 2**32, size)
-        del self.outcome.events[len(self.outcome.events) - self.is_noted(address) :]
+        del self.outcome.events[count:]
         return value
-
-    def is_noted(self, address: int) -> bool:
-        last = self.outcome.events[-1:]
-        return bool(last) and isinstance(last[0], Access) and not last[0].is_store and last[0].address == address
 
 
 class Follower(Machine):
@@ -114,8 +105,13 @@ class Follower(Machine):
                 self._settle([self._other_event(event, f"calls {name}")] if is_plain else [])
             return
         faults = [*self._of_words(event, state), *self._of_memory(event)]
-        if self._latitude is Latitude.ANY_COMPILER and sum(e.target == event.target for e in self._trace.events) > 1:
-            faults, self._is_settled = [], self._is_settled or bool(faults)
+        if self._latitude is Latitude.ANY_COMPILER:
+            # C leaves the order of calls open, and a compiler may know what a callee does.
+            is_repeated = sum(each.target == event.target for each in self._trace.events) > 1
+            translation = self._trace.memory.layout.translation
+            self._is_settled |= is_repeated or is_known_to_compilers(translation, event.name)
+        if self._is_settled:
+            faults = []
         del self._events[0]
         if faults or not self._events or self._is_settled:
             self.has_agreed = not faults and not self._is_settled
@@ -124,7 +120,8 @@ class Follower(Machine):
         for at, byte in event.filled.items():
             if (home := self._home_of(at)) is not None:
                 self._world.store(home, 1, byte)
-        self._spoil(state, self._trace.inputs.state_after_call(len(self._trace.events) - len(self._events)))
+        results = self._trace.inputs.state_after_call(len(self._trace.events) - len(self._events))
+        self._spoil(state, [state[0], *results[1:]] if event.returns_its_argument else results)
 
     def _as_a_library(self, name: str, state: list[int]) -> bool:
         program, before = self._program, list(state)
@@ -193,7 +190,7 @@ class Follower(Machine):
 
     def _is_local_pointer(self, wanted: Wanted, word: int) -> bool:
         """If so, it says where the machine code keeps that object, and is not compared."""
-        if wanted.word not in LOCALS or wanted.mask != 0xFFFFFFFF:
+        if not self._trace.memory.is_local(wanted.word) or wanted.mask != 0xFFFFFFFF:
             return False
         if word not in LOCALS:
             self._is_settled = self._is_settled or self._latitude is not Latitude.NONE
@@ -222,12 +219,17 @@ class Follower(Machine):
         """Of what the world can see, the first word that differs."""
         memory, written = self._trace.memory, event.written
         stores = (e for e in self._outcome.events if isinstance(e, Access) and e.is_store)
-        shared = {at for each in stores for at in range(each.address, each.address + each.size)}.union(written)
+        shared = {at for each in stores for at in range(each.address, each.address + each.size)}
+        if self._latitude is Latitude.ANY_COMPILER:  # which may treat padding otherwise
+            shared = written.keys() - (self._trace.copied - shared)
+        else:
+            shared.update(written)
         is_compared = event.flow is not CALL or self._latitude is Latitude.NONE
         pairs = [(at, at) for at in sorted(shared) if at not in LOCALS] if is_compared else []
         passed = {memory.layout.object_at(each.word) for each in event.wanted} if event.flow is CALL else set()
         for at in sorted(each for each in written if each in LOCALS and memory.layout.object_at(each) in passed):
-            if (home := self._home_of(at)) is not None:
+            is_padding = self._latitude is Latitude.ANY_COMPILER and at in self._trace.copied
+            if not is_padding and (home := self._home_of(at)) is not None:
                 pairs.append((at, home))
 
         def expected(address: int) -> int | None:
@@ -246,7 +248,7 @@ class Follower(Machine):
         for start in range(address - 3, address + 1):
             data = [written.get(start + at) for at in range(4)]
             word = int.from_bytes(bytes(e or 0 for e in data), "big" if self.is_big_endian else "little")
-            if None not in data and word in LOCALS:
+            if None not in data and self._trace.memory.is_local(word):
                 return True
         return False
 

@@ -14,9 +14,7 @@ from backend.mir.instruction import Instruction
 from backend.mir.operands import Operand
 from emulator.code import places
 from emulator.code.ir.builder import ARGUMENTS, LOCALS
-from emulator.code.ir.copies import LIBRARY_FUNCTION
 from emulator.code.ir.translation import Translation
-from emulator.code.step import step_for
 from emulator.encode.addresses import address_of
 from emulator.run.inputs import SP_WORD, Inputs
 from emulator.run.ir.concrete import Calculator, UnusableInputError
@@ -52,6 +50,7 @@ class Event:
     wanted: list[Wanted]
     written: dict[int, int | None]  # so far
     step: int
+    returns_its_argument: bool = False
     filled: dict[int, int] = field(default_factory=dict)  # by the callee, in the caller's frame
 
 
@@ -68,6 +67,9 @@ class Trace:
     events: list[Event] = field(default_factory=list)
     steps: list[Executed] = field(default_factory=list)
     writers: dict[int, int] = field(default_factory=dict)  # the step that last stored each byte
+    readers: dict[int, int] = field(default_factory=dict)  # the step that last accessed each byte
+    copied: set[int] = field(default_factory=set)  # the bytes that `memcpy` or its kin has stored
+    is_unaligned: bool = False  # whether any access of it is less aligned than it could be
     has_made_poison: bool = False
 
 
@@ -84,7 +86,6 @@ class Interpreter(Calculator):
         self._values: dict[str, tuple[Term, int]] = {}  # with the step that made each
         self._status: dict[str, Term] = {"fpscr_rm": self.terms.zero, "apsr_q": self.terms.zero}
         self._wanted: list[Wanted] = []
-        self._order: str = "big" if self.is_big_endian else "little"
 
     # What the meanings see.
 
@@ -137,6 +138,9 @@ class Interpreter(Calculator):
         if name == "sp":
             self.assume(self.terms.constant(LOCALS.start < word.offset <= FIRST_SP))
             self.memory.sp = word.offset
+        elif name == "r0":  # of a callee that returns its argument
+            if self.trace.events and self.trace.events[-1].step == len(self.trace.steps) - 1:
+                self.trace.events[-1].returns_its_argument = True
         elif name.startswith("apsr"):
             self._status[name] = word
         else:
@@ -147,6 +151,8 @@ class Interpreter(Calculator):
         if not self._has_accessed and address % (operands[0].stated_alignment if operands else size):
             raise UnusableInputError(f"it accesses {address:#x}, which is less aligned than it says")
         self._has_accessed = True
+        self.trace.readers.update(dict.fromkeys(range(address, address + size), len(self.trace.steps)))
+        self.trace.is_unaligned |= address % 32 > 0 and address not in LOCALS
         self.memory.check(address, size, self._instruction.memory, is_store=is_store)
 
     def _set_bytes(self, address: int, size: int, word: int) -> None:
@@ -233,7 +239,7 @@ class Interpreter(Calculator):
         if size:
             self.memory.check(target, size, "", is_store=True)
         self._put(target, data)
-        self._values["%returned"] = self.terms.constant(target), len(self.trace.steps)
+        self.trace.copied.update(range(target, target + size))
 
     def _note_event(self, flow: Flow, target: int = 0, name: str = "") -> Event:
         event = Event(flow, target, name, self._wanted, dict(self.memory.written), len(self.trace.steps))
@@ -247,7 +253,7 @@ class Interpreter(Calculator):
         index = next(at for at, each in enumerate(op.operands) if each.kind in "sv")
         operand = op.operands[index]
         name = places.place_of(operand, "").base.name if operand.kind == "s" else ""
-        if name in ("memcpy", "memmove", "memset") and LIBRARY_FUNCTION.fullmatch(name) and len(self._wanted) == 3:
+        if name in ("memcpy", "memmove", "memset") and len(self._wanted) == 3:
             self._copy(name)
             self._wanted = []
             return
@@ -275,10 +281,10 @@ class Interpreter(Calculator):
             self._call()
         elif op.flow in EXITS:
             self._note_event(op.flow)
-        elif step_for(op).op.row.has_meaning:
+        elif op.row.has_meaning:
             op.row.execute(self, op.values)
         self._values.update((name, (word, len(self.trace.steps))) for name, word in self._results)
-        self.trace.steps.append(Executed(instruction, self._sources, [e.offset for _, e in self._results]))
+        self.trace.steps.append(Executed(instruction, self._sources, [e.offset for _, e in self._results[:-1] or self._results]))
         return target
 
     def run(self) -> Trace:

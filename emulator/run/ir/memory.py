@@ -1,7 +1,6 @@
 """Memory as the IR has it: objects with bounds, bytes that may be poison, and promises to keep."""
 
 from bisect import bisect_right
-from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -44,7 +43,8 @@ class Layout:
             if name != ARGUMENTS:
                 self.locals[name] = Object(start, each.size, name)
                 start += each.size + -each.size % _SPACING + _SPACING
-        variables = {name: translation.reader.variable(name) for name in translation.symbols}
+        self.end_of_locals = start
+        variables = {name: translation.reader.variable(name) for name in sorted(translation.symbols)}
         found = [
             Object(self.address_of(name), each.type.size or _SIZE_IF_UNKNOWN, name, each.is_constant)
             for name, each in variables.items()
@@ -104,6 +104,14 @@ class Memory:
     def byte(self, address: int) -> int | None:
         if address in self.written:
             return self.written[address]
+        return self.initial_byte(address)
+
+    def is_local(self, address: int) -> bool:
+        """Whether it points into the frame, which the machine code lays out otherwise."""
+        is_argument = self.arguments.start <= address <= self.arguments.stop
+        return is_argument or LOCALS.start <= address < self.layout.end_of_locals
+
+    def initial_byte(self, address: int) -> int | None:
         if address in range(LOCALS.start, self.arguments.start + 16):
             return None
         known = self.given.get(address)
@@ -130,7 +138,7 @@ class Memory:
         if (one, other) not in self._kept_apart:
             first, second = map(parse_memory_operands, (one, other))
             is_change = any(each.stores for each in (*first, *second))
-            are_apart: Callable[..., bool] = self.layout.aliasing.are_promised_apart
+            are_apart = self.layout.aliasing.are_promised_apart
             self._kept_apart[one, other] = is_change and any(are_apart(a, b) for a in first for b in second)
         return self._kept_apart[one, other]
 

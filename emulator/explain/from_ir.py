@@ -1,0 +1,220 @@
+"""Looks for an input on which machine code does not do what its IR says."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from random import Random
+from typing import NamedTuple
+
+from backend.ir.types import Type
+from backend.mir.model import Function
+from emulator.code import alignment
+from emulator.code.ir.translation import Translation
+from emulator.code.program import Program
+from emulator.encode.assembler import Image, assemble
+from emulator.encode.listing import described
+from emulator.run.compare import ending_text
+from emulator.run.faults import first_accesses
+from emulator.run.input_syntax import number_text, settings_of
+from emulator.run.inputs import Inputs, word_pool
+from emulator.run.ir.concrete import UnusableInputError
+from emulator.run.ir.follower import Fault, Latitude, follower_for
+from emulator.run.ir.interpreter import Chooser, Interpreter, Trace
+from emulator.run.ir.memory import Layout
+from emulator.run.outcome import Access, Outcome
+from emulator.run.pair import executed
+from emulator.verdict import Judgement, Kind, miscompiled
+from emulator.witness import Difference, Path, Place, Witness
+from isa.row import Flow
+from isa.terms.ieee import bits_of
+from isa.terms.operators import WORD
+
+_FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.1, 7.75, 100.0, 255.0, -300.25, 3e9, -1e10)
+_MOST_SHRINKS = 150
+_FIRST_POINTER = 0x10000000
+
+
+def _chooser(random: Random, constants: list[int]) -> Chooser:
+    """Each run has a style: small numbers let loops end, and pointers may be near or unaligned."""
+    share_of_small, share_of_near = random.choice((0.0, 0.3, 0.6, 0.95)), random.choice((0, 0, 0.5))
+    step = random.choice((64, 64, 8, 4, 4, 2, 1))
+    doubles: list[int] = []
+
+    def choose(type_: Type | None, lane: int) -> int:
+        if type_ and type_.kind == "ptr":
+            page = 0 if random.random() < share_of_near else random.randrange(256)
+            return 0 if random.random() < 0.05 else _FIRST_POINTER + (page << 16) + step * random.randrange(4)
+        if type_ and type_.kind in ("half", "float", "double") and random.random() < 0.97:
+            number = random.choice(_FLOATS) if random.random() < 0.7 else random.uniform(-9, 9)
+            if not lane % 2 or not doubles:
+                doubles.append(bits_of(number, type_.width))
+            return doubles[-1] >> 32 * (lane % 2) & WORD if type_.width == 64 else bits_of(number, type_.width)
+        if random.random() < share_of_small:
+            return random.randrange(9)
+        if constants and random.random() < 0.3:
+            return random.choice(constants) + random.choice((0, 0, 0, 1, -1)) & WORD
+        return random.choice(word_pool())
+
+    return choose
+
+
+class Run(NamedTuple):
+    trace: Trace
+    outcome: Outcome
+    faults: list[Fault]
+    has_agreed: bool
+
+
+class Runs:
+    """Of one translation, which was made for runs, against one function of machine code."""
+
+    def __init__(
+        self, translation: Translation, code: Function, latitude: Latitude, outlined: Mapping[str, Function] | None = None
+    ) -> None:
+        self.translation, self.latitude = translation, latitude
+        self.program = Program(code, outlined=outlined)
+        self._layout = Layout(translation)
+        self.count = self.work = 0  # of the runs that were compared; of all steps
+
+    @cached_property
+    def _plain(self) -> Image:
+        return assemble(self.program)
+
+    @cached_property
+    def _traced(self) -> Image:
+        return assemble(self.program, probes=range(len(self.program.steps)))
+
+    def trace(self, inputs: Inputs, choose: Chooser | None = None) -> Trace:
+        """Raises `UnusableInputError`."""
+        interpreter = Interpreter(self._layout, inputs, choose)
+        try:
+            trace = interpreter.run()
+        finally:
+            self.work += len(interpreter.trace.steps) + 20
+        if trace.has_made_poison and self.latitude is Latitude.ANY_COMPILER:
+            raise UnusableInputError("it makes poison, which in C is undefined at once")
+        return trace
+
+    def follow(self, trace: Trace, *, is_traced: bool = False) -> Run:
+        image = self._traced if is_traced else self._plain
+        follower = follower_for(image)
+        outcome, faults = follower.follow(image, trace, self.latitude)
+        has_agreed = follower.has_agreed
+        self.work += outcome.work + len(outcome.events)
+        if has_agreed and trace.is_unaligned and self.program.may_fault:
+            if not is_traced:
+                return self.follow(trace, is_traced=True)
+            faults = list(islice(self._alignment_faults(outcome, trace), 1))
+        return Run(trace, outcome, faults, has_agreed and not faults)
+
+    def _alignment_faults(self, outcome: Outcome, trace: Trace) -> Iterator[Fault]:
+        for each in first_accesses(self.program, outcome, alignment.needed):
+            if each.is_misaligned and each.address in trace.readers:
+                what = f"{described(self.program, each.position)}, on {each.address:#x}"
+                yield Fault(Difference(what, "no fault", "an alignment fault"), trace.readers[each.address], position=each.position)
+
+    def run(self, inputs: Inputs, choose: Chooser | None = None) -> Run | None:
+        try:
+            run = self.follow(self.trace(inputs, choose))
+        except UnusableInputError:
+            return None
+        self.count += run.has_agreed or bool(run.faults)
+        return run
+
+    def search(self, seed: int, most_runs: int, most_work: float, first: Iterable[Inputs] = ()) -> Run | None:
+        """`first` are inputs to try before those that are left to chance."""
+        numbers = (e.number for each in self.translation.body.instructions() for e in each.operands)
+        constants, random = sorted({each & WORD for each in numbers if each}), Random(seed)
+        given = iter(first)
+        for _ in range(most_runs):
+            inputs = next(given, None) or Inputs(random.getrandbits(40) + 1)
+            run = self.run(inputs, _chooser(random, constants))
+            # It must show again with nothing left to choose.
+            if run and run.faults and (again := self.run(run.trace.inputs)) and again.faults:
+                return again
+            if self.work > most_work:
+                break
+        return None
+
+    def _simpler(self, inputs: Inputs) -> Iterator[Inputs]:
+        yield replace(inputs, seed=0)
+        for first in sorted({each & ~0xFFF for each in inputs.memory}):
+            yield replace(inputs, memory={at: e for at, e in inputs.memory.items() if at & ~0xFFF != first})
+        for unit, word in inputs.words.items():
+            yield replace(inputs, words={at: e for at, e in inputs.words.items() if at != unit})
+            yield from (inputs.with_word(unit, e) for e in (1, word & 0xFF, word & 0xFFFF) if e < word)
+        for key in inputs.results:
+            yield replace(inputs, results={at: e for at, e in inputs.results.items() if at != key})
+        for first in sorted({each & ~3 for each in inputs.memory}):
+            yield replace(inputs, memory={at: e for at, e in inputs.memory.items() if at & ~3 != first})
+
+    def shrunk(self, run: Run) -> Run:
+        tried = {repr(run.trace.inputs)}
+        while len(tried) < _MOST_SHRINKS:
+            for inputs in self._simpler(run.trace.inputs):
+                if repr(inputs) not in tried and len(tried) < _MOST_SHRINKS:
+                    tried.add(repr(inputs))
+                    other = self.run(inputs)
+                    if other and other.faults and repr(other.trace.inputs) != repr(run.trace.inputs):
+                        run = other
+                        break
+            else:
+                break
+        return run
+
+    def _first_wrong(self, run: Run, outcome: Outcome) -> int:
+        """The step of the IR from which on the machine code has none of the values that lead to
+        the fault. Before it, some may be missing only because an instruction does two things."""
+        words = {word for each in outcome.probes for word in each.state}
+        words |= {word for each in outcome.probes for some in each.others.values() for word in some}
+        words |= {*outcome.state, *(e.value for e in outcome.events if isinstance(e, Access))}
+        narrow = {part for word in words for part in (word & 0xFF, word & 0xFFFF)}
+        steps, at = run.trace.steps, min(run.faults[0].step, len(run.trace.steps) - 1)
+
+        def is_missing(index: int) -> bool:
+            step = steps[index]
+            return bool(step.instruction.trailer) and any(e not in words and e not in narrow for e in step.words)
+
+        while missing := [each for each in steps[at].sources if each < at and is_missing(each)]:
+            at = min(missing)
+        return at
+
+    def _last_to_write(self, fault: Fault, outcome: Outcome, path: list[tuple[int, bool]]) -> int | None:
+        if fault.position is not None:
+            return fault.position
+        ends = [*(each.events for each in outcome.probes[1:]), len(outcome.events)]
+        for probe, end in reversed(list(zip(outcome.probes, ends, strict=False))):
+            step = self.program.steps[probe.position]
+            stores = (e for e in outcome.events[probe.events : end] if isinstance(e, Access) and e.is_store)
+            if any(fault.address in range(each.address, each.address + each.size) for each in stores):
+                return probe.position
+            is_plain = step.flow is Flow.NEXT and (probe.position, True) in path
+            if fault.unit is not None and is_plain and step.writes >> fault.unit & 1:
+                return probe.position
+        return None
+
+    def wrong_code(self, run: Run) -> Judgement:
+        trace, program = run.trace, self.program
+        outcome = self.follow(trace, is_traced=True).outcome
+        places = [self.translation.place_of(each.instruction) for each in trace.steps]
+        wrong = self._first_wrong(run, outcome)
+        path = executed(program, outcome)
+        culprit = self._last_to_write(run.faults[0], outcome, path)
+        steps: list[Place] = [e for at, e in enumerate(places) if e and (not at or e != places[at - 1])]
+        witness = Witness(
+            settings_of(trace.inputs),
+            trace.inputs.seed,
+            "",
+            [each.difference for each in run.faults],
+            Path([(*each, True) for each in steps], "returns" if trace.events[-1].flow is Flow.RETURN else "does not return", places[wrong]),
+            Path([(*program.place(at), ran) for at, ran in path], ending_text(outcome), None if culprit is None else program.place(culprit)),
+        )
+        what, wanted, found = run.faults[0].difference
+        reason = f"{what} should be {wanted}, but is {found}"
+        if isinstance(run.faults[0].position, int):
+            reason = f"{what} faults for its alignment, which the IR does not promise"
+        elif (made := self.translation.line_of(trace.steps[wrong].instruction)) and made.name and trace.steps[wrong].words:
+            value = ", ".join(map(number_text, trace.steps[wrong].words))
+            reason += f"; the code never has {made.name}, which is {value}"
+        return miscompiled(Kind.WRONG_CODE, reason, witness)

@@ -1,0 +1,126 @@
+"""Does machine code do what a function of LLVM IR says?
+
+Only selection's own output can be proved to. Any other code can be run against the IR.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from backend.ir.model import Body, UnsupportedError
+from backend.ir.reader import Reader
+from backend.mir.ir_function import IrFunction
+from backend.mir.model import Function
+from emulator import budget
+from emulator.code.ir.builder import Choices, Purpose
+from emulator.code.ir.frames import programs_of
+from emulator.code.ir.translation import Translation, translate
+from emulator.encode.encoder import AssemblerMissingError
+from emulator.encode.listing import described
+from emulator.hints.selection import Correspondence, choices_in
+from emulator.kernel.failures import Failure
+from emulator.kernel.selection.product import SelectionProduct
+from emulator.run.inputs import Inputs
+from emulator.verdict import Coverage, Judgement, Settings, proved, unknown
+
+if TYPE_CHECKING:
+    from emulator.explain.from_ir import Runs
+    from emulator.run.ir.follower import Latitude
+
+_MOST_MODELS = 4
+_MOST_RUNS = 400
+
+
+class FromIr:
+    """One function of IR. Its methods raise `UnsupportedError` only where they say so."""
+
+    def __init__(self, source: IrFunction, settings: Settings) -> None:
+        self.source, self.settings = source, settings
+        self._reader = Reader(source.definition)
+
+    @cached_property
+    def _body(self) -> Body:
+        return self._reader.body()
+
+    def _translated(self, code: Function, choices: Choices, purpose: Purpose) -> Translation:
+        target = self.source.target
+        return translate(self._reader, self._body, target, choices, purpose, is_thumb=code.is_thumb)
+
+    def _product(self, selected: Function, purpose: Purpose, *, meets: bool = True) -> SelectionProduct:
+        translation = self._translated(selected, choices_in(selected, self._body), purpose)
+        hints = Correspondence(int(budget.SELECTION * self.settings.effort), meets=meets)
+        return SelectionProduct(*programs_of(translation, selected), hints)
+
+    def proof(self, selected: Function) -> Judgement:
+        """Either `proved` or `unknown`."""
+        failures: list[tuple[SelectionProduct, Failure]] = []
+        try:
+            for purpose in (Purpose.PLAIN_PROOF, Purpose.PROOF):
+                product = self._product(selected, purpose)
+                if failure := next(product.failures(), None):
+                    failures.append((product, failure))
+                elif product.proof:
+                    return proved(product.proof)
+        except UnsupportedError as error:
+            return unknown(f"we have no meaning for {error}")
+        except RecursionError:
+            return unknown("its formulas nest too deep")
+        return replace(unknown(_failure_text(*failures[0])), obstacle=failures[0][1].obstacle)
+
+    def _models(self, selected: Function) -> Iterator[Inputs]:
+        """Inputs on which a proof fails, as far as it gets with no cut."""
+        from emulator.explain.models import inputs_for
+
+        try:
+            product = self._product(selected, Purpose.PROOF, meets=False)
+            for failure in islice(product.failures_from_the_entry(), _MOST_MODELS):
+                if failure.truths and (inputs := inputs_for(product, failure)):
+                    yield inputs
+        except (UnsupportedError, RecursionError):
+            return
+
+    def runs(self, code: Function, latitude: "Latitude", outlined: Mapping[str, Function] | None = None) -> "Runs":
+        """Raises `UnsupportedError`."""
+        from emulator.explain.from_ir import Runs
+        from emulator.run.ir.latitude import choices_for, require_comparable
+
+        translation = self._translated(code, choices_for(code, latitude), Purpose.RUN)
+        runs = Runs(translation, code, latitude, outlined)
+        require_comparable(translation, runs.program, latitude)
+        return runs
+
+    def search(
+        self,
+        code: Function,
+        latitude: "Latitude",
+        outlined: Mapping[str, Function] | None = None,
+        *,
+        work: int = budget.SEARCH_FROM_IR,
+        asks_the_solver: bool = False,
+    ) -> Judgement:
+        """Either `miscompiled`, or `unknown` with what was run and what could not be."""
+        settings = self.settings
+        try:
+            runs = self.runs(code, latitude, outlined)
+            found = runs.search(settings.seed, max(_MOST_RUNS, settings.runs), work * settings.effort + 400 * settings.runs)
+            if not found and asks_the_solver:
+                models = list(self._models(code))
+                found = runs.search(settings.seed, len(models), runs.work + work, models)
+        except UnsupportedError as error:
+            return replace(unknown(""), coverage=Coverage(not_run=[f"we have no meaning for {error}"]))
+        except AssemblerMissingError as error:
+            return replace(unknown(""), coverage=Coverage(not_run=[str(error)]))
+        coverage = Coverage(runs=runs.count)
+        if found:
+            return replace(runs.wrong_code(runs.shrunk(found) if settings.shrinks else found), coverage=coverage)
+        return replace(unknown(""), coverage=coverage)
+
+
+def _failure_text(product: SelectionProduct, failure: Failure) -> str:
+    (before, after), (position, other) = product.programs, failure.positions
+    made = product.translation.line_of(before.instructions[position])
+    line = made.text.partition(", !")[0] if made else "its start"
+    line = line if len(line) < 70 else line[:66] + " ..."
+    return f"no proof: at '{line}' and {described(after, other)}, {failure.trouble}"

@@ -1,0 +1,69 @@
+"""What may lie between a function of IR and its machine code, and so what a difference shows."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+
+from backend.ir.model import UnsupportedError
+from backend.mir.model import Function
+from emulator.code import places
+from emulator.code.ir.builder import Choices
+from emulator.code.ir.translation import Translation
+from emulator.code.program import Program
+
+# A compiler knows what these return, and may count on that.
+_BUILT_IN = re.compile(
+    r"__.*|_?(str|stp|mem|wcs|wmem|bcmp|bcopy|bzero|r?index|is[a-z]+$|to(lower|upper|ascii)).*"
+    r"|.*(printf|scanf|alloc|alloca|setjmp|memalign).*|f?put[cs].*|fwrite.*|(l|ll|imax)?abs|ffsl*"
+    r"|(a?(sin|cos|tan)h?|atan2|exp(2|10|m1)?|log(2|10|1p|b)?|pow|sqrt|cbrt|hypot|floor|ceil|trunc"
+    r"|f(abs|mod|min|max|ma|dim)|l*round|l*rint|nearbyint|copysign|ldexp|frexp|modf|scalbn|nan"
+    r"|remainder)[fl]?|_Z[nd][wal].*"
+)
+_LOCAL = ("internal", "private")
+
+
+class Latitude(Enum):
+    NONE = "it was selected from this IR"
+    IR_PASSES = "passes on IR may have added calls or taken them away, and merged variables"
+    ANY_COMPILER = "it may also make C's own choices otherwise, and know more of the program"
+
+
+def choices_for(code: Function, latitude: Latitude) -> Choices:
+    fuses = any(each.startswith(("VFM", "VFNM", "MVE_VFM")) for each in code.opcodes())
+    return Choices(fuses=fuses and latitude is Latitude.ANY_COMPILER)
+
+
+def is_known_to_compilers(translation: Translation, name: str) -> bool:
+    is_defined = translation.reader.definition.line_of("@" + name).startswith("define")
+    return is_defined or _BUILT_IN.fullmatch(name) is not None
+
+
+def _symbols_of(program: Program) -> Iterator[places.Base]:
+    """Those whose addresses it takes."""
+    is_big_endian = program.function.target.is_big_endian
+    for step in (each for each in program.steps if not each.callee):
+        for place in (step.place_of(at) for at, kind in enumerate(step.op.kinds) if kind in "sc"):
+            words: list[int | places.Place] = [place]
+            if place.base.kind == places.CONSTANT:
+                words = places.words_of_constant(place.base.name, is_big_endian=is_big_endian)
+            bases = (each.base for each in words if not isinstance(each, int))
+            yield from (each for each in bases if each.kind == places.SYMBOL)
+
+
+def require_comparable(translation: Translation, program: Program, latitude: Latitude) -> None:
+    """Raises `UnsupportedError` unless both sides mean the same by each name."""
+    reader = translation.reader
+    for base in _symbols_of(program):
+        if base.modifier not in ("", "got") or "@" + base.name not in translation.symbols:
+            raise UnsupportedError(f"{base.name}, which the IR does not name")
+    for name in sorted(translation.symbols):
+        if reader.definition.line_of(name) and not (reader.variable(name) or reader.declaration(name)):
+            raise UnsupportedError(f"{name}, which may be another name for something")
+    if latitude is not Latitude.ANY_COMPILER:
+        return
+    if any(each in translation.body.signature.result.attributes for each in _LOCAL):
+        raise UnsupportedError("a static function, whose arguments a compiler may change")
+    for name in sorted(translation.symbols):
+        variable = reader.variable(name)
+        if variable and variable.is_local and not variable.is_constant:
+            raise UnsupportedError(f"{name}, a static variable that a compiler may change")

@@ -1,0 +1,55 @@
+"""A function of LLVM IR as the "before" side of a step."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from textwrap import indent
+
+from backend.ir.module import Definition
+from backend.mir.ir_function import IrFunction, ir_function
+from backend.mir.model import Function
+from backend.mir.reader import Document, definitions_in
+from backend.mir.target import Target
+from emulator.verdict import Judgement
+
+# For a function's name: each pass on IR that changed it, with what it then was.
+History = Callable[[str], list[tuple[str, Definition]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Ir:
+    name: str
+    definition: Definition
+    target: Target
+    file: str
+    selected: Document | None = None  # what instruction selection made of it, if that is known
+    given: Definition | None = None  # what the backend was given, if its passes changed that
+    history: History | None = None  # from there to here
+    known: dict[str, Judgement] = field(default_factory=dict)  # so that nothing is judged twice
+
+    @staticmethod
+    def behind(selected: Document, float_abi: str) -> "Ir":
+        """`float_abi` is what an option says, which the IR does not show."""
+        assert selected.ir
+        target = with_float_abi(selected.target, float_abi)
+        return Ir(selected.name, selected.ir, target, selected.file, selected)
+
+    @property
+    def size(self) -> int:
+        return len(self.selected.text if self.selected else self.definition.text)
+
+    def read(self, _original: Function | None = None) -> IrFunction:
+        return ir_function(self.name, self.definition, self.target, self.file)
+
+
+def with_float_abi(target: Target, float_abi: str) -> Target:
+    if not float_abi:
+        return target
+    return replace(target, triple=target.triple.removesuffix("hf") + ("hf" if float_abi == "hard" else ""))
+
+
+def functions_in(module: str, options: Target) -> dict[str, tuple[Target, Definition]]:
+    """Of the text of a module. `options` overrule what it says."""
+    stated = re.search(r'(?m)^\s*target triple\s*=\s*"([^"]*)"', module)
+    found = definitions_in("\n" + indent(module, "  "), stated[1] if stated else "")
+    return {name: (target.overridden_by(options), e) for name, (target, e) in reversed(found.items())}
