@@ -27,7 +27,7 @@ from emulator.verdict import Coverage, Judgement, Settings, proved, unknown
 
 if TYPE_CHECKING:
     from emulator.explain.from_ir import Runs
-    from emulator.run.ir.follower import Latitude
+    from emulator.run.ir.latitude import Latitude
 
 _MOST_MODELS = 4
 _MOST_RUNS = 400
@@ -48,7 +48,9 @@ class FromIr:
         target = self.source.target
         return translate(self._reader, self._body, target, choices, purpose, is_thumb=code.is_thumb)
 
-    def _product(self, selected: Function, purpose: Purpose, *, meets: bool = True) -> SelectionProduct:
+    def _product(
+        self, selected: Function, purpose: Purpose, *, meets: bool = True
+    ) -> SelectionProduct:
         translation = self._translated(selected, choices_in(selected, self._body), purpose)
         hints = Correspondence(int(budget.SELECTION * self.settings.effort), meets=meets)
         return SelectionProduct(*programs_of(translation, selected), hints)
@@ -81,7 +83,9 @@ class FromIr:
         except (UnsupportedError, RecursionError):
             return
 
-    def runs(self, code: Function, latitude: "Latitude", outlined: Mapping[str, Function] | None = None) -> "Runs":
+    def runs(
+        self, code: Function, latitude: "Latitude", outlined: Mapping[str, Function] | None = None
+    ) -> "Runs":
         """Raises `UnsupportedError`."""
         from emulator.explain.from_ir import Runs
         from emulator.run.ir.latitude import choices_for, require_comparable
@@ -104,17 +108,26 @@ class FromIr:
         settings = self.settings
         try:
             runs = self.runs(code, latitude, outlined)
-            found = runs.search(settings.seed, max(_MOST_RUNS, settings.runs), work * settings.effort + 400 * settings.runs)
+            found = runs.search(
+                settings.seed,
+                max(_MOST_RUNS, settings.runs),
+                work * settings.effort + 400 * settings.runs,
+            )
             if not found and asks_the_solver:
                 models = list(self._models(code))
                 found = runs.search(settings.seed, len(models), runs.work + work, models)
         except UnsupportedError as error:
-            return replace(unknown(""), coverage=Coverage(not_run=[f"we have no meaning for {error}"]))
+            return replace(
+                unknown(""), coverage=Coverage(not_run=[f"we have no meaning for {error}"])
+            )
         except AssemblerMissingError as error:
             return replace(unknown(""), coverage=Coverage(not_run=[str(error)]))
         coverage = Coverage(runs=runs.count)
         if found:
-            return replace(runs.wrong_code(runs.shrunk(found) if settings.shrinks else found), coverage=coverage)
+            return replace(
+                runs.wrong_code(runs.shrunk(found) if settings.shrinks else found),
+                coverage=coverage,
+            )
         return replace(unknown(""), coverage=coverage)
 
 

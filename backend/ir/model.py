@@ -1,4 +1,4 @@
-"""A function of LLVM IR, as `reader` gives it. Names keep their `%` or `@`, and lose their quotes."""
+"""A function of IR, as `reader` gives it. Names keep their `%` or `@`, and lose any quotes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

@@ -59,7 +59,9 @@ class IrModule:
     def lines(self) -> dict[str, str]:
         """The line that declares each symbol, and each group of attributes."""
         found = _NAMED_LINE.findall(self.text)
-        return {_key(function or variable or group): line for line, function, variable, group in found}
+        return {
+            _key(function or variable or group): line for line, function, variable, group in found
+        }
 
     @cached_property
     def null_is_valid(self) -> bool:

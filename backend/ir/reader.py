@@ -100,12 +100,16 @@ class Reader:
         is_local = "internal" in words or "private" in words
         stated = re.search(r', align (\d+)[^"]*$', line)
         alignment = int(stated[1]) if stated else type_.alignment
-        return Variable(type_, alignment, "constant" in words, "thread_local" in words, initial, is_local)
+        return Variable(
+            type_, alignment, "constant" in words, "thread_local" in words, initial, is_local
+        )
 
     def _with_groups(self, attributes: Attributes) -> dict[str, str]:
         found = dict(attributes)
         for group in (each for each in attributes if each[:1] == "#"):
-            found |= self._tokens(self.definition.line_of(group).partition("{")[2]).read_attributes()
+            found |= self._tokens(
+                self.definition.line_of(group).partition("{")[2]
+            ).read_attributes()
         return found
 
     def _head(self, line: str) -> tuple[str, Signature]:

@@ -36,7 +36,11 @@ def ir_function(name: str, ir: Definition | str, target: Target, file: str) -> I
     if isinstance(ir, str):
         ir = Definition(IrModule(""), ir, 0, len(ir))
     blocks = [
-        Block(number, [Instruction(Operation(LINE_OF_IR, [Operand("x", e)])) for e in lines], name=label)
+        Block(
+            number,
+            [Instruction(Operation(LINE_OF_IR, [Operand("x", e)])) for e in lines],
+            name=label,
+        )
         for number, (label, lines) in enumerate(outline(ir.text)[1])
     ]
     return IrFunction(name, blocks, target=target, file=file, ir=ir)

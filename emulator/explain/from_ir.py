@@ -19,8 +19,9 @@ from emulator.run.faults import first_accesses
 from emulator.run.input_syntax import number_text, settings_of
 from emulator.run.inputs import Inputs, word_pool
 from emulator.run.ir.concrete import UnusableInputError
-from emulator.run.ir.follower import Fault, Latitude, follower_for
+from emulator.run.ir.follower import Fault, follower_for
 from emulator.run.ir.interpreter import Chooser, Interpreter, Trace
+from emulator.run.ir.latitude import Latitude
 from emulator.run.ir.memory import Layout
 from emulator.run.outcome import Access, Outcome
 from emulator.run.pair import executed
@@ -44,12 +45,20 @@ def _chooser(random: Random, constants: list[int]) -> Chooser:
     def choose(type_: Type | None, lane: int) -> int:
         if type_ and type_.kind == "ptr":
             page = 0 if random.random() < share_of_near else random.randrange(256)
-            return 0 if random.random() < 0.05 else _FIRST_POINTER + (page << 16) + step * random.randrange(4)
+            return (
+                0
+                if random.random() < 0.05
+                else _FIRST_POINTER + (page << 16) + step * random.randrange(4)
+            )
         if type_ and type_.kind in ("half", "float", "double") and random.random() < 0.97:
             number = random.choice(_FLOATS) if random.random() < 0.7 else random.uniform(-9, 9)
             if not lane % 2 or not doubles:
                 doubles.append(bits_of(number, type_.width))
-            return doubles[-1] >> 32 * (lane % 2) & WORD if type_.width == 64 else bits_of(number, type_.width)
+            return (
+                doubles[-1] >> 32 * (lane % 2) & WORD
+                if type_.width == 64
+                else bits_of(number, type_.width)
+            )
         if random.random() < share_of_small:
             return random.randrange(9)
         if constants and random.random() < 0.3:
@@ -70,7 +79,11 @@ class Runs:
     """Of one translation, which was made for runs, against one function of machine code."""
 
     def __init__(
-        self, translation: Translation, code: Function, latitude: Latitude, outlined: Mapping[str, Function] | None = None
+        self,
+        translation: Translation,
+        code: Function,
+        latitude: Latitude,
+        outlined: Mapping[str, Function] | None = None,
     ) -> None:
         self.translation, self.latitude = translation, latitude
         self.program = Program(code, outlined=outlined)
@@ -112,7 +125,11 @@ class Runs:
         for each in first_accesses(self.program, outcome, alignment.needed):
             if each.is_misaligned and each.address in trace.readers:
                 what = f"{described(self.program, each.position)}, on {each.address:#x}"
-                yield Fault(Difference(what, "no fault", "an alignment fault"), trace.readers[each.address], position=each.position)
+                yield Fault(
+                    Difference(what, "no fault", "an alignment fault"),
+                    trace.readers[each.address],
+                    position=each.position,
+                )
 
     def run(self, inputs: Inputs, choose: Chooser | None = None) -> Run | None:
         try:
@@ -122,7 +139,9 @@ class Runs:
         self.count += run.has_agreed or bool(run.faults)
         return run
 
-    def search(self, seed: int, most_runs: int, most_work: float, first: Iterable[Inputs] = ()) -> Run | None:
+    def search(
+        self, seed: int, most_runs: int, most_work: float, first: Iterable[Inputs] = ()
+    ) -> Run | None:
         """`first` are inputs to try before those that are left to chance."""
         numbers = (e.number for each in self.translation.body.instructions() for e in each.operands)
         constants, random = sorted({each & WORD for each in numbers if each}), Random(seed)
@@ -140,14 +159,20 @@ class Runs:
     def _simpler(self, inputs: Inputs) -> Iterator[Inputs]:
         yield replace(inputs, seed=0)
         for first in sorted({each & ~0xFFF for each in inputs.memory}):
-            yield replace(inputs, memory={at: e for at, e in inputs.memory.items() if at & ~0xFFF != first})
+            yield replace(
+                inputs, memory={at: e for at, e in inputs.memory.items() if at & ~0xFFF != first}
+            )
         for unit, word in inputs.words.items():
             yield replace(inputs, words={at: e for at, e in inputs.words.items() if at != unit})
-            yield from (inputs.with_word(unit, e) for e in (1, word & 0xFF, word & 0xFFFF) if e < word)
+            yield from (
+                inputs.with_word(unit, e) for e in (1, word & 0xFF, word & 0xFFFF) if e < word
+            )
         for key in inputs.results:
             yield replace(inputs, results={at: e for at, e in inputs.results.items() if at != key})
         for first in sorted({each & ~3 for each in inputs.memory}):
-            yield replace(inputs, memory={at: e for at, e in inputs.memory.items() if at & ~3 != first})
+            yield replace(
+                inputs, memory={at: e for at, e in inputs.memory.items() if at & ~3 != first}
+            )
 
     def shrunk(self, run: Run) -> Run:
         tried = {repr(run.trace.inputs)}
@@ -156,7 +181,11 @@ class Runs:
                 if repr(inputs) not in tried and len(tried) < _MOST_SHRINKS:
                     tried.add(repr(inputs))
                     other = self.run(inputs)
-                    if other and other.faults and repr(other.trace.inputs) != repr(run.trace.inputs):
+                    if (
+                        other
+                        and other.faults
+                        and repr(other.trace.inputs) != repr(run.trace.inputs)
+                    ):
                         run = other
                         break
             else:
@@ -174,20 +203,30 @@ class Runs:
 
         def is_missing(index: int) -> bool:
             step = steps[index]
-            return bool(step.instruction.trailer) and any(e not in words and e not in narrow for e in step.words)
+            return bool(step.instruction.trailer) and any(
+                e not in words and e not in narrow for e in step.words
+            )
 
         while missing := [each for each in steps[at].sources if each < at and is_missing(each)]:
             at = min(missing)
         return at
 
-    def _last_to_write(self, fault: Fault, outcome: Outcome, path: list[tuple[int, bool]]) -> int | None:
+    def _last_to_write(
+        self, fault: Fault, outcome: Outcome, path: list[tuple[int, bool]]
+    ) -> int | None:
         if fault.position is not None:
             return fault.position
         ends = [*(each.events for each in outcome.probes[1:]), len(outcome.events)]
         for probe, end in reversed(list(zip(outcome.probes, ends, strict=False))):
             step = self.program.steps[probe.position]
-            stores = (e for e in outcome.events[probe.events : end] if isinstance(e, Access) and e.is_store)
-            if any(fault.address in range(each.address, each.address + each.size) for each in stores):
+            stores = (
+                e
+                for e in outcome.events[probe.events : end]
+                if isinstance(e, Access) and e.is_store
+            )
+            if any(
+                fault.address in range(each.address, each.address + each.size) for each in stores
+            ):
                 return probe.position
             is_plain = step.flow is Flow.NEXT and (probe.position, True) in path
             if fault.unit is not None and is_plain and step.writes >> fault.unit & 1:
@@ -201,20 +240,34 @@ class Runs:
         wrong = self._first_wrong(run, outcome)
         path = executed(program, outcome)
         culprit = self._last_to_write(run.faults[0], outcome, path)
-        steps: list[Place] = [e for at, e in enumerate(places) if e and (not at or e != places[at - 1])]
+        steps: list[Place] = [
+            e for at, e in enumerate(places) if e and (not at or e != places[at - 1])
+        ]
         witness = Witness(
             settings_of(trace.inputs),
             trace.inputs.seed,
             "",
             [each.difference for each in run.faults],
-            Path([(*each, True) for each in steps], "returns" if trace.events[-1].flow is Flow.RETURN else "does not return", places[wrong]),
-            Path([(*program.place(at), ran) for at, ran in path], ending_text(outcome), None if culprit is None else program.place(culprit)),
+            Path(
+                [(*each, True) for each in steps],
+                "returns" if trace.events[-1].flow is Flow.RETURN else "does not return",
+                places[wrong],
+            ),
+            Path(
+                [(*program.place(at), ran) for at, ran in path],
+                ending_text(outcome),
+                None if culprit is None else program.place(culprit),
+            ),
         )
         what, wanted, found = run.faults[0].difference
-        reason = f"{what} should be {wanted}, but is {found}"
+        reason = f"{what}: '{wanted}' by the IR, but '{found}'"
         if isinstance(run.faults[0].position, int):
             reason = f"{what} faults for its alignment, which the IR does not promise"
-        elif (made := self.translation.line_of(trace.steps[wrong].instruction)) and made.name and trace.steps[wrong].words:
+        elif (
+            (made := self.translation.line_of(trace.steps[wrong].instruction))
+            and made.name
+            and trace.steps[wrong].words
+        ):
             value = ", ".join(map(number_text, trace.steps[wrong].words))
             reason += f"; the code never has {made.name}, which is {value}"
         return miscompiled(Kind.WRONG_CODE, reason, witness)

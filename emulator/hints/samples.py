@@ -21,7 +21,11 @@ class Samples:
 
     def _word(self, sample: int, term: Term, *arguments: int) -> int:
         name = self._names.setdefault(term.data, len(self._names))
-        return _WORDS[hash((sample, name, *arguments)) % (len(_SMALL) * 9 if sample < 2 else len(_WORDS))]
+        return _WORDS[
+            hash((sample, name, *arguments)) % (len(_SMALL) * 9 if sample < 2 else len(_WORDS))
+        ]
 
     def of(self, term: Term) -> list[int]:
-        return [evaluate(term, known, partial(self._word, at)) for at, known in enumerate(self._known)]
+        return [
+            evaluate(term, known, partial(self._word, at)) for at, known in enumerate(self._known)
+        ]

@@ -35,7 +35,14 @@ _NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
 
 def _lanes_of(phi: Operation, classes: dict[str, str]) -> list[tuple[str, int]]:
     name = str(phi.values[0])
-    count = next((e for start, e in _WORDS_IN_A_CLASS.items() if classes.get(name[1:], "").startswith(start)), 1)
+    count = next(
+        (
+            e
+            for start, e in _WORDS_IN_A_CLASS.items()
+            if classes.get(name[1:], "").startswith(start)
+        ),
+        1,
+    )
     return [(name, lane) for lane in range(count)]
 
 
@@ -60,7 +67,9 @@ def _size_passed(block: Block, index: int, unit: str, made: dict[str, Operation]
 
 def _place_allocas(choices: Choices, body: ir.Body, function: Function) -> None:
     """Objects are made in the order of the `alloca`s, but for those that lie on their arguments."""
-    objects = [e for e in function.frame.objects.values() if not (e.is_fixed or e.is_variable_sized)]
+    objects = [
+        e for e in function.frame.objects.values() if not (e.is_fixed or e.is_variable_sized)
+    ]
     allocas, parameters = static_allocas(body), {each.name for each in body.signature.parameters}
     has_mutable = any(e.is_fixed and not e.is_immutable for e in function.frame.objects.values())
     on_arguments = set()
@@ -71,7 +80,9 @@ def _place_allocas(choices: Choices, body: ir.Body, function: Function) -> None:
     are_gaps_kept = bool(objects) and objects[-1].name != f"%stack.{len(objects) - 1}"
     for at, alloca in enumerate(allocas):
         fits = objects and objects[0].size == max(1, size_of(alloca))
-        is_missing = f"%stack.{at}" in numbered if are_gaps_kept else alloca.name in on_arguments or not fits
+        is_missing = (
+            f"%stack.{at}" in numbered if are_gaps_kept else alloca.name in on_arguments or not fits
+        )
         store = first_store(body, alloca.name) if is_missing and has_mutable else None
         if store and store.operands[0].name in parameters:
             choices.in_place[alloca.name] = store.operands[0].name
@@ -82,8 +93,14 @@ def _place_allocas(choices: Choices, body: ir.Body, function: Function) -> None:
 def choices_in(function: Function, body: ir.Body) -> Choices:
     choices, labels = Choices(), labels_of(function)
     _place_allocas(choices, body, function)
-    made = {str(e.op.values[0]): e.op for e in function.instructions() if e.op.output_count and e.op.values}
-    choices.fuses = any(each.opcode.startswith(("VFM", "VFNM", "MVE_VFM")) for each in made.values())
+    made = {
+        str(e.op.values[0]): e.op
+        for e in function.instructions()
+        if e.op.output_count and e.op.values
+    }
+    choices.fuses = any(
+        each.opcode.startswith(("VFM", "VFNM", "MVE_VFM")) for each in made.values()
+    )
     for block in function.blocks:
         label = labels[block.number]
         for index, each in enumerate(block.instructions):
@@ -120,33 +137,56 @@ class Correspondence(SelectionHints):
 
     def begin(self, addresses: Addresses) -> None:
         before, after = self.programs = addresses.programs
-        assert isinstance(translation := before.function, Translation)
+        translation = before.function
+        assert isinstance(translation, Translation)
         self._masks, self._poisons = translation.masks, set(translation.poisons.values())
         self._samples = Samples()
         self._labels = [self._label_at(each) for each in self.programs]
         self._ranks = {label: at for at, label in enumerate(dict.fromkeys(self._labels[BEFORE]))}
         sources = Counter(to for each in translation.body.blocks for to in set(each.successors))
-        joins = [label for label, number in translation.starts.items() if sources[label] > 1 and number in before.starts]
+        joins = [
+            label
+            for label, number in translation.starts.items()
+            if sources[label] > 1 and number in before.starts
+        ]
         self._phis: dict[int, tuple[list[Location], list[Location]]] = {}
         self.meetings = set(), set()
         classes = dict(_REGISTER_CLASS.findall(after.function.header))
         named = {"%" + unquoted(e.ir_name): e for e in reversed(after.function.blocks) if e.ir_name}
-        phis = {each.label: [e.name for e in each.instructions if e.opcode == "phi"] for each in translation.body.blocks}
+        phis = {
+            each.label: [e.name for e in each.instructions if e.opcode == "phi"]
+            for each in translation.body.blocks
+        }
         for label in (each for each in joins if each in named):
             position, block = before.starts[translation.starts[label]], named[label]
             if self._meets:
                 self.meetings[BEFORE].add(position)
                 self.meetings[AFTER].add(after.starts[block.number])
-            words = [(str(w.value), 0) for e in phis[label] for one in translation.values[e] for w in one.words]
-            lanes = [one for e in block.instructions if e.op.opcode == "PHI" for one in _lanes_of(e.op, classes)]
-            old, new = before.graph.live_virtual_registers(position), after.graph.live_virtual_registers(after.starts[block.number])
-            self._phis[position] = [e for e in words if e[0] in old], [e for e in lanes if e[0] in new]
+            words = [
+                (str(w.value), 0)
+                for e in phis[label]
+                for one in translation.values[e]
+                for w in one.words
+            ]
+            lanes = [
+                one
+                for e in block.instructions
+                if e.op.opcode == "PHI"
+                for one in _lanes_of(e.op, classes)
+            ]
+            old, new = (
+                before.graph.live_virtual_registers(position),
+                after.graph.live_virtual_registers(after.starts[block.number]),
+            )
+            self._phis[position] = (
+                [e for e in words if e[0] in old],
+                [e for e in lanes if e[0] in new],
+            )
         self.block_starts = {after.starts[each.number] for each in named.values()}
         first, second = map(_accesses, self.programs, self._labels)
         uneven = {e for e in first.keys() | second.keys() if first.get(e) != second.get(e)}
         self.split_accesses = [
-            {at for at, label in enumerate(labels) if label in uneven}
-            for labels in self._labels
+            {at for at, label in enumerate(labels) if label in uneven} for labels in self._labels
         ]
 
     @staticmethod
@@ -159,7 +199,9 @@ class Correspondence(SelectionHints):
         return found
 
     def blocks_ahead(self, path: Path) -> int:
-        old, new = (self._ranks.get(self._labels[e][path.sides[e].position], 0) for e in (BEFORE, AFTER))
+        old, new = (
+            self._ranks.get(self._labels[e][path.sides[e].position], 0) for e in (BEFORE, AFTER)
+        )
         return new - old
 
     def next_iterations(self, cut: Cut) -> Sequence[Path]:
@@ -189,8 +231,13 @@ class Correspondence(SelectionHints):
 
         def agree(word: Location, lane: Location) -> bool:
             if word not in old or lane not in new:
-                return word not in old and (lane not in new or len(words) == len(lanes) and words.index(word) == lanes.index(lane))
-            return old[word] is new[lane] or old[word] & self._mask(word) is new[lane] & self._mask(word)
+                return word not in old and (
+                    lane not in new
+                    or (len(words) == len(lanes) and words.index(word) == lanes.index(lane))
+                )
+            return old[word] is new[lane] or old[word] & self._mask(word) is new[lane] & self._mask(
+                word
+            )
 
         for lane in lanes:
             if twin := next((each for each in waiting if agree(each, lane)), None):
@@ -203,7 +250,7 @@ class Correspondence(SelectionHints):
         phis, phi_lanes = self._phis.get(path.sides[BEFORE].position, ([], []))
         lanes = [each for each in new if isinstance(each, tuple) and each not in phi_lanes]
         held = {new[each] for each in lanes}
-        lonely = []
+        lonely: list[Location] = []
         for word, term in old.items():
             if not isinstance(word, tuple) or word in phis or word[0] in self._poisons:
                 continue
@@ -218,7 +265,9 @@ class Correspondence(SelectionHints):
         phi_lanes = [each for each in phi_lanes if each in new and each not in found.values()]
         yield from self._alike([e for e in phis if e in old and e not in found], phi_lanes, path)
 
-    def _alike(self, words: list[Location], lanes: list[Location], path: Path) -> Iterator[tuple[Location, Location]]:
+    def _alike(
+        self, words: list[Location], lanes: list[Location], path: Path
+    ) -> Iterator[tuple[Location, Location]]:
         """For each lane, the word that it agrees with on most samples."""
         old, new = (each.values for each in path.sides)
 

@@ -74,7 +74,9 @@ class Product:
         self.programs, self.hints, self.where_to_cut = (before, after), hints, hints.cuts
         self.solves = bool(hints.allowance)
         self.terms = self.terms_type()
-        self.addresses = self.addresses_type(self.terms, self.programs, guesses_privacy=hints.guesses_privacy)
+        self.addresses = self.addresses_type(
+            self.terms, self.programs, guesses_privacy=hints.guesses_privacy
+        )
         hints.begin(self.addresses)
         self.executors = (
             self.executor_type(self.addresses, BEFORE, hints),

@@ -90,18 +90,13 @@ class Compilation:
         flags = _overruled(_overruled(implied, flags), llc.extra)
         return Compilation(ByLlc(llc, module, tuple(flags), triple or DEFAULT_TRIPLE), file, target)
 
-    @property
-    def listing(self) -> str:
-        """Of its passes."""
-        done = _listing(self.backend.without_input())
-        if done.status != 0:
-            raise RejectedError(f"{self.backend} {done.how_it_failed}", self.file)
-        return done.errors
-
     @cached_property
     def stages(self) -> list[Stage]:
         """The first leads to the start. For IR that is no pass, and MIR's module holds the IR."""
-        stages = stages_in(self.listing, self.backend.major)
+        done = _listing(self.backend.without_input())
+        if done.status != 0:
+            raise RejectedError(f"{self.backend} {done.how_it_failed}", self.file)
+        stages = stages_in(done.errors, self.backend.major)
         starts = [start_after(each.passes) for each in stages]
         if Start.ALLOCATED not in starts:
             cause = f"with these options, {self.backend} allocates no registers"

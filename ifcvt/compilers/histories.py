@@ -33,7 +33,9 @@ _INSTRUCTION = "\n  "  # begins each one in IR
 _WORTH_EXTRACTING = 0.5  # of the module, since it takes two runs to see that an extract will do
 
 
-def of_passes(compilation: Compilation, stage: str | None, *, at_once: bool, runs: int = 0) -> Histories:
+def of_passes(
+    compilation: Compilation, stage: str | None, *, at_once: bool, runs: int = 0
+) -> Histories:
     """One step for each function: over the chosen pass, or else end to end.
 
     `runs` is how many the user has asked for.

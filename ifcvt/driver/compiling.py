@@ -49,7 +49,9 @@ def _of_compilation(
     """`origin` describes the compiler, and gains the passes."""
     require_stage(options.stage)
     compilation = replace(compilation, start=options.start)
-    histories = of_passes(compilation, options.stage, at_once=options.has_spare_cores, runs=options.settings.runs)
+    histories = of_passes(
+        compilation, options.stage, at_once=options.has_spare_cores, runs=options.settings.runs
+    )
     for steps in histories.values():
         steps[:] = (each._replace(llc_flags=tuple(flags)) for each in steps)
     passes = options.stage or options.start.passes

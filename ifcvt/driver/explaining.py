@@ -21,7 +21,7 @@ from ifcvt.driver.results import Result
 from ifcvt.driver.steps import judged, proof_only
 from ifcvt.driver.subjects import ready_to_send
 from ifcvt.driver.units import Timeline, TimelineMaker
-from ifcvt.inputs.llvm_passes import starts_in
+from ifcvt.inputs.llvm_passes import SELECTION, starts_in
 from ifcvt.inputs.model import LeftOut, Step, Subject
 from ifcvt.inputs.unread import size_of
 
@@ -133,8 +133,25 @@ class _Bisection:
         start, end = (places[id(self._alone[at])] for at in (first, last))
         return [*steps[:start], joint, *steps[end + 1 :]]
 
+    def _with_a_fault_in_the_end(self, steps: list[Judged]) -> list[Judged]:
+        """The final code may show a fault of selection, whose own output cannot always be run."""
+        first, *later = (each.result.judgement for each in steps)
+        if (
+            steps[0].step.passes != (SELECTION,)
+            or first.passed
+            or any(e.kind for e in (first, *later))
+        ):
+            return steps
+        step, result, _ = self._in_full(self._subject.steps[0])
+        if not (found := result.judgement).witness or not found.kind:
+            return steps
+        if not found.culprit and all(each.passed for each in later):
+            result = replace(result, judgement=replace(found, culprit=SELECTION))
+        return [Judged(step, result)]
+
     def steps(self, depth: Depth) -> list[Judged]:
-        return self._with_a_joint_fault([*self._stretch(*self._whole, depth)])
+        steps = self._with_a_joint_fault([*self._stretch(*self._whole, depth)])
+        return self._with_a_fault_in_the_end(steps)
 
 
 def _bisected(

@@ -4,6 +4,7 @@ The proof is a chain: the IR is proved against selection's output, and that agai
 The passes on IR before selection are only tested, by runs that start from the backend's own input.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -11,15 +12,17 @@ from backend.ir.model import UnsupportedError
 from backend.ir.module import Definition
 from backend.mir.ir_function import IrFunction, ir_function
 from backend.mir.model import Function
+from backend.verify.encoding_rules import unencodable_instructions
 from emulator import budget
 from emulator.from_ir import FromIr
 from emulator.run.input_syntax import parse_settings
 from emulator.run.ir.latitude import Latitude
-from emulator.verdict import Judgement, Settings, Verdict, proved, unknown
+from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, proved, unknown
 from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import SELECTION
 
 Outlined = Mapping[str, Function]
+_ARM_INTRINSIC = re.compile(r"@llvm\.arm\.(\w+)")
 _IR_PASSES = "a pass on IR"
 
 
@@ -29,7 +32,9 @@ def function_of(source: Ir, definition: Definition) -> IrFunction:
 
 def _with_runs(judgement: Judgement, searched: Judgement) -> Judgement:
     coverage, more = judgement.coverage, searched.coverage
-    coverage = replace(coverage, runs=coverage.runs + more.runs, not_run=coverage.not_run + more.not_run)
+    coverage = replace(
+        coverage, runs=coverage.runs + more.runs, not_run=coverage.not_run + more.not_run
+    )
     return replace(judgement, coverage=coverage)
 
 
@@ -38,9 +43,13 @@ def _culprit(source: Ir, code: Function, found: Judgement, settings: Settings) -
     assert found.witness and source.history
     inputs = parse_settings(found.witness.settings, found.witness.seed)
     unsure = ""
-    for name, version in (*source.history(source.name), (SELECTION, source.definition)):
+    for name, version in (*source.history(source.name), (SELECTION, source.ir)):
         try:
-            run = FromIr(function_of(source, version), settings).runs(code, Latitude.IR_PASSES).run(inputs)
+            run = (
+                FromIr(function_of(source, version), settings)
+                .runs(code, Latitude.IR_PASSES)
+                .run(inputs)
+            )
         except UnsupportedError:
             run = None
         if run and run.has_agreed:
@@ -49,21 +58,46 @@ def _culprit(source: Ir, code: Function, found: Judgement, settings: Settings) -
     return f"{unsure} or later" if unsure else SELECTION
 
 
-def _of_its_own_input(source: Ir, selected: Function, settings: Settings) -> tuple[IrFunction, Judgement] | None:
+def _of_its_own_input(
+    source: Ir, selected: Function, settings: Settings
+) -> tuple[IrFunction, Judgement] | None:
     """A fault that only the backend's own input shows."""
     if not source.given:
         return None
     given = function_of(source, source.given)
     if "given" not in source.known or (source.known["given"].kind and not settings.proof_only):
-        found = FromIr(given, settings).search(selected, Latitude.IR_PASSES, work=budget.SEARCH_FROM_IR // 3)
+        found = FromIr(given, settings).search(
+            selected, Latitude.IR_PASSES, work=budget.SEARCH_FROM_IR // 3
+        )
         if found.kind and not settings.proof_only:
             found = replace(found, culprit=_culprit(source, selected, found, settings))
         source.known["given"] = found
     return given, source.known["given"]
 
 
-def of_selection(source: Ir, before: IrFunction, selected: Function, settings: Settings) -> tuple[IrFunction, Judgement]:
+def _impossible_instruction(source: Ir, selected: Function) -> Judgement | None:
+    """If it stands for an intrinsic that a pass on IR has brought in, that pass is at fault."""
+    if not (fault := next(unencodable_instructions(selected), None)):
+        return None
+    judgement = miscompiled(Kind.UNENCODABLE, str(fault))
+    if not source.given or not source.history:
+        return judgement
+    own = set(_ARM_INTRINSIC.findall(source.given.text))
+    for name in sorted(set(_ARM_INTRINSIC.findall(source.ir.text)) - own):
+        if name.upper() in str(fault):
+            bringers = (
+                e for e, text in source.history(source.name) if f"@llvm.arm.{name}" in text.text
+            )
+            return replace(judgement, culprit=next(bringers, _IR_PASSES))
+    return judgement
+
+
+def of_selection(
+    source: Ir, before: IrFunction, selected: Function, settings: Settings
+) -> tuple[IrFunction, Judgement]:
     """With the IR that a witness is of."""
+    if not settings.proof_only and (impossible := _impossible_instruction(source, selected)):
+        return before, impossible
     judge = FromIr(before, settings)
     if "proof" not in source.known:
         source.known["proof"] = judge.proof(selected)
@@ -76,7 +110,9 @@ def of_selection(source: Ir, before: IrFunction, selected: Function, settings: S
         if found.kind:
             return before, found
         judgement = _with_runs(judgement, found)
-    if (judgement.passed or not settings.proof_only) and (own := _of_its_own_input(source, selected, settings)):
+    if (judgement.passed or not settings.proof_only) and (
+        own := _of_its_own_input(source, selected, settings)
+    ):
         return own if own[1].kind else (before, _with_runs(judgement, own[1]))
     return before, judgement
 
@@ -92,6 +128,20 @@ def chained(first: Judgement, second: Callable[[], Judgement]) -> Judgement:
     return _with_runs(replace(whole, coverage=rest.coverage), first)
 
 
+def of_later_code(
+    source: Ir, before: IrFunction, code: Function, settings: Settings, outlined: Outlined
+) -> tuple[IrFunction, Judgement]:
+    """By runs alone. They can go where those of selection's output could not."""
+    found = FromIr(before, settings).search(code, Latitude.NONE, outlined)
+    if found.kind or not source.given:
+        return before, found
+    given = function_of(source, source.given)
+    found = FromIr(given, settings).search(code, Latitude.IR_PASSES, outlined)
+    return given, replace(
+        found, culprit=_culprit(source, code, found, settings)
+    ) if found.kind else found
+
+
 def against_any_code(before: IrFunction, code: Function, settings: Settings) -> Judgement:
     """Machine code that some other compiler, or another run of this one, has made."""
     judge = FromIr(before, settings)
@@ -99,5 +149,9 @@ def against_any_code(before: IrFunction, code: Function, settings: Settings) -> 
     if found.kind:
         return found
     runs, problems = found.coverage.runs, found.coverage.not_run
-    reason = f"no proof, and no difference in {runs} runs" if runs else "no proof, and no run could be compared"
+    reason = (
+        f"no proof, and no difference in {runs} runs"
+        if runs
+        else "no proof, and no run could be compared"
+    )
     return replace(found, reason=": ".join([reason, *problems]))

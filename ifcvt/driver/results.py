@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from backend.mir.target import Target
 from emulator.link.ledger import Account, Fate
 from emulator.verdict import Coverage, Judgement, Verdict
-from ifcvt.inputs.llvm_passes import Start, starts_in
+from ifcvt.inputs.llvm_passes import SELECTION, Start, starts_in
 from ifcvt.inputs.manifests import HashedFile, Manifest
 from ifcvt.inputs.model import (
     OBJECT,
@@ -140,7 +140,9 @@ class Result:
             return ""
         which = ["--converted"] if self.origin.maker is Maker.IFCVT else []
         if self.origin.is_whole_pipeline and self.origin.maker is not Maker.LOG:
-            which += ["--stage", self.steps[self.deciding_step].passes[0]]
+            passes = self.steps[self.deciding_step].passes
+            if passes[0] != SELECTION or not passes[1:]:  # or else the IR is run to the end
+                which += ["--stage", passes[0]]
         elif len(self.steps) > 1:
             which += ["--step", str(self.deciding_step + 1)]
         return self.command("run", which + witness.arguments)

@@ -1,55 +1,96 @@
 """C or IR against machine code that any compiler has made of it."""
 
 import re
+from collections.abc import Mapping
 
+from backend.binary.image import Image
 from backend.errors import InputError
+from backend.mir.target import Target
 from emulator.verdict import unknown
+from ifcvt.compilers import releases
 from ifcvt.compilers.driver import RejectedError
 from ifcvt.compilers.toolchain import clang_flags, job_of_source
 from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit
 from ifcvt.inputs.commands import require_arm
 from ifcvt.inputs.given import Content
-from ifcvt.inputs.ir import Ir, functions_in
+from ifcvt.inputs.ir import Ir, functions_in, with_float_abi
 from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.machine_code import Lifted
 from ifcvt.inputs.model import LeftOutError, Maker, Origin, Step
-from ifcvt.inputs.sources import Source
+from ifcvt.inputs.unread import Unread
 
 # As the source has it, with all that it leaves undefined, and with what its types say of aliasing.
 _UNOPTIMISED = ("-emit-llvm", "-O1", "-disable-llvm-passes", "-ffp-contract=off")
-_SHORT_ENUMS = re.compile(rb"\.eabi_attribute\s+(26|Tag_ABI_enum_size),\s*1\b|aeabi\0\x01.{4,60}?\x1a\x01", re.DOTALL)
+# Attributes of the ABI, in assembly and in an object.
+_HAS_ATTRIBUTES = re.compile(rb"\.eabi_attribute|aeabi\0\x01")
+_SHORT_ENUMS = re.compile(
+    rb"\.eabi_attribute\s+(26|Tag_ABI_enum_size),\s*1\b|aeabi\0\x01.{4,80}?\x1a\x01", re.DOTALL
+)
+_MAY_BE_DROPPED = re.compile(r"\s*define (internal|private|linkonce|available)")
+_FLOATS = re.compile(r"\b(half|float|double)\b|<\d+ x ")
+_GUESSED = "nothing says how floats are passed, which -mfloat-abi after -- would"
 
 
-def _ir_of(source: Content, code: Content, options: Options) -> tuple[str, str]:
-    """With who says that it means that."""
+def _ir_of(source: Content, code: Content, image: Image, options: Options) -> tuple[str, str]:
+    """With who says that it means that. The machine code settles what the options leave open."""
     if source.kind is Kind.IR:
         return source.text, "the IR"
     if source.kind is not Kind.C:
         raise LeftOutError("it is bitcode: give its text, from llvm-dis", source.file)
+    if not (with_clang := [each for each in releases.installed() if each.clang]):
+        raise InputError(
+            "it needs clang: get that with 'ifcvt llvm install 22 --clang'", source.file
+        )
     flags = [*clang_flags(options.target), *options.flags]
-    if _SHORT_ENUMS.search(code.data):
-        flags.insert(0, "-fshort-enums")
-    job = job_of_source(None, source.file, flags)
+    implied = ["-fshort-enums"] if _SHORT_ENUMS.search(code.data) else []
+    if image.target.is_big_endian:
+        implied.append("-mbig-endian")
+    if image.states_float_abi or (_HAS_ATTRIBUTES.search(code.data) and not image.is_hard_float):
+        implied.append(f"-mfloat-abi={'hard' if image.is_hard_float else 'soft'}")
+    job = job_of_source(with_clang[-1], source.file, [*implied, *flags])
     done = job.run(_UNOPTIMISED, options.seconds)
     if done.status != 0:
         raise RejectedError(f"{job.clang} {done.how_it_failed}", source.file)
     return done.output, f"the source, as {job.clang} reads it for {job.target.triple}"
 
 
-def of_source_and_code(source: Content, code: Content, functions: Source, options: Options) -> Unit:
-    module, meaning = _ir_of(source, code, options)
+def _doubt(target: Target, text: str, code: Content, image: Image, *, is_stated: bool) -> str:
+    """Why the two may follow other conventions, if they may."""
+    if target.is_big_endian != image.target.is_big_endian and image.byte_order:
+        return "the sides have other byte orders"
+    if not any(_FLOATS.search(e) for e in text.split("\n") if re.search(r"\b(define|call) ", e)):
+        return ""
+    if not _HAS_ATTRIBUTES.search(code.data):
+        return "" if is_stated else _GUESSED
+    is_same = target.triple.endswith("hf") == image.is_hard_float
+    return "" if is_same else "the sides pass floats in other registers"
+
+
+def of_source_and_code(
+    source: Content, code: Content, functions: Mapping[str, Unread], options: Options
+) -> Unit:
+    first = next(iter(functions.values()))
+    assert isinstance(first, Lifted)
+    image = first.lifter.image
+    module, meaning = _ir_of(source, code, image, options)
     defined = functions_in(module, options.target)
-    if not defined.keys() & functions.functions.keys():
+    if not defined.keys() & functions.keys():
         raise InputError(f"it defines none of the functions in {code.file}", source.file)
-    histories = {}
-    for name, each in functions.functions.items():
-        if name in defined:
-            target, definition = defined[name]
-            histories[name] = [Step(Ir(name, definition, require_arm(target, source.file), source.file), each)]
-        else:
-            histories[name] = [Step(each, unknown(f"it is missing from {source.file}"))]
-    for name, (target, definition) in defined.items():
-        if name not in histories and not re.match(r"\s*define (internal|private|linkonce|available)", definition.text):
-            before = Ir(name, definition, target, source.file)
-            histories[name] = [Step(before, unknown(f"it is missing from {code.file}"))]
-    return Unit(histories, Origin(Maker.PAIR, f"{code.file} against {meaning}"))
+    is_stated = source.kind is Kind.IR or any(
+        re.match("-mfloat-abi|--?target", e) for e in options.flags
+    )
+    steps = {
+        name: Step(e, unknown(f"it is missing from {source.file}")) for name, e in functions.items()
+    }
+    for name, (target, ir) in defined.items():
+        if source.kind is Kind.IR and image.states_float_abi:
+            target = with_float_abi(target, "hard")  # as an option of llc can make it
+        before = Ir(name, ir, require_arm(target, source.file), source.file)
+        if name in functions:
+            doubt = _doubt(target, ir.text, code, image, is_stated=is_stated)
+            steps[name] = Step(before, functions[name], doubt=doubt)
+        elif not _MAY_BE_DROPPED.match(ir.text):
+            steps[name] = Step(before, unknown(f"it is missing from {code.file}"))
+    description = f"{code.file} against {meaning}"
+    return Unit({name: [each] for name, each in steps.items()}, Origin(Maker.PAIR, description))

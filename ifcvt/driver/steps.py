@@ -96,13 +96,18 @@ def _from_ir(
 ) -> tuple[Function, Judgement]:
     from ifcvt.driver import from_ir
 
-    assert isinstance(source := step.before, Ir)
+    source = step.before
+    assert isinstance(source, Ir)
     if not source.selected:
         return before, from_ir.against_any_code(before, after, settings)
     if step.passes == (SELECTION,):
         return from_ir.of_selection(source, before, after, settings)
     selected = as_input_of(step.passes, read_input(source.selected))
     first = from_ir.of_selection(source, before, selected, proof_only(settings))[1]
+    if not first.passed and not settings.proof_only:
+        shown, found = from_ir.of_later_code(source, before, after, settings, outlined)
+        if found.kind:
+            return shown, found
     return before, from_ir.chained(first, lambda: judge(selected, after, settings, outlined))
 
 

@@ -61,10 +61,12 @@ def _side(file: File, options: Options) -> Source:
 
 
 def _of_pair(pair: FilePair, options: Options) -> Unit:
-    if (source := pair.before.read()).kind in _COMPILED and (code := pair.after.read()).kind in MACHINE_CODE:
+    if (source := pair.before.read()).kind in _COMPILED and (
+        code := pair.after.read()
+    ).kind in MACHINE_CODE:
         from ifcvt.driver.sources import of_source_and_code
 
-        return of_source_and_code(source, code, _side(pair.after, options), options)
+        return of_source_and_code(source, code, _side(pair.after, options).functions, options)
     before, after = (_side(each, options).functions for each in (pair.before, pair.after))
     # One that both sides hold has a verdict of its own, so its callers may take either's code.
     outlined = {name: each for name, each in after.items() if is_outlined(name)}

@@ -19,7 +19,7 @@ History = Callable[[str], list[tuple[str, Definition]]]
 @dataclass(frozen=True, eq=False)
 class Ir:
     name: str
-    definition: Definition
+    ir: Definition
     target: Target
     file: str
     selected: Document | None = None  # what instruction selection made of it, if that is known
@@ -36,20 +36,24 @@ class Ir:
 
     @property
     def size(self) -> int:
-        return len(self.selected.text if self.selected else self.definition.text)
+        return len(self.selected.text if self.selected else self.ir.text)
 
     def read(self, _original: Function | None = None) -> IrFunction:
-        return ir_function(self.name, self.definition, self.target, self.file)
+        return ir_function(self.name, self.ir, self.target, self.file)
 
 
 def with_float_abi(target: Target, float_abi: str) -> Target:
     if not float_abi:
         return target
-    return replace(target, triple=target.triple.removesuffix("hf") + ("hf" if float_abi == "hard" else ""))
+    return replace(
+        target, triple=target.triple.removesuffix("hf") + ("hf" if float_abi == "hard" else "")
+    )
 
 
 def functions_in(module: str, options: Target) -> dict[str, tuple[Target, Definition]]:
     """Of the text of a module. `options` overrule what it says."""
     stated = re.search(r'(?m)^\s*target triple\s*=\s*"([^"]*)"', module)
     found = definitions_in("\n" + indent(module, "  "), stated[1] if stated else "")
-    return {name: (target.overridden_by(options), e) for name, (target, e) in reversed(found.items())}
+    return {
+        name: (target.overridden_by(options), e) for name, (target, e) in reversed(found.items())
+    }

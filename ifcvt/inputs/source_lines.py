@@ -8,6 +8,7 @@ from backend.errors import InputError
 from backend.mir.instruction import Instruction
 from backend.mir.reader import Document
 from ifcvt.inputs.files import read_text
+from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.model import Location, SourceLines
 from ifcvt.inputs.names import source_name
 
@@ -54,7 +55,7 @@ def source_of(instruction: Instruction, lines: SourceLines) -> Location | None:
 
 
 def definition_by_debug_information(unread: object) -> Location | None:
-    if not isinstance(unread, Document):
+    if not isinstance(unread, Document | Ir):
         place = getattr(unread, "definition", None)  # RTL has places of its own
         return Location(*place) if place else None
     if not unread.ir:

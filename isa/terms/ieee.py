@@ -62,9 +62,15 @@ def _extreme(choose: Callable[[float, float], float]) -> Callable[[float, float]
 
 
 _FUNCTIONS: dict[str, Callable[..., float]] = {
-    **{"vadd": add, "vsub": sub, "vmul": mul, "vdiv": truediv},
-    **{"vsqrt": math.sqrt, "fmod": math.fmod},
-    **{"vrintm": _whole(math.floor), "vrintp": _whole(math.ceil), "vrintz": _whole(math.trunc)},
+    "vadd": add,
+    "vsub": sub,
+    "vmul": mul,
+    "vdiv": truediv,
+    "vsqrt": math.sqrt,
+    "fmod": math.fmod,
+    "vrintm": _whole(math.floor),
+    "vrintp": _whole(math.ceil),
+    "vrintz": _whole(math.trunc),
     **dict.fromkeys(("vrintn", "vrintx", "vrintr"), _whole(round)),
     "vrinta": _whole(lambda x: math.floor(abs(Fraction(x)) + Fraction(1, 2))),
     **dict.fromkeys(("vmaxnm", "vmax"), _extreme(max)),

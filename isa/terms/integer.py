@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
+from itertools import pairwise
 from operator import and_, or_, xor
 
 from isa.terms.flags import carry_of, overflow_of
@@ -152,10 +153,10 @@ class Integer:
             by, back = amount - 32 * whole & 0xFF, 32 * whole + 32 - amount & 0xFF
             if is_left:
                 kept = words[: len(words) - whole]
-                pairs = zip(kept, kept[1:], strict=False)
+                pairs = pairwise(kept)
                 moved = [*[fill] * whole, kept[0] << by, *(b << by | a >> back for a, b in pairs)]
             else:
-                pairs = zip(words[whole:], words[whole + 1 :], strict=False)
+                pairs = pairwise(words[whole:])
                 top = words[-1].asr(by) if is_signed else words[-1] >> by
                 moved = [*(a >> by | b << back for a, b in pairs), top, *[fill] * whole]
             is_within = (amount - 32 * whole - 32).bit(31)
@@ -209,7 +210,7 @@ def _sum(
 
 
 def _funnelled(words: Sequence[Term], count: int) -> list[Term]:
-    pairs = zip(words, words[1:], strict=False)
+    pairs = pairwise(words)
     return [low >> count | high << 32 - count for low, high in pairs]
 
 

@@ -25,7 +25,9 @@ def union_of(spans: Iterable[tuple[int, int]]) -> Intervals:
     return tuple(bounds)
 
 
-def combined(operate: Callable[[bool, bool], bool], first: Intervals, second: Intervals) -> Intervals:
+def combined(
+    operate: Callable[[bool, bool], bool], first: Intervals, second: Intervals
+) -> Intervals:
     """`operate` must leave out what is in neither."""
     bounds: list[int] = []
     for word in sorted({*first, *second}):
@@ -47,7 +49,7 @@ def within(bounds: Intervals, low: int, high: int) -> Intervals:
 
 def moved(bounds: Intervals, distance: int, end: int = END) -> Intervals:
     """Round a circle of this size."""
-    spans = []
+    spans: list[tuple[int, int]] = []
     for low, high in pairs(bounds):
         start = (low + distance) % end
         spans += (start, min(end, start + high - low)), (0, start + high - low - end)

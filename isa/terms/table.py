@@ -75,7 +75,11 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
 
     def verbatim(self, operator: str, data: Any, arguments: tuple[Term, ...]) -> Term:
         """By no rule at all."""
-        return self.constant(data) if operator is CONSTANT else self._make(operator, data, arguments, WORD)
+        return (
+            self.constant(data)
+            if operator is CONSTANT
+            else self._make(operator, data, arguments, WORD)
+        )
 
     def range_of(self, truth: Term) -> tuple[Term, Intervals] | None:
         return self.ranges.get(truth)

@@ -108,7 +108,9 @@ def check(seed):
         given = [choices.choice((*NUMBERS, *choices.choices(range(WORD), k=9))) for _ in ONES]
         known = {}
         for index, pair in enumerate(pairs):
-            plain, normal = (evaluate(e, known, lambda v, given=given: given[v.data[0]]) for e in pair)
+            plain, normal = (
+                evaluate(e, known, lambda v, given=given: given[v.data[0]]) for e in pair
+            )
             assert (plain, normal & ~pair[1].ones) == (normal, 0), (seed, index)
 
 
@@ -123,17 +125,36 @@ def test_a_multiplier_divides_exactly_when_it_is_said_to():
         shift, largest = choices.randrange(4, 14), choices.choice((15, 63, 255))
         multiplier = (1 << shift) // choices.randrange(3, 15) + choices.randrange(1, 3)
         results = [x * multiplier >> shift for x in range(largest + 1)]
-        fitting = [d for d in range(3, largest + 1) if results == [x // d for x in range(largest + 1)]]
+        fitting = [
+            d for d in range(3, largest + 1) if results == [x // d for x in range(largest + 1)]
+        ]
         assert fitting == list(filter(None, [divisor_for(multiplier, shift, largest)]))
 
 
 def test_signed_division_by_any_constant():
     terms, choices = NormalTerms(), random.Random(0)
-    for divisor in [*range(1, 70), 641, 715827883, SIGN - 1, *choices.choices(range(1, SIGN), k=30)]:
+    for divisor in [
+        *range(1, 70),
+        641,
+        715827883,
+        SIGN - 1,
+        *choices.choices(range(1, SIGN), k=30),
+    ]:
         for each in (divisor, -divisor):
             term = terms.variable("x").quotient(terms.constant(each), is_signed=True)
             edge = SIGN - SIGN % divisor
-            for x in (0, -1, SIGN - 1, SIGN, SIGN + 1, edge - 1, 1 - edge, -edge, divisor, -divisor):
+            for x in (
+                0,
+                -1,
+                SIGN - 1,
+                SIGN,
+                SIGN + 1,
+                edge - 1,
+                1 - edge,
+                -edge,
+                divisor,
+                -divisor,
+            ):
                 size = abs(signed(x)) // divisor
                 wanted = size if (signed(x) < 0) == (each < 0) else -size
                 assert evaluate(term, {}, lambda _, x=x: x) == wanted & WORD, (each, x)

@@ -32,7 +32,11 @@ def pieces_of(size: int) -> Iterator[tuple[int, int]]:
 def load(cpu: Processor, address: Term, size: int, happens: Term | None = None) -> Integer:
     parts = []
     for at, piece in pieces_of(size):
-        word = cpu.load(address + at, piece) if happens is None else cpu.load_if(happens, address + at, piece)
+        word = (
+            cpu.load(address + at, piece)
+            if happens is None
+            else cpu.load_if(happens, address + at, piece)
+        )
         parts.append(Integer([word], 8 * piece))
     return Integer.joined(parts[::-1] if cpu.is_big_endian else parts)
 
@@ -60,7 +64,10 @@ def loading(width: int, offset: int, mask: int = 0, *, is_noundef: bool = False)
 
     def act(cpu: Processor, poisons: Sequence[Term], pointer: Integer) -> Outputs:
         cpu.assume(poisons[0].negated())
-        value, poison = load(cpu, pointer.word + offset, size), cpu.load_poison(pointer.word + offset, size)
+        value, poison = (
+            load(cpu, pointer.word + offset, size),
+            cpu.load_poison(pointer.word + offset, size),
+        )
         if is_noundef:
             cpu.assume(poison.negated())
         if mask:
@@ -84,7 +91,9 @@ def storing(offset: int) -> Effect:
 def loading_lane(width: int, offset: int) -> Effect:
     """Of an address, whether the lane is active, and what it otherwise holds."""
 
-    def act(cpu: Processor, poisons: Sequence[Term], at: Integer, is_on: Integer, other: Integer) -> Outputs:
+    def act(
+        cpu: Processor, poisons: Sequence[Term], at: Integer, is_on: Integer, other: Integer
+    ) -> Outputs:
         cpu.assume((poisons[1] | is_on.word & poisons[0]).negated())
         value = load(cpu, at.word + offset, width // 8, is_on.word)
         poison = is_on.word.choose(cpu.load_poison(at.word + offset, width // 8), poisons[2])
@@ -95,7 +104,9 @@ def loading_lane(width: int, offset: int) -> Effect:
 
 @cache
 def storing_lane(offset: int) -> Effect:
-    def act(cpu: Processor, poisons: Sequence[Term], at: Integer, is_on: Integer, value: Integer) -> Outputs:
+    def act(
+        cpu: Processor, poisons: Sequence[Term], at: Integer, is_on: Integer, value: Integer
+    ) -> Outputs:
         cpu.assume((poisons[1] | is_on.word & poisons[0]).negated())
         store(cpu, at.word + offset, value, poisons[2], is_on.word)
         return [], cpu.terms.zero
@@ -119,11 +130,18 @@ def _objects(builder: Builder, pointer: ir.Value) -> Iterator[str]:
         made = builder.definitions.get((value := pending.pop()).name, value.content)
         if not isinstance(made, ir.Instruction):
             yield value.name
-        elif made.opcode not in ("getelementptr", "bitcast", "select", "phi") or len(seen) > _FURTHEST:
+        elif (
+            made.opcode not in ("getelementptr", "bitcast", "select", "phi")
+            or len(seen) > _FURTHEST
+        ):
             yield made.name
         elif made not in seen:
             seen.add(made)
-            pending += made.operands[made.opcode == "select" :] if made.opcode in ("select", "phi") else made.operands[:1]
+            pending += (
+                made.operands[made.opcode == "select" :]
+                if made.opcode in ("select", "phi")
+                else made.operands[:1]
+            )
 
 
 def is_constant(builder: Builder, pointer: ir.Value) -> bool:
@@ -172,7 +190,9 @@ def _members(type_: Type) -> list[tuple[int, int]]:
 
 
 def _is_ordered(access: ir.Instruction) -> bool:
-    return "volatile" in access.flags or ("atomic" in access.flags and "unordered" not in access.flags)
+    return "volatile" in access.flags or (
+        "atomic" in access.flags and "unordered" not in access.flags
+    )
 
 
 def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
@@ -182,12 +202,20 @@ def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
     loaded = []
     for offset, width in _members(access.type):
         memory = memory_operand(
-            builder, "load", pointer, offset, (width + 7) // 8, alignment, is_volatile=_is_ordered(access)
+            builder,
+            "load",
+            pointer,
+            offset,
+            (width + 7) // 8,
+            alignment,
+            is_volatile=_is_ordered(access),
         )
         effect = loading(width, offset, promises.mask(access.type), is_noundef=promises.is_noundef)
         loaded += builder.perform(effect, [builder.scalar(pointer)], memory)
     if len(loaded) != len(widths):
-        return builder.apply(operators.regrouping(widths, is_big_endian=builder.is_big_endian), *loaded)
+        return builder.apply(
+            operators.regrouping(widths, is_big_endian=builder.is_big_endian), *loaded
+        )
     return promises.kept_by(builder, loaded)
 
 
@@ -203,7 +231,13 @@ def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:
         if scalar.is_undefined and not _is_ordered(access) and not builder.is_for_a_run:
             continue
         memory = memory_operand(
-            builder, "store", pointer, offset, (width + 7) // 8, alignment, is_volatile=_is_ordered(access)
+            builder,
+            "store",
+            pointer,
+            offset,
+            (width + 7) // 8,
+            alignment,
+            is_volatile=_is_ordered(access),
         )
         builder.perform(storing(offset), [builder.scalar(pointer), scalar], memory)
     return []

@@ -43,7 +43,9 @@ def _effect(opcode: str, widths: tuple[int, ...]) -> Effect:
     return Effect(row.operation if row.ordered else opcode, widths, act, row.ordered)
 
 
-def _perform(builder: Builder, opcode: str, call: ir.Instruction, operands: Sequence[Scalar]) -> list[Scalar]:
+def _perform(
+    builder: Builder, opcode: str, call: ir.Instruction, operands: Sequence[Scalar]
+) -> list[Scalar]:
     widths = tuple([each.width for each in scalar_types(call.type)])
     return builder.perform(_effect(opcode, widths), operands)
 

@@ -85,8 +85,7 @@ def selected_asm(instruction: Instruction) -> tuple[Instruction, int] | None:
     text, marks, *rest = instruction.op.operands[:2] + tuple(operands[2:])
     parts, clobbers, outputs, inputs = [], 0, list[Operand](), list[Operand]()
     while len(rest) > 1 and rest[0].kind == "i":
-        flags, operand, *rest = int(rest[0].value) % 2**32, *rest[1:]  # type: ignore[assignment]
-        assert isinstance(flags, int)
+        flags, operand, rest = int(rest[0].value) % 2**32, rest[1], rest[2:]
         kind, fixed = flags & 7, 0 if operand.kind == "v" else operand.units
         if flags >> 3 & 0x1FFF != 1 or (kind != _CLOBBER and fixed.bit_count() > 1):
             return None

@@ -1,4 +1,4 @@
-"""Makes steps of operators. Each word of an IR value has a virtual register, and so has its poison."""
+"""Makes steps of operators. Each word of a value has a virtual register, and so has its poison."""
 
 import re
 from collections import Counter
@@ -33,7 +33,9 @@ _MOST_SCALARS, _WIDEST = 256, 512
 
 
 class Purpose(Enum):
-    PLAIN_PROOF = "most poison is some fixed value, which asks more of the machine code than IR does"
+    PLAIN_PROOF = (
+        "most poison is some fixed value, which asks more of the machine code than IR does"
+    )
     PROOF = "all poison is followed"
     RUN = "whatever the IR leaves open is poison, so that nothing is concluded from it"
 
@@ -173,7 +175,9 @@ _IN_THIS_THREAD = Operator(
 
 
 class Builder:
-    def __init__(self, reader: Reader, target: Target, choices: Choices, purpose: Purpose, *, is_thumb: bool) -> None:
+    def __init__(
+        self, reader: Reader, target: Target, choices: Choices, purpose: Purpose, *, is_thumb: bool
+    ) -> None:
         self.reader, self.target, self.choices, self.purpose = reader, target, choices, purpose
         self.is_big_endian, self.is_thumb = target.is_big_endian, is_thumb
         self.is_for_a_run = purpose is Purpose.RUN
@@ -211,10 +215,15 @@ class Builder:
         return [Scalar(words, width, poison) for words, width in zip(found, widths, strict=True)]
 
     def perform(
-        self, effect: Effect, inputs: Sequence[Scalar], memory: str = "", *, may_poison: bool = False
+        self,
+        effect: Effect,
+        inputs: Sequence[Scalar],
+        memory: str = "",
+        *,
+        may_poison: bool = False,
     ) -> list[Scalar]:
         """`may_poison` says whether its results may be poison though no input is."""
-        has_poison = self.is_for_a_run or may_poison or any([e.poison is not NO for e in inputs])
+        has_poison = self.is_for_a_run or may_poison or any(e.poison is not NO for e in inputs)
         row = row_of(effect, tuple([each.width for each in inputs]), has_poison=has_poison)
         results = self.fresh(effect.widths, has_poison=has_poison)
         outputs = [word for each in results for word in each.words]
@@ -227,13 +236,17 @@ class Builder:
         return results
 
     def apply(self, operator: Operator, *inputs: Scalar) -> list[Scalar]:
-        may_poison = bool(operator.poison or operator.own_poison) and _is_followed(operator, self.purpose)
+        may_poison = bool(operator.poison or operator.own_poison) and _is_followed(
+            operator, self.purpose
+        )
         return self.perform(effect_of(operator, self.purpose), inputs, may_poison=may_poison)
 
     def in_lanes(self, operator: Operator, *inputs: Sequence[Scalar]) -> list[Scalar]:
         """A lone scalar goes to every lane. Of several results, all lanes of the first lead."""
         count = max(map(len, inputs))
-        lanes = zip(*(each if len(each) == count else [each[0]] * count for each in inputs), strict=True)
+        lanes = zip(
+            *(each if len(each) == count else [each[0]] * count for each in inputs), strict=True
+        )
         results = [self.apply(operator, *each) for each in lanes]
         return [each[index] for index in range(len(operator.widths)) for each in results]
 

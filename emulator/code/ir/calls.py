@@ -40,7 +40,9 @@ def _receiving(passing: Passing, mask: int) -> Effect:
         words = [each.word for each in given]
         if mask:
             rest = 0 if passing.extension is not Extension.UNSPECIFIED else -1 << passing.widths[0]
-            is_positive = passing.extension is not Extension.SIGN or not mask >> passing.widths[0] - 1
+            is_positive = (
+                passing.extension is not Extension.SIGN or not mask >> passing.widths[0] - 1
+            )
             if is_positive:
                 words = [cpu.assume_equal(words[0], words[0] & (mask | rest))]
         if passing.extension is not Extension.UNSPECIFIED:
@@ -84,7 +86,9 @@ def _providing_bytes(home: Home, size: int) -> Effect:
     def act(cpu: Processor, poisons: Sequence[Term], stack: Integer, value: Integer) -> Outputs:
         shift = 32 - 8 * size if cpu.is_big_endian else 0
         mask = poisons[1].choose(0, 256**size - 1 << shift)
-        cpu.provide(stack.word + home.offset if home.unit is None else home.unit, value.word << shift, mask)
+        cpu.provide(
+            stack.word + home.offset if home.unit is None else home.unit, value.word << shift, mask
+        )
         return [], cpu.terms.zero
 
     return Effect(f"provide {size} bytes in {home}", (), act)
@@ -102,9 +106,13 @@ class Calls:
 
     def _convention(self, signature: Signature) -> Convention:
         builder = self.builder
-        return convention_of(signature, builder.target, builder.reader.layout, is_thumb=self.is_thumb)
+        return convention_of(
+            signature, builder.target, builder.reader.layout, is_thumb=self.is_thumb
+        )
 
-    def _received(self, parameter: Parameter, passings: list[Passing], *, trusts: bool) -> list[Scalar]:
+    def _received(
+        self, parameter: Parameter, passings: list[Passing], *, trusts: bool
+    ) -> list[Scalar]:
         """Non-secure code is not trusted to extend a value, or to keep it in a range."""
         builder, scalars = self.builder, []
         promises = Promises.of_parameter(parameter) if trusts else Promises()
@@ -112,7 +120,9 @@ class Calls:
             words = []
             for unit, offset in passing.homes:
                 if unit is None:
-                    words += builder.perform(accesses.loading(32, 0), [address_in(ARGUMENTS, offset)])
+                    words += builder.perform(
+                        accesses.loading(32, 0), [address_in(ARGUMENTS, offset)]
+                    )
                 else:
                     words.append(in_register(unit))
             if not trusts:
@@ -122,7 +132,9 @@ class Calls:
 
     def _spill(self, units: Sequence[int]) -> None:
         for unit in units:
-            self.builder.perform(accesses.storing(0), [address_in(ARGUMENTS, 4 * (unit - 4)), in_register(unit)])
+            self.builder.perform(
+                accesses.storing(0), [address_in(ARGUMENTS, 4 * (unit - 4)), in_register(unit)]
+            )
 
     def enter(self, *, starts_varargs: bool) -> None:
         builder, trusts = self.builder, "cmse_nonsecure_entry" not in self.signature.attributes
@@ -137,7 +149,10 @@ class Calls:
             offsets = [offset for unit, offset in homes if unit is None]
             if len(offsets) == len(homes) and parameter.type.width == 32 * len(homes):
                 self.homes[parameter.name] = min(offsets)
-            if parameter.name not in builder.choices.in_place.values() or parameter.name not in self.homes:
+            if (
+                parameter.name not in builder.choices.in_place.values()
+                or parameter.name not in self.homes
+            ):
                 self.lasting_arguments += offsets
         if starts_varargs:
             self._spill(range(self.own.next_core_register, 4))
@@ -147,40 +162,58 @@ class Calls:
         unit = self.own.next_core_register
         return address_in(ARGUMENTS, 4 * (unit - 4) if unit < 4 else self.own.stack_size)
 
-    def _provide(self, parameter: Parameter, passings: list[Passing], scalars: list[Scalar], stack: Scalar) -> None:
+    def _provide(
+        self, parameter: Parameter, passings: list[Passing], scalars: list[Scalar], stack: Scalar
+    ) -> None:
         for passing in passings:
             own, scalars = scalars[: len(passing.widths)], scalars[len(passing.widths) :]
             undefined = tuple([each.is_undefined for each in own])
             effect = _providing(passing, undefined, is_noundef="noundef" in parameter.attributes)
             self.builder.perform(effect, [stack, *own])
 
-    def _provide_bytes(self, parameter: Parameter, passing: ByValue, pointer: ir.Value, stack: Scalar) -> None:
+    def _provide_bytes(
+        self, parameter: Parameter, passing: ByValue, pointer: ir.Value, stack: Scalar
+    ) -> None:
         builder, alignment = self.builder, int(parameter.attributes["align"])
         if passing.size > _LARGEST_BY_VALUE:
             raise UnsupportedError(f"byval of {passing.size} bytes")
         for offset, home in zip(range(0, passing.size, 4), passing.homes, strict=True):
             size = min(4, passing.size - offset)
             memory = accesses.memory_operand(builder, "load", pointer, offset, size, alignment)
-            word = builder.perform(accesses.loading(8 * size, offset), [builder.scalar(pointer)], memory)
+            word = builder.perform(
+                accesses.loading(8 * size, offset), [builder.scalar(pointer)], memory
+            )
             builder.perform(_providing_bytes(home, size), [stack, *word])
 
-    def may_be_last(self, call: ir.Instruction, signature: Signature, returned: ir.Value | None) -> bool:
+    def may_be_last(
+        self, call: ir.Instruction, signature: Signature, returned: ir.Value | None
+    ) -> bool:
         """Whether the callee may return in this function's place, given that nothing follows."""
         own, other = self.own, self._convention(signature)
         barred = ("interrupt", "cmse_nonsecure_entry", "cmse_nonsecure_call")
-        if any(each in self.signature.attributes or each in signature.attributes for each in barred):
+        if any(
+            each in self.signature.attributes or each in signature.attributes for each in barred
+        ):
             return False
         if other.stack_size > own.stack_size or not call.flags & {"tail", "musttail"}:
             return False
-        if returned is None or isinstance(returned.content, ir.Special) and returned.content is not ir.Special.ZERO:
+        if returned is None or (
+            isinstance(returned.content, ir.Special) and returned.content is not ir.Special.ZERO
+        ):
             return True
         pairs = zip(signature.parameters, call.operands, strict=False)
         if any("returned" in e.attributes and value == returned for e, value in pairs):
             return returned.type.width == 32
         unextended = [each._replace(extension=Extension.UNSPECIFIED) for each in other.result]
-        return bool(call.name) and returned.name == call.name and own.result in (other.result, unextended)
+        return (
+            bool(call.name)
+            and returned.name == call.name
+            and own.result in (other.result, unextended)
+        )
 
-    def call(self, signature: Signature, operands: Sequence[ir.Value], *, is_last: bool) -> list[Scalar]:
+    def call(
+        self, signature: Signature, operands: Sequence[ir.Value], *, is_last: bool
+    ) -> list[Scalar]:
         builder, convention = self.builder, self._convention(signature)
         if "bundles" in signature.attributes:
             raise UnsupportedError("an operand bundle")
@@ -191,18 +224,33 @@ class Calls:
         target = builder.scalar(callee)
         if target.words[0].kind not in "sv" or target.poison.kind == "v":
             (target,) = builder.perform(DEFINED, [target])
-        for parameter, passings, value in zip(signature.parameters, convention.parameters, arguments, strict=True):
+        for parameter, passings, value in zip(
+            signature.parameters, convention.parameters, arguments, strict=True
+        ):
             if isinstance(passings, ByValue):
                 self._provide_bytes(parameter, passings, value, stack)
             else:
                 self._provide(parameter, passings, builder.scalars(value), stack)
         is_non_secure = "cmse_nonsecure_call" in signature.attributes
         pairs = zip(signature.parameters, arguments, strict=True)
-        kept = [value for each, value in pairs if "returned" in each.attributes and value.type == signature.result.type]
+        kept = [
+            value
+            for each, value in pairs
+            if "returned" in each.attributes and value.type == signature.result.type
+        ]
         if is_non_secure and target.words[0].kind == "s":
             (target,) = builder.apply(_COPY, target)
-        keeps_r0 = bool(kept) and kept[0] is arguments[0] and kept[0].type.width == 32 and not kept[0].type.is_float
-        builder.add(self._transfer(target.words[0], is_last=is_last, is_non_secure=is_non_secure, keeps_r0=keeps_r0))
+        keeps_r0 = (
+            bool(kept)
+            and kept[0] is arguments[0]
+            and kept[0].type.width == 32
+            and not kept[0].type.is_float
+        )
+        builder.add(
+            self._transfer(
+                target.words[0], is_last=is_last, is_non_secure=is_non_secure, keeps_r0=keeps_r0
+            )
+        )
         if is_last:
             return []
         if keeps_r0 and builder.is_for_a_run:
@@ -212,14 +260,20 @@ class Calls:
             return builder.perform(_SAME, [in_register(0), builder.scalar(kept[0])])
         return self._received(signature.result, convention.result, trusts=not is_non_secure)
 
-    def _transfer(self, target: Operand, *, is_last: bool, is_non_secure: bool, keeps_r0: bool) -> Operation:
+    def _transfer(
+        self, target: Operand, *, is_last: bool, is_non_secure: bool, keeps_r0: bool
+    ) -> Operation:
         is_direct = target.kind == "s"
         if is_last:
             return Operation("TCRETURNdi" if is_direct else "TCRETURNri", [target, immediate(0)])
         mask = "csr_ios" if self.builder.target.is_r9_scratch else "csr_aapcs"
         if keeps_r0 and not is_non_secure:
             mask += "_thisreturn"
-        clobbers = [Operand("m", mask), register("lr", DEF | IMPLICIT), register("r0", DEF | IMPLICIT)]
+        clobbers = [
+            Operand("m", mask),
+            register("lr", DEF | IMPLICIT),
+            register("r0", DEF | IMPLICIT),
+        ]
         if is_non_secure:
             return Operation("tBLXNS_CALL", [target, *clobbers])
         if self.is_thumb:
@@ -234,7 +288,11 @@ class Calls:
             builder.add(Operation("tBXNS_RET"))
         elif "interrupt" in attributes and not builder.is_m_profile:
             offset = immediate(_RETURN_OFFSETS.get(attributes["interrupt"], 4))
-            builder.add(Operation("t2SUBS_PC_LR" if self.is_thumb else "SUBS_PC_LR", [offset, *predicate(AL)]))
+            builder.add(
+                Operation(
+                    "t2SUBS_PC_LR" if self.is_thumb else "SUBS_PC_LR", [offset, *predicate(AL)]
+                )
+            )
         else:
             builder.add(Operation("tBX_RET" if self.is_thumb else "BX_RET", predicate(AL)))
 

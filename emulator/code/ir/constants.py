@@ -12,7 +12,11 @@ def members_in(value: Value, offset: int = 0) -> list[tuple[int, Value]]:
     type_, content = value
     if isinstance(content, list):
         places = (type_.member(at)[0] for at in range(type_.length))
-        return [one for at, each in zip(places, content, strict=True) for one in members_in(each, offset + at)]
+        return [
+            one
+            for at, each in zip(places, content, strict=True)
+            for one in members_in(each, offset + at)
+        ]
     return [(at, Value(each, content)) for at, each in type_.scalars(offset)]
 
 
@@ -27,7 +31,11 @@ def initial_bytes(reader: Reader, name: str, *, is_big_endian: bool) -> dict[int
         return {}
     found: dict[int, int] = {}
     for offset, each in members_in(variable.initial):
-        if each.number is not None and _is_in_bytes(each.type) and each.content is not Special.UNDEF:
+        if (
+            each.number is not None
+            and _is_in_bytes(each.type)
+            and each.content is not Special.UNDEF
+        ):
             data = each.number.to_bytes(each.type.size, "big" if is_big_endian else "little")
             found.update(enumerate(data, offset))
     return found

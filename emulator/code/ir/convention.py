@@ -174,14 +174,18 @@ def convention_of(
     is_hard = has_floats and _is_hard_float(signature, target, is_thumb=is_thumb)
     is_big_endian = target.is_big_endian
 
-    def placed(parameters: Sequence[Parameter]) -> tuple[list[list[Passing] | ByValue], aapcs.Layout]:
+    def placed(
+        parameters: Sequence[Parameter],
+    ) -> tuple[list[list[Passing] | ByValue], aapcs.Layout]:
         groups = []
         for each in parameters:
             if "byval" in each.attributes:
                 alignment = int(each.attributes.get("align") or 0)
                 if not alignment or alignment > 8 or is_old or not each.attributes["byval"]:
                     raise UnsupportedError("byval with this alignment")
-                groups.append([(aapcs.composite(int(each.attributes["byval"]), alignment), [each.type])])
+                groups.append(
+                    [(aapcs.composite(int(each.attributes["byval"]), alignment), [each.type])]
+                )
             else:
                 groups.append(_groups(each.type, target, is_hard=is_hard))
         types = [type_ for some in groups for type_, _ in some]
@@ -192,7 +196,10 @@ def convention_of(
                 homes = _homes(next(locations), is_big_endian=False)
                 found.append(ByValue(some[0][0].size, tuple(homes)))
             else:
-                parts = (_passings(each, next(locations), e, is_big_endian=is_big_endian) for _, e in some)
+                parts = (
+                    _passings(each, next(locations), e, is_big_endian=is_big_endian)
+                    for _, e in some
+                )
                 found.append([one for part in parts for one in part])
         return found, whole
 

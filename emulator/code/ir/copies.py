@@ -44,9 +44,17 @@ class Copy:
         if self.builder.purpose is Purpose.RUN:
             return self.kind
         calls = self.builder.choices.library_calls.get(self.builder.label, [])
-        if calls and self._fits(*calls[0]) and (calls[0][1] is not None or self.size.number is None or self.size.number > 64):
+        if (
+            calls
+            and self._fits(*calls[0])
+            and (calls[0][1] is not None or self.size.number is None or self.size.number > 64)
+        ):
             return calls.pop(0)[0]
-        return "" if self.size.number is not None and self.size.number <= _LARGEST_IN_LINE else self.kind
+        return (
+            ""
+            if self.size.number is not None and self.size.number <= _LARGEST_IN_LINE
+            else self.kind
+        )
 
     def as_call(self, calls: Calls, name: str, returned: ir.Value | None, *, is_last: bool) -> bool:
         """Returns whether it is a tail call."""
@@ -57,7 +65,9 @@ class Copy:
             operands = [self.target, self.size, self.source]
         signature = library_signature(len(operands), returns_first=not name.startswith("__aeabi"))
         types = [each.type if each.type.width < 32 else integer(32) for each in operands]
-        parameters = [replace(e, type=t) for e, t in zip(signature.parameters[1:], types[1:], strict=True)]
+        parameters = [
+            replace(e, type=t) for e, t in zip(signature.parameters[1:], types[1:], strict=True)
+        ]
         signature = replace(signature, parameters=(signature.parameters[0], *parameters))
         operands = [self._as_word(each) for each in operands]
         is_last = is_last and calls.may_be_last(self.call, signature, returned)
@@ -85,8 +95,12 @@ class Copy:
                 builder.perform(accesses.SEPARATING, [target, source, Scalar.of(size)])
             values = []
             for at, piece in pieces:
-                memory = accesses.memory_operand(builder, "load", self.source, at, piece, self.alignments[1])
+                memory = accesses.memory_operand(
+                    builder, "load", self.source, at, piece, self.alignments[1]
+                )
                 values += builder.perform(accesses.loading(8 * piece, at), [source], memory)
         for value, (at, piece) in zip(values, pieces, strict=True):
-            memory = accesses.memory_operand(builder, "store", self.target, at, piece, self.alignments[0])
+            memory = accesses.memory_operand(
+                builder, "store", self.target, at, piece, self.alignments[0]
+            )
             builder.perform(accesses.storing(at), [target, value], memory)

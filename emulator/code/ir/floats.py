@@ -26,8 +26,8 @@ FUNCTIONS |= {"maxnum": "vmaxnm", "minnum": "vminnm", "fmax": "vmaxnm", "fmin": 
 FUNCTIONS |= {"maximum": "vmax", "minimum": "vmin"}
 FUNCTIONS |= {
     each: each
-    for each in "fmod sin cos tan asin acos atan atan2 sinh cosh tanh pow powi ldexp exp exp2 exp10 "
-    "log log2 log10".split()
+    for each in "fmod sin cos tan asin acos atan atan2 sinh cosh tanh pow powi ldexp exp exp2 "
+    "exp10 log log2 log10".split()
 }
 EXACT = ("fneg", "fabs", "copysign")
 IN_THE_C_LIBRARY = {*FUNCTIONS, *EXACT, "fma"} - set(
@@ -141,7 +141,9 @@ def class_test(classes: int) -> Operator:
         sizes += [size.below(infinity) & size.below(least).negated(), size.equals(infinity)]
         tests = [_is_nan(x) & is_quiet.negated(), is_quiet]
         tests += [*(e & x.sign for e in reversed(sizes)), *(e & x.sign.negated() for e in sizes)]
-        return truth(reduce(or_, (e for at, e in enumerate(tests) if classes >> at & 1), x.terms.zero))
+        return truth(
+            reduce(or_, (e for at, e in enumerate(tests) if classes >> at & 1), x.terms.zero)
+        )
 
     return Operator(f"is.fpclass {classes}", (1,), compute)
 
@@ -176,7 +178,9 @@ def conversion(opcode: str, source: int, width: int, *, is_natural: bool = False
     name, is_signed = f"{opcode} {is_natural} {source} to {width}", "si" in opcode
     letter = "s" if is_signed else "u"
     if opcode in ("fpext", "fptrunc"):
-        return Operator(name, (width,), lambda cpu, x: _of(cpu, f"vcvt.f{width}.f{source}", width, x))
+        return Operator(
+            name, (width,), lambda cpu, x: _of(cpu, f"vcvt.f{width}.f{source}", width, x)
+        )
     if opcode.endswith("tofp"):
         whole = _container(source)
         function = f"vcvt.f{width}.{letter}{whole}"

@@ -16,7 +16,9 @@ def stacks_of(before: Translation, after: Function) -> tuple[Stack, Stack]:
     spans, new_spans = spans_of(before), spans_of(after)
     own = {name for name in new_spans if not after.frame.objects[name].is_fixed}
     chosen = before.choices.objects.items()
-    homes = {f"%stack.{name}": home for name, home in chosen if home in own and f"%stack.{name}" in spans}
+    homes = {
+        f"%stack.{name}": home for name, home in chosen if home in own and f"%stack.{name}" in spans
+    }
     spans |= {name: new_spans[home]._replace(size=spans[name].size) for name, home in homes.items()}
     private = [Span(AT_ENTRY.moved(each), 4) for each in before.lasting_arguments]
     private.append(Span(OUTGOING, after.frame.call_frame_size or before.frame.call_frame_size or 0))

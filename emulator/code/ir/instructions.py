@@ -22,9 +22,10 @@ _NO_CODE = (
     *("lifetime.", "dbg.", "experimental.noalias.scope.decl", "sideeffect", "donothing"),
     *("invariant.end", "invariant.start", "var.annotation", "va_end", "fake.use", "pseudoprobe"),
 )
-_FIRST_OPERAND = ("expect", "expect.with.probability", "annotation", "ptr.annotation", "ssa.copy")
-_FIRST_OPERAND += ("launder.invariant.group", "strip.invariant.group", "arithmetic.fence")
-_FIRST_OPERAND += ("threadlocal.address",)
+_FIRST_OPERAND = (
+    "expect expect.with.probability annotation ptr.annotation ssa.copy launder.invariant.group "
+    "strip.invariant.group arithmetic.fence threadlocal.address".split()
+)
 _STACK_ALIGNMENT = 8
 
 
@@ -60,7 +61,9 @@ def _comparison(builder: Builder, made: ir.Instruction) -> list[Scalar]:
         return builder.in_lanes(operators.comparison(made.flags), *_operands(builder, made))
     floats.width_of(made.operands[0].type.element)
     (predicate,) = made.flags - FAST_MATH
-    operator = floats.with_flags(floats.comparison(predicate), made.flags & {"nnan", "ninf", "fast"})
+    operator = floats.with_flags(
+        floats.comparison(predicate), made.flags & {"nnan", "ninf", "fast"}
+    )
     return builder.in_lanes(operator, *_operands(builder, made))
 
 
@@ -69,7 +72,9 @@ def _cast(builder: Builder, made: ir.Instruction, opcode: str = "") -> list[Scal
     source, result = made.operands[0].type.element, made.type.element
     if opcode == "bitcast" and source.width != result.width:
         widths = tuple([each.width for each in scalar_types(made.type)])
-        return builder.apply(operators.regrouping(widths, is_big_endian=builder.is_big_endian), *scalars)
+        return builder.apply(
+            operators.regrouping(widths, is_big_endian=builder.is_big_endian), *scalars
+        )
     if "fp" in opcode:
         widths = tuple([floats.width_of(e) if e.is_float else e.width for e in (source, result)])
         operator = floats.conversion(opcode, *widths, is_natural="nneg" in made.flags)
@@ -204,8 +209,15 @@ def library_operation(call: ir.Instruction) -> str:
     attributes, name = call.signature.attributes, call.callee[1:]
     name = name.removesuffix("f") if call.type.kind == "float" else name
     is_known = name in floats.IN_THE_C_LIBRARY
-    is_pure = attributes.get("memory") in ("none", "read") or {"readnone", "readonly"} & attributes.keys()
-    if not is_known or not is_pure or "nobuiltin" in attributes or call.type.kind not in ("float", "double"):
+    is_pure = (
+        attributes.get("memory") in ("none", "read") or {"readnone", "readonly"} & attributes.keys()
+    )
+    if (
+        not is_known
+        or not is_pure
+        or "nobuiltin" in attributes
+        or call.type.kind not in ("float", "double")
+    ):
         return ""
     return name if all(each.type == call.type for each in call.operands[:-1]) else ""
 
@@ -224,7 +236,9 @@ def translate_operation(builder: Builder, name: str, call: ir.Instruction) -> li
     if name in ("fptosi.sat", "fptoui.sat"):
         return _cast(builder, call, name)
     if name == "is.fpclass":
-        return builder.in_lanes(floats.class_test(call.operands[1].number or 0), builder.scalars(call.operands[0]))
+        return builder.in_lanes(
+            floats.class_test(call.operands[1].number or 0), builder.scalars(call.operands[0])
+        )
     types = scalar_types(call.type)
     if types and (operator := integer_intrinsic(name, types[0].width)):
         return builder.in_lanes(operator, *_operands(builder, call))

@@ -16,7 +16,7 @@ from emulator.code.ir.operators import (
 )
 from isa.terms.integer import Integer
 
-_OPERATIONS = {"add": add, "sub": sub, "mul": mul}
+_OPERATIONS: dict[str, Callable[[Integer, Integer], Integer]] = {"add": add, "sub": sub, "mul": mul}
 EXTREMES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
 
 
@@ -71,7 +71,10 @@ def _saturating(name: str, a: Integer, b: Integer) -> Integer:
     if operate:
         result, overflow = operate(a, b), overflows(operate, is_signed, a, b)
     else:
-        result, overflow = shift("shl", a, b), loses_bits("shl", "ashr" if is_signed else "lshr", a, b)
+        result, overflow = (
+            shift("shl", a, b),
+            loses_bits("shl", "ashr" if is_signed else "lshr", a, b),
+        )
     return result.unless(overflow, _limit(a, is_signed=is_signed, is_up=operate is not sub))
 
 

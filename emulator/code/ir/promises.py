@@ -44,7 +44,12 @@ class Promises(NamedTuple):
         nodes, attached = builder.reader.definition.module.metadata, load.metadata
         bounds = nodes.get(attached.get("range", ""), ["1", "0"] if "nonnull" in attached else [])
         alignment = _numbers(nodes.get(attached.get("align", ""), ["1"]), load.type)
-        return Promises(_numbers(bounds, load.type), max((1, *alignment)), "nofpclass" not in attached, "noundef" in attached)
+        return Promises(
+            _numbers(bounds, load.type),
+            max((1, *alignment)),
+            "nofpclass" not in attached,
+            "noundef" in attached,
+        )
 
     def mask(self, type_: Type) -> int:
         """The bits of one word that may be set, or else the program is undefined; 0 for any."""
@@ -67,7 +72,12 @@ class Promises(NamedTuple):
 def _numbers(items: Sequence[str], type_: Type) -> tuple[int, ...]:
     words = (each.split()[-1] for each in items)
     width = type_.element.width
-    return tuple([{"true": 1, "false": 0}.get(e) or int(e.replace("false", "0")) % (1 << width) for e in words])
+    return tuple(
+        [
+            {"true": 1, "false": 0}.get(e) or int(e.replace("false", "0")) % (1 << width)
+            for e in words
+        ]
+    )
 
 
 @cache
@@ -75,7 +85,9 @@ def _keeping(promises: Promises, width: int) -> Operator:
     def is_kept(cpu: Processor, value: Integer) -> Term:
         pairs = zip(promises.bounds[::2], promises.bounds[1::2], strict=True)
         tests = [(value - value.like(low)).below(value.like(high - low)) for low, high in pairs]
-        holds = reduce(or_, tests or [cpu.terms.one]) & (value.word & promises.alignment - 1).is_zero()
+        holds = (
+            reduce(or_, tests or [cpu.terms.one]) & (value.word & promises.alignment - 1).is_zero()
+        )
         if not promises.is_special:
             is_ordinary = floats.class_test(_ORDINARY).compute(cpu, value)
             assert isinstance(is_ordinary, Integer)

@@ -80,7 +80,9 @@ def _of_floats(name: str) -> _Prototype | None:
         return None
     source, result = _BY_LETTER[found[2]], _BY_LETTER[found[4]]
     sign = "u" if found[1] or found[3] else "s"
-    opcode = f"fpto{sign}i" if not result.is_float else "fpext" if source.is_float else sign + "itofp"
+    opcode = (
+        f"fpto{sign}i" if not result.is_float else "fpext" if source.is_float else sign + "itofp"
+    )
     operator = floats.conversion(opcode, source.width, result.width)
     return _Prototype((result,), (source,), partial(_one, operator))
 
@@ -107,9 +109,13 @@ def helper(name: str, target: Target, *, is_thumb: bool) -> Helper | None:
     if not (prototype := _of_integers(name) or _of_floats(name) or _of_the_c_library(name)):
         return None
     parameters = tuple(map(Parameter, prototype.parameters))
-    signature = Signature(Parameter(struct_of(prototype.results)), parameters, False, prototype.convention)
+    signature = Signature(
+        Parameter(struct_of(prototype.results)), parameters, False, prototype.convention
+    )
     convention = convention_of(signature, target, Layout(), is_thumb=is_thumb)
-    passings = [one for each in convention.parameters if not isinstance(each, ByValue) for one in each]
+    passings = [
+        one for each in convention.parameters if not isinstance(each, ByValue) for one in each
+    ]
     inputs, outputs = (
         tuple([unit or 0 for each in some for unit, _ in each.homes])
         for some in (passings, convention.result)

@@ -19,7 +19,15 @@ from emulator.code.step import Step, step_for
 from isa.computations import computation
 from isa.conditions import AL, C, N, V, Z, members
 from isa.processor import Processor
-from isa.registers import CORE_UNITS, CPSR, FIRST_FLOAT_UNIT, FPSCR_FLAGS, SP, clobbered_by, names_of
+from isa.registers import (
+    CORE_UNITS,
+    CPSR,
+    FIRST_FLOAT_UNIT,
+    FPSCR_FLAGS,
+    SP,
+    clobbered_by,
+    names_of,
+)
 from isa.row import CALL, NO_CODE, Flow, Row
 from isa.terms.term import Term
 
@@ -50,7 +58,9 @@ def _computing(name: str, found: Helper) -> Instruction:
     def compute(cpu: Processor, *operands: list[Term]) -> list[list[Term]]:
         return [[each] for each in found.compute(cpu, *(word for (word,) in operands))]
 
-    row: Row = computation("call " + name, [1] * len(found.outputs), [1] * len(found.inputs), compute)
+    row: Row = computation(
+        "call " + name, [1] * len(found.outputs), [1] * len(found.inputs), compute
+    )
     outputs = [register(names_of(1 << each)[0], DEF) for each in found.outputs]
     inputs = [register(names_of(1 << each)[0]) for each in found.inputs]
     return Instruction(Operation(row, outputs + inputs, len(outputs)))
@@ -78,10 +88,15 @@ def _written_out(step: Step, function: Function, *, is_thumb: bool) -> list[Inst
         return [_computing(name, found), _spoiling(changed), Instruction(leave)]
     if found.inputs and (clobbered_by("csr_aapcs") or 0) & ~step.op.clobbers:
         raise UnsupportedError(f"a call to {name} that does not declare what it changes")
-    return [_computing(name, found), _spoiling((step.writes | step.op.defs | step.op.clobbers) & ~outputs)]
+    return [
+        _computing(name, found),
+        _spoiling((step.writes | step.op.defs | step.op.clobbers) & ~outputs),
+    ]
 
 
-def _replaced(instructions: list[Instruction], function: Function, *, is_thumb: bool) -> Iterator[Instruction]:
+def _replaced(
+    instructions: list[Instruction], function: Function, *, is_thumb: bool
+) -> Iterator[Instruction]:
     is_between_labels = False
     for each in instructions:
         op = each.op
@@ -104,7 +119,9 @@ def as_selected(function: Function) -> Function:
     for block in copy.blocks:
         instructions = block.instructions
         if block.is_landing_pad:  # whose first label is its own
-            first = next((at for at, e in enumerate(instructions) if e.op.opcode == "EH_LABEL"), None)
+            first = next(
+                (at for at, e in enumerate(instructions) if e.op.opcode == "EH_LABEL"), None
+            )
             instructions = [each for at, each in enumerate(instructions) if at != first]
         block.instructions = list(_replaced(instructions, function, is_thumb=is_thumb))
         if all(e.op.flow is NO_CODE or e.op.opcode == "PHI" for e in block.instructions):

@@ -120,8 +120,11 @@ class _Translator:
         builder, body = self.builder, self.body
         if any(each not in self.by_label for block in body.blocks for each in block.successors):
             raise UnsupportedError("a branch to a label that is not there")
-        edges = {block.label: block.successors[::-1] for block in body.blocks}
-        for label in reversed(post_order(edges, [body.blocks[0].label])):
+        edges = {
+            number: [self.numbers[each] for each in reversed(block.successors)]
+            for number, block in enumerate(body.blocks)
+        }
+        for label in (body.blocks[each].label for each in reversed(post_order(edges, [0]))):
             self._begin(self.numbers[label], label)
             builder.label = label
             if not self.block.number:
@@ -159,7 +162,9 @@ class _Translator:
             has_poison = builder.purpose is not Purpose.PLAIN_PROOF
             builder.source = phi
             widths = [each.width for each in scalar_types(phi.type)]
-            builder.values[phi.name] = [builder.fresh([e], has_poison=has_poison)[0] for e in widths]
+            builder.values[phi.name] = [
+                builder.fresh([e], has_poison=has_poison)[0] for e in widths
+            ]
         return builder.values[phi.name]
 
     def _move(self, source: str, label: str) -> None:
@@ -220,7 +225,9 @@ class _Translator:
                     return
             elif each.opcode == "landingpad":
                 words = [in_register(unit) for unit in range(len(scalar_types(each.type)))]
-                builder.values[each.name] = builder.in_lanes(operators.resizing(32, is_signed=False), words)
+                builder.values[each.name] = builder.in_lanes(
+                    operators.resizing(32, is_signed=False), words
+                )
             elif each is not source.instructions[-1]:
                 builder.values[each.name] = translate_instruction(builder, each)
         self._leave(source.instructions[-1])
@@ -238,7 +245,9 @@ class _Translator:
             for value, label in zip(last.operands[1:], labels[1:], strict=True):
                 cases.setdefault(label, []).append(value.number or 0)
             for label, numbers in cases.items():
-                (is_case,) = builder.apply(operators.membership(tuple(numbers)), builder.scalar(last.operands[0]))
+                (is_case,) = builder.apply(
+                    operators.membership(tuple(numbers)), builder.scalar(last.operands[0])
+                )
                 self._jump(self._edge(label), is_case)
             self._jump(self._edge(labels[0]))
         elif last.opcode == "invoke":
@@ -263,7 +272,14 @@ class _Translator:
         returned = last.operands[0] if last.operands else None
         for each in reversed(between):
             is_same = each.opcode in ("bitcast", "ptrtoint", "inttoptr") and each.type.width == 32
-            if is_same and returned and returned.name == each.name and each.operands[0].type.width == 32 and not each.type.is_float and not each.operands[0].type.is_float:
+            if (
+                is_same
+                and returned
+                and returned.name == each.name
+                and each.operands[0].type.width == 32
+                and not each.type.is_float
+                and not each.operands[0].type.is_float
+            ):
                 returned = each.operands[0]
             elif not makes_no_code(each):
                 return False, None
@@ -285,7 +301,9 @@ class _Translator:
                 return copy.as_call(calls, function, returned, is_last=is_last)
             copy.in_line()
         elif name == "va_start":
-            builder.perform(accesses.storing(0), [builder.scalar(call.operands[0]), calls.first_vararg])
+            builder.perform(
+                accesses.storing(0), [builder.scalar(call.operands[0]), calls.first_vararg]
+            )
         elif name:
             builder.values[call.name] = translate_operation(builder, name, call)
         else:
@@ -298,7 +316,13 @@ class _Translator:
 
 
 def translate(
-    reader: Reader, body: ir.Body, target: Target, choices: Choices, purpose: Purpose, *, is_thumb: bool
+    reader: Reader,
+    body: ir.Body,
+    target: Target,
+    choices: Choices,
+    purpose: Purpose,
+    *,
+    is_thumb: bool,
 ) -> Translation:
     """Raises `UnsupportedError` for what has no meaning here."""
     if "strictfp" in body.signature.attributes or "naked" in body.signature.attributes:

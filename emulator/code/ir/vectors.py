@@ -49,7 +49,9 @@ def _reduction(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar
     if name in ("add", "mul", "and", "or", "xor"):
         operator = binary(name, width)
     elif name in floats.FUNCTIONS:
-        operator = floats.with_flags(floats.arithmetic(name, floats.width_of(call.type)), call.flags)
+        operator = floats.with_flags(
+            floats.arithmetic(name, floats.width_of(call.type)), call.flags
+        )
     elif not (operator := integer_intrinsic(name, width)):
         return None
     total, *rest = (one for each in call.operands[:-1] for one in builder.scalars(each))
@@ -61,7 +63,9 @@ def _reduction(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar
 def _active_lanes(builder: Builder, first: Scalar, count: Scalar, lanes: int) -> list[Scalar]:
     width = first.width + 32
     first, count = builder.in_lanes(resizing(width, is_signed=False), [first, count])
-    numbers = builder.in_lanes(binary("add", width), [first], [Scalar.of(e, width) for e in range(lanes)])
+    numbers = builder.in_lanes(
+        binary("add", width), [first], [Scalar.of(e, width) for e in range(lanes)]
+    )
     return builder.in_lanes(comparison(frozenset({"ult"})), numbers, [count])
 
 
@@ -72,17 +76,28 @@ def _claim(kind: str, width: int, alignment: int) -> str:
 
 
 def _load_lanes(
-    builder: Builder, addresses: list[tuple[Scalar, int]], mask: Sequence[Scalar], others: Sequence[Scalar], alignment: int
+    builder: Builder,
+    addresses: list[tuple[Scalar, int]],
+    mask: Sequence[Scalar],
+    others: Sequence[Scalar],
+    alignment: int,
 ) -> list[Scalar]:
     loaded = []
     for (address, offset), is_on, other in zip(addresses, mask, others, strict=True):
-        effect, claim = accesses.loading_lane(other.width, offset), _claim("load", other.width, alignment | offset)
+        effect, claim = (
+            accesses.loading_lane(other.width, offset),
+            _claim("load", other.width, alignment | offset),
+        )
         loaded += builder.perform(effect, [address, is_on, other], claim)
     return loaded
 
 
 def _store_lanes(
-    builder: Builder, addresses: list[tuple[Scalar, int]], mask: Sequence[Scalar], values: Sequence[Scalar], alignment: int
+    builder: Builder,
+    addresses: list[tuple[Scalar, int]],
+    mask: Sequence[Scalar],
+    values: Sequence[Scalar],
+    alignment: int,
 ) -> list[Scalar]:
     for (address, offset), is_on, value in zip(addresses, mask, values, strict=True):
         claim = _claim("store", value.width, alignment | offset)
@@ -109,7 +124,9 @@ def _masked(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar]:
     return (_store_lanes if is_store else _load_lanes)(builder, addresses, mask, values, alignment)
 
 
-def _neon_transfer(builder: Builder, call: ir.Instruction, form: str, *, is_store: bool) -> list[Scalar]:
+def _neon_transfer(
+    builder: Builder, call: ir.Instruction, form: str, *, is_store: bool
+) -> list[Scalar]:
     """`vld2` and its kin interleave their vectors in memory, and `vld1x2` puts them in a row."""
     count = int(form[-1])
     pointer, *rest = call.operands[:-1]
@@ -134,7 +151,11 @@ def _mve_gather(builder: Builder, name: str, call: ir.Instruction) -> list[Scala
     operands = [builder.scalars(each) for each in call.operands[:-1]]
     is_store, writes_back = "scatter" in name, ".wb" in name
     mask = operands.pop() if name.endswith("predicated") else None
-    values = operands.pop(2) if is_store else _zeros(call.type.member(0)[1] if writes_back else call.type)
+    values = (
+        operands.pop(2)
+        if is_store
+        else _zeros(call.type.member(0)[1] if writes_back else call.type)
+    )
     if values[0].width > 32:
         return None
     if ".base" in name:
@@ -146,9 +167,13 @@ def _mve_gather(builder: Builder, name: str, call: ir.Instruction) -> list[Scala
         size, addresses = stated.number or 32, builder.in_lanes(binary("add", 32), base, offsets)
     narrow = builder.in_lanes(resizing(size, is_signed=False), values)
     transfer = _store_lanes if is_store else _load_lanes
-    results = transfer(builder, [(e, 0) for e in addresses], mask or [_ON] * len(values), narrow, size // 8)
+    results = transfer(
+        builder, [(e, 0) for e in addresses], mask or [_ON] * len(values), narrow, size // 8
+    )
     if results and size != values[0].width:
-        results = builder.in_lanes(resizing(values[0].width, is_signed=not is_unsigned[0][0].number), results)
+        results = builder.in_lanes(
+            resizing(values[0].width, is_signed=not is_unsigned[0][0].number), results
+        )
     return [*results, *addresses] if writes_back else results
 
 
@@ -162,7 +187,9 @@ def vector_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[
         first, count = map(builder.scalar, call.operands[:2])
         return _active_lanes(builder, first, count, call.type.length)
     if name in ("arm.mve.vctp8", "arm.mve.vctp16", "arm.mve.vctp32"):
-        return _active_lanes(builder, Scalar.of(0), builder.scalar(call.operands[0]), call.type.length)
+        return _active_lanes(
+            builder, Scalar.of(0), builder.scalar(call.operands[0]), call.type.length
+        )
     if name.startswith(("arm.mve.vldr.gather.", "arm.mve.vstr.scatter.")):
         return _mve_gather(builder, name, call)
     if transfer := _NEON_TRANSFER.fullmatch(name):

@@ -32,8 +32,12 @@ class RangeFacts(Facts):
         whole = self._sets.get(pivot.arguments[0])
         if whole is None or intervals.size(whole) > _MOST_VALUES:
             return own
-        words = (each & pivot.data for low, high in intervals.pairs(whole) for each in range(low, high))
-        return intervals.combined(and_, intervals.union_of((e, e + 1) for e in words), (0, END) if own is None else own)
+        words = (
+            each & pivot.data for low, high in intervals.pairs(whole) for each in range(low, high)
+        )
+        return intervals.combined(
+            and_, intervals.union_of((e, e + 1) for e in words), (0, END) if own is None else own
+        )
 
     def decide(self, term: Term, depth: int = 6) -> bool | None:
         if term in self.truths or not self.truths:

@@ -30,7 +30,8 @@ _answers: dict[Shape, tuple[bool, int]] = {}  # with what it cost
 
 def _shape(claim: Term, size: int) -> tuple[Shape, bool]:
     """And whether anything was left out."""
-    kept, seen, frontier, is_cut = [], {claim}, [(-claim.number, claim)], False
+    kept: list[Term] = []
+    seen, frontier, is_cut = {claim}, [(-claim.number, claim)], False
     while frontier:
         term = heapq.heappop(frontier)[1]
         if term.operator in (VARIABLE, APPLY) or term.value is not None:
@@ -59,7 +60,10 @@ def _is_refuted(shape: Shape) -> bool:
         for operator, data, arguments in shape:
             if operator is VARIABLE:
                 assert isinstance(data, int)
-                words.append(data & (random.choice(_EDGES) if random.random() < 0.5 else random.getrandbits(32)))
+                words.append(
+                    data
+                    & (random.choice(_EDGES) if random.random() < 0.5 else random.getrandbits(32))
+                )
             else:
                 words.append(compute(operator, data, *[words[each] for each in arguments]))
         if not words[-1]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from backend.analysis.aliasing import Aliasing
+from backend.ir.model import Variable
+from backend.mir.frame import FrameObject
 from emulator.code import places
 from emulator.code.ir.constants import initial_bytes
 from emulator.code.ir.translation import Translation
@@ -17,14 +19,19 @@ from isa.terms.term import Term
 
 
 class IrAddresses(Addresses):
-    def __init__(self, terms: Terms, programs: tuple[Program, Program], *, guesses_privacy: bool) -> None:
-        assert isinstance(translation := programs[0].function, Translation)
+    def __init__(
+        self, terms: Terms, programs: tuple[Program, Program], *, guesses_privacy: bool
+    ) -> None:
+        translation = programs[0].function
+        assert isinstance(translation, Translation)
         self._reader = translation.reader
-        self._initial = cache(lambda name: initial_bytes(self._reader, name, is_big_endian=self.is_big_endian))
+        self._initial = cache(
+            lambda name: initial_bytes(self._reader, name, is_big_endian=self.is_big_endian)
+        )
         super().__init__(terms, programs, guesses_privacy=False)
 
     def ones_of(self, base: places.Base) -> int:
-        found = None
+        found: FrameObject | Variable | None = None
         if base.kind == places.OBJECT:
             found = self.programs[1].function.frame.objects.get(base.name)
         elif base.kind == places.SYMBOL and not base.modifier:
@@ -40,7 +47,9 @@ class IrAddresses(Addresses):
         found = [known.get(at) for at in range(address.offset, address.offset + size)]
         if None in found:
             return None
-        return int.from_bytes(bytes(e or 0 for e in found), "big" if self.is_big_endian else "little")
+        return int.from_bytes(
+            bytes(e or 0 for e in found), "big" if self.is_big_endian else "little"
+        )
 
 
 class IrOverlaps(Overlaps):
@@ -70,12 +79,16 @@ class IrOverlaps(Overlaps):
                 if one.address.base is target.base and other.address.base is source.base:
                     start = signed(one.address.offset - target.offset)
                     other_start = signed(other.address.offset - source.offset)
-                    is_inside = 0 <= start <= size - one.size and 0 <= other_start <= size - other.size
+                    is_inside = (
+                        0 <= start <= size - one.size and 0 <= other_start <= size - other.size
+                    )
                     if is_inside and not -other.size < other_start - start < one.size:
                         return True
         return super()._by_operands(first, second)
 
-    def agreement(self, version: Term, first: Sequence[Access], second: Sequence[Access], facts: Facts) -> Iterator[Term]:
+    def agreement(
+        self, version: Term, first: Sequence[Access], second: Sequence[Access], facts: Facts
+    ) -> Iterator[Term]:
         """Store by store, if the result makes the same ones. It may leave out one that changes
         nothing."""
         poisons = {store.mapped(facts.resolve): poison for store, poison in self.poisons}

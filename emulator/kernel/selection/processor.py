@@ -27,7 +27,8 @@ class IrProcessor(SymbolicProcessor):
         super().__init__(addresses, side)
         self.provided: list[Provided] = []  # for the call or the return that comes next
         self.split_accesses: Collection[int] = ()
-        assert isinstance(translation := addresses.programs[BEFORE].function, Translation)
+        translation = addresses.programs[BEFORE].function
+        assert isinstance(translation, Translation)
         self._follows_poison = side == BEFORE and bool(translation.poisons)
         self._stored: tuple[Access, ...] = ()  # by the last store
 
@@ -41,7 +42,9 @@ class IrProcessor(SymbolicProcessor):
             facts = self.path.facts
             is_known = facts.decide(truth := facts.resolve(truth))
             if not is_known:
-                self.path.facts = facts.assuming((truth if is_known is None else self.terms.zero, True))
+                self.path.facts = facts.assuming(
+                    (truth if is_known is None else self.terms.zero, True)
+                )
 
     def assume_equal(self, word: Term, form: Term) -> Term:
         if word is not form and word.value is None:
@@ -61,10 +64,19 @@ class IrProcessor(SymbolicProcessor):
         """Each with its place in the word, if the access is to be taken apart."""
         if size == 1 or self.is_seen or self.state.position not in self.split_accesses:
             return None
-        if self._region(address, size) not in _SHARED or self.addresses.held_at(address) is not None:
+        if (
+            self._region(address, size) not in _SHARED
+            or self.addresses.held_at(address) is not None
+        ):
             return None
         places = range(0, 8 * size, 8)
-        return list(zip((address + at for at in range(size)), places[::-1] if self.is_big_endian else places, strict=True))
+        return list(
+            zip(
+                (address + at for at in range(size)),
+                places[::-1] if self.is_big_endian else places,
+                strict=True,
+            )
+        )
 
     def _load(self, address: Term, size: int) -> Term:
         if not self.is_seen and (known := self.addresses.constant_bytes(address, size)) is not None:

@@ -78,7 +78,9 @@ class SelectionProduct(Product):
         before, after = path.sides
         if before.stop is None or before.stop is RESUME or before.outcome is not None:
             before.stop = self.executors[BEFORE].run(path, None)
-        if self.terms.zero in path.facts.truths or not isinstance(before.stop, Decision | Event | LoopHead):
+        if self.terms.zero in path.facts.truths or not isinstance(
+            before.stop, Decision | Event | LoopHead
+        ):
             return  # the IR is undefined here
         is_caught_up = not isinstance(before.stop, Decision) or self.hints.blocks_ahead(path) <= 0
         is_due = after.stop is None or after.stop is RESUME or after.outcome is not None
@@ -99,7 +101,9 @@ class SelectionProduct(Product):
         is_met = all(isinstance(each.stop, LoopHead) for each in path.sides)
         if not is_met or self.hints.blocks_ahead(path):
             if not self.holds(path, self.terms.zero):
-                yield Failure(path.positions, Trouble(Obstacle.ACTION), [*path.facts.truths.items()])
+                yield Failure(
+                    path.positions, Trouble(Obstacle.ACTION), [*path.facts.truths.items()]
+                )
         elif unmet := self._first_unmet(path, obligations.of_memory(path)):
             truths = [*path.facts.truths.items(), (unmet.claim, False)]
             yield Failure(path.positions, Trouble(*unmet[1:]), truths)
@@ -142,7 +146,7 @@ class SelectionProduct(Product):
         self._push(path)
 
     def _settled(self, path: Path, condition: Term) -> bool | None:
-        """Once the result has decided. Its last condition is most likely the IR's, put otherwise."""
+        """Once the result has decided. Its last condition is most likely the IR's."""
         for last, truth in list(path.facts.truths.items())[-1:] if self.solves else ():
             for is_opposite in (False, True):
                 if self._lemmas.shows(condition ^ last ^ (not is_opposite), self.solver):
@@ -185,7 +189,9 @@ class SelectionProduct(Product):
             return usual
         return chain(usual, self._of_the_convention(path, first.provided))
 
-    def _of_the_convention(self, path: Path, provided: tuple[Provided, ...]) -> Iterator[Obligation]:
+    def _of_the_convention(
+        self, path: Path, provided: tuple[Provided, ...]
+    ) -> Iterator[Obligation]:
         """Later passes keep only what the result declares, so it must declare enough."""
         (before, after), (position, at) = self.programs, path.positions
         step, cpu = after.steps[at], self.executors[AFTER].cpu
@@ -197,9 +203,16 @@ class SelectionProduct(Product):
                 name = "an argument on the stack"
                 is_declared = self.addresses.region(AFTER, location, 4) is Region.PRIVATE
             else:
-                name, is_declared = names_of(1 << location)[0], bool(step.declared_reads >> location & 1)
+                name, is_declared = (
+                    names_of(1 << location)[0],
+                    bool(step.declared_reads >> location & 1),
+                )
             word, found = path.facts.resolve(word), path.facts.resolve(cpu.value(location))
-            claim = (word & mask).equals(found & mask) if mask.value else ((word ^ found) & mask).is_zero()
+            claim = (
+                (word & mask).equals(found & mask)
+                if mask.value
+                else ((word ^ found) & mask).is_zero()
+            )
             yield Obligation(claim if is_declared else zero, Obstacle.REGISTER, name)
         if step.flow is CALL:
             changed = before.steps[position].op.clobbers & (CORE_UNITS | FLOAT_UNITS | CPSR)
@@ -233,7 +246,10 @@ class SelectionProduct(Product):
                 garbage = self.terms.variable((path.origin, "undef", path.positions, twin))
                 old[location] = new.setdefault(twin, garbage)
                 continue
-            mask, poison = masks.get(location[0], WORD), old.get((poisons.get(location[0], ""), 0), zero)
+            mask, poison = (
+                masks.get(location[0], WORD),
+                old.get((poisons.get(location[0], ""), 0), zero),
+            )
             one, other = old[location] & mask, new[twin] & mask
             if one is other or self.holds(path, one.equals(other) | poison):
                 old[location] = new[twin]

@@ -75,7 +75,7 @@ class Follower(Machine):
             self._ended(outcome, state)
         return outcome, self._faults
 
-    def _begin(self, image: Image, *arguments: Any) -> None:  # type: ignore[override]
+    def _begin(self, image: Image, *arguments: Any) -> None:
         super()._begin(image, *arguments)
         self._world.__class__ = _StillWorld
 
@@ -127,7 +127,9 @@ class Follower(Machine):
         program, before = self._program, list(state)
         garbage = seeded_state(self._trace.inputs.seed, len(self._outcome.events) + 1000)
         if name == "__chkstk":  # which touches the pages, and turns words into bytes
-            self._spoil(state, [*before[:12], garbage[12], *before[13:FLAGS_WORD], garbage[FLAGS_WORD]])
+            self._spoil(
+                state, [*before[:12], *garbage[12:16], *before[16:FLAGS_WORD], garbage[FLAGS_WORD]]
+            )
             state[4] = 4 * before[4] % 2**32
             return True
         if found := LIBRARY_FUNCTION.fullmatch(name):
@@ -137,7 +139,9 @@ class Follower(Machine):
             if size > LARGEST_COPY:
                 return False
             is_copy = found[2] in ("memcpy", "memmove")
-            for at, byte in enumerate([self._world.peek(source + e) if is_copy else source for e in range(size)]):
+            for at, byte in enumerate(
+                [self._world.peek(source + e) if is_copy else source for e in range(size)]
+            ):
                 self._world.store((target + at) % 2**32, 1, byte)
             self._spoil(state, garbage if found[1] else [target, *garbage[1:]])
             return True
@@ -146,7 +150,9 @@ class Follower(Machine):
             return False
         cpu = Calculator(is_thumb=program.is_thumb, is_big_endian=self.is_big_endian)
         try:
-            results = computing.compute(cpu, *(cpu.terms.constant(before[e]) for e in computing.inputs))
+            results = computing.compute(
+                cpu, *(cpu.terms.constant(before[e]) for e in computing.inputs)
+            )
         except OpenResultError:
             return False
         self._spoil(state, garbage)
@@ -156,21 +162,36 @@ class Follower(Machine):
 
     @staticmethod
     def _other_event(event: Event, instead: str) -> Fault:
-        wanted = f"calls {event.name or hex(event.target)}" if event.flow is CALL else "traps" if event.flow is Flow.TRAP else "returns"
+        wanted = (
+            f"calls {event.name or hex(event.target)}"
+            if event.flow is CALL
+            else "traps"
+            if event.flow is Flow.TRAP
+            else "returns"
+        )
         return Fault(Difference("what it does next", wanted, instead), event.step)
 
     def _ended(self, outcome: Outcome, state: list[int]) -> None:
         event = self._events[0]
         has_left = outcome.end in (End.RETURN, End.TAIL_CALL, End.JUMP)
         if event.flow is Flow.RETURN and has_left:
-            faults = [*self._of_words(event, state), *self._of_memory(event), *self._of_what_is_kept(event, outcome)]
+            faults = [
+                *self._of_words(event, state),
+                *self._of_memory(event),
+                *self._of_what_is_kept(event, outcome),
+            ]
             self.has_agreed = not faults and not self._is_settled
             self._settle([] if self._is_settled else faults)
         elif event.flow in (Flow.TRAP, Flow.JUMP) and (has_left or outcome.end is End.TRAP):
             self._settle()
-        elif outcome.end in _WRONG_ENDS and (self._latitude is Latitude.NONE or (event.flow is Flow.RETURN and outcome.end is not End.OUT_OF_FUEL)):
+        elif outcome.end in _WRONG_ENDS and (
+            self._latitude is Latitude.NONE
+            or (event.flow is Flow.RETURN and outcome.end is not End.OUT_OF_FUEL)
+        ):
             is_tired = outcome.end is End.OUT_OF_FUEL
-            if not is_tired or not any(each.op.row.mask_index is not None for each in self._program.steps):
+            if not is_tired or not any(
+                each.op.row.mask_index is not None for each in self._program.steps
+            ):
                 self._settle([self._other_event(event, ending_text(outcome))])
 
     def _of_what_is_kept(self, event: Event, outcome: Outcome) -> Iterator[Fault]:
@@ -178,15 +199,29 @@ class Follower(Machine):
         for unit in _KEPT:
             if initial[unit] != state[unit]:
                 values = number_text(initial[unit]), number_text(state[unit])
-                yield Fault(Difference(f"{names_of(1 << unit)[0]}, which it must keep", *values), event.step, None, unit)
+                yield Fault(
+                    Difference(f"{names_of(1 << unit)[0]}, which it must keep", *values),
+                    event.step,
+                    None,
+                    unit,
+                )
         address = state[LR_WORD] if outcome.end is End.TAIL_CALL else outcome.address
-        is_plain = "cmse_nonsecure_entry" not in self._trace.memory.layout.translation.body.signature.attributes
+        is_plain = (
+            "cmse_nonsecure_entry"
+            not in self._trace.memory.layout.translation.body.signature.attributes
+        )
         if is_plain and address & ~1 != initial[LR_WORD] & ~1:
-            yield Fault(Difference("where it returns to", hex(initial[LR_WORD]), hex(address)), event.step)
+            yield Fault(
+                Difference("where it returns to", hex(initial[LR_WORD]), hex(address)), event.step
+            )
 
     def _home_of(self, address: int) -> int | None:
         found = self._trace.memory.layout.object_at(address)
-        return self._homes[found.start] + address - found.start if found and found.start in self._homes else None
+        return (
+            self._homes[found.start] + address - found.start
+            if found and found.start in self._homes
+            else None
+        )
 
     def _is_local_pointer(self, wanted: Wanted, word: int) -> bool:
         """If so, it says where the machine code keeps that object, and is not compared."""
@@ -197,23 +232,36 @@ class Follower(Machine):
             return self._is_settled
         if found := self._trace.memory.layout.object_at(wanted.word):
             home = self._homes.setdefault(found.start, word - (wanted.word - found.start))
-            self._is_settled = self._is_settled or (home + wanted.word - found.start != word and self._latitude is not Latitude.NONE)
+            self._is_settled = self._is_settled or (
+                home + wanted.word - found.start != word and self._latitude is not Latitude.NONE
+            )
             return self._is_settled or home + wanted.word - found.start == word
         return True
 
     def _of_words(self, event: Event, state: list[int]) -> Iterator[Fault]:
-        where = f"at the call to {event.name or hex(event.target)}" if event.flow is CALL else "at the return"
+        where = (
+            f"at the call to {event.name or hex(event.target)}"
+            if event.flow is CALL
+            else "at the return"
+        )
         for wanted in event.wanted:
             if wanted.unit is None:
-                name, word = f"[sp + {wanted.offset}]", self._world.peek(state[SP_WORD] + wanted.offset, 4)
+                name, word = (
+                    f"[sp + {wanted.offset}]",
+                    self._world.peek(state[SP_WORD] + wanted.offset, 4),
+                )
                 word = bytes_swapped(word, 4) if self.is_big_endian else word
             else:
                 name, word = names_of(1 << wanted.unit)[0], state[wanted.unit]
             if not self._is_local_pointer(wanted, word) and (word ^ wanted.word) & wanted.mask:
                 expected = self._home_of(wanted.word) if wanted.word in LOCALS else None
-                values = (number_text(each & wanted.mask) for each in (expected or wanted.word, word))
+                values = (
+                    number_text(each & wanted.mask) for each in (expected or wanted.word, word)
+                )
                 address = state[SP_WORD] + wanted.offset if wanted.unit is None else None
-                yield Fault(Difference(f"{name} {where}", *values), wanted.step, address, wanted.unit)
+                yield Fault(
+                    Difference(f"{name} {where}", *values), wanted.step, address, wanted.unit
+                )
 
     def _of_memory(self, event: Event) -> Iterator[Fault]:
         """Of what the world can see, the first word that differs."""
@@ -226,8 +274,14 @@ class Follower(Machine):
             shared.update(written)
         is_compared = event.flow is not CALL or self._latitude is Latitude.NONE
         pairs = [(at, at) for at in sorted(shared) if at not in LOCALS] if is_compared else []
-        passed = {memory.layout.object_at(each.word) for each in event.wanted} if event.flow is CALL else set()
-        for at in sorted(each for each in written if each in LOCALS and memory.layout.object_at(each) in passed):
+        passed = (
+            {memory.layout.object_at(each.word) for each in event.wanted}
+            if event.flow is CALL
+            else set()
+        )
+        for at in sorted(
+            each for each in written if each in LOCALS and memory.layout.object_at(each) in passed
+        ):
             is_padding = self._latitude is Latitude.ANY_COMPILER and at in self._trace.copied
             if not is_padding and (home := self._home_of(at)) is not None:
                 pairs.append((at, home))
@@ -236,18 +290,28 @@ class Follower(Machine):
             return written[address] if address in written else memory.initial_byte(address)
 
         for at, home in pairs:
-            if expected(at) in (None, self._world.peek(home)) or self._holds_a_local_pointer(at, written):
+            if expected(at) in (None, self._world.peek(home)) or self._holds_a_local_pointer(
+                at, written
+            ):
                 continue
             span = range(-(at & 3), 4 - (at & 3))
-            one = " ".join("??" if (byte := expected(at + e)) is None else f"{byte:02x}" for e in span)
+            one = " ".join(
+                "??" if (byte := expected(at + e)) is None else f"{byte:02x}" for e in span
+            )
             other = " ".join(f"{self._world.peek(home + e):02x}" for e in span)
-            yield Fault(Difference(f"the bytes at {home + span[0]:#x}", one, other), self._trace.writers.get(at, event.step), home)
+            yield Fault(
+                Difference(f"the bytes at {home + span[0]:#x}", one, other),
+                self._trace.writers.get(at, event.step),
+                home,
+            )
             return
 
     def _holds_a_local_pointer(self, address: int, written: dict[int, int | None]) -> bool:
         for start in range(address - 3, address + 1):
             data = [written.get(start + at) for at in range(4)]
-            word = int.from_bytes(bytes(e or 0 for e in data), "big" if self.is_big_endian else "little")
+            word = int.from_bytes(
+                bytes(e or 0 for e in data), "big" if self.is_big_endian else "little"
+            )
             if None not in data and self._trace.memory.is_local(word):
                 return True
         return False

@@ -76,8 +76,15 @@ class Trace:
 class Interpreter(Calculator):
     def __init__(self, layout: Layout, inputs: Inputs, choose: Chooser | None = None) -> None:
         self.translation: Translation = layout.translation
-        super().__init__(is_thumb=self.translation.is_thumb, is_big_endian=self.translation.target.is_big_endian)
-        inputs = replace(inputs, words=dict(inputs.words), memory=dict(inputs.memory), results=dict(inputs.results))
+        super().__init__(
+            is_thumb=self.translation.is_thumb, is_big_endian=self.translation.target.is_big_endian
+        )
+        inputs = replace(
+            inputs,
+            words=dict(inputs.words),
+            memory=dict(inputs.memory),
+            results=dict(inputs.results),
+        )
         self.layout, self.inputs, self._choose = layout, inputs, choose
         self._state = list(replace(inputs).initial_state)
         self._entry_sp, self._calls = self._state[SP_WORD], 0
@@ -86,6 +93,7 @@ class Interpreter(Calculator):
         self._values: dict[str, tuple[Term, int]] = {}  # with the step that made each
         self._status: dict[str, Term] = {"fpscr_rm": self.terms.zero, "apsr_q": self.terms.zero}
         self._wanted: list[Wanted] = []
+        self._has_accessed = False  # in the step that is under way
 
     # What the meanings see.
 
@@ -93,7 +101,11 @@ class Interpreter(Calculator):
         place = places.place_of(operand, "")
         if operand.kind != "f":
             return address_of(place, is_thumb=self.is_thumb)
-        start = self._entry_sp if operand.value == ARGUMENTS else self.layout.locals[str(operand.value)].start
+        start = (
+            self._entry_sp
+            if operand.value == ARGUMENTS
+            else self.layout.locals[str(operand.value)].start
+        )
         return start + place.offset
 
     def _chosen(self, lane: int) -> int:
@@ -109,7 +121,9 @@ class Interpreter(Calculator):
             self.inputs.words[unit] = word
 
     def _input(self, unit: int) -> int:
-        is_set = (self._calls, unit) in self.inputs.results if self._calls else unit in self.inputs.words
+        is_set = (
+            (self._calls, unit) in self.inputs.results if self._calls else unit in self.inputs.words
+        )
         if self._choose and not is_set:
             self._set_input(unit, self._chosen(len(self._fresh)))
             self._fresh.append(lambda word: self._set_input(unit, word))
@@ -123,8 +137,16 @@ class Interpreter(Calculator):
             return [word]
         if operand.units:
             name = str(operand.value)
-            return [self.register(name) if name == "sp" else self.terms.constant(self._input(unit_of(name)))]
-        return [self.terms.constant(int(operand.value) if operand.kind == "i" else self._address(operand))]
+            return [
+                self.register(name)
+                if name == "sp"
+                else self.terms.constant(self._input(unit_of(name)))
+            ]
+        return [
+            self.terms.constant(
+                int(operand.value) if operand.kind == "i" else self._address(operand)
+            )
+        ]
 
     def write(self, index: int, words: Sequence[Term]) -> None:
         self._results.append((str(self._instruction.op.operands[index].value), words[0]))
@@ -148,10 +170,16 @@ class Interpreter(Calculator):
 
     def _check(self, address: int, size: int, *, is_store: bool) -> None:
         operands = self._instruction.memory_operands
-        if not self._has_accessed and address % (operands[0].stated_alignment if operands else size):
-            raise UnusableInputError(f"it accesses {address:#x}, which is less aligned than it says")
+        if not self._has_accessed and address % (
+            operands[0].stated_alignment if operands else size
+        ):
+            raise UnusableInputError(
+                f"it accesses {address:#x}, which is less aligned than it says"
+            )
         self._has_accessed = True
-        self.trace.readers.update(dict.fromkeys(range(address, address + size), len(self.trace.steps)))
+        self.trace.readers.update(
+            dict.fromkeys(range(address, address + size), len(self.trace.steps))
+        )
         self.trace.is_unaligned |= address % 32 > 0 and address not in LOCALS
         self.memory.check(address, size, self._instruction.memory, is_store=is_store)
 
@@ -159,11 +187,13 @@ class Interpreter(Calculator):
         self.inputs.memory.update(enumerate(self._bytes(word, size), address))
 
     def _bytes(self, word: int, size: int) -> bytes:
-        return (word % 256**size).to_bytes(size, "big" if self.is_big_endian else "little")
+        return (word % (1 << 8 * size)).to_bytes(size, "big" if self.is_big_endian else "little")
 
     def _loaded(self, address: int, size: int) -> list[int | None]:
         span = range(address, address + size)
-        self.inputs.memory.update({at: self.layout.constants[at] for at in span if at in self.layout.constants})
+        self.inputs.memory.update(
+            {at: self.layout.constants[at] for at in span if at in self.layout.constants}
+        )
         self._sources += [self.trace.writers[at] for at in span if at in self.trace.writers]
         return [*map(self.memory.byte, span)]
 
@@ -178,11 +208,15 @@ class Interpreter(Calculator):
         return self.terms.constant(int.from_bytes(data, "big" if self.is_big_endian else "little"))
 
     def load_poison(self, address: Term, size: int) -> Term:
-        return self.terms.constant(None in map(self.memory.byte, range(address.offset, address.offset + size)))
+        return self.terms.constant(
+            None in map(self.memory.byte, range(address.offset, address.offset + size))
+        )
 
     def _put(self, address: int, data: Sequence[int | None]) -> None:
         self.memory.written.update(enumerate(data, address))
-        self.trace.writers.update(dict.fromkeys(range(address, address + len(data)), len(self.trace.steps)))
+        self.trace.writers.update(
+            dict.fromkeys(range(address, address + len(data)), len(self.trace.steps))
+        )
 
     def store(self, address: Term, size: int, word: Term) -> None:
         self._check(address.offset, size, is_store=True)
@@ -214,7 +248,11 @@ class Interpreter(Calculator):
         self.trace.has_made_poison |= bool(truth.value)
 
     def provide(self, location: int | Term, word: Term, mask: Term) -> None:
-        unit, offset = (None, location.offset - self.memory.sp) if isinstance(location, Term) else (location, 0)
+        unit, offset = (
+            (None, location.offset - self.memory.sp)
+            if isinstance(location, Term)
+            else (location, 0)
+        )
         self._wanted.append(Wanted(unit, offset, word.offset, mask.offset, len(self.trace.steps)))
 
     def havoc(self, *words: Term) -> Term:
@@ -242,7 +280,9 @@ class Interpreter(Calculator):
         self.trace.copied.update(range(target, target + size))
 
     def _note_event(self, flow: Flow, target: int = 0, name: str = "") -> Event:
-        event = Event(flow, target, name, self._wanted, dict(self.memory.written), len(self.trace.steps))
+        event = Event(
+            flow, target, name, self._wanted, dict(self.memory.written), len(self.trace.steps)
+        )
         self.trace.events.append(event)
         self._wanted = []
         return event
@@ -263,7 +303,11 @@ class Interpreter(Calculator):
         random = Random(self._calls)
         for found in (self.layout.object_at(each.word) for each in event.wanted):
             if found and found.start in LOCALS and found.size <= LARGEST_COPY:
-                empty = (e for e in range(found.start, found.start + found.size) if self.memory.byte(e) is None)
+                empty = (
+                    e
+                    for e in range(found.start, found.start + found.size)
+                    if self.memory.byte(e) is None
+                )
                 event.filled |= {at: random.choice((0, 0, 0, 0, 1, 2, 8)) for at in empty}
         self.memory.written.update(event.filled)
 
@@ -284,7 +328,13 @@ class Interpreter(Calculator):
         elif op.row.has_meaning:
             op.row.execute(self, op.values)
         self._values.update((name, (word, len(self.trace.steps))) for name, word in self._results)
-        self.trace.steps.append(Executed(instruction, self._sources, [e.offset for _, e in self._results[:-1] or self._results]))
+        self.trace.steps.append(
+            Executed(
+                instruction,
+                self._sources,
+                [e.offset for _, e in self._results[:-1] or self._results],
+            )
+        )
         return target
 
     def run(self) -> Trace:
@@ -308,7 +358,11 @@ class Interpreter(Calculator):
             else:
                 number = None
         # It has come to `unreachable`, which is right only if the last call does not return.
-        if not self.trace.steps or self.trace.steps[-1].instruction.op.flow is not CALL or not self.trace.events:
+        if (
+            not self.trace.steps
+            or self.trace.steps[-1].instruction.op.flow is not CALL
+            or not self.trace.events
+        ):
             raise UnusableInputError("it comes to 'unreachable'")
         return self._finished()
 

@@ -57,7 +57,9 @@ def require_comparable(translation: Translation, program: Program, latitude: Lat
         if base.modifier not in ("", "got") or "@" + base.name not in translation.symbols:
             raise UnsupportedError(f"{base.name}, which the IR does not name")
     for name in sorted(translation.symbols):
-        if reader.definition.line_of(name) and not (reader.variable(name) or reader.declaration(name)):
+        if reader.definition.line_of(name) and not (
+            reader.variable(name) or reader.declaration(name)
+        ):
             raise UnsupportedError(f"{name}, which may be another name for something")
     if latitude is not Latitude.ANY_COMPILER:
         return

@@ -44,18 +44,26 @@ class Layout:
                 self.locals[name] = Object(start, each.size, name)
                 start += each.size + -each.size % _SPACING + _SPACING
         self.end_of_locals = start
-        variables = {name: translation.reader.variable(name) for name in sorted(translation.symbols)}
+        variables = {
+            name: translation.reader.variable(name) for name in sorted(translation.symbols)
+        }
         found = [
-            Object(self.address_of(name), each.type.size or _SIZE_IF_UNKNOWN, name, each.is_constant)
+            Object(
+                self.address_of(name), each.type.size or _SIZE_IF_UNKNOWN, name, each.is_constant
+            )
             for name, each in variables.items()
             if each
         ]
         self.objects = sorted([*found, *self.locals.values()])
         pairs = zip(self.objects, self.objects[1:], strict=False)
-        self.is_usable = start < STACK - 0x2000000 and all(a.start + a.size <= b.start for a, b in pairs)
+        self.is_usable = start < STACK - 0x2000000 and all(
+            a.start + a.size <= b.start for a, b in pairs
+        )
 
     def address_of(self, name: str) -> int:
-        return base_address(places.Base(places.SYMBOL, name[1:]), is_thumb=self.translation.is_thumb)
+        return base_address(
+            places.Base(places.SYMBOL, name[1:]), is_thumb=self.translation.is_thumb
+        )
 
     def object_at(self, address: int) -> Object | None:
         """Its end counts as a part of it."""
@@ -69,11 +77,18 @@ class Layout:
         reader, is_big_endian = self.translation.reader, self.translation.target.is_big_endian
         found: dict[int, int] = {}
         for start, _, name, _ in (each for each in self.objects if each.is_constant):
-            found |= {start + at: e for at, e in initial_bytes(reader, name, is_big_endian=is_big_endian).items()}
+            found |= {
+                start + at: e
+                for at, e in initial_bytes(reader, name, is_big_endian=is_big_endian).items()
+            }
             variable = reader.variable(name)
             for at, member in members_in(variable.initial) if variable and variable.initial else ():
                 if (word := self._pointer(member)) is not None:
-                    found.update(enumerate(word.to_bytes(4, "big" if is_big_endian else "little"), start + at))
+                    found.update(
+                        enumerate(
+                            word.to_bytes(4, "big" if is_big_endian else "little"), start + at
+                        )
+                    )
         return found
 
     def _pointer(self, value: Value) -> int | None:
@@ -88,7 +103,9 @@ class Memory:
         self.layout, self.given, self.seed = layout, given, seed
         size = layout.translation.stack_arguments
         is_variadic = layout.translation.body.signature.is_variadic
-        self.arguments = range(entry_sp - 16, entry_sp + size + (_MOST_VARARGS if is_variadic else 0))
+        self.arguments = range(
+            entry_sp - 16, entry_sp + size + (_MOST_VARARGS if is_variadic else 0)
+        )
         self.sp = FIRST_SP
         self.written: dict[int, int | None] = {}
         self._users: dict[int, set[str]] = {}  # the memory operands of all accesses to each byte
@@ -97,7 +114,9 @@ class Memory:
     def is_fresh(self, address: int, size: int) -> bool:
         """Whether nothing yet says what is there."""
         span, found = range(address, address + size), self.layout.object_at(address)
-        if address in range(LOCALS.start, self.arguments.start + 16) or (found and found.is_constant and address in self.layout.constants):
+        if address in range(LOCALS.start, self.arguments.start + 16) or (
+            found and found.is_constant and address in self.layout.constants
+        ):
             return False
         return not any(at in self.given or at in self.written or at in self._users for at in span)
 
@@ -115,7 +134,11 @@ class Memory:
         if address in range(LOCALS.start, self.arguments.start + 16):
             return None
         known = self.given.get(address)
-        return seeded_word(self.seed, address >> 2) >> 8 * (address & 3) & 0xFF if known is None else known
+        return (
+            seeded_word(self.seed, address >> 2) >> 8 * (address & 3) & 0xFF
+            if known is None
+            else known
+        )
 
     def check(self, address: int, size: int, operand: str, *, is_store: bool) -> None:
         """That the IR is defined for this access."""
@@ -131,7 +154,9 @@ class Memory:
             users = self._users.setdefault(at, set())
             if operand not in users:
                 if any(self._is_promised_apart(operand, each) for each in users):
-                    raise UnusableInputError(f"accesses overlap at {address:#x}, which is promised not to happen")
+                    raise UnusableInputError(
+                        f"accesses overlap at {address:#x}, which is promised not to happen"
+                    )
                 users.add(operand)
 
     def _is_promised_apart(self, one: str, other: str) -> bool:
@@ -139,7 +164,9 @@ class Memory:
             first, second = map(parse_memory_operands, (one, other))
             is_change = any(each.stores for each in (*first, *second))
             are_apart = self.layout.aliasing.are_promised_apart
-            self._kept_apart[one, other] = is_change and any(are_apart(a, b) for a in first for b in second)
+            self._kept_apart[one, other] = is_change and any(
+                are_apart(a, b) for a in first for b in second
+            )
         return self._kept_apart[one, other]
 
     def end_lifetime(self, address: int) -> None:

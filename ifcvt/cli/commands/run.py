@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from backend.binary.provenance import require_understood
 from backend.errors import InputError
+from backend.mir.model import Function
 from emulator.code.program import Program, programs_of
 from emulator.encode.listing import written_place, written_text
 from emulator.run.compare import word_text
@@ -19,6 +20,8 @@ from ifcvt.driver.results import FAILED, OK, UNSURE
 from ifcvt.driver.steps import original_of, other_side
 from ifcvt.driver.subjects import single_sided, subjects_of
 from ifcvt.inputs.given import File
+from ifcvt.inputs.ir import Ir
+from ifcvt.inputs.model import Step
 from ifcvt.inputs.unread import read, read_input
 from ifcvt.reports import text
 from isa import registers
@@ -33,7 +36,8 @@ def _only(things: list[Thing], what: str, option: str, file: str) -> Thing:
     return things[0]
 
 
-def _programs(arguments: Namespace) -> list[Program]:
+def _sides(arguments: Namespace) -> list[Program] | tuple[Step, Function]:
+    """The programs to run, or a step that starts from IR with its machine code."""
     options = options_of(arguments)
     options.validate()
     everything = options.given(arguments.input, arguments.after)
@@ -51,6 +55,8 @@ def _programs(arguments: Namespace) -> list[Program]:
     after = other_side(before, step, options)
     if isinstance(after, Judgement):
         raise InputError(f"there is nothing to compare it with: {after.reason}", arguments.input)
+    if isinstance(step.before, Ir):
+        return step, after
     return [*programs_of(before, after, {each.name: read(each) for each in step.outlined})]
 
 
@@ -132,7 +138,11 @@ def _show_runs(programs: list[Program], inputs: Inputs, arguments: Namespace) ->
 
 def main(arguments: Namespace) -> int:
     inputs = parse_settings(arguments.set, arguments.seed)
-    programs = _programs(arguments)
+    programs = _sides(arguments)
+    if isinstance(programs, tuple):
+        from ifcvt.cli.commands.run_ir import show_runs
+
+        return show_runs(*programs, inputs, arguments)
     for each in programs:
         require_understood(each.function)
     return _show_runs(programs, inputs, arguments)

@@ -22,8 +22,8 @@ from isa.terms.term import Term, by_age
 def divisor_for(multiplier: int, shift: int, largest: int) -> int | None:
     """The `d` for which `x * multiplier >> shift` is `x // d`, for every `x` up to `largest`.
 
-    The product overshoots `x / d` by `x * excess / (d << shift)`. That must not reach the next whole
-    number, which is nearest for the last `x` whose remainder is `d - 1`.
+    The product overshoots `x / d` by `x * excess / (d << shift)`. That must not reach the next
+    whole number, which is nearest for the last `x` whose remainder is `d - 1`.
     """
     divisor = -(-(1 << shift) // multiplier)
     if not 2 < divisor <= largest:
@@ -52,7 +52,7 @@ class ArithmeticTerms(TruthTerms):
             if one.ones == 1:
                 return self.choose(one, other, self.zero)
             if one.operator is SUM and len(one.data) == 1:
-                return self.product(one.arguments[0], other) * one.data[0]
+                return self.product(one.arguments[0], other) * int(one.data[0])
         ones = known_bits.of_multiple(_largest(left), _largest(right) | 3)
         return super().plain(PRODUCT, *sorted((left, right), key=by_age), ones=ones)
 
@@ -130,7 +130,11 @@ class ArithmeticTerms(TruthTerms):
         """If the term is exactly `x * multiplier >> shift`, these three."""
         if term.operator is HIGH_PRODUCT and (multiplier := term.arguments[1].value):
             return term.arguments[0], multiplier, 32
-        if term.operator is SUM and term.data == (1, 1) and term.arguments[0].operator is HIGH_PRODUCT:
+        if (
+            term.operator is SUM
+            and term.data == (1, 1)
+            and term.arguments[0].operator is HIGH_PRODUCT
+        ):
             # A multiplier of 33 bits needs this step, so that nothing overflows.
             high, half = term.arguments
             dividend, factor = high.arguments

@@ -136,11 +136,18 @@ class FieldTerms(Terms):
         base = term.base
         return (base.arguments, base.data) if base.operator is SUM else ((base,), (1,))
 
-    def _side_by_side(self, parts: Sequence[Term], factors: Sequence[int], offset: int) -> View | None:
+    def _side_by_side(
+        self, parts: Sequence[Term], factors: Sequence[int], offset: int
+    ) -> View | None:
         """Of a sum in which nothing carries."""
         if len(parts) == 1 and parts[0].ones == 1:  # it has one of two values
-            bit, both = self.view(parts[0])[0], (bits_of(offset), bits_of(offset + factors[0] & WORD))
-            return tuple([one if one == other else bit ^ one for one, other in zip(*both, strict=True)])
+            bit, both = (
+                self.view(parts[0])[0],
+                (bits_of(offset), bits_of(offset + factors[0] & WORD)),
+            )
+            return tuple(
+                [one if one == other else bit ^ one for one, other in zip(*both, strict=True)]
+            )
         taken, placed = 0, []
         for part, factor in zip(parts, factors, strict=True):
             span, is_negated = (1 << part.ones.bit_length()) - 1, False
@@ -180,7 +187,9 @@ class FieldTerms(Terms):
             width, most = 1, min(at, top) + 1
             while width < most:
                 lower = view[at - width]
-                if lower != bit - 2 * width and not self._is_bit(lower, source, top - width, is_negated):
+                if lower != bit - 2 * width and not self._is_bit(
+                    lower, source, top - width, is_negated
+                ):
                     break
                 width += 1
             while width < top + 1 and view[at - width + 1] < 2:
@@ -291,7 +300,12 @@ class FieldTerms(Terms):
             term, offset = -term.negated(), offset + 1
         result = super().offset(term, offset)
         base = result.base
-        if result.offset == 1 and base.data == (WORD,) and base.operator is SUM and base.arguments[0].ones == 1:
+        if (
+            result.offset == 1
+            and base.data == (WORD,)
+            and base.operator is SUM
+            and base.arguments[0].ones == 1
+        ):
             return base.arguments[0].negated()
         return result
 
@@ -325,7 +339,9 @@ class FieldTerms(Terms):
         if not count:
             return term
         view = self.view(term)
-        return self.of_view(view[count:] + (view[31:] * count if operator is ASR else ZEROS[:count]))
+        return self.of_view(
+            view[count:] + (view[31:] * count if operator is ASR else ZEROS[:count])
+        )
 
     def _with_constant(self, operator: str, term: Term, word: int) -> Term:
         if word == (WORD if operator is AND else 0) or (operator is AND and not term.ones & ~word):
@@ -333,7 +349,9 @@ class FieldTerms(Terms):
         if operator is XOR and term.value is None:
             if word == WORD:
                 return ~term
-            if (word == 1 and term.ones == 1) or (word ^ word << 1 & WORD).bit_count() > _MOST_FLIPS:
+            if (word == 1 and term.ones == 1) or (
+                word ^ word << 1 & WORD
+            ).bit_count() > _MOST_FLIPS:
                 arguments = term.arguments if term.operator is XOR and not term.data else (term,)
                 return self._make(XOR, word, arguments, term.ones | word)
         view = _merged(operator, self.view(term), bits_of(word))
@@ -352,7 +370,9 @@ class FieldTerms(Terms):
             term = pending.pop()
             if term.value is not None:
                 word = compute(operator, word, term.value)
-            elif term.operator is operator and len(term.arguments) <= _WIDEST and self.is_open(term):
+            elif (
+                term.operator is operator and len(term.arguments) <= _WIDEST and self.is_open(term)
+            ):
                 pending += *term.arguments, self.constant(term.data)
             elif (taken := self._taken_apart(operator, term)) is not None:
                 pending += taken
@@ -375,12 +395,14 @@ class FieldTerms(Terms):
             return None
         view = self.view(term)
         if operator is not AND:
-            is_set = (lambda bit: bit & 1) if operator is XOR else (lambda bit: bit == 1)
-            word = sum([1 << at for at, bit in enumerate(view) if is_set(bit)])
-            if not word:
+
+            def constant_in(bits: View) -> int:
+                return ones_in(tuple([e & 1 if operator is XOR else e == 1 for e in bits]))
+
+            if not (word := constant_in(view)):
                 return None
             rest = self.of_view(tuple([bit ^ word >> at & 1 for at, bit in enumerate(view)]))
-            return None if rest is term or any(map(is_set, self.view(rest))) else (rest, self.constant(word))
+            return None if constant_in(self.view(rest)) else (rest, self.constant(word))
         fields = self.fields_of(view)
         if not fields or 1 in view:
             return None
@@ -388,12 +410,19 @@ class FieldTerms(Terms):
         count = lowest - place
         whole = self.own_view(source)
         whole = whole[count:] + ZEROS[:count] if count >= 0 else ZEROS[:-count] + whole[:count]
-        if any(e.lowest - e.place != count or e.is_negated != is_negated for e in fields) or not all(
-            self._is_bit(view[e.place + e.width - 1], source, e.lowest + e.width - 1, is_negated) for e in fields
+        if any(
+            e.lowest - e.place != count or e.is_negated != is_negated for e in fields
+        ) or not all(
+            self._is_bit(view[e.place + e.width - 1], source, e.lowest + e.width - 1, is_negated)
+            for e in fields
         ):
             return None
         rest = self.of_view(flipped(whole) if is_negated else whole)
-        return None if rest is term or not rest.ones & ~ones_in(view) else (rest, self.constant(ones_in(view)))
+        return (
+            None
+            if rest is term or not rest.ones & ~ones_in(view)
+            else (rest, self.constant(ones_in(view)))
+        )
 
     def _of_several(self, operator: str, arguments: Sequence[Term]) -> Term:
         if len(arguments) == 1:
@@ -403,7 +432,11 @@ class FieldTerms(Terms):
             view = view and _merged(operator, view, self.view(each))
         if view:
             return self.of_view(view)
-        ones = compute(AND if operator is AND else OR, WORD if operator is AND else 0, *[e.ones for e in arguments])
+        ones = compute(
+            AND if operator is AND else OR,
+            WORD if operator is AND else 0,
+            *[e.ones for e in arguments],
+        )
         if operator is not AND and (count := trailing_zeros(ones)):
             return self.bitwise(operator, [each >> count for each in arguments]) << count
         narrowed = self.narrowly(arguments, lambda *lows: self.bitwise(operator, lows))
@@ -416,7 +449,10 @@ class FieldTerms(Terms):
         width = max(each.ones for each in operands).bit_length()
         is_signed = width == 32
         if is_signed:
-            if any(each.operator not in (SUM, OFFSET) and each.value is None and each.ones & SIGN for each in operands):
+            if any(
+                each.operator not in (SUM, OFFSET) and each.value is None and each.ones & SIGN
+                for each in operands
+            ):
                 return None
             width = max(signed_width(self.view(each)) for each in operands)
         if width in (1, 32):

@@ -38,7 +38,9 @@ class NormalTerms(ArithmeticTerms):
                 count = (width + 31) // 32
                 numbers = [arguments[at : at + count] for at in range(0, len(arguments) - 1, count)]
                 return self._arithmetic(found[1], width, numbers, arguments[-1])[word]
-            case str(function), int(word) if function.startswith("vcvt.f") and function.endswith(".s32"):
+            case str(function), int(word) if function.startswith("vcvt.f") and function.endswith(
+                ".s32"
+            ):
                 if not arguments[0].ones & SIGN:
                     name = function.replace(".s32", ".u32"), word
         return super().apply(name, *arguments, ones=ones)
@@ -65,7 +67,9 @@ class NormalTerms(ArithmeticTerms):
         is_negated = False
         if name != "vadd":
             is_negated = self._is_negated(left, width) != self._is_negated(right, width)
-            left, right = (self._negated(e, width) if self._is_negated(e, width) else e for e in (left, right))
+            left, right = (
+                self._negated(e, width) if self._is_negated(e, width) else e for e in (left, right)
+            )
         if name == "vdiv" and (exponent := self._power_of_two(right, width)) is not None:
             bits = (1 << width - _FRACTION_BITS[width] - 2) - 1 - exponent << _FRACTION_BITS[width]
             name, right = "vmul", tuple([self.constant(bits >> at) for at in range(0, width, 32)])
@@ -78,7 +82,9 @@ class NormalTerms(ArithmeticTerms):
             left, is_negated = self._negated(left, width), False
         words = *(each for number in (*addend, left, right) for each in number), control
         ones, apply = (1 << width) - 1 & WORD, super().apply
-        result = tuple([apply((f"{name}.f{width}", at), *words, ones=ones) for at in range(len(left))])
+        result = tuple(
+            [apply((f"{name}.f{width}", at), *words, ones=ones) for at in range(len(left))]
+        )
         return self._negated(result, width) if is_negated else result
 
     def _flags(self, name: str, arguments: Sequence[Term]) -> Term:

@@ -92,17 +92,31 @@ class TruthTerms(FieldTerms):
     def _is_one_field(self, term: Term) -> bool:
         view = self._extended_field(self.view(term))[0]
         fields = self.fields_of(view)
-        return len(fields) == 1 and 1 not in view and not fields[0].is_negated and fields[0].source is not term
+        return (
+            len(fields) == 1
+            and 1 not in view
+            and not fields[0].is_negated
+            and fields[0].source is not term
+        )
 
     def _on_its_field(self, term: Term, bounds: Intervals) -> tuple[Term, Intervals]:
         view, is_signed = self._extended_field(self.view(term))
         ((source, lowest, width, place, _),) = self.fields_of(view)
         end = 1 << width
-        bounds = intervals.union_of((-(-a >> place), -(-b >> place)) for a, b in intervals.pairs(bounds))
+        bounds = intervals.union_of(
+            (-(-a >> place), -(-b >> place)) for a, b in intervals.pairs(bounds)
+        )
         if is_signed:
             whole = END >> place
-            negative = intervals.moved(intervals.within(bounds, whole - end // 2, whole), end, whole)
-            bounds = intervals.union_of([*intervals.pairs(intervals.within(bounds, 0, end // 2)), *intervals.pairs(negative)])
+            negative = intervals.moved(
+                intervals.within(bounds, whole - end // 2, whole), end, whole
+            )
+            bounds = intervals.union_of(
+                [
+                    *intervals.pairs(intervals.within(bounds, 0, end // 2)),
+                    *intervals.pairs(negative),
+                ]
+            )
         bounds = intervals.within(bounds, 0, end)
         if not source.ones >> lowest + width:
             return self._on_a_pivot(source, tuple([each << lowest for each in bounds]))
@@ -120,9 +134,17 @@ class TruthTerms(FieldTerms):
             return self.constant(bool(bounds))
         if bounds == (end // 2, end):
             return pivot >> pivot.ones.bit_length() - 1
-        if (len(others), intervals.size(others), -others[0]) < (len(bounds), intervals.size(bounds), -bounds[0]):
+        if (len(others), intervals.size(others), -others[0]) < (
+            len(bounds),
+            intervals.size(bounds),
+            -bounds[0],
+        ):
             return self._member(pivot, others).negated()
-        if len(bounds) == 2 and intervals.size(bounds) == 1 and (parts := self._equalities(pivot, bounds[0])):
+        if (
+            len(bounds) == 2
+            and intervals.size(bounds) == 1
+            and (parts := self._equalities(pivot, bounds[0]))
+        ):
             return self.bitwise(AND, parts)
         tests = [
             self._make(IS_ZERO, None, (pivot - low,), 1)
@@ -144,7 +166,11 @@ class TruthTerms(FieldTerms):
                     return [(other >> one.arguments[1] & 1).negated()]
         if not word and pivot.operator is OR:
             return [each.is_zero() for each in pivot.arguments]
-        if pivot.operator is XOR and (len(pivot.arguments), bool(word ^ pivot.data)) in ((1, True), (1, False), (2, False)):
+        if pivot.operator is XOR and (len(pivot.arguments), bool(word ^ pivot.data)) in (
+            (1, True),
+            (1, False),
+            (2, False),
+        ):
             first, *second = pivot.arguments
             return [first.equals(second[0] if second else word ^ pivot.data)]
         if pivot.operator is not SUM:
@@ -181,7 +207,9 @@ class TruthTerms(FieldTerms):
             bits = (bit if bit < 2 else value >> (bit >> 1 & 31) & 1 ^ bit & 1 for bit in view)
             return sum(bit << at for at, bit in enumerate(bits)) == word
 
-        spans = ((count, count + 1 if count < 32 else END) for count in range(33) if is_equal(count))
+        spans = (
+            (count, count + 1 if count < 32 else END) for count in range(33) if is_equal(count)
+        )
         return self.member(amount, intervals.union_of(spans))
 
     def _unextended(self, difference: Term) -> Term | None:
@@ -209,7 +237,9 @@ class TruthTerms(FieldTerms):
             return self.member(right, intervals.complement((0, left.value + 1)))
         if left.operator is SUM or left.offset:
             other = left - right  # a sum is below one of its addends if it is below the other
-            if other.value is not None or (other.number < right.number and right.number < left.number):
+            if other.value is not None or (
+                other.number < right.number and right.number < left.number
+            ):
                 return self.below(left, other)
         if left.ones & right.ones & SIGN and left.operator is right.operator is SUM:
             width = max(signed_width(self.view(each)) for each in (left, right))
@@ -253,8 +283,12 @@ class TruthTerms(FieldTerms):
             pivot, bounds = found
             if pivot in by_pivot:
                 other, more = by_pivot[pivot]
-                both = self.member(pivot, intervals.combined(and_ if operator is AND else xor, bounds, more))
-                return self.bitwise(operator, [both, *(e for e in arguments if e not in (each, other))])
+                both = self.member(
+                    pivot, intervals.combined(and_ if operator is AND else xor, bounds, more)
+                )
+                return self.bitwise(
+                    operator, [both, *(e for e in arguments if e not in (each, other))]
+                )
             by_pivot[pivot] = each, bounds
         for each in arguments if operator is AND else ():
             opposite = each.negated()
@@ -264,7 +298,9 @@ class TruthTerms(FieldTerms):
                 left, right = opposite.arguments
                 if (differ := left.equals(right).negated()) in arguments:
                     above = (self.below if opposite.operator is BELOW else self.less)(right, left)
-                    return self.bitwise(AND, [above, *(e for e in arguments if e not in (each, differ))])
+                    return self.bitwise(
+                        AND, [above, *(e for e in arguments if e not in (each, differ))]
+                    )
         return self._make(operator, WORD if operator is AND else 0, tuple(arguments), 1)
 
     # Choices.
@@ -290,9 +326,13 @@ class TruthTerms(FieldTerms):
             return super().choose(condition, first, second)
         if (simpler := self._at_a_tie(condition, first, second)) is not None:
             return simpler
-        if (narrowed := self.narrowly((first, second), lambda a, b: self.choose(condition, a, b))) is not None:
+        if (
+            narrowed := self.narrowly((first, second), lambda a, b: self.choose(condition, a, b))
+        ) is not None:
             return narrowed
-        shared = set(zip(*self.parts_of(first), strict=True)).intersection(zip(*self.parts_of(second), strict=True))
+        shared = set(zip(*self.parts_of(first), strict=True)).intersection(
+            zip(*self.parts_of(second), strict=True)
+        )
         if shared and first.value is None and second.value is None:
             common = self.sum(*zip(*sorted(shared, key=lambda each: each[0].number), strict=True))
             common += first.offset if first.offset == second.offset else 0
