@@ -183,6 +183,8 @@ class Image:
     routines: dict[str, Routine] = field(default_factory=dict)
     weak: set[str] = field(default_factory=set)  # names that another object may define too
     numbers: dict[str, int] = field(default_factory=dict)  # global names that are no addresses
+    commons: dict[str, int] = field(default_factory=dict)  # the sizes of those with no place yet
+    template: bytes = b""  # of a linked image's thread-local variables
     checksum: int = 0  # of the file
     is_linked: bool = False  # so addresses are plain numbers
     hides_relocations: bool = False  # a listing of an object that may have some

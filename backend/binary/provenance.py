@@ -33,7 +33,6 @@ class Placement(NamedTuple):
     layout: str  # a digest of all the names in its area, with their places
     offset: int  # into that area
     strays: bool  # whether the function may reach other data through this name
-    is_writable: bool
 
 
 class Illegal(NamedTuple):

@@ -35,7 +35,9 @@ def differing_data(before: Mapping[str, Unread], after: Mapping[str, Unread]) ->
         old, new = (each.optional | each.required for each in inventories)
         names = [name for name, digest in old.items() if new.get(name, digest) != digest]
         if not any(e.image.hides_data for each in (first, second) for e in each.lifters.values()):
-            names += sorted(inventories[0].required.keys() ^ inventories[1].required.keys())
+            names += sorted(
+                (old.keys() ^ new.keys()) & {e for one in inventories for e in one.required}
+            )
         if names:
             listed = ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
             yield LeftOut(

@@ -138,8 +138,8 @@ class Lifted:
         if other := self.other:
             if not self.lifter.image.prototypes:
                 hints = other.stated_signatures()
-            ours, theirs = (each.lifter.areas_of(each.routine) for each in (self, other))
-            joined = sorted(e for e in ours.keys() & theirs.keys() if ours[e] or theirs[e])
+            ours, theirs = (each.lifter.names_by_area(each.routine) for each in (self, other))
+            joined = sorted(e for e in ours.keys() & theirs.keys() if len(ours[e] | theirs[e]) > 1)
         return self.lifter.function(self.routine, hints=hints, joined=joined)
 
     def is_same_as(self, other: "Lifted") -> bool:

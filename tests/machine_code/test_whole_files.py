@@ -76,6 +76,9 @@ CASES = {
     "untyped": (THUMB + TWO + ".global k | {} | k: bx lr", ".type k, %function", "", "soe"),
     "no longer global": (TWO + ".type k, %function | {} | k: bx lr", ".global k", "", "soe"),
     "hidden": (TWO + "{}", "", ".hidden g", "so"),
+    "weak reference": (function("f", "b k") + "{}", "", ".weak k", "so"),
+    "common": (TWO + ".comm v, {}, 4", "1024", "4", "soe"),
+    "thread-local": (TWO + '.section .tdata, "awT" | v: .word {}', "1", "2", "soe"),
     "a variable is gone": (TWO + ".data | {}", ".global v | v: .word 0", "", "so"),
     "size of a label": (TWO + ".bss | v: .space {}", "1024", "4", "so"),
     "out of RAM": (

@@ -119,7 +119,9 @@ class _Reader:
         for index, header in enumerate(self.tables.headers):
             flags = header.flags
             is_template = self.is_linked and flags & tables.THREAD_LOCAL
-            if flags & tables.ALLOC and not is_template:
+            if is_template:
+                self.image.template += header.size.to_bytes(4, "big") + header.data
+            elif flags & tables.ALLOC:
                 section = self.sections[index] = Section(
                     header.name,
                     header.address * self.is_linked,
@@ -174,6 +176,10 @@ class _Reader:
                 raise InputError(cause, self.image.file)
             if is_global and entry.section == tables.ABSOLUTE and not self.is_linked:
                 self.image.numbers[name] = entry.value
+            if defines and entry.section == tables.COMMON:
+                self.image.commons[name] = entry.size
+            if entry.binding == tables.WEAK and not self.is_linked:
+                self.image.weak.add(name)
             if not (defines and section and name) or entry.kind in (tables.SECTION, tables.FILE):
                 continue
             states = self.code[section].states
@@ -186,8 +192,6 @@ class _Reader:
             symbol = Symbol(name, section, start, size, entry.is_function, is_global)
             symbol.is_typed, symbol.is_hidden = entry.is_function, bool(entry.visibility & 3)
             section.symbols.append(symbol)
-            if entry.binding == tables.WEAK and not self.is_linked:
-                self.image.weak.add(name)
             if is_global or name not in self.image.symbols:
                 self.image.symbols[name] = symbol
 

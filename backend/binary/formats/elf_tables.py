@@ -21,7 +21,7 @@ WRITE, ALLOC, CODE, MERGE, STRINGS, THREAD_LOCAL = 1, 2, 4, 0x10, 0x20, 0x400
 IN_GROUP = 0x200
 FUNCTION, SECTION, FILE, THREAD_VARIABLE, INDIRECT_FUNCTION = 2, 3, 4, 6, 10
 LOCAL, GLOBAL, WEAK = 0, 1, 2
-UNDEFINED, ABSOLUTE = 0, 0xFFF1
+UNDEFINED, ABSOLUTE, COMMON = 0, 0xFFF1, 0xFFF2
 
 _KINDS = {number: name.removeprefix("R_ARM_") for name, number in ENUM_RELOC_TYPE_ARM.items()}
 _KINDS |= {132 + n: f"THM_ALU_ABS_G{n}" for n in range(4)}  # newer than pyelftools' list

@@ -25,6 +25,7 @@ from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, LR, PC, SP, names_of, u
 from isa.row import CALL, Flow
 
 _NO_RESULTS = units_of("r2 r3 r12")  # so to read one after a call is to rely on the callee
+_STATIC_CHAIN = units("r12")  # of a nested function
 _MOST_NAMED = 4
 
 
@@ -42,7 +43,7 @@ def _arguments(state: Holding, callee: Callee, signature: Signature, unexplained
     if is_open:
         sure |= guesses.arguments(state, callee.reads) & (CORE_ARGUMENTS if stated else -1)
     if stated is None:
-        doubtful |= state.just_set & EVERYTHING & ~LR | callee.borrows
+        doubtful |= state.just_set & EVERYTHING & ~LR | state.spare & _STATIC_CHAIN | callee.borrows
     elif signature.source is not Source.USER:
         doubtful |= unexplained
     is_guessed = stated is None or any(e.arguments != stated for e in signature.alternatives)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from backend.binary.formats.routines import behind_veneer
 from backend.binary.image import GapError, Image, Section, Symbol, Value
 from backend.binary.lifting.leftovers import Leftovers
+from backend.binary.lifting.naming import digest_of
 
 # These describe the layout of the code, and so differ wherever that does.
 _OF_THE_LAYOUT = re.compile(
@@ -101,6 +102,12 @@ def inventory_of(leftovers: Leftovers) -> Inventory:
     image = leftovers.image
     optional = {name: str(number) for name, number in image.numbers.items()}
     required = {} if image.hides_data else dict(_aliases(image))
+    optional |= {f"the size of {name}": str(size) for name, size in image.commons.items()}
+    required |= {
+        f"the weak reference to {e}": "" for e in sorted(image.weak - image.symbols.keys())
+    }
+    if image.template:
+        required["the thread-local variables"] = digest_of(image.template)
     if image.byte_order:
         optional["the byte order"] = image.byte_order
     if image.entry is not None:

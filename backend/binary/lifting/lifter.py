@@ -17,7 +17,7 @@ from backend.binary.lifting.naming import Namer, digest_of, is_clone
 from backend.binary.lifting.neighbours import Neighbours
 from backend.binary.lifting.places import Places
 from backend.binary.lifting.walk import Walk
-from backend.binary.provenance import Provenance, provenance_of
+from backend.binary.provenance import Provenance
 from backend.binary.signatures import EVERY_FUNCTION, INDIRECT_CALLEE, Signature
 from backend.mir.model import Function
 from backend.mir.writer import header_text
@@ -85,15 +85,16 @@ class Lifter:
             self._walks[key] = walk, places, provenance
         return self._walks[key]
 
-    def areas_of(self, name: str) -> dict[str, bool]:
-        """By their layouts, the writable areas that it names, with whether it may stray in each."""
-        found: dict[str, bool] = {}
-        if any(
-            each.section and each.section.is_writable for each in self.walk(name)[1].used.values()
-        ):
-            for each in (provenance_of(self.function(name)) or Provenance()).placements.values():
-                if each.is_writable:
-                    found[each.layout] = found.get(each.layout, False) or each.strays
+    def names_by_area(self, name: str) -> dict[str, set[str]]:
+        """The writable data that it names, by the layout of the area that each is in."""
+        found: dict[str, set[str]] = {}
+        for each in self.walk(name)[1].used.values():
+            if (
+                each.section
+                and each.section.is_writable
+                and (area := self.neighbours.area_of(each))
+            ):
+                found.setdefault(area.layout, set()).add(each.name)
         return found
 
     def _unreached(self, walk: Walk) -> Statement | None:

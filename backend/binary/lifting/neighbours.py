@@ -89,17 +89,13 @@ class Neighbours:
         """`used` is all the data that the function names."""
         provenance.extents, provenance.placements = _extents(used), {}
         areas = {name: area for name, each in used.items() if (area := self.area_of(each))}
-        strays = _strays(function, used) if areas else set()
+        has_neighbours = any(area.addresses != used[name].own for name, area in areas.items())
+        strays = _strays(function, used) if has_neighbours else set()
         for name, area in areas.items():
             named = used[name]
-            assert named.section
             is_alone = not (name in strays or named.modifier or named.own.start in area.shared)
-            provenance.placements[name] = Placement(
-                area.layout,
-                named.own.start - area.addresses.start,
-                not is_alone,
-                named.section.is_writable,
-            )
+            offset = named.own.start - area.addresses.start
+            provenance.placements[name] = Placement(area.layout, offset, not is_alone)
             if not (is_alone and named.is_sized):  # or else a callee may go on past the next label
                 self.rely_on_area(named, provenance)
 
