@@ -163,7 +163,9 @@ class Claims:
             raise MismatchError(f"its relocation is R_ARM_{relocation.kind}")
         addend = number if relocation.addend is None else relocation.addend
         symbol = self.object.symbols[relocation.symbol]
-        return self._is_at(place, self._target(symbol, addend - address * wanted.is_relative))
+        return self._is_at(
+            place, self._target(symbol, addend - address if wanted.is_relative else addend)
+        )
 
     def _is_at(self, place: Place, target: _Target) -> None:
         """With a PIC label, the target is that much less than the place."""

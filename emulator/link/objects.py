@@ -91,7 +91,7 @@ class ObjectFile:
 
     def _contents(self) -> Iterator[tuple[str, Hashable]]:
         for index, header in self.sections.items():
-            size = header.size * (header.kind != elf.GROUP)
+            size = 0 if header.kind == elf.GROUP else header.size
             yield f"the section {header.name}", (size, self._section(index, header))
         for each in self.symbols:
             if each.name.startswith(".L") and each.binding == elf.LOCAL:

@@ -153,7 +153,7 @@ def _thumb1_table_jump(op: Operation) -> list[Piece]:
     if base == "pc":
         fetch = [Alignment(4), *_narrow(f"add {index}, pc", f"{load} {index}, [{index}, #4]")]
     jump = [Label(table_base(table)), *_narrow(f"add pc, {index}")]
-    return [*_narrow(double) * (not is_byte), *fetch, *_narrow(double), *jump]
+    return [*(() if is_byte else _narrow(double)), *fetch, *_narrow(double), *jump]
 
 
 def _newer(op: Operation) -> list[Piece] | None:

@@ -7,12 +7,13 @@ and its unwind entries then say where other sections of its object went, and tho
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.instructions.decoding import swapped
+from emulator.link.branches import PAGE
 from emulator.link.image import Place
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
 from emulator.link.members import Member
 from emulator.link.objects import first_difference
-from emulator.link.references import PAGE, References, size_of_field
+from emulator.link.references import References, size_of_field
 from emulator.link.traces import DiffersError, Extra, Fault, Site, Trace, UnfollowedError
 from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE
 from emulator.link.veneers import wide_branch
