@@ -17,7 +17,9 @@ def _names(numbers: Iterable[int | None]) -> str:
 
 
 def _some_names(numbers: Collection[int]) -> str:
-    return _names(sorted(numbers)[:_LONGEST_LIST]) + " and more" * (len(numbers) > _LONGEST_LIST)
+    return _names(sorted(numbers)[:_LONGEST_LIST]) + (
+        " and more" if len(numbers) > _LONGEST_LIST else ""
+    )
 
 
 def _blocks_text(loop: Loop) -> str:
@@ -42,7 +44,7 @@ def _loop_lines(flow: ControlFlow) -> Iterator[str]:
         shared = [each for each in exits if not all(x in loop for x in outermost[each])]
         yield (
             f"  loop bb.{loop.header}: blocks {_blocks_text(loop)}, latches {_names(loop.latches)}"
-            f", exits {_names(exits)}" + f", not dedicated {_names(shared)}" * bool(shared)
+            f", exits {_names(exits)}" + (f", not dedicated {_names(shared)}" if shared else "")
         )
 
 

@@ -34,7 +34,7 @@ def with_sources(lines: list[ListedInstruction], width: int) -> list[str]:
 
 def _numbered(function: Function, instruction: Instruction) -> str:
     place = written_place(function, instruction).removeprefix("line ").removeprefix("0x")
-    return f"{place:>3}  " * bool(place) + written_text(function, instruction)
+    return (f"{place:>3}  " if place else "") + written_text(function, instruction)
 
 
 def block_label(function: Function, block: Block) -> str:

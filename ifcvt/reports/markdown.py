@@ -44,7 +44,7 @@ def _fence(content: str, shortest: int) -> str:
 
 def _code(content: str) -> str:
     content = text.printable(content).replace("\n", " ")
-    fence, padding = _fence(content, 1), " " * ("`" in content)
+    fence, padding = _fence(content, 1), " " if "`" in content else ""
     return f"{fence}{padding}{content}{padding}{fence}"
 
 
@@ -78,7 +78,8 @@ def section(result: Result, llc: "Llc | None") -> str:
     if llc and result.passes_at_fault:
         llc = replace(llc, stage=result.passes_at_fault[0], extra=result.llc_flags)
     functions = result.functions()
-    parts += [_code(f"assuming that {judgement.assumption}")] * bool(judgement.assumption)
+    if judgement.assumption:
+        parts.append(_code(f"assuming that {judgement.assumption}"))
     is_mir = bool(functions) and not any(map(provenance_of, functions))
     # What the outliner does to one function depends on others, which `reduce` keeps.
     if is_mir and OUTLINER not in result.passes_at_fault:
@@ -110,7 +111,7 @@ def section(result: Result, llc: "Llc | None") -> str:
 
 def _listed(title: str, entries: list[str]) -> list[str]:
     items = "".join(f"- {_code(each)}\n" for each in entries)
-    return [f"## {title}\n\n{items}"] * bool(entries)
+    return [f"## {title}\n\n{items}"] if entries else []
 
 
 def _finding(part: Result | LeftOut) -> str:
@@ -124,8 +125,10 @@ def _configuration(number: int, configuration: Configuration) -> str:
         f"Compiler: {_code(each.version)}, at {_code(each.path)}, SHA-256 {_hash(each.sha256)}"
         for each in compilers
     ]
-    lines += [f"Flags: {_code(shlex.join(flags))}"] * bool(flags)
-    lines += [f"Passes covered: {_code(' '.join(passes))}"] * bool(passes)
+    if flags:
+        lines.append(f"Flags: {_code(shlex.join(flags))}")
+    if passes:
+        lines.append(f"Passes covered: {_code(' '.join(passes))}")
     return f"## Configuration {number}\n\n" + "".join(f"- {each}\n" for each in lines)
 
 
@@ -143,7 +146,7 @@ def _files(scope: Scope) -> list[str]:
     head = (
         "## Files\n\n| File | Role | SHA-256 | Configuration | Outcome |\n|---|---|---|---|---|\n"
     )
-    return [head + "".join(_file_row(*each) for each in scope.files)] * bool(scope.files)
+    return [head + "".join(_file_row(*each) for each in scope.files)] if scope.files else []
 
 
 def _function(result: Result) -> str:

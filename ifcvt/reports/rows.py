@@ -43,7 +43,7 @@ def outcome_as_json(part: Result | LeftOut) -> dict[str, Any]:
         "accepted": {"note": part.acceptance_note} if part.is_accepted else None,
     }
     if isinstance(part, LeftOut):
-        reason = f"line {part.line}: " * bool(part.line) + part.reason
+        reason = f"line {part.line}: {part.reason}" if part.line else part.reason
         nothing = dict.fromkeys(
             ("kind", "witness", "pass", "proved_from", "compared", "assumption", "in_image")
         )

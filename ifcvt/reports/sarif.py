@@ -68,7 +68,8 @@ def _result(part: Result | LeftOut, *, has_baseline: bool) -> dict[str, Any]:
     lines = [text.one_line(part)]
     if isinstance(part, Result) and part.judgement.witness:
         lines.append(f"input: {text.input_text(part.judgement.witness)}")
-        lines += [f"replay: {part.replay}"] * bool(part.replay)
+        if part.replay:
+            lines.append(f"replay: {part.replay}")
     result = {
         "ruleId": rule,
         "level": "note" if part.is_accepted else _level(rule),
@@ -80,9 +81,8 @@ def _result(part: Result | LeftOut, *, has_baseline: bool) -> dict[str, Any]:
     if has_baseline:
         note = {"justification": part.acceptance_note} if part.acceptance_note else {}
         result["baselineState"] = "unchanged" if part.is_accepted else "new"
-        result["suppressions"] = [
-            {"kind": "external", "status": "accepted", **note}
-        ] * part.is_accepted
+        suppression = {"kind": "external", "status": "accepted", **note}
+        result["suppressions"] = [suppression] if part.is_accepted else []
     return result
 
 

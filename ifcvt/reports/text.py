@@ -9,6 +9,7 @@ from emulator.verdict import Judgement, Verdict
 from emulator.witness import Difference, Path, Witness
 from ifcvt.driver.results import Entry, Result, Summary
 from ifcvt.inputs.model import LeftOut, Omission, SourceLines
+from ifcvt.inputs.names import counted
 from ifcvt.reports.image import FATES, remarks, sizes_text
 
 if TYPE_CHECKING:
@@ -65,7 +66,8 @@ def _column(
     centre = 0
     for block, lines in blocks:
         label = block_label(function, block)
-        spans += [(f"{label}:", "bold")] * (not label.startswith("line "))
+        if not label.startswith("line "):
+            spans.append((f"{label}:", "bold"))
         for line, shown in zip(lines, with_sources(lines, _WIDEST_COLUMN), strict=True):
             sign, style = _MARKS[line.mark]
             centre = (
@@ -76,9 +78,8 @@ def _column(
             spans.append((f"{sign} {shown}", style))
     first = max(0, min(centre - _LONGEST_LISTING // 2, len(spans) - _LONGEST_LISTING))
     last = first + _LONGEST_LISTING
-    return (
-        [("...", "dim")] * bool(first) + spans[first:last] + [("...", "dim")] * (last < len(spans))
-    )
+    more = [("...", "dim")]
+    return [*(more if first else ()), *spans[first:last], *(more if spans[last:] else ())]
 
 
 def side_by_side(result: Result) -> list[Row]:
@@ -106,7 +107,7 @@ def difference_lines(differences: list[Difference]) -> list[Row]:
     first, second = (max(len(row[column]) for row in rows) + 3 for column in (0, 1))
     return [
         [
-            ("  " + what.ljust(first), "bold" * (not index)),
+            ("  " + what.ljust(first), "" if index else "bold"),
             (before.ljust(second), "green" if index else "bold"),
             (after, "red" if index else "bold"),
         ]
@@ -117,7 +118,7 @@ def difference_lines(differences: list[Difference]) -> list[Row]:
 def input_text(witness: Witness) -> str:
     rest = f"the rest from seed {witness.seed}" if witness.seed else "all else zero"
     start = f", starting at {witness.start} (no input was found that gets there from the entry)"
-    return f"{' '.join(witness.settings) or 'nothing set'} ({rest}){start * bool(witness.start)}"
+    return f"{' '.join(witness.settings) or 'nothing set'} ({rest}){start if witness.start else ''}"
 
 
 def headline(result: Result) -> Row:
@@ -130,13 +131,13 @@ def headline(result: Result) -> Row:
         (result.function, "bold"),
         (": ", ""),
         (verdict, VERDICT_STYLES.get(judgement.verdict, "green")),
-        (f" (assuming that {judgement.assumption})" * bool(judgement.assumption), "dim"),
+        (f" (assuming that {judgement.assumption})" if judgement.assumption else "", "dim"),
     ]
 
 
 def culprit(result: Result) -> str:
     passes = " or ".join(result.passes_at_fault)
-    return f"first pass at fault: {passes}" * bool(passes)
+    return f"first pass at fault: {passes}" if passes else ""
 
 
 def left_out_text(part: LeftOut) -> str:
@@ -160,8 +161,8 @@ def accepted_text(part: Result | LeftOut) -> str:
 
 
 def acceptance_text(part: Result | LeftOut) -> str:
-    note = f": {part.acceptance_note}" * bool(part.acceptance_note)
-    return f"accepted by the baseline{note}" * part.is_accepted
+    note = f": {part.acceptance_note}" if part.acceptance_note else ""
+    return f"accepted by the baseline{note}" if part.is_accepted else ""
 
 
 def stale_text(entry: Entry) -> str:
@@ -176,7 +177,9 @@ def baseline_lines(summary: Summary) -> list[Row]:
     new = len(summary.findings) - accepted
     if summary.is_baseline_updated:
         totals = f"baseline written: {accepted:,} accepted, {stale:,} removed"
-        return [[(totals + f", {new:,} that no baseline can accept" * bool(new), "bold")]]
+        if new:
+            totals += f", {new:,} that no baseline can accept"
+        return [[(totals, "bold")]]
     lines: list[Row] = [[(stale_text(each), "yellow")] for each in summary.stale]
     return [*lines, [(f"baseline: {new:,} new, {accepted:,} accepted, {stale:,} stale", "bold")]]
 
@@ -198,20 +201,22 @@ def step_lines(result: Result) -> list[Row]:
 
 def result_lines(result: Result) -> list[Row]:
     judgement, witness = result.judgement, result.judgement.witness
-    also: list[Row] = [[(f"  also: {result.also}", "yellow")]] * bool(result.also)
+    also: list[Row] = [[(f"  also: {result.also}", "yellow")]] if result.also else []
     if judgement.verdict is not Verdict.MISCOMPILED and not witness:
-        first = [*headline(result), (f": {judgement.reason}" * bool(judgement.reason), "")]
+        first = [*headline(result), (f": {judgement.reason}" if judgement.reason else "", "")]
         return [first, *also, *([(f"  note: {each}", "yellow")] for each in result.notes)]
     had_choice = len(result.steps) > 1 or bool(result.origin and result.origin.is_whole_pipeline)
     lines = [headline(result)]
-    lines += [[("  " + culprit(result), "bold")]] * (had_choice and bool(culprit(result)))
+    if had_choice and culprit(result):
+        lines.append([("  " + culprit(result), "bold")])
     lines += [[("  " + judgement.reason, "")], *also]
     lines += [[], *side_by_side(result), []]
     if witness:
         legend = "  " + LEGEND
         lines += [[(legend, "dim")], [], [("  input: ", "bold"), (input_text(witness), "")], []]
         lines += [*difference_lines(witness.differences), []]
-        lines += [[("  replay: ", "bold"), (result.replay, "")], []] * bool(result.replay)
+        if result.replay:
+            lines += [[("  replay: ", "bold"), (result.replay, "")], []]
     return lines
 
 
@@ -222,7 +227,7 @@ def report_of(before: "Function", after: "Function | None", judgement: Judgement
 def totals_lines(summary: Summary) -> list[Row]:
     counts, coverage = summary.verdicts, summary.coverage
     total = counts.total()
-    line: Row = [(f"{total:,} function{'s' * (total != 1)}", "bold")]
+    line: Row = [(counted(total, "function"), "bold")]
     for index, verdict in enumerate(each for each in Verdict if counts[each]):
         line += [
             (", " if index else ": ", ""),
