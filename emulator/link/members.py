@@ -1,6 +1,7 @@
 """An object of the build, as the account of an image looks at it."""
 
 import os
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from emulator.link.ledger import ByteClass
 from emulator.link.objects import ObjectFile, mapping_state
 
 SECURE_ENTRY = "__acle_se_"  # the linker gives such a function's own name to its gateway
+_USUAL_NAME = re.compile(r"\.(text|rodata|data|bss|tdata|tbss|ARM|gcc_except_table)(\..*)?")
 
 
 class Extent(NamedTuple):
@@ -22,6 +24,11 @@ class Extent(NamedTuple):
     start: int
     end: int
     names: tuple[str, ...] = ()  # with its aliases
+
+
+def has_usual_name(header: Header) -> bool:
+    """As compilers name what a linker is free to collect."""
+    return bool(_USUAL_NAME.fullmatch(header.name))
 
 
 def is_whole(header: Header) -> bool:

@@ -11,11 +11,12 @@ from emulator.link.digests import remark
 from emulator.link.ledger import Account, Fate, Piece, Problem
 from emulator.link.link import Link, is_surely_global
 from emulator.link.linking import Linked
-from emulator.link.members import SECURE_ENTRY, is_whole
-from emulator.link.searching import ARRAYS, Search, has_usual_name
+from emulator.link.members import SECURE_ENTRY, has_usual_name, is_whole
+from emulator.link.searching import ARRAYS, Search
 from emulator.link.traces import Fault
 
 _RETAINED = 0x200000
+_COMMON = 0xFFF2  # in place of a symbol's section
 _NEVER_COLLECTED = re.compile(r"\.(ctors|dtors|init|fini|(pre)?init_array|fini_array)(\.\d+)?")
 _VECTOR_TABLE = re.compile("vector|intvec", re.IGNORECASE)
 _DIFFERS = "the image differs from the object"
@@ -73,6 +74,7 @@ class Outcomes:
         }
         if is_chosen:
             account.differences += _differences(linked)
+            account.differences += self._other_numbers(linked)
         if is_present:
             account.foreign += self._redefinitions(linked)
         else:
@@ -96,6 +98,25 @@ class Outcomes:
             if found and all(each.value != own for each in found):
                 return Fate.REPLACED
         return Fate.HELD if place else Fate.DROPPED
+
+    def _other_numbers(self, linked: Linked) -> Iterator[Problem]:
+        """Absolute and common symbols lie in no section, and references take the image's word."""
+        for own in linked.member.built.symbols:
+            if own.binding != elf.GLOBAL or own.section not in (elf.ABSOLUTE, _COMMON):
+                continue
+            for each in filter(is_surely_global, self._link.definitions(own.name)):
+                if own.section == _COMMON and linked.is_present and 0 < each.size < own.size:
+                    what = f"it has {each.size:,} bytes, not {own.size:,}"
+                elif own.section == elf.ABSOLUTE and (own.name, each.value) not in self._numbers:
+                    what = f"it is {each.value:#x}, not {own.value:#x}"
+                else:
+                    continue
+                yield Problem(linked.member.path, own.name, f"{_DIFFERS}: for {own.name}, {what}")
+
+    @cached_property
+    def _numbers(self) -> set[tuple[str, int]]:
+        symbols = (each for linked in self._chosen for each in linked.member.built.symbols)
+        return {(each.name, each.value) for each in symbols if each.section == elf.ABSOLUTE}
 
     def _redefinitions(self, linked: Linked) -> Iterator[Piece]:
         """As by `--defsym`, or by a linker that allows several definitions."""

@@ -13,22 +13,16 @@ from emulator.link.link import Link
 from emulator.link.linking import Linked
 from emulator.link.maps import LinkMap
 from emulator.link.marks import FILL, Marks
-from emulator.link.members import is_merged, is_whole, merged_piece
+from emulator.link.members import has_usual_name, is_merged, is_whole, merged_piece
 from emulator.link.references import size_of_field
 from emulator.link.traces import Extra, Site, Trace
 from emulator.link.trials import as_linked
 from emulator.link.unwinding import ENTRY_SIZE
 
 ARRAYS = (14, 15, 16)  # the kinds of `.init_array`, `.fini_array` and `.preinit_array`
-_USUAL_NAME = re.compile(r"\.(text|rodata|data|bss|tdata|tbss|ARM|gcc_except_table)(\..*)?")
 _LONGEST_PADDING = 16
 _MOST_ATTEMPTS = 256  # for one section
 _STRING = re.compile(rb"\xd4*([^\0]+\0)")
-
-
-def has_usual_name(header: Header) -> bool:
-    """As compilers name what a linker is free to collect."""
-    return bool(_USUAL_NAME.fullmatch(header.name))
 
 
 def is_home_of(output: Output, header: Header) -> bool:

@@ -4,6 +4,8 @@ A section is there if the image holds its bytes, with each relocation applied. I
 and its unwind entries then say where other sections of its object went, and those are tried too.
 """
 
+import re
+
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.instructions.decoding import swapped
@@ -11,13 +13,14 @@ from emulator.link.branches import PAGE
 from emulator.link.image import Place
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
-from emulator.link.members import Member
+from emulator.link.members import Member, has_usual_name
 from emulator.link.objects import first_difference
 from emulator.link.references import References, size_of_field
 from emulator.link.traces import DiffersError, Extra, Fault, Site, Trace, UnfollowedError
 from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE
 from emulator.link.veneers import wide_branch
 
+_VARIABLES = re.compile(r"\.(bss|data(?!\.rel\.ro))(\.|$)")
 _OTHER_BYTES = "it has other bytes"
 
 
@@ -119,7 +122,9 @@ class Trial:
         elif header.data and not place.output.data:
             if any(header.data) or self._built.relocations[index]:
                 reason = f"its contents are lost, since {place.output.name} is not loaded"
-                self._fault(index, 0, reason, differs=False)
+                self._fault(index, 0, reason, differs=has_usual_name(header))
+        elif _VARIABLES.match(header.name) and header.size and not place.output.flags & elf.WRITE:
+            self._fault(index, 0, f"it is variable, and {place.output.name} is constant")
         else:
             self._verify_contents(index, place)
 

@@ -34,7 +34,7 @@ SECTIONS {
   .far : { *(.far) } > far
   .data : { *(.data*) *(.got*) } > ram AT > flash
   _sidata = LOADADDR(.data);
-  .bss : { *(.bss*) } > ram
+  .bss : { *(.bss* COMMON) } > ram
 }"""
 REST = """
 int outside(const char *text, int number) { return text[number]; }
@@ -173,7 +173,7 @@ def test_a_call_through_the_plt(linker):
         built({"lib.c": GET + GET.replace("get", "put")}, f"{flags} -fPIC"), f"{LLD} -shared", ""
     )
     Path("image.elf").rename("lib.so")
-    source = "int get(int), put(int); int _start(int x) { return get(x) + put(x); }"
+    source = "int get(int), put(int); int _start(int x) { return get(x) + (int)put; }"
     members = built({"a.c": source}, flags)
     data = linked(members, f"{linker} lib.so", "")
     found = account(members, data)
@@ -255,6 +255,10 @@ STALE = {
         "differs: use",
     ),
     "a larger buffer": ({"b.c": GET + "int room[3];"}, "differs: room"),
+    "a first value": ({"b.c": GET + "int room[4] = {1};"}, "differs: room"),
+    "no longer constant": ({"c.c": "int limit = 4;"}, "differs: limit"),
+    "another number": ({"n.s": ".global size\nsize = 2\n.comm pool, 8"}, "differs: size"),
+    "a larger pool": ({"n.s": ".comm pool, 9\n.global n\nn:"}, "differs: pool"),
     "another table": ({"v.s": VECTORS.replace("1000", "2000")}, "differs: .vectors"),
 }
 
@@ -266,6 +270,10 @@ def test_an_image_from_before_an_edit():
     int use(void) { return hook ? hook() : handler(); }
     __attribute__((section(".commands"), used)) static const int command = 1;"""
     sources = {"a.c": START + first, "b.c": GET + "int room[4];", "v.s": VECTORS}
+    sources |= {
+        "c.c": "const int limit = 4;",
+        "n.s": ".global size, n\nsize = 1\n.comm pool, 8\nn:",
+    }
     old = dict(zip(sources, built(sources), strict=True))
     data = linked(list(old.values()))
     assert_accounted_for(list(old.values()), data)
