@@ -6,13 +6,14 @@ of a few more conditions. That only ever replaces a term by one that is equal to
 less than a solver.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from isa.terms.operators import AND, BELOW, CHOOSE, IS_ZERO, LESS, OR, SUM, WORD, XOR
 from isa.terms.term import Term, subterms
 
 _MOST_CASES = 24
 _MOST_TERMS = 6000  # that are looked at, in all cases together
+_COST_OF_A_TRUTH = 4
 _DEEPEST = 12  # into a claim, for a condition to split on
 
 
@@ -111,6 +112,15 @@ def _differ(one: Term, other: Term) -> bool:
     return one.value is not None and one is not other
 
 
-def follows(claim: Term, truths: Iterable[tuple[Term, bool]]) -> bool:
-    """True only if the claim holds wherever these do."""
-    return _Search().follows(claim, truths, {}, [])
+class Cases:
+    def __init__(self, allowance: int) -> None:
+        self.allowance = allowance  # of terms and truths to look at, for all its claims together
+
+    def follows(self, claim: Term, truths: Collection[tuple[Term, bool]]) -> bool:
+        """True only if the claim holds wherever these do."""
+        if self.allowance <= 0:
+            return False
+        search = _Search()
+        holds = search.follows(claim, truths, {}, [])
+        self.allowance -= _COST_OF_A_TRUTH * len(truths) + _MOST_TERMS - search.terms
+        return holds

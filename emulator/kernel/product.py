@@ -26,8 +26,9 @@ from typing import TYPE_CHECKING
 from backend.analysis.aliasing import Aliasing
 from emulator.code.layout_rules import layout_fault
 from emulator.code.program import Program
-from emulator.kernel import cases, events, obligations, privacy
+from emulator.kernel import events, obligations, privacy
 from emulator.kernel.addresses import ENTRY, Addresses
+from emulator.kernel.cases import Cases
 from emulator.kernel.cut_graph import Arrivals, CutGraph
 from emulator.kernel.cuts import MOST_FACTS, Cut
 from emulator.kernel.edges import paired_successors
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from emulator.kernel.solver import Solver
 
 _WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
+_CASES_FOR_WORK = 2
 _MOST_DELAYS = 5
 _EXHAUSTED = Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP
 
@@ -88,6 +90,8 @@ class Product:
         self.most_work = _LEAST_WORK
         if hints.cuts.are_at_joins:
             self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
+        self._cases_for_claims = self.most_work  # which guesses at equal values may not spend
+        self._cases = Cases(_CASES_FOR_WORK * self.most_work)
         self._solver: Solver | None = None
         self._graph = CutGraph(self._entry(), hints)
         self._paths: list[tuple[int, int, Path]] = []
@@ -199,7 +203,7 @@ class Product:
 
     def holds(self, path: Path, claim: Term) -> bool:
         claim = path.facts.resolve(claim)
-        if path.facts.decide(claim) or cases.follows(claim, path.facts.truths.items()):
+        if path.facts.decide(claim) or self._cases.follows(claim, path.facts.truths.items()):
             return True
         return self.solves and self.solver.is_impossible(
             [*path.facts.truths.items(), (claim, False)]
@@ -385,6 +389,8 @@ class Product:
     def _unify(self, path: Path) -> None:
         """Give equal values one term, so that the cut sees that they are equal."""
         old, new = (each.values for each in path.sides)
+        if not self.solves and self._cases.allowance < self._cases_for_claims:
+            return
         for location, guesses in self.hints.equal_locations(path):
             for term in (old[each] for each in guesses):
                 claim = new[location].equals(term)

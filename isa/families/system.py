@@ -6,8 +6,7 @@ shows it every number and register that matters, and it may answer anything.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial, reduce
-from operator import or_
+from functools import partial
 from typing import Any
 
 from isa.families.forms import THREE, TWO, arm, both, narrow, thumb
@@ -16,7 +15,7 @@ from isa.fields.shifters import Shifted, value_of
 from isa.processor import Processor
 from isa.registers import STATUS_BITS
 from isa.row import Guard, Meaning, Mode, Row
-from isa.terms.operators import AND, SUM
+from isa.terms.operators import AND
 from isa.terms.term import Term
 from isa.words import Words, flags_word, set_flags_from
 
@@ -102,14 +101,9 @@ def read_fpscr(cpu: Processor) -> Term:
 
 
 def _bits_of(word: Term, mask: int) -> Term:
-    """It finds a part again in a word that was put together from parts, and perhaps masked."""
+    """It finds a part again in a word that was put together from parts, and then masked."""
     if word.operator is AND and len(word.arguments) == 1:
-        return _bits_of(word.arguments[0], mask & word.data)
-    if word.operator is SUM and set(word.data) == {1}:
-        ones = [each.ones for each in word.arguments]
-        if sum(ones) == reduce(or_, ones):
-            parts = (each & mask for each in word.arguments if each.ones & mask)
-            return sum(parts, word.terms.zero)
+        return word.arguments[0] & (mask & int(word.data))
     return word & mask
 
 

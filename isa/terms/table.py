@@ -203,7 +203,21 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
             spare = known_bits.low_zeros(first.base.ones)
             if mask | spare == WORD:
                 return self.offset(first.base, first.offset & mask)
+        if len(arguments) == 1 and (fields := self._fields_within(first, mask)) is not first:
+            return fields & mask
         return self._make(AND, mask & ones if ones & ~mask else WORD, arguments, ones & mask)
+
+    def _fields_within(self, term: Term, mask: int) -> Term:
+        """A word that was put together from fields, without those that this mask leaves out."""
+        if term.operator is not SUM or len(term.data) > _WIDEST:
+            return term
+        masks = [*map(known_bits.of_multiple, (each.ones for each in term.arguments), term.data)]
+        if sum(masks) != reduce(or_, masks) or all(each & mask for each in masks):
+            return term
+        factors = (
+            factor if each & mask else 0 for factor, each in zip(term.data, masks, strict=True)
+        )
+        return self.sum(term.arguments, factors)
 
     def shift(self, operator: str, term: Term, amount: Term) -> Term:
         if operator is ASR and not term.ones & SIGN:
