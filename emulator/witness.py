@@ -19,6 +19,7 @@ class Difference(NamedTuple):
 
 class OfRegister(Difference):
     register: str
+    values: tuple[int, ...] = ()  # on each side; none for the flags
     callee: str | None  # that it is passed to, empty if that is indirect; None where it returns
 
 

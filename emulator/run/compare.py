@@ -150,8 +150,10 @@ def register_differences(
     for unit in members(units & _WORDS):
         differing |= (first[unit] != second[unit]) << unit
     for name in registers.names_of(differing):
-        values = (hex(register_value(state, name)) for state in (first, second))
-        yield _of_register(name, callee, name + when, *values)
+        values = register_value(first, name), register_value(second, name)
+        difference = _of_register(name, callee, name + when, *map(hex, values))
+        difference.values = values
+        yield difference
 
 
 def _flag_differences(

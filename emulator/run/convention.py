@@ -7,6 +7,8 @@ from emulator.run.inputs import Inputs
 from emulator.run.outcome import Access, Call, Outcome
 from isa.registers import unit_of
 
+NOT_EXTENDED = "the sides are seen to differ only if a narrow value is not extended as it must be"
+
 
 def has_narrow_values(program: Program) -> bool:
     provenance = provenance_of(program.function)

@@ -13,7 +13,7 @@ from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.encode.assembler import Image, assemble
 from emulator.run.compare import differences, ending_text
-from emulator.run.convention import extended, has_narrow_values
+from emulator.run.convention import NOT_EXTENDED, extended, has_narrow_values
 from emulator.run.inputs import FLAGS_WORD, SP_WORD, Inputs
 from emulator.run.machine import FUEL, bytes_swapped, machine_for
 from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
@@ -192,7 +192,8 @@ class Pair:
             again = run(self.plain_images(start), elsewhere=True).differences
             found = [each for each in runs.differences if each in again]
             is_real = found and not (start == ENTRY and self._abuses_the_frame(inputs, runs))
-            is_real = is_real and extended(self.before, inputs, runs.before) is inputs
+            if is_real and extended(self.before, inputs, runs.before) is not inputs:
+                is_real, self.doubt = False, self.doubt or NOT_EXTENDED
             found = self._defined_only(found, runs, inputs, start) if is_real else []
             if found and self.is_machine_code:
                 found = self._stated_only(found, run(self.traced_images(start)), inputs, start)
