@@ -9,6 +9,7 @@ from backend.memo import memoised
 
 MAX_NESTING = 64
 PRINTED_BY_LLC = "exposesReturnsTwice"  # a key that nobody writes by hand
+REALIGNS_FIRST = "# sp is realigned before anything is pushed"
 OF_RTL = "# translated from GCC's RTL\n"
 
 _SECTION_END = re.compile(r"\n[^ \n#-]")

@@ -14,17 +14,21 @@ from backend.binary.provenance import Provenance, provenance_of
 from backend.binary.signatures import Signature, spelled
 from backend.mir.header import OF_RTL
 from backend.mir.model import Function
+from backend.mir.target import Target
 from backend.mir.writer import header_text
 from backend.rtl import frames, shipped
 from backend.rtl.assignments import ADDRESSES
+from backend.rtl.calls import Call
 from backend.rtl.dumps import Dumped
+from backend.rtl.emitter import Context, Entry
 from backend.rtl.gimple import Source
+from backend.rtl.inline_asm import HANDED_ON
 from backend.rtl.listing import Kind, Listed
 from backend.rtl.meanings import CONSTANTS
 from backend.rtl.modes import FLOAT_REGISTERS, LR, SP, names_of
 from backend.rtl.symbols import SectionNamer
 from backend.rtl.syntax import Insn, Rtx, insns_in, parse, register
-from backend.rtl.translation import Call, Context, Entry, Translation
+from backend.rtl.translation import Translation
 from isa import registers
 
 _POOL_LOAD = re.compile(
@@ -111,7 +115,7 @@ class Compiled:
         self.context = Context(
             namer, lambda name: self.lifter.callees.get(name).clobbers, shared.pool
         )
-        self._frames: dict[str, tuple[frames.Layout, str]] = {}
+        self._entries: dict[str, tuple[Entry, str]] = {}
 
     def _routine(self, name: str) -> str:
         if (routine := self.context.namer.callee(name)) not in self.lifter.image.routines:
@@ -128,61 +132,54 @@ class Compiled:
             if not {(each.section, each.start), (each.section, each.start | 1)} & places
         ]
 
-    def _frame(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[frames.Layout, str]:
-        dumped, listed, _ = allocated
+    def _target(self, name: str) -> Target:
+        routine = self.lifter.image.routines[self._routine(name)]
+        first, target = routine.section.statement_at(routine.start), self.lifter.image.target
+        is_thumb = first.is_thumb if first else target.architecture.startswith("thumb")
+        architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")
+        return replace(target, triple=("thumb" if is_thumb else "arm") + architecture)
+
+    def _entry(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[Entry, str]:
+        """With the keys of its frame. `insns` are those of the allocator's dump, if at hand."""
+        dumped, listed, source = allocated
         if listed.kind is Kind.UNKNOWN:
             raise GapError("no comment in its assembly says what kind of function it is")
-        if dumped.name not in self._frames:
+        if dumped.name not in self._entries:
+            target = self._target(dumped.name)
+            if listed.kind is Kind.REALIGNING and target.lacks_thumb2:
+                listed = listed._replace(kind=Kind.ORDINARY)  # these cores align `sp` themselves
             layout = frames.layout_of(dumped.eliminations, listed)
-            accesses = _accesses(insns or insns_in(dumped.text))
-            keys = "" if listed.kind is Kind.NAKED else frames.frame_keys(layout, listed, accesses)
-            self._frames[dumped.name] = layout, keys or "frameInfo: {}\n"
-        return self._frames[dumped.name]
+            if listed.kind is Kind.NAKED:
+                results, keys = HANDED_ON, "frameInfo: {}\n"
+            else:
+                accesses = _accesses(insns or insns_in(dumped.text))
+                keys = frames.frame_keys(layout, listed, accesses, "REG_SETJMP" in dumped.text)
+                results = _results(dumped, layout)
+            self._entries[dumped.name] = Entry(listed, source, target, layout, results, False), keys
+        return self._entries[dumped.name]
 
     def rtl(self, allocated: Allocated, later: str = "") -> Function:
         """`later` is its text in the dump of a later pass. Raises `GapError`."""
-        dumped, listed, source = allocated
-        insns = insns_in(later or dumped.text)
-        layout, keys = self._frame(allocated, None if later else insns)
-        routine = self.lifter.image.routines[self._routine(dumped.name)]
-        first = routine.section.statement_at(routine.start)
-        target = self.lifter.image.target
-        is_thumb = first.is_thumb if first else target.architecture.startswith("thumb")
-        architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")
-        target = replace(target, triple=("thumb" if is_thumb else "arm") + architecture)
-        has_prologue = "NOTE_INSN_PROLOGUE_END" in later
-        results = _results(dumped, layout)
-        entry = Entry(
-            listed,
-            source,
-            target,
-            is_thumb,
-            results,
-            layout.size,
-            layout.frame_pointer,
-            has_prologue,
-        )
+        insns = insns_in(later or allocated.dumped.text)
+        entry, keys = self._entry(allocated, None if later else insns)
+        entry = replace(entry, has_prologue="NOTE_INSN_PROLOGUE_END" in later)
         translation = Translation(insns, entry, self.context)
-        function = translation.function(dumped.name)
+        function = translation.function(allocated.dumped.name)
         function.header = header_text(function) + keys + OF_RTL
-        local = (e for e in translation.calls if e.callee in self.lifter.image.routines)
+        local = (e for e in translation.calls.made if e.callee in self.lifter.image.routines)
         _require_kept(function, local)
         return function
 
     def shipped(self, allocated: Allocated) -> Function:
         """Raises `GapError`."""
-        dumped, listed, _ = allocated
-        layout, keys = self._frame(allocated, None)
-        function = self.lifter.function(
-            self._routine(dumped.name), results=_results(dumped, layout)
-        )
+        name, (entry, keys) = allocated.dumped.name, self._entry(allocated, None)
+        function = self.lifter.function(self._routine(name), results=entry.results)
         provenance = provenance_of(function)
         assert provenance
         if not provenance.gaps:
-            shipped.annotate(function, provenance, listed, layout)
-        function.name = dumped.name
+            shipped.annotate(function, provenance, entry.listed, entry.layout)
+        function.name = name
         # Both sides use the same names, and only the entry and the landing pads lead in.
         plain = Provenance(provenance.labels, provenance.lines, provenance.gaps)
-        head = function.header.partition("frameInfo:")[0]
-        function.header = head + keys + plain.comment()
+        function.header = function.header.partition("frameInfo:")[0] + keys + plain.comment()
         return function

@@ -18,10 +18,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from backend.binary.image import GapError
+from backend.mir.header import PRINTED_BY_LLC, REALIGNS_FIRST
 from backend.rtl.dumps import Elimination
 from backend.rtl.listing import Kind, Listed
 from backend.rtl.modes import SP, size_of
 from backend.rtl.syntax import SPILL_SLOTS, Rtx
+
+_SAVED_AREA = "spill-slot, callee-saved-register: '$lr'"
 
 
 class Layout(NamedTuple):
@@ -67,23 +70,29 @@ def _merged(spans: Iterable[range]) -> list[range]:
     return merged
 
 
-def frame_keys(layout: Layout, listed: Listed, accesses: Iterable[Rtx]) -> str:
+def frame_keys(layout: Layout, listed: Listed, accesses: Iterable[Rtx], returns_twice: bool) -> str:
     """The table of the frame, as MIR has it. `accesses` are all of the function's."""
-    private = _merged([layout.saved, *_spill_slots(accesses, layout)])
+    slots = _merged(_spill_slots(accesses, layout))
+    private = [*slots, layout.saved]
     bounds = [-layout.size, *(at for each in private for at in (each.start, each.stop)), 0]
     shared = [*map(range, bounds[::2], bounds[1::2])]
-    shared.append(range(max(0, listed.stack_arguments - listed.spilled_arguments)))
-    spans = [(each, "spill-slot") for each in private] + [(e, "default") for e in shared if e]
+    shared.append(range(listed.stack_arguments - listed.spilled_arguments))
+    spans = [(each, "default") for each in shared] + [(each, "spill-slot") for each in slots]
+    spans += [(layout.saved, _SAVED_AREA if returns_twice else "spill-slot")]
+    # Once `sp` is realigned, offsets count from there.
     is_realigned = listed.kind is Kind.REALIGNING
     lines = [
+        f"{PRINTED_BY_LLC}: true" if returns_twice else "",
+        REALIGNS_FIRST if is_realigned else "",
         "frameInfo:",
-        f"  stackSize: {layout.size}",
+        f"  stackSize: {0 if is_realigned else layout.size}",
         f"  maxAlignment: {8 if is_realigned else 4}",
         "  isCalleeSavedInfoValid: true",
-        "stack:" if spans else "stack: []",
+        "stack:" if any(span for span, _ in spans) else "stack: []",
     ]
-    for index, (span, kind) in enumerate(spans):
-        lines.append(
-            f"  - {{ id: {index}, type: {kind}, offset: {span.start}, size: {len(span)} }}"
-        )
-    return "\n".join(lines) + "\n"
+    lines += [
+        f"  - {{ id: {index}, offset: {span.start}, size: {len(span)}, type: {kind} }}"
+        for index, (span, kind) in enumerate(spans)
+        if span
+    ]
+    return "".join(f"{each}\n" for each in lines if each)

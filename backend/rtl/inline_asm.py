@@ -16,11 +16,14 @@ from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.mir.operands import Operand
 from backend.rtl.blocks import Blocks
-from backend.rtl.modes import names_of
+from backend.rtl.modes import names_of, units_in
 from backend.rtl.symbols import AsmNamer, SectionNamer
 from backend.rtl.syntax import Rtx
+from isa.registers import SP, units
 from isa.row import EXITS, Flow
 
+BARRIER = Operation("CompilerBarrier")
+HANDED_ON = ARGUMENTS | units("r12")  # by a naked function, beside those that all must keep
 END = 171  # the number of the `udf` that stands for going on after it
 _NAME = "ifcvt.asm"
 _PLACEHOLDER = re.compile(r"%(?:([a-zA-Z]?)(\d+)|(.))", re.S)
@@ -29,7 +32,8 @@ _PUNCTUATION = {"%": "%", "{": "{", "}": "}", "|": "", "?": "", "=": "0", "@": "
 
 class Asm(NamedTuple):
     text: str
-    inputs: tuple[Rtx, ...]  # with its outputs
+    written: int  # its outputs, and the registers that it says it clobbers
+    is_barrier: bool  # so that no access may cross it
 
 
 def _symbol_text(rtx: Rtx) -> str:
@@ -70,8 +74,11 @@ def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> Asm | None:
     sources = [each.operands[1] if each.code == "set" else each for each in parts]
     if not (found := next((each for each in sources if each.code.startswith("asm_")), None)):
         return None
+    changed = [each.operands[0] for each in parts if each.code in ("set", "clobber")]
+    is_barrier = any(e.code == "mem" and e.operands[0].code == "scratch" for e in changed)
+    written = units_in(Rtx("", "", tuple(each for each in changed if each.code == "reg")))
     if found.code == "asm_input":
-        return Asm(found.operands[0], ())
+        return Asm(found.operands[0], written, is_barrier)
     template, _, _, inputs, _, labels = found.operands[:6]
     if labels:
         raise GapError("we do not follow asm goto")
@@ -85,7 +92,7 @@ def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> Asm | None:
             raise GapError(f"we cannot read '{placeholder[0]}' in inline asm")
         return _operand_text(operands[int(number)], letter, is_big_endian)
 
-    return Asm(_PLACEHOLDER.sub(filled, template), operands)
+    return Asm(_PLACEHOLDER.sub(filled, template), written, is_barrier)
 
 
 @lru_cache(maxsize=1 << 10)
@@ -107,9 +114,9 @@ def function_of(text: str, namer: SectionNamer, *, is_thumb: bool, is_divided: b
     return function
 
 
-def splice(code: Function, blocks: Blocks, *, is_naked: bool) -> None:
-    """Add its instructions. What follows a naked function's exits may read any register."""
-    own = object()
+def splice(code: Function, blocks: Blocks, *, is_naked: bool) -> int:
+    """Add its instructions, and give the registers that they write."""
+    own, written = object(), 0
 
     def moved(each: Operand) -> Operand:
         if each.kind == "b":
@@ -121,7 +128,7 @@ def splice(code: Function, blocks: Blocks, *, is_naked: bool) -> None:
             raise GapError("its inline asm has a jump table")
         return each
 
-    is_straight = len(code.blocks) == 1
+    is_straight, goes_on = len(code.blocks) == 1, False
     for block in code.blocks:
         if not is_straight:
             blocks.place((own, block.number))
@@ -129,12 +136,17 @@ def splice(code: Function, blocks: Blocks, *, is_naked: bool) -> None:
             if op.flow is Flow.TRAP and op.values[:1] == (END,):
                 if not is_straight:
                     blocks.add(Operation("B", [blocks.reference(own)]))
+                    goes_on = True
                 continue
             if op.flow in (*EXITS, Flow.CALL) and op.flow is not Flow.TRAP and not is_naked:
                 raise GapError("its inline asm calls or leaves, with we know not which registers")
-            seen = implicit(ARGUMENTS) if op.flow in EXITS else []
+            if op.defs & SP and not (op.row.loads or op.row.stores or is_naked):
+                raise GapError("its inline asm moves the stack pointer")
+            written |= op.defs
+            seen = implicit(HANDED_ON) if op.flow in EXITS else []
             blocks.add(op.with_operands([*map(moved, op.operands), *seen]))
         if not block.successors and block.reaches_its_end and not is_straight:
             blocks.stop()
-    if not is_straight:
+    if goes_on:
         blocks.place(own)
+    return written

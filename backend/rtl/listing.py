@@ -1,24 +1,26 @@
-"""The assembler's listing of GCC's code, where `-dP` puts each insn before its instructions.
+"""The assembler's listing of GCC's code, where `-dp` notes which insn each instruction comes from.
 
 Two things come from it. The comment that opens a function says what kind of function it is, which
-belongs to the original. All else is a hint at what the bytes stand for, which a proof checks.
+belongs to the original. With the final RTL, the notes hint at what the bytes stand for.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import BinaryIO, NamedTuple
 
 from backend.rtl.dumps import sections_of
+from backend.rtl.syntax import texts_of_insns
 
 _TITLE = b"\t.type\t"
 _ARGUMENTS = re.compile(r"\t@ args = (\d+), pretend = (\d+), frame = \d+\n.*anonymous_args = (\d)")
-_INSN = re.compile(r"\t@\(\w*insn")
+# A line with bytes, one with a note, one with both, or the start of inline asm.
+_LINE = re.compile(
+    r'^ *\d+ (?:([0-9a-f]{4,8}) [0-9A-F])?(?:.*\t@ (\d+)\t| *\t(@ \d+ ".*" 1$))?', re.M
+)
 _VOLATILE = re.compile(r"\(mem(?:/[a-z])*/v[/a-z]*:(?!BLK)")
+_ASM = re.compile(r'\(asm_(?:operands|input)\S* \("(")?')
 _CLOBBERS_MEMORY = "(clobber (mem:BLK (scratch)"
-_ASM = re.compile(r"\(asm_(?:operands|input)")
-_BYTES = re.compile(r"^ *\d+ ([0-9a-f]{4,8}) [0-9A-F]", re.M)
-_BYTES_OR_LABEL = re.compile(r"^ *\d+ (?:([0-9a-f]{4,8}) [0-9A-F]| +\t\.L\d+:$)", re.M)
 
 
 class Kind(Enum):
@@ -37,60 +39,77 @@ class Kind(Enum):
 class Barrier(NamedTuple):
     """Inline asm that clobbers memory, so that no access may cross it."""
 
-    address: int  # of the next instruction
-    precedes_label: bool  # so that only the way from above passes it
+    address: int | None  # of the next instruction
+    precedes_label: bool = False
+    follows_label: bool = False
 
 
 class Listed(NamedTuple):
     kind: Kind
-    stack_arguments: int  # their bytes, with the next
-    spilled_arguments: int  # the bytes beneath them, for those that come in registers
-    is_variadic: bool
-    volatile: frozenset[int]  # the addresses of instructions
-    barriers: tuple[Barrier, ...] | None  # None if one has no place among the instructions
+    stack_arguments: int = 0  # their bytes, with the next
+    spilled_arguments: int = 0  # the bytes beneath them, for those that come in registers
+    is_variadic: bool = False
+    volatile: frozenset[int] = frozenset()  # the addresses of instructions
+    barriers: tuple[Barrier, ...] = ()
 
 
-UNLISTED = Listed(Kind.UNKNOWN, 0, 0, False, frozenset(), None)
+UNLISTED = Listed(Kind.UNKNOWN)
 
 
-def _barrier(text: str, start: int, earlier: str) -> Barrier | None:
-    marks = (each[1] for each in _BYTES_OR_LABEL.finditer(text, start))
-    first = next(marks, None)
-    address = first or next(filter(None, marks), None)
-    follows_label = _BYTES_OR_LABEL.findall(earlier)[-1:] in ([""], [])
-    if not address or (not first and follows_label):
-        return None
-    return Barrier(int(address, 16), not first)
+def needs_hints(final: str) -> bool:
+    return _CLOBBERS_MEMORY in final or bool(_VOLATILE.search(final))
 
 
-def _listed(text: str) -> Listed | None:
-    starts = [each.start() for each in _INSN.finditer(text)]
-    head = text[: starts[0]] if starts else text
-    if not (arguments := _ARGUMENTS.search(head)):
-        return None
-    kinds = [each for each in Kind if each.value and f"\t@ {each.value}" in head]
+def _addresses(listing: str) -> tuple[dict[int, list[int]], list[list[int]]]:
+    """Of the instructions of each insn that has a note, and of each inline asm in turn."""
+    by_insn: dict[int, list[int]] = {}
+    of_asm: list[list[int]] = []
+    current: list[int] = []
+    for address, insn, asm in _LINE.findall(listing):
+        if insn:
+            current = by_insn[int(insn)] = []
+        elif asm:
+            of_asm.append(current := [])
+        if address:
+            current.append(int(address, 16))
+    return by_insn, of_asm
+
+
+def _hints(listing: str, final: str) -> tuple[frozenset[int], tuple[Barrier, ...]]:
+    by_insn, of_asm = _addresses(listing)
     volatile: set[int] = set()
-    barriers: list[Barrier | None] = []
-    for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
-        insn = text[start:end]
-        if "/v" not in insn and _CLOBBERS_MEMORY not in insn:
+    placed: list[Barrier] = []
+    waiting: list[Barrier] = []  # for an instruction
+    follows_label = False
+    for code, number, text in texts_of_insns(final):
+        if code == "code_label":
+            waiting, follows_label = [each._replace(precedes_label=True) for each in waiting], True
+        if code not in ("insn", "jump_insn", "call_insn"):
             continue
-        if _VOLATILE.search(insn) and not _ASM.search(insn) and "VUNSPEC" not in insn:
-            volatile.update(int(each, 16) for each in _BYTES.findall(insn))
-        if _CLOBBERS_MEMORY in insn and _ASM.search(insn):
-            barriers.append(_barrier(text, start, text[max(0, start - 4096) : start]))
-    return Listed(
-        kinds[0] if kinds else Kind.ORDINARY,
-        int(arguments[1]),
-        int(arguments[2]),
-        arguments[3] == "1",
-        frozenset(volatile),
-        None,
-    )
+        own = by_insn.get(number, [])
+        if asm := _ASM.search(text):
+            own = of_asm.pop(0) if of_asm and not asm[1] else []
+            waiting += [Barrier(None, False, follows_label)] if _CLOBBERS_MEMORY in text else []
+        elif _VOLATILE.search(text):
+            volatile.update(own)
+        if own:
+            placed += [each._replace(address=own[0]) for each in waiting]
+            waiting, follows_label = [], False
+    return frozenset(volatile), (*placed, *waiting)
 
 
-def functions_in(stream: BinaryIO) -> Iterator[tuple[str, Listed]]:
-    """Those that GCC has compiled, by name."""
+def _listed(text: str, final: str) -> Listed:
+    if not (arguments := _ARGUMENTS.search(text)):
+        return UNLISTED
+    opening = text[: arguments.start()]
+    kinds = (each for each in Kind if each.value and f"\t@ {each.value}" in opening)
+    sizes = int(arguments[1]), int(arguments[2]), arguments[3] == "1"
+    volatile, barriers = _hints(text, final) if final else (frozenset[int](), ())
+    return Listed(next(kinds, Kind.ORDINARY), *sizes, volatile, barriers)
+
+
+def functions_in(stream: BinaryIO, final: Mapping[str, str]) -> Iterator[tuple[str, Listed]]:
+    """Those that GCC has compiled, by name. `final` holds the last RTL of those that need hints."""
     name, parts = "", list[str]()
     for section in (each.decode("latin-1") for each in sections_of(stream, _TITLE)):
         symbol, _, kind = section[: section.find("\n")].rpartition(", ")
@@ -99,6 +118,5 @@ def functions_in(stream: BinaryIO) -> Iterator[tuple[str, Listed]]:
         body, end, _ = section.partition("\t.size\t")
         parts += [body] if name else []
         if end and name:
-            if listed := _listed("".join(parts)):
-                yield name, listed
+            yield name, _listed("".join(parts), final.get(name, ""))
             name = ""

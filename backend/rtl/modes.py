@@ -6,7 +6,7 @@ from functools import cache
 
 from backend.binary.image import GapError
 from backend.rtl.syntax import Rtx
-from isa.registers import CORE
+from isa.registers import CORE, units_of
 
 SP, LR, PC, FLAGS, FLOAT_FLAGS = 13, 14, 15, 100, 101  # GCC's numbers
 FLOAT_REGISTERS = range(16, 80)
@@ -34,6 +34,11 @@ def is_flags(rtx: Rtx) -> bool:
     return rtx.code == "reg" and rtx.operands[0] == FLAGS
 
 
+def is_status(rtx: Rtx) -> bool:
+    """Whether it is the Q flag or the GE flags, which only instructions that we spell out use."""
+    return rtx.code == "reg" and rtx.operands[0] in (104, 105) and rtx.mode == "CC"
+
+
 @cache
 def names_of(register: Rtx, is_big_endian: bool = False) -> tuple[str, ...]:
     """Of the registers that hold it, the least significant first."""
@@ -49,6 +54,12 @@ def names_of(register: Rtx, is_big_endian: bool = False) -> tuple[str, ...]:
     if lanes.start >= 0 and lanes.stop <= 32:
         return tuple(f"s{each}" for each in lanes)
     raise GapError(f"GCC's register {first} cannot hold the mode {register.mode}")
+
+
+def units_in(rtx: Rtx) -> int:
+    """Of the core and floating-point registers that it names."""
+    found = (e for e in rtx.walk() if e.code == "reg" and e.operands[0] < FLOAT_REGISTERS.stop)
+    return units_of(" ".join(name for each in found for name in names_of(each)))
 
 
 def float_of(constant: Rtx) -> float:

@@ -7,8 +7,8 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
 from backend.rtl.frames import Layout
+from backend.rtl.inline_asm import BARRIER
 from backend.rtl.listing import Barrier, Listed
-from backend.rtl.translation import BARRIER
 from isa import registers
 from isa.computations import computation
 from isa.row import CALL, Flow
@@ -60,9 +60,11 @@ def _add_barriers(function: Function, provenance: Provenance, listed: Listed) ->
         for each in reversed(block.instructions)
         if (line := provenance.line_of(each))
     }
-    for barrier in listed.barriers or ():
-        if barrier.address not in places:
+    for barrier in listed.barriers:
+        is_between_labels = barrier.precedes_label and barrier.follows_label
+        if barrier.address not in places or is_between_labels:
             raise GapError("we cannot find the place of a barrier among its instructions")
+        assert barrier.address is not None
         block, instruction = places[barrier.address]
         _with_barrier(function, block, block.instructions.index(instruction), barrier)
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from backend.binary.instructions.matching import match
 from backend.mir.instruction import Operation
-from backend.rtl.modes import FLAGS, FLOAT_FLAGS, float_of, names_of
+from backend.rtl.modes import FLAGS, FLOAT_FLAGS, float_of, is_status, names_of
 from backend.rtl.syntax import Rtx
 
 # In a shape, `F` is the one floating-point mode that it has, and `_` is a register. In the text,
@@ -66,12 +66,31 @@ _OTHERS = {
     "(udiv:SI _ _)": "udiv {0}, {1}, {2}",
     "(unspec:BLK [*] UNSPEC_MEMORY_BARRIER)": "dmb ish",
     "(unspec_volatile:SI [0] VUNSPEC_GET_FPSCR)": "vmrs {0}, fpscr",
+    "(ss_plus:SI _ _)": "qadd {0}, {1}, {2}",
+    "(ss_minus:SI _ _)": "qsub {0}, {1}, {2}",
 }
+# The intrinsics of the DSP extension, whose unspecs have the names of their instructions.
+_DSP = re.compile(
+    r"\(unspec:SI \[_( _)*\] UNSPEC_((?:U?Q|[SU]H?)(?:(?:ADD|SUB)(?:8|16)|ASX|SAX)"
+    r"|USADA?8|SM(?:UAD|USD|LAD|LSD)X?|SMLAW[BT]|[SU]XTA?B16|SEL)\)"
+)
 _TYPES = {"SF": "f32", "DF": "f64"}
+_OF_INTEGERS = (
+    "div",
+    "udiv",
+    "fix",
+    "unsigned_fix",
+    "ss_plus",
+    "ss_minus",
+    "unspec",
+    "unspec_volatile",
+)
 _SPELLED = re.compile(r"[SD]F|CCFPE?|BLK")
 
 
 def _shape(rtx: Rtx, registers: list[Rtx], powers: list[int]) -> str:
+    if is_status(rtx):
+        return ""
     if rtx.code == "reg":
         registers.append(rtx)
         return "_"
@@ -86,7 +105,7 @@ def _shape(rtx: Rtx, registers: list[Rtx], powers: list[int]) -> str:
 
     def part(each: object) -> str:
         if type(each) is tuple:
-            return f"[{' '.join(map(part, each))}]"
+            return f"[{' '.join(filter(None, map(part, each)))}]"
         return _shape(each, registers, powers) if isinstance(each, Rtx) else str(each)
 
     if rtx.code == "const_int":
@@ -101,6 +120,8 @@ def _text(destination: Rtx, source: Rtx) -> str | None:
     shape = _shape(source, registers, powers)
     modes = {each.mode for each in registers} & _TYPES.keys()
     text, mode = _OTHERS.get(shape), min(modes, default="")
+    if dsp := _DSP.fullmatch(shape):
+        text = f"{dsp[2].lower()} " + ", ".join(f"{{{at}}}" for at in range(len(registers)))
     if not text and len(modes) == 1:
         shape = shape.replace(f":{mode} ", ":F ")
         kept, text = _IN_PLACE.get(shape, (0, _FLOATS.get(shape)))
@@ -121,7 +142,7 @@ def instruction(text: str, is_thumb: bool) -> Operation | None:
 def spelled(each: Rtx, *, is_thumb: bool) -> Operation | None:
     """Of a `set`. None if it is not one of these."""
     destination, source = each.operands
-    is_candidate = source.code in ("div", "udiv", "fix", "unsigned_fix", "unspec_volatile")
+    is_candidate = source.code in _OF_INTEGERS
     if not is_candidate and not _SPELLED.fullmatch(destination.mode):
         return None
     if destination.code != "reg" and destination.mode != "BLK":

@@ -15,6 +15,8 @@ _THREAD_LOCAL_OFFSETS = {7: "tpoff"}  # by GCC's number for the relocation
 class SectionNamer(Namer):
     """Data goes by its place in its section, since GCC reaches one variable from another."""
 
+    what_follows = "what follows it"
+
     @cached_property
     def _names(self) -> dict[Section, str]:
         """That of the variable at its start, if there is one."""

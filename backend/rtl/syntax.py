@@ -150,6 +150,13 @@ _HEAD = re.compile(
 _NOTHING = Rtx("nil")
 
 
+def texts_of_insns(text: str) -> Iterator[tuple[str, int, str]]:
+    """The code, number and text of each."""
+    heads = list(_HEAD.finditer(text))
+    for head, end in zip(heads, [*(each.start() for each in heads[1:]), len(text)], strict=False):
+        yield head[1], int(head[3]), text[head.end() : end]
+
+
 def insns_in(text: str) -> list[Insn]:
     """Of one function. Each names the one before it, which shows that none was missed."""
     heads = list(_HEAD.finditer(text))

@@ -27,8 +27,8 @@ class Abi:
 
     def seen_after(self, step: Step) -> int:
         """Once this step has left the function."""
-        if returns_from_exception(step) and self.function.target.is_fast_interrupt:
-            return EVERYTHING & ~_BANKED
+        if returns_from_exception(step):  # to code that has an `lr` of its own
+            return EVERYTHING & ~(LR | (_BANKED if self.function.target.is_fast_interrupt else 0))
         if step.op.opcode == "tBX" and self.function.frame.saved_units & LR:
             # Thumb-1 returns so, having popped the address elsewhere.
             is_listed = not _is_hand_written(self.function)

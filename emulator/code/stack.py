@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from backend.mir.constants import symbol_name
 from backend.mir.frame import FrameObject
+from backend.mir.header import REALIGNS_FIRST
 from backend.mir.model import Function
 from emulator.code.places import ALIGNED_SP, ENTRY_SP, OBJECT, Base, Place
 from emulator.code.step import step_for
@@ -85,7 +86,7 @@ def is_realigned(function: Function) -> bool:
     alignment = function.frame.alignment
     if alignment != CALL_ALIGNMENT:
         return alignment > CALL_ALIGNMENT
-    return any(
+    return REALIGNS_FIRST in function.header or any(
         first.op.opcode.endswith(("BFC", "BICri", "LSLri"))
         and (first.op.defs & SP or (first.op.values[0] == "r4" and second.op.defs == SP))
         for first, second in pairwise(function.instructions())

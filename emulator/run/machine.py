@@ -178,7 +178,8 @@ class Machine:
         elif step.flow is Flow.ASM:
             self._asm(position, step, state)
         elif not step.op.row.has_meaning:  # a label
-            self._fence(step, [])
+            if not self._program.is_of_machine_code:  # where only a hint says that it stands
+                self._fence(step, [])
             self._world.end_event()
         else:
             try:

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
@@ -23,7 +23,7 @@ ALLOCATOR = "reload"  # the last pass of register allocation
 FINAL = "final"  # stands for all from `mach`, which places the constants, to the assembler
 _OF_DEBUGGERS_AND_PADDING = ("alignments", "vartrack")
 # Local labels are kept, since RTL names them. None of these options changes the code.
-_FOR_A_LISTING = ("-dP", "-Wa,-L,--listing-rhs-width=999,--listing-cont-lines=0")
+_FOR_A_LISTING = ("-dp", "-Wa,-L,--listing-rhs-width=9999,--listing-cont-lines=0")
 _MAY_THROW = re.compile(
     r"(?m)^-f(non-call-)?exceptions$|^(-x)?c\+\+|\.(cc|cp|cxx|cpp|c\+\+|C|CPP|ii)$"
 )
@@ -117,6 +117,10 @@ def _read(path: str, functions_in: Callable[[BinaryIO], Iterable[Found]]) -> lis
         return list(functions_in(stream))
 
 
+def _needing_hints(final: BinaryIO) -> Iterator[tuple[str, str]]:
+    return ((e.name, e.text) for e in dumps.functions_in(final) if listing.needs_hints(e.text))
+
+
 @dataclass(frozen=True)
 class GccJob:
     gcc: Gcc
@@ -186,14 +190,17 @@ class GccJob:
 
     def allocation(self) -> Allocation:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
-            rtl, tree, listed = (os.path.join(folder, e) for e in (ALLOCATOR, "gimple", "listing"))
-            options = [self._dump_option(ALLOCATOR, folder), f"-fdump-tree-optimized={tree}"]
-            options += [*_FOR_A_LISTING, "-Xassembler", f"-aln={listed}"]
+            path = partial(os.path.join, folder)
+            options = [self._dump_option(ALLOCATOR, folder), f"-fdump-rtl-final={path(FINAL)}"]
+            options += [f"-fdump-tree-optimized={path('gimple')}", *_FOR_A_LISTING]
+            options += ["-Xassembler", f"-aln={path('listing')}"]
+            data = self._compile(options, folder, self.reading)
+            final = dict(_read(path(FINAL), _needing_hints))
             return Allocation(
-                self._compile(options, folder, self.reading),
-                _read(rtl, dumps.functions_in),
-                dict(_read(listed, listing.functions_in)),
-                dict(_read(tree, gimple.functions_in)),
+                data,
+                _read(path(ALLOCATOR), dumps.functions_in),
+                dict(_read(path("listing"), partial(listing.functions_in, final=final))),
+                dict(_read(path("gimple"), gimple.functions_in)),
             )
 
     def later_forms(self, wanted: Container[str]) -> dict[str, dict[str, str]]:

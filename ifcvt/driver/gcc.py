@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 # In inline asm, these hand registers to a handler, and nothing says which of them it reads.
 _CALLS_OUT = re.compile(r'\(asm_\S* \("[^"]*?\b(svc|swi|smc|hvc|bkpt|hlt)\b', re.I)
+_WIDE_VOLATILE = re.compile(r"\(mem(?:/[a-z])*/v[/a-z]*:D[IF] ")
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,15 @@ class GccTimeline:
         return Step(before, before if after == before else after, passes, whole.doubt)
 
 
+def _doubt(rtl: str) -> str:
+    """Why a run that shows a difference may show no fault."""
+    if "(asm_" in rtl and (handler := _CALLS_OUT.search(rtl)):
+        return f"we do not know which registers its {handler[1]} takes"
+    if _WIDE_VOLATILE.search(rtl):
+        return "RTL does not say in which order the halves of a volatile access come"
+    return ""
+
+
 def _end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     from backend.rtl.compiled import Allocated, shared_by
     from backend.rtl.dumps import Dumped
@@ -99,10 +109,8 @@ def _end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     for dumped in allocation.dumped:
         listed = allocation.listed.get(dumped.name, UNLISTED)
         allocated = Allocated(dumped, listed, allocation.sources.get(dumped.name))
-        handler = _CALLS_OUT.search(dumped.text) if "(asm_" in dumped.text else None
-        doubt = f"we do not know which registers its {handler[1]} takes" if handler else ""
         sides = Rtl(output, allocated), Shipped(output, allocated)
-        histories[dumped.name] = [Step(*sides, passes, doubt, is_end_to_end=True)]
+        histories[dumped.name] = [Step(*sides, passes, _doubt(dumped.text), is_end_to_end=True)]
     for name in opened(output).routines_besides(histories):
         reason = f"{job.gcc} shows no RTL for it, as for a thunk or for asm outside a function"
         nothing = Rtl(output, Allocated(Dumped(name, "", (), None), UNLISTED, None))

@@ -14,6 +14,8 @@ from backend.rtl.compiled import Allocated, Compiled, Shared
 from emulator.encode.round_trip import mismatches
 
 _BYTES_OF_MIR = 80  # that take as long to judge as an insn
+# A dump is no stable interface: another release may give a code other operands.
+_OF_ANOTHER_SHAPE = (ValueError, LookupError, AttributeError, TypeError)
 _PLACE = re.compile(r'\) "([^"\n]+)":(\d+)')
 
 
@@ -52,7 +54,7 @@ class _Form:
     def _function(self) -> Function:
         raise NotImplementedError
 
-    def _unread(self, why: GapError) -> Function:
+    def _unread(self, why: str) -> Function:
         """No verdict but `unknown` can come of it."""
         function = Function(self.name, [Block(0)], is_ssa=False)
         gap = f"in the RTL of {self.output.compiler}, {why}"
@@ -63,7 +65,9 @@ class _Form:
         try:
             function = self._function()
         except GapError as gap:
-            function = self._unread(gap)
+            function = self._unread(str(gap))
+        except _OF_ANOTHER_SHAPE as error:
+            function = self._unread(f"something has a shape that we do not know ({error!r})")
         function.file = self.file
         return function
 

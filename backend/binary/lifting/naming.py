@@ -52,6 +52,8 @@ def digest_of(data: bytes) -> str:
 
 
 class Namer:
+    what_follows = ""  # a name for all that control may run into at the end of a routine
+
     def __init__(self, image: Image) -> None:
         self.image = image
         self._contents: dict[tuple[Section, int, int], tuple[str, list[Named]]] = {}

@@ -112,7 +112,9 @@ class Walk:
 
     def _past_the_end(self, address: int, entered: Routine) -> Item:
         item = Item(Statement(address, 0, "", "", self.is_thumb, text="(the end)"))
-        if (entry := self.section.statement_at(address)) and entry.is_thumb != self.is_thumb:
+        if self.namer.what_follows:
+            self.jumps.call(item, self.namer.what_follows, is_tail=True)
+        elif (entry := self.section.statement_at(address)) and entry.is_thumb != self.is_thumb:
             self.note_gap(item, "the function changes between ARM and Thumb")
         elif entered is not self.routine:
             self.jumps.call(item, entered.name, is_tail=True)

@@ -1,0 +1,189 @@
+"""Calls, the entry and the exits.
+
+Until its prologue is written, a function's entry makes its frame, and each exit puts back every
+register that the caller may rely on. Those are kept in virtual registers, so nothing is said of how
+or where a prologue saves them.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from backend.binary.image import GapError
+from backend.binary.instructions.operations import implicit, named
+from backend.binary.lifting.conventions import call_mask
+from backend.binary.lifting.naming import quoted
+from backend.mir import operands as operand
+from backend.mir.instruction import READS_ONLY, Instruction, Operation
+from backend.mir.operands import DEF, Operand
+from backend.rtl.assignments import mapped
+from backend.rtl.emitter import Emitter, assignments_in
+from backend.rtl.inline_asm import HANDED_ON
+from backend.rtl.listing import Kind
+from backend.rtl.meanings import unknown
+from backend.rtl.modes import LR, PC, SP, names_of, units_in
+from backend.rtl.syntax import Attributes, Insn, Rtx, assignment, number, parse, plus, register
+from isa import registers
+from isa.computations import computation
+from isa.conditions import members
+from isa.row import Row
+
+_RETURN_OFFSETS = {Kind.INTERRUPT: 4, Kind.FAST_INTERRUPT: 4, Kind.EXCEPTION: 0}
+_EH_REGION = re.compile(r"REG_EH_REGION \(const_int (-?\d+)")
+_SUCCESSORS = re.compile(r"\n;;  succ: +(\d+)[^\n]*(?:\n;; +(\d+))?")
+_USED_REGISTER = re.compile(r"\(use (\(reg)")
+_FROM_AN_EXCEPTION = registers.units_of("r0 r1")
+_NOTHING_KNOWN = Attributes(0, "", None, 4)
+
+
+class Call(NamedTuple):
+    instruction: Instruction
+    callee: str  # empty if it is indirect
+    results: int  # with those that an exception brings
+
+
+@cache
+def _copy(count: int) -> Row:
+    text = " ".join(f"(set {{{at}}} {{{count + at}}})" for at in range(count))
+    return computation(f"{text}; copies", [1] * count, [1] * count, lambda _, *words: words)
+
+
+def _moves(outputs: Sequence[str], inputs: Sequence[str]) -> Operation:
+    operands = [*(operand.register(e, DEF) for e in outputs), *map(operand.register, inputs)]
+    return Operation(_copy(len(outputs)), operands, len(outputs))
+
+
+def _lr_for_pc(rtx: Rtx) -> Rtx:
+    return register(LR) if rtx == register(PC) else rtx
+
+
+def may_throw_locally(insn: Insn) -> bool:
+    """Whether its own function has a landing pad for it."""
+    region = _EH_REGION.search(insn.rest) if "REG_EH_REGION" in insn.rest else None
+    return region is not None and int(region[1]) > 0
+
+
+class Calls:
+    """`pads` holds the label of each landing pad, by GCC's number for its block."""
+
+    def __init__(self, emitter: Emitter, pads: Mapping[int, int]) -> None:
+        self._emitter, self._pads = emitter, pads
+        self._blocks, self._entry = emitter.blocks, emitter.entry
+        self.made: list[Call] = []
+        self._exits: list[tuple[list[Instruction], int]] = []  # where registers are put back
+
+    def add_call(self, callee: str | Rtx, arguments: int, results: int, insn: Insn) -> None:
+        is_thumb, name = self._emitter.is_thumb, callee if isinstance(callee, str) else ""
+        if isinstance(callee, str):
+            plain = named("tBL" if is_thumb else "BL", Operand("s", quoted(callee)))
+        else:
+            plain = named("tBLXr" if is_thumb else "BLX", names_of(callee)[0])
+        declared = [call_mask(self._emitter.context.clobbers_of(name)), *implicit(arguments)]
+        is_pure = "/u" in insn.flags or "/i" in insn.flags or insn.code != "call_insn"
+        op = Operation(plain.opcode, [*plain.operands, *declared], 0, (READS_ONLY,)[:is_pure])
+        if may_throw_locally(insn):
+            self._blocks.add_throwing(op, self._landing_pad(insn))
+            results |= _FROM_AN_EXCEPTION
+        else:
+            self._blocks.add(op)
+        self.made.append(Call(self._blocks.placed[-1].instructions[-1], name, results))
+
+    def call(self, insn: Insn, parts: Sequence[Rtx]) -> None:
+        call = parts[0].operands[1] if parts[0].code == "set" else parts[0]
+        address = call.operands[0].operands[0] if call.code == "call" else call
+        strange = [each for each in parts[1:] if each.code not in ("use", "clobber", "return")]
+        if strange or address.code not in ("symbol_ref", "reg"):
+            raise unknown([*strange, address][0])
+        namer = self._emitter.context.namer
+        callee = address if address.code == "reg" else namer.callee(address.operands[0])
+        arguments = 0
+        for use in _USED_REGISTER.finditer(insn.rest):
+            arguments |= units_in(parse(insn.rest, use.start(1))[0])
+        if "/j" in insn.flags:
+            self._tail_call(callee, arguments)
+        else:
+            results = units_in(parts[0].operands[0]) if parts[0].code == "set" else 0
+            self.add_call(callee, arguments, results, insn)
+
+    def _landing_pad(self, insn: Insn) -> int:
+        successors = _SUCCESSORS.search(insn.rest)
+        blocks = map(int, filter(None, successors.groups() if successors else ()))
+        pads = [self._pads[each] for each in blocks if each in self._pads]
+        if len(pads) != 1:
+            raise GapError("we cannot tell where an exception leads")
+        return pads[0]
+
+    def _leave(self, op: Operation, seen: int) -> None:
+        self._blocks.add(op.with_operands([*op.operands, *implicit(seen)]))
+
+    def _tail_call(self, callee: str | Rtx, arguments: int) -> None:
+        if isinstance(callee, str):
+            op = named("TCRETURNdi", Operand("s", quoted(callee)))
+        else:
+            self._blocks.add(_moves(["%callee"], names_of(callee)))
+            op = named("TCRETURNri", "%callee")
+        if not self._entry.has_prologue:
+            self._put_back()
+        self._leave(op, arguments)
+
+    def return_(self, parts: Sequence[Rtx]) -> None:
+        """A `return` that pops nothing is all of an epilogue, and a `simple_return` is none."""
+        pops = assignments_in([each for each in parts if "return" not in each.code])
+        kind, is_thumb = self._entry.listed.kind, self._emitter.is_thumb
+        if pops:
+            self._emitter.assign(*(mapped(each, _lr_for_pc) for each in pops))
+        elif parts[0].code == "return":
+            self._put_back()
+        if kind in _RETURN_OFFSETS:
+            opcode = "t2SUBS_PC_LR" if is_thumb else "SUBS_PC_LR"
+            self._leave(named(opcode, 0 if pops else _RETURN_OFFSETS[kind]), 0)
+        else:
+            self._leave(named("tBX_RET" if is_thumb else "BX_RET"), self._entry.results)
+
+    def _put_back(self) -> None:
+        """Which registers those are is known only at the end."""
+        self._blocks.add(_moves(["%sp"], ["sp"]))
+        instructions = self._blocks.placed[-1].instructions
+        self._exits.append((instructions, len(instructions) - 1))
+
+    def enter(self) -> None:
+        entry, sp, assign = self._entry, register(SP), self._emitter.assign
+        listed, (size, _, frame_pointer) = entry.listed, entry.layout
+        if listed.kind is Kind.SECURE_ENTRY:
+            raise GapError("we do not know what an entry function of CMSE must clear")
+        if entry.has_prologue or listed.kind is Kind.NAKED:
+            return
+        if listed.kind is Kind.REALIGNING:
+            assign(assignment(sp, Rtx("and", "SI", (sp, number(-8)))))
+        if size:
+            assign(assignment(sp, plus(sp, -size)))
+        for regno in range(4 - listed.spilled_arguments // 4, 4) if listed.is_variadic else ():
+            place = Rtx("mem", "SI", (plus(sp, size - 4 * (4 - regno)), _NOTHING_KNOWN))
+            assign(assignment(place, register(regno)))
+        if frame_pointer:
+            assign(assignment(register(frame_pointer[0]), plus(sp, size - frame_pointer[1])))
+
+    def finish(self, undeclared: int) -> None:
+        """Inline asm writes the `undeclared` registers, and GCC does not know it."""
+        if self._blocks.is_open and self._entry.listed.kind is Kind.NAKED:
+            following = Operand("s", quoted(self._emitter.context.namer.what_follows))
+            self._leave(named("TCRETURNdi", following), HANDED_ON)
+        elif self._blocks.is_open:
+            self.return_([Rtx("return")])
+        if self._exits:
+            self._keep_for_the_caller(undeclared)
+
+    def _keep_for_the_caller(self, undeclared: int) -> None:
+        written = 0
+        for op in (each.op for block in self._blocks.placed for each in block.instructions):
+            written |= op.defs | op.clobbers & registers.CORE_UNITS
+        owed = registers.CALLEE_SAVED
+        if self._entry.listed.kind in _RETURN_OFFSETS:
+            owed |= registers.CORE_UNITS & ~registers.PC
+        units = written & owed & ~(self._entry.results | undeclared) | registers.SP | registers.LR
+        names = [name for unit in members(units) for name in registers.names_of(1 << unit)]
+        kept = [f"%{name}" for name in names]
+        for instructions, index in self._exits:
+            instructions[index] = Instruction(_moves(names, kept))
+        self._blocks.placed[0].instructions.insert(0, Instruction(_moves(kept, names)))

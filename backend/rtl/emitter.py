@@ -1,0 +1,146 @@
+"""What every kind of insn is turned into steps with."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from backend.binary.image import GapError
+from backend.binary.instructions.operations import named
+from backend.mir.instruction import Operation
+from backend.mir.operands import Operand
+from backend.mir.target import Target
+from backend.rtl.accesses import Site, memory_operand, sites_in
+from backend.rtl.assignments import mapped, operation_of, without_side_effects
+from backend.rtl.blocks import Blocks
+from backend.rtl.conditions import INTEGER_TESTS, condition_of
+from backend.rtl.frames import Layout
+from backend.rtl.gimple import Source
+from backend.rtl.listing import Listed
+from backend.rtl.meanings import unknown
+from backend.rtl.modes import FLAGS, SP, is_flags, is_status
+from backend.rtl.spellings import instruction, spelled
+from backend.rtl.symbols import SectionNamer
+from backend.rtl.syntax import Rtx, assignment, register
+from isa.conditions import AL, opposite
+
+_NO_EFFECT = ("use", "clobber", "prefetch")
+_MARKERS = ("VUNSPEC_BLOCKAGE", "UNSPEC_PRLG_STK", "UNSPEC_REGISTER_USE", "UNSPEC_STACK_TIE")
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What the functions of one file share."""
+
+    namer: SectionNamer
+    clobbers_of: Callable[[str], int]  # of a callee, as its bytes show
+    pool: Mapping[str, Rtx]  # what the entries of GCC's constant pool hold
+    steps: dict[tuple[Rtx, ...], tuple[Operation, list[Site]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a function is given, and what it owes."""
+
+    listed: Listed
+    source: Source | None
+    target: Target
+    layout: Layout
+    results: int
+    has_prologue: bool
+
+
+def _is_marker(part: Rtx) -> bool:
+    inner = part.operands[1] if part.code == "set" else part
+    return inner.code.startswith("unspec") and inner.operands[-1] in _MARKERS
+
+
+def assignments_in(parts: Sequence[Rtx]) -> list[Rtx]:
+    """A register that is clobbered may hold anything, and so may keep what it holds."""
+    kept = [each for each in parts if each.code not in _NO_EFFECT and not _is_marker(each)]
+    if strange := next((each for each in kept if each.code != "set"), None):
+        raise unknown(strange)
+    return kept
+
+
+def label_in(rtx: Rtx) -> int:
+    label = next((each for each in rtx.walk() if each.code == "label_ref"), None)
+    if not label:
+        raise GapError("we do not follow a computed goto")
+    if not isinstance(target := label.operands[0], int):
+        raise GapError("it refers to a label that has been deleted")
+    return target
+
+
+class Emitter:
+    """For one function."""
+
+    def __init__(self, entry: Entry, context: Context) -> None:
+        self.entry, self.context, self.blocks = entry, context, Blocks()
+        self.is_thumb = entry.target.architecture.startswith("thumb")
+        self.is_big_endian = entry.target.is_big_endian
+        self.tables: dict[int, int] = {}  # their numbers, by label
+        self._frame_registers = SP, *(entry.layout.frame_pointer or ())[:1]
+
+    def name_of(self, address: Rtx) -> Operand:
+        if address.code != "label_ref":
+            return self.context.namer.operand(address)
+        if (label := label_in(address)) not in self.tables:
+            raise GapError("it takes the address of a label")
+        return Operand("j", self.tables[label])
+
+    def _with_constants(self, rtx: Rtx) -> Rtx:
+        """In the place of loads from the constant pool."""
+        if rtx.code != "mem":
+            return mapped(rtx, self._with_constants) if rtx.code != "reg" else rtx
+        symbol = rtx.operands[0]
+        if symbol.code != "symbol_ref" or "/u" not in symbol.flags:
+            return rtx
+        if (value := self.context.pool.get(symbol.operands[0])) is None:
+            raise GapError(f"the dump does not say what the constant {symbol.operands[0]} is")
+        return value if value.mode else value._replace(mode=rtx.mode)
+
+    def _step(self, assignments: tuple[Rtx, ...]) -> tuple[Operation, list[Site]]:
+        if step := self.context.steps.get(assignments):
+            return step
+        is_one = all(is_status(each.operands[0]) for each in assignments[1:])
+        if is_one and (op := spelled(assignments[0], is_thumb=self.is_thumb)):
+            return op, []
+        plain = without_side_effects([*map(self._with_constants, assignments)])
+        op = operation_of(plain, self.name_of, is_big_endian=self.is_big_endian)
+        step = op, [*sites_in(plain)]
+        if "j" not in op.kinds:
+            self.context.steps[assignments] = step
+        return step
+
+    def assign(self, *assignments: Rtx) -> None:
+        """All at once."""
+        if assignments:
+            op, sites = self._step(assignments)
+            accesses = [memory_operand(e, self.entry.source, self._frame_registers) for e in sites]
+            self.blocks.add(op, ", ".join(accesses))
+
+    def instruction(self, text: str) -> None:
+        if not (op := instruction(text, self.is_thumb)):
+            raise GapError(f"we have no meaning for '{text}'")
+        self.blocks.add(op)
+
+    def branch(self, label: Hashable, condition: int = AL) -> None:
+        opcode = ("t2B" if self.is_thumb else "B") + ("cc" if condition != AL else "")
+        self.blocks.add(named(opcode, self.blocks.reference(label), condition=condition))
+
+    def test(self, test: Rtx, others: Sequence[Rtx] = ()) -> int:
+        """Carry out the other assignments of its insn, and leave its outcome in the flags."""
+        if is_flags(test.operands[0]):
+            if others:
+                raise GapError("we do not know a test of the flags that also sets a register")
+            return condition_of(test)
+        if test.code not in INTEGER_TESTS:
+            raise unknown(test)
+        flags = register(FLAGS, "CC")
+        self.assign(assignment(flags, Rtx("compare", "CC", test.operands)), *others)
+        return INTEGER_TESTS[test.code]
+
+    def only_if(self, condition: int, translate: Callable[[], None]) -> None:
+        onwards = object()
+        self.branch(onwards, opposite(condition))
+        translate()
+        self.blocks.place(onwards)

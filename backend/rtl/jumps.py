@@ -1,0 +1,82 @@
+"""Jumps within a function, and its tables."""
+
+from collections.abc import Sequence
+
+from backend.binary.image import GapError
+from backend.binary.instructions.operations import named
+from backend.rtl.calls import Calls
+from backend.rtl.emitter import Emitter, assignments_in, label_in
+from backend.rtl.meanings import unknown
+from backend.rtl.modes import is_flags, names_of
+from backend.rtl.syntax import Rtx, number
+from isa.conditions import HI, opposite
+
+_IN_TWO = {"uneq": ("eq", "unordered"), "ltgt": ("lt", "gt")}  # which no one condition code tests
+
+
+class Jumps:
+    def __init__(self, emitter: Emitter, calls: Calls) -> None:
+        self._emitter, self._calls = emitter, calls
+
+    def jump(self, parts: Sequence[Rtx]) -> None:
+        if any(each.code in ("return", "simple_return") for each in parts):
+            self._calls.return_(parts)
+            return
+        if parts[0].code == "unspec_volatile" and parts[0].operands[-1] == "VUNSPEC_EPILOGUE":
+            self._calls.return_([Rtx("return")])
+            return
+        jump, *others = assignments_in(parts)
+        destination, source = jump.operands
+        if destination.code != "pc" or (others and source.code != "if_then_else"):
+            raise unknown(source)
+        if source.code == "if_then_else":
+            self._require_free_flags(source.operands[0], parts)
+            self._choice(source, others)
+        elif source.code == "label_ref":
+            self._emitter.branch(label_in(source))
+        elif source.code == "unspec" and source.operands[-1] == "UNSPEC_THUMB1_CASESI":
+            self._switch("JUMP_TO_ENTRY", *source.operands[0])
+        elif source.code == "reg" and parts[-1].code == "use":
+            self._switch("tBR_JTr", source, parts[-1].operands[0])
+        else:
+            raise GapError("we do not follow a computed goto")
+
+    def _require_free_flags(self, test: Rtx, parts: Sequence[Rtx]) -> None:
+        """We compare by way of the flags. In Thumb-1, RTL keeps nothing in them."""
+        are_clobbered = any(e.code == "clobber" and is_flags(e.operands[0]) for e in parts)
+        is_thumb_1 = self._emitter.is_thumb and self._emitter.entry.target.lacks_thumb2
+        if not (is_flags(test.operands[0]) or are_clobbered or is_thumb_1):
+            raise GapError("we do not know a comparison and a branch that keep the flags")
+
+    def _switch(self, opcode: str, index: Rtx, table: Rtx) -> None:
+        self._emitter.blocks.add(named(opcode, names_of(index)[0], self._emitter.name_of(table)))
+
+    def _choice(self, choice: Rtx, others: Sequence[Rtx]) -> None:
+        emitter, (test, taken, otherwise) = self._emitter, choice.operands
+        match taken:
+            case Rtx("mem", _, (Rtx("plus", _, (Rtx("mult", _, (index, scale)), table)), _)):
+                if (test.code, test.operands[0], scale) != ("leu", index, number(4)) or others:
+                    raise GapError("we do not know this form of a jump table")
+                emitter.test(test)
+                emitter.branch(label_in(otherwise), HI)
+                self._switch("JUMP_TO_ENTRY", index, table)
+                return
+        if "pc" not in (taken.code, otherwise.code):
+            raise unknown(choice)
+        if test.code in _IN_TWO:
+            if taken.code == "pc":
+                codes, taken = _IN_TWO["ltgt" if test.code == "uneq" else "uneq"], otherwise
+            else:
+                codes = _IN_TWO[test.code]
+            for code in codes:
+                self._go(emitter.test(test._replace(code=code), others), taken)
+        elif taken.code == "pc":
+            self._go(opposite(emitter.test(test, others)), otherwise)
+        else:
+            self._go(emitter.test(test, others), taken)
+
+    def _go(self, condition: int, where: Rtx) -> None:
+        if where.code == "label_ref":
+            self._emitter.branch(label_in(where), condition)
+        else:
+            self._emitter.only_if(condition, lambda: self.jump([where]))
