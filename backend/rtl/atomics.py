@@ -1,6 +1,5 @@
 """Atomic operations, as the loops of exclusive accesses and the barriers that ARM has for them."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from backend.rtl.emitter import Emitter
 from backend.rtl.modes import is_flags, names_of
 from backend.rtl.syntax import Rtx, assignment, number
 from isa.conditions import NE
+from isa.cores import Feature
 
 _SIZES = {"QI": "b", "HI": "h", "SI": "", "DI": "d"}
 _RELAXED, _CONSUME, _ACQUIRE, _RELEASE = range(4)
@@ -39,7 +39,7 @@ class Atomics:
     def _order(self, model: Rtx) -> _Order:
         is_of_sync, order = divmod(model.operands[0], _OF_SYNC)
         acquires, releases = order not in (_RELAXED, _RELEASE), order >= _RELEASE
-        if not re.search("v[89]", self._emitter.entry.target.architecture):
+        if Feature.ACQUIRE in self._emitter.context.namer.image.lacking:
             return _Order("ldrex", "strex", releases, acquires)
         loads_so = acquires and order != _CONSUME and not is_of_sync
         needs_barrier = acquires and bool(is_of_sync or not (loads_so or releases))

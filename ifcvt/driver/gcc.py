@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 # In inline asm, these hand registers to a handler, and nothing says which of them it reads.
 _CALLS_OUT = re.compile(r'\(asm_\S* \("[^"]*?\b(svc|swi|smc|hvc|bkpt|hlt)\b', re.I)
+_MADE_UP = re.compile(r"^_ZT|\.")  # the names of thunks, clones and cold parts
 _WIDE_VOLATILE = re.compile(r"\(mem(?:/[a-z])*/v[/a-z]*:D[IF] ")
 
 
@@ -93,6 +94,8 @@ def _doubt(rtl: str) -> str:
     """Why a run that shows a difference may show no fault."""
     if "(asm_" in rtl and (handler := _CALLS_OUT.search(rtl)):
         return f"we do not know which registers its {handler[1]} takes"
+    if "VUNSPEC_ATOMIC" in rtl:
+        return "RTL does not say which instructions an atomic operation takes"
     if _WIDE_VOLATILE.search(rtl):
         return "RTL does not say in which order the halves of a volatile access come"
     return ""
@@ -112,7 +115,9 @@ def _end_to_end(job: GccJob, allocation: Allocation) -> Histories:
         sides = Rtl(output, allocated), Shipped(output, allocated)
         histories[dumped.name] = [Step(*sides, passes, _doubt(dumped.text), is_end_to_end=True)]
     for name in opened(output).routines_besides(histories):
-        reason = f"{job.gcc} shows no RTL for it, as for a thunk or for asm outside a function"
+        if not (name in allocation.listed or name in allocation.sources or _MADE_UP.search(name)):
+            continue  # it is asm outside any function, which GCC has only copied
+        reason = f"{job.gcc} shows no RTL for it" + (", a thunk" if name[:3] == "_ZT" else "")
         nothing = Rtl(output, Allocated(Dumped(name, "", (), None), UNLISTED, None))
         histories[name] = [Step(nothing, unknown(reason))]
     if not histories:
