@@ -24,7 +24,6 @@ from isa.row import CALL, Flow
 
 Judge = Callable[[Function, Function], Judgement]
 _MOST_NAMED = 3
-_INFINITIES = {"s": 0x7F800000, "d": 0x7FF << 52}  # by the kind of register
 
 
 def _some(names: Iterable[str]) -> str:
@@ -80,13 +79,6 @@ def _question(name: str, difference: OfRegister) -> str:
         return f"{opening} a result: say what is returned, as with {advice}"
     callee = difference.callee or INDIRECT_CALLEE
     return f"{opening} an argument: say which are, as with --signature '{callee}(r0, r1) -> r0'"
-
-
-def _is_of_two_nans(difference: Difference) -> bool:
-    if not isinstance(difference, OfRegister) or difference.register[0] not in _INFINITIES:
-        return False
-    infinity = _INFINITIES[difference.register[0]]
-    return all(each % (1 << infinity.bit_length()) > infinity for each in difference.values)
 
 
 def _stopping_at(function: Function, callees: set[str]) -> Function:
@@ -212,8 +204,6 @@ class _Comparison:
             yield "only one side returns by 'mov pc, lr', which stays in Thumb"
         if all(isinstance(each, OfRegister) and not each.callee for each in _differences(fault)):
             yield from old.caveats + new.caveats
-        if _differences(fault) and all(map(_is_of_two_nans, _differences(fault))):
-            yield "the sides are seen to differ only in which NaN they give, which C leaves open"
         yield from self._never_returning()
 
     def _reaching_other_data(self) -> set[str]:

@@ -14,6 +14,9 @@ CLANG_FLAGS = {
     "t32": "--target=thumbv7a-linux-gnueabihf -mthumb -Os -fPIC".split(),
     "m4": "--target=thumbv7em-linux-gnueabihf -mcpu=cortex-m4 -Oz -g -fno-pic".split(),
 }
+# GCC's conditional execution, and the later passes that would move and rename what it leaves alone.
+WITHOUT, WITH = "-fno-if-conversion2", "-fif-conversion2"
+SWITCHED_OFF = ("-fno-schedule-insns2", "-fno-cprop-registers", "-fno-rename-registers")
 CLANG_HEADERS = ["-isystem", "/usr/arm-linux-gnueabihf/include"]
 
 

@@ -9,13 +9,12 @@ from collections import Counter
 from random import Random
 
 from backend.binary.signatures import CORE_ARGUMENTS, FLOAT_ARGUMENTS, spelled
-from bench.machine_code.libraries import GCC, made, source_of
+from bench.machine_code.libraries import GCC, SWITCHED_OFF, WITH, WITHOUT, made, source_of
 from bench.mutants import qemu
 from bench.mutants.prepare import C_FILES, LARGEST
 from bench.mutants.standalone import SYMBOLS, Callee, UnsuitableError
 from emulator.judge import judge
 from emulator.verdict import Settings
-from ifcvt.compilers.gcc import SWITCHED_OFF, WITH, WITHOUT
 from ifcvt.inputs.machine_code import MachineFile
 from isa.conditions import NAMES
 from isa.registers import FIRST_FLOAT_UNIT

@@ -1,8 +1,7 @@
 """Judging GCC's two objects, against compiling one of them. Each is the least CPU time of two."""
 
-from bench.machine_code.libraries import GCC, GCC_FLAGS, source_of
+from bench.machine_code.libraries import GCC, GCC_FLAGS, SWITCHED_OFF, WITH, WITHOUT, source_of
 from bench.timing import IFCVT, usage_of
-from ifcvt.compilers.gcc import SWITCHED_OFF, WITH, WITHOUT
 
 
 def measure(work, libraries):

@@ -230,8 +230,17 @@ class Pair:
     def _stated_only(
         self, found: list[Difference], traced: Runs, inputs: Inputs, start: Start
     ) -> list[Difference]:
-        from emulator.run.unstated import FRAMES_DIFFER, beyond_the_frame, overlap_by_chance
+        from emulator.run.unstated import (
+            FRAMES_DIFFER,
+            NANS_DIFFER,
+            beyond_the_frame,
+            is_of_two_nans,
+            overlap_by_chance,
+        )
 
+        if all(map(is_of_two_nans, found)):
+            self.doubt = self.doubt or NANS_DIFFER
+            return []
         programs = self.before, self.after
         if not (found := beyond_the_frame(programs, traced.before, found)):
             self.doubt = self.doubt or FRAMES_DIFFER

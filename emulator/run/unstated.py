@@ -12,14 +12,24 @@ from emulator.encode.listing import described
 from emulator.run.outcome import Access, Call, Outcome
 from emulator.run.overlap import accesses_by_byte
 from emulator.run.stack import RunStack
-from emulator.witness import Difference
+from emulator.witness import Difference, OfRegister
 from isa.conditions import members
 from isa.registers import CORE_UNITS, SP
 
 FRAMES_DIFFER = "the sides differ only in how they lay out or fill their stack frames"
+NANS_DIFFER = "the sides are seen to differ only in which NaN they give, which C leaves open"
+_INFINITIES = {"s": 0x7F800000, "d": 0x7FF << 52}  # by the kind of register
 _ARGUMENTS = 4
 _MOST_ON_THE_STACK = 0x400  # bytes of arguments
 _MOST_SITES = 12  # for one byte
+
+
+def is_of_two_nans(difference: Difference) -> bool:
+    """A compiler may swap the operands of a product or a sum."""
+    if not isinstance(difference, OfRegister) or difference.register[0] not in _INFINITIES:
+        return False
+    infinity = _INFINITIES[difference.register[0]]
+    return all(each % (1 << infinity.bit_length()) > infinity for each in difference.values)
 
 
 def _frame_steps(program: Program) -> set[object]:

@@ -146,3 +146,8 @@ def test_an_argument_on_the_stack_may_be_loaded_early(judged, base, is_wrong):
     before = f"cmp r0, #0|beq 1f|ldr r0, [{base}, #4]|1: mov r1, r1"
     after = f"ldr r12, [{base}, #4]|cmp r0, #0|movne r0, r12"
     assert (judged(ARM, before, after).verdict == "miscompiled") == is_wrong
+
+
+def test_which_nan_comes_out_is_no_fault(judged):
+    assert "which NaN" in judged(ARM, "vmul.f32 s0, s0, s1", "vmul.f32 s0, s1, s0").reason
+    assert judged(ARM, "vsub.f32 s0, s0, s1", "vsub.f32 s0, s1, s0").kind == "wrong-code"
