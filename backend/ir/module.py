@@ -14,9 +14,11 @@ _TUPLE = re.compile(r"(!\d+) = (?:distinct )?!\{(.*)\}")
 _ITEM = re.compile(r'!"[^"]*"|[^,\s][^,]*')
 _GLOBAL = rf"@({NAME}) = (?:[\w()]+ )*?(global|constant) "
 _START_OF_TYPE = ".{0,200}"  # an initialiser follows, which can be very long
+_ALIAS = rf"@({NAME}) = (?:[\w()]+ )*?alias (.*)"
 _TYPE = rf"(%{NAME}) = type (.*)"
 _SHARED = re.compile(
-    rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}{_START_OF_TYPE}|{_TYPE}|target datalayout.*)"
+    rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}{_START_OF_TYPE}|{_ALIAS}"
+    rf"|{_TYPE}|target datalayout.*)"
 )
 _HEAD = re.compile(rf"\n *((?:declare|define) [^@\n]*@({NAME})(\(.*))")
 _NAMED_LINE = re.compile(
@@ -37,6 +39,10 @@ def metadata_in(text: str) -> Metadata:
 
 def _key(mention: str) -> str:
     return mention[0] + unquoted(mention[1:])
+
+
+def symbols_in(text: str) -> list[str]:
+    return ["@" + unquoted(name) for name in re.findall(f"@({NAME})", text)]
 
 
 class IrModule:
@@ -77,6 +83,12 @@ class IrModule:
         """Whether each global variable is constant. An alias is no variable."""
         found = re.findall("\n" + _GLOBAL, self._digest)
         return {"@" + unquoted(name): kind == "constant" for name, kind in found}
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """For each, the symbol that it points into."""
+        found = re.findall("\n" + _ALIAS, self._digest)
+        return {"@" + unquoted(name): e for name, rest in found for e in symbols_in(rest)[:1]}
 
     @cached_property
     def _types_of_variables(self) -> dict[str, str]:

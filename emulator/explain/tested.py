@@ -55,10 +55,9 @@ def untested_change(pair: Pair, samples: Sequence[Inputs]) -> str:
     changed = list(_changed(pair)) if max(len(e.steps) for e in programs) <= _MOST_STEPS else None
     if changed is None or len(changed) > _MOST_CHANGED:
         return "too much has changed to test"
-    images = pair.traced_images(ENTRY)
     tries: dict[tuple[int, int], list[Inputs]] = {each: [] for each in changed}
     for inputs in samples[:_MOST_INPUTS]:
-        runs = pair.run(images, inputs, ENTRY)
+        runs = pair.run_traced(inputs, ENTRY)
         for side, outcome in enumerate((runs.before, runs.after)):
             for position in {at for at, held in executed(programs[side], outcome) if held}:
                 tries.get((side, position), []).append(inputs)

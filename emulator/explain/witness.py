@@ -20,7 +20,7 @@ def trace(
     at_fault: tuple[int, int] | None = None,
 ) -> Witness:
     programs = pair.before, pair.after
-    runs = pair.run(pair.traced_images(start), inputs, start)
+    runs = pair.run_traced(inputs, start)
     outcomes = runs.before, runs.after
     before, after = (
         Path(

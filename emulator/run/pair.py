@@ -1,11 +1,13 @@
 """Two programs, run side by side."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any
 
+from backend.ir.module import symbols_in
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
@@ -30,6 +32,7 @@ ENTRY: Start = (0, 0)
 # A side is taken never to end if it is still running after this many times the other's fuel.
 PATIENCE = 25
 ENDLESS = f"is still running after {FUEL * PATIENCE:,} instructions"
+_FUEL_WITH_PROBES = 4 * FUEL
 _COST_OF_A_RUN = 15
 _MOST_MENDS = 4
 
@@ -73,6 +76,10 @@ def _with_undefined_reads_scrambled(program: Program) -> Function:
             instructions.append(instruction)
         block.instructions = instructions
     return scrambled
+
+
+def _shows(runs: Runs, found: list[Difference]) -> bool:
+    return all(each in runs.differences for each in found)
 
 
 def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:
@@ -129,15 +136,21 @@ class Pair:
         *,
         elsewhere: bool = False,
         is_patient: bool = True,
+        fuel: int = FUEL,
     ) -> Runs:
         first = 2 * elsewhere
-        before = self.run_one(images[0], first, inputs, start[0])
-        runs = self.run_after(before, images[1], inputs, start[1], first + 1)
+        before = self.run_one(images[0], first, inputs, start[0], fuel=fuel)
+        runs = self.run_after(before, images[1], inputs, start[1], first + 1, fuel=fuel)
         if is_patient and runs.is_one_sided:
             return self.run_after(
                 before, images[1], inputs, start[1], first + 1, fuel=FUEL * PATIENCE
             )
         return runs
+
+    def run_traced(self, inputs: Inputs, start: Start) -> Runs:
+        """With fuel enough to get as far as plain runs do, though probes use some."""
+        images = self.traced_images(start)
+        return self.run(images, inputs, start, is_patient=False, fuel=_FUEL_WITH_PROBES)
 
     def run_after(
         self,
@@ -182,7 +195,7 @@ class Pair:
     def _new_faults(self, inputs: Inputs, start: Start) -> list[Difference]:
         from emulator.run.faults import new_faults
 
-        traced = self.run(self.traced_images(start), inputs, start, is_patient=False)
+        traced = self.run_traced(inputs, start)
         return new_faults((self.before, self.after), traced.before, traced.after)
 
     def _confirm(self, inputs: Inputs, start: Start, *, is_patient: bool) -> Runs:
@@ -195,16 +208,47 @@ class Pair:
             if is_real and extended(self.before, inputs, runs.before) is not inputs:
                 is_real, self.doubt = False, self.doubt or NOT_EXTENDED
             found = self._defined_only(found, runs, inputs, start) if is_real else []
-            if found and self.is_machine_code:
-                found = self._stated_only(found, run(self.traced_images(start)), inputs, start)
-            if found and any(each.memory for each in self.before.instructions):
-                found = [] if self._overlaps(run(self.traced_images(start))) else found
-            runs.differences = found
+            if found and (alias := self._alias_in_use):
+                self.doubt, found = self.doubt or f"runs do not know that {alias}", []
+            runs.differences = found and self._allowed_only(found, runs, inputs, start)
         return runs
 
+    def _allowed_only(
+        self, found: list[Difference], runs: Runs, inputs: Inputs, start: Start
+    ) -> list[Difference]:
+        """Those that do not rest on an overlap or a layout that the compiler may have ruled out."""
+        has_promises = any(each.memory for each in self.before.instructions)
+        if not (has_promises or self.is_machine_code):
+            return found
+        traced = self.run_traced(inputs, start)
+        if len(traced.before.events) < len(runs.before.events) and not _shows(traced, found):
+            return []  # it is too long to look into
+        if self.is_machine_code:
+            found = self._stated_only(found, traced, inputs, start)
+        return [] if found and has_promises and self._overlaps(traced) else found
+
+    @cached_property
+    def _alias_in_use(self) -> str:
+        """Runs give each name an address of its own."""
+        if not (ir := self.before.function.ir) or not ir.module.aliases:
+            return ""
+        texts = [e for side in (self.before, self.after) for e in side.function.constants.values()]
+        for side in (self.before, self.after):
+            texts += [
+                str(e.value) for step in side.steps for e in step.op.operands if e.kind == "s"
+            ]
+        names = set(symbols_in(" ".join(texts)))
+        meant = Counter(ir.module.aliases.get(each, each) for each in names)
+        shared = (each for each in sorted(names) if each in ir.module.aliases)
+        return next((f"{e} is an alias" for e in shared if meant[ir.module.aliases[e]] > 1), "")
+
     def _abuses_the_frame(self, inputs: Inputs, runs: Runs) -> bool:
-        """Whether an input points into the frame, or the original strays from its objects."""
+        """Whether an input points into the frame, or the original strays from it or overflows."""
         stack = RunStack(self.before, runs.before.entry_sp)
+        if any(
+            not stack.has_room(e.state[SP_WORD]) for e in runs.before.events if isinstance(e, Call)
+        ):
+            return True
         given = [word for at, word in inputs.words.items() if at != SP_WORD]
         is_big_endian = self.before.function.target.is_big_endian
         spoiled: set[int] = set()  # by the result's prologue

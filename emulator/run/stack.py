@@ -56,6 +56,16 @@ class RunStack:
     def is_own(self, address: int) -> bool:
         return self.entry_sp - DEEPEST <= address < self.entry_sp
 
+    def has_room(self, sp: int) -> bool:
+        """An `alloca` of a wild size takes `sp` beyond the stack, or up into the frame."""
+        frame = self.program.function.frame
+        if not any(each.is_variable_sized for each in frame.objects.values()):
+            return True
+        highest = self.address_of(self.program.stack.entry)
+        return self.is_own(sp) and sp <= (
+            highest if self.program.awaits_prologue else highest - frame.size
+        )
+
     @cached_property
     def _private(self) -> list[range]:
         if self.program.stack.seems_all_private:

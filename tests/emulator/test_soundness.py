@@ -6,6 +6,7 @@ import pytest
 from bench.soundness import judging, oracle
 from bench.soundness.campaign import Campaign
 from bench.soundness.judging import Outcome
+from bench.soundness.model import Form
 from emulator.kernel.proof import Proof
 from emulator.verdict import proved
 
@@ -21,3 +22,10 @@ def test_the_fuzzer_catches_a_prover_that_proves_everything(campaign, monkeypatc
     monkeypatch.setattr(judging, "judge", lambda *_: proved(Proof()))
     caught = next(each for each in campaign.batch("0", 3) if each.difference)
     assert caught.outcome is Outcome.FALSE_PROOF
+
+
+def test_no_mutant_that_differs_under_qemu_passes_and_no_rewrite_is_miscompiled(campaign):
+    cases = list(campaign.batch("0", 30))
+    assert [str(each) for each in cases if each.outcome.is_fault] == []
+    assert {each.form for each in cases if each.outcome is Outcome.REFUSED} == set(Form)
+    assert sum(each.outcome is Outcome.PROVED for each in cases) > 15

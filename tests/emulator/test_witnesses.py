@@ -1,0 +1,114 @@
+"""Wrong code that takes a search to show, and right code that runs must not fault."""
+
+import pytest
+
+import ifcvt
+from emulator.judge import judge
+from emulator.verdict import Kind, Settings, Verdict
+from tests.support import function, mir
+
+_LITTLE_SOLVING = Settings(effort=0.3)
+
+
+def listing(*lines):
+    return ifcvt.loads("\n".join([".syntax unified", "f:", *lines, ""])).functions[0]
+
+
+def test_a_signed_gcd_is_not_its_unsigned_predicated_form():
+    branched = listing(
+        *("1: cmp r0, r1", "beq 3f", "blt 2f", "sub r0, r0, r1", "b 1b"),
+        *("2: sub r1, r1, r0", "b 1b", "3: bx lr"),
+    )
+    predicated = listing("1: cmp r0, r1", "subhi r0, r0, r1", "sublo r1, r1, r0", "bne 1b", "bx lr")
+    assert ifcvt.check(branched, predicated).kind is Kind.WRONG_CODE
+
+
+def test_a_store_is_reached_through_loaded_values_and_a_loop_whose_count_is_a_product():
+    def keying(condition):
+        bytes_agree = [
+            each
+            for at in range(3)
+            for each in (f"ldrb r2, [r3, #{at}]", f"cmp r2, #{200 + at}", "bne 2f")
+        ]
+        return listing(
+            *("ldr r3, [r0, #8]", "ldm r0, {r0, r1}", "mul r0, r1, r0", "cmp r0, #0", "bxeq lr"),
+            *("1:", *bytes_agree, "cmp r1, #2", f"strb{condition} r1, [r3, #3]"),
+            *("2: add r3, r3, #4", "subs r0, r0, #1", "bne 1b", "bx lr"),
+        )
+
+    judgement = ifcvt.check(keying("eq"), keying("ne"))
+    assert (judgement.kind, judgement.witness.start) == (Kind.WRONG_CODE, "")
+
+
+def behind_a_hash(ending):
+    """No search finds the input that gets to `ending`, where r2 is r1 + 8."""
+    return function(
+        f"""
+        bb.0:
+        $r12 = MOVi 200, AL, $noreg
+        bb.1:
+        $r0 = MLA $r0, $r0, $r12, AL, $noreg
+        $r0 = EORrsi $r0, $r0, 107, AL, $noreg
+        $r12 = SUBri $r12, 1, AL, def $cpsr
+        Bcc %bb.1, 1, $cpsr
+        bb.2:
+        $r2 = ADDri $r1, 8, AL, $noreg
+        CMPri $r0, 65, AL, implicit-def $cpsr
+        BX_RET 1, $cpsr
+        CMPri $r3, 5, AL, implicit-def $cpsr
+        {ending}
+        BX_RET AL
+        """
+    )
+
+
+def test_a_witness_from_an_inner_block_has_a_state_that_the_function_may_have_there():
+    before, after = (behind_a_hash(f"STRi12 $r1, $r2, 0, {each}, $cpsr") for each in (0, 1))
+    witness = judge(before, after, _LITTLE_SOLVING).witness
+    words = dict(each.split("=") for each in witness.settings)
+    assert witness.start
+    assert (int(words["r2"], 0) - int(words["r1"], 0)) % 2**32 == 8
+
+
+def test_code_that_has_other_instructions_gets_no_witness_from_an_inner_block():
+    """The pass may know something of r0 that the prover does not."""
+    before, after = (behind_a_hash(f"STRi12 {each}, $r2, 0, 0, $cpsr") for each in ("$r0", "$r1"))
+    assert judge(before, after, _LITTLE_SOLVING).verdict is Verdict.UNKNOWN
+
+
+def test_a_local_in_another_slot_after_a_long_loop_is_no_fault():
+    before, after = (
+        listing(
+            *("push {r7, lr}", "sub sp, #8", f"str r1, [sp, #{at}]", "movw r2, #1500"),
+            *("1: subs r2, #1", "bne 1b", "bl done"),
+            *(f"ldr r0, [sp, #{at}]", "add sp, #8", "pop {r7, pc}"),
+        )
+        for at in (0, 4)
+    )
+    assert judge(before, after, Settings(glance=0.01)).kind is None
+
+
+def test_an_alloca_of_a_wild_size_does_not_contradict_a_proof(llvm, tmp_path):
+    (source := tmp_path / "f.c").write_text(
+        "void use(void *);\n"
+        "int f(int n) {\n"
+        "  int b[n]; use(b);\n"
+        "  for (int i = 0; i < n; i++) use(__builtin_alloca(i));\n"
+        "  return b[n / 2];\n"
+        "}\n"
+    )
+    (change,) = ifcvt.compile(
+        source, llc=llvm("22").llc, flags=["--target=thumbv6m-none-eabi", "-Os"]
+    )
+    assert ifcvt.check(change.before, change.after, runs=40).passed
+
+
+@pytest.mark.parametrize(("other", "is_wrong"), [("b", False), ("c", True)])
+def test_a_name_and_its_alias_are_not_taken_for_two_objects(other, is_wrong):
+    ir = "--- |\n  @a = global i32 0\n  @b = alias i32, ptr @a\n  @c = global i32 0\n"
+    ir += "  define ptr @f() { ret ptr @a }\n...\n"
+    before, after = (
+        ifcvt.loads(ir + mir(f"$r0 = MOVi32imm @{each}\nBX_RET AL, implicit $r0")).functions[0]
+        for each in ("a", other)
+    )
+    assert (ifcvt.check(before, after).verdict is Verdict.MISCOMPILED) == is_wrong
