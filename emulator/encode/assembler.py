@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 
 from emulator.code.markers import DEAD_END, MARKERS
 from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
@@ -20,13 +20,16 @@ from emulator.encode.encoder import Refused
 from emulator.encode.lowering import Lowered, lowering_for
 from isa import it_blocks
 from isa.conditions import AL, opposite
-from isa.row import BRANCH, EXITS, NEXT, Flow
+from isa.cores import Feature
+from isa.row import BRANCH, EXITS, NEXT, Flow, Row
 
 OUTSIDE = -16  # where direct calls and tail calls go: just before the code
 _ARM_TRAP, _THUMB_TRAP, _THUMB_NOP = 0x0F000000, b"\x00\xdf", b"\x00\xbf"
 _LOW_REGISTERS = frozenset(f"r{number}" for number in range(8))
 _MOST_BYTES_FOR_A_STEP = 48
 _CONDITIONAL_BRANCH_RANGE = 1 << 20
+
+_NOT_IN_UNICORN = Feature.V8M | Feature.V8_1M | Feature.MVE | Feature.HALF | Feature.HALF_REGISTERS
 
 
 class Trap(Enum):
@@ -66,8 +69,18 @@ class Image:
         return list(self.entries), list(self.entries.values())
 
 
+def _is_for_unicorn(step: Step) -> bool:
+    """The world answers an ordered step or a trap, as unicorn's CPU is but one of many."""
+    return not (step.ordered or step.flow is Flow.TRAP or _unicorn_lacks(step.op.row))
+
+
+@cache
+def _unicorn_lacks(row: Row) -> bool:
+    return bool(row.needs & _NOT_IN_UNICORN) and Feature.NEON not in row.needs
+
+
 def lower_steps(program: Program, positions: Iterable[int]) -> dict[int, Lowered]:
-    """For the steps that keystone encodes, what to ask it."""
+    """For the steps that an assembler encodes, what to ask it."""
     is_big_endian, steps = program.function.target.is_big_endian, program.steps
     lower = lowering_for(is_thumb=program.is_thumb, is_big_endian=is_big_endian)
     return {position: lowered for position in positions if (lowered := lower(steps[position]))}
@@ -81,7 +94,12 @@ class _Assembler:
         self.with_traps = with_traps
         self.disturbed = -1
         self.instead_of_exit: Callable[[int], bytes] | None = None
-        self.lowered = lower_steps(program, positions)
+        if with_traps:
+            self.lowered = lower_steps(
+                program, (e for e in positions if _is_for_unicorn(program.steps[e]))
+            )
+        else:
+            self.lowered = lower_steps(program, positions)
         requests = [each.request for each in self.lowered.values()]
         self.encoded = encoder.encode(requests, is_thumb=self.is_thumb)
         self.encode_branch = encoder.thumb_branch if self.is_thumb else encoder.arm_branch
@@ -185,8 +203,6 @@ class _Assembler:
         piece = self.encoded[lowered.request] if lowered else None
         if is_probed:
             self.trap(Trap.PROBE, position)
-        if self.with_traps and (step.ordered or step.flow is Flow.TRAP):
-            piece = None  # the world answers these, and unicorn's CPU is but one of all it may be
         if not lowered or not isinstance(piece, bytes):
             self.it_conditions = []
             if isinstance(piece, Refused):

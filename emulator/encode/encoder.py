@@ -1,7 +1,8 @@
-"""Assembly text to bytes, by keystone, with every result decoded again by capstone.
+"""Assembly text to bytes: by keystone, and by LLVM where keystone is missing or refuses.
 
 keystone is given only single instructions that do not depend on their address or on an IT block,
-since it gets several of those wrong without saying so. Branches are encoded here.
+since it gets several of those wrong without saying so, and capstone decodes each result. Branches
+are encoded here.
 """
 
 import re
@@ -14,11 +15,12 @@ from itertools import filterfalse
 from typing import Any
 
 from backend.errors import InputError
+from emulator.encode import llvm_assembler
 from isa.conditions import AL, NAMES
 
 
 class AssemblerMissingError(InputError):
-    """keystone cannot be loaded."""
+    """There is neither keystone nor an assembler of LLVM."""
 
 
 class Refused(str):
@@ -37,12 +39,18 @@ _NUMBERS |= {"lr": 14, None: 15}
 
 
 @cache
-def _keystone(*, is_thumb: bool, is_v8: bool) -> Any:
+def _has_keystone() -> bool:
     try:
-        import keystone
-    except (ImportError, OSError) as error:
-        remedy = "install keystone-engine (on arm64, build it with CMake 3)"
-        raise AssemblerMissingError(f"keystone cannot be loaded: {remedy}") from error
+        import keystone  # noqa: F401
+    except (ImportError, OSError):
+        return False
+    return True
+
+
+@cache
+def _keystone(*, is_thumb: bool, is_v8: bool) -> Any:
+    import keystone
+
     mode = keystone.KS_MODE_THUMB if is_thumb else keystone.KS_MODE_ARM
     return keystone.Ks(keystone.KS_ARCH_ARM, mode | keystone.KS_MODE_V8 * is_v8)
 
@@ -127,6 +135,19 @@ def _encode_batch(requests: list[Request], *, is_thumb: bool) -> None:
         _encode_batch(requests[half:], is_thumb=is_thumb)
 
 
+def _encode_new(requests: list[Request], *, is_thumb: bool) -> None:
+    known = _remembered[is_thumb]
+    if _has_keystone():
+        _encode_batch(requests, is_thumb=is_thumb)
+        requests = [each for each in requests if isinstance(known[each], Refused)]
+    if requests and (program := llvm_assembler.program()):
+        found = llvm_assembler.assemble(program, requests, is_thumb=is_thumb)
+        known |= {each: found.get(each, Refused("no assembler knows it")) for each in requests}
+    elif not _has_keystone():
+        remedy = "install keystone-engine or clang, or run 'ifcvt llvm install 22'"
+        raise AssemblerMissingError(f"there is no assembler: {remedy}")
+
+
 def encode(requests: Iterable[Request], *, is_thumb: bool) -> dict[Request, bytes | Refused]:
     """A table that answers at least these requests."""
     with _engines:
@@ -139,7 +160,7 @@ def encode(requests: Iterable[Request], *, is_thumb: bool) -> dict[Request, byte
             else:
                 new.append(request)
         if new:
-            _encode_batch(new, is_thumb=is_thumb)
+            _encode_new(new, is_thumb=is_thumb)
     return known
 
 

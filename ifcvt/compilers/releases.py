@@ -8,14 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from backend.errors import InputError
+from backend.llvm_programs import COMPLETE, cache_folder, paths_of
 from ifcvt.compilers import process
-
-_USUAL_PLACES = (
-    "usr/lib/llvm-*/bin/llc",
-    "usr/local/opt/llvm*/bin/llc",
-    "opt/homebrew/opt/llvm*/bin/llc",
-)
-_COMPLETE = ".complete"
 
 
 @dataclass(frozen=True)
@@ -41,32 +35,15 @@ class Release:
         return shutil.which(str(beside)) or shutil.which(f"clang-{self.major}")
 
 
-def cache_folder() -> Path:
-    import platformdirs
-
-    return Path(os.environ.get("IFCVT_CACHE") or platformdirs.user_cache_dir("ifcvt")) / "llvm"
-
-
 @cache
 def _release_at(llc: str) -> Release | None:
     version = re.search(r"LLVM version (\d+(?:\.\d+)*)", process.run([llc, "--version"], 20).output)
     return Release(llc, version[1]) if version else None
 
 
-def _candidates() -> list[str]:
-    paths = [each.with_name("bin") / "llc" for each in cache_folder().glob(f"*/{_COMPLETE}")]
-    for folder in os.get_exec_path():
-        paths += [
-            each for each in Path(folder).glob("llc*") if re.fullmatch(r"llc(-[\d.]+)?", each.name)
-        ]
-    paths += [each for pattern in _USUAL_PLACES for each in Path("/").glob(pattern)]
-    distinct = {path.resolve(): str(path) for path in reversed(paths) if os.access(path, os.X_OK)}
-    return list(distinct.values())
-
-
 def installed() -> list[Release]:
     """Oldest first."""
-    return sorted(filter(None, map(_release_at, _candidates())), key=lambda each: each.numbers)
+    return sorted(filter(None, map(_release_at, paths_of("llc"))), key=lambda each: each.numbers)
 
 
 def find(name: str) -> Release:
@@ -77,7 +54,9 @@ def find(name: str) -> Release:
             raise InputError(f"{name} is not an llc that can be run")
         return release
     major = name.partition(".")[0]
-    likely = sorted(_candidates(), key=lambda path: (not re.search(rf"[-/@]{major}\b", path), path))
+    likely = sorted(
+        paths_of("llc"), key=lambda path: (not re.search(rf"[-/@]{major}\b", path), path)
+    )
     for release in filter(None, map(_release_at, likely)):
         if f"{release.version}.".startswith(f"{name}."):
             return release
@@ -106,5 +85,5 @@ def install(version: str, *, with_clang: bool = False) -> Release:
     except Exception as error:  # rattler's errors have no base class of their own
         raise InputError(f"cannot install LLVM {version}: {str(error).strip()[:500]}") from None
     # An installation that was interrupted lacks this mark, and so is never used.
-    (prefix / _COMPLETE).touch()
+    (prefix / COMPLETE).touch()
     return find(str(prefix / "bin" / "llc"))

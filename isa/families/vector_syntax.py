@@ -1,12 +1,12 @@
 """The mnemonics of `vector_functions`, worked out from LLVM's names for them.
 
-Those that keystone lacks get none: half precision, and all that came after ARMv8.0.
+Those that unicorn lacks get none, and nor do those that take a rotation.
 """
 
 import re
 from typing import NamedTuple
 
-_TOO_NEW = re.compile(r"h2x?[su]|2h[dq]|[^2]h[dq]?$|f16|BF16|DOT|MMLA|VCADD|VCMLA|VQRDML")
+_TOO_NEW = re.compile(r"h2x?[su]|2h[dq]|[^2]h[dq]?$|f16|BF16|(US|SU)DOT|MMLA|VCADD|VCMLA")
 _IRREGULAR = {
     r"VCVTf2h": "vcvt.f16.f32",
     r"VCVTh2f": "vcvt.f32.f16",
@@ -17,6 +17,7 @@ _IRREGULAR = {
     r"(VRECPE|VRSQRTE)[dq]": r"\1.u32",
     r"(VCNT|VTB[LX])[dq1-4](Pseudo)?": r"\1.8",
     r"VMULp[dq]": "vmul.p8",
+    r"V([SU])DOT[DQ]I?": r"v\1dot.\g<1>8",
     r"VSWP[dq]": "vswp",
     r"(VREV\d\d|VTRN|VUZP|VZIP)[dq](\d+)": r"\1.\2",
     r"(V[A-Z]+)([fipsu]\d+)[dq]?": r"\1.\2",
@@ -60,6 +61,8 @@ def spelling_of(opcode: str, banks: str) -> Spelling | None:
         return None
     mnemonic = _mnemonic(opcode, banks).lower()
     width = int(re.sub(r".*\D", "", mnemonic) or 0)
+    if "DOT" in opcode:
+        return Spelling(mnemonic, range(2), is_lane=True)
     if "sl" in opcode:
         return Spelling(mnemonic, range(64 // width), is_lane=True)
     if opcode.startswith("VSHLLi"):

@@ -1,8 +1,6 @@
 """Each of these goes wrong, without any error, if keystone or unicorn is used in the plain way."""
 
 import signal
-import subprocess
-import sys
 
 import pytest
 
@@ -11,7 +9,7 @@ from emulator.encode import encoder
 from emulator.encode.listing import machine_code
 from emulator.run import machine, world
 from isa.conditions import AL, NAMES
-from tests.support import DIAMOND, function
+from tests.support import function
 
 
 def test_a_load_in_an_it_block_does_not_skip_what_follows():
@@ -114,16 +112,3 @@ def test_a_far_cbz_and_a_far_literal():
 def test_registers_that_ldrd_cannot_take_get_no_bytes():
     lines = list(machine_code(function("$r1, $r4 = LDRD $r0, $noreg, 0, AL\nBX_RET AL")))
     assert (lines[1].code, "no code" in lines[1].text) == (b"", True)
-
-
-def test_without_keystone_proofs_still_work():
-    script = "import sys; sys.modules['keystone'] = None; import ifcvt.__main__"
-    check, run = (
-        subprocess.run(
-            [sys.executable, "-c", script, command, DIAMOND], capture_output=True, text=True
-        )
-        for command in ("check", "run")
-    )
-    assert (check.returncode, run.returncode) == (0, 2)
-    assert "proved: not run" in check.stdout
-    assert "install keystone-engine" in run.stderr
