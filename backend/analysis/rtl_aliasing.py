@@ -11,10 +11,13 @@ from typing import NamedTuple
 from backend.mir.memory_operands import MemoryOperand
 
 PREFIX = "`rtl "  # of the base of a memory operand that `Access` spells
-SCALAR, POINTER, READ_ONLY, UNADDRESSED = "spru"
+SCALAR, POINTER, READ_ONLY, LOCAL, UNADDRESSED = "sprlu"
 
 _SUBSCRIPTS = r"(?:\[[^][]*\](?:\{[^{}]*\})?)*"
 _VARIABLE = re.compile(r"(?:MEM(?: <[^>]*>)? ?\[\([^()]*\)&)?(D\.\d+|[A-Za-z_][\w$]*)(?![\w$(])")
+_THROUGH_A_PARAMETER = re.compile(
+    r"(?:\(?\*|MEM(?: <[^>]*>)? ?\[\([^()]*\))?[\w$]+_\d+\(D\)(?! \+ [^\d])"
+)
 _MEMBER = re.compile(rf"(?:->|[\w\])]\.)([A-Za-z_][\w$]*){_SUBSCRIPTS}$")
 _OF_A_STRUCT = re.compile(r"MEM\[\((struct \w+) \*\)[^][]*\]$")
 _OF_ITS_OWN_TYPE = re.compile(r"MEM\[\((?!(?:const |volatile )*(?:struct|union|void)\b)[\w *]+\)")
@@ -58,6 +61,8 @@ def _known(base: str) -> _Known:
 def _by_objects(one: _Known, other: _Known) -> bool:
     if one.variable and other.variable:
         return one.variable != other.variable
+    if LOCAL in one.access.traits and _THROUGH_A_PARAMETER.match(other.access.expression):
+        return True  # which is older than the variable
     return UNADDRESSED in one.access.traits and bool(other.access.expression)
 
 

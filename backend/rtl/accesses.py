@@ -42,6 +42,7 @@ def _traits(mem: Rtx, source: Source | None, frame_registers: Container[int]) ->
     base = address.operands[0] if address.code == "plus" else address
     if base.code == "reg" and base.operands[0] in frame_registers:
         name = aliasing.variable_in(known.expression).partition(".")[0]
+        traits += aliasing.LOCAL if name else ""
         traits += aliasing.UNADDRESSED if name and name not in source.addressed else ""
     return traits
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from backend.binary.image import GapError
 from backend.mir import operands as operand
@@ -14,10 +15,13 @@ from backend.rtl.calls import Calls, may_throw_locally
 from backend.rtl.emitter import Context, Emitter, Entry, assignments_in, label_in
 from backend.rtl.jumps import Jumps
 from backend.rtl.listing import Kind
-from backend.rtl.modes import SP, names_of, size_of, units_in
+from backend.rtl.modes import FLAGS, SP, names_of, size_of, units_in
 from backend.rtl.syntax import Insn, Rtx, assignment, number, plus, register
+from isa.conditions import opposite
 
 _THREAD_POINTER = Rtx("unspec", "SI", ((number(0),), "UNSPEC_TLS"))
+_CHOOSING = {"smax": "ge", "smin": "le", "umax": "geu", "umin": "leu"}  # when its first operand
+_CLOBBERS_FLAGS = (Rtx("clobber", "", (register(FLAGS, "CC"),)),)
 
 
 def _parts_of(pattern: Rtx) -> tuple[Rtx, ...]:
@@ -68,6 +72,13 @@ class Translation:
             written = inline_asm.splice(code, emitter.blocks, is_naked=is_naked)
             self._undeclared |= written & ~asm.written
 
+    def _store_either(self, place: Rtx, choice: Rtx) -> None:
+        """As two stores under opposite conditions, which is how the bytes have it."""
+        emitter = self._emitter
+        first = emitter.test(Rtx(_CHOOSING[choice.code], "", choice.operands))
+        for condition, value in zip((first, opposite(first)), choice.operands, strict=True):
+            emitter.only_if(condition, partial(emitter.assign, assignment(place, value)))
+
     def _plain(self, insn: Insn, parts: Sequence[Rtx]) -> None:
         emitter, first = self._emitter, parts[0]
         destination, source = first.operands if first.code == "set" else (first, first)
@@ -82,6 +93,10 @@ class Translation:
             emitter.instruction("nop")
         elif source.code == "unspec" and source.operands[-1] == "UNSPEC_PUSH_MULT":
             emitter.assign(*_as_stores(parts))
+        elif (
+            destination.code == "mem" and source.code in _CHOOSING and parts[1:] == _CLOBBERS_FLAGS
+        ):
+            self._store_either(destination, source)
         elif source == _THREAD_POINTER and parts[1:]:
             self.calls.add_call("__aeabi_read_tp", 0, units_in(destination), insn)
         elif source == _THREAD_POINTER:

@@ -1,26 +1,44 @@
-"""GCC's conditional execution on the corpus's sources."""
+"""The share of GCC's functions that are proved from their RTL to a linked image, and the cost."""
 
 import json
-import subprocess
 from collections import Counter
+from itertools import product
 
-from bench.machine_code.libraries import GCC, GCC_FLAGS, source_of
-from bench.timing import IFCVT
+from bench.machine_code.libraries import CORES, GCC, run, source_of
+from bench.timing import IFCVT, usage_of
+
+_LINKING = ("-nostartfiles", "-specs=nosys.specs", "-Wl,-e,0,--unresolved-symbols=ignore-all")
+
+
+def _built(folder, sources, flags):
+    """The arguments that check the build, and the seconds that it took."""
+    folder.mkdir(exist_ok=True)
+    objects = [str(folder / f"{each.stem}.o") for each in sources]
+    entries = [
+        {
+            "directory": str(folder),
+            "file": str(source),
+            "arguments": [GCC, *flags, "-w", "-ffunction-sections", "-c", str(source), "-o", made],
+        }
+        for source, made in zip(sources, objects, strict=True)
+    ]
+    seconds = sum(usage_of(each["arguments"]).seconds for each in entries)
+    database, image = folder / "compile_commands.json", folder / "image.elf"
+    database.write_text(json.dumps(entries))
+    run(GCC, *flags, *_LINKING, *objects, "-lm", "-o", image)
+    return [database, "--image", image], seconds
 
 
 def measure(work, libraries):
-    for target, flags in GCC_FLAGS.items():
-        verdicts = Counter()
-        for library in libraries:
-            command = [*IFCVT, "check", source_of(work, library), "--gcc", GCC, "--json", "-j1"]
-            printed = subprocess.run([*command, "--", "-w", *flags], capture_output=True).stdout
-            for result in map(json.loads, printed.splitlines()):
-                verdicts[result["verdict"]] += 1
-                if result["verdict"] not in ("proved", "unchanged"):
-                    yield (
-                        f"  {library}: {result['function']}",
-                        "{verdict}: {reason}".format(**result),
-                    )
-        changed = verdicts.total() - verdicts["unchanged"]
-        share = f"{verdicts['proved']:,} of {changed:,} changed are proved"
-        yield f"GCC, {target}", f"{share}; {dict(verdicts)}"
+    sources = [source_of(work, each) for each in libraries]
+    for core, level in product(CORES, ("-Os", "-O2")):
+        arguments, seconds = _built(work / f"gcc-{core}{level}", sources, [*CORES[core], level])
+        used = usage_of([*IFCVT, "check", *arguments, "--json", "-j1", "--no-cache"])
+        results = [e for e in map(json.loads, used.output.splitlines()) if e.get("function")]
+        verdicts = Counter(each["verdict"] for each in results)
+        for each in results:
+            if each["verdict"] not in ("proved", "unchanged"):
+                yield f"  {each['function']}", "{verdict}: {reason}".format(**each)
+        share = f"{verdicts['proved'] + verdicts['unchanged']:,} of {len(results):,} are proved"
+        cost = f"{used.seconds / seconds:.1f} times {seconds:.1f} s, {used.megabytes:.0f} MB"
+        yield f"GCC, {core}, {level}", f"{share}; {cost}"

@@ -1,6 +1,7 @@
 """The corpus's sources, and the ways in which they are compiled."""
 
 import subprocess
+from pathlib import Path
 
 LIBRARIES = ("duktape", "stb_image", "stb_truetype", "stb_sprintf", "xxhash")
 GCC = "arm-none-eabi-gcc"
@@ -8,6 +9,11 @@ GCC_FLAGS = {
     "a32": "-march=armv7-a+fp -mfloat-abi=hard -marm -O2".split(),
     "t32": "-march=armv7-a+fp -mfloat-abi=hard -mthumb -Os -fPIC".split(),
     "m4": "-mcpu=cortex-m4 -mfloat-abi=hard -mthumb -O2".split(),
+}
+CORES = {
+    "m0plus": ["-mcpu=cortex-m0plus"],
+    "m4": ["-mcpu=cortex-m4", "-mfloat-abi=hard"],
+    "r5": ["-mcpu=cortex-r5", "-mfloat-abi=hard", "-marm"],
 }
 CLANG_FLAGS = {
     "a32": "--target=armv7a-linux-gnueabihf -marm -O2 -fno-pic".split(),
@@ -27,6 +33,8 @@ def run(*command, **options):
 
 
 def source_of(work, library):
+    if library.endswith(".c"):
+        return Path(library).resolve()
     if library == "duktape":
         text = '#include "/usr/share/duktape/duktape.c"\n'
     elif library == "xxhash":

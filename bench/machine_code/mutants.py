@@ -23,13 +23,13 @@ _BUILDS = {
     "ARM": "-mcpu=cortex-a7 -mfloat-abi=hard -marm -O2",
     "Thumb-2": "-mcpu=cortex-a7 -mfloat-abi=hard -mthumb -O2",
 }
-_SHIMS = ("-fno-section-anchors", '-D__builtin_arm_dmb(x)=asm volatile("dmb":::"memory")')
+SHIMS = ("-fno-section-anchors", '-D__builtin_arm_dmb(x)=asm volatile("dmb":::"memory")')
 _MUTANTS_EACH = 10
 _PREDICATED = re.compile(
     r"\t(?!b[a-z]{2}\t|it|teq\t|v?mls[.\t]|lsls\t|movs\t|[as][db]cs\t|bics\t|muls\t)"
     r"\w+?(eq|ne|c[sc]|mi|pl|hi|ls|[gl][et])(\.[\w.]+)?\t"
 )
-_FUNCTION = re.compile(r"(?ms)^([\w.]+):\n(.*?)^\t\.size\t\1,")
+FUNCTION = re.compile(r"(?ms)^([\w.]+):\n(.*?)^\t\.size\t\1,")
 _SYMBOL = re.compile(r"(?m)(^\tbl?x?(?:[a-z]{2})?\t|\.word\t|:(?:lower|upper)16:)([A-Za-z_][\w.]*)")
 _REGISTER = re.compile(r"r\d+|ip|lr|fp")
 
@@ -66,7 +66,7 @@ def _split(mask):
     return mask & CORE_ARGUMENTS, (mask & FLOAT_ARGUMENTS) >> FIRST_FLOAT_UNIT
 
 
-class _Subject:
+class Subject:
     """One function, with the harness's names for what it refers to."""
 
     def __init__(self, is_thumb, signatures):
@@ -118,7 +118,7 @@ class _Subject:
                 yield f"callee{number}({listed}) -> {'r0' if found.returns else 'noreturn'}"
 
 
-def _assembles(text, output):
+def assembles(text, output):
     command = ["arm-none-eabi-as", "-mfloat-abi=hard", "-o", output]
     return subprocess.run(command, input=text.encode(), capture_output=True).returncode == 0
 
@@ -132,7 +132,7 @@ def _verdict(texts, signatures):
 def _functions(work, libraries):
     for mode, flags in _BUILDS.items():
         for source in (*C_FILES, *(source_of(work, each) for each in libraries)):
-            command = [GCC, *flags.split(), *SWITCHED_OFF, *_SHIMS, source]
+            command = [GCC, *flags.split(), *SWITCHED_OFF, *SHIMS, source]
             stem = work / f"mutants-{source.stem}-{mode}"
             try:
                 code = made(stem.with_suffix(".o"), *command, "-g", "-c")
@@ -140,7 +140,7 @@ def _functions(work, libraries):
                 continue  # it is written for clang
             described = MachineFile(code.read_bytes(), "f").functions()
             before, after = (
-                dict(_FUNCTION.findall(made(work / f"{stem}{e}.s", *command, e, "-S").read_text()))
+                dict(FUNCTION.findall(made(work / f"{stem}{e}.s", *command, e, "-S").read_text()))
                 for e in (WITHOUT, WITH)
             )
             for name in sorted(before.keys() & after.keys() & described.keys()):
@@ -154,13 +154,13 @@ def measure(work, libraries):
     harness, code, counts = qemu.build_harness(work), work / "mutants" / "code.o", Counter()
     code.parent.mkdir(exist_ok=True)
     for mode, name, before, after, signatures in _functions(work, libraries):
-        random, subject = Random(name), _Subject(mode != "ARM", signatures)
+        random, subject = Random(name), Subject(mode != "ARM", signatures)
         try:
             mutants = _mutants(after, random, subject.is_thumb)
-            mutants = [each for each in mutants if _assembles(subject.text("f", each), code)]
+            mutants = [each for each in mutants if assembles(subject.text("f", each), code)]
             text = subject.object_text([before, after, *mutants], random.getrandbits(32))
             answers = (
-                mutants and _assembles(text, code) and qemu.answers(harness, code, len(mutants))
+                mutants and assembles(text, code) and qemu.answers(harness, code, len(mutants))
             )
         except UnsuitableError:
             continue

@@ -66,6 +66,7 @@ def overlap_objection(program: Program, before: Outcome, after: Outcome) -> str 
             ):
                 one, two = (f"'{assembly_text(texts[each])}'" for each in (first, second))
                 doubt = (
-                    f"the sides differ if {one} and {two} overlap, which LLVM may know they cannot"
+                    f"the sides differ if {one} and {two} overlap, "
+                    "which the compiler may know they cannot"
                 )
     return doubt

@@ -101,7 +101,7 @@ def _doubt(rtl: str) -> str:
     return ""
 
 
-def _end_to_end(job: GccJob, allocation: Allocation) -> Histories:
+def end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     from backend.rtl.compiled import Allocated, shared_by
     from backend.rtl.dumps import Dumped
     from backend.rtl.listing import UNLISTED
@@ -144,7 +144,7 @@ def _of_one_pass(job: GccJob, histories: Histories, options: Options) -> Histori
 
 def _unit(shown: _Shown, options: Options, note: str) -> Unit:
     job = shown.job
-    histories = _end_to_end(job, shown.allocation)
+    histories = end_to_end(job, shown.allocation)
     passes = options.stage or Start.ALLOCATED.passes
     origin = Origin(Maker.GCC, f"{passes} of {job.gcc} at {job.level}{note}", not options.stage)
     if options.stage:
