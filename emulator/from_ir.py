@@ -52,7 +52,9 @@ class FromIr:
         self, selected: Function, purpose: Purpose, *, meets: bool = True
     ) -> SelectionProduct:
         translation = self._translated(selected, choices_in(selected, self._body), purpose)
-        hints = Correspondence(int(budget.SELECTION * self.settings.effort), meets=meets)
+        steps = sum(len(each.instructions) for each in translation.blocks)
+        allowance = budget.PROOF + budget.PROOF_FOR_A_STEP_OF_IR * steps
+        hints = Correspondence(int(allowance * self.settings.effort), is_thorough=purpose is Purpose.PROOF, meets=meets)
         return SelectionProduct(*programs_of(translation, selected), hints)
 
     def proof(self, selected: Function) -> Judgement:
@@ -90,6 +92,8 @@ class FromIr:
         from emulator.explain.from_ir import Runs
         from emulator.run.ir.latitude import choices_for, require_comparable
 
+        if code.has_virtual_registers and not code.frame.is_laid_out:
+            code.frame = replace(code.frame, awaits_prologue=True)  # whatever its marks say
         translation = self._translated(code, choices_for(code, latitude), Purpose.RUN)
         runs = Runs(translation, code, latitude, outlined)
         require_comparable(translation, runs.program, latitude)

@@ -17,6 +17,7 @@ class Samples:
 
     def __init__(self) -> None:
         self._known: list[dict[Term, int]] = [{} for _ in range(_COUNT)]
+        self._distances: dict[Term, tuple[int, ...]] = {}
         self._names: dict[object, int] = {}
 
     def _word(self, sample: int, term: Term, *arguments: int) -> int:
@@ -29,3 +30,10 @@ class Samples:
         return [
             evaluate(term, known, partial(self._word, at)) for at, known in enumerate(self._known)
         ]
+
+    def distances(self, term: Term) -> tuple[int, ...]:
+        """From its first value. Terms that differ by a constant have the same."""
+        if (found := self._distances.get(term)) is None:
+            first, *rest = self.of(term)
+            found = self._distances[term] = tuple([each - first & WORD for each in rest])
+        return found

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from backend.ir import model as ir
@@ -26,10 +26,12 @@ from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.state import Location, Path
 from isa.row import CALL, Flow
 from isa.terms.operators import WORD
+from isa.terms.term import Term
 
 _CONSTANT_MOVES = ("MOVi", "MOVi16", "MOVi8", "MOVi32imm")
 _REGISTER_CLASS = re.compile(r"id: (\d+), class: (\w+)")
 _WORDS_IN_A_CLASS = {"dpr": 2, "qpr": 4, "mqpr": 4, "dpair": 4}
+_TO_SIGNED = re.compile(r"VTOSIZ|__aeabi_[fd]2iz")
 _NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
 
 
@@ -103,6 +105,8 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
     )
     for block in function.blocks:
         label = labels[block.number]
+        if any(_TO_SIGNED.search(f"{e.op.opcode} {e.op.values}") for e in block.instructions if e.op.flow is CALL or e.op.opcode[0] == "V"):
+            choices.signed_conversions.add(label)
         for index, each in enumerate(block.instructions):
             if each.op.flow is not CALL and each.op.flow is not Flow.TAIL_CALL:
                 continue
@@ -125,14 +129,17 @@ def _accesses(program: Program, labels: list[str]) -> dict[str, Counter[tuple[bo
         for each in instruction.memory_operands if instruction.memory else ():
             is_argument = each.base.startswith("%fixed-stack") and each.is_invariant
             if each.base not in _NOT_SHARED and not is_argument:
-                found.setdefault(label, Counter())[each.stores, each.size] += 1
+                # Thumb-1 loads a whole word of the frame, whatever part of it is wanted.
+                size = 4 if instruction.op.opcode == "tLDRspi" else each.size
+                found.setdefault(label, Counter())[each.stores, size] += 1
     return found
 
 
 class Correspondence(SelectionHints):
-    def __init__(self, allowance: int, *, meets: bool = True) -> None:
+    def __init__(self, allowance: int, *, is_thorough: bool = False, meets: bool = True) -> None:
         """Unless the sides are to meet at joins, each path goes on until it comes to a loop."""
         super().__init__(Cuts.AT_LOOPS, allowance)
+        self.matches_all_values = is_thorough
         self._meets = meets
 
     def begin(self, addresses: Addresses) -> None:
@@ -255,15 +262,23 @@ class Correspondence(SelectionHints):
             if not isinstance(word, tuple) or word in phis or word[0] in self._poisons:
                 continue
             mask = self._mask(word)
+            if term in held:
+                continue
             if mask != WORD and (twin := next((e for e in lanes if new[e] & mask is term), None)):
                 found[word] = twin
-            elif term not in held:
+            else:
                 lonely.append(word)
         yield from found.items()
         matched = {*old.values(), *(new[each] for each in found.values())}
         yield from self._alike(lonely, [each for each in lanes if new[each] not in matched], path)
         phi_lanes = [each for each in phi_lanes if each in new and each not in found.values()]
         yield from self._alike([e for e in phis if e in old and e not in found], phi_lanes, path)
+
+    def like_terms(self, term: Term, others: Iterable[Term]) -> Iterator[Term]:
+        first, distances = self._samples.of(term)[0], self._samples.distances(term)
+        for other in others if any(distances) else ():
+            if self._samples.distances(other) == distances:
+                yield other + (first - self._samples.of(other)[0])
 
     def _alike(
         self, words: list[Location], lanes: list[Location], path: Path

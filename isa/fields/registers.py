@@ -101,13 +101,21 @@ def _picked(word: str) -> Field:
         first = int(name[1:].partition("_")[0]) * (2 if name[0] == "q" else 1)
         return [first + each for each in picks]
 
+    def problem(name: str) -> str:
+        return "lists registers past d31" if name[0] != "%" and numbers(name)[-1] > 31 else ""
+
+    def meant(name: str) -> str:
+        return name if name[0] == "%" else "_".join(f"d{each % 32}" for each in numbers(name))
+
+    # A virtual register has no other registers in it, but its first words will do.
+    is_a_start = named[0] == "q" and picks == list(range(len(picks)))
     return Field(
         word,
-        ({"d": "D", "q": "Q"}.get(named, "T"),),
+        ({"d": "D", "q": "Q"}.get(named, "T") + ("v" if is_a_start else ""),),
         lambda name: _show_list(*[f"d{each}{lanes}" for each in numbers(name)]),
         _words(2 * len(picks)),
-        problem=lambda name: "lists registers past d31" * (numbers(name)[-1] > 31),
-        meant=lambda name: "_".join(f"d{each % 32}" for each in numbers(name)),
+        problem=problem,
+        meant=meant,
     )
 
 

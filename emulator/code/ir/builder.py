@@ -50,6 +50,8 @@ class Choices:
     # For each block: the library functions that copy or fill memory, with sizes if constant.
     library_calls: dict[str, list[tuple[str, int | None]]] = field(default_factory=dict)
     kept_calls: set[tuple[str, str]] = field(default_factory=set)  # blocks, and whom they call
+    # The blocks in which a float becomes a narrow unsigned number by way of a signed word.
+    signed_conversions: set[str] = field(default_factory=set)
     fuses: bool = False  # whether `llvm.fmuladd` is rounded only once
 
 

@@ -9,7 +9,7 @@ from backend.ir.types import POINTER, integer
 from emulator.code.ir import accesses
 from emulator.code.ir.builder import Builder, Purpose, Scalar
 from emulator.code.ir.calls import Calls, library_signature
-from emulator.code.ir.operators import pure
+from emulator.code.ir.operators import comparison, pure, resizing
 from isa.terms.integer import Integer
 
 LIBRARY_FUNCTION = re.compile(r"(__aeabi_)?(memcpy|memmove|memset|memclr)([48]?)")
@@ -104,3 +104,13 @@ class Copy:
                 builder, "store", self.target, at, piece, self.alignments[0]
             )
             builder.perform(accesses.storing(at), [target, value], memory)
+
+
+def compare_memory(builder: Builder, call: ir.Instruction) -> list[Scalar]:
+    """1 if the bytes differ, and otherwise 0."""
+    size, loaded = call.operands[2].number or 0, []
+    for pointer in call.operands[:2]:
+        memory = accesses.memory_operand(builder, "load", pointer, 0, size, 1)
+        loaded += builder.perform(accesses.loading(8 * size, 0), [builder.scalar(pointer)], memory)
+    (differ,) = builder.apply(comparison(frozenset({"ne"})), *loaded)
+    return builder.apply(resizing(call.type.width, is_signed=False), differ)

@@ -173,9 +173,9 @@ def _container(width: int) -> int:
 
 
 @cache
-def conversion(opcode: str, source: int, width: int, *, is_natural: bool = False) -> Operator:
+def conversion(opcode: str, source: int, width: int, *, is_natural: bool = False, is_by_signed: bool = False) -> Operator:
     """Between the two widths. `fptosi.sat` and `fptoui.sat` are intrinsics."""
-    name, is_signed = f"{opcode} {is_natural} {source} to {width}", "si" in opcode
+    name, is_signed = f"{opcode} {is_natural} {is_by_signed} {source} to {width}", "si" in opcode
     letter = "s" if is_signed else "u"
     if opcode in ("fpext", "fptrunc"):
         return Operator(
@@ -191,6 +191,8 @@ def conversion(opcode: str, source: int, width: int, *, is_natural: bool = False
             (lambda _cpu, x: x.sign) if is_natural else None,
         )
     whole = _container(width)
+    if is_by_signed and width < whole and not opcode.endswith(".sat"):
+        letter = "s"
     function = f"vcvt.{letter}{whole}.f{source}"  # which saturates
 
     def is_too_wide(value: Integer) -> Term:

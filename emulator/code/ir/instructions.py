@@ -77,7 +77,8 @@ def _cast(builder: Builder, made: ir.Instruction, opcode: str = "") -> list[Scal
         )
     if "fp" in opcode:
         widths = tuple([floats.width_of(e) if e.is_float else e.width for e in (source, result)])
-        operator = floats.conversion(opcode, *widths, is_natural="nneg" in made.flags)
+        is_by_signed = opcode == "fptoui" and builder.label in builder.choices.signed_conversions
+        operator = floats.conversion(opcode, *widths, is_natural="nneg" in made.flags, is_by_signed=is_by_signed)
         return builder.in_lanes(floats.with_flags(operator, made.flags & FAST_MATH), scalars)
     if opcode.startswith("ptrto") and builder.is_for_a_run:
         return builder.in_lanes(operators.exposing(result.width, LOCALS), scalars)

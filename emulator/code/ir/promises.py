@@ -53,8 +53,9 @@ class Promises(NamedTuple):
 
     def mask(self, type_: Type) -> int:
         """The bits of one word that may be set, or else the program is undefined; 0 for any."""
-        if not self.is_noundef or not 0 < type_.width <= 32:
-            return 0
+        return self._ones() if self.is_noundef and 0 < type_.width <= 32 else 0
+
+    def _ones(self) -> int:
         if self.alignment > 1:
             return -self.alignment & WORD
         lows, highs = self.bounds[::2], self.bounds[1::2]
@@ -63,10 +64,14 @@ class Promises(NamedTuple):
         return (1 << (max(highs) - 1).bit_length()) - 1
 
     def kept_by(self, builder: Builder, scalars: list[Scalar]) -> list[Scalar]:
-        """The same scalars. A proof makes do with `mask`."""
-        if not builder.is_for_a_run or self[:3] == Promises()[:3]:
+        """The same scalars. A proof is told only which bits are clear, as the backend is."""
+        if self[:3] == Promises()[:3]:
             return scalars
-        return [builder.apply(_keeping(self, each.width), each)[0] for each in scalars]
+        if builder.is_for_a_run:
+            return [builder.apply(_keeping(self, each.width), each)[0] for each in scalars]
+        if self.is_noundef or len(scalars) > 1 or scalars[0].width > 32 or not self._ones():
+            return scalars
+        return builder.apply(_within(self._ones(), scalars[0].width), *scalars)
 
 
 def _numbers(items: Sequence[str], type_: Type) -> tuple[int, ...]:
@@ -77,6 +82,17 @@ def _numbers(items: Sequence[str], type_: Type) -> tuple[int, ...]:
             {"true": 1, "false": 0}.get(e) or int(e.replace("false", "0")) % (1 << width)
             for e in words
         ]
+    )
+
+
+@cache
+def _within(ones: int, width: int) -> Operator:
+    return Operator(
+        f"within {ones:#x} i{width}",
+        (width,),
+        lambda _cpu, value: value,
+        lambda _cpu, value: (value.word & ~ones).is_zero().negated(),
+        is_poison_used=ones.bit_count() < 32 and ones & 1 == 1,
     )
 
 

@@ -1,16 +1,19 @@
 """Selection's output as a proof from IR takes it. Nothing here depends on that IR.
 
 A call to a library function that only computes becomes that computation, inline asm takes the form
-that the IR's has, and the labels around an `invoke` become a mark on its call.
+that the IR's has, and the labels around an `invoke` become a mark on its call. A branch
+that only chooses between words becomes a select.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
+from backend.analysis.ssa import incoming
 from backend.ir.model import UnsupportedError
 from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
-from backend.mir.model import Function
+from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, IMPLICIT, predicate, register
 from emulator.code.ir.asm import selected_asm
 from emulator.code.ir.builder import thread_pointer
@@ -114,8 +117,30 @@ def _replaced(
             yield each
 
 
+def _as_selects(first: Block, empty: Block, join: Block, sources: Counter[int]) -> None:
+    """Thumb-1 chooses between two words by a branch round an empty block, and a phi."""
+    branch = first.instructions[-1].op if first.instructions else None
+    if not branch or branch.opcode != "tBcc" or branch.blocks != (join.number,) or empty.instructions:
+        return
+    is_closed = (sources[empty.number], sources[join.number]) == (1, 2)
+    phis = [each.op for each in join.instructions if each.op.opcode == "PHI"]
+    if not is_closed or join.is_address_taken or empty.is_address_taken or any(len(e.operands) != 5 for e in phis):
+        return
+    selects = []
+    for phi in phis:
+        values = {block: value for value, block in incoming(phi)}
+        operands = [phi.operands[0], values[empty.number], values[first.number], *predicate(branch.condition)]
+        selects.append(Instruction(Operation("tMOVCCr_pseudo", operands, 1)))
+    first.instructions.pop()
+    first.successors, first.weights = [empty.number], None
+    join.instructions = [*selects, *(e for e in join.instructions if e.op.opcode != "PHI")]
+
+
 def as_selected(function: Function) -> Function:
     copy, is_thumb = function.copy(), function.is_thumb
+    sources = Counter(to for each in copy.blocks for to in each.successors)
+    for blocks in zip(copy.blocks, copy.blocks[1:], copy.blocks[2:], strict=False):
+        _as_selects(*blocks, sources)
     for block in copy.blocks:
         instructions = block.instructions
         if block.is_landing_pad:  # whose first label is its own

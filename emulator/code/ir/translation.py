@@ -29,7 +29,7 @@ from emulator.code.ir.builder import (
     scalar_types,
 )
 from emulator.code.ir.calls import DEFINED, Calls, in_register
-from emulator.code.ir.copies import Copy
+from emulator.code.ir.copies import Copy, compare_memory
 from emulator.code.ir.instructions import (
     intrinsic_name,
     library_operation,
@@ -53,6 +53,7 @@ class Translation(Function):
     starts: dict[str, int] = field(default_factory=dict)  # the block of each of the IR's labels
     masks: dict[str, int] = field(default_factory=dict)  # as in `Builder`
     poisons: dict[str, str] = field(default_factory=dict)  # the register with each one's poison
+    poisons_of_phis: list[str] = field(default_factory=list)
     values: dict[str, list[Scalar]] = field(default_factory=dict)
     lasting_arguments: list[int] = field(default_factory=list)  # as in `Calls`
     stack_arguments: int = 0  # how many bytes of them it takes
@@ -105,6 +106,7 @@ class _Translator:
         self.blocks: list[Block] = []
         self.edges: dict[tuple[str, str], Block] = {}
         self.objects = {ARGUMENTS: FrameObject(ARGUMENTS, is_fixed=True)}
+        self.poisons_of_phis: list[str] = []
         self.done: set[ir.Instruction] = set()  # what needs no steps of its own
         builder.definitions = {each.name: each for each in body.instructions() if each.name}
         builder.expression = lambda made: translate_instruction(builder, made)
@@ -165,6 +167,8 @@ class _Translator:
             builder.values[phi.name] = [
                 builder.fresh([e], has_poison=has_poison)[0] for e in widths
             ]
+            scalars = builder.values[phi.name] if has_poison else ()
+            self.poisons_of_phis += [str(each.poison.value) for each in scalars]
         return builder.values[phi.name]
 
     def _move(self, source: str, label: str) -> None:
@@ -285,6 +289,17 @@ class _Translator:
                 return False, None
         return last.opcode == "ret", returned
 
+    def _compares_in_line(self, call: ir.Instruction) -> bool:
+        """Whether it is a short `memcmp` of which only a test against zero sees the result."""
+        builder, size = self.builder, call.operands[-2].number if len(call.operands) == 4 else None
+        if call.callee not in ("@memcmp", "@bcmp") or size not in (1, 2, 4, 8) or builder.is_for_a_run:
+            return False
+        assert call.signature
+        if (builder.label, call.callee) in builder.choices.kept_calls or "nobuiltin" in call.signature.attributes:
+            return False
+        users = (e for e in self.body.instructions() if any(one.name == call.name for one in e.operands))
+        return all(e.opcode == "icmp" and e.flags & {"eq", "ne"} and e.operands[1].number == 0 for e in users)
+
     def _call(self, call: ir.Instruction, rest: Sequence[ir.Instruction]) -> bool:
         """Returns whether it ends the function."""
         assert call.signature
@@ -300,6 +315,8 @@ class _Translator:
             if function := copy.library_function():
                 return copy.as_call(calls, function, returned, is_last=is_last)
             copy.in_line()
+        elif self._compares_in_line(call):
+            builder.values[call.name] = compare_memory(builder, call)
         elif name == "va_start":
             builder.perform(
                 accesses.storing(0), [builder.scalar(call.operands[0]), calls.first_vararg]
@@ -348,6 +365,7 @@ def translate(
         starts=translator.numbers,
         masks=builder.masks,
         poisons=poisons,
+        poisons_of_phis=translator.poisons_of_phis,
         values=builder.values,
         stack_arguments=translator.calls.own.stack_size,
         types=builder.types,

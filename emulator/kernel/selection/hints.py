@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterable, Sequence
 
 from emulator.kernel.hints import Hints
 from emulator.kernel.state import Location, Path
+from isa.terms.term import Term
 
 
 class SelectionHints(Hints):
     # For each side, where it waits for the other so that a cut can be made.
     meetings: Sequence[set[int]] = (set(), set())
+    matches_all_values = False  # that the result computes with the IR's, and not only addresses
     # Where the result lets the original catch up, since only that says what may be assumed.
     block_starts: Collection[int] = ()
     # For each side, the steps whose accesses are taken byte by byte, which means the same.
@@ -17,6 +19,10 @@ class SelectionHints(Hints):
     def blocks_ahead(self, path: Path) -> int:
         """How far the result is ahead of the original. It says only who decides first."""
         return 0
+
+    def like_terms(self, term: Term, others: Iterable[Term]) -> Iterable[Term]:
+        """Terms that are made from these others, and may equal it. That is proved."""
+        return ()
 
     def twins(self, path: Path) -> Iterable[tuple[Location, Location]]:
         """At a cut: a word of the original, and one of the result that may do for it. That is

@@ -31,6 +31,8 @@ class IrAddresses(Addresses):
         super().__init__(terms, programs, guesses_privacy=False)
 
     def ones_of(self, base: places.Base) -> int:
+        if base.kind == places.TABLE:
+            return WORD - 3
         found: FrameObject | Variable | None = None
         if base.kind == places.OBJECT:
             found = self.programs[1].function.frame.objects.get(base.name)
@@ -53,10 +55,11 @@ class IrAddresses(Addresses):
 
 
 class IrOverlaps(Overlaps):
-    __slots__ = ("copies", "forms", "poisons")
+    __slots__ = ("bases", "copies", "forms", "poisons")
 
     def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
         super().__init__(addresses, aliasing)
+        self.bases: dict[Term, None] = {}  # of the words that the result's are matched with
         # The target, source and size of each `memcpy`, which are either the same or apart.
         self.copies: tuple[tuple[Term, Term, int], ...] = ()
         self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
@@ -66,6 +69,7 @@ class IrOverlaps(Overlaps):
         new = super().copy()
         assert isinstance(new, IrOverlaps)
         new.copies, new.forms, new.poisons = self.copies, self.forms, self.poisons
+        new.bases = self.bases.copy()
         return new
 
     def after_an_event(self) -> Overlaps:

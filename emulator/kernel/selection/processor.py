@@ -1,6 +1,6 @@
 """Carries out a step of the IR, or one of selection's output, on a symbolic state."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from emulator.code.ir.translation import Translation
 from emulator.code.step import Step
@@ -26,6 +26,8 @@ class IrProcessor(SymbolicProcessor):
     def __init__(self, addresses: Addresses, side: int) -> None:
         super().__init__(addresses, side)
         self.provided: list[Provided] = []  # for the call or the return that comes next
+        self.equal_among: Callable[[Path, Term, Iterable[Term]], Term] = lambda _path, term, _: term
+        self.matches_all_values = False
         self.split_accesses: Collection[int] = ()
         translation = addresses.programs[BEFORE].function
         assert isinstance(translation, Translation)
@@ -78,7 +80,20 @@ class IrProcessor(SymbolicProcessor):
             )
         )
 
+    def _as_in_the_ir(self, word: Term) -> Term:
+        """Accesses are matched by their addresses, so equal ones must have one term."""
+        bases, base = self._overlaps.bases, word.base
+        if self.side == BEFORE:
+            bases[base] = None
+        elif base.arguments and base not in bases and base not in self.addresses.bases:
+            return self.equal_among(self.path, base, bases) + word.offset
+        return word
+
+    def write(self, index: int, words: Sequence[Term]) -> None:
+        super().write(index, [*map(self._as_in_the_ir, words)] if self.matches_all_values else words)
+
     def _load(self, address: Term, size: int) -> Term:
+        address = self._as_in_the_ir(address)
         if not self.is_seen and (known := self.addresses.constant_bytes(address, size)) is not None:
             self._region(address, size)
             return self.terms.constant(known)
@@ -100,7 +115,7 @@ class IrProcessor(SymbolicProcessor):
         return is_so
 
     def store(self, address: Term, size: int, word: Term) -> None:
-        count = len(self.state.memory.stores)
+        address, count = self._as_in_the_ir(address), len(self.state.memory.stores)
         if parts := self._bytes_of(address, size):
             for at, by in parts:
                 super().store(at, 1, word >> by)
@@ -122,6 +137,7 @@ class IrExecutor(Executor):
         super().__init__(addresses, side, hints)
         assert isinstance(hints, SelectionHints)
         self.cpu.split_accesses = hints.split_accesses[side]
+        self.cpu.matches_all_values = hints.matches_all_values
         self._meetings = hints.meetings[side]
         self._pauses = () if side == BEFORE else hints.block_starts
         self._notable |= {*self._meetings, *self._pauses}

@@ -1,6 +1,6 @@
 """Runs a function of IR beside selection's output."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 
 from emulator.code.ir.selected import INVOKES
@@ -36,6 +36,7 @@ class SelectionProduct(Product):
     facts_type = RangeFacts
     terms: NormalTerms
     hints: SelectionHints
+    executors: tuple[IrExecutor, IrExecutor]
 
     def __init__(self, before: Program, after: Program, hints: SelectionHints) -> None:
         assert isinstance(before.function, Translation)
@@ -43,6 +44,7 @@ class SelectionProduct(Product):
         super().__init__(before, after, hints)
         self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
         self._lemmas = Lemmas()
+        self.executors[AFTER].cpu.equal_among = self._equal_among
 
     def _entry(self) -> Path:
         path = super()._entry()
@@ -71,6 +73,10 @@ class SelectionProduct(Product):
         if self.solves and claim.value is None and self._lemmas.shows(claim, self.solver):
             return True
         return super().holds(path, claim)
+
+    def _equal_among(self, path: Path, term: Term, others: Iterable[Term]) -> Term:
+        guesses = self.hints.like_terms(term, others)
+        return next((each for each in guesses if self.holds(path, term.equals(each))), term)
 
     # Decisions.
 
@@ -111,6 +117,7 @@ class SelectionProduct(Product):
             for program, side in zip(self.programs, path.sides, strict=True):
                 side.keep_only_the_live(program.graph)
                 side.resolve(path.facts)
+            self._restore(path)
             self._unify(path)
             path.facts = RangeFacts({})  # selection sees one block at a time
             self._arrivals.setdefault((*path.positions, LoopHead), []).append(path)
@@ -233,12 +240,13 @@ class SelectionProduct(Product):
         """A word of the IR takes the result's term, if that is as good.
 
         No step of the IR looks at the bits above a value's width, or minds what stands for poison.
-        Past a cut nothing is poison any more, which asks more of the result and not less.
+        Past a cut no phi is poison any more, which asks more of the result and not less.
         """
         old, new = (each.values for each in path.sides)
         masks, poisons, zero = self.translation.masks, self.translation.poisons, self.terms.zero
+        held = set(new.values())
         for location, term in old.items():
-            if isinstance(location, tuple) and location[0] in masks:
+            if isinstance(location, tuple) and location[0] in masks and term not in held:
                 old[location] = term & masks[location[0]]
         for location, twin in list(self.hints.twins(path)):
             assert isinstance(location, tuple)
@@ -253,10 +261,9 @@ class SelectionProduct(Product):
             one, other = old[location] & mask, new[twin] & mask
             if one is other or self.holds(path, one.equals(other) | poison):
                 old[location] = new[twin]
-        for location in ((each, 0) for each in poisons.values()):
+        for location in ((each, 0) for each in self.translation.poisons_of_phis):
             if location in old:
                 old[location] = zero
-        self._restore(path)
 
     def _restore(self, path: Path) -> None:
         """What has not changed gets back the term that it had before the path said more of it."""

@@ -18,7 +18,7 @@ from emulator.run.input_syntax import number_text
 from emulator.run.inputs import FLAGS_WORD, LR_WORD, SP_WORD, seeded_state
 from emulator.run.ir.concrete import Calculator
 from emulator.run.ir.interpreter import LARGEST_COPY, Event, Trace, Wanted
-from emulator.run.ir.latitude import Latitude, is_known_to_compilers
+from emulator.run.ir.latitude import Latitude, is_built_in, is_known_to_compilers
 from emulator.run.machine import FUEL, Machine, bytes_swapped
 from emulator.run.outcome import Access, Call, End, Outcome
 from emulator.run.world import World
@@ -102,6 +102,7 @@ class Follower(Machine):
         if event.flow is not CALL or event.target & ~1 != address & ~1:
             if not self._as_a_library(name, state):
                 is_plain = self._latitude is Latitude.NONE and callee[0] != "&"
+                is_plain = is_plain and not is_built_in(event.name)
                 self._settle([self._other_event(event, f"calls {name}")] if is_plain else [])
             return
         faults = [*self._of_words(event, state), *self._of_memory(event)]
@@ -182,7 +183,7 @@ class Follower(Machine):
             ]
             self.has_agreed = not faults and not self._is_settled
             self._settle([] if self._is_settled else faults)
-        elif event.flow in (Flow.TRAP, Flow.JUMP) and (has_left or outcome.end is End.TRAP):
+        elif event.flow in (Flow.TRAP, Flow.JUMP) or is_built_in(event.name):
             self._settle()
         elif outcome.end in _WRONG_ENDS and (
             self._latitude is Latitude.NONE

@@ -33,9 +33,13 @@ def choices_for(code: Function, latitude: Latitude) -> Choices:
     return Choices(fuses=fuses and latitude is Latitude.ANY_COMPILER)
 
 
+def is_built_in(name: str) -> bool:
+    return _BUILT_IN.fullmatch(name) is not None
+
+
 def is_known_to_compilers(translation: Translation, name: str) -> bool:
     is_defined = translation.reader.definition.line_of("@" + name).startswith("define")
-    return is_defined or _BUILT_IN.fullmatch(name) is not None
+    return is_defined or is_built_in(name)
 
 
 def _symbols_of(program: Program) -> Iterator[places.Base]:

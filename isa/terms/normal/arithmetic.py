@@ -120,7 +120,7 @@ class ArithmeticTerms(TruthTerms):
         if not (found := self._scaled_dividend(term)):
             return view
         dividend, multiplier, lowest = found
-        for count in range(term.ones.bit_length()):
+        for count in range(0 if lowest else dividend.ones.bit_length() + 1, term.ones.bit_length()):
             if divisor := divisor_for(multiplier, lowest + count, _largest(dividend)):
                 quotient = self._quotient(dividend, self.constant(divisor))
                 return view[:count] + self.view(quotient)[: 32 - count]
@@ -140,4 +140,8 @@ class ArithmeticTerms(TruthTerms):
             dividend, factor = high.arguments
             if factor.value and half is dividend - high >> 1:
                 return dividend, factor.value + (1 << 32), 33
+        if term.operator is SUM and len(term.data) == 1 and term.data[0] % 2:
+            largest = _largest(term.arguments[0])
+            if 0xFF <= largest and 0x10 < term.data[0] <= WORD // largest:
+                return term.arguments[0], term.data[0], 0
         return None

@@ -209,18 +209,26 @@ class FieldTerms(Terms):
         if (term := self._built.get(view)) is None:
             parts, factors = [], []
             offset = sum([1 << at for at, each in enumerate(view) if each == 1])
+            plainest = list(view)
             for source, lowest, width, place, is_negated in self.fields_of(view):
                 parts.append(self.field(source, lowest, width, is_top=place + width == 32))
+                bits = self.view(parts[-1])[:width]
+                plainest[place : place + width] = flipped(bits) if is_negated else bits
                 factors.append(-1 << place if is_negated else 1 << place)
                 if is_negated:
                     offset |= (1 << width) - 1 << place
             term = self._built[view] = self.offset(self.plain_sum(parts, factors), offset)
             term.ones &= ones_in(view)
+            if len(parts) > 1:
+                self._views[term] = tuple(plainest)
         return term
 
     def field(self, source: Term, lowest: int, width: int, *, is_top: bool = False) -> Term:
         """If it `is_top`, it may have any bits above its width."""
         top = lowest + width
+        if top == 1 < source.ones and source.operator in (AND, OR, XOR) and self.is_open(source):
+            bits = [each & 1 for each in (*source.arguments, self.constant(source.data))]
+            return self.bitwise(source.operator, bits)
         if source.ones >> top and (top <= 16 or not is_top) and source not in self._stripping:
             self._stripping.add(source)  # which ends any circle of rules
             stripped = self.low(source, top)
@@ -458,7 +466,9 @@ class FieldTerms(Terms):
         if width in (1, 32):
             return None
         lows = [self.low(each, width) for each in operands]
-        if lows == list(operands):
+        if lows == list(operands) or self._depth > _DEEPEST:
             return None
+        self._depth += 1
         view = self.view(make(*lows))[:width]
+        self._depth -= 1
         return self.of_view(view + (view[-1:] * (32 - width) if is_signed else ZEROS[width:]))
