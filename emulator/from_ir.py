@@ -54,7 +54,9 @@ class FromIr:
         translation = self._translated(selected, choices_in(selected, self._body), purpose)
         steps = sum(len(each.instructions) for each in translation.blocks)
         allowance = budget.PROOF + budget.PROOF_FOR_A_STEP_OF_IR * steps
-        hints = Correspondence(int(allowance * self.settings.effort), is_thorough=purpose is Purpose.PROOF, meets=meets)
+        hints = Correspondence(
+            int(allowance * self.settings.effort), is_thorough=purpose is Purpose.PROOF, meets=meets
+        )
         return SelectionProduct(*programs_of(translation, selected), hints)
 
     def proof(self, selected: Function) -> Judgement:

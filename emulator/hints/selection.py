@@ -105,7 +105,11 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
     )
     for block in function.blocks:
         label = labels[block.number]
-        if any(_TO_SIGNED.search(f"{e.op.opcode} {e.op.values}") for e in block.instructions if e.op.flow is CALL or e.op.opcode[0] == "V"):
+        if any(
+            _TO_SIGNED.search(f"{e.op.opcode} {e.op.values}")
+            for e in block.instructions
+            if e.op.flow is CALL or e.op.opcode[0] == "V"
+        ):
             choices.signed_conversions.add(label)
         for index, each in enumerate(block.instructions):
             if each.op.flow is not CALL and each.op.flow is not Flow.TAIL_CALL:
@@ -269,7 +273,7 @@ class Correspondence(SelectionHints):
             else:
                 lonely.append(word)
         yield from found.items()
-        matched = {*old.values(), *(new[each] for each in found.values())}
+        matched = {*old.values(), *map(new.get, found.values())}
         yield from self._alike(lonely, [each for each in lanes if new[each] not in matched], path)
         phi_lanes = [each for each in phi_lanes if each in new and each not in found.values()]
         yield from self._alike([e for e in phis if e in old and e not in found], phi_lanes, path)

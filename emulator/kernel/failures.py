@@ -24,6 +24,7 @@ class Obstacle(Enum):
     # The result may take a risk.
     NEW_LOAD = "the result may load from where the original does not"
     NEW_INVARIANT = "the result calls other memory invariant"
+    MEMORY_OPERAND = "a memory operand says more than the IR does"
     MISALIGNED = "the result needs an alignment that the original does not promise"
     DIVIDES_BY_ZERO = "the result may divide by zero, which can trap, where the original does not"
     MISALIGNED_SP = "sp may be misaligned"

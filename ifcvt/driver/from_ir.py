@@ -75,7 +75,7 @@ def _of_its_own_input(
     return given, source.known["given"]
 
 
-def _impossible_instruction(source: Ir, selected: Function) -> Judgement | None:
+def impossible_instruction(source: Ir, selected: Function) -> Judgement | None:
     """If it stands for an intrinsic that a pass on IR has brought in, that pass is at fault."""
     if not (fault := next(unencodable_instructions(selected), None)):
         return None
@@ -96,8 +96,6 @@ def of_selection(
     source: Ir, before: IrFunction, selected: Function, settings: Settings
 ) -> tuple[IrFunction, Judgement]:
     """With the IR that a witness is of."""
-    if not settings.proof_only and (impossible := _impossible_instruction(source, selected)):
-        return before, impossible
     judge = FromIr(before, settings)
     if "proof" not in source.known:
         source.known["proof"] = judge.proof(selected)

@@ -100,9 +100,12 @@ def _from_ir(
     assert isinstance(source, Ir)
     if not source.selected:
         return before, from_ir.against_any_code(before, after, settings)
-    if step.passes == (SELECTION,):
+    is_selection = step.passes == (SELECTION,)
+    selected = after if is_selection else as_input_of(step.passes, read_input(source.selected))
+    if not step.is_end_to_end and (impossible := from_ir.impossible_instruction(source, selected)):
+        return before, impossible
+    if is_selection:
         return from_ir.of_selection(source, before, after, settings)
-    selected = as_input_of(step.passes, read_input(source.selected))
     first = from_ir.of_selection(source, before, selected, proof_only(settings))[1]
     if not first.passed and not settings.proof_only:
         shown, found = from_ir.of_later_code(source, before, after, settings, outlined)

@@ -17,6 +17,7 @@ from ifcvt.driver.options import Options
 from ifcvt.driver.subjects import opened
 from ifcvt.inputs.given import File
 from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.llvm_passes import SELECTION
 from ifcvt.inputs.model import LeftOut
 from ifcvt.reduce.reducing import only_input
 from ifcvt.reduce.source_code import C_VISE, Fault, reduced_c, reduced_ir
@@ -54,6 +55,8 @@ def reduced_source(path: str, options: Options, output: str) -> str:
             raise each.error
         if each.passes_at_fault and each.judgement.kind:
             stage, kind = each.passes_at_fault[0], each.judgement.kind
+            if each.judgement.culprit:  # whose fault shows when selection is checked
+                stage = SELECTION
             break
     else:
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 
 from backend.ir import model as ir
 from backend.ir.model import UnsupportedError
@@ -12,7 +13,7 @@ from emulator.code.ir.builder import Builder, Effect, Scalar, any_poison, scalar
 from isa.fields.shifters import LSL
 from isa.processor import Processor
 from isa.table import ROWS
-from isa.terms.integer import Integer
+from isa.terms.integer import Integer, word_count
 from isa.terms.term import Term
 
 _ENDINGS = {8: "B", 16: "H", 32: ""}
@@ -28,7 +29,7 @@ def _effect(opcode: str, widths: tuple[int, ...]) -> Effect:
 
     def act(cpu: Processor, poisons: Sequence[Term], *operands: Integer) -> Outputs:
         assert row.meaning
-        words: list[object] = [each.word for each in operands]
+        words: list[object] = [word for each in operands for word in each.words]
         if opcode[1:4] == "SAT":
             words = [operands[1].word.value or 1, words[0], (LSL, 0)][: 2 if "16" in opcode else 3]
         elif "rotate" in row.signature:
@@ -37,8 +38,8 @@ def _effect(opcode: str, widths: tuple[int, ...]) -> Effect:
         if row.ordered:
             cpu.assume(poison.negated())
         found = row.meaning(cpu, *words)
-        results = [found] if isinstance(found, Term) else found or []
-        return [Integer([e], width) for e, width in zip(results, widths, strict=False)], poison
+        results = iter([found] if isinstance(found, Term) else found or [])
+        return [Integer([*islice(results, word_count(e))], e) for e in widths], poison
 
     return Effect(row.operation if row.ordered else opcode, widths, act, row.ordered)
 
@@ -60,7 +61,7 @@ def _exclusive_width(call: ir.Instruction) -> int:
 
 def arm_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar] | None:
     """`name` lacks `llvm.arm.` and the types."""
-    if any(each.type.width != 32 for each in call.operands):
+    if any(each.type.width not in (32, 64) for each in call.operands):
         return None
     operands = [builder.scalar(each) for each in call.operands[:-1]]
     if name in _EXCLUSIVES:

@@ -173,7 +173,9 @@ def _container(width: int) -> int:
 
 
 @cache
-def conversion(opcode: str, source: int, width: int, *, is_natural: bool = False, is_by_signed: bool = False) -> Operator:
+def conversion(
+    opcode: str, source: int, width: int, *, is_natural: bool = False, is_by_signed: bool = False
+) -> Operator:
     """Between the two widths. `fptosi.sat` and `fptoui.sat` are intrinsics."""
     name, is_signed = f"{opcode} {is_natural} {is_by_signed} {source} to {width}", "si" in opcode
     letter = "s" if is_signed else "u"

@@ -21,6 +21,7 @@ _TYPE_IN_A_NAME = re.compile(r"\.(v\d+|p\d|i\d+|b?f\d+|sl_).*")
 _NO_CODE = (
     *("lifetime.", "dbg.", "experimental.noalias.scope.decl", "sideeffect", "donothing"),
     *("invariant.end", "invariant.start", "var.annotation", "va_end", "fake.use", "pseudoprobe"),
+    "prefetch",
 )
 _FIRST_OPERAND = (
     "expect expect.with.probability annotation ptr.annotation ssa.copy launder.invariant.group "
@@ -78,7 +79,9 @@ def _cast(builder: Builder, made: ir.Instruction, opcode: str = "") -> list[Scal
     if "fp" in opcode:
         widths = tuple([floats.width_of(e) if e.is_float else e.width for e in (source, result)])
         is_by_signed = opcode == "fptoui" and builder.label in builder.choices.signed_conversions
-        operator = floats.conversion(opcode, *widths, is_natural="nneg" in made.flags, is_by_signed=is_by_signed)
+        operator = floats.conversion(
+            opcode, *widths, is_natural="nneg" in made.flags, is_by_signed=is_by_signed
+        )
         return builder.in_lanes(floats.with_flags(operator, made.flags & FAST_MATH), scalars)
     if opcode.startswith("ptrto") and builder.is_for_a_run:
         return builder.in_lanes(operators.exposing(result.width, LOCALS), scalars)

@@ -5,6 +5,7 @@ that the IR's has, and the labels around an `invoke` become a mark on its call. 
 that only chooses between words becomes a select.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -36,6 +37,7 @@ from isa.terms.term import Term
 
 INVOKES = "invokes"  # the trailer of a call from which an exception leads to a landing pad
 _NAMED_UNITS = CORE_UNITS | (1 << 32) - 1 << FIRST_FLOAT_UNIT | FPSCR_FLAGS
+_PRELOAD = re.compile(r"(t2)?PL(DW?|I)")
 _THREAD_REGISTER = (15, 0, 13, 0, 3)  # as `mrc` names it
 _READ_THREAD_POINTER = computation("thread pointer", [1], [], lambda cpu: [[thread_pointer(cpu)]])
 
@@ -111,6 +113,8 @@ def _replaced(
         elif op.opcode == "INLINEASM" and (found := selected_asm(each)):
             yield found[0]
             yield _spoiling(found[1])
+        elif _PRELOAD.match(op.opcode):  # which can neither fault nor change anything
+            continue
         elif op.opcode.endswith("MRC") and op.values[1:6] == _THREAD_REGISTER:
             yield Instruction(Operation(_READ_THREAD_POINTER, op.operands[:1], 1))
         else:
@@ -120,16 +124,31 @@ def _replaced(
 def _as_selects(first: Block, empty: Block, join: Block, sources: Counter[int]) -> None:
     """Thumb-1 chooses between two words by a branch round an empty block, and a phi."""
     branch = first.instructions[-1].op if first.instructions else None
-    if not branch or branch.opcode != "tBcc" or branch.blocks != (join.number,) or empty.instructions:
+    if (
+        not branch
+        or branch.opcode != "tBcc"
+        or branch.blocks != (join.number,)
+        or empty.instructions
+    ):
         return
     is_closed = (sources[empty.number], sources[join.number]) == (1, 2)
     phis = [each.op for each in join.instructions if each.op.opcode == "PHI"]
-    if not is_closed or join.is_address_taken or empty.is_address_taken or any(len(e.operands) != 5 for e in phis):
+    if (
+        not is_closed
+        or join.is_address_taken
+        or empty.is_address_taken
+        or any(len(e.operands) != 5 for e in phis)
+    ):
         return
     selects = []
     for phi in phis:
         values = {block: value for value, block in incoming(phi)}
-        operands = [phi.operands[0], values[empty.number], values[first.number], *predicate(branch.condition)]
+        operands = [
+            phi.operands[0],
+            values[empty.number],
+            values[first.number],
+            *predicate(branch.condition),
+        ]
         selects.append(Instruction(Operation("tMOVCCr_pseudo", operands, 1)))
     first.instructions.pop()
     first.successors, first.weights = [empty.number], None

@@ -292,13 +292,25 @@ class _Translator:
     def _compares_in_line(self, call: ir.Instruction) -> bool:
         """Whether it is a short `memcmp` of which only a test against zero sees the result."""
         builder, size = self.builder, call.operands[-2].number if len(call.operands) == 4 else None
-        if call.callee not in ("@memcmp", "@bcmp") or size not in (1, 2, 4, 8) or builder.is_for_a_run:
+        if (
+            call.callee not in ("@memcmp", "@bcmp")
+            or size not in (1, 2, 4, 8)
+            or builder.is_for_a_run
+        ):
             return False
         assert call.signature
-        if (builder.label, call.callee) in builder.choices.kept_calls or "nobuiltin" in call.signature.attributes:
+        if (
+            builder.label,
+            call.callee,
+        ) in builder.choices.kept_calls or "nobuiltin" in call.signature.attributes:
             return False
-        users = (e for e in self.body.instructions() if any(one.name == call.name for one in e.operands))
-        return all(e.opcode == "icmp" and e.flags & {"eq", "ne"} and e.operands[1].number == 0 for e in users)
+        users = (
+            e for e in self.body.instructions() if any(one.name == call.name for one in e.operands)
+        )
+        return all(
+            e.opcode == "icmp" and e.flags & {"eq", "ne"} and e.operands[1].number == 0
+            for e in users
+        )
 
     def _call(self, call: ir.Instruction, rest: Sequence[ir.Instruction]) -> bool:
         """Returns whether it ends the function."""

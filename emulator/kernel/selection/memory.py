@@ -13,6 +13,7 @@ from emulator.code.program import Program
 from emulator.kernel.addresses import Addresses
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Access, Memory, Overlaps
+from emulator.kernel.selection.claims import Claims
 from isa.terms.operators import WORD, signed
 from isa.terms.table import Terms
 from isa.terms.term import Term
@@ -55,11 +56,12 @@ class IrAddresses(Addresses):
 
 
 class IrOverlaps(Overlaps):
-    __slots__ = ("bases", "copies", "forms", "poisons")
+    __slots__ = ("bases", "claims", "copies", "forms", "poisons")
 
     def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
         super().__init__(addresses, aliasing)
         self.bases: dict[Term, None] = {}  # of the words that the result's are matched with
+        self.claims = Claims()
         # The target, source and size of each `memcpy`, which are either the same or apart.
         self.copies: tuple[tuple[Term, Term, int], ...] = ()
         self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
@@ -69,12 +71,13 @@ class IrOverlaps(Overlaps):
         new = super().copy()
         assert isinstance(new, IrOverlaps)
         new.copies, new.forms, new.poisons = self.copies, self.forms, self.poisons
-        new.bases = self.bases.copy()
+        new.bases, new.claims = self.bases.copy(), self.claims.copy()
         return new
 
     def after_an_event(self) -> Overlaps:
         new = super().after_an_event()
-        new.invariant = self.invariant
+        assert isinstance(new, IrOverlaps)
+        new.invariant, new.claims = self.invariant, self.claims
         return new
 
     def _by_operands(self, first: Access, second: Access) -> bool:

@@ -90,10 +90,23 @@ class IrProcessor(SymbolicProcessor):
         return word
 
     def write(self, index: int, words: Sequence[Term]) -> None:
-        super().write(index, [*map(self._as_in_the_ir, words)] if self.matches_all_values else words)
+        super().write(
+            index, [*map(self._as_in_the_ir, words)] if self.matches_all_values else words
+        )
+
+    def _accessing(self, address: Term) -> Term:
+        """The term to use for it."""
+        address, claims = self._as_in_the_ir(address), self._overlaps.claims
+        if self.instruction.memory and not self._accessed and self.guard is self.terms.one:
+            operands = self.instruction.memory_operands
+            if self.side == BEFORE:
+                claims.note(address, operands)
+            elif obstacle := claims.objection(address, operands, self.addresses):
+                self.state.trouble = Trouble(obstacle)
+        return address
 
     def _load(self, address: Term, size: int) -> Term:
-        address = self._as_in_the_ir(address)
+        address = self._accessing(address)
         if not self.is_seen and (known := self.addresses.constant_bytes(address, size)) is not None:
             self._region(address, size)
             return self.terms.constant(known)
@@ -115,7 +128,7 @@ class IrProcessor(SymbolicProcessor):
         return is_so
 
     def store(self, address: Term, size: int, word: Term) -> None:
-        address, count = self._as_in_the_ir(address), len(self.state.memory.stores)
+        address, count = self._accessing(address), len(self.state.memory.stores)
         if parts := self._bytes_of(address, size):
             for at, by in parts:
                 super().store(at, 1, word >> by)

@@ -142,6 +142,6 @@ class ArithmeticTerms(TruthTerms):
                 return dividend, factor.value + (1 << 32), 33
         if term.operator is SUM and len(term.data) == 1 and term.data[0] % 2:
             largest = _largest(term.arguments[0])
-            if 0xFF <= largest and 0x10 < term.data[0] <= WORD // largest:
+            if largest >= 0xFF and 0x10 < term.data[0] <= WORD // largest:
                 return term.arguments[0], term.data[0], 0
         return None
