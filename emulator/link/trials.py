@@ -10,7 +10,7 @@ from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.instructions.decoding import swapped
 from emulator.link.branches import PAGE
-from emulator.link.image import Place
+from emulator.link.image import Output, Place
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
 from emulator.link.members import Member, has_usual_name
@@ -33,6 +33,11 @@ def as_linked(link: Link, member: Member, index: int) -> bytearray:
             if state != "d":
                 wanted[start:end] = swapped(data[start:end], is_thumb=state == "t")
     return wanted
+
+
+def _is_constant(output: Output) -> bool:
+    """GNU ld may not mark a section as writable if it holds code that runs from RAM."""
+    return not output.flags & elf.WRITE and (not output.flags & elf.CODE or output.name == ".text")
 
 
 class Trial:
@@ -123,8 +128,9 @@ class Trial:
             if any(header.data) or self._built.relocations[index]:
                 reason = f"its contents are lost, since {place.output.name} is not loaded"
                 self._fault(index, 0, reason, differs=has_usual_name(header))
-        elif _VARIABLES.match(header.name) and header.size and not place.output.flags & elf.WRITE:
-            self._fault(index, 0, f"it is variable, and {place.output.name} is constant")
+        elif _VARIABLES.match(header.name) and header.size and _is_constant(place.output):
+            reason = f"it is variable, and {place.output.name} is constant"
+            self._fault(index, 0, reason, differs=False)
         else:
             self._verify_contents(index, place)
 

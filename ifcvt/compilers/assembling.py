@@ -1,10 +1,10 @@
 """Whether the object of an assembly file is what its command makes now."""
 
 import os
+import re
 
 from backend.errors import InputError
 from emulator.link.objects import ObjectFile
-from ifcvt.compilers.clang import clang_at
 from ifcvt.compilers.gcc import Gcc, GccJob, gcc_at
 from ifcvt.compilers.rebuilding import rebuilt
 from ifcvt.inputs.builds import BuildCommand
@@ -25,10 +25,19 @@ def _without_outputs_of_clang(arguments: list[str]) -> list[str]:
     return kept
 
 
+def _is_clang_or_gcc(path: str) -> bool:
+    """To ask it would take longer than to assemble the file."""
+    if re.search(r"clang|gcc|g\+\+", os.path.basename(path)):
+        return True
+    from ifcvt.compilers.clang import clang_at
+
+    return bool(clang_at(path) or gcc_at(path))
+
+
 def match_assembly(command: BuildCommand, seconds: float) -> None:
     """The command's `reading` gets the object. Raises `LeftOutError` unless that is up to date."""
     path = command.compiler_path()
-    if not path or not (clang_at(path) or gcc_at(path)):
+    if not path or not _is_clang_or_gcc(path):
         problem = "is neither clang nor GCC" if path else "is not on this machine"
         raise LeftOutError(f"its assembler, {command.compiler}, {problem}", command.name)
     arguments = _without_outputs_of_clang(command.arguments())

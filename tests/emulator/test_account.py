@@ -256,7 +256,7 @@ STALE = {
     ),
     "a larger buffer": ({"b.c": GET + "int room[3];"}, "differs: room"),
     "a first value": ({"b.c": GET + "int room[4] = {1};"}, "differs: room"),
-    "no longer constant": ({"c.c": "int limit = 4;"}, "differs: limit"),
+    "no longer constant": ({"c.c": "int limit = 4;"}, "foreign: limit (c.c)"),
     "another number": ({"n.s": ".global size\nsize = 2\n.comm pool, 8"}, "differs: size"),
     "a larger pool": ({"n.s": ".comm pool, 9\n.global n\nn:"}, "differs: pool"),
     "another table": ({"v.s": VECTORS.replace("1000", "2000")}, "differs: .vectors"),
