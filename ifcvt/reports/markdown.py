@@ -238,7 +238,9 @@ def markdown_report(summary: Summary, llc: "Llc | None") -> str:
     if account:
         parts.append(_classes(account))
     of_image = [each for each in summary.left_out if each.why in _OF_THE_IMAGE]
-    others = [each for each in summary.left_out if each.why not in _OF_THE_IMAGE]
+    others = [
+        each for each in summary.left_out if each.why not in (*_OF_THE_IMAGE, Omission.MATCHED)
+    ]
     parts += [section(each, llc) for each in failed[:_MOST_SECTIONS]]
     parts += _listed("Also miscompiled", list(map(_finding, failed[_MOST_SECTIONS:])))
     parts += _listed("Findings in the image", list(map(_finding, of_image)))

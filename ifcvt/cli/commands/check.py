@@ -1,6 +1,7 @@
 import json
 import sys
 from argparse import Namespace
+from collections import Counter
 from itertools import islice
 
 from backend.errors import InputError
@@ -14,6 +15,7 @@ from ifcvt.inputs.names import counted
 from ifcvt.inspection import Inspection, Listener
 from ifcvt.reports import formats, text
 
+_FEW_DIFFERENCES = 3
 _FEW = 10  # so few functions that all are listed
 
 
@@ -30,6 +32,7 @@ class _Printer(Listener):
         self._is_terse = not (as_json or options.verbose)
         self._judged = self._unsaid = 0
         self._said: tuple[str, str] | None = None
+        self._differences = Counter[str]()  # by file
         self._unlisted: list[Result] = []
 
     def add(self, part: Result | LeftOut) -> None:
@@ -56,11 +59,16 @@ class _Printer(Listener):
         self._progress.update(opened + done, f"{files}{self._judged:,} functions judged")
 
     def _repeats(self, part: Result | LeftOut) -> bool:
-        """A stale object makes each of its functions `unknown`, and to say so once is enough."""
+        """A stale object or image fails in many places alike, and once for each file is enough."""
         if not self._is_terse:
             return False
-        is_plain = isinstance(part, Result) and part.is_unshipped and not part.judgement.kind
-        said = (part.file, part.judgement.reason) if isinstance(part, Result) and is_plain else None
+        said = None
+        if isinstance(part, Result) and part.is_unshipped and not part.judgement.kind:
+            said = part.file, part.judgement.reason
+        elif isinstance(part, LeftOut) and part.why is Omission.DIFFERS:
+            self._differences[part.file] += 1
+            if self._differences[part.file] >= _FEW_DIFFERENCES:
+                said = part.file, part.why
         if said and said == self._said:
             self._unsaid += 1
             return True
