@@ -14,6 +14,25 @@ _TAKEN_BLOCK = re.compile(rf"blockaddress\(@({NAME})")
 _VARIABLE = re.compile(rf"^(@{NAME}) = (?:[\w()]+ )*?global ", re.MULTILINE)
 # The order of a local value's uses steers the backend. That of others no longer fits the module.
 _ORDER_OF_A_GLOBAL = re.compile(rf"^ *uselistorder(?!.* %{NAME}, \{{).*\n", re.MULTILINE)
+_IN_ASSEMBLY = re.compile(
+    r'^("[^"\n]*"|[^\s.:@][^\s:]*):.*\n((?:.*\n)*?)\t\.size\t\1,', re.MULTILINE
+)
+_OF_DEBUGGING = re.compile(r"^(?:\s*(?:\.loc\s|\.file\s|@).*|\.Ltmp\d+:.*)\n", re.MULTILINE)
+_NUMBERED_BY_FUNCTION = re.compile(r"(?<![\w.])(\.L(?:BB|CPI|JTI|PC|func_begin|func_end)|BB)\d+")
+
+
+def defined_in(ir: str) -> list[str]:
+    """The functions that get code."""
+    found = _DEFINITION.finditer(ir)
+    return [unquoted(each[2]) for each in found if " available_externally " not in each[1]]
+
+
+def functions_in(assembly: str) -> dict[str, str]:
+    """The text of each, less what tells its place in the module. It must be for ELF."""
+    return {
+        name.strip('"'): _NUMBERED_BY_FUNCTION.sub(r"\1", _OF_DEBUGGING.sub("", text))
+        for name, text in _IN_ASSEMBLY.findall(assembly)
+    }
 
 
 def extracted(ir: str, names: Collection[str], *, merges_globals: bool) -> str:

@@ -5,18 +5,19 @@ between the two ends is asked for only when it is needed.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 
 from backend.errors import InputError
 from backend.mir.reader import Document
 from emulator.verdict import Kind, miscompiled, unknown
 from ifcvt.compilers import process
 from ifcvt.compilers.compilation import Compilation, Form
-from ifcvt.compilers.extraction import extracted
+from ifcvt.compilers.extraction import defined_in, extracted, functions_in
 from ifcvt.compilers.ir_passes import ir_behind
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.ir import Ir
@@ -29,6 +30,8 @@ from ifcvt.inputs.unread import Unread
 _INCIDENTAL = re.compile(
     r"!\d+|<0x\w+>|%ir(-block)?\.[^\s,)]+|(?<=bb\.)(\d+)[^\s,:]*( \(%ir[^,\n]*\))?"
 )
+_PRINTER = "MIR Printing Pass"
+_MOST_SPLITS = 32
 _INSTRUCTION = "\n  "  # begins each one in IR
 _WORTH_EXTRACTING = 0.5  # of the module, since it takes two runs to see that an extract will do
 
@@ -41,6 +44,63 @@ def of_passes(
     `runs` is how many the user has asked for.
     """
     compilation = compilation.starting_before(stage) if stage else compilation
+    printed = partial(_printed, stage=stage, at_once=at_once, runs=runs)
+    try:
+        return printed(compilation)
+    except _CannotPrintError as error:
+        return _in_parts(compilation, printed, error)
+
+
+class _CannotPrintError(Exception):
+    """The compiler dies or hangs as it prints MIR, which says nothing of the code that it makes."""
+
+    def __init__(self, printing: process.Finished, assembly: str, before: Form) -> None:
+        self.printing, self.assembly, self.before = printing, functions_in(assembly), before
+
+
+def _require_a_real_crash(compilation: Compilation, done: process.Finished, before: Form) -> None:
+    if done.crashed:
+        compiling = compilation.backend.run([])
+        if not compiling.died or done.blamed_pass == _PRINTER:
+            raise _CannotPrintError(done, compiling.output, before)
+
+
+def _in_parts(
+    compilation: Compilation, printed: Callable[[Compilation], Histories], error: _CannotPrintError
+) -> Histories:
+    """From ever smaller extracts, for the functions whose assembly is there as in the module."""
+    backend, whole, before = compilation.backend, error.assembly, error.before
+    ir, found = backend.ir_text(), Histories()
+    names = defined_in(ir) or [ALL_FUNCTIONS]
+    merges_globals = any("_MergedGlobals" in each for each in whole.values())
+    # Each try of a compiler that hangs would take the whole time limit.
+    failed = [names] if whole and error.printing.status is not None else []
+    for some in islice(failed, _MOST_SPLITS):
+        for half in (some[: len(some) // 2], some[len(some) // 2 :]) if some[1:] else ():
+            part = backend.on(extracted(ir, half, merges_globals=merges_globals))
+            try:
+                histories = printed(replace(compilation, backend=part))
+            except (_CannotPrintError, InputError):
+                failed.append(half)
+                continue
+            assembly = functions_in(part.run([]).output)
+            for name in (each for each in half if each in histories and each in assembly):
+                if assembly[name] == whole.get(name) and not histories[name][0].outlined:
+                    found[name] = histories[name]
+    failure = error.printing.how_it_failed
+    unprinted = unknown(f"its MIR could not be had: when asked to print that, {backend} {failure}")
+    return {
+        name: found.get(name) or [Step(before.get(name) or _empty(compilation, name), unprinted)]
+        for name in names
+    }
+
+
+def _empty(compilation: Compilation, name: str) -> Document:
+    """To stand for a function of which no MIR was printed."""
+    return Document(name, "body: |\n  bb.0:\n", compilation.target, compilation.file, 1)
+
+
+def _printed(compilation: Compilation, stage: str | None, at_once: bool, runs: int) -> Histories:
     stages = compilation.stages
     last = compilation.index_of(stage) if stage else len(stages) - 1
     first = last - 1 if stage else 0
@@ -48,12 +108,14 @@ def of_passes(
     with ThreadPoolExecutor(2) as threads:
         outputs = (threads.map if at_once else map)(compilation.up_to, (first, last))
         if (done := next(outputs)).crashed:
+            _require_a_real_crash(compilation, done, {})
             everything = Document(ALL_FUNCTIONS, "", compilation.target, compilation.file, 1)
             crash = miscompiled(Kind.CRASH, f"{compilation.backend} {done.how_it_failed}")
             return {ALL_FUNCTIONS: [Step(everything, crash)]}
         before = compilation.form_in(done, is_input=True)
         done = next(outputs)
     if done.status != 0:
+        _require_a_real_crash(compilation, done, before)
         return _of_crash(compilation, before, done, passes)
     after = compilation.form_in(done)
     new = {name: each for name, each in after.items() if name not in before}

@@ -166,7 +166,7 @@ def test_an_extract_stands_for_the_module_only_if_it_compiles_alike(clang, monke
 def test_a_crash_is_laid_to_its_pass(check, llvm, tmp_path):
     wrapper = tmp_path / "llc"
     wrapper.write_text(
-        '#!/bin/sh\ncase "$*" in *after=arm-low-overhead-loops*)\n'
+        '#!/bin/sh\ncase "$*" in *after=arm-low-overhead-loops*|"-o - "*)\n'
         "echo \"1. Running pass 'ARM load / store optimization pass' on function '@f'\" >&2\n"
         f'kill -SEGV $$;; esac\nexec {llvm("22").llc} "$@"\n'
     )
@@ -174,6 +174,21 @@ def test_a_crash_is_laid_to_its_pass(check, llvm, tmp_path):
     Path("f.ll").write_text(SPILLS)
     (row,) = check("f.ll", "--llc", wrapper).rows
     assert (row["kind"], row["pass"]) == ("crash", "arm-ldst-opt")
+
+
+@pytest.mark.parametrize("stop", ["", "arm-low-overhead-loops"])
+def test_a_crash_in_printing_mir_costs_only_that_functions_verdict(check, llvm, tmp_path, stop):
+    wrapper = tmp_path / "llc"
+    wrapper.write_text(
+        f'#!/bin/sh\nfor input; do :; done\ncase "$*" in *-stop-after={stop}*)\n'
+        f'grep -q 77 "$input" && kill -SEGV $$;; esac\nexec {llvm("22").llc} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    functions = (f"define i32 @f{each}() {{\n  ret i32 {each * 7}\n}}\n" for each in (1, 11, 2))
+    Path("f.ll").write_text("".join(functions))
+    done = check("f.ll", "--llc", wrapper)
+    verdicts = {each["function"]: each["verdict"] for each in done.rows}
+    assert (done.status, verdicts) == (125, {"f1": "proved", "f11": "unknown", "f2": "proved"})
 
 
 def test_the_outliner_is_reduced_without_being_named(check, llvm):
