@@ -97,7 +97,7 @@ def _in_parts(
 
 def _empty(compilation: Compilation, name: str) -> Document:
     """To stand for a function of which no MIR was printed."""
-    return Document(name, "body: |\n  bb.0:\n", compilation.target, compilation.file, 1)
+    return Document(name, "name: f\nbody: |\n  bb.0:\n", compilation.target, compilation.file, 1)
 
 
 def _printed(compilation: Compilation, stage: str | None, at_once: bool, runs: int) -> Histories:

@@ -216,7 +216,7 @@ def test_the_page_opens_each_pass_that_changed_something(check, clang):
     links = re.findall(r'href="#(p1-\d+)">([^:]+): (\w+)</a>', page)
     assert {name: verdict for _, name, verdict in links} == changes(row)
     assert all(f'<div class="pass" id="{each}">' in page for each, _, _ in links)
-    assert '<span title="unchanged">machinelicm</span>' in page
+    assert re.search(r"changed nothing</summary>[^<]*machinelicm", page)
 
 
 def test_a_difference_is_laid_to_its_pass_even_beyond_the_budget(check, clang, monkeypatch):
