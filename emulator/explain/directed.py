@@ -2,12 +2,18 @@
 
 The walk says where a stretch starts on both sides, which flag values lead along it, and which
 registers must be equal at its end. These runs check the encodings, the IT blocks and the prover.
+
+Most stretches occur many times in a program. The inputs of a run depend only on its instructions, so
+one whose sides have agreed need not be assembled and run again.
 """
 
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
+from backend.memo import memoised
 from emulator.code.program import Program
+from emulator.code.step import Step
 from emulator.encode.assembler import assemble
 from emulator.kernel import relation as flags
 from emulator.kernel.walk import StretchEnd, Walk
@@ -22,15 +28,21 @@ from isa.row import BRANCH, CALL, EXITS, NEXT
 
 _LONG = 32  # steps in a stretch
 _ATTEMPTS = 4  # since a random pointer can fault, by misalignment or by hitting the code
+_MOST_REMEMBERED = 50_000
 
 _Way = tuple[int, bool]  # a predicated step, and whether it executes
+_agreeing: dict[Hashable, int] = {}  # stretches, each with how many attempts it took
 
 
 class _Run(NamedTuple):
-    start: Start
-    stops: Start  # -1 where the stretch leaves the function or chooses a target
+    paths: tuple[list[int], list[int]]  # the positions that it passes or executes
+    stops: Start  # -1 where the stretch leaves the function
     value: int
     ways: list[_Way]
+
+    @property
+    def start(self) -> Start:
+        return self.paths[0][0], self.paths[1][0]
 
 
 class _Planner:
@@ -39,7 +51,7 @@ class _Planner:
     def __init__(self, pair: Pair) -> None:
         self.before, self.after = pair.before, pair.after
         self.ways: set[_Way] = set()
-        self.parts: tuple[set[int], set[int]] = set(), set()  # the positions that runs need
+        self.has_a_run = False
         # Long stretches can overlap, so that their total is the square of the function's size.
         self.allowance = _LONG * len(pair.after.steps)
 
@@ -61,6 +73,16 @@ class _Planner:
         self.allowance -= len(path)
         return None
 
+    def trim(self, paths: tuple[list[int], list[int]], *, also_the_end: bool) -> None:
+        """Take off what both sides begin and end with, and execute whatever the flags."""
+        (old, new), steps, others = paths, self.before.steps, self.after.steps
+        while also_the_end and min(len(old), len(new)) > 2:
+            if not (steps[old[-2]].is_plain and others[new[-2]].is_plain):
+                break
+            del old[-1], new[-1]
+        while min(len(old), len(new)) > 2 and steps[old[0]].is_plain and others[new[0]].is_plain:
+            del old[0], new[0]
+
     def plan(self, end: StretchEnd) -> _Run | None:
         stretch, steps = end.stretch, self.after.steps
         values = flags.values_of(flags.AFTER, end.relation) & flags.equal_values(stretch.relation)
@@ -72,23 +94,24 @@ class _Planner:
             for position in (other_path if end.has_executed else other_path[:-1])
             if steps[position].condition != AL and steps[position].flow is not BRANCH
         ]
-        if self.ways.issuperset(ways) and self.parts[0]:
+        if self.ways.issuperset(ways) and self.has_a_run:
             return None
         if not (path := self.path(self.before, stretch.before, value, end.before)):
             return None
-        stops = end.before, end.after
-        if end.has_executed:
-            flow = self.before.steps[end.before].flow
-            if flow in (NEXT, CALL):
-                stops = end.before + 1, end.after + 1
-            elif flow in EXITS:
-                stops = -1, -1
-        if [stops[0]] == path or [stops[1]] == other_path:
+        flow = self.before.steps[end.before].flow
+        needs_the_end = not ways or steps[end.after].condition != AL or len(path) == 1
+        executes = end.has_executed and needs_the_end and (flow in (NEXT, CALL) or flow in EXITS)
+        if ways:
+            self.trim((path, other_path), also_the_end=not executes)
+        if executes:
+            stops = (-1, -1) if flow in EXITS else (end.before + 1, end.after + 1)
+        else:
+            stops = path.pop(), other_path.pop()
+        if not (path and other_path):
             return None  # a side that starts at its checkpoint would not stop there
         self.ways.update(ways)
-        for part, positions, stop in zip(self.parts, (path, other_path), stops, strict=True):
-            part.update(positions, [stop] * (stop >= 0))
-        return _Run((stretch.before, stretch.after), stops, value, ways)
+        self.has_a_run = True
+        return _Run((path, other_path), stops, value, ways)
 
 
 @lru_cache(maxsize=4096)
@@ -96,25 +119,61 @@ def _inputs(seed: int, flag_value: int) -> Inputs:
     return Inputs(seed, {FLAGS_WORD: flag_value << 28})
 
 
+@memoised(1 << 16)
+def _identity(step: Step) -> str:
+    return repr((step.key, step.condition, step.flags_written, step.writes))
+
+
+def _text_of(pair: Pair, run: _Run) -> str:
+    """All that its outcome depends on."""
+    programs = pair.before, pair.after
+    steps = (
+        "".join([_identity(program.steps[each]) for each in path])
+        for program, path in zip(programs, run.paths, strict=True)
+    )
+    mode = pair.after.is_thumb, pair.after.function.target.is_big_endian, run.stops[0] < 0
+    return "|".join([*steps, str(run.value), str(mode)])
+
+
 def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tuple[Inputs, Start]]]:
     """The coverage, and the runs whose sides differed where the walk says that they cannot."""
-    before, after = pair.before, pair.after
-    planner = _Planner(pair)
-    runs = [run for end in walk.ends if (run := planner.plan(end))]
-    old, new = (
-        assemble(
-            program,
-            only=planner.parts[side],
-            checkpoints={run.stops[side] for run in runs} | {run.start[side] for run in runs},
-        )
-        for side, program in enumerate((before, after))
-    )
-    run_old, run_new = machine_for(old, 0).run, machine_for(new, 1).run
-    coverage, suspects = Coverage(), []
+    planner, coverage = _Planner(pair), Coverage()
     covered: set[_Way] = set()
-    for number, (start, stops, value, ways) in enumerate(runs):
-        for attempt in range(_ATTEMPTS):
-            inputs = _inputs(1 + (seed * 7919 + number) * _ATTEMPTS + attempt, value)
+    new: list[tuple[_Run, str]] = []
+    for run in filter(None, map(planner.plan, walk.ends)):
+        if attempts := _agreeing.get((seed, text := _text_of(pair, run))):
+            coverage.runs += attempts
+            covered.update(run.ways)
+        else:
+            new.append((run, text))
+    suspects = _run_all(pair, new, seed, coverage, covered) if new else []
+    steps = pair.after.steps
+    coverage.predicated = sum(step.flow is not BRANCH for step in steps if not step.executes)
+    coverage.both_ways = sum(executes and (at, False) in covered for at, executes in covered)
+    return coverage, suspects
+
+
+def _run_all(
+    pair: Pair, runs: list[tuple[_Run, str]], seed: int, coverage: Coverage, covered: set[_Way]
+) -> list[tuple[Inputs, Start]]:
+    images = []
+    for side, program in enumerate((pair.before, pair.after)):
+        ends = {at for run, _ in runs for at in (run.start[side], run.stops[side]) if at >= 0}
+        passed = ends.union(*(run.paths[side] for run, _ in runs))
+        images.append(assemble(program, only=passed, checkpoints=ends))
+    old, new = images
+    run_old, run_new = machine_for(old, 0).run, machine_for(new, 1).run
+    if len(_agreeing) > _MOST_REMEMBERED:
+        _agreeing.clear()
+    suspects = []
+    for run, text in runs:
+        start, stops = run.start, run.stops
+        if attempts := _agreeing.get((seed, text)):
+            coverage.runs += attempts
+            covered.update(run.ways)
+            continue
+        for attempt in range(1, _ATTEMPTS + 1):
+            inputs = _inputs((seed * 7919 + len(text)) * _ATTEMPTS + attempt, run.value)
             first = run_old(old, inputs, start[0], checkpoint=stops[0])
             second = run_new(new, inputs, start[1], checkpoint=stops[1], original=first)
             coverage.runs += 1
@@ -123,11 +182,11 @@ def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tup
                 break
             if first.end is End.FAULT:
                 continue
-            if checkpoint_differences(before, first, second):
+            if checkpoint_differences(pair.before, first, second):
                 suspects.append((inputs, start))
             elif first.end is not End.OUT_OF_FUEL:
-                covered.update(ways)
+                covered.update(run.ways)
+                if not suspects:
+                    _agreeing[seed, text] = attempt
                 break
-    coverage.predicated = sum(step.flow is not BRANCH for step in after.steps if not step.executes)
-    coverage.both_ways = sum(executes and (at, False) in covered for at, executes in covered)
-    return coverage, suspects
+    return suspects
