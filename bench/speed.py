@@ -21,7 +21,7 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
 _COMPILE, _ONE_JOB, _TWO_JOBS = "llc -O2", "check of LLVM's pairs", "the same, 2 jobs"
 
 
-def _side_by_side(corpus_folder, folder):
+def side_by_side(corpus_folder, folder):
     """All targets under one folder for each side, so that one command takes them."""
     sides = [folder / side for side in ("ir", "before", "after")]
     for side in sides:
@@ -38,7 +38,7 @@ def _one_job(*words):
 def measure(corpus_folder, _pool):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        ir, before, after = _side_by_side(corpus_folder, folder)
+        ir, before, after = side_by_side(corpus_folder, folder)
         compiling = {_COMPILE: [["llc-22", "-O2", each, "-o", "-"] for each in ir.iterdir()]}
         main = {
             _ONE_JOB: _one_job("check", before, after),

@@ -18,6 +18,12 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
     try:
         for number, text in lines:
             line = parse_line(text)
+            if type(line) is Instruction and not in_bundle:  # as most are
+                block.instructions.append(line)
+                block.lines.append(number)
+                continue
+            if line is None:
+                continue
             for part in line if type(line) is list else (line,):
                 if type(part) is Instruction:
                     block.instructions.append(part._replace(bundled=True) if in_bundle else part)

@@ -38,6 +38,11 @@ class Document:
     line: int
     ir: Definition | None = field(default=None, compare=False)
 
+    @property
+    def is_whole_output(self) -> bool:
+        """Whether llc has printed it, up to its end."""
+        return self.text.endswith(("\n...", "\n...\n")) and keys.PRINTED_BY_LLC in self.text
+
 
 @lru_cache(maxsize=256)
 def _target_of(triple: str, attributes: str) -> Target:

@@ -1,6 +1,6 @@
 """What no assembler could encode."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from backend.binary.provenance import provenance_of
@@ -15,8 +15,13 @@ from isa.families.transfers import NOT_A_PAIR
 from isa.row import Mode
 
 
-def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Iterator[Fault]:
-    """Until a pass has formed IT blocks, a predicated Thumb instruction needs none."""
+def encoding_faults(
+    function: Function, *, needs_it_blocks: bool = False, excused: Container[Operation] = ()
+) -> Iterator[Fault]:
+    """Until a pass has formed IT blocks, a predicated Thumb instruction needs none.
+
+    The operands of the `excused` are not looked at.
+    """
     is_thumb = function.is_thumb
     is_thumb1 = is_thumb and function.target.lacks_thumb2
     other_mode = Mode.ARM if is_thumb else Mode.THUMB
@@ -31,7 +36,7 @@ def encoding_faults(function: Function, *, needs_it_blocks: bool = False) -> Ite
             row = op.row
             if (op.condition != AL and not op.row.has_own_condition) or op.opcode == "t2IT":
                 has_conditions = True
-            if problem := instruction_problem(op, lacking):
+            if op not in excused and (problem := instruction_problem(op, lacking)):
                 problems[index] = problem
             if row.mode is other_mode:
                 other = "an ARM" if is_thumb else "a Thumb"

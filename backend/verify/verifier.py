@@ -4,13 +4,14 @@ Checked: control flow, liveness, encodings, the stack frame, the reach of branch
 registers, SSA form. Each set of rules has a module of its own. Not checked: debug information.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from functools import partial
 
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.verify.edge_rules import control_flow_faults
 from backend.verify.encoding_rules import encoding_faults
-from backend.verify.faults import BAD_LIVENESS, Fault
+from backend.verify.faults import BAD_LIVENESS, UNENCODABLE, Fault
 from backend.verify.frame_rules import frame_faults
 from backend.verify.it_rules import must_keep_it_blocks
 from backend.verify.landing_pad_rules import landing_faults, lost_landings
@@ -30,11 +31,12 @@ def verify(
     *,
     needs_it_blocks: bool = False,
     needs_vpt_blocks: bool = False,
+    excused: Container[Operation] = (),
 ) -> list[Fault]:
     opcodes = function.opcodes()
     faults = [
         *control_flow_faults(function),
-        *encoding_faults(function, needs_it_blocks=needs_it_blocks),
+        *encoding_faults(function, needs_it_blocks=needs_it_blocks, excused=excused),
         *range_faults(function, opcodes),
         *frame_faults(function),
         *landing_faults(function, opcodes),
@@ -56,9 +58,14 @@ def introduced_faults(
     `outlined` holds, by name, the outliner's functions that either may call.
     """
     needs_it_blocks = must_keep_it_blocks(before, after)
-    old_opcodes = before.opcodes()
+    old_operations = {each.op for block in before.blocks for each in block.instructions}
+    old_opcodes = {each.opcode for each in old_operations}
+    excused = old_operations if before.target == after.target else set()
     needs_vpt_blocks = before.awaits_vpt_blocks or has_vpt_blocks(old_opcodes)
-    faults = verify(after, needs_it_blocks=needs_it_blocks, needs_vpt_blocks=needs_vpt_blocks)
+    check = partial(verify, needs_it_blocks=needs_it_blocks, needs_vpt_blocks=needs_vpt_blocks)
+    faults = check(after, excused=excused)
+    if any(each.kind == UNENCODABLE for each in faults):
+        faults = check(after)  # since all of them are weighed against the original's
     faults = _unless_reserved(faults, before)
     if not before.tracks_liveness:
         faults = [fault for fault in faults if fault.kind != BAD_LIVENESS]

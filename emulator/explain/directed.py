@@ -3,7 +3,7 @@
 The walk says where a stretch starts on both sides, which flag values lead along it, and which
 registers must be equal at its end. These runs check the encodings, the IT blocks and the prover.
 
-Most stretches occur many times in a program. The inputs of a run depend only on its instructions, so
+Many stretches occur again elsewhere. The inputs of a run depend only on its instructions, so
 one whose sides have agreed need not be assembled and run again.
 """
 

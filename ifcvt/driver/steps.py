@@ -7,6 +7,7 @@ from backend.contract import ContractError
 from backend.errors import InputError
 from backend.mir.ir_function import IrFunction
 from backend.mir.model import Function
+from backend.mir.reader import Document
 from backend.pipeline import Conversion, Pipeline, VerifierError
 from backend.verify.encoding_rules import unencodable_instructions
 from emulator.judge import judge
@@ -15,6 +16,7 @@ from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, pr
 from ifcvt.driver.claims import without_claims
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
+from ifcvt.inputs.collector import set_aside_what_was_read
 from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import PROLOGUE, SELECTION
 from ifcvt.inputs.model import Step
@@ -126,6 +128,8 @@ def judged(
         else:
             after = other if minds_claims else without_claims(other)
             outlined = {each.name: read(each) for each in step.outlined}
+            if isinstance(step.before, Document):
+                set_aside_what_was_read()
             settings = settings or options.settings
             if step.is_end_to_end and (fault := cannot_ship(after)):
                 judgement = fault
@@ -149,10 +153,20 @@ def unchanged(step: Step) -> Judgement:
     return proved(proof)
 
 
+def _is_idle_output(step: Step) -> bool:
+    """Other text is read even if it has not changed, so that a mistake in it is seen."""
+    is_output = isinstance(step.before, Document) and step.before.is_whole_output
+    return is_output and step.is_idle and not step.is_end_to_end
+
+
 def result_of_step(step: Step, options: Options, *, keeps_code: bool = False) -> Result:
     """The code of a step that does not pass is always kept. Raises `InputError` as `judged`."""
     if have_same_bytes(step.before, step.after):
         return Result(step.before.file, step.before.name, unchanged(step))
+    if _is_idle_output(step):
+        assert isinstance(step.before, Document)
+        target = step.before.target
+        return Result(step.before.file, step.before.name, unchanged(step), target=target)
     try:
         before, after, judgement = judged(step, options)
     except InputError:

@@ -36,38 +36,39 @@ from ifcvt.inputs.unread import Pasted
 _COMPILED = (Kind.C, Kind.IR, Kind.BITCODE)
 
 
-def single_sided(file: File, options: Options) -> Source | None:
+def single_sided(content: Content, options: Options) -> Source | None:
     """None unless it is MIR, machine code, or a log that shows each function once."""
-    content, target = file.read(), options.target
+    target = options.target
     if content.kind in MACHINE_CODE:
         return Source.of_machine_code(content.data, content.file, target, tuple(options.signatures))
     if content.kind is not Kind.LOG:
-        is_mir = content.kind is Kind.MIR
-        return Source.of_text(content.text, content.file, target) if is_mir else None
+        if content.kind is not Kind.MIR:
+            return None
+        stated = RunLine.of_text(content.text).target
+        return Source.of_mir(content.text, content.file, stated.overridden_by(target))
     from ifcvt.inputs.logs import Log
 
     log = Log(content.text, content.file, target)
     return Source(log.file, "", log.functions()) if log.is_single_sided else None
 
 
-def _side(file: File, options: Options) -> Source:
-    if source := single_sided(file, options):
+def _side(content: Content, options: Options) -> Source:
+    if source := single_sided(content, options):
         return source
-    if (kind := file.read().kind) is Kind.LOG:
-        raise InputError("it holds several dumps of a function: check it alone", file.name)
+    if (kind := content.kind) is Kind.LOG:
+        raise InputError("it holds several dumps of a function: check it alone", content.file)
     raise LeftOutError(
-        f"it is {kind.value}, and a pair must be MIR, dumps or machine code", file.name
+        f"it is {kind.value}, and a pair must be MIR, dumps or machine code", content.file
     )
 
 
 def _of_pair(pair: FilePair, options: Options) -> Unit:
-    if (source := pair.before.read()).kind in _COMPILED and (
-        code := pair.after.read()
-    ).kind in MACHINE_CODE:
+    source, code = pair.before.read(), pair.after.read()
+    if source.kind in _COMPILED and code.kind in MACHINE_CODE:
         from ifcvt.driver.sources import of_source_and_code
 
-        return of_source_and_code(source, code, _side(pair.after, options).functions, options)
-    before, after = (_side(each, options).functions for each in (pair.before, pair.after))
+        return of_source_and_code(source, code, _side(code, options).functions, options)
+    before, after = (_side(each, options).functions for each in (source, code))
     # One that both sides hold has a verdict of its own, so its callers may take either's code.
     outlined = {name: each for name, each in after.items() if is_outlined(name)}
     after = {name: each for name, each in after.items() if name in before or name not in outlined}

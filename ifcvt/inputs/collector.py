@@ -21,6 +21,12 @@ def spare_the_collector() -> None:
     _blocks_in_use = sys.getallocatedblocks()
 
 
+def set_aside_what_was_read() -> None:
+    """In a process of our own. It holds no cycles, so it need never be scanned."""
+    if gc.get_threshold() == _SELDOM:
+        gc.freeze()
+
+
 def collect_between_functions() -> None:
     """In a process of our own. What is still alive then is in a cache, and is not scanned again."""
     if gc.get_threshold() == _SELDOM:

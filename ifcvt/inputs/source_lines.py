@@ -2,7 +2,8 @@
 
 import os
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 
 from backend.errors import InputError
 from backend.mir.instruction import Instruction
@@ -24,9 +25,12 @@ def _nodes(module: str) -> dict[str, str]:
     return dict(_NODE.findall(module))
 
 
-def _location(nodes: dict[str, str], node: str, scope: str) -> Location | None:
+def _path(nodes: dict[str, str], scope: str) -> str:
     file = nodes.get(_field(nodes, "file", scope), "")
-    path = os.path.join(*(_field(nodes, each, file) for each in ("directory", "filename")))
+    return os.path.join(*(_field(nodes, each, file) for each in ("directory", "filename")))
+
+
+def _location(nodes: dict[str, str], node: str, path: str) -> Location | None:
     line = _field(nodes, "line", node)
     return Location(path, int(line)) if line.isdigit() and int(line) else None
 
@@ -38,14 +42,24 @@ def _field(nodes: dict[str, str], name: str, node: str) -> str:
     return re.sub(escapes, lambda at: os.fsdecode(bytes.fromhex(at[0].replace("\\", ""))), text)
 
 
+@lru_cache(maxsize=2)
+def _locator(module: str) -> Callable[[str], Location | None]:
+    """Both sides of a pair name the same places, and many places have one scope."""
+    nodes = _nodes(module)
+    path_of = cache(partial(_path, nodes))
+
+    @cache
+    def locate(node: str) -> Location | None:
+        return _location(nodes, node, path_of(_field(nodes, "scope", node)))
+
+    return locate
+
+
 def source_lines(unread: object) -> SourceLines:
     if not isinstance(unread, Document) or not unread.ir or "debug-location" not in unread.text:
         return {}
-    nodes = _nodes(unread.ir.module.text)
-    found = {
-        each: _location(nodes, each, _field(nodes, "scope", each))
-        for each in set(_LOCATION.findall(unread.text))
-    }
+    locate = _locator(unread.ir.module.text)
+    found = {each: locate(each) for each in set(_LOCATION.findall(unread.text))}
     return {name: each for name, each in found.items() if each}
 
 
@@ -61,7 +75,10 @@ def definition_by_debug_information(unread: object) -> Location | None:
     if not unread.ir:
         return None
     subprogram = re.match(r"\n.* !dbg (!\d+)", unread.ir.text)
-    return subprogram and _location(_nodes(unread.ir.module.text), subprogram[1], subprogram[1])
+    if not subprogram:
+        return None
+    nodes = _nodes(unread.ir.module.text)
+    return _location(nodes, subprogram[1], _path(nodes, subprogram[1]))
 
 
 def definition_by_name(path: str, symbol: str) -> Location | None:

@@ -43,7 +43,7 @@ def _sides(arguments: Namespace) -> list[Program] | tuple[Step, Function]:
     everything = options.given(arguments.input, arguments.after)
     given = _only(everything, "files", "its path, or --entry", arguments.input)
     compares = options.has_compiler or arguments.converted or arguments.fault
-    if not compares and isinstance(given, File) and (source := single_sided(given, options)):
+    if not compares and isinstance(given, File) and (source := single_sided(given.read(), options)):
         functions = source.named(options.function)
         return [Program(read_input(_only(functions, "functions", "--function", arguments.input)))]
     subject = _only(subjects_of(given, options), "functions", "--function", arguments.input)
