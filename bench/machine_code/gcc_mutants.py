@@ -54,7 +54,6 @@ def _differing(work, harness, core, name, body, signatures):
     random, subject, code = Random(name), Subject(core != "r5", signatures), work / "code.o"
 
     def fits_its_core(text):
-        """With room around it, as a branch that grows could upset its neighbours."""
         heading = ".cpu cortex-m0plus" if core == "m0plus" else ".cpu cortex-a7"
         return assembles(subject.text("f", text).replace(".cpu cortex-a7", heading), code)
 
@@ -87,7 +86,8 @@ def _verdicts(work, harness, core, arguments):
                 mutants[name] = _differing(work, harness, core, name, bodies[name], stated)
     for turn in range(max(map(len, mutants.values()), default=0)):
         chosen = {name: each[turn] for name, each in mutants.items() if each[turn:]}
-        mutated = text
+        # The harness lets a callee do all that the convention allows, and so must the judge.
+        mutated = text + "".join(f".weak {each}\n" for each in bodies)
         for name, body in chosen.items():
             mutated = mutated.replace(f"\n{name}:\n{bodies[name]}", f"\n{name}:\n{body}")
         job = _job_that_assembles(work, mutated, arguments)
@@ -104,7 +104,7 @@ def measure(work, libraries):
     harness = qemu.build_harness(work)
     for (core, flags), level in zip(CORES.items(), ("-Os", "-O2", "-Os"), strict=True):
         for library in libraries:
-            arguments = [*flags, level, "-w", *SHIMS, str(source_of(work, library))]
+            arguments = [*flags, level, "-w", "-fno-ipa-ra", *SHIMS, str(source_of(work, library))]
             for name, changed, found in _verdicts(folder, harness, core, arguments):
                 counts[str(found.verdict)] += 1
                 if found.verdict != "miscompiled":

@@ -26,7 +26,7 @@ _MOST_SITES = 12  # for one byte
 
 def is_of_two_nans(difference: Difference) -> bool:
     """A compiler may swap the operands of a product or a sum."""
-    if not isinstance(difference, OfRegister) or difference.register[0] not in _INFINITIES:
+    if not isinstance(difference, OfRegister) or not re.fullmatch(r"[sd]\d+", difference.register):
         return False
     infinity = _INFINITIES[difference.register[0]]
     return all(each % (1 << infinity.bit_length()) > infinity for each in difference.values)

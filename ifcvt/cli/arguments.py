@@ -86,7 +86,7 @@ def _llc(parser: ArgumentParser, *, several: bool = False) -> None:
 
 
 def _gcc(parser: ArgumentParser) -> None:
-    _group(parser, _COMPILER)("--gcc", help="judge this GCC's conditional execution")
+    _group(parser, _COMPILER)("--gcc", help="compile with this GCC, and prove its code")
 
 
 def _conversion(parser: ArgumentParser) -> None:

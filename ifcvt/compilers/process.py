@@ -61,7 +61,7 @@ class Finished:
 
     @property
     def complaint(self) -> str:
-        signs = ("Bad machine code|Assertion|error:|ERROR:|UNREACHABLE", "(?<!-)[Uu]nknown")
+        signs = ("Bad machine code|Assertion|[Ee]rror:|ERROR:|UNREACHABLE", "(?<!-)[Uu]nknown")
         found = (re.search(f"(?m)^.*({each}).*", self.errors) for each in signs)
         telling = next(filter(None, found), None)
         first_line = "" if self.died else self.errors.strip().partition("\n")[0]

@@ -321,9 +321,8 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
             # Where the two are equal it does not matter which is chosen, as of a minimum.
             differ = first.equals(second).negated()
             if differ in condition.arguments:
-                return self.choose(
-                    condition.arguments[condition.arguments[0] is differ], first, second
-                )
+                other = condition.arguments[condition.arguments[0] is differ]
+                return self.choose(other & 1, first, second)
         if (first.value, second.value) in ((1, 0), (0, 1)):
             return condition ^ second
         return self._make(CHOOSE, None, (condition, first, second), first.ones | second.ones)

@@ -1,0 +1,132 @@
+"""GCC's code is proved from its RTL to its bytes, and a change to either is seen."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support import GALLERY, ROOT
+
+GCC = "arm-none-eabi-gcc"
+FEATURES, EXCEPTIONS = (ROOT / "fixtures/gcc" / each for each in ("features.c", "exceptions.cpp"))
+GET = "int get(int x) { return x > 3 ? x + 85 : 1; }"
+
+
+@pytest.fixture
+def check(cli, programs, tmp_path):
+    """The results by function. `edit` is a script for sed, which changes the assembler's input."""
+
+    def run(source, flags, *options, edit="", gcc=GCC):
+        programs(gcc)
+        if isinstance(source, str):
+            (tmp_path / "a.c").write_text(source)
+            source = "a.c"
+        if edit:
+            (tmp_path / "edit").write_text(edit)
+            editing = f'for a; do case $a in *.s) sed -i -E -f {tmp_path}/edit "$a";; esac; done'
+            script(tmp_path / "as", f'{editing}\nexec arm-none-eabi-as "$@"')
+            flags += f" -B{tmp_path}"
+        done = cli("check", source, "--gcc", gcc, "--json", "-j1", *options, "--", *flags.split())
+        return {each["function"]: each for each in map(json.loads, done.stdout.splitlines())}
+
+    return run
+
+
+def script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def unproved(results):
+    assert results
+    passing = ("proved", "unchanged")
+    return {name: e["reason"] for name, e in results.items() if e["verdict"] not in passing}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-mcpu=cortex-m0plus -Os",
+        "-mcpu=cortex-m4 -mfloat-abi=hard -Os -g",
+        "-mcpu=cortex-m33 -O2 -mbig-endian",
+        "-mcpu=cortex-r5 -marm -mfloat-abi=hard -O2",
+    ],
+)
+def test_features(check, flags):
+    assert unproved(check(FEATURES, flags)) == {}
+
+
+def test_a_second_release(check):
+    assert unproved(check(FEATURES, "-marm -fno-pie", gcc="arm-linux-gnueabihf-gcc-11")) == {}
+
+
+def test_a_lost_landing_pad(check):
+    assert unproved(check(EXCEPTIONS, "-mcpu=cortex-m4")) == {}
+    lost = check(EXCEPTIONS, "-mcpu=cortex-m4", edit=r"s/\.uleb128 \.L[0-9]+-\.LFB0/.uleb128 0/")
+    assert [*unproved(lost)] == ["catches"]
+
+
+@pytest.mark.parametrize(
+    ("source", "edit"),
+    [
+        (GET, "s/#85/#86/"),
+        ("int g(void); int get(int x) { return g() + x; }", "/push|pop/s/r4/r5/"),
+        ("int g(int); int get(int x) { return g(x); }", "s/push.*/nop/"),
+        ("void g(int, int); void get(void) { g(1, 85); }", "s/#85/#86/"),
+    ],
+)
+def test_wrong_bytes(check, source, edit):
+    found = check(source, "-mcpu=cortex-m0 -Os", edit=edit)["get"]
+    assert found["verdict"] == "miscompiled"
+    assert [e["passes"] for e in found["steps"] if e["verdict"] == "miscompiled"] == [["final"]]
+
+
+def test_a_lost_volatile_load(check):
+    assert unproved(check("void get(volatile int *p) { p[1]; }", "-O2", edit="s/ldr.*/nop/"))
+
+
+def test_a_register_kept_across_a_callee_that_changes_it(check):
+    source = "static __attribute__((noinline)) int g(int x) { return x + 85; }\n"
+    source += "int get(int x, int y) { return g(x) + y; }"
+    assert unproved(check(source, "-mcpu=cortex-m4")) == {}
+    assert "get" in unproved(check(source, "-mcpu=cortex-m4", edit="/#85/i movs r1, #0"))
+
+
+def test_a_real_fault_is_blamed_on_its_pass(check):
+    source = GALLERY / "gcc-interrupt-loses-registers/repro.c"
+    flags = "-mcpu=cortex-a15 -mthumb -O2"
+    steps = check(source, flags)["f"]["steps"]
+    assert [e["passes"] for e in steps if e["verdict"] == "miscompiled"] == [["peephole2"]]
+    assert check(source, flags, "--stage", "pro_and_epilogue")["f"]["verdict"] == "proved"
+
+
+def test_conditional_execution_alone(check):
+    source = "void get(int *p, int x) { if (x > 3) *p = x; else p[1] = 0; p[2] = 1; }"
+    assert check(source, "-mcpu=cortex-r5 -marm", "--stage", "ce3")["get"]["verdict"] == "proved"
+
+
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        ("s/[(]plus:SI/(unheard_of:SI/", "unheard_of"),
+        ("s/[(]plus:SI/(plus:XI/", "XI"),
+        ("s/[(]const_int 85 [^)]*[)]/(unspec:SI [(const_int 0)] UNSPEC_NEW)/", "UNSPEC_NEW"),
+        ("s/[(]const_int 85 [^)]*[)]//", "arm-none-eabi-gcc"),
+        ("s/[(]/{/", "arm-none-eabi-gcc"),
+        ("d", "arm-none-eabi-gcc"),
+    ],
+)
+def test_a_dump_that_we_cannot_read(check, programs, tmp_path, edit, named):
+    programs(GCC)
+    editing = f"for a; do case $a in -fdump-rtl-*) sed -i -E '{edit}' ${{a#*=}};; esac; done"
+    (tmp_path / "bin").mkdir()
+    gcc = script(tmp_path / "bin" / GCC, f'{shutil.which(GCC)} "$@" || exit\n{editing}; exit 0')
+    found = check(GET, "-mcpu=cortex-m0", gcc=gcc)["get"]
+    assert found["verdict"] == "unknown"
+    assert named in found["reason"]
+
+
+def test_asm_outside_a_function_has_no_verdict(check):
+    source = GET + r'asm(".type own, %function\nown: bx lr\n.size own, .-own");'
+    assert [*check(source, "-mcpu=cortex-m4")] == ["get"]

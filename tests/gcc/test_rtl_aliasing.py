@@ -1,0 +1,32 @@
+import pytest
+
+from backend.analysis.rtl_aliasing import PREFIX, are_apart
+from backend.mir.memory_operands import parse_memory_operands
+
+
+def stored(text):
+    return parse_memory_operands(f"(store (s32) into {PREFIX}{text}`)")[0]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("s 1 0 a", "s 1 0 b", True),
+        ("s 1 0 a.x", "s 1 0 *p_1", False),
+        ("s 1 0 *p_1", "s 2 0 *q_2", True),
+        ("s 0 0 *p_1", "s 2 0 *q_2", False),  # char
+        ("- 3 0 *p_1", "s 2 0 *q_2", False),  # a struct may hold it
+        ("sp 1 0 *p_1", "sp 2 0 *q_2", False),  # one may be void *
+        ("s 1 0 p_1->x", "s 1 0 q_2->y", True),
+        ("s 1 0 p_1->x", "s 1 0 q_2->x", False),
+        ("s 0 0 p_1->x", "s 0 0 q_2->y", False),  # a union, or -fno-strict-aliasing
+        ("sl 1 0 a", "s 1 0 *p_1(D)", True),
+        ("sl 1 0 a", "s 1 0 *p_1", False),
+        ("sl 1 0 a", "s 1 0 MEM[(int *)p_1(D) + i_2 * 1]", False),
+        ("s 1 0 a", "s 1 0 *p_1(D)", False),
+        ("slu 1 0 a", "s 1 0 *p_1", True),
+    ],
+)
+def test_rules(one, other, expected):
+    assert are_apart(stored(one), stored(other)) is expected
+    assert are_apart(stored(other), stored(one)) is expected
