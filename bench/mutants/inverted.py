@@ -14,11 +14,14 @@ from random import Random
 import ifcvt
 from backend.mir.operands import immediate
 from bench import corpus
+from emulator.judge import judge
+from emulator.verdict import Settings
 from ifcvt.inputs.collector import spare_the_collector
 from isa.conditions import AL, opposite
 from isa.row import CALL, EXITS
 
 _SHARE_TO_CATCH = 0.99
+_DEFAULTS = Settings(shrinks=False)  # to shrink a witness takes time, and changes no verdict
 
 
 def _has_an_effect(instruction):
@@ -66,7 +69,7 @@ def main():
             if not (mutant := inverted(after, Random(name))):
                 continue
             began = time.process_time()
-            judgement = ifcvt.check(before, mutant)
+            judgement = judge(before, mutant, _DEFAULTS)
             seconds.append(time.process_time() - began)
             witness = judgement.witness if judgement.kind else None
             where = " from an inner block" if witness and witness.start else ""
@@ -76,6 +79,7 @@ def main():
                 print(f"{name}: {judgement.verdict}: {judgement.reason}", flush=True)
                 if arguments.out:
                     _save(arguments.out / name, modules, (before, mutant))
+        print(f"{path}: {counts['caught']} of {len(seconds)} so far", file=sys.stderr)
     caught = counts.pop("caught")
     print(
         f"\n{caught} of {len(seconds)} are caught:",

@@ -30,7 +30,7 @@ from isa.conditions import AL, members
 from isa.row import EXITS, Flow
 
 # Work, as `budget` counts it, for a small function.
-_FROM_THE_ENTRY, _FROM_WITHIN = 30_000, 8_000
+_FROM_THE_ENTRY, _FROM_WITHIN = 30_000, 12_000
 _LARGE, _MOST_FOR_SIZE = 1000, 3  # so many steps double those, up to this factor
 _FUEL = 2 * FUEL  # since probes use some
 # A loop whose count is left to chance seldom ends, so runs are cut short after a few iterations.
@@ -39,7 +39,8 @@ _FIRST_RUNS = 8
 _CHILDREN = 4  # of each run that is traced
 _ONE_SIDED_RUNS = 12  # before one is followed for long enough to call it endless
 _NEAR = 4  # probes
-_MOST_MENDS = 8
+_MOST_MENDS, _MOST_TIDYINGS = 8, 4
+_COST_OF_CONFIRMING = 3_000
 _ENOUGH_PASSES = 8
 _ENOUGH_SAMPLES = 24
 
@@ -223,7 +224,7 @@ class _Explorer:
             if step.condition != AL or step.flow is Flow.ZERO_BRANCH:
                 deciding.setdefault(position, []).append(index)
         if arrival.is_in_doubt:
-            yield from (mutator.separate(trail) for _ in range(2))
+            yield mutator.separate(trail)
         if arrival.unfinished is not None and random.random() < 0.85:
             stuck = trail.outcome.position
             exits = [e[:2] for at, e in deciding.items() if stuck in loops_left_at(program, at)]
@@ -270,9 +271,7 @@ class _Explorer:
 
     def _try(self, inputs: Inputs) -> None:
         search, findings = self.search, self.findings
-        before = self.pair.run_one(
-            self.images[0], 0, inputs, self.start[0], fuel=_FUEL, most_visits=self.iterations
-        )
+        before = self._run_before(inputs)
         self.runs += 1
         findings.runs += 1
         self.frontier.add(inputs, before)
@@ -290,14 +289,7 @@ class _Explorer:
             if any(search.goal(before.probes[each]) for each in there):
                 self._found(inputs)
         else:
-            runs = self.pair.run_after(
-                before,
-                self.images[1],
-                inputs,
-                self.start[1],
-                fuel=_FUEL,
-                most_visits=arrival.limits[1],
-            )
+            runs = self._run_after(before, inputs, arrival.limits[1])
             ways |= ways_taken(1, self.pair.after, runs.after.probes)
             self.has_agreed |= (
                 is_straight and not runs.differences and is_complete(before, runs.after)
@@ -326,6 +318,34 @@ class _Explorer:
             elif nearest:
                 self._try(nearest)
 
+    def _tidied(self, arrival: _Arrival) -> Inputs:
+        """With proper pointers, as far as the sides still differ with them."""
+        inputs, limits = arrival.inputs, arrival.limits
+        for _ in range(_MOST_TIDYINGS):
+            tidier = self._completed(self.mutator.separate(self._trail(0, inputs, limits[0])))
+            if tidier == inputs:
+                break
+            runs = self._run_after(self._run_before(tidier), tidier, limits[1])
+            if runs.differences and runs.differences[0].after != ENDLESS:
+                inputs = tidier
+        return inputs
+
+    def _confirmed(self, arrival: _Arrival) -> Inputs | None:
+        """It counts for no more than a few runs, since the search is near its end."""
+        work, tidy = self.pair.work, self._tidied(arrival)
+        candidates = [tidy] if tidy is arrival.inputs else [tidy, arrival.inputs]
+        found = next((e for e in candidates if self.pair.confirm(e, self.start).differences), None)
+        self.work -= max(0, self.pair.work - work - _COST_OF_CONFIRMING)
+        return found
+
+    def _run_before(self, inputs: Inputs) -> Outcome:
+        image, start = self.images[0], self.start[0]
+        return self.pair.run_one(image, 0, inputs, start, fuel=_FUEL, most_visits=self.iterations)
+
+    def _run_after(self, before: Outcome, inputs: Inputs, limits: dict[int, int]) -> Runs:
+        image, start = self.images[1], self.start[1]
+        return self.pair.run_after(before, image, inputs, start, fuel=_FUEL, most_visits=limits)
+
     def _compared(self, arrival: _Arrival, runs: Runs, ways: set[Way]) -> _Arrival:
         pair, findings, before, after = self.pair, self.findings, runs.before, runs.after
         inputs, ends = arrival.inputs, (before.end, after.end)
@@ -337,8 +357,8 @@ class _Explorer:
                 and pair.confirm(inputs, self.start).differences
             ):
                 self._found(inputs)
-        elif runs.differences and pair.confirm(inputs, self.start).differences:
-            self._found(inputs)
+        elif runs.differences and (confirmed := self._confirmed(arrival)):
+            self._found(confirmed)
         elif runs.differences:
             findings.doubt = pair.doubt or "the sides differ only where the original is undefined"
             return arrival._replace(unfinished=unfinished, is_in_doubt=True)

@@ -1,6 +1,8 @@
 """Did two runs behave the same? Only what both of them got as far as can count against them."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from backend.mir.constants import symbol_name
@@ -243,6 +245,33 @@ def differences(program: Program, before: Outcome, after: Outcome) -> list[Diffe
     found = _first_differences(program, memory, before, after)
     has_fences = before.fences or after.fences
     return _fence_differences(memory, before, after) if has_fences and not found else found
+
+
+def _up_to_call(outcome: Outcome, number: int) -> Outcome:
+    calls = [at for at, each in enumerate(outcome.events) if isinstance(each, Call)]
+    if number > len(calls):
+        return outcome
+    end = calls[number - 1] + 1
+    return replace(
+        outcome,
+        end=End.OUT_OF_FUEL,
+        events=outcome.events[:end],
+        fences=[each for each in outcome.fences if each.events < end],
+        probes=[each for each in outcome.probes if each.events < end],
+    )
+
+
+def up_to_a_difference(
+    program: Program, before: Outcome, after: Outcome
+) -> tuple[Outcome, Outcome]:
+    """What follows the call at which it shows has no bearing on it: the callee need not return."""
+
+    def cut(number: int) -> tuple[Outcome, Outcome]:
+        return _up_to_call(before, number), _up_to_call(after, number)
+
+    numbers = range(1, len(before.arguments) + 1)
+    first = bisect_left(numbers, True, key=lambda each: bool(differences(program, *cut(each))))
+    return cut(numbers[first]) if first < len(numbers) else (before, after)
 
 
 def _first_differences(

@@ -1,12 +1,14 @@
 """Runs in which pointers overlap, and what the original's memory operands say of that."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import combinations, product
 
 from backend.analysis.aliasing import Aliasing
+from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.encode.listing import assembly_text
 from emulator.run.outcome import Access, Outcome
+from isa.row import CALL, NEXT
 
 _MOST_SITES = 12  # for one byte
 
@@ -29,11 +31,38 @@ def _conflicts(accesses: list[tuple[int, Access]]) -> Iterator[tuple[int, int]]:
     return ((a, b) for (a, stores), (b, also) in combinations(sites, 2) if stores or also)
 
 
-def overlap_objection(program: Program, before: Outcome, after: Outcome) -> str | None:
+def _straight_lines(program: Program) -> dict[int, list[Hashable]]:
+    """By block: its steps other than branches, whatever their conditions."""
+    lines: dict[int, list[Hashable]] = {}
+    for position, step in enumerate(program.steps[: program.missing]):
+        if step.flow in (NEXT, CALL) and step.op not in MARKERS:
+            lines.setdefault(program.block_at(position).number, []).append(step.key)
+    return lines
+
+
+def _intact_blocks(before: Program, after: Program) -> set[int]:
+    """Those that stand whole within a block of the result, so that nothing has left or crossed."""
+    numbers: dict[Hashable, int] = {}
+    old, new = (
+        {
+            block: "".join(f"<{numbers.setdefault(key, len(numbers))}>" for key in keys)
+            for block, keys in _straight_lines(each).items()
+            if len(keys) > 1
+        }
+        for each in (before, after)
+    )
+    everything = " ".join(new.values())
+    return {block for block, text in old.items() if text in everything}
+
+
+def overlap_objection(
+    programs: tuple[Program, Program], before: Outcome, after: Outcome
+) -> str | None:
     """Why a difference between these traced runs may be no fault; None if nothing says so.
 
     It is empty if the original promises that such a run never happens.
     """
+    program, intact = programs[0], _intact_blocks(*programs)
     aliasing, texts = Aliasing(program.function), program.instructions
     others = accesses_by_byte(after)
     doubt = None
@@ -58,6 +87,7 @@ def overlap_objection(program: Program, before: Outcome, after: Outcome) -> str 
             if (
                 is_reordered
                 and not doubt
+                and not intact.issuperset(program.block_at(each).number for each in (first, second))
                 and any(
                     aliasing.could_know(one, two)
                     or (is_local and aliasing.are_apart_in_one_block(one, two))

@@ -14,7 +14,7 @@ from backend.mir.operands import DEF, IMPLICIT, UNDEF
 from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.encode.assembler import Image, assemble
-from emulator.run.compare import differences, ending_text
+from emulator.run.compare import differences, ending_text, up_to_a_difference
 from emulator.run.convention import NOT_EXTENDED, extended, has_narrow_values
 from emulator.run.inputs import FLAGS_WORD, SP_WORD, Inputs
 from emulator.run.machine import FUEL, bytes_swapped, machine_for
@@ -298,7 +298,9 @@ class Pair:
     def _overlaps(self, traced: Runs) -> bool:
         from emulator.run.overlap import overlap_objection
 
-        objection = overlap_objection(self.before, traced.before, traced.after)
+        objection = overlap_objection(
+            (self.before, self.after), *up_to_a_difference(self.before, traced.before, traced.after)
+        )
         self.doubt = self.doubt or objection or ""
         return objection is not None
 
