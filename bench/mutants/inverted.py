@@ -57,6 +57,9 @@ def main():
     parser = argparse.ArgumentParser("python -m bench.mutants.inverted", description=__doc__)
     parser.add_argument("corpus", type=Path, help="from bench/make-corpus")
     parser.add_argument("--seed", type=int, default=0, help="chooses the instructions")
+    parser.add_argument(
+        "--share", type=float, default=1, help="of the functions, drawn by the seed"
+    )
     parser.add_argument("--match", default="", help="only the files with this in their path")
     parser.add_argument("--out", type=Path, help="where to save those that are missed")
     arguments = parser.parse_args()
@@ -66,7 +69,8 @@ def main():
         modules = ifcvt.load(path), ifcvt.load(corpus.counterpart(path, "after"))
         for before, after in zip(*(each.functions for each in modules), strict=True):
             name = f"{corpus.target_name(path)}-{before.name}-{arguments.seed}"
-            if not (mutant := inverted(after, Random(name))):
+            random = Random(name)
+            if not (mutant := inverted(after, random)) or random.random() >= arguments.share:
                 continue
             began = time.process_time()
             judgement = judge(before, mutant, _DEFAULTS)

@@ -4,6 +4,7 @@ import pytest
 
 import ifcvt
 from emulator.judge import judge
+from emulator.kernel import lock_step
 from emulator.verdict import Kind, Settings, Verdict
 from tests.support import function, mir
 
@@ -112,3 +113,18 @@ def test_a_name_and_its_alias_are_not_taken_for_two_objects(other, is_wrong):
         for each in ("a", other)
     )
     assert (ifcvt.check(before, after).verdict is Verdict.MISCOMPILED) == is_wrong
+
+
+def test_a_stretch_that_has_run_before_counts_the_same_and_hides_no_other(monkeypatch):
+    def adding(number):
+        return function(f"$r0 = ADDri $r0, {number}, 0, $cpsr, $noreg\nBX_RET AL, implicit $r0")
+
+    branched = function(
+        "bb.0:\nBcc %bb.2, 1, $cpsr\nbb.1:\n$r0 = ADDri $r0, 1, AL, $noreg\n"
+        "bb.2:\nBX_RET AL, implicit $r0"
+    )
+    first, again = (ifcvt.check(branched, adding(1)).coverage for _ in range(2))
+    assert first == again
+    assert first.both_ways == 1
+    monkeypatch.setattr(lock_step, "is_same", lambda *_: True)
+    assert not ifcvt.check(branched, adding(2)).passed
