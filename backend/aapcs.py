@@ -44,6 +44,7 @@ class Type(NamedTuple):
     element: Element | None = None  # if it holds nothing else, not even padding
     extension: Extension = Extension.UNSPECIFIED
     is_bool: bool = False
+    padding: int = 0  # a bit for each byte that may hold anything, as far as registers reach
 
 
 def integer(size: int, extension: Extension = Extension.UNSPECIFIED) -> Type:
@@ -82,7 +83,10 @@ def composite(
 
 
 def array(member: Type, length: int) -> Type:
-    return Type(member.size * length, member.alignment, is_composite=True, element=member.element)
+    starts = range(0, min(member.size * length, _CORE_REGISTERS * WORD), max(1, member.size))
+    padding = sum(member.padding << start for start in starts)
+    size = member.size * length
+    return Type(size, member.alignment, is_composite=True, element=member.element, padding=padding)
 
 
 def complex_of(part: Type) -> Type:

@@ -100,6 +100,8 @@ class Section:
     size: int = 0
     is_code: bool = False
     is_writable: bool = False
+    is_stored: bool = True  # or else nothing but its size is in the file
+    alignment: int = 1
     is_merged: bool = False  # the linker may share its strings with others
     is_shown: bool = True  # false if the input only names it
     # In a listing, Thumb instructions have made-up sizes. Only labels then say where things are.

@@ -76,12 +76,19 @@ class Provenance:
     # What the convention extends to a word: its arguments, and by name what callees return.
     narrow_arguments: list[Narrow] = field(default_factory=list)
     narrow_results: dict[str, Narrow] = field(default_factory=dict)
+    # The bits of a register that may be anything: in its result, and by callee in the arguments.
+    result_padding: dict[str, int] = field(default_factory=dict)
+    argument_padding: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def note_signatures(self, name: str, own: Signature, callees: Mapping[str, Signature]) -> None:
         stacks = {each: stated.certain_stack for each, stated in {name: own, **callees}.items()}
         self.stack_arguments = {each: size for each, size in stacks.items() if size is not None}
         self.unstated = [name] if own.results is None else []
         self.unstated += [each for each, stated in callees.items() if stated.arguments is None]
+        self.result_padding = dict(own.result_padding)
+        self.argument_padding = {
+            each: dict(e.argument_padding) for each, e in callees.items() if e.argument_padding
+        }
         self.narrow_arguments = list(own.narrow_arguments)
         self.narrow_results = {
             each: stated.narrow_result for each, stated in callees.items() if stated.narrow_result

@@ -1,6 +1,6 @@
 """What carries a function's arguments and results, as far as anything states it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple, Protocol
 
@@ -49,6 +49,9 @@ class Signature(NamedTuple):
     stack: int | None = None  # bytes of arguments there
     narrow_arguments: tuple[Narrow, ...] = ()
     narrow_result: Narrow | None = None
+    # Registers that hold a part of a structure, each with the bits of it that may be anything.
+    argument_padding: tuple[tuple[str, int], ...] = ()
+    result_padding: tuple[tuple[str, int], ...] = ()
     # Less usual readings of the same prototype. DWARF does not say that a structure is packed.
     alternatives: tuple["Signature", ...] = ()
 
@@ -101,6 +104,17 @@ def _narrow(location: aapcs.Location | None) -> Narrow | None:
     )
 
 
+def _padding(locations: Iterable[aapcs.Location], is_big_endian: bool) -> Iterator[tuple[str, int]]:
+    for type_, pieces in locations:
+        for each in (each for each in pieces if type_.is_composite and each.register[:1] == "r"):
+            bytes_ = (
+                0 if type_.padding >> each.offset + at & 1 else 0xFF for at in range(each.size)
+            )
+            used = int.from_bytes(bytes(bytes_), "big" if is_big_endian else "little") << each.shift
+            if padding := ~used % 2**32:
+                yield each.register, padding
+
+
 def of_types(
     result: aapcs.Type | None,
     parameters: Sequence[aapcs.Type],
@@ -108,8 +122,15 @@ def of_types(
     *,
     is_hard_float: bool,
     is_variadic: bool = False,
+    is_big_endian: bool = False,
 ) -> Signature:
-    layout = aapcs.lay_out(result, parameters, is_hard_float=is_hard_float, is_variadic=is_variadic)
+    layout = aapcs.lay_out(
+        result,
+        parameters,
+        is_hard_float=is_hard_float,
+        is_variadic=is_variadic,
+        is_big_endian=is_big_endian,
+    )
     return Signature(
         layout.argument_units,
         layout.result_units,
@@ -118,6 +139,8 @@ def of_types(
         stack=None if is_variadic else layout.stack_size,
         narrow_arguments=tuple(filter(None, map(_narrow, layout.parameters))),
         narrow_result=_narrow(layout.result),
+        argument_padding=tuple(_padding(layout.parameters, is_big_endian)),
+        result_padding=tuple(_padding(filter(None, [layout.result]), is_big_endian)),
     )
 
 

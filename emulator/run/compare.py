@@ -217,20 +217,25 @@ def _ending_differences(program: Program, before: Outcome, after: Outcome) -> It
         )
 
 
-def _between_fences(outcome: Outcome) -> Iterator[tuple[str, list[Access]]]:
+def _between_fences(outcome: Outcome) -> Iterator[tuple[Fence, list[Access]]]:
     """Each fence, with the accesses that lead up to it. Leaving counts as one."""
     last = [Fence("none", len(outcome.events))] * (outcome.end in LEAVES)
     start = 0
-    for text, end in outcome.fences + last:
-        yield text, [each for each in outcome.events[start:end] if isinstance(each, Access)]
-        start = end
+    for fence in outcome.fences + last:
+        yield fence, [e for e in outcome.events[start : fence.events] if isinstance(e, Access)]
+        start = fence.events
 
 
 def _fence_differences(memory: _Memory, before: Outcome, after: Outcome) -> list[Difference]:
     pairs = zip(_between_fences(before), _between_fences(after), strict=False)
-    for number, ((text, first), (other_text, second)) in enumerate(pairs, 1):
-        if text != other_text:
-            return [Difference(f"ordered instruction {number}", text, other_text)]
+    for number, ((fence, first), (other, second)) in enumerate(pairs, 1):
+        if fence.text != other.text:
+            texts = (
+                (fence.shown, other.shown)
+                if fence.shown != other.shown
+                else (fence.text, other.text)
+            )
+            return [Difference(f"ordered instruction {number}", *texts)]
         when = f" up to ordered instruction {number}"
         if found := [
             *memory.differences(first, second, when),

@@ -1,13 +1,30 @@
-"""Callers and callees extend a narrow value to a word. An input where they do not is no witness."""
+"""What the calling convention says that a witness must mind.
+
+Callers and callees extend a narrow value to a word, and the padding of a structure may be anything.
+"""
 
 from backend.binary.provenance import provenance_of
 from backend.mir.constants import symbol_name
 from emulator.code.program import Program
 from emulator.run.inputs import Inputs
 from emulator.run.outcome import Access, Call, Outcome
+from emulator.witness import Difference, OfRegister
 from isa.registers import unit_of
 
 NOT_EXTENDED = "the sides are seen to differ only if a narrow value is not extended as it must be"
+PADDING_DIFFERS = (
+    "the sides are seen to differ only in the padding or the bit fields of a structure"
+)
+
+
+def is_in_padding(program: Program, difference: Difference) -> bool:
+    provenance = provenance_of(program.function)
+    if not provenance or not isinstance(difference, OfRegister) or not difference.values:
+        return False
+    padding = provenance.result_padding
+    if difference.callee is not None:
+        padding = provenance.argument_padding.get(difference.callee, {})
+    return not (difference.values[0] ^ difference.values[1]) & ~padding.get(difference.register, 0)
 
 
 def has_narrow_values(program: Program) -> bool:

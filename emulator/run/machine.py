@@ -20,7 +20,7 @@ from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.encode import addresses
 from emulator.encode.assembler import Image, Trap
-from emulator.encode.listing import action_text
+from emulator.encode.listing import action_text, described
 from emulator.run.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
 from emulator.run.evaluation import Evaluation, UninterpretedError
 from emulator.run.inputs import (
@@ -154,7 +154,7 @@ class Machine:
             self._end(_MARKER_ENDS[step.op], position)
         else:
             why = self._image.refused.get(position, "its meaning is not exact")
-            self._end(End.CANNOT_RUN, position, f"{step.op.opcode}: {why}")
+            self._end(End.CANNOT_RUN, position, f"{described(self._program, position)}: {why}")
 
     def _change_state(self, kind: Trap, position: int, state: list[int]) -> None:
         step, registers = self._program.steps[position], self._registers
@@ -179,7 +179,7 @@ class Machine:
             self._asm(position, step, state)
         elif not step.op.row.has_meaning:  # a label
             if not self._program.is_of_machine_code:  # where only a hint says that it stands
-                self._fence(step, [])
+                self._fence(position, [])
             self._world.end_event()
         else:
             try:
@@ -196,10 +196,15 @@ class Machine:
             state[FPSCR_WORD] ^= _FLAGS * bool(step.writes & FPSCR_FLAGS)
         self._is_armed = False
 
-    def _fence(self, step: Step, words: list[int]) -> None:
+    def _fence(self, position: int, words: list[int]) -> None:
+        program, step = self._program, self._program.steps[position]
         text = " ".join([action_text(step), *(f"of {each:#x}" for each in words)])
         text += f" after call {self._calls}" * bool(self._calls)
-        self._outcome.fences.append(Fence(text, len(self._outcome.events)))
+        # Its own text says all, unless it hands over what a register holds.
+        shown = (
+            described(program, position) if program.is_of_machine_code and not step.inputs else text
+        )
+        self._outcome.fences.append(Fence(text, len(self._outcome.events), shown))
 
     def _by_its_meaning(self, position: int, step: Step, state: list[int]) -> None:
         world, registers = self._world, self._registers
@@ -218,7 +223,7 @@ class Machine:
         if step.ordered:
             asked = [word(e) for each in trace.exchanges if not each.size for e in each.words]
             self._fence(
-                step, asked + [word(e) for n, e in trace.registers.items() if n in STATUS_BITS]
+                position, asked + [word(e) for n, e in trace.registers.items() if n in STATUS_BITS]
             )
         world.is_ordered = step.ordered or self._program.is_volatile(position)
         world.is_invariant = self._program.is_invariant(position)

@@ -53,8 +53,9 @@ class Call(NamedTuple):
 class Fence(NamedTuple):
     """A barrier, an exclusive or acquiring access, a label or a system instruction."""
 
-    text: str
+    text: str  # by which it is compared
     events: int  # how many came before
+    shown: str = "none"
 
 
 class Probe(NamedTuple):

@@ -15,7 +15,13 @@ from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.encode.assembler import Image, assemble
 from emulator.run.compare import differences, ending_text, up_to_a_difference
-from emulator.run.convention import NOT_EXTENDED, extended, has_narrow_values
+from emulator.run.convention import (
+    NOT_EXTENDED,
+    PADDING_DIFFERS,
+    extended,
+    has_narrow_values,
+    is_in_padding,
+)
 from emulator.run.inputs import FLAGS_WORD, SP_WORD, Inputs
 from emulator.run.machine import FUEL, bytes_swapped, machine_for
 from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
@@ -282,6 +288,9 @@ class Pair:
             overlap_by_chance,
         )
 
+        if not (found := [each for each in found if not is_in_padding(self.before, each)]):
+            self.doubt = self.doubt or PADDING_DIFFERS
+            return []
         if all(map(is_of_two_nans, found)):
             self.doubt = self.doubt or NANS_DIFFER
             return []

@@ -151,3 +151,8 @@ def test_an_argument_on_the_stack_may_be_loaded_early(judged, base, is_wrong):
 def test_which_nan_comes_out_is_no_fault(judged):
     assert "which NaN" in judged(ARM, "vmul.f32 s0, s0, s1", "vmul.f32 s0, s1, s0").reason
     assert judged(ARM, "vsub.f32 s0, s0, s1", "vsub.f32 s0, s1, s0").kind == "wrong-code"
+
+
+def test_a_reason_has_the_listings_own_words(judged):
+    assert "'wfi' at line 3 before, 'wfe' at line 3 after" in judged(THUMB, "wfi", "wfe").reason
+    assert "SYSTEM" not in judged(THUMB, "svc 1", "svc 2").reason

@@ -243,3 +243,17 @@ def test_a_helper_that_one_side_inlines(compiled, verdict):
     source += "int f(int x) { helper(x); return 1; }"
     sides = compiled(f"{GCC} -g -fno-inline", source), compiled(f"{GCC} -g", source)
     assert "may have inlined" in verdict(*sides, name="f").reason
+
+
+@pytest.mark.parametrize("order", ["-mlittle-endian", "-mbig-endian"])
+def test_the_padding_of_a_structure_may_be_anything(compiled, verdict, order):
+    source = """struct P { char a, b, c; }; struct Q { char a; short b; };
+    void t(struct P), g(void);
+    void f(char x) { struct P p = {x, 1, K}; t(p); g(); }
+    struct Q k(char x) { struct Q q = {x, K}; return q; }"""
+    before, same, other = (
+        compiled(f"{GCC} -g {order}", source, *e.split()) for e in ("-DK=1", "-DK=1 -O0", "-DK=2")
+    )
+    for name in "fk":
+        assert not verdict(before, same, name=name).kind
+        assert verdict(before, other, name=name).kind == "wrong-code"

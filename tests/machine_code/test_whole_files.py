@@ -79,6 +79,20 @@ CASES = {
     "weak reference": (function("f", "b k") + "{}", "", ".weak k", "so"),
     "common": (TWO + ".comm v, {}, 4", "1024", "4", "soe"),
     "thread-local": (TWO + '.section .tdata, "awT" | v: .word {}', "1", "2", "soe"),
+    "behind a pointer": (
+        TWO + ".section .rodata | 1: .byte {} | .data | p: .word 1b",
+        "1",
+        "2",
+        "so",
+    ),
+    "aliases of data": (
+        TWO + ".data | a: {} | b: .word 0 | .size a, 4 | .size b, 4",
+        "",
+        ".word 0",
+        "soe",
+    ),
+    "alignment": (TWO + ".data | .balign {} | v: .word g | .size v, 4", "512", "4", "soe"),
+    "not stored": (TWO + '.section .own, "aw", %{} | v: .space 4', "progbits", "nobits", "so"),
     "a variable is gone": (TWO + ".data | {}", ".global v | v: .word 0", "", "so"),
     "size of a label": (TWO + ".bss | v: .space {}", "1024", "4", "so"),
     "out of RAM": (

@@ -139,6 +139,7 @@ class _Reader:
         if piece.head == ".align" and not amount:  # as GNU as has it for ARM
             amount = 2
         alignment = int(amount or 0) if piece.head == ".balign" else 1 << min(int(amount or 0), 30)
+        self.layout.section.alignment = max(self.layout.section.alignment, alignment)
         gap = -self.layout.section.size % max(1, alignment)
         if gap and not (rest[1:] and rest[1] and gap > int(rest[1])):
             if self.layout.section.is_code and not (rest and rest[0]):
@@ -153,6 +154,7 @@ class _Reader:
         layout.section = layout.section_named(".bss", key="" if is_local else f"common {name}")
         natural = min(8, 1 << max(0, count.bit_length() - 1))
         boundary = max(1, self.names.number(alignment, layout.here)) if alignment else natural
+        layout.section.alignment = max(layout.section.alignment, boundary)
         layout.emit(b"\0", -layout.section.size % boundary)
         self._label(name, 0)
         layout.emit(b"\0", count)

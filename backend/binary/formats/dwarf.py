@@ -7,8 +7,9 @@ GCC, that a function has `pcs("aapcs")`. So a prototype may have several reading
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice, product
+from operator import and_, or_
 from typing import Any
 
 from backend import aapcs
@@ -29,6 +30,7 @@ _C, _C_PLUS_PLUS = (1, 2, 12, 29, 44), (4, 25, 26, 33, 42, 43)
 _USUAL, _BY_VALUE = 1, 5  # calling conventions, of a function and of a class
 _STATED_VARIANTS = {0xC3: [False], 0xC4: [True]}  # clang's, for `pcs`
 _RETURNS_THIS = re.compile(r"_Z.*(CI?[1245]|D[1245]).*")
+_IN_REGISTERS = 16  # bytes of one structure, at most
 _DEEPEST, _MOST_READINGS = 16, 64
 
 
@@ -79,6 +81,17 @@ def _stated_alignment(die: Any) -> int:
             return int(found)
         die = _type_of(die)
     return 0
+
+
+def _padding(fields: list[Any], members: list[aapcs.Type], size: int, *, is_union: bool) -> int:
+    """Bit fields count as padding, and so does what only some members of a union cover."""
+    whole, used = (1 << min(size, _IN_REGISTERS)) - 1, []
+    for field, member in zip(fields, members, strict=True):
+        start = _own(field, "data_member_location") or 0
+        is_placed = isinstance(start, int) and start < _IN_REGISTERS and not _own(field, "bit_size")
+        own = (1 << min(member.size, _IN_REGISTERS)) - 1 & ~member.padding
+        used.append(own << start if is_placed else 0)
+    return whole & ~reduce(and_ if is_union else or_, used)
 
 
 class _Tree:
@@ -195,6 +208,8 @@ class _Types:
             alignments = [4, 8]  # which a member may have asked for
         is_union = die.tag == "DW_TAG_union_type"
         found = [aapcs.composite(size, each, members, is_union=is_union) for each in alignments]
+        padding = _padding(fields, members, size, is_union=is_union)
+        found = [each._replace(padding=padding) for each in found]
         if (element := found[0].element) and element.size == 2:
             found += [each._replace(element=None) for each in found]  # as clang passes halves
         return found
@@ -317,6 +332,7 @@ class DwarfPrototypes:
                     Source.DWARF,
                     is_hard_float=is_hard_float,
                     is_variadic=named != listed,
+                    is_big_endian=self._image.target.is_big_endian,
                 )
                 if not is_c and not result and _RETURNS_THIS.fullmatch(name):
                     # On ARM, constructors and destructors return `this`. Some take a hidden table.

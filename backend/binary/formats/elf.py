@@ -129,6 +129,8 @@ class _Reader:
                     header.size,
                     is_code=bool(flags & tables.CODE),
                     is_writable=bool(flags & tables.WRITE),
+                    is_stored=header.kind != tables.NO_BITS,
+                    alignment=max(1, header.alignment),
                     is_merged=bool(flags & tables.MERGE) and not self.is_linked,
                 )
                 self.code[section] = _Code(

@@ -49,6 +49,7 @@ class Layout:
                 data=bytearray(),
                 is_code="x" in flags,
                 is_writable="w" in flags,
+                is_stored=not name.startswith((".bss", ".tbss")),
                 is_merged="M" in flags,
                 is_shown=not _NOT_LOADED.match(name),
             )
@@ -98,6 +99,7 @@ class Layout:
             chosen = self.section_named(
                 name, flags, ",".join([name, *more[2:]]) * ("G" in (flags or ""))
             )
+            chosen.is_stored &= not any(each[1:] == "nobits" for each in more)
         else:
             chosen = self.section_named(head, key=head + rest.strip("0"))
         self.previous, self.section = self.section, chosen

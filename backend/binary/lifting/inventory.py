@@ -17,6 +17,7 @@ _OF_THE_LAYOUT = re.compile(
 )
 _ORDINARY = re.compile(r"\.(t?data|t?bss|rodata).*")  # which only a symbol or a relocation leads to
 _USUAL = re.compile(rf"\.text.*|{_ORDINARY.pattern}")
+_USUAL_ALIGNMENT = 16  # up to which compilers align data as they see fit
 
 
 class Inventory(NamedTuple):
@@ -47,7 +48,7 @@ def _linkage(symbol: Symbol, image: Image) -> str:
 
 def _of_a_datum(symbol: Symbol, leftovers: Leftovers) -> Iterator[tuple[str, str]]:
     name, section, end = symbol.name, symbol.section, leftovers.namer.end_of(symbol)
-    yield name, leftovers.namer.contents(section, symbol.address, end)[0]
+    yield name, leftovers.namer.with_the_unnamed(section, symbol.address, end)
     yield f"whether {name} is writable", str(section.is_writable)
     if symbol.size or not section.is_code:
         yield f"the size of {name}", str(end - symbol.address)
@@ -60,6 +61,26 @@ def _of_any_symbol(symbol: Symbol, image: Image) -> Iterator[tuple[str, str]]:
     if symbol.is_global and section.statement_at(symbol.address):
         # Only then does a linker know which state to enter it in.
         yield f"whether {name} is typed as a function", str(symbol.is_typed)
+
+
+def _of_placing(section: Section, leftovers: Leftovers) -> Iterator[tuple[str, str]]:
+    """Where its data lies, as far as a source can ask for that."""
+    image, is_usual = leftovers.image, bool(_USUAL.fullmatch(section.name))
+    if not is_usual and not _OF_THE_LAYOUT.fullmatch(section.name) and section.size:
+        alignment = max(section.alignment, _USUAL_ALIGNMENT)
+        kind = section.is_stored, section.is_writable, section.is_code, alignment
+        yield f"the kind or the alignment of {section.name}", repr(kind)
+    first, end = None, 0
+    data = (each for each in section.symbols if _is_datum(each, image) and not section.is_code)
+    for each in sorted(data, key=lambda each: (each.address, each.name)):
+        offset = each.address - section.start
+        alignment = min(section.alignment, offset & -offset or section.alignment)
+        yield f"the alignment of {each.name}", str(max(alignment, _USUAL_ALIGNMENT))
+        if not first or each.address >= end:
+            first = each
+        end = max(end, leftovers.namer.end_of(each), each.address + 1)
+        shared = first.name, each.address - first.address
+        yield f"the place of {each.name}", repr(shared if is_usual else offset)
 
 
 def _must_stay(symbol: Symbol, image: Image) -> bool:
@@ -123,6 +144,8 @@ def inventory_of(leftovers: Leftovers) -> Inventory:
                 facts.update(_of_a_datum(symbol, leftovers))
             if image.states_linkage and symbol.is_real and (is_datum or symbol.is_function):
                 optional.update(_of_any_symbol(symbol, image))
+        if not (section.is_merged or image.hides_data):
+            optional.update(_of_placing(section, leftovers))
         if not section.is_merged and (digest := _unnamed(leftovers, section)):
             name = "what lies between functions" if section.is_code else section.name
             required[name] = required.get(name, "") + digest

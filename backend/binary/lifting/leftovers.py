@@ -54,7 +54,7 @@ class Leftovers:
             if each.section is section and any(e.start in near or e[-1] in near for e in runs):
                 runs = self._less(section, runs, self.read_by(each.name))
         return " ".join(
-            self.namer.contents(section, each.start, each.stop)[0]
+            self.namer.with_the_unnamed(section, each.start, each.stop)
             for each in runs
             if section.bytes_at(each.start, len(each)).strip(b"\0")
             or self.namer.values_in(section, each.start, each.stop)

@@ -10,6 +10,7 @@ from bisect import bisect_left
 from contextlib import suppress
 from typing import NamedTuple
 
+from backend.analysis.dataflow import reached
 from backend.binary.formats.routines import behind_veneer
 from backend.binary.image import GapError, Image, Routine, Section, Symbol, Value
 from backend.binary.provenance import Provenance
@@ -19,6 +20,7 @@ _TEXT = re.compile(rb"[^\0-\x06\x0e-\x1a]+\0")
 _RAM = 0x20  # the top byte of its addresses, on Cortex-M
 _NEAR = 1 << 24
 _LOWEST_ADDRESS = 0x100
+_Extent = tuple[Section, int, int]
 
 
 class Named(NamedTuple):
@@ -56,7 +58,8 @@ class Namer:
 
     def __init__(self, image: Image) -> None:
         self.image = image
-        self._contents: dict[tuple[Section, int, int], tuple[str, list[Named]]] = {}
+        self._contents: dict[_Extent, tuple[str, list[Named]]] = {}
+        self._unnamed: dict[_Extent, list[_Extent]] = {}
         self._real: dict[Section, list[Symbol]] = {}
         self._outlines: dict[Routine, str] = {}
         self._valued: dict[Section, list[int]] = {}
@@ -255,30 +258,49 @@ class Namer:
         if self.image.is_linked:
             words = range(start + -start % 4, start + len(data) - 3, 4)
             places |= {at: (4, each) for at, each in self._addresses_in(section, words).items()}
-        spelled, reached = [], []
+        spelled, targets = [], []
         for at, (size, value) in sorted(places.items()):
             data[at - start : at - start + size] = bytes(size)
             try:
                 if isinstance(value, str) or value.less not in (None, section):
                     raise GapError
                 place = value._replace(less=None).moved(at * bool(value.less))
-                reached.append(self.named_or_label(place))
-                spelled.append((at - start, *reached[-1][:3], bool(value.less)))
+                targets.append(self.named_or_label(place))
+                spelled.append((at - start, *targets[-1][:3], bool(value.less)))
             except GapError:
                 # Equal to nothing else, unless the input is the very same.
                 spelled.append((at - start, "", self.image.checksum, "", False))
-        found_here = digest_of(bytes(data).rstrip(b"\0") + repr(spelled).encode()), reached
+        found_here = digest_of(bytes(data).rstrip(b"\0") + repr(spelled).encode()), targets
         return self._contents.setdefault((section, start, end), found_here)
+
+    def with_the_unnamed(self, section: Section, start: int, end: int) -> str:
+        """A digest of this data, and of what it leads to that has no symbol to be compared by."""
+
+        def unnamed(extent: _Extent) -> list[_Extent]:
+            if extent not in self._unnamed:
+                found: dict[_Extent, None] = {}
+                for each in self.contents(*extent)[1]:
+                    symbol = self.image.symbols.get(each.name)
+                    is_inside = 0 <= each.offset <= len(each.own)
+                    if each.section and not is_inside:
+                        found[each.section, each.section.start, each.section.end] = None
+                    elif each.section and not (symbol and symbol.is_real):
+                        found[each.section, each.start, each.end] = None
+                self._unnamed[extent] = list(found)
+            return self._unnamed[extent]
+
+        extents = reached([(section, start, end)], unnamed)
+        return digest_of("".join(self.contents(*each)[0] for each in extents).encode())
 
     def record(self, named: Named, provenance: Provenance) -> None:
         """That the function may read this data, and all that it leads to."""
         if named.is_local and named.name not in provenance.local_names:
             provenance.local_names.append(named.name)
-        pending, followed = [named], set[tuple[Section, int, int]]()
+        pending, followed = [named], set[_Extent]()
         while pending:
             name, _, _, section, start, end, *_ = pending.pop()
             if section and name not in provenance.data:
-                provenance.data[name], reached = self.contents(section, start, end)
+                provenance.data[name], targets = self.contents(section, start, end)
                 if (section, start, end) not in followed:
                     followed.add((section, start, end))
-                    pending += reached
+                    pending += targets
