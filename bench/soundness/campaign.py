@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -41,28 +42,17 @@ class Case(NamedTuple):
         return f"{self.outcome}: {self.form}, {' and '.join(self.edits)}{how}{remark}"
 
 
-def _has_same_prologue(original, variant):
-    return [op for op in original.ops if op.is_frame] == [op for op in variant.ops if op.is_frame]
+def _frame_code(function):
+    """Its prologue and each epilogue with its exit, and where the first of them stands."""
+    runs = groupby(function.ops, lambda op: op.is_frame or op.leaves)
+    return function.ops[0].is_frame, [list(ops) for is_frame, ops in runs if is_frame]
 
 
 def _fits(original, variant):
     if variant == original or not all(op.is_encodable for op in variant.ops):
         return False
-    if original.form is Form.SLOTS:
-        # The judge sees no prologue, so the one that qemu runs must be right for both sides.
-        is_inside = variant.ops[0].is_frame == original.ops[0].is_frame
-        return is_inside and _has_same_prologue(original, variant) and _stays_in_frame(variant)
-    return True
-
-
-def _stays_in_frame(function):
-    """Whether all its other code lies between the prologue and the epilogues."""
-    for op, following in zip(function.ops, function.ops[1:], strict=False):
-        ends = op.is_frame and op.name in ("shrink", "pop") and not op.leaves
-        begins = following.is_frame and following.name in ("push", "grow")
-        if (ends and not (following.is_frame or following.leaves)) or (begins and not op.is_frame):
-            return False
-    return True
+    # Where the judge sees no prologue, the one that qemu runs must be right for both sides.
+    return original.form is not Form.SLOTS or _frame_code(original) == _frame_code(variant)
 
 
 def _variants(original, random):

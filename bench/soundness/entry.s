@@ -39,7 +39,7 @@ function leave
 
 @ A callee runs on the harness's stack, and sees and changes the caller's registers in `registers`.
     .set number, 0
-    .irp name, notify, one, wide, five, six, fill, keep, fail, setjmp, memcpy, fifth
+    .irp name, notify, one, wide, five, six, fill, keep, echo, fail, setjmp, memcpy, fifth
 function callee_\name
     ldr r12, =registers
     stm r12, {r0-r11}

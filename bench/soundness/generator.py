@@ -424,14 +424,31 @@ class _Builder:
     def call_with_a_pointer(self):
         if not self.can_call or self.local is None:
             return False
-        name, offset = self.random.choice(["fill", "keep", "memcpy"]), self.local + self.depth
+        name, offset = (
+            self.random.choice(["fill", "keep", "echo", "echo", "memcpy"]),
+            self.local + self.depth,
+        )
         self.emit("addi" if offset >= 0 else "subi", "r0", self.base, abs(offset))
         if name == "memcpy":
             self.emit("address", "r1", self.random.choice(SYMBOLS))
             self.emit("andi", "r2", self.random.choice(["r2", "r3"]), 7)
             self.emit("cmpi", "r2", 0)
-        self.call_to(name)
+        if name == "echo":
+            self._through_the_echo(offset)
+        else:
+            self.call_to(name)
         return True
+
+    def _through_the_echo(self, offset):
+        """A callee's result points into the frame."""
+        self.emit("call", "echo")
+        self.reset("r1", [each for each in self.numbers if each not in _ARGUMENTS])
+        ways = [("r0", 0), (self.base, offset)]
+        self.random.shuffle(ways)
+        self.emit("str", "r1", *ways[0])
+        self.emit("ldr", "r2", *ways[1])
+        for register in ("r0", "r3"):
+            self.reset(register, ["r1", "r2"])
 
     def return_twice(self):
         if not self.can_call or self.nesting or self.frozen or not self.filled:

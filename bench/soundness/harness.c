@@ -11,7 +11,7 @@ extern const word function_count;
 #define STACK ((word *)0x20010000) // sp at the entry
 enum { MEMORY_WORDS = 12, SYMBOL_WORDS = 4, FRAME_WORDS = 64, CALLER_WORDS = 8, PAGE = 4096 };
 enum { INPUTS = 32, MOST_CALLS = 100, MOST_TICKS = 3, MAGIC = 173 };
-enum callee { NOTIFY, ONE, WIDE, FIVE, SIX, FILL, KEEP, FAIL, SETJMP, MEMCPY, FIFTH };
+enum callee { NOTIFY, ONE, WIDE, FIVE, SIX, FILL, KEEP, ECHO, FAIL, SETJMP, MEMCPY, FIFTH };
 enum difference { NONE, CRASH, HANG, CALLS, IN_MEMORY, RESULTS, SAVED };
 
 struct registers { word r[12], pc, sp, flags, d8[2]; } registers;
@@ -78,15 +78,15 @@ static void read_and_change(word *words, int count) {
 
 // One that may do anything to what it can reach.
 static void call_the_world(enum callee callee, word *r, word *stack) {
-  static const char arguments[] = {[ONE] = 1, [WIDE] = 2, [FIVE] = 4, [SIX] = 4, [FILL] = 1, [KEEP] = 1};
-  calls = hash_of_memory(hash_of(mixed(calls, callee), r, callee <= KEEP ? arguments[callee] : 0));
+  static const char arguments[] = {[ONE] = 1, [WIDE] = 2, [FIVE] = 4, [SIX] = 4, [FILL] = 1, [KEEP] = 1, [ECHO] = 1};
+  calls = hash_of_memory(hash_of(mixed(calls, callee), r, callee <= ECHO ? arguments[callee] : 0));
   fill_memory();
   if (callee == FIVE) calls = mixed(calls, stack[0]);
   if (callee == SIX) read_and_change(stack, 2);
   if (callee == FILL) read_and_change((word *)r[0], 2);
   if (callee == KEEP) kept = (word *)r[0];
   if (kept >= stack) read_and_change(kept, 2);
-  fill(r, 2);
+  fill(r + (callee == ECHO), 2);
 }
 
 // Every callee. It gives garbage for the flags and for lr.

@@ -45,6 +45,7 @@ CALLEES = {
     "six": Callee("int six(int, int, int, int, int, int)", 6, 1),
     "fill": Callee("void fill(int *)", 1, 0),
     "keep": Callee("void keep(int *)", 1, 0),
+    "echo": Callee("int *echo(int *)", 1, 1),
     "fail": Callee("void fail(void)", 0, 0),
     "setjmp": Callee("int setjmp(int *)", 1, 1),
     "memcpy": Callee("void *memcpy(void *, void *, int)", 3, 1),
