@@ -79,7 +79,7 @@ class TruthTerms(FieldTerms):
             return parts[0], intervals.union_of(chosen)
         if self._is_one_field(term):
             return self._on_its_field(term, bounds)
-        if factors[0] > SIGN:
+        if factors[0] > SIGN >= self.parts_of(-term)[1][0]:
             return self._on_a_pivot(-term, intervals.negatives(bounds))
         return term, bounds
 
