@@ -97,7 +97,7 @@ class FromIr:
         if code.has_virtual_registers and not code.frame.is_laid_out:
             code.frame = replace(code.frame, awaits_prologue=True)  # whatever its marks say
         translation = self._translated(code, choices_for(code, latitude), Purpose.RUN)
-        runs = Runs(translation, code, latitude, outlined)
+        runs = Runs(translation, code, latitude, outlined, avoids_poison=self.source.is_from_c)
         require_comparable(translation, runs.program, latitude)
         return runs
 

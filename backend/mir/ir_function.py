@@ -17,6 +17,8 @@ LINE_OF_IR = "LINE_OF_IR"
 
 @dataclass(eq=False)
 class IrFunction(Function):
+    is_from_c: bool = False  # whether it stands in for C, where to make poison is undefined
+
     @property
     def definition(self) -> Definition:
         assert self.ir

@@ -68,6 +68,19 @@ def _chooser(random: Random, constants: list[int]) -> Chooser:
     return choose
 
 
+def _overlapping(trace: Trace, random: Random) -> Inputs | None:
+    """The same arguments, with one pointer moved so that an access meets some store."""
+    stored = [each for each in trace.writers if each - 1 not in trace.writers]
+    accessed = [each for each in trace.readers if each - 1 not in trace.readers]
+    if not stored or not accessed:
+        return None
+    target, moved = random.choice(stored), random.choice(accessed)
+    for unit, word in trace.inputs.words.items():
+        if word >> 16 == moved >> 16 != target >> 16 and word >= _FIRST_POINTER:
+            return replace(trace.inputs, memory={}).with_word(unit, word + target - moved & WORD)
+    return None
+
+
 class Run(NamedTuple):
     trace: Trace
     outcome: Outcome
@@ -84,8 +97,10 @@ class Runs:
         code: Function,
         latitude: Latitude,
         outlined: Mapping[str, Function] | None = None,
+        *,
+        avoids_poison: bool = False,
     ) -> None:
-        self.translation, self.latitude = translation, latitude
+        self.translation, self.latitude, self._avoids_poison = translation, latitude, avoids_poison
         self.program = Program(code, outlined=outlined)
         self._layout = Layout(translation)
         self.count = self.work = 0  # of the runs that were compared; of all steps
@@ -105,7 +120,7 @@ class Runs:
             trace = interpreter.run()
         finally:
             self.work += len(interpreter.trace.steps) + 20
-        if trace.has_made_poison and self.latitude is Latitude.ANY_COMPILER:
+        if trace.has_made_poison and self._avoids_poison:
             raise UnusableInputError("it makes poison, which in C is undefined at once")
         return trace
 
@@ -145,9 +160,13 @@ class Runs:
         """`first` are inputs to try before those that are left to chance."""
         numbers = (e.number for each in self.translation.body.instructions() for e in each.operands)
         constants, random = sorted({each & WORD for each in numbers if each}), Random(seed)
-        given = iter(first)
-        for _ in range(most_runs):
-            inputs = next(given, None) or Inputs(random.getrandbits(40) + 1)
+        given, run = iter(first), None
+        for count in range(most_runs):
+            inputs = (
+                next(given, None)
+                or (run and count % 3 == 2 and _overlapping(run.trace, random))
+                or Inputs(random.getrandbits(40) + 1)
+            )
             run = self.run(inputs, _chooser(random, constants))
             # It must show again with nothing left to choose.
             if run and run.faults and (again := self.run(run.trace.inputs)) and again.faults:

@@ -15,6 +15,7 @@ from backend.mir.model import Function
 from backend.verify.encoding_rules import unencodable_instructions
 from emulator import budget
 from emulator.from_ir import FromIr
+from emulator.one_listing import judge_alone
 from emulator.run.input_syntax import parse_settings
 from emulator.run.ir.latitude import Latitude
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, proved, unknown
@@ -142,6 +143,8 @@ def of_later_code(
 
 def against_any_code(before: IrFunction, code: Function, settings: Settings) -> Judgement:
     """Machine code that some other compiler, or another run of this one, has made."""
+    if (alone := judge_alone(code)).kind is Kind.UNENCODABLE:
+        return alone
     judge = FromIr(before, settings)
     found = judge.search(code, Latitude.ANY_COMPILER, work=4 * budget.SEARCH_FROM_IR)
     if found.kind:

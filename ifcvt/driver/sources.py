@@ -1,7 +1,7 @@
 """C or IR against machine code that any compiler has made of it."""
 
 import re
-from collections.abc import Mapping
+from dataclasses import replace
 
 from backend.binary.image import Image
 from backend.errors import InputError
@@ -18,6 +18,7 @@ from ifcvt.inputs.ir import Ir, functions_in, with_float_abi
 from ifcvt.inputs.kinds import Kind
 from ifcvt.inputs.machine_code import Lifted
 from ifcvt.inputs.model import LeftOutError, Maker, Origin, Step
+from ifcvt.inputs.sources import Source
 from ifcvt.inputs.unread import Unread
 
 # As the source has it, with all that it leaves undefined, and with what its types say of aliasing.
@@ -28,6 +29,7 @@ _SHORT_ENUMS = re.compile(
     rb"\.eabi_attribute\s+(26|Tag_ABI_enum_size),\s*1\b|aeabi\0\x01.{4,80}?\x1a\x01", re.DOTALL
 )
 _MAY_BE_DROPPED = re.compile(r"\s*define (internal|private|linkonce|available)")
+_SECURE_ENTRY = "__acle_se_"  # before a second name of such a function
 _FLOATS = re.compile(r"\b(half|float|double)\b|<\d+ x ")
 _GUESSED = "nothing says how floats are passed, which -mfloat-abi after -- would"
 
@@ -57,7 +59,7 @@ def _ir_of(source: Content, code: Content, image: Image, options: Options) -> tu
 
 def _doubt(target: Target, text: str, code: Content, image: Image, *, is_stated: bool) -> str:
     """Why the two may follow other conventions, if they may."""
-    if target.is_big_endian != image.target.is_big_endian and image.byte_order:
+    if target.is_big_endian != image.target.is_big_endian:
         return "the sides have other byte orders"
     if not any(_FLOATS.search(e) for e in text.split("\n") if re.search(r"\b(define|call) ", e)):
         return ""
@@ -67,14 +69,21 @@ def _doubt(target: Target, text: str, code: Content, image: Image, *, is_stated:
     return "" if is_same else "the sides pass floats in other registers"
 
 
-def of_source_and_code(
-    source: Content, code: Content, functions: Mapping[str, Unread], options: Options
-) -> Unit:
-    first = next(iter(functions.values()))
+def _opened(code: Content, target: Target, options: Options) -> tuple[dict[str, Unread], Image]:
+    side = Source.of_machine_code(code.data, code.file, target, tuple(options.signatures))
+    first = next(iter(side.functions.values()))
     assert isinstance(first, Lifted)
-    image = first.lifter.image
+    functions = {name.removeprefix(_SECURE_ENTRY): each for name, each in side.functions.items()}
+    return functions, first.lifter.image
+
+
+def of_source_and_code(source: Content, code: Content, options: Options) -> Unit:
+    functions, image = _opened(code, options.target, options)
     module, meaning = _ir_of(source, code, image, options)
     defined = functions_in(module, options.target)
+    is_big_endian = any(target.is_big_endian for target, _ in defined.values())
+    if is_big_endian and not image.target.is_big_endian and not image.byte_order:
+        functions, image = _opened(code, replace(options.target, triple="armeb"), options)
     if not defined.keys() & functions.keys():
         raise InputError(f"it defines none of the functions in {code.file}", source.file)
     is_stated = source.kind is Kind.IR or any(
@@ -86,7 +95,9 @@ def of_source_and_code(
     for name, (target, ir) in defined.items():
         if source.kind is Kind.IR and image.states_float_abi:
             target = with_float_abi(target, "hard")  # as an option of llc can make it
-        before = Ir(name, ir, require_arm(target, source.file), source.file)
+        before = Ir(
+            name, ir, require_arm(target, source.file), source.file, is_from_c=source.kind is Kind.C
+        )
         if name in functions:
             doubt = _doubt(target, ir.text, code, image, is_stated=is_stated)
             steps[name] = Step(before, functions[name], doubt=doubt)

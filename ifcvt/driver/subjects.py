@@ -67,7 +67,7 @@ def _of_pair(pair: FilePair, options: Options) -> Unit:
     if source.kind in _COMPILED and code.kind in MACHINE_CODE:
         from ifcvt.driver.sources import of_source_and_code
 
-        return of_source_and_code(source, code, _side(code, options).functions, options)
+        return of_source_and_code(source, code, options)
     before, after = (_side(each, options).functions for each in (source, code))
     # One that both sides hold has a verdict of its own, so its callers may take either's code.
     outlined = {name: each for name, each in after.items() if is_outlined(name)}

@@ -26,6 +26,7 @@ class Ir:
     given: Definition | None = None  # what the backend was given, if its passes changed that
     history: History | None = None  # from there to here
     known: dict[str, Judgement] = field(default_factory=dict)  # so that nothing is judged twice
+    is_from_c: bool = False  # whether it only stands in for the C that another compiler was given
 
     @staticmethod
     def behind(selected: Document, float_abi: str) -> "Ir":
@@ -39,7 +40,9 @@ class Ir:
         return len(self.selected.text if self.selected else self.ir.text)
 
     def read(self, _original: Function | None = None) -> IrFunction:
-        return ir_function(self.name, self.ir, self.target, self.file)
+        function = ir_function(self.name, self.ir, self.target, self.file)
+        function.is_from_c = self.is_from_c
+        return function
 
 
 def with_float_abi(target: Target, float_abi: str) -> Target:

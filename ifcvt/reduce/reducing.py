@@ -17,6 +17,7 @@ from ifcvt.driver.steps import judged
 from ifcvt.driver.subjects import subjects_of
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, Given, paths_of
+from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import NEED_NO_FRAME, OUTLINER
 from ifcvt.inputs.model import LeftOut, Step, Subject
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
@@ -124,6 +125,8 @@ def reduction_of(
         return _of_a_pair(steps[0], options, on_progress)
     if not steps[0].passes:
         raise InputError(f"{llc} crashes before the pass, so there is no MIR", path)
+    if isinstance(steps[0].before, Ir):
+        raise InputError("a fault on the way from IR reduces to IR: name an output in .ll", path)
     if not (alone := repeated_alone(steps, given, options)):
         cause = (
             f"{steps[0].passes[0]} miscompiles {steps[0].before.name} only with its IR module, "
