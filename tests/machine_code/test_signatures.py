@@ -231,8 +231,7 @@ int fifth(int a, int b, int c, int d, signed char e) { return e + K * (e < 0); }
 @pytest.mark.parametrize("name", ["same", "via", "fifth"])
 def test_a_witness_extends_narrow_values(compiled, verdict, name):
     before, same, other = (
-        compiled(f"{GCC} -g", NARROW, *flags.split())
-        for flags in ("-DK=0", "-DK=0 -O0", "-DK=1 -O0")
+        compiled(f"{GCC} -g", NARROW, *flags.split()) for flags in ("-DK=0", "-DK=0 -O0", "-DK=1")
     )
     assert not verdict(before, same, name=name).kind
     assert verdict(before, other, name=name).kind == "wrong-code"

@@ -102,7 +102,7 @@ def _expanded(name: str, operands: str, *, is_thumb: bool) -> Iterator[Spelling]
     yield name, operands
     if is_thumb and name in ("add", "sub") and len(parts) == 3 and parts[0] == parts[1]:
         yield name, ", ".join(parts[1:])
-    if is_thumb and name in _COMMUTATIVE and len(parts) == 3 and parts[2][0] != "#":
+    if is_thumb and name in _COMMUTATIVE and len(parts) == 3 and parts[2][:1] != "#":
         yield name, f"{parts[0]}, {parts[2]}, {parts[1]}"
 
 
