@@ -123,6 +123,9 @@ def reduction_of(
         if isinstance(given, BuildCommand) and isinstance(steps[0].before, Document | Pasted):
             raise InputError("to reduce, name the llc of the build's compiler with --llc")
         return _of_a_pair(steps[0], options, on_progress)
+    if not steps[0].passes and steps[0].is_end_to_end:
+        cause = "the fault is there before the first pass that is judged: give an earlier --from"
+        raise InputError(cause, path)
     if not steps[0].passes:
         raise InputError(f"{llc} crashes before the pass, so there is no MIR", path)
     if isinstance(steps[0].before, Ir):
