@@ -18,7 +18,7 @@ from backend.mir import operands as operand
 from backend.mir.instruction import READS_ONLY, Instruction, Operation
 from backend.mir.operands import DEF, Operand
 from backend.rtl.assignments import mapped
-from backend.rtl.emitter import Emitter, assignments_in
+from backend.rtl.emitter import Emitter, assignments_in, undefining
 from backend.rtl.inline_asm import HANDED_ON
 from backend.rtl.listing import Kind
 from backend.rtl.meanings import unknown
@@ -91,7 +91,8 @@ class Calls:
 
     def call(self, insn: Insn, parts: Sequence[Rtx]) -> None:
         call = parts[0].operands[1] if parts[0].code == "set" else parts[0]
-        address = call.operands[0].operands[0] if call.code == "call" else call
+        address = call.operands[0] if call.code == "call" else call
+        address = address.operands[0] if address.code == "mem" else address
         strange = [each for each in parts[1:] if each.code not in ("use", "clobber", "return")]
         if strange or address.code not in ("symbol_ref", "reg"):
             raise unknown([*strange, address][0])
@@ -174,16 +175,26 @@ class Calls:
         if self._exits:
             self._keep_for_the_caller(undeclared)
 
+    def _left_open(self) -> Sequence[str]:
+        """GCC warns that a handler may change floating-point registers, and saves only some."""
+        if self._entry.listed.kind not in _RETURN_OFFSETS:
+            return ()
+        written = 0
+        for op in (each.op for block in self._blocks.placed for each in block.instructions):
+            written |= op.defs | op.clobbers
+        return registers.names_of(written & registers.FLOAT_UNITS & ~registers.CALLEE_SAVED)
+
     def _keep_for_the_caller(self, undeclared: int) -> None:
         written = 0
         for op in (each.op for block in self._blocks.placed for each in block.instructions):
             written |= op.defs | op.clobbers & registers.CORE_UNITS
-        owed = registers.CALLEE_SAVED
+        owed = self._entry.kept
         if self._entry.listed.kind in _RETURN_OFFSETS:
             owed |= registers.CORE_UNITS & ~registers.PC
         units = written & owed & ~(self._entry.results | undeclared) | registers.SP | registers.LR
         names = [name for unit in members(units) for name in registers.names_of(1 << unit)]
-        kept = [f"%{name}" for name in names]
+        kept, left_open = [f"%{name}" for name in names], self._left_open()
         for instructions, index in self._exits:
             instructions[index] = Instruction(_moves(names, kept))
+            instructions[index:index] = (Instruction(undefining(each)) for each in left_open)
         self._blocks.placed[0].instructions.insert(0, Instruction(_moves(kept, names)))

@@ -30,6 +30,7 @@ from backend.rtl.symbols import SectionNamer
 from backend.rtl.syntax import Insn, Rtx, insns_in, parse, register
 from backend.rtl.translation import Translation
 from isa import registers
+from isa.cores import Feature
 
 _POOL_LOAD = re.compile(
     r'\n {8}\(mem/u\S* \(symbol_ref/u:SI \("\*(\.LC\d+)"\)[^\n]*\]\)\) .*(?:\n .*)*'
@@ -79,12 +80,16 @@ def _accesses(insns: Iterable[Insn]) -> Iterator[Rtx]:
             yield from (each for each in insn.pattern.walk() if each.code == "mem")
 
 
+def _units(numbers: Iterable[int]) -> int:
+    names = (names_of(register(each))[0] for each in numbers if each < FLOAT_REGISTERS.stop)
+    return registers.units_of(" ".join(names))
+
+
 def _results(dumped: Dumped, layout: frames.Layout) -> int:
     if dumped.exit_uses is None:
         raise GapError("the dump does not say where its result is")
     others = {SP, LR, *(layout.frame_pointer or ())[:1]}
-    numbers = (e for e in dumped.exit_uses if e < FLOAT_REGISTERS.stop and e not in others)
-    return registers.units_of(" ".join(names_of(register(each))[0] for each in numbers))
+    return _units(each for each in dumped.exit_uses if each not in others)
 
 
 def _require_kept(function: Function, calls: Iterable[Call]) -> None:
@@ -137,7 +142,9 @@ class Compiled:
         first, target = routine.section.statement_at(routine.start), self.lifter.image.target
         is_thumb = first.is_thumb if first else target.architecture.startswith("thumb")
         architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")
-        return replace(target, triple=("thumb" if is_thumb else "arm") + architecture)
+        target = replace(target, triple=("thumb" if is_thumb else "arm") + architecture)
+        lacks_thumb2 = Feature.V6T2 in self.lifter.image.lacking
+        return replace(target, features="-thumb2") if lacks_thumb2 else target
 
     def _entry(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[Entry, str]:
         """With the keys of its frame. `insns` are those of the allocator's dump, if at hand."""
@@ -155,7 +162,12 @@ class Compiled:
                 accesses = _accesses(insns or insns_in(dumped.text))
                 keys = frames.frame_keys(layout, listed, accesses, "REG_SETJMP" in dumped.text)
                 results = _results(dumped, layout)
-            self._entries[dumped.name] = Entry(listed, source, target, layout, results, False), keys
+            # For size, Thumb-1 lists its high registers as scratch, and yet saves them.
+            is_thumb_1 = target.lacks_thumb2 and target.architecture.startswith("thumb")
+            scratch = (each for each in dumped.scratch if each < (8 if is_thumb_1 else SP))
+            kept = registers.CALLEE_SAVED & ~_units(scratch)
+            entry = Entry(listed, source, target, layout, results, kept, has_prologue=False)
+            self._entries[dumped.name] = entry, keys
         return self._entries[dumped.name]
 
     def rtl(self, allocated: Allocated, later: str = "") -> Function:

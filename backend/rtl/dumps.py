@@ -11,7 +11,6 @@ _FIRST_INSN = re.compile(rb"\n\((?:note|\w*insn|code_label)\S* \d+ 0 ")
 # Debug information has no part in what a function does, but each insn must still name the last.
 _DEBUG = re.compile(r"(\n\(debug_insn\S* \d+ \d+ \d+)[^\n]*(?:\n [^\n]*)*")
 _ELIMINATION = re.compile(rb"\nCan('t)? eliminate (\d+) to (\d+) \(offset=(-?\d+)")
-_EXIT_USES = re.compile(rb"\n;;  exit block uses([^\n]*)")
 
 
 class Elimination(NamedTuple):
@@ -28,6 +27,7 @@ class Dumped(NamedTuple):
     text: str
     eliminations: tuple[Elimination, ...]  # none but in the allocator's own dump
     exit_uses: tuple[int, ...] | None  # the registers that are live when it returns
+    scratch: tuple[int, ...] = ()  # those that no function keeps, as after -ffixed-r9
 
 
 def sections_of(stream: BinaryIO, title: bytes) -> Iterator[bytes]:
@@ -55,6 +55,12 @@ def _eliminations(log: bytes) -> tuple[Elimination, ...]:
     return tuple({each[:2]: each for each in found}.values())
 
 
+def _registers(log: bytes, title: bytes) -> tuple[int, ...] | None:
+    if (start := log.rfind(title)) < 0:
+        return None
+    return tuple(map(int, re.findall(rb"\s(\d+) \[", log[start : log.find(b"\n", start)])))
+
+
 def titled_sections(stream: BinaryIO) -> Iterator[tuple[str, bytes]]:
     """What a pass prints for each function, with the function's symbol."""
     for section in sections_of(stream, _TITLE):
@@ -70,6 +76,6 @@ def functions_in(stream: BinaryIO, wanted: Container[str] | None = None) -> Iter
         # A pass may print insns as it works, and the whole function comes last.
         start = max((each.start() for each in _FIRST_INSN.finditer(section)), default=len(section))
         log, text = section[:start], section[start:].decode("utf-8", "surrogateescape")
-        uses = _EXIT_USES.match(log, max(0, log.rfind(b"\n;;  exit block uses")))
-        numbers = tuple(map(int, re.findall(rb"\s(\d+) \[", uses[1]))) if uses else None
-        yield Dumped(name, _DEBUG.sub(r"\1", text), _eliminations(log), numbers)
+        scratch = _registers(log, b"invalidated by EH") or _registers(log, b"invalidated by call")
+        uses = _registers(log, b";;  exit block uses")
+        yield Dumped(name, _DEBUG.sub(r"\1", text), _eliminations(log), uses, scratch or ())

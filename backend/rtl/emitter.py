@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from backend.binary.image import GapError
 from backend.binary.instructions.operations import named
+from backend.mir import operands as operand
 from backend.mir.instruction import Operation
-from backend.mir.operands import Operand
+from backend.mir.operands import DEF, Operand
 from backend.mir.target import Target
 from backend.rtl.accesses import Site, memory_operand, sites_in
 from backend.rtl.assignments import mapped, operation_of, without_side_effects
@@ -45,6 +46,7 @@ class Entry:
     target: Target
     layout: Layout
     results: int
+    kept: int  # for its caller
     has_prologue: bool
 
 
@@ -59,6 +61,10 @@ def assignments_in(parts: Sequence[Rtx]) -> list[Rtx]:
     if strange := next((each for each in kept if each.code != "set"), None):
         raise unknown(strange)
     return kept
+
+
+def undefining(name: str) -> Operation:
+    return Operation("IMPLICIT_DEF", [operand.register(name, DEF)], 1)
 
 
 def label_in(rtx: Rtx) -> int:

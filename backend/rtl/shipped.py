@@ -62,10 +62,10 @@ def _add_barriers(function: Function, provenance: Provenance, listed: Listed) ->
     }
     for barrier in listed.barriers:
         is_between_labels = barrier.precedes_label and barrier.follows_label
-        if barrier.address not in places or is_between_labels:
+        onwards = () if barrier.address is None else [e for e in places if e >= barrier.address]
+        if not onwards or is_between_labels:
             raise GapError("we cannot find the place of a barrier among its instructions")
-        assert barrier.address is not None
-        block, instruction = places[barrier.address]
+        block, instruction = places[min(onwards)]  # a `nop` has no place
         _with_barrier(function, block, block.instructions.index(instruction), barrier)
 
 

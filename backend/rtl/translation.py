@@ -5,14 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from backend.binary.image import GapError
-from backend.mir import operands as operand
-from backend.mir.instruction import Operation
 from backend.mir.model import Function
-from backend.mir.operands import DEF
 from backend.rtl import inline_asm
 from backend.rtl.atomics import Atomics
 from backend.rtl.calls import Calls, may_throw_locally
-from backend.rtl.emitter import Context, Emitter, Entry, assignments_in, label_in
+from backend.rtl.emitter import Context, Emitter, Entry, assignments_in, label_in, undefining
 from backend.rtl.jumps import Jumps
 from backend.rtl.listing import Kind
 from backend.rtl.modes import FLAGS, SP, names_of, size_of, units_in
@@ -86,7 +83,7 @@ class Translation:
             raise GapError("we do not follow an exception that comes from no call")
         if first.code == "clobber" and len(parts) == 1 and first.operands[0].code == "reg":
             for name in names_of(first.operands[0]) if units_in(first) else ():
-                emitter.blocks.add(Operation("IMPLICIT_DEF", [operand.register(name, DEF)], 1))
+                emitter.blocks.add(undefining(name))
         elif first.code == "trap_if" and first.operands[0] == number(1):
             emitter.instruction("udf #255" if emitter.is_thumb else "udf #0")
         elif first.code == "const_int":

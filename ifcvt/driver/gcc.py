@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 # In inline asm, these hand registers to a handler, and nothing says which of them it reads.
 _CALLS_OUT = re.compile(r'\(asm_\S* \("[^"]*?\b(svc|swi|smc|hvc|bkpt|hlt)\b', re.I)
+_DEAD_STORES = "dse2"
+_OF_DEAD_STORES = "RTL does not say which of its variables a callee can read"
 _MADE_UP = re.compile(r"^_ZT|\.")  # the names of thunks, clones and cold parts
 _WIDE_VOLATILE = re.compile(r"\(mem(?:/[a-z])*/v[/a-z]*:D[IF] ")
 
@@ -82,12 +84,20 @@ class GccTimeline:
         texts = [each[function] for each in [*self._forms.values()][:point] if function in each]
         return replace(first, later=texts[-1]) if texts else first
 
+    def _drops_stores(self, function: str, first: int, last: int) -> bool:
+        if (_DEAD_STORES,) not in self.stages[first:last]:
+            return False
+        at = self.stages.index((_DEAD_STORES,))
+        before, after = (self._rtl_at(function, each).text for each in (at, at + 1))
+        return after.count("(set (mem") < before.count("(set (mem")
+
     def step(self, function: str, first: int, last: int) -> Step:
         whole = self._steps[function]
         passes = tuple(name for each in self.stages[first:last] for name in each)
         before = self._rtl_at(function, first)
         after = whole.after if last == len(self.stages) else self._rtl_at(function, last)
-        return Step(before, before if after == before else after, passes, whole.doubt)
+        doubt = _OF_DEAD_STORES if self._drops_stores(function, first, last) else whole.doubt
+        return Step(before, before if after == before else after, passes, doubt)
 
 
 def _doubt(rtl: str) -> str:

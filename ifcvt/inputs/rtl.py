@@ -80,6 +80,10 @@ class Rtl(_Form):
         return opened(self.output).rtl(self.allocated, self.later)
 
     @property
+    def text(self) -> str:
+        return self.later or self.allocated.dumped.text
+
+    @property
     def definition(self) -> tuple[str, int] | None:
         """The file and line of its first insn."""
         place = _PLACE.search(self.allocated.dumped.text)

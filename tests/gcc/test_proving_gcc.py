@@ -57,6 +57,30 @@ def test_features(check, flags):
     assert unproved(check(FEATURES, flags)) == {}
 
 
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        (GET, "-mcpu=arm926ej-s -mthumb"),
+        ('void get(void) { asm volatile("movs r5, #1" ::: "r5"); }', "-mcpu=cortex-m4 -ffixed-r5"),
+        ('void get(void) { asm volatile("mov r8, r0" ::: "r8"); }', "-mcpu=cortex-m0 -Os"),
+        ('register int g asm("r9"); void get(int x) { g = x; }', "-mcpu=cortex-m4"),
+        ('int v; void get(void) { v = 1; asm("nop"); v = 2; }', "-mcpu=cortex-m4"),
+        (
+            "float v; void g(void); __attribute__((interrupt)) void get(void) { v *= v; g(); }",
+            "-mcpu=cortex-a7 -mfloat-abi=hard",
+        ),
+    ],
+)
+def test_corners(check, source, flags):
+    assert unproved(check(source, flags)) == {}
+
+
+def test_dead_stores_to_the_frame_are_no_fault(check):
+    source = "typedef struct { int x[17]; } big; void g(void); void get(big b) { g(); }"
+    found = check(source, "-mcpu=cortex-m0 -O2")["get"]
+    assert found["verdict"] == "proved" or "which of its variables" in found["reason"]
+
+
 def test_a_second_release(check):
     assert unproved(check(FEATURES, "-marm -fno-pie", gcc="arm-linux-gnueabihf-gcc-11")) == {}
 
