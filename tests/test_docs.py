@@ -26,7 +26,8 @@ SESSIONS = [
 def test_commands(llvm, programs, command, expected):
     for release in re.findall(r"--llc (\d+)", command):
         llvm(release)
-    programs(*["clang-22"] * (".c " in command))
+    if ".c " in command:
+        programs(*re.findall(r"--gcc (\S+)", command) or ["clang-22"])
     done = subprocess.run(
         [sys.executable, "-m", *shlex.split(command)], cwd=ROOT, capture_output=True, text=True
     )

@@ -112,6 +112,9 @@ def blocks_of(
                 break
             if op is None:
                 continue
+            if item.prelude:
+                block.instructions.append(Instruction(item.prelude))
+                block.lines.append(statement.line)
             if item.table is not None:
                 op = _numbered(op, "j", table_numbers[item.table])
                 tables[table_numbers[item.table]] = targets

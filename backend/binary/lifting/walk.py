@@ -23,6 +23,7 @@ from isa.registers import PC, units_of
 from isa.row import Flow
 
 _INDEXED = re.compile(r"pc, \[?(\w+), (\w+), lsl #2\]?")
+_POPS_FROM_A_HANDLER = re.compile(r"ldm(?:ia|fd)? sp!, \{((?:r(?:\d|1[0-2]), )*)pc\} ?\^")
 _SYSTEM_CALLS = re.compile(r"(t2?)?(SVC|BKPT|HVC|SMC)")
 _TO_THE_SYSTEM = units_of("r0 r1 r2 r3 r4 r5 r6 r7 r12")
 _FROM_THE_SYSTEM = units_of("r0 r1 r2 r3 r12")
@@ -201,6 +202,12 @@ class Walk:
         if literal := re.fullmatch(r"(.*)\[pc(?:, #(-?\d+))?\]", plain):
             item.statement = statement._replace(operands=literal[1] + PLACE, text=statement.shown)
             self._referring(item, self._from_pc(statement, int(literal[2] or 0)))
+            return True
+        popped = _POPS_FROM_A_HANDLER.fullmatch(f"{statement.mnemonic} {plain}")
+        if popped and not statement.is_thumb:
+            # The mode's own `lr` is out of sight once it has returned.
+            item.prelude = self._match(item, f"sp!, {{{popped[1]}lr}}")
+            item.op = named("SUBS_PC_LR", 0)
             return True
         reading = next(
             (stems[e] for e in ("add", "sub", "addw", "subw", "ldr", "mov") if e in stems), None
