@@ -61,7 +61,8 @@ def main():
         folder = arguments.work.resolve() / (core + arguments.level)
         flags = [*f"{CORES[core]} {arguments.level} {_COMMON}".split(), *words[split + 1 :]]
         counts = Counter(build=_built(folder, sources, flags))
-        counts["check"], megabytes, output = usage_of([*IFCVT, "check", folder, *options])
+        usage = usage_of([*IFCVT, "check", folder, *options])
+        counts["check"], megabytes, output = usage.seconds, usage.megabytes, usage.output
         rows = [each for each in map(json.loads, output.splitlines()) if each["verdict"] != "empty"]
         unproved = [each for each in rows if each["verdict"] not in _PASSING]
         counts.update(functions=len(rows), proved=len(rows) - len(unproved))

@@ -24,7 +24,7 @@ def _measure(source, flags):
     compiling = ["clang-22", *flags, "-c", source, "-o", os.devnull]
     theirs = min(usage_of(compiling).seconds for _ in range(2))
     words = [source, "--json", "--jobs=1", "--llc", "22", "--", *flags]
-    ours, _, output = usage_of([*IFCVT, "check", *words])
+    ours, _, output, _ = usage_of([*IFCVT, "check", *words])
     rows = [json.loads(line) for line in output.splitlines()]
     counts = Counter(each["verdict"] for each in rows)
     counts["pass by pass"] = sum(len(each["steps"]) > 1 for each in rows)
