@@ -133,7 +133,8 @@ def _judge(
             shown = witness_of_doubt(pair, pair.doubtful_inputs) if pair.doubtful_inputs else None
             judgement = Judgement(Verdict.UNKNOWN, None, pair.doubt, shown)
     elif judgement.kind is not Kind.WRONG_CODE:
-        judgement = _static_fault(pair.before, pair.after, remarks) or judgement
+        fault = _static_fault(pair.before, pair.after, remarks)
+        judgement = replace(fault, obstacle=judgement.obstacle) if fault else judgement
     if judgement.witness and not pair.before.stack.are_homes_sure:
         judgement = unknown(f"{judgement.reason}, if we guess right which objects share a place")
     return replace(judgement, coverage=pair.coverage)

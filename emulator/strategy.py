@@ -120,7 +120,9 @@ class Strategy:
         return None
 
     def outcome(self) -> Proof | Judgement:
-        for cuts in (Cuts.EARLY, Cuts.AT_JOINS, Cuts.AT_LOOPS):
+        plain_ways = (Cuts.EARLY, Cuts.AT_JOINS, Cuts.AT_LOOPS)
+        # The failure at joins tells the search where to look, and is quick to find again.
+        for cuts in (Cuts.AT_JOINS,) if self.settings.is_second_try else plain_ways:
             if settled := self._prove(cuts):
                 return settled
         assert self.failure

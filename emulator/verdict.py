@@ -38,6 +38,7 @@ class Settings:
     glance: float = 0
     effort: float = 1  # multiplies what the solver and the searches may spend
     proof_only: bool = False  # what needs a solver or a search is `unknown` at once
+    is_second_try: bool = False  # after one with `proof_only`, whose attempts are not made again
 
 
 @dataclass

@@ -61,8 +61,9 @@ def questions_about(
 
 
 class _Bisection:
-    def __init__(self, timeline: Timeline, subject: Subject, options: Options) -> None:
-        self._timeline, self._subject, self._options = timeline, subject, options
+    def __init__(self, timeline: Timeline, question: Question, options: Options) -> None:
+        self._timeline, self._subject, self._options = timeline, question.subject, options
+        self._has_met_an_obstacle = question.tried.obstacle is not None
         self._whole = 0, len(timeline.stages)
         self._starts = starts_in(timeline.stages)
         self._alone: dict[int, Judged] = {}
@@ -88,7 +89,8 @@ class _Bisection:
             return None
         if depth is Depth.END_TO_END and not any(first < each < last for each in self._starts):
             step = self._subject.steps[0] if is_whole else self._step(first, last)
-            settings = replace(self._options.settings, shrinks=False)
+            is_second_try = is_whole and self._has_met_an_obstacle
+            settings = replace(self._options.settings, shrinks=False, is_second_try=is_second_try)
             is_final = last == self._whole[1]
             probe = step._replace(doubt="")
             judgement = self._tried(probe, settings, minds_claims=not is_final)
@@ -160,7 +162,7 @@ def _bisected(
     subject, tried, depth = question
     end_to_end = subject.steps[0]
     try:
-        bisection = _Bisection(timeline, subject, options)
+        bisection = _Bisection(timeline, question, options)
         steps = bisection.steps(depth)
         # A baseline knows a finding by each single pass that was not proved.
         if options.baseline and not all(each.result.judgement.passed for each in steps):

@@ -43,7 +43,8 @@ def _end_to_end(step: Step, options: Options) -> Judged:
     except InputError as error:
         return Judged(step, Result("", "", unknown(str(error))), error)
     if not judgement.passed:
-        judgement = (after and cannot_ship(after)) or unknown(judgement.reason)
+        unproved = replace(unknown(judgement.reason), obstacle=judgement.obstacle)
+        judgement = (after and cannot_ship(after)) or unproved
     return Judged(step, Result.of(before, after, judgement, with_code=False))
 
 
