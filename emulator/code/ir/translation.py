@@ -330,9 +330,9 @@ class _Translator:
         elif self._compares_in_line(call):
             builder.values[call.name] = compare_memory(builder, call)
         elif name == "va_start":
-            builder.perform(
-                accesses.storing(0), [builder.scalar(call.operands[0]), calls.first_vararg]
-            )
+            memory = accesses.memory_operand(builder, "store", call.operands[0], 0, 4, 4)
+            operands = [builder.scalar(call.operands[0]), calls.first_vararg]
+            builder.perform(accesses.storing(0), operands, memory)
         elif name:
             builder.values[call.name] = translate_operation(builder, name, call)
         else:
