@@ -128,7 +128,10 @@ class FromIr:
             )
         except AssemblerMissingError as error:
             return replace(unknown(""), coverage=Coverage(not_run=[str(error)]))
-        coverage = Coverage(runs=runs.count)
+        why = (
+            [] if runs.count else [f"on most inputs {e}" for e, _ in runs.obstacles.most_common(1)]
+        )
+        coverage = Coverage(runs=runs.count, not_run=why)
         if found:
             return replace(
                 runs.wrong_code(runs.shrunk(found) if settings.shrinks else found),

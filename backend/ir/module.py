@@ -18,7 +18,7 @@ _ALIAS = rf"@({NAME}) = (?:[\w()]+ )*?alias (.*)"
 _TYPE = rf"(%{NAME}) = type (.*)"
 _SHARED = re.compile(
     rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}{_START_OF_TYPE}|{_ALIAS}"
-    rf"|{_TYPE}|target datalayout.*)"
+    rf"|{_TYPE}|target (?:datalayout|triple).*)"
 )
 _HEAD = re.compile(rf"\n *((?:declare|define) [^@\n]*@({NAME})(\(.*))")
 _NAMED_LINE = re.compile(
@@ -114,6 +114,11 @@ class IrModule:
         overruled = re.search(r'"override-stack-alignment", i32 (\d+)', self._digest)
         stated = re.search(r"\ntarget datalayout.*-S(\d+)", self._digest)
         return int(overruled[1]) if overruled else int(stated[1]) // 8 if stated else 0
+
+    @cached_property
+    def triple(self) -> str:
+        stated = re.search(r'\ntarget triple = "(.*)"', self._digest)
+        return stated[1] if stated else ""
 
     @cached_property
     def layout(self) -> Layout:

@@ -1,5 +1,7 @@
 """Looks for an input on which machine code does not do what its IR says."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -104,6 +106,7 @@ class Runs:
         self.program = Program(code, outlined=outlined)
         self._layout = Layout(translation)
         self.count = self.work = 0  # of the runs that were compared; of all steps
+        self.obstacles: Counter[str] = Counter()  # to the other runs
 
     @cached_property
     def _plain(self) -> Image:
@@ -149,9 +152,15 @@ class Runs:
     def run(self, inputs: Inputs, choose: Chooser | None = None) -> Run | None:
         try:
             run = self.follow(self.trace(inputs, choose))
-        except UnusableInputError:
+        except UnusableInputError as error:
+            self.obstacles[re.sub(r"0x\w+", "an address", str(error))] += 1
             return None
-        self.count += run.has_agreed or bool(run.faults)
+        if run.has_agreed or run.faults:
+            self.count += 1
+        else:
+            self.obstacles[
+                "the code takes another course, as after inlining, which may be right"
+            ] += 1
         return run
 
     def search(

@@ -32,6 +32,10 @@ class Ir:
     def behind(selected: Document, float_abi: str) -> "Ir":
         """`float_abi` is what an option says, which the IR does not show."""
         assert selected.ir
+        # llc tidies a triple that an option gives, but takes the third part of a module's for the
+        # name of a system, even if that is `eabihf`.
+        if not float_abi and selected.ir.module.triple.count("-") == 2:
+            float_abi = "soft"
         target = with_float_abi(selected.target, float_abi)
         return Ir(selected.name, selected.ir, target, selected.file, selected)
 

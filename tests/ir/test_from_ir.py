@@ -16,7 +16,7 @@ from tests.support import FIXTURES
 
 CASES = FIXTURES / "ir"
 MODULE = """
-target triple = "armv7a-none-eabihf"
+target triple = "armv7a-unknown-none-eabihf"
 declare i32 @g(i32, i64, i8 signext, float, i32)
 define i32 @sum(ptr %p, i32 %n) {
 entry:
@@ -123,14 +123,19 @@ def test_a_release_that_has_it_fixed_is_proved(llvm, name):
     assert only_result(CASES / f"{name}.ll", llc=llvm("22").llc, from_="ir").judgement.passed
 
 
+def test_a_triple_of_three_parts_does_not_ask_for_hard_floats(llvm, tmp_path):
+    (tmp_path / "f.ll").write_text(MODULE.replace("-unknown", ""))
+    options = {"llc": llvm("22").llc, "stage": "arm-isel", "function": "call"}
+    assert only_result(tmp_path / "f.ll", **options).judgement.passed
+
+
 def test_a_witness_is_replayed(llvm, cli):
     llvm("14")
     words = CASES / "half-swap-drops-third-byte.ll", "--llc", "14", "--from", "ir"
     assert "0x1200" in cli("run", *words, "--set", "r0=0x120000", status=1).stdout
 
 
-@pytest.mark.parametrize(
-    "name", ["big-endian-half-on-stack", "sink-past-indexed-store"])
+@pytest.mark.parametrize("name", ["big-endian-half-on-stack", "sink-past-indexed-store"])
 def test_ir_against_a_listing(llvm, tmp_path, name):
     source, listing = CASES / f"{name}.ll", tmp_path / "posted.s"
     for each, verdict in (("19", "miscompiled"), ("22", "unknown")):
