@@ -491,9 +491,14 @@ class Program:
         return any(map(provenance_of, self._sides))
 
     @cached_property
+    def is_of_rtl(self) -> bool:
+        """Whether the original is."""
+        return OF_RTL in self._sides[0].header
+
+    @cached_property
     def lets_volatile_be_crossed(self) -> bool:
         """GCC keeps a volatile access in order with others, and with what it may overlap."""
-        return OF_RTL in self._sides[0].header
+        return self.is_of_rtl
 
     def restored_at(self, step: Step) -> int:
         restored = self.abi.restored_at(step) if self.awaits_prologue else 0

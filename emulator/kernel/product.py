@@ -120,7 +120,7 @@ class Product:
         if self._doubt:
             yield self._doubt
             return
-        if self.programs[BEFORE].is_of_machine_code:
+        if self.programs[BEFORE].is_of_machine_code and not self.programs[BEFORE].is_of_rtl:
             self._assumptions.add(Assumption.NO_DEVICE)
         self.proof = Proof(assumptions=frozenset(self._assumptions))
 

@@ -8,6 +8,7 @@ from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.encode.listing import assembly_text
 from emulator.run.outcome import Access, Outcome
+from isa.registers import SP
 from isa.row import CALL, NEXT
 
 _MOST_SITES = 12  # for one byte
@@ -55,6 +56,11 @@ def _intact_blocks(before: Program, after: Program) -> set[int]:
     return {block for block, text in old.items() if text in everything}
 
 
+def _are_fixed_in_the_frame(program: Program, first: int, second: int) -> bool:
+    """Then they meet by no chance, whatever their memory operands may seem to know."""
+    return program.is_of_rtl and bool(program.steps[first].reads & program.steps[second].reads & SP)
+
+
 def overlap_objection(
     programs: tuple[Program, Program], before: Outcome, after: Outcome
 ) -> str | None:
@@ -87,6 +93,7 @@ def overlap_objection(
             if (
                 is_reordered
                 and not doubt
+                and not _are_fixed_in_the_frame(program, first, second)
                 and not intact.issuperset(program.block_at(each).number for each in (first, second))
                 and any(
                     aliasing.could_know(one, two)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -10,6 +11,8 @@ from tests.support import GALLERY, ROOT
 GCC = "arm-none-eabi-gcc"
 FEATURES, EXCEPTIONS = (ROOT / "fixtures/gcc" / each for each in ("features.c", "exceptions.cpp"))
 GET = "int get(int x) { return x > 3 ? x + 85 : 1; }"
+
+PASSES_ON = "int g(); int get(int a, int b, int c, int d, int e) { return g(a, b, c, d, 1, e); }"
 
 
 @pytest.fixture
@@ -97,6 +100,7 @@ def test_a_lost_landing_pad(check):
         (GET, "s/#85/#86/"),
         ("int g(void); int get(int x) { return g() + x; }", "/push|pop/s/r4/r5/"),
         ("int g(int); int get(int x) { return g(x); }", "s/push.*/nop/"),
+        (PASSES_ON, r"/str/s/sp, #4/sp, #8/"),
         ("void g(int, int); void get(void) { g(1, 85); }", "s/#85/#86/"),
     ],
 )
@@ -130,6 +134,10 @@ def test_conditional_execution_alone(check):
     assert check(source, "-mcpu=cortex-r5 -marm", "--stage", "ce3")["get"]["verdict"] == "proved"
 
 
+def test_nothing_is_assumed_of_devices(check):
+    assert not check(GET, "-mcpu=cortex-m4", "-v")["get"]["assumption"]
+
+
 @pytest.mark.parametrize(
     ("edit", "named"),
     [
@@ -154,3 +162,19 @@ def test_a_dump_that_we_cannot_read(check, programs, tmp_path, edit, named):
 def test_asm_outside_a_function_has_no_verdict(check):
     source = GET + r'asm(".type own, %function\nown: bx lr\n.size own, .-own");'
     assert [*check(source, "-mcpu=cortex-m4")] == ["get"]
+
+
+def test_a_build_with_an_old_baseline(cli, programs, tmp_path):
+    programs(GCC)
+    command = f"{GCC} -mcpu=cortex-m0 -Os -c a.c"
+    entry = {"directory": str(tmp_path), "file": "a.c", "command": command}
+    old = {"file": "a.c", "function": "get", "verdict": "unknown", "fingerprint": "0" * 32}
+    (tmp_path / "a.c").write_text(GET)
+    (tmp_path / "compile_commands.json").write_text(json.dumps([entry]))
+    (tmp_path / "old.json").write_text(json.dumps({"ifcvt-baseline": 1, "findings": [old]}))
+    words = "check compile_commands.json --no-cache -j1 --baseline old.json".split()
+    cli(*words, status=125)
+    subprocess.run(
+        f"{command} && arm-none-eabi-ld -e get a.o", shell=True, cwd=tmp_path, check=True
+    )
+    assert "0 new, 0 accepted, 1 stale" in cli(*words, "--image", "a.out", status=0).stdout
