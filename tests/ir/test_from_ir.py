@@ -52,9 +52,9 @@ attributes #0 = { "target-features"="+vfp3" }
 
 
 @cache
-def selected(llc):
+def selected(llc, module=MODULE):
     command = [llc, "-stop-after=finalize-isel", "-o", "-"]
-    return subprocess.check_output(command, input=MODULE, text=True)
+    return subprocess.check_output(command, input=module, text=True)
 
 
 def sides(text, name):
@@ -94,6 +94,18 @@ def test_a_wrong_selection_is_not_proved(llvm, name, right, wrong, shows):
     judge, code = sides(text.replace(right, wrong), name)
     assert not judge.proof(code).passed
     assert not shows or judge.search(code, Latitude.NONE).kind
+
+
+def test_a_table_of_trailing_zeros(llvm):
+    module = """target triple = "thumbv6m-none-eabi"
+    define i32 @f(i32 %x) {
+      %r = call i32 @llvm.cttz.i32(i32 %x, i1 false)
+      ret i32 %r
+    }"""
+    text = selected(llvm("22").llc, module)
+    for each, is_right in ((text, True), (text.replace(r"\0A\09", r"\0A\08"), False)):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == is_right
 
 
 def only_result(*paths, **options):

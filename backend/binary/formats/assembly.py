@@ -72,7 +72,7 @@ class _Reader:
         self.names_a_function = False  # the next label does
         heads = {each.head for each in everything}
         self.image.states_linkage = bool(heads & {".global", ".globl", ".weak", ".type"})
-        written = [(e.head, e.rest) for e in everything if e.head[0] not in ".:"]
+        written = [(e.head, e.rest) for e in everything if e.head[:1] not in ".:"]
         states_mode = bool(heads & {".thumb", ".arm", ".code", ".thumb_func", ".force_thumb"})
         is_m_profile = any(
             _M_PROFILE.match(e.rest) for e in everything if e.head in (".cpu", ".arch")
@@ -276,7 +276,7 @@ class _Reader:
 
 def read_assembly(text: str, file: str, options: Target) -> Image:
     everything = list(pieces(code_lines(text), file))
-    written = [each for each in everything if each.head[0] not in ".:"]
+    written = [each for each in everything if each.head[:1] not in ".:"]
     foreign = [each for each in written if _FOREIGN.search(each.rest)]
     if (
         2 * len(foreign) >= len(written) - 2

@@ -300,5 +300,5 @@ def read_objdump(text: str, file: str, options: Target) -> dict[str, Image]:
         name = re.sub(r".*[(/]|\)", "", each.dumped) * (len(readers) > 1)
         images[unused_name(name, images)] = each.finish()
     if not any(each.routines for each in images.values()):
-        raise InputError("it lists no instruction with its address, as objdump -d does", file)
+        raise InputError("it lists no instruction with its address, as objdump -d does", file, 1)
     return images

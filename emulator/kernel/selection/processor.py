@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
+from emulator.code import places
 from emulator.code.ir.translation import Translation
 from emulator.code.step import Step
 from emulator.kernel.addresses import Addresses, Region
@@ -14,9 +15,11 @@ from emulator.kernel.relation import BEFORE
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
 from emulator.kernel.state import Decision, Event, LoopHead, Path, Provided
+from isa.terms.operators import SUM
 from isa.terms.term import Term
 
 PAUSE = LoopHead(is_new=True)
+_LONGEST_TABLE = 64  # that selection looks a result up in, as for `cttz` on a core with no `clz`
 _SHARED = Region.FRAME, Region.ELSEWHERE
 
 
@@ -71,11 +74,11 @@ class IrProcessor(SymbolicProcessor):
             or self.addresses.held_at(address) is not None
         ):
             return None
-        places = range(0, 8 * size, 8)
+        shifts = range(0, 8 * size, 8)
         return list(
             zip(
                 (address + at for at in range(size)),
-                places[::-1] if self.is_big_endian else places,
+                shifts[::-1] if self.is_big_endian else shifts,
                 strict=True,
             )
         )
@@ -105,11 +108,29 @@ class IrProcessor(SymbolicProcessor):
                 self.state.trouble = Trouble(obstacle)
         return address
 
+    def _of_a_table(self, address: Term) -> Term | None:
+        """A byte of a pool entry, at an index whose every value lies inside it."""
+        bases = self.addresses.bases
+        for start in address.base.arguments if address.base.operator is SUM else ():
+            if start in bases and bases[start].kind == places.CONSTANT:
+                index = address - start
+                words = [self.addresses.constant_at(start + at) for at in range(_LONGEST_TABLE)]
+                if index.ones >= _LONGEST_TABLE or (None in words[: index.ones + 1]):
+                    return None
+                entry = self.terms.zero
+                for at, word in enumerate(words[: index.ones + 1]):
+                    assert word is not None
+                    entry = index.equals(at).choose(self._part(word, start + at, 1), entry)
+                return entry
+        return None
+
     def _load(self, address: Term, size: int) -> Term:
         address = self._accessing(address)
         if not self.is_seen and (known := self.addresses.constant_bytes(address, size)) is not None:
             self._region(address, size)
             return self.terms.constant(known)
+        if size == 1 and not self.is_seen and (entry := self._of_a_table(address)) is not None:
+            return entry
         load = super()._load
         if parts := self._bytes_of(address, size):
             word = self.terms.sum([load(at, 1) for at, _ in parts], [1 << by for _, by in parts])
