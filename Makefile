@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint soundness without-keystone
 
 # The first check must find the miscompile, which is exit status 1.
 demo: .venv/installed
@@ -13,6 +13,16 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto
+
+soundness: .venv/installed
+	$(BIN)/python -m bench.soundness --seconds 60 --seed 0
+
+# As on arm64, where keystone has no wheel. The tests of that include a build.
+without-keystone: .venv/installed-dev
+	hidden=$$(mktemp -d) && trap 'rm -r "$$hidden"' EXIT && \
+	  echo 'raise ImportError' >"$$hidden/keystone.py" && \
+	  PYTHONPATH="$$hidden:$$PYTHONPATH" $(MAKE) demo
+	$(BIN)/pytest tests/emulator/test_without_keystone.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
