@@ -141,6 +141,12 @@ def test_a_triple_of_three_parts_does_not_ask_for_hard_floats(llvm, tmp_path):
     assert only_result(tmp_path / "f.ll", **options).judgement.passed
 
 
+def test_a_low_overhead_loop(llvm, tmp_path):
+    (tmp_path / "f.ll").write_text(MODULE.replace("armv7a", "thumbv8.1m.main"))
+    options = {"llc": llvm("22").llc, "from_": "ir", "function": "sum"}
+    assert only_result(tmp_path / "f.ll", flags=["-mcpu=cortex-m55"], **options).judgement.passed
+
+
 def test_a_witness_is_replayed(llvm, cli):
     llvm("14")
     words = CASES / "half-swap-drops-third-byte.ll", "--llc", "14", "--from", "ir"
