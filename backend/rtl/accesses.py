@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from backend.analysis import rtl_aliasing as aliasing
 from backend.rtl.gimple import Source
-from backend.rtl.modes import size_of
-from backend.rtl.syntax import Attributes, Rtx
+from backend.rtl.modes import SP, size_of
+from backend.rtl.syntax import Attributes, Rtx, number
 
 
 class Site(NamedTuple):
@@ -32,7 +32,22 @@ def sites_in(assignments: Sequence[Rtx]) -> Iterator[Site]:
             yield Site(destination, True, source.code != "unspec")
 
 
-def _traits(mem: Rtx, source: Source | None, frame_registers: Container[int]) -> str:
+class Frame(NamedTuple):
+    registers: Container[int]  # that point into it
+    outgoing: int  # the bytes from `sp` up that hold the arguments of calls, and no variable
+
+
+def _is_outgoing(mem: Rtx, frame: Frame) -> bool:
+    address, known = mem.operands
+    base, offset = address.operands if address.code == "plus" else (address, number(0))
+    is_fixed = base.code == "reg" and base.operands[0] == SP and offset.code == "const_int"
+    last = frame.outgoing - size_of(mem.mode)
+    return is_fixed and not known.expression and 0 <= offset.operands[0] <= last
+
+
+def _traits(mem: Rtx, source: Source | None, frame: Frame) -> str:
+    if _is_outgoing(mem, frame):
+        return aliasing.UNADDRESSED
     address, known = mem.operands
     traits = aliasing.POINTER if "/f" in mem.flags else ""
     traits += aliasing.READ_ONLY if "/u" in mem.flags else ""
@@ -40,18 +55,18 @@ def _traits(mem: Rtx, source: Source | None, frame_registers: Container[int]) ->
         return traits
     traits += aliasing.SCALAR if known.expression in source.scalars else ""
     base = address.operands[0] if address.code == "plus" else address
-    if base.code == "reg" and base.operands[0] in frame_registers:
+    if base.code == "reg" and base.operands[0] in frame.registers:
         name = aliasing.variable_in(known.expression).partition(".")[0]
         traits += aliasing.LOCAL if name else ""
         traits += aliasing.UNADDRESSED if name and name not in source.addressed else ""
     return traits
 
 
-def memory_operand(site: Site, source: Source | None, frame_registers: Container[int]) -> str:
+def memory_operand(site: Site, source: Source | None, frame: Frame) -> str:
     known: Attributes = site.mem.operands[1]
     size = size_of(site.mem.mode)
     alignment = max(known.alignment, min(size, 4) if site.is_aligned else 1)
-    traits = _traits(site.mem, source, frame_registers)
+    traits = _traits(site.mem, source, frame)
     place = aliasing.Access(traits, known.alias_set, known.offset, known.expression)
     action = f"store (s{8 * size}) into" if site.is_store else f"load (s{8 * size}) from"
     return f"({'volatile ' if '/v' in site.mem.flags else ''}{action} {place}, align {alignment})"

@@ -1,7 +1,7 @@
 """One file that GCC has compiled: each of its functions as RTL, and as the bytes that ship."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -57,12 +57,15 @@ def _pool_entries(text: str) -> Iterator[tuple[str, Rtx]]:
                     yield load[1], value
 
 
-def shared_by(functions: Iterable[Dumped]) -> Shared:
+def shared_by(functions: Sequence[Dumped], earlier: Callable[[], Iterable[str]]) -> Shared:
+    """`earlier` gives RTL that has more of its notes. It is called only if one is missing."""
     pool: dict[str, Rtx] = {}
     never_returning: set[str] = set()
     for text in (each.text for each in functions):
         pool.update(_pool_entries(text))
         never_returning.update(_NEVER_RETURNS.findall(text) if "REG_NORETURN" in text else ())
+    if any(label not in pool for each in functions for label in _POOL_LOAD.findall(each.text)):
+        pool = dict(entry for text in earlier() for entry in _pool_entries(text)) | pool
     return Shared(pool, frozenset(never_returning))
 
 

@@ -9,7 +9,7 @@ from backend.mir import operands as operand
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, Operand
 from backend.mir.target import Target
-from backend.rtl.accesses import Site, memory_operand, sites_in
+from backend.rtl.accesses import Frame, Site, memory_operand, sites_in
 from backend.rtl.assignments import mapped, operation_of, without_side_effects
 from backend.rtl.blocks import Blocks
 from backend.rtl.conditions import INTEGER_TESTS, condition_of
@@ -84,7 +84,9 @@ class Emitter:
         self.is_thumb = entry.target.architecture.startswith("thumb")
         self.is_big_endian = entry.target.is_big_endian
         self.tables: dict[int, int] = {}  # their numbers, by label
-        self._frame_registers = SP, *(entry.layout.frame_pointer or ())[:1]
+        size, saved, frame_pointer = entry.layout
+        outgoing = 0 if entry.has_prologue else size + saved.start - entry.listed.variables
+        self._frame = Frame((SP, *(frame_pointer or ())[:1]), outgoing)
 
     def name_of(self, address: Rtx) -> Operand:
         if address.code != "label_ref":
@@ -121,7 +123,7 @@ class Emitter:
         """All at once."""
         if assignments:
             op, sites = self._step(assignments)
-            accesses = [memory_operand(e, self.entry.source, self._frame_registers) for e in sites]
+            accesses = [memory_operand(e, self.entry.source, self._frame) for e in sites]
             self.blocks.add(op, ", ".join(accesses))
 
     def instruction(self, text: str) -> None:

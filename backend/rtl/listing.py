@@ -13,7 +13,9 @@ from backend.rtl.dumps import sections_of
 from backend.rtl.syntax import texts_of_insns
 
 _TITLE = b"\t.type\t"
-_ARGUMENTS = re.compile(r"\t@ args = (\d+), pretend = (\d+), frame = \d+\n.*anonymous_args = (\d)")
+_ARGUMENTS = re.compile(
+    r"\t@ args = (\d+), pretend = (\d+), frame = (\d+)\n.*anonymous_args = (\d)"
+)
 # A line with bytes, one with a note, one with both, or the start of inline asm.
 _LINE = re.compile(
     r'^ *\d+ (?:([0-9a-f]{4,8}) [0-9A-F])?(?:.*\t@ (\d+)\t| *\t(@ \d+ ".*" 1$))?', re.M
@@ -51,6 +53,7 @@ class Listed(NamedTuple):
     is_variadic: bool = False
     volatile: frozenset[int] = frozenset()  # the addresses of instructions
     barriers: tuple[Barrier, ...] = ()
+    variables: int = 0  # their bytes in the frame, with the spill slots
 
 
 UNLISTED = Listed(Kind.UNKNOWN)
@@ -103,9 +106,9 @@ def _listed(text: str, final: str) -> Listed:
         return UNLISTED
     opening = text[: arguments.start()]
     kinds = (each for each in Kind if each.value and f"\t@ {each.value}" in opening)
-    sizes = int(arguments[1]), int(arguments[2]), arguments[3] == "1"
+    sizes = int(arguments[1]), int(arguments[2]), arguments[4] == "1"
     volatile, barriers = _hints(text, final) if final else (frozenset[int](), ())
-    return Listed(next(kinds, Kind.ORDINARY), *sizes, volatile, barriers)
+    return Listed(next(kinds, Kind.ORDINARY), *sizes, volatile, barriers, int(arguments[3]))
 
 
 def functions_in(stream: BinaryIO, final: Mapping[str, str]) -> Iterator[tuple[str, Listed]]:

@@ -1,13 +1,15 @@
 """The share of GCC's functions that are proved from their RTL to a linked image, and the cost."""
 
 import json
+import re
+import subprocess
 from collections import Counter
 from itertools import product
 
 from bench.machine_code.libraries import CORES, GCC, run, source_of
 from bench.timing import IFCVT, usage_of
 
-_LINKING = ("-nostartfiles", "-specs=nosys.specs", "-Wl,-e,0,--unresolved-symbols=ignore-all")
+_LINKING = ("-nostartfiles", "-specs=nosys.specs", "-Wl,-e,0")
 
 
 def _built(folder, sources, flags):
@@ -25,7 +27,11 @@ def _built(folder, sources, flags):
     seconds = sum(usage_of(each["arguments"]).seconds for each in entries)
     database, image = folder / "compile_commands.json", folder / "image.elf"
     database.write_text(json.dumps(entries))
-    run(GCC, *flags, *_LINKING, *objects, "-lm", "-o", image)
+    linking = [GCC, *flags, *_LINKING, *objects, "-lm", "-o", image]
+    errors = subprocess.run(linking, capture_output=True, text=True).stderr
+    missing = set(re.findall(r"undefined reference to .(\w+)", errors))
+    (folder / "stubs.c").write_text("".join(f"void {each}(void) {{}}\n" for each in missing))
+    run(*linking, "-w", folder / "stubs.c")
     return [database, "--image", image], seconds
 
 

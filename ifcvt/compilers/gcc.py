@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from backend.rtl.listing import Listed
 from ifcvt.compilers.process import Finished, run
 from ifcvt.inputs.readings import Reading
 
+_FIRST = "vregs"
 ALLOCATOR = "reload"  # the last pass of register allocation
 FINAL = "final"  # stands for all from `mach`, which places the constants, to the assembler
 _OF_DEBUGGERS_AND_PADDING = ("alignments", "vartrack")
@@ -202,6 +204,13 @@ class GccJob:
                 dict(_read(path("listing"), partial(listing.functions_in, final=final))),
                 dict(_read(path("gimple"), gimple.functions_in)),
             )
+
+    def first_forms(self) -> Iterator[str]:
+        """The RTL of each function, as it is when it has just been made."""
+        with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+            self._compile([self._dump_option(_FIRST, folder)], folder, None)
+            with suppress(FileNotFoundError), open(os.path.join(folder, _FIRST), "rb") as stream:
+                yield from (each.text for each in dumps.functions_in(stream))
 
     def later_forms(self, wanted: Container[str]) -> dict[str, dict[str, str]]:
         """For each pass that runs, the RTL that it leaves of each of these functions."""

@@ -117,7 +117,8 @@ def end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     from backend.rtl.listing import UNLISTED
     from ifcvt.inputs.rtl import GccOutput, Rtl, Shipped, opened
 
-    output = GccOutput(allocation.data, job.file, str(job.gcc), shared_by(allocation.dumped))
+    shared = shared_by(allocation.dumped, job.first_forms)
+    output = GccOutput(allocation.data, job.file, str(job.gcc), shared)
     passes, histories = late_passes(job.gcc), Histories()
     for dumped in allocation.dumped:
         listed = allocation.listed.get(dumped.name, UNLISTED)
