@@ -94,7 +94,10 @@ def reduced_ir(text: str, fault: Fault, reducer: str, seconds: float) -> str:
     """`reducer` is the path of `llvm-reduce`, which hands each candidate to the test by name."""
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
         bench = _Workbench(folder, "repro.ll", text)
-        script = fault.script(()).replace("\n", '\ncp "${1:-given.ll}" repro.ll\n', 1)
+        first = 'cp "${1:-given.ll}" repro.ll\n'
+        if "target triple" in text:  # without which llc alone would compile for its host
+            first += "grep -q 'target triple' repro.ll\n"
+        script = fault.script(()).replace("\n", "\n" + first, 1)
         shutil.copy(bench.file, Path(folder, "given.ll"))
         if not bench.shows(script):
             return text
