@@ -247,7 +247,8 @@ class PassTimeline:
             forms = self._whole
         else:
             forms = self._forms[function]
-        before = forms.at(first)[function] if first else self._ends[function].before
+        is_from_ir = first == 0 and self.compilation.start is Start.IR
+        before = self._ends[function].before if is_from_ir else forms.at(first)[function]
         if last > self._end_of_extract and forms is not self._whole:
             return Step(before, unknown("the outliner needs the whole module"), passes)
         after = forms.at(last)[function]
