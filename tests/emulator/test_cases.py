@@ -3,11 +3,15 @@
 from itertools import product
 from random import Random
 
-from emulator.kernel.cases import follows
+from emulator.kernel.cases import Cases
 from isa.terms.table import Terms
 from isa.terms.term import evaluate
 
 WORDS = (0, 1, 2, 0x80000000, 0xFFFFFFFF)
+
+
+def follows(claim, truths):
+    return Cases(allowance=10_000).follows(claim, truths)
 
 
 def truth(random, names, depth):
@@ -49,3 +53,10 @@ def test_two_spellings_of_one_choice():
     assert follows(first.choose(second, first) ^ (first & second) ^ 1, [])
     assert follows((a + 2).equals(2), [(first, True)])
     assert not follows((a + 2).equals(2), [(first, False)])
+
+
+def test_nothing_follows_once_the_allowance_is_spent():
+    a = Terms().variable("a")
+    claim, truths = (a + 2).equals(2), [(a.is_zero(), True)]
+    cases = Cases(allowance=1)
+    assert [cases.follows(claim, truths) for _ in range(2)] == [True, False]
