@@ -23,6 +23,7 @@ from emulator.kernel.walk import Remarks, Walk
 from emulator.machine_code import judge_machine_code
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair, Start
+from emulator.surroundings import gaps_around
 from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, proved, unknown
 
 _KIND_ORDER = list(Kind)
@@ -116,7 +117,10 @@ def judge(
         return judge_machine_code(before, after, *judges)
     if before.name.startswith(PREFIX):
         before, after = with_all_seen(before), with_all_seen(after)
-    return _judge(before, after, settings, outlined)
+    judgement = _judge(before, after, settings, outlined)
+    if judgement.passed and (gap := next(gaps_around(before, after), None)):
+        return unknown(gap)
+    return judgement
 
 
 def _judge(

@@ -5,6 +5,7 @@ its own definition, and one short digest of the module that all its functions sh
 """
 
 import re
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,11 +14,12 @@ from backend.ir.types import NAME, UNREADABLE, Layout, Tokens, unquoted
 _TUPLE = re.compile(r"(!\d+) = (?:distinct )?!\{(.*)\}")
 _ITEM = re.compile(r'!"[^"]*"|[^,\s][^,]*')
 _GLOBAL = rf"@({NAME}) = (?:[\w()]+ )*?(global|constant) "
-_START_OF_TYPE = ".{0,200}"  # an initialiser follows, which can be very long
+_LONGEST_VARIABLE = 400  # an initialiser can be very long
+_AFTER_INITIALISER = re.compile(r", (?:align \d|section \"|comdat|!dbg )[^\]}]*$")
 _ALIAS = rf"@({NAME}) = (?:[\w()]+ )*?alias (.*)"
 _TYPE = rf"(%{NAME}) = type (.*)"
 _SHARED = re.compile(
-    rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}{_START_OF_TYPE}|{_ALIAS}"
+    rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}.*|{_ALIAS}"
     rf"|{_TYPE}|target (?:datalayout|triple).*)"
 )
 _HEAD = re.compile(rf"\n *((?:declare|define) [^@\n]*@({NAME})(\(.*))")
@@ -45,6 +47,14 @@ def symbols_in(text: str) -> list[str]:
     return ["@" + unquoted(name) for name in re.findall(f"@({NAME})", text)]
 
 
+def _brief(variable: str) -> str:
+    """Its line up to the end of its initialiser. Of a long one, the start and a checksum."""
+    line = _AFTER_INITIALISER.sub("", variable)
+    if len(line) <= _LONGEST_VARIABLE + 20:
+        return line
+    return f"{line[:_LONGEST_VARIABLE]} ; {zlib.crc32(line.encode(errors='replace'))}"
+
+
 class IrModule:
     def __init__(self, text: str) -> None:
         self.text = text
@@ -56,7 +66,7 @@ class IrModule:
     def _digest(self) -> str:
         *pieces, last = self.text.split(_END_OF_DEFINITION)
         between = "".join([*(each.partition("\n  define ")[0] for each in pieces), last])
-        lines = [each[1] for each in _SHARED.finditer(between)]
+        lines = [_brief(e[1]) if e[2] else e[1] for e in _SHARED.finditer(between)]
         heads = (each[1] for each in _HEAD.finditer(self.text))
         lines += [each for each in heads if any(word in each for word in _PROMISES)]
         return "\n".join(["", *lines, _NULL_IS_VALID * self.null_is_valid])
@@ -94,6 +104,14 @@ class IrModule:
     def _types_of_variables(self) -> dict[str, str]:
         found = re.findall(f"\n{_GLOBAL}(.*)", self._digest)
         return {"@" + unquoted(name): rest for name, _, rest in found}
+
+    def constants_unlike(self, other: "IrModule") -> set[str]:
+        """Those that both define, with other contents."""
+        if self is other or self.text == other.text:
+            return set()
+        ours, theirs = self._types_of_variables, other._types_of_variables
+        shared = (each for each in ours.keys() & theirs.keys() if self.variables[each])
+        return {each for each in shared if ours[each] != theirs[each]}
 
     def size_of_variable(self, name: str) -> int:
         """0 if it is no variable, or its type cannot be read. An array of no length has no end."""

@@ -203,6 +203,11 @@ class Program:
             self.targets[self._append(jump)] = (self.starts[block],)
         return self._moves[source, block]
 
+    def entry_by_jump(self, position: int, block: int) -> int:
+        """Where an indirect jump goes that lands in this block."""
+        source = self.block_at(position).number
+        return self._moves.get((source, block), self.starts.get(block, self.missing))
+
     def _link(self) -> None:
         tables = self.function.jump_tables
         for position, instruction in enumerate(self.instructions[: self.missing]):
@@ -222,6 +227,9 @@ class Program:
                 numbers = tables.get(op.jump_tables[0]) or [-1]
             elif op.opcode == "INLINEASM_BR":
                 numbers = [self.label_of(each) for each in op.operands if is_label(op, each)]
+            elif op.flow is Flow.JUMP:
+                for number in self._phis.keys() & {each.number for each in self.jump_targets}:
+                    self.entry_from(self.block_at(position).number, number)
             if numbers:
                 source = self.block_at(position).number
                 self.targets[position] = tuple(self.entry_from(source, n) for n in numbers)
@@ -303,16 +311,14 @@ class Program:
         ]
 
     @cached_property
-    def block_entries(self) -> dict[str, int]:
-        """For the name of each block that an indirect jump can enter, its position."""
+    def blocks_by_address(self) -> dict[str, int]:
+        """For the name of each block that an indirect jump can enter, its number."""
         symbols = {
             str(value) for step in self.steps if "s" in step.op.kinds for value in step.op.values
         }
         names = {self.names[each.number] for each in self.jump_targets}
         names.update(filter(None, map(places.block_name, symbols)))
-        return {
-            each: self.starts.get(self.named_blocks.get(each, -1), self.missing) for each in names
-        }
+        return {each: self.named_blocks.get(each, -1) for each in names}
 
     def block_at(self, position: int) -> Block:
         for (_, block), start in self._moves.items() if position > self.spin else ():
@@ -353,7 +359,7 @@ class Program:
         if step.op in MARKERS:
             return [position + 1] * (self.is_result and step.op is DEAD_END.op)
         if step.flow is Flow.JUMP:
-            return [self.starts[block.number] for block in self.targets_of_jump(position)]
+            return [self.entry_by_jump(position, e.number) for e in self.targets_of_jump(position)]
         if step.flow in EXITS:
             return []
         onwards = [] if step.flow in (BRANCH, Flow.TABLE) else [position + 1]

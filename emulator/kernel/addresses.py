@@ -28,6 +28,11 @@ class Region(Enum):
 _OWN = Region.FRAME, Region.PRIVATE, Region.CONSTANT, Region.TABLE  # where no symbol points
 
 
+def _is_given(word: Term) -> bool:
+    """What a callee returns on the first path is named after the entry too, but at more length."""
+    return word.operator is VARIABLE and word.data[0][:-1] == (ENTRY,)
+
+
 class Addresses:
     """For both sides of a proof."""
 
@@ -154,7 +159,6 @@ class Addresses:
             offset = signed((first if first.base is self.entry_sp else second).offset)
             return True if kinds != {places.ENTRY_SP, places.ALIGNED_SP} or offset >= 0 else None
         for one, size, other in ((first, first_size, second), (second, second_size, first)):
-            is_given = other.base.operator is VARIABLE and other.base.data[0][0] == ENTRY
-            if is_given and self.region(0, one, size) is Region.FRAME:
+            if _is_given(other.base) and self.region(0, one, size) is Region.FRAME:
                 return True  # nothing could point there before the function began
         return None

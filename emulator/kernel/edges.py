@@ -23,5 +23,5 @@ def paired_successors(
         twin = after.named_blocks.get(before.names[block.number], -1)
         if twin not in reachable:
             remarks.lost_edges.append(at[1])
-        pairs.append((before.starts[block.number], after.starts.get(twin, after.missing)))
+        pairs.append((before.entry_by_jump(at[0], block.number), after.entry_by_jump(at[1], twin)))
     return pairs

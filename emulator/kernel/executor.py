@@ -246,7 +246,9 @@ class Executor:
     def _transfer(self, step: Step) -> Event:
         """A call, an exit or a jump-table branch. Its registers are compared later."""
         cpu, op = self.cpu, step.op
-        restored = [(each, cpu.at_entry(each)) for each in units_in(self.program.restored_at(step))]
+        units = self.program.restored_at(step)
+        restored = [(each, cpu.at_entry(each)) for each in units_in(units)]
+        cpu.state.undefined &= ~units
         if step.flow is not Flow.TAIL_CALL:
             cpu.state.values.update(restored)
         if op.row.has_meaning:

@@ -41,19 +41,27 @@ def _is_same_asm(step: Step, other: Step) -> bool:
 
 def _breaks_constraints(step: Step, other: Step) -> bool:
     """An asm's text may rely on them: that an input is its output, or is not written early."""
-    if "v" not in step.op.kinds or "v" in other.op.kinds:
+    if "v" in other.op.kinds:
         return False
-    operands = [e for e in zip(step.op.operands, other.op.operands, strict=False) if e[0].units]
-    outputs = [(old, new) for old, new in operands if old.flags & DEF]
-    early = [new for old, new in outputs if old.flags & EARLY_CLOBBER]
-    for old, new in (each for each in operands if not each[0].flags & (DEF | UNDEF)):
-        if tie := re.search(r"tied-def (\d+)", old.suffix):
-            if new.units != other.op.operands[int(tie[1])].units:
-                return True
-        elif any(each.units & new.units for each in early):
-            return True
-    chosen = (e for e in combinations(outputs, 2) if "v" in (e[0][0].kind, e[1][0].kind))
-    return any(first[1].units & second[1].units for first, second in chosen)
+    excused = set() if "v" in step.op.kinds else set(_breaches(step, step))
+    return not excused.issuperset(_breaches(step, other))
+
+
+def _breaches(step: Step, allocated: Step) -> Iterator[tuple[int, int]]:
+    """The operands, by their places, whose registers are not as the constraints ask."""
+    old, new = step.op.operands, allocated.op.operands
+    registers = [at for at, each in enumerate(old[: len(new)]) if each.units]
+    outputs = [at for at in registers if old[at].flags & DEF]
+    early = [at for at in outputs if old[at].flags & EARLY_CLOBBER]
+    for at in (each for each in registers if not old[each].flags & (DEF | UNDEF)):
+        if not (tie := re.search(r"tied-def (\d+)", old[at].suffix)):
+            yield from ((at, each) for each in early if new[each].units & new[at].units)
+        elif new[at].units != new[int(tie[1])].units:
+            yield at, int(tie[1])
+    for one, two in combinations(outputs, 2):
+        is_chosen = any(old[each].kind == "v" or old[each].flags & RENAMABLE for each in (one, two))
+        if is_chosen and new[one].units & new[two].units:
+            yield one, two
 
 
 def of_event(

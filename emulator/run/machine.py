@@ -11,7 +11,6 @@ from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
-from backend.mir.operands import DEF
 from emulator.code import places
 from emulator.code.lanes import WIDEST
 from emulator.code.markers import DEAD_END, END, MISSING, SPIN
@@ -262,7 +261,7 @@ class Machine:
         words = tuple(
             word
             for each in inputs
-            for word in registers.get(each, state)[: WIDEST if each.kind != "v" else 1]
+            for word in registers.get(each, state)[: self._program.width_of(each)]
         )
         call = Call(position, f"asm {action_text(step)}", -1, state.copy(), words)
         marks = step.op.values[1] if step.op.opcode == "INLINEASM" and step.op.values[1:] else ""
@@ -273,9 +272,9 @@ class Machine:
                 state[index] = results[index]
         else:
             results = self._call(call, state)
-        virtual = (each for each in step.op.operands if each.kind == "v" and each.flags & DEF)
-        for index, each in enumerate(virtual):
-            registers.put(each, results[index : index + WIDEST], state)
+        if (self._program.original or self._program).has_virtual_registers:
+            for index, each in enumerate(step.outputs):  # by their order, on both sides
+                registers.put(each, results[index : index + WIDEST], state)
         if labels := self._program.targets.get(position):
             choices = (position + 1, *labels)
             self._resume = choices[results[0] % len(choices)]
@@ -324,11 +323,11 @@ class Machine:
             self._world.end_event()
             entries = program.targets[position]
             return entries[addresses.table_entry(address, len(entries))]
-        for name, entry in program.block_entries.items() if step.flow is Flow.JUMP else ():
+        for name, block in program.blocks_by_address.items() if step.flow is Flow.JUMP else ():
             if address & ~1 == addresses.base_address(
                 places.Base(places.BLOCK, name), is_thumb=False
             ):
-                return entry
+                return program.entry_by_jump(position, block)
         if restored := program.restored_at(step):
             if step.flow is not Flow.TAIL_CALL:
                 address = (address - state[LR_WORD] + self._inputs.initial_state[LR_WORD]) % 2**32
