@@ -7,6 +7,7 @@ from functools import partial
 from backend.errors import InputError
 from backend.mir.reader import Document
 from backend.pipeline import PASSES
+from emulator.surroundings import module_differences
 from emulator.verdict import unknown
 from ifcvt.driver.executor import Executor
 from ifcvt.driver.manifests import manifest_of
@@ -178,7 +179,12 @@ def _histories(given: Given, options: Options) -> Unit:
 def ready_to_send(step: Step) -> Step:
     """With one side for both if they are equal, and with what only this process can look up."""
     before, after = step.before, step.after
-    if isinstance(after, Document) and isinstance(before, Document) and after.text == before.text:
+    if (
+        isinstance(after, Document)
+        and isinstance(before, Document)
+        and after.text == before.text
+        and not any(module_differences(before, after))
+    ):
         return step._replace(after=before)
     if step.is_end_to_end or after is None:
         return step
