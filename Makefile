@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint soundness without-keystone
+.PHONY: demo test test-slow lint soundness without-keystone
 
 # The first check must find the miscompile, which is exit status 1.
 demo: .venv/installed
@@ -12,7 +12,10 @@ demo: .venv/installed
 	@$(BIN)/ifcvt check fixtures/diamond-2017.mir
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n auto -m slow
 
 soundness: .venv/installed
 	$(BIN)/python -m bench.soundness --seconds 60 --seed 0

@@ -20,6 +20,7 @@ SESSIONS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "expected"), SESSIONS, ids=[command for command, _ in SESSIONS]
 )
@@ -49,6 +50,7 @@ def test_the_fixture(cli, tmp_path):
     cli("test", "f.mir", status=0)
 
 
+@pytest.mark.slow
 def test_the_cmake_target(programs, tmp_path):
     programs("cmake", "ninja", "clang-22", "ld.lld-22")
     target = re.search(r"(?s)```cmake\n(.*?)```", (ROOT / "docs" / "firmware.md").read_text())[1]

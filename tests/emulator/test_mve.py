@@ -220,6 +220,7 @@ def test_a_tail_begins_at_the_dlstp():
     assert outcome(before, edited(after, "bb.1:", start + "bb.1:")) == "wrong-code"
 
 
+@pytest.mark.slow
 def test_what_llvm_makes_of_intrinsics_and_plain_loops(cli, llvm):
     words = ["check", FIXTURES / "helium.c", "--llc", llvm("22").llc, "--json", "-j1", "--"]
     flags = "--target=arm-none-eabi -mcpu=cortex-m55 -mfloat-abi=hard -ffreestanding -Os"

@@ -23,6 +23,7 @@ def pair(after, before="$r0 = MOVi 1, AL, $noreg", name="f.mir"):
     return "before", "after"
 
 
+@pytest.mark.slow
 def test_it_survives_edits_elsewhere_and_a_move(check, clang, monkeypatch):
     logged = PICK.replace("}\n", '  say("there", __LINE__);\n}\n')
     start = "void say(const char *, int);\n"
@@ -124,6 +125,7 @@ def test_what_is_no_baseline_is_refused_and_kept(check, text, cause):
     assert (done.status, cause in done.errors, Path("known.json").read_text()) == (2, True, text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.c", "data.c"])
 @pytest.mark.parametrize("damage", ["missing", "stale", "altered"])
 def test_it_hides_no_wrong_object(check, clang, name, damage):

@@ -34,6 +34,7 @@ def database(clang, check, tmp_path):
     return make
 
 
+@pytest.mark.slow
 def test_a_cmake_build_with_ccache(check, clang, programs, tmp_path):
     programs("cmake", "ninja", "ccache")
     Path("include").mkdir()

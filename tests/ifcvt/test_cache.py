@@ -158,6 +158,7 @@ def test_a_file_that_changes_during_the_run_is_not_trusted():
     assert observer.answers_to([("content", ("a.h",))]) is None
 
 
+@pytest.mark.slow
 def test_a_cached_build_is_the_same_and_imports_no_judge(clang):
     sources = {"a.c": PICK, "start.S": "bx lr\n", "data.c": "int x;", "b.c": LEAST}
     build(SWIFT, sources)
@@ -177,6 +178,7 @@ def test_a_cached_build_is_the_same_and_imports_no_judge(clang):
     assert "--entry 4" in moved.results[1].replay
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_what_it_had_finished(clang):
     build(M4, {f"{number}.c": LEAST for number in range(6)})
     command = [sys.executable, "-m", "ifcvt", "check", DATABASE, "--cache=cache", "--json", "-j1"]

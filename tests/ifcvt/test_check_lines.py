@@ -48,6 +48,7 @@ def passes_lit(path, llc):
     return done.returncode == 0
 
 
+@pytest.mark.slow
 def test_generated_check_files_mean_what_they_do_to_filecheck(programs):
     programs(check_files.FILECHECK)
     answers, disagreements = check_files.compare(400, seed=1)

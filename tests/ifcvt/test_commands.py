@@ -41,6 +41,7 @@ def test_a_seed_repeats_a_check(cli):
     assert cli(*words).stdout == cli(*words, "--jobs", 1, env=rehashed).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", sorted(GALLERY.iterdir()), ids=lambda each: each.name)
 def test_the_witness_of_each_recorded_fault_replays(cli, folder):
     if (folder / "bad.mir").exists():
@@ -152,6 +153,7 @@ def test_a_full_disk_leaves_the_old_output(cli, tmp_path):
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("out.mir", "old")]
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet(tmp_path):
     (tmp_path / "many.mir").write_text(standalone_text(list(generated(1500))))
     child = subprocess.Popen(
@@ -162,6 +164,7 @@ def test_a_closed_pipe_is_quiet(tmp_path):
     assert (child.stderr.read(), child.wait()) == (b"", 141)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_campaign_leaves_no_process(tmp_path, number):
     child = subprocess.Popen(

@@ -16,6 +16,7 @@ LACK_COMMENTS = """ifcvt_diamond_unanalyzable ifcvt_simple_bad_zero_prob_succ
 UNCHECKED = re.sub(r".*; CHECK.*\n", "", DIAMOND.read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PASS_WITH_LLC + LACK_COMMENTS)
 def test_llvms_tests_through_the_stand_in_and_the_real_filecheck(shared, programs, cli, name):
     programs("FileCheck-22")
@@ -26,6 +27,7 @@ def test_llvms_tests_through_the_stand_in_and_the_real_filecheck(shared, program
     subprocess.run(["FileCheck-22", path], input=output, text=True, check=True)
 
 
+@pytest.mark.slow
 def test_all_of_llvms_tests_are_judged(shared, cli):
     assert re.search(
         r"20 functions: \d+ unchanged, \d+ proved\n",

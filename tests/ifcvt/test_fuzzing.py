@@ -25,6 +25,7 @@ def test_generated_functions_are_valid():
         assert [each for each in verify(function) if not each.tolerated] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     ["tail-miscount", "remove-indirect-branch", "keep-flags", "exit-without-phi", "stale-frontier"],
@@ -38,6 +39,7 @@ def test_each_fault_in_a_pass_is_found(cli, tmp_path, fault):
     cli("test", "findings", status=0)
 
 
+@pytest.mark.slow
 def test_a_campaign_goes_on_where_it_stopped(cli, tmp_path):
     for folder, counts in (("twice", (400, 600)), ("once", (1000,))):
         for count in counts:
@@ -64,12 +66,14 @@ def test_a_record_of_format_1_opens(cli, tmp_path):
     assert (totals["functions"], totals["findings"]) == (1200, 1)
 
 
+@pytest.mark.slow
 def test_mutating_the_users_own_mir(cli):
     words = "fuzz", "--mutate", FIXTURES / "arm" / "diamonds.mir", "--functions", 400, "--json"
     assert rows(cli(*words, status=0))[-1]["converted"] > 50
     cli(*words, "--fault", "tail-miscount", status=1)
 
 
+@pytest.mark.slow
 def test_llvm_22_has_faults_to_find(cli, llvm):
     assert (
         rows(cli("fuzz", "--llc", llvm("22").llc, "--functions", 6000, "--json", status=1))[-1][
@@ -79,6 +83,7 @@ def test_llvm_22_has_faults_to_find(cli, llvm):
     )
 
 
+@pytest.mark.slow
 def test_c_reaches_the_swift_fault(cli, llvm, programs, tmp_path):
     programs("clang-22")
     words = "--from-c --stage if-converter --cpu swift --triple thumbv7-linux-gnueabihf".split()
@@ -87,17 +92,20 @@ def test_c_reaches_the_swift_fault(cli, llvm, programs, tmp_path):
     assert list(tmp_path.glob("findings/known-speculated-*/repro.c"))
 
 
+@pytest.mark.slow
 def test_the_known_causes_are_the_gallerys(llvm):
     listed = files("ifcvt.fuzz").joinpath(known.FILE).read_text()
     assert listed == known_causes.text(llvm("22").llc), "run python -m bench.known_causes"
 
 
+@pytest.mark.slow
 def test_a_known_cause_is_named_after_its_case(cli, llvm, tmp_path):
     words = "--stage", "arm-pseudo", "--cpu", "cortex-m4", "--functions", 400, "--jobs", 1
     cli("fuzz", "--llc", llvm("22").llc, *words, status=1)
     assert (tmp_path / "findings" / "known-cmpxchg-cmp-low-registers").is_dir()
 
 
+@pytest.mark.slow
 def test_generated_c_shrinks_to_the_statements_that_matter():
     lines = ["int f(int x) {", "int y;", "top:;", "a();", "if (x) {", "b();", "} else {", "c();"]
     lines += ["d();", "}", "while (x) {", "e();", "}", "out:;", "return x;", "}", ""]
@@ -136,6 +144,7 @@ def cluster():
             each.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_counts_each_function_once(cli, cluster, tmp_path):
     address, (_, *workers) = cluster
     words = ["fuzz", "--functions", "3000", "--out", tmp_path / "remote", "--scheduler", address]
@@ -154,6 +163,7 @@ def test_a_cluster_that_loses_a_worker_counts_each_function_once(cli, cluster, t
     )
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_is_an_error(cluster, tmp_path):
     address, (scheduler, *_) = cluster
     words = ["fuzz", "--out", tmp_path, "--scheduler", address]

@@ -48,6 +48,7 @@ def failures(done):
     return [(each["verdict"], each["function"]) for each in rows if not each["accepted"]]
 
 
+@pytest.mark.slow
 def test_a_firmware_with_newlib_and_cxx(check):
     words = ["arm-none-eabi-gcc", "-print-file-name=libstdc++.a"]
     if "/" not in subprocess.check_output(words, text=True):

@@ -30,6 +30,7 @@ def test_two_lines_of_c(cli, clang, cpu, verdict):
     assert row["verdict"] == verdict
 
 
+@pytest.mark.slow
 def test_a_whole_project(cli, clang, tmp_path):
     shutil.copy(REPRO, tmp_path / "my bad.c")
     (tmp_path / "good.c").write_text(REPRO.read_text().replace("pick", "fine"))
@@ -62,6 +63,7 @@ TRIED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "release", "status"), sorted(TRIED))
 def test_the_gallery_says_truly_which_releases_fail(check, llvm, name, release, status):
     flags = CASES[name]["llc_args"]
@@ -82,6 +84,7 @@ def test_the_gallery_says_truly_which_releases_fail(check, llvm, name, release, 
     assert {each["pass"] for each in done.rows} - {None} <= set(passes_of_flags(" ".join(flags)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name, case in CASES.items() if "qemu-arm" in case["notes"]]
 )
@@ -90,6 +93,7 @@ def test_our_own_finds_go_wrong_under_qemu(programs, name):
     assert native.confirm(GALLERY / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if "compile" in case])
 def test_our_own_finds_go_wrong_as_whole_programs(programs, name):
     programs(*whole_program.TOOLS)
@@ -105,6 +109,7 @@ FROM_SOURCE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("guilty", "name"), FROM_SOURCE.items())
 def test_our_own_finds_are_blamed_from_their_source_under_defaults(check, clang, guilty, name):
     (source,) = sorted((GALLERY / name).glob("repro.*"))[:1]
@@ -128,6 +133,7 @@ def test_bisect(cli, llvm):
     ]
 
 
+@pytest.mark.slow
 def test_a_buried_diamond_is_reduced_to_a_fixture(cli, llvm, tmp_path):
     diamond = ifcvt.to_mir(
         ifcvt.loads(re.sub(r".*; CHECK.*\n", "", DIAMOND.read_text())).functions[0]

@@ -191,6 +191,7 @@ def test_a_crash_in_printing_mir_costs_only_that_functions_verdict(check, llvm, 
     assert (done.status, verdicts) == (125, {"f1": "proved", "f11": "unknown", "f2": "proved"})
 
 
+@pytest.mark.slow
 def test_the_outliner_is_reduced_without_being_named(check, llvm):
     llc = llvm("17").llc
     assert main(["reduce", str(OUTLINED / "repro.ll"), "--llc", llc, "-o", "small.mir"]) == 0

@@ -143,6 +143,7 @@ def test_files_that_are_cut_off_or_foreign(gcc, tool, tmp_path):
         ifcvt.load(tmp_path / "other.o")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", sorted((FIXTURES / "rewrites").iterdir()), ids=lambda e: e.name)
 def test_rewrites(tool, tmp_path, verdict, folder):
     forms = []

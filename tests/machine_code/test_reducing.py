@@ -2,6 +2,8 @@
 
 import shlex
 
+import pytest
+
 import ifcvt
 from tests.support import GALLERY, rows
 
@@ -18,6 +20,7 @@ int f(int *p, int n, int limit) {
 FLAGS = ["-mcpu=cortex-m4", "-mthumb", "-O2"]
 
 
+@pytest.mark.slow
 def test_a_pair_of_listings_keeps_its_fault_and_little_else(cli, gcc, tmp_path):
     gcc(SOURCE, "-S", *FLAGS, "-fno-if-conversion2", output="a.s")
     (tmp_path / "b.s").write_bytes(gcc(SOURCE, "-S", *FLAGS).replace(b"#77", b"#78"))
