@@ -362,4 +362,6 @@ def test_conditions_that_agree_only_after_a_floating_point_comparison():
 
 
 def test_every_obstacle_has_a_pair():
-    assert set(Obstacle) - set(REFUSED) == {Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP}
+    spent = {Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP}
+    only_from_ir = {Obstacle.MEMORY_OPERAND}  # see test_from_ir.py
+    assert set(Obstacle) - set(REFUSED) == spent | only_from_ir

@@ -9,6 +9,7 @@ import ifcvt
 from backend.mir.reader import read_function, split_documents
 from backend.mir.target import Target
 from emulator.from_ir import FromIr
+from emulator.kernel.failures import Obstacle
 from emulator.run.ir.latitude import Latitude
 from emulator.verdict import Settings
 from ifcvt.inputs.ir import Ir
@@ -82,10 +83,6 @@ def test_selections_output_is_proved_and_runs_agree(llvm, name):
         ("call", "MOVi 77,", "MOVi 78,", True),
         ("call", "(volatile load", "(load", False),
         ("memory", "STRi12", "STRBi12", True),
-        # Later passes believe these.
-        ("memory", "(load (s32) from %ir.p)", "(invariant load (s32) from %ir.p)", False),
-        ("memory", "(load (s32) from %ir.p)", "(load (s32) from %ir.p, align 8)", False),
-        ("memory", "(load (s32) from %ir.p)", "(load (s32) from %ir.q)", False),
     ],
 )
 def test_a_wrong_selection_is_not_proved(llvm, name, right, wrong, shows):
@@ -94,6 +91,20 @@ def test_a_wrong_selection_is_not_proved(llvm, name, right, wrong, shows):
     judge, code = sides(text.replace(right, wrong), name)
     assert not judge.proof(code).passed
     assert not shows or judge.search(code, Latitude.NONE).kind
+
+
+@pytest.mark.parametrize(
+    ("claim", "obstacle"),
+    [
+        ("(invariant load (s32) from %ir.p)", Obstacle.NEW_INVARIANT),
+        ("(load (s32) from %ir.p, align 8)", Obstacle.MISALIGNED),
+        ("(load (s32) from %ir.q)", Obstacle.MEMORY_OPERAND),
+    ],
+)
+def test_selection_claims_nothing_new_for_later_passes_to_believe(llvm, claim, obstacle):
+    text = selected(llvm("22").llc).replace("(load (s32) from %ir.p)", claim)
+    judge, code = sides(text, "memory")
+    assert judge.proof(code).obstacle is obstacle
 
 
 def test_a_table_of_trailing_zeros(llvm):
