@@ -88,7 +88,12 @@ def _behaviour(pair: Pair, settings: Settings) -> tuple[Judgement, Remarks]:
 
 
 def _static_fault(before: Program, after: Program, remarks: Remarks) -> Judgement | None:
-    faults = introduced_faults(before.function, after.function, after.outlined)
+    # The instructions in translated RTL are of our choosing, and no core has to run them.
+    faults = (
+        []
+        if after.is_of_rtl
+        else introduced_faults(before.function, after.function, after.outlined)
+    )
     if first := min(faults, key=lambda each: _KIND_ORDER.index(Kind(each.kind)), default=None):
         return miscompiled(Kind(first.kind), str(first))
     if (fault := layout_fault(before, after.function)) and before.stack.are_homes_sure:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from backend.contract import ContractError
 from backend.errors import InputError
+from backend.mir.header import OF_RTL
 from backend.mir.ir_function import IrFunction
 from backend.mir.model import Function
 from backend.mir.reader import Document
@@ -85,7 +86,7 @@ def proof_only(settings: Settings) -> Settings:
 
 def cannot_ship(final: Function) -> Judgement | None:
     """An instruction that the core cannot execute is a fault, even if no judged pass made it."""
-    fault = next(unencodable_instructions(final), None)
+    fault = None if OF_RTL in final.header else next(unencodable_instructions(final), None)
     return miscompiled(Kind.UNENCODABLE, str(fault)) if fault else None
 
 

@@ -134,6 +134,12 @@ def test_conditional_execution_alone(check):
     assert check(source, "-mcpu=cortex-r5 -marm", "--stage", "ce3")["get"]["verdict"] == "proved"
 
 
+def test_rtl_is_not_held_to_the_core(check):
+    results = check(FEATURES, "-mcpu=cortex-m0plus -O2", "--stage", "bbro")
+    assert unproved(results) == {}
+    assert "proved" in {each["verdict"] for each in results.values()}
+
+
 def test_nothing_is_assumed_of_devices(check):
     assert not check(GET, "-mcpu=cortex-m4", "-v")["get"]["assumption"]
 
