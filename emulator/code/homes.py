@@ -40,7 +40,7 @@ def _by_like_instructions(before: Function, after: Function) -> dict[str, str] |
 def _groups(before: Function, kept: set[str] | None) -> dict[str, list[str]]:
     """As LLVM merges them: the largest first, each into the first group that it fits."""
     lifetimes = Lifetimes(before)
-    conflicts = lifetimes.conflicts(frozenset(lifetimes.restarted()))
+    conflicts = lifetimes.conflicts()
     groups: dict[str, list[str]] = {}
     for name, _ in sorted(_locals_of(before).items(), key=lambda each: -each[1].size):
         fitting = (

@@ -7,14 +7,16 @@ from backend.binary.provenance import provenance_of
 from backend.mir.header import PRINTED_BY_LLC
 from backend.mir.model import Function
 from emulator.code.homes import Homes, homes_of
-from emulator.code.places import Place
+from emulator.code.places import ALIGNED_SP, Place
 from emulator.code.stack import (
     AT_ENTRY,
+    DEEPEST,
     OUTGOING,
     Span,
     Stack,
     body_of,
     moves_for_calls,
+    realignment,
     returns_twice,
     spans_of,
 )
@@ -90,8 +92,36 @@ def _frame_pointer(before: Function, after: Function) -> tuple[int, Place] | Non
     return None
 
 
+def _from_the_entry(span: Span) -> Span:
+    """All the bytes that it may cover, wherever a realignment leaves it."""
+    if span.start.base.kind != ALIGNED_SP:
+        return span
+    depth, alignment = realignment(span.start.base)
+    return Span(AT_ENTRY.moved(span.start.offset - depth - alignment), span.size + alignment)
+
+
+def _may_overlap(first: Span, second: Span) -> bool:
+    if first.start.base == second.start.base:
+        return first.overlaps(second)
+    return _from_the_entry(first).overlaps(_from_the_entry(second))
+
+
 def _apart_from(spans: Iterable[Span], others: list[Span]) -> list[Span]:
-    return [each for each in spans if not any(map(each.overlaps, others))]
+    return [each for each in spans if not any(_may_overlap(each, other) for other in others)]
+
+
+def _unchanging(function: Function, spans: dict[str, Span]) -> list[Span]:
+    """A tail call may store its arguments to objects that are called immutable."""
+    objects = function.frame.objects
+    names = {name for name in spans if objects[name].is_immutable}
+    for each in function.instructions() if names else ():
+        if step_for(each.op).stores:
+            names -= {str(one.value) for one in each.op.operands if one.kind == "f"}
+            names -= {one.base for one in each.memory_operands if one.stores}
+    return _apart_from(
+        (span for name, span in spans.items() if name in names),
+        [span for name, span in spans.items() if name not in names],
+    )
 
 
 def stacks_of(
@@ -142,10 +172,7 @@ def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
     }
     private = [span for name, span in spans.items() if old[name].is_spill_slot]
     shared = [span for name, span in spans.items() if not old[name].is_spill_slot]
-    unchanging = _apart_from(
-        (span for name, span in spans.items() if old[name].is_immutable),
-        [span for name, span in spans.items() if not old[name].is_immutable],
-    )
+    unchanging = _unchanging(before, spans)
     first = second = Stack(spans, private, unchanging, OUTGOING if awaits else AT_ENTRY)
     first = replace(first, homes=homes.names, are_homes_sure=homes.is_sure)
     if is_laid_out:
@@ -154,14 +181,17 @@ def _stacks_of(before: Function, after: Function) -> tuple[Stack, Stack]:
         second = Stack(spans, private, unchanging)
     if not new or (new == old and not is_laid_out):
         return first, second
-    claimed = (
+    claimed = [
         span
         for name, span in new_spans.items()
         if new[name].is_spill_slot
         or (is_laid_out and not new[name].is_fixed and name not in homes.names.values())
-    )
-    if is_laid_out:
-        claimed = (each for each in claimed if _is_above_the_arguments(each, before, after))
+    ]
+    unlisted = _shared_but_unlisted(before, after, awaits=awaits)
+    claimed = [each for each in claimed if each in private or _apart_from([each], unlisted)]
+    # A realignment may skip nothing, so what lies beneath it must not reach what lies above.
+    above = [each for each in claimed if each.start.base == AT_ENTRY.base]
+    claimed = above + _apart_from((each for each in claimed if each not in above), above)
     return first, replace(second, objects=new_spans, private=_apart_from(claimed, shared))
 
 
@@ -171,9 +201,22 @@ def room_for_arguments(before: Function, after: Function) -> int:
     return 0 if moves_for_calls(after) else max(sizes)
 
 
-def _is_above_the_arguments(span: Span, before: Function, after: Function) -> bool:
-    """Beneath them lie a callee's frame, and whatever `alloca` takes."""
-    bottom = body_of(after).moved(room_for_arguments(before, after))
-    if span.start.base == bottom.base:
-        return span.start.offset >= bottom.offset
-    return span.start.offset >= -after.frame.size
+def _beneath(place: Place) -> Span:
+    return Span(place.moved(-DEEPEST), DEEPEST)
+
+
+def _shared_but_unlisted(before: Function, after: Function, *, awaits: bool) -> list[Span]:
+    """What the original may share though its table has no entry for it: the caller's frame, the
+    arguments of its calls, and beneath those a callee's frame and whatever `alloca` takes."""
+    callers, frame = Span(AT_ENTRY, 1 << 31), before.frame
+    if writes_prologue(before, after):
+        return [callers, _beneath(body_of(after).moved(room_for_arguments(before, after)))]
+    if awaits:
+        return [callers]
+    if frame.is_laid_out and frame.objects and frame.call_frame_size is not None:
+        if not (frame.call_frame_size or moves_for_calls(before)):
+            return [callers]
+        return [callers, _beneath(body_of(before).moved(room_for_arguments(before, before)))]
+    steps = (step_for(each.op) for each in before.instructions() if not each.op.is_debug)
+    has_frame = any(each.flow is NEXT and (each.reads | each.writes) & SP for each in steps)
+    return [callers, _beneath(AT_ENTRY)] if has_frame else [callers]

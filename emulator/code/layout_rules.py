@@ -1,7 +1,7 @@
 """Whether the result's frame can stand for the original's. A proof is of no use unless it can."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from backend.mir.frame import FrameObject
 from backend.mir.model import Function
@@ -12,6 +12,7 @@ from emulator.code.layout import (
     writes_prologue,
 )
 from emulator.code.lifetimes import Lifetimes
+from emulator.code.local_block import crossings
 from emulator.code.outlined import outlined_callee
 from emulator.code.program import Program
 from emulator.code.stack import (
@@ -19,8 +20,11 @@ from emulator.code.stack import (
     Span,
     call_alignment,
     is_realigned,
+    spans_of,
 )
 from isa.row import CALL, NO_CODE
+
+_WORD = 4
 
 
 def _misaligns_calls(function: Function) -> bool:
@@ -29,10 +33,14 @@ def _misaligns_calls(function: Function) -> bool:
     return bool(is_off) and _calls_by_the_convention(function)
 
 
-def _owes_a_realignment(function: Function) -> bool:
-    """As a handler of interrupts does."""
+def _is_asked_to_realign(function: Function) -> bool:
+    """As a handler of interrupts is, which may be entered with `sp` aligned only to a word."""
     attributes = function.ir.attributes if function.ir else ""
-    is_asked = "alignstack" in attributes and "no-realign-stack" not in attributes
+    return "alignstack" in attributes and "no-realign-stack" not in attributes
+
+
+def _owes_a_realignment(function: Function) -> bool:
+    is_asked = _is_asked_to_realign(function)
     return is_asked and not is_realigned(function) and _calls_by_the_convention(function)
 
 
@@ -43,14 +51,30 @@ def _calls_by_the_convention(function: Function) -> bool:
 
 
 def _named_objects(function: Function) -> list[FrameObject]:
-    """Those of its own that its code names."""
+    """Those of its own that its code names, and any that it may reach from them."""
     names = {
         str(each.value)
         for instruction in function.instructions()
         if "f" in instruction.op.kinds and instruction.op.flow is not NO_CODE
         for each in instruction.op.operands
     }
-    return [e for name, e in function.frame.objects.items() if name in names and not e.is_fixed]
+    objects = function.frame.objects
+    block = {name for name, each in objects.items() if each.local_offset is not None}
+    if names & block:
+        names |= block
+    return [each for name, each in objects.items() if name in names and not each.is_fixed]
+
+
+def _is_aligned(found: FrameObject, alignment: int, function: Function) -> bool:
+    """By where it lies, whatever its entry in the table claims."""
+    frame = function.frame
+    if not frame.is_laid_out:
+        return not (found.local_offset or 0) % alignment
+    if is_realigned(function) and not found.saved_register:
+        return not (frame.alignment | frame.size + found.offset) % alignment
+    stated = function.ir.module.stack_alignment if function.ir else 0
+    at_entry = _WORD if _is_asked_to_realign(function) else stated or CALL_ALIGNMENT
+    return not (at_entry | found.offset) % alignment
 
 
 def _fault_of_object(old: FrameObject, original: Program, after: Function) -> str:
@@ -64,8 +88,12 @@ def _fault_of_object(old: FrameObject, original: Program, after: Function) -> st
     if not found:
         is_untold = is_laid_out and not after.frame.is_laid_out
         return f"it does not say where it keeps {name}" if is_untold else ""
+    if found.is_fixed:
+        return f"{name} lies among the arguments"
     if found.size < old.size or found.alignment < old.alignment:
         return f"{name} has become smaller or less aligned"
+    if old.size and not old.is_spill_slot and not _is_aligned(found, old.alignment, after):
+        return f"{name} lies at an address that need not be a multiple of {old.alignment}"
     if not is_laid_out or not old.size:
         return ""
     if found.offset < room_for_arguments(before, after) - after.frame.size:
@@ -88,8 +116,8 @@ def _overlap(objects: list[FrameObject], original: Program) -> str:
     """The original is run with its objects where the result has them. So two may overlap only if
     they are never in use at once."""
     stack = original.stack
-    shared = (each.name for each in objects if original.returns_twice or not each.is_spill_slot)
-    pairs = list(_overlapping([(stack.objects[e], e) for e in shared if e in stack.objects]))
+    names = (each.name for each in objects if each.name in stack.objects)
+    pairs = list(_overlapping([(stack.objects[each], each) for each in names]))
     if not pairs:
         return ""
     lifetimes = Lifetimes(original.function)
@@ -99,6 +127,24 @@ def _overlap(objects: list[FrameObject], original: Program) -> str:
             return f"{upper} overlaps {lower}, though a call may return twice and need both"
         if not may_share.issuperset((upper, lower)) or frozenset((upper, lower)) in conflicts:
             return f"{upper} overlaps {lower}"
+    return ""
+
+
+def _distance(spans: dict[str, Span], source: str, target: str) -> int | None:
+    first, second = spans[source].start, spans[target].start
+    return second.offset - first.offset if first.base == second.base else None
+
+
+def _broken_block(objects: list[FrameObject], original: Program) -> str:
+    """Objects that the original reaches from each other must stay as far apart as they were."""
+    old, new = spans_of(original.function), original.stack.objects
+    block = [each.name for each in objects if each.local_offset is not None and each.name in old]
+    if all(_distance(old, *each) == _distance(new, *each) for each in pairwise(block)):
+        return ""
+    for source, target, is_access in crossings(original):
+        was, now = _distance(old, source, target) or 0, _distance(new, source, target) or 0
+        if now != was and (is_access or now * was <= 0):
+            return f"the original reaches {target} from {source}, and they have moved apart"
     return ""
 
 
@@ -118,4 +164,5 @@ def layout_fault(original: Program, after: Function) -> str:
             return "it may be entered with sp misaligned, and does not realign it for its calls"
     objects = _named_objects(before)
     faults = (_fault_of_object(each, original, after) for each in objects)
-    return next(filter(None, faults), "") or _overlap(objects, original)
+    fault = next(filter(None, faults), "")
+    return fault or _overlap(objects, original) or _broken_block(objects, original)

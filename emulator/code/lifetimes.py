@@ -1,8 +1,8 @@
 """Which frame objects may share their memory, by the original's `LIFETIME` markers.
 
 An object is in use from the first instruction that names it after its start, until its end. That is
-LLVM's own rule. If it is also named where it has not started, a pointer to it may be older than its
-start, and then it is in use from there.
+LLVM's own rule. If it is also named where it has not started, or has several starts or ends, a
+pointer to it may be older than its start, and then it is in use from there.
 """
 
 from collections import Counter
@@ -57,15 +57,14 @@ class Lifetimes:
             if opcode not in (START, END) and name not in begun
         }
 
-    def restarted(self) -> set[str]:
-        """Those with several starts or ends, which LLVM takes to be in use from each start."""
+    def _restarted(self) -> set[str]:
         return {
             name for (opcode, name), n in self._counts.items() if opcode in (START, END) and n > 1
         }
 
-    def conflicts(self, from_their_starts: frozenset[str] = frozenset()) -> set[frozenset[str]]:
+    def conflicts(self) -> set[frozenset[str]]:
         """The pairs of marked objects that may be in use at once."""
-        early = self._named_early() | from_their_starts
+        early = self._named_early() | self._restarted()
 
         def begins(mention: _Mention) -> bool:
             opcode, name = mention
