@@ -19,6 +19,7 @@ from emulator.link import selection
 from emulator.link.digests import Digests
 from emulator.link.flash import Flash, Flashed
 from emulator.link.foreign import Shape, Span, foreign_spans
+from emulator.link.headers import entry_point
 from emulator.link.image import LinkedImage, Output, Place
 from emulator.link.ledger import Account, ByteClass, Piece, Problem, SectionAccount
 from emulator.link.link import Link
@@ -71,7 +72,7 @@ class _Accountant:
         self._paint_stamps()
         self._paint_the_rest()
         account = self.account
-        outcomes = Outcomes(self._link, self._chosen, self._search, account)
+        outcomes = Outcomes(self._link, self._chosen, self._search, self._marks, account)
         for each in self._everything:
             outcomes.record(each, is_displaced=each.member.path in self._displaced)
         for output, address in loading.addresses.items():
@@ -214,7 +215,7 @@ def account_for(
     accountant.run(loading := Loading(image, stamped))
     account = accountant.account
     if flash:
-        flashed = Flashed(flash, loading.addresses, accountant.stamped)
+        flashed = Flashed(flash, loading.addresses, accountant.stamped, entry_point(image))
         account.differences += flashed.problems
         account.foreign += flashed.foreign
     return account

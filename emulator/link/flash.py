@@ -5,19 +5,28 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from backend.errors import InputError
-from emulator.link.digests import raw_digest
+from emulator.link.digests import raw_digest, remark
 from emulator.link.image import Output
 from emulator.link.ledger import Piece, Problem
 from emulator.link.objects import first_difference
 
 _ERASED = re.compile(rb"\0*|\xff*")
 _TEXT_FORMAT = re.compile(rb"\s*(:[\dA-Fa-f]{10}|S\d[\dA-Fa-f]{8})")
+_HEX_DATA = re.compile(r"(?m)^\s*:(..)....00")
+_S_DATA = re.compile(r"(?m)^\s*S([123])(..)")
 _TEXT_SUFFIXES = (".hex", ".ihex", ".srec", ".s19")
+
+
+def _size_of_records(text: str) -> int:
+    """The count of an S-record takes in its address and its checksum."""
+    sizes = [int(count, 16) for count in _HEX_DATA.findall(text)]
+    return sum(sizes) + sum(int(count, 16) - int(kind) - 2 for kind, count in _S_DATA.findall(text))
 
 
 class Flash(NamedTuple):
     path: str
     chunks: list[tuple[int | None, bytes]]  # with their addresses, which a raw binary does not say
+    start: int = 0  # at which a loader is to begin, if the file says
 
     @staticmethod
     def of(data: bytes, path: str) -> "Flash":
@@ -37,12 +46,22 @@ class Flash(NamedTuple):
         # A programmer stops at the record that ends the file.
         if re.search(r"(?m)^(:00....01|S[789])\w+\s+\S", text):
             raise InputError("it has records after the one that ends it", path)
-        return Flash(path, [(each.address, bytes(each.data)) for each in records.segments])
+        # bincopy lets a run of records overwrite earlier ones, and programmers differ in that.
+        if sum(len(each.data) for each in records.segments) != _size_of_records(text):
+            raise InputError("two of its records overlap", path)
+        start = records.execution_start_address or 0
+        if re.search(r"(?m)^\s*:04....03", text):  # a segment and an offset
+            start = (start >> 16 << 4) + (start & 0xFFFF)
+        return Flash(path, [(each.address, bytes(each.data)) for each in records.segments], start)
 
 
 class Flashed:
     def __init__(
-        self, flash: Flash, loaded: Mapping[Output, int], stamped: Mapping[Output, list[range]]
+        self,
+        flash: Flash,
+        loaded: Mapping[Output, int],
+        stamped: Mapping[Output, list[range]],
+        entry: int,
     ) -> None:
         """`stamped` has the offsets in each section at which the two may differ."""
         base = min(loaded.values(), default=0)
@@ -57,6 +76,10 @@ class Flashed:
             Piece(f"(in the flash file, at {at:#x})", at, len(data), raw_digest(data), flash.path)
             for at, data in self._beyond_the_sections()
         ]
+        # Tools differ in whether they keep the bit for Thumb.
+        if flash.start and flash.start | 1 != entry | 1:
+            reason = f"{flash.start:#x} is not the image's entry point"
+            self.foreign.append(remark("the flash file's start address", flash.start, reason))
 
     def _flaw(self, output: Output, address: int, stamped: list[range]) -> str:
         found = next(

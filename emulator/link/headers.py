@@ -25,10 +25,17 @@ def entry_point(image: LinkedImage) -> int:
     return entry
 
 
+def has_usual_entry(image: LinkedImage) -> bool:
+    """A linker takes a symbol, or else the start of the code, or else nothing."""
+    starts = {each.value for row in image.symbols.values() for each in row}
+    starts |= {0, *(each.address for each in image.outputs if each.flags & elf.CODE)}
+    return entry_point(image) in starts
+
+
 def _has_usual_header(image: LinkedImage) -> bool:
     tables = image.file.tables
     row = struct.unpack_from(tables.order + "6x2B8s2H5I6H", image.data)
-    revision, system, reserved, kind, _, version, entry, table, _, flags, *sizes, names = row
+    revision, system, reserved, kind, _, version, _, table, _, flags, *sizes, names = row
     count = len(tables.headers)
     if sizes != [_HEADER_SIZE, _SEGMENT_SIZE, len(image.segments), _SECTION_SIZE, count]:
         return False
@@ -37,10 +44,8 @@ def _has_usual_header(image: LinkedImage) -> bool:
     if flags & ~_BE8 not in _USUAL_FLAGS or (flags & _BE8 and tables.order == "<"):
         return False
     is_dynamic = any(each.kind == 2 for each in image.segments)
-    starts = {each.value for row in image.symbols.values() for each in row}
-    starts |= {0, *(each.address for each in image.outputs if each.flags & elf.CODE)}
     is_of_its_kind = kind == _EXECUTABLE or (kind == _SHARED and is_dynamic)
-    return is_of_its_kind and tables.headers[names].name == ".shstrtab" and entry in starts
+    return is_of_its_kind and tables.headers[names].name == ".shstrtab"
 
 
 def _sections_of(image: LinkedImage, segment: Segment) -> list[Output]:

@@ -38,6 +38,7 @@ class Output:
     size: int
     data: bytes  # none for a section of zeros, which is not loaded
     offset: int  # in the file
+    alignment: int
 
     @property
     def end(self) -> int:
@@ -125,7 +126,7 @@ class LinkedImage:
             if each.flags & elf.ALLOC:
                 at = sections_at + index * section_step + 16
                 (offset,) = struct.unpack_from(tables.order + "I", self.data, at)
-                self._outputs[index] = Output(*each[:5], each.data, offset)
+                self._outputs[index] = Output(*each[:5], each.data, offset, max(1, each.alignment))
         self.outputs = sorted(self._outputs.values(), key=_ADDRESS)
         self._starts = [each.address for each in self.outputs]
         self._reaches: list[int] = []  # the highest end so far

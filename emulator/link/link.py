@@ -15,6 +15,7 @@ class Link:
     ) -> None:
         self.image, self.stamped = image, stamped
         self.index = UnwindIndex(image)
+        self.section_names = {each.name for each in image.outputs}
         self.definers = Counter(name for each in members for name in each.strong_names)
         # If it names no object's source, it has been stripped of such names.
         self.lists_sources = any(image.sources[name] for e in members for name in e.sources)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from backend.binary.formats import elf_tables as elf
 from emulator.link.digests import raw_digest, remark
-from emulator.link.headers import are_usual, entry_point, size_of_headers
+from emulator.link.headers import are_usual, entry_point, has_usual_entry, size_of_headers
 from emulator.link.image import LOAD, LinkedImage, Output, Segment
 from emulator.link.ledger import ByteClass, Piece, Problem, SectionAccount
 from emulator.link.marks import FILL
@@ -27,6 +27,7 @@ class Loading:
         self.foreign: list[Piece] = []
         self.outside: list[SectionAccount] = []
         self._stored = sorted((e for e in image.outputs if e.data), key=lambda each: each.offset)
+        self._labels = [each for row in image.symbols.values() for each in row if not each.size]
         self._offsets = [each.offset for each in self._stored]
         segments = [each for each in image.segments if each.kind == LOAD and each.stored_size]
         for segment in segments:
@@ -38,9 +39,13 @@ class Loading:
             if other.load_address < one.load_address + one.stored_size:
                 self._refuse(OUTSIDE, f"two segments are loaded at {other.load_address:#x}")
         self._doubt_load_addresses()
+        self._doubt_the_source_of_data()
+        if not has_usual_entry(image):
+            entry = entry_point(image)
+            self.foreign.append(remark("the entry point", entry, f"no symbol is at {entry:#x}"))
 
     def _doubt_load_addresses(self) -> None:
-        """The objects say nothing of these, but the rest of the image may speak against them."""
+        """The objects say nothing of these, so the rest of the image must bear them out."""
         image = self._image
         entry = entry_point(image)
         constant = [e for e in image.outputs if e in self.addresses and not e.flags & elf.WRITE]
@@ -49,16 +54,41 @@ class Loading:
         for pair in pairwise(constant):
             if 0 <= pair[1].address - pair[0].end < _NEXT_TO and len(moved.intersection(pair)) == 1:
                 doubted += moved.intersection(pair)
+        doubted += self._without_a_reason_to_move()
         for each in dict.fromkeys(doubted):
-            distance = self.addresses[each] - each.address
-            reason = f"it is loaded {distance:#x} from where it runs"
+            reason = f"it is loaded {self._distance(each):#x} from where it runs"
             self.foreign.append(remark(f"section {each.name}", each.address, reason))
-        sources = set(self.addresses.values())
-        symbols = (each for row in image.symbols.values() for each in row if not each.size)
-        named = [each for each in symbols if _SOURCE_OF_DATA.fullmatch(each.name)]
-        data = [each for each in self.addresses if each.name == ".data"]
-        if data and named and sources.isdisjoint(each.value for each in named):
-            reason = f".data is loaded {self.addresses[data[0]] - named[0].value:#x} from it"
+
+    def _distance(self, output: Output) -> int:
+        return self.addresses[output] - output.address
+
+    def _without_a_reason_to_move(self) -> Iterator[Output]:
+        """A section that runs elsewhere is loaded at a symbol, or straight after another."""
+        named = {each.value for each in self._labels}
+        row = sorted(self.addresses, key=self.addresses.__getitem__)
+        for before, each in zip([None, *row], row, strict=False):
+            address = self.addresses[each]
+            if address == each.address or address in named:
+                continue
+            if before:
+                end = self.addresses[before] + before.size
+                if address in (end, end + -end % each.alignment):
+                    continue
+                if self._distance(before) == self._distance(each):
+                    continue
+            # A script must choose where a row of overlays begins.
+            if len([e for e in self._image.outputs_at(each.address) if e.data]) == 1:
+                yield each
+
+    def _doubt_the_source_of_data(self) -> None:
+        """Other sections may be copied with it, if they all move by the same distance."""
+        named = [each for each in self._labels if _SOURCE_OF_DATA.fullmatch(each.name)]
+        data = next((each for each in self.addresses if each.name == ".data"), None)
+        if not data or not named:
+            return
+        alike = [each for each in self.addresses if self._distance(each) == self._distance(data)]
+        if {self.addresses[each] for each in alike}.isdisjoint(each.value for each in named):
+            reason = f".data is loaded {self.addresses[data] - named[0].value:#x} from it"
             self.foreign.append(remark(f"symbol {named[0].name}", named[0].value, reason))
 
     def _refuse(self, name: str, reason: str) -> None:

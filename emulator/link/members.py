@@ -99,6 +99,17 @@ class Member:
             if each.binding == elf.GLOBAL and not self.built.sections[index].flags & elf.IN_GROUP
         }
 
+    @cached_property
+    def groups(self) -> dict[int, str]:
+        """For each section of which the linker takes one copy, the name that the copies share."""
+        built = self.built
+        return {
+            int.from_bytes(header.data[at : at + 4], built.order): built.symbols[header.info].name
+            for header in built.sections.values()
+            if header.kind == elf.GROUP
+            for at in range(4, header.size, 4)
+        }
+
     def extents(self, index: int) -> list[Extent]:
         if index not in self._extents:
             self._extents[index] = self._cut(index)

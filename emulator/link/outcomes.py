@@ -8,15 +8,17 @@ from functools import cached_property
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import Entry, Header
 from emulator.link.digests import remark
-from emulator.link.ledger import Account, Fate, Piece, Problem
+from emulator.link.homes import ARRAYS
+from emulator.link.image import Place, Symbol
+from emulator.link.ledger import Account, ByteClass, Fate, Piece, Problem
 from emulator.link.link import Link, is_surely_global
 from emulator.link.linking import Linked
-from emulator.link.members import SECURE_ENTRY, has_usual_name, is_whole
-from emulator.link.searching import ARRAYS, Search
+from emulator.link.marks import Marks
+from emulator.link.members import SECURE_ENTRY, has_usual_name, is_merged, is_whole
+from emulator.link.searching import Search
 from emulator.link.traces import Fault
 
 _RETAINED = 0x200000
-_COMMON = 0xFFF2  # in place of a symbol's section
 _NEVER_COLLECTED = re.compile(r"\.(ctors|dtors|init|fini|(pre)?init_array|fini_array)(\.\d+)?")
 _VECTOR_TABLE = re.compile("vector|intvec", re.IGNORECASE)
 _DIFFERS = "the image differs from the object"
@@ -56,8 +58,11 @@ def _unreferenced_sections(linked: Linked) -> Iterator[Header]:
 
 
 class Outcomes:
-    def __init__(self, link: Link, chosen: list[Linked], search: Search, account: Account) -> None:
-        self._link, self._search, self._account = link, search, account
+    def __init__(
+        self, link: Link, chosen: list[Linked], search: Search, marks: Marks, account: Account
+    ) -> None:
+        self._link, self._search, self._marks, self._account = link, search, marks, account
+        self._doubted: set[str] = set()  # weak symbols, which many objects may define
         self._chosen = set(chosen)
         self._unresolved = {name for each in chosen for name, _ in each.trace.unresolved}
 
@@ -75,8 +80,10 @@ class Outcomes:
         if is_chosen:
             account.differences += _differences(linked)
             account.differences += self._other_numbers(linked)
+            account.foreign += self._unexplained_replacements(linked)
         if is_present:
-            account.foreign += self._redefinitions(linked)
+            account.foreign += (self._replacement(linked, *each) for each in linked.redefined)
+            account.absences += self._lost_constructors(linked)
         else:
             account.unlinked.append(member.path)
             account.absences += [] if is_displaced else self._wanted_symbols(linked)[:1]
@@ -102,10 +109,10 @@ class Outcomes:
     def _other_numbers(self, linked: Linked) -> Iterator[Problem]:
         """Absolute and common symbols lie in no section, and references take the image's word."""
         for own in linked.member.built.symbols:
-            if own.binding != elf.GLOBAL or own.section not in (elf.ABSOLUTE, _COMMON):
+            if own.binding != elf.GLOBAL or own.section not in (elf.ABSOLUTE, elf.COMMON):
                 continue
             for each in filter(is_surely_global, self._link.definitions(own.name)):
-                if own.section == _COMMON and linked.is_present and 0 < each.size < own.size:
+                if own.section == elf.COMMON and linked.is_present and 0 < each.size < own.size:
                     what = f"it has {each.size:,} bytes, not {own.size:,}"
                 elif own.section == elf.ABSOLUTE and (own.name, each.value) not in self._numbers:
                     what = f"it is {each.value:#x}, not {own.value:#x}"
@@ -118,18 +125,76 @@ class Outcomes:
         symbols = (each for linked in self._chosen for each in linked.member.built.symbols)
         return {(each.name, each.value) for each in symbols if each.section == elf.ABSOLUTE}
 
-    def _redefinitions(self, linked: Linked) -> Iterator[Piece]:
-        """As by `--defsym`, or by a linker that allows several definitions."""
-        for entry, symbol in linked.redefined:
-            what = f"{symbol.value:#x}"
-            if symbol.output:
-                there = self._link.image.symbols_from(
-                    symbol.output, symbol.address, symbol.address + 1
-                )
-                names = [each.name for each in there if each.size and each.name != entry.name]
-                what = min(names, default="another object's")
-            name = f"{entry.name} ({min(linked.member.listed_as)})"
-            yield remark(name, symbol.address, f"the link has replaced it with {what}")
+    def _replacement(self, linked: Linked, entry: Entry, symbol: Symbol) -> Piece:
+        """As by `--defsym`, by a linker that allows several definitions, or before an edit."""
+        what = f"{symbol.value:#x}"
+        if symbol.output:
+            there = self._link.image.symbols_from(symbol.output, symbol.address, symbol.address + 1)
+            sized = [each for each in there if each.size and each.name != entry.name]
+            # The other weak aliases of a default handler come and go.
+            names = [each.name for each in sized if each.binding != elf.WEAK]
+            what = min(names, default=f"a definition of {symbol.size:,} bytes")
+        name = f"{entry.name} ({min(linked.member.listed_as)})"
+        return remark(name, symbol.address, f"the link has replaced it with {what}")
+
+    def _unexplained_replacements(self, linked: Linked) -> Iterator[Piece]:
+        """References take the image's word for a weak symbol, so some object must have given it."""
+        built = linked.member.built
+        for entry in built.symbols:
+            header = built.sections.get(entry.section)
+            if entry.binding != elf.WEAK or entry.section == elf.UNDEFINED:
+                continue
+            if (header and is_merged(header)) or SECURE_ENTRY + entry.name in built.named:
+                continue
+            for symbol in filter(is_surely_global, self._link.definitions(entry.name)):
+                if entry.name not in self._doubted and not self._is_explained(symbol):
+                    self._doubted.add(entry.name)
+                    yield self._replacement(linked, entry, symbol)
+
+    def _is_explained(self, symbol: Symbol) -> bool:
+        """By an object, by the script, or by bytes that are a finding in themselves."""
+        definition = symbol.name, symbol.value
+        if definition in self._definitions or definition in self._numbers:
+            return True
+        if symbol.binding != elf.WEAK and not symbol.size and not symbol.is_function:
+            return True
+        if not symbol.output:
+            return False
+        if not symbol.output.data:
+            return symbol.name in self._common_names
+        place = Place(symbol.output, symbol.address)
+        return any(self._marks.has(place, each) for each in (ByteClass.FOREIGN, ByteClass.DIFFERS))
+
+    @cached_property
+    def _definitions(self) -> set[tuple[str, int]]:
+        return {
+            (each.name, place.address + each.value)
+            for linked in self._chosen
+            for index, place in linked.trace.places.items()
+            for each in linked.member.symbols[index]
+        }
+
+    @cached_property
+    def _common_names(self) -> set[str]:
+        symbols = (each for linked in self._chosen for each in linked.member.built.symbols)
+        return {each.name for each in symbols if each.section == elf.COMMON}
+
+    def _lost_constructors(self, linked: Linked) -> Iterator[Problem]:
+        """Of inline and template variables. The image must hold some object's copy."""
+        member = linked.member
+        for index, group in member.groups.items():
+            header = member.built.sections.get(index)
+            if header and header.kind in ARRAYS and group not in self._constructed:
+                yield Problem(member.path, header.name, f"the image does not construct {group}")
+
+    @cached_property
+    def _constructed(self) -> set[str]:
+        return {
+            group
+            for linked in self._chosen
+            for index, group in linked.member.groups.items()
+            if index in linked.trace.places and linked.member.built.sections[index].kind in ARRAYS
+        }
 
     def _wanted_symbols(self, linked: Linked) -> list[Problem]:
         """Those of a missing object that would have made a difference, had it been linked."""

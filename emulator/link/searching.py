@@ -7,6 +7,7 @@ from itertools import islice, pairwise
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import Header
+from emulator.link.homes import ARRAYS, is_home_of
 from emulator.link.image import Output, Place
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
@@ -19,16 +20,9 @@ from emulator.link.traces import Extra, Site, Trace
 from emulator.link.trials import as_linked
 from emulator.link.unwinding import ENTRY_SIZE
 
-ARRAYS = (14, 15, 16)  # the kinds of `.init_array`, `.fini_array` and `.preinit_array`
 _LONGEST_PADDING = 16
 _MOST_ATTEMPTS = 256  # for one section
 _STRING = re.compile(rb"\xd4*([^\0]+\0)")
-
-
-def is_home_of(output: Output, header: Header) -> bool:
-    if header.kind in ARRAYS:
-        return output.kind == header.kind
-    return output.name == header.name and not has_usual_name(header)
 
 
 class Search:
@@ -86,7 +80,7 @@ class Search:
             if index not in linked.trace.places
             and is_whole(header)
             and header.data
-            and not header.flags & elf.IN_GROUP
+            and (not header.flags & elf.IN_GROUP or header.kind in ARRAYS)
         ]
         # Code first, since it leads to its data.
         for index, header in sorted(lost, key=lambda each: not each[1].flags & elf.CODE):
@@ -97,7 +91,7 @@ class Search:
                 linked, index, header
             ):
                 linked.trace.add(trace)
-                linked.is_present = True
+                linked.is_present |= not header.flags & elf.IN_GROUP
                 self._take(linked, trace)
 
     def _by_the_map(self, linked: Linked, index: int) -> Trace | None:

@@ -4,13 +4,12 @@ A section is there if the image holds its bytes, with each relocation applied. I
 and its unwind entries then say where other sections of its object went, and those are tried too.
 """
 
-import re
-
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.instructions.decoding import swapped
 from emulator.link.branches import PAGE
-from emulator.link.image import Output, Place
+from emulator.link.homes import why_misplaced
+from emulator.link.image import Place
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
 from emulator.link.members import Member, has_usual_name
@@ -20,7 +19,6 @@ from emulator.link.traces import DiffersError, Extra, Fault, Site, Trace, Unfoll
 from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE
 from emulator.link.veneers import wide_branch
 
-_VARIABLES = re.compile(r"\.(bss|data(?!\.rel\.ro))(\.|$)")
 _OTHER_BYTES = "it has other bytes"
 
 
@@ -33,11 +31,6 @@ def as_linked(link: Link, member: Member, index: int) -> bytearray:
             if state != "d":
                 wanted[start:end] = swapped(data[start:end], is_thumb=state == "t")
     return wanted
-
-
-def _is_constant(output: Output) -> bool:
-    """GNU ld may not mark a section as writable if it holds code that runs from RAM."""
-    return not output.flags & elf.WRITE and (not output.flags & elf.CODE or output.name == ".text")
 
 
 class Trial:
@@ -128,10 +121,9 @@ class Trial:
             if any(header.data) or self._built.relocations[index]:
                 reason = f"its contents are lost, since {place.output.name} is not loaded"
                 self._fault(index, 0, reason, differs=has_usual_name(header))
-        elif _VARIABLES.match(header.name) and header.size and _is_constant(place.output):
-            reason = f"it is variable, and {place.output.name} is constant"
-            self._fault(index, 0, reason, differs=False)
         else:
+            if reason := why_misplaced(self._link, header, place):
+                self._fault(index, 0, reason, differs=False)
             self._verify_contents(index, place)
 
     def _verify_symbols(self, index: int, place: Place) -> None:

@@ -378,3 +378,115 @@ def test_stamps_and_the_flashed_file(programs):
     for name, cause in ((".text", "only for data"), (".none", "no such section")):
         with pytest.raises(InputError, match=cause):
             account(members, data, stamped=[name])
+
+
+HANDLERS = """
+void one(void) { *(volatile int *)64 = 1; }
+void two(void) { *(volatile int *)64 = 2; }
+void handler(void) __attribute__((weak, alias("%s")));
+void (*const table[])(void) = {handler};"""
+ALIAS = 'void tick(void) {} void handler(void) __attribute__((alias("tick")));'
+POOL = "__attribute__((weak)) int pool[%d]; int *first_of(void) { return pool; }"
+TABLES = '__attribute__((section(".commands"))) const int c = 1;' + (
+    '__attribute__((section("%s"))) const int d = 2;'
+)
+REGISTERED = 'extern "C" int get(int) noexcept; inline int registered = get(1); int %s;'
+GUARDS = "int __cxa_guard_acquire(void) { return 1; } void __cxa_guard_release(void) {}"
+# Edits that leave every byte of the image explained: the sources, the edit, and the finding.
+SUBTLY_STALE = {
+    "a weak alias": (
+        {"b.c": HANDLERS % "one"},
+        {"b.c": HANDLERS % "two"},
+        "foreign: handler (b.c)",
+    ),
+    "an alias that is gone": (
+        {"b.c": HANDLERS % "one", "c.c": ALIAS},
+        {"c.c": "void tick(void) {}"},
+        "foreign: handler (b.c)",
+    ),
+    "a weak buffer": ({"b.c": POOL % 4}, {"b.c": POOL % 8}, "foreign: pool (b.c)"),
+    "a weak number": (
+        {"n.s": ".weak size\nsize = 1", "m.s": ".global n\nn: .word size"},
+        {"n.s": ".weak size\nsize = 2"},
+        "foreign: size (n.o)",
+    ),
+    "a destructor": (
+        {"b.c": CONSTRUCTOR},
+        {"b.c": CONSTRUCTOR.replace("constructor", "destructor")},
+        "foreign: .fini_array (b.c)",
+    ),
+    "another table": ({"b.c": TABLES % ".far"}, {"b.c": TABLES % ".commands"}, "differs: c"),
+    "another memory": (
+        {"b.c": TABLES % ".rodata.d", "c.c": '__attribute__((section(".far"))) const int e = 3;'},
+        {"b.c": TABLES % ".far"},
+        "foreign: d (b.c)",
+    ),
+    "an inline variable": ({"b.cpp": "int b;"}, {"b.cpp": REGISTERED % "b"}, "absent: .init_array"),
+}
+
+
+@pytest.mark.parametrize("what", SUBTLY_STALE)
+def test_an_edit_that_changes_only_what_goes_where(what):
+    sources, edit, expected = SUBTLY_STALE[what]
+    sources = {"a.c": START + GET + GUARDS} | sources
+    old = dict(zip(sources, built(sources), strict=True))
+    images = [linked(list(old.values()), each) for each in LINKERS]
+    new = list((old | dict(zip(edit, built(edit), strict=True))).values())
+    for linker, data in zip(LINKERS, images, strict=True):
+        assert findings(list(old.values()), data) == []
+        assert findings(new, data)[:1] == [expected]
+        assert findings(new, linked(new, linker)) == []
+
+
+def test_the_constructor_of_an_inline_variable():
+    sources = {"a.c": START + GET + GUARDS, "b.cpp": REGISTERED % "b", "c.cpp": REGISTERED % "c"}
+    members = built(sources)
+    for linker in (GNU, LLD, f"{GNU} --gc-sections", f"{LLD} --gc-sections"):
+        for order in (members, members[::-1]):
+            assert_accounted_for(members, linked(order, linker), changes=4)
+
+
+def test_a_variable_in_a_constant_section_is_still_compared():
+    data = linked(built({"a.c": START + GET, "b.c": "const int limit = 4;"}))
+    members = built({"a.c": START + GET, "b.c": "int limit = 5;"})
+    assert findings(members, data)[0] == "differs: limit"
+
+
+def with_load_address(data, name, change):
+    image = LinkedImage(data, "image.elf")
+    address = next(each.address for each in image.outputs if each.name == name)
+    at, segment = next(e for e in enumerate(image.segments) if (e[1][0], e[1][2]) == (1, address))
+    changed = bytearray(data)
+    struct.pack_into("<I", changed, 52 + 32 * at + 12, change(segment.load_address))
+    return bytes(changed)
+
+
+@either
+def test_a_load_address_needs_something_that_speaks_for_it(linker):
+    far = '__attribute__((section(".far"))) int distant(int x) { return x + 9; } int gain = 5;'
+    members = built({"a.c": START + GET + far})
+    for script in (SCRIPT, SCRIPT.replace("_sidata = LOADADDR(.data);", "")):
+        data = linked(members, linker, script)
+        assert findings(members, data) == []
+        for name in (".far", ".data"):
+            for distance in (4, 0x1000):
+                moved = with_load_address(data, name, distance.__add__)
+                assert f"foreign: section {name}" in findings(members, moved)
+    wrong = SCRIPT.replace("LOADADDR(.data)", "LOADADDR(.ARM.exidx)")
+    assert findings(members, linked(members, linker, wrong)) == ["foreign: symbol _sidata"]
+
+
+def test_records_that_overlap_or_start_elsewhere(programs):
+    programs("arm-none-eabi-objcopy")
+    members = built({"a.c": START + GET})
+    data = linked(members)
+    subprocess.run(["arm-none-eabi-objcopy", "-O", "ihex", "image.elf", "out"], check=True)
+    *records, _, end = Path("out").read_bytes().splitlines(keepends=True)
+    elsewhere = b"".join([*records, b":040000050000900067\n", end])
+    found = findings(members, data, flash=Flash.of(elsewhere, "out"))
+    assert found == ["foreign: the flash file's start address"]
+    assert findings(members, data, flash=Flash.of(b"".join([*records, end]), "out")) == []
+    twice = b":0100030000FC\n:0100000001FE\n:0400010001010101F7\n"
+    with pytest.raises(InputError, match="overlap"):
+        Flash.of(twice + end, "out")
+    assert findings(members, flipped(data, 26, 0)) == ["foreign: the entry point"]
