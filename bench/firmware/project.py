@@ -1,4 +1,4 @@
-"""A CMake project of littlefs, lz4 and CMSIS-DSP, from the source packages that PyPI has."""
+"""A CMake project of littlefs, lz4 and CMSIS-DSP, from their Python source packages."""
 
 import subprocess
 from pathlib import Path
