@@ -7,7 +7,7 @@ from backend.binary.provenance import provenance_of
 from backend.mir.header import PRINTED_BY_LLC
 from backend.mir.model import Function
 from emulator.code.homes import Homes, homes_of
-from emulator.code.places import ALIGNED_SP, Place
+from emulator.code.places import Place
 from emulator.code.stack import (
     AT_ENTRY,
     DEEPEST,
@@ -16,7 +16,6 @@ from emulator.code.stack import (
     Stack,
     body_of,
     moves_for_calls,
-    realignment,
     returns_twice,
     spans_of,
 )
@@ -92,22 +91,8 @@ def _frame_pointer(before: Function, after: Function) -> tuple[int, Place] | Non
     return None
 
 
-def _from_the_entry(span: Span) -> Span:
-    """All the bytes that it may cover, wherever a realignment leaves it."""
-    if span.start.base.kind != ALIGNED_SP:
-        return span
-    depth, alignment = realignment(span.start.base)
-    return Span(AT_ENTRY.moved(span.start.offset - depth - alignment), span.size + alignment)
-
-
-def _may_overlap(first: Span, second: Span) -> bool:
-    if first.start.base == second.start.base:
-        return first.overlaps(second)
-    return _from_the_entry(first).overlaps(_from_the_entry(second))
-
-
 def _apart_from(spans: Iterable[Span], others: list[Span]) -> list[Span]:
-    return [each for each in spans if not any(_may_overlap(each, other) for other in others)]
+    return [each for each in spans if not any(map(each.may_overlap, others))]
 
 
 def _unchanging(function: Function, spans: dict[str, Span]) -> list[Span]:

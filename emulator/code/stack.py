@@ -41,6 +41,20 @@ class Span(NamedTuple):
         distance = other.start.offset - self.start.offset
         return self.start.base == other.start.base and -other.size < distance < self.size
 
+    def may_overlap(self, other: "Span") -> bool:
+        """Also where only one lies beneath a realignment, which may skip much or nothing."""
+        if self.start.base == other.start.base:
+            return self.overlaps(other)
+        return _from_the_entry(self).overlaps(_from_the_entry(other))
+
+
+def _from_the_entry(span: Span) -> Span:
+    """All the bytes that it may cover."""
+    if span.start.base.kind != ALIGNED_SP:
+        return span
+    depth, alignment = realignment(span.start.base)
+    return Span(AT_ENTRY.moved(span.start.offset - depth - alignment), span.size + alignment)
+
 
 @dataclass(frozen=True)
 class Stack:

@@ -94,6 +94,51 @@ def with_a_frame(size, *lines, ir="", attributes=""):
     )
 
 
+def in_a_block(upper, lower):
+    """The original stores to one object by way of another's address."""
+    first = ["bb.0:", "$r2 = ADDri %stack.0, 0, AL, $noreg", *loop(STORE.format("r0", "r2", 4))]
+    first.append("$r0 = LDRi12 %stack.1, 0, AL")
+    second = [each.replace("%stack.0, 0", f"$sp, {16 + lower}") for each in first]
+    second = [each.replace("%stack.1, 0", f"$sp, {16 + upper}") for each in second]
+    room = [f"$sp = {each}ri $sp, 16, AL, $noreg" for each in ("SUB", "ADD")]
+    word = "size: 4, alignment: 4"
+    return (
+        side([*first, RETURN], table(f"{word}, local-offset: -8", f"{word}, local-offset: -4")),
+        side(
+            [second[0], room[0], *second[1:], room[1], RETURN],
+            laid_out(f"{word}, offset: {lower}", f"{word}, offset: {upper}"),
+        ),
+    )
+
+
+def aligned_at(offset):
+    """The address of an object that needs eight bytes of alignment is stored."""
+    room = [f"$sp = {each}ri $sp, 16, AL, $noreg" for each in ("SUB", "ADD")]
+    lines = ["$r1 = ADDri @@, AL, $noreg", STORE.format("r1", "r0", 0), "DMB 15"]
+    first, second = (
+        [each.replace("@@", address) for each in lines]
+        for address in ("%stack.0, 0", f"$sp, {16 + offset}")
+    )
+    return (
+        side([*first, RETURN], table("size: 4, alignment: 8")),
+        side(
+            [room[0], *second, room[1], RETURN],
+            laid_out(f"offset: {offset}, size: 4, alignment: 8"),
+        ),
+    )
+
+
+def claiming_a_slot(header):
+    """A callee has the address of a word that the result calls a spill slot, and writes."""
+    lines = [SAVE, DROP.replace("ADD", "SUB"), MOVE.format("r0", "sp"), CALL]
+    ending = [CALL, DROP, LEAVE + ", implicit $r0"]
+    slot = "type: spill-slot, offset: -16, size: 4, alignment: 4"
+    return (
+        side([*lines, *ending], header),
+        side([*lines, STORE.format("r0", "sp", 0), *ending], laid_out(slot)),
+    )
+
+
 def spilling(name, header):
     """It keeps `r1` across a call, and later writes the same slot or another."""
     slot = "type: spill-slot, size: 4, alignment: 4"
@@ -206,6 +251,9 @@ REFUSED = {
     },
     Obstacle.STORES: {
         "another value": either([STORE.format("@@", "r0", 0), RETURN], "r1", "r2"),
+        "a slot in a frame that has no table": claiming_a_slot(""),
+        "a slot among the arguments of a call": claiming_a_slot(
+            laid_out("type: spill-slot, offset: -8, size: 8, alignment: 4", arguments=8)),
     },
     Obstacle.NO_MEETING: {
         "a loop on one side": [side(["bb.0:", "B %bb.1", "bb.1:", *e, "bb.2:", RETURN]) for e in (["B %bb.2"], ["B %bb.1"])],
@@ -288,6 +336,8 @@ REFUSED = {
         "among the arguments": two_objects(-8, 0),
         "where calls take theirs": two_objects(-16, -8, arguments=4),
         "smaller": [side(["STRi12 $r0, %stack.0, 0, AL", RETURN], table(f"size: {each}")) for each in (8, 4)],
+        "less aligned than it claims": aligned_at(-12),
+        "a block that is padded anew": in_a_block(-4, -12),
         "misaligned at calls": with_a_frame(12),
         "not realigned": with_a_frame(16, attributes="alignstack=8"),
     },
@@ -307,6 +357,8 @@ PROVED = {
     "asm that shares a register": allocating_asm("r0", "r0"),
     "asm with a tied input": allocating_asm("r0", "r0", tie="(tied-def 3)"),
     "objects apart": two_objects(-8, -4),
+    "an aligned object": aligned_at(-8),
+    "a block that is kept": in_a_block(-8, -12),
     "an aligned frame": with_a_frame(16),
     "a slot that no second return needs": spilling("&h", ""),
     "a copy of an undef": [side([*e, RETURN]) for e in (["$r1 = IMPLICIT_DEF", MOVE.format("r0", "r1")], ["$r0 = MOVi 256, AL, $noreg"])],
