@@ -19,8 +19,8 @@ examples:
   ifcvt check before.mir after.mir       judge a pair of files, or of folders
   ifcvt check before.s after.o           judge assembly, objdump text or ELF
   ifcvt check report.txt                 judge a pasted -print-before/-print-after dump
-  ifcvt check f.c --llc 22 -- -mthumb    judge each pass of a real LLVM
-  ifcvt check compile_commands.json      judge a build, with its own clang and flags
+  ifcvt check f.c --llc 22 -- -mthumb    judge the backend of a real LLVM
+  ifcvt check compile_commands.json      judge a build, with its own compiler and flags
   ifcvt convert f.mir --cost none --explain
   ifcvt fuzz --llc 22 --seconds 60 --out findings
 
@@ -105,7 +105,8 @@ def _as_the_input_says(parser: ArgumentParser) -> None:
         "--from",
         dest="from_",
         choices=[each.value for each in Start],
-        help="start at LLVM IR, at selection's output, or after register allocation",
+        help="start at LLVM IR (the default), at selection's output, or after register "
+        "allocation, where GCC and logs always start",
     )
     parser.set_defaults(passes=None)
 
