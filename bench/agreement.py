@@ -53,6 +53,11 @@ def _is_opaque(term):
     return term.operator is APPLY and term.data[0] != "byte"
 
 
+def _run_on_zeros(code, words):
+    state = State(dict.fromkeys(NAMES, 0) | words, 0)
+    return unicorn_for(False).run(code, state, is_thumb=True)
+
+
 @cache
 def _definitions():
     """For an uninterpreted function: code, the registers of its arguments, and of its result."""
@@ -64,6 +69,8 @@ def _definitions():
             values = sample_values(row, Random(seed))
             if not isinstance(code := code_for(row, values, False, True), bytes):
                 break
+            if not _run_on_zeros(code, {}):
+                break  # an assembler may know what unicorn does not, such as half precision
             cpu = Symbolic(row, values, known={"fpscr_sticky": 0})
             for name, term in cpu.written.items():
                 arguments = [each.data[0] for each in term.arguments if each.operator is VARIABLE]
@@ -74,8 +81,7 @@ def _definitions():
 
 def _interpreted(term, arguments):
     code, names, result = _definitions()[term.data]
-    state = State(dict.fromkeys(NAMES, 0) | dict(zip(names, arguments, strict=True)), 0)
-    return unicorn_for(False).run(code, state, is_thumb=True).words[result]
+    return _run_on_zeros(code, dict(zip(names, arguments, strict=True))).words[result]
 
 
 class Case:

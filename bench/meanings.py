@@ -73,6 +73,8 @@ def method_for(row):
         return "not run: it accesses a coprocessor or a banked register"
     if _V8_1_M.match(row.name):
         return "not run: it is ARMv8.1-M's"
+    if row.name == "t2SG":
+        return "not run: to a core without ARMv8-M's security extension, its bytes are an `ldrd`"
     if _EXPANDS.match(row.name):
         return EXPANDED
     if _HALF_PRECISION.match(row.syntax) or _NEWER_THAN_UNICORN.search(row.name):

@@ -21,7 +21,7 @@ def rows_checked_by(method):
 
 @pytest.mark.parametrize(
     ("method", "instance_count", "state_count", "at_least"),
-    [(meanings.OURS, 2, 2, 2060), (meanings.EXPANDED, 2, 3, 250), (meanings.LLC, 1, 2, 30)],
+    [(meanings.OURS, 2, 2, 2084), (meanings.EXPANDED, 2, 3, 250), (meanings.LLC, 1, 2, 7)],
 )
 def test_on_unicorn(request, method, instance_count, state_count, at_least):
     llc = None if method == meanings.OURS else request.getfixturevalue("llvm")("22").llc
