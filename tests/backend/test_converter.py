@@ -164,12 +164,14 @@ def test_llc_accepts_our_output(llvm, triple):
         assert conversions.rejected_by_llc(outputs) == set(), passes
 
 
+@pytest.mark.slow
 def test_decisions_are_like_llvms(corpus):
     counts = sum(map(conversions.agreement, corpus.glob("*32/before/stb_image.mir")), Counter())
     assert counts["same"] >= 0.9 * counts["changed"]
     assert counts["by_none"] >= 2 * counts["by_llvm"]
 
 
+@pytest.mark.slow
 def test_llc_accepts_our_conversions_of_the_corpus(corpus, llvm):
     llvm("22")
     paths = corpus.glob("*32/before/stb_truetype.mir")

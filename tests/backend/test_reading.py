@@ -17,6 +17,7 @@ def significant_lines(text):
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", corpus_files.TARGETS)
 def test_the_corpus_is_written_back_as_it_was(corpus, target):
     for path in corpus.glob(f"{target}/before/stb_[st]*.mir"):
@@ -25,6 +26,7 @@ def test_the_corpus_is_written_back_as_it_was(corpus, target):
         ), path
 
 
+@pytest.mark.slow
 def test_llc_reads_our_copy_of_its_tests_as_it_reads_them(shared, llvm):
     llc, accepted = Llc(llvm("22")), 0
     for path in (shared / "llvm-tests").glob("*.mir"):
@@ -169,6 +171,7 @@ def test_the_posted_dumps(shared, cli, name):
     assert "miscompiled (wrong-code)" in cli("check", shared / "report" / name, status=1).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("release", "target"), [("5", "a32"), ("8", "t32"), ("22", "t32")])
 def test_real_functions_through_each_releases_dumps(corpus, llvm, cli, release, target):
     llc = Llc(llvm(release))

@@ -89,11 +89,13 @@ def test_splitting_leaves_no_critical_edge_and_every_loop_exit_dedicated():
             assert all(loop.blocks.issuperset(flow.predecessors[each]) for each in exits)
 
 
+@pytest.mark.slow
 def test_the_passes_on_allocated_code(corpus, cli):
     path = corpus / "t32" / "before" / "stb_truetype.mir"
     assert "proved" in cli("check", path, "--passes", ",".join(PASSES), status=0).stdout
 
 
+@pytest.mark.slow
 def test_the_corpus_in_ssa_form(corpus, llvm, cli, tmp_path):
     for path in (corpus / "t32/ir/stb_truetype.ll", corpus / "a32/ir/stb_sprintf.ll"):
         output = tmp_path / f"{path.stem}.mir"

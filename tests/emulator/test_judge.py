@@ -322,6 +322,7 @@ def test_reaching_a_shared_block_by_another_path_tests_nothing(corpus):
     assert verdict in ("miscompiled", "unknown")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "library", "how"),
     [
@@ -344,6 +345,7 @@ def test_the_corpus_is_proved_and_run(corpus, cli, target, library, how):
     assert coverage[0] >= 0.98 * coverage[1]
 
 
+@pytest.mark.slow
 def test_our_runs_agree_with_qemu(corpus, programs):
     programs(*native.TOOLS)
     counts, disagreements = native.cross_check(corpus / "t32/before/xxhash.mir", tries=2, most=6)

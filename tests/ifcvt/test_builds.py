@@ -57,6 +57,7 @@ def test_a_cmake_build_with_ccache(check, clang, programs, tmp_path):
         assert (done.status, snapshot(tmp_path)) == (125, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [

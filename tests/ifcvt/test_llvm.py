@@ -168,6 +168,7 @@ def test_firmware_is_proved_at_each_stage(cli, clang, stage):
     assert sum(each["verdict"] in ("proved", "unchanged") for each in results) == 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["14", "22"])
 @pytest.mark.parametrize("stop", ["-stop-after=finalize-isel", "-stop-after=if-converter"])
 @pytest.mark.parametrize(
@@ -199,6 +200,7 @@ def test_nothing_is_fetched_unasked(cli, llvm):
     assert llvm("8").llc in cli("llvm", "list", status=0).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["14", "22"])
 @pytest.mark.parametrize(
     "flags",

@@ -67,6 +67,7 @@ def changes(row):
     return {e["passes"][0]: e["verdict"] for e in row["steps"] if e["verdict"] != "unchanged"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["5", "8", "14", "22"])
 def test_each_release_can_be_stopped_wherever_we_think(llvm, release):
     ir = 'target triple = "thumbv7m-none-eabi"\ndefine void @f() { ret void }'

@@ -3,6 +3,8 @@ import re
 import struct
 import subprocess
 
+import pytest
+
 import ifcvt
 from tests.support import DIAMOND, FIXTURES
 
@@ -61,6 +63,7 @@ def test_names_stay_text(cli, tmp_path):
     assert "## ```` <script>" in report
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(cli, programs, tmp_path):
     programs("chromium")
     hostile_file(tmp_path)

@@ -65,6 +65,7 @@ def test_every_ordinary_opcode(llvm, is_thumb):
     assert list(mismatches(llvm("22"), cases, is_thumb)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["a32", "t32"])
 def test_the_corpus(llvm, corpus, target):
     is_thumb = target != "a32"

@@ -12,6 +12,7 @@ from tests.support import rows
 CORES = ("arm7tdmi", "cortex-m0", "cortex-m4", "cortex-m23", "cortex-r5")
 
 
+@pytest.mark.slow
 def test_we_refuse_what_assemblers_do(programs):
     programs("llvm-mc-22", "arm-none-eabi-as")
     for core, only_ours, only_theirs, refused in disagreements("llvm-mc-22", CORES):
@@ -43,6 +44,7 @@ def test_only_what_is_ruled_out_is_lacking(target, feature, is_lacking):
     assert (feature in target.lacking) == is_lacking
 
 
+@pytest.mark.slow
 def test_the_corpus_has_no_such_instruction(corpus):
     functions = ifcvt.load(min(corpus.glob("m4/after/*.mir"))).functions
     assert functions[0].target.lacking

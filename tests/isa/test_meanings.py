@@ -31,6 +31,7 @@ def test_on_unicorn(request, method, instance_count, state_count, at_least):
     assert len(ran) >= at_least
 
 
+@pytest.mark.slow
 def test_what_unicorn_lacks_on_qemu(llvm, programs, tmp_path):
     programs("clang-22", "ld.lld-22", "qemu-arm")
     rows, counts = rows_checked_by(meanings.ON_QEMU), {"instance_count": 2, "state_count": 5}

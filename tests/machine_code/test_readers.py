@@ -23,6 +23,7 @@ def _with_siblings_that_lead_back(tool, tmp_path):
     return (tmp_path / "f.o").read_bytes()
 
 
+@pytest.mark.slow
 def test_no_file_makes_a_reader_hang_or_crash(gcc, tool, tmp_path):
     sound = samples()
     huge = ".global f\n.type f, %function\nf: bx lr\n.size f, 0x7fffffff\n"
