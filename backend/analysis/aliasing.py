@@ -97,6 +97,11 @@ class Aliasing:
         pairs = [(a, b) for a in first for b in second]
         return bool(pairs) and all(are_apart(*each) for each in pairs)
 
+    def avoid_the_frame(self, operands: Sequence[MemoryOperand]) -> bool:
+        """Whether all that these describe lies in a global, or where an argument points."""
+        origins = {origin for each in operands for origin in self._origins(each)}
+        return bool(origins) and origins <= {Origin.ARGUMENT, Origin.VARIABLE, Origin.CONSTANT}
+
     def may_be_two_locals(
         self, first: Sequence[MemoryOperand], second: Sequence[MemoryOperand]
     ) -> bool:

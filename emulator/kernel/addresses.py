@@ -53,6 +53,7 @@ class Addresses:
             for one in programs
         ]
         self._made_from_sp = {self.entry_sp: True}
+        self.frame_pointers: dict[Term, bool] = {}  # what `escapes` has found of each term
 
     def _by_base(self, spans: Iterable[Span]) -> dict[Term, list[range]]:
         ranges: dict[Term, list[range]] = {}

@@ -14,6 +14,8 @@ from functools import reduce
 from itertools import chain
 from operator import attrgetter, itemgetter, or_
 
+from emulator.kernel import stack_pointer
+from emulator.kernel.escapes import escaped_with
 from emulator.kernel.failures import Failure, Obstacle, Trouble
 from emulator.kernel.formulas import Value, formula_for
 from emulator.kernel.memory import Memory
@@ -188,10 +190,16 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
         if any(map(addresses.is_made_from_sp, differing)):
             before.trouble = Trouble(Obstacle.FRAME_ESCAPES)
 
+    originals = [each.column for each in classes if each.members[0][0] == BEFORE]
     before.undefined, before.spare_loads = -1, first.sides[BEFORE].spare_loads
     truths = dict(list(first.facts.truths.items())[-MOST_FACTS:])
-    for path in arrivals:
+    for index, path in enumerate(arrivals):
         old, new = path.sides
+        lost = [word for each in originals if (word := each[index]) is not None]
+        before.escaped = max(before.escaped, escaped_with(addresses, old, lost))
+        after.had_risen |= stack_pointer.has_risen(path)
+        if old.stack_pointers and any(stack_pointer.rises(path, BEFORE)):
+            before.spare_loads = frozenset()  # they may be of what now lies below `sp`
         before.undefined &= old.undefined
         before.spare_loads &= old.spare_loads
         before.may_have_arguments |= old.may_have_arguments

@@ -24,6 +24,7 @@ from emulator.kernel.processor import (
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.state import (
     LR_UNIT,
+    SP_UNIT,
     Decision,
     Event,
     Location,
@@ -249,6 +250,8 @@ class Executor:
         units = self.program.restored_at(step)
         restored = [(each, cpu.at_entry(each)) for each in units_in(units)]
         cpu.state.undefined &= ~units
+        if units & SP:  # so that it is still known where the frame lay
+            cpu.state.stack_pointers = cpu.state.stack_pointers or (cpu.value(SP_UNIT),)
         if step.flow is not Flow.TAIL_CALL:
             cpu.state.values.update(restored)
         if op.row.has_meaning:

@@ -80,6 +80,16 @@ def expanded(term: Term, *, is_big_endian: bool) -> Term | None:
     )
 
 
+def sources_of(term: Term) -> Sequence[Term]:
+    """The arguments that its value may be made from. A load's address is none of them."""
+    name = term.data[0] if term.operator is APPLY else None
+    if not isinstance(name, tuple):
+        return term.arguments
+    if name[0] == _LOAD:
+        return term.arguments[:1]
+    return term.arguments[::2] if name[0] == _OVERLAY else term.arguments
+
+
 def initial_contents(version: Term, address: Term, size: int) -> Term:
     return version.terms.apply((_LOAD, size), version, address, ones=256**size - 1)
 

@@ -18,7 +18,7 @@ from emulator.kernel.failures import Obligation, Obstacle
 from emulator.kernel.memory import Access
 from emulator.kernel.processor import units_in
 from emulator.kernel.relation import AFTER, BEFORE
-from emulator.kernel.state import SP_UNIT, Event, Path, is_below
+from emulator.kernel.state import SP_UNIT, Escape, Event, Path, is_below
 from isa.registers import EVERY_UNIT, SP, names_of, unit_of
 from isa.row import CALL, EXITS, NEXT, Flow
 from isa.terms.term import Term
@@ -80,6 +80,8 @@ def of_event(
         return
     if path.overlaps.addresses.is_all_private:
         yield from privacy.of_event(path, (first, second))
+    if stack_pointer.exposes_data_to(path, first):
+        yield Obligation(executors[BEFORE].terms.zero, Obstacle.GIVES_UP_THE_STACK)
     is_transfer = step.flow in EXITS or step.flow in (CALL, Flow.TABLE)
     for one, two in zip(first.operands, second.operands, strict=True):
         yield from _equal(one, two, Obstacle.TARGET if is_transfer else Obstacle.OPERAND)
@@ -121,7 +123,8 @@ def _sp_may_differ(path: Path) -> bool:
     if addresses.is_all_private:
         return True  # `privacy` compares the arguments
     has_pushed = addresses.programs[AFTER].may_have_pushed(path.sides[AFTER].position)
-    return has_pushed and not path.sides[BEFORE].may_have_arguments
+    before = path.sides[BEFORE]
+    return has_pushed and not before.may_have_arguments and before.escaped < Escape.ARGUMENTS
 
 
 def _of_conduct(path: Path) -> Iterator[Obligation]:
@@ -131,7 +134,7 @@ def _of_conduct(path: Path) -> Iterator[Obligation]:
         yield Obligation(zero, *trouble)
     if after.is_below_sp and not before.is_below_sp:
         yield Obligation(zero, Obstacle.BELOW_SP)
-    if after.stack_pointers and stack_pointer.strays(path):
+    if (after.stack_pointers and stack_pointer.strays(path)) or stack_pointer.exposes_data(path):
         yield Obligation(zero, Obstacle.GIVES_UP_THE_STACK)
 
 

@@ -10,31 +10,22 @@ from collections.abc import Iterator
 
 from emulator.code.step import Step
 from emulator.kernel.addresses import ENTRY, Addresses
+from emulator.kernel.escapes import may_look, shown_by
 from emulator.kernel.failures import Obligation, Obstacle
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.state import SP_UNIT, Event, Path, Side, is_below
 from isa.conditions import members
-from isa.families.system import may_find_the_stack
-from isa.registers import CALLEE_SAVED, LR, SP
-from isa.row import CALL, EXITS, OPAQUE, Flow
+from isa.registers import CALLEE_SAVED, LR
+from isa.row import CALL, EXITS, Flow
 from isa.terms.operators import VARIABLE
 from isa.terms.term import Term
 
 
-def _may_look(step: Step) -> bool:
-    """Whether it may find the frame without being given its address."""
-    return step.flow in (OPAQUE, Flow.ASM) or may_find_the_stack(step.op.row, step.op.values)
-
-
 def _escapes(addresses: Addresses, state: Side, step: Step, event: Event) -> bool:
-    shown = [each for each in event.operands if each is not None]
-    if step.flow is CALL or step.flow in EXITS:
-        given = ~(SP | CALLEE_SAVED & ~step.reads) if step.flow is CALL else ~SP
-        shown += [e for at, e in state.values.items() if isinstance(at, int) and given >> at & 1]
     leaves = step.flow in EXITS and step.flow is not Flow.TRAP
     if leaves and is_below(state.values[SP_UNIT], addresses.entry_sp):
         return True  # the frame outlives the function
-    return _may_look(step) or any(map(addresses.is_made_from_sp, shown))
+    return may_look(step) or any(map(addresses.is_made_from_sp, shown_by(state, step, event)))
 
 
 def _is_saved_register(word: Term | None) -> bool:

@@ -26,6 +26,7 @@ from emulator.kernel.state import (
     Path,
     Risk,
     Side,
+    Use,
     is_below,
 )
 from isa import registers
@@ -103,6 +104,7 @@ class SymbolicProcessor(Processor):
         self._undefined: set[Term] = set()
         self._defined: list[Term] = []  # one term may be read from a place of each kind
         self._frame_accesses: list[Term] = []
+        self._used: list[Term] = []  # addresses of shared memory
         self._shared_accesses: list[Access] = []
         self._accessed: list[tuple[Term, int]] = []
 
@@ -250,6 +252,8 @@ class SymbolicProcessor(Processor):
     def _region(self, address: Term, size: int) -> Region:
         region, entry_sp = self.addresses.region(self.side, address, size), self.addresses.entry_sp
         self._accessed.append((address, size))
+        if region is Region.FRAME or region is Region.ELSEWHERE:
+            self._used.append(address)
         if region is Region.PRIVATE or region is Region.FRAME:
             self._frame_accesses.append(address)
         elif address.base.operator is SUM and entry_sp in address.base.arguments:
@@ -426,8 +430,12 @@ class SymbolicProcessor(Processor):
                 values[location] = word
         if self._minds_the_writes:
             self._mind_the_writes()
-        if moves_sp:
+        if has_moved := bool(moves_sp) and self.value(SP_UNIT) is not state.stack_pointers[-1]:
             state.stack_pointers += (self.value(SP_UNIT),)
+        if self._used:
+            # A push stores after it has moved `sp`, and a pop loads before.
+            moves = max(len(state.stack_pointers) - 1, 0) - (has_moved and not self.step.stores)
+            state.uses += tuple([Use(each, guard, state.position, moves) for each in self._used])
         if moves_sp and self.side == AFTER:
             # An interrupt may overwrite whatever lies below.
             state.forget(

@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING
 from backend.analysis.aliasing import Aliasing
 from emulator.code.layout_rules import layout_fault
 from emulator.code.program import Program
-from emulator.kernel import events, obligations, privacy
+from emulator.kernel import escapes, events, obligations, privacy, stack_pointer
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.cases import Cases
 from emulator.kernel.cut_graph import Arrivals, CutGraph
@@ -323,7 +323,9 @@ class Product:
                 self._assumptions.add(Assumption.NO_FENV)
             else:
                 self._doubt = self._doubt or Failure(at, Trouble(Obstacle.EXCEPTION_FLAGS))
-        flow = before.steps[at[0]].flow
+        state, flow = path.sides[BEFORE], before.steps[at[0]].flow
+        shown = escapes.shown_by(state, before.steps[at[0]], first)
+        state.escaped = escapes.escaped_with(self.addresses, state, shown)
         path.calls += flow is CALL or flow is Flow.ASM
         if flow is CALL:
             self._return_from_call(path)
@@ -332,6 +334,7 @@ class Product:
         if flow is not Flow.TABLE and not keeps_memory:
             version = self.terms.variable((path.origin, MEMORY, path.events))
             path.overlaps = path.overlaps.after_an_event()
+            path.sides[AFTER].had_risen = stack_pointer.has_risen(path)
             for side in path.sides:
                 side.begin_version(version)
         successors = paired_successors(before, after, at, self.remarks)

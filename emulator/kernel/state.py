@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from emulator.code.flow import FLAG_SHIFT, FlowGraph
@@ -72,6 +73,23 @@ class Risk(NamedTuple):
     position: int
 
 
+class Use(NamedTuple):
+    """An access to shared memory."""
+
+    address: Term
+    guard: Term
+    position: int
+    moves: int  # how often `sp` had moved by then, since the last event or cut
+
+
+class Escape(IntEnum):
+    """How much of the frame may be reached by pointers that do not show it."""
+
+    NOTHING = 0
+    LOCALS = 1
+    ARGUMENTS = 2  # the room for those of calls, too
+
+
 Stop = Decision | Event | LoopHead | Undefined
 
 
@@ -97,6 +115,9 @@ class Side:
     spare_loads: frozenset[Access] = frozenset()  # before cuts, which the result is yet to make
     may_have_arguments: bool = False  # whether it may have put any on the stack since the last call
     watched: tuple[tuple[Memory, Access], ...] = ()  # by unordered events, with what they found
+    uses: tuple[Use, ...] = ()  # since the last event or cut
+    escaped: Escape = Escape.NOTHING  # from the original, by then
+    had_risen: bool = False  # whether the result's `sp` had then gone up past the original's
 
     def copy(self) -> "Side":
         return Side(
@@ -120,6 +141,9 @@ class Side:
             self.spare_loads,
             self.may_have_arguments,
             self.watched,
+            self.uses,
+            self.escaped,
+            self.had_risen,
         )
 
     def go_to(self, position: int) -> None:
@@ -127,7 +151,7 @@ class Side:
 
     def begin_version(self, version: Term) -> None:
         self.memory = Memory(version)
-        self.loads = self.risks = self.stack_pointers = self.atomics = self.watched = ()
+        self.loads = self.risks = self.stack_pointers = self.atomics = self.watched = self.uses = ()
         self.spare_loads = frozenset()
 
     def forget(self, slots: Iterable[Term]) -> None:
