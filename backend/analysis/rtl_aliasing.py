@@ -11,7 +11,7 @@ from typing import NamedTuple
 from backend.mir.memory_operands import MemoryOperand
 
 PREFIX = "`rtl "  # of the base of a memory operand that `Access` spells
-SCALAR, POINTER, READ_ONLY, LOCAL, UNADDRESSED = "sprlu"
+SCALAR, POINTER, READ_ONLY, LOCAL, UNADDRESSED, OUTSIDE_UNIONS = "sprluo"
 
 _SUBSCRIPTS = r"(?:\[[^][]*\](?:\{[^{}]*\})?)*"
 _VARIABLE = re.compile(r"(?:MEM(?: <[^>]*>)? ?\[\([^()]*\)&)?(D\.\d+|[A-Za-z_][\w$]*)(?![\w$(])")
@@ -25,7 +25,7 @@ _OF_ITS_OWN_TYPE = re.compile(r"MEM\[\((?!(?:const |volatile )*(?:struct|union|v
 
 class Access(NamedTuple):
     traits: str
-    alias_set: int  # 0 may overlap any, as for `char` and in a union
+    alias_set: int  # 0 may overlap any, as for `char`
     offset: int | None
     expression: str
 
@@ -69,6 +69,8 @@ def _by_objects(one: _Known, other: _Known) -> bool:
 def _by_types(one: _Known, other: _Known) -> bool:
     first, second = one.access, other.access
     if min(first.alias_set, second.alias_set) <= 0:
+        return False
+    if OUTSIDE_UNIONS not in first.traits or OUTSIDE_UNIONS not in second.traits:
         return False
     are_scalars = one.has_its_own_set and other.has_its_own_set
     if one.member and other.member and one.member != other.member:

@@ -1,12 +1,20 @@
 """What RTL knows of each access, as MIR's memory operands."""
 
-from collections.abc import Container, Iterator, Sequence
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from backend.analysis import rtl_aliasing as aliasing
 from backend.rtl.gimple import Source
 from backend.rtl.modes import SP, size_of
 from backend.rtl.syntax import Attributes, Rtx, number
+
+_SET_AND_EXPRESSION = re.compile(r"\) \[(\d+) ([^\n+]*(?:\+ [^\n+]*)*)\+-?\d+ S\d+ A\d+\]")
+# Such as `*p_1`, `table[i_2]` and `MEM[(int *)p_1 + 4B]`.
+_NO_FIELD = re.compile(
+    r"(?:\*[\w.$]+(?:\(D\))?|[\w$]+)(?:\[[^][]*\])*"
+    r"|MEM\[\((?![^)]*\b(?:struct|union)\b)[\w *]+\)[^][]*\]"
+)
 
 
 class Site(NamedTuple):
@@ -54,6 +62,8 @@ def _traits(mem: Rtx, source: Source | None, frame: Frame) -> str:
     if not source:
         return traits
     traits += aliasing.SCALAR if known.expression in source.scalars else ""
+    is_outside_unions = known.alias_set in source.scalar_sets or source.is_field(known.expression)
+    traits += aliasing.OUTSIDE_UNIONS if is_outside_unions else ""
     base = address.operands[0] if address.code == "plus" else address
     if base.code == "reg" and base.operands[0] in frame.registers:
         name = aliasing.variable_in(known.expression).partition(".")[0]
@@ -62,8 +72,23 @@ def _traits(mem: Rtx, source: Source | None, frame: Frame) -> str:
     return traits
 
 
-def memory_operand(site: Site, source: Source | None, frame: Frame) -> str:
+def with_scalar_sets(sources: Mapping[str, Source], texts: Mapping[str, str]) -> dict[str, Source]:
+    """An access through a union has the union's alias set, and no dump says which fields are
+    unions. So a set is taken for a scalar's only if some access in the file shows that it is."""
+    found = frozenset(
+        int(alias_set)
+        for name, source in sources.items()
+        for alias_set, expression in set(_SET_AND_EXPRESSION.findall(texts.get(name, "")))
+        if expression in source.scalars
+        and (source.is_field(expression) or _NO_FIELD.fullmatch(expression))
+    )
+    return {name: source._replace(scalar_sets=found) for name, source in sources.items()}
+
+
+def memory_operand(site: Site, source: Source | None, frame: Frame, aliased: Container[str]) -> str:
     known: Attributes = site.mem.operands[1]
+    if aliasing.variable_in(known.expression) in aliased:
+        known = known._replace(expression="")
     size = size_of(site.mem.mode)
     alignment = max(known.alignment, min(size, 4) if site.is_aligned else 1)
     traits = _traits(site.mem, source, frame)

@@ -79,7 +79,9 @@ class Calls:
             plain = named("tBL" if is_thumb else "BL", Operand("s", quoted(callee)))
         else:
             plain = named("tBLXr" if is_thumb else "BLX", names_of(callee)[0])
-        declared = [call_mask(self._emitter.context.clobbers_of(name)), *implicit(arguments)]
+        shared = self._entry.global_registers
+        clobbers = self._emitter.context.clobbers_of(name) | shared
+        declared = [call_mask(clobbers), *implicit(arguments | shared)]
         is_pure = "/u" in insn.flags or "/i" in insn.flags or insn.code != "call_insn"
         op = Operation(plain.opcode, [*plain.operands, *declared], 0, (READS_ONLY,)[:is_pure])
         if may_throw_locally(insn):
@@ -87,7 +89,7 @@ class Calls:
             results |= _FROM_AN_EXCEPTION
         else:
             self._blocks.add(op)
-        self.made.append(Call(self._blocks.placed[-1].instructions[-1], name, results))
+        self.made.append(Call(self._blocks.placed[-1].instructions[-1], name, results | shared))
 
     def call(self, insn: Insn, parts: Sequence[Rtx]) -> None:
         call = parts[0].operands[1] if parts[0].code == "set" else parts[0]
@@ -166,7 +168,7 @@ class Calls:
             assign(assignment(register(frame_pointer[0]), plus(sp, size - frame_pointer[1])))
 
     def finish(self, undeclared: int) -> None:
-        """Inline asm writes the `undeclared` registers, and GCC does not know it."""
+        """Inline asm writes the `undeclared` registers, and no insn names them."""
         if self._blocks.is_open and self._entry.listed.kind is Kind.NAKED:
             following = Operand("s", quoted(self._emitter.context.namer.what_follows))
             self._leave(named("TCRETURNdi", following), HANDED_ON)
@@ -187,11 +189,11 @@ class Calls:
     def _keep_for_the_caller(self, undeclared: int) -> None:
         written = 0
         for op in (each.op for block in self._blocks.placed for each in block.instructions):
-            written |= op.defs | op.clobbers & registers.CORE_UNITS
+            written |= op.defs & ~undeclared | op.clobbers & registers.CORE_UNITS
         owed = self._entry.kept
         if self._entry.listed.kind in _RETURN_OFFSETS:
             owed |= registers.CORE_UNITS & ~registers.PC
-        units = written & owed & ~(self._entry.results | undeclared) | registers.SP | registers.LR
+        units = written & owed & ~self._entry.results | registers.SP | registers.LR
         names = [name for unit in members(units) for name in registers.names_of(1 << unit)]
         kept, left_open = [f"%{name}" for name in names], self._left_open()
         for instructions, index in self._exits:

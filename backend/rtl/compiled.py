@@ -1,6 +1,7 @@
 """One file that GCC has compiled: each of its functions as RTL, and as the bytes that ship."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -95,6 +96,18 @@ def _results(dumped: Dumped, layout: frames.Layout) -> int:
     return _units(each for each in dumped.exit_uses if each not in others)
 
 
+def _global_registers(dumped: Dumped) -> int:
+    if SP not in dumped.always_live:
+        raise GapError("the dump does not say which registers are global variables")
+    return _units(each for each in dumped.always_live if each != SP)
+
+
+def _aliased(image: Image) -> frozenset[str]:
+    variables = [e for e in image.symbols.values() if e.is_real and e.size and not e.is_function]
+    names_at = Counter((each.section, each.address) for each in variables)
+    return frozenset(each.name for each in variables if names_at[each.section, each.address] > 1)
+
+
 def _require_kept(function: Function, calls: Iterable[Call]) -> None:
     """GCC keeps values in scratch registers across a call, if it knows that the callee does."""
     by_identity = {id(each.instruction): each for each in calls}
@@ -121,7 +134,7 @@ class Compiled:
         image.prototypes = None  # RTL says all that they would
         self.lifter = Lifter(image, given, mismatches, namer)
         self.context = Context(
-            namer, lambda name: self.lifter.callees.get(name).clobbers, shared.pool
+            namer, lambda name: self.lifter.callees.get(name).clobbers, shared.pool, _aliased(image)
         )
         self._entries: dict[str, tuple[Entry, str]] = {}
 
@@ -169,7 +182,8 @@ class Compiled:
             is_thumb_1 = target.lacks_thumb2 and target.architecture.startswith("thumb")
             scratch = (each for each in dumped.scratch if each < (8 if is_thumb_1 else SP))
             kept = registers.CALLEE_SAVED & ~_units(scratch)
-            entry = Entry(listed, source, target, layout, results, kept, has_prologue=False)
+            shared = _global_registers(dumped)
+            entry = Entry(listed, source, target, layout, results, kept, shared, has_prologue=False)
             self._entries[dumped.name] = entry, keys
         return self._entries[dumped.name]
 
@@ -192,7 +206,7 @@ class Compiled:
         provenance = provenance_of(function)
         assert provenance
         if not provenance.gaps:
-            shipped.annotate(function, provenance, entry.listed, entry.layout)
+            shipped.annotate(function, provenance, entry)
         function.name = name
         # Both sides use the same names, and only the entry and the landing pads lead in.
         plain = Provenance(provenance.labels, provenance.lines, provenance.gaps)

@@ -28,6 +28,7 @@ class Dumped(NamedTuple):
     eliminations: tuple[Elimination, ...]  # none but in the allocator's own dump
     exit_uses: tuple[int, ...] | None  # the registers that are live when it returns
     scratch: tuple[int, ...] = ()  # those that no function keeps, as after -ffixed-r9
+    always_live: tuple[int, ...] = ()  # `sp`, and those of global register variables
 
 
 def sections_of(stream: BinaryIO, title: bytes) -> Iterator[bytes]:
@@ -78,4 +79,6 @@ def functions_in(stream: BinaryIO, wanted: Container[str] | None = None) -> Iter
         log, text = section[:start], section[start:].decode("utf-8", "surrogateescape")
         scratch = _registers(log, b"invalidated by EH") or _registers(log, b"invalidated by call")
         uses = _registers(log, b";;  exit block uses")
-        yield Dumped(name, _DEBUG.sub(r"\1", text), _eliminations(log), uses, scratch or ())
+        live = _registers(log, b";;  hardware regs used")
+        text = _DEBUG.sub(r"\1", text)
+        yield Dumped(name, text, _eliminations(log), uses, scratch or (), live or ())

@@ -34,6 +34,7 @@ class Context:
     namer: SectionNamer
     clobbers_of: Callable[[str], int]  # of a callee, as its bytes show
     pool: Mapping[str, Rtx]  # what the entries of GCC's constant pool hold
+    aliased: frozenset[str]  # the variables that have another name too
     steps: dict[tuple[Rtx, ...], tuple[Operation, list[Site]]] = field(default_factory=dict)
 
 
@@ -47,6 +48,7 @@ class Entry:
     layout: Layout
     results: int
     kept: int  # for its caller
+    global_registers: int  # variables, which any callee may read and write
     has_prologue: bool
 
 
@@ -123,7 +125,8 @@ class Emitter:
         """All at once."""
         if assignments:
             op, sites = self._step(assignments)
-            accesses = [memory_operand(e, self.entry.source, self._frame) for e in sites]
+            source, aliased = self.entry.source, self.context.aliased
+            accesses = [memory_operand(each, source, self._frame, aliased) for each in sites]
             self.blocks.add(op, ", ".join(accesses))
 
     def instruction(self, text: str) -> None:

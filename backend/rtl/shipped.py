@@ -1,11 +1,14 @@
 """The bytes of a function, with what the listing hints at. A wrong hint can only lose a proof."""
 
 from backend.binary.image import GapError
+from backend.binary.instructions.operations import implicit
+from backend.binary.lifting.conventions import call_mask
 from backend.binary.provenance import Provenance
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
+from backend.rtl.emitter import Entry
 from backend.rtl.frames import Layout
 from backend.rtl.inline_asm import BARRIER
 from backend.rtl.listing import Barrier, Listed
@@ -69,7 +72,14 @@ def _add_barriers(function: Function, provenance: Provenance, listed: Listed) ->
         _with_barrier(function, block, block.instructions.index(instruction), barrier)
 
 
-def annotate(function: Function, provenance: Provenance, listed: Listed, layout: Layout) -> None:
+def _sharing(call: Operation, global_registers: int) -> Operation:
+    mask = call_mask(call.clobbers | global_registers)
+    operands = [mask if each.kind == "m" else each for each in call.operands]
+    return call.with_operands([*operands, *implicit(global_registers)])
+
+
+def annotate(function: Function, provenance: Provenance, entry: Entry) -> None:
+    listed, layout = entry.listed, entry.layout
     for block in function.blocks:
         instructions, lines = [], []
         for index, each in enumerate(block.instructions):
@@ -79,6 +89,8 @@ def annotate(function: Function, provenance: Provenance, listed: Listed, layout:
                 each = each._replace(memory=_VOLATILE)
             elif op.opcode in _PUSHES and op.defs & registers.SP:
                 each = each.with_op(_making_room(op, layout))
+            elif op.flow is CALL and entry.global_registers:
+                each = each.with_op(_sharing(op, entry.global_registers))
             elif line and line.text.startswith("bl ") and op.flow not in (CALL, Flow.TAIL_CALL):
                 instructions.append(Instruction(_SPOIL_LR))
                 lines.append(block.line_of(index))

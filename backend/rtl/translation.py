@@ -129,6 +129,8 @@ class Translation:
                 blocks.place(insn.number)
             elif insn.code.endswith("insn"):
                 self._pattern(insn, insn.pattern)
+        for insn in self._insns if self._undeclared else ():
+            self._undeclared &= ~units_in(insn.pattern)  # the prologue saves it for that insn
         self.calls.finish(self._undeclared)
         is_fast_interrupt = entry.listed.kind is Kind.FAST_INTERRUPT
         return Function(

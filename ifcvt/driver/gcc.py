@@ -112,6 +112,7 @@ def _doubt(rtl: str) -> str:
 
 
 def end_to_end(job: GccJob, allocation: Allocation) -> Histories:
+    from backend.rtl.accesses import with_scalar_sets
     from backend.rtl.compiled import Allocated, shared_by
     from backend.rtl.dumps import Dumped
     from backend.rtl.listing import UNLISTED
@@ -120,9 +121,10 @@ def end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     shared = shared_by(allocation.dumped, job.first_forms)
     output = GccOutput(allocation.data, job.file, str(job.gcc), shared)
     passes, histories = late_passes(job.gcc), Histories()
+    sources = with_scalar_sets(allocation.sources, {e.name: e.text for e in allocation.dumped})
     for dumped in allocation.dumped:
         listed = allocation.listed.get(dumped.name, UNLISTED)
-        allocated = Allocated(dumped, listed, allocation.sources.get(dumped.name))
+        allocated = Allocated(dumped, listed, sources.get(dumped.name))
         sides = Rtl(output, allocated), Shipped(output, allocated)
         histories[dumped.name] = [Step(*sides, passes, _doubt(dumped.text), is_end_to_end=True)]
     for name in opened(output).routines_besides(histories):

@@ -11,7 +11,8 @@ from tests.support import GALLERY, ROOT
 GCC = "arm-none-eabi-gcc"
 FEATURES, EXCEPTIONS = (ROOT / "fixtures/gcc" / each for each in ("features.c", "exceptions.cpp"))
 GET = "int get(int x) { return x > 3 ? x + 85 : 1; }"
-
+GLOBAL = 'register int v asm("r9"); void g(void);'
+UNION = "union u { int a; short b; }; struct s { union u u; };"
 PASSES_ON = "int g(); int get(int a, int b, int c, int d, int e) { return g(a, b, c, d, 1, e); }"
 
 
@@ -67,6 +68,12 @@ def test_features(check, flags):
         ('void get(void) { asm volatile("movs r5, #1" ::: "r5"); }', "-mcpu=cortex-m4 -ffixed-r5"),
         ('void get(void) { asm volatile("mov r8, r0" ::: "r8"); }', "-mcpu=cortex-m0 -Os"),
         ('register int g asm("r9"); void get(int x) { g = x; }', "-mcpu=cortex-m4"),
+        (GLOBAL + "int get(int x) { v = x; g(); return v / x; }", "-mcpu=cortex-m0"),
+        (
+            'int g(void); int get(int x) { asm("push {r4}; movs r4, #1; pop {r4}");'
+            "return g() + x; }",
+            "-mcpu=cortex-m4",
+        ),
         ('int v; void get(void) { v = 1; asm("nop"); v = 2; }', "-mcpu=cortex-m4"),
         (
             "float v; void g(void); __attribute__((interrupt)) void get(void) { v *= v; g(); }",
@@ -108,6 +115,37 @@ def test_wrong_bytes(check, source, edit):
     found = check(source, "-mcpu=cortex-m0 -Os", edit=edit)["get"]
     assert found["verdict"] == "miscompiled"
     assert [e["passes"] for e in found["steps"] if e["verdict"] == "miscompiled"] == [["final"]]
+
+
+@pytest.mark.parametrize(
+    ("body", "edit"),
+    [
+        ("v = 85; g(); v = 2; return 0;", "s/#85/#86/"),
+        ("v = 85; g(); return v;", "s/r0, r9/r0, #85/"),
+    ],
+)
+def test_a_callee_reads_and_writes_global_registers(check, body, edit):
+    found = check(f"{GLOBAL} int get(void) {{ {body} }}", "-mcpu=cortex-m4", edit=edit)
+    assert found["get"]["verdict"] == "miscompiled"
+
+
+@pytest.mark.parametrize(
+    ("source", "may_cross"),
+    [
+        ("int get(int *p, short *q, int x) { *p = x; return *q; }", True),
+        ("struct s { int a, b; }; int get(struct s *p, struct s *q, int x) { p->a = x; "
+         "return q->b; }", True),
+        (UNION + "int get(union u *p, union u *q, int x) { p->a = x; return q->b; }", False),
+        (UNION + "int get(struct s *p, struct s *q, int x) { p->u.a = x; return q->u.b; }", False),
+        (UNION + "int get(union u *p, short *q, int x) { p->b = x; return *q; }", False),
+        ('int a[4]; extern int b[4] __attribute__((alias("a")));'
+         "int get(int i, int j, int x) { a[i] = x; return b[j]; }", False),
+    ],
+)  # fmt: skip
+def test_a_load_moved_above_a_store(check, source, may_cross):
+    edit = r"/\tstr/{h;d}; /\tldr\w*\tr0/{s/r0/ip/;G;s/$/\nmov r0, ip/}"
+    verdict = check(source, "-mcpu=cortex-m4 -fno-schedule-insns", edit=edit)["get"]["verdict"]
+    assert verdict == ("proved" if may_cross else "unknown")
 
 
 def test_a_lost_volatile_load(check):

@@ -13,13 +13,14 @@ def stored(text):
     [
         ("s 1 0 a", "s 1 0 b", True),
         ("s 1 0 a.x", "s 1 0 *p_1", False),
-        ("s 1 0 *p_1", "s 2 0 *q_2", True),
-        ("s 0 0 *p_1", "s 2 0 *q_2", False),  # char
-        ("- 3 0 *p_1", "s 2 0 *q_2", False),  # a struct may hold it
-        ("sp 1 0 *p_1", "sp 2 0 *q_2", False),  # one may be void *
-        ("s 1 0 p_1->x", "s 1 0 q_2->y", True),
-        ("s 1 0 p_1->x", "s 1 0 q_2->x", False),
-        ("s 0 0 p_1->x", "s 0 0 q_2->y", False),  # a union, or -fno-strict-aliasing
+        ("so 1 0 *p_1", "so 2 0 *q_2", True),
+        ("so 0 0 *p_1", "so 2 0 *q_2", False),  # char
+        ("o 3 0 *p_1", "so 2 0 *q_2", False),  # a struct may hold it
+        ("spo 1 0 *p_1", "spo 2 0 *q_2", False),  # one may be void *
+        ("so 1 0 p_1->x", "so 1 0 q_2->y", True),
+        ("s 1 0 p_1->x", "s 1 0 q_2->y", False),  # they may be members of a union
+        ("so 1 0 p_1->x", "so 1 0 q_2->x", False),
+        ("so 0 0 p_1->x", "so 0 0 q_2->y", False),  # -fno-strict-aliasing
         ("sl 1 0 a", "s 1 0 *p_1(D)", True),
         ("sl 1 0 a", "s 1 0 *p_1", False),
         ("sl 1 0 a", "s 1 0 MEM[(int *)p_1(D) + i_2 * 1]", False),
