@@ -60,7 +60,9 @@ def _sections_of(image: LinkedImage, segment: Segment) -> list[Output]:
 
 
 def _has_usual_sizes(image: LinkedImage, segment: Segment, inside: list[Output]) -> bool:
-    """Both end where the headers or a section does."""
+    """Both end where the headers or a section does, and only sections of zeros are not stored."""
+    if segment.size != segment.stored_size and all(each.data for each in inside):
+        return False
     ends = {0, *(each.end - segment.address for each in inside)}
     if segment.offset <= _HEADER_SIZE:
         size = size_of_headers(image) - segment.offset

@@ -43,9 +43,13 @@ class Search:
             self._gaps[output].append((start, start + size))
             if size > _LONGEST_PADDING or not FILL.fullmatch(output.at(start, size)):
                 self._large_gaps[output].append((start, start + size))
-        self._has_collected = any(
-            not link.definitions(name) for each in chosen for name in each.member.strong_names
-        )
+        lacking = [each for each in chosen if self._lacks_a_symbol_of(each)]
+        self._may_have_collected = bool(lacking)  # or some object was never linked
+        self._has_collected = any(each.is_present for each in lacking)
+
+    def _lacks_a_symbol_of(self, linked: Linked) -> bool:
+        symbols = (each for row in linked.member.symbols.values() for each in row)
+        return any(e.binding != elf.LOCAL and not self._link.definitions(e.name) for e in symbols)
 
     def _take(self, linked: Linked, trace: Trace) -> None:
         for index, place in trace.places.items():
@@ -100,7 +104,8 @@ class Search:
         return linked.attempt({index: place}) if place else None
 
     def _by_its_bytes(self, linked: Linked, index: int, header: Header) -> Trace | None:
-        if self._has_collected and has_usual_name(header):
+        is_doubtful = self._has_collected if linked.is_present else self._may_have_collected
+        if is_doubtful and has_usual_name(header):
             return None
         places = (
             each

@@ -3,6 +3,7 @@
 import random
 import struct
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -335,6 +336,9 @@ def test_headers_that_are_loaded():
     first_load = 52 + 32
     for at in (7, 16, 25, 36, *range(first_load + 12, first_load + 32, 4)):
         assert findings(members, flipped(data, at, 0)), at
+    for at in range(52, 52 + 32 * len(LinkedImage(data, "image.elf").segments), 32):
+        for size, bit in product((16, 20), (4, 5)):
+            assert findings(members, flipped(data, at + size, bit)), (at, size, bit)
 
 
 @either
@@ -490,3 +494,17 @@ def test_records_that_overlap_or_start_elsewhere(programs):
     with pytest.raises(InputError, match="overlap"):
         Flash.of(twice + end, "out")
     assert findings(members, flipped(data, 26, 0)) == ["foreign: the entry point"]
+
+
+@either
+def test_what_was_collected_is_told_from_what_was_never_linked(linker):
+    weak = "__attribute__((weak)) int hook(void) { return %d; }"
+    # The library's routine has no size, and ends as the weak function does.
+    library = ".syntax unified\n.thumb\n.global get\n.thumb_func\nget: nop\nmovs r0, #7\nbx lr"
+    own, other = built({"a.c": START + weak % 7, "lib.s": library})
+    found = account([own], linked([own, other], f"{linker} --gc-sections -e _start"))
+    assert found.fates[own.path]["hook"] is Fate.DROPPED
+    assert [(each.name, each.size) for each in found.foreign] == [("get", 6)]
+    # A replaced function stays in the image, whatever else the database holds.
+    more = built({"b.c": GET + "int hook(void) { return 8; }", "spare.c": "int spare;"})
+    assert findings([own, *more], linked([own, more[0]], linker)) == []
