@@ -119,7 +119,14 @@ class Search:
     def _candidates(self, linked: Linked, index: int, header: Header) -> Iterator[Place]:
         offset, needle = self._known_bytes(linked, index, header)
         homes = {e: gaps for e, gaps in self._gaps.items() if is_home_of(e, header)}
-        for output, gaps in (*homes.items(), *self._large_gaps.items()):
+        # Anything fits where the bytes are stamped, so there the needle is all the evidence.
+        is_vague = header.kind in ARRAYS or len(needle) < min(4, header.size)
+        others = {
+            output: gaps
+            for output, gaps in self._large_gaps.items()
+            if not is_vague or output.name not in self._link.stamped
+        }
+        for output, gaps in (*homes.items(), *others.items()):
             for start, end in gaps:
                 at, last = start - output.address + offset, end - output.address
                 while (at := output.data.find(needle, at, last)) >= 0:

@@ -112,11 +112,14 @@ class Trial:
 
     def _verify(self, index: int) -> None:
         header, place = self._built.sections[index], self.trace.places[index]
-        if header.name in self._link.stamped or place.output.name in self._link.stamped:
-            return
         self._verify_symbols(index, place)
+        # A stamp may change the size of a whole section of the image.
+        if place.output.name in self._link.stamped and not self._has_code(index):
+            return
         if not place.output.holds(place.address, header.size):
             self._fault(index, 0, f"it does not fit in {place.output.name}")
+        elif header.name in self._link.stamped:
+            return
         elif header.data and not place.output.data:
             if any(header.data) or self._built.relocations[index]:
                 reason = f"its contents are lost, since {place.output.name} is not loaded"
@@ -125,6 +128,10 @@ class Trial:
             if reason := why_misplaced(self._link, header, place):
                 self._fault(index, 0, reason, differs=False)
             self._verify_contents(index, place)
+
+    def _has_code(self, index: int) -> bool:
+        """By its mapping symbols, since a vector table is often marked as executable."""
+        return any(state != "d" for _, state in self._member.states[index])
 
     def _verify_symbols(self, index: int, place: Place) -> None:
         """Where the bytes are zeros, only its size shows that a variable is not this one."""

@@ -332,7 +332,8 @@ def test_program_headers(segment, field, value, expected):
 def test_headers_that_are_loaded():
     members = built({"a.c": START + GET + "int gain = 5;"})
     assert findings(members, linked(members, f"{GNU} -Ttext-segment=0x10000", "")) == []
-    assert findings(members, data := linked(members, LLD, "")) == []
+    data = linked(members, LLD, "")
+    assert findings(members, data) == []
     first_load = 52 + 32
     for at in (7, 16, 25, 36, *range(first_load + 12, first_load + 32, 4)):
         assert findings(members, flipped(data, at, 0)), at
@@ -508,3 +509,15 @@ def test_what_was_collected_is_told_from_what_was_never_linked(linker):
     # A replaced function stays in the image, whatever else the database holds.
     more = built({"b.c": GET + "int hook(void) { return 8; }", "spare.c": "int spare;"})
     assert findings([own, *more], linked([own, more[0]], linker)) == []
+
+
+def test_a_stamp_hides_nothing_but_its_own_contents():
+    stamp = '__attribute__((section(".commands"))) const char crc[%d] = {1};'
+    members = built({"a.c": START + GET, "b.c": stamp % 4, "lib.c": stamp.replace("crc", "c") % 9})
+    script = SCRIPT.replace(".commands :", ".note : { *(.note.gnu.*) } > flash .table :")
+    data, stamped = linked(members, f"{GNU} --build-id", script), [".note", ".commands"]
+    assert findings(members, data, stamped=stamped) == []
+    members += built({"new.s": '.section .init_array, "aw", %init_array\n.word get'})
+    assert findings(members, data, stamped=stamped) == ["absent: .init_array"]
+    members = [members[0], *built({"b.c": stamp % 13})]
+    assert findings(members, data, stamped=stamped) == ["differs: crc"]
