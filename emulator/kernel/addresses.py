@@ -117,12 +117,26 @@ class Addresses:
             if any(inside) and region is Region.PRIVATE:
                 return Region.UNCLEAR
         kind = self.bases[base].kind if base in self.bases else ""
+        if kind in (places.ENTRY_SP, places.ALIGNED_SP):
+            # A realignment may skip much or nothing, so either base may reach the other's slots.
+            span, private = (
+                Span(Place(self.bases[base], offset), size),
+                self.programs[side].stack.private,
+            )
+            if any(map(span.may_overlap, private)):
+                return Region.UNCLEAR
         if kind in (places.OBJECT, places.ALIGNED_SP):
             return Region.FRAME
         if kind == places.ENTRY_SP and -DEEPEST <= offset <= -size:
             return Region.FRAME
         regions = {places.CONSTANT: Region.CONSTANT, places.TABLE: Region.TABLE}
         return regions.get(kind, Region.ELSEWHERE)
+
+    def holds_unchanging(self, side: int, address: Term, size: int) -> bool:
+        """Whether any of these bytes is of an argument that nothing is to write."""
+        start = signed(address.offset)
+        spans = self._spans[side][1].get(address.base, ())
+        return any(each.start - size < start < each.stop for each in spans)
 
     def constant_at(self, address: Term) -> Term | None:
         """The aligned word of a pool entry that holds this address; None if that is outside it."""

@@ -45,6 +45,7 @@ class Obstacle(Enum):
     FRAME_ESCAPES = "something else may reach what was taken for a private part of the frame"
     LAYOUT = "its frame is not what the original needs: {}"
     UNCLEAR_ACCESS = "an access may or may not be to a private part of the frame"
+    WRITES_IMMUTABLE = "it writes an argument that the frame's table calls immutable"
     OUTSIDE_A_CONSTANT = "it loads from outside a constant"
 
     # The kernel has spent what it may.

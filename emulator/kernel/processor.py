@@ -339,6 +339,8 @@ class SymbolicProcessor(Processor):
     def store(self, address: Term, size: int, word: Term) -> None:
         state, value = self.state, word & 256**size - 1 if size < 4 else word
         region = self._region(address, size)
+        if self.addresses.holds_unchanging(self.side, address, size):
+            state.trouble = Trouble(Obstacle.WRITES_IMMUTABLE)
         if self.side == BEFORE and self._minds_arguments and region is not Region.PRIVATE:
             state.may_have_arguments |= self._may_be_an_argument(address)
         if self.is_seen:

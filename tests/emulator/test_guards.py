@@ -3,6 +3,8 @@
 `python -m bench.guards` takes each refusal out in turn, and expects a test here to fail.
 """
 
+from itertools import permutations
+
 import pytest
 
 import ifcvt
@@ -128,6 +130,17 @@ def aligned_at(offset):
     )
 
 
+def realigning(offset):
+    """A dead store. If the realignment skips nothing, `lr` is saved at offset 28."""
+    saves = "type: spill-slot, offset: -8, size: 8, alignment: 4, callee-saved-register: $lr"
+    header = laid_out(saves, f"{SLOT}, offset: -32", size=32).replace(
+        "maxAlignment: 4", "maxAlignment: 16"
+    )
+    lines = [SAVE, MOVE.format("r4", "sp"), "$sp = SUBri $sp, 24, AL, $noreg"]
+    lines += ["$sp = BICri $sp, 15, AL, $noreg", "@@", MOVE.format("sp", "r4"), LEAVE]
+    return either(lines, "", STORE.format("r1", "sp", offset), header)
+
+
 def claiming_a_slot(header):
     """A callee has the address of a word that the result calls a spill slot, and writes."""
     lines = [SAVE, DROP.replace("ADD", "SUB"), MOVE.format("r0", "sp"), CALL]
@@ -214,6 +227,7 @@ TWICE = "exposesReturnsTwice: true\n"
 STARTS = ["LIFETIME_START %stack.0", "LIFETIME_START %stack.1"]
 POOL = "constants:\n  - {id: 0, value: i32 7, alignment: 4}\n"
 HALVES = [f"$r0 = LDRH $r2, $noreg, {each}, AL" for each in (0, 2)]
+IMMUTABLE = "fixedStack:\n  - {id: 0, offset: 0, size: 4, isImmutable: true}\n"
 SLOT = "type: spill-slot, size: 8, alignment: 4"
 
 # fmt: off
@@ -326,6 +340,7 @@ REFUSED = {
     },
     Obstacle.UNCLEAR_ACCESS: {
         "with an index": pushing("STRrs $r1, $sp, $r0, 0, AL", LOAD.format("sp", 0), DROP, RETURN),
+        "from beneath a realignment": realigning(28),
         "across two words": either(
             ["STRi12 $r@@, %stack.0, 4, AL", "$r0 = LDRi12 %stack.0, 2, AL", RETURN], "1", "2", table(SLOT)),
     },
@@ -340,6 +355,10 @@ REFUSED = {
         "a block that is padded anew": in_a_block(-4, -12),
         "misaligned at calls": with_a_frame(12),
         "not realigned": with_a_frame(16, attributes="alignstack=8"),
+    },
+    Obstacle.WRITES_IMMUTABLE: {
+        "past a load of it": [
+            side([*each, RETURN], IMMUTABLE) for each in permutations([LOAD.format("sp", 0), STORE.format("r1", "sp", 0)])],
     },
     Obstacle.OUTSIDE_A_CONSTANT: {
         "the next word": [side(["$r0 = LDRcp %const.0, 4, AL", RETURN], POOL)] * 2,
@@ -357,6 +376,7 @@ PROVED = {
     "asm that shares a register": allocating_asm("r0", "r0"),
     "asm with a tied input": allocating_asm("r0", "r0", tie="(tied-def 3)"),
     "objects apart": two_objects(-8, -4),
+    "a store beneath a realignment": realigning(20),
     "an aligned object": aligned_at(-8),
     "a block that is kept": in_a_block(-8, -12),
     "an aligned frame": with_a_frame(16),
