@@ -28,7 +28,7 @@ _CHANGE_NO_VERDICT = frozenset(
     "jobs scheduler verbose markdown html record junit sarif baseline update_baseline cache "
     "no_cache".split()
 )
-DEFAULT_START = Start.ALLOCATED
+DEFAULT_START = Start.IR
 _LISTS = ("flags", "signatures", "disable", "stamped")
 _SMALLEST = {"seed": 0, "runs": 0, "timeout": 0, "effort": 1, "entry": 1, "jobs": 1}
 
