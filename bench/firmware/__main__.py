@@ -22,11 +22,12 @@ def _library_of(file):
     return "littlefs" if name.startswith("lfs") else "lz4" if name.islower() else "cmsis-dsp"
 
 
-def _sign_off(build):
+def _sign_off(build, start):
     """A row of the table, and the functions that are not proved."""
     building = usage_of(["cmake", "--build", build, "--clean-first", "-j1"])
     shutil.rmtree(cache := build.parent / "cache", ignore_errors=True)
     words = [build, "--image", build / IMAGE, "--json", "--jobs=1", "--cache", cache]
+    words += ["--from", start]
     first, again = (usage_of([*IFCVT, "check", *words]) for _ in range(2))
     assert first.output == again.output
     (build.parent / "verdicts.json").write_text(first.output)
@@ -46,6 +47,7 @@ def main():
     parser.add_argument("work", type=Path)
     parser.add_argument("--core", action="append", choices=CORES, help="default: all")
     parser.add_argument("--level", action="append", help="default: -Os and -O2")
+    parser.add_argument("--from", dest="start", default="ir", help="as for check")
     parser.add_argument("--flips", type=int, help="only change so many bits of what was built")
     arguments = parser.parse_args()
     chosen = [
@@ -57,7 +59,7 @@ def main():
     print("core, level,", *LIBRARIES, "miscompiled, assuming, ratio, again, MB")
     for (core, level), folder in zip(chosen, folders, strict=True):
         build = configure(folder, arguments.sources.resolve(), LIBRARIES, f"{CORES[core]} {level}")
-        cells, unproved = _sign_off(build)
+        cells, unproved = _sign_off(build, arguments.start)
         print("|", " | ".join(map(str, (core, level, *cells))), "|", flush=True)
         for each in unproved:
             print(f"    {each['function']}: {each['verdict']}: {each['reason'][:200]}", flush=True)

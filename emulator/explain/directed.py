@@ -19,7 +19,7 @@ from emulator.kernel import relation as flags
 from emulator.kernel.walk import StretchEnd, Walk
 from emulator.run.compare import checkpoint_differences
 from emulator.run.inputs import FLAGS_WORD, Inputs
-from emulator.run.machine import machine_for
+from emulator.run.machine import FUEL, machine_for
 from emulator.run.outcome import End
 from emulator.run.pair import Pair, Start
 from emulator.verdict import Coverage
@@ -28,6 +28,7 @@ from isa.row import BRANCH, CALL, EXITS, NEXT
 
 _LONG = 32  # steps in a stretch
 _ATTEMPTS = 4  # since a random pointer can fault, by misalignment or by hitting the code
+_MOST_FOR_A_STEP = 4  # instructions, as when a far branch or a pseudo is laid out
 _MOST_REMEMBERED = 50_000
 
 _Way = tuple[int, bool]  # a predicated step, and whether it executes
@@ -172,10 +173,11 @@ def _run_all(
             coverage.runs += attempts
             covered.update(run.ways)
             continue
+        fuel = FUEL + _MOST_FOR_A_STEP * max(map(len, run.paths))
         for attempt in range(1, _ATTEMPTS + 1):
             inputs = _inputs((seed * 7919 + len(text)) * _ATTEMPTS + attempt, run.value)
-            first = run_old(old, inputs, start[0], checkpoint=stops[0])
-            second = run_new(new, inputs, start[1], checkpoint=stops[1], original=first)
+            first = run_old(old, inputs, start[0], checkpoint=stops[0], fuel=fuel)
+            second = run_new(new, inputs, start[1], checkpoint=stops[1], original=first, fuel=fuel)
             coverage.runs += 1
             if End.CANNOT_RUN in (first.end, second.end):
                 coverage.not_run.append(first.target or second.target)

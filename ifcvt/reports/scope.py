@@ -21,7 +21,7 @@ ASSUMPTIONS = (
     "a callee, inline asm or an opcode outside the model reads and changes only memory and the "
     "registers that it declares",
     "the original has no undefined behaviour, its frame table and its aliasing facts are true, "
-    "and distinct symbols name distinct memory",
+    "and variables that it declares apart lie apart",
     "a jump table leads to the entry that its operands select",
     "a hardware loop that is entered counts its iterations or elements from a positive number",
     "code neither reads its own instructions nor depends on their addresses",
