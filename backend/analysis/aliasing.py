@@ -102,6 +102,14 @@ class Aliasing:
         origins = {origin for each in operands for origin in self._origins(each)}
         return bool(origins) and origins <= {Origin.ARGUMENT, Origin.VARIABLE, Origin.CONSTANT}
 
+    @staticmethod
+    def is_unread_by(stores: Sequence[MemoryOperand], later: Sequence[MemoryOperand]) -> bool:
+        """Whether these are apart because they come in this order, with no store between that
+        gives the memory of the later ones its type. Only RTL has such a rule."""
+        is_of_rtl = all(each.base.startswith(rtl.PREFIX) for each in (*stores, *later))
+        pairs = [(a, b) for a in stores for b in later]
+        return is_of_rtl and bool(pairs) and all(rtl.is_unread_by(*each) for each in pairs)
+
     def may_be_two_locals(
         self, first: Sequence[MemoryOperand], second: Sequence[MemoryOperand]
     ) -> bool:

@@ -1,7 +1,8 @@
 """Which accesses cannot overlap, by the rules of C and C++ and what RTL says of each.
 
 GCC knows more than its dumps show. They number alias sets, but do not say which hold which others.
-So two sets part only scalars, which hold nothing.
+So two sets part only scalars, which hold nothing. And a store may give memory a new type, so
+types part a store only from a load that comes after it.
 """
 
 import re
@@ -96,6 +97,12 @@ def are_apart(a: MemoryOperand, b: MemoryOperand) -> bool:
         or (READ_ONLY in other.access.traits and a.stores and not b.stores)
         or _by_objects(one, other)
         or _by_objects(other, one)
-        or _by_types(one, other)
-        or _by_offsets(a, one.access, b, other.access)
     )
+
+
+def is_unread_by(store: MemoryOperand, later: MemoryOperand) -> bool:
+    """Whether the later one is a load of a type that cannot read what was stored."""
+    if not store.stores or later.stores:
+        return False
+    one, other = _known(store.base), _known(later.base)
+    return _by_types(one, other) or _by_offsets(store, one.access, later, other.access)

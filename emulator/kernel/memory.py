@@ -105,6 +105,12 @@ class _Note(NamedTuple):
     visit: int  # changes whenever the original enters a block
     lifetime: int  # changes whenever an object ends whose memory another may take
     siblings: list[Access]  # all that its instruction makes
+    time: int  # counts the accesses
+    written_at: int  # the time of the last store to its address, which may be its own; or 0
+
+    def follows(self, store: "_Note") -> bool:
+        """Whether it comes later, and no store to its own address comes between."""
+        return self.written_at < store.time < self.time
 
 
 class Overlaps:
@@ -114,11 +120,12 @@ class Overlaps:
     access to that address, whatever that one claims for itself.
     """
 
-    __slots__ = ("_answers", "_history", "_operands", "addresses", "aliasing", "invariant")
+    __slots__ = ("_answers", "_history", "_operands", "_time", "addresses", "aliasing", "invariant")
 
     def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
         self.addresses, self.aliasing = addresses, aliasing
         self._operands: dict[_Site, _Note] = {}
+        self._time = 0
         self.invariant: frozenset[Term] = frozenset()  # addresses whose contents never change
         self._history: tuple[Memory, Term] | None = None  # the last that was asked for
         self._answers: dict[tuple[Access, Access], bool] = {}
@@ -126,7 +133,7 @@ class Overlaps:
     def copy(self) -> "Overlaps":
         new = type(self)(self.addresses, self.aliasing)
         new._operands, new._answers = self._operands.copy(), self._answers.copy()
-        new.invariant = self.invariant
+        new.invariant, new._time = self.invariant, self._time
         return new
 
     def after_an_event(self) -> "Overlaps":
@@ -138,7 +145,13 @@ class Overlaps:
         """Of the last of an instruction's accesses so far."""
         if instruction.memory:
             address, size, guard, _ = siblings[-1]
-            self._operands[address, guard] = _Note(instruction, size, visit, lifetime, siblings)
+            earlier = self._operands.get((address, guard))
+            self._time += 1
+            written_at = earlier.written_at if earlier else 0
+            if instruction.op.row.stores:
+                written_at = self._time
+            note = _Note(instruction, size, visit, lifetime, siblings, self._time, written_at)
+            self._operands[address, guard] = note
 
     def _operands_of(self, access: Access, note: _Note) -> Sequence[MemoryOperand]:
         base = access.address.base
@@ -166,7 +179,11 @@ class Overlaps:
         operands = self._operands_of(first, one), self._operands_of(second, two)
         if one.lifetime != two.lifetime and self.aliasing.may_be_two_locals(*operands):
             return False
-        return self.aliasing.keeps_apart(*operands, in_one_block=one.visit == two.visit)
+        return (
+            self.aliasing.keeps_apart(*operands, in_one_block=one.visit == two.visit)
+            or (two.follows(one) and self.aliasing.is_unread_by(*operands))
+            or (one.follows(two) and self.aliasing.is_unread_by(*operands[::-1]))
+        )
 
     def in_order(self, stores: Sequence[Access]) -> list[Access]:
         """The one order that all orders with the same effect share, less overwritten stores."""

@@ -88,7 +88,8 @@ def overlap_objection(
         for first, second in _conflicts(accesses):
             is_local = program.block_at(first) is program.block_at(second) and is_reordered
             operands = texts[first].memory_operands, texts[second].memory_operands
-            if aliasing.keeps_apart(*operands, in_one_block=False):
+            is_of_another_type = any(aliasing.is_unread_by(*e) for e in (operands, operands[::-1]))
+            if is_of_another_type or aliasing.keeps_apart(*operands, in_one_block=False):
                 return ""
             if (
                 is_reordered

@@ -148,6 +148,14 @@ def test_a_load_moved_above_a_store(check, source, may_cross):
     assert verdict == ("proved" if may_cross else "unknown")
 
 
+@pytest.mark.parametrize("first", ["*p = x", "x = *p"])
+def test_a_store_may_give_memory_a_new_type(check, first):
+    source = f"int get(int *p, short *q, int x, int y) {{ {first}; *q = y; return x; }}"
+    edit = r"/\t(ldr|str)\t/{h;d}; /\tstrh/G"
+    flags = "-mcpu=cortex-m4 -fno-schedule-insns -fno-schedule-insns2"
+    assert check(source, flags, edit=edit)["get"]["verdict"] == "unknown"
+
+
 def test_a_lost_volatile_load(check):
     assert unproved(check("void get(volatile int *p) { p[1]; }", "-O2", edit="s/ldr.*/nop/"))
 

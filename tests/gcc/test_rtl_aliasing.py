@@ -1,11 +1,15 @@
 import pytest
 
-from backend.analysis.rtl_aliasing import PREFIX, are_apart
+from backend.analysis.rtl_aliasing import PREFIX, are_apart, is_unread_by
 from backend.mir.memory_operands import parse_memory_operands
 
 
 def stored(text):
     return parse_memory_operands(f"(store (s32) into {PREFIX}{text}`)")[0]
+
+
+def loaded(text):
+    return parse_memory_operands(f"(load (s32) from {PREFIX}{text}`)")[0]
 
 
 @pytest.mark.parametrize(
@@ -29,5 +33,5 @@ def stored(text):
     ],
 )
 def test_rules(one, other, expected):
-    assert are_apart(stored(one), stored(other)) is expected
-    assert are_apart(stored(other), stored(one)) is expected
+    for store, load in ((stored(one), loaded(other)), (stored(other), loaded(one))):
+        assert (are_apart(store, load) or is_unread_by(store, load)) is expected
