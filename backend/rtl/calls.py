@@ -18,6 +18,7 @@ from backend.mir import operands as operand
 from backend.mir.instruction import READS_ONLY, Instruction, Operation
 from backend.mir.operands import DEF, Operand
 from backend.rtl.assignments import mapped
+from backend.rtl.call_sites import EH_REGION
 from backend.rtl.emitter import Emitter, assignments_in, undefining
 from backend.rtl.inline_asm import HANDED_ON
 from backend.rtl.listing import Kind
@@ -30,7 +31,6 @@ from isa.conditions import members
 from isa.row import Row
 
 _RETURN_OFFSETS = {Kind.INTERRUPT: 4, Kind.FAST_INTERRUPT: 4, Kind.EXCEPTION: 0}
-_EH_REGION = re.compile(r"REG_EH_REGION \(const_int (-?\d+)")
 _SUCCESSORS = re.compile(r"\n;;  succ: +(\d+)[^\n]*(?:\n;; +(\d+))?")
 _USED_REGISTER = re.compile(r"\(use (\(reg)")
 _FROM_AN_EXCEPTION = registers.units_of("r0 r1")
@@ -60,7 +60,7 @@ def _lr_for_pc(rtx: Rtx) -> Rtx:
 
 def may_throw_locally(insn: Insn) -> bool:
     """Whether its own function has a landing pad for it."""
-    region = _EH_REGION.search(insn.rest) if "REG_EH_REGION" in insn.rest else None
+    region = EH_REGION.search(insn.rest) if "REG_EH_REGION" in insn.rest else None
     return region is not None and int(region[1]) > 0
 
 

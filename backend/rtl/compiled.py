@@ -19,6 +19,7 @@ from backend.mir.target import Target
 from backend.mir.writer import header_text
 from backend.rtl import frames, shipped
 from backend.rtl.assignments import ADDRESSES
+from backend.rtl.call_sites import require_call_sites
 from backend.rtl.calls import Call
 from backend.rtl.dumps import Dumped
 from backend.rtl.emitter import Context, Entry
@@ -96,10 +97,11 @@ def _results(dumped: Dumped, layout: frames.Layout) -> int:
     return _units(each for each in dumped.exit_uses if each not in others)
 
 
-def _global_registers(dumped: Dumped) -> int:
-    if SP not in dumped.always_live:
-        raise GapError("the dump does not say which registers are global variables")
-    return _units(each for each in dumped.always_live if each != SP)
+def _global_registers(dumped: Dumped, layout: frames.Layout) -> int:
+    """At -O0 none is listed as always live, but the exit still uses them."""
+    always_live = _units(each for each in dumped.always_live if each != SP)
+    never_kept = _units(each for each in dumped.scratch if each < SP) & registers.CALLEE_SAVED
+    return always_live | _results(dumped, layout) & never_kept
 
 
 def _aliased(image: Image) -> frozenset[str]:
@@ -139,9 +141,12 @@ class Compiled:
         self._entries: dict[str, tuple[Entry, str]] = {}
 
     def _routine(self, name: str) -> str:
-        if (routine := self.context.namer.callee(name)) not in self.lifter.image.routines:
+        """It may go by another of its names, as a constructor does."""
+        image = self.lifter.image
+        place = image.locate(Value(name))
+        if not (routine := place and image.routines_by_start.get((place[0], place[1] & ~1))):
             raise GapError("the object does not hold it")
-        return routine
+        return routine.name
 
     def routines_besides(self, names: Iterable[str]) -> list[str]:
         """The functions of the object that are none of these, under any name."""
@@ -182,7 +187,7 @@ class Compiled:
             is_thumb_1 = target.lacks_thumb2 and target.architecture.startswith("thumb")
             scratch = (each for each in dumped.scratch if each < (8 if is_thumb_1 else SP))
             kept = registers.CALLEE_SAVED & ~_units(scratch)
-            shared = _global_registers(dumped)
+            shared = _global_registers(dumped, layout)
             entry = Entry(listed, source, target, layout, results, kept, shared, has_prologue=False)
             self._entries[dumped.name] = entry, keys
         return self._entries[dumped.name]
@@ -206,6 +211,8 @@ class Compiled:
         provenance = provenance_of(function)
         assert provenance
         if not provenance.gaps:
+            walk = self.lifter.walk(self._routine(name))[0]
+            require_call_sites(allocated.dumped.text, walk, self.context.namer.callee)
             shipped.annotate(function, provenance, entry)
         function.name = name
         # Both sides use the same names, and only the entry and the landing pads lead in.

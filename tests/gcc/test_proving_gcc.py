@@ -69,6 +69,8 @@ def test_features(check, flags):
         ('void get(void) { asm volatile("mov r8, r0" ::: "r8"); }', "-mcpu=cortex-m0 -Os"),
         ('register int g asm("r9"); void get(int x) { g = x; }', "-mcpu=cortex-m4"),
         (GLOBAL + "int get(int x) { v = x; g(); return v / x; }", "-mcpu=cortex-m0"),
+        (GLOBAL + "int get(int x) { v = x; g(); return v; }", "-mcpu=cortex-m4 -O0"),
+        ("struct S { int x; S() : x(1) {} }; int get() { return S().x; }", "-xc++ -O0"),
         (
             'int g(void); int get(int x) { asm("push {r4}; movs r4, #1; pop {r4}");'
             "return g() + x; }",
@@ -99,6 +101,19 @@ def test_a_lost_landing_pad(check):
     assert unproved(check(EXCEPTIONS, "-mcpu=cortex-m4")) == {}
     lost = check(EXCEPTIONS, "-mcpu=cortex-m4", edit=r"s/\.uleb128 \.L[0-9]+-\.LFB0/.uleb128 0/")
     assert [*unproved(lost)] == ["catches"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "edit"),
+    [
+        ("{ g(); D d; g2(); }", r"s/\.uleb128 \.LEHE0-\.LEHB0/.uleb128 0/"),
+        ("noexcept { g(); }", r"/\.personality|\.handlerdata|\.uleb128|\.byte/d"),
+    ],
+)
+def test_whether_an_exception_gets_out(check, rest, edit):
+    source = f'struct D {{ ~D(); }}; void g(), g2(); extern "C" void get() {rest}'
+    assert unproved(check(source, "-mcpu=cortex-m4 -xc++")) == {}
+    assert "an exception from" in unproved(check(source, "-mcpu=cortex-m4 -xc++", edit=edit))["get"]
 
 
 @pytest.mark.parametrize(
