@@ -70,6 +70,7 @@ def test_features(check, flags):
         ('register int g asm("r9"); void get(int x) { g = x; }', "-mcpu=cortex-m4"),
         (GLOBAL + "int get(int x) { v = x; g(); return v / x; }", "-mcpu=cortex-m0"),
         (GLOBAL + "int get(int x) { v = x; g(); return v; }", "-mcpu=cortex-m4 -O0"),
+        ('const char *get(int x) { return x ? "ab" + 1 : "cd" + 2; }', "-mcpu=cortex-m4"),
         ("struct S { int x; S() : x(1) {} }; int get() { return S().x; }", "-xc++ -O0"),
         (
             'int g(void); int get(int x) { asm("push {r4}; movs r4, #1; pop {r4}");'

@@ -172,7 +172,10 @@ class _Reader:
         for entry in _told_apart(list(self.tables.symbols(index))):
             name, start, section = entry.name, entry.address, self.sections.get(entry.section)
             is_global = entry.binding != tables.LOCAL
-            yield Value(name) if is_global or not section else Value(section, entry.value)
+            # The linker moves each string by itself, so it matters which an offset counts from.
+            is_string = section and section.is_merged and name and entry.kind != tables.SECTION
+            is_named = is_global or is_string
+            yield Value(name) if is_named or not section else Value(section, entry.value)
             if name == "__gnu_lto_slim":
                 cause = "it holds GCC's LTO bytecode and no code: give the linked image"
                 raise InputError(cause, self.image.file)
