@@ -115,7 +115,7 @@ def test_the_report_names_the_pass_and_the_source_line(clang, capsys):
     report = capsys.readouterr().out
     assert report.splitlines()[1] == "  first pass at fault: if-converter"
     assert re.search(r"! strge .*@ repro.c:2", report)
-    assert llvm_passes.Start.ALLOCATED.not_judged in report
+    assert llvm_passes.Start.IR.not_judged in report
     assert main(shlex.split(re.search("replay: ifcvt (.*)", report)[1])) == 1
 
 
@@ -216,7 +216,7 @@ def test_the_page_opens_each_pass_that_changed_something(check, clang):
     (row,) = check(*words).rows
     page = Path("page.html").read_text()
     links = re.findall(r'href="#(p1-\d+)">([^:]+): (\w+)</a>', page)
-    assert {name: verdict for _, name, verdict in links} == changes(row)
+    assert {names.split(",")[0]: verdict for _, names, verdict in links} == changes(row)
     assert all(f'<div class="pass" id="{each}">' in page for each, _, _ in links)
     assert re.search(r"changed nothing</summary>[^<]*machinelicm", page)
 

@@ -52,7 +52,7 @@ def test_a_record_says_what_was_checked(check, clang, compiler, status):
     done = check(build(f"{compiler} @flags.rsp", {"a.c": PICK + LEAST}), *ALL)
     version = subprocess.check_output(["clang-22", "--version"], text=True).splitlines()[0]
     facts = [version, "-DFROM_A_FILE", sha256("a.c"), sha256("a.c.o"), "prologepilog", "least"]
-    facts += ["register allocation and all before", "the stack has room"]
+    facts += ["which run before instruction selection", "the stack has room"]
     assert done.status == status
     for text in (
         json.dumps(done.rows),

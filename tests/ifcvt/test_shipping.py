@@ -119,7 +119,7 @@ def test_an_object_that_is_not_the_builds_never_passes(build, check):
         assert set(done.verdicts) == {"unknown"}
         return " ".join({each["reason"] for each in done.rows})
 
-    done = check(database, "--entry", "1")
+    done = check(database, "--entry", "1", "--from", "ssa")  # it has a computed goto
     assert done.status == 0
     assert "inline asm" in next(e for e in done.rows if e["function"] == "with_asm")["assumption"]
     good = Path("a.o").read_bytes()
@@ -171,5 +171,6 @@ def test_a_mask_that_is_made_into_a_vector(build, check, lane):
     typedef signed {lane} vector __attribute__((vector_size(16)));
     vector ones(vector a, vector b) {{ return a < b; }}
     vector one(vector a, vector b) {{ return -(a < b); }}""")
-    rows = check(build("-mcpu=cortex-m55 -mfloat-abi=hard -O2", Path("mask.c"))).rows
+    database = build("-mcpu=cortex-m55 -mfloat-abi=hard -O2", Path("mask.c"))
+    rows = check(database, "--from", "allocated").rows
     assert {each["verdict"] for each in rows} == {"proved"}

@@ -61,7 +61,8 @@ def test_it_is_proved_and_runs_agree(check, clang, case):
     source, flags = CASES[case]
     Path("f.c").write_text(source)
     words = "--llc", clang.llc, "-v", "--runs", 30, "--", "--target=arm-none-eabi", *flags.split()
-    (row,) = check("f.c", *words).rows
+    assert check("f.c", *words).rows[0]["kind"] is None
+    (row,) = check("f.c", "--from", "allocated", *words).rows
     assert ({each["verdict"] for each in row["steps"]}, row["notes"]) == (
         {"proved", "unchanged"},
         [],
@@ -119,5 +120,7 @@ def test_only_asm_with_effects_must_keep_its_place(check, marks):
 )
 def test_a_handler_on_a_small_fpu_and_a_label_with_no_landing(check, llvm, flags, source):
     Path("f.c").write_text("int g(int);\n" + source)
-    done = check("f.c", "--llc", llvm("22").llc, "--", "--target=arm-none-eabi", *flags.split())
+    words = "--llc", llvm("22").llc, "--", "--target=arm-none-eabi", *flags.split()
+    assert check("f.c", *words).rows[0]["kind"] is None
+    done = check("f.c", "--from", "allocated", *words)
     assert (done.verdicts, done.rows[0]["notes"]) == (["proved"], [])

@@ -33,6 +33,7 @@ def test_what_is_read_from_bytes_encodes_back(is_thumb):
     random = Random(0)
     rows = rows_to_sample(is_thumb) + rows_to_sample(is_thumb, with_all_neon=True)
     rows = [each for each in rows if "CDP" not in each.name]  # some are half precision to capstone
+    rows = [each for each in rows if not each.name.startswith("t2CS")]  # and these are shifts
     ops = [
         operation(row, sample_values(row, random), sets_flags=row.sets_flags_outside_it)
         for row in rows
