@@ -30,6 +30,7 @@ from emulator.code.ir.builder import (
 )
 from emulator.code.ir.calls import DEFINED, Calls, in_register
 from emulator.code.ir.copies import Copy, compare_memory
+from emulator.code.ir.exceptions import type_number
 from emulator.code.ir.instructions import (
     intrinsic_name,
     library_operation,
@@ -224,6 +225,9 @@ class _Translator:
                 continue
             if each.opcode == "phi":
                 self._phi(each)
+            elif intrinsic_name(each) == "eh.typeid.for":
+                number = ir.Value(each.type, type_number(self.body, each))
+                builder.values[each.name] = builder.scalars(number)
             elif each.signature:
                 if self._call(each, source.instructions[index + 1 :]):
                     return
