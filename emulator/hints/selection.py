@@ -139,6 +139,11 @@ def _accesses(program: Program, labels: list[str]) -> dict[str, Counter[tuple[bo
     return found
 
 
+def _may_copy_an_argument(block: Block) -> bool:
+    """The loop that copies a large `byval` has a constant count, and no memory operands."""
+    return block.number in block.successors and not any(e.memory for e in block.instructions)
+
+
 class Correspondence(SelectionHints):
     def __init__(self, allowance: int, *, is_thorough: bool = False, meets: bool = True) -> None:
         """Unless the sides are to meet at joins, each path goes on until it comes to a loop."""
@@ -194,6 +199,11 @@ class Correspondence(SelectionHints):
                 [e for e in lanes if e[0] in new],
             )
         self.block_starts = {after.starts[each.number] for each in named.values()}
+        self.unrolled = {
+            after.starts[each.number]
+            for each in after.function.blocks
+            if each not in named.values() and _may_copy_an_argument(each)
+        }
         first, second = map(_accesses, self.programs, self._labels)
         uneven = {e for e in first.keys() | second.keys() if first.get(e) != second.get(e)}
         self.split_accesses = [

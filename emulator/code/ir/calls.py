@@ -15,6 +15,7 @@ from emulator.code.ir.builder import ARGUMENTS, Builder, Effect, Scalar, address
 from emulator.code.ir.convention import ByValue, Convention, Home, Passing, convention_of
 from emulator.code.ir.operators import pure
 from emulator.code.ir.promises import Promises
+from emulator.code.stack import OUTGOING
 from isa.conditions import AL
 from isa.processor import Processor
 from isa.registers import names_of
@@ -85,7 +86,7 @@ def _providing_bytes(home: Home, size: int) -> Effect:
 
     def act(cpu: Processor, poisons: Sequence[Term], stack: Integer, value: Integer) -> Outputs:
         shift = 32 - 8 * size if cpu.is_big_endian else 0
-        mask = poisons[1].choose(0, 256**size - 1 << shift)
+        mask = ~-poisons[1] & 256**size - 1 << shift
         cpu.provide(
             stack.word + home.offset if home.unit is None else home.unit, value.word << shift, mask
         )
@@ -130,18 +131,24 @@ class Calls:
             scalars += builder.perform(_receiving(passing, promises.mask(parameter.type)), words)
         return promises.kept_by(builder, scalars)
 
-    def _spill(self, units: Sequence[int]) -> None:
-        for unit in units:
-            self.builder.perform(
-                accesses.storing(0), [address_in(ARGUMENTS, 4 * (unit - 4)), in_register(unit)]
+    def _spill(self, units: Sequence[int], name: str = "") -> None:
+        """`name` is that of the pointer to where the first goes, if the IR has one."""
+        builder, pointer = self.builder, ir.Value(POINTER, name)
+        for at, unit in enumerate(units):
+            memory = (
+                accesses.memory_operand(builder, "store", pointer, 4 * at, 4, 4) if name else ""
             )
+            operands = [address_in(ARGUMENTS, 4 * (unit - 4)), in_register(unit)]
+            builder.perform(accesses.storing(0), operands, memory)
 
     def enter(self, *, starts_varargs: bool) -> None:
         builder, trusts = self.builder, "cmse_nonsecure_entry" not in self.signature.attributes
         for parameter, passings in zip(self.signature.parameters, self.own.parameters, strict=True):
             builder.source = ir.Instruction("argument", parameter.name, parameter.type)
             if isinstance(passings, ByValue):
-                self._spill([unit for unit, _ in passings.homes if unit is not None])
+                self._spill(
+                    [unit for unit, _ in passings.homes if unit is not None], parameter.name
+                )
                 builder.values[parameter.name] = [address_in(ARGUMENTS, passings.offset)]
                 continue
             builder.values[parameter.name] = self._received(parameter, passings, trusts=trusts)
@@ -218,7 +225,8 @@ class Calls:
         if "bundles" in signature.attributes:
             raise UnsupportedError("an operand bundle")
         *arguments, callee = operands
-        stack = address_in(ARGUMENTS) if is_last else SP
+        outgoing = SP if builder.is_for_a_run else address_in(OUTGOING.base.name)
+        stack = address_in(ARGUMENTS) if is_last else outgoing
         if not is_last:
             self.largest_call_frame = max(self.largest_call_frame, convention.stack_size)
         target = builder.scalar(callee)

@@ -3,8 +3,12 @@
 from backend.mir.model import Function
 from emulator.code.ir.selected import as_selected
 from emulator.code.ir.translation import Translation
+from emulator.code.places import OBJECT, Base, Place
 from emulator.code.program import Program
-from emulator.code.stack import AT_ENTRY, OUTGOING, Span, Stack, spans_of
+from emulator.code.stack import AT_ENTRY, OUTGOING, Span, Stack, moves_for_calls, spans_of
+
+# Where `sp` starts, if the frame has no room for outgoing arguments and each call makes its own.
+_BELOW_THE_FRAME = Place(Base(OBJECT, "below the frame"))
 
 
 def stacks_of(before: Translation, after: Function) -> tuple[Stack, Stack]:
@@ -24,9 +28,10 @@ def stacks_of(before: Translation, after: Function) -> tuple[Stack, Stack]:
     private.append(Span(OUTGOING, after.frame.call_frame_size or before.frame.call_frame_size or 0))
     others = [new_spans[name] for name in sorted(own.difference(homes.values()))]
     others = [each for each in others if not any(map(each.overlaps, spans.values()))]
+    entry = _BELOW_THE_FRAME if moves_for_calls(after) else OUTGOING
     return (
-        Stack(spans, private, [], OUTGOING, homes=homes),
-        Stack(new_spans, private + others, [], OUTGOING),
+        Stack(spans, private, [], entry, homes=homes),
+        Stack(new_spans, private + others, [], entry),
     )
 
 

@@ -15,10 +15,11 @@ from backend.ir.model import UnsupportedError
 from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
-from backend.mir.operands import DEF, IMPLICIT, predicate, register
+from backend.mir.operands import DEF, IMPLICIT, immediate, predicate, register
 from emulator.code.ir.asm import selected_asm
 from emulator.code.ir.builder import thread_pointer
 from emulator.code.ir.runtime import Helper, helper
+from emulator.code.stack import moves_for_calls
 from emulator.code.step import Step, step_for
 from isa.computations import computation
 from isa.conditions import AL, C, N, V, Z, members
@@ -39,6 +40,8 @@ INVOKES = "invokes"  # the trailer of a call from which an exception leads to a 
 _NAMED_UNITS = CORE_UNITS | (1 << 32) - 1 << FIRST_FLOAT_UNIT | FPSCR_FLAGS
 _PRELOAD = re.compile(r"(t2)?PL(DW?|I)")
 _THREAD_REGISTER = (15, 0, 13, 0, 3)  # as `mrc` names it
+# It goes with an ADJCALLSTACK that moves `sp`. Its operand is the room that there is from here on.
+MAKE_ROOM = computation("make room for arguments", [], [1], lambda _cpu, _size: [])
 _READ_THREAD_POINTER = computation("thread pointer", [1], [], lambda cpu: [[thread_pointer(cpu)]])
 
 
@@ -113,6 +116,10 @@ def _replaced(
         elif op.opcode == "INLINEASM" and (found := selected_asm(each)):
             yield found[0]
             yield _spoiling(found[1])
+        elif "ADJCALLSTACK" in op.opcode and moves_for_calls(function):
+            size = int(op.values[0]) if op.opcode.endswith("DOWN") else 0
+            yield Instruction(Operation(MAKE_ROOM, [immediate(size)]))
+            yield each
         elif _PRELOAD.match(op.opcode):  # which can neither fault nor change anything
             continue
         elif op.opcode.endswith("MRC") and op.values[1:6] == _THREAD_REGISTER:

@@ -13,6 +13,7 @@ class SelectionHints(Hints):
     matches_all_values = False  # that the result computes with the IR's, and not only addresses
     # Where the result lets the original catch up, since only that says what may be assumed.
     block_starts: Collection[int] = ()
+    unrolled: Collection[int] = ()  # the heads of the result's loops that are run to their end
     # For each side, the steps whose accesses are taken byte by byte, which means the same.
     split_accesses: Sequence[Collection[int]] = ((), ())
 

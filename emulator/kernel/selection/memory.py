@@ -56,7 +56,7 @@ class IrAddresses(Addresses):
 
 
 class IrOverlaps(Overlaps):
-    __slots__ = ("bases", "claims", "copies", "forms", "poisons")
+    __slots__ = ("bases", "claims", "copies", "forms", "poisons", "room")
 
     def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
         super().__init__(addresses, aliasing)
@@ -66,18 +66,20 @@ class IrOverlaps(Overlaps):
         self.copies: tuple[tuple[Term, Term, int], ...] = ()
         self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
         self.poisons: tuple[tuple[Access, Term], ...] = ()  # whether each store is of poison
+        self.room = 0  # how far the result has lowered `sp` for the arguments of a call
 
     def copy(self) -> "IrOverlaps":
         new = super().copy()
         assert isinstance(new, IrOverlaps)
         new.copies, new.forms, new.poisons = self.copies, self.forms, self.poisons
         new.bases, new.claims = self.bases.copy(), self.claims.copy()
+        new.room = self.room
         return new
 
     def after_an_event(self) -> Overlaps:
         new = super().after_an_event()
         assert isinstance(new, IrOverlaps)
-        new.invariant, new.claims = self.invariant, self.claims
+        new.invariant, new.claims, new.room = self.invariant, self.claims, self.room
         return new
 
     def _by_operands(self, first: Access, second: Access) -> bool:

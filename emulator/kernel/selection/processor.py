@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
+from backend.mir.operands import Operand
 from emulator.code import places
+from emulator.code.ir.selected import MAKE_ROOM
 from emulator.code.ir.translation import Translation
+from emulator.code.stack import OUTGOING
 from emulator.code.step import Step
 from emulator.kernel.addresses import Addresses, Region
 from emulator.kernel.executor import Executor
@@ -14,9 +17,19 @@ from emulator.kernel.processor import SymbolicProcessor
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
-from emulator.kernel.state import Decision, Event, LoopHead, Path, Provided
+from emulator.kernel.state import (
+    FORGOTTEN,
+    SP_UNIT,
+    Decision,
+    Event,
+    LoopHead,
+    Path,
+    Provided,
+    Stop,
+)
+from isa.registers import SP
 from isa.terms.operators import SUM
-from isa.terms.term import Term
+from isa.terms.term import Term, subterms
 
 PAUSE = LoopHead(is_new=True)
 _LONGEST_TABLE = 64  # that selection looks a result up in, as for `cttz` on a core with no `clz`
@@ -36,6 +49,8 @@ class IrProcessor(SymbolicProcessor):
         assert isinstance(translation, Translation)
         self._follows_poison = side == BEFORE and bool(translation.poisons)
         self._stored: tuple[Access, ...] = ()  # by the last store
+        self._outgoing = addresses.of(OUTGOING)
+        self.moves_for_calls = side != BEFORE and self.program.stack.entry != OUTGOING
 
     @property
     def _overlaps(self) -> IrOverlaps:
@@ -64,6 +79,37 @@ class IrProcessor(SymbolicProcessor):
     def provide(self, location: int | Term, word: Term, mask: Term) -> None:
         if mask.value != 0:
             self.provided.append(Provided(location, word, mask))
+
+    def make_room(self, size: int) -> None:
+        """For a call's arguments. They lie apart from all else, so `sp` is taken not to move."""
+        if size and self._overlaps.room:
+            self.state.trouble = Trouble(Obstacle.LAYOUT, "its calls' frames nest")
+        self._overlaps.room, values = size, self.state.values
+        stale = [at for at, each in values.items() if self._is_outgoing(at, each)]
+        self.state.forget([each for each in stale if isinstance(each, Term)])
+        for location in (each for each in stale if not isinstance(each, Term)):
+            self.path.unknowns += 1
+            values[location] = self.terms.variable(
+                (self.path.origin, FORGOTTEN, self.path.unknowns)
+            )
+
+    def _is_outgoing(self, *words: object) -> bool:
+        terms = [each for each in words if isinstance(each, Term)]
+        oldest = self._outgoing.number
+        return self._outgoing in subterms(terms, lambda each: each.number >= oldest)
+
+    def words(self, operand: Operand, count: int = 1) -> list[Term]:
+        if operand.units == SP and self.moves_for_calls and self._overlaps.room:
+            return [self._outgoing]
+        return super().words(operand, count)
+
+    def commit(self) -> None:
+        if self._overlaps.room and any(
+            self.moves_for_calls and at == SP_UNIT and word is not self.value(at)
+            for at, word in self.writes
+        ):
+            self.state.trouble = Trouble(Obstacle.GIVES_UP_THE_STACK)
+        super().commit()
 
     def _bytes_of(self, address: Term, size: int) -> list[tuple[Term, int]] | None:
         """Each with its place in the word, if the access is to be taken apart."""
@@ -150,6 +196,9 @@ class IrProcessor(SymbolicProcessor):
 
     def store(self, address: Term, size: int, word: Term) -> None:
         address, count = self._accessing(address), len(self.state.memory.stores)
+        is_argument = self.moves_for_calls and address.base is self._outgoing
+        if is_argument and address.offset + size > self._overlaps.room:
+            self.state.trouble = Trouble(Obstacle.LAYOUT, "it has too little room for arguments")
         if parts := self._bytes_of(address, size):
             for at, by in parts:
                 super().store(at, 1, word >> by)
@@ -174,14 +223,23 @@ class IrExecutor(Executor):
         self.cpu.matches_all_values = hints.matches_all_values
         self._meetings = hints.meetings[side]
         self._pauses = () if side == BEFORE else hints.block_starts
+        self._unrolled = () if side == BEFORE else hints.unrolled
         self._notable |= {*self._meetings, *self._pauses}
 
     def _arrive(self, path: Path, position: int) -> LoopHead | None:
         head = super()._arrive(path, position)
         if position in self._meetings:
             return LoopHead()
+        if position in self._unrolled:
+            return PAUSE  # so that its work is counted
         is_behind = position in self._pauses and isinstance(path.sides[BEFORE].stop, Decision)
         return head or (PAUSE if is_behind else None)
+
+    def _execute(self, position: int, guard: Term) -> Stop | None:
+        op = self.program.steps[position].op
+        if op.row is MAKE_ROOM:
+            self.cpu.make_room(int(op.values[0]))
+        return super()._execute(position, guard)
 
     def _transfer(self, step: Step) -> Event:
         provided, self.cpu.provided = tuple(self.cpu.provided), []

@@ -56,7 +56,10 @@ class SelectionProduct(Product):
 
     def _explore(self) -> Iterator[Failure]:
         needed, room = (each.function.frame.call_frame_size for each in self.programs)
-        if room is not None and room < (needed or 0):
+        if room is None:  # so the frame will get what the calls ask for
+            steps = self.programs[AFTER].function.instructions()
+            room = max((int(e.op.values[0]) for e in steps if e.op.row.begins_call), default=0)
+        if room < (needed or 0):
             yield Failure((0, 0), Trouble(Obstacle.LAYOUT, "it has too little room for arguments"))
         yield from super()._explore()
         for position in self.remarks.lost_edges[:1]:
@@ -105,7 +108,8 @@ class SelectionProduct(Product):
 
     def _meet(self, path: Path) -> Iterator[Failure]:
         is_met = all(isinstance(each.stop, LoopHead) for each in path.sides)
-        if not is_met or self.hints.blocks_ahead(path):
+        assert isinstance(path.overlaps, IrOverlaps)
+        if not is_met or path.overlaps.room or self.hints.blocks_ahead(path):
             if not self.holds(path, self.terms.zero):
                 yield Failure(
                     path.positions, Trouble(Obstacle.ACTION), [*path.facts.truths.items()]
