@@ -30,8 +30,42 @@ define void @stacked(ptr %p, i32 %x) {
   call void @six(ptr %p, i32 1, i32 2, i32 3, i32 %x, i32 %x)
   ret void
 }
+define i32 @named(ptr %invariant.gep, ptr %q) {
+  store i32 9, ptr %q, align 4
+  %r = load i32, ptr %invariant.gep, align 4
+  ret i32 %r
+}
+define i32 @tagged(ptr %p, ptr %q) {
+  store i32 9, ptr %q, align 4, !tbaa !3
+  %r = load i32, ptr %p, align 4
+  ret i32 %r
+}
+define void @fields(i32 %x) {
+  store i32 %x, ptr @pair, align 4, !tbaa !3
+  store i32 9, ptr getelementptr (i8, ptr @pair, i32 4), align 4, !tbaa !4
+  ret void
+}
+define i32 @local(ptr %p) {
+  %a = alloca i32, align 4
+  call void @take(ptr %a)
+  %r = load i32, ptr %p, align 4
+  ret i32 %r
+}
+define void @whole(ptr %p) {
+  store atomic i16 0, ptr %p unordered, align 2
+  ret void
+}
+define ptr @far(ptr %p) {
+  %r = getelementptr nuw i8, ptr %p, i32 -2147483648
+  ret ptr %r
+}
+@pair = global [2 x i32] zeroinitializer, align 4
+!0 = !{!"root"}
+!1 = !{!"int", !0, i64 0}
+!2 = !{!"float", !0, i64 0}
+!3 = !{!1, !1, i64 0}
+!4 = !{!2, !2, i64 0}
 """
-ALWAYS = "14, $noreg"
 FAULTS = [
     ("passes", "t2MOVi32imm 148", "t2MOVi32imm 144"),
     ("passes", "t2MOVi32imm 148", "t2MOVi32imm 152"),
@@ -44,6 +78,27 @@ FAULTS = [
     ("array", r"( +ADJCALLSTACKDOWN 8[^\n]*\n)([^\n]*COPY \$sp\n)", r"\2\1"),
     ("array", r"(?s)(DOWN 8.*?(%\d+):gpr = COPY \$sp.*DOWN 8.*?COPY )\$sp", r"\1\2"),
     ("stacked", r"(?s)(maxCallFrameSize:) 8(.*DOWN) 8", r"\1 4294967295\2 4"),
+    ("named", r"( +t2STRi12.*\n)(.*t2LDRi12.*\n)", r"\2\1"),
+    ("tagged", r"from %ir.p", "from constant-pool"),
+    ("tagged", r"(?s)(, !tbaa !\d+)(.*) from %ir.p", r"\1\2\1"),
+    ("tagged", r"\(load \(s32\) from %ir.p\)", "(load (s32) from %ir.q), (load (s32) from %ir.q)"),
+    ("tagged", r"store \(s32\)", "store (s8)"),
+    ("tagged", r"from %ir.p", "from stack"),
+    ("fields", r"(?s)(!tbaa !\d+)(.*)(!tbaa !\d+)", r"\3\2\1"),
+    ("local", r"from %ir.p", "from %stack.0"),
+    (
+        "local",
+        r"\$r0 = COPY (%\d+)\n(?= +tBX)",
+        r"\g<0>    t2STRi12 \1, %stack.0, 4, 14, $noreg :: (store (s32))\n",
+    ),
+    ("receives", "isImmutable: false", "isImmutable: true"),
+    (
+        "whole",
+        r"t2STRHi12 (?:killed )?(%\d+, %\d+), 0(.*) ::.*",
+        r"t2STRBi12 \1, 0\2 :: (store (s8))\n    t2STRBi12 \1, 1\2 :: (store (s8))",
+    ),
+    ("whole", "store unordered", "store"),
+    ("far", r"-?2147483648", "4"),
 ]
 
 

@@ -169,6 +169,8 @@ def memory_operand(
         kind = "volatile " + kind
     elif kind == "load" and ("invariant.load" in metadata or is_constant(builder, pointer)):
         kind = "dereferenceable invariant load"
+    if "unordered" in builder.source.flags and not is_volatile:
+        kind += " unordered"
     base, distance = constant_offset(pointer)
     place = ""
     if base.name and distance + offset >= 0:

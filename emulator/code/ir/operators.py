@@ -192,7 +192,7 @@ def element_pointer(scales: tuple[int, ...], flags: frozenset[str]) -> Operator:
     """Of a base, a constant offset, and an index for each scale.
 
     The objects behind pointers are not known. So of all that `inbounds` promises, only that the
-    address does not wrap round is used.
+    address does not wrap round is used. `nuw` alone takes offsets as unsigned, and is not used.
     """
 
     def offsets(offset: Integer, indices: Sequence[Integer], width: int) -> Integer:
@@ -212,7 +212,7 @@ def element_pointer(scales: tuple[int, ...], flags: frozenset[str]) -> Operator:
         " ".join(["getelementptr", *sorted(flags), *map(str, scales)]),
         (32,),
         lambda _cpu, base, offset, *indices: base + offsets(offset, indices, 32),
-        wraps if flags else None,
+        wraps if flags & {"inbounds", "nusw"} else None,
     )
 
 

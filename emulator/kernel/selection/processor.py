@@ -1,12 +1,13 @@
 """Carries out a step of the IR, or one of selection's output, on a symbolic state."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
+from backend.mir.instruction import Instruction
 from backend.mir.operands import Operand
 from emulator.code import places
 from emulator.code.ir.selected import MAKE_ROOM
 from emulator.code.ir.translation import Translation
-from emulator.code.stack import OUTGOING
+from emulator.code.stack import OUTGOING, Span
 from emulator.code.step import Step
 from emulator.kernel.addresses import Addresses, Region
 from emulator.kernel.executor import Executor
@@ -27,13 +28,18 @@ from emulator.kernel.state import (
     Provided,
     Stop,
 )
+from isa.conditions import AL
 from isa.registers import SP
-from isa.terms.operators import SUM
+from isa.terms.operators import SUM, signed
 from isa.terms.term import Term, subterms
 
 PAUSE = LoopHead(is_new=True)
 _LONGEST_TABLE = 64  # that selection looks a result up in, as for `cttz` on a core with no `clz`
 _SHARED = Region.FRAME, Region.ELSEWHERE
+
+
+def _is_unordered(instruction: Instruction) -> bool:
+    return " unordered " in instruction.memory
 
 
 class IrProcessor(SymbolicProcessor):
@@ -115,6 +121,8 @@ class IrProcessor(SymbolicProcessor):
         """Each with its place in the word, if the access is to be taken apart."""
         if size == 1 or self.is_seen or self.state.position not in self.split_accesses:
             return None
+        if _is_unordered(self.instruction):
+            return None
         if (
             self._region(address, size) not in _SHARED
             or self.addresses.held_at(address) is not None
@@ -143,10 +151,44 @@ class IrProcessor(SymbolicProcessor):
             index, [*map(self._as_in_the_ir, words)] if self.matches_all_values else words
         )
 
-    def _accessing(self, address: Term) -> Term:
+    def _understates(self, address: Term, size: int) -> bool:
+        """Whether the result's memory operands leave out that it reaches here, or is atomic."""
+        instruction, atomics = self.instruction, self.path.sides[BEFORE].atomics
+        if not instruction.memory:
+            return False  # so later passes assume the worst
+        is_atomic = any(each[:2] == (address, size) for each in atomics)
+        if is_atomic and not (self.is_seen or _is_unordered(instruction)):
+            return True
+        first = self._accessed[0][0] if self._accessed else address
+        sizes = [each.size for each in instruction.memory_operands]
+        # Thumb-1 loads a whole word of the frame, whatever part of it is wanted.
+        if None in sizes or first.base is not address.base or instruction.op.opcode == "tLDRspi":
+            return False
+        return signed(address.offset - first.offset) + size > sum(filter(None, sizes))
+
+    def _objects_at(self, address: Term, size: int) -> Iterator[tuple[str, bool]]:
+        """Those of its frame that the access touches, each with whether it stays inside."""
+        if base := self.addresses.bases.get(address.base):
+            access = Span(places.Place(base, signed(address.offset)), size)
+            for name, span in self.program.stack.objects.items():
+                if span.overlaps(access):
+                    yield name, 0 <= access.start.offset - span.start.offset <= span.size - size
+
+    def _is_astray(self, address: Term, size: int) -> bool:
+        """No exit compares stores to the frame, but one outside its objects may hit anything."""
+        return (
+            self.addresses.region(self.side, address, size) is Region.FRAME
+            and not self._overlaps.claims.cover(address, size)
+            and not any(is_inside for _, is_inside in self._objects_at(address, size))
+        )
+
+    def _accessing(self, address: Term, size: int) -> Term:
         """The term to use for it."""
         address, claims = self._as_in_the_ir(address), self._overlaps.claims
-        if self.instruction.memory and not self._accessed and self.guard is self.terms.one:
+        if self.side != BEFORE and self._understates(address, size):
+            self.state.trouble = Trouble(Obstacle.MEMORY_OPERAND)
+        is_checked = self.guard is self.terms.one or self.step.condition != AL
+        if self.instruction.memory and not self._accessed and is_checked:
             operands = self.instruction.memory_operands
             if self.side == BEFORE:
                 claims.note(address, operands)
@@ -171,7 +213,7 @@ class IrProcessor(SymbolicProcessor):
         return None
 
     def _load(self, address: Term, size: int) -> Term:
-        address = self._accessing(address)
+        address = self._accessing(address, size)
         if not self.is_seen and (known := self.addresses.constant_bytes(address, size)) is not None:
             self._region(address, size)
             return self.terms.constant(known)
@@ -186,7 +228,10 @@ class IrProcessor(SymbolicProcessor):
 
     def _never_changes(self, address: Term) -> bool:
         """Only the IR's word counts. Later passes will believe the result's, so that must agree."""
-        is_claimed = self.program.instructions[self.state.position].memory.count("invariant") > 0
+        objects = self.program.function.frame.objects
+        is_claimed = any(each.is_invariant for each in self.instruction.memory_operands) or any(
+            objects[name].is_immutable for name, _ in self._objects_at(address, 1)
+        )
         if self.side == BEFORE and is_claimed and self.guard is self.terms.one:
             self.path.overlaps.invariant |= {address}
         is_so = address in self.path.overlaps.invariant
@@ -195,7 +240,9 @@ class IrProcessor(SymbolicProcessor):
         return is_so
 
     def store(self, address: Term, size: int, word: Term) -> None:
-        address, count = self._accessing(address), len(self.state.memory.stores)
+        address, count = self._accessing(address, size), len(self.state.memory.stores)
+        if self.side != BEFORE and self._is_astray(address, size):
+            self.state.trouble = Trouble(Obstacle.LAYOUT, "it stores outside its frame's objects")
         is_argument = self.moves_for_calls and address.base is self._outgoing
         if is_argument and address.offset + size > self._overlaps.room:
             self.state.trouble = Trouble(Obstacle.LAYOUT, "it has too little room for arguments")
