@@ -59,6 +59,56 @@ define ptr @far(ptr %p) {
   %r = getelementptr nuw i8, ptr %p, i32 -2147483648
   ret ptr %r
 }
+define i32 @guarded(i32 %x) sspreq {
+  %a = alloca [20 x i8], align 4
+  call void @take(ptr %a)
+  ret i32 %x
+}
+define signext i8 @narrow(i8 %x, i8 %y) {
+  %r = add nsw i8 %x, %y
+  ret i8 %r
+}
+define i32 @frozen(i8 %x, i8 %by) {
+  %s = shl i8 %x, %by
+  %f = freeze i8 %s
+  %r = zext i8 %f to i32
+  ret i32 %r
+}
+define i32 @undefined(i1 zeroext %c, i8 %x) {
+entry:
+  br i1 %c, label %some, label %join
+some:
+  call void @take(ptr null)
+  br label %join
+join:
+  %v = phi i8 [ undef, %entry ], [ %x, %some ]
+  %r = zext i8 %v to i32
+  ret i32 %r
+}
+define void @ordered(ptr %p, ptr %q, i32 %x) {
+  store volatile i32 %x, ptr %p, align 4
+  store atomic i32 %x, ptr %q release, align 4
+  ret void
+}
+define void @variadic(i32 %x, ...) {
+  %list = alloca ptr, align 4
+  call void @llvm.va_start(ptr %list)
+  call void @take(ptr %list)
+  ret void
+}
+define i32 @cases(i32 %x) {
+  switch i32 %x, label %other [ i32 1, label %a  i32 2, label %b  i32 3, label %c  i32 5, label %d ]
+a:
+  ret i32 7
+b:
+  ret i32 9
+c:
+  ret i32 4
+d:
+  ret i32 1
+other:
+  ret i32 %x
+}
 @pair = global [2 x i32] zeroinitializer, align 4
 !0 = !{!"root"}
 !1 = !{!"int", !0, i64 0}
@@ -98,6 +148,20 @@ FAULTS = [
         r"t2STRBi12 \1, 0\2 :: (store (s8))\n    t2STRBi12 \1, 1\2 :: (store (s8))",
     ),
     ("whole", "store unordered", "store"),
+    ("guarded", r"1 /\* CC::ne \*/", "0"),
+    ("guarded", r" +t2Bcc.*\n", ""),
+    ("guarded", r"t2CMPrr killed (%\d+), killed %\d+", r"t2CMPrr \1, \1"),
+    ("guarded", "&__stack_chk_fail", "&abort"),
+    ("narrow", "t2SXTB", "t2UXTB"),
+    ("frozen", r"t2UXTB (?:killed )?(%\d+).*\n(?= +\$r0)", r"COPY \1\n"),
+    ("undefined", r"t2UXTB (?:killed )?(%\d+).*", r"COPY \1"),
+    ("ordered", r" +t2DMB.*\n", ""),
+    ("ordered", r"( +t2DMB.*\n)(.*t2STR.*\n)", r"\2\1"),
+    ("ordered", "store monotonic", "store"),
+    ("variadic", r" +t2STRi12 .*%fixed-stack.0, 8.*\n", ""),
+    ("variadic", r"(t2ADDri %fixed-stack.0), 0", r"\1, 4"),
+    ("cases", r"(t2CMPri %\d+), 4", r"\1, 5"),
+    ("cases", r"(t2CMPri %\d+), 4", r"\1, 3"),
     ("far", r"-?2147483648", "4"),
 ]
 

@@ -10,13 +10,13 @@ from backend.analysis.graphs import post_order
 from backend.ir import model as ir
 from backend.ir.model import UnsupportedError
 from backend.ir.reader import Reader
-from backend.ir.types import Type
+from backend.ir.types import VOID, Type
 from backend.mir.frame import Frame, FrameObject
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import LANDING_PAD, Block, Function
 from backend.mir.operands import DEF, Operand, block_reference
 from backend.mir.target import Target
-from emulator.code.ir import accesses, operators
+from emulator.code.ir import accesses, operators, protector
 from emulator.code.ir.asm import translate_asm
 from emulator.code.ir.builder import (
     ARGUMENTS,
@@ -108,6 +108,7 @@ class _Translator:
         self.edges: dict[tuple[str, str], Block] = {}
         self.objects = {ARGUMENTS: FrameObject(ARGUMENTS, is_fixed=True)}
         self.poisons_of_phis: list[str] = []
+        self.guard_slot = protector.unchecked_slot(body)
         self.done: set[ir.Instruction] = set()  # what needs no steps of its own
         builder.definitions = {each.name: each for each in body.instructions() if each.name}
         builder.expression = lambda made: translate_instruction(builder, made)
@@ -243,6 +244,7 @@ class _Translator:
     def _leave(self, last: ir.Instruction) -> None:
         builder, labels = self.builder, last.labels
         if last.opcode == "ret":
+            self._check_the_guard()
             self.calls.leave(last.operands[0] if last.operands else None)
         elif last.opcode == "br":
             if last.operands:
@@ -262,6 +264,18 @@ class _Translator:
             self._jump(self._edge(labels[0]))
         elif last.opcode != "unreachable":
             raise UnsupportedError(f"the instruction {last.opcode}")
+
+    def _check_the_guard(self) -> None:
+        """Before an exit."""
+        if not self.guard_slot:
+            return
+        builder, failed, intact = self.builder, next(self._spare_numbers), next(self._spare_numbers)
+        self._jump(failed, protector.is_overwritten(builder, self.guard_slot))
+        self._jump(intact)
+        self._begin(failed, builder.label)
+        signature = ir.Signature(ir.Parameter(VOID), (), False, "arm_aapcscc")
+        self.calls.call(signature, [protector.FAILURE], is_last=False)
+        self._begin(intact, builder.label)
 
     def _prepare_to_invoke(self, invoke: ir.Instruction) -> None:
         """A call may unwind if its block leads to a landing pad. So this one gets its own."""
@@ -329,10 +343,15 @@ class _Translator:
         elif name.removesuffix(".inline") in _COPIES:
             copy = Copy(builder, call, name.removesuffix(".inline"))
             if function := copy.library_function():
+                is_last = is_last and not self.guard_slot
                 return copy.as_call(calls, function, returned, is_last=is_last)
             copy.in_line()
         elif self._compares_in_line(call):
             builder.values[call.name] = compare_memory(builder, call)
+        elif name == "stackguard":
+            builder.values[call.name] = protector.load_guard(builder)
+        elif name == "stackprotector":
+            protector.keep_guard(builder, *call.operands[:2])
         elif name == "va_start":
             memory = accesses.memory_operand(builder, "store", call.operands[0], 0, 4, 4)
             operands = [builder.scalar(call.operands[0]), calls.first_vararg]
@@ -341,6 +360,8 @@ class _Translator:
             builder.values[call.name] = translate_operation(builder, name, call)
         else:
             is_last = is_last and calls.may_be_last(call, call.signature, returned)
+            if is_last:
+                self._check_the_guard()
             if call.opcode == "invoke":
                 self._prepare_to_invoke(call)
             builder.values[call.name] = calls.call(call.signature, call.operands, is_last=is_last)
