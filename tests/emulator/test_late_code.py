@@ -33,7 +33,7 @@ def verdict(before, after):
 )
 def test_every_kind_of_frame_is_proved(cli, llvm, flags):
     words = ["check", FIXTURES / "frames.c", "--llc", llvm("22").llc, "--json", "-j1"]
-    results = rows(cli(*words, "--", "-w", *flags.split(), status=0))
+    results = rows(cli(*words, "--from", "allocated", "--", "-w", *flags.split(), status=0))
     assert [each["verdict"] for each in results] == ["proved"] * 11
 
 

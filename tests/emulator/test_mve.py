@@ -222,7 +222,8 @@ def test_a_tail_begins_at_the_dlstp():
 
 @pytest.mark.slow
 def test_what_llvm_makes_of_intrinsics_and_plain_loops(cli, llvm):
-    words = ["check", FIXTURES / "helium.c", "--llc", llvm("22").llc, "--json", "-j1", "--"]
+    words = ["check", FIXTURES / "helium.c", "--llc", llvm("22").llc, "--json", "-j1"]
+    words += ["--from", "allocated", "--"]
     flags = "--target=arm-none-eabi -mcpu=cortex-m55 -mfloat-abi=hard -ffreestanding -Os"
     found = {each["function"]: each for each in rows(cli(*words, *flags.split(), status=1))}
     faulty = found.pop("laps_apart_from_elements")

@@ -19,7 +19,8 @@ def outcome(before, after):
 def test_what_llvm_makes_of_structures(cli, llvm):
     source = Path(__file__).with_name("pairs") / "structures.c"
     flags = "--target=arm-none-eabi -mcpu=cortex-a7 -mfloat-abi=hard -ffreestanding -O2"
-    done = cli("check", source, "--llc", llvm("22").llc, "--json", "-j1", "--", *flags.split())
+    words = "--llc", llvm("22").llc, "--from", "allocated", "--json", "-j1"
+    done = cli("check", source, *words, "--", *flags.split())
     assert [each["verdict"] for each in rows(done)] == ["proved"] * 73
 
 

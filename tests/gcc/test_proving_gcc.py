@@ -51,7 +51,6 @@ def unproved(results):
 @pytest.mark.parametrize(
     "flags",
     [
-        "-mcpu=cortex-m0plus -Os",
         "-mcpu=cortex-m4 -mfloat-abi=hard -Os -g",
         "-mcpu=cortex-m33 -O2 -mbig-endian",
         "-mcpu=cortex-r5 -marm -mfloat-abi=hard -O2",
@@ -59,6 +58,13 @@ def unproved(results):
 )
 def test_features(check, flags):
     assert unproved(check(FEATURES, flags)) == {}
+
+
+def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check):
+    """GCC 12.2 puts `mov sp, r7` above the load, where an interrupt can overwrite the array."""
+    ((name, reason),) = unproved(check(FEATURES, "-mcpu=cortex-m0plus -Os")).items()
+    assert (name, reason.partition(":")[0]) == ("grows", "sched2")
+    assert "interrupt" in reason
 
 
 @pytest.mark.parametrize(
