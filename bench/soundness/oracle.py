@@ -30,9 +30,12 @@ class Oracle:
         # A mutant may jump anywhere, even to a system call, so it does not get root's rights.
         user = "nobody" if os.geteuid() == 0 else None
         command = ["qemu-arm", "-cpu", "cortex-a15", "program"]
-        return subprocess.run(
-            command, input=b"", capture_output=True, timeout=300, user=user, cwd=self._folder
-        ).stdout
+        try:
+            return subprocess.run(
+                command, input=b"", capture_output=True, timeout=30, user=user, cwd=self._folder
+            ).stdout
+        except subprocess.TimeoutExpired:  # a mutant has wrecked the harness's watchdog
+            return b""
 
     def differences(self, families):
         """Each family is an original and its variants. This gives how each variant differs, with ""
