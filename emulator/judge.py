@@ -119,10 +119,11 @@ def judge(
     if provenance_of(before) or provenance_of(after):
         ways = (settings, replace(settings, proof_only=True))
         judges = (partial(_judge, settings=each, outlined=outlined) for each in ways)
-        return judge_machine_code(before, after, *judges)
-    if before.name.startswith(PREFIX):
-        before, after = with_all_seen(before), with_all_seen(after)
-    judgement = _judge(before, after, settings, outlined)
+        judgement = judge_machine_code(before, after, *judges)
+    else:
+        if before.name.startswith(PREFIX):
+            before, after = with_all_seen(before), with_all_seen(after)
+        judgement = _judge(before, after, settings, outlined)
     if judgement.passed and (gap := next(gaps_around(before, after), None)):
         return unknown(gap)
     return judgement

@@ -1,12 +1,15 @@
-"""What a proof about the instructions of a pair of MIR functions leaves out."""
+"""What a proof about the instructions of a pair of functions leaves out."""
 
 from collections.abc import Iterator
 from itertools import takewhile
 
+from backend.binary.provenance import provenance_of
 from backend.mir.model import Block, Function
 from backend.mir.reader import Document
+from isa.cores import Feature
 from isa.row import NO_CODE
 
+_MOVES_TO_PC = ("MOVPCLR", "MOVPCRX")
 _PAD_LABEL = "EH_LABEL"
 
 
@@ -14,6 +17,13 @@ def _has_code_before_its_label(pad: Block) -> bool:
     ahead = list(takewhile(lambda each: each.op.opcode != _PAD_LABEL, pad.instructions))
     has_label = len(ahead) < len(pad.instructions)
     return has_label and any(e.op.flow is not NO_CODE and e.op.opcode != "PHI" for e in ahead)
+
+
+def _loses_interworking(before: Function, after: Function) -> bool:
+    lacking = before.target.lacking | after.target.lacking
+    if Feature.V7 not in lacking or Feature.V4T in lacking:
+        return False
+    return before.opcodes().isdisjoint(_MOVES_TO_PC) != after.opcodes().isdisjoint(_MOVES_TO_PC)
 
 
 def module_differences(before: Function | Document, after: Function | Document) -> Iterator[str]:
@@ -28,7 +38,10 @@ def module_differences(before: Function | Document, after: Function | Document) 
 def gaps_around(before: Function, after: Function) -> Iterator[str]:
     if before is after:
         return
-    yield from module_differences(before, after)
+    if not (provenance_of(before) or provenance_of(after)):  # which has a rule of its own
+        yield from module_differences(before, after)
+    if _loses_interworking(before, after):
+        yield "only one side leaves by 'mov pc', which cannot reach Thumb code before ARMv7"
     for block in (*before.blocks, *after.blocks):
         if block.is_landing_pad and _has_code_before_its_label(block):
             yield f"the unwinder skips the code before the label of bb.{block.number}"

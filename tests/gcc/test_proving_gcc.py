@@ -60,6 +60,13 @@ def test_features(check, flags):
     assert unproved(check(FEATURES, flags)) == {}
 
 
+@pytest.mark.parametrize(("core", "verdict"), [("arm7tdmi", "unknown"), ("cortex-a7", "proved")])
+def test_a_return_that_may_not_reach_thumb_code(check, core, verdict):
+    source, flags = "int f(int a) { return a + 1; }", f"-mcpu={core} -marm -O2"
+    assert check(source, flags)["f"]["verdict"] == "proved"
+    assert check(source, flags, edit=r"s/bx\s+lr/mov pc, lr/")["f"]["verdict"] == verdict
+
+
 def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check):
     """GCC 12.2 puts `mov sp, r7` above the load, where an interrupt can overwrite the array."""
     ((name, reason),) = unproved(check(FEATURES, "-mcpu=cortex-m0plus -Os")).items()

@@ -124,7 +124,8 @@ class Jumps:
             self._note_jump(statement)
             return
         if register == "lr":
-            item.op = named(by_mode(statement, "tBX_RET", "BX_RET"), condition=condition)
+            opcode = by_mode(statement, "tBX_RET", "BX_RET" if is_exchange else "MOVPCLR")
+            item.op = named(opcode, condition=condition)
             return
         if register == "pc":
             raise GapError("the function changes between ARM and Thumb")
