@@ -44,6 +44,9 @@ class Obstacle(Enum):
     OUTLINED_MISSING = "the outlined code that it calls is not to be had"
     FRAME_ESCAPES = "something else may reach what was taken for a private part of the frame"
     LAYOUT = "its frame is not what the original needs: {}"
+    MIXED_WIDTHS = (
+        "the IR loads a value that does not fill its bytes, and uses them as another type"
+    )
     UNCLEAR_ACCESS = "an access may or may not be to a private part of the frame"
     WRITES_IMMUTABLE = "it writes an argument that the frame's table calls immutable"
     OUTSIDE_A_CONSTANT = "it loads from outside a constant"

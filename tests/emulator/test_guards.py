@@ -435,5 +435,5 @@ def test_conditions_that_agree_only_after_a_floating_point_comparison():
 
 def test_every_obstacle_has_a_pair():
     spent = {Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP}
-    only_from_ir = {Obstacle.MEMORY_OPERAND}  # see test_from_ir.py
+    only_from_ir = {Obstacle.MEMORY_OPERAND, Obstacle.MIXED_WIDTHS}  # see tests/ir
     assert set(Obstacle) - set(REFUSED) == spent | only_from_ir

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from emulator.kernel.failures import Obstacle
 from tests.ir.test_from_ir import selected, sides
 
 MODULE = """
@@ -109,6 +110,27 @@ d:
 other:
   ret i32 %x
 }
+define <16 x i8> @lanes(ptr %p, ptr %q, <16 x i8> %v) #0 {
+  %on = icmp ne <16 x i8> %v, zeroinitializer
+  %r = call <16 x i8> @llvm.masked.load(ptr align 4 %p, <16 x i1> %on, <16 x i8> zeroinitializer)
+  ret <16 x i8> %r
+}
+define void @stored_lanes(ptr %p, ptr %q, <16 x i8> %v) #0 {
+  %on = icmp ne <16 x i8> %v, zeroinitializer
+  call void @llvm.masked.store(<16 x i8> %v, ptr align 4 %p, <16 x i1> %on), !tbaa !3
+  ret void
+}
+define void @device(i32 %x) {
+  store volatile i32 %x, ptr inttoptr (i32 -536870912 to ptr), align 4
+  ret void
+}
+define i32 @bit(ptr %p, ptr %q) {
+  store i1 true, ptr %q
+  %b = load i1, ptr %p
+  %r = zext i1 %b to i32
+  ret i32 %r
+}
+attributes #0 = { "target-cpu"="cortex-m55" "target-features"="+armv8.1-m.main,+mve" }
 @pair = global [2 x i32] zeroinitializer, align 4
 !0 = !{!"root"}
 !1 = !{!"int", !0, i64 0}
@@ -162,6 +184,8 @@ FAULTS = [
     ("variadic", r"(t2ADDri %fixed-stack.0), 0", r"\1, 4"),
     ("cases", r"(t2CMPri %\d+), 4", r"\1, 5"),
     ("cases", r"(t2CMPri %\d+), 4", r"\1, 3"),
+    ("fields", r"@pair, i32 4\)`", "@pair, i32 0)`"),
+    ("device", r"i32 -536870912 to", "i32 -536870908 to"),
     ("far", r"-?2147483648", "4"),
 ]
 
@@ -179,4 +203,62 @@ def test_it_is_not_proved_with_a_fault(llvm, name, right, wrong):
     changed, count = re.subn(right, wrong, own, count=1)
     assert count
     judge, code = sides(text.replace(own, changed), name)
+    assert not judge.proof(code).passed
+
+
+def test_a_bit_is_loaded_as_a_byte(llvm):
+    judge, code = sides(selected(llvm("22").llc, MODULE), "bit")
+    assert judge.proof(code).passed
+
+
+@pytest.mark.parametrize("name", ["lanes", "stored_lanes"])
+def test_the_operands_of_masked_accesses_are_checked(llvm, name):
+    text = selected(llvm("22").llc, MODULE)
+    objections = {
+        "%ir.p, align 4": None,
+        "%ir.q, align 4": Obstacle.MEMORY_OPERAND,
+        "%ir.p, align 16": Obstacle.MISALIGNED,
+    }
+    for operand, expected in objections.items():
+        judge, code = sides(text.replace("%ir.p, align 4", operand), name)
+        obstacle = judge.proof(code).obstacle
+        assert (obstacle if obstacle in objections.values() else None) == expected
+
+
+BIT_AND_BYTE = """
+define i32 @f(ptr %p, ptr %q) {
+  %bit = load i1, ptr %p
+  %byte = load i8, ptr %p
+  store i1 %bit, ptr %q
+  %low = and i8 %byte, 3
+  %r = zext i8 %low to i32
+  ret i32 %r
+}"""
+SATURATES = """
+define i32 @f(float %x) {
+  %r = fptosi float %x to i32
+  ret i32 %r
+}
+declare i32 @llvm.fptosi.sat.i32.f32(float)"""
+POWER = """
+define float @f(float %x) {
+  %r = call nnan float @llvm.powi.f32.i32(float %x, i32 -1)
+  ret float %r
+}"""
+
+
+@pytest.mark.parametrize(
+    ("function", "right", "wrong"),
+    [
+        (BIT_AND_BYTE, r"(t2ANDri (?:killed )?%\d+), 3", r"\1, 1"),
+        (SATURATES, "fptosi float %x to i32", "call i32 @llvm.fptosi.sat.i32.f32(float %x)"),
+        (POWER, "&__aeabi_fdiv", "&__aeabi_fmul"),
+    ],
+    ids=["bit and byte", "saturates", "power"],
+)
+def test_no_more_is_assumed_than_the_ir_says(llvm, function, right, wrong):
+    text = selected(llvm("22").llc, 'target triple = "thumbv7m-unknown-none-eabi"' + function)
+    changed, count = re.subn(right, wrong, text, count=1)
+    assert count
+    judge, code = sides(changed, "f")
     assert not judge.proof(code).passed

@@ -161,8 +161,9 @@ def memory_operand(
     alignment: int,
     *,
     is_volatile: bool = False,
+    width: int = 0,
 ) -> str:
-    """`alignment` is the pointer's."""
+    """`alignment` is the pointer's. `width` is for a value that may not fill its bytes."""
     assert builder.source
     metadata = builder.source.metadata
     if is_volatile:
@@ -178,7 +179,7 @@ def memory_operand(
         place = f" from {name if name[0] == '@' else '%ir.' + name[1:]} + {distance + offset}"
     alignment |= offset
     tags = "".join(f", !{each} {metadata[each]}" for each in _ALIASING if each in metadata)
-    return f"({kind} (s{8 * size}){place}, align {alignment & -alignment}{tags})"
+    return f"({kind} (s{width or 8 * size}){place}, align {alignment & -alignment}{tags})"
 
 
 def _members(type_: Type) -> list[tuple[int, int]]:
@@ -211,6 +212,7 @@ def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
             (width + 7) // 8,
             alignment,
             is_volatile=_is_ordered(access),
+            width=width,
         )
         effect = loading(width, offset, promises.mask(access.type), is_noundef=promises.is_noundef)
         loaded += builder.perform(effect, [builder.scalar(pointer)], memory)
@@ -240,6 +242,7 @@ def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:
             (width + 7) // 8,
             alignment,
             is_volatile=_is_ordered(access),
+            width=width,
         )
         builder.perform(storing(offset), [builder.scalar(pointer), scalar], memory)
     return []

@@ -18,6 +18,7 @@ from isa.terms.term import Term
 
 _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
 _LATITUDE = frozenset("fast nsz arcp contract afn reassoc".split())
+_END_WITH_AN_INTEGER = ("powi", "ldexp", "sitofp", "uitofp")  # among their operands
 # By the name that an instruction, an intrinsic and a function of the C library share.
 FUNCTIONS = {"fadd": "vadd", "fsub": "vsub", "fmul": "vmul", "fdiv": "vdiv", "sqrt": "vsqrt"}
 FUNCTIONS |= {"floor": "vrintm", "ceil": "vrintp", "trunc": "vrintz", "round": "vrinta"}
@@ -93,6 +94,8 @@ def with_flags(operator: Operator, flags: frozenset[str], *, on_floats: bool = T
     def poison(cpu: Processor, *operands: Integer) -> Term:
         assert is_bad
         result = operator.compute(cpu, *operands)
+        if operator.name.startswith(_END_WITH_AN_INTEGER):
+            operands = operands[:-1]
         values = [*operands, result] if on_floats and isinstance(result, Integer) else operands
         return reduce(or_, (is_bad(cpu, each) for each in values if each.width in _FRACTION_BITS))
 

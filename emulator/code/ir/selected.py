@@ -1,4 +1,4 @@
-"""Selection's output as a proof from IR takes it. Nothing here depends on that IR.
+"""Selection's output as a proof from IR takes it. Its form does not depend on that IR.
 
 A call to a library function that only computes becomes that computation, inline asm takes the form
 that the IR's has, and the labels around an `invoke` become a mark on its call. A branch
@@ -39,6 +39,8 @@ from isa.terms.term import Term
 INVOKES = "invokes"  # the trailer of a call from which an exception leads to a landing pad
 _NAMED_UNITS = CORE_UNITS | (1 << 32) - 1 << FIRST_FLOAT_UNIT | FPSCR_FLAGS
 _PRELOAD = re.compile(r"(t2)?PL(DW?|I)")
+_TO_INTEGER = re.compile(r"__aeabi_[fdh]2u?[il]z?")
+_SATURATING = re.compile(r"@llvm\.fpto[su]i\.sat\.")
 _THREAD_REGISTER = (15, 0, 13, 0, 3)  # as `mrc` names it
 # It goes with an ADJCALLSTACK that moves `sp`. Its operand is the room that there is from here on.
 MAKE_ROOM = computation("make room for arguments", [], [1], lambda _cpu, _size: [])
@@ -86,6 +88,9 @@ def _written_out(step: Step, function: Function, *, is_thumb: bool) -> list[Inst
     name = library_callee(step)
     if not name or not (found := helper(name, function.target, is_thumb=is_thumb)):
         return None
+    # It is written out as `vcvt`, which saturates, but the ABI promises that of no helper.
+    if _TO_INTEGER.fullmatch(name) and function.ir and _SATURATING.search(function.ir.text):
+        raise UnsupportedError(f"a saturating conversion beside a call to {name}")
     inputs, outputs = (sum(1 << each for each in some) for some in found[:2])
     if inputs & ~step.declared_reads or step.condition != AL:
         raise UnsupportedError(f"a call to {name} that does not declare its arguments")

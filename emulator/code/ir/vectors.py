@@ -69,9 +69,14 @@ def _active_lanes(builder: Builder, first: Scalar, count: Scalar, lanes: int) ->
     return builder.in_lanes(comparison(frozenset({"ult"})), numbers, [count])
 
 
-def _claim(kind: str, width: int, alignment: int) -> str:
+def _claim(
+    builder: Builder, kind: str, pointer: ir.Value | None, offset: int, width: int, alignment: int
+) -> str:
     if width % 8:
         raise UnsupportedError("masked lanes that are no whole bytes")
+    if pointer:
+        return accesses.memory_operand(builder, kind, pointer, offset, width // 8, alignment)
+    alignment |= offset
     return f"({kind} (s{width}), align {alignment & -alignment})"
 
 
@@ -81,12 +86,13 @@ def _load_lanes(
     mask: Sequence[Scalar],
     others: Sequence[Scalar],
     alignment: int,
+    pointer: ir.Value | None = None,
 ) -> list[Scalar]:
     loaded = []
     for (address, offset), is_on, other in zip(addresses, mask, others, strict=True):
         effect, claim = (
             accesses.loading_lane(other.width, offset),
-            _claim("load", other.width, alignment | offset),
+            _claim(builder, "load", pointer, offset, other.width, alignment),
         )
         loaded += builder.perform(effect, [address, is_on, other], claim)
     return loaded
@@ -98,9 +104,10 @@ def _store_lanes(
     mask: Sequence[Scalar],
     values: Sequence[Scalar],
     alignment: int,
+    pointer: ir.Value | None = None,
 ) -> list[Scalar]:
     for (address, offset), is_on, value in zip(addresses, mask, values, strict=True):
-        claim = _claim("store", value.width, alignment | offset)
+        claim = _claim(builder, "store", pointer, offset, value.width, alignment)
         builder.perform(accesses.storing_lane(offset), [address, is_on, value], claim)
     return []
 
@@ -118,10 +125,11 @@ def _masked(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar]:
         alignment = operands.pop(1 + is_store).number or 1
     pointers, mask = map(builder.scalars, operands[is_store : 2 + is_store])
     values = builder.scalars(operands[0 if is_store else 2])
-    addresses = [(each, 0) for each in pointers]
-    if name in ("load", "store"):
-        addresses = [(pointers[0], at * values[0].width // 8) for at in range(len(mask))]
-    return (_store_lanes if is_store else _load_lanes)(builder, addresses, mask, values, alignment)
+    transfer = _store_lanes if is_store else _load_lanes
+    if name in ("gather", "scatter"):
+        return transfer(builder, [(each, 0) for each in pointers], mask, values, alignment)
+    addresses = [(pointers[0], at * values[0].width // 8) for at in range(len(mask))]
+    return transfer(builder, addresses, mask, values, alignment, operands[is_store])
 
 
 def _neon_transfer(

@@ -1,18 +1,25 @@
 """Later passes believe what selection's memory operands say. So each must follow from the IR's."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from backend.ir.model import Special, UnsupportedError
+from backend.ir.types import UNREADABLE
+from backend.ir.values import ValueReader, constant_offset
+from backend.mir.instruction import Instruction
 from backend.mir.memory_operands import MemoryOperand
 from emulator.code import places
+from emulator.code.ir.translation import Translation
 from emulator.code.stack import CALL_ALIGNMENT, OUTGOING
 from emulator.kernel.addresses import Addresses
 from emulator.kernel.failures import Obstacle
-from emulator.kernel.relation import AFTER
+from emulator.kernel.relation import AFTER, BEFORE
 from isa.terms.operators import WORD
 from isa.terms.term import Term, subterms
 
 _OF_THE_IR, _OF_THE_FRAME = ("%ir.", "@"), ("%stack.", "%fixed-stack.")
+_WIDTH = re.compile(r" \(s(\d+)\)")
 
 
 class _Stated(NamedTuple):
@@ -22,11 +29,35 @@ class _Stated(NamedTuple):
     size: int
     alignment: int
     tags: frozenset[tuple[str, str]]
+    odd_width: int  # of a value that does not fill its bytes, and otherwise 0
+    loads: bool
+
+    def contradicts(self, other: "_Stated") -> bool:
+        """A load of an `i1` is taken to find 0 or 1, which no other type may rely on."""
+        return (
+            self.odd_width != other.odd_width
+            and any(each.odd_width and each.loads for each in (self, other))
+            and (other.offset - self.offset + other.size - 1) & WORD < self.size + other.size - 1
+        )
 
 
 def _tags_of(operand: MemoryOperand) -> frozenset[tuple[str, str]]:
     tags = ("type", operand.tbaa), ("in", operand.alias_scopes), ("not in", operand.noalias_scopes)
     return frozenset(each for each in tags if each[1])
+
+
+def _constant_pointer(expression: str, addresses: Addresses) -> tuple[str | int, int] | None:
+    """The symbol or the number that it is made from, and how far it lies from that."""
+    translation = addresses.programs[BEFORE].function
+    assert isinstance(translation, Translation)
+    try:
+        pointer = ValueReader(expression, translation.reader.layout).read_operand()
+        base, distance = constant_offset(pointer)
+    except (UnsupportedError, *UNREADABLE):
+        return None
+    if isinstance(base.content, Special):
+        return 0, distance
+    return (base.content, distance) if isinstance(base.content, str | int) else None
 
 
 def _names_its_place(operand: MemoryOperand, address: Term, addresses: Addresses) -> bool:
@@ -59,14 +90,26 @@ class Claims:
         new._accesses, new._pointers = self._accesses.copy(), self._pointers.copy()
         return new
 
-    def note(self, address: Term, operands: Sequence[MemoryOperand]) -> None:
-        """Of an access that surely happens, and the first that its step makes."""
-        for each in operands:
+    def note(self, address: Term, instruction: Instruction) -> Obstacle | None:
+        """Of the first access that its step makes."""
+        width = int(found[1]) if (found := _WIDTH.search(instruction.memory)) else 0
+        odd_width = width if width % 8 and width < 32 else 0
+        for each in instruction.memory_operands:
             known = self._accesses.get(address.base, ())
-            stated = _Stated(address.offset, each.size or 0, each.stated_alignment, _tags_of(each))
+            stated = _Stated(
+                address.offset,
+                each.size or 0,
+                each.stated_alignment,
+                _tags_of(each),
+                odd_width,
+                each.loads,
+            )
             if stated not in known:
+                if any(map(stated.contradicts, known)):
+                    return Obstacle.MIXED_WIDTHS
                 self._accesses[address.base] = (*known, stated)
             self._pointers.add((each.base, address - each.offset))
+        return None
 
     def cover(
         self, address: Term, size: int, tags: frozenset[tuple[str, str]] = frozenset()
@@ -87,9 +130,21 @@ class Claims:
         known = (0, own or alignment), *stated
         return any(by >= alignment and not (address.offset - at) % alignment for at, by in known)
 
+    def _is_value_of(self, expression: str, word: Term, addresses: Addresses) -> bool:
+        if not (found := _constant_pointer(expression, addresses)):
+            return False
+        base, start = found[0], word - found[1]
+        if isinstance(base, int):
+            return start.value == base
+        symbol = places.Base(places.SYMBOL, base[1:])
+        return (base, start) in self._pointers or addresses.bases.get(start) == symbol
+
     def _is_founded(self, operand: MemoryOperand, address: Term, addresses: Addresses) -> bool:
         pointer = operand.base, address - operand.offset
         if operand.base.startswith(_OF_THE_IR) and pointer not in self._pointers:
+            return False
+        is_constant = operand.base.startswith("`")
+        if is_constant and not self._is_value_of(operand.base[1:-1], pointer[1], addresses):
             return False
         if (tags := _tags_of(operand)) and not self.cover(address, operand.size or 1, tags):
             return False

@@ -56,12 +56,13 @@ class IrAddresses(Addresses):
 
 
 class IrOverlaps(Overlaps):
-    __slots__ = ("bases", "claims", "copies", "forms", "poisons", "room")
+    __slots__ = ("bases", "claims", "copies", "forms", "lane_claims", "poisons", "room")
 
     def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
         super().__init__(addresses, aliasing)
         self.bases: dict[Term, None] = {}  # of the words that the result's are matched with
         self.claims = Claims()
+        self.lane_claims = Claims()  # of lanes that may be inactive, so only for other such lanes
         # The target, source and size of each `memcpy`, which are either the same or apart.
         self.copies: tuple[tuple[Term, Term, int], ...] = ()
         self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
@@ -73,13 +74,14 @@ class IrOverlaps(Overlaps):
         assert isinstance(new, IrOverlaps)
         new.copies, new.forms, new.poisons = self.copies, self.forms, self.poisons
         new.bases, new.claims = self.bases.copy(), self.claims.copy()
-        new.room = self.room
+        new.room, new.lane_claims = self.room, self.lane_claims.copy()
         return new
 
     def after_an_event(self) -> Overlaps:
         new = super().after_an_event()
         assert isinstance(new, IrOverlaps)
         new.invariant, new.claims, new.room = self.invariant, self.claims, self.room
+        new.lane_claims = self.lane_claims
         return new
 
     def _by_operands(self, first: Access, second: Access) -> bool:

@@ -184,17 +184,32 @@ class IrProcessor(SymbolicProcessor):
 
     def _accessing(self, address: Term, size: int) -> Term:
         """The term to use for it."""
-        address, claims = self._as_in_the_ir(address), self._overlaps.claims
+        address = self._as_in_the_ir(address)
         if self.side != BEFORE and self._understates(address, size):
             self.state.trouble = Trouble(Obstacle.MEMORY_OPERAND)
-        is_checked = self.guard is self.terms.one or self.step.condition != AL
-        if self.instruction.memory and not self._accessed and is_checked:
-            operands = self.instruction.memory_operands
-            if self.side == BEFORE:
-                claims.note(address, operands)
-            elif obstacle := claims.objection(address, operands, self.addresses):
-                self.state.trouble = Trouble(obstacle)
+        is_masked = self.guard is not self.terms.one and self.step.condition == AL
+        self._mind_the_claims(address, is_masked=is_masked)
         return address
+
+    def _mind_the_claims(self, address: Term, *, is_masked: bool) -> None:
+        """Those of the memory operands, if this is the first access of its step."""
+        if not self.instruction.memory or self._accessed:
+            return
+        sure, operands = self._overlaps.claims, self.instruction.memory_operands
+        claims = self._overlaps.lane_claims if is_masked else sure
+        if self.side == BEFORE:
+            obstacle = claims.note(address, self.instruction)
+        else:
+            obstacle = claims.objection(address, operands, self.addresses)
+            if obstacle and is_masked and not sure.objection(address, operands, self.addresses):
+                obstacle = None
+        if obstacle:
+            self.state.trouble = Trouble(obstacle)
+
+    def store_if(self, happens: Term, address: Term, size: int, word: Term) -> None:
+        if happens.value is None:  # its access is counted before it gets to `store`
+            self._mind_the_claims(self._as_in_the_ir(address), is_masked=True)
+        super().store_if(happens, address, size, word)
 
     def _of_a_table(self, address: Term) -> Term | None:
         """A byte of a pool entry, at an index whose every value lies inside it."""
