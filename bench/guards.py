@@ -1,6 +1,6 @@
 """Take each refusal out of the kernel in turn, and see that a test then fails.
 
-python -m bench.guards
+python -m bench.guards [FILE.py:LINE ...]
 
 A refusal is a statement that names an obstacle, or returns a fault of the frame's layout.
 """
@@ -14,8 +14,14 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-_COPIED = ("isa", "backend", "emulator", "ifcvt", "bench", "tests", "pyproject.toml")
-_TESTS = ["tests/emulator/test_guards.py"]
+_COPIED = ("isa", "backend", "emulator", "ifcvt", "bench", "tests", "fixtures", "pyproject.toml")
+_TESTS = [
+    "tests/emulator/test_guards.py",
+    "tests/emulator/test_interrupts.py",
+    "tests/emulator/test_unordered_events.py",
+    "tests/emulator/test_fooling.py::test_what_differs_does_not_pass",
+    "tests/gcc/test_proving_gcc.py::test_a_lost_landing_pad",
+]
 
 
 def _is_refusal(statement, *, is_of_layout):
@@ -47,7 +53,7 @@ def _is_noticed(copy):
     command = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", *_TESTS]
     environment = os.environ | {"PYTHONPATH": str(copy)}
     try:
-        done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, timeout=30)
+        done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, timeout=120)
     except subprocess.TimeoutExpired:
         return True
     return done.returncode != 0
@@ -64,6 +70,8 @@ def main():
         for path in paths:
             text = path.read_text()
             for statement in _refusals(path):
+                if sys.argv[1:] and f"{path.name}:{statement.lineno}" not in sys.argv[1:]:
+                    continue
                 path.write_text(_without(text, statement))
                 count += 1
                 if not _is_noticed(copy):

@@ -25,6 +25,8 @@ def _escapes(addresses: Addresses, state: Side, step: Step, event: Event) -> boo
     leaves = step.flow in EXITS and step.flow is not Flow.TRAP
     if leaves and is_below(state.values[SP_UNIT], addresses.entry_sp):
         return True  # the frame outlives the function
+    if step.flow is CALL and state.values[SP_UNIT].base is not addresses.entry_sp:
+        return True  # so we cannot tell which words are its arguments
     return may_look(step) or any(map(addresses.is_made_from_sp, shown_by(state, step, event)))
 
 
@@ -44,7 +46,8 @@ def _argument_offsets(path: Path) -> list[int]:
     size = addresses.programs[BEFORE].stack_arguments_at(state.position)
     if size is not None:
         return list(range(0, min(size, depth + 4), 4))
-    held = (each for each in state.values if isinstance(each, Term) and not is_below(each, sp))
+    words = (each for each in state.values if isinstance(each, Term) and each.base is sp.base)
+    held = (each for each in words if not is_below(each, sp))
     offsets: list[int] = []
     for offset in sorted((each - sp).offset for each in held):
         if _is_saved_register(state.values[sp + offset]):
