@@ -8,6 +8,7 @@ from itertools import permutations
 import pytest
 
 import ifcvt
+from emulator.code.layout_rules import layout_fault
 from emulator.code.program import programs_of
 from emulator.hints.heuristics import Heuristics
 from emulator.kernel.failures import Obstacle
@@ -22,6 +23,7 @@ SAVE, LEAVE = "$sp = STMDB_UPD $sp, AL, $r4, $lr", "$sp = LDMIA_RET $sp, AL, def
 PUSH, DROP = "$sp = STMDB_UPD $sp, AL, $r2, $r{}", "$sp = ADDri $sp, 8, AL, $noreg"
 LOAD, STORE = "$r0 = LDRi12 ${}, {}, AL", "STRi12 ${}, ${}, {}, AL"
 MOVE = "${} = MOVr ${}, AL, $noreg"
+SPILL = "type: spill-slot, size: 4, alignment: 4"
 NO_ARGUMENTS = "frameInfo: {maxCallFrameSize: 0}\n"
 
 
@@ -337,6 +339,8 @@ REFUSED = {
         "to a handler": pushing("$r3 = MOVi 0, AL, $noreg", "SVC 0, AL", DROP, RETURN),
         "to an exclusive load": pushing("$r0 = LDREX $sp, AL", DROP, RETURN),
         "past the exit": pushing(RETURN),
+        "a spill slot, to an exclusive load": either(
+            ["STRi12 $r@@, %stack.0, 0, AL", "$r0 = ADDri %stack.0, 0, AL, $noreg", "$r0 = LDREX $r0, AL", RETURN], "1", "2", table(SPILL)),
     },
     Obstacle.UNCLEAR_ACCESS: {
         "with an index": pushing("STRrs $r1, $sp, $r0, 0, AL", LOAD.format("sp", 0), DROP, RETURN),
@@ -414,6 +418,23 @@ def test_a_frame_that_outlives_the_function_is_compared():
 
 def test_the_same_steps_on_a_smaller_object_are_not_in_lock_step():
     assert not walk_in_lock_step(*programs_of(*REFUSED[Obstacle.LAYOUT]["smaller"])).proof
+
+
+SPILLS = ["STRi12 $r0, %stack.0, 0, AL", "STRi12 $r0, %stack.1, 0, AL", RETURN]
+WORD, AWAITS = "size: 4, alignment: 4", "frameInfo: {isCalleeSavedInfoValid: false}\n"
+PROLOGUE = ["$sp = frame-setup SUBri $sp, 8, AL, $noreg", STORE.format("r0", "sp", 0)]
+EPILOGUE = ["$sp = frame-destroy ADDri $sp, 8, AL, $noreg", RETURN]
+TABLES = {
+    "may return twice": (side(SPILLS, table(SPILL, SPILL, more=TWICE)), side([SPILLS[0], *SPILLS[::2]], table(SPILL, more=TWICE))),
+    "where it keeps %stack.0": (side(SPILLS[::2], table(WORD, more=AWAITS)), side([*PROLOGUE, *EPILOGUE])),
+    "where its frame pointer": (side([MOVE.format("r0", "r11"), *SPILLS[::2]], table(WORD, more=AWAITS)), side([*PROLOGUE, *EPILOGUE])),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("fault", TABLES)
+def test_a_table_that_leaves_something_out(fault):
+    before, after = programs_of(*TABLES[fault])
+    assert fault in layout_fault(before, after.function)
 
 
 def test_a_proof_that_runs_out_of_work_fails():
