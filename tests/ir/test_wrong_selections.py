@@ -262,3 +262,19 @@ def test_no_more_is_assumed_than_the_ir_says(llvm, function, right, wrong):
     assert count
     judge, code = sides(changed, "f")
     assert not judge.proof(code).passed
+
+
+def test_the_library_promises_nothing_of_a_shift_by_too_much(llvm):
+    shift = "%r = lshr i64 %x, %n"
+    module = f"""target triple = "thumbv6m-unknown-none-eabi"
+    define i64 @f(i64 %x, i64 %n) {{
+      {shift}
+      ret i64 %r
+    }}"""
+    guarded = "%s = lshr i64 %x, %n\n  %m = and i64 %n, 192\n  %c = icmp eq i64 %m, 0\n"
+    guarded += "  %t = select i1 %c, i64 %s, i64 0\n  %d = icmp ult i64 %n, 256\n"
+    guarded += "  %r = select i1 %d, i64 %t, i64 poison"
+    text = selected(llvm("22").llc, module)
+    for each, is_right in ((text, True), (text.replace(shift, guarded), False)):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == is_right

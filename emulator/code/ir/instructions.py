@@ -98,6 +98,7 @@ def _select(builder: Builder, made: ir.Instruction) -> list[Scalar]:
     for truth, one, other in zip(conditions, first, second, strict=True):
         operator = operators.selection(one.width)
         if made.flags:
+            floats.width_of(made.type.element)
             operator = floats.with_flags(operator, made.flags)
         results += builder.apply(operator, truth, one, other)
     return results

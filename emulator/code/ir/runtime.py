@@ -51,10 +51,18 @@ def _dividing(opcodes: Sequence[str], cpu: Processor, a: Integer, b: Integer) ->
     return [_one(operators.binary(each, a.width), cpu, a, b)[0] for each in opcodes]
 
 
+def _shifting(opcode: str, cpu: Processor, value: Integer, amount: Integer) -> list[Integer]:
+    """The library promises nothing of a shift by 64 or more, so we give it other bits."""
+    words = [cpu.terms.apply((opcode, at), *value.words, amount.word) for at in range(2)]
+    is_too_far = operators.is_too_far(value, amount)
+    return [operators.shift(opcode, value, amount).unless(is_too_far, Integer(words, 64))]
+
+
 def _of_integers(name: str) -> _Prototype | None:
     if opcode := _LONG_ARITHMETIC.get(name):
-        second = _LONG if opcode == "mul" else _INT
-        return _Prototype((_LONG,), (_LONG, second), partial(_one, operators.binary(opcode, 64)))
+        if opcode != "mul":
+            return _Prototype((_LONG,), (_LONG, _INT), partial(_shifting, opcode))
+        return _Prototype((_LONG,), (_LONG, _LONG), partial(_one, operators.binary(opcode, 64)))
     if name == "__clzsi2":
         return _Prototype((_INT,), (_INT,), lambda _cpu, word: [word.leading_zeros()])
     if not (found := _DIVISION.fullmatch(name)):
