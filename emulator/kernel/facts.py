@@ -38,8 +38,11 @@ class Facts:
         if term.operator is XOR and term.data:
             opposite = self.decide(term.negated(), depth)
             return None if opposite is None else not opposite
-        if term in self.truths or not depth or not _is_logic(term):
+        if term in self.truths or not depth:
             return self.truths.get(term)
+        if not _is_logic(term):  # a bit of a word that is zero is clear
+            words = term.arguments if term.operator is AND else ()
+            return False if any(self.truths.get(each.equals(0)) for each in words) else None
         parts = [self.decide(each, depth - 1) for each in term.arguments]
         if term.operator is not XOR and (deciding := term.operator is OR) in parts:
             return deciding

@@ -4,6 +4,7 @@ from itertools import product
 from random import Random
 
 from emulator.kernel.cases import Cases
+from emulator.kernel.facts import Facts
 from isa.terms.table import Terms
 from isa.terms.term import evaluate
 
@@ -60,3 +61,9 @@ def test_nothing_follows_once_the_allowance_is_spent():
     claim, truths = (a + 2).equals(2), [(a.is_zero(), True)]
     cases = Cases(allowance=1)
     assert [cases.follows(claim, truths) for _ in range(2)] == [True, False]
+
+
+def test_a_bit_of_a_word_that_is_zero_is_clear():
+    word = Terms().variable("word")
+    decided = [Facts({}).assuming((word.equals(0), e)).decide(word & 1) for e in (True, False)]
+    assert decided == [False, None]
