@@ -51,8 +51,9 @@ class Witness:
     def arguments(self) -> list[str]:
         """For `ifcvt run`."""
         arguments = [word for setting in self.settings for word in ("--set", setting)]
-        arguments += ["--seed", str(self.seed)] * bool(self.seed)
-        return arguments + ["--start", self.start] * bool(self.start)
+        if self.seed:
+            arguments += ["--seed", str(self.seed)]
+        return arguments + (["--start", self.start] if self.start else [])
 
 
 def place_text(place: Place) -> str:

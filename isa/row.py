@@ -185,10 +185,10 @@ class Row:
     @cached_property
     def _operand_pattern(self) -> re.Pattern[str]:
         parts = [
-            "".join(f"[{kinds}]" for kinds in field.kinds) + "*" * field.is_list
+            "".join(f"[{kinds}]" for kinds in field.kinds) + ("*" if field.is_list else "")
             for field in self.fields
         ]
-        return re.compile("".join(parts) + ".*" * ("*" in self.signature))
+        return re.compile("".join(parts) + (".*" if "*" in self.signature else ""))
 
     def accepts(self, kinds: str) -> bool:
         """Whether explicit operands of these kinds fit the signature."""

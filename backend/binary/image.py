@@ -24,7 +24,7 @@ class GapError(Exception):
 
 
 def unused_name(name: str, taken: Container[str]) -> str:
-    return next(each for n in count(1) if (each := name + f"#{n}" * (n > 1)) not in taken)
+    return next(each for n in count(1) if (each := name + (f"#{n}" if n > 1 else "")) not in taken)
 
 
 class Value(NamedTuple):

@@ -37,7 +37,8 @@ class Captures:
             for result, opcode, rest in self._uses[pointer]:
                 if opcode in _DERIVING and result:
                     name = "%" + unquoted(result[1:])
-                    derived += [name] * (name not in seen)
+                    if name not in seen:
+                        derived.append(name)
                     seen.add(name)
                 elif not self._is_harmless(pointer, opcode, rest):
                     return True

@@ -119,7 +119,8 @@ def stacks_of(
     if not (pushed_above or pushed_below) or not after.frame.is_laid_out:
         return first, second
     more = [Span(AT_ENTRY.moved(-pushed_above), pushed_above)]
-    more += [Span(body_of(after).moved(-pushed_below), pushed_below)] * (not moves_for_calls(after))
+    if not moves_for_calls(after):
+        more.append(Span(body_of(after).moved(-pushed_below), pushed_below))
     more = _apart_from((each for each in more if each.size), [*first.objects.values()])
     return (
         replace(first, private=first.private + more * before.frame.is_laid_out),

@@ -78,7 +78,7 @@ def body_for(
         uses = [operand.register(each, IMPLICIT) for each in names_of(call.uses & _ARGUMENTS)]
         is_bare = not step_for(last.op).declared_reads & _ARGUMENTS
         return [*code, last.with_operands([*last.op.operands, *uses]) if is_bare else last]
-    mode = "t2" * original.is_thumb
+    mode = "t2" if original.is_thumb else ""
     link = parse_instruction(f"$lr = {mode}MOVi32imm &{RETURN_ADDRESS.name}")
     if last.op.flow is Flow.RETURN:
         return None if step_for(last.op).loads else [link, *code, RETURN_TO_CALLER]

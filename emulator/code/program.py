@@ -357,7 +357,7 @@ class Program:
         if step.flow is CALL:
             return [position + 1, *self.landing_pads(position)]
         if step.op in MARKERS:
-            return [position + 1] * (self.is_result and step.op is DEAD_END.op)
+            return [position + 1] if self.is_result and step.op is DEAD_END.op else []
         if step.flow is Flow.JUMP:
             return [self.entry_by_jump(position, e.number) for e in self.targets_of_jump(position)]
         if step.flow in EXITS:

@@ -71,7 +71,7 @@ def described(program: Program, position: int) -> str:
     if position in program.expansions:
         instruction = instruction.with_op(program.expansions[position][1])
     block, index = program.place(position)
-    place = written_place(function, instruction) or f"bb.{block}" + f"+{index}" * bool(index)
+    place = written_place(function, instruction) or f"bb.{block}" + (f"+{index}" if index else "")
     return f"'{written_text(function, instruction)}' at {place}"
 
 
@@ -82,7 +82,7 @@ def action_text(step: Step) -> str:
         if not isinstance(each, tuple):
             words.append(str(each))
         elif isinstance(each[0], Place):
-            words.append(each[0].base.name + f"{each[0].offset:+}" * bool(each[0].offset))
+            words.append(each[0].base.name + (f"{each[0].offset:+}" if each[0].offset else ""))
     return " ".join(filter(None, words))
 
 

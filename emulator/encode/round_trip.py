@@ -79,7 +79,7 @@ def _by_text(statement: Statement, condition: int) -> Request | None:
         return None
     if statement.is_thumb and condition != AL:
         reading = next(each for each in readings(mnemonic) if each.condition == condition)
-        mnemonic = reading.name + "s" * reading.sets_flags + ".w" * (reading.size == 4)
+        mnemonic = reading.name + "s" * reading.sets_flags + (".w" if reading.size == 4 else "")
     return f"{mnemonic} {operands}", statement.size
 
 

@@ -71,7 +71,10 @@ def breaks_promise(flag: str, found: Computation) -> bool:
     """Whether an instruction with this flag yields poison here."""
     term, word = found
     if flag == "disjoint":
-        parts = [*map(word, term.arguments), *[term.data] * (term.operator in (op.OR, op.OFFSET))]
+        parts = [
+            *map(word, term.arguments),
+            *([term.data] if term.operator in (op.OR, op.OFFSET) else []),
+        ]
         return (
             term.operator in (op.OR, op.SUM, op.OFFSET)
             and bool(parts[0] & parts[-1])

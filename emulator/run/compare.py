@@ -219,7 +219,7 @@ def _ending_differences(program: Program, before: Outcome, after: Outcome) -> It
 
 def _between_fences(outcome: Outcome) -> Iterator[tuple[Fence, list[Access]]]:
     """Each fence, with the accesses that lead up to it. Leaving counts as one."""
-    last = [Fence("none", len(outcome.events))] * (outcome.end in LEAVES)
+    last = [Fence("none", len(outcome.events))] if outcome.end in LEAVES else []
     start = 0
     for fence in outcome.fences + last:
         yield fence, [e for e in outcome.events[start : fence.events] if isinstance(e, Access)]

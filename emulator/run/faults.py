@@ -48,4 +48,4 @@ def new_faults(
     twins = [original.instructions[e.position] for e in allowed if e.address == fault.address]
     what = f"{described(result, fault.position)}, on {fault.address:#x}"
     is_stated = bool(twins) and all(each.memory for each in twins)
-    return [Difference(what, "no fault", "an alignment fault")] * is_stated
+    return [Difference(what, "no fault", "an alignment fault")] if is_stated else []

@@ -198,7 +198,8 @@ class Machine:
     def _fence(self, position: int, words: list[int]) -> None:
         program, step = self._program, self._program.steps[position]
         text = " ".join([action_text(step), *(f"of {each:#x}" for each in words)])
-        text += f" after call {self._calls}" * bool(self._calls)
+        if self._calls:
+            text += f" after call {self._calls}"
         # Its own text says all, unless it hands over what a register holds.
         shown = (
             described(program, position) if program.is_of_machine_code and not step.inputs else text

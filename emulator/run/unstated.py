@@ -75,7 +75,8 @@ def beyond_the_frame(
             if is_own(memory[1]) and (has_moved or not is_pointed_at):
                 continue
         is_address = each.what.startswith("sp at") or (is_own(each.before) and is_own(each.after))
-        kept += [each] * (each.what == "sp" or not is_address)
+        if each.what == "sp" or not is_address:
+            kept.append(each)
     return kept
 
 

@@ -39,7 +39,9 @@ def differing_data(before: Mapping[str, Unread], after: Mapping[str, Unread]) ->
                 (old.keys() ^ new.keys()) & {e for one in inventories for e in one.required}
             )
         if names:
-            listed = ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
+            listed = ", ".join(names[:_MOST_NAMED]) + (
+                " and more" if len(names) > _MOST_NAMED else ""
+            )
             yield LeftOut(
                 Omission.SKIPPED, first.name, f"we judge only code, and data differs: {listed}"
             )

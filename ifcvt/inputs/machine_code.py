@@ -77,7 +77,7 @@ def _merged(members: Mapping[str, Mapping[str, Thing]]) -> Iterator[tuple[str, s
     counts = Counter(name for things in members.values() for name in things)
     for member, things in members.items():
         for name, thing in things.items():
-            yield name + f" ({member})" * (counts[name] > 1), member, thing
+            yield name + (f" ({member})" if counts[name] > 1 else ""), member, thing
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ def _arm() -> Iterator[Row]:
 
 
 def _test_name(name: str, form: str) -> str:
-    return name + "z" * (name == "CMN" and form != "i") + "r" + form
+    return name + ("z" if name == "CMN" and form != "i" else "") + "r" + form
 
 
 def _sp_only_from_sp(values: Sequence[Value]) -> str:

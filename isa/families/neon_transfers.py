@@ -134,18 +134,24 @@ class _Transfer(NamedTuple):
     def row(self, name: str, step: str | None) -> Row:
         (members, width, words), registers = self.shape, self.registers
         results = [each + "=" for each in registers.fields] * self._loads
-        addressing = ["nopc="] * (step is not None) + ["[aligned]"] + [step or ""] * bool(step)
+        addressing = (
+            (["nopc="] if step is not None else []) + ["[aligned]"] + ([step] if step else [])
+        )
         data = registers.fields * (self._has_lane or registers.is_kept or not self._loads)
-        lane = [lane_number(width, words // members)] * self._has_lane
+        lane = [lane_number(width, words // members)] if self._has_lane else []
         first_datum = len(results) + len(addressing)
         address = first_datum - 1 - bool(step)
 
-        lanes = f"[{{{first_datum + len(data)}}}]" if lane else "[]" * (self._size < 4 * words)
+        lanes = (
+            f"[{{{first_datum + len(data)}}}]" if lane else ("[]" if self._size < 4 * words else "")
+        )
         syntax = f"v{name[1:4].lower()}.{width} {registers.text(first_datum * bool(data), lanes)}"
-        syntax += f", {{{address}}}" + (f"{{{address + 1}}}" if step else "!" * (step == ""))
+        syntax += f", {{{address}}}" + (
+            f"{{{address + 1}}}" if step else ("!" if step == "" else "")
+        )
 
         # An address is two operands, so those of the data stand one later than their fields.
-        tied = [(address - 1, address)] * (step is not None)
+        tied = [(address - 1, address)] if step is not None else []
         tied += [(at, first_datum + 1 + at) for at in range(min(len(results), len(data)))]
         first = 0 if results else first_datum + 1
         rules: list[Rule] = [partial(self._alignment_problem, address + 1)]

@@ -58,7 +58,9 @@ def _whole_words() -> Iterator[Row]:
             Row(name, f"r= {width} r saturate if", name.lower() + THREE + "{3}", meaning)
         )
         yield in_arm
-        yield replace(in_thumb, rules=(lambda values: "cannot shift by 32" * (values[3] == 32),))
+        yield replace(
+            in_thumb, rules=(lambda values: "cannot shift by 32" if values[3] == 32 else "",)
+        )
         syntax, meaning = name.lower() + "16" + THREE, partial(_saturate_halves, name == "SSAT")
         yield from both(Row(name + "16", f"r= {width}:0..15 r if", syntax, meaning))
     for d, name in product(("", "D"), ("ADD", "SUB")):

@@ -81,7 +81,9 @@ def _transfer(
     fields = registers + updated if loads else updated + registers
     first = 0 if loads else len(updated)
     shown = [*range(first, first + count), *range(len(fields), len(fields) + len(address.split()))]
-    operands = ", ".join(f"{{{index}}}" for index in shown) + "!" * (indexing is Indexing.PRE)
+    operands = ", ".join(f"{{{index}}}" for index in shown) + (
+        "!" if indexing is Indexing.PRE else ""
+    )
     rules: list[Rule] = [partial(_base_not_stored, count)] if updated and not loads else []
     rules += [partial(_even_pair, first)] if count == 2 and mode is Mode.ARM else []
     return Row(

@@ -62,7 +62,7 @@ def _row(opcode: str, signature: str) -> Row:
     syntax = ""
     if spelling := spelling_of(opcode, "".join(each.lstrip("{")[0] for each in registers)):
         shown = ", ".join(f"{{{at}}}" for at, each in enumerate(registers) if "~" not in each)
-        syntax = f"{spelling.mnemonic} {shown}" + ", #0" * ("zv" in opcode)
+        syntax = f"{spelling.mnemonic} {shown}" + (", #0" if "zv" in opcode else "")
         if "number" in fields:
             syntax += ("[{{{}}}]" if spelling.is_lane else ", #{{{}}}").format(len(registers))
             limits = f"number:{spelling.number[0]}..{spelling.number[-1]}"

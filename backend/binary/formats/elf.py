@@ -43,7 +43,7 @@ def _told_apart(entries: list[Entry]) -> Iterator[Entry]:
         is_shared = counts[name] > 1 and each.binding == tables.LOCAL and name[:1] not in "$"
         if is_shared and behind_veneer(name) == name:
             marked[name := f"{name} ({os.path.basename(source)})"] += 1
-            each = each._replace(name=name + f"#{marked[name]}" * (marked[name] > 1))
+            each = each._replace(name=name + (f"#{marked[name]}" if marked[name] > 1 else ""))
         yield each
 
 

@@ -98,7 +98,7 @@ class Tables:
 
     def relocations(self, header: Header) -> Iterator[Relocation]:
         """But for those that change nothing."""
-        layout = self.order + "II" + "i" * (header.kind == RELA)
+        layout = self.order + "II" + ("i" if header.kind == RELA else "")
         for address, info, *addend in struct.iter_unpack(layout, header.data):
             kind = _KINDS.get(info & 0xFF, str(info & 0xFF))
             if kind not in MARKERS:
@@ -114,7 +114,7 @@ def reporting_damage(file: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        detail = f": {error}" * isinstance(error, ELFError)
+        detail = f": {error}" if isinstance(error, ELFError) else ""
         raise InputError(f"the ELF file is cut off or damaged{detail}", file) from None
 
 

@@ -42,7 +42,8 @@ class Layout:
     def section_named(self, name: str, flags: str | None = None, key: str = "") -> Section:
         if flags is None:
             is_data = name.startswith((".data", ".bss", ".tdata", ".tbss"))
-            flags = "ax" if name.startswith((".text", ".init", ".fini")) else "a" + "w" * is_data
+            is_code = name.startswith((".text", ".init", ".fini"))
+            flags = "ax" if is_code else "aw" if is_data else "a"
         if (key := key or name) not in self.sections:
             self.sections[key] = Section(
                 name,

@@ -22,7 +22,8 @@ def name_stubs(image: Image, section: Section) -> None:
             slot += _constant(word)
         elif word >> 12 == _JUMP and (table := image.section_at(slot := slot + (word & 0xFFF))):
             bound = table.values.get(slot, (4, ""))[1]
-            entries = [start] + [start - 4] * (words.get(start - 4, 0) & 0xFFFF == _FROM_THUMB)
+            has_thumb_entry = words.get(start - 4, 0) & 0xFFFF == _FROM_THUMB
+            entries = [start, start - 4] if has_thumb_entry else [start]
             if isinstance(bound, Value) and isinstance(bound.base, str):
                 name = f"{bound.base}@plt"
                 section.symbols += [Symbol(name, section, e, is_function=True) for e in entries]

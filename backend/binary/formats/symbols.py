@@ -139,7 +139,7 @@ class Names:
         ):
             if not at.section.is_exact and re.search(r"(?<![\w.])\.(?![\w.])", literal[3]):
                 raise GapError("it counts bytes of Thumb code, whose sizes a listing does not give")
-            return literal[1] + "=" * bool(literal[2]) + PLACE, self.value(literal[3], at)
+            return literal[1] + ("=" if literal[2] else "") + PLACE, self.value(literal[3], at)
         if self._assigned or "(" in text:
             text = ", ".join(self._marked(each) for each in arguments_of(text))
         if _COMPUTED.search(text):

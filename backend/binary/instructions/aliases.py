@@ -98,7 +98,8 @@ def _expanded(name: str, operands: str, *, is_thumb: bool) -> Iterator[Spelling]
     elif name[:3] in ("mrc", "mcr", "cdp"):
         operands = re.sub(r"^#(\d+)", r"p\1", re.sub(r"\{(#\d)\}", r"\1", operands))
         operands = operands.replace("cr", "c")
-        yield name, operands + ", #0" * (len(parts) == 5 and name[:3] != "cdp" and len(name) < 4)
+        lacks_its_last = len(parts) == 5 and name[:3] != "cdp" and len(name) < 4
+        yield name, f"{operands}, #0" if lacks_its_last else operands
     yield name, operands
     if is_thumb and name in ("add", "sub") and len(parts) == 3 and parts[0] == parts[1]:
         yield name, ", ".join(parts[1:])

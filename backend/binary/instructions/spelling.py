@@ -126,7 +126,7 @@ def plain_operands(text: str) -> str:
         elif digits := _NUMBER.fullmatch(word):
             is_bare = previous in ("[", ":")  # a lane, or an alignment
             try:
-                word = "#" * (not is_bare) + digits[1].strip("+") + str(number(digits[2]))
+                word = ("#" if not is_bare else "") + digits[1].strip("+") + str(number(digits[2]))
             except ValueError:
                 return text
         elif word == ":" and previous == ", ":

@@ -22,7 +22,7 @@ def _numbered(op: Operation, kind: str, number: int) -> Operation:
 
 @lru_cache(maxsize=1 << 14)
 def _branch(number: int, condition: int, is_thumb: bool) -> Operation:
-    opcode = "t2" * is_thumb + "B" + "cc" * (condition != AL)
+    opcode = ("t2" if is_thumb else "") + "B" + ("cc" if condition != AL else "")
     return named(opcode, block_reference(number), condition=condition)
 
 

@@ -30,7 +30,8 @@ def users_of(walk: Walk, item: Item, register: int) -> list[Item]:
         if condition != AL and this.condition == opposite(condition):
             pending.append((this.following, condition))
             continue
-        users += [this] * bool(reads & register)
+        if reads & register:
+            users.append(this)
         is_call = this.op is not None and this.op.flow is Flow.CALL
         is_lost = writes & register or (is_call and _is_lost_in(walk, this, register))
         if not (is_lost and this.condition in (AL, condition)):

@@ -133,7 +133,7 @@ class Jumps:
         if condition == AL and self._takes_address_of(start):
             slots = tables.of_branches(start) or tables.of_addresses(start)
             slots = slots or tables.of_offsets(start, 4, scale=1, is_signed=True)
-            index = [register] * statement.is_thumb  # which it names, but does not use
+            index = [register] if statement.is_thumb else []  # which it names, but does not use
             op = named(by_mode(statement, "t2BR_JT", "BR_JTr"), register, *index, _ANY_TABLE)
             if self._switch(item, start, slots, op):
                 return
@@ -230,7 +230,7 @@ class Jumps:
             if name != "b":
                 item.op = named("t" + name.upper(), register, _ANY_BLOCK)
             else:
-                opcode = by_mode(statement, "t2B", "B") + "cc" * (condition != AL)
+                opcode = by_mode(statement, "t2B", "B") + ("cc" if condition != AL else "")
                 item.op = named(opcode, _ANY_BLOCK, condition=condition)
         elif not callee or name[0] == "c":
             raise GapError("it leads to no function that has a name")

@@ -102,7 +102,8 @@ class Places:
             raise GapError("the input does not show the data that it reads")
         if (statement := found[0].statement_at(found[1])) and statement.code:
             raise GapError("it reads code as data")
-        self.read += [range(found[1], found[1] + size)] * (found[0] is self.walk.section)
+        if found[0] is self.walk.section:
+            self.read.append(range(found[1], found[1] + size))
         return found
 
     def _resolve(self, item: Item, op: Operation, place: Value) -> None:
@@ -153,7 +154,8 @@ class Places:
         else:
             content = self._words(place, self._extent(item, op, place), may_be_address=False)
             operand = self._constant(content)
-            self.provenance.local_names += [content] * (not self._is_only_loaded(item, op))
+            if not self._is_only_loaded(item, op):
+                self.provenance.local_names.append(content)
         item.op = named(op.opcode, op.values[0], operand, condition=op.condition)
 
     def _is_only_loaded(self, item: Item, op: Operation) -> list[Item]:

@@ -54,7 +54,8 @@ def standalone_assembly(function: Function) -> str:
     lines = [".syntax unified", ".thumb" if function.is_thumb else ".arm"]
     lines = [*(f"\t{each}" for each in (*lines, f".type {name}, %function")), f"{name}:"]
     for block in function.blocks:
-        lines += [f".L{block.number}:"] * (block.number in named)
+        if block.number in named:
+            lines.append(f".L{block.number}:")
         for each in block.instructions:
             if function.is_thumb and each.op.condition != AL and each.op.flow is not BRANCH:
                 lines.append(f"\tit {NAMES[each.op.condition]}")

@@ -45,7 +45,7 @@ def _respelled(text: str, line: Line, old: Operation, new: Operation) -> str:
     if not reading:
         raise GapError(f"we cannot spell '{line.text}' with a condition")
     stem, dot, data_type = reading.name.partition(".")
-    s = "s" * (new.row.set_flags_index is not None and bool(new.defs & CPSR))
+    s = "s" if new.row.set_flags_index is not None and bool(new.defs & CPSR) else ""
     word = f"{stem}{s}{suffix(new.condition)}{'.w' * (reading.size == 4)}{dot}{data_type}"
     gap = parts[3] if "\t" in parts[3] else " " * max(1, len(parts[2] + parts[3]) - len(word))
     return f"{parts[1]}{word.upper() if parts[2].isupper() else word}{gap}{parts[4]}".rstrip()
@@ -95,7 +95,8 @@ class Writer:
         names = [each for each in labels_in(head) if not each.isdigit()]
         if not names or not block:
             names = [each for each in names if each.startswith(".L")] or [self.new_label()]
-            head += [names[0] + ":"] * (names[0] not in labels_in(head))
+            if names[0] not in labels_in(head):
+                head.append(names[0] + ":")
         return names[-1]
 
     def _written(self, instruction: Instruction) -> Written:
@@ -263,7 +264,7 @@ class Writer:
             lines, data = lines + _notes_of(written), data + written.data
         if self.end_label and lines[-1].split() == ["b", self.end_label]:
             lines.pop()
-        return lines + data + stray + [self.end_label + ":"] * bool(self.end_label)
+        return lines + data + stray + ([self.end_label + ":"] if self.end_label else [])
 
 
 def _notes_of(gone: Written) -> list[str]:
@@ -283,4 +284,4 @@ def _it_blocks(outputs: list[_Output]) -> Iterator[list[_Output]]:
             yield group
             group = []
         group.append(each)
-    yield from [group] * bool(group)
+    yield from [group] if group else []

@@ -46,7 +46,7 @@ def expanded(op: Operation, *, trusts_the_count: bool) -> list[Instruction] | No
     if "v" in op.kinds:
         return _on_virtual_registers(op)
     registers = [f"${each.value}" for each in op.operands if each.kind == "r"]
-    if registers[:1] != ["$lr"] * (op.opcode != "t2LE"):
+    if registers[:1] != (["$lr"] if op.opcode != "t2LE" else []):
         return None
     operands = {"count": registers[1:], "block": op.blocks}
     fields = {name: values[0] for name, values in operands.items() if values}

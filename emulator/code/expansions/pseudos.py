@@ -105,11 +105,11 @@ def stack_adjustment(op: Operation, function: Function) -> list[Instruction]:
 
 def swap_loop(op: Operation, *, is_thumb: bool) -> list[Instruction]:
     """A compare-and-swap, as the loop of exclusive accesses that the architecture gives it."""
-    t2, ending = "t2" * is_thumb, _WIDTHS[op.opcode.rpartition("_")[2]]
+    t2, ending = "t2" if is_thumb else "", _WIDTHS[op.opcode.rpartition("_")[2]]
     found, status, address, expected, new = (
         [f"${e}" for e in str(v).split("_")] for v in op.values
     )
-    at = address[0] + ", 0" * (is_thumb and not ending)
+    at = address[0] + (", 0" if is_thumb and not ending else "")
 
     def whole(registers: list[str]) -> str:
         return ", ".join(registers) if is_thumb else "$" + "_".join(e[1:] for e in registers)

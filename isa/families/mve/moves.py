@@ -44,8 +44,10 @@ def _immediates() -> Iterator[Row]:
 
     yield row("VMOVimmf32", "float", 32, lambda word: word)
     for width in masks.WIDTHS:
-        field = f"element{width}" + "+ones" * (width == 32)
-        yield row(f"VMOVimmi{width}", field + "+bare" * (width < 32), width, lambda word: word)
+        field = f"element{width}" + ("+ones" if width == 32 else "")
+        yield row(
+            f"VMOVimmi{width}", field + ("+bare" if width < 32 else ""), width, lambda word: word
+        )
         if width in (16, 32):
             yield row(f"VMVNimmi{width}", field, width, Term.__invert__)
             for function in (_OR, _AND_NOT):
