@@ -111,15 +111,15 @@ def test_a_wrong_encoding_is_the_compilers_fault(build):
 
 
 def test_an_object_that_is_not_the_builds_never_passes(build, check):
-    database = build(M4 + " -g")
+    words = build(M4 + " -g"), "--entry", "1", "--from", "ssa"  # it has a computed goto
 
     def reasons():
-        done = check(database, "--entry", "1")
+        done = check(*words)
         assert done.status == 125
         assert set(done.verdicts) == {"unknown"}
         return " ".join({each["reason"] for each in done.rows})
 
-    done = check(database, "--entry", "1", "--from", "ssa")  # it has a computed goto
+    done = check(*words)
     assert done.status == 0
     assert "inline asm" in next(e for e in done.rows if e["function"] == "with_asm")["assumption"]
     good = Path("a.o").read_bytes()
@@ -134,12 +134,12 @@ def test_an_object_that_is_not_the_builds_never_passes(build, check):
     os.utime("a.o", (0, 0))
     source = Path("a.c").read_text()
     Path("a.c").write_text("// Only its debug information differs.\n" + source)
-    assert check(database, "--entry", "1").status == 0
+    assert check(*words).status == 0
     Path("a.c").write_text(source.replace("counter = 7", "counter = 8"))
     assert "is stale" in reasons()
     Path("a.o").unlink()
     assert "is missing" in reasons()
-    assert check(database, "--entry", "1", "--no-objects").status == 0
+    assert check(*words, "--no-objects").status == 0
 
 
 @pytest.mark.parametrize("compiler", [firmware.M4, firmware.GCC + " -g"])
