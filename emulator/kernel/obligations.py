@@ -19,6 +19,7 @@ from emulator.kernel.memory import Access
 from emulator.kernel.processor import units_in
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import SP_UNIT, Escape, Event, Path, is_below
+from isa.families.system import may_find_the_stack
 from isa.registers import EVERY_UNIT, SP, names_of, unit_of
 from isa.row import CALL, EXITS, NEXT, Flow
 from isa.terms.term import Term
@@ -80,6 +81,11 @@ def of_event(
         return
     if path.overlaps.addresses.is_all_private:
         yield from privacy.of_event(path, (first, second))
+    has_its_own_sp = not (before.awaits_prologue or before.is_of_rtl)
+    reads_sp = "MRS" in step.op.opcode and may_find_the_stack(step.op.row, step.op.values)
+    if has_its_own_sp and reads_sp:
+        old_sp, new_sp = (each.values[SP_UNIT] for each in path.sides)
+        yield from _equal(old_sp, new_sp, Obstacle.OPERAND)
     if stack_pointer.exposes_data_to(path, first):
         yield Obligation(executors[BEFORE].terms.zero, Obstacle.GIVES_UP_THE_STACK)
     is_transfer = step.flow in EXITS or step.flow in (CALL, Flow.TABLE)
