@@ -198,22 +198,27 @@ def _is_ordered(access: ir.Instruction) -> bool:
     )
 
 
+def _operand_of_member(builder: Builder, access: ir.Instruction, offset: int, width: int) -> str:
+    """The memory operand for one member of what a `load` or a `store` moves."""
+    moved = access.type if access.opcode == "load" else access.operands[0].type
+    return memory_operand(
+        builder,
+        access.opcode,
+        access.operands[-1],
+        offset,
+        (width + 7) // 8,
+        access.alignment or moved.alignment,
+        is_volatile=_is_ordered(access),
+        width=width,
+    )
+
+
 def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
     (pointer,), widths = access.operands, tuple([e.width for e in scalar_types(access.type)])
-    alignment = access.alignment or access.type.alignment
     promises = Promises.of_load(builder, access)
     loaded = []
     for offset, width in _members(access.type):
-        memory = memory_operand(
-            builder,
-            "load",
-            pointer,
-            offset,
-            (width + 7) // 8,
-            alignment,
-            is_volatile=_is_ordered(access),
-            width=width,
-        )
+        memory = _operand_of_member(builder, access, offset, width)
         effect = loading(width, offset, promises.mask(access.type), is_noundef=promises.is_noundef)
         loaded += builder.perform(effect, [builder.scalar(pointer)], memory)
     if len(loaded) != len(widths):
@@ -225,7 +230,6 @@ def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
 
 def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:
     value, pointer = access.operands
-    alignment = access.alignment or value.type.alignment
     scalars, members = builder.scalars(value), _members(value.type)
     if len(scalars) != len(members):
         whole = operators.regrouping((members[0][1],), is_big_endian=builder.is_big_endian)
@@ -234,15 +238,6 @@ def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:
         # What is there already is as good a value for `undef` as any.
         if scalar.is_undefined and not _is_ordered(access) and not builder.is_for_a_run:
             continue
-        memory = memory_operand(
-            builder,
-            "store",
-            pointer,
-            offset,
-            (width + 7) // 8,
-            alignment,
-            is_volatile=_is_ordered(access),
-            width=width,
-        )
+        memory = _operand_of_member(builder, access, offset, width)
         builder.perform(storing(offset), [builder.scalar(pointer), scalar], memory)
     return []
