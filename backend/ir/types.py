@@ -1,6 +1,8 @@
 """The tokens and types of LLVM IR, and how ARM lays those types out in memory."""
 
+import math
 import re
+import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -208,3 +210,20 @@ class Tokens:
         if is_packed:
             self.expect(">")
         return struct_of(members, is_packed=is_packed)
+
+
+def float_bits(word: str, kind: str) -> int:
+    """IR spells a `float` as the `double` of equal value, and shorter types by their own bits."""
+    if word.startswith(("0xH", "0xR")):
+        return int(word[3:], 16)
+    double = int(word, 16).to_bytes(8) if word.startswith("0x") else struct.pack(">d", float(word))
+    bits, (value,) = int.from_bytes(double), struct.unpack(">d", double)
+    if kind == "double":
+        return bits
+    if kind == "half":
+        return int.from_bytes(struct.pack(">e", value))
+    if math.isnan(value):  # whose payload a conversion might change
+        single = bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF
+    else:
+        single = int.from_bytes(struct.pack(">f", value))
+    return single >> 16 if kind == "bfloat" else single

@@ -1,13 +1,20 @@
 """Constant-pool entries and symbols, read for what they hold and not for how they are spelt."""
 
-import math
 import re
-import struct
 from contextlib import suppress
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from backend.ir.types import NAME, POINTER, UNREADABLE, Tokens, Type, unescaped, unquoted
+from backend.ir.types import (
+    NAME,
+    POINTER,
+    UNREADABLE,
+    Tokens,
+    Type,
+    float_bits,
+    unescaped,
+    unquoted,
+)
 
 BLOCK_PREFIX = "%ir-block."  # the symbol of a block's address is this and `Block.ir_name`
 MAX_SIZE = 1 << 16  # in bytes; a larger constant is not read
@@ -174,19 +181,6 @@ def _element_address(tokens: Tokens) -> int | Address:
 
 
 def _float_bits(word: str, kind: str) -> int:
-    """IR spells a `float` as the `double` of equal value, and shorter types by their own bits."""
     if kind == "ptr":
         raise ValueError(word)
-    if word.startswith(("0xH", "0xR")):
-        return int(word[3:], 16)
-    double = int(word, 16).to_bytes(8) if word.startswith("0x") else struct.pack(">d", float(word))
-    bits, (value,) = int.from_bytes(double), struct.unpack(">d", double)
-    if kind == "double":
-        return bits
-    if kind == "half":
-        return int.from_bytes(struct.pack(">e", value))
-    if math.isnan(value):  # whose payload a conversion might change
-        single = bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF
-    else:
-        single = int.from_bytes(struct.pack(">f", value))
-    return single >> 16 if kind == "bfloat" else single
+    return float_bits(word, kind)
