@@ -75,7 +75,7 @@ def flags_after(mnemonic: str, left: int, right: int) -> int:
     carry_in = mnemonic == "cmp"
     right = right ^ 0xFFFFFFFF if carry_in else right
     total = {"tst": left & right, "teq": left ^ right}.get(mnemonic, left + right + carry_in)
-    value = N * (total >> 31 & 1) | Z * (total % 2**32 == 0)
+    value = N * (total >> 31 & 1) | (Z if total % 2**32 == 0 else 0)
     if mnemonic in ("tst", "teq"):
         return 0b1111 << value
     return 1 << (value | C * (total >> 32) | V * ((left ^ total) & (right ^ total)) // 2**31 % 2)

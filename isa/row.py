@@ -300,11 +300,11 @@ class Row:
     @cached_property
     def also_reads(self) -> int:
         """The units that it reads without an explicit operand. A callee reads `sp`."""
-        return self._usual_effects.reads | SP * (self.flow is CALL)
+        return self._usual_effects.reads | (SP if self.flow is CALL else 0)
 
     @cached_property
     def also_writes(self) -> int:
-        return self._usual_effects.writes | LR * (self.flow is CALL)
+        return self._usual_effects.writes | (LR if self.flow is CALL else 0)
 
     # Its text.
 

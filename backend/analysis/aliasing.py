@@ -281,4 +281,6 @@ def _ir_value(access: MemoryOperand) -> str:
             return value_in(Tokens(f"({base[1:-1]})").read_list()[0])
         except UNREADABLE:
             return ""
-    return "%" + base[4:] if base.startswith("%ir.") else base * base.startswith("@")
+    if base.startswith("%ir."):
+        return "%" + base.removeprefix("%ir.")
+    return base if base.startswith("@") else ""

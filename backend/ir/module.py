@@ -69,7 +69,7 @@ class IrModule:
         lines = [_brief(e[1]) if e[2] else e[1] for e in _SHARED.finditer(between)]
         heads = (each[1] for each in _HEAD.finditer(self.text))
         lines += [each for each in heads if any(word in each for word in _PROMISES)]
-        return "\n".join(["", *lines, _NULL_IS_VALID * self.null_is_valid])
+        return "\n".join(["", *lines, _NULL_IS_VALID if self.null_is_valid else ""])
 
     @cached_property
     def lines(self) -> dict[str, str]:

@@ -68,7 +68,8 @@ def read_frame(header: str, instructions: Iterable[Instruction]) -> Frame:
         if each.saved_register:
             units = registers.units(each.saved_register)
             saved |= units
-            restored |= units * each.is_restored
+            if each.is_restored:
+                restored |= units
     call_frame_size = None if call_frame == _NOT_COMPUTED else call_frame
     validity = info.get("isCalleeSavedInfoValid", "")
     is_laid_out = validity == "true" or bool(saved or size)

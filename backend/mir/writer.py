@@ -97,7 +97,7 @@ def _block_lines(block: Block, following: Block | None, dialect: Dialect) -> Ite
             if not continues:
                 yield "    }"
         else:
-            yield "    " + instruction_text(instruction, dialect) + " {" * continues
+            yield "    " + instruction_text(instruction, dialect) + (" {" if continues else "")
 
 
 def body_text(function: Function) -> str:

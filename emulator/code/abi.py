@@ -16,14 +16,14 @@ FLOAT_CONTROL = units("fpscr_rm")
 class Abi:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.callee_saved = CALLEE_SAVED & ~(units("r9") * function.target.is_r9_scratch)
+        self.callee_saved = CALLEE_SAVED & ~(units("r9") if function.target.is_r9_scratch else 0)
         self.callee_saved |= function.frame.restored_units & ~LR
 
     @property
     def float_units(self) -> int:
         """Those that the core has. A register mask names all that any core may."""
         said = [each for each in self.function.target.features.split(",") if each[1:] == "d32"]
-        return FLOAT_UNITS & ~(_UPPER_HALF * (said[-1:] == ["-d32"]))
+        return FLOAT_UNITS & ~(_UPPER_HALF if said[-1:] == ["-d32"] else 0)
 
     def seen_after(self, step: Step) -> int:
         """Once this step has left the function."""
@@ -34,14 +34,15 @@ class Abi:
             is_listed = not _is_hand_written(self.function)
             return self.callee_saved | SP | step.declared_reads if is_listed else EVERYTHING & ~LR
         if step.flow in (Flow.JUMP, OPAQUE):
-            return EVERYTHING | FLOAT_CONTROL * (step.op.opcode == "tBXNS")
+            return EVERYTHING | (FLOAT_CONTROL if step.op.opcode == "tBXNS" else 0)
         if (
             step.op.opcode == "tBXNS_RET"
         ):  # it clears `r12` and FPSCR's flags, even if they were saved
             return self.callee_saved & ~units("r12") | SP | step.declared_reads | FLOAT_CONTROL
         if step.flow is Flow.TRAP:
             return 0
-        return self.callee_saved | SP | step.declared_reads | LR * (step.flow is Flow.TAIL_CALL)
+        return_address = LR if step.flow is Flow.TAIL_CALL else 0
+        return self.callee_saved | SP | step.declared_reads | return_address
 
     def restored_at(self, step: Step) -> int:
         """What an epilogue that is yet to be written would put back when this step leaves."""
@@ -49,7 +50,7 @@ class Abi:
         if not returns or step.loads:
             return 0
         if step.flow is Flow.JUMP:
-            return CORE_UNITS & ~(PC | _BANKED * self.function.target.is_fast_interrupt)
+            return CORE_UNITS & ~(PC | (_BANKED if self.function.target.is_fast_interrupt else 0))
         return self.seen_after(step) & ~(step.declared_reads | FLOAT_CONTROL) | SP | LR
 
     def perhaps_seen_at(self, step: Step) -> int:

@@ -123,7 +123,7 @@ def stacks_of(
         more.append(Span(body_of(after).moved(-pushed_below), pushed_below))
     more = _apart_from((each for each in more if each.size), [*first.objects.values()])
     return (
-        replace(first, private=first.private + more * before.frame.is_laid_out),
+        replace(first, private=first.private + (more if before.frame.is_laid_out else [])),
         replace(second, private=second.private + more),
     )
 

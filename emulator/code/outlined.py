@@ -52,7 +52,7 @@ def _as_call(jump: Operation, arguments: int, original: Function) -> Instruction
     opcode = ("tBL", "tBLXr") if is_thumb else ("BL", "BLX")
     calls = (step_for(each.op) for each in original.instructions() if each.op.flow is CALL)
     model = next((each.op for each in calls if each.callee == target), None)
-    operands = [*operand.predicate(AL) * is_thumb, target]
+    operands = [*(operand.predicate(AL) if is_thumb else ()), target]
     if model:
         operands += [e for e in model.operands if e.kind == "m" or e.flags & DEF]
     else:

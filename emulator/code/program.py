@@ -386,7 +386,7 @@ class Program:
         """The registers that can be seen if this step leaves the function."""
         step = self.steps[position]
         if step.op in MARKERS or step.op is RETURN_TO_CALLER.op:
-            return LR * (step.op is RETURN_TO_CALLER.op)
+            return LR if step.op is RETURN_TO_CALLER.op else 0
         if step.flow is Flow.JUMP and self.function.tracks_liveness:
             # A computed goto says what its targets need. Before the prologue, no jump leaves.
             block, targets = self.block_at(position), self.targets_of_jump(position)
@@ -394,9 +394,12 @@ class Program:
             stays = stays and bool(targets or not self.is_result)
             if stays or (block.lists_successors and targets):
                 return reduce(
-                    or_, (each.live_ins.units for each in targets), step.reads | SP * (not stays)
+                    or_,
+                    (each.live_ins.units for each in targets),
+                    step.reads | (0 if stays else SP),
                 )
-        return self.abi.seen_after(step) | FLOAT_CONTROL * self._expander.saves_float_state
+        float_state = FLOAT_CONTROL if self._expander.saves_float_state else 0
+        return self.abi.seen_after(step) | float_state
 
     @cached_property
     def awaits_prologue(self) -> bool:
@@ -509,7 +512,8 @@ class Program:
     def restored_at(self, step: Step) -> int:
         restored = self.abi.restored_at(step) if self.awaits_prologue else 0
         if restored and self._expander.saves_float_state:
-            return restored | FLOAT_CONTROL | self.abi.float_units * returns_from_exception(step)
+            floats = self.abi.float_units if returns_from_exception(step) else 0
+            return restored | FLOAT_CONTROL | floats
         return restored
 
     def ever_seen_at(self, position: int) -> int:

@@ -182,7 +182,7 @@ class _Assembler:
 
     def literal_load(self, position: int, piece: bytes, lowered: Lowered) -> None:
         self.it_conditions = []
-        if self.is_thumb and (len(self.code) + 2 * (lowered.condition != AL)) % 4:
+        if self.is_thumb and (len(self.code) + (2 if lowered.condition != AL else 0)) % 4:
             self.code += _THUMB_NOP
         self.put(position, piece, lowered.condition)
         self.it_conditions = []

@@ -52,7 +52,7 @@ def _keystone(*, is_thumb: bool, is_v8: bool) -> Any:
     import keystone
 
     mode = keystone.KS_MODE_THUMB if is_thumb else keystone.KS_MODE_ARM
-    return keystone.Ks(keystone.KS_ARCH_ARM, mode | keystone.KS_MODE_V8 * is_v8)
+    return keystone.Ks(keystone.KS_ARCH_ARM, mode | (keystone.KS_MODE_V8 if is_v8 else 0))
 
 
 @cache

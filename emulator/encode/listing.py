@@ -102,7 +102,7 @@ def machine_code(function: Function) -> Iterator[Line]:
         labels.setdefault(position, []).append(number)
     decoded, start = {}, 0
     for offset, size in [*sorted(image.literals.items()), (len(code), 0)]:
-        end = offset + 4 * bool(size)  # the branch around a literal is code
+        end = offset + (4 if size else 0)  # the branch around a literal is code
         for at, length, mnemonic, operands in encoder.decode(
             code[start:end], start, is_thumb=program.is_thumb
         ):

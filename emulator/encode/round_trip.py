@@ -79,7 +79,9 @@ def _by_text(statement: Statement, condition: int) -> Request | None:
         return None
     if statement.is_thumb and condition != AL:
         reading = next(each for each in readings(mnemonic) if each.condition == condition)
-        mnemonic = reading.name + "s" * reading.sets_flags + (".w" if reading.size == 4 else "")
+        mnemonic = reading.name + ("s" if reading.sets_flags else "")
+        if reading.size == 4:
+            mnemonic += ".w"
     return f"{mnemonic} {operands}", statement.size
 
 

@@ -113,7 +113,7 @@ def _causes(first: _Run, second: _Run, one: int, two: int) -> tuple[int | None, 
     if step.action != other.action and not both_leave:
         return None
     seen = first.program.seen_at(first.done[one].probe.position) & ~step.writes if both_leave else 0
-    also = seen | step.declared_reads * (step.flow is not Flow.NEXT)
+    also = seen | (step.declared_reads if step.flow is not Flow.NEXT else 0)
     inputs = first.inputs(one, also), second.inputs(two, also)
     if step.action != other.action:
         inputs = inputs[0][len(step.inputs) :], inputs[1][len(other.inputs) :]

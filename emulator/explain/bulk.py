@@ -85,7 +85,7 @@ def _can_screen(program: Program) -> bool:
         and steps[-1].op.is_barrier
         and all(
             (step.flow in EXITS or step.flow in (Flow.NEXT, Flow.BRANCH, Flow.ZERO_BRANCH))
-            and not (step.reads * (step.flow not in EXITS) | step.writes) & ~CORE_UNITS
+            and not ((step.reads if step.flow not in EXITS else 0) | step.writes) & ~CORE_UNITS
             and not (
                 step.ordered or program.is_volatile(position) or step.op.row.flow is not step.flow
             )

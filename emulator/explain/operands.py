@@ -57,7 +57,7 @@ def _unbounded(term: Term, word: Evaluation, *, is_signed: bool, subtracts: bool
         _unbounded(each, word, is_signed=is_signed, subtracts=subtracts) for each in term.arguments
     ]
     if term.operator is op.OFFSET:
-        offset: int = op.signed(term.data) if is_signed else term.data - 2**32 * subtracts
+        offset: int = op.signed(term.data) if is_signed else term.data - (2**32 if subtracts else 0)
         return parts[0] + offset
     if term.operator is op.SUM:
         factors = (each - 2**32 * (each > op.SIGN) for each in term.data)

@@ -61,7 +61,7 @@ class Slots:
                 ]
             elif "f" in step.op.kinds:
                 names = [str(one.value) for one in step.explicit if one.kind == "f"]
-                size = _WHOLE_STORES.get(step.op.opcode, 0) * (step.op.values[2:3] == (0,))
+                size = _WHOLE_STORES.get(step.op.opcode, 0) if step.op.values[2:3] == (0,) else 0
                 found = [(step.stores and not step.loads, size, name) for name in names]
                 if not step.op.row.has_meaning or step.loads == step.stores:
                     escaped |= sum(bits.get(name, 0) for name in set(names))

@@ -107,7 +107,7 @@ def _of_registers(
 ) -> Iterator[Obligation]:
     before, side = executors[BEFORE].program, path.sides[BEFORE]
     seen = before.seen_at(side.position) if step.flow in EXITS else step.declared_reads
-    seen |= SP * (step.flow is CALL) | step.flags_read << FLAG_SHIFT
+    seen |= (SP if step.flow is CALL else 0) | step.flags_read << FLAG_SHIFT
     doubtful = before.abi.perhaps_seen_at(step) & ~seen
     for each in executors:
         each.cpu.enter(path)

@@ -197,8 +197,10 @@ def _expansion(op: Operation) -> list[Piece] | None:
         case "BX_CALL" | "BMOVPCRX_CALL":
             jump = "bx" if op.opcode == "BX_CALL" else "mov pc,"
             return [Text(("mov lr, pc", 4)), Text((f"{jump} {values[0]}", 4))]
-        case "SUBS_PC_LR" | "t2SUBS_PC_LR":
-            return [Text((f"subs{condition * (op.opcode[0] == 'S')} pc, lr, #{values[0]}", 4))]
+        case "SUBS_PC_LR":
+            return [Text((f"subs{condition} pc, lr, #{values[0]}", 4))]
+        case "t2SUBS_PC_LR":
+            return [Text((f"subs pc, lr, #{values[0]}", 4))]
     return None
 
 

@@ -194,11 +194,11 @@ def _call_differences(
         yield Difference(f"call {number}", *texts)
         return
     step = program.steps[first.position]
-    arguments = step.declared_reads | registers.SP * (step.flow is Flow.CALL)
+    arguments = step.declared_reads | (registers.SP if step.flow is Flow.CALL else 0)
     is_moved = first.state[SP_WORD] != second.state[SP_WORD]
     if is_moved and (program.stack.seems_all_private or second.may_have_pushed):
         is_aligned = not (first.state[SP_WORD] - second.state[SP_WORD]) % CALL_ALIGNMENT
-        arguments &= ~(registers.SP * is_aligned)
+        arguments &= ~(registers.SP if is_aligned else 0)
     when = f" at call {number} ({first.callee})"
     yield from register_differences(first.state, second.state, arguments, when, _callee_of(step))
     yield from _flag_differences(first.state, second.state, step.flags_read, when, _callee_of(step))

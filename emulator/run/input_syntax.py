@@ -92,5 +92,6 @@ def settings_of(inputs: Inputs) -> list[str]:
         memory = {address: byte for (_, address), byte in changes}
         settings += [f"event{event}.{each}" for each in _memory_settings(memory)]
     for (event, question), word in sorted(inputs.answers.items()):
-        settings.append(f"event{event}{f'.{question}' * (question != 1)}={number_text(word)}")
+        name = f"event{event}" if question == 1 else f"event{event}.{question}"
+        settings.append(f"{name}={number_text(word)}")
     return settings

@@ -192,7 +192,7 @@ class Machine:
                 words = self._registers.get(each, state)
                 self._registers.put(each, [word ^ self._disturbance for word in words], state)
             state[FLAGS_WORD] ^= step.flags_written << 28 & (self._disturbance | 1 << 30)
-            state[FPSCR_WORD] ^= _FLAGS * bool(step.writes & FPSCR_FLAGS)
+            state[FPSCR_WORD] ^= _FLAGS if step.writes & FPSCR_FLAGS else 0
         self._is_armed = False
 
     def _fence(self, position: int, words: list[int]) -> None:
@@ -208,7 +208,7 @@ class Machine:
 
     def _by_its_meaning(self, position: int, step: Step, state: list[int]) -> None:
         world, registers = self._world, self._registers
-        cost = _COST_OF_A_VECTOR_STEP * (step.op.row.mask_index is not None)
+        cost = _COST_OF_A_VECTOR_STEP if step.op.row.mask_index is not None else 0
         self._vector_fuel -= cost
         self._outcome.work += cost
         if self._vector_fuel < 0:
@@ -416,7 +416,7 @@ class Machine:
             offset = image.entries[self._resume]
         outcome = self._outcome
         outcome.state = cpu.read()
-        outcome.work += fuel // 100 * (not self._has_ended)
+        outcome.work += fuel // 100 if not self._has_ended else 0
         if not self._has_ended and self._resume < 0:
             outcome.position = image.position_at(outcome.state[PC_WORD] - base)
         if outcome.end in _CUT_SHORT and image.program.graph.never_ends(outcome.position):

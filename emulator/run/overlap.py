@@ -75,7 +75,7 @@ def overlap_objection(
     for address, accesses in accesses_by_byte(before).items():
         order, other_order = (
             [
-                (each.is_store, each.address, each.size, each.value * each.is_store)
+                (each.is_store, each.address, each.size, each.value if each.is_store else 0)
                 for _, each in side
             ]
             for side in (accesses, others.get(address, []))

@@ -144,7 +144,7 @@ class Pair:
         is_patient: bool = True,
         fuel: int = FUEL,
     ) -> Runs:
-        first = 2 * elsewhere
+        first = 2 if elsewhere else 0
         before = self.run_one(images[0], first, inputs, start[0], fuel=fuel)
         runs = self.run_after(before, images[1], inputs, start[1], first + 1, fuel=fuel)
         if is_patient and runs.is_one_sided:

@@ -55,7 +55,7 @@ class Run:
 
 
 def run_program(program: Program, inputs: Inputs, start: int = 0, *, trace: bool = False) -> Run:
-    image = assemble(program, probes=range(len(program.steps) * trace), checkpoints=[start])
+    image = assemble(program, probes=range(len(program.steps) if trace else 0), checkpoints=[start])
     return Run(
         program, inputs, machine_for(image, 0).run(image, inputs, start, fuel=FUEL * PATIENCE)
     )

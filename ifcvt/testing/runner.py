@@ -127,7 +127,7 @@ class Runner:
             for each in conversions:
                 self._weigh(fixture, each, outcomes[each.before.name])
             for check in run.checks:
-                printed.append((check.options, given := output * check.gets_output))
+                printed.append((check.options, given := (output if check.gets_output else "")))
                 self._match(fixture, check, given, outcomes)
         if self.update:
             _update(fixture, printed, list(outcomes.values()))

@@ -87,7 +87,7 @@ def _function(name: str, result: Format, source: Format) -> Meaning:
 
 
 def _negated(form: Format, words: Words, negates: bool = True) -> Words:
-    return [*words[:-1], words[-1] ^ form.sign * negates]
+    return [*words[:-1], words[-1] ^ (form.sign if negates else 0)]
 
 
 def _multiplying(form: Format, name: str) -> Meaning:
@@ -210,7 +210,7 @@ def _with_integers(form: Format) -> Iterator[Row]:
 
 def _with_halves(form: Format, end: str) -> Iterator[Row]:
     """The half is the bottom or the top of its register."""
-    lowest, r, mnemonic = 16 * (end == "T"), form.register, "vcvt" + end.lower()
+    lowest, r, mnemonic = 16 if end == "T" else 0, form.register, "vcvt" + end.lower()
     widen = _function(f"vcvt.{form.name}.f16", form, HALF)
     shorten = _function(f"vcvt.f16.{form.name}", HALF, form)
     yield Row(

@@ -87,7 +87,7 @@ def _upper_word(*, rounds: bool, subtracts: bool = False) -> Meaning:
     def meaning(cpu: Processor, left: Term, right: Term, addend: Term | int = 0) -> Term:
         low, high = long_product(left, right, is_signed=True)
         if subtracts:
-            borrow = cpu.terms.constant(SIGN * rounds).below(low)
+            borrow = cpu.terms.constant(SIGN if rounds else 0).below(low)
             return -high - borrow + addend
         return high + addend + (low >> 31 if rounds else 0)
 
@@ -98,7 +98,7 @@ def _of_halves(first: str, second: str) -> Products:
     """`B` is an operand's bottom half, `T` its top half, and `W` all of it."""
 
     def half(word: Term, which: str) -> Term:
-        return lane(word, 16 * (which == "T"), 16, is_signed=True)
+        return lane(word, 16 if which == "T" else 0, 16, is_signed=True)
 
     def upper_32_of_48(left: Term, right: Term) -> Words:
         low, high = long_product(left, half(right, second), is_signed=True)

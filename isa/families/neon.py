@@ -85,7 +85,7 @@ def _immediates(r: str) -> Iterator[Row]:
     for width in (*LANE_WIDTHS, 64):
         shape, syntax = f"v{32 * count // width}i{width}", f".i{width}{TWO}"
         meaning = partial(with_immediate, width=width, count=count)
-        moved = f"{r}= element{width}{'+ones' * (width == 32)} if"
+        moved = f"{r}= element{width}{'+ones' if width == 32 else ''} if"
         yield Row("VMOV" + shape, moved, "vmov" + syntax, meaning(lambda word: word))
         if width in (16, 32):
             yield Row("VMVN" + shape, moved, "vmvn" + syntax, meaning(Term.__invert__))

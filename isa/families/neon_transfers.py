@@ -133,11 +133,11 @@ class _Transfer(NamedTuple):
 
     def row(self, name: str, step: str | None) -> Row:
         (members, width, words), registers = self.shape, self.registers
-        results = [each + "=" for each in registers.fields] * self._loads
+        results = [each + "=" for each in registers.fields] if self._loads else []
         addressing = (
             (["nopc="] if step is not None else []) + ["[aligned]"] + ([step] if step else [])
         )
-        data = registers.fields * (self._has_lane or registers.is_kept or not self._loads)
+        data = registers.fields if self._has_lane or registers.is_kept or not self._loads else []
         lane = [lane_number(width, words // members)] if self._has_lane else []
         first_datum = len(results) + len(addressing)
         address = first_datum - 1 - bool(step)
@@ -145,7 +145,8 @@ class _Transfer(NamedTuple):
         lanes = (
             f"[{{{first_datum + len(data)}}}]" if lane else ("[]" if self._size < 4 * words else "")
         )
-        syntax = f"v{name[1:4].lower()}.{width} {registers.text(first_datum * bool(data), lanes)}"
+        listed = registers.text(first_datum if data else 0, lanes)
+        syntax = f"v{name[1:4].lower()}.{width} {listed}"
         syntax += f", {{{address}}}" + (
             f"{{{address + 1}}}" if step else ("!" if step == "" else "")
         )

@@ -15,7 +15,7 @@ CROSSINGS, PSEUDOS = frozenset({"tBXNS", "tBLXNSr"}), frozenset({"tBXNS_RET", "t
 CONTROL = 20  # the number of that special register
 
 _FPSCR_OFFSET = 64
-_OFFSETS = {f"s{number}": 4 * number + 8 * (number >= 16) for number in range(32)}
+_OFFSETS = {f"s{number}": 4 * number + (8 if number >= 16 else 0) for number in range(32)}
 _LOST = Function("what vlstm leaves", lambda _word: 0)
 
 

@@ -76,7 +76,7 @@ def _transfer(
     """`name` is the mnemonic in capitals. An address that writes back adds an output."""
     loads, count = name.startswith("LDR"), SIZES[name[3:]][1]
     data = data or ("r" if name[3:] else "any" if loads or mode is Mode.ARM else "nopc")
-    registers = [data + "=" * loads] * count
+    registers = [data + "=" if loads else data] * count
     updated = [] if indexing is Indexing.OFFSET else ["nopc="]
     fields = registers + updated if loads else updated + registers
     first = 0 if loads else len(updated)
@@ -162,7 +162,10 @@ def _pc_relative() -> Iterator[Row]:
 
     for name in (name for name in _NAMES if name[3:] != "D"):
         loads = name.startswith("LDR")
-        signature, syntax = f"r{'=' * loads} r label if", name.lower() + " {0}, [{1}, {2}]"
+        signature, syntax = (
+            f"{'r=' if loads else 'r'} r label if",
+            name.lower() + " {0}, [{1}, {2}]",
+        )
         yield arm("PIC" + name, signature, syntax, from_label(name), copyable=False, label_index=2)
         if loads:
             yield _transfer(Mode.THUMB, name, f"t2{name}pci", "value")

@@ -71,7 +71,7 @@ def _row(opcode: str, signature: str) -> Row:
     return Row(
         opcode,
         signature.replace("~", ""),
-        syntax * (opcode == real),
+        syntax if opcode == real else "",
         partial(_function, real, counts),
         guard=Guard.IT_ONLY if "if" in fields else Guard.FORBIDDEN,
         tied=tied,

@@ -94,7 +94,7 @@ def _list(name: str, kinds: str, example: str = "%0", **more: Any) -> Field:
 def _picked(word: str) -> Field:
     """`qq@13` is the second and fourth D register of two Q registers. `d@012` is three from one."""
     named, _, digits = word.partition("@")
-    lanes = "[]" * digits.endswith("[]")
+    lanes = "[]" if digits.endswith("[]") else ""
     picks = [*map(int, digits.removesuffix(lanes))]
 
     def numbers(name: str) -> list[int]:

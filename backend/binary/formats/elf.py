@@ -98,7 +98,7 @@ class _Reader:
         self.order, self.is_linked = self.tables.order, self.tables.is_linked
         self.attributes = self._attributes()
         version = THUMB1_ARCHITECTURES.get(str(self.attributes.get(attributes.ARCHITECTURE)), "7")
-        target = Target(f"arm{'eb' * (self.order == '>')}v{version}-none-eabi")
+        target = Target(f"{'armeb' if self.order == '>' else 'arm'}v{version}-none-eabi")
         self.image = Image(file, target.overridden_by(options), is_linked=self.is_linked)
         self.image.lacking = options.lacking if options.cpu or options.triple else self._lacking()
         self.sections: dict[int, Section] = {}
@@ -124,7 +124,7 @@ class _Reader:
             elif flags & tables.ALLOC:
                 section = self.sections[index] = Section(
                     header.name,
-                    header.address * self.is_linked,
+                    header.address if self.is_linked else 0,
                     header.data,
                     header.size,
                     is_code=bool(flags & tables.CODE),
@@ -215,7 +215,7 @@ class _Reader:
         for address, kind, number, _ in self.tables.relocations(header):
             if (section := self.image.section_at(address)) and kind != "RELATIVE":
                 (held,) = struct.unpack(self.order + "i", section.bytes_at(address, 4))
-                word = symbols[number].moved(held * (kind == "ABS32"))
+                word = symbols[number].moved(held if kind == "ABS32" else 0)
                 is_known = kind in ("ABS32", "GLOB_DAT", "JUMP_SLOT")
                 section.values[address] = 4, word if is_known else f"the loader applies {kind}"
 

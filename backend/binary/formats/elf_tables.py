@@ -141,7 +141,7 @@ def tables_of(elf: ELFFile, data: bytes) -> Tables:
     names = data[names_at : names_at + names_size]
     headers = []
     for name_at, kind, flags, address, start, size, *rest in rows:
-        name, stored = _name(names, name_at), size * (kind not in (0, NO_BITS))
+        name, stored = _name(names, name_at), size if kind not in (0, NO_BITS) else 0
         if stored and start + stored > len(data):
             raise ELFError(f"the section {name} runs past its end")
         contents = data[start : start + stored]

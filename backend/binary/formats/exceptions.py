@@ -23,7 +23,7 @@ class _Cursor:
         number = shift = 0
         while (byte := self.number(1)) & 0x80 and shift < 35:
             number, shift = number | (byte & 0x7F) << shift, shift + 7
-        return number | byte - 2 * (byte & 0x40) * is_signed << shift
+        return number | byte - (2 * (byte & 0x40) if is_signed else 0) << shift
 
 
 class ExceptionTables:
@@ -34,7 +34,7 @@ class ExceptionTables:
         """One that counts from its own place, in 31 bits. None for a word that is none."""
         word = self.image.read(section, address, 4)
         if word.base:
-            return word._replace(less=None, modifier="").moved(address * bool(word.less))
+            return word._replace(less=None, modifier="").moved(address if word.less else 0)
         target = address + (word.offset % 2**31 ^ 2**30) - 2**30
         home = self.image.section_at(target) if self.image.is_linked else None
         return Value(home, target) if home else None

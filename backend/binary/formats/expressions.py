@@ -152,5 +152,5 @@ def value_of(found: Sum, image: Image, text: str) -> Value:
     less = taken[0] if taken and isinstance(taken[0], Section) else None
     if len(added) > 1 or len(added) + bool(less) != len(found.terms) or (less and not added):
         raise GapError(f"we cannot work out '{text[:80]}'")
-    base, modifier = added[0] if added else ("", DISTANCE * found.is_made_up)
+    base, modifier = added[0] if added else ("", DISTANCE if found.is_made_up else "")
     return Value(base, found.constant, less, modifier)

@@ -78,7 +78,8 @@ class Layout:
                 b"".join(struct.pack(layout, float(re.sub("^0[fde]", "", e))) for e in values)
             )
         elif head in (".ascii", ".asciz", ".string"):
-            self.emit(b"".join(string_bytes(each) + b"\0" * (head != ".ascii") for each in values))
+            end = b"" if head == ".ascii" else b"\0"
+            self.emit(b"".join(string_bytes(each) + end for each in values))
         elif head == ".fill":
             count, size, value = [*map(number, values), *(0, 1, 0)[len(values) :]]
             self.emit(
@@ -98,7 +99,7 @@ class Layout:
         elif head in (".section", ".pushsection"):
             flags = more[0] if more and "#" not in more[0] else None
             chosen = self.section_named(
-                name, flags, ",".join([name, *more[2:]]) * ("G" in (flags or ""))
+                name, flags, ",".join([name, *more[2:]]) if "G" in (flags or "") else ""
             )
             chosen.is_stored &= not any(each[1:] == "nobits" for each in more)
         else:

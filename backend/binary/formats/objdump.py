@@ -204,10 +204,10 @@ class _Reader:
             called, offset = self.targets.pop((section, address), ("", 0))
             if kind in relocations.BRANCHES and statement.reference and self.is_gnu:
                 # GNU adds the symbol's value in, and may then name it by the wrong section.
-                place = self.image.locate(symbol)
-                offset = (
-                    statement.reference.offset - place[1] if place else offset * (called == name)
-                )
+                if place := self.image.locate(symbol):
+                    offset = statement.reference.offset - place[1]
+                elif called != name:
+                    offset = 0
                 without_bytes = statement._replace(code=b"")  # which do not hold that sum
                 statement = statement._replace(
                     reference=symbol.moved(offset), unrelocated=without_bytes
@@ -297,7 +297,7 @@ def read_objdump(text: str, file: str, options: Target) -> dict[str, Image]:
         readers[-1].take(number, line)
     images: dict[str, Image] = {}
     for each in readers:
-        name = re.sub(r".*[(/]|\)", "", each.dumped) * (len(readers) > 1)
+        name = re.sub(r".*[(/]|\)", "", each.dumped) if len(readers) > 1 else ""
         images[unused_name(name, images)] = each.finish()
     if not any(each.routines for each in images.values()):
         raise InputError("it lists no instruction with its address, as objdump -d does", file, 1)

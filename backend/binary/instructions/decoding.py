@@ -12,7 +12,10 @@ def _capstone(*, is_thumb: bool, is_v8: bool, is_m_profile: bool) -> Any:
     import capstone
 
     mode = capstone.CS_MODE_THUMB if is_thumb else capstone.CS_MODE_ARM
-    mode |= capstone.CS_MODE_V8 * is_v8 | capstone.CS_MODE_MCLASS * (is_m_profile and is_thumb)
+    if is_v8:
+        mode |= capstone.CS_MODE_V8
+    if is_m_profile and is_thumb:
+        mode |= capstone.CS_MODE_MCLASS
     return capstone.Cs(capstone.CS_ARCH_ARM, mode)
 
 

@@ -87,7 +87,7 @@ def _shifted_by(text: str) -> Sequence[Value]:
 
 
 def _mode2(text: str) -> Sequence[Value]:
-    sign = SUBTRACT_MODE2 * text.startswith(("-", "#-"))
+    sign = SUBTRACT_MODE2 if text.startswith(("-", "#-")) else 0
     if text[0] == "#":
         return "", sign | _below(4096, abs(_signed(text)))
     register, _, rest = text.lstrip("-").partition(", ")
@@ -96,7 +96,7 @@ def _mode2(text: str) -> Sequence[Value]:
 
 
 def _mode3(text: str, scale: int = 1) -> Sequence[Value]:
-    sign = SUBTRACT_MODE3 * text.startswith(("-", "#-"))
+    sign = SUBTRACT_MODE3 if text.startswith(("-", "#-")) else 0
     if text[0] == "#":
         return "", sign | _below(256, _over(scale)(abs(_signed(text))))
     return text.lstrip("-"), sign
@@ -107,7 +107,7 @@ def _address(offset: str, read: Callable[[str], Sequence[Value]], optional: bool
         base, _, rest = text[1:-1].partition(", ")
         return base, *read(rest or "#0")
 
-    return Reader(rf"\[{_R}(?:, (?:{offset})){'?' * optional}\]", with_base)
+    return Reader(rf"\[{_R}(?:, (?:{offset})){'?' if optional else ''}\]", with_base)
 
 
 def _scaled(scale: int) -> Reader:
@@ -126,7 +126,7 @@ def _bits(text: str) -> Sequence[Value]:
 
 def _saturate(text: str) -> Sequence[Value]:
     kind, amount = _shift(text[2:])
-    return (32 * (kind == ASR) | amount,)
+    return ((32 if kind == ASR else 0) | amount,)
 
 
 def _pair(text: str) -> Sequence[Value]:

@@ -167,9 +167,8 @@ def _match(key: tuple[str, str, bool, int]) -> tuple[Operation | None]:
     text, operands, is_thumb, size = key
     plain = plain_operands(operands)
     for mnemonic in readings(text):
-        if mnemonic.name and (
-            op := _preferred(mnemonic, plain, is_thumb, (size or mnemonic.size) * is_thumb)
-        ):
+        wanted = (size or mnemonic.size) if is_thumb else 0
+        if mnemonic.name and (op := _preferred(mnemonic, plain, is_thumb, wanted)):
             return (op,)
     return (None,)
 

@@ -46,7 +46,7 @@ def operation(
         if isinstance(each, Operand)
         else Operand("i", each)
         if isinstance(each, int)
-        else _register((each, DEF * (at in outputs or at >= first_written)))
+        else _register((each, DEF if at in outputs or at >= first_written else 0))
         if each
         else NO_REGISTER
         for at, each in enumerate(values)
@@ -60,10 +60,10 @@ def operation(
     if row.has_meaning and not row.ordered and row.flow not in DECLARED:
         effects = row.effects([each.value for each in operands], sets_flags or at is None)
         operands += implicit(effects.writes & _NAMED & ~PC, DEF)
-        operands += implicit(CPSR * bool(effects.flags_written and at is None), DEF)
-        operands += implicit(effects.reads & _NAMED | CPSR * bool(effects.flags_read))
+        operands += implicit(CPSR if effects.flags_written and at is None else 0, DEF)
+        operands += implicit(effects.reads & _NAMED | (CPSR if effects.flags_read else 0))
     for at, names in row.registers_meant([each.value for each in operands]).items():
-        operands += implicit(units(names), DEF * (at in outputs))
+        operands += implicit(units(names), DEF if at in outputs else 0)
     return Operation(row.name, operands, len(outputs) + row.sets_flags_outside_it)
 
 
@@ -84,8 +84,10 @@ def vector_operation(mnemonic: str, operands: str, condition: int) -> Operation:
         registers |= units(name)
     first = units(re.findall(r"[dqsr]\d+|lr|sp", operands)[0])
     is_transfer = mnemonic[:3] in ("vld", "vst")
-    written = registers & FLOAT_UNITS * (mnemonic[:3] != "vst") | first * (not is_transfer)
-    if is_transfer and not operands.endswith("]"):
+    written = 0 if mnemonic[:3] == "vst" else registers & FLOAT_UNITS
+    if not is_transfer:
+        written |= first
+    elif not operands.endswith("]"):
         written |= units(re.findall(r"\[(r\d+|lr|sp)", operands)[0])
     opcode = VECTOR + f"{mnemonic} {operands}".translate(_SPELLED)
     declared = [*implicit(written, DEF), *implicit(registers)]

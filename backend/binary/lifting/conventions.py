@@ -110,7 +110,7 @@ class Conventions:
     def declare_as_result(self, results: int) -> None:
         """The original says what must be equal. This side only has to keep all that it may name."""
         for at in self.calls:
-            tests_flags = CPSR * bool(self.callee_of(self.flow.items[at]).reads & FLAGS)
+            tests_flags = CPSR if self.callee_of(self.flow.items[at]).reads & FLAGS else 0
             self._declare(at, ARGUMENTS | units("r12") | tests_flags, 0)
         for at in self.returns:
             self._declare(at, results, 0)

@@ -107,7 +107,7 @@ class Namer:
                 if isinstance(each.base, Section) and each.base.statement_at(each.offset & ~1):
                     data = data[: at - start] + bytes(4) + data[at - start + 4 :]
                     pointers.append(self.named_or_label(each)[:2])
-        digest = digest_of(data + repr(pointers).encode() * bool(pointers))
+        digest = digest_of(data + (repr(pointers).encode() if pointers else b""))
         shown = re.sub(
             r"[^\w ]", ".", data.rstrip(b"\0")[:_LONGEST_SHOWN].decode("latin-1"), flags=re.A
         )
@@ -150,7 +150,7 @@ class Namer:
         is_by_name = isinstance(value.base, str) or not section.is_exact
         is_typed = is_by_name and any(each.is_typed for each in section.symbols_from(address))
         if not entry or not entry.is_thumb:
-            return address % 2 * bool(entry)
+            return address % 2 if entry else 0
         return 0 if address % 2 or is_typed else -1
 
     def named(self, value: Value) -> Named:
@@ -264,7 +264,7 @@ class Namer:
             try:
                 if isinstance(value, str) or value.less not in (None, section):
                     raise GapError
-                place = value._replace(less=None).moved(at * bool(value.less))
+                place = value._replace(less=None).moved(at if value.less else 0)
                 targets.append(self.named_or_label(place))
                 spelled.append((at - start, *targets[-1][:3], bool(value.less)))
             except GapError:

@@ -24,7 +24,7 @@ _PAD = Statement(0, 0, "nop", "", is_thumb=False)
 def _symbol_text(found: Named, *, with_offset: bool = False) -> str:
     name = quoted(f"{found.name}({found.modifier})" if found.modifier else found.name)
     offset = f" {'-+'[found.offset > 0]} {abs(found.offset)}"
-    return name + offset * (with_offset and bool(found.offset))
+    return name + offset if with_offset and found.offset else name
 
 
 class Places:

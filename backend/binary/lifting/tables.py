@@ -56,7 +56,7 @@ class Tables:
         """They count from the start of the table, or from this far `ahead` of it."""
 
         def target(entry: Value) -> int | None:
-            half = 256**size // 2 * (is_signed and not entry.modifier)
+            half = 256**size // 2 if is_signed and not entry.modifier else 0
             offset = (entry.offset + half) % (2 * half) - half if half else entry.offset
             return None if entry.base else start + ahead + scale * offset & ~1
 

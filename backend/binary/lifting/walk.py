@@ -164,7 +164,7 @@ class Walk:
         plain = operands if statement.code and not statement.line else plain_operands(operands)
         if "pc" in plain and self._with_pc(item, plain_operands(operands)):
             return
-        op = self._match(item, operands, size=statement.size * bool(statement.code))
+        op = self._match(item, operands, size=statement.size if statement.code else 0)
         # keystone prints a warning for a list that holds `sp` or stores `pc`.
         is_odd = "{" in plain and ("sp" in plain.partition("{")[2] or bool(op.uses & PC))
         item.is_as_written = op.row.has_meaning and not is_odd

@@ -58,7 +58,7 @@ class Excerpt:
             if labels:
                 gap.append((labels[0], [LABEL]))
                 rest = line[labels.end() :]
-                line = " " * labels.end() * (rest[:1] != "\t") + rest
+                line = (" " * labels.end() if rest[:1] != "\t" else "") + rest
             self.instructions[number] = Written(line, number, previous)
             self._share_out(gap, self.instructions.get(previous), number, blocks.get(number))
             previous = number

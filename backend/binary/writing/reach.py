@@ -52,7 +52,7 @@ def overreach(walk: Walk) -> dict[str, int]:
         for end in ends:
             span = end - start - 2 * (bisect_left(narrow, end) - bisect_left(narrow, start))
             crosses_data = item.place is not None or item.table is not None or span > _NEAR // 4
-            if not (span in reach and span + _MOST_PADDING * crosses_data in reach):
+            if not (span in reach and span + (_MOST_PADDING if crosses_data else 0) in reach):
                 worst = abs(span) if span > 0 or reach[0] < 0 else 1 << 30
                 found[item.statement.shown] = max(worst, found.get(item.statement.shown, 0))
     return found

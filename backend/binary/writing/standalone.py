@@ -40,7 +40,8 @@ def _text(function: Function, provenance: Provenance, instruction: Instruction) 
     if op.flow is Flow.RETURN and not op.row.loads:
         return f"bx{condition} lr"
     if named and op.flow in (Flow.CALL, Flow.TAIL_CALL):
-        return f"b{'l' * (op.flow is Flow.CALL)}{condition} {_symbol(symbol_name(named)[0])}"
+        mnemonic = "bl" if op.flow is Flow.CALL else "b"
+        return f"{mnemonic}{condition} {_symbol(symbol_name(named)[0])}"
     if op.opcode in ("LDRi12", "t2LDRpci") and "c" in op.kinds:
         return f"ldr{condition} {op.values[0]}, ={_literal(function.constants[int(op.values[1])])}"
     if not line or set(op.kinds) & set("cj"):
@@ -60,5 +61,6 @@ def standalone_assembly(function: Function) -> str:
             if function.is_thumb and each.op.condition != AL and each.op.flow is not BRANCH:
                 lines.append(f"\tit {NAMES[each.op.condition]}")
             lines.append("\t" + _text(function, provenance, each))
-        lines += ["\tudf #0"] * (block.reaches_its_end and not block.successors)
+        if block.reaches_its_end and not block.successors:
+            lines.append("\tudf #0")
     return "\n".join([*lines, ""])

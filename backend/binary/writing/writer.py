@@ -46,7 +46,7 @@ def _respelled(text: str, line: Line, old: Operation, new: Operation) -> str:
         raise GapError(f"we cannot spell '{line.text}' with a condition")
     stem, dot, data_type = reading.name.partition(".")
     s = "s" if new.row.set_flags_index is not None and bool(new.defs & CPSR) else ""
-    word = f"{stem}{s}{suffix(new.condition)}{'.w' * (reading.size == 4)}{dot}{data_type}"
+    word = f"{stem}{s}{suffix(new.condition)}{'.w' if reading.size == 4 else ''}{dot}{data_type}"
     gap = parts[3] if "\t" in parts[3] else " " * max(1, len(parts[2] + parts[3]) - len(word))
     return f"{parts[1]}{word.upper() if parts[2].isupper() else word}{gap}{parts[4]}".rstrip()
 

@@ -54,9 +54,9 @@ class Expander:
 
     @cached_property
     def stacks(self) -> tuple[Stack, Stack]:
-        below = DEEPEST_PUSH * bool(self.outlined)
-        below += security.DEEPEST_PUSH * self.writes_out_non_secure_calls
-        above = security.CONTEXT_SIZE * (security.SAVE_CONTEXT in self._opcodes[1])
+        below = DEEPEST_PUSH if self.outlined else 0
+        below += security.DEEPEST_PUSH if self.writes_out_non_secure_calls else 0
+        above = security.CONTEXT_SIZE if security.SAVE_CONTEXT in self._opcodes[1] else 0
         return stacks_of(*self.sides, pushed_above=above, pushed_below=below)
 
     @property

@@ -38,6 +38,6 @@ def expanded(op: Operation, like: Operation) -> list[Instruction]:
     is_m = like.opcode.endswith("_M")
     opcode = like.opcode.replace("MSR", "MRS")
     if source == "cpsr":
-        return [parse_instruction(f"${result} = {opcode} {'2048, ' * is_m}{ALWAYS}")]
+        return [parse_instruction(f"${result} = {opcode} {'2048, ' if is_m else ''}{ALWAYS}")]
     opcode = opcode.replace("MRS", "MSR")
     return [parse_instruction(f"{opcode} {2048 if is_m else 8}, ${source}, {ALWAYS}")]

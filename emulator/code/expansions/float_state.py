@@ -23,5 +23,5 @@ def is_saved_by(before: Function, after: Function) -> bool:
 def expanded(op: Operation, *, is_thumb: bool) -> list[Instruction]:
     """FPEXC holds a word that nothing is known of, and must be given that again."""
     if op.opcode == "VMRS_FPEXC":
-        return [parse_instruction(f"${op.values[0]} = {'t2' * is_thumb}MOVi32imm &fpexc")]
+        return [parse_instruction(f"${op.values[0]} = {'t2' if is_thumb else ''}MOVi32imm &fpexc")]
     return [parse_instruction(f"RESTORE_FPEXC ${op.values[0]}")]

@@ -59,7 +59,7 @@ def _of_vpt_blocks(block: Block) -> dict[int, list[Instruction]]:
                 break
             inversion = [parse_instruction(f"$vpr = MVE_VPNOT $vpr, {_UNMASKED}")]
             masked = member if member.op.flow is OPAQUE else _with_mask(member, THEN)
-            found[index] = [*inversion * (code != earlier), masked]
+            found[index] = [*(inversion if code != earlier else []), masked]
     return found
 
 

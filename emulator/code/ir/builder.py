@@ -132,7 +132,7 @@ def row_of(effect: Effect, inputs: tuple[int, ...], *, has_poison: bool) -> Row:
 
         outputs = sum(map(word_count, effect.widths)) + has_poison
         name = effect.name if effect.is_ordered else f"ir.{effect.name} {inputs} {has_poison}"
-        words = [1] * (count + len(inputs) * has_poison)
+        words = [1] * (count + (len(inputs) if has_poison else 0))
         _rows[key] = computation(name, [1] * outputs, words, compute, ordered=effect.is_ordered)
     return _rows[key]
 

@@ -120,7 +120,8 @@ def _show_runs(programs: list[Program], inputs: Inputs, arguments: Namespace) ->
         lines = [*_trace_lines(run), *_summary_lines(run)]
         titled = len(programs) == 2
         text.show(
-            [[(title + ":", "bold")]] * titled + [[("  " * titled + line, "")] for line in lines]
+            ([[(title + ":", "bold")]] if titled else [])
+            + [[(("  " if titled else "") + line, "")] for line in lines]
         )
         status = status if run.finished else UNSURE
     if len(programs) == 1:

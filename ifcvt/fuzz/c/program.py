@@ -169,7 +169,7 @@ class _Family:
         for name, kind in scope.arrays.items():
             aligned = f" __attribute__((aligned({8 << random.randrange(8)})))"
             lines.append(
-                f"{kind} {name}[{scope.lengths[name]}]{aligned * scope.chance('aligned', 0.5)};"
+                f"{kind} {name}[{scope.lengths[name]}]{aligned if scope.chance('aligned', 0.5) else ''};"
             )
         if self.has_varargs:
             lines.append(

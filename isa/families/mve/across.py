@@ -80,7 +80,7 @@ def _reduction(
         return [function(cpu.terms.constant(place), *words) for place in range(len(fields))]
 
     outputs = [each.replace("r", "r=", 1) for each in fields]
-    tied = [f"{each}~{place}" for place, each in enumerate(fields)] * adds
+    tied = [f"{each}~{place}" for place, each in enumerate(fields)] if adds else []
     return mve(name, " ".join([*outputs, *tied, *["v"] * count, "mask"]), meaning)
 
 
@@ -95,7 +95,9 @@ def _dot_products() -> Iterator[Row]:
         (*forms, ("VRML{}LDAVH", "pair", (32,), 8)), (("A", 1), ("S", -1)), (False, True), (0, 1)
     ):
         for kind, width in product("s" if crosses or sign < 0 else "su", widths):
-            name = f"{stem.format(letter)}{'a' * adds}{'x' * crosses}{kind}{width}"
+            name = (
+                f"{stem.format(letter)}{'a' if adds else ''}{'x' if crosses else ''}{kind}{width}"
+            )
             fold = partial(_product, sign, crosses, shift)
             yield _reduction(name, Element(kind, width), total, 2, fold, adds=adds)
 
@@ -147,9 +149,9 @@ def _counters() -> Iterator[Row]:
         return "" if values[at] in (1, 2, 4, 8) else f"cannot count in steps of {values[at]}"
 
     for (letter, sign), wraps in product((("I", 1), ("D", -1)), (False, True)):
-        for name, t in typed(f"V{letter}{'W' * wraps}DUP{{t}}", UNSIGNED):
+        for name, t in typed(f"V{letter}{'W' if wraps else ''}DUP{{t}}", UNSIGNED):
             function = Function(name, partial(_counted, sign, t.width))
-            signature = f"v= r=:even {EVEN}~1 {ODD * wraps} number:1..8 mask kept"
+            signature = f"v= r=:even {EVEN}~1 {ODD if wraps else ''} number:1..8 mask kept"
             meaning = partial(_count, function, sign * 128 // t.width)
             yield mve(name, signature, meaning, rules=(partial(problem, 3 + wraps),))
 
@@ -186,7 +188,7 @@ def _scalar_shifts() -> Iterator[Row]:
         by_register = "QR" in name
         amount = "r" if by_register else "number:1..32"
         yield mve(name, one.format(amount), partial(_scalar_shift, name, 1))
-        amount += " number:0..1" * by_register  # whether it saturates at 48 bits
+        amount += " number:0..1" if by_register else ""  # whether it saturates at 48 bits
         yield mve(name + "L", two.format(amount), partial(_scalar_shift, name + "L", 2))
 
 

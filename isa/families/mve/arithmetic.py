@@ -62,7 +62,7 @@ def _of_two() -> Iterator[Row]:
 
 
 def _products(rounds: bool) -> Iterator[Row]:
-    r, high = "R" * rounds, partial(_doubled_high, rounds)
+    r, high = "R" if rounds else "", partial(_doubled_high, rounds)
     yield from lane_rows(
         f"V{r}MULH{{t}}", _ANY_SIGN, "v v", lambda t, a, b: _shifted(a * b, -t.width, rounds)
     )
@@ -97,7 +97,7 @@ def _accumulating() -> Iterator[Row]:
 
 
 def _shifts(rounds: bool) -> Iterator[Row]:
-    r = "R" * rounds
+    r = "R" if rounds else ""
     for ending, inputs in (("_by_vec{t}", "v v"), ("_qr{t}", "v~0 r")):
         shift = partial(lane_rows, types=_ANY_SIGN, inputs=inputs)
         yield from shift(f"V{r}SHL{ending}", operate=lambda _, a, n: _shifted(a, n, rounds))
@@ -213,12 +213,12 @@ def _narrowed(top: int, rounds: bool, letter: str, t: Element, old: int, a: int,
 
 def _narrowing(half: str) -> Iterator[Row]:
     for width, rounds in product((16, 32), (False, True)):
-        r, s, u, i = "R" * rounds, f"s{width}", f"u{width}", f"i{width}"
+        r, s, u, i = "R" if rounds else "", f"s{width}", f"u{width}", f"i{width}"
         shifts = [(f"V{r}SHRN{i}{half}h", i, ""), (f"VQ{r}SHRUN{s}{half}h", s, "u")]
         shifts += [(f"VQ{r}SHRN{half}h{t}", t, t[0]) for t in (s, u)]
         moves = [(f"VMOVN{i}{half}h", i, ""), (f"VQMOVUN{s}{half}h", s, "u")]
         moves += [(f"VQMOVN{t}{half}h", t, t[0]) for t in (s, u)]
-        for some, amount in ((shifts, f"number:1..{width // 2}"), (moves * (not rounds), "")):
+        for some, amount in ((shifts, f"number:1..{width // 2}"), ([] if rounds else moves, "")):
             for name, t, letter in some:
                 operate = partial(_narrowed, _HALVES[half], rounds, letter)
                 yield from lane_rows(name, t, f"v~0 v {amount}", operate)

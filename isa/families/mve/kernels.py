@@ -86,7 +86,7 @@ def vector_row(
     if kernel and element.is_computed:
         compute = partial(_of_word if span <= 32 else _of_vector, kernel, element, count)
     function = Function(name, compute, span if span <= 32 else 0)
-    signature = f"v={'!' * early} {inputs} mask" + (" kept" if "~" not in inputs else "")
+    signature = f"v={'!' if early else ''} {inputs} mask" + (" kept" if "~" not in inputs else "")
     return mve(name, signature, partial(_meaning, function, element.width))
 
 

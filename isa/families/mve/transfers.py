@@ -92,7 +92,7 @@ def _contiguous(shape: _Shape) -> Iterator[Row]:
     is_whole, offsets = shape.width == 8 * shape.size, _offsets(shape)
     base = "nopc" if is_whole else "low"
     loading, load, store = _load_name(shape), partial(_load, shape), partial(_store, shape)
-    storing = f"VSTR{_LETTERS[shape.size]}{'U' * is_whole}{shape.width}"
+    storing = f"VSTR{_LETTERS[shape.size]}{'U' if is_whole else ''}{shape.width}"
     rows = [mve(loading, f"v= [r+i]:{base},{offsets} mask", load)]
     rows.append(mve(storing, f"v [r+i]:{base},{offsets} mask", store))
     for ending, is_pre in (("_pre", True), ("_post", False)):
