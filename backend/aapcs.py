@@ -27,7 +27,7 @@ class Extension(Enum):
     SIGN = "sign"
 
 
-class Element(NamedTuple):
+class BaseType(NamedTuple):
     """What a floating-point or vector type, or a homogeneous aggregate, is made of."""
 
     size: int
@@ -41,7 +41,7 @@ class Type(NamedTuple):
     # Its natural alignment: what its members need, whatever an attribute asks of the whole.
     alignment: int
     is_composite: bool = False
-    element: Element | None = None  # if it holds nothing else, not even padding
+    element: BaseType | None = None  # if it holds nothing else, not even padding
     extension: Extension = Extension.UNSPECIFIED
     is_bool: bool = False
     padding: int = 0  # a bit for each byte that may hold anything, as far as registers reach
@@ -59,14 +59,14 @@ BOOL = integer(1, Extension.ZERO)._replace(is_bool=True)
 
 
 def floating(size: int) -> Type:
-    return Type(size, size, element=Element(size))
+    return Type(size, size, element=BaseType(size))
 
 
 def vector(size: int) -> Type:
     """The standard knows those of 8 and 16 bytes. Any other is passed as its bytes."""
     if size not in (8, 16):
         return composite(size, min(size, 8))
-    return Type(size, 8, element=Element(size, is_vector=True))
+    return Type(size, 8, element=BaseType(size, is_vector=True))
 
 
 def composite(
@@ -93,7 +93,7 @@ def complex_of(part: Type) -> Type:
     return array(part, 2)
 
 
-class Piece(NamedTuple):
+class Part(NamedTuple):
     """Some of a value's bytes, and the register or the bytes of the stack that hold them."""
 
     offset: int  # into the value
@@ -104,9 +104,9 @@ class Piece(NamedTuple):
     shift: int = 0  # in bits
 
 
-class Location(NamedTuple):
+class Passed(NamedTuple):
     type: Type
-    pieces: tuple[Piece, ...]
+    pieces: tuple[Part, ...]
 
     @property
     def units(self) -> int:
@@ -114,10 +114,10 @@ class Location(NamedTuple):
         return sum(registers.units(each.register) for each in self.pieces if each.register)
 
 
-class Layout(NamedTuple):
-    parameters: tuple[Location, ...]
-    result: Location | None  # none if there is no result, or if it is returned in memory
-    result_address: Location | None  # the hidden first argument of such a function
+class CallLayout(NamedTuple):
+    parameters: tuple[Passed, ...]
+    result: Passed | None  # none if there is no result, or if it is returned in memory
+    result_address: Passed | None  # the hidden first argument of such a function
     stack_size: int  # bytes of arguments on the stack
     next_core_register: int  # where a further argument would go; 4 if on the stack
 
@@ -143,18 +143,18 @@ class _Allocator:
         self.next_core = self.next_stack = 0
         self.free_singles = (1 << _SINGLE_REGISTERS) - 1
 
-    def vfp_element(self, type_: Type) -> Element | None:
+    def vfp_element(self, type_: Type) -> BaseType | None:
         """Of a candidate for the floating-point registers."""
         element = type_.element
         if self.uses_vfp and element and 0 < type_.size <= _MOST_MEMBERS * element.size:
             return element
         return None
 
-    def place(self, type_: Type) -> Location:
+    def place(self, type_: Type) -> Passed:
         if not type_.size:
-            return Location(type_, ())
+            return Passed(type_, ())
         if element := self.vfp_element(type_):
-            return Location(type_, self._in_vfp(type_, element) or (self._on_stack(type_, 0),))
+            return Passed(type_, self._in_vfp(type_, element) or (self._on_stack(type_, 0),))
         if type_.alignment > WORD:  # C.3
             self.next_core = _rounded(self.next_core, 2)
         room = (_CORE_REGISTERS - self.next_core) * WORD
@@ -163,9 +163,9 @@ class _Allocator:
         pieces = [self._in_core(type_, at) for at in range(0, min(type_.size, room), WORD)]
         if type_.size > room:
             pieces.append(self._on_stack(type_, room))
-        return Location(type_, tuple(pieces))
+        return Passed(type_, tuple(pieces))
 
-    def _in_vfp(self, type_: Type, element: Element) -> tuple[Piece, ...]:
+    def _in_vfp(self, type_: Type, element: BaseType) -> tuple[Part, ...]:
         """C.1: the lowest free run, which may fill a gap that an earlier argument left."""
         step = _rounded(element.size, WORD) // WORD
         run = (1 << type_.size // element.size * step) - 1
@@ -178,23 +178,23 @@ class _Allocator:
         size = min(element.size, 8)
         bank, first, width = ("d", first // 2, 8) if size == 8 else ("s", first, WORD)
         return tuple(
-            Piece(index * size, size, f"{bank}{first + index}", 0, width)
+            Part(index * size, size, f"{bank}{first + index}", 0, width)
             for index in range(type_.size // size)
         )
 
-    def _in_core(self, type_: Type, offset: int) -> Piece:
+    def _in_core(self, type_: Type, offset: int) -> Part:
         """C.4: a scalar is widened to a word, and a composite lies as `ldm` would load it."""
         size = min(WORD, type_.size - offset)
         shift = 8 * (WORD - size) if type_.is_composite and self.is_big_endian else 0
         self.next_core += 1
-        return Piece(offset, size, f"r{self.next_core - 1}", 0, WORD, shift)
+        return Part(offset, size, f"r{self.next_core - 1}", 0, WORD, shift)
 
-    def _on_stack(self, type_: Type, offset: int) -> Piece:
+    def _on_stack(self, type_: Type, offset: int) -> Part:
         """C.7 and C.8."""
         size = type_.size - offset
         start = _rounded(self.next_stack, 8 if type_.alignment > WORD else WORD)
         self.next_stack = start + _rounded(size, WORD)
-        return Piece(offset, size, "", start, size if type_.is_composite else max(size, WORD))
+        return Part(offset, size, "", start, size if type_.is_composite else max(size, WORD))
 
 
 def lay_out(
@@ -204,7 +204,7 @@ def lay_out(
     is_hard_float: bool,
     is_variadic: bool = False,
     is_big_endian: bool = False,
-) -> Layout:
+) -> CallLayout:
     """For a call of a variadic function, `parameters` has all the arguments, once promoted."""
     uses_vfp = is_hard_float and not is_variadic
     allocator = _Allocator(uses_vfp=uses_vfp, is_big_endian=is_big_endian)
@@ -216,4 +216,4 @@ def lay_out(
         else:
             address = allocator.place(POINTER)
     placed = tuple(allocator.place(each) for each in parameters)
-    return Layout(placed, returned, address, allocator.next_stack, allocator.next_core)
+    return CallLayout(placed, returned, address, allocator.next_stack, allocator.next_core)

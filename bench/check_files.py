@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from backend.errors import InputError
 from ifcvt.testing.filecheck.directives import read_check_lines
-from ifcvt.testing.filecheck.errors import UnsupportedError
+from ifcvt.testing.filecheck.errors import UnsupportedCheckError
 from ifcvt.testing.filecheck.matcher import mismatches
 from ifcvt.testing.filecheck.options import parse_options
 
@@ -143,7 +143,7 @@ def ours(case: Case) -> str:
     try:
         options = parse_options(case.flags)
         checks = read_check_lines(case.checks, options)
-    except UnsupportedError:
+    except UnsupportedCheckError:
         return "refused"
     except InputError:
         return "invalid"

@@ -26,7 +26,7 @@ from emulator.run.inputs import Inputs
 from emulator.verdict import Coverage, Judgement, Settings, proved, unknown
 
 if TYPE_CHECKING:
-    from emulator.explain.from_ir import Runs
+    from emulator.explain.from_ir import IrRunner
     from emulator.run.ir.latitude import Latitude
 
 _MOST_MODELS = 4
@@ -89,15 +89,15 @@ class FromIr:
 
     def runs(
         self, code: Function, latitude: "Latitude", outlined: Mapping[str, Function] | None = None
-    ) -> "Runs":
+    ) -> "IrRunner":
         """Raises `UnsupportedError`."""
-        from emulator.explain.from_ir import Runs
+        from emulator.explain.from_ir import IrRunner
         from emulator.run.ir.latitude import choices_for, require_comparable
 
         if code.has_virtual_registers and not code.frame.is_laid_out:
             code.frame = replace(code.frame, awaits_prologue=True)  # whatever its marks say
         translation = self._translated(code, choices_for(code, latitude), Purpose.RUN)
-        runs = Runs(translation, code, latitude, outlined, avoids_poison=self.source.is_from_c)
+        runs = IrRunner(translation, code, latitude, outlined, avoids_poison=self.source.is_from_c)
         require_comparable(translation, runs.program, latitude)
         return runs
 

@@ -32,7 +32,7 @@ class OfVolatileAccesses(Difference):
 
 
 @dataclass(frozen=True)
-class Path:
+class PathTaken:
     steps: list[tuple[int, int, bool]]  # places, and whether each executed or was skipped
     ending: str
     parts_at: Place | None  # the instruction whose result first goes wrong
@@ -44,8 +44,8 @@ class Witness:
     seed: int  # of whatever is not set; 0 means that it is zero
     start: str  # empty for the entry
     differences: list[Difference]
-    before: Path
-    after: Path
+    before: PathTaken
+    after: PathTaken
 
     @property
     def arguments(self) -> list[str]:

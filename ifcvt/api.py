@@ -34,7 +34,7 @@ from ifcvt.driver.results import Result as Result
 from ifcvt.driver.results import Summary as Summary
 from ifcvt.inputs.builds import DATABASE, BuildCommand
 from ifcvt.inputs.given import File, given_by
-from ifcvt.inputs.kinds import Kind as InputKind
+from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.model import LeftOut as LeftOut
 from ifcvt.inputs.model import Omission
@@ -68,7 +68,7 @@ def load(
     of register allocation, or as far as the input of the pass `stage`.
     """
     content = File.at(fspath(path)).read()
-    if content.kind not in (InputKind.C, InputKind.IR, InputKind.BITCODE):
+    if content.kind not in (FileKind.C, FileKind.IR, FileKind.BITCODE):
         if llc or stage or flags:
             cause = f"it is {content.kind.value}, and llc=, flags= and stage= are for C and IR"
             raise InputError(cause, content.file)

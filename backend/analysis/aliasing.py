@@ -14,7 +14,7 @@ from backend.ir.alias_metadata import Nodes, scopes_are_apart, types_are_apart
 from backend.ir.captures import Captures
 from backend.ir.integers import Linear
 from backend.ir.module import metadata_in
-from backend.ir.pointers import IrPointers, Origin, value_in
+from backend.ir.pointers import IrPointers, ObjectKind, value_in
 from backend.ir.types import UNREADABLE, Tokens
 from backend.mir import header
 from backend.mir.instruction import Instruction
@@ -22,9 +22,13 @@ from backend.mir.memory_operands import MemoryOperand
 from backend.mir.model import Function
 
 _OUTGOING_ARGUMENTS = "stack"
-_LOCAL = {Origin.ALLOCA, Origin.FRESH, Origin.BY_VALUE}  # no argument can point to these
-_IDENTIFIED = _LOCAL | {Origin.VARIABLE, Origin.CONSTANT}
-_WHOLE = (Origin.ALLOCA, Origin.VARIABLE)  # each is the start of its object
+_LOCAL = {
+    ObjectKind.ALLOCA,
+    ObjectKind.FRESH,
+    ObjectKind.BY_VALUE,
+}  # no argument can point to these
+_IDENTIFIED = _LOCAL | {ObjectKind.VARIABLE, ObjectKind.CONSTANT}
+_WHOLE = (ObjectKind.ALLOCA, ObjectKind.VARIABLE)  # each is the start of its object
 _captures_in = lru_cache(maxsize=2)(Captures)  # each attempt at a proof asks again
 
 
@@ -33,7 +37,7 @@ class Aliasing:
 
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._known_origins: dict[str, set[Origin]] = {}
+        self._known_origins: dict[str, set[ObjectKind]] = {}
         self._known_types: dict[tuple[str, str], bool] = {}
 
     def are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
@@ -100,7 +104,11 @@ class Aliasing:
     def avoid_the_frame(self, operands: Sequence[MemoryOperand]) -> bool:
         """Whether all that these describe lies in a global, or where an argument points."""
         origins = {origin for each in operands for origin in self._origins(each)}
-        return bool(origins) and origins <= {Origin.ARGUMENT, Origin.VARIABLE, Origin.CONSTANT}
+        return bool(origins) and origins <= {
+            ObjectKind.ARGUMENT,
+            ObjectKind.VARIABLE,
+            ObjectKind.CONSTANT,
+        }
 
     @staticmethod
     def is_unread_by(stores: Sequence[MemoryOperand], later: Sequence[MemoryOperand]) -> bool:
@@ -125,7 +133,7 @@ class Aliasing:
     def _may_be_local(self, access: MemoryOperand) -> bool:
         if slot := self._function.frame.objects.get(access.base):
             return not (slot.is_fixed or slot.is_spill_slot)
-        is_local = not self._origins(access).isdisjoint((Origin.ALLOCA, Origin.UNKNOWN))
+        is_local = not self._origins(access).isdisjoint((ObjectKind.ALLOCA, ObjectKind.UNKNOWN))
         return is_local and access.base != _OUTGOING_ARGUMENTS and not access.is_invariant
 
     def could_know(self, a: MemoryOperand, b: MemoryOperand) -> bool:
@@ -143,9 +151,9 @@ class Aliasing:
         own = metadata_in(header.section(self._function.header, "machineMetadataNodes"))
         return ChainMap(own, self._function.ir.module.metadata if self._function.ir else {})
 
-    def _origins(self, access: MemoryOperand) -> set[Origin]:
+    def _origins(self, access: MemoryOperand) -> set[ObjectKind]:
         if (origins := self._known_origins.get(access.base)) is None:
-            origins = {Origin.UNKNOWN}
+            origins = {ObjectKind.UNKNOWN}
             if self._pointers and (value := _ir_value(access)):
                 origins = set(map(self._pointers.origin, self._pointers.objects(value)))
             self._known_origins[access.base] = origins
@@ -160,7 +168,7 @@ class Aliasing:
             return slot.is_immutable and (
                 write.base == _OUTGOING_ARGUMENTS or bool(_ir_value(write))
             )
-        return read.is_invariant or self._origins(read) == {Origin.CONSTANT}
+        return read.is_invariant or self._origins(read) == {ObjectKind.CONSTANT}
 
     def _in_frame_apart(self, inside: MemoryOperand, other: MemoryOperand) -> bool:
         objects = self._function.frame.objects
@@ -176,7 +184,9 @@ class Aliasing:
         if slot.is_spill_slot:
             return bool(_ir_value(other))
         # The IR may know this object as an `alloca`, or as an argument that is passed by value.
-        return self._origins(other).isdisjoint((Origin.UNKNOWN, Origin.ALLOCA, Origin.BY_VALUE))
+        return self._origins(other).isdisjoint(
+            (ObjectKind.UNKNOWN, ObjectKind.ALLOCA, ObjectKind.BY_VALUE)
+        )
 
     def _objects_are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
         pointers, first, second = self._pointers, _ir_value(a), _ir_value(b)
@@ -261,8 +271,8 @@ class Aliasing:
         return bool(exact and exact.scales and self._pointers.integers.avoids(exact, span))
 
 
-def _are_distinct(one: Origin, other: Origin) -> bool:
-    if other is Origin.ARGUMENT:
+def _are_distinct(one: ObjectKind, other: ObjectKind) -> bool:
+    if other is ObjectKind.ARGUMENT:
         return one in _LOCAL
     return one in _IDENTIFIED and other in _IDENTIFIED
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from backend.mir.memory_operands import MemoryOperand
 
-PREFIX = "`rtl "  # of the base of a memory operand that `Access` spells
+PREFIX = "`rtl "  # of the base of a memory operand that `RtlAccess` spells
 SCALAR, POINTER, READ_ONLY, LOCAL, UNADDRESSED, OUTSIDE_UNIONS = "sprluo"
 
 _SUBSCRIPTS = r"(?:\[[^][]*\](?:\{[^{}]*\})?)*"
@@ -24,7 +24,7 @@ _OF_A_STRUCT = re.compile(r"MEM\[\((struct \w+) \*\)[^][]*\]$")
 _OF_ITS_OWN_TYPE = re.compile(r"MEM\[\((?!(?:const |volatile )*(?:struct|union|void)\b)[\w *]+\)")
 
 
-class Access(NamedTuple):
+class RtlAccess(NamedTuple):
     traits: str
     alias_set: int  # 0 may overlap any, as for `char`
     offset: int | None
@@ -43,7 +43,7 @@ def variable_in(expression: str) -> str:
 
 
 class _Known(NamedTuple):
-    access: Access
+    access: RtlAccess
     variable: str
     member: str  # the innermost
     has_its_own_set: bool  # that of the scalar that it is, and not that of something around it
@@ -52,7 +52,9 @@ class _Known(NamedTuple):
 @lru_cache(maxsize=1 << 12)
 def _known(base: str) -> _Known:
     traits, alias_set, offset, expression = base[len(PREFIX) : -1].split(" ", 3)
-    access = Access(traits, int(alias_set), None if offset == "None" else int(offset), expression)
+    access = RtlAccess(
+        traits, int(alias_set), None if offset == "None" else int(offset), expression
+    )
     member = _MEMBER.search(expression)
     is_plain = member or "MEM" not in expression or _OF_ITS_OWN_TYPE.match(expression)
     has_its_own_set = SCALAR in traits and bool(is_plain) and "<" not in expression
@@ -80,7 +82,7 @@ def _by_types(one: _Known, other: _Known) -> bool:
     return are_scalars and first.alias_set != second.alias_set and not are_pointers
 
 
-def _by_offsets(a: MemoryOperand, first: Access, b: MemoryOperand, second: Access) -> bool:
+def _by_offsets(a: MemoryOperand, first: RtlAccess, b: MemoryOperand, second: RtlAccess) -> bool:
     """Two structs of one type are the same, or do not overlap at all."""
     one, other = (_OF_A_STRUCT.match(each.expression) for each in (first, second))
     if not (one and other and one[1] == other[1] and first.alias_set == second.alias_set > 0):

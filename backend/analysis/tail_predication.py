@@ -18,7 +18,7 @@ OPCODES = frozenset({*STARTS, LOOP_END, CLEAR})
 _NONE = frozenset({0})
 
 
-class Place(NamedTuple):
+class TailState(NamedTuple):
     block: Block
     at: int
     op: Operation
@@ -36,7 +36,7 @@ def _widths_after(op: Operation, widths: frozenset[int]) -> frozenset[int]:
     return widths
 
 
-def places_in(function: Function) -> Iterator[Place]:
+def places_in(function: Function) -> Iterator[TailState]:
     """Every instruction, in order."""
     positions = {block.number: position for position, block in enumerate(function.blocks)}
     entered = {block.number: _NONE for block in function.blocks if block.is_address_taken}
@@ -58,11 +58,11 @@ def places_in(function: Function) -> Iterator[Place]:
     for block in function.blocks:
         widths = entered.get(block.number, _NONE)
         for at, instruction in enumerate(block.instructions):
-            yield Place(block, at, instruction.op, widths)
+            yield TailState(block, at, instruction.op, widths)
             widths = _widths_after(instruction.op, widths)
 
 
-def problem_at(place: Place) -> str:
+def problem_at(place: TailState) -> str:
     """Worded to follow the opcode. Empty if there is none."""
     op, widths = place.op, place.widths
     if op.opcode == LOOP_END and 0 in widths:

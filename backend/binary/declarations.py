@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from backend import aapcs
 from backend.aapcs import Extension
-from backend.binary.signatures import Signature, Source, of_types, one_of
+from backend.binary.signatures import Signature, StatedBy, of_types, one_of
 from backend.errors import InputError
 from isa import registers
 
@@ -83,7 +83,7 @@ def _in_c(result: str, listed: str, variants: Iterable[bool]) -> Signature:
     parameters = list(filter(None, map(_c_type, texts[:-1] if is_variadic else texts)))
     readings = [
         of_types(
-            _c_type(result), parameters, Source.USER, is_hard_float=each, is_variadic=is_variadic
+            _c_type(result), parameters, StatedBy.USER, is_hard_float=each, is_variadic=is_variadic
         )
         for each in variants
     ]
@@ -106,7 +106,9 @@ def _units(text: str) -> int:
 
 def _in_registers(listed: str, results: str) -> Signature:
     returns = results != "noreturn"
-    found = Signature(None, _units(results) if returns else 0, returns=returns, source=Source.USER)
+    found = Signature(
+        None, _units(results) if returns else 0, returns=returns, source=StatedBy.USER
+    )
     if not listed.strip():
         return found
     arguments = _units(_ON_THE_STACK.sub("", listed))

@@ -27,7 +27,7 @@ def unused_name(name: str, taken: Container[str]) -> str:
     return next(each for n in count(1) if (each := name + (f"#{n}" if n > 1 else "")) not in taken)
 
 
-class Value(NamedTuple):
+class Relocatable(NamedTuple):
     """`modifier(base) + offset - less`. With no base it is a number."""
 
     base: "Section | str" = ""  # a section's start, or a symbol
@@ -35,8 +35,8 @@ class Value(NamedTuple):
     less: "Section | None" = None  # a section's start
     modifier: str = ""  # such as `GOT`
 
-    def moved(self, distance: int) -> "Value":
-        return Value(self.base, self.offset + distance, self.less, self.modifier)
+    def moved(self, distance: int) -> "Relocatable":
+        return Relocatable(self.base, self.offset + distance, self.less, self.modifier)
 
 
 class Statement(NamedTuple):
@@ -47,7 +47,7 @@ class Statement(NamedTuple):
     mnemonic: str
     operands: str
     is_thumb: bool
-    reference: Value | None = None
+    reference: Relocatable | None = None
     code: bytes = b""  # little-endian, where the input has the bytes
     line: int = 0
     text: str = ""  # as the input has it, if that is not the mnemonic and the operands
@@ -107,7 +107,7 @@ class Section:
     # In a listing, Thumb instructions have made-up sizes. Only labels then say where things are.
     is_exact: bool = True
     # Data that is more than its bytes, by address: its size, and its value or why it has none.
-    values: dict[int, tuple[int, Value | str]] = field(default_factory=dict)
+    values: dict[int, tuple[int, Relocatable | str]] = field(default_factory=dict)
     unseen: list[range] = field(default_factory=list)  # bytes that the input leaves out
     statements: dict[int, Statement] = field(default_factory=dict)
     decode: Callable[[int], None] | None = None  # adds the statements around an address
@@ -173,7 +173,7 @@ class CallSite(NamedTuple):
 
     calls: range
     landing_pad: int | None
-    caught: tuple[Value, ...]  # types
+    caught: tuple[Relocatable, ...]  # types
 
 
 @dataclass(eq=False)
@@ -207,7 +207,7 @@ class Image:
         usual = self.is_hard_float
         return [usual] if self.states_float_abi else [usual, not usual]
 
-    def locate(self, value: Value) -> tuple[Section, int] | None:
+    def locate(self, value: Relocatable) -> tuple[Section, int] | None:
         """The section and address, if it is an address that this image defines."""
         if value.less or value.modifier:
             return None
@@ -238,7 +238,7 @@ class Image:
         found = next(filter(None, (self.routines_by_start.get((section, e)) for e in starts)), None)
         return found if found and address in self.extent_of(found) else None
 
-    def read(self, section: Section, address: int, size: int) -> Value:
+    def read(self, section: Section, address: int, size: int) -> Relocatable:
         """The datum there."""
         found = section.values.get(address)
         if found and found[0] == size:
@@ -254,4 +254,6 @@ class Image:
             if at in section.values and at + section.values[at][0] > address:
                 raise GapError("it reads a part of an address")
         data = section.bytes_at(address, size)
-        return Value("", int.from_bytes(data, "big" if self.target.is_big_endian else "little"))
+        return Relocatable(
+            "", int.from_bytes(data, "big" if self.target.is_big_endian else "little")
+        )

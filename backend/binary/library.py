@@ -3,7 +3,7 @@
 from functools import cache
 
 from backend.binary.declarations import parse_signature
-from backend.binary.signatures import Signature, Source
+from backend.binary.signatures import Signature, StatedBy
 
 # The run-time ABI passes floats in core registers, whatever the rest of the program does.
 _RUN_TIME = {
@@ -63,4 +63,4 @@ def library_signature(name: str) -> Signature | None:
     if name not in _DECLARATIONS:
         return None
     _, found = parse_signature(_DECLARATIONS[name], variants=[False])
-    return found._replace(source=Source.LIBRARY, stack=0)
+    return found._replace(source=StatedBy.LIBRARY, stack=0)

@@ -17,7 +17,7 @@ from isa.terms.term import Term
 Site = tuple[int, int]  # a block's number, and an index in it
 
 
-class Use(NamedTuple):
+class PointerUse(NamedTuple):
     site: Site
     pointer: Held
     size: int  # of an access; 0 where the pointer is handed to a callee or to the caller
@@ -26,11 +26,11 @@ class Use(NamedTuple):
 
 class _Follower(Evaluator):
     site: Site
-    uses: list[Use]
+    uses: list[PointerUse]
 
     def _note(self, term: Term, size: int, *, is_stored: bool = False) -> None:
         if pointer := self.held_in(term):
-            self.uses.append(Use(self.site, pointer, size, is_stored))
+            self.uses.append(PointerUse(self.site, pointer, size, is_stored))
 
     def load_from_memory(self, address: Term, size: int) -> Held | None:
         self._note(address, size)
@@ -46,20 +46,22 @@ class _Follower(Evaluator):
             named = (each.units for each in op.operands if not each.flags & (DEF | DEBUG_USE))
             passed = reduce(or_, named, 0)
             self.uses += [
-                Use(self.site, held, 0) for unit, held in before.items() if passed >> unit & 1
+                PointerUse(self.site, held, 0)
+                for unit, held in before.items()
+                if passed >> unit & 1
             ]
         elif op.flow is not NEXT or not op.row.has_meaning:
             held = filter(None, map(before.get, members(op.uses)))
-            self.uses += [Use(self.site, self.bases_of(pointer), 1) for pointer in held]
+            self.uses += [PointerUse(self.site, self.bases_of(pointer), 1) for pointer in held]
 
 
 def uses_of_pointers(
     function: Function, is_of_interest: Callable[[int], bool] = lambda _: False
-) -> list[Use]:
+) -> list[PointerUse]:
     """What is computed from a number is followed only if that number `is_of_interest`."""
     follower = _Follower(function, is_of_interest)
     blocks = {block.number: block for block in function.blocks}
-    uses: dict[int, list[Use]] = {}
+    uses: dict[int, list[PointerUse]] = {}
 
     def onward(number: int, state: State) -> list[tuple[int, State]]:
         follower.uses = uses[number] = []

@@ -15,7 +15,7 @@ ARGUMENTS = CORE_ARGUMENTS | FLOAT_ARGUMENTS
 EVERY_FUNCTION, INDIRECT_CALLEE = "", "*"  # what a signature may be given for, beside a name
 
 
-class Source(Enum):
+class StatedBy(Enum):
     NONE = "nothing"
     USER = "--signature"
     DWARF = "DWARF"
@@ -45,7 +45,7 @@ class Signature(NamedTuple):
     results: int | None = None
     is_variadic: bool = False  # so that more registers may carry arguments
     returns: bool = True
-    source: Source = Source.NONE
+    source: StatedBy = StatedBy.NONE
     stack: int | None = None  # bytes of arguments there
     narrow_arguments: tuple[Narrow, ...] = ()
     narrow_result: Narrow | None = None
@@ -94,7 +94,7 @@ class Prototypes(Protocol):
     def get(self, name: str, /) -> Signature | None: ...
 
 
-def _narrow(location: aapcs.Location | None) -> Narrow | None:
+def _narrow(location: aapcs.Passed | None) -> Narrow | None:
     if not location or location.type.extension is aapcs.Extension.UNSPECIFIED:
         return None
     (piece,) = location.pieces
@@ -104,7 +104,7 @@ def _narrow(location: aapcs.Location | None) -> Narrow | None:
     )
 
 
-def _padding(locations: Iterable[aapcs.Location], is_big_endian: bool) -> Iterator[tuple[str, int]]:
+def _padding(locations: Iterable[aapcs.Passed], is_big_endian: bool) -> Iterator[tuple[str, int]]:
     for type_, pieces in locations:
         for each in (each for each in pieces if type_.is_composite and each.register[:1] == "r"):
             bytes_ = (
@@ -118,7 +118,7 @@ def _padding(locations: Iterable[aapcs.Location], is_big_endian: bool) -> Iterat
 def of_types(
     result: aapcs.Type | None,
     parameters: Sequence[aapcs.Type],
-    source: Source,
+    source: StatedBy,
     *,
     is_hard_float: bool,
     is_variadic: bool = False,

@@ -65,7 +65,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Signature:
+class Prototype:
     """Of a function or a call. That of a call has a parameter for each argument."""
 
     result: Parameter
@@ -88,7 +88,7 @@ class Instruction:
     subject: Type = VOID  # what an `alloca` holds, or a `getelementptr` indexes
     alignment: int = 0  # if it is stated
     metadata: dict[str, str] = field(default_factory=dict)  # such as `{"tbaa": "!7"}`
-    signature: Signature | None = None
+    signature: Prototype | None = None
     text: str = ""
     place: tuple[int, int] | None = None  # which block it is in, and where
 
@@ -114,7 +114,7 @@ class Block(NamedTuple):
 
 class Body(NamedTuple):
     name: str
-    signature: Signature
+    signature: Prototype
     blocks: list[Block]
 
     def instructions(self) -> Iterator[Instruction]:

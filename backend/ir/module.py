@@ -9,7 +9,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from backend.ir.types import NAME, UNREADABLE, Layout, Tokens, unquoted
+from backend.ir.types import NAME, UNREADABLE, DataLayout, Tokens, unquoted
 
 _TUPLE = re.compile(r"(!\d+) = (?:distinct )?!\{(.*)\}")
 _ITEM = re.compile(r'!"[^"]*"|[^,\s][^,]*')
@@ -139,10 +139,10 @@ class IrModule:
         return stated[1] if stated else ""
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> DataLayout:
         stated = re.search(r"\ntarget datalayout.*", self._digest)
         definitions = dict(re.findall("\n" + _TYPE, self._digest))
-        return Layout(stated[0] if stated else "", definitions)
+        return DataLayout(stated[0] if stated else "", definitions)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -19,7 +19,7 @@ _FRESH_RESULT = re.compile(r"[^@%(]*(?:\(\d+\)[^@%(]*)*\bnoalias ")
 _NO_OBJECT = ("undef", "poison")
 
 
-class Origin(Enum):
+class ObjectKind(Enum):
     VARIABLE = "global variable"
     CONSTANT = "global constant"
     ALLOCA = "alloca"
@@ -61,7 +61,7 @@ class IrPointers:
         self.integers = IrIntegers(self._assignments)
 
     @cached_property
-    def _arguments(self) -> dict[str, Origin]:
+    def _arguments(self) -> dict[str, ObjectKind]:
         arguments, unnamed = {}, 0
         with suppress(*UNREADABLE):
             head = _HEAD.search(self._text)
@@ -69,21 +69,21 @@ class IrPointers:
                 # Until LLVM 10, an argument's number was left out.
                 name = words[-1] if len(words) > 1 and words[-1][0] == "%" else f"%{unnamed}"
                 unnamed += name[1:].isdigit()
-                origin = Origin.FRESH if "noalias" in words else Origin.ARGUMENT
-                arguments[_name(name)] = Origin.BY_VALUE if "byval" in words else origin
+                origin = ObjectKind.FRESH if "noalias" in words else ObjectKind.ARGUMENT
+                arguments[_name(name)] = ObjectKind.BY_VALUE if "byval" in words else origin
         return arguments
 
-    def origin(self, value: str) -> Origin:
+    def origin(self, value: str) -> ObjectKind:
         if value in self._module.variables:
-            return Origin.CONSTANT if self._module.variables[value] else Origin.VARIABLE
+            return ObjectKind.CONSTANT if self._module.variables[value] else ObjectKind.VARIABLE
         if not (assignment := self._assignments.get(value)):
-            return self._arguments.get(value, Origin.UNKNOWN)
+            return self._arguments.get(value, ObjectKind.UNKNOWN)
         if assignment[2] in ("call", "invoke"):
             callee = CALLEE.match(assignment[3])
             declared = self._module.heads.get(_name(callee[1]), ("",))[0] if callee else ""
             if _FRESH_RESULT.match(assignment[3]) or _FRESH_RESULT.match(declared):
-                return Origin.FRESH
-        return Origin.ALLOCA if assignment[2] == "alloca" else Origin.UNKNOWN
+                return ObjectKind.FRESH
+        return ObjectKind.ALLOCA if assignment[2] == "alloca" else ObjectKind.UNKNOWN
 
     def comes_from_outside(self, value: str) -> bool:
         """Whether it can point only at what has escaped: it is loaded, returned or given."""

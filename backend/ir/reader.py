@@ -11,7 +11,7 @@ from backend.ir.model import (
     Body,
     Instruction,
     Parameter,
-    Signature,
+    Prototype,
     UnsupportedError,
     Value,
     Variable,
@@ -38,7 +38,7 @@ class Reader:
 
     def __init__(self, definition: Definition) -> None:
         self.definition, self.layout = definition, definition.module.layout
-        self._declarations: dict[str, Signature | None] = {}
+        self._declarations: dict[str, Prototype | None] = {}
         self._variables: dict[str, Variable | None] = {}
         self._unnamed = 0
 
@@ -71,7 +71,7 @@ class Reader:
             self._unnamed = int(name[1:]) + 1
         return name
 
-    def declaration(self, name: str) -> Signature | None:
+    def declaration(self, name: str) -> Prototype | None:
         if name not in self._declarations:
             line = self.definition.line_of(name)
             is_function = line.startswith(("declare", "define"))
@@ -112,7 +112,7 @@ class Reader:
             ).read_attributes()
         return found
 
-    def _head(self, line: str) -> tuple[str, Signature]:
+    def _head(self, line: str) -> tuple[str, Prototype]:
         tokens = self._tokens(line)
         tokens.take()
         while tokens.accept("!"):  # a declaration's metadata
@@ -129,7 +129,7 @@ class Reader:
                 parameters.append(replace(parameter, name=own))
                 tokens.accept(",")
         attributes = self._with_groups(tokens.read_attributes())
-        return name, Signature(
+        return name, Prototype(
             result, tuple(parameters), is_variadic, _convention(before), attributes
         )
 
@@ -191,7 +191,7 @@ class Reader:
                 merged = {**each.attributes, **parameters[at].attributes}
                 parameters[at] = Parameter(each.type, merged)
         result = Parameter(call.type, before)
-        call.signature = Signature(
+        call.signature = Prototype(
             result, tuple(parameters), is_variadic, _convention(before), attributes
         )
 

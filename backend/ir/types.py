@@ -90,7 +90,7 @@ def struct_of(types: Iterable[Type], *, is_packed: bool = False) -> Type:
     return Type("struct", size + -size % alignment, alignment, tuple(members), len(members))
 
 
-class Layout:
+class DataLayout:
     """A module's named types, and what its `target datalayout` says of alignment."""
 
     def __init__(self, data_layout: str = "", definitions: dict[str, str] | None = None) -> None:
@@ -123,8 +123,8 @@ class Layout:
 class Tokens:
     """A cursor over IR text."""
 
-    def __init__(self, text: str, layout: Layout | None = None) -> None:
-        self._layout = layout or Layout()
+    def __init__(self, text: str, layout: DataLayout | None = None) -> None:
+        self._layout = layout or DataLayout()
         self._tokens: list[str] = _TOKEN.findall(text)
         self._at = 0
 

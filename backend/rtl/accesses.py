@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from backend.analysis import rtl_aliasing as aliasing
-from backend.rtl.gimple import Source
+from backend.rtl.gimple import GimpleFacts
 from backend.rtl.modes import SP, size_of
 from backend.rtl.syntax import Attributes, Rtx, number
 
@@ -17,15 +17,15 @@ _NO_FIELD = re.compile(
 )
 
 
-class Site(NamedTuple):
+class MemUse(NamedTuple):
     mem: Rtx
     is_store: bool
     is_aligned: bool  # on ARM, only an `unspec` may access a word that is not
 
 
-def _loads(rtx: Rtx, is_aligned: bool = True) -> Iterator[Site]:
+def _loads(rtx: Rtx, is_aligned: bool = True) -> Iterator[MemUse]:
     if rtx.code == "mem":
-        yield Site(rtx, False, is_aligned)
+        yield MemUse(rtx, False, is_aligned)
         return
     for each in rtx.operands:
         for inner in each if type(each) is tuple else (each,):
@@ -33,19 +33,19 @@ def _loads(rtx: Rtx, is_aligned: bool = True) -> Iterator[Site]:
                 yield from _loads(inner, is_aligned and rtx.code != "unspec")
 
 
-def sites_in(assignments: Sequence[Rtx]) -> Iterator[Site]:
+def sites_in(assignments: Sequence[Rtx]) -> Iterator[MemUse]:
     for destination, source in (each.operands for each in assignments):
         yield from _loads(source)
         if destination.code == "mem":
-            yield Site(destination, True, source.code != "unspec")
+            yield MemUse(destination, True, source.code != "unspec")
 
 
-class Frame(NamedTuple):
+class FrameReach(NamedTuple):
     registers: Container[int]  # that point into it
     outgoing: int  # the bytes from `sp` up that hold the arguments of calls, and no variable
 
 
-def _is_outgoing(mem: Rtx, frame: Frame) -> bool:
+def _is_outgoing(mem: Rtx, frame: FrameReach) -> bool:
     address, known = mem.operands
     base, offset = address.operands if address.code == "plus" else (address, number(0))
     is_fixed = base.code == "reg" and base.operands[0] == SP and offset.code == "const_int"
@@ -53,7 +53,7 @@ def _is_outgoing(mem: Rtx, frame: Frame) -> bool:
     return is_fixed and not known.expression and 0 <= offset.operands[0] <= last
 
 
-def _traits(mem: Rtx, source: Source | None, frame: Frame) -> str:
+def _traits(mem: Rtx, source: GimpleFacts | None, frame: FrameReach) -> str:
     if _is_outgoing(mem, frame):
         return aliasing.UNADDRESSED
     address, known = mem.operands
@@ -72,7 +72,9 @@ def _traits(mem: Rtx, source: Source | None, frame: Frame) -> str:
     return traits
 
 
-def with_scalar_sets(sources: Mapping[str, Source], texts: Mapping[str, str]) -> dict[str, Source]:
+def with_scalar_sets(
+    sources: Mapping[str, GimpleFacts], texts: Mapping[str, str]
+) -> dict[str, GimpleFacts]:
     """An access through a union has the union's alias set, and no dump says which fields are
     unions. So a set is taken for a scalar's only if some access in the file shows that it is."""
     found = frozenset(
@@ -85,13 +87,15 @@ def with_scalar_sets(sources: Mapping[str, Source], texts: Mapping[str, str]) ->
     return {name: source._replace(scalar_sets=found) for name, source in sources.items()}
 
 
-def memory_operand(site: Site, source: Source | None, frame: Frame, aliased: Container[str]) -> str:
+def memory_operand(
+    site: MemUse, source: GimpleFacts | None, frame: FrameReach, aliased: Container[str]
+) -> str:
     known: Attributes = site.mem.operands[1]
     if aliasing.variable_in(known.expression) in aliased:
         known = known._replace(expression="")
     size = size_of(site.mem.mode)
     alignment = max(known.alignment, min(size, 4) if site.is_aligned else 1)
     traits = _traits(site.mem, source, frame)
-    place = aliasing.Access(traits, known.alias_set, known.offset, known.expression)
+    place = aliasing.RtlAccess(traits, known.alias_set, known.offset, known.expression)
     action = f"store (s{8 * size}) into" if site.is_store else f"load (s{8 * size}) from"
     return f"({'volatile ' if '/v' in site.mem.flags else ''}{action} {place}, align {alignment})"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from backend.mir import operands as operand
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, IMPLICIT, Operand
-from backend.rtl.meanings import CONSTANTS, INPUT, Evaluator, unknown
+from backend.rtl.meanings import CONSTANTS, INPUT, InsnEvaluator, unknown
 from backend.rtl.modes import is_flags, names_of, size_of
 from backend.rtl.syntax import Rtx, assignment, number, plus
 from isa.computations import computation
@@ -139,7 +139,7 @@ def _row(shape: _Shape) -> Row:
         name,
         shape.outputs,
         shape.inputs,
-        lambda cpu, *inputs: Evaluator(cpu, inputs).assign(shape.assignments),
+        lambda cpu, *inputs: InsnEvaluator(cpu, inputs).assign(shape.assignments),
     )
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from backend.binary.image import GapError
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from backend.rtl.syntax import texts_of_insns
 from isa.row import CALL
 
@@ -18,7 +18,7 @@ _NEVER_THROWS = (0, -(2**31))  # any other negative region is one that must not 
 _CALLEE = re.compile(r'\(call \(mem\S* (?:\(symbol_ref\S* \("\*?([^"]*)"\))?')
 
 
-def require_call_sites(rtl: str, walk: Walk, name_of: Callable[[str], str]) -> None:
+def require_call_sites(rtl: str, walk: RoutineWalk, name_of: Callable[[str], str]) -> None:
     """Calls are told apart only by their callees. Raises `GapError`."""
     if walk.sites is None and "REG_EH_REGION (const_int -" not in rtl:
         return

@@ -21,7 +21,7 @@ from backend.rtl.assignments import mapped
 from backend.rtl.call_sites import EH_REGION
 from backend.rtl.emitter import Emitter, assignments_in, undefining
 from backend.rtl.inline_asm import HANDED_ON
-from backend.rtl.listing import Kind
+from backend.rtl.listing import FunctionKind
 from backend.rtl.meanings import unknown
 from backend.rtl.modes import LR, PC, SP, names_of, units_in
 from backend.rtl.syntax import Attributes, Insn, Rtx, assignment, number, parse, plus, register
@@ -30,14 +30,18 @@ from isa.computations import computation
 from isa.conditions import members
 from isa.row import Row
 
-_RETURN_OFFSETS = {Kind.INTERRUPT: 4, Kind.FAST_INTERRUPT: 4, Kind.EXCEPTION: 0}
+_RETURN_OFFSETS = {
+    FunctionKind.INTERRUPT: 4,
+    FunctionKind.FAST_INTERRUPT: 4,
+    FunctionKind.EXCEPTION: 0,
+}
 _SUCCESSORS = re.compile(r"\n;;  succ: +(\d+)[^\n]*(?:\n;; +(\d+))?")
 _USED_REGISTER = re.compile(r"\(use (\(reg)")
 _FROM_AN_EXCEPTION = registers.units_of("r0 r1")
 _NOTHING_KNOWN = Attributes(0, "", None, 4)
 
 
-class Call(NamedTuple):
+class RtlCall(NamedTuple):
     instruction: Instruction
     callee: str  # empty if it is indirect
     results: int  # with those that an exception brings
@@ -64,13 +68,13 @@ def may_throw_locally(insn: Insn) -> bool:
     return region is not None and int(region[1]) > 0
 
 
-class Calls:
+class CallTranslator:
     """`pads` holds the label of each landing pad, by GCC's number for its block."""
 
     def __init__(self, emitter: Emitter, pads: Mapping[int, int]) -> None:
         self._emitter, self._pads = emitter, pads
         self._blocks, self._entry = emitter.blocks, emitter.entry
-        self.made: list[Call] = []
+        self.made: list[RtlCall] = []
         self._exits: list[tuple[list[Instruction], int]] = []  # where registers are put back
 
     def add_call(self, callee: str | Rtx, arguments: int, results: int, insn: Insn) -> None:
@@ -89,7 +93,7 @@ class Calls:
             results |= _FROM_AN_EXCEPTION
         else:
             self._blocks.add(op)
-        self.made.append(Call(self._blocks.placed[-1].instructions[-1], name, results | shared))
+        self.made.append(RtlCall(self._blocks.placed[-1].instructions[-1], name, results | shared))
 
     def call(self, insn: Insn, parts: Sequence[Rtx]) -> None:
         call = parts[0].operands[1] if parts[0].code == "set" else parts[0]
@@ -153,11 +157,11 @@ class Calls:
     def enter(self) -> None:
         entry, sp, assign = self._entry, register(SP), self._emitter.assign
         listed, (size, _, frame_pointer) = entry.listed, entry.layout
-        if listed.kind is Kind.SECURE_ENTRY:
+        if listed.kind is FunctionKind.SECURE_ENTRY:
             raise GapError("we do not know what an entry function of CMSE must clear")
-        if entry.has_prologue or listed.kind is Kind.NAKED:
+        if entry.has_prologue or listed.kind is FunctionKind.NAKED:
             return
-        if listed.kind is Kind.REALIGNING:
+        if listed.kind is FunctionKind.REALIGNING:
             assign(assignment(sp, Rtx("and", "SI", (sp, number(-8)))))
         if size:
             assign(assignment(sp, plus(sp, -size)))
@@ -169,7 +173,7 @@ class Calls:
 
     def finish(self, undeclared: int) -> None:
         """Inline asm writes the `undeclared` registers, and no insn names them."""
-        if self._blocks.is_open and self._entry.listed.kind is Kind.NAKED:
+        if self._blocks.is_open and self._entry.listed.kind is FunctionKind.NAKED:
             following = Operand("s", quoted(self._emitter.context.namer.what_follows))
             self._leave(named("TCRETURNdi", following), HANDED_ON)
         elif self._blocks.is_open:

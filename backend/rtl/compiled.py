@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from backend.analysis.dataflow import live_out
 from backend.analysis.liveness import live_before
-from backend.binary.image import GapError, Image, Value
+from backend.binary.image import GapError, Image, Relocatable
 from backend.binary.lifting.lifter import Encoder, Lifter
 from backend.binary.provenance import Provenance, provenance_of
 from backend.binary.signatures import Signature, spelled
@@ -20,17 +20,17 @@ from backend.mir.writer import header_text
 from backend.rtl import frames, shipped
 from backend.rtl.assignments import ADDRESSES
 from backend.rtl.call_sites import require_call_sites
-from backend.rtl.calls import Call
+from backend.rtl.calls import RtlCall
 from backend.rtl.dumps import Dumped
-from backend.rtl.emitter import Context, Entry
-from backend.rtl.gimple import Source
+from backend.rtl.emitter import Context, Interface
+from backend.rtl.gimple import GimpleFacts
 from backend.rtl.inline_asm import HANDED_ON
-from backend.rtl.listing import Kind, Listed
+from backend.rtl.listing import FunctionKind, ListedFunction
 from backend.rtl.meanings import CONSTANTS
 from backend.rtl.modes import FLOAT_REGISTERS, LR, SP, names_of
 from backend.rtl.symbols import SectionNamer
 from backend.rtl.syntax import Insn, Rtx, insns_in, parse, register
-from backend.rtl.translation import Translation
+from backend.rtl.translation import RtlTranslator
 from isa import registers
 from isa.cores import Feature
 
@@ -75,8 +75,8 @@ class Allocated(NamedTuple):
     """A function as the register allocator has left it."""
 
     dumped: Dumped
-    listed: Listed
-    source: Source | None
+    listed: ListedFunction
+    source: GimpleFacts | None
 
 
 def _accesses(insns: Iterable[Insn]) -> Iterator[Rtx]:
@@ -90,14 +90,14 @@ def _units(numbers: Iterable[int]) -> int:
     return registers.units_of(" ".join(names))
 
 
-def _results(dumped: Dumped, layout: frames.Layout) -> int:
+def _results(dumped: Dumped, layout: frames.FrameSizes) -> int:
     if dumped.exit_uses is None:
         raise GapError("the dump does not say where its result is")
     others = {SP, LR, *(layout.frame_pointer or ())[:1]}
     return _units(each for each in dumped.exit_uses if each not in others)
 
 
-def _global_registers(dumped: Dumped, layout: frames.Layout) -> int:
+def _global_registers(dumped: Dumped, layout: frames.FrameSizes) -> int:
     """At -O0 none is listed as always live, but the exit still uses them."""
     always_live = _units(each for each in dumped.always_live if each != SP)
     never_kept = _units(each for each in dumped.scratch if each < SP) & registers.CALLEE_SAVED
@@ -110,7 +110,7 @@ def _aliased(image: Image) -> frozenset[str]:
     return frozenset(each.name for each in variables if names_at[each.section, each.address] > 1)
 
 
-def _require_kept(function: Function, calls: Iterable[Call]) -> None:
+def _require_kept(function: Function, calls: Iterable[RtlCall]) -> None:
     """GCC keeps values in scratch registers across a call, if it knows that the callee does."""
     by_identity = {id(each.instruction): each for each in calls}
     if not by_identity:
@@ -138,12 +138,12 @@ class Compiled:
         self.context = Context(
             namer, lambda name: self.lifter.callees.get(name).clobbers, shared.pool, _aliased(image)
         )
-        self._entries: dict[str, tuple[Entry, str]] = {}
+        self._entries: dict[str, tuple[Interface, str]] = {}
 
     def _routine(self, name: str) -> str:
         """It may go by another of its names, as a constructor does."""
         image = self.lifter.image
-        place = image.locate(Value(name))
+        place = image.locate(Relocatable(name))
         if not (routine := place and image.routines_by_start.get((place[0], place[1] & ~1))):
             raise GapError("the object does not hold it")
         return routine.name
@@ -151,7 +151,7 @@ class Compiled:
     def routines_besides(self, names: Iterable[str]) -> list[str]:
         """The functions of the object that are none of these, under any name."""
         image = self.lifter.image
-        places = {image.locate(Value(each)) for each in names}
+        places = {image.locate(Relocatable(each)) for each in names}
         return [
             name
             for name, each in image.routines.items()
@@ -167,17 +167,19 @@ class Compiled:
         lacks_thumb2 = Feature.V6T2 in self.lifter.image.lacking
         return replace(target, features="-thumb2") if lacks_thumb2 else target
 
-    def _entry(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[Entry, str]:
+    def _entry(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[Interface, str]:
         """With the keys of its frame. `insns` are those of the allocator's dump, if at hand."""
         dumped, listed, source = allocated
-        if listed.kind is Kind.UNKNOWN:
+        if listed.kind is FunctionKind.UNKNOWN:
             raise GapError("no comment in its assembly says what kind of function it is")
         if dumped.name not in self._entries:
             target = self._target(dumped.name)
-            if listed.kind is Kind.REALIGNING and target.lacks_thumb2:
-                listed = listed._replace(kind=Kind.ORDINARY)  # these cores align `sp` themselves
+            if listed.kind is FunctionKind.REALIGNING and target.lacks_thumb2:
+                listed = listed._replace(
+                    kind=FunctionKind.ORDINARY
+                )  # these cores align `sp` themselves
             layout = frames.layout_of(dumped.eliminations, listed)
-            if listed.kind is Kind.NAKED:
+            if listed.kind is FunctionKind.NAKED:
                 results, keys = HANDED_ON, "frameInfo: {}\n"
             else:
                 accesses = _accesses(insns or insns_in(dumped.text))
@@ -188,7 +190,9 @@ class Compiled:
             scratch = (each for each in dumped.scratch if each < (8 if is_thumb_1 else SP))
             kept = registers.CALLEE_SAVED & ~_units(scratch)
             shared = _global_registers(dumped, layout)
-            entry = Entry(listed, source, target, layout, results, kept, shared, has_prologue=False)
+            entry = Interface(
+                listed, source, target, layout, results, kept, shared, has_prologue=False
+            )
             self._entries[dumped.name] = entry, keys
         return self._entries[dumped.name]
 
@@ -197,7 +201,7 @@ class Compiled:
         insns = insns_in(later or allocated.dumped.text)
         entry, keys = self._entry(allocated, None if later else insns)
         entry = replace(entry, has_prologue="NOTE_INSN_PROLOGUE_END" in later)
-        translation = Translation(insns, entry, self.context)
+        translation = RtlTranslator(insns, entry, self.context)
         function = translation.function(allocated.dumped.name)
         function.header = header_text(function) + keys + OF_RTL
         local = (e for e in translation.calls.made if e.callee in self.lifter.image.routines)

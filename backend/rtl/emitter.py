@@ -9,13 +9,13 @@ from backend.mir import operands as operand
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, Operand
 from backend.mir.target import Target
-from backend.rtl.accesses import Frame, Site, memory_operand, sites_in
+from backend.rtl.accesses import FrameReach, MemUse, memory_operand, sites_in
 from backend.rtl.assignments import mapped, operation_of, without_side_effects
 from backend.rtl.blocks import Blocks
 from backend.rtl.conditions import INTEGER_TESTS, condition_of
-from backend.rtl.frames import Layout
-from backend.rtl.gimple import Source
-from backend.rtl.listing import Listed
+from backend.rtl.frames import FrameSizes
+from backend.rtl.gimple import GimpleFacts
+from backend.rtl.listing import ListedFunction
 from backend.rtl.meanings import unknown
 from backend.rtl.modes import FLAGS, SP, is_flags, is_status
 from backend.rtl.spellings import instruction, spelled
@@ -35,17 +35,17 @@ class Context:
     clobbers_of: Callable[[str], int]  # of a callee, as its bytes show
     pool: Mapping[str, Rtx]  # what the entries of GCC's constant pool hold
     aliased: frozenset[str]  # the variables that have another name too
-    steps: dict[tuple[Rtx, ...], tuple[Operation, list[Site]]] = field(default_factory=dict)
+    steps: dict[tuple[Rtx, ...], tuple[Operation, list[MemUse]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Entry:
+class Interface:
     """What a function is given, and what it owes."""
 
-    listed: Listed
-    source: Source | None
+    listed: ListedFunction
+    source: GimpleFacts | None
     target: Target
-    layout: Layout
+    layout: FrameSizes
     results: int
     kept: int  # for its caller
     global_registers: int  # variables, which any callee may read and write
@@ -81,14 +81,14 @@ def label_in(rtx: Rtx) -> int:
 class Emitter:
     """For one function."""
 
-    def __init__(self, entry: Entry, context: Context) -> None:
+    def __init__(self, entry: Interface, context: Context) -> None:
         self.entry, self.context, self.blocks = entry, context, Blocks()
         self.is_thumb = entry.target.architecture.startswith("thumb")
         self.is_big_endian = entry.target.is_big_endian
         self.tables: dict[int, int] = {}  # their numbers, by label
         size, saved, frame_pointer = entry.layout
         outgoing = 0 if entry.has_prologue else size + saved.start - entry.listed.variables
-        self._frame = Frame((SP, *(frame_pointer or ())[:1]), outgoing)
+        self._frame = FrameReach((SP, *(frame_pointer or ())[:1]), outgoing)
 
     def name_of(self, address: Rtx) -> Operand:
         if address.code != "label_ref":
@@ -108,7 +108,7 @@ class Emitter:
             raise GapError(f"the dump does not say what the constant {symbol.operands[0]} is")
         return value if value.mode else value._replace(mode=rtx.mode)
 
-    def _step(self, assignments: tuple[Rtx, ...]) -> tuple[Operation, list[Site]]:
+    def _step(self, assignments: tuple[Rtx, ...]) -> tuple[Operation, list[MemUse]]:
         if step := self.context.steps.get(assignments):
             return step
         is_one = all(is_status(each.operands[0]) for each in assignments[1:])

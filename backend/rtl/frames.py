@@ -20,14 +20,14 @@ from typing import NamedTuple
 from backend.binary.image import GapError
 from backend.mir.header import PRINTED_BY_LLC, REALIGNS_FIRST
 from backend.rtl.dumps import Elimination
-from backend.rtl.listing import Kind, Listed
+from backend.rtl.listing import FunctionKind, ListedFunction
 from backend.rtl.modes import SP, size_of
 from backend.rtl.syntax import SPILL_SLOTS, Rtx
 
 _SAVED_AREA = "spill-slot, callee-saved-register: '$lr'"
 
 
-class Layout(NamedTuple):
+class FrameSizes(NamedTuple):
     """Distances count down from `sp` at the entry."""
 
     size: int
@@ -35,7 +35,7 @@ class Layout(NamedTuple):
     frame_pointer: tuple[int, int] | None  # its register, and its distance
 
 
-def layout_of(eliminations: Iterable[Elimination], listed: Listed) -> Layout:
+def layout_of(eliminations: Iterable[Elimination], listed: ListedFunction) -> FrameSizes:
     """The argument pointer is the one that could have become the frame pointer."""
     table = {(each.source, each.target): each for each in eliminations}
     sources = {each.source for each in table.values()}
@@ -47,10 +47,10 @@ def layout_of(eliminations: Iterable[Elimination], listed: Listed) -> Layout:
     if not (chosen := next((each for each in ways if each.is_possible), None)):
         raise GapError("the dump does not say which register points to its frame")
     frame_pointer = None if chosen.target == SP else (chosen.target, chosen.offset - saved.start)
-    return Layout(table[between.target, SP].offset - saved.start, saved, frame_pointer)
+    return FrameSizes(table[between.target, SP].offset - saved.start, saved, frame_pointer)
 
 
-def _spill_slots(accesses: Iterable[Rtx], layout: Layout) -> Iterator[range]:
+def _spill_slots(accesses: Iterable[Rtx], layout: FrameSizes) -> Iterator[range]:
     for access in accesses:
         attributes = access.operands[1]
         if attributes.expression == SPILL_SLOTS and attributes.offset is not None:
@@ -70,7 +70,9 @@ def _merged(spans: Iterable[range]) -> list[range]:
     return merged
 
 
-def frame_keys(layout: Layout, listed: Listed, accesses: Iterable[Rtx], returns_twice: bool) -> str:
+def frame_keys(
+    layout: FrameSizes, listed: ListedFunction, accesses: Iterable[Rtx], returns_twice: bool
+) -> str:
     """The table of the frame, as MIR has it. `accesses` are all of the function's."""
     slots = _merged(_spill_slots(accesses, layout))
     private = [*slots, layout.saved]
@@ -80,7 +82,7 @@ def frame_keys(layout: Layout, listed: Listed, accesses: Iterable[Rtx], returns_
     spans = [(each, "default") for each in shared] + [(each, "spill-slot") for each in slots]
     spans += [(layout.saved, _SAVED_AREA if returns_twice else "spill-slot")]
     # Once `sp` is realigned, offsets count from there.
-    is_realigned = listed.kind is Kind.REALIGNING
+    is_realigned = listed.kind is FunctionKind.REALIGNING
     lines = [
         f"{PRINTED_BY_LLC}: true" if returns_twice else "",
         REALIGNS_FIRST if is_realigned else "",

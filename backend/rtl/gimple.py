@@ -24,7 +24,7 @@ _FIELD = re.compile(
 _DEBUG = re.compile(r"^  # DEBUG.*\n", re.M)
 
 
-class Source(NamedTuple):
+class GimpleFacts(NamedTuple):
     scalars: frozenset[str]  # the expressions that are loaded or stored as one value
     addressed: frozenset[str]  # the variables whose address is taken, up to any dot in the name
     of_structs: frozenset[str]  # the names that are declared with a struct, and never with a union
@@ -42,8 +42,8 @@ def _of_structs(text: str) -> frozenset[str]:
     return frozenset(dict(declared)) - {name for name, has_union in declared if has_union}
 
 
-def functions_in(stream: BinaryIO) -> Iterator[tuple[str, Source]]:
+def functions_in(stream: BinaryIO) -> Iterator[tuple[str, GimpleFacts]]:
     for name, section in titled_sections(stream):
         text = _DEBUG.sub("", section.decode("utf-8", "surrogateescape"))
         scalars = frozenset(loaded or stored for loaded, stored in _SCALAR.findall(text))
-        yield name, Source(scalars, frozenset(_ADDRESS.findall(text)), _of_structs(text))
+        yield name, GimpleFacts(scalars, frozenset(_ADDRESS.findall(text)), _of_structs(text))

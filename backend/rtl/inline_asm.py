@@ -30,7 +30,7 @@ _PLACEHOLDER = re.compile(r"%(?:([a-zA-Z]?)(\d+)|(.))", re.S)
 _PUNCTUATION = {"%": "%", "{": "{", "}": "}", "|": "", "?": "", "=": "0", "@": "@"}
 
 
-class Asm(NamedTuple):
+class RtlAsm(NamedTuple):
     text: str
     written: int  # its outputs, and the registers that it says it clobbers
     is_barrier: bool  # so that no access may cross it
@@ -69,7 +69,7 @@ def _operand_text(operand: Rtx, letter: str, is_big_endian: bool) -> str:
     raise GapError(f"inline asm prints an operand with '%{letter}', which we do not know")
 
 
-def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> Asm | None:
+def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> RtlAsm | None:
     """Of an insn, if it is one."""
     sources = [each.operands[1] if each.code == "set" else each for each in parts]
     if not (found := next((each for each in sources if each.code.startswith("asm_")), None)):
@@ -78,7 +78,7 @@ def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> Asm | None:
     is_barrier = any(e.code == "mem" and e.operands[0].code == "scratch" for e in changed)
     written = units_in(Rtx("", "", tuple(each for each in changed if each.code == "reg")))
     if found.code == "asm_input":
-        return Asm(found.operands[0], written, is_barrier)
+        return RtlAsm(found.operands[0], written, is_barrier)
     template, _, _, inputs, _, labels = found.operands[:6]
     if labels:
         raise GapError("we do not follow asm goto")
@@ -92,7 +92,7 @@ def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> Asm | None:
             raise GapError(f"we cannot read '{placeholder[0]}' in inline asm")
         return _operand_text(operands[int(number)], letter, is_big_endian)
 
-    return Asm(_PLACEHOLDER.sub(filled, template), written, is_barrier)
+    return RtlAsm(_PLACEHOLDER.sub(filled, template), written, is_barrier)
 
 
 @lru_cache(maxsize=1 << 10)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from backend.binary.image import GapError
 from backend.binary.instructions.operations import named
-from backend.rtl.calls import Calls
+from backend.rtl.calls import CallTranslator
 from backend.rtl.emitter import Emitter, assignments_in, label_in
 from backend.rtl.meanings import unknown
 from backend.rtl.modes import is_flags, names_of
@@ -14,8 +14,8 @@ from isa.conditions import HI, opposite
 _IN_TWO = {"uneq": ("eq", "unordered"), "ltgt": ("lt", "gt")}  # which no one condition code tests
 
 
-class Jumps:
-    def __init__(self, emitter: Emitter, calls: Calls) -> None:
+class JumpTranslator:
+    def __init__(self, emitter: Emitter, calls: CallTranslator) -> None:
         self._emitter, self._calls = emitter, calls
 
     def jump(self, parts: Sequence[Rtx]) -> None:

@@ -25,7 +25,7 @@ _ASM = re.compile(r'\(asm_(?:operands|input)\S* \("(")?')
 _CLOBBERS_MEMORY = "(clobber (mem:BLK (scratch)"
 
 
-class Kind(Enum):
+class FunctionKind(Enum):
     """By the words of the comment."""
 
     ORDINARY = ""
@@ -46,8 +46,8 @@ class Barrier(NamedTuple):
     follows_label: bool = False
 
 
-class Listed(NamedTuple):
-    kind: Kind
+class ListedFunction(NamedTuple):
+    kind: FunctionKind
     stack_arguments: int = 0  # their bytes, with the next
     spilled_arguments: int = 0  # the bytes beneath them, for those that come in registers
     is_variadic: bool = False
@@ -56,7 +56,7 @@ class Listed(NamedTuple):
     variables: int = 0  # their bytes in the frame, with the spill slots
 
 
-UNLISTED = Listed(Kind.UNKNOWN)
+UNLISTED = ListedFunction(FunctionKind.UNKNOWN)
 
 
 def needs_hints(final: str) -> bool:
@@ -101,17 +101,21 @@ def _hints(listing: str, final: str) -> tuple[frozenset[int], tuple[Barrier, ...
     return frozenset(volatile), (*placed, *waiting)
 
 
-def _listed(text: str, final: str) -> Listed:
+def _listed(text: str, final: str) -> ListedFunction:
     if not (arguments := _ARGUMENTS.search(text)):
         return UNLISTED
     opening = text[: arguments.start()]
-    kinds = (each for each in Kind if each.value and f"\t@ {each.value}" in opening)
+    kinds = (each for each in FunctionKind if each.value and f"\t@ {each.value}" in opening)
     sizes = int(arguments[1]), int(arguments[2]), arguments[4] == "1"
     volatile, barriers = _hints(text, final) if final else (frozenset[int](), ())
-    return Listed(next(kinds, Kind.ORDINARY), *sizes, volatile, barriers, int(arguments[3]))
+    return ListedFunction(
+        next(kinds, FunctionKind.ORDINARY), *sizes, volatile, barriers, int(arguments[3])
+    )
 
 
-def functions_in(stream: BinaryIO, final: Mapping[str, str]) -> Iterator[tuple[str, Listed]]:
+def functions_in(
+    stream: BinaryIO, final: Mapping[str, str]
+) -> Iterator[tuple[str, ListedFunction]]:
     """Those that GCC has compiled, by name. `final` holds the last RTL of those that need hints."""
     name, parts = "", list[str]()
     for section in (each.decode("latin-1") for each in sections_of(stream, _TITLE)):

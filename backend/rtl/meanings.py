@@ -46,7 +46,7 @@ def unknown(rtx: Rtx) -> GapError:
     return GapError(f"we do not know {name}" + (f" in the mode {rtx.mode}" if rtx.mode else ""))
 
 
-class Evaluator:
+class InsnEvaluator:
     """For one insn. Everything is read before anything is written."""
 
     def __init__(self, cpu: Processor, inputs: Sequence[Words]) -> None:

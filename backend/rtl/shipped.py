@@ -8,17 +8,17 @@ from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
-from backend.rtl.emitter import Entry
-from backend.rtl.frames import Layout
+from backend.rtl.emitter import Interface
+from backend.rtl.frames import FrameSizes
 from backend.rtl.inline_asm import BARRIER
-from backend.rtl.listing import Barrier, Listed
+from backend.rtl.listing import Barrier, ListedFunction
 from isa import registers
 from isa.computations import computation
 from isa.row import CALL, Flow
-from isa.terms.function import Function as Uninterpreted
+from isa.terms.function import TermFunction
 
 _VOLATILE = "(volatile load store on unknown-address)"
-_LINK = Uninterpreted("the link of a branch", lambda _: 0x0BADC0DF)
+_LINK = TermFunction("the link of a branch", lambda _: 0x0BADC0DF)
 _SPOIL_LR = Operation(
     computation(
         "(clobber {0}); by a branch with a link", [1], [], lambda cpu: [[_LINK(cpu.terms.zero)]]
@@ -29,7 +29,7 @@ _SPOIL_LR = Operation(
 _PUSHES = ("tPUSH", "STMDB_UPD", "t2STMDB_UPD")
 
 
-def _making_room(push: Operation, layout: Layout) -> Operation:
+def _making_room(push: Operation, layout: FrameSizes) -> Operation:
     """To save bytes, GCC lets a push make room for variables. What it puts there is garbage."""
     listed = range(push.row.spans[-1][1].start, len(push.values))
     garbage = listed[: max(0, len(listed) - len(layout.saved) // 4)]
@@ -56,7 +56,7 @@ def _with_barrier(function: Function, block: Block, index: int, barrier: Barrier
     function.blocks.insert(position, new)
 
 
-def _add_barriers(function: Function, provenance: Provenance, listed: Listed) -> None:
+def _add_barriers(function: Function, provenance: Provenance, listed: ListedFunction) -> None:
     places = {
         line.address: (block, each)
         for block in reversed(function.blocks)
@@ -78,7 +78,7 @@ def _sharing(call: Operation, global_registers: int) -> Operation:
     return call.with_operands([*operands, *implicit(global_registers)])
 
 
-def annotate(function: Function, provenance: Provenance, entry: Entry) -> None:
+def annotate(function: Function, provenance: Provenance, entry: Interface) -> None:
     listed, layout = entry.listed, entry.layout
     for block in function.blocks:
         instructions, lines = [], []

@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cached_property
 
-from backend.binary.image import GapError, Image, Section, Value
+from backend.binary.image import GapError, Image, Relocatable, Section
 from backend.binary.lifting.naming import Named, Namer, quoted
 from backend.mir.operands import Operand
 from backend.rtl.meanings import unknown
@@ -28,7 +28,7 @@ class SectionNamer(Namer):
             names[section] = next((e for e in first if e not in self.image.weak), own)
         return names
 
-    def named(self, value: Value) -> Named:
+    def named(self, value: Relocatable) -> Named:
         place = self.image.locate(value._replace(modifier=""))
         if not place or value.base in self.image.weak:
             return Named(str(value.base), value.offset, value.modifier)
@@ -40,12 +40,12 @@ class SectionNamer(Namer):
             return Named(f"{self._names[section]}+{start}", address - start, value.modifier)
         return Named(self._names[section], address, value.modifier)
 
-    def _value(self, rtx: Rtx) -> Value:
+    def _value(self, rtx: Rtx) -> Relocatable:
         match rtx.code, rtx.operands:
             case "symbol_ref", (name,):
                 if name.startswith(".L") and name not in self.image.symbols:
                     raise GapError(f"the object has no label {name}")
-                return Value(name)
+                return Relocatable(name)
             case "const", (inner,):
                 return self._value(inner)
             case "plus", (base, Rtx("const_int", _, (offset,))):
@@ -61,7 +61,7 @@ class SectionNamer(Namer):
         return Operand("s", f"{text} {'-+'[offset > 0]} {abs(offset)}" if offset else text)
 
     def callee(self, symbol: str) -> str:
-        return self.function_at(Value(symbol)) or symbol
+        return self.function_at(Relocatable(symbol)) or symbol
 
 
 class AsmNamer(Namer):
@@ -71,13 +71,13 @@ class AsmNamer(Namer):
         super().__init__(image)
         self._outer = outer
 
-    def _is_outside(self, value: Value) -> bool:
+    def _is_outside(self, value: Relocatable) -> bool:
         return isinstance(value.base, str) and value.base not in self.image.symbols
 
-    def named(self, value: Value) -> Named:
+    def named(self, value: Relocatable) -> Named:
         return self._outer.named(value) if self._is_outside(value) else super().named(value)
 
-    def function_at(self, value: Value) -> str | None:
+    def function_at(self, value: Relocatable) -> str | None:
         if self._is_outside(value):
             return self._outer.function_at(value)
         return super().function_at(value)

@@ -8,10 +8,10 @@ from backend.binary.image import GapError
 from backend.mir.model import Function
 from backend.rtl import inline_asm
 from backend.rtl.atomics import Atomics
-from backend.rtl.calls import Calls, may_throw_locally
-from backend.rtl.emitter import Context, Emitter, Entry, assignments_in, label_in, undefining
-from backend.rtl.jumps import Jumps
-from backend.rtl.listing import Kind
+from backend.rtl.calls import CallTranslator, may_throw_locally
+from backend.rtl.emitter import Context, Emitter, Interface, assignments_in, label_in, undefining
+from backend.rtl.jumps import JumpTranslator
+from backend.rtl.listing import FunctionKind
 from backend.rtl.modes import FLAGS, SP, names_of, size_of, units_in
 from backend.rtl.syntax import Insn, Rtx, assignment, number, plus, register
 from isa.conditions import opposite
@@ -39,13 +39,16 @@ def _as_stores(push: Sequence[Rtx]) -> list[Rtx]:
     return [*stores, assignment(register(SP), move)]
 
 
-class Translation:
-    def __init__(self, insns: Sequence[Insn], entry: Entry, context: Context) -> None:
+class RtlTranslator:
+    def __init__(self, insns: Sequence[Insn], entry: Interface, context: Context) -> None:
         self._insns, self._emitter = insns, Emitter(entry, context)
         labels = (each for each in insns if each.code == "code_label")
         self._pads = {each.block: each.number for each in labels if "/s" in each.flags}
-        self.calls = Calls(self._emitter, self._pads)
-        self._jumps, self._atomics = Jumps(self._emitter, self.calls), Atomics(self._emitter)
+        self.calls = CallTranslator(self._emitter, self._pads)
+        self._jumps, self._atomics = (
+            JumpTranslator(self._emitter, self.calls),
+            Atomics(self._emitter),
+        )
         self._undeclared = 0  # registers that inline asm writes, and does not say so
 
     def _add_tables(self) -> None:
@@ -56,7 +59,7 @@ class Translation:
                 table = numbers.setdefault(label.number, len(numbers))
                 blocks.tables[table] = [blocks.number_of(label_in(each)) for each in entries]
 
-    def _asm(self, asm: inline_asm.Asm) -> None:
+    def _asm(self, asm: inline_asm.RtlAsm) -> None:
         emitter = self._emitter
         if asm.is_barrier:
             emitter.blocks.add(inline_asm.BARRIER)
@@ -65,7 +68,7 @@ class Translation:
             code = inline_asm.function_of(
                 asm.text, emitter.context.namer, is_thumb=emitter.is_thumb, is_divided=is_divided
             )
-            is_naked = emitter.entry.listed.kind is Kind.NAKED
+            is_naked = emitter.entry.listed.kind is FunctionKind.NAKED
             written = inline_asm.splice(code, emitter.blocks, is_naked=is_naked)
             self._undeclared |= written & ~asm.written
 
@@ -132,7 +135,7 @@ class Translation:
         for insn in self._insns if self._undeclared else ():
             self._undeclared &= ~units_in(insn.pattern)  # the prologue saves it for that insn
         self.calls.finish(self._undeclared)
-        is_fast_interrupt = entry.listed.kind is Kind.FAST_INTERRUPT
+        is_fast_interrupt = entry.listed.kind is FunctionKind.FAST_INTERRUPT
         return Function(
             name,
             blocks.finished(),

@@ -10,7 +10,7 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 
 from emulator.link.objects import ObjectFile
-from emulator.link.walk import tie
+from emulator.link.walk import compare_with_object
 from ifcvt.cli.main import main
 from ifcvt.driver.options import Options
 from ifcvt.driver.subjects import opened
@@ -55,7 +55,7 @@ def flip_bits(builds, count):
         flipped = data[:at] + bytes([data[at] ^ 1 << chance.randrange(8)]) + data[at + 1 :]
         bad = ObjectFile(flipped, "bad")
         counts["differ from what the compiler makes"] += bool(bad.difference_from(good))
-        found = tie(read(subject.steps[0].after), bad, subject.built.private)
+        found = compare_with_object(read(subject.steps[0].after), bad, subject.built.private)
         is_trusting = bool(found.unchecked)
         counts[
             "the walk alone: "

@@ -1,8 +1,8 @@
 """Lay a program out as machine code, forming IT blocks for Thumb.
 
-Wherever the emulator must step in, the code holds an `svc` and `Image.traps` says why. A literal
-stands right behind the instruction that loads it, with a branch around it, so it is never out of
-range.
+Wherever the emulator must step in, the code holds an `svc` and `AssembledCode.traps` says why. A
+literal stands right behind the instruction that loads it, with a branch around it, so it is never
+out of range.
 """
 
 from bisect import bisect_right
@@ -16,7 +16,7 @@ from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
 from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.encode import encoder
-from emulator.encode.encoder import Refused
+from emulator.encode.encoder import NoEncoding
 from emulator.encode.lowering import Lowered, lowering_for
 from isa import it_blocks
 from isa.conditions import AL, opposite
@@ -48,7 +48,7 @@ class Trap(Enum):
 
 
 @dataclass
-class Image:
+class AssembledCode:
     program: Program
     code: bytearray = field(default_factory=bytearray)
     entries: dict[int, int] = field(default_factory=dict)  # position -> offset to jump to
@@ -57,7 +57,7 @@ class Image:
     pieces: dict[int, tuple[int, int]] = field(default_factory=dict)  # a step's own instruction
     literals: dict[int, int] = field(default_factory=dict)  # offset -> size of what is not code
     borrowed: dict[int, Lowered] = field(default_factory=dict)
-    refused: dict[int, Refused] = field(default_factory=dict)
+    refused: dict[int, NoEncoding] = field(default_factory=dict)
 
     def position_at(self, offset: int) -> int:
         """The step whose code holds this offset; -1 if it is outside."""
@@ -89,7 +89,7 @@ def lower_steps(program: Program, positions: Iterable[int]) -> dict[int, Lowered
 class _Assembler:
     def __init__(self, program: Program, positions: list[int], *, with_traps: bool) -> None:
         self.program, self.is_thumb = program, program.is_thumb
-        self.image = Image(program)
+        self.image = AssembledCode(program)
         self.code = self.image.code
         self.with_traps = with_traps
         self.disturbed = -1
@@ -171,7 +171,7 @@ class _Assembler:
         )
         is_modelled = (is_modelled or op is RETURN_TO_CALLER.op) and not outlined_callee(op)
         if not is_modelled and op not in MARKERS:
-            self.image.refused.setdefault(position, Refused("we have no assembly form for it"))
+            self.image.refused.setdefault(position, NoEncoding("we have no assembly form for it"))
         self.trap(Trap.MODELLED if is_modelled else Trap.HALT, position, step.condition)
 
     def replace_exit(self, code: bytes, condition: int) -> None:
@@ -205,7 +205,7 @@ class _Assembler:
             self.trap(Trap.PROBE, position)
         if not lowered or not isinstance(piece, bytes):
             self.it_conditions = []
-            if isinstance(piece, Refused):
+            if isinstance(piece, NoEncoding):
                 self.image.refused[position] = piece
             self.control_step(position, step)
             self.it_conditions = []
@@ -231,7 +231,7 @@ class _Assembler:
 
     def lay_out(
         self, positions: list[int], probes: Collection[int], checkpoints: Collection[int]
-    ) -> Image:
+    ) -> AssembledCode:
         image, code = self.image, self.code
         labels = {*self.program.starts.values(), *checkpoints} if self.is_thumb else ()
         expected = None
@@ -267,7 +267,7 @@ def assemble(
     with_traps: bool = True,
     disturbed: int = -1,
     instead_of_exit: Callable[[int], bytes] | None = None,
-) -> Image:
+) -> AssembledCode:
     """Code for all positions, or `only` for some. A run may start at a block or a checkpoint."""
     positions = list(range(len(program.steps))) if only is None else sorted(only)
     assembler = _Assembler(program, positions, with_traps=with_traps)

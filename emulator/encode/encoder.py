@@ -23,13 +23,13 @@ class AssemblerMissingError(InputError):
     """There is neither keystone nor an assembler of LLVM."""
 
 
-class Refused(str):
+class NoEncoding(str):
     """Why there are no bytes for an instruction."""
 
 
 Request = tuple[str, int]  # the text, and the size that it must have
 _MOST_REMEMBERED = 400_000
-_remembered: list[dict[Request, bytes | Refused]] = [{}, {}]  # ARM, Thumb
+_remembered: list[dict[Request, bytes | NoEncoding]] = [{}, {}]  # ARM, Thumb
 _engines = threading.RLock()  # keystone and capstone serve one caller at a time
 
 _EXTEND = re.compile(r"([su])xt(a?)(h|b16|b)(?:\.w)? (\w+), (?:(\w+), )?(\w+)(?:, ror #(8|16|24))?")
@@ -69,7 +69,7 @@ def decode(code: bytes, address: int, *, is_thumb: bool) -> list[tuple[int, int,
         return list(_capstone(is_thumb=is_thumb).disasm_lite(code, address))
 
 
-def _assemble(source: str, *, is_thumb: bool) -> bytes | Refused:
+def _assemble(source: str, *, is_thumb: bool) -> bytes | NoEncoding:
     """ARMv8 adds some instructions and drops others, so a single one is tried without it too."""
     for is_v8 in (True,) if "\n" in source else (True, False):
         engine = _keystone(is_thumb=is_thumb, is_v8=is_v8)
@@ -78,7 +78,7 @@ def _assemble(source: str, *, is_thumb: bool) -> bytes | Refused:
         with suppress(keystone.KsError):
             if code := engine.asm(source, as_bytes=True)[0]:
                 return bytes(code)
-    return Refused("keystone does not know it")
+    return NoEncoding("keystone does not know it")
 
 
 def _thumb_extend(text: str) -> bytes | None:
@@ -124,9 +124,9 @@ def _encode_batch(requests: list[Request], *, is_thumb: bool) -> None:
             for request, (start, size, _, _) in zip(requests, decoded, strict=True):
                 piece = code[start : start + size]
                 right = is_thumb or _has_its_condition(request[0], piece)
-                known[request] = piece if right else Refused("keystone changes its condition")
+                known[request] = piece if right else NoEncoding("keystone changes its condition")
             return
-        code = Refused("keystone gives it bytes that are not of its size, or do not decode")
+        code = NoEncoding("keystone gives it bytes that are not of its size, or do not decode")
     if len(requests) == 1:
         known[requests[0]] = code
     else:
@@ -139,16 +139,16 @@ def _encode_new(requests: list[Request], *, is_thumb: bool) -> None:
     known = _remembered[is_thumb]
     if _has_keystone():
         _encode_batch(requests, is_thumb=is_thumb)
-        requests = [each for each in requests if isinstance(known[each], Refused)]
+        requests = [each for each in requests if isinstance(known[each], NoEncoding)]
     if requests and (program := llvm_assembler.program()):
         found = llvm_assembler.assemble(program, requests, is_thumb=is_thumb)
-        known |= {each: found.get(each, Refused("no assembler knows it")) for each in requests}
+        known |= {each: found.get(each, NoEncoding("no assembler knows it")) for each in requests}
     elif not _has_keystone():
         remedy = "install keystone-engine or clang, or run 'ifcvt llvm install 22'"
         raise AssemblerMissingError(f"there is no assembler: {remedy}")
 
 
-def encode(requests: Iterable[Request], *, is_thumb: bool) -> dict[Request, bytes | Refused]:
+def encode(requests: Iterable[Request], *, is_thumb: bool) -> dict[Request, bytes | NoEncoding]:
     """A table that answers at least these requests."""
     with _engines:
         if len(_remembered[is_thumb]) > _MOST_REMEMBERED:

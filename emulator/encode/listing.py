@@ -86,13 +86,13 @@ def action_text(step: Step) -> str:
     return " ".join(filter(None, words))
 
 
-class Line(NamedTuple):
+class CodeLine(NamedTuple):
     offset: int
     code: bytes  # empty for a label, and for what has no machine code
     text: str
 
 
-def machine_code(function: Function) -> Iterator[Line]:
+def machine_code(function: Function) -> Iterator[CodeLine]:
     """The bytes that we would run, as capstone decodes them."""
     program = Program(function, is_result=True)
     image = assemble(program, with_traps=False)
@@ -116,10 +116,10 @@ def machine_code(function: Function) -> Iterator[Line]:
     offsets = [*image.entries.values(), len(code)]
     for position, instruction in enumerate(program.instructions):
         at, step = offsets[position], program.steps[position]
-        yield from (Line(at, b"", f"bb.{number}:") for number in labels.get(position, ()))
+        yield from (CodeLine(at, b"", f"bb.{number}:") for number in labels.get(position, ()))
         if at == offsets[position + 1] and step.op not in MARKERS:
             why = image.refused.get(position, "it is carried out by the emulator")
-            yield Line(at, b"", f"@ {assembly_text(instruction)} (no code: {why})")
+            yield CodeLine(at, b"", f"@ {assembly_text(instruction)} (no code: {why})")
         while at < offsets[position + 1]:
             length, text = decoded.get(at, (offsets[position + 1] - at, "(cannot be decoded)"))
             if at == image.pieces.get(position, (-1,))[0]:
@@ -129,5 +129,5 @@ def machine_code(function: Function) -> Iterator[Line]:
                     text = f"{text.split()[0]} {str(step.callee.value).lstrip('@&')}"
                 elif set(step.op.kinds) & set("scjvf"):
                     text += f"  @ {assembly_text(instruction)}"
-            yield Line(at, code[at : at + length], text)
+            yield CodeLine(at, code[at : at + length], text)
             at += length

@@ -12,7 +12,7 @@ from backend.binary.image import Statement
 from backend.binary.instructions.branches import special
 from backend.binary.instructions.spelling import CONDITIONS, plain_operands, readings
 from backend.binary.lifting.items import UNREAD, Item
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from backend.mir.instruction import Operation
 from emulator.code.step import step_for
 from emulator.encode.encoder import (
@@ -85,7 +85,7 @@ def _by_text(statement: Statement, condition: int) -> Request | None:
     return f"{mnemonic} {operands}", statement.size
 
 
-def _expected(walk: Walk, item: Item, statement: Statement) -> bytes | Request | None:
+def _expected(walk: RoutineWalk, item: Item, statement: Statement) -> bytes | Request | None:
     if item.is_as_written and item.op:
         return _request(item.op, walk.is_thumb)
     control = special(statement.mnemonic)
@@ -116,7 +116,7 @@ def encodings(ops: list[Operation], is_thumb: bool) -> list[bytes | None]:
     return _encoded([_request(each, is_thumb) for each in ops], is_thumb)
 
 
-def round_trips(walk: Walk) -> Iterator[tuple[Item, bytes, bytes | None]]:
+def round_trips(walk: RoutineWalk) -> Iterator[tuple[Item, bytes, bytes | None]]:
     """Each instruction that has bytes: those, and ours if we can encode it."""
     statements = walk.section.statements
     listed = [
@@ -130,7 +130,7 @@ def round_trips(walk: Walk) -> Iterator[tuple[Item, bytes, bytes | None]]:
     return ((item, each.code, code) for (item, each), code in zip(listed, ours, strict=True))
 
 
-def mismatches(walk: Walk) -> list[Item]:
+def mismatches(walk: RoutineWalk) -> list[Item]:
     with suppress(AssemblerMissingError):
         return [item for item, theirs, ours in round_trips(walk) if ours not in (None, theirs)]
     return []

@@ -14,21 +14,21 @@ from backend.mir.model import Function
 from emulator.code import alignment
 from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
-from emulator.encode.assembler import Image, assemble
+from emulator.encode.assembler import AssembledCode, assemble
 from emulator.encode.listing import described
 from emulator.run.compare import ending_text
 from emulator.run.faults import first_accesses
 from emulator.run.input_syntax import number_text, settings_of
 from emulator.run.inputs import Inputs, word_pool
 from emulator.run.ir.concrete import UnusableInputError
-from emulator.run.ir.follower import Fault, follower_for
-from emulator.run.ir.interpreter import Chooser, Interpreter, Trace
+from emulator.run.ir.follower import WrongResult, follower_for
+from emulator.run.ir.interpreter import Chooser, Interpreter, IrTrace
 from emulator.run.ir.latitude import Latitude
-from emulator.run.ir.memory import Layout
+from emulator.run.ir.memory import AddressMap
 from emulator.run.outcome import Access, Outcome
 from emulator.run.pair import executed
 from emulator.verdict import Judgement, Kind, miscompiled
-from emulator.witness import Difference, Path, Place, Witness
+from emulator.witness import Difference, PathTaken, Place, Witness
 from isa.row import Flow
 from isa.terms.ieee import bits_of
 from isa.terms.operators import WORD
@@ -70,7 +70,7 @@ def _chooser(random: Random, constants: list[int]) -> Chooser:
     return choose
 
 
-def _overlapping(trace: Trace, random: Random) -> Inputs | None:
+def _overlapping(trace: IrTrace, random: Random) -> Inputs | None:
     """The same arguments, with one pointer moved so that an access meets some store."""
     stored = [each for each in trace.writers if each - 1 not in trace.writers]
     accessed = [each for each in trace.readers if each - 1 not in trace.readers]
@@ -83,14 +83,14 @@ def _overlapping(trace: Trace, random: Random) -> Inputs | None:
     return None
 
 
-class Run(NamedTuple):
-    trace: Trace
+class IrRun(NamedTuple):
+    trace: IrTrace
     outcome: Outcome
-    faults: list[Fault]
+    faults: list[WrongResult]
     has_agreed: bool
 
 
-class Runs:
+class IrRunner:
     """Of one translation, which was made for runs, against one function of machine code."""
 
     def __init__(
@@ -104,19 +104,19 @@ class Runs:
     ) -> None:
         self.translation, self.latitude, self._avoids_poison = translation, latitude, avoids_poison
         self.program = Program(code, outlined=outlined)
-        self._layout = Layout(translation)
+        self._layout = AddressMap(translation)
         self.count = self.work = 0  # of the runs that were compared; of all steps
         self.obstacles: Counter[str] = Counter()  # to the other runs
 
     @cached_property
-    def _plain(self) -> Image:
+    def _plain(self) -> AssembledCode:
         return assemble(self.program)
 
     @cached_property
-    def _traced(self) -> Image:
+    def _traced(self) -> AssembledCode:
         return assemble(self.program, probes=range(len(self.program.steps)))
 
-    def trace(self, inputs: Inputs, choose: Chooser | None = None) -> Trace:
+    def trace(self, inputs: Inputs, choose: Chooser | None = None) -> IrTrace:
         """Raises `UnusableInputError`."""
         interpreter = Interpreter(self._layout, inputs, choose)
         try:
@@ -127,7 +127,7 @@ class Runs:
             raise UnusableInputError("it makes poison, which in C is undefined at once")
         return trace
 
-    def follow(self, trace: Trace, *, is_traced: bool = False) -> Run:
+    def follow(self, trace: IrTrace, *, is_traced: bool = False) -> IrRun:
         image = self._traced if is_traced else self._plain
         follower = follower_for(image)
         outcome, faults = follower.follow(image, trace, self.latitude)
@@ -137,19 +137,19 @@ class Runs:
             if not is_traced:
                 return self.follow(trace, is_traced=True)
             faults = list(islice(self._alignment_faults(outcome, trace), 1))
-        return Run(trace, outcome, faults, has_agreed and not faults)
+        return IrRun(trace, outcome, faults, has_agreed and not faults)
 
-    def _alignment_faults(self, outcome: Outcome, trace: Trace) -> Iterator[Fault]:
+    def _alignment_faults(self, outcome: Outcome, trace: IrTrace) -> Iterator[WrongResult]:
         for each in first_accesses(self.program, outcome, alignment.needed):
             if each.is_misaligned and each.address in trace.readers:
                 what = f"{described(self.program, each.position)}, on {each.address:#x}"
-                yield Fault(
+                yield WrongResult(
                     Difference(what, "no fault", "an alignment fault"),
                     trace.readers[each.address],
                     position=each.position,
                 )
 
-    def run(self, inputs: Inputs, choose: Chooser | None = None) -> Run | None:
+    def run(self, inputs: Inputs, choose: Chooser | None = None) -> IrRun | None:
         try:
             run = self.follow(self.trace(inputs, choose))
         except UnusableInputError as error:
@@ -165,7 +165,7 @@ class Runs:
 
     def search(
         self, seed: int, most_runs: int, most_work: float, first: Iterable[Inputs] = ()
-    ) -> Run | None:
+    ) -> IrRun | None:
         """`first` are inputs to try before those that are left to chance."""
         numbers = (e.number for each in self.translation.body.instructions() for e in each.operands)
         constants, random = sorted({each & WORD for each in numbers if each}), Random(seed)
@@ -202,7 +202,7 @@ class Runs:
                 inputs, memory={at: e for at, e in inputs.memory.items() if at & ~3 != first}
             )
 
-    def shrunk(self, run: Run) -> Run:
+    def shrunk(self, run: IrRun) -> IrRun:
         tried = {repr(run.trace.inputs)}
         while len(tried) < _MOST_SHRINKS:
             for inputs in self._simpler(run.trace.inputs):
@@ -220,7 +220,7 @@ class Runs:
                 break
         return run
 
-    def _first_wrong(self, run: Run, outcome: Outcome) -> int:
+    def _first_wrong(self, run: IrRun, outcome: Outcome) -> int:
         """The step of the IR from which on the machine code has none of the values that lead to
         the fault. Before it, some may be missing only because an instruction does two things."""
         words = {word for each in outcome.probes for word in each.state}
@@ -240,7 +240,7 @@ class Runs:
         return at
 
     def _last_to_write(
-        self, fault: Fault, outcome: Outcome, path: list[tuple[int, bool]]
+        self, fault: WrongResult, outcome: Outcome, path: list[tuple[int, bool]]
     ) -> int | None:
         if fault.position is not None:
             return fault.position
@@ -261,7 +261,7 @@ class Runs:
                 return probe.position
         return None
 
-    def wrong_code(self, run: Run) -> Judgement:
+    def wrong_code(self, run: IrRun) -> Judgement:
         trace, program = run.trace, self.program
         outcome = self.follow(trace, is_traced=True).outcome
         places = [self.translation.place_of(each.instruction) for each in trace.steps]
@@ -276,12 +276,12 @@ class Runs:
             trace.inputs.seed,
             "",
             [each.difference for each in run.faults],
-            Path(
+            PathTaken(
                 [(*each, True) for each in steps],
                 "returns" if trace.events[-1].flow is Flow.RETURN else "does not return",
                 places[wrong],
             ),
-            Path(
+            PathTaken(
                 [(*program.place(at), ran) for at, ran in path],
                 ending_text(outcome),
                 None if culprit is None else program.place(culprit),

@@ -21,7 +21,7 @@ _LARGEST_OBJECT = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class OutsideValue:
     """A value that came from outside."""
 
     value: int
@@ -32,7 +32,7 @@ class Origin:
 
 
 @dataclass(frozen=True, slots=True)
-class _Register(Origin):
+class _Register(OutsideValue):
     index: int
     call: int = 0  # that returned it, unless it is there from the start
 
@@ -43,7 +43,7 @@ class _Register(Origin):
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded(Origin):
+class Loaded(OutsideValue):
     address: int
     pointer: int | None  # the origin of that address
     event: int  # that put it there, unless it is there from the start
@@ -79,7 +79,7 @@ class Trail:
     def __init__(self, program: Program, inputs: Inputs, outcome: Outcome) -> None:
         self.program, self.inputs, self.outcome = program, inputs, outcome
         self.probes = outcome.probes
-        self.origins: list[Origin] = []
+        self.origins: list[OutsideValue] = []
         self.sources: list[int] = []  # for each probe, of all that its step reads
         self.pointers = 0  # the origins that it uses as addresses
         self._is_big_endian = program.function.target.is_big_endian
@@ -92,10 +92,10 @@ class Trail:
         for index in range(len(self.probes)):
             self._follow(index)
 
-    def among(self, sources: int) -> Iterator[Origin]:
+    def among(self, sources: int) -> Iterator[OutsideValue]:
         return (self.origins[each] for each in members(sources))
 
-    def _new(self, origin: Origin) -> int:
+    def _new(self, origin: OutsideValue) -> int:
         self.origins.append(origin)
         return 1 << len(self.origins) - 1
 

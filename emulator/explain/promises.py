@@ -141,9 +141,14 @@ def _needed_but_declared_undefined(before: Program, after: Program) -> Judgement
     # Where liveness is no sure guide: after a predicated write, and at a jump, which shows all.
     excused = 0
     for step in before.steps:
-        excused |= step.undefined_reads | (step.writes if step.op.opcode == "IMPLICIT_DEF" else 0)
+        excused |= step.undefined_reads
+        if step.op.opcode == "IMPLICIT_DEF":
+            excused |= step.writes
     for step in after.steps:
-        excused |= (step.writes if step.condition != AL else 0) | -(step.flow is Flow.JUMP)
+        if step.flow is Flow.JUMP:
+            excused = -1
+        elif step.condition != AL:
+            excused |= step.writes
     for position in declared:
         if lost := after.steps[position].writes & after.graph.live[position + 1] & ~excused:
             where = place_text(after.place(position))

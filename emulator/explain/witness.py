@@ -7,7 +7,7 @@ from emulator.run.input_syntax import settings_of
 from emulator.run.inputs import Inputs
 from emulator.run.outcome import Outcome
 from emulator.run.pair import ENTRY, Pair, Start, executed
-from emulator.witness import Difference, Path, Witness, place_text
+from emulator.witness import Difference, PathTaken, Witness, place_text
 
 LONGEST_PATH = 2000
 
@@ -23,7 +23,7 @@ def trace(
     runs = pair.run_traced(inputs, start)
     outcomes = runs.before, runs.after
     before, after = (
-        Path(
+        PathTaken(
             [(*program.place(at), held) for at, held in executed(program, outcome)[:LONGEST_PATH]],
             ending_text(outcome),
             None if wrong is None else program.place(wrong),

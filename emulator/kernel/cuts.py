@@ -17,7 +17,7 @@ from operator import attrgetter, itemgetter, or_
 from emulator.kernel import stack_pointer
 from emulator.kernel.escapes import escaped_with
 from emulator.kernel.failures import Failure, Obstacle, Trouble
-from emulator.kernel.formulas import Value, formula_for
+from emulator.kernel.formulas import CutValue, formula_for
 from emulator.kernel.memory import Memory
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
@@ -157,14 +157,14 @@ def _classes(
     return list(classes.values())
 
 
-def _keep_formulas(classes: list[_Class], known: list[Value], kept: set[Term]) -> None:
+def _keep_formulas(classes: list[_Class], known: list[CutValue], kept: set[Term]) -> None:
     columns = ((tuple([e for e in each.column if e is not None]), each) for each in classes)
     whole = [(instances, each) for instances, each in columns if None not in each.column]
     whole.sort(key=lambda each: max(term.base.number for term in each[0]))
     for instances, each in whole:
         if (formula := formula_for(instances, known, kept)) is not None:
             each.term = formula
-        known.append(Value(each.term, instances))
+        known.append(CutValue(each.term, instances))
 
 
 def _joined(cut: Cut, arrivals: list[Path]) -> Path:
@@ -174,7 +174,7 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
     if memories.count(memory) < len(memories):
         memory = Memory(addresses.terms.variable((cut.name, MEMORY)))
         if not any(each.stores for each in memories):
-            known.append(Value(memory.version, tuple(each.version for each in memories)))
+            known.append(CutValue(memory.version, tuple(each.version for each in memories)))
     before, after = (Side(each.position, each.values.copy(), memory) for each in first.sides)
     columns = _columns(arrivals)
     classes = _classes(cut, columns, (before, after))

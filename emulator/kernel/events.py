@@ -2,7 +2,7 @@
 
 from emulator.code.flow import FLAG_SHIFT
 from emulator.code.program import Program
-from emulator.kernel.executor import Executor
+from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.failures import Positions
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
@@ -25,7 +25,7 @@ def selects(programs: Programs, event: Event, at: Positions, targets: Positions)
     return claim
 
 
-def clobber(path: Path, executors: tuple[Executor, Executor]) -> None:
+def clobber(path: Path, executors: tuple[SymbolicExecutor, SymbolicExecutor]) -> None:
     """The original's register mask is the callee's, whatever the result says."""
     step = executors[BEFORE].program.steps[path.sides[BEFORE].position]
     for executor, side in zip(executors, path.sides, strict=True):

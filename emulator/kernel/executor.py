@@ -25,11 +25,11 @@ from emulator.kernel.relation import BEFORE
 from emulator.kernel.state import (
     LR_UNIT,
     SP_UNIT,
-    Decision,
     Event,
     Location,
     LoopHead,
     Path,
+    PendingCondition,
     Stop,
     Undefined,
 )
@@ -41,7 +41,7 @@ from isa.terms.operators import APPLY
 from isa.terms.term import Term
 
 
-class Executor:
+class SymbolicExecutor:
     processor_type = SymbolicProcessor
 
     def __init__(self, addresses: Addresses, side: int, hints: Hints) -> None:
@@ -85,13 +85,13 @@ class Executor:
                 if step.flow is BRANCH or step.flow is Flow.ZERO_BRANCH:
                     # A loop that counts from a constant would otherwise be unrolled to its end.
                     if truth is None or not state.joins.isdisjoint(graph.loop_heads):
-                        return Decision(guard, not state.has_used_the_flags)
+                        return PendingCondition(guard, not state.has_used_the_flags)
                 elif truth is None and (
                     not self._is_silent(position)
                     or step.writes & SP
                     or _is_decided_with(guard, awaited)
                 ):
-                    return Decision(guard)
+                    return PendingCondition(guard)
                 guard = guard if truth is None else self.terms.constant(truth)
             if guard.value == 0:
                 state.position += 1
@@ -302,7 +302,7 @@ class Executor:
 
 def _is_decided_with(guard: Term, awaited: Stop | None) -> bool:
     """Whether the other side branches on this. To keep in step with it avoids many paths."""
-    if not isinstance(awaited, Decision) or not awaited.is_first_use:
+    if not isinstance(awaited, PendingCondition) or not awaited.is_first_use:
         return False
     return guard is awaited.condition or guard is awaited.condition.negated()
 

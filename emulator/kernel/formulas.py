@@ -18,27 +18,27 @@ _DEEPEST = 4
 _MOST_MODELS = 3  # arrivals to read a formula from
 
 
-class Value(NamedTuple):
+class CutValue(NamedTuple):
     general: Term  # after the cut
     instances: tuple[Term, ...]  # on each arrival
 
 
-def _combined(parts: Sequence[Value], build: Callable[[Sequence[Term]], Term]) -> Value:
+def _combined(parts: Sequence[CutValue], build: Callable[[Sequence[Term]], Term]) -> CutValue:
     general, *instances = map(build, zip(*((e.general, *e.instances) for e in parts), strict=True))
-    return Value(general, tuple(instances))
+    return CutValue(general, tuple(instances))
 
 
 class _Reader:
     """Reads formulas off one arrival."""
 
-    def __init__(self, arrival: int, known: list[Value], old: set[Term]) -> None:
+    def __init__(self, arrival: int, known: list[CutValue], old: set[Term]) -> None:
         self.arrival, self.old = arrival, old
         self.count = len(known[0].instances)
         self.by_base = {each.instances[arrival].base: each for each in reversed(known)}
 
-    def read(self, term: Term, depth: int = _DEEPEST) -> Value | None:
+    def read(self, term: Term, depth: int = _DEEPEST) -> CutValue | None:
         if term.value is not None or term.base in self.old:
-            return Value(term, (term,) * self.count)
+            return CutValue(term, (term,) * self.count)
         if held := self.by_base.get(term.base):
             distance = term.offset - held.instances[self.arrival].offset
             return _combined([held], lambda words: words[0] + distance)
@@ -56,7 +56,7 @@ class _Reader:
             return None
         return _combined(parts, lambda words: term.terms.rebuilt(term, words))
 
-    def _without_a_known_sum(self, term: Term, depth: int) -> Value | None:
+    def _without_a_known_sum(self, term: Term, depth: int) -> CutValue | None:
         """A sum does not show that it was made from another."""
         factors = dict(zip(term.base.arguments, term.base.data, strict=True))
         for base, held in self.by_base.items():
@@ -78,7 +78,7 @@ def _shallow_parts(term: Term) -> set[Term]:
     return parts
 
 
-def formula_for(instances: tuple[Term, ...], known: list[Value], kept: set[Term]) -> Term | None:
+def formula_for(instances: tuple[Term, ...], known: list[CutValue], kept: set[Term]) -> Term | None:
     """In the `known` values. The `kept` terms are those that all arrivals hold."""
     common = set.intersection(*map(_shallow_parts, instances))
     models = [at for at, each in enumerate(instances) if each.base.arguments]

@@ -19,14 +19,16 @@ FURTHEST, _MOST_NEAR = 256, 48
 _NOT_WRITTEN = 0x100
 
 
-class Access(NamedTuple):
+class SymbolicAccess(NamedTuple):
     address: Term
     size: int
     guard: Term  # whether it happens
     value: Term  # that a store writes; zero for a load
 
-    def mapped(self, change: Callable[[Term], Term]) -> "Access":
-        return Access(change(self.address), self.size, change(self.guard), change(self.value))
+    def mapped(self, change: Callable[[Term], Term]) -> "SymbolicAccess":
+        return SymbolicAccess(
+            change(self.address), self.size, change(self.guard), change(self.value)
+        )
 
     def covers(self, address: Term) -> Term:
         return self.guard & (address - self.address).below(self.size)
@@ -34,7 +36,7 @@ class Access(NamedTuple):
 
 class Memory(NamedTuple):
     version: Term  # a variable that stands for all its contents, as an event or a cut left them
-    stores: tuple[Access, ...] = ()
+    stores: tuple[SymbolicAccess, ...] = ()
 
 
 def shift_of(offset: Term, size: int, whole: int, *, is_big_endian: bool) -> Term:
@@ -104,7 +106,7 @@ class _Note(NamedTuple):
     size: int
     visit: int  # changes whenever the original enters a block
     lifetime: int  # changes whenever an object ends whose memory another may take
-    siblings: list[Access]  # all that its instruction makes
+    siblings: list[SymbolicAccess]  # all that its instruction makes
     time: int  # counts the accesses
     written_at: int  # the time of the last store to its address, which may be its own; or 0
 
@@ -128,7 +130,7 @@ class Overlaps:
         self._time = 0
         self.invariant: frozenset[Term] = frozenset()  # addresses whose contents never change
         self._history: tuple[Memory, Term] | None = None  # the last that was asked for
-        self._answers: dict[tuple[Access, Access], bool] = {}
+        self._answers: dict[tuple[SymbolicAccess, SymbolicAccess], bool] = {}
 
     def copy(self) -> "Overlaps":
         new = type(self)(self.addresses, self.aliasing)
@@ -140,7 +142,7 @@ class Overlaps:
         return type(self)(self.addresses, self.aliasing)
 
     def note(
-        self, siblings: list[Access], instruction: Instruction, visit: int, lifetime: int
+        self, siblings: list[SymbolicAccess], instruction: Instruction, visit: int, lifetime: int
     ) -> None:
         """Of the last of an instruction's accesses so far."""
         if instruction.memory:
@@ -153,7 +155,7 @@ class Overlaps:
             note = _Note(instruction, size, visit, lifetime, siblings, self._time, written_at)
             self._operands[address, guard] = note
 
-    def _operands_of(self, access: Access, note: _Note) -> Sequence[MemoryOperand]:
+    def _operands_of(self, access: SymbolicAccess, note: _Note) -> Sequence[MemoryOperand]:
         base = access.address.base
         offsets = [signed(each.address.offset - access.address.offset) for each in note.siblings]
         is_a_run = sorted(offsets) == [min(offsets) + 4 * at for at in range(len(offsets))]
@@ -161,7 +163,7 @@ class Overlaps:
             return note.instruction.memory_operands
         return self.aliasing.operands_of(note.instruction, -min(offsets), 4 * len(offsets))
 
-    def are_apart(self, first: Access, second: Access) -> bool:
+    def are_apart(self, first: SymbolicAccess, second: SymbolicAccess) -> bool:
         known = self.addresses.are_apart(first.address, first.size, second.address, second.size)
         if known is not None:
             return known
@@ -172,7 +174,7 @@ class Overlaps:
             answer = self._answers[first, second] = self._by_operands(first, second)
         return answer
 
-    def _by_operands(self, first: Access, second: Access) -> bool:
+    def _by_operands(self, first: SymbolicAccess, second: SymbolicAccess) -> bool:
         one, two = (self._operands.get((each.address, each.guard)) for each in (first, second))
         if not one or not two or one.size < first.size or two.size < second.size:
             return False
@@ -185,9 +187,9 @@ class Overlaps:
             or (one.follows(two) and self.aliasing.is_unread_by(*operands[::-1]))
         )
 
-    def in_order(self, stores: Sequence[Access]) -> list[Access]:
+    def in_order(self, stores: Sequence[SymbolicAccess]) -> list[SymbolicAccess]:
         """The one order that all orders with the same effect share, less overwritten stores."""
-        ordered: list[Access] = []
+        ordered: list[SymbolicAccess] = []
         for store in stores:
             first = len(ordered)
             while first and self.are_apart(ordered[first - 1], store):
@@ -211,11 +213,11 @@ class Overlaps:
         self._history = memory, version
         return version
 
-    def load(self, memory: Memory, load: Access) -> Term:
+    def load(self, memory: Memory, load: SymbolicAccess) -> Term:
         address, size, guard, _ = load
         is_big_endian, terms = self.addresses.is_big_endian, address.terms
         value: Term | None = None
-        near: list[Access] = []
+        near: list[SymbolicAccess] = []
         for count, store in enumerate(reversed(memory.stores)):
             if count == FURTHEST or len(near) == _MOST_NEAR:
                 return initial_contents(self._version_after(memory), address, size)
@@ -244,7 +246,11 @@ class Overlaps:
         return value
 
     def agreement(
-        self, version: Term, first: Sequence[Access], second: Sequence[Access], facts: Facts
+        self,
+        version: Term,
+        first: Sequence[SymbolicAccess],
+        second: Sequence[SymbolicAccess],
+        facts: Facts,
     ) -> Iterator[Term]:
         """Claims that together say that two lists of stores leave the same memory."""
         anywhere, is_big_endian = version.terms.variable("anywhere"), self.addresses.is_big_endian
@@ -252,7 +258,7 @@ class Overlaps:
         yield one.equals(two)
 
 
-def byte_written(stores: Sequence[Access], address: Term, *, is_big_endian: bool) -> Term:
+def byte_written(stores: Sequence[SymbolicAccess], address: Term, *, is_big_endian: bool) -> Term:
     """What these stores leave at an address; no byte at all if none of them writes there."""
     byte = address.terms.constant(_NOT_WRITTEN)
     for each in stores:

@@ -13,9 +13,9 @@ from emulator.code.stack import CALL_ALIGNMENT
 from emulator.code.step import Step
 from emulator.kernel import faults, privacy, stack_pointer
 from emulator.kernel.addresses import Region
-from emulator.kernel.executor import Executor
+from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.failures import Obligation, Obstacle
-from emulator.kernel.memory import Access
+from emulator.kernel.memory import SymbolicAccess
 from emulator.kernel.processor import units_in
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import SP_UNIT, Escape, Event, Path, is_below
@@ -66,7 +66,7 @@ def _breaches(step: Step, allocated: Step) -> Iterator[tuple[int, int]]:
 
 
 def of_event(
-    path: Path, executors: tuple[Executor, Executor], first: Event, second: Event
+    path: Path, executors: tuple[SymbolicExecutor, SymbolicExecutor], first: Event, second: Event
 ) -> Iterator[Obligation]:
     before, after = (each.program for each in executors)
     position, other_position = path.positions
@@ -103,7 +103,7 @@ def of_event(
 
 
 def _of_registers(
-    path: Path, executors: tuple[Executor, Executor], step: Step
+    path: Path, executors: tuple[SymbolicExecutor, SymbolicExecutor], step: Step
 ) -> Iterator[Obligation]:
     before, side = executors[BEFORE].program, path.sides[BEFORE]
     seen = before.seen_at(side.position) if step.flow in EXITS else step.declared_reads
@@ -144,7 +144,7 @@ def _of_conduct(path: Path) -> Iterator[Obligation]:
         yield Obligation(zero, Obstacle.GIVES_UP_THE_STACK)
 
 
-def _is_made_by(load: Access, loads: tuple[Access, ...]) -> Term:
+def _is_made_by(load: SymbolicAccess, loads: tuple[SymbolicAccess, ...]) -> Term:
     """Whether, if it happens, each of its bytes is also loaded by one of these."""
     terms = load.address.terms
     claim = terms.one
@@ -204,7 +204,7 @@ def _of_accesses(path: Path, leaves_by: Flow | None) -> Iterator[Obligation]:
             yield Obligation(claim, Obstacle.STORES)
 
 
-def _lasting(path: Path, side: int, leaves_by: Flow | None) -> Sequence[Access]:
+def _lasting(path: Path, side: int, leaves_by: Flow | None) -> Sequence[SymbolicAccess]:
     """Its stores, less those to what an exit leaves below `sp`."""
     addresses, state = path.overlaps.addresses, path.sides[side]
     if leaves_by is None:
@@ -212,7 +212,7 @@ def _lasting(path: Path, side: int, leaves_by: Flow | None) -> Sequence[Access]:
     sp, entry_sp = state.values[SP_UNIT], addresses.entry_sp
     is_gone = leaves_by is Flow.TRAP or (sp.base is entry_sp and not is_below(sp, entry_sp))
 
-    def is_dead(store: Access) -> bool:
+    def is_dead(store: SymbolicAccess) -> bool:
         is_own = addresses.region(side, store.address, store.size) is Region.FRAME
         return is_own and (is_gone or is_below(store.address + (store.size - 1), sp))
 

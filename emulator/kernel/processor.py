@@ -12,7 +12,7 @@ from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.kernel.addresses import ENTRY, Addresses, Region
 from emulator.kernel.failures import Obstacle, Trouble
-from emulator.kernel.memory import Access, Memory, initial_contents, part_of, shift_of
+from emulator.kernel.memory import Memory, SymbolicAccess, initial_contents, part_of, shift_of
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import (
     EVENT,
@@ -105,7 +105,7 @@ class SymbolicProcessor(Processor):
         self._defined: list[Term] = []  # one term may be read from a place of each kind
         self._frame_accesses: list[Term] = []
         self._used: list[Term] = []  # addresses of shared memory
-        self._shared_accesses: list[Access] = []
+        self._shared_accesses: list[SymbolicAccess] = []
         self._accessed: list[tuple[Term, int]] = []
 
     def at_entry(self, location: int) -> Term:
@@ -296,7 +296,7 @@ class SymbolicProcessor(Processor):
             return symbol
         if self._never_changes(address) or region is Region.UNCHANGING:
             return initial_contents(self._unchanging, address, size)
-        access = Access(address, size, self.guard, self.terms.zero)
+        access = SymbolicAccess(address, size, self.guard, self.terms.zero)
         if region is not Region.FRAME:
             self.state.loads += (access,)
         if self.side == BEFORE:
@@ -311,14 +311,16 @@ class SymbolicProcessor(Processor):
         if not self.is_unordered:
             return
         state = self.state
-        access = Access(address, size, self.guard, self.terms.zero if leaves is None else leaves)
+        access = SymbolicAccess(
+            address, size, self.guard, self.terms.zero if leaves is None else leaves
+        )
         if self.side == BEFORE:
             self._note(access)
         state.watched += ((state.memory, access),)
         if leaves is not None:
             state.memory = Memory(state.memory.version, (*state.memory.stores, access))
 
-    def _note(self, access: Access) -> None:
+    def _note(self, access: SymbolicAccess) -> None:
         self._shared_accesses.append(access)
         if "unordered" in self.instruction.memory:
             self.state.atomics += (access,)
@@ -352,7 +354,7 @@ class SymbolicProcessor(Processor):
                 state.trouble = Trouble(Obstacle.FRAME_ESCAPES)
             if region is Region.FRAME and self._only_makes_room(address, word):
                 return
-            access = Access(address, size, self.guard, value)
+            access = SymbolicAccess(address, size, self.guard, value)
             if self.side == BEFORE:
                 self._note(access)
             state.memory = Memory(state.memory.version, (*state.memory.stores, access))

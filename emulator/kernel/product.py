@@ -32,7 +32,7 @@ from emulator.kernel.cases import Cases
 from emulator.kernel.cut_graph import Arrivals, CutGraph
 from emulator.kernel.cuts import MOST_FACTS, Cut
 from emulator.kernel.edges import paired_successors
-from emulator.kernel.executor import Executor
+from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.facts import Facts
 from emulator.kernel.failures import DOUBTS, Failure, Obligation, Obstacle, Trouble
 from emulator.kernel.hints import Cuts, Hints
@@ -42,11 +42,11 @@ from emulator.kernel.proof import Assumption, Proof
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import (
     MEMORY,
-    Decision,
     Event,
     Location,
     LoopHead,
     Path,
+    PendingCondition,
     Side,
     Undefined,
 )
@@ -68,7 +68,7 @@ class Product:
     # What it is made of. `selection` adds to each.
     terms_type: type[Terms] = Terms
     addresses_type: type[Addresses] = Addresses
-    executor_type: type[Executor] = Executor
+    executor_type: type[SymbolicExecutor] = SymbolicExecutor
     overlaps_type: type[Overlaps] = Overlaps
     facts_type: type[Facts] = Facts
 
@@ -236,7 +236,7 @@ class Product:
             self._paths.clear()
 
     def _waits_for_a_decision(self, path: Path) -> bool:
-        return any(isinstance(each.stop, Decision) for each in path.sides)
+        return any(isinstance(each.stop, PendingCondition) for each in path.sides)
 
     def _leave_heads(self, path: Path, sides: list[int], *, is_cut: bool = False) -> None:
         for side in sides:
@@ -251,7 +251,7 @@ class Product:
         conditions = {
             side: facts.resolve(each.stop.condition)
             for side, each in enumerate(path.sides)
-            if isinstance(each.stop, Decision)
+            if isinstance(each.stop, PendingCondition)
         }
         truths = {side: facts.decide(each) for side, each in conditions.items()}
         decided = {side: truth for side, truth in truths.items() if truth is not None}

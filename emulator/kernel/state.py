@@ -8,7 +8,7 @@ from typing import NamedTuple
 from emulator.code.flow import FLAG_SHIFT, FlowGraph
 from emulator.kernel.facts import Facts
 from emulator.kernel.failures import Trouble
-from emulator.kernel.memory import Access, Memory, Overlaps
+from emulator.kernel.memory import Memory, Overlaps, SymbolicAccess
 from isa.conditions import C, N, V, Z
 from isa.registers import SP
 from isa.terms.operators import signed
@@ -30,7 +30,7 @@ def is_below(address: Term, pointer: Term) -> bool:
     return address.base is pointer.base and signed(address.offset - pointer.offset) < 0
 
 
-class Decision(NamedTuple):
+class PendingCondition(NamedTuple):
     """A side stands before a step that it may or may not execute."""
 
     condition: Term
@@ -90,7 +90,7 @@ class Escape(IntEnum):
     ARGUMENTS = 2  # the room for those of calls, too
 
 
-Stop = Decision | Event | LoopHead | Undefined
+Stop = PendingCondition | Event | LoopHead | Undefined
 
 
 @dataclass(slots=True)
@@ -100,7 +100,7 @@ class Side:
     memory: Memory
     undefined: int = 0  # register units that the original is free to take for anything
     forgotten: frozenset[Location] = frozenset()  # without a value, these still hold something
-    loads: tuple[Access, ...] = ()  # of shared memory, since the last event or cut
+    loads: tuple[SymbolicAccess, ...] = ()  # of shared memory, since the last event or cut
     stop: Stop | None = None
     outcome: bool | None = None  # of the decision that it has just stood before
     joins: frozenset[int] = frozenset()  # that it has passed since the last cut
@@ -111,10 +111,14 @@ class Side:
     computed: tuple[tuple[Term, int], ...] = ()  # results with their positions, if they are wanted
     risks: tuple[Risk, ...] = ()  # since the last event or cut, if the result takes any
     stack_pointers: tuple[Term, ...] = ()  # that it has had since then, if it has had several
-    atomics: tuple[Access, ...] = ()  # the original's unordered ones since then
-    spare_loads: frozenset[Access] = frozenset()  # before cuts, which the result is yet to make
+    atomics: tuple[SymbolicAccess, ...] = ()  # the original's unordered ones since then
+    spare_loads: frozenset[SymbolicAccess] = (
+        frozenset()
+    )  # before cuts, which the result is yet to make
     may_have_arguments: bool = False  # whether it may have put any on the stack since the last call
-    watched: tuple[tuple[Memory, Access], ...] = ()  # by unordered events, with what they found
+    watched: tuple[
+        tuple[Memory, SymbolicAccess], ...
+    ] = ()  # by unordered events, with what they found
     uses: tuple[Use, ...] = ()  # since the last event or cut
     escaped: Escape = Escape.NOTHING  # from the original, by then
     had_risen: bool = False  # whether the result's `sp` had then gone up past the original's
@@ -174,7 +178,7 @@ class Side:
         for location in [each for each, term in values.items() if term.has_choice]:
             values[location] = resolve(values[location])
 
-        def settled(accesses: tuple[Access, ...]) -> tuple[Access, ...]:
+        def settled(accesses: tuple[SymbolicAccess, ...]) -> tuple[SymbolicAccess, ...]:
             kept = []
             for each in accesses:
                 if each.guard.value is None or each.value.has_choice or each.address.has_choice:

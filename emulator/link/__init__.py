@@ -1,1 +1,1 @@
-"""Ties the last form of a function to the bytes that ship: its object, and the linked image."""
+"""Checks the final MIR against the bytes that ship: the objects, and the linked image."""

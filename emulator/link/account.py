@@ -18,10 +18,10 @@ from backend.errors import InputError
 from emulator.link import selection
 from emulator.link.digests import Digests
 from emulator.link.flash import Flash, Flashed
-from emulator.link.foreign import Shape, Span, foreign_spans
+from emulator.link.foreign import ForeignSpan, SpanKind, foreign_spans
 from emulator.link.headers import entry_point
-from emulator.link.image import LinkedImage, Output, Place
-from emulator.link.ledger import Account, ByteClass, Piece, Problem, SectionAccount
+from emulator.link.image import ImageAddress, LinkedImage, OutputSection
+from emulator.link.ledger import Account, ByteClass, ForeignPiece, Problem, SectionAccount
 from emulator.link.link import Link
 from emulator.link.linking import Linked
 from emulator.link.loading import Loading
@@ -29,8 +29,8 @@ from emulator.link.maps import LinkMap
 from emulator.link.marks import Marks
 from emulator.link.members import Member
 from emulator.link.outcomes import Outcomes
-from emulator.link.searching import Search
-from emulator.link.traces import Fault
+from emulator.link.placings import Flaw
+from emulator.link.searching import SectionSearch
 from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE, IndexEntry
 
 # Where objects share bytes, the later class wins.
@@ -59,13 +59,13 @@ class _Accountant:
         self._everything = [Linked(link, each) for each in members]
         self._chosen, self._displaced = selection.selected(link, self._everything)
         selection.settle_doubts(self._chosen)
-        self._search = Search(link, self._chosen, link_map)
+        self._search = SectionSearch(link, self._chosen, link_map)
         self._search.run()
         selection.refuse_mixed_choices(self._chosen)
         selection.refuse_unresolved(self._chosen)
         selection.refuse_overlaps(link, self._chosen)
-        self._unfollowed: list[Span] = []
-        self.stamped: dict[Output, list[range]] = defaultdict(list)
+        self._unfollowed: list[ForeignSpan] = []
+        self.stamped: dict[OutputSection, list[range]] = defaultdict(list)
 
     def run(self, loading: Loading) -> None:
         self._paint_objects()
@@ -84,13 +84,13 @@ class _Accountant:
         account.foreign += loading.foreign
 
     def _paint_objects(self) -> None:
-        sound: dict[ByteClass, list[tuple[Place, int]]] = defaultdict(list)
+        sound: dict[ByteClass, list[tuple[ImageAddress, int]]] = defaultdict(list)
         flawed = []
         for linked in self._chosen:
             member, flaws = linked.member, linked.flaws
-            for place, size, kind, _ in linked.trace.extras:
+            for place, size, kind, _ in linked.placing.extras:
                 sound[kind].append((place, size))
-            for index, place in linked.trace.places.items():
+            for index, place in linked.placing.places.items():
                 for extent in member.extents(index):
                     where = place.moved(extent.start), extent.end - extent.start
                     if fault := flaws.get((index, extent)):
@@ -108,22 +108,24 @@ class _Accountant:
                 self._marks.paint(*where, ByteClass.FOREIGN)
                 self._unfollowed.append(self._unfollowed_span(member, *where, fault))
 
-    def _unfollowed_span(self, member: Member, place: Place, size: int, fault: Fault) -> Span:
+    def _unfollowed_span(
+        self, member: Member, place: ImageAddress, size: int, fault: Flaw
+    ) -> ForeignSpan:
         extent = member.extent_at(*fault.site)
         name, distance = member.name_at(fault.site.section, extent.start)
         source = min(member.listed_as)
         name = f"{name}+{distance:#x} ({source})" if distance else f"{name} ({source})"
         size = size if place.output.data else 0
-        return Span(place, size, name, Shape.NAMED, source, fault.reason)
+        return ForeignSpan(place, size, name, SpanKind.NAMED, source, fault.reason)
 
     def _paint_stamps(self) -> None:
         stamps = [
-            (Place(each, each.address), each.size)
+            (ImageAddress(each, each.address), each.size)
             for each in self._image.outputs
             if each.name in self._link.stamped
         ]
         for linked in self._chosen:
-            for index, place in linked.trace.places.items():
+            for index, place in linked.placing.places.items():
                 header = linked.member.built.sections[index]
                 if header.name in self._link.stamped:
                     stamps.append((place, header.size))
@@ -147,10 +149,10 @@ class _Accountant:
         digests = Digests(self._link, marks, spans)
         found = [digests.of(each) for each in spans]
         for span, own in zip(spans, found, strict=True):
-            is_covered = span.shape is Shape.STRING and span.place.address in digests.covered
+            is_covered = span.shape is SpanKind.STRING and span.place.address in digests.covered
             origin = self._map.origin_at(span.place) if self._map else ""
             self.account.foreign.append(
-                Piece(
+                ForeignPiece(
                     span.name,
                     span.place.address,
                     span.size,
@@ -160,27 +162,29 @@ class _Accountant:
                 )
             )
 
-    def _boundaries(self, spans: list[Span]) -> set[int]:
+    def _boundaries(self, spans: list[ForeignSpan]) -> set[int]:
         """Where code begins or ends, so that a linker may add an entry which ends the unwinding."""
         found = {address for each in self._image.outputs for address in (each.address, each.end)}
         for span in spans:
             found.update((span.place.address, span.place.address + span.size))
         for linked in self._chosen:
             sections = linked.member.built.sections
-            for index, place in linked.trace.places.items():
+            for index, place in linked.placing.places.items():
                 found.update((place.address, place.address + sections[index].size))
-            for place, size, _, _ in linked.trace.extras:
+            for place, size, _, _ in linked.placing.extras:
                 found.update((place.address, place.address + size))
         return found
 
-    def _check_unwind_index(self, unexplained: set[Place], spans: list[Span]) -> None:
+    def _check_unwind_index(self, unexplained: set[ImageAddress], spans: list[ForeignSpan]) -> None:
         """An entry for foreign code is a part of that code's digests."""
         boundaries = self._boundaries(spans) if unexplained else set()
         foreign: list[IndexEntry] = []
         for entry in self._link.index.entries:
             if entry.is_well_formed and entry.place not in unexplained:
                 continue
-            homes = [Place(each, entry.start) for each in self._image.outputs_at(entry.start)]
+            homes = [
+                ImageAddress(each, entry.start) for each in self._image.outputs_at(entry.start)
+            ]
             ends_code = entry.word == CANNOT_UNWIND and entry.start in boundaries
             if entry.is_well_formed and ends_code:
                 continue
@@ -199,7 +203,7 @@ class _Accountant:
             foreign += [entry] if kind is ByteClass.FOREIGN else []
         if foreign:
             name, address = "(entries of the unwind index)", foreign[0].place.address
-            self.account.foreign.append(Piece(name, address, ENTRY_SIZE * len(foreign), ()))
+            self.account.foreign.append(ForeignPiece(name, address, ENTRY_SIZE * len(foreign), ()))
 
 
 def account_for(

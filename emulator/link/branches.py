@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
-from backend.binary.formats.elf_tables import Entry
-from backend.binary.formats.fields import Field
+from backend.binary.formats.elf_tables import ElfSymbol
+from backend.binary.formats.fields import BitField
 from emulator.link import veneers
-from emulator.link.image import Place
+from emulator.link.image import ImageAddress
 from emulator.link.link import Link
 from emulator.link.members import Member, is_whole
+from emulator.link.placings import DiffersError, UnfollowedError
 from emulator.link.resolving import Placer, Resolver
-from emulator.link.traces import DiffersError, UnfollowedError
 from emulator.link.veneers import Veneer, branch_form, branch_target
 
 _THUMB_NO_OPERATIONS = (0xF3AF8000, 0xE000BF00)
@@ -25,13 +25,13 @@ class Branches:
     """Those of one section, at one place."""
 
     def __init__(
-        self, link: Link, member: Member, place: Place, placer: Placer, resolver: Resolver
+        self, link: Link, member: Member, place: ImageAddress, placer: Placer, resolver: Resolver
     ) -> None:
         self._image, self._built = link.image, member.built
         self._place, self._placer, self._resolver = place, placer, resolver
 
     def leads_to(
-        self, symbol: Entry, addend: int, offset: int, field: Field, old: int, new: int
+        self, symbol: ElfSymbol, addend: int, offset: int, field: BitField, old: int, new: int
     ) -> bool:
         address = self._place.address + offset
         if self._resolver.may_be_absent(symbol) and self._does_nothing(address, field, old, new):
@@ -50,7 +50,7 @@ class Branches:
         self._refuse_unknown_veneer(symbol, start)
         return False
 
-    def is_rerouted(self, offset: int, field: Field, old: int, new: int) -> bool:
+    def is_rerouted(self, offset: int, field: BitField, old: int, new: int) -> bool:
         """Whether a branch with no relocation gets to its target by a veneer, as on a Cortex-A8."""
         address = self._place.address + offset
         try:
@@ -75,7 +75,7 @@ class Branches:
                 return
 
     def _first_step(
-        self, address: int, field: Field, old: int, new: int
+        self, address: int, field: BitField, old: int, new: int
     ) -> tuple[int, tuple[Veneer, ...]]:
         if branch_form(new, field) == branch_form(old, field):
             return branch_target(new, field, address), ()
@@ -88,7 +88,7 @@ class Branches:
                     return veneer.destination, (veneer,)
         raise DiffersError("it has other bytes")
 
-    def _does_nothing(self, address: int, field: Field, old: int, new: int) -> bool:
+    def _does_nothing(self, address: int, field: BitField, old: int, new: int) -> bool:
         if field.is_thumb and new in _THUMB_NO_OPERATIONS:
             return True
         if not field.is_thumb and (new ^ old & 0xF0000000) in _ARM_NO_OPERATIONS:
@@ -98,7 +98,7 @@ class Branches:
             is_alike and branch_target(new, field, address) == address + field.size | field.is_thumb
         )
 
-    def _arrives(self, symbol: Entry, end: int, usual_state: int, *, is_direct: bool) -> bool:
+    def _arrives(self, symbol: ElfSymbol, end: int, usual_state: int, *, is_direct: bool) -> bool:
         """Only for a function does the linker choose the instruction set."""
 
         def is_entry(value: int, is_function: bool) -> bool:
@@ -123,7 +123,7 @@ class Branches:
             return is_itself and self._placer.locate(symbol.section, base, self._place)
         return self._placer.locate(symbol.section, base, self._place)
 
-    def _refuse_unknown_veneer(self, symbol: Entry, start: int) -> None:
+    def _refuse_unknown_veneer(self, symbol: ElfSymbol, start: int) -> None:
         """Linkers name a veneer after its target."""
         output = self._image.stored_at(start & ~1, self._place.output)
         if not output or not symbol.name or self._resolver.veneer_at(start):

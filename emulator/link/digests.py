@@ -20,11 +20,11 @@ from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
-from backend.binary.formats.fields import Field
+from backend.binary.formats.fields import BitField
 from backend.binary.instructions.decoding import swapped
-from emulator.link.foreign import TEXT, Shape, Span, lasting_name, without_padding
-from emulator.link.image import Output, Place, Symbol
-from emulator.link.ledger import ByteClass, Piece
+from emulator.link.foreign import TEXT, ForeignSpan, SpanKind, lasting_name, without_padding
+from emulator.link.image import ImageAddress, ImageSymbol, OutputSection
+from emulator.link.ledger import ByteClass, ForeignPiece
 from emulator.link.link import Link, is_surely_global
 from emulator.link.marks import Marks
 from emulator.link.unwinding import CANNOT_UNWIND, IndexEntry
@@ -62,17 +62,17 @@ def raw_digest(data: bytes) -> tuple[str, ...]:
     return tuple(_digests(data, 0, [], None))
 
 
-def remark(name: str, address: int, reason: str) -> Piece:
+def remark(name: str, address: int, reason: str) -> ForeignPiece:
     """A piece of no bytes, for something that the link has done and that we cannot vouch for."""
-    return Piece(name, address, 0, raw_digest(ascii(reason).encode()), reason=reason)
+    return ForeignPiece(name, address, 0, raw_digest(ascii(reason).encode()), reason=reason)
 
 
 class Digests:
-    def __init__(self, link: Link, marks: Marks, spans: list[Span]) -> None:
+    def __init__(self, link: Link, marks: Marks, spans: list[ForeignSpan]) -> None:
         self._link, self._image, self._marks = link, link.image, marks
         self._spans = sorted(spans, key=lambda each: each.place.address)
         self._starts = [each.place.address for each in self._spans]
-        self._labels: dict[int, list[Symbol]] = {}  # such as a linker script defines
+        self._labels: dict[int, list[ImageSymbol]] = {}  # such as a linker script defines
         symbols = (each for row in self._image.symbols.values() for each in row)
         labels = (each for each in symbols if not each.size and not each.is_function)
         for each in sorted(labels, key=lambda each: each.name):
@@ -91,10 +91,10 @@ class Digests:
         }
         self.covered: set[int] = set()  # the addresses of strings that are a part of some digest
 
-    def of(self, span: Span) -> tuple[str, ...]:
+    def of(self, span: ForeignSpan) -> tuple[str, ...]:
         output, start = span.place
         data = output.at(start, span.size)
-        if span.shape is Shape.STRING:
+        if span.shape is SpanKind.STRING:
             return raw_digest(data)
         references = list(self._references(span))
         symbol = self._image.symbol_over(output, start)
@@ -105,7 +105,7 @@ class Digests:
         both = (_digests(data, start, each, unwinding) for each in (references, sure))
         return tuple(dict.fromkeys(each for some in both for each in some))
 
-    def _span_at(self, address: int) -> Span | None:
+    def _span_at(self, address: int) -> ForeignSpan | None:
         at = bisect_right(self._starts, address)
         span = self._spans[at - 1] if at else None
         return span if span and address < span.place.address + span.size else None
@@ -119,14 +119,14 @@ class Digests:
                 return lasting_name(self._link, symbol), address - symbol.address
         return None
 
-    def _labels_at(self, value: int, span: Span) -> tuple[_Name, ...]:
+    def _labels_at(self, value: int, span: ForeignSpan) -> tuple[_Name, ...]:
         """One that is local to a file can be meant only there, and there it is likely to be."""
         labels = self._labels.get(value, [])
         own = [each for each in labels if each.source == span.source and not is_surely_global(each)]
         labels = own or list(filter(is_surely_global, labels))
         return tuple((lasting_name(self._link, each), 0) for each in labels)
 
-    def _pointer(self, value: int, span: Span) -> tuple[tuple[_Name, ...], bool] | None:
+    def _pointer(self, value: int, span: ForeignSpan) -> tuple[tuple[_Name, ...], bool] | None:
         """What a word points to, and whether that can hardly be an accident."""
         if not value or value >> 16 not in self._pages:
             return None
@@ -135,22 +135,22 @@ class Digests:
             return (labels, False) if labels else None
         return (found[0], *labels), found[1]
 
-    def _content_at(self, value: int, span: Span) -> tuple[_Name, bool] | None:
+    def _content_at(self, value: int, span: ForeignSpan) -> tuple[_Name, bool] | None:
         target = self._span_at(value)
         outputs = self._image.outputs_at(value)
         symbol = self._image.symbol_over(outputs[0], value) if outputs else None
         if symbol and symbol.is_function and value != symbol.value:
             # Only its own jump tables point into a function.
-            if not target or (target is not span and span.shape is Shape.NAMED):
+            if not target or (target is not span and span.shape is SpanKind.NAMED):
                 return None
-        elif target and target.shape is Shape.STRING:
+        elif target and target.shape is SpanKind.STRING:
             return self._string(target.place.output, value, target.place.address == value)
         if name := self._inside(value):
             return name, False
         return self._string(outputs[0], value) if outputs and outputs[0].data else None
 
     def _string(
-        self, output: Output, address: int, is_start: bool = False
+        self, output: OutputSection, address: int, is_start: bool = False
     ) -> tuple[_Name, bool] | None:
         """The linker may have merged it with one of the build's, or made it the end of another."""
         at = address - output.address
@@ -164,12 +164,12 @@ class Digests:
             self.covered.add(address)
         return (text[0],), is_start
 
-    def _stretches(self, span: Span) -> Iterator[tuple[int, int, str]]:
+    def _stretches(self, span: ForeignSpan) -> Iterator[tuple[int, int, str]]:
         output, start = span.place
         end, first = start + span.size, self._image.mapping_at(output, start)
         if first and (
             first.address == start
-            or self._marks.has(Place(output, first.address), ByteClass.FOREIGN)
+            or self._marks.has(ImageAddress(output, first.address), ByteClass.FOREIGN)
         ):
             states = [(start, first.state)]
             states += [each[:2] for each in self._image.mappings_from(output, start + 1, end)]
@@ -179,21 +179,21 @@ class Digests:
             yield start, end, "t" if symbol.value & 1 else "a"
         yield start, end, "d"
 
-    def _references(self, span: Span) -> Iterator[_Reference]:
+    def _references(self, span: ForeignSpan) -> Iterator[_Reference]:
         for start, end, state in self._stretches(span):
             if state == "d":
                 yield from self._in_data(span, start + -start % 4, end)
             else:
                 yield from self._in_code(span, start, end, is_thumb=state == "t")
 
-    def _in_data(self, span: Span, start: int, end: int) -> Iterator[_Reference]:
+    def _in_data(self, span: ForeignSpan, start: int, end: int) -> Iterator[_Reference]:
         # Zeros that were taken for padding may be a part of the last word.
-        is_open = span.shape is Shape.TABLE or span.place.output.flags & elf.CODE
+        is_open = span.shape is SpanKind.TABLE or span.place.output.flags & elf.CODE
         if is_open and not any(span.place.output.at(end, -end % 4)):
             end += -end % 4
         data = span.place.output.at(start, max(0, end - start))
         words = struct.iter_unpack(self._image.file.tables.order + "I", data[: len(data) & -4])
-        is_unwinding = span.shape is Shape.TABLE and (
+        is_unwinding = span.shape is SpanKind.TABLE and (
             span.name.startswith("(the unwind") or span.place.output.name == ".eh_frame"
         )
         for at, (word,) in zip(range(start, end, 4), words, strict=False):
@@ -211,7 +211,7 @@ class Digests:
         return None
 
     def _instructions(
-        self, output: Output, start: int, end: int, *, is_thumb: bool
+        self, output: OutputSection, start: int, end: int, *, is_thumb: bool
     ) -> Iterator[tuple[int, int]]:
         code = output.at(start, end - start)
         if self._image.file.code_order == "big":
@@ -226,8 +226,10 @@ class Digests:
             yield start + found.start(1), high << 16 | low
             at = found.end()
 
-    def _in_code(self, span: Span, start: int, end: int, *, is_thumb: bool) -> Iterator[_Reference]:
-        half: Field = fields.THUMB_HALF if is_thumb else fields.ARM_HALF
+    def _in_code(
+        self, span: ForeignSpan, start: int, end: int, *, is_thumb: bool
+    ) -> Iterator[_Reference]:
+        half: BitField = fields.THUMB_HALF if is_thumb else fields.ARM_HALF
         lower: dict[int, tuple[int, int]] = {}  # by register, the `movw` that awaits its `movt`
         for at, word in self._instructions(span.place.output, start, end, is_thumb=is_thumb):
             if is_thumb:
@@ -249,7 +251,7 @@ class Digests:
                 if found := self._pointer(high << 16 | low, span):
                     yield from (_Reference(where, e & ~half.mask, *found) for where, e in pair)
 
-    def _unwinding(self, span: Span) -> object:
+    def _unwinding(self, span: ForeignSpan) -> object:
         """The linker drops an entry that repeats the one before, so what is in force counts."""
         start, index = span.place.address, self._link.index
         symbol = self._image.symbol_over(span.place.output, start)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from backend.errors import InputError
 from emulator.link.digests import raw_digest, remark
-from emulator.link.image import Output
-from emulator.link.ledger import Piece, Problem
+from emulator.link.image import OutputSection
+from emulator.link.ledger import ForeignPiece, Problem
 from emulator.link.objects import first_difference
 
 _ERASED = re.compile(rb"\0*|\xff*")
@@ -59,8 +59,8 @@ class Flashed:
     def __init__(
         self,
         flash: Flash,
-        loaded: Mapping[Output, int],
-        stamped: Mapping[Output, list[range]],
+        loaded: Mapping[OutputSection, int],
+        stamped: Mapping[OutputSection, list[range]],
         entry: int,
     ) -> None:
         """`stamped` has the offsets in each section at which the two may differ."""
@@ -73,7 +73,9 @@ class Flashed:
             if (flaw := self._flaw(output, address, stamped.get(output, [])))
         ]
         self.foreign = [
-            Piece(f"(in the flash file, at {at:#x})", at, len(data), raw_digest(data), flash.path)
+            ForeignPiece(
+                f"(in the flash file, at {at:#x})", at, len(data), raw_digest(data), flash.path
+            )
             for at, data in self._beyond_the_sections()
         ]
         # Tools differ in whether they keep the bit for Thumb.
@@ -81,7 +83,7 @@ class Flashed:
             reason = f"{flash.start:#x} is not the image's entry point"
             self.foreign.append(remark("the flash file's start address", flash.start, reason))
 
-    def _flaw(self, output: Output, address: int, stamped: list[range]) -> str:
+    def _flaw(self, output: OutputSection, address: int, stamped: list[range]) -> str:
         found = next(
             (
                 bytearray(data[address - start : address - start + output.size])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
-from emulator.link.image import Output, Place, Symbol
+from emulator.link.image import ImageAddress, ImageSymbol, OutputSection
 from emulator.link.link import Link
 from emulator.link.marks import FILL, Marks
 
@@ -23,22 +23,22 @@ _NOPS = re.compile(rb"(?:\0\xbf|\xc0\x46|\xaf\xf3\0\x80|\0\xf0\x20\xe3|\0\0\xa0\
 _LONGEST_NAME = 60
 
 
-class Shape(Enum):
+class SpanKind(Enum):
     NAMED = auto()  # by a symbol
     STRING = auto()
     TABLE = auto()  # any other bytes
 
 
-class Span(NamedTuple):
-    place: Place
+class ForeignSpan(NamedTuple):
+    place: ImageAddress
     size: int
     name: str
-    shape: Shape
+    shape: SpanKind
     source: str = ""
     reason: str = ""
 
 
-def lasting_name(link: Link, symbol: Symbol) -> str:
+def lasting_name(link: Link, symbol: ImageSymbol) -> str:
     """One that no other symbol has, and that does not change when other code comes or goes."""
     if symbol.binding != elf.LOCAL or symbol.is_hidden:
         return symbol.name
@@ -61,17 +61,17 @@ class _Cutter:
         }
         self._table_starts = sorted(self._unwind_tables)
 
-    def spans(self) -> Iterator[Span]:
+    def spans(self) -> Iterator[ForeignSpan]:
         for (output, start), size in self._marks.gaps():
             yield from self._in_gap(output, start, start + size)
 
-    def _source_at(self, output: Output, address: int) -> str:
+    def _source_at(self, output: OutputSection, address: int) -> str:
         mapping = self._image.mapping_at(output, address)
-        if not mapping or not self._marks.is_free(Place(output, mapping.address), 1):
+        if not mapping or not self._marks.is_free(ImageAddress(output, mapping.address), 1):
             return ""
         return mapping.source
 
-    def _in_gap(self, output: Output, start: int, end: int) -> Iterator[Span]:
+    def _in_gap(self, output: OutputSection, start: int, end: int) -> Iterator[ForeignSpan]:
         image, reaches = self._image, dict[int, int]()
         for each in image.symbols_from(output, start, end):
             if each.size or each.is_function:
@@ -91,10 +91,12 @@ class _Cutter:
                 done += nops.end()
             name = lasting_name(self._link, symbol)
             source = symbol.source or self._source_at(output, address)
-            yield Span(Place(output, address), done - address, name, Shape.NAMED, source)
+            yield ForeignSpan(
+                ImageAddress(output, address), done - address, name, SpanKind.NAMED, source
+            )
         yield from self._nameless(output, done, end)
 
-    def _nameless(self, output: Output, start: int, end: int) -> Iterator[Span]:
+    def _nameless(self, output: OutputSection, start: int, end: int) -> Iterator[ForeignSpan]:
         """Mapping symbols and the unwind index mark where some input sections begin."""
         if FILL.fullmatch(output.at(start, end - start)):
             return
@@ -106,7 +108,7 @@ class _Cutter:
             if not FILL.fullmatch(data):
                 yield from self._tokens(output, begins, data, is_marked=begins in cuts)
 
-    def _is_jump_table(self, output: Output, address: int) -> bool:
+    def _is_jump_table(self, output: OutputSection, address: int) -> bool:
         """Near address 0, a pointer may look like a short string."""
         image, targets = self._image, []
         for at in (address, address + 4):
@@ -116,8 +118,8 @@ class _Cutter:
         return address % 4 == 0 and targets[0] == targets[1] and bool(targets[0])
 
     def _tokens(
-        self, output: Output, start: int, data: bytes, *, is_marked: bool
-    ) -> Iterator[Span]:
+        self, output: OutputSection, start: int, data: bytes, *, is_marked: bool
+    ) -> Iterator[ForeignSpan]:
         """Strings, then at most one table, then strings again."""
         at = done = 0
         if not is_marked and (fill := _LEADING_FILL.match(data)):
@@ -141,7 +143,7 @@ class _Cutter:
             yield self._string(output, start + string.start(), string[1])
 
     def _strings(
-        self, output: Output, start: int, data: bytes, at: int
+        self, output: OutputSection, start: int, data: bytes, at: int
     ) -> Iterator[re.Match[bytes]]:
         while (string := _STRING.match(data, at)) and not self._is_jump_table(output, start + at):
             at = string.end()
@@ -153,20 +155,24 @@ class _Cutter:
         self._counts[name] += 1
         return name if self._counts[name] == 1 else f"{name} #{self._counts[name]}"
 
-    def _string(self, output: Output, address: int, text: bytes) -> Span:
+    def _string(self, output: OutputSection, address: int, text: bytes) -> ForeignSpan:
         shown = ascii(text[:-1][:_LONGEST_NAME].decode())[1:-1]
-        return Span(Place(output, address), len(text), self._numbered(f'"{shown}"'), Shape.STRING)
+        return ForeignSpan(
+            ImageAddress(output, address), len(text), self._numbered(f'"{shown}"'), SpanKind.STRING
+        )
 
-    def _table(self, output: Output, address: int, size: int) -> Span:
+    def _table(self, output: OutputSection, address: int, size: int) -> ForeignSpan:
         source = self._source_at(output, address)
         name = f"({output.name} of {source})" if source else f"({output.name})"
         code = self._unwind_tables.get(address)
         home = None if code is None else self._image.stored_at(code)
         if code is not None and home and (symbol := self._image.symbol_over(home, code)):
             name = f"(the unwind table of {lasting_name(self._link, symbol)})"
-        return Span(Place(output, address), size, self._numbered(name), Shape.TABLE, source)
+        return ForeignSpan(
+            ImageAddress(output, address), size, self._numbered(name), SpanKind.TABLE, source
+        )
 
 
-def foreign_spans(link: Link, marks: Marks) -> list[Span]:
+def foreign_spans(link: Link, marks: Marks) -> list[ForeignSpan]:
     """Whatever they leave of the gaps is fill."""
     return list(_Cutter(link, marks).spans())

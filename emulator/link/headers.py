@@ -3,7 +3,7 @@
 import struct
 
 from backend.binary.formats import elf_tables as elf
-from emulator.link.image import LOAD, LinkedImage, Output, Segment
+from emulator.link.image import LOAD, LinkedImage, OutputSection, Segment
 
 _HEADER_SIZE, _SEGMENT_SIZE, _SECTION_SIZE = 52, 32, 40
 _EXECUTABLE, _SHARED = 2, 3
@@ -48,7 +48,7 @@ def _has_usual_header(image: LinkedImage) -> bool:
     return is_of_its_kind and tables.headers[names].name == ".shstrtab"
 
 
-def _sections_of(image: LinkedImage, segment: Segment) -> list[Output]:
+def _sections_of(image: LinkedImage, segment: Segment) -> list[OutputSection]:
     end = segment.address + segment.size
     return [
         each
@@ -59,7 +59,7 @@ def _sections_of(image: LinkedImage, segment: Segment) -> list[Output]:
     ]
 
 
-def _has_usual_sizes(image: LinkedImage, segment: Segment, inside: list[Output]) -> bool:
+def _has_usual_sizes(image: LinkedImage, segment: Segment, inside: list[OutputSection]) -> bool:
     """Both end where the headers or a section does, and only sections of zeros are not stored."""
     if segment.size != segment.stored_size and all(each.data for each in inside):
         return False
@@ -71,12 +71,12 @@ def _has_usual_sizes(image: LinkedImage, segment: Segment, inside: list[Output])
     return {segment.size, segment.stored_size} <= ends
 
 
-def _flags_for(sections: list[Output]) -> int:
+def _flags_for(sections: list[OutputSection]) -> int:
     flags = _READ | (_WRITE if any(each.flags & elf.WRITE for each in sections) else 0)
     return flags | (_EXECUTE if any(each.flags & elf.CODE for each in sections) else 0)
 
 
-def _is_usual_load(segment: Segment, inside: list[Output]) -> bool:
+def _is_usual_load(segment: Segment, inside: list[OutputSection]) -> bool:
     """Empty sections may have given it flags, or not, and code need not be readable."""
     least, most = _flags_for([each for each in inside if each.size]), _flags_for(inside)
     if least & _EXECUTE:

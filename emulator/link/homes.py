@@ -8,7 +8,7 @@ import re
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import Header
-from emulator.link.image import Output, Place
+from emulator.link.image import ImageAddress, OutputSection
 from emulator.link.link import Link
 from emulator.link.members import has_usual_name
 
@@ -17,18 +17,18 @@ _ARRAY_NAMES = {_CONSTRUCTORS: "init", _DESTRUCTORS: "fini", _EARLY_CONSTRUCTORS
 _VARIABLES = re.compile(r"\.(bss|data(?!\.rel\.ro))(\.|$)")
 
 
-def is_home_of(output: Output, header: Header) -> bool:
+def is_home_of(output: OutputSection, header: Header) -> bool:
     if header.kind in ARRAYS:
         return output.kind == header.kind
     return output.name == header.name and not has_usual_name(header)
 
 
-def _is_constant(output: Output) -> bool:
+def _is_constant(output: OutputSection) -> bool:
     """GNU ld may not mark a section as writable if it holds code that runs from RAM."""
     return not output.flags & elf.WRITE and (not output.flags & elf.CODE or output.name == ".text")
 
 
-def _array_at(link: Link, place: Place) -> int:
+def _array_at(link: Link, place: ImageAddress) -> int:
     """Start-up code goes by the symbols, since a script may put all the arrays into one section."""
     for kind, name in _ARRAY_NAMES.items():
         starts, ends = (link.definitions(f"__{name}_array_{each}") for each in ("start", "end"))
@@ -37,7 +37,7 @@ def _array_at(link: Link, place: Place) -> int:
     return place.output.kind if place.output.kind in ARRAYS else 0
 
 
-def why_misplaced(link: Link, header: Header, place: Place) -> str:
+def why_misplaced(link: Link, header: Header, place: ImageAddress) -> str:
     name = place.output.name
     if not header.size:
         return ""

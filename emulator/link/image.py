@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from backend.binary.formats import elf_tables as elf
-from backend.binary.formats.fields import Field
+from backend.binary.formats.fields import BitField
 from backend.errors import InputError
 from emulator.link.objects import ObjectFile, mapping_state
 
@@ -28,7 +28,7 @@ class Segment(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Output:
+class OutputSection:
     """A section of the image. Overlays share addresses, so an address alone names no byte."""
 
     name: str
@@ -52,22 +52,22 @@ class Output:
         return self.data[start : start + size] if start >= 0 else b""
 
 
-class Place(NamedTuple):
-    output: Output
+class ImageAddress(NamedTuple):
+    output: OutputSection
     address: int
 
-    def moved(self, distance: int) -> "Place":
-        return Place(self.output, self.address + distance)
+    def moved(self, distance: int) -> "ImageAddress":
+        return ImageAddress(self.output, self.address + distance)
 
 
-class Symbol(NamedTuple):
+class ImageSymbol(NamedTuple):
     name: str
     value: int
     address: int  # less the bit for Thumb
     size: int
     kind: int
     binding: int
-    output: Output | None
+    output: OutputSection | None
     source: str = ""  # the file that the table lists a local symbol under
     is_hidden: bool = False
 
@@ -76,7 +76,7 @@ class Symbol(NamedTuple):
         return self.kind in (elf.FUNCTION, elf.INDIRECT_FUNCTION)
 
 
-class Mapping(NamedTuple):
+class MappingSymbol(NamedTuple):
     """A mapping symbol: from here on there is ARM code, Thumb code or data."""
 
     address: int
@@ -84,7 +84,7 @@ class Mapping(NamedTuple):
     source: str
 
 
-_Located = TypeVar("_Located", Symbol, Mapping)
+_Located = TypeVar("_Located", ImageSymbol, MappingSymbol)
 _ADDRESS = attrgetter("address")
 
 
@@ -99,12 +99,14 @@ class LinkedImage:
         self.file = ObjectFile(data, path)
         if not self.file.is_linked:
             raise InputError("it is an object, and --image takes what the linker made", path)
-        self.globals: dict[str, Symbol] = {}
-        self.locals: dict[str, list[Symbol]] = defaultdict(list)
+        self.globals: dict[str, ImageSymbol] = {}
+        self.locals: dict[str, list[ImageSymbol]] = defaultdict(list)
         self.sources = Counter[str]()  # how often the symbol table lists each file
-        self.mappings: dict[Output, list[Mapping]] = defaultdict(list)
-        self.symbols: dict[Output | None, list[Symbol]] = defaultdict(list)  # by address
-        self._bodies: dict[Output, list[Symbol]] = {}
+        self.mappings: dict[OutputSection, list[MappingSymbol]] = defaultdict(list)
+        self.symbols: dict[OutputSection | None, list[ImageSymbol]] = defaultdict(
+            list
+        )  # by address
+        self._bodies: dict[OutputSection, list[ImageSymbol]] = {}
         with elf.reporting_damage(path):
             self._read_layout()
             self._read_symbols()
@@ -121,12 +123,14 @@ class LinkedImage:
         self.thread_segment = next(
             (each for each in self.segments if each.kind == _THREAD_LOCAL_SEGMENT), None
         )
-        self._outputs: dict[int, Output] = {}
+        self._outputs: dict[int, OutputSection] = {}
         for index, each in enumerate(tables.headers):
             if each.flags & elf.ALLOC:
                 at = sections_at + index * section_step + 16
                 (offset,) = struct.unpack_from(tables.order + "I", self.data, at)
-                self._outputs[index] = Output(*each[:5], each.data, offset, max(1, each.alignment))
+                self._outputs[index] = OutputSection(
+                    *each[:5], each.data, offset, max(1, each.alignment)
+                )
         self.outputs = sorted(self._outputs.values(), key=_ADDRESS)
         self._starts = [each.address for each in self.outputs]
         self._reaches: list[int] = []  # the highest end so far
@@ -141,7 +145,7 @@ class LinkedImage:
                 source = each.name
                 self.sources[source] += 1
             elif output and (state := mapping_state(each.name)):
-                self.mappings[output].append(Mapping(each.value, state, source))
+                self.mappings[output].append(MappingSymbol(each.value, state, source))
             elif each.name and each.kind != elf.SECTION and each.section != elf.UNDEFINED:
                 self._add(each, output, source if each.binding == elf.LOCAL else "")
         for mappings in self.mappings.values():
@@ -149,13 +153,13 @@ class LinkedImage:
         for symbols in self.symbols.values():
             symbols.sort(key=_ADDRESS)
 
-    def _add(self, entry: elf.Entry, output: Output | None, source: str) -> None:
+    def _add(self, entry: elf.ElfSymbol, output: OutputSection | None, source: str) -> None:
         value = entry.value
         if output and output.flags & elf.THREAD_LOCAL and entry.kind == elf.THREAD_VARIABLE:
             value += self.thread_segment.address if self.thread_segment else 0
         name = entry.name.partition("@")[0] or entry.name  # less its version
         address = value & ~1 if entry.is_function else value
-        symbol = Symbol(
+        symbol = ImageSymbol(
             name,
             value,
             address,
@@ -183,7 +187,7 @@ class LinkedImage:
                     found[each.address] = each.kind, names[each.symbol]
         return found
 
-    def outputs_at(self, address: int, size: int = 1) -> list[Output]:
+    def outputs_at(self, address: int, size: int = 1) -> list[OutputSection]:
         """More than one for overlays."""
         found, at = [], bisect_right(self._starts, address) - 1
         while at >= 0 and self._reaches[at] >= address + size:
@@ -192,22 +196,22 @@ class LinkedImage:
             at -= 1
         return found
 
-    def stored_at(self, address: int, near: Output | None = None) -> Output | None:
+    def stored_at(self, address: int, near: OutputSection | None = None) -> OutputSection | None:
         """The section that has bytes there. Of overlays, `near` if that is one."""
         if near and near.data and near.holds(address, 1):
             return near
         return next((each for each in self.outputs_at(address) if each.data), None)
 
-    def field_at(self, output: Output, address: int, field: Field) -> int:
+    def field_at(self, output: OutputSection, address: int, field: BitField) -> int:
         return self.file.word_in(output.at(address, field.size), field)
 
-    def symbols_from(self, output: Output, start: int, end: int) -> list[Symbol]:
+    def symbols_from(self, output: OutputSection, start: int, end: int) -> list[ImageSymbol]:
         return _between(self.symbols[output], start, end)
 
-    def mappings_from(self, output: Output, start: int, end: int) -> list[Mapping]:
+    def mappings_from(self, output: OutputSection, start: int, end: int) -> list[MappingSymbol]:
         return _between(self.mappings[output], start, end)
 
-    def symbol_over(self, output: Output, address: int) -> Symbol | None:
+    def symbol_over(self, output: OutputSection, address: int) -> ImageSymbol | None:
         """The function or variable that the address lies in. Of aliases, always the same one."""
         if output not in self._bodies:
             bodies = [each for each in self.symbols[output] if each.size or each.is_function]
@@ -219,7 +223,7 @@ class LinkedImage:
         found = bodies[at - 1] if at else None
         return found if found and address < found.address + max(1, found.size) else None
 
-    def mapping_at(self, output: Output, address: int) -> Mapping | None:
+    def mapping_at(self, output: OutputSection, address: int) -> MappingSymbol | None:
         mappings = self.mappings[output]
         at = bisect_right(mappings, address, key=_ADDRESS)
         return mappings[at - 1] if at else None

@@ -27,7 +27,7 @@ class Fate(StrEnum):
     DIFFERS = "differs"
 
 
-class Piece(NamedTuple):
+class ForeignPiece(NamedTuple):
     """Of foreign code or data: a symbol's bytes, or some that lie between symbols."""
 
     name: str  # that no other piece has
@@ -64,7 +64,7 @@ class SectionAccount(NamedTuple):
 @dataclass
 class Account:
     sections: list[SectionAccount] = field(default_factory=list)
-    foreign: list[Piece] = field(default_factory=list)
+    foreign: list[ForeignPiece] = field(default_factory=list)
     differences: list[Problem] = field(default_factory=list)
     absences: list[Problem] = field(default_factory=list)  # of what no linker drops by itself
     fates: dict[str, dict[str, Fate]] = field(default_factory=dict)  # by object, then function

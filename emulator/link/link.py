@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from backend.binary.formats import elf_tables as elf
-from emulator.link.image import LinkedImage, Symbol
+from emulator.link.image import ImageSymbol, LinkedImage
 from emulator.link.members import Member
 from emulator.link.unwinding import UnwindIndex
 
@@ -27,19 +27,19 @@ class Link:
             if each.binding == elf.LOCAL
             for source in member.listed_as
         }
-        self._by_source: dict[tuple[str, str], list[Symbol]] = defaultdict(list)
+        self._by_source: dict[tuple[str, str], list[ImageSymbol]] = defaultdict(list)
         for symbols in image.locals.values():
             for symbol in symbols:
                 self._by_source[symbol.source, symbol.name].append(symbol)
-        self._definitions: dict[str, list[Symbol]] = {}
+        self._definitions: dict[str, list[ImageSymbol]] = {}
 
-    def definitions(self, name: str) -> list[Symbol]:
+    def definitions(self, name: str) -> list[ImageSymbol]:
         """Of a global symbol. If the linker has made it local, it looks like a static."""
         if name not in self._definitions:
             self._definitions[name] = self._look_up(name)
         return self._definitions[name]
 
-    def _look_up(self, name: str) -> list[Symbol]:
+    def _look_up(self, name: str) -> list[ImageSymbol]:
         if symbol := self.image.globals.get(name):
             return [symbol]
         local = self.image.locals.get(name, [])
@@ -47,15 +47,15 @@ class Link:
             each for each in local if (each.source, name) not in self._statics
         ]
 
-    def listed_under(self, source: str, name: str) -> list[Symbol]:
+    def listed_under(self, source: str, name: str) -> list[ImageSymbol]:
         return self._by_source.get((source, name), [])
 
-    def statics(self, member: Member, name: str) -> list[Symbol]:
+    def statics(self, member: Member, name: str) -> list[ImageSymbol]:
         """Those that may be this local symbol. Several files may have one name."""
         found = [each for e in sorted(member.listed_as) for each in self.listed_under(e, name)]
         return found if found or member.sources else self.image.locals.get(name, [])
 
 
-def is_surely_global(symbol: Symbol) -> bool:
+def is_surely_global(symbol: ImageSymbol) -> bool:
     """GNU ld lists those that it has made local under no file, and lld leaves them hidden."""
     return symbol.binding != elf.LOCAL or symbol.is_hidden or not symbol.source

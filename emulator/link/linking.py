@@ -6,44 +6,44 @@ from functools import cached_property
 from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
-from backend.binary.formats.elf_tables import Entry
-from emulator.link.image import Place, Symbol
+from backend.binary.formats.elf_tables import ElfSymbol
+from emulator.link.image import ImageAddress, ImageSymbol
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link, is_surely_global
 from emulator.link.members import SECURE_ENTRY, Extent, Member, is_merged, is_whole, merged_piece
-from emulator.link.traces import Extra, Fault, Site, Trace
-from emulator.link.trials import Trial
+from emulator.link.placings import Extra, Flaw, Placing, Site
+from emulator.link.trials import SectionTrial
 from emulator.link.veneers import secure_gateway_at
 
 
-class Lead(NamedTuple):
+class SymbolMatch(NamedTuple):
     """A symbol of the object, and one of the image that may be the same."""
 
-    entry: Entry
-    symbol: Symbol
+    entry: ElfSymbol
+    symbol: ImageSymbol
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> ImageAddress | None:
         """Of the entry's section."""
         output = self.symbol.output
-        return Place(output, self.symbol.address - self.entry.address) if output else None
+        return ImageAddress(output, self.symbol.address - self.entry.address) if output else None
 
 
 class Doubt(NamedTuple):
     """A lead that fails. Either the image differs, or it holds another object's definition."""
 
-    lead: Lead
-    trace: Trace
+    lead: SymbolMatch
+    placing: Placing
 
 
 class Linked:
     """What has become of one object."""
 
     def __init__(self, link: Link, member: Member) -> None:
-        self._link, self.member, self.trace = link, member, Trace()
+        self._link, self.member, self.placing = link, member, Placing()
         self.doubts: list[Doubt] = []
-        self.redefined: list[Lead] = []  # the link gives the name to something else
-        self.overruled: list[Entry] = []  # the image has a weak definition in its place
+        self.redefined: list[SymbolMatch] = []  # the link gives the name to something else
+        self.overruled: list[ElfSymbol] = []  # the image has a weak definition in its place
         self.is_present = False  # by more than code of which any object may have a copy
         whole = [at for at, each in member.built.sections.items() if is_whole(each)]
         self._follow_strong_symbols(whole)
@@ -51,16 +51,16 @@ class Linked:
             for index in whole:
                 self._follow_other_symbols(index, is_local=is_local)
 
-    def attempt(self, places: dict[int, Place]) -> Trace:
-        return Trial(self._link, self.member, self.trace.places).run(places)
+    def attempt(self, places: dict[int, ImageAddress]) -> Placing:
+        return SectionTrial(self._link, self.member, self.placing.places).run(places)
 
-    def _named(self, index: int) -> Iterator[Entry]:
+    def _named(self, index: int) -> Iterator[ElfSymbol]:
         named = self.member.built.named
         return (
             each for each in self.member.symbols[index] if SECURE_ENTRY + each.name not in named
         )
 
-    def _strong_leads(self, index: int) -> Iterator[Lead]:
+    def _strong_leads(self, index: int) -> Iterator[SymbolMatch]:
         for entry in self._named(index):
             if entry.name not in self.member.strong_names:
                 continue
@@ -68,11 +68,11 @@ class Linked:
                 if symbol.binding == elf.WEAK:
                     self.overruled.append(entry)
                 elif symbol.output:
-                    yield Lead(entry, symbol)
+                    yield SymbolMatch(entry, symbol)
                 else:
-                    self.redefined.append(Lead(entry, symbol))
+                    self.redefined.append(SymbolMatch(entry, symbol))
 
-    def _is_contested(self, lead: Lead) -> bool:
+    def _is_contested(self, lead: SymbolMatch) -> bool:
         """Whether another object defines the name, or the link may have made it an alias."""
         output, address = lead.symbol.output, lead.symbol.address
         assert output
@@ -85,8 +85,8 @@ class Linked:
         )
 
     def _follow_strong_symbols(self, whole: list[int]) -> None:
-        places: dict[int, Place] = {}
-        trial = Trial(self._link, self.member, {})
+        places: dict[int, ImageAddress] = {}
+        trial = SectionTrial(self._link, self.member, {})
         for index in whole:
             if not (leads := list(self._strong_leads(index))):
                 continue
@@ -98,18 +98,18 @@ class Linked:
             for lead in leads:
                 if lead.place != places.get(index):
                     self._doubt_strong(lead, is_placed=index in places)
-        self.trace.add(self.attempt(places))
+        self.placing.add(self.attempt(places))
         self.is_present = bool(places)
 
-    def _doubt_strong(self, lead: Lead, *, is_placed: bool) -> None:
+    def _doubt_strong(self, lead: SymbolMatch, *, is_placed: bool) -> None:
         site = Site(lead.entry.section, lead.entry.address)
-        trace = Trace(faults=[Fault(site, f"it has another {lead.entry.name}")])
+        placing = Placing(flaws=[Flaw(site, f"it has another {lead.entry.name}")])
         if lead.place and not is_placed:
             tried = self.attempt({site.section: lead.place})
-            trace = tried if tried.differs else trace
-        self.doubts.append(Doubt(lead, trace))
+            placing = tried if tried.differs else placing
+        self.doubts.append(Doubt(lead, placing))
 
-    def _other_leads(self, entry: Entry) -> list[Symbol]:
+    def _other_leads(self, entry: ElfSymbol) -> list[ImageSymbol]:
         if entry.binding == elf.LOCAL:
             return self._link.statics(self.member, entry.name)
         found = self._link.definitions(entry.name)
@@ -119,31 +119,31 @@ class Linked:
 
     def _follow_other_symbols(self, index: int, *, is_local: bool) -> None:
         """Other objects may have symbols of these names, so a lead counts only if all fits."""
-        if index in self.trace.places:
+        if index in self.placing.places:
             return
         leads = {
             lead.place: lead
             for entry in self._named(index)
             if (entry.binding == elf.LOCAL) == is_local
             for symbol in self._other_leads(entry)
-            if (lead := Lead(entry, symbol)).place
+            if (lead := SymbolMatch(entry, symbol)).place
         }
         doubts = []
         for place, lead in leads.items():
             assert place
-            if not (trace := self.attempt({index: place})).differs:
-                self.trace.add(trace)
+            if not (placing := self.attempt({index: place})).differs:
+                self.placing.add(placing)
                 is_shared = self.member.built.sections[index].flags & elf.IN_GROUP
                 self.is_present |= not is_shared and lead.entry.binding != elf.WEAK
                 return
-            doubts.append(Doubt(lead, trace))
+            doubts.append(Doubt(lead, placing))
         self.doubts += doubts
 
     def follow_what_symbols_name(self) -> None:
         """Secure gateways and merged constants, to which no relocation need lead."""
         built = self.member.built
         for index, entries in self.member.symbols.items():
-            header, place = built.sections[index], self.trace.places.get(index)
+            header, place = built.sections[index], self.placing.places.get(index)
             for entry in entries:
                 site = Site(index, entry.address)
                 if place and entry.name.startswith(SECURE_ENTRY):
@@ -151,43 +151,47 @@ class Linked:
                 elif is_merged(header):
                     self._follow_constant(entry, site)
 
-    def _follow_gateway(self, entry: Entry, place: Place, site: Site) -> None:
+    def _follow_gateway(self, entry: ElfSymbol, place: ImageAddress, site: Site) -> None:
         body = place.address + entry.value
         for each in self._link.definitions(entry.name.removeprefix(SECURE_ENTRY)):
             found = each.output and secure_gateway_at(self._link.image, each.output, each.value)
             if found and found.destination == body:
-                self.trace.extras.append(Extra(found.place, found.size, ByteClass.LINKERS, site))
+                self.placing.extras.append(Extra(found.place, found.size, ByteClass.LINKERS, site))
             elif each.value != body:
-                self.trace.faults.append(Fault(site, "its secure gateway does not lead to it"))
+                self.placing.flaws.append(Flaw(site, "its secure gateway does not lead to it"))
 
-    def _follow_constant(self, entry: Entry, site: Site) -> None:
+    def _follow_constant(self, entry: ElfSymbol, site: Site) -> None:
         start, piece = merged_piece(self.member.built.sections[entry.section], entry.value)
         is_strong = entry.name in self.member.strong_names
         for each in self._link.definitions(entry.name) if is_strong else self._other_leads(entry):
             address = each.value - entry.value + start
             if each.output and each.output.at(address, len(piece)) == piece:
-                place = Place(each.output, address)
-                self.trace.extras.append(Extra(place, len(piece), ByteClass.MATCHED, site))
+                place = ImageAddress(each.output, address)
+                self.placing.extras.append(Extra(place, len(piece), ByteClass.MATCHED, site))
             elif is_strong:
-                self.trace.faults.append(Fault(site, f"it has another {entry.name}"))
+                self.placing.flaws.append(Flaw(site, f"it has another {entry.name}"))
 
     @property
     def is_faultless(self) -> bool:
         strong = self.member.strong_names
-        return not self.trace.differs and not any(e.lead.entry.name in strong for e in self.doubts)
+        return not self.placing.differs and not any(
+            e.lead.entry.name in strong for e in self.doubts
+        )
 
     @cached_property
-    def flaws(self) -> dict[tuple[int, Extent], Fault]:
+    def flaws(self) -> dict[tuple[int, Extent], Flaw]:
         """Once all is known: the first fault of each function or variable, differences first."""
-        flaws: dict[tuple[int, Extent], Fault] = {}
-        for each in sorted(self.trace.faults, key=lambda each: (not each.is_difference, each.site)):
+        flaws: dict[tuple[int, Extent], Flaw] = {}
+        for each in sorted(
+            self.placing.flaws, key=lambda each: (not each.is_difference, each.site)
+        ):
             flaws.setdefault((each.site.section, self.member.extent_at(*each.site)), each)
         return flaws
 
-    def sound_symbols(self) -> Iterator[tuple[Entry, Place]]:
+    def sound_symbols(self) -> Iterator[tuple[ElfSymbol, ImageAddress]]:
         """Those of the sections that the image holds as they are."""
-        faulty = {each.site.section for each in self.trace.faults if each.is_difference}
-        for index, place in self.trace.places.items():
+        faulty = {each.site.section for each in self.placing.flaws if each.is_difference}
+        for index, place in self.placing.places.items():
             if index not in faulty:
                 yield from ((e, place.moved(e.address)) for e in self.member.symbols[index])
 

@@ -9,8 +9,8 @@ from itertools import pairwise
 from backend.binary.formats import elf_tables as elf
 from emulator.link.digests import raw_digest, remark
 from emulator.link.headers import are_usual, entry_point, has_usual_entry, size_of_headers
-from emulator.link.image import LOAD, LinkedImage, Output, Segment
-from emulator.link.ledger import ByteClass, Piece, Problem, SectionAccount
+from emulator.link.image import LOAD, LinkedImage, OutputSection, Segment
+from emulator.link.ledger import ByteClass, ForeignPiece, Problem, SectionAccount
 from emulator.link.marks import FILL
 
 OUTSIDE = "(outside the sections)"
@@ -22,9 +22,9 @@ _SOURCE_OF_DATA = re.compile(r"_sidata|_+data_(load\w*|source|lma\w*)|__data_rom
 class Loading:
     def __init__(self, image: LinkedImage, stamped: Collection[str]) -> None:
         self._image = image
-        self.addresses: dict[Output, int] = {}  # at which each section is loaded
+        self.addresses: dict[OutputSection, int] = {}  # at which each section is loaded
         self.problems: list[Problem] = []
-        self.foreign: list[Piece] = []
+        self.foreign: list[ForeignPiece] = []
         self.outside: list[SectionAccount] = []
         self._stored = sorted((e for e in image.outputs if e.data), key=lambda each: each.offset)
         self._labels = [each for row in image.symbols.values() for each in row if not each.size]
@@ -59,10 +59,10 @@ class Loading:
             reason = f"it is loaded {self._distance(each):#x} from where it runs"
             self.foreign.append(remark(f"section {each.name}", each.address, reason))
 
-    def _distance(self, output: Output) -> int:
+    def _distance(self, output: OutputSection) -> int:
         return self.addresses[output] - output.address
 
-    def _without_a_reason_to_move(self) -> Iterator[Output]:
+    def _without_a_reason_to_move(self) -> Iterator[OutputSection]:
         """A section that runs elsewhere is loaded at a symbol, or straight after another."""
         named = {each.value for each in self._labels}
         row = sorted(self.addresses, key=self.addresses.__getitem__)
@@ -94,7 +94,7 @@ class Loading:
     def _refuse(self, name: str, reason: str) -> None:
         self.problems.append(Problem("", name, reason))
 
-    def _sections_in(self, segment: Segment) -> Iterator[Output]:
+    def _sections_in(self, segment: Segment) -> Iterator[OutputSection]:
         end = segment.offset + segment.stored_size
         first, last = (bisect_left(self._offsets, each) for each in (segment.offset, end))
         for each in self._stored[first:last]:
@@ -128,7 +128,7 @@ class Loading:
                 digests = raw_digest(self._image.data[:size])
                 reason = "they are not as a linker writes them"
                 self.foreign.append(
-                    Piece("the ELF headers", segment.address, size, digests, "", reason)
+                    ForeignPiece("the ELF headers", segment.address, size, digests, "", reason)
                 )
                 sizes[ByteClass.FOREIGN] += size
             start = size
@@ -139,6 +139,6 @@ class Loading:
         else:
             address = segment.address + start - segment.offset
             name = f"(between the sections, at {address:#x})"
-            self.foreign.append(Piece(name, address, len(data), raw_digest(data)))
+            self.foreign.append(ForeignPiece(name, address, len(data), raw_digest(data)))
             sizes[ByteClass.FOREIGN] += len(data)
         return sizes

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from backend.errors import InputError
-from emulator.link.image import LinkedImage, Output, Place
+from emulator.link.image import ImageAddress, LinkedImage, OutputSection
 from emulator.link.members import Member
 
 _GNU_START = "Linker script and memory map"
@@ -46,7 +46,7 @@ class LinkMap:
     def __init__(self, text: str, path: str, image: LinkedImage) -> None:
         """Raises `InputError` unless it has every section of the image as it is."""
         outputs = {(each.name, each.address, each.size): each for each in image.outputs}
-        self._inputs: dict[Output, list[_Row]] = {}
+        self._inputs: dict[OutputSection, list[_Row]] = {}
         current: list[_Row] = []
         for row in _rows(text.replace("\r\n", "\n")):
             if not row.file:
@@ -62,21 +62,21 @@ class LinkMap:
         for rows in self._inputs.values():
             rows.sort(key=lambda each: each.address)
 
-    def places(self, members: Sequence[Member]) -> dict[tuple[Member, str, int], Place]:
+    def places(self, members: Sequence[Member]) -> dict[tuple[Member, str, int], ImageAddress]:
         """By object, and the name and size of a section, where those tell it from all others."""
         by_name: dict[str, list[Member]] = defaultdict(list)
         for member in members:
             by_name[os.path.basename(member.path)].append(member)
-        found: dict[tuple[Member, str, int], list[Place]] = defaultdict(list)
+        found: dict[tuple[Member, str, int], list[ImageAddress]] = defaultdict(list)
         for output, rows in self._inputs.items():
             for row in rows:
                 file = row.file.removesuffix(")").rpartition("(")[2]  # as of an archive's member
                 owners = [e for e in by_name[os.path.basename(file)] if _is_named_by(e.path, file)]
                 if len(owners) == 1:
-                    found[owners[0], row.name, row.size].append(Place(output, row.address))
+                    found[owners[0], row.name, row.size].append(ImageAddress(output, row.address))
         return {key: places[0] for key, places in found.items() if len(places) == 1}
 
-    def origin_at(self, place: Place) -> str:
+    def origin_at(self, place: ImageAddress) -> str:
         rows = self._inputs.get(place.output, [])
         at = bisect_right(rows, place.address, key=lambda each: each.address)
         if not at or place.address >= rows[at - 1].address + rows[at - 1].size:

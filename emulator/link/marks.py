@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from emulator.link.image import LinkedImage, Output, Place
+from emulator.link.image import ImageAddress, LinkedImage, OutputSection
 from emulator.link.ledger import ByteClass
 
 _CODES = {kind: number for number, kind in enumerate(ByteClass, 1)}
@@ -16,29 +16,31 @@ class Marks:
     def __init__(self, image: LinkedImage) -> None:
         self._marks = {each: bytearray(each.size) for each in image.outputs if each.data}
 
-    def _bounds(self, place: Place, size: int) -> tuple[int, int]:
+    def _bounds(self, place: ImageAddress, size: int) -> tuple[int, int]:
         start = place.address - place.output.address
         return max(0, start), max(0, min(start + size, len(place.output.data)))
 
-    def paint(self, place: Place, size: int, kind: ByteClass) -> None:
+    def paint(self, place: ImageAddress, size: int, kind: ByteClass) -> None:
         start, end = self._bounds(place, size)
         if start < end:
             self._marks[place.output][start:end] = bytes([_CODES[kind]]) * (end - start)
 
-    def is_free(self, place: Place, size: int) -> bool:
+    def is_free(self, place: ImageAddress, size: int) -> bool:
         start, end = self._bounds(place, size)
         return start < end and self._marks[place.output].count(0, start, end) == size
 
-    def has(self, place: Place, kind: ByteClass) -> bool:
+    def has(self, place: ImageAddress, kind: ByteClass) -> bool:
         start, end = self._bounds(place, 1)
         return start < end and self._marks[place.output][start] == _CODES[kind]
 
-    def gaps(self, outputs: Iterable[Output] | None = None) -> Iterator[tuple[Place, int]]:
+    def gaps(
+        self, outputs: Iterable[OutputSection] | None = None
+    ) -> Iterator[tuple[ImageAddress, int]]:
         """The stretches that have no class yet, with their sizes."""
         for output in self._marks if outputs is None else outputs:
             for start, end in [each.span() for each in _GAP.finditer(self._marks[output])]:
-                yield Place(output, output.address + start), end - start
+                yield ImageAddress(output, output.address + start), end - start
 
-    def sizes(self, output: Output) -> dict[ByteClass, int]:
+    def sizes(self, output: OutputSection) -> dict[ByteClass, int]:
         counts = {kind: self._marks[output].count(code) for kind, code in _CODES.items()}
         return {kind: count for kind, count in counts.items() if count}

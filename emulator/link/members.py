@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
-from backend.binary.formats.elf_tables import Entry, Header
+from backend.binary.formats.elf_tables import ElfSymbol, Header
 from emulator.link.ledger import ByteClass
 from emulator.link.objects import ObjectFile, mapping_state
 
@@ -70,7 +70,7 @@ class Member:
             if (entry := built.symbol_for(name))
         }
         self.sources = {each.name for each in built.symbols if each.kind == elf.FILE}
-        self.symbols: dict[int, list[Entry]] = defaultdict(list)  # by section, with names
+        self.symbols: dict[int, list[ElfSymbol]] = defaultdict(list)  # by section, with names
         self.states: dict[int, list[tuple[int, str]]] = defaultdict(list)
         for each in sorted(built.symbols, key=lambda each: (each.address, -each.size)):
             if state := mapping_state(each.name):

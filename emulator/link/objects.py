@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Literal
 
 from backend.binary.formats import elf_tables as elf
-from backend.binary.formats.elf_tables import Entry, Header, Relocation
-from backend.binary.formats.fields import Field
+from backend.binary.formats.elf_tables import ElfSymbol, Header, Relocation
+from backend.binary.formats.fields import BitField
 from backend.errors import InputError
 
 # What neither the linker nor the loader makes a part of the program.
@@ -51,27 +51,27 @@ class ObjectFile:
         self.code_order: Literal["little", "big"] = "big" if tables.has_swapped_code else "little"
 
     @cached_property
-    def named(self) -> dict[str, Entry]:
+    def named(self) -> dict[str, ElfSymbol]:
         return {
             each.name: each for each in self.symbols if each.kind not in (elf.FILE, elf.SECTION)
         }
 
-    def symbol_for(self, name: str) -> Entry | None:
+    def symbol_for(self, name: str) -> ElfSymbol | None:
         """By a name of LLVM's."""
         name = name.removeprefix("\1").removeprefix("\\01")  # which asks that it be left as it is
         return self.named.get(name) or self.named.get(".L" + name)
 
-    def is_defined(self, entry: Entry) -> bool:
+    def is_defined(self, entry: ElfSymbol) -> bool:
         return entry.section != elf.UNDEFINED and entry.section in self.sections
 
-    def word_in(self, data: bytes, field: Field) -> int:
+    def word_in(self, data: bytes, field: BitField) -> int:
         if not field.is_code:
             return int.from_bytes(data, self.order)
         word = int.from_bytes(data, self.code_order)
         is_turned = field.is_thumb and field.size == 4 and self.code_order == "little"
         return word >> 16 | (word & 0xFFFF) << 16 if is_turned else word
 
-    def _symbol(self, entry: Entry) -> Hashable:
+    def _symbol(self, entry: ElfSymbol) -> Hashable:
         """Whatever the numbers of symbols and sections."""
         section = self.sections.get(entry.section)
         return entry._replace(section=0), section.name if section else entry.section
@@ -115,6 +115,6 @@ class ObjectFile:
                     return f"{name}+{first_difference(own, others):#x}"
         return ""
 
-    def bytes_of(self, entry: Entry) -> bytes:
+    def bytes_of(self, entry: ElfSymbol) -> bytes:
         header = self.sections.get(entry.section)
         return header.data[entry.address : entry.address + entry.size] if header else b""

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from backend.binary.formats import elf_tables as elf
-from backend.binary.formats.elf_tables import Entry, Header
+from backend.binary.formats.elf_tables import ElfSymbol, Header
 from emulator.link.digests import remark
 from emulator.link.homes import ARRAYS
-from emulator.link.image import Place, Symbol
-from emulator.link.ledger import Account, ByteClass, Fate, Piece, Problem
+from emulator.link.image import ImageAddress, ImageSymbol
+from emulator.link.ledger import Account, ByteClass, Fate, ForeignPiece, Problem
 from emulator.link.link import Link, is_surely_global
 from emulator.link.linking import Linked
 from emulator.link.marks import Marks
 from emulator.link.members import SECURE_ENTRY, has_usual_name, is_merged, is_whole
-from emulator.link.searching import Search
-from emulator.link.traces import Fault
+from emulator.link.placings import Flaw
+from emulator.link.searching import SectionSearch
 
 _RETAINED = 0x200000
 _NEVER_COLLECTED = re.compile(r"\.(ctors|dtors|init|fini|(pre)?init_array|fini_array)(\.\d+)?")
@@ -31,14 +31,14 @@ def _is_never_collected(header: Header) -> bool:
 
 def _differences(linked: Linked) -> Iterator[Problem]:
     """One for each section, since a change of size makes all that follows differ."""
-    by_section: dict[int, list[Fault]] = defaultdict(list)
+    by_section: dict[int, list[Flaw]] = defaultdict(list)
     for each in linked.flaws.values():
         if each.is_difference:
             by_section[each.site.section].append(each)
     for index, (first, *others) in by_section.items():
         name, distance = linked.member.name_at(*first.site)
         where = f"for {name}+{distance:#x}"
-        if place := linked.trace.places.get(index):
+        if place := linked.placing.places.get(index):
             where = f"at {place.address + first.site.offset:#x}, {where}"
         reason = f"{_DIFFERS}: {where}, {first.reason}"
         if others:
@@ -52,19 +52,24 @@ def _unreferenced_sections(linked: Linked) -> Iterator[Header]:
     built = linked.member.built
     relocations = (each for row in built.relocations.values() for each in row.values())
     referenced = {built.symbols[each.symbol].section for each in relocations}
-    for index in linked.trace.places.keys() - referenced:
+    for index in linked.placing.places.keys() - referenced:
         if all(each.binding == elf.LOCAL for each in linked.member.symbols[index]):
             yield built.sections[index]
 
 
 class Outcomes:
     def __init__(
-        self, link: Link, chosen: list[Linked], search: Search, marks: Marks, account: Account
+        self,
+        link: Link,
+        chosen: list[Linked],
+        search: SectionSearch,
+        marks: Marks,
+        account: Account,
     ) -> None:
         self._link, self._search, self._marks, self._account = link, search, marks, account
         self._doubted: set[str] = set()  # weak symbols, which many objects may define
         self._chosen = set(chosen)
-        self._unresolved = {name for each in chosen for name, _ in each.trace.unresolved}
+        self._unresolved = {name for each in chosen for name, _ in each.placing.unresolved}
 
     def record(self, linked: Linked, *, is_displaced: bool) -> None:
         """An object `is_displaced` if the image holds another that defines the same symbols."""
@@ -89,12 +94,12 @@ class Outcomes:
             account.absences += [] if is_displaced else self._wanted_symbols(linked)[:1]
         for index, header in () if is_displaced else member.built.sections.items():
             is_stored = is_whole(header) and header.data and not header.flags & elf.IN_GROUP
-            is_placed = is_chosen and index in linked.trace.places
+            is_placed = is_chosen and index in linked.placing.places
             if is_stored and not is_placed and header.name not in account.stamped:
                 self._record_loss(linked, index, is_present=is_present)
 
-    def _fate(self, linked: Linked, entry: Entry) -> Fate:
-        place = linked.trace.places.get(entry.section)
+    def _fate(self, linked: Linked, entry: ElfSymbol) -> Fate:
+        place = linked.placing.places.get(entry.section)
         extent = linked.member.extent_at(entry.section, entry.address)
         if fault := linked.flaws.get((entry.section, extent)):
             return Fate.DIFFERS if fault.is_difference else Fate.UNFOLLOWED
@@ -125,7 +130,7 @@ class Outcomes:
         symbols = (each for linked in self._chosen for each in linked.member.built.symbols)
         return {(each.name, each.value) for each in symbols if each.section == elf.ABSOLUTE}
 
-    def _replacement(self, linked: Linked, entry: Entry, symbol: Symbol) -> Piece:
+    def _replacement(self, linked: Linked, entry: ElfSymbol, symbol: ImageSymbol) -> ForeignPiece:
         """As by `--defsym`, by a linker that allows several definitions, or before an edit."""
         what = f"{symbol.value:#x}"
         if symbol.output:
@@ -137,7 +142,7 @@ class Outcomes:
         name = f"{entry.name} ({min(linked.member.listed_as)})"
         return remark(name, symbol.address, f"the link has replaced it with {what}")
 
-    def _unexplained_replacements(self, linked: Linked) -> Iterator[Piece]:
+    def _unexplained_replacements(self, linked: Linked) -> Iterator[ForeignPiece]:
         """References take the image's word for a weak symbol, so some object must have given it."""
         built = linked.member.built
         for entry in built.symbols:
@@ -151,7 +156,7 @@ class Outcomes:
                     self._doubted.add(entry.name)
                     yield self._replacement(linked, entry, symbol)
 
-    def _is_explained(self, symbol: Symbol) -> bool:
+    def _is_explained(self, symbol: ImageSymbol) -> bool:
         """By an object, by the script, or by bytes that are a finding in themselves."""
         definition = symbol.name, symbol.value
         if definition in self._definitions or definition in self._numbers:
@@ -162,7 +167,7 @@ class Outcomes:
             return False
         if not symbol.output.data:
             return symbol.name in self._common_names
-        place = Place(symbol.output, symbol.address)
+        place = ImageAddress(symbol.output, symbol.address)
         return any(self._marks.has(place, each) for each in (ByteClass.FOREIGN, ByteClass.DIFFERS))
 
     @cached_property
@@ -170,7 +175,7 @@ class Outcomes:
         return {
             (each.name, place.address + each.value)
             for linked in self._chosen
-            for index, place in linked.trace.places.items()
+            for index, place in linked.placing.places.items()
             for each in linked.member.symbols[index]
         }
 
@@ -193,7 +198,7 @@ class Outcomes:
             group
             for linked in self._chosen
             for index, group in linked.member.groups.items()
-            if index in linked.trace.places and linked.member.built.sections[index].kind in ARRAYS
+            if index in linked.placing.places and linked.member.built.sections[index].kind in ARRAYS
         }
 
     def _wanted_symbols(self, linked: Linked) -> list[Problem]:
@@ -240,7 +245,7 @@ class Outcomes:
 
     @cached_property
     def _placed_names(self) -> set[str]:
-        return {e.member.built.sections[at].name for e in self._chosen for at in e.trace.places}
+        return {e.member.built.sections[at].name for e in self._chosen for at in e.placing.places}
 
     @cached_property
     def _kept_names(self) -> set[str]:

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
-from backend.binary.formats.elf_tables import Entry, Relocation
-from backend.binary.formats.fields import Field
+from backend.binary.formats.elf_tables import ElfSymbol, Relocation
+from backend.binary.formats.fields import BitField
 from backend.binary.formats.relocations import FIXUPS, WHOLE, Fixup
 from emulator.link.branches import Branches
-from emulator.link.image import LOAD, Place
+from emulator.link.image import LOAD, ImageAddress
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
 from emulator.link.members import Member, is_merged, is_whole, merged_piece
+from emulator.link.placings import DiffersError, Placing, Site, UnfollowedError
 from emulator.link.resolving import Placer, Resolver
-from emulator.link.traces import DiffersError, Site, Trace, UnfollowedError
 
 _ALL = 2**32 - 1
 _THREAD_CONTROL_BLOCK = 8
@@ -47,11 +47,17 @@ class References:
     """Those of one section, at one place."""
 
     def __init__(
-        self, link: Link, member: Member, index: int, place: Place, placer: Placer, trace: Trace
+        self,
+        link: Link,
+        member: Member,
+        index: int,
+        place: ImageAddress,
+        placer: Placer,
+        placing: Placing,
     ) -> None:
         self._link, self._image, self._built = link, link.image, member.built
-        self._index, self._place, self._placer, self._trace = index, place, placer, trace
-        self._resolver = Resolver(link, member, place, placer, trace)
+        self._index, self._place, self._placer, self._placing = index, place, placer, placing
+        self._resolver = Resolver(link, member, place, placer, placing)
         self._branches = Branches(link, member, place, placer, self._resolver)
         self._halves: dict[Hashable, tuple[int, int]] | None = None
 
@@ -71,7 +77,7 @@ class References:
         else:
             is_right = self._refers_to(symbol, relocation, fixup, new, addend)
         if self._resolver.may_be_absent(symbol) and not self._resolver.meanings(symbol):
-            self._trace.unresolved.append((symbol.name, site))
+            self._placing.unresolved.append((symbol.name, site))
         if not is_right:
             section = self._built.sections.get(symbol.section)
             name = section.name if section and symbol.kind == elf.SECTION else symbol.name
@@ -81,11 +87,11 @@ class References:
                 name = f"the string {text.decode('latin-1')!a}"
             raise DiffersError(f"it does not refer to {name} as it should")
 
-    def is_rerouted(self, offset: int, field: Field, old: int, new: int) -> bool:
+    def is_rerouted(self, offset: int, field: BitField, old: int, new: int) -> bool:
         self._resolver.site = Site(self._index, offset)
         return self._branches.is_rerouted(offset, field, old, new)
 
-    def _words(self, relocation: Relocation, field: Field) -> tuple[int, int, int]:
+    def _words(self, relocation: Relocation, field: BitField) -> tuple[int, int, int]:
         """What the object and the image hold there, and the addend."""
         at = relocation.address
         data = self._built.sections[self._index].data
@@ -115,7 +121,7 @@ class References:
         return joined
 
     def _whole_value(
-        self, symbol: Entry, relocation: Relocation, fixup: Fixup, held: int, shift: int
+        self, symbol: ElfSymbol, relocation: Relocation, fixup: Fixup, held: int, shift: int
     ) -> int:
         """That of which this field holds a part."""
         if self._halves is None:
@@ -128,14 +134,14 @@ class References:
         bits = (1 << fixup.part[1]) - 1 << fixup.part[0]
         return value & ~bits | held << fixup.part[0] & bits
 
-    def _known_addresses(self, symbol: Entry) -> list[int]:
+    def _known_addresses(self, symbol: ElfSymbol) -> list[int]:
         if not self._resolver.is_own(symbol):
             return [each.symbol.value for each in self._resolver.meanings(symbol)]
         place = self._placer.place_of(symbol.section)
         return [place.address + symbol.value] if place else []
 
     def _refers_to(
-        self, symbol: Entry, relocation: Relocation, fixup: Fixup, new: int, addend: int
+        self, symbol: ElfSymbol, relocation: Relocation, fixup: Fixup, new: int, addend: int
     ) -> bool:
         shift, value = self._shift(relocation, fixup, addend), fixup.field.number(new) or 0
         if (fixup.is_relative or fixup.modifier == "sbrel") and self._resolver.may_be_absent(
@@ -158,7 +164,9 @@ class References:
                 return True
         return False
 
-    def _reads_as(self, symbol: Entry, reading: _Reading, addend: int, *, is_only: bool) -> bool:
+    def _reads_as(
+        self, symbol: ElfSymbol, reading: _Reading, addend: int, *, is_only: bool
+    ) -> bool:
         header = self._built.sections.get(symbol.section)
         is_open = self._resolver.is_own(symbol) and header and is_whole(header)
         # A wrong reading must not get to say where a section is.
@@ -173,7 +181,7 @@ class References:
         else:
             is_right = self._resolver.is_at(symbol, reading.address, 0)
         if is_right and (output := self._image.stored_at(reading.slot)):
-            self._resolver.account_for(Place(output, reading.slot), 4, ByteClass.LINKERS)
+            self._resolver.account_for(ImageAddress(output, reading.slot), 4, ByteClass.LINKERS)
         return is_right
 
     def _through_slot(

@@ -5,13 +5,13 @@ from typing import NamedTuple, Protocol
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
-from backend.binary.formats.elf_tables import Entry
+from backend.binary.formats.elf_tables import ElfSymbol
 from emulator.link import veneers
-from emulator.link.image import Place, Symbol
+from emulator.link.image import ImageAddress, ImageSymbol
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link, is_surely_global
 from emulator.link.members import SECURE_ENTRY, Member, is_merged, is_whole, merged_piece
-from emulator.link.traces import Choice, Extra, Site, Trace, UnfollowedError
+from emulator.link.placings import Choice, Extra, Placing, Site, UnfollowedError
 from emulator.link.veneers import Veneer
 
 _IRELATIVE = "160"  # pyelftools lacks its name
@@ -19,39 +19,39 @@ _WRAP, _REAL = "__wrap_", "__real_"
 
 
 class Placer(Protocol):
-    def place_of(self, index: int) -> Place | None: ...
+    def place_of(self, index: int) -> ImageAddress | None: ...
 
     def would_fit(self, index: int, address: int) -> bool: ...
 
-    def locate(self, index: int, address: int, near: Place) -> bool:
+    def locate(self, index: int, address: int, near: ImageAddress) -> bool:
         """Whether the section is there. If its place is not known yet, it now is."""
 
 
 class Meaning(NamedTuple):
     """A symbol of the image that a name may have been resolved to."""
 
-    symbol: Symbol
+    symbol: ImageSymbol
     choice: tuple[Hashable, Hashable] | None = None
 
 
 class Resolver:
-    """For a section at one place. What it learns goes into the trace."""
+    """For a section at one place. What it learns goes into the placing."""
 
     def __init__(
-        self, link: Link, member: Member, place: Place, placer: Placer, trace: Trace
+        self, link: Link, member: Member, place: ImageAddress, placer: Placer, placing: Placing
     ) -> None:
         self._link, self._image, self._built = link, link.image, member.built
-        self._place, self._placer, self._trace = place, placer, trace
+        self._place, self._placer, self._placing = place, placer, placing
         self.site = Site(0, 0)  # of the reference at hand
 
     def choose(self, choice: tuple[Hashable, Hashable] | None) -> None:
         if choice:
-            self._trace.choices.append(Choice(*choice, self.site))
+            self._placing.choices.append(Choice(*choice, self.site))
 
-    def account_for(self, place: Place, size: int, kind: ByteClass) -> None:
-        self._trace.extras.append(Extra(place, size, kind, self.site))
+    def account_for(self, place: ImageAddress, size: int, kind: ByteClass) -> None:
+        self._placing.extras.append(Extra(place, size, kind, self.site))
 
-    def meanings(self, symbol: Entry) -> list[Meaning]:
+    def meanings(self, symbol: ElfSymbol) -> list[Meaning]:
         """Of a global symbol."""
         name, definitions = symbol.name, self._link.definitions
         own = definitions(name)
@@ -67,18 +67,18 @@ class Resolver:
             return [Meaning(each, (("address", name), each.value)) for each in own]
         return [Meaning(each) for each in (*own, *definitions(SECURE_ENTRY + name))]
 
-    def may_be_absent(self, symbol: Entry) -> bool:
+    def may_be_absent(self, symbol: ElfSymbol) -> bool:
         is_weak = symbol.binding == elf.WEAK and symbol.section == elf.UNDEFINED
         return is_weak and not any(map(is_surely_global, self._link.definitions(symbol.name)))
 
-    def is_own(self, symbol: Entry) -> bool:
+    def is_own(self, symbol: ElfSymbol) -> bool:
         """Whether only the object can say where it is."""
         if symbol.binding == elf.LOCAL:
             return True
         is_defined = self._built.is_defined(symbol) or symbol.section == elf.ABSOLUTE
         return is_defined and not self._link.definitions(symbol.name)
 
-    def is_at(self, symbol: Entry, address: int, addend: int) -> bool:
+    def is_at(self, symbol: ElfSymbol, address: int, addend: int) -> bool:
         if self.is_own(symbol):
             return self._own_is_at(symbol, address, addend)
         found = [each for each in self.meanings(symbol) if each.symbol.value == address]
@@ -93,7 +93,7 @@ class Resolver:
             return True
         return False
 
-    def _own_is_at(self, symbol: Entry, address: int, addend: int) -> bool:
+    def _own_is_at(self, symbol: ElfSymbol, address: int, addend: int) -> bool:
         header = self._built.sections.get(symbol.section)
         if not header and symbol.section in (elf.ABSOLUTE, elf.UNDEFINED):
             return address == symbol.value
@@ -108,7 +108,7 @@ class Resolver:
         output = self._image.stored_at(begins, self._place.output)
         if not piece or not output or output.at(begins, len(piece)) != piece:
             return False
-        self.account_for(Place(output, begins), len(piece), ByteClass.MATCHED)
+        self.account_for(ImageAddress(output, begins), len(piece), ByteClass.MATCHED)
         return True
 
     def veneer_at(self, start: int) -> Veneer | None:
@@ -124,7 +124,7 @@ class Resolver:
         for each in route:
             self.account_for(each.place, each.size, ByteClass.LINKERS)
 
-    def is_slot_of(self, symbol: Entry, slot: int) -> bool:
+    def is_slot_of(self, symbol: ElfSymbol, slot: int) -> bool:
         kind, name = self._image.dynamic.get(slot, ("", ""))
         if kind in ("IRELATIVE", _IRELATIVE):  # its word holds the function that will choose one
             choosers = [each.symbol.value for each in self.meanings(symbol)]

@@ -8,15 +8,15 @@ from itertools import islice, pairwise
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import Header
 from emulator.link.homes import ARRAYS, is_home_of
-from emulator.link.image import Output, Place
+from emulator.link.image import ImageAddress, OutputSection
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
 from emulator.link.linking import Linked
 from emulator.link.maps import LinkMap
 from emulator.link.marks import FILL, Marks
 from emulator.link.members import has_usual_name, is_merged, is_whole, merged_piece
+from emulator.link.placings import Extra, Placing, Site
 from emulator.link.references import size_of_field
-from emulator.link.traces import Extra, Site, Trace
 from emulator.link.trials import as_linked
 from emulator.link.unwinding import ENTRY_SIZE
 
@@ -25,20 +25,22 @@ _MOST_ATTEMPTS = 256  # for one section
 _STRING = re.compile(rb"\xd4*([^\0]+\0)")
 
 
-class Search:
+class SectionSearch:
     def __init__(self, link: Link, chosen: list[Linked], link_map: LinkMap | None) -> None:
         self._link, self._chosen = link, chosen
         self._mapped = link_map.places([each.member for each in chosen]) if link_map else {}
         self._marks = Marks(link.image)
         for each in chosen:
-            self._take(each, each.trace)
+            self._take(each, each.placing)
         for output in link.image.outputs:
             for symbol in link.image.symbols[output]:
-                self._marks.paint(Place(output, symbol.address), symbol.size, ByteClass.FOREIGN)
+                self._marks.paint(
+                    ImageAddress(output, symbol.address), symbol.size, ByteClass.FOREIGN
+                )
         for entry in link.index.entries:
             self._marks.paint(entry.place, ENTRY_SIZE, ByteClass.LINKERS)
-        self._gaps: dict[Output, list[tuple[int, int]]] = defaultdict(list)
-        self._large_gaps: dict[Output, list[tuple[int, int]]] = defaultdict(list)
+        self._gaps: dict[OutputSection, list[tuple[int, int]]] = defaultdict(list)
+        self._large_gaps: dict[OutputSection, list[tuple[int, int]]] = defaultdict(list)
         for (output, start), size in self._marks.gaps():
             self._gaps[output].append((start, start + size))
             if size > _LONGEST_PADDING or not FILL.fullmatch(output.at(start, size)):
@@ -51,10 +53,10 @@ class Search:
         symbols = (each for row in linked.member.symbols.values() for each in row)
         return any(e.binding != elf.LOCAL and not self._link.definitions(e.name) for e in symbols)
 
-    def _take(self, linked: Linked, trace: Trace) -> None:
-        for index, place in trace.places.items():
+    def _take(self, linked: Linked, placing: Placing) -> None:
+        for index, place in placing.places.items():
             self._marks.paint(place, linked.member.built.sections[index].size, ByteClass.MATCHED)
-        for each in trace.extras:
+        for each in placing.extras:
             self._marks.paint(each.place, each.size, each.kind)
 
     def run(self) -> None:
@@ -81,7 +83,7 @@ class Search:
         lost = [
             (index, header)
             for index, header in member.built.sections.items()
-            if index not in linked.trace.places
+            if index not in linked.placing.places
             and is_whole(header)
             and header.data
             and (not header.flags & elf.IN_GROUP or header.kind in ARRAYS)
@@ -89,21 +91,21 @@ class Search:
         # Code first, since it leads to its data.
         for index, header in sorted(lost, key=lambda each: not each[1].flags & elf.CODE):
             is_named = any(each.name in member.strong_names for each in member.symbols[index])
-            if index in linked.trace.places or is_named:
+            if index in linked.placing.places or is_named:
                 continue
-            if trace := self._by_the_map(linked, index) or self._by_its_bytes(
+            if placing := self._by_the_map(linked, index) or self._by_its_bytes(
                 linked, index, header
             ):
-                linked.trace.add(trace)
+                linked.placing.add(placing)
                 linked.is_present |= not header.flags & elf.IN_GROUP
-                self._take(linked, trace)
+                self._take(linked, placing)
 
-    def _by_the_map(self, linked: Linked, index: int) -> Trace | None:
+    def _by_the_map(self, linked: Linked, index: int) -> Placing | None:
         header = linked.member.built.sections[index]
         place = self._mapped.get((linked.member, header.name, header.size))
         return linked.attempt({index: place}) if place else None
 
-    def _by_its_bytes(self, linked: Linked, index: int, header: Header) -> Trace | None:
+    def _by_its_bytes(self, linked: Linked, index: int, header: Header) -> Placing | None:
         is_doubtful = self._has_collected if linked.is_present else self._may_have_collected
         if is_doubtful and has_usual_name(header):
             return None
@@ -113,10 +115,10 @@ class Search:
             if each.address % max(1, header.alignment) == 0
             and self._marks.is_free(each, header.size)
         )
-        traces = (linked.attempt({index: each}) for each in islice(places, _MOST_ATTEMPTS))
-        return next((each for each in traces if not each.differs), None)
+        placings = (linked.attempt({index: each}) for each in islice(places, _MOST_ATTEMPTS))
+        return next((each for each in placings if not each.differs), None)
 
-    def _candidates(self, linked: Linked, index: int, header: Header) -> Iterator[Place]:
+    def _candidates(self, linked: Linked, index: int, header: Header) -> Iterator[ImageAddress]:
         offset, needle = self._known_bytes(linked, index, header)
         homes = {e: gaps for e, gaps in self._gaps.items() if is_home_of(e, header)}
         # Anything fits where the bytes are stamped, so there the needle is all the evidence.
@@ -130,7 +132,7 @@ class Search:
             for start, end in gaps:
                 at, last = start - output.address + offset, end - output.address
                 while (at := output.data.find(needle, at, last)) >= 0:
-                    yield Place(output, output.address + at - offset)
+                    yield ImageAddress(output, output.address + at - offset)
                     at += 1
 
     def _known_bytes(self, linked: Linked, index: int, header: Header) -> tuple[int, bytes]:
@@ -142,7 +144,7 @@ class Search:
         start, end = max(stretches, key=lambda each: each[1] - each[0])
         for each in relocations if end - start < 4 else ():
             symbol = built.symbols[each.symbol]
-            place = linked.trace.places.get(symbol.section)
+            place = linked.placing.places.get(symbol.section)
             if place and symbol.binding == elf.LOCAL and each.kind in ("ABS32", "TARGET1"):
                 held = int.from_bytes(header.data[each.address :][:4], built.order)
                 value = (place.address + symbol.value + held) % 2**32
@@ -159,7 +161,7 @@ class Search:
                     pieces[piece] = each, Site(index, at)
                     at += len(piece)
         for each in self._chosen:
-            for place, size, _, _ in each.trace.extras:
+            for place, size, _, _ in each.placing.extras:
                 pieces.pop(place.output.at(place.address, size), None)
         return {piece: owner for piece, owner in pieces.items() if any(piece)}
 
@@ -178,11 +180,11 @@ class Search:
             for at in range(first + first % 2, first + size, 2) if sizes else ():
                 spans += [(at, at + each) for each in sizes.get(output.data[at : at + 4], ())]
             for at, end in spans:
-                place = Place(output, output.address + at)
+                place = ImageAddress(output, output.address + at)
                 if self._marks.is_free(place, 1) and (
                     owner := pieces.pop(output.data[at:end], None)
                 ):
-                    owner[0].trace.extras.append(
+                    owner[0].placing.extras.append(
                         Extra(place, end - at, ByteClass.MATCHED, owner[1])
                     )
                     self._marks.paint(place, end - at, ByteClass.MATCHED)

@@ -8,16 +8,16 @@ from collections.abc import Hashable, Iterator
 from itertools import pairwise
 
 from backend.binary.formats import elf_tables as elf
-from emulator.link.image import Output
+from emulator.link.image import OutputSection
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
 from emulator.link.linking import Linked
 from emulator.link.marks import Marks
-from emulator.link.traces import Choice, Fault, Site
+from emulator.link.placings import Choice, Flaw, Site
 
 
 def _size_placed(linked: Linked) -> int:
-    return sum(linked.member.built.sections[index].size for index in linked.trace.places)
+    return sum(linked.member.built.sections[index].size for index in linked.placing.places)
 
 
 def selected(link: Link, everything: list[Linked]) -> tuple[list[Linked], set[str]]:
@@ -53,37 +53,37 @@ def settle_doubts(chosen: list[Linked]) -> None:
             if (symbol.output, symbol.address) in held:
                 if is_strong and each.is_present and symbol.binding != elf.LOCAL:
                     each.redefined.append(doubt.lead)
-            elif (is_strong or entry.section not in each.trace.places) and (
+            elif (is_strong or entry.section not in each.placing.places) and (
                 each.is_about_this_object(doubt)
             ):
-                each.trace.add(doubt.trace)
+                each.placing.add(doubt.placing)
                 each.is_present = True
         if each.is_present:
             each.follow_what_symbols_name()
             reason = "it has a weak definition in its place"
-            each.trace.faults += [Fault(Site(e.section, e.address), reason) for e in each.overruled]
+            each.placing.flaws += [Flaw(Site(e.section, e.address), reason) for e in each.overruled]
 
 
 def refuse_mixed_choices(chosen: list[Linked]) -> None:
     made: dict[Hashable, list[tuple[Linked, Choice]]] = defaultdict(list)
     for each in chosen:
-        for choice in each.trace.choices:
+        for choice in each.placing.choices:
             made[choice.question].append((each, choice))
     for alike in made.values():
         usual = Counter(choice.answer for _, choice in alike).most_common(1)[0][0]
         for each, choice in alike:
             if choice.answer != usual:
                 reason = "it is resolved otherwise than the like references elsewhere"
-                each.trace.faults.append(Fault(choice.site, reason, is_difference=False))
+                each.placing.flaws.append(Flaw(choice.site, reason, is_difference=False))
 
 
 def refuse_unresolved(chosen: list[Linked]) -> None:
     """A weak reference would have kept its definition from being collected."""
     defined = {name for each in chosen if each.is_present for name in each.member.strong_names}
     for each in chosen:
-        for name, site in each.trace.unresolved:
+        for name, site in each.placing.unresolved:
             if name in defined:
-                each.trace.faults.append(Fault(site, f"it does not refer to {name} as it should"))
+                each.placing.flaws.append(Flaw(site, f"it does not refer to {name} as it should"))
 
 
 def _may_share(one: tuple[Linked, int], other: tuple[Linked, int]) -> bool:
@@ -100,10 +100,12 @@ def _may_share(one: tuple[Linked, int], other: tuple[Linked, int]) -> bool:
     )
 
 
-def _sound_sections(chosen: list[Linked]) -> Iterator[tuple[Output, int, int, tuple[Linked, int]]]:
+def _sound_sections(
+    chosen: list[Linked],
+) -> Iterator[tuple[OutputSection, int, int, tuple[Linked, int]]]:
     for each in chosen:
-        faulty = {fault.site.section for fault in each.trace.faults if fault.is_difference}
-        for index, (output, address) in each.trace.places.items():
+        faulty = {fault.site.section for fault in each.placing.flaws if fault.is_difference}
+        for index, (output, address) in each.placing.places.items():
             size = each.member.built.sections[index].size
             if size and index not in faulty:
                 yield output, address, address + size, (each, index)
@@ -111,11 +113,11 @@ def _sound_sections(chosen: list[Linked]) -> Iterator[tuple[Output, int, int, tu
 
 def refuse_overlaps(link: Link, chosen: list[Linked]) -> None:
     """Zeros match anywhere, so a changed pointer could otherwise lay one variable over another."""
-    rows: dict[Output, list[tuple[int, int, tuple[Linked, int]]]] = defaultdict(list)
+    rows: dict[OutputSection, list[tuple[int, int, tuple[Linked, int]]]] = defaultdict(list)
     marks = Marks(link.image)
     for output, start, end, (each, index) in _sound_sections(chosen):
         rows[output].append((start, end, (each, index)))
-        marks.paint(each.trace.places[index], end - start, ByteClass.MATCHED)
+        marks.paint(each.placing.places[index], end - start, ByteClass.MATCHED)
         if each.member.built.sections[index].flags & elf.WRITE:
             _refuse_others_variables(link, each, index)
     for row in rows.values():
@@ -123,20 +125,20 @@ def refuse_overlaps(link: Link, chosen: list[Linked]) -> None:
         for one, other in pairwise(row):
             if other[0] < one[1] and (one[:2] != other[:2] or not _may_share(one[2], other[2])):
                 for each, index in (one[2], other[2]):
-                    each.trace.faults.append(Fault(Site(index, 0), "it overlaps another section"))
+                    each.placing.flaws.append(Flaw(Site(index, 0), "it overlaps another section"))
     for each in chosen:
-        for extra in each.trace.extras:
+        for extra in each.placing.extras:
             if not marks.is_free(extra.place, extra.size):
-                each.trace.faults.append(Fault(extra.site, "it refers into another section"))
+                each.placing.flaws.append(Flaw(extra.site, "it refers into another section"))
 
 
 def _refuse_others_variables(link: Link, linked: Linked, index: int) -> None:
-    built, (output, start) = linked.member.built, linked.trace.places[index]
+    built, (output, start) = linked.member.built, linked.placing.places[index]
     if any(link.definitions(each.name) for each in linked.member.symbols[index]):
         return
     covering = link.image.symbol_over(output, start)
     inside = link.image.symbols_from(output, start, start + built.sections[index].size)
     for each in filter(None, (covering, *inside)):
         if each.size and each.name not in built.named:
-            linked.trace.faults.append(Fault(Site(index, 0), f"it overlaps {each.name}"))
+            linked.placing.flaws.append(Flaw(Site(index, 0), f"it overlaps {each.name}"))
             return

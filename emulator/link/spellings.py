@@ -1,4 +1,4 @@
-"""What stands in an object for one instruction of a function's last form."""
+"""What stands in an object for one instruction of a function's final MIR."""
 
 import re
 import struct
@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from backend.binary.formats import fields
-from backend.binary.formats.fields import Field
+from backend.binary.formats.fields import BitField
 from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.operands import Operand
@@ -36,7 +36,7 @@ class Reference(NamedTuple):
     """An instruction whose field holds the distance to this operand, or a part of its address."""
 
     template: int  # all its other bits
-    field: Field
+    field: BitField
     operand: Operand
     less_label: int | None = None
     widened: "Reference | None" = None  # what the assembler makes of it if it cannot reach
@@ -54,18 +54,18 @@ class Unchecked(NamedTuple):
     """One instruction that we cannot encode."""
 
 
-class Asm(NamedTuple):
+class InlineAsm(NamedTuple):
     """Any number of them."""
 
 
-Piece = Text | Bytes | Reference | Label | Alignment | Unchecked | Asm
+Piece = Text | Bytes | Reference | Label | Alignment | Unchecked | InlineAsm
 
 _ARM_CONDITION, _ARM_REGISTER = {"condition": 28}, {"condition": 28, "register": 12}
 _SHORT, _LONG = {"register": 8}, {"register": 12}
 _CALL, _ARM_CALL = (0xF000D000, fields.FAR_BRANCH), (0x0B000000, fields.ARM_BRANCH)
 _FLOAT = {"condition": 28, "float": 12}
 # For opcodes: their bits, their field, and where their other operands go.
-_REFERRING: dict[str, tuple[int, Field, dict[str, int]]] = {
+_REFERRING: dict[str, tuple[int, BitField, dict[str, int]]] = {
     opcode: form
     for opcodes, form in {
         "tB tTAILJMPdND": (0xE000, fields.SHORT_BRANCH, {}),
@@ -208,7 +208,7 @@ def _pieces(op: Operation, *, is_thumb: bool) -> list[Piece] | None:
     if expansion := _expansion(op) or _newer(op):
         return expansion
     if op.flow is Flow.ASM or _SEQUENCES.match(op.opcode):
-        return [Asm()]
+        return [InlineAsm()]
     if op.flow is NO_CODE or not op.row.size:
         return []
     step = step_for(op)

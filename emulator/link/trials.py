@@ -9,13 +9,13 @@ from backend.binary.formats import fields
 from backend.binary.instructions.decoding import swapped
 from emulator.link.branches import PAGE
 from emulator.link.homes import why_misplaced
-from emulator.link.image import Place
+from emulator.link.image import ImageAddress
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
 from emulator.link.members import Member, has_usual_name
 from emulator.link.objects import first_difference
+from emulator.link.placings import DiffersError, Extra, Flaw, Placing, Site, UnfollowedError
 from emulator.link.references import References, size_of_field
-from emulator.link.traces import DiffersError, Extra, Fault, Site, Trace, UnfollowedError
 from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE
 from emulator.link.veneers import wide_branch
 
@@ -33,24 +33,24 @@ def as_linked(link: Link, member: Member, index: int) -> bytearray:
     return wanted
 
 
-class Trial:
-    def __init__(self, link: Link, member: Member, known: dict[int, Place]) -> None:
+class SectionTrial:
+    def __init__(self, link: Link, member: Member, known: dict[int, ImageAddress]) -> None:
         self._link, self._image, self._member = link, link.image, member
         self._built, self._known = member.built, known
         self._pending: list[int] = []
-        self.trace = Trace()
+        self.placing = Placing()
 
-    def run(self, places: dict[int, Place]) -> Trace:
-        self.trace.places.update(places)
+    def run(self, places: dict[int, ImageAddress]) -> Placing:
+        self.placing.places.update(places)
         self._pending += reversed(places)
         while self._pending:
             self._verify(self._pending.pop())
-        return self.trace
+        return self.placing
 
-    def place_of(self, index: int) -> Place | None:
-        return self._known.get(index) or self.trace.places.get(index)
+    def place_of(self, index: int) -> ImageAddress | None:
+        return self._known.get(index) or self.placing.places.get(index)
 
-    def _places_at(self, index: int, address: int) -> list[Place]:
+    def _places_at(self, index: int, address: int) -> list[ImageAddress]:
         """Those that the image's symbols do not rule out."""
         member, header = self._member, self._built.sections[index]
         for each in member.symbols[index][:1]:
@@ -59,7 +59,7 @@ class Trial:
                 if named and all(other.value != address + each.value for other in named):
                     return []
         return [
-            Place(output, address)
+            ImageAddress(output, address)
             for output in self._image.outputs_at(address, header.size)
             if not (output.flags ^ header.flags) & elf.THREAD_LOCAL
         ]
@@ -70,11 +70,11 @@ class Trial:
             return place.address == address
         return any(self.fits(index, each) for each in self._places_at(index, address))
 
-    def fits(self, index: int, place: Place) -> bool:
+    def fits(self, index: int, place: ImageAddress) -> bool:
         wanted, found = self._sides(index, place)
         return wanted == found
 
-    def locate(self, index: int, address: int, near: Place) -> bool:
+    def locate(self, index: int, address: int, near: ImageAddress) -> bool:
         address %= 2**32
         if place := self.place_of(index):
             return place.address == address
@@ -82,7 +82,7 @@ class Trial:
             return False
         if len(places) > 1:
             places.sort(key=lambda each: (not self.fits(index, each), each.output != near.output))
-        self.trace.places[index] = places[0]
+        self.placing.places[index] = places[0]
         self._pending.append(index)
         if not self._built.sections[index].size and not self._is_named(index, address):
             raise UnfollowedError("it refers to an empty section, which no symbol names")
@@ -95,7 +95,7 @@ class Trial:
             for other in self._link.statics(self._member, each.name)
         )
 
-    def _sides(self, index: int, place: Place) -> tuple[bytearray, bytes]:
+    def _sides(self, index: int, place: ImageAddress) -> tuple[bytearray, bytes]:
         """What the image should hold, with the fields of relocations as it has them, and does."""
         header = self._built.sections[index]
         if not header.data and not place.output.data:
@@ -108,10 +108,10 @@ class Trial:
         return wanted, found
 
     def _fault(self, index: int, offset: int, reason: str, *, differs: bool = True) -> None:
-        self.trace.faults.append(Fault(Site(index, offset), reason, differs))
+        self.placing.flaws.append(Flaw(Site(index, offset), reason, differs))
 
     def _verify(self, index: int) -> None:
-        header, place = self._built.sections[index], self.trace.places[index]
+        header, place = self._built.sections[index], self.placing.places[index]
         self._verify_symbols(index, place)
         # A stamp may change the size of a whole section of the image.
         if place.output.name in self._link.stamped and not self._has_code(index):
@@ -133,7 +133,7 @@ class Trial:
         """By its mapping symbols, since a vector table is often marked as executable."""
         return any(state != "d" for _, state in self._member.states[index])
 
-    def _verify_symbols(self, index: int, place: Place) -> None:
+    def _verify_symbols(self, index: int, place: ImageAddress) -> None:
         """Where the bytes are zeros, only its size shows that a variable is not this one."""
         for own in self._member.symbols[index]:
             address = place.address + own.address
@@ -143,9 +143,9 @@ class Trial:
                 elif each.name == own.name and each.size not in (0, own.size):
                     self._fault(index, own.address, f"it has {each.size:,} bytes, not {own.size:,}")
 
-    def _verify_contents(self, index: int, place: Place) -> None:
+    def _verify_contents(self, index: int, place: ImageAddress) -> None:
         header, member = self._built.sections[index], self._member
-        references = References(self._link, member, index, place, self, self.trace)
+        references = References(self._link, member, index, place, self, self.placing)
         wanted, found = self._sides(index, place)
         if wanted != found:
             self._allow_for_erratum(index, place, references, wanted)
@@ -170,7 +170,7 @@ class Trial:
             self._fault(*site, str(error), differs=isinstance(error, DiffersError))
 
     def _allow_for_erratum(
-        self, index: int, place: Place, references: References, wanted: bytearray
+        self, index: int, place: ImageAddress, references: References, wanted: bytearray
     ) -> None:
         """For the Cortex-A8, a Thumb branch that spans two pages goes through a veneer."""
         data = self._built.sections[index].data
@@ -183,7 +183,7 @@ class Trial:
                 if field and old != new and references.is_rerouted(at, field, old, new):
                     wanted[at : at + 4] = place.output.at(place.address + at, 4)
 
-    def _verify_unwinding(self, index: int, place: Place) -> None:
+    def _verify_unwinding(self, index: int, place: ImageAddress) -> None:
         """The linker drops an entry that says the same as the one before it."""
         if (table := self._member.unwind_indices.get(index)) is None:
             covering = self._link.index.covering(place.address)
@@ -216,8 +216,8 @@ class Trial:
             return
         if relocation:
             where = table, alike[-1].place.moved(-at)
-            references = References(self._link, self._member, *where, self, self.trace)
+            references = References(self._link, self._member, *where, self, self.placing)
             self._follow(references, relocation, site)
         for each in alike[-1:] if relocation else alike:
             if each.start == address:
-                self.trace.extras.append(Extra(each.place, ENTRY_SIZE, ByteClass.LINKERS, site))
+                self.placing.extras.append(Extra(each.place, ENTRY_SIZE, ByteClass.LINKERS, site))

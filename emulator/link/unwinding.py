@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
-from emulator.link.image import LinkedImage, Place
+from emulator.link.image import ImageAddress, LinkedImage
 
 ENTRY_SIZE = 8
 CANNOT_UNWIND = 1
@@ -14,7 +14,7 @@ CANNOT_UNWIND = 1
 class IndexEntry(NamedTuple):
     start: int  # of the code that it covers, up to that of the next entry
     word: int
-    place: Place
+    place: ImageAddress
     is_well_formed: bool  # and in its order
 
     @property
@@ -29,11 +29,11 @@ def _relative(word: int, address: int) -> int:
     return (address + (fields.WORD_OF_31_BITS.number(word) or 0)) % 2**32
 
 
-def _tables(image: LinkedImage) -> list[tuple[Place, int]]:
+def _tables(image: LinkedImage) -> list[tuple[ImageAddress, int]]:
     """With their sizes. A script may put the index into a section of another kind."""
     own = [each for each in image.outputs if each.kind == elf.UNWIND_INDEX]
     if own:
-        return [(Place(each, each.address), each.size) for each in own]
+        return [(ImageAddress(each, each.address), each.size) for each in own]
     bounds = [
         symbol.value
         for name in ("__exidx_start", "__exidx_end")
@@ -42,7 +42,7 @@ def _tables(image: LinkedImage) -> list[tuple[Place, int]]:
     ]
     output = image.stored_at(bounds[0]) if len(bounds) == 2 else None
     if output and output.holds(bounds[0], bounds[1] - bounds[0]):
-        return [(Place(output, bounds[0]), bounds[1] - bounds[0])]
+        return [(ImageAddress(output, bounds[0]), bounds[1] - bounds[0])]
     return []
 
 
@@ -55,7 +55,9 @@ class UnwindIndex:
                 first, second = (image.field_at(output, e, fields.WORD) for e in (at, at + 4))
                 code = _relative(first, at)
                 is_well_formed = code >= last and not first >> 31
-                self.entries.append(IndexEntry(code, second, Place(output, at), is_well_formed))
+                self.entries.append(
+                    IndexEntry(code, second, ImageAddress(output, at), is_well_formed)
+                )
                 last = code
         self.entries.sort(key=lambda each: each.start)
         self._starts = [each.start for each in self.entries]

@@ -6,8 +6,8 @@ Each is told by every one of its bits. Code addresses have their lowest bit set 
 from typing import NamedTuple
 
 from backend.binary.formats import fields
-from backend.binary.formats.fields import Field
-from emulator.link.image import LinkedImage, Output, Place
+from backend.binary.formats.fields import BitField
+from emulator.link.image import ImageAddress, LinkedImage, OutputSection
 
 _THUMB_LINK, _THUMB_STAYS = 0x4000, 0x1000  # bits of `bl`, of which `blx` lacks the second
 _ARM_BL, _ARM_BLX = 0xEB, (0xFA, 0xFB)
@@ -61,13 +61,13 @@ _HALVES = {
 
 
 class Veneer(NamedTuple):
-    place: Place
+    place: ImageAddress
     size: int
     destination: int
     is_indirect: bool = False
 
 
-def wide_branch(word: int) -> Field | None:
+def wide_branch(word: int) -> BitField | None:
     """The field of a 32-bit Thumb instruction, if it is a branch."""
     if word & 0xF8008000 != 0xF0008000:
         return None
@@ -76,7 +76,7 @@ def wide_branch(word: int) -> Field | None:
     return fields.CONDITIONAL_BRANCH if word >> 23 & 7 != 7 else None
 
 
-def branch_form(word: int, field: Field) -> int:
+def branch_form(word: int, field: BitField) -> int:
     """A branch's bits outside its field, with `blx` as `bl`."""
     if field == fields.FAR_BRANCH and word & _THUMB_LINK:
         return word & ~field.mask | _THUMB_STAYS
@@ -85,7 +85,7 @@ def branch_form(word: int, field: Field) -> int:
     return word & ~field.mask
 
 
-def branch_target(word: int, field: Field, address: int) -> int:
+def branch_target(word: int, field: BitField, address: int) -> int:
     is_exchange = branch_form(word, field) != word & ~field.mask
     origin = address + (4 if field.is_thumb else 8)
     if is_exchange:
@@ -93,7 +93,7 @@ def branch_target(word: int, field: Field, address: int) -> int:
     return (origin + (field.number(word) or 0)) % 2**32 | field.is_thumb ^ is_exchange
 
 
-def _matched(image: LinkedImage, output: Output, start: int, form: _Form) -> Veneer | None:
+def _matched(image: LinkedImage, output: OutputSection, start: int, form: _Form) -> Veneer | None:
     is_thumb, number = bool(start & 1), 0
     begins = at = start & ~1
     for token in form.code.split():
@@ -120,16 +120,16 @@ def _matched(image: LinkedImage, output: Output, start: int, form: _Form) -> Ven
         at += field.size
     if form.origin is not None:
         number = (begins + form.origin + number) % 2**32
-    return Veneer(Place(output, begins), at - begins, number, form.is_indirect)
+    return Veneer(ImageAddress(output, begins), at - begins, number, form.is_indirect)
 
 
 def _first_match(
-    image: LinkedImage, output: Output, start: int, forms: tuple[_Form, ...]
+    image: LinkedImage, output: OutputSection, start: int, forms: tuple[_Form, ...]
 ) -> Veneer | None:
     return next(filter(None, (_matched(image, output, start, each) for each in forms)), None)
 
 
-def veneer_at(image: LinkedImage, output: Output, start: int) -> Veneer | None:
+def veneer_at(image: LinkedImage, output: OutputSection, start: int) -> Veneer | None:
     if not start & 1:
         return None if start % 4 else _first_match(image, output, start, _ARM_FORMS)
     if (switch := _first_match(image, output, start, _TO_ARM)) and (
@@ -139,12 +139,12 @@ def veneer_at(image: LinkedImage, output: Output, start: int) -> Veneer | None:
     return _first_match(image, output, start, _THUMB_FORMS)
 
 
-def secure_gateway_at(image: LinkedImage, output: Output, start: int) -> Veneer | None:
+def secure_gateway_at(image: LinkedImage, output: OutputSection, start: int) -> Veneer | None:
     return _matched(image, output, start, _SECURE_GATEWAY)
 
 
 def conditional_veneer_at(
-    image: LinkedImage, output: Output, start: int, condition: int, onward: int
+    image: LinkedImage, output: OutputSection, start: int, condition: int, onward: int
 ) -> Veneer | None:
     """GNU ld's remedy for the Cortex-A8: it goes `onward` if the condition fails."""
     test = _matched(image, output, start, _Form(f"d{condition:x}01 b"))

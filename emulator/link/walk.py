@@ -1,4 +1,4 @@
-"""Walk a function's last form and its bytes together.
+"""Walk a function's final MIR and its bytes together.
 
 By then each instruction stands for a known few in the object, in the same order. Those that name no
 address are encoded afresh and compared. Of the others, each says where its label or symbol is, and
@@ -18,9 +18,9 @@ from emulator.code import places
 from emulator.code.places import Base, Place
 from emulator.encode.encoder import encode
 from emulator.link import spellings
-from emulator.link.claims import Claims, Mark, MismatchError
+from emulator.link.labels import Labels, Mark, MismatchError
 from emulator.link.objects import ObjectFile
-from emulator.link.spellings import Alignment, Asm, Bytes, Label, Reference, Text, Unchecked
+from emulator.link.spellings import Alignment, Bytes, InlineAsm, Label, Reference, Text, Unchecked
 from isa.conditions import AL
 
 _NO_OPERATIONS = (b"\x00\xf0\x20\xe3", b"\x00\x00\xa0\xe1"), (b"\x00\xbf", b"\xc0\x46")
@@ -43,7 +43,7 @@ class TableEntry(NamedTuple):
 _Piece = spellings.Piece | Datum | TableEntry
 
 
-class Tie(NamedTuple):
+class Comparison(NamedTuple):
     mismatch: str = ""
     unchecked: tuple[str, ...] = ()  # opcodes, for which we took whatever the object has
 
@@ -89,11 +89,11 @@ def _pieces(function: Function, *, is_thumb: bool) -> Iterator[tuple[_Piece, Ope
 
 
 class _Walk:
-    def __init__(self, function: Function, claims: Claims) -> None:
-        self.claims, self.object = claims, claims.object
-        self.is_thumb = claims.is_thumb
-        self.at, self.end = claims.entry.address, claims.entry.address + claims.entry.size
-        self.data, self.relocations = claims.header.data, claims.relocations
+    def __init__(self, function: Function, labels: Labels) -> None:
+        self.labels, self.object = labels, labels.object
+        self.is_thumb = labels.is_thumb
+        self.at, self.end = labels.entry.address, labels.entry.address + labels.entry.size
+        self.data, self.relocations = labels.header.data, labels.relocations
         self.pieces = list(_pieces(function, is_thumb=self.is_thumb))
         texts = [piece.request for piece, _ in self.pieces if type(piece) is Text]
         self.encoded = encode(texts, is_thumb=self.is_thumb)
@@ -130,7 +130,7 @@ class _Walk:
         self.unchecked[self.at] = op.opcode
         self._take(self._next_size())
 
-    def _field(self, field: fields.Field, template: int) -> tuple[int, int]:
+    def _field(self, field: fields.BitField, template: int) -> tuple[int, int]:
         """Its address, and its number."""
         address = self.at
         word = self.object.word_in(self._take(field.size, may_be_relocated=True), field)
@@ -139,7 +139,7 @@ class _Walk:
         return address, number
 
     def _align(self, size: int) -> None:
-        if size > max(1, self.claims.header.alignment):
+        if size > max(1, self.labels.header.alignment):
             raise MismatchError("its section is not aligned enough")
         while self.at % size:
             if self.is_after_data:
@@ -155,32 +155,32 @@ class _Walk:
             self.unchecked[self.at] = "a constant"  # that MIR leaves out, or that we cannot read
             self._take(size, may_be_relocated=True)
         else:
-            self.claims.address(value, (0, 32), *self._field(fields.WORD, 0))
+            self.labels.address(value, (0, 32), *self._field(fields.WORD, 0))
 
     def _table_entry(self, kind: str, table: int, block: int) -> None:
-        claims, label = self.claims, (places.BLOCK, block)
+        labels, label = self.labels, (places.BLOCK, block)
         if kind == "INSTS":
-            claims.distance(label, *self._field(fields.FAR_BRANCH, 0xF0009000), is_literal=False)
+            labels.distance(label, *self._field(fields.FAR_BRANCH, 0xF0009000), is_literal=False)
         elif kind == "ADDRS":
             address, number = self._field(fields.WORD, 0)
             if address in self.relocations:
                 place = Place(Base(places.BLOCK, f"%bb.{block}"), self.is_thumb)
-                claims.address(place, (0, 32), address, number)
+                labels.address(place, (0, 32), address, number)
             else:
-                claims.label(label, claims.labels[places.TABLE, table] + number)
+                labels.label(label, labels.addresses[places.TABLE, table] + number)
         else:
             halfwords = int.from_bytes(self._take(1 if kind == "TBB" else 2), self.object.order)
-            claims.counted_from(spellings.table_base(table), label, 4 + 2 * halfwords)
+            labels.counted_from(spellings.table_base(table), label, 4 + 2 * halfwords)
 
     def _step(self, piece: _Piece, op: Operation | None) -> None:
         if isinstance(piece, Text):
             wanted = self.encoded[piece.request]
             self._instruction(wanted) if isinstance(wanted, bytes) else self._unchecked(op)
         elif isinstance(piece, Label):
-            return self.claims.label(piece.name, self.at)
+            return self.labels.label(piece.name, self.at)
         elif isinstance(piece, Reference):
             piece = piece.widened if piece.widened and self._next_size() == 4 else piece
-            self.claims.reference(piece, *self._field(piece.field, piece.template))
+            self.labels.reference(piece, *self._field(piece.field, piece.template))
         elif isinstance(piece, Bytes):
             self._instruction(piece.code)
         elif isinstance(piece, Alignment):
@@ -194,7 +194,7 @@ class _Walk:
         self.is_after_data = isinstance(piece, Datum | TableEntry)
         return None
 
-    def tie(self) -> Tie:
+    def compare(self) -> Comparison:
         """Nothing says where inline asm ends, so each end is tried until all the rest fits."""
         tries: list[tuple[int, int, int, Mark]] = []  # an asm's index, its start and its end
         furthest, index = (-1, ""), 0
@@ -205,15 +205,15 @@ class _Walk:
                 if piece is None:
                     if self.at != self.end:
                         raise MismatchError("the object has more code")
-                    self.claims.finish({e.name for e, _ in self.pieces if isinstance(e, Label)})
+                    self.labels.finish({e.name for e, _ in self.pieces if isinstance(e, Label)})
                     asm = ["inline asm" for _, first, last, _ in tries if last > first]
-                    return Tie("", (*self.unchecked.values(), *asm))
-                if isinstance(piece, Asm):
-                    tries.append((index, start, start, self.claims.mark))
+                    return Comparison("", (*self.unchecked.values(), *asm))
+                if isinstance(piece, InlineAsm):
+                    tries.append((index, start, start, self.labels.mark))
                 self._step(piece, op)
                 index += 1
             except MismatchError as error:
-                where = f"{self.claims.entry.name}+{start - self.claims.entry.address:#x}"
+                where = f"{self.labels.entry.name}+{start - self.labels.entry.address:#x}"
                 what = f", for {op.opcode}" if op else ""
                 furthest = max(furthest, (index, f"at {where}{what}, {error}"), key=lambda e: e[0])
                 while tries and tries[-1][2] >= self.end:
@@ -223,15 +223,17 @@ class _Walk:
                 index, first, last, mark = tries.pop()
                 self.at = last + (2 if self.is_thumb else 4)
                 tries.append((index, first, self.at, mark))
-                self.claims.forget_since(mark)
+                self.labels.forget_since(mark)
                 self.unchecked = {at: each for at, each in self.unchecked.items() if at < first}
                 index += 1
-        return Tie(furthest[1])
+        return Comparison(furthest[1])
 
 
-def tie(function: Function, built: ObjectFile, private: Mapping[str, str]) -> Tie:
+def compare_with_object(
+    function: Function, built: ObjectFile, private: Mapping[str, str]
+) -> Comparison:
     """`private` holds the initialiser of each variable that gets no symbol, by its name in IR."""
     try:
-        return _Walk(function, Claims(function, built, private)).tie()
+        return _Walk(function, Labels(function, built, private)).compare()
     except MismatchError as error:
-        return Tie(str(error))
+        return Comparison(str(error))

@@ -18,7 +18,7 @@ from emulator.code.outlined import RETURN_ADDRESS, RETURN_TO_CALLER
 from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.encode import addresses
-from emulator.encode.assembler import Image, Trap
+from emulator.encode.assembler import AssembledCode, Trap
 from emulator.encode.listing import action_text, described
 from emulator.run.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
 from emulator.run.evaluation import Evaluation, UninterpretedError
@@ -71,7 +71,7 @@ def bytes_swapped(value: int, size: int) -> int:
 class Machine:
     """Holds one image at a time."""
 
-    _image: Image
+    _image: AssembledCode
     _program: Program
     _visits_left: dict[int, int]
     _saved: list[int]  # the state before scratch registers were borrowed
@@ -83,7 +83,7 @@ class Machine:
         for start, end in ((0, address), (address + size, 2**32)):
             self.cpu.engine.mmio_map(start, end - start, self._load, start, self._store, start)
         self.cpu.on_exception(self._exception)
-        self._loaded: Image | None = None
+        self._loaded: AssembledCode | None = None
 
     def _load(self, _engine: Any, offset: int, size: int, start: int) -> int:
         return self._world.load(start + offset, size)
@@ -351,7 +351,7 @@ class Machine:
 
     def _begin(
         self,
-        image: Image,
+        image: AssembledCode,
         inputs: Inputs,
         start: int,
         garbage: int | None,
@@ -379,7 +379,7 @@ class Machine:
 
     def run(
         self,
-        image: Image,
+        image: AssembledCode,
         inputs: Inputs,
         start: int = 0,
         *,
@@ -434,7 +434,7 @@ class _Machines(threading.local):
 _machines = _Machines()
 
 
-def machine_for(image: Image, slot: int) -> Machine:
+def machine_for(image: AssembledCode, slot: int) -> Machine:
     """Slots 0 and 1 hold their code at one address, and slots 2 and 3 at another."""
     size = max(_SMALLEST_CODE_REGION, 1 << (len(image.code) + 16).bit_length())
     is_big_endian = image.program.function.target.is_big_endian

@@ -13,7 +13,7 @@ from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
 from emulator.code.markers import MARKERS
 from emulator.code.program import Program
-from emulator.encode.assembler import Image, assemble
+from emulator.encode.assembler import AssembledCode, assemble
 from emulator.run.compare import differences, ending_text, up_to_a_difference
 from emulator.run.convention import (
     NOT_EXTENDED,
@@ -100,8 +100,8 @@ def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:
 class Pair:
     def __init__(self, before: Program, after: Program) -> None:
         self.before, self.after = before, after
-        self._plain: dict[Start, tuple[Image, Image]] = {}
-        self._traced: dict[Start, tuple[Image, Image]] = {}
+        self._plain: dict[Start, tuple[AssembledCode, AssembledCode]] = {}
+        self._traced: dict[Start, tuple[AssembledCode, AssembledCode]] = {}
         self.doubt = ""  # a difference that was seen, and may or may not be a fault
         self.work = 0  # of all its runs, as `budget` counts it
         self.doubtful_inputs: Inputs | None = None  # that show it from the entry
@@ -111,32 +111,34 @@ class Pair:
 
     def images(
         self, start: Start, probes: tuple[Collection[int], Collection[int]] = ((), ())
-    ) -> tuple[Image, Image]:
+    ) -> tuple[AssembledCode, AssembledCode]:
         return (
             assemble(self.before, probes=probes[0], checkpoints=start[:1]),
             assemble(self.after, probes=probes[1], checkpoints=start[1:]),
         )
 
-    def plain_images(self, start: Start) -> tuple[Image, Image]:
+    def plain_images(self, start: Start) -> tuple[AssembledCode, AssembledCode]:
         if start not in self._plain:
             self._plain[start] = self.images(start)
         return self._plain[start]
 
-    def traced_images(self, start: Start) -> tuple[Image, Image]:
+    def traced_images(self, start: Start) -> tuple[AssembledCode, AssembledCode]:
         """With a probe at every step."""
         if start not in self._traced:
             everywhere = range(len(self.before.steps)), range(len(self.after.steps))
             self._traced[start] = self.images(start, everywhere)
         return self._traced[start]
 
-    def run_one(self, image: Image, slot: int, inputs: Inputs, start: int, **how: Any) -> Outcome:
+    def run_one(
+        self, image: AssembledCode, slot: int, inputs: Inputs, start: int, **how: Any
+    ) -> Outcome:
         outcome = machine_for(image, slot).run(image, inputs, start, **how)
         self.work += work_of(outcome)
         return outcome
 
     def run(
         self,
-        images: tuple[Image, Image],
+        images: tuple[AssembledCode, AssembledCode],
         inputs: Inputs,
         start: Start,
         *,
@@ -161,7 +163,7 @@ class Pair:
     def run_after(
         self,
         before: Outcome,
-        image: Image,
+        image: AssembledCode,
         inputs: Inputs,
         start: int,
         slot: int = 1,

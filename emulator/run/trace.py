@@ -30,7 +30,7 @@ class Exchange(NamedTuple):
     happens: Term | None = None  # where a mask decides that
 
 
-class Trace(Processor):
+class StepTerms(Processor):
     def __init__(self, step: Step, *, is_thumb: bool, is_big_endian: bool) -> None:
         self.terms, self.step = Terms(), step
         self.is_thumb, self.is_big_endian = is_thumb, is_big_endian
@@ -104,5 +104,5 @@ class Trace(Processor):
 
 
 @lru_cache(maxsize=1 << 12)
-def trace_of(step: Step, is_thumb: bool, is_big_endian: bool) -> Trace:
-    return Trace(step, is_thumb=is_thumb, is_big_endian=is_big_endian)
+def trace_of(step: Step, is_thumb: bool, is_big_endian: bool) -> StepTerms:
+    return StepTerms(step, is_thumb=is_thumb, is_big_endian=is_big_endian)

@@ -21,7 +21,7 @@ from ifcvt.compilers.stages import LIST_PASSES, names_in
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.files import LARGEST_FILE, UNDECODABLE
 from ifcvt.inputs.llvm_passes import OUTLINER
-from ifcvt.inputs.model import DEFAULT_SECONDS, LeftOutError, Step
+from ifcvt.inputs.model import DEFAULT_SECONDS, LeftOutError, PassSpan
 from ifcvt.inputs.outlining import called_from, is_outlined
 from ifcvt.inputs.sources import Source
 from ifcvt.inputs.unread import Unread, read_input
@@ -167,7 +167,7 @@ class Llc:
         flags = target_flags(functions[0].target, is_thumb=functions[0].is_thumb)
         return self.convert(functions, lambda some: file_text(some, self.release.major), flags)
 
-    def on_mir(self, source: Source, name: str | None) -> list[Step]:
+    def on_mir(self, source: Source, name: str | None) -> list[PassSpan]:
         """Each function as llc was given it, and what became of it.
 
         The file is respelled only if llc cannot read it as it is.
@@ -178,13 +178,13 @@ class Llc:
         )
         if llvm_passes.is_early(self.stage):
             return self._on_functions(source, *zip(*read, strict=True)) if read else []
-        left_out = [Step(each, too_early) for each, one in read if one.has_virtual_registers]
+        left_out = [PassSpan(each, too_early) for each, one in read if one.has_virtual_registers]
         read = [(each, one) for each, one in read if not one.has_virtual_registers]
         return left_out + (self._on_functions(source, *zip(*read, strict=True)) if read else [])
 
     def _on_functions(
         self, source: Source, unread: Sequence[Unread], read: Sequence[Function]
-    ) -> list[Step]:
+    ) -> list[PassSpan]:
         functions, first = list(read), read[0]
         are_mir = all(isinstance(each, Document) for each in unread)
         if are_mir and all(_is_read_as_meant(each, self.release.major) for each in functions):
@@ -214,14 +214,14 @@ class Llc:
             steps += self._steps(given, converted)
         return steps
 
-    def _steps(self, given: Iterable[Unread], converted: Converted) -> list[Step]:
+    def _steps(self, given: Iterable[Unread], converted: Converted) -> list[PassSpan]:
         missing, passes = unknown("it is missing from llc's output"), (self.stage,)
         doubt, new = llvm_passes.doubt_about(passes), outlined_in(converted)
         steps = []
         for before in given:
             after = converted.get(before.name, missing)
             outlined = called_from(after, new) if isinstance(after, Document) else ()
-            steps.append(Step(before, after, passes, doubt, outlined, llc_flags=self.extra))
+            steps.append(PassSpan(before, after, passes, doubt, outlined, llc_flags=self.extra))
         return steps
 
 

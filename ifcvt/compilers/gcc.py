@@ -15,8 +15,8 @@ from backend.errors import InputError
 from backend.mir.target import Target
 from backend.rtl import dumps, gimple, listing
 from backend.rtl.dumps import Dumped
-from backend.rtl.gimple import Source
-from backend.rtl.listing import Listed
+from backend.rtl.gimple import GimpleFacts
+from backend.rtl.listing import ListedFunction
 from ifcvt.compilers.process import Finished, run
 from ifcvt.inputs.readings import Reading
 
@@ -107,8 +107,8 @@ class Allocation(NamedTuple):
 
     data: bytes  # of the object
     dumped: list[Dumped]
-    listed: dict[str, Listed]
-    sources: dict[str, Source]
+    listed: dict[str, ListedFunction]
+    sources: dict[str, GimpleFacts]
 
 
 def _read(path: str, functions_in: Callable[[BinaryIO], Iterable[Found]]) -> list[Found]:

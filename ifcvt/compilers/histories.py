@@ -22,7 +22,7 @@ from ifcvt.compilers.ir_passes import ir_behind
 from ifcvt.inputs import llvm_passes
 from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import Start, starts_in
-from ifcvt.inputs.model import ALL_FUNCTIONS, Histories, Step
+from ifcvt.inputs.model import ALL_FUNCTIONS, Histories, PassSpan
 from ifcvt.inputs.outlining import called_from
 from ifcvt.inputs.unread import Unread
 
@@ -90,7 +90,8 @@ def _in_parts(
     failure = error.printing.how_it_failed
     unprinted = unknown(f"its MIR could not be had: when asked to print that, {backend} {failure}")
     return {
-        name: found.get(name) or [Step(before.get(name) or _empty(compilation, name), unprinted)]
+        name: found.get(name)
+        or [PassSpan(before.get(name) or _empty(compilation, name), unprinted)]
         for name in names
     }
 
@@ -111,7 +112,7 @@ def _printed(compilation: Compilation, stage: str | None, at_once: bool, runs: i
             _require_a_real_crash(compilation, done, {})
             everything = Document(ALL_FUNCTIONS, "", compilation.target, compilation.file, 1)
             crash = miscompiled(Kind.CRASH, f"{compilation.backend} {done.how_it_failed}")
-            return {ALL_FUNCTIONS: [Step(everything, crash)]}
+            return {ALL_FUNCTIONS: [PassSpan(everything, crash)]}
         before = compilation.form_in(done, is_input=True)
         done = next(outputs)
     if done.status != 0:
@@ -126,9 +127,9 @@ def _printed(compilation: Compilation, stage: str | None, at_once: bool, runs: i
         originals = ir_behind(before, compilation, is_wanted=runs > 0)
     return {
         name: [
-            Step(each, after[name], passes, doubt, called_from(after[name], new), not stage)
+            PassSpan(each, after[name], passes, doubt, called_from(after[name], new), not stage)
             if name in after
-            else Step(each, missing, passes)
+            else PassSpan(each, missing, passes)
         ]
         for name, each in originals.items()
     }
@@ -152,7 +153,7 @@ def _of_crash(
     crash = miscompiled(Kind.CRASH, f"{compilation.backend} {done.how_it_failed}")
     others = unknown(f"{compilation.backend} did not get as far as printing it: see {culprit}")
     return {
-        name: [Step(each, crash if name == culprit else others, passes)]
+        name: [PassSpan(each, crash if name == culprit else others, passes)]
         for name, each in before.items()
     }
 
@@ -192,7 +193,7 @@ class PassTimeline:
     step from one module may meet a step from the other.
     """
 
-    def __init__(self, compilation: Compilation, ends: Mapping[str, Step]) -> None:
+    def __init__(self, compilation: Compilation, ends: Mapping[str, PassSpan]) -> None:
         self.compilation, self._ends = compilation, ends
 
     @cached_property
@@ -241,7 +242,7 @@ class PassTimeline:
                     forms[name] = extract
         return forms
 
-    def step(self, function: str, first: int, last: int) -> Step:
+    def step(self, function: str, first: int, last: int) -> PassSpan:
         passes = tuple(name for each in self.stages[first:last] for name in each)
         if first >= self._end_of_extract or {first, last} <= set(self._joints):
             forms = self._whole
@@ -250,10 +251,10 @@ class PassTimeline:
         is_from_ir = first == 0 and self.compilation.start is Start.IR
         before = self._ends[function].before if is_from_ir else forms.at(first)[function]
         if last > self._end_of_extract and forms is not self._whole:
-            return Step(before, unknown("the outliner needs the whole module"), passes)
+            return PassSpan(before, unknown("the outliner needs the whole module"), passes)
         after = forms.at(last)[function]
         end_to_end = self._ends[function]
         # The final MIR of each, so that what later passes do to it is judged too.
         outlined = called_from(after, {each.name: each for each in end_to_end.outlined})
         doubt = llvm_passes.doubt_about(passes)
-        return Step(before, after, passes, doubt, outlined, llc_flags=end_to_end.llc_flags)
+        return PassSpan(before, after, passes, doubt, outlined, llc_flags=end_to_end.llc_flags)

@@ -19,7 +19,7 @@ _STAMPS = {
 }
 
 
-class Recipe(Protocol):
+class Compilable(Protocol):
     @property
     def reading(self) -> Reading | None: ...
 
@@ -29,7 +29,7 @@ class Recipe(Protocol):
     def with_macros(self, options: Sequence[str]) -> Self: ...
 
 
-AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
+AnyRecipe = TypeVar("AnyRecipe", bound=Compilable)
 
 
 class Rebuilt(NamedTuple, Generic[AnyRecipe]):

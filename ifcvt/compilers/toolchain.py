@@ -11,7 +11,7 @@ from ifcvt.compilers.clang import Clang, Job, clang_at, job_of, with_headers_as_
 from ifcvt.compilers.compilation import DEFAULT_TRIPLE
 from ifcvt.compilers.releases import Release
 from ifcvt.inputs.builds import BuildCommand
-from ifcvt.inputs.kinds import BY_SUFFIX, Kind
+from ifcvt.inputs.kinds import BY_SUFFIX, FileKind
 from ifcvt.inputs.model import LeftOutError
 
 # Without a GCC for the default target, clang would take the host's C library for its own.
@@ -45,7 +45,7 @@ def job_of_source(release: Release, path: str, flags: Sequence[str]) -> Job:
 
 def job_of_entry(command: BuildCommand, flags: Sequence[str], release: Release | None) -> Job:
     """`flags` overrule the entry's own. With a `release`, the job makes IR for its llc."""
-    if BY_SUFFIX.get(Path(command.name).suffix) is Kind.ASSEMBLY:
+    if BY_SUFFIX.get(Path(command.name).suffix) is FileKind.ASSEMBLY:
         raise LeftOutError("it is assembly, so no compiler changes it", command.name)
     arguments = command.arguments()
     end = arguments.index("--") if "--" in arguments else len(arguments)

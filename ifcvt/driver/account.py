@@ -15,7 +15,7 @@ from backend.errors import InputError
 from emulator.link.account import account_for
 from emulator.link.flash import Flash
 from emulator.link.image import LinkedImage
-from emulator.link.ledger import Account, ByteClass, Fate, Piece
+from emulator.link.ledger import Account, ByteClass, Fate, ForeignPiece
 from emulator.link.maps import LinkMap
 from emulator.link.members import Member
 from emulator.link.objects import ObjectFile
@@ -25,7 +25,7 @@ from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.files import read_bytes, read_text
 from ifcvt.inputs.given import Given
-from ifcvt.inputs.kinds import BY_SUFFIX, Kind
+from ifcvt.inputs.kinds import BY_SUFFIX, FileKind
 from ifcvt.inputs.manifests import HashedFile, hashed, of_bytes
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inputs.names import some_of
@@ -35,7 +35,7 @@ def _with_assembly_matched(seconds: float, given: Given | LeftOut, unit: Unit) -
     """No compiler changes assembly, so it is enough that its object is up to date."""
     if not isinstance(given, BuildCommand) or not unit.manifest:
         return unit
-    if BY_SUFFIX.get(os.path.splitext(given.name)[1]) is not Kind.ASSEMBLY:
+    if BY_SUFFIX.get(os.path.splitext(given.name)[1]) is not FileKind.ASSEMBLY:
         return unit
     from ifcvt.compilers.assembling import match_assembly
 
@@ -100,7 +100,7 @@ def findings_of(
         yield _foreign_finding(image, account.foreign)
 
 
-def _foreign_finding(image: str, pieces: list[Piece]) -> LeftOut:
+def _foreign_finding(image: str, pieces: list[ForeignPiece]) -> LeftOut:
     largest_first = sorted(pieces, key=lambda each: (not each.reason, -each.size))
     names = [f"{e.name}, where {e.reason}" if e.reason else e.name for e in largest_first]
     size = sum(each.size for each in pieces)

@@ -15,8 +15,8 @@ from dataclasses import replace
 from typing import Any
 
 from backend.errors import InputError
-from emulator.link.ledger import Piece, is_nameless
-from ifcvt.driver.results import Entry, Result
+from emulator.link.ledger import ForeignPiece, is_nameless
+from ifcvt.driver.results import BaselineEntry, Result
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inputs.names import some_of
@@ -39,24 +39,28 @@ def _same_name(file: str, other: str | None) -> bool:
     return other is not None and os.path.basename(file) == os.path.basename(other)
 
 
-def _key(entry: Entry) -> tuple[object, ...]:
+def _key(entry: BaselineEntry) -> tuple[object, ...]:
     name = os.path.basename(entry.file)
     return name, entry.function, entry.verdict, entry.kind, entry.fingerprint
 
 
-def _entry(stored: Any, number: int, path: str) -> Entry:
+def _entry(stored: Any, number: int, path: str) -> BaselineEntry:
     needed = ("file", "verdict", "fingerprint")
-    known = {name: stored.get(name) for name in Entry._fields} if isinstance(stored, dict) else {}
+    known = (
+        {name: stored.get(name) for name in BaselineEntry._fields}
+        if isinstance(stored, dict)
+        else {}
+    )
     pieces = known.pop("pieces", None) or {}
     texts = [*known.values(), *(pieces.values() if isinstance(pieces, dict) else [pieces])]
     are_texts = isinstance(pieces, dict) and all(isinstance(each, str | None) for each in texts)
     if not are_texts or not all(map(known.get, needed)):
         raise InputError(f"finding {number} needs a {', '.join(needed)}, and all as text", path)
-    entry = Entry(**{name: each for name, each in known.items() if each is not None})
+    entry = BaselineEntry(**{name: each for name, each in known.items() if each is not None})
     return entry._replace(pieces=tuple((name, each or "") for name, each in pieces.items()))
 
 
-def _changes(pieces: Sequence[Piece], entry: Entry) -> str:
+def _changes(pieces: Sequence[ForeignPiece], entry: BaselineEntry) -> str:
     """How the foreign code is not what the entry accepts. Functions and variables may have gone.
 
     Nameless bytes would also seem to have gone if they were overwritten with zeros.
@@ -73,7 +77,7 @@ def _changes(pieces: Sequence[Piece], entry: Entry) -> str:
     return "; ".join(f"{kind}: {some_of(names)}" for kind, names in kinds.items() if names)
 
 
-def _entries_in(path: str) -> list[Entry]:
+def _entries_in(path: str) -> list[BaselineEntry]:
     try:
         stored = json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -97,24 +101,24 @@ class Baseline:
         is_new = not os.path.exists(path) or (os.path.isfile(path) and not os.path.getsize(path))
         if is_new and not is_updated:
             raise InputError(f"there is no baseline here: {_REMEDY}", path)
-        self._unmatched: defaultdict[object, list[Entry]] = defaultdict(list)
+        self._unmatched: defaultdict[object, list[BaselineEntry]] = defaultdict(list)
         for entry in () if is_new else _entries_in(path):
             self._unmatched[_key(entry)].append(entry)
-        self._accepted: list[Entry] = []
-        self._kept: set[Entry] = set()  # which are outdated, and yet not stale
+        self._accepted: list[BaselineEntry] = []
+        self._kept: set[BaselineEntry] = set()  # which are outdated, and yet not stale
         self._saw_all = True
 
-    def _entry_for(self, part: Result | LeftOut) -> Entry:
+    def _entry_for(self, part: Result | LeftOut) -> BaselineEntry:
         file = os.path.relpath(part.file or ".", os.path.dirname(os.path.abspath(self.path)))
         if isinstance(part, LeftOut) and part.why is Omission.FOREIGN:
             pieces = sorted((e.name, " ".join(e.digests)) for e in part.pieces if e.digests)
             fingerprint = fingerprint_of(text for each in pieces for text in each)
-            return Entry(file, part.why, fingerprint, reason=_FOREIGN, pieces=tuple(pieces))
+            return BaselineEntry(file, part.why, fingerprint, reason=_FOREIGN, pieces=tuple(pieces))
         if isinstance(part, LeftOut):
             fingerprint = fingerprint_of([without_paths(part.reason)])
-            return Entry(file, part.why, fingerprint, part.function, reason=part.reason)
+            return BaselineEntry(file, part.why, fingerprint, part.function, reason=part.reason)
         verdict, kind, reason = part.judgement.verdict, part.judgement.kind, part.judgement.reason
-        return Entry(file, verdict, part.fingerprint, part.function, kind, reason)
+        return BaselineEntry(file, verdict, part.fingerprint, part.function, kind, reason)
 
     def applied_to(self, part: Result | LeftOut) -> Result | LeftOut:
         if not part.can_be_accepted:
@@ -131,7 +135,7 @@ class Baseline:
         self._accepted.append(entry)
         return replace(part, is_accepted=True, acceptance_note=entry.note)
 
-    def _applied_to_foreign(self, part: LeftOut, entry: Entry) -> LeftOut:
+    def _applied_to_foreign(self, part: LeftOut, entry: BaselineEntry) -> LeftOut:
         """Any image's entry will do, since the name of an image often holds its version."""
         known = [each for each in self._left_over() if each.verdict == Omission.FOREIGN]
         known.sort(key=lambda each: not _same_name(each.file, entry.file))
@@ -154,12 +158,12 @@ class Baseline:
         self._accepted.append(entry)
         return replace(part, is_accepted=True, acceptance_note=entry.note)
 
-    def _left_over(self) -> list[Entry]:
+    def _left_over(self) -> list[BaselineEntry]:
         return [each for alike in self._unmatched.values() for each in alike]
 
     def stale(
         self, function: str | None, files: list[str] | None, image: str | None
-    ) -> list[Entry]:
+    ) -> list[BaselineEntry]:
         """The entries whose finding would have been seen, had it still been there.
 
         The check was only of that `function`, and of those `files`, unless they are None.
@@ -177,7 +181,7 @@ class Baseline:
             and (files is None or os.path.basename(each.file) in names)
         ]
 
-    def text_without(self, stale: list[Entry]) -> str:
+    def text_without(self, stale: list[BaselineEntry]) -> str:
         gone = set(stale)
         entries = [*self._accepted, *(each for each in self._left_over() if each not in gone)]
         entries.sort(key=lambda each: (each.file, each.function or "", each.fingerprint))

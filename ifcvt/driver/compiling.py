@@ -19,7 +19,7 @@ from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine, target_of_flags
 from ifcvt.inputs.given import Content
-from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.llvm_passes import (
     IF_CONVERTER,
     NEED_NO_FRAME,
@@ -36,7 +36,7 @@ from ifcvt.inputs.model import (
     Maker,
     NoCodeError,
     Origin,
-    Step,
+    PassSpan,
     UnshippedError,
 )
 from ifcvt.inputs.sources import Source
@@ -137,16 +137,16 @@ def _of_mir(content: Content, llc: Llc, target: Target, options: Options) -> Uni
     return Unit(histories, Origin(Maker.LLC, run_line.credited(description)))
 
 
-def _to_repeat(log: Log, name: str, stage: str | None, first: Unread) -> list[Step]:
+def _to_repeat(log: Log, name: str, stage: str | None, first: Unread) -> list[PassSpan]:
     """Each pass that needs no frame is run again on what the log shows that it was given."""
     shown = [each for each in log.inputs_of_passes(name) if each.passes]
     wanted = (stage,) if stage else NEED_NO_FRAME
     if chosen := [each for each in shown if each.passes[0] in wanted]:
         return chosen
     if stage or not any(each.pass_title for each in log.dumps[name]):
-        return [Step(first, None, (stage or IF_CONVERTER,))]
+        return [PassSpan(first, None, (stage or IF_CONVERTER,))]
     reason = "the log does not show it before a pass that runs on a dump: give --stage"
-    return [Step(first, unknown(reason))]
+    return [PassSpan(first, unknown(reason))]
 
 
 def _of_log(content: Content, llc: Llc, target: Target, options: Options) -> Unit:
@@ -173,14 +173,14 @@ def _of_log(content: Content, llc: Llc, target: Target, options: Options) -> Uni
 def by_llc(content: Content, options: Options) -> Unit:
     llc = options.find_llc()
     assert llc
-    if content.kind is Kind.C:
+    if content.kind is FileKind.C:
         flags = [*clang_flags(options.target), *options.flags]
         return _of_job(job_of_source(llc.release, content.file, flags), content.file, options, "")
     target = options.target.overridden_by(target_of_flags(" ".join(llc.extra)))
-    if content.kind in (Kind.MIR, Kind.LOG):
-        return (_of_mir if content.kind is Kind.MIR else _of_log)(content, llc, target, options)
-    run_line = RunLine.of_text(content.text) if content.kind is Kind.IR else RunLine()
-    if content.kind is Kind.IR:
+    if content.kind in (FileKind.MIR, FileKind.LOG):
+        return (_of_mir if content.kind is FileKind.MIR else _of_log)(content, llc, target, options)
+    run_line = RunLine.of_text(content.text) if content.kind is FileKind.IR else RunLine()
+    if content.kind is FileKind.IR:
         compilation = Compilation.of_ir(llc, content.text, content.file, options.target)
     else:
         compilation = Compilation.of_bitcode(llc, content.data, content.file, options.target)

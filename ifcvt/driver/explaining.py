@@ -22,7 +22,7 @@ from ifcvt.driver.steps import judged, proof_only
 from ifcvt.driver.subjects import ready_to_send
 from ifcvt.driver.units import Timeline, TimelineMaker
 from ifcvt.inputs.llvm_passes import SELECTION, starts_in
-from ifcvt.inputs.model import LeftOut, Step, Subject
+from ifcvt.inputs.model import LeftOut, PassSpan, Subject
 from ifcvt.inputs.unread import size_of
 
 _FLOOR = 20_000  # some 200 instructions, which is more than a reproducer has
@@ -68,14 +68,14 @@ class _Bisection:
         self._starts = starts_in(timeline.stages)
         self._alone: dict[int, Judged] = {}
 
-    def _step(self, first: int, last: int) -> Step:
+    def _step(self, first: int, last: int) -> PassSpan:
         return ready_to_send(self._timeline.step(self._subject.function, first, last))
 
-    def _in_full(self, step: Step) -> Judged:
+    def _in_full(self, step: PassSpan) -> Judged:
         keeps_code = self._options.keeps_all_code
         return judged_step(step, self._options, keeps_code=keeps_code, is_alone=False)
 
-    def _tried(self, step: Step, settings: Settings, *, minds_claims: bool) -> Judgement | None:
+    def _tried(self, step: PassSpan, settings: Settings, *, minds_claims: bool) -> Judgement | None:
         """None if its "before" side cannot be read, which may be an earlier pass's fault."""
         try:
             return judged(step, self._options, settings, minds_claims=minds_claims)[2]
@@ -169,7 +169,7 @@ def _bisected(
             steps = bisection.steps(Depth.EVERY_PASS)
     except InputError as error:
         lacking = unknown(f"its passes could not be had one by one: {error.cause}")
-        step = Step(end_to_end.before, lacking)
+        step = PassSpan(end_to_end.before, lacking)
         steps = [judged_step(step, options, keeps_code=False, is_alone=True)]
     if tried.kind and all(e.result.judgement.kind in (None, *OF_ANNOTATIONS) for e in steps):
         step = end_to_end._replace(passes=())

@@ -20,7 +20,7 @@ from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
 from ifcvt.driver.steps import other_side
 from ifcvt.inputs.files import path_from
-from ifcvt.inputs.model import OBJECT, Location, Maker, Step, Subject
+from ifcvt.inputs.model import OBJECT, Location, Maker, PassSpan, Subject
 from ifcvt.inputs.source_lines import definition_by_name, source_of
 from ifcvt.inputs.unread import read, read_input
 from isa.row import Flow
@@ -74,7 +74,7 @@ def _without_incidentals(before: Function, *after: Function) -> str:
     return "\n".join([_CONSTANT.sub(constant, named), *_differing_data([before, *after])])
 
 
-def _evidence(step: Step, judgement: Judgement, options: Options) -> str:
+def _evidence(step: PassSpan, judgement: Judgement, options: Options) -> str:
     try:
         before = read_input(step.before)
         after = other_side(before, step, options)

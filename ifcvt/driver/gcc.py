@@ -16,7 +16,7 @@ from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import Content
-from ifcvt.inputs.kinds import BY_SUFFIX, Kind
+from ifcvt.inputs.kinds import BY_SUFFIX, FileKind
 from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.model import (
     BuiltObject,
@@ -25,7 +25,7 @@ from ifcvt.inputs.model import (
     Maker,
     NoCodeError,
     Origin,
-    Step,
+    PassSpan,
     UnshippedError,
 )
 from ifcvt.inputs.readings import Reading
@@ -65,7 +65,7 @@ class _Shown:
 class GccTimeline:
     """The dump of each pass that runs. One run of the compiler gives them all."""
 
-    def __init__(self, job: GccJob, end_to_end: Mapping[str, Step]) -> None:
+    def __init__(self, job: GccJob, end_to_end: Mapping[str, PassSpan]) -> None:
         self._job, self._steps = job, end_to_end
 
     @cached_property
@@ -91,13 +91,13 @@ class GccTimeline:
         before, after = (self._rtl_at(function, each).text for each in (at, at + 1))
         return after.count("(set (mem") < before.count("(set (mem")
 
-    def step(self, function: str, first: int, last: int) -> Step:
+    def step(self, function: str, first: int, last: int) -> PassSpan:
         whole = self._steps[function]
         passes = tuple(name for each in self.stages[first:last] for name in each)
         before = self._rtl_at(function, first)
         after = whole.after if last == len(self.stages) else self._rtl_at(function, last)
         doubt = _OF_DEAD_STORES if self._drops_stores(function, first, last) else whole.doubt
-        return Step(before, before if after == before else after, passes, doubt)
+        return PassSpan(before, before if after == before else after, passes, doubt)
 
 
 def _doubt(rtl: str) -> str:
@@ -116,7 +116,7 @@ def end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     from backend.rtl.compiled import Allocated, shared_by
     from backend.rtl.dumps import Dumped
     from backend.rtl.listing import UNLISTED
-    from ifcvt.inputs.rtl import GccOutput, Rtl, Shipped, opened
+    from ifcvt.inputs.rtl import GccOutput, Rtl, ShippedForm, opened
 
     shared = shared_by(allocation.dumped, job.first_forms)
     output = GccOutput(allocation.data, job.file, str(job.gcc), shared)
@@ -125,14 +125,14 @@ def end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     for dumped in allocation.dumped:
         listed = allocation.listed.get(dumped.name, UNLISTED)
         allocated = Allocated(dumped, listed, sources.get(dumped.name))
-        sides = Rtl(output, allocated), Shipped(output, allocated)
-        histories[dumped.name] = [Step(*sides, passes, _doubt(dumped.text), is_end_to_end=True)]
+        sides = Rtl(output, allocated), ShippedForm(output, allocated)
+        histories[dumped.name] = [PassSpan(*sides, passes, _doubt(dumped.text), is_end_to_end=True)]
     for name in opened(output).routines_besides(histories):
         if not (name in allocation.listed or name in allocation.sources or _MADE_UP.search(name)):
             continue  # it is asm outside any function, which GCC has only copied
         reason = f"{job.gcc} shows no RTL for it" + (", a thunk" if name[:3] == "_ZT" else "")
         nothing = Rtl(output, Allocated(Dumped(name, "", (), None), UNLISTED, None))
-        histories[name] = [Step(nothing, unknown(reason))]
+        histories[name] = [PassSpan(nothing, unknown(reason))]
     if not histories:
         raise NoCodeError("it holds no function", job.file)
     return histories
@@ -189,7 +189,7 @@ def _require_rtl(job: GccJob, options: Options) -> None:
 
 def of_source(content: Content, options: Options) -> Unit:
     assert options.gcc
-    if content.kind is not Kind.C:
+    if content.kind is not FileKind.C:
         raise LeftOutError(f"it is {content.kind.value}, and --gcc takes C or C++", content.file)
     flags = ["-O2", *gcc_flags(options.target), *options.flags]
     arguments = [*flags, os.path.join(".", content.file)]
@@ -201,7 +201,7 @@ def of_source(content: Content, options: Options) -> Unit:
 def of_entry(command: BuildCommand, options: Options) -> Unit | None:
     """None unless GCC is to compile it."""
     path = command.compiler_path()
-    is_assembly = BY_SUFFIX.get(os.path.splitext(command.name)[1]) is Kind.ASSEMBLY
+    is_assembly = BY_SUFFIX.get(os.path.splitext(command.name)[1]) is FileKind.ASSEMBLY
     seems_clang = "clang" in os.path.basename(command.compiler)
     if options.llc or is_assembly or not (options.gcc or (path and not seems_clang)):
         return None

@@ -9,7 +9,7 @@ from ifcvt.compilers.identity import program_at
 from ifcvt.driver.options import Options
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, FilePair, Given
-from ifcvt.inputs.kinds import BY_SUFFIX, Kind
+from ifcvt.inputs.kinds import BY_SUFFIX, FileKind
 from ifcvt.inputs.manifests import Compiler, HashedFile, Manifest, hashed, of_bytes
 from ifcvt.inputs.model import BuiltObject, LeftOut, Omission
 
@@ -51,7 +51,7 @@ def manifest_of(
     chosen = release.llc if release else options.gcc and shutil.which(options.gcc)
     if isinstance(given, BuildCommand):
         return _of_entry(given, options, chosen, built)
-    is_c = BY_SUFFIX.get(os.path.splitext(given.path)[1]) is Kind.C
+    is_c = BY_SUFFIX.get(os.path.splitext(given.path)[1]) is FileKind.C
     compilers = _compilers(release.clang if release and is_c else None, chosen)
     file = _hashed("source" if is_c else "input", given)
     return Manifest((file,), compilers, tuple(options.flags))

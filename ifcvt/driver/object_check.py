@@ -10,11 +10,11 @@ from backend.ir.types import NAME, unquoted
 from backend.mir.reader import Document
 from emulator.judge import judge
 from emulator.link.objects import ObjectFile
-from emulator.link.walk import tie
+from emulator.link.walk import compare_with_object
 from emulator.verdict import Judgement, Settings, Verdict, proved, unknown
 from ifcvt.driver.results import Result, severity
 from ifcvt.inputs.machine_code import Lifted, MachineFile
-from ifcvt.inputs.model import OBJECT, BuiltObject, Histories, Step
+from ifcvt.inputs.model import OBJECT, BuiltObject, Histories, PassSpan
 from ifcvt.inputs.unread import Unread, read
 
 _PRIVATE = re.compile(rf"\n *@({NAME}) = private (?:[\w()]+ )*?(?:global|constant) (.*)")
@@ -51,7 +51,7 @@ def _in_the_object(
     Where they are not what we expect, they are judged as any machine code is.
     """
     function = read(last)
-    found = tie(function, _object_of(built.data, built.path), built.private)
+    found = compare_with_object(function, _object_of(built.data, built.path), built.private)
     if not found.mismatch:
         return found.unchecked
     doubt = Result("", "", unknown(f"its object may differ from its final MIR: {found.mismatch}"))
@@ -65,7 +65,9 @@ def _in_the_object(
     return Result.of(function, other, judgement, with_code=not judgement.passed)
 
 
-def _outcomes(step: Step, built: BuiltObject, settings: Settings) -> list[Result | tuple[str, ...]]:
+def _outcomes(
+    step: PassSpan, built: BuiltObject, settings: Settings
+) -> list[Result | tuple[str, ...]]:
     if built.problem:
         return [Result("", "", unknown(built.problem))]
     if not isinstance(step.after, Document):
@@ -77,7 +79,9 @@ def _outcomes(step: Step, built: BuiltObject, settings: Settings) -> list[Result
         return [Result("", "", unknown(f"we cannot read it in its object: {cause}"))]
 
 
-def with_object_check(result: Result, last: Step, built: BuiltObject, settings: Settings) -> Result:
+def with_object_check(
+    result: Result, last: PassSpan, built: BuiltObject, settings: Settings
+) -> Result:
     """`result` is the verdict on all the passes, and `last` is a step that ends where they do.
 
     An encoding that is right needs no proof of its own: it carries on the last one that there is.

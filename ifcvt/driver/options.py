@@ -14,7 +14,7 @@ from backend.mir.target import Target
 from emulator.verdict import Settings
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, Given, given_by
-from ifcvt.inputs.kinds import BY_SUFFIX, Kind
+from ifcvt.inputs.kinds import BY_SUFFIX, FileKind
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, Start, require_stage, stage_named
 from ifcvt.inputs.model import DEFAULT_SECONDS, LeftOut
 
@@ -199,7 +199,7 @@ class Options:
         """What the paths stand for, if these options suit it."""
         everything = given_by(first, second, has_compiler=self.has_compiler)
         entries = [each for each in everything if isinstance(each, BuildCommand)]
-        is_of_source = second and BY_SUFFIX.get(Path(first).suffix) is Kind.C
+        is_of_source = second and BY_SUFFIX.get(Path(first).suffix) is FileKind.C
         if self.flags and not (self.has_compiler or entries or is_of_source):
             raise InputError("arguments after -- are for the compiler, so they need --llc or --gcc")
         if not (self.gcc or entries):  # each entry's own compiler has its own passes

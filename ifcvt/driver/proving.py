@@ -10,7 +10,7 @@ from emulator.verdict import Judgement, Kind, Verdict, proved, unknown
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result, StepVerdict, proved_from, severity, total_coverage
 from ifcvt.driver.steps import cannot_ship, judged, proof_only, result_of_step, unchanged
-from ifcvt.inputs.model import LeftOut, Step, Subject
+from ifcvt.inputs.model import LeftOut, PassSpan, Subject
 
 # Faults that mislead only later passes, and so do no harm if those still make the right code.
 OF_ANNOTATIONS = {Kind.BAD_LIVENESS, Kind.GAINED_POISON, Kind.BROKEN_CFG}
@@ -18,12 +18,12 @@ _MOST_NAMED = 5
 
 
 class Judged(NamedTuple):
-    step: Step
+    step: PassSpan
     result: Result
     error: InputError | None = None  # if its "before" side cannot be read
 
 
-def judged_step(step: Step, options: Options, *, keeps_code: bool, is_alone: bool) -> Judged:
+def judged_step(step: PassSpan, options: Options, *, keeps_code: bool, is_alone: bool) -> Judged:
     """A step that is alone is read even if it changes nothing, so that bad input is seen."""
     if step.is_idle and not is_alone:
         return Judged(step, Result("", "", unchanged(step)))
@@ -33,7 +33,7 @@ def judged_step(step: Step, options: Options, *, keeps_code: bool, is_alone: boo
         return Judged(step, Result("", "", unknown(str(error))), error)
 
 
-def _end_to_end(step: Step, options: Options) -> Judged:
+def _end_to_end(step: PassSpan, options: Options) -> Judged:
     """Only a proof is tried. What it does not settle is left for `explaining`."""
     settings = proof_only(options.settings)
     try:
@@ -48,7 +48,7 @@ def _end_to_end(step: Step, options: Options) -> Judged:
     return Judged(step, Result.of(before, after, judgement, with_code=False))
 
 
-def _of_final_code(step: Step, options: Options, *, tries_hard: bool) -> Judgement:
+def _of_final_code(step: PassSpan, options: Options, *, tries_hard: bool) -> Judgement:
     """End to end, less what the final MIR only claims for the sake of later passes."""
     settings = replace(options.settings, proof_only=not tries_hard, shrinks=False)
     try:

@@ -180,7 +180,7 @@ class Result:
         return replace(self, before="", after="", source_lines=({}, {}), steps=steps)
 
 
-class Entry(NamedTuple):
+class BaselineEntry(NamedTuple):
     """A finding that a baseline accepts."""
 
     file: str  # from the baseline's folder
@@ -212,7 +212,7 @@ class Summary:
     accept: str | None = None  # a verdict that passes too
     options: dict[str, object] = field(default_factory=dict)  # that bear on the verdicts
     files: list[HashedFile] = field(default_factory=list)  # that belong to no one input
-    stale: list[Entry] = field(default_factory=list)  # of the baseline
+    stale: list[BaselineEntry] = field(default_factory=list)  # of the baseline
     is_baseline_updated: bool = False
     from_cache: int = 0  # how many inputs the cache answered for
     account: Account | None = None  # of the image

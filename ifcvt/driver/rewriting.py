@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from backend.binary.formats.pastes import code_lines
-from backend.binary.formats.statements import Piece, pieces
+from backend.binary.formats.statements import Clause, pieces
 from backend.binary.image import GapError
 from backend.binary.provenance import Provenance, provenance_of
 from backend.binary.writing.excerpt import Excerpt
@@ -89,7 +89,7 @@ class _Rewriter:
             if re.search(r"(?m)^\s*(>|```)", self.text)
             else self.text.split("\n")
         )
-        self.pieces: dict[int, list[Piece]] = {}
+        self.pieces: dict[int, list[Clause]] = {}
         for piece in pieces(code_lines(self.text), file.name):
             self.pieces.setdefault(piece.line, []).append(piece)
         names = (f".Lifcvt{number}" for number in count())

@@ -15,9 +15,9 @@ from ifcvt.driver.units import Unit
 from ifcvt.inputs.commands import require_arm
 from ifcvt.inputs.given import Content
 from ifcvt.inputs.ir import Ir, functions_in, with_float_abi
-from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.machine_code import Lifted
-from ifcvt.inputs.model import LeftOutError, Maker, Origin, Step
+from ifcvt.inputs.model import LeftOutError, Maker, Origin, PassSpan
 from ifcvt.inputs.sources import Source
 from ifcvt.inputs.unread import Unread
 
@@ -36,9 +36,9 @@ _GUESSED = "nothing says how floats are passed, which -mfloat-abi after -- would
 
 def _ir_of(source: Content, code: Content, image: Image, options: Options) -> tuple[str, str]:
     """With who says that it means that. The machine code settles what the options leave open."""
-    if source.kind is Kind.IR:
+    if source.kind is FileKind.IR:
         return source.text, "the IR"
-    if source.kind is not Kind.C:
+    if source.kind is not FileKind.C:
         raise LeftOutError("it is bitcode: give its text, from llvm-dis", source.file)
     if not (with_clang := [each for each in releases.installed() if each.clang]):
         raise InputError(
@@ -86,22 +86,27 @@ def of_source_and_code(source: Content, code: Content, options: Options) -> Unit
         functions, image = _opened(code, replace(options.target, triple="armeb"), options)
     if not defined.keys() & functions.keys():
         raise InputError(f"it defines none of the functions in {code.file}", source.file)
-    is_stated = source.kind is Kind.IR or any(
+    is_stated = source.kind is FileKind.IR or any(
         re.match("-mfloat-abi|--?target", e) for e in options.flags
     )
     steps = {
-        name: Step(e, unknown(f"it is missing from {source.file}")) for name, e in functions.items()
+        name: PassSpan(e, unknown(f"it is missing from {source.file}"))
+        for name, e in functions.items()
     }
     for name, (target, ir) in defined.items():
-        if source.kind is Kind.IR and image.states_float_abi:
+        if source.kind is FileKind.IR and image.states_float_abi:
             target = with_float_abi(target, "hard")  # as an option of llc can make it
         before = Ir(
-            name, ir, require_arm(target, source.file), source.file, is_from_c=source.kind is Kind.C
+            name,
+            ir,
+            require_arm(target, source.file),
+            source.file,
+            is_from_c=source.kind is FileKind.C,
         )
         if name in functions:
             doubt = _doubt(target, ir.text, code, image, is_stated=is_stated)
-            steps[name] = Step(before, functions[name], doubt=doubt)
+            steps[name] = PassSpan(before, functions[name], doubt=doubt)
         elif not _MAY_BE_DROPPED.match(ir.text):
-            steps[name] = Step(before, unknown(f"it is missing from {code.file}"))
+            steps[name] = PassSpan(before, unknown(f"it is missing from {code.file}"))
     description = f"{code.file} against {meaning}"
     return Unit({name: [each] for name, each in steps.items()}, Origin(Maker.PAIR, description))

@@ -20,7 +20,7 @@ from ifcvt.driver.results import Result
 from ifcvt.inputs.collector import set_aside_what_was_read
 from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import PROLOGUE, SELECTION
-from ifcvt.inputs.model import Step
+from ifcvt.inputs.model import PassSpan
 from ifcvt.inputs.unread import have_same_bytes, read, read_input
 
 
@@ -57,11 +57,11 @@ def _as_output_of(passes: tuple[str, ...], function: Function) -> Function:
     return function
 
 
-def original_of(step: Step) -> Function:
+def original_of(step: PassSpan) -> Function:
     return as_input_of(step.passes, read_input(step.before))
 
 
-def other_side(before: Function, step: Step, options: Options) -> Function | Judgement:
+def other_side(before: Function, step: PassSpan, options: Options) -> Function | Judgement:
     """The function after the step, or why there is none."""
     if isinstance(step.after, Judgement):
         return step.after
@@ -91,7 +91,7 @@ def cannot_ship(final: Function) -> Judgement | None:
 
 
 def _from_ir(
-    step: Step,
+    step: PassSpan,
     before: IrFunction,
     after: Function,
     settings: Settings,
@@ -118,7 +118,7 @@ def _from_ir(
 
 
 def judged(
-    step: Step, options: Options, settings: Settings | None = None, *, minds_claims: bool = True
+    step: PassSpan, options: Options, settings: Settings | None = None, *, minds_claims: bool = True
 ) -> tuple[Function, Function | None, Judgement]:
     """With both sides. Raises `InputError` if the "before" side cannot be read."""
     before, after = original_of(step), None
@@ -147,20 +147,20 @@ def judged(
     return before, after, judgement
 
 
-def unchanged(step: Step) -> Judgement:
+def unchanged(step: PassSpan) -> Judgement:
     """Of a step whose sides are known to be the same text, or the same bytes."""
     proof = by_equality(step.before, step.before if have_same_bytes(*step[:2]) else step.after)
     assert proof
     return proved(proof)
 
 
-def _is_idle_output(step: Step) -> bool:
+def _is_idle_output(step: PassSpan) -> bool:
     """Other text is read even if it has not changed, so that a mistake in it is seen."""
     is_output = isinstance(step.before, Document) and step.before.is_whole_output
     return is_output and step.is_idle and not step.is_end_to_end
 
 
-def result_of_step(step: Step, options: Options, *, keeps_code: bool = False) -> Result:
+def result_of_step(step: PassSpan, options: Options, *, keeps_code: bool = False) -> Result:
     """The code of a step that does not pass is always kept. Raises `InputError` as `judged`."""
     if have_same_bytes(step.before, step.after):
         return Result(step.before.file, step.before.name, unchanged(step))

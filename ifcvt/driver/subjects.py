@@ -16,7 +16,7 @@ from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine
 from ifcvt.inputs.given import Content, File, FilePair, Given, needs_compiler
-from ifcvt.inputs.kinds import MACHINE_CODE, Kind
+from ifcvt.inputs.kinds import MACHINE_CODE, FileKind
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, Start
 from ifcvt.inputs.model import (
     ALL_FUNCTIONS,
@@ -25,7 +25,7 @@ from ifcvt.inputs.model import (
     Maker,
     Omission,
     Origin,
-    Step,
+    PassSpan,
     Subject,
 )
 from ifcvt.inputs.names import no_such_function
@@ -34,7 +34,7 @@ from ifcvt.inputs.source_lines import definition_by_debug_information, source_li
 from ifcvt.inputs.sources import Source
 from ifcvt.inputs.unread import Pasted
 
-_COMPILED = (Kind.C, Kind.IR, Kind.BITCODE)
+_COMPILED = (FileKind.C, FileKind.IR, FileKind.BITCODE)
 
 
 def single_sided(content: Content, options: Options) -> Source | None:
@@ -42,8 +42,8 @@ def single_sided(content: Content, options: Options) -> Source | None:
     target = options.target
     if content.kind in MACHINE_CODE:
         return Source.of_machine_code(content.data, content.file, target, tuple(options.signatures))
-    if content.kind is not Kind.LOG:
-        if content.kind is not Kind.MIR:
+    if content.kind is not FileKind.LOG:
+        if content.kind is not FileKind.MIR:
             return None
         stated = RunLine.of_text(content.text).target
         return Source.of_mir(content.text, content.file, stated.overridden_by(target))
@@ -56,7 +56,7 @@ def single_sided(content: Content, options: Options) -> Source | None:
 def _side(content: Content, options: Options) -> Source:
     if source := single_sided(content, options):
         return source
-    if (kind := content.kind) is Kind.LOG:
+    if (kind := content.kind) is FileKind.LOG:
         raise InputError("it holds several dumps of a function: check it alone", content.file)
     raise LeftOutError(
         f"it is {kind.value}, and a pair must be MIR, dumps or machine code", content.file
@@ -90,12 +90,12 @@ def _of_pair(pair: FilePair, options: Options) -> Unit:
             for name, each in before.items()
         }
     steps = {
-        name: [Step(each, after[name], outlined=called_from(after[name], outlined))]
+        name: [PassSpan(each, after[name], outlined=called_from(after[name], outlined))]
         if name in after
-        else [Step(each, lost)]
+        else [PassSpan(each, lost)]
         for name, each in before.items()
     }
-    steps |= {name: [Step(each, gained)] for name, each in after.items() if name not in before}
+    steps |= {name: [PassSpan(each, gained)] for name, each in after.items() if name not in before}
     return Unit(steps, Origin(Maker.PAIR, description), left_out=left_out)
 
 
@@ -110,7 +110,7 @@ def _by_our_passes(content: Content, options: Options) -> Unit:
     if lacking := [each for each in passes if each not in PASSES]:
         reason = f"its RUN line runs {lacking[0]}, which we lack: choose ours with --passes"
         raise LeftOutError(reason, content.file)
-    steps = {name: [Step(each, None, passes)] for name, each in source.functions.items()}
+    steps = {name: [PassSpan(each, None, passes)] for name, each in source.functions.items()}
     description = f"ifcvt's own {', '.join(passes)} (not LLVM's)"
     return Unit(steps, Origin(Maker.IFCVT, run_line.credited(description)))
 
@@ -118,7 +118,7 @@ def _by_our_passes(content: Content, options: Options) -> Unit:
 def _alone(content: Content, options: Options) -> Unit:
     signatures = tuple(options.signatures)
     source = Source.of_machine_code(content.data, content.file, options.target, signatures)
-    steps = {name: [Step(each, None)] for name, each in source.functions.items()}
+    steps = {name: [PassSpan(each, None)] for name, each in source.functions.items()}
     return Unit(steps, Origin(Maker.LISTING, "the code with the calling convention and its core"))
 
 
@@ -146,7 +146,7 @@ def _histories(given: Given, options: Options) -> Unit:
         raise LeftOutError(f"--from {options.from_} needs C, C++, IR or a build", given.name)
     if isinstance(given, FilePair):
         return _of_pair(given, options)
-    if content and content.kind is Kind.BUILD:
+    if content and content.kind is FileKind.BUILD:
         raise LeftOutError(f"it is {content.kind.value}, which we cannot judge", content.file)
     if content and content.kind in MACHINE_CODE:
         if options.has_compiler:
@@ -167,16 +167,16 @@ def _histories(given: Given, options: Options) -> Unit:
             return compiling.of_entry(given, options)
         assert content
         return compiling.by_llc(content, options)
-    if content.kind not in (Kind.MIR, Kind.LOG):
+    if content.kind not in (FileKind.MIR, FileKind.LOG):
         raise InputError(needs_compiler(content.kind), content.file)
-    if content.kind is Kind.LOG and not options.wants_own_passes:
+    if content.kind is FileKind.LOG and not options.wants_own_passes:
         return _of_log(content, options)
     if options.stage:
         raise InputError("--stage chooses a pass of LLVM; for our own passes use --passes")
     return _by_our_passes(content, options)
 
 
-def ready_to_send(step: Step) -> Step:
+def ready_to_send(step: PassSpan) -> PassSpan:
     """With one side for both if they are equal, and with what only this process can look up."""
     before, after = step.before, step.after
     if (

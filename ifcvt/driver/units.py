@@ -8,7 +8,7 @@ from emulator.link.ledger import Account
 from ifcvt.cache.observer import Dependencies
 from ifcvt.driver.results import Result
 from ifcvt.inputs.manifests import Manifest
-from ifcvt.inputs.model import BuiltObject, Histories, LeftOut, Origin, Step, Subject
+from ifcvt.inputs.model import BuiltObject, Histories, LeftOut, Origin, PassSpan, Subject
 
 
 class Timeline(Protocol):
@@ -20,12 +20,12 @@ class Timeline(Protocol):
     @property
     def stages(self) -> Sequence[tuple[str, ...]]: ...
 
-    def step(self, function: str, first: int, last: int) -> Step:
+    def step(self, function: str, first: int, last: int) -> PassSpan:
         """From one point to a later one. It may run the compiler, and raise `InputError`."""
 
 
 # Takes the end-to-end steps of the functions that are wanted, by name. It crosses processes.
-TimelineMaker = Callable[[Mapping[str, Step]], Timeline]
+TimelineMaker = Callable[[Mapping[str, PassSpan]], Timeline]
 
 
 @dataclass
@@ -36,7 +36,9 @@ class Unit:
     histories: Histories = field(default_factory=dict)
     origin: Origin | None = None
     timeline: TimelineMaker | None = None  # which a step that `is_end_to_end` needs
-    end_to_end: Mapping[str, Step | None] = field(default_factory=dict)  # where a log has all steps
+    end_to_end: Mapping[str, PassSpan | None] = field(
+        default_factory=dict
+    )  # where a log has all steps
     built: BuiltObject | None = None
     left_out: tuple[LeftOut, ...] = ()
 

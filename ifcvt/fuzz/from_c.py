@@ -18,7 +18,7 @@ from ifcvt.driver.results import Result
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at
 from ifcvt.fuzz.c.shrinking import shrunk
-from ifcvt.fuzz.c.sources import Unit, random_unit
+from ifcvt.fuzz.c.sources import CFile, random_unit
 from ifcvt.fuzz.c.switches import random_switches
 from ifcvt.fuzz.causes import unreduced_cause
 from ifcvt.fuzz.known import case_like
@@ -27,7 +27,7 @@ from ifcvt.inputs.given import File
 from ifcvt.inputs.llvm_passes import OUTLINER, Start
 from ifcvt.inputs.model import LeftOut, Subject
 from ifcvt.reduce.reducing import repeated_alone
-from ifcvt.reduce.source_code import Fault, reduced_c
+from ifcvt.reduce.source_code import Reproduction, reduced_c
 from ifcvt.reduce.trials import QUICKLY, CompilerUnderTest, Trial, symptom
 
 _Failure = tuple[Subject, Result]
@@ -52,7 +52,7 @@ def _step_of(result: Result) -> tuple[str, Trial]:
 
 
 def _reproducer(
-    recipe: Recipe, unit: Unit, result: Result, options: Options, *, is_known: bool
+    recipe: Recipe, unit: CFile, result: Result, options: Options, *, is_known: bool
 ) -> str:
     """What the outliner does to one function depends on the others."""
     llc = options.find_llc()
@@ -60,12 +60,12 @@ def _reproducer(
     stage, flags = result.passes_at_fault[0], options.flags
     text = unit.text(None if stage == OUTLINER else [result.function])
     seconds = 0 if is_known else recipe.seconds_for_c
-    fault = Fault.of_llvm(llc.release, stage, result.judgement.kind, flags)
+    fault = Reproduction.of_llvm(llc.release, stage, result.judgement.kind, flags)
     return f"// clang {shlex.join(flags)}\n{reduced_c(text, fault, seconds)}"
 
 
 def _finding(
-    recipe: Recipe, unit: Unit, failure: _Failure, options: Options, known: Known
+    recipe: Recipe, unit: CFile, failure: _Failure, options: Options, known: Known
 ) -> Finding:
     llc = options.find_llc()
     assert llc
@@ -102,8 +102,8 @@ def _failures(checked: list[Checked]) -> list[_Failure]:
 
 
 def _shrunk(
-    recipe: Recipe, unit: Unit, failure: _Failure, options: Options, folder: str
-) -> tuple[Unit, _Failure]:
+    recipe: Recipe, unit: CFile, failure: _Failure, options: Options, folder: str
+) -> tuple[CFile, _Failure]:
     """What the outliner does to one function depends on the others, so they all stay."""
     result = failure[1]
     name, stage = result.function, result.passes_at_fault[0]

@@ -16,7 +16,7 @@ from ifcvt.fuzz.c.switches import random_switches
 from ifcvt.fuzz.causes import unreduced_cause
 from ifcvt.fuzz.from_c import checked_source
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
-from ifcvt.reduce.source_code import Fault, reduced_c
+from ifcvt.reduce.source_code import Reproduction, reduced_c
 from ifcvt.reduce.trials import QUICKLY
 from ifcvt.reports.markdown import markdown_report
 
@@ -43,7 +43,7 @@ def _finding(
     cause = unreduced_cause(stage, result.functions()[1], result.judgement)
     if not findings.is_new(cause, known):
         return Finding(cause, {})
-    fault = Fault.of_gcc(gcc.path, stage, cause.kind, flags)
+    fault = Reproduction.of_gcc(gcc.path, stage, cause.kind, flags)
     if (small := reduced_c(source, fault, recipe.seconds_for_c)) != source:
         source, result = small, _first_fault(small, options) or result
     case = {"gcc": str(gcc), "gcc_args": [*flags], "pass": stage}

@@ -12,7 +12,7 @@ from ifcvt.inputs import kinds
 from ifcvt.inputs.builds import DATABASE, BuildCommand, commands_in
 from ifcvt.inputs.commands import RunLine, with_one_run_line
 from ifcvt.inputs.files import UNDECODABLE, all_files_under, decoded, display_name, read_bytes
-from ifcvt.inputs.kinds import Kind, without_colour
+from ifcvt.inputs.kinds import FileKind, without_colour
 from ifcvt.inputs.model import LeftOut, Omission
 
 _LOG_SUFFIXES = (".log", ".txt", ".dump")
@@ -29,7 +29,7 @@ class Content:
         return without_colour(decoded(self.data))
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> FileKind:
         return kinds.binary_kind(self.data) or kinds.text_kind(self.text, self.file)
 
 
@@ -59,7 +59,7 @@ class File:
         """Or itself alone, unless it is MIR or IR with several."""
         with suppress(InputError):  # which is reported when it is judged
             content = self.read()
-            if content.data.count(b"RUN:") > 1 and content.kind in (Kind.MIR, Kind.IR):
+            if content.data.count(b"RUN:") > 1 and content.kind in (FileKind.MIR, FileKind.IR):
                 lines = RunLine.all_in(content.text)
                 if len(lines) > 1:
                     return {replace(self, run_line=at): each for at, each in enumerate(lines, 1)}
@@ -113,7 +113,7 @@ def _of_folder(folder: str, *, has_compiler: bool) -> Iterator[Given | LeftOut]:
         return
     for path in (os.path.normpath(os.path.join(folder, each)) for each in _code_under(folder)):
         kind = kinds.BY_SUFFIX.get(Path(path).suffix)
-        if kind in (Kind.C, Kind.IR, Kind.BITCODE) and not has_compiler:
+        if kind in (FileKind.C, FileKind.IR, FileKind.BITCODE) and not has_compiler:
             yield LeftOut(Omission.SKIPPED, path, needs_compiler(kind))
         elif kind in kinds.MACHINE_CODE:
             yield LeftOut(
@@ -123,7 +123,7 @@ def _of_folder(folder: str, *, has_compiler: bool) -> Iterator[Given | LeftOut]:
             yield File(path)
 
 
-def needs_compiler(kind: Kind) -> str:
+def needs_compiler(kind: FileKind) -> str:
     return f"it is {kind.value}: name a compiler for it with --llc, or for C with --gcc"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from backend.errors import InputError
 
 
-class Kind(Enum):
+class FileKind(Enum):
     MIR = "Machine IR"
     LOG = "a dump"  # or many, with or without prose
     IR = "LLVM IR"
@@ -21,20 +21,20 @@ class Kind(Enum):
 
 
 _SUFFIXES = {
-    Kind.MIR: ".mir",
-    Kind.IR: ".ll",
-    Kind.BITCODE: ".bc",
-    Kind.C: ".c .C .cc .cp .cpp .cxx .c++ .CC .CPP .i .ii",
-    Kind.ASSEMBLY: ".s .S .sx .asm",
-    Kind.OBJECT: ".o .obj .a .elf .axf",
+    FileKind.MIR: ".mir",
+    FileKind.IR: ".ll",
+    FileKind.BITCODE: ".bc",
+    FileKind.C: ".c .C .cc .cp .cpp .cxx .c++ .CC .CPP .i .ii",
+    FileKind.ASSEMBLY: ".s .S .sx .asm",
+    FileKind.OBJECT: ".o .obj .a .elf .axf",
 }
 BY_SUFFIX = {suffix: kind for kind, names in _SUFFIXES.items() for suffix in names.split()}
 _BY_MAGIC = {
-    b"BC\xc0\xde": Kind.BITCODE,
-    b"\xde\xc0\x17\x0b": Kind.BITCODE,
-    b"\x7fELF": Kind.OBJECT,
-    b"!<ar": Kind.OBJECT,
-    b"!<th": Kind.OBJECT,
+    b"BC\xc0\xde": FileKind.BITCODE,
+    b"\xde\xc0\x17\x0b": FileKind.BITCODE,
+    b"\x7fELF": FileKind.OBJECT,
+    b"!<ar": FileKind.OBJECT,
+    b"!<th": FileKind.OBJECT,
 }
 _DATABASE = re.compile(r"\s*\[\s*(\{\s*\"|\]\s*$)")
 _IR = re.compile(r"^[ \t]*(define [^\n]*@|declare [^\n]*@|target triple =|; ModuleID =)", re.M)
@@ -48,7 +48,7 @@ _OBJDUMP = (
 )
 _ADDRESSED = r"^[> \t]*+([\da-f]+):[ \t]+[a-z]"
 _DIRECTIVE = r"^[> \t]*+\.(syntax|thumb|arm|text|globa?l|section|cpu|arch|type)\b"
-MACHINE_CODE = (Kind.ASSEMBLY, Kind.OBJECT)
+MACHINE_CODE = (FileKind.ASSEMBLY, FileKind.OBJECT)
 
 
 def without_colour(text: str) -> str:
@@ -75,7 +75,7 @@ def _is_listing(text: str) -> bool:
     )
 
 
-def binary_kind(data: bytes) -> Kind | None:
+def binary_kind(data: bytes) -> FileKind | None:
     return _BY_MAGIC.get(data[:4])
 
 
@@ -100,7 +100,7 @@ def _refuse_rust(file: str) -> None:
     )
 
 
-def text_kind(text: str, file: str) -> Kind:
+def text_kind(text: str, file: str) -> FileKind:
     """What is nothing else may be a paste, which needs no banner and no heading."""
     from backend.mir.reader import is_mir
 
@@ -108,19 +108,19 @@ def text_kind(text: str, file: str) -> Kind:
     if suffix == ".rs":
         _refuse_rust(file)
     named = BY_SUFFIX.get(suffix)
-    if named is Kind.C:
+    if named is FileKind.C:
         return named
-    if is_log(text) and not (named is Kind.IR and _HEADING not in _without_comments(text)):
-        return Kind.LOG
-    if named is not Kind.ASSEMBLY and _MIR_KEY.search(text):
-        return Kind.MIR
+    if is_log(text) and not (named is FileKind.IR and _HEADING not in _without_comments(text)):
+        return FileKind.LOG
+    if named is not FileKind.ASSEMBLY and _MIR_KEY.search(text):
+        return FileKind.MIR
     if is_database(text, suffix):
-        return Kind.BUILD
-    if named is Kind.IR or (_IR.search(text) and not _BLOCK.search(text)):
-        return Kind.IR
-    if named is Kind.ASSEMBLY or _is_listing(text):
-        return Kind.ASSEMBLY
-    return Kind.MIR if is_mir(text) else Kind.LOG
+        return FileKind.BUILD
+    if named is FileKind.IR or (_IR.search(text) and not _BLOCK.search(text)):
+        return FileKind.IR
+    if named is FileKind.ASSEMBLY or _is_listing(text):
+        return FileKind.ASSEMBLY
+    return FileKind.MIR if is_mir(text) else FileKind.LOG
 
 
 def _without_comments(ir: str) -> str:

@@ -23,7 +23,7 @@ from ifcvt.inputs.llvm_passes import (
     THUMB2_IT,
 )
 from ifcvt.inputs.log_frames import ends_allocation, from_allocation_on, pass_of, with_frames
-from ifcvt.inputs.model import Histories, Step
+from ifcvt.inputs.model import Histories, PassSpan
 from ifcvt.inputs.outlining import called_from, is_outlined
 from ifcvt.inputs.unread import Pasted, Unread, text_of
 
@@ -141,18 +141,18 @@ class Log:
             passes += (last,)
         return passes or (_UNPRINTED,)
 
-    def _step(self, before: Pasted, after: Pasted, passes: tuple[str, ...]) -> Step:
+    def _step(self, before: Pasted, after: Pasted, passes: tuple[str, ...]) -> PassSpan:
         one, other = before.listing, after.listing
         if one is other or (_code(one), before.frame) == (_code(other), after.frame):
-            return Step(before, before, passes)
+            return PassSpan(before, before, passes)
         if other.is_cut_off and one.is_closed:
-            return Step(before, unknown("the log is cut off in this dump"), passes)
+            return PassSpan(before, unknown("the log is cut off in this dump"), passes)
         outlined = called_from(after, self._outlined) if self._is_whole else ()
         if OUTLINER in passes and not outlined and _shows("OUTLINED_FUNCTION_", other):
-            return Step(before, unknown("the log does not show the outlined functions"), passes)
-        return Step(before, after, passes, _doubt(before, after, passes), outlined)
+            return PassSpan(before, unknown("the log does not show the outlined functions"), passes)
+        return PassSpan(before, after, passes, _doubt(before, after, passes), outlined)
 
-    def _steps(self, name: str) -> Iterator[Step]:
+    def _steps(self, name: str) -> Iterator[PassSpan]:
         dumps = list(with_frames([self._pasted(name, each) for each in self.dumps[name]]))
         form = dumps[0]
         for one, other in pairwise([None, *dumps, None]):
@@ -169,13 +169,13 @@ class Log:
                 yield from self._one_side(other, "after", "before")
             form = other or form
 
-    def _one_side(self, dump: Pasted | None, side: str, lacking: str) -> Iterator[Step]:
+    def _one_side(self, dump: Pasted | None, side: str, lacking: str) -> Iterator[PassSpan]:
         """A pass that has only one side is a step that is `unknown`."""
         if dump and dump.listing.side == side and (name := pass_of(dump.listing)) in (*ORDER, ""):
             reason = f"the log does not show it {lacking} {name or 'the pass'}"
-            yield Step(dump, unknown(reason), tuple(filter(None, [name])))
+            yield PassSpan(dump, unknown(reason), tuple(filter(None, [name])))
 
-    def steps(self, name: str) -> Iterator[Step]:
+    def steps(self, name: str) -> Iterator[PassSpan]:
         """The second run of a pass is told by what has run before it."""
         seen: set[str] = set()
         for step in self._steps(name):
@@ -183,7 +183,7 @@ class Log:
             seen.update(step.passes)
             yield step._replace(passes=passes)
 
-    def _steps_of_pass(self, name: str, stage: str | None) -> list[Step]:
+    def _steps_of_pass(self, name: str, stage: str | None) -> list[PassSpan]:
         """Never none. `-print-changed=quiet` says nothing of a pass that changes nothing."""
         if steps := [each for each in self.steps(name) if stage in (None, *each.passes)]:
             return steps
@@ -193,9 +193,9 @@ class Log:
             shown = [pass_of(each) for each in dumps if each.lines]
             stretches = (llvm_passes.between(*each) or () for each in pairwise(shown))
             if any(stage in each for each in stretches) or (self.follows_pipeline and not stage):
-                return [Step(first, first, tuple(filter(None, [stage])))]
+                return [PassSpan(first, first, tuple(filter(None, [stage])))]
         reason = f"the log does not show it on both sides of {stage or 'a pass'}"
-        return [Step(first, unknown(reason))]
+        return [PassSpan(first, unknown(reason))]
 
     def histories(self, stage: str | None) -> Histories:
         """Outlined functions are judged with their callers, where the log shows them made."""
@@ -208,16 +208,16 @@ class Log:
         rest = (name for name in self._outlined if name not in followed)
         return histories | {name: self._steps_of_pass(name, stage) for name in rest}
 
-    def end_to_end(self, steps: list[Step]) -> Step | None:
+    def end_to_end(self, steps: list[PassSpan]) -> PassSpan | None:
         """If they are all that one compilation did to a function."""
         before, after = steps[0].before, steps[-1].after
         is_chain = all(isinstance(each.after, Pasted) for each in steps)
         restarts = any(map(ends_allocation, self.dumps[before.name][1:]))
         if not (self.follows_pipeline and is_chain and isinstance(after, Pasted)) or restarts:
             return None
-        return Step(before, after, outlined=called_from(after, self._outlined))
+        return PassSpan(before, after, outlined=called_from(after, self._outlined))
 
-    def inputs_of_passes(self, name: str) -> Iterator[Step]:
+    def inputs_of_passes(self, name: str) -> Iterator[PassSpan]:
         """For passes to be run again: the steps whose "before" side the log really shows."""
         for step in self.steps(name):
             assert isinstance(step.before, Pasted)

@@ -15,7 +15,7 @@ from backend.binary.lifting.inventory import Inventory, inventory_of
 from backend.binary.lifting.lifter import Lifter
 from backend.binary.lifting.sameness import Sameness
 from backend.binary.provenance import Provenance, provenance_of
-from backend.binary.signatures import ARGUMENTS, Signature, Source
+from backend.binary.signatures import ARGUMENTS, Signature, StatedBy
 from backend.errors import InputError
 from backend.mir.constants import symbol_name
 from backend.mir.model import Function
@@ -189,10 +189,10 @@ def signatures_in(function: Function) -> dict[str, Signature]:
                 name = symbol_name(str(step.callee.value))[0]
                 passed.setdefault(name, set()).add(step.declared_reads & ARGUMENTS)
     found = {
-        name: Signature(min(masks), None, len(masks) > 1, source=Source.MIR)
+        name: Signature(min(masks), None, len(masks) > 1, source=StatedBy.MIR)
         for name, masks in passed.items()
     }
     is_stated = _results_of(function) or "frameInfo:" in function.header or not function.header
     return found | (
-        {"": Signature(results=_results_of(function), source=Source.MIR)} if is_stated else {}
+        {"": Signature(results=_results_of(function), source=StatedBy.MIR)} if is_stated else {}
     )

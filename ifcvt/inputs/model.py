@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from backend.errors import InputError
-from emulator.link.ledger import Piece
+from emulator.link.ledger import ForeignPiece
 from emulator.verdict import Judgement
 from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.manifests import Manifest
@@ -54,7 +54,7 @@ class Origin(NamedTuple):
     start: Start = Start.ALLOCATED  # of a whole pipeline
 
 
-class Step(NamedTuple):
+class PassSpan(NamedTuple):
     before: "Unread"
     # Or a verdict that is already known; or None, if our own passes are to make it.
     # With no passes either, "before" is machine code that is judged alone.
@@ -72,7 +72,7 @@ class Step(NamedTuple):
         return self.after is self.before
 
 
-Histories = dict[str, list[Step]]  # by function
+Histories = dict[str, list[PassSpan]]  # by function
 
 
 class BuiltObject(NamedTuple):
@@ -88,10 +88,10 @@ class BuiltObject(NamedTuple):
 class Subject:
     file: str
     function: str
-    steps: tuple[Step, ...]
+    steps: tuple[PassSpan, ...]
     origin: Origin
     arguments: tuple[str, ...] = ()  # that name it to `check` or `run`
-    end_to_end: Step | None = None  # over all of the steps, if they are a whole pipeline
+    end_to_end: PassSpan | None = None  # over all of the steps, if they are a whole pipeline
     built: BuiltObject | None = None
     definition: Location | None = None  # as debug information gives it
     is_brief: bool = False  # one of too many to show, unless it fails
@@ -128,7 +128,7 @@ class LeftOut:
     manifest: Manifest | None = None
     is_accepted: bool = False  # by a baseline
     acceptance_note: str = ""
-    pieces: tuple[Piece, ...] = ()  # that are foreign
+    pieces: tuple[ForeignPiece, ...] = ()  # that are foreign
 
     @staticmethod
     def of_error(error: InputError, file: str, function: str | None = None) -> "LeftOut":

@@ -91,6 +91,6 @@ class Rtl(_Form):
 
 
 @dataclass(frozen=True)
-class Shipped(_Form):
+class ShippedForm(_Form):
     def _function(self) -> Function:
         return opened(self.output).shipped(self.allocated)

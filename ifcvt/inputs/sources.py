@@ -9,7 +9,7 @@ from backend.mir.target import Target
 from ifcvt.inputs.collector import collector_paused
 from ifcvt.inputs.commands import RunLine, require_arm
 from ifcvt.inputs.files import UNDECODABLE, decoded, display_name, read_bytes
-from ifcvt.inputs.kinds import MACHINE_CODE, Kind, binary_kind, text_kind, without_colour
+from ifcvt.inputs.kinds import MACHINE_CODE, FileKind, binary_kind, text_kind, without_colour
 from ifcvt.inputs.names import no_such_function
 from ifcvt.inputs.unread import Unread, read_input
 
@@ -27,13 +27,13 @@ class Source:
         """`options` overrule the file's first `RUN:` line, which overrules its IR module."""
         text = without_colour(text)  # as copied from a terminal
         kind = text_kind(text, "")
-        if kind is Kind.LOG:
+        if kind is FileKind.LOG:
             from ifcvt.inputs.logs import Log
 
             return Source(file, "", Log(text, file, options).functions())
-        if kind is Kind.ASSEMBLY:
+        if kind is FileKind.ASSEMBLY:
             return Source.of_machine_code(text.encode("utf-8", UNDECODABLE), file, options)
-        if kind is not Kind.MIR:
+        if kind is not FileKind.MIR:
             raise InputError(f"not Machine IR: it is {kind.value}", file, 1)
         return Source.of_mir(text, file, RunLine.of_text(text).target.overridden_by(options))
 
@@ -64,7 +64,7 @@ class Source:
         kind = binary_kind(data) or text_kind(without_colour(text := decoded(data)), file)
         if kind in MACHINE_CODE:
             return Source.of_machine_code(data, file, options, signatures)
-        return Source.of_text(decoded(data) if kind is Kind.BITCODE else text, file, options)
+        return Source.of_text(decoded(data) if kind is FileKind.BITCODE else text, file, options)
 
     def named(self, name: str | None) -> list[Unread]:
         """All the functions, or only the one with this name."""

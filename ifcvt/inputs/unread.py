@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from backend.mir.dumps import Listing
     from ifcvt.inputs.ir import Ir
     from ifcvt.inputs.machine_code import Lifted
-    from ifcvt.inputs.rtl import Rtl, Shipped
+    from ifcvt.inputs.rtl import Rtl, ShippedForm
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Pasted:
 
 
 # Those in quotes are imported only when they are needed.
-Unread = Union[Document, Pasted, "Ir", "Lifted", "Rtl", "Shipped"]
+Unread = Union[Document, Pasted, "Ir", "Lifted", "Rtl", "ShippedForm"]
 
 
 def read(unread: Unread, original: Function | None = None) -> Function:

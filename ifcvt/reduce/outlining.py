@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from backend.mir.model import Function
 from ifcvt.compilers.portable import portable, renamed
-from ifcvt.inputs.model import Step
+from ifcvt.inputs.model import PassSpan
 from ifcvt.inputs.unread import read_input, size_of
 from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom
 
 
-def fellow_callers(failing: Step, steps: list[Step]) -> tuple[Function, ...]:
+def fellow_callers(failing: PassSpan, steps: list[PassSpan]) -> tuple[Function, ...]:
     """The other functions that come to call what this one does, smallest first."""
     callees = {each.name for each in failing.outlined}
     fellows = [

@@ -19,7 +19,7 @@ from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.given import File, Given, paths_of
 from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import NEED_NO_FRAME, OUTLINER
-from ifcvt.inputs.model import LeftOut, Step, Subject
+from ifcvt.inputs.model import LeftOut, PassSpan, Subject
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
 from ifcvt.inputs.unread import Pasted, read_input, size_of
 from ifcvt.reduce.fixture_text import fixture_text
@@ -40,7 +40,7 @@ def only_input(
     return everything[0]
 
 
-def _miscompiled(checked: Iterable[Checked]) -> list[Step]:
+def _miscompiled(checked: Iterable[Checked]) -> list[PassSpan]:
     """The steps at fault of one pass, smallest first."""
     steps, left_out = [], []
     for subject, result in checked:
@@ -55,7 +55,7 @@ def _miscompiled(checked: Iterable[Checked]) -> list[Step]:
 
 
 def _attempts(
-    steps: list[Step], given: Given | LeftOut, options: Options
+    steps: list[PassSpan], given: Given | LeftOut, options: Options
 ) -> Iterator[tuple[CompilerUnderTest, Function]]:
     """Ways to repeat a fault on a function that stands alone, plainest first."""
     passes, pipeline, llc = steps[0].passes, options.pipeline(), options.find_llc()
@@ -75,7 +75,7 @@ def _attempts(
 
 
 def repeated_alone(
-    steps: list[Step], given: Given | LeftOut, options: Options
+    steps: list[PassSpan], given: Given | LeftOut, options: Options
 ) -> tuple[CompilerUnderTest, Trial] | None:
     for compiler, original in _attempts(steps, given, options):
         if (trial := compiler.trial(original, options.settings)).judgement.kind:
@@ -84,7 +84,9 @@ def repeated_alone(
     return None
 
 
-def _of_a_pair(step: Step, options: Options, on_progress: Callable[[Function], None]) -> Reduction:
+def _of_a_pair(
+    step: PassSpan, options: Options, on_progress: Callable[[Function], None]
+) -> Reduction:
     original, other, judgement = judged(step, options)
     if not other or step.outlined:
         raise InputError(f"only a pair of whole functions can be reduced: {judgement.reason}")

@@ -24,7 +24,7 @@ _SOUND_C = (
 
 
 @dataclass(frozen=True)
-class Fault:
+class Reproduction:
     """Commands that show it, on a file `repro.c` or `repro.ll`."""
 
     kind: str
@@ -32,14 +32,16 @@ class Fault:
     compiler: Sequence[str] = ()  # of C
 
     @staticmethod
-    def of_llvm(release: Release, stage: str, kind: str, flags: Sequence[str]) -> "Fault":
+    def of_llvm(release: Release, stage: str, kind: str, flags: Sequence[str]) -> "Reproduction":
         check = ("repro.c", "--llc", release.llc, "--stage", stage, "--", *flags)
-        return Fault(kind, check, (release.clang or "clang", f"--target={DEFAULT_TRIPLE}", *flags))
+        return Reproduction(
+            kind, check, (release.clang or "clang", f"--target={DEFAULT_TRIPLE}", *flags)
+        )
 
     @staticmethod
-    def of_gcc(gcc: str, stage: str, kind: str, flags: Sequence[str]) -> "Fault":
+    def of_gcc(gcc: str, stage: str, kind: str, flags: Sequence[str]) -> "Reproduction":
         check = ("repro.c", "--gcc", gcc, "--stage", stage, "--", *flags)
-        return Fault(kind, check, (gcc, *flags))
+        return Reproduction(kind, check, (gcc, *flags))
 
     @property
     def commands(self) -> str:
@@ -74,7 +76,7 @@ class _Workbench:
         return self.file.read_text("utf-8", UNDECODABLE)
 
 
-def reduced_c(text: str, fault: Fault, seconds: float, jobs: int = 1) -> str:
+def reduced_c(text: str, fault: Reproduction, seconds: float, jobs: int = 1) -> str:
     """As far as C-Vise gets in that time. As it is, if that is not installed."""
     if not seconds or not shutil.which(C_VISE):
         return text
@@ -90,7 +92,7 @@ def reduced_c(text: str, fault: Fault, seconds: float, jobs: int = 1) -> str:
         return bench.text if bench.shows(script) else text
 
 
-def reduced_ir(text: str, fault: Fault, reducer: str, seconds: float) -> str:
+def reduced_ir(text: str, fault: Reproduction, reducer: str, seconds: float) -> str:
     """`reducer` is the path of `llvm-reduce`, which hands each candidate to the test by name."""
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
         bench = _Workbench(folder, "repro.ll", text)

@@ -16,11 +16,11 @@ from ifcvt.driver.judging import judge_all
 from ifcvt.driver.options import Options
 from ifcvt.driver.subjects import opened
 from ifcvt.inputs.given import File
-from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.llvm_passes import SELECTION
 from ifcvt.inputs.model import LeftOut
 from ifcvt.reduce.reducing import only_input
-from ifcvt.reduce.source_code import C_VISE, Fault, reduced_c, reduced_ir
+from ifcvt.reduce.source_code import C_VISE, Reproduction, reduced_c, reduced_ir
 
 SOURCE_SUFFIXES = (".c", ".ll")
 _LONGEST = 24 * 3600  # seconds
@@ -44,7 +44,7 @@ def reduced_source(path: str, options: Options, output: str) -> str:
         if options.gcc:
             raise InputError("a fault of GCC reduces to C: name an output that ends in .c")
         raise InputError("to reduce C or IR, name an LLVM with --llc; or for C, a GCC with --gcc")
-    if wants_c and not (isinstance(given, File) and given.read().kind is Kind.C):
+    if wants_c and not (isinstance(given, File) and given.read().kind is FileKind.C):
         raise InputError("only a file of C reduces to C: name an output that ends in .ll", path)
     if wants_c and not shutil.which(C_VISE):
         raise InputError(f"C is reduced by C-Vise, and there is no program {C_VISE}")
@@ -68,14 +68,14 @@ def reduced_source(path: str, options: Options, output: str) -> str:
         assert isinstance(given, File) and options.gcc
         gcc = find_gcc(options.gcc)
         flags: tuple[str, ...] = ("-O2", *gcc_flags(options.target), *options.flags)
-        fault = Fault.of_gcc(gcc.path, stage, kind, (*flags, "-iquote", headers))
+        fault = Reproduction.of_gcc(gcc.path, stage, kind, (*flags, "-iquote", headers))
         text = reduced_c(given.read().text, fault, _LONGEST, jobs)
         return f"// gcc {shlex.join(flags)}\n// {gcc}: {kind} in {stage}\n{text}"
     release, comment = llc.release, f"{llc.release}: {kind} in {stage}"
     if wants_c:
         assert isinstance(given, File)
         flags = (*clang_flags(options.target), *options.flags)
-        fault = Fault.of_llvm(release, stage, kind, (*flags, "-iquote", headers))
+        fault = Reproduction.of_llvm(release, stage, kind, (*flags, "-iquote", headers))
         text = reduced_c(given.read().text, fault, _LONGEST, jobs)
         return f"// clang {shlex.join(flags)}\n// {comment}\n{text}"
     make_timeline = opened(replace(options, stage=stage), given).timeline
@@ -83,6 +83,8 @@ def reduced_source(path: str, options: Options, output: str) -> str:
     backend = timeline.compilation.backend if isinstance(timeline, PassTimeline) else None
     if not isinstance(backend, ByLlc):
         raise InputError("only C, C++ and IR reduce to IR", path)
-    fault = Fault(kind, ("repro.ll", "--llc", release.llc, "--stage", stage, "--", *backend.flags))
+    fault = Reproduction(
+        kind, ("repro.ll", "--llc", release.llc, "--stage", stage, "--", *backend.flags)
+    )
     text = reduced_ir(backend.ir_text(), fault, _llvm_reduce(release), _LONGEST)
     return f"; RUN: llc {shlex.join(backend.flags)} %s -o -\n; {comment}\n{text}"

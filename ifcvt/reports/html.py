@@ -8,12 +8,12 @@ import shlex
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path as FilePath
+from pathlib import Path
 
 import jinja2
 
 from backend.mir.model import Function
-from emulator.witness import Path
+from emulator.witness import PathTaken
 from ifcvt.driver.results import Result, Summary, severity
 from ifcvt.inputs.model import LeftOut, Omission, SourceLines
 from ifcvt.inputs.outputs import short_path
@@ -68,7 +68,7 @@ def _lanes(spans: list[tuple[int, int]]) -> dict[tuple[int, int], int]:
 
 
 def _drawing(
-    function: Function, path: Path | None, shared: set[str], sources: SourceLines
+    function: Function, path: PathTaken | None, shared: set[str], sources: SourceLines
 ) -> Drawing:
     visited = [number for number, _, _ in path.steps] if path else []
     taken = (
@@ -152,7 +152,7 @@ def html_report(summary: Summary) -> str:
         room -= sum(len(each.rows) for each in strip)
         entries.append((result, drawings, strip))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(FilePath(__file__).with_name("page.html").read_text("utf-8"))
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
     counts = Counter(result.judgement.verdict for result in sorted(summary.results, key=severity))
     page = template.render(
         entries=entries,

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from emulator.link.ledger import Account, ByteClass, Fate, Piece
+from emulator.link.ledger import Account, ByteClass, Fate, ForeignPiece
 from ifcvt.inputs.names import counted, some_of
 from ifcvt.inputs.outputs import short_path
 
@@ -25,12 +25,12 @@ FATES = {
 }
 
 
-class Origin(NamedTuple):
+class ForeignFile(NamedTuple):
     """The foreign pieces that came from one file."""
 
     file: str
     size: int
-    pieces: list[Piece]
+    pieces: list[ForeignPiece]
 
 
 def sizes_text(account: Account) -> str:
@@ -55,19 +55,19 @@ def remarks(account: Account) -> list[str]:
     return lines
 
 
-def origins(account: Account) -> list[Origin]:
+def origins(account: Account) -> list[ForeignFile]:
     """The largest first."""
-    by_file: dict[str, list[Piece]] = {}
+    by_file: dict[str, list[ForeignPiece]] = {}
     for each in account.foreign:
         by_file.setdefault(each.origin, []).append(each)
     found = [
-        Origin(file, sum(each.size for each in pieces), sorted(pieces, key=lambda e: -e.size))
+        ForeignFile(file, sum(each.size for each in pieces), sorted(pieces, key=lambda e: -e.size))
         for file, pieces in by_file.items()
     ]
     return sorted(found, key=lambda each: (-each.size, each.file))
 
 
-def names_in(origin: Origin) -> list[str]:
+def names_in(origin: ForeignFile) -> list[str]:
     """Strings are many, and say little."""
     strings = sum(each.is_string for each in origin.pieces)
     names = [

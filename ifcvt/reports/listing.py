@@ -7,7 +7,7 @@ from backend.binary.provenance import in_its_own_labels
 from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
 from emulator.encode.listing import written_place, written_text
-from emulator.witness import Path
+from emulator.witness import PathTaken
 from ifcvt.inputs.model import SourceLines
 from ifcvt.inputs.source_lines import source_of
 from isa.conditions import AL
@@ -42,7 +42,7 @@ def block_label(function: Function, block: Block) -> str:
 
 
 def block_lines(
-    function: Function, path: Path | None, source_lines: SourceLines | None = None
+    function: Function, path: PathTaken | None, source_lines: SourceLines | None = None
 ) -> list[tuple[Block, list[ListedInstruction]]]:
     marks: dict[tuple[int, int], str] = {}
     for number, index, executed in path.steps if path else ():

@@ -12,7 +12,7 @@ _CONTEXT = _MOST_NAMED = 3
 _MOST_ROWS = 300
 
 
-class Row(NamedTuple):
+class StripRow(NamedTuple):
     before: str
     after: str
     is_changed: bool = False
@@ -21,11 +21,11 @@ class Row(NamedTuple):
 class Stop(NamedTuple):
     label: str
     judgement: Judgement
-    rows: list[Row]  # none if the sides were not kept
+    rows: list[StripRow]  # none if the sides were not kept
     folded: tuple[str, ...] = ()  # the passes, if it stands for several that changed nothing
 
 
-def _rows(result: Result, step: StepVerdict) -> list[Row]:
+def _rows(result: Result, step: StepVerdict) -> list[StripRow]:
     sides = [
         [
             text
@@ -39,13 +39,13 @@ def _rows(result: Result, step: StepVerdict) -> list[Row]:
     rows = []
     for group in SequenceMatcher(None, sides[0], sides[1]).get_grouped_opcodes(_CONTEXT):
         if group[0][1] or group[0][3]:
-            rows.append(Row("...", "..."))
+            rows.append(StripRow("...", "..."))
         for kind, start, end, new_start, new_end in group:
             pairs = zip_longest(sides[0][start:end], sides[1][new_start:new_end], fillvalue="")
-            rows += [Row(*pair, kind != "equal") for pair in pairs]
+            rows += [StripRow(*pair, kind != "equal") for pair in pairs]
     if more := rows[_MOST_ROWS:]:
-        rows[_MOST_ROWS:] = [Row(f"... and {len(more):,} more lines", "")]
-    return rows or [Row("the same instructions,", "with other opcodes or annotations")]
+        rows[_MOST_ROWS:] = [StripRow(f"... and {len(more):,} more lines", "")]
+    return rows or [StripRow("the same instructions,", "with other opcodes or annotations")]
 
 
 def _is_idle(step: StepVerdict) -> bool:

@@ -6,8 +6,8 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from emulator.verdict import Judgement, Verdict
-from emulator.witness import Difference, Path, Witness
-from ifcvt.driver.results import Entry, Result, Summary
+from emulator.witness import Difference, PathTaken, Witness
+from ifcvt.driver.results import BaselineEntry, Result, Summary
 from ifcvt.inputs.model import LeftOut, Omission, SourceLines
 from ifcvt.inputs.names import counted
 from ifcvt.reports.image import FATES, remarks, sizes_text
@@ -53,7 +53,7 @@ def show(lines: list[Row]) -> None:
 
 
 def _column(
-    function: "Function", path: Path | None, focus: int | None, sources: SourceLines
+    function: "Function", path: PathTaken | None, focus: int | None, sources: SourceLines
 ) -> list[Span]:
     from ifcvt.reports.listing import block_label, block_lines, with_sources
 
@@ -165,7 +165,7 @@ def acceptance_text(part: Result | LeftOut) -> str:
     return f"accepted by the baseline{note}" if part.is_accepted else ""
 
 
-def stale_text(entry: Entry) -> str:
+def stale_text(entry: BaselineEntry) -> str:
     what = ": ".join(filter(None, (entry.file, entry.function, entry.kind or entry.verdict)))
     return f"stale in the baseline: {what}"
 

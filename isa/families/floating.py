@@ -17,7 +17,7 @@ from isa.fields.numbers import float_bits
 from isa.processor import Processor
 from isa.registers import STATUS_BITS
 from isa.row import Guard, Meaning, Row
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.operators import WORD
 from isa.terms.term import Term
 from isa.words import Words, accumulate, inserted, lane, set_flags_from
@@ -109,10 +109,10 @@ def _multiplying(form: Format, name: str) -> Meaning:
 
 
 @cache
-def _comparison(form: str) -> Function:
+def _comparison(form: str) -> TermFunction:
     """Its flags say less, equal, greater or unordered."""
     patterns = (0b1000 << 28, 0b0110 << 28, 0b0010 << 28, 0b0011 << 28)
-    return Function(f"vcmp.{form}", ones=STATUS_BITS["fpscr_nzcv"], results=patterns)
+    return TermFunction(f"vcmp.{form}", ones=STATUS_BITS["fpscr_nzcv"], results=patterns)
 
 
 def _comparing(form: Format, name: str) -> Meaning:

@@ -7,7 +7,7 @@ from isa.families.forms import thumb
 from isa.families.system import read_fpscr, write_fpscr
 from isa.processor import Processor
 from isa.row import Row
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.term import Term
 
 # The jump and the call to non-secure code, and what stands for them with all their clearing.
@@ -16,7 +16,7 @@ CONTROL = 20  # the number of that special register
 
 _FPSCR_OFFSET = 64
 _OFFSETS = {f"s{number}": 4 * number + (8 if number >= 16 else 0) for number in range(32)}
-_LOST = Function("what vlstm leaves", lambda _word: 0)
+_LOST = TermFunction("what vlstm leaves", lambda _word: 0)
 
 
 def _save_lazily(cpu: Processor, address: Term) -> None:

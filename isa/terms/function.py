@@ -8,7 +8,7 @@ from isa.terms.term import Term
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Function:
+class TermFunction:
     name: str
     compute: Callable[..., int] | None = None  # from the words of its arguments
     # If it has one, each run of this many bits in the result depends on only the same run in each
@@ -24,6 +24,6 @@ class Function:
         return self.name
 
 
-def function_of(term: Term) -> Function | None:
+def function_of(term: Term) -> TermFunction | None:
     name = term.data[0] if term.operator is APPLY else None
-    return name if isinstance(name, Function) else None
+    return name if isinstance(name, TermFunction) else None

@@ -6,7 +6,7 @@ from itertools import pairwise
 from operator import and_, or_, xor
 
 from isa.terms.flags import carry_of, overflow_of
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.operators import WORD
 from isa.terms.table import Terms
 from isa.terms.term import Term
@@ -215,7 +215,7 @@ def _funnelled(words: Sequence[Term], count: int) -> list[Term]:
 
 
 @cache
-def _wide_quotient(count: int, index: int, is_signed: bool) -> Function:
+def _wide_quotient(count: int, index: int, is_signed: bool) -> TermFunction:
     def number(words: Sequence[int]) -> int:
         data = b"".join(each.to_bytes(4, "little") for each in words)
         return int.from_bytes(data, "little", signed=is_signed)
@@ -225,4 +225,6 @@ def _wide_quotient(count: int, index: int, is_signed: bool) -> Function:
         size = abs(left) // abs(right) if right else 0
         return (-size if (left < 0) != (right < 0) else size) >> 32 * index & WORD
 
-    return Function(f"{'signed ' if is_signed else ''}quotient of {count} words, {index}", compute)
+    return TermFunction(
+        f"{'signed ' if is_signed else ''}quotient of {count} words, {index}", compute
+    )

@@ -7,7 +7,7 @@ import pytest
 from backend.mir.target import Target
 from ifcvt.driver.options import Options
 from ifcvt.driver.proving import result_of
-from ifcvt.inputs.model import Maker, Origin, Step, Subject
+from ifcvt.inputs.model import Maker, Origin, PassSpan, Subject
 from ifcvt.inputs.sources import Source
 from tests.support import mir
 
@@ -34,8 +34,8 @@ def test_stale_liveness_on_the_way_is_no_verdict_on_the_final_mir(last, verdict,
     bodies = FIRST, STALE, STALE.replace("ADDri $r0, 1,", last)
     texts = [mir(each, "tracksRegLiveness: true\n") for each in bodies]
     forms = [Source.of_text(each, "f.mir", Target()).functions["f"] for each in texts]
-    steps = tuple(Step(*each, ("machine-cp",)) for each in pairwise(forms))
-    subject = Subject("f.mir", "f", steps, Origin(Maker.LLC, ""), (), Step(forms[0], forms[-1]))
+    steps = tuple(PassSpan(*each, ("machine-cp",)) for each in pairwise(forms))
+    subject = Subject("f.mir", "f", steps, Origin(Maker.LLC, ""), (), PassSpan(forms[0], forms[-1]))
     result = result_of(subject, Options())
     assert result.steps[0].judgement.kind == "bad-liveness"
     assert (result.judgement.verdict, len(result.notes)) == (verdict, notes)

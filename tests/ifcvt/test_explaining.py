@@ -13,7 +13,7 @@ from ifcvt.driver.explaining import Depth, Question, explained, questions_about
 from ifcvt.driver.options import Options
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.llvm_passes import Start
-from ifcvt.inputs.model import Maker, Origin, Step, Subject
+from ifcvt.inputs.model import Maker, Origin, PassSpan, Subject
 from ifcvt.inputs.sources import Source
 from tests.support import mir
 
@@ -37,7 +37,7 @@ class Timeline:
     def step(self, _function, first, last):
         self.points |= {first, last} - {0, len(STAGES)}
         passes = tuple(name for each in STAGES[first:last] for name in each)
-        return Step(form(self.operations[first]), form(self.operations[last]), passes)
+        return PassSpan(form(self.operations[first]), form(self.operations[last]), passes)
 
 
 def subject_of(step, name="f"):
@@ -80,7 +80,7 @@ def test_the_budget_goes_to_the_smallest_functions():
     small = form(WRONG)
     large = replace(small, text=small.text + "\n" * 30_000)
     tried = [
-        (subject_of(Step(e, e), name), unknown("")) for name, e in (("a", large), ("b", small))
+        (subject_of(PassSpan(e, e), name), unknown("")) for name, e in (("a", large), ("b", small))
     ]
 
     def depths(size_of_input, **options):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from emulator.link.objects import ObjectFile
-from emulator.link.walk import tie
+from emulator.link.walk import compare_with_object
 from emulator.verdict import Kind
 from ifcvt.driver.options import Options
 from ifcvt.driver.proving import finished, result_of
@@ -87,14 +87,14 @@ def test_bytes_fit_the_last_form_and_no_others_do(build, source, flags):
     for subject in subjects(build(flags, FIXTURES / source)):
         data, private = subject.built.data, subject.built.private
         function, built = read(subject.steps[0].after), ObjectFile(data, "a.o")
-        found = tie(function, built, private)
+        found = compare_with_object(function, built, private)
         assert (subject.function, found.mismatch) == (subject.function, "")
         entry = built.named[subject.function]
         header = built.sections[entry.section]
         for _ in range(0 if found.unchecked else 12):
             at, bit = entry.address + chance.randrange(entry.size), chance.randrange(8)
             built.sections[entry.section] = header._replace(data=flipped(header.data, at, bit))
-            is_padding = not tie(function, built, private).mismatch
+            is_padding = not compare_with_object(function, built, private).mismatch
             assert not is_padding or header.data[at] == 0, (subject.function, at, bit)
             tried += 1
     assert tried

@@ -13,7 +13,7 @@ from emulator.code.ir.translation import translate
 from emulator.run.inputs import Inputs
 from emulator.run.ir.concrete import UnusableInputError
 from emulator.run.ir.interpreter import Interpreter
-from emulator.run.ir.memory import Layout
+from emulator.run.ir.memory import AddressMap
 from ifcvt.inputs.ir import functions_in
 
 WIDTHS = (1, 5, 8, 16, 24, 32, 33, 64, 96, 128)
@@ -107,7 +107,7 @@ def stored(target, definition):
     reader = Reader(definition)
     translation = translate(reader, reader.body(), target, Choices(), Purpose.RUN, is_thumb=False)
     try:
-        trace = Interpreter(Layout(translation), Inputs(0).with_word(0, ADDRESS)).run()
+        trace = Interpreter(AddressMap(translation), Inputs(0).with_word(0, ADDRESS)).run()
     except UnusableInputError:
         return None
     return [each for _, each in sorted(trace.memory.written.items())]

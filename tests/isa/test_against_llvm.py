@@ -41,7 +41,7 @@ def mismatches(release, cases, is_thumb):
     emitted = llc_bytes(release.llc, lines, is_thumb=is_thumb)
     for (row, *_), line, request, theirs in zip(cases, lines, requests, emitted, strict=True):
         ours = encoded[request]
-        if isinstance(ours, encoder.Refused):
+        if isinstance(ours, encoder.NoEncoding):
             yield from [] if _REFUSED.fullmatch(row.name) else [(line, ours)]
         elif theirs and ours != theirs and not is_same(ours, theirs, is_thumb):  # none for a pseudo
             yield line, ours.hex(), theirs.hex()

@@ -11,13 +11,13 @@ from functools import partial
 from itertools import takewhile
 
 from backend.binary.formats import dialects
-from backend.binary.formats.layout import DATA_DIRECTIVES, Layout
+from backend.binary.formats.layout import DATA_DIRECTIVES, SectionBuilder
 from backend.binary.formats.pastes import code_lines
 from backend.binary.formats.routines import add_routines_of_listing
 from backend.binary.formats.statements import (
     ASSEMBLE_IT,
     LABEL,
-    Piece,
+    Clause,
     arguments_of,
     pieces,
 )
@@ -54,12 +54,12 @@ def _first_from(addresses: list[int], lowest: int) -> int:
 
 
 class _Reader:
-    def __init__(self, file: str, options: Target, everything: list[Piece]) -> None:
+    def __init__(self, file: str, options: Target, everything: list[Clause]) -> None:
         self.image, self.pieces = Image(file, options), everything
         is_given = options.cpu or options.triple
         self.image.lacking = options.lacking if is_given else dialects.lacking(everything)
         self.names = Names(self.image)
-        self.layout = Layout(self.names, options)
+        self.layout = SectionBuilder(self.names, options)
         self.unresolved: dict[Section, dict[int, tuple[Statement, int]]] = {}
         self.aliases: dict[str, str] = {}
         self.sizes: dict[str, int] = {}
@@ -121,7 +121,7 @@ class _Reader:
         section.is_code, section.is_exact = True, section.is_exact and not self.is_thumb
         self.layout.emit(b"\0", size)
 
-    def _encoded(self, piece: Piece) -> None:
+    def _encoded(self, piece: Clause) -> None:
         for word in (
             self.names.number(each, self.layout.here) for each in arguments_of(piece.rest)
         ):
@@ -132,7 +132,7 @@ class _Reader:
             mnemonic, operands = decode_one(code, 0, self.is_thumb)
             self._instruction(piece.line, piece.head if is_direct(mnemonic) else mnemonic, operands)
 
-    def _align(self, piece: Piece) -> None:
+    def _align(self, piece: Clause) -> None:
         amount, *rest = [
             each and self.names.number(each, self.layout.here) for each in arguments_of(piece.rest)
         ] or [2]
@@ -160,7 +160,7 @@ class _Reader:
         layout.emit(b"\0", count)
         self.image.symbols[name].size, layout.section = count, current
 
-    def _directive(self, piece: Piece) -> None:
+    def _directive(self, piece: Clause) -> None:
         line, head, rest = piece
         name, _, second = (each.strip().strip('"') for each in rest.partition(","))
         match head:

@@ -7,7 +7,7 @@ from functools import reduce
 from operator import and_
 
 from backend.binary.formats.attributes import architecture_of
-from backend.binary.formats.statements import Piece
+from backend.binary.formats.statements import Clause
 from backend.binary.instructions.matching import match
 from backend.binary.instructions.spelling import plain_operands, readings
 from backend.mir.target import Target
@@ -60,7 +60,7 @@ def _of_fpu(name: str) -> str:
     return "+fp-armv8d16" if "d16" in name else "+fp-armv8"
 
 
-def lacking(everything: Sequence[Piece]) -> Feature:
+def lacking(everything: Sequence[Clause]) -> Feature:
     """What none of the cores that its directives name has."""
     stated: dict[str, list[str]] = {}
     for each in everything:

@@ -15,7 +15,7 @@ from typing import Any
 from backend import aapcs
 from backend.aapcs import Extension
 from backend.binary.image import Image
-from backend.binary.signatures import Signature, Source, of_types, one_of
+from backend.binary.signatures import Signature, StatedBy, of_types, one_of
 from isa.registers import units
 
 _BOOLEAN, _COMPLEX, _FLOAT = 2, 3, 4  # encodings
@@ -329,7 +329,7 @@ class DwarfPrototypes:
                 found = of_types(
                     result,
                     parameters,
-                    Source.DWARF,
+                    StatedBy.DWARF,
                     is_hard_float=is_hard_float,
                     is_variadic=named != listed,
                     is_big_endian=self._image.target.is_big_endian,

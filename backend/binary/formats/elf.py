@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from backend.binary.formats import attributes, relocations
 from backend.binary.formats import elf_tables as tables
 from backend.binary.formats.dwarf import DwarfPrototypes
-from backend.binary.formats.elf_tables import Entry, Header
+from backend.binary.formats.elf_tables import ElfSymbol, Header
 from backend.binary.formats.exceptions import ExceptionTables
 from backend.binary.formats.plt import name_stubs
 from backend.binary.formats.routines import add_routines, behind_veneer
 from backend.binary.image import (
     THUMB1_ARCHITECTURES,
     Image,
+    Relocatable,
     Section,
     Statement,
     Symbol,
-    Value,
 )
 from backend.binary.instructions.branches import target_of
 from backend.binary.instructions.decoding import decode, swapped
@@ -31,10 +31,10 @@ from isa.cores import Feature
 _HARD_FLOAT = 0x400
 _MAPPING = re.compile(r"\$([atd])(\..*)?")
 
-_Relocation = tuple[str, Value, int | None]
+_Relocation = tuple[str, Relocatable, int | None]
 
 
-def _told_apart(entries: list[Entry]) -> Iterator[Entry]:
+def _told_apart(entries: list[ElfSymbol]) -> Iterator[ElfSymbol]:
     """A local name that others have too is marked with its source file, as `count (a.c)`."""
     counts, marked, source = Counter(each.name for each in entries), Counter[str](), ""
     for each in entries:
@@ -167,7 +167,7 @@ class _Reader:
             image.prototypes = DwarfPrototypes(self.elf, image)
         return image
 
-    def _symbols(self, index: int, *, defines: bool) -> Iterator[Value]:
+    def _symbols(self, index: int, *, defines: bool) -> Iterator[Relocatable]:
         """What each entry stands for in a relocation."""
         for entry in _told_apart(list(self.tables.symbols(index))):
             name, start, section = entry.name, entry.address, self.sections.get(entry.section)
@@ -175,7 +175,9 @@ class _Reader:
             # The linker moves each string by itself, so it matters which an offset counts from.
             is_string = section and section.is_merged and name and entry.kind != tables.SECTION
             is_named = is_global or is_string
-            yield Value(name) if is_named or not section else Value(section, entry.value)
+            yield (
+                Relocatable(name) if is_named or not section else Relocatable(section, entry.value)
+            )
             if name == "__gnu_lto_slim":
                 cause = "it holds GCC's LTO bytecode and no code: give the linked image"
                 raise InputError(cause, self.image.file)
@@ -200,7 +202,7 @@ class _Reader:
             if is_global or name not in self.image.symbols:
                 self.image.symbols[name] = symbol
 
-    def _relocate(self, header: Header, section: Section, symbols: list[Value]) -> None:
+    def _relocate(self, header: Header, section: Section, symbols: list[Relocatable]) -> None:
         code = self.code[section]
         for address, kind, number, addend in self.tables.relocations(header):
             if code.state_at(address) != "d":
@@ -210,7 +212,7 @@ class _Reader:
             word = relocations.relocated_word(kind, symbols[number].moved(addend), section, address)
             section.values[address] = 4, word
 
-    def _bind(self, header: Header, symbols: list[Value]) -> None:
+    def _bind(self, header: Header, symbols: list[Relocatable]) -> None:
         """What the dynamic loader will write."""
         for address, kind, number, _ in self.tables.relocations(header):
             if (section := self.image.section_at(address)) and kind != "RELATIVE":

@@ -44,7 +44,7 @@ class Header(NamedTuple):
     data: bytes  # none for a section of zeros
 
 
-class Entry(NamedTuple):
+class ElfSymbol(NamedTuple):
     """Of a symbol table."""
 
     name: str
@@ -72,7 +72,7 @@ class Relocation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tables:
+class ElfTables:
     order: str  # of its bytes, as `struct` spells it
     is_linked: bool
     flags: int
@@ -86,7 +86,7 @@ class Tables:
     def of_kind(self, *kinds: int) -> list[tuple[int, Header]]:
         return [each for each in enumerate(self.headers) if each[1].kind in kinds]
 
-    def symbols(self, index: int) -> Iterator[Entry]:
+    def symbols(self, index: int) -> Iterator[ElfSymbol]:
         table = self.headers[index]
         names = self.headers[table.link].data
         extended = [each for _, each in self.of_kind(EXTENDED_INDICES) if each.link == index]
@@ -94,7 +94,7 @@ class Tables:
         for number, (name_at, value, size, info, other, where) in enumerate(entries):
             if where == _EXTENDED_INDEX:
                 (where,) = struct.unpack_from(self.order + "I", extended[0].data, 4 * number)
-            yield Entry(_name(names, name_at), value, size, info & 15, info >> 4, other, where)
+            yield ElfSymbol(_name(names, name_at), value, size, info & 15, info >> 4, other, where)
 
     def relocations(self, header: Header) -> Iterator[Relocation]:
         """But for those that change nothing."""
@@ -132,7 +132,7 @@ def open_elf(data: bytes, file: str) -> ELFFile:
     return elf
 
 
-def tables_of(elf: ELFFile, data: bytes) -> Tables:
+def tables_of(elf: ELFFile, data: bytes) -> ElfTables:
     """pyelftools is slow over each section, and an object may have thousands."""
     order = "<" if elf.little_endian else ">"
     starts = (elf["e_shoff"] + index * elf["e_shentsize"] for index in range(elf.num_sections()))
@@ -146,4 +146,4 @@ def tables_of(elf: ELFFile, data: bytes) -> Tables:
             raise ELFError(f"the section {name} runs past its end")
         contents = data[start : start + stored]
         headers.append(Header._make((name, kind, flags, address, size, *rest, contents)))
-    return Tables(order, elf["e_type"] != "ET_REL", elf["e_flags"], headers)
+    return ElfTables(order, elf["e_type"] != "ET_REL", elf["e_flags"], headers)

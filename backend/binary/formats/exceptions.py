@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from backend.binary.image import CallSite, GapError, Image, Routine, Section, Value
+from backend.binary.image import CallSite, GapError, Image, Relocatable, Routine, Section
 
 _OMITTED, _LEB128, _WORDS = 0xFF, 1, 3  # how a field is encoded
 _CANNOT_UNWIND = 1
@@ -30,14 +30,14 @@ class ExceptionTables:
     def __init__(self, image: Image, indices: list[Section]) -> None:
         self.image, self.indices = image, indices
 
-    def _pointer(self, section: Section, address: int) -> Value | None:
+    def _pointer(self, section: Section, address: int) -> Relocatable | None:
         """One that counts from its own place, in 31 bits. None for a word that is none."""
         word = self.image.read(section, address, 4)
         if word.base:
             return word._replace(less=None, modifier="").moved(address if word.less else 0)
         target = address + (word.offset % 2**31 ^ 2**30) - 2**30
         home = self.image.section_at(target) if self.image.is_linked else None
-        return Value(home, target) if home else None
+        return Relocatable(home, target) if home else None
 
     def _is_compact(self, section: Section, address: int) -> bool:
         word = self.image.read(section, address, 4)
@@ -56,14 +56,14 @@ class ExceptionTables:
                         found[function[0], function[1] & ~1] = table
         return found
 
-    def _caught(self, cursor: _Cursor, types: int) -> Iterator[Value]:
+    def _caught(self, cursor: _Cursor, types: int) -> Iterator[Relocatable]:
         """Along a chain of actions. A number stands for a clean-up, or for any type."""
         for _ in range(_MOST_ACTIONS):
             if (index := cursor.leb128(is_signed=True)) < 0:
                 raise GapError(_UNREAD)
             at = types - 4 * index
-            is_typed = index and self.image.read(cursor.section, at, 4) != Value()
-            yield (is_typed and self._pointer(cursor.section, at)) or Value("", bool(index))
+            is_typed = index and self.image.read(cursor.section, at, 4) != Relocatable()
+            yield (is_typed and self._pointer(cursor.section, at)) or Relocatable("", bool(index))
             link = cursor.address
             if not (distance := cursor.leb128(is_signed=True)):
                 return

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from backend.binary.image import GapError, Image, Section, Value
+from backend.binary.image import GapError, Image, Relocatable, Section
 from backend.binary.instructions.spelling import number
 
 DISTANCE = "distance"  # the modifier of a number that rests on made-up sizes
@@ -67,7 +67,7 @@ def place(section: Section, address: int) -> Sum:
     return Sum({(section, ""): 1}, address)
 
 
-class Evaluation:
+class ExpressionReader:
     """Of one expression. `look_up` gives what a name stands for, at some depth of nesting."""
 
     def __init__(self, text: str, here: Sum, look_up: Callable[[str, int], Sum]) -> None:
@@ -139,7 +139,7 @@ class Evaluation:
         return found.plus(self._here, -1) if modifier in _RELATIVE else found
 
 
-def value_of(found: Sum, image: Image, text: str) -> Value:
+def value_of(found: Sum, image: Image, text: str) -> Relocatable:
     if len(found.terms) > 1 or -1 in found.terms.values():
         # Only in a difference does it matter where a global symbol stands.
         for (base, modifier), count in found.terms.items():
@@ -153,4 +153,4 @@ def value_of(found: Sum, image: Image, text: str) -> Value:
     if len(added) > 1 or len(added) + bool(less) != len(found.terms) or (less and not added):
         raise GapError(f"we cannot work out '{text[:80]}'")
     base, modifier = added[0] if added else ("", DISTANCE if found.is_made_up else "")
-    return Value(base, found.constant, less, modifier)
+    return Relocatable(base, found.constant, less, modifier)

@@ -11,7 +11,7 @@ def _signed(value: int, width: int) -> int:
     return (value & (1 << width) - 1 ^ 1 << width - 1) - (1 << width - 1)
 
 
-class Field(NamedTuple):
+class BitField(NamedTuple):
     size: int  # of what holds it, in bytes
     mask: int
     number: Callable[[int], int | None]  # None if the bits are no value of this field
@@ -56,33 +56,35 @@ def _arm_adr(word: int) -> int | None:
     return {2: distance, 1: -distance}.get(word >> 22 & 3)
 
 
-def _in_arm(field: Field) -> Field:
+def _in_arm(field: BitField) -> BitField:
     return field._replace(is_thumb=False)
 
 
-SHORT_BRANCH = Field(2, 0x7FF, lambda word: _signed(word << 1, 12))
-SHORT_CONDITIONAL_BRANCH = Field(2, 0xFF, lambda word: _signed(word << 1, 9))
-ZERO_BRANCH = Field(2, 0x2F8, lambda word: word >> 3 & 0x40 | word >> 2 & 0x3E)
-FAR_BRANCH = Field(4, 0x07FF2FFF, _far_branch)
-CONDITIONAL_BRANCH = Field(4, 0x043F2FFF, _conditional_branch)
-ARM_BRANCH = _in_arm(Field(4, 0xFFFFFF, _arm_branch))
-LOOP_START = Field(4, 0xFFE, _loop)
-LOOP_END = Field(4, 0xFFE, lambda word: -_loop(word))
+SHORT_BRANCH = BitField(2, 0x7FF, lambda word: _signed(word << 1, 12))
+SHORT_CONDITIONAL_BRANCH = BitField(2, 0xFF, lambda word: _signed(word << 1, 9))
+ZERO_BRANCH = BitField(2, 0x2F8, lambda word: word >> 3 & 0x40 | word >> 2 & 0x3E)
+FAR_BRANCH = BitField(4, 0x07FF2FFF, _far_branch)
+CONDITIONAL_BRANCH = BitField(4, 0x043F2FFF, _conditional_branch)
+ARM_BRANCH = _in_arm(BitField(4, 0xFFFFFF, _arm_branch))
+LOOP_START = BitField(4, 0xFFE, _loop)
+LOOP_END = BitField(4, 0xFFE, lambda word: -_loop(word))
 
-SHORT_LITERAL = Field(2, 0xFF, lambda word: (word & 0xFF) * 4)
-LITERAL = Field(4, 0x800FFF, _up_or_down(0xFFF))
-FLOAT_LITERAL = Field(4, 0x8000FF, _up_or_down(0xFF, 4))
-HALF_LITERAL = Field(4, 0x8000FF, _up_or_down(0xFF, 2))
-THUMB_ADR = Field(4, 0x04A070FF, _thumb_adr)
-ARM_ADR = _in_arm(Field(4, 0xC00FFF, _arm_adr))
+SHORT_LITERAL = BitField(2, 0xFF, lambda word: (word & 0xFF) * 4)
+LITERAL = BitField(4, 0x800FFF, _up_or_down(0xFFF))
+FLOAT_LITERAL = BitField(4, 0x8000FF, _up_or_down(0xFF, 4))
+HALF_LITERAL = BitField(4, 0x8000FF, _up_or_down(0xFF, 2))
+THUMB_ADR = BitField(4, 0x04A070FF, _thumb_adr)
+ARM_ADR = _in_arm(BitField(4, 0xC00FFF, _arm_adr))
 
-THUMB_HALF = Field(
+THUMB_HALF = BitField(
     4, 0x040F70FF, lambda word: _signed(word >> 4 & 0xF000 | _thumb_twelve(word), 16)
 )
-ARM_HALF = _in_arm(Field(4, 0xF0FFF, lambda word: _signed(word >> 4 & 0xF000 | word & 0xFFF, 16)))
-THUMB_BYTE = Field(2, 0xFF, lambda word: word & 0xFF)
+ARM_HALF = _in_arm(
+    BitField(4, 0xF0FFF, lambda word: _signed(word >> 4 & 0xF000 | word & 0xFFF, 16))
+)
+THUMB_BYTE = BitField(2, 0xFF, lambda word: word & 0xFF)
 
-WORD = Field(4, 0xFFFFFFFF, lambda word: _signed(word, 32), is_code=False)
-WORD_OF_31_BITS = Field(4, 0x7FFFFFFF, lambda word: _signed(word, 31), is_code=False)
-HALFWORD = Field(2, 0xFFFF, lambda word: _signed(word, 16), is_code=False)
-BYTE = Field(1, 0xFF, lambda word: _signed(word, 8), is_code=False)
+WORD = BitField(4, 0xFFFFFFFF, lambda word: _signed(word, 32), is_code=False)
+WORD_OF_31_BITS = BitField(4, 0x7FFFFFFF, lambda word: _signed(word, 31), is_code=False)
+HALFWORD = BitField(2, 0xFFFF, lambda word: _signed(word, 16), is_code=False)
+BYTE = BitField(1, 0xFF, lambda word: _signed(word, 8), is_code=False)

@@ -24,7 +24,7 @@ _NOT_LOADED = re.compile(r"\.(debug|note|comment|stab|llvm|ARM\.(exidx|extab|att
 DATA_DIRECTIVES = {*_SIZES, *_FLOATS, *".ascii .asciz .string .space .zero .skip .fill".split()}
 
 
-class Layout:
+class SectionBuilder:
     def __init__(self, names: Names, options: Target) -> None:
         self.names = names
         self.sections: dict[str, Section] = {}

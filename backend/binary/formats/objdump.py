@@ -8,7 +8,7 @@ from backend.binary.formats import dialects, relocations
 from backend.binary.formats.debuggers import RUNNING_PROGRAM, as_objdump
 from backend.binary.formats.pastes import INSTRUCTION_LINE, unquoted
 from backend.binary.formats.routines import FRAGMENT, add_routines, keep_labels_within
-from backend.binary.image import PLACE, Image, Section, Statement, Symbol, Value, unused_name
+from backend.binary.image import PLACE, Image, Relocatable, Section, Statement, Symbol, unused_name
 from backend.binary.instructions.branches import is_direct, target_of
 from backend.binary.instructions.decoding import decode_one
 from backend.errors import InputError
@@ -176,7 +176,7 @@ class _Reader:
             self.is_gnu = not operands.removeprefix(target[1] or "").startswith("0x")
             if target[3]:
                 self.targets[section, statement.address] = target[3], int(target[4] or "0", 0)
-            reference = Value(section, int(target[2], 16))
+            reference = Relocatable(section, int(target[2], 16))
             return statement._replace(operands=(target[1] or "") + PLACE, reference=reference)
         if (
             mnemonic.startswith("vmov")
@@ -189,12 +189,12 @@ class _Reader:
             operands = re.sub(r" <.*", "", operands)
         return statement._replace(operands=operands)
 
-    def _named(self, name: str) -> Value:
+    def _named(self, name: str) -> Relocatable:
         if name.startswith(".") and name not in self.image.symbols:
             shown = [each for each in self.image.sections if each.name == name]
             unshown = self.unshown.setdefault(name, Section(name, is_shown=False))
-            return Value(shown[0] if len(shown) == 1 else unshown)
-        return Value(name)
+            return Relocatable(shown[0] if len(shown) == 1 else unshown)
+        return Relocatable(name)
 
     def _relocate(
         self, section: Section, address: int, kind: str, name: str, addend: int | None
@@ -241,10 +241,12 @@ class _Reader:
                 section.statements[address] = statement._replace(problem=_USE_DR)
             elif symbol and symbol.address + offset == target:
                 section.statements[address] = statement._replace(
-                    reference=Value(symbol.section, target)
+                    reference=Relocatable(symbol.section, target)
                 )
             elif not offset or not section.start <= target < section.end:
-                section.statements[address] = statement._replace(reference=Value(name, offset))
+                section.statements[address] = statement._replace(
+                    reference=Relocatable(name, offset)
+                )
 
     def _refuse_insertions(self) -> None:
         """The source that `-S` shows may be assembly too, but then most instructions have some."""

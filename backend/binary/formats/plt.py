@@ -1,6 +1,6 @@
 """The stubs through which a dynamically linked image calls other libraries have no symbols."""
 
-from backend.binary.image import Image, Section, Symbol, Value
+from backend.binary.image import Image, Relocatable, Section, Symbol
 
 _FROM_PC, _FROM_IP, _JUMP = 0xE28FC, 0xE28CC, 0xE5BCF  # `add ip, pc`, `add ip, ip` and `ldr pc`
 _FROM_THUMB = 0x4778  # `bx pc`, in the word before
@@ -24,6 +24,6 @@ def name_stubs(image: Image, section: Section) -> None:
             bound = table.values.get(slot, (4, ""))[1]
             has_thumb_entry = words.get(start - 4, 0) & 0xFFFF == _FROM_THUMB
             entries = [start, start - 4] if has_thumb_entry else [start]
-            if isinstance(bound, Value) and isinstance(bound.base, str):
+            if isinstance(bound, Relocatable) and isinstance(bound.base, str):
                 name = f"{bound.base}@plt"
                 section.symbols += [Symbol(name, section, e, is_function=True) for e in entries]

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from backend.binary.formats import fields
-from backend.binary.formats.fields import Field
-from backend.binary.image import PLACE, Section, Statement, Value
+from backend.binary.formats.fields import BitField
+from backend.binary.image import PLACE, Relocatable, Section, Statement
 
 WHOLE = 0, 32
 
@@ -12,14 +12,14 @@ WHOLE = 0, 32
 class Fixup(NamedTuple):
     """What a kind of relocation puts in its field."""
 
-    field: Field
+    field: BitField
     is_relative: bool = False  # to the address of the field's instruction or word
     modifier: str = ""  # as an assembler spells it after the symbol
     part: tuple[int, int] = WHOLE  # the lowest bit, and the width
     is_branch: bool = False
 
 
-def _branch(field: Field) -> Fixup:
+def _branch(field: BitField) -> Fixup:
     return Fixup(field, is_relative=True, is_branch=True)
 
 
@@ -66,7 +66,9 @@ def _not_followed(kind: str) -> str:
     return f"we do not follow its relocation, R_ARM_{kind}"
 
 
-def relocated_word(kind: str, value: Value, section: Section, address: int) -> Value | str:
+def relocated_word(
+    kind: str, value: Relocatable, section: Section, address: int
+) -> Relocatable | str:
     """`value` is the symbol with its addend. Returns why not, for a kind that we do not know."""
     fixup = FIXUPS.get(kind)
     if not fixup or fixup.field.is_code or fixup.part != WHOLE:
@@ -75,7 +77,9 @@ def relocated_word(kind: str, value: Value, section: Section, address: int) -> V
     return value._replace(less=section).moved(-address) if fixup.is_relative else value
 
 
-def relocated(statement: Statement, kind: str, symbol: Value, addend: int | None) -> Statement:
+def relocated(
+    statement: Statement, kind: str, symbol: Relocatable, addend: int | None
+) -> Statement:
     """With no `addend`, it is what the instruction holds."""
     target, statement = statement.reference, statement._replace(unrelocated=statement)
     if kind in BRANCHES and target:

@@ -33,7 +33,7 @@ _ALIAS = re.compile(r"(\w+)\s+\.req\s+(\w+)")
 _ESCAPES = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 
 
-class Piece(NamedTuple):
+class Clause(NamedTuple):
     line: int
     head: str  # `LABEL`, or a directive or a mnemonic in lower case
     rest: str
@@ -55,7 +55,7 @@ def _is_statement(text: str) -> bool:
     return bool(INSTRUCTION_LINE.match(text) or re.match(r"\s*($|\.[a-z]|[\w.$]+:\s*$)", text))
 
 
-def pieces(lines: list[str], file: str) -> Iterator[Piece]:
+def pieces(lines: list[str], file: str) -> Iterator[Clause]:
     """To GNU as, `;` parts statements. If prose follows any, all of them begin comments."""
     is_in_a_comment = False
     for number, line in enumerate(lines, 1):
@@ -83,23 +83,23 @@ def pieces(lines: list[str], file: str) -> Iterator[Piece]:
             yield from _pieces_of(part, number)
 
 
-def _pieces_of(text: str, number: int) -> Iterator[Piece]:
+def _pieces_of(text: str, number: int) -> Iterator[Clause]:
     if ":" in text:
         if text.rstrip()[-1] == ":" and (demangled := _DEMANGLED_LABEL.fullmatch(text)):
-            yield Piece(number, LABEL, demangled[1])
+            yield Clause(number, LABEL, demangled[1])
             return
         while label := _LABEL.match(text):
-            yield Piece(number, LABEL, label[1].strip('"'))
+            yield Clause(number, LABEL, label[1].strip('"'))
             text = text[label.end() :]
     if not (words := text.split(None, 1)):
         return
     if "=" in text and (assigned := _ASSIGNMENT.fullmatch(text.strip())):
-        yield Piece(number, ".set", f"{assigned[1]}, {assigned[2]}")
+        yield Clause(number, ".set", f"{assigned[1]}, {assigned[2]}")
     elif ".req" in text and (alias := _ALIAS.fullmatch(text.strip())):
-        yield Piece(number, ".req", f"{alias[1]}, {alias[2]}")
+        yield Clause(number, ".req", f"{alias[1]}, {alias[2]}")
     else:
         head, brace, rest = words[0].partition("{")
-        yield Piece(number, head.lower(), (brace + rest + "".join(words[1:])).strip())
+        yield Clause(number, head.lower(), (brace + rest + "".join(words[1:])).strip())
 
 
 def arguments_of(text: str) -> list[str]:

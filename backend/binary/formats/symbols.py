@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from backend.binary.formats.expressions import Evaluation, Sum, place, value_of
+from backend.binary.formats.expressions import ExpressionReader, Sum, place, value_of
 from backend.binary.formats.statements import arguments_of
-from backend.binary.image import PLACE, GapError, Image, Section, Statement, Symbol, Value
+from backend.binary.image import PLACE, GapError, Image, Relocatable, Section, Statement, Symbol
 from backend.binary.instructions.branches import is_direct
 from backend.binary.instructions.spelling import REGISTERS, plain_operands
 
@@ -93,14 +93,14 @@ class Names:
 
     def _sum(self, text: str, at: Position, depth: int = 0) -> Sum:
         here = place(at.section, at.address)
-        return Evaluation(text, here, lambda name, deep: self._look_up(name, at, deep)).result(
-            depth
-        )
+        return ExpressionReader(
+            text, here, lambda name, deep: self._look_up(name, at, deep)
+        ).result(depth)
 
-    def value(self, text: str, at: Position) -> Value:
+    def value(self, text: str, at: Position) -> Relocatable:
         text = text.strip()
         if _DEMANGLED.fullmatch(text) and not re.search(r"\([A-Z_]{3,}\d?\)|-\s*\(|\+\s*\(", text):
-            return Value(text.removesuffix("(PLT)"))
+            return Relocatable(text.removesuffix("(PLT)"))
         self._addresses.clear()
         return value_of(self._sum(text, at), self.image, text)
 
@@ -118,7 +118,7 @@ class Names:
             return statement._replace(problem=str(gap))
         return statement._replace(operands=operands, reference=reference)
 
-    def _operands(self, statement: Statement, at: Position) -> tuple[str, Value | None]:
+    def _operands(self, statement: Statement, at: Position) -> tuple[str, Relocatable | None]:
         mnemonic, text = statement.mnemonic, statement.operands
         if is_direct(mnemonic) and text.lower() not in REGISTERS:
             register, comma, target = text.partition(",") if mnemonic[0] == "c" else ("", "", text)

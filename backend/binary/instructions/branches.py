@@ -2,7 +2,7 @@
 
 import re
 
-from backend.binary.image import PLACE, Section, Value
+from backend.binary.image import PLACE, Relocatable, Section
 from backend.binary.instructions.spelling import Mnemonic, readings
 from backend.memo import memoised
 
@@ -30,9 +30,9 @@ def is_direct(mnemonic: str) -> bool:
 
 def target_of(
     mnemonic: str, operands: str, section: Section, address: int
-) -> tuple[str, Value | None]:
+) -> tuple[str, Relocatable | None]:
     """Of a disassembled instruction: its other operands, and the address that it branches to."""
     if not is_direct(mnemonic) or not (match := _TARGET.fullmatch(operands)):
         return operands, None
     distance = (int(match[2], 0) - address + 2**31) % 2**32 - 2**31
-    return (match[1] or "") + PLACE, Value(section, address + distance)
+    return (match[1] or "") + PLACE, Relocatable(section, address + distance)

@@ -21,7 +21,7 @@ _SHIFT = r"(?:, (?:(?:lsl|lsr|asr|ror) #\d+|rrx))"
 _KINDS = {name: kind for kind, name in SHIFT_NAMES.items()}
 
 
-class Reader(NamedTuple):
+class FieldReader(NamedTuple):
     pattern: str  # without groups of its own
     read: Callable[[str], Sequence[Value]]
 
@@ -40,8 +40,8 @@ def _signed(text: str) -> int:
     return (_word(text) + 2**31) % 2**32 - 2**31
 
 
-def _number(convert: Callable[[int], int] = int) -> Reader:
-    return Reader(_N, lambda text: (convert(_signed(text)),))
+def _number(convert: Callable[[int], int] = int) -> FieldReader:
+    return FieldReader(_N, lambda text: (convert(_signed(text)),))
 
 
 def _over(scale: int) -> Callable[[int], int]:
@@ -102,15 +102,17 @@ def _mode3(text: str, scale: int = 1) -> Sequence[Value]:
     return text.lstrip("-"), sign
 
 
-def _address(offset: str, read: Callable[[str], Sequence[Value]], optional: bool = True) -> Reader:
+def _address(
+    offset: str, read: Callable[[str], Sequence[Value]], optional: bool = True
+) -> FieldReader:
     def with_base(text: str) -> Sequence[Value]:
         base, _, rest = text[1:-1].partition(", ")
         return base, *read(rest or "#0")
 
-    return Reader(rf"\[{_R}(?:, (?:{offset})){'?' if optional else ''}\]", with_base)
+    return FieldReader(rf"\[{_R}(?:, (?:{offset})){'?' if optional else ''}\]", with_base)
 
 
-def _scaled(scale: int) -> Reader:
+def _scaled(scale: int) -> FieldReader:
     return _address(_N, lambda text: (_over(scale)(_signed(text)),))
 
 
@@ -140,7 +142,7 @@ def _doubles(text: str) -> Sequence[Value]:
     return (f"d{first}_d{second}" if first % 2 else f"q{first // 2}",)
 
 
-def _spaced(count: int, stride: int, lanes: str = "") -> Reader:
+def _spaced(count: int, stride: int, lanes: str = "") -> FieldReader:
     """MIR names just the first of three or four, and both of two."""
 
     def read(text: str) -> Sequence[Value]:
@@ -149,7 +151,7 @@ def _spaced(count: int, stride: int, lanes: str = "") -> Reader:
             raise ValueError(text)
         return ("_".join(names) if count == 2 else names[0],)
 
-    return Reader(r"\{" + ", ".join([r"d\d+" + re.escape(lanes)] * count) + r"\}", read)
+    return FieldReader(r"\{" + ", ".join([r"d\d+" + re.escape(lanes)] * count) + r"\}", read)
 
 
 def _aligned(text: str) -> Sequence[Value]:
@@ -157,11 +159,13 @@ def _aligned(text: str) -> Sequence[Value]:
     return base, _over(8)(int(bits or 0))
 
 
-def _listed(member: str) -> Reader:
-    return Reader(rf"\{{{member}(?:, {member})*\}}", lambda text: text[1:-1].split(", "))
+def _listed(member: str) -> FieldReader:
+    return FieldReader(rf"\{{{member}(?:, {member})*\}}", lambda text: text[1:-1].split(", "))
 
 
-def _by_search(word: str, count: int, pattern: str, key: Callable[[str], object] = str) -> Reader:
+def _by_search(
+    word: str, count: int, pattern: str, key: Callable[[str], object] = str
+) -> FieldReader:
     """For a field with few values: show them all, and look the text up."""
 
     @cache
@@ -173,10 +177,10 @@ def _by_search(word: str, count: int, pattern: str, key: Callable[[str], object]
         ]
         return {key(field.show(each)): each for each in reversed(valid)}
 
-    return Reader(pattern, lambda text: (shown()[key(text)],))
+    return FieldReader(pattern, lambda text: (shown()[key(text)],))
 
 
-def _element(word: str, width: int) -> Reader:
+def _element(word: str, width: int) -> FieldReader:
     return _by_search(word, 1 << 13, _N, lambda text: int(text[1:], 0) % 2**width)
 
 
@@ -189,29 +193,29 @@ def _status_key(text: str) -> object:
     return register, frozenset(parts)
 
 
-_REGISTER = Reader(_R, _name)
+_REGISTER = FieldReader(_R, _name)
 _MODE2, _MODE3 = rf"{_N}|-?{_R}{_SHIFT}?", rf"{_N}|-?{_R}"
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FieldReader] = {
     **dict.fromkeys("r any nopc low sp lr r|stack by".split(), _REGISTER),
-    **{bank: Reader(bank + r"\d+", _name) for bank in "sdq"},
+    **{bank: FieldReader(bank + r"\d+", _name) for bank in "sdq"},
     **dict.fromkeys("imm imm8 imm16 arm_const t2_const offset left position".split(), _number()),
-    "r|zr": Reader(_R + "|zr", _name),
+    "r|zr": FieldReader(_R + "|zr", _name),
     "imm*4": _number(_over(4)),
     "right": _number(_right),
     "width": _number(lambda width: width - 1),
     "fraction16": _number(lambda bits: 16 - bits),
     "fraction32": _number(lambda bits: 32 - bits),
-    "number": Reader(r"\d+", lambda text: (int(text),)),
-    "condition": Reader("[a-z]{2}", lambda text: (CONDITIONS[text],)),
-    "bits": Reader(f"{_N}, {_N}", _bits),
-    "shifted": Reader(_R + _SHIFT, _shifted),
-    "shifted_by": Reader(f"{_R}, (?:lsl|lsr|asr|ror) {_R}", _shifted_by),
-    "lsl": Reader(r"(?:, lsl #\d+)?", lambda text: (_shift(text[2:])[1],)),
-    "asr": Reader(r", asr #[1-9]\d*", lambda text: (_shift(text[2:])[1],)),
-    "rotate": Reader(r"(?:, ror #\d+)?", lambda text: (_over(8)(int(text[7:] or 0)),)),
-    "saturate": Reader(r"(?:, (?:lsl|asr) #\d+)?", _saturate),
-    "pair": Reader(f"{_R}, {_R}", _pair),
+    "number": FieldReader(r"\d+", lambda text: (int(text),)),
+    "condition": FieldReader("[a-z]{2}", lambda text: (CONDITIONS[text],)),
+    "bits": FieldReader(f"{_N}, {_N}", _bits),
+    "shifted": FieldReader(_R + _SHIFT, _shifted),
+    "shifted_by": FieldReader(f"{_R}, (?:lsl|lsr|asr|ror) {_R}", _shifted_by),
+    "lsl": FieldReader(r"(?:, lsl #\d+)?", lambda text: (_shift(text[2:])[1],)),
+    "asr": FieldReader(r", asr #[1-9]\d*", lambda text: (_shift(text[2:])[1],)),
+    "rotate": FieldReader(r"(?:, ror #\d+)?", lambda text: (_over(8)(int(text[7:] or 0)),)),
+    "saturate": FieldReader(r"(?:, (?:lsl|asr) #\d+)?", _saturate),
+    "pair": FieldReader(f"{_R}, {_R}", _pair),
     "[r]": _address("#0", lambda _: ()),
     "[r+i]": _scaled(1),
     "[r,i]": _scaled(1),
@@ -223,22 +227,22 @@ READERS: dict[str, Reader] = {
     "[mode3]": _address(_MODE3, _mode3),
     "[mode5]": _address(_N, lambda text: _mode3(text, 4)[1:]),
     "[mode5h]": _address(_N, lambda text: _mode3(text, 2)[1:]),
-    "mode2": Reader(_MODE2, _mode2),
-    "mode3": Reader(_MODE3, _mode3),
-    "post_imm8": Reader(_N, lambda text: (int(_mode3(text)[1]) ^ SUBTRACT_MODE3,)),
-    "post_register": Reader(f"-?{_R}", lambda text: (text.lstrip("-"), int(text[0] != "-"))),
-    "[aligned]": Reader(rf"\[{_R}(?::\d+)?\]", _aligned),
-    "step": Reader(f"!|, {_R}", lambda text: (text[2:],)),
+    "mode2": FieldReader(_MODE2, _mode2),
+    "mode3": FieldReader(_MODE3, _mode3),
+    "post_imm8": FieldReader(_N, lambda text: (int(_mode3(text)[1]) ^ SUBTRACT_MODE3,)),
+    "post_register": FieldReader(f"-?{_R}", lambda text: (text.lstrip("-"), int(text[0] != "-"))),
+    "[aligned]": FieldReader(rf"\[{_R}(?::\d+)?\]", _aligned),
+    "step": FieldReader(f"!|, {_R}", lambda text: (text[2:],)),
     "list": _listed(_R),
     "slist": _listed(r"s\d+"),
     "dlist": _listed(r"d\d+"),
     "list+apsr": _listed(f"(?:{_R}|apsr)"),
     "slist+vpr": _listed(r"(?:s\d+|vpr)"),
     "dlist+vpr": _listed(r"(?:d\d+|vpr)"),
-    "{d}": Reader(r"\{d\d+\}", lambda text: (text[1:-1],)),
-    "{d[]}": Reader(r"\{d\d+\[\]\}", lambda text: (text[1:-3],)),
-    "{dd}": Reader(r"\{d\d+, d\d+\}", _doubles),
-    "{dd[]}": Reader(r"\{d\d+\[\], d\d+\[\]\}", _doubles),
+    "{d}": FieldReader(r"\{d\d+\}", lambda text: (text[1:-1],)),
+    "{d[]}": FieldReader(r"\{d\d+\[\]\}", lambda text: (text[1:-3],)),
+    "{dd}": FieldReader(r"\{d\d+, d\d+\}", _doubles),
+    "{dd[]}": FieldReader(r"\{d\d+\[\], d\d+\[\]\}", _doubles),
     "dd@02": _spaced(2, 2),
     "dd@02[]": _spaced(2, 2, "[]"),
     "d@012": _spaced(3, 1),

@@ -6,7 +6,7 @@ from functools import lru_cache
 from backend.binary.image import PLACE
 from backend.binary.instructions.operations import named
 from backend.binary.lifting.items import Item
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.provenance import Line, Provenance, location
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import LANDING_PAD, Block
@@ -26,7 +26,7 @@ def _branch(number: int, condition: int, is_thumb: bool) -> Operation:
     return named(opcode, block_reference(number), condition=condition)
 
 
-def _label(walk: Walk, item: Item) -> str:
+def _label(walk: RoutineWalk, item: Item) -> str:
     statement = item.statement
     if not statement.line and statement.address != walk.routine.start:
         return f"{statement.address:#x}"
@@ -58,7 +58,7 @@ def _shown(item: Item) -> str:
 
 
 def blocks_of(
-    walk: Walk,
+    walk: RoutineWalk,
     items: list[Item],
     ops: list[Operation | None],
     table_numbers: dict[int, int],

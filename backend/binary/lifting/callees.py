@@ -8,10 +8,10 @@ from backend.binary.formats.routines import leaves
 from backend.binary.instructions.branches import special
 from backend.binary.instructions.operations import FLAGS, accesses
 from backend.binary.instructions.spelling import plain_operands
-from backend.binary.lifting.dataflow import EVERYTHING, Dataflow
 from backend.binary.lifting.guesses import R0, SCRATCH
 from backend.binary.lifting.naming import Namer
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.register_flow import EVERYTHING, RegisterFlow
+from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.signatures import ARGUMENTS, INDIRECT_CALLEE, Signature
 from isa.registers import CALLEE_SAVED, LR, SP, units_of
 from isa.row import CALL, Flow
@@ -37,7 +37,10 @@ class _Effects(NamedTuple):
 
 class Callees:
     def __init__(
-        self, namer: Namer, walk: Callable[[str], Walk], signature_of: Callable[[str], Signature]
+        self,
+        namer: Namer,
+        walk: Callable[[str], RoutineWalk],
+        signature_of: Callable[[str], Signature],
     ) -> None:
         self._namer, self._walk, self._signature_of = namer, walk, signature_of
         # The linker may put other code in the place of a weak symbol's.
@@ -71,7 +74,7 @@ class Callees:
         return written & SCRATCH
 
     def _by_its_code(self, name: str, signature: Signature) -> Callee:
-        flow, effects = Dataflow(self._walk(name), lambda _: SCRATCH), self._effects(name)
+        flow, effects = RegisterFlow(self._walk(name), lambda _: SCRATCH), self._effects(name)
         passed = FLAGS | (EVERYTHING & ~LR if name.startswith("OUTLINED") else ARGUMENTS | _IP)
         reads = flow.live_after({}, surely=True)[-1]
         unsaved = (effects.writes | reads) & CALLEE_SAVED

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from backend.binary.instructions.operations import FLAGS, implicit
 from backend.binary.lifting import guesses
 from backend.binary.lifting.callees import Callee
-from backend.binary.lifting.dataflow import EVERYTHING, Dataflow, Holding
 from backend.binary.lifting.guesses import R0, SCRATCH
 from backend.binary.lifting.items import Item
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.register_flow import EVERYTHING, Holding, RegisterFlow
+from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.provenance import Provenance
-from backend.binary.signatures import ARGUMENTS, CORE_ARGUMENTS, Signature, Source, spelled
+from backend.binary.signatures import ARGUMENTS, CORE_ARGUMENTS, Signature, StatedBy, spelled
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEAD, DEBUG_USE, DEF, Operand
 from isa.conditions import AL
@@ -44,10 +44,10 @@ def _arguments(state: Holding, callee: Callee, signature: Signature, unexplained
         sure |= guesses.arguments(state, callee.reads) & (CORE_ARGUMENTS if stated else -1)
     if stated is None:
         doubtful |= state.just_set & EVERYTHING & ~LR | state.spare & _STATIC_CHAIN | callee.borrows
-    elif signature.source is not Source.USER:
+    elif signature.source is not StatedBy.USER:
         doubtful |= unexplained
     is_guessed = stated is None or any(e.arguments != stated for e in signature.alternatives)
-    if callee.may_read is not None and signature.source is not Source.USER:
+    if callee.may_read is not None and signature.source is not StatedBy.USER:
         sure &= callee.may_read
         doubtful, is_guessed = callee.may_read & state.meant | callee.borrows, False
     sure &= state.held
@@ -81,10 +81,10 @@ def _with_dead_flags(op: Operation) -> Operation:
 
 class Conventions:
     def __init__(
-        self, walk: Walk, callee_of: Callable[[Item], Callee], provenance: Provenance
+        self, walk: RoutineWalk, callee_of: Callable[[Item], Callee], provenance: Provenance
     ) -> None:
         self.walk, self.callee_of, self.provenance = walk, callee_of, provenance
-        self.flow = Dataflow(walk, lambda item: callee_of(item).clobbers)
+        self.flow = RegisterFlow(walk, lambda item: callee_of(item).clobbers)
         flows = [each.op and each.op.flow for each in self.flow.items]
         self.calls = [at for at, each in enumerate(flows) if each in (CALL, Flow.TAIL_CALL)]
         self.returns = [at for at, each in enumerate(flows) if each is Flow.RETURN]

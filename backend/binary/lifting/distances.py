@@ -5,19 +5,19 @@ Where nothing else uses the distance, to load the symbol itself and add nothing 
 import re
 from functools import cached_property
 
-from backend.binary.image import GapError, Value
+from backend.binary.image import GapError, Relocatable
 from backend.binary.instructions.matching import match
 from backend.binary.instructions.operations import FLAGS, accesses
 from backend.binary.instructions.spelling import plain_operands
 from backend.binary.lifting.items import UNREAD, Item
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from backend.mir.instruction import Operation
 from isa.conditions import AL, opposite, suffix
 from isa.registers import CALLEE_SAVED, CPSR, PC
 from isa.row import Flow
 
 
-def users_of(walk: Walk, item: Item, register: int) -> list[Item]:
+def users_of(walk: RoutineWalk, item: Item, register: int) -> list[Item]:
     """Of what it writes to this register."""
     users, seen = [], set()
     pending = [(item.following, item.condition)]
@@ -40,12 +40,12 @@ def users_of(walk: Walk, item: Item, register: int) -> list[Item]:
     return list(dict.fromkeys(users))
 
 
-def _is_lost_in(walk: Walk, call: Item, register: int) -> bool:
+def _is_lost_in(walk: RoutineWalk, call: Item, register: int) -> bool:
     return not register & CALLEE_SAVED and (call.callee not in walk.image.routines or register == 1)
 
 
 class Distances:
-    def __init__(self, walk: Walk) -> None:
+    def __init__(self, walk: RoutineWalk) -> None:
         self.walk, self.image, self.items = walk, walk.image, walk.items
         self._reads_pc = {e for e in self.items.values() if e.op and e.op.uses & PC}
         self._settled: set[Item] = set()
@@ -58,7 +58,7 @@ class Distances:
             elif item.op is not UNREAD:
                 self.walk.note_gap(item, "we cannot tell what it makes of pc")
 
-    def with_pc_added(self, item: Item, op: Operation, value: Value) -> Value:
+    def with_pc_added(self, item: Item, op: Operation, value: Relocatable) -> Relocatable:
         """The literal's value, or the address that it gives once `pc` is added."""
         if not self._reads_pc:
             return value
@@ -73,7 +73,7 @@ class Distances:
             home = self.image.section_at(address) if self.image.is_linked else section
             if not home:
                 raise GapError("the input does not show what it points to")
-            value = Value(home, address)
+            value = Relocatable(home, address)
         else:
             return value
         self._settled |= {users[0], item}

@@ -4,7 +4,7 @@ A guess lets a difference in those registers be reported as a fault. It never le
 register pass.
 """
 
-from backend.binary.lifting.dataflow import Dataflow, Holding
+from backend.binary.lifting.register_flow import Holding, RegisterFlow
 from backend.binary.signatures import ARGUMENTS, CORE_ARGUMENTS, FLOAT_ARGUMENTS
 from isa.registers import CALLEE_SAVED, CORE_UNITS, FLOAT_UNITS, LR, PC, SP, units, units_of
 from isa.row import CALL, OPAQUE, Flow
@@ -22,7 +22,7 @@ def arguments(state: Holding, read_by_callee: int) -> int:
     return likely
 
 
-def _is_there_for_r0(flow: Dataflow) -> bool:
+def _is_there_for_r0(flow: RegisterFlow) -> bool:
     """Whether it has no other effect, and is no loop that only waits."""
     computes = False
     for item, (reads, writes) in zip(flow.items, flow.accesses, strict=True):
@@ -37,7 +37,7 @@ def _is_there_for_r0(flow: Dataflow) -> bool:
     return computes or not any(to <= at for at, each in enumerate(flow.successors) for to in each)
 
 
-def loaded_for_nothing(flow: Dataflow, live: list[int]) -> int:
+def loaded_for_nothing(flow: RegisterFlow, live: list[int]) -> int:
     """Drivers read a device's register only to clear it."""
     found = 0
     for at, item in enumerate(flow.items):
@@ -46,7 +46,7 @@ def loaded_for_nothing(flow: Dataflow, live: list[int]) -> int:
     return found
 
 
-def results(flow: Dataflow, live: list[int], spare: int, *, is_fragment: bool) -> int:
+def results(flow: RegisterFlow, live: list[int], spare: int, *, is_fragment: bool) -> int:
     """`live` counts the arguments of calls as read, and `spare` is what no return path reads."""
     if is_fragment:
         likely = spare & SCRATCH & ~LR

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from backend.binary.formats.routines import behind_veneer
-from backend.binary.image import GapError, Image, Section, Symbol, Value
+from backend.binary.image import GapError, Image, Relocatable, Section, Symbol
 from backend.binary.lifting.leftovers import Leftovers
 from backend.binary.lifting.naming import digest_of
 
@@ -94,7 +94,7 @@ def _entry_point(leftovers: Leftovers, entry: int) -> str:
     section = leftovers.image.section_at(entry)
     if section and section.statement_at(entry & ~1):
         with suppress(GapError):
-            return repr(leftovers.namer.named_or_label(Value(section, entry))[:2])
+            return repr(leftovers.namer.named_or_label(Relocatable(section, entry))[:2])
     return hex(entry)
 
 

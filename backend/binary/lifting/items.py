@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from backend.binary.image import CallSite, Statement, Value
+from backend.binary.image import CallSite, Relocatable, Statement
 from backend.mir.instruction import Operation
 from isa.conditions import AL
 
@@ -17,7 +17,7 @@ class Item:
     targets: list[int] = field(default_factory=list)
     condition: int = AL
     callee: str = ""
-    place: Value | None = None  # that it loads from, takes the address of, or takes a half of
+    place: Relocatable | None = None  # that it loads from, takes the address of, or takes a half of
     is_as_written: bool = False  # so its operation should encode to its bytes
     site: CallSite | None = None  # of a call. Its landing pad is among the targets
     table: int | None = None  # the address of the jump table that it uses

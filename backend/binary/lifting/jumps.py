@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from backend.binary.image import GapError, Image, Routine, Section, Statement, Value
+from backend.binary.image import GapError, Image, Relocatable, Routine, Section, Statement
 from backend.binary.instructions.operations import named
 from backend.binary.instructions.spelling import (
     Mnemonic,
@@ -12,7 +12,7 @@ from backend.binary.instructions.spelling import (
 )
 from backend.binary.lifting.items import Item, by_mode
 from backend.binary.lifting.naming import Namer, quoted
-from backend.binary.lifting.tables import Tables
+from backend.binary.lifting.tables import JumpTables
 from backend.mir.instruction import Operation
 from backend.mir.operands import Operand, block_reference
 from isa.conditions import AL
@@ -43,7 +43,7 @@ class Jumps:
     ) -> None:
         self.image, self.routine, self.section = image, routine, routine.section
         self.namer, self.returns, self.items = namer, returns, items
-        self.tables = Tables(image, routine)
+        self.tables = JumpTables(image, routine)
         self.far_tables: dict[tuple[Section, int], int] = {}  # each goes by its jump's address
         self.caveats: list[str] = []
         self.far_jump: Item | None = None  # a `bl` of Thumb-1 that stays in the function
@@ -208,7 +208,7 @@ class Jumps:
         if item.op and item.op.row.operand_problem(item.op.values):
             raise GapError("it has no encoding")
 
-    def _direct(self, item: Item, name: str, register: str, target: Value) -> None:
+    def _direct(self, item: Item, name: str, register: str, target: Relocatable) -> None:
         statement, condition = item.statement, item.condition
         place, callee = self.image.locate(target), self.namer.function_at(target)
         is_inside = place is not None and place[0] is self.section

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from backend.binary.instructions.branches import special
 from backend.binary.lifting.items import Item
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.provenance import Illegal
 from isa.conditions import AL
 from isa.cores import Feature, lack_of
@@ -27,7 +27,7 @@ def _needs(item: Item, lacking: Feature) -> Feature:
     return found
 
 
-def illegal_instructions(walk: Walk) -> Iterator[Illegal]:
+def illegal_instructions(walk: RoutineWalk) -> Iterator[Illegal]:
     for statement, problem in walk.unpredictable:
         yield Illegal(statement.shown, statement.place, statement.line, problem)
     if lacking := walk.image.lacking:

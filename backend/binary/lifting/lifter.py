@@ -16,7 +16,7 @@ from backend.binary.lifting.legality import illegal_instructions
 from backend.binary.lifting.naming import Namer, digest_of, is_clone
 from backend.binary.lifting.neighbours import Neighbours
 from backend.binary.lifting.places import Places
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.provenance import Provenance
 from backend.binary.signatures import EVERY_FUNCTION, INDIRECT_CALLEE, Signature
 from backend.mir.model import Function
@@ -27,7 +27,7 @@ from isa.row import CALL
 _FILLER = re.compile(r"(nop|udf|trap)(\.[nw])?( .*)?|movs? r(\d), r\4|andeq r0, r0, r0|bmi .*")
 _UNWINDING = ("_Unwind", "__cxa")
 
-Encoder = Callable[[Walk], list[Item]]  # gives those that do not encode back to their bytes
+Encoder = Callable[[RoutineWalk], list[Item]]  # gives those that do not encode back to their bytes
 
 
 def _joined(first: Signature, second: Signature) -> Signature:
@@ -53,7 +53,7 @@ class Lifter:
         self.namer = namer or Namer(image)
         self.neighbours = Neighbours(self.namer)
         self.leftovers = Leftovers(image, self.namer, lambda name: self.walk(name)[1].read)
-        self._walks: dict[tuple[str, ...], tuple[Walk, Places, Provenance]] = {}
+        self._walks: dict[tuple[str, ...], tuple[RoutineWalk, Places, Provenance]] = {}
         self._results: dict[str, int] = {}
         self.callees = Callees(self.namer, lambda name: self.walk(name)[0], self.signature_of)
 
@@ -74,10 +74,10 @@ class Lifter:
         stated = self.given.get(name) or self.given.get(EVERY_FUNCTION)
         return stated or _joined(hints.get(EVERY_FUNCTION, Signature()), self.signature_of(name))
 
-    def walk(self, name: str, joined: Sequence[str] = ()) -> tuple[Walk, Places, Provenance]:
+    def walk(self, name: str, joined: Sequence[str] = ()) -> tuple[RoutineWalk, Places, Provenance]:
         if (key := (name, *joined)) not in self._walks:
             routine, provenance = self.image.routines[name], Provenance(joined=list(joined))
-            walk = Walk(self.image, routine, self.namer, self.callees.returns)
+            walk = RoutineWalk(self.image, routine, self.namer, self.callees.returns)
             for item in self.mismatches(walk):
                 walk.note_gap(item, "it does not encode back to its bytes")
             places = Places(walk, provenance, self.neighbours)
@@ -97,7 +97,7 @@ class Lifter:
                 found.setdefault(area.layout, set()).add(each.name)
         return found
 
-    def _unreached(self, walk: Walk) -> Statement | None:
+    def _unreached(self, walk: RoutineWalk) -> Statement | None:
         items = walk.items.values()
         stop = {e.statement.end: e.callee for e in items if e.callee and e.following is None}
         covered = [range(each.statement.address, each.statement.end) for each in items]
@@ -111,7 +111,7 @@ class Lifter:
                     return statement
         return None
 
-    def _data_beside(self, walk: Walk, places: Places) -> dict[str, str]:
+    def _data_beside(self, walk: RoutineWalk, places: Places) -> dict[str, str]:
         """A pointer, an index into a table or a return address may lead past what we have read."""
         pointed_at = places.pointed_at + [
             (walk.section, each.statement.address)
@@ -121,7 +121,7 @@ class Lifter:
         owners = filter(None, {self.image.routine_at(*each) for each in pointed_at})
         return {f"the data within {each.name}": self.leftovers.within(each) for each in owners}
 
-    def _exception_table(self, walk: Walk) -> str:
+    def _exception_table(self, walk: RoutineWalk) -> str:
         """What each call is ready to catch. Its landing pad is judged as code."""
 
         def handling(site: CallSite) -> object:
@@ -223,7 +223,7 @@ class Lifter:
         return self._function(walk, places, conventions, provenance)
 
     def _function(
-        self, walk: Walk, places: Places, conventions: Conventions, provenance: Provenance
+        self, walk: RoutineWalk, places: Places, conventions: Conventions, provenance: Provenance
     ) -> Function:
         routine, items = walk.routine, conventions.flow.items
         blocks, tables = blocks_of(walk, items, conventions.ops, places.tables, provenance)

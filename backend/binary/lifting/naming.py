@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from backend.analysis.dataflow import reached
 from backend.binary.formats.routines import behind_veneer
-from backend.binary.image import GapError, Image, Routine, Section, Symbol, Value
+from backend.binary.image import GapError, Image, Relocatable, Routine, Section, Symbol
 from backend.binary.provenance import Provenance
 
 _LONGEST_SHOWN = 24
@@ -90,7 +90,7 @@ class Namer:
 
     def values_in(
         self, section: Section, start: int, end: int
-    ) -> dict[int, tuple[int, Value | str]]:
+    ) -> dict[int, tuple[int, Relocatable | str]]:
         if section not in self._valued:
             self._valued[section] = sorted(section.values)
         valued = self._valued[section]
@@ -100,7 +100,9 @@ class Namer:
     def _by_content(self, section: Section, start: int, end: int, offset: int) -> Named:
         data = section.bytes_at(start, end - start)
         values = (value for _, value in self.values_in(section, start, end).values())
-        pointers = [(getattr(e[0], "name", e[0]), e[1]) for e in values if isinstance(e, Value)]
+        pointers = [
+            (getattr(e[0], "name", e[0]), e[1]) for e in values if isinstance(e, Relocatable)
+        ]
         if self.image.is_linked and not section.is_writable:  # where code stands is no content
             words = self._addresses_in(section, range(start + -start % 4, end - 3, 4))
             for at, each in words.items():
@@ -130,7 +132,7 @@ class Namer:
             end = self._end_of(section, address)  # no string after all
         return self._by_content(section, address, end, 0)
 
-    def function_at(self, value: Value) -> str | None:
+    def function_at(self, value: Relocatable) -> str | None:
         """The name of the function that begins there, or that it names."""
         if value.less or value.modifier:
             return None
@@ -144,7 +146,7 @@ class Namer:
             return behind_veneer(symbol.name)
         return None
 
-    def _wrong_state(self, value: Value, section: Section, address: int) -> int:
+    def _wrong_state(self, value: Relocatable, section: Section, address: int) -> int:
         """How far a pointer to a function is from the one that enters it in the right state."""
         entry = section.statement_at(address & ~1)
         is_by_name = isinstance(value.base, str) or not section.is_exact
@@ -153,7 +155,7 @@ class Namer:
             return address % 2 if entry else 0
         return 0 if address % 2 or is_typed else -1
 
-    def named(self, value: Value) -> Named:
+    def named(self, value: Relocatable) -> Named:
         """For an address that counts from no other."""
         place = self.image.locate(value._replace(modifier=""))
         if not place:
@@ -161,7 +163,7 @@ class Namer:
             return Named(name, value.offset, value.modifier, is_local=name.startswith(".L"))
         return self._named(value, *place)._replace(modifier=value.modifier)
 
-    def named_or_label(self, value: Value) -> Named:
+    def named_or_label(self, value: Relocatable) -> Named:
         """A label in code is named by all its routine's instructions, and its distance in them."""
         section, address = self.image.locate(value) or (None, 0)
         routine = section and self.image.routine_at(section, address)
@@ -175,11 +177,11 @@ class Namer:
             self._outlines[routine] = digest_of(outline.encode())
         return Named(f"{routine.name}#{self._outlines[routine]}", address - routine.start)
 
-    def _named(self, value: Value, section: Section, address: int) -> Named:
+    def _named(self, value: Relocatable, section: Section, address: int) -> Named:
         if not section.is_shown:
             return Named(section.name, address, is_local=True)
         symbol = self.image.symbols[value.base] if isinstance(value.base, str) else None
-        if section.is_code and (name := self.function_at(Value(section, address))):
+        if section.is_code and (name := self.function_at(Relocatable(section, address))):
             name = str(value.base) if value.base in self.image.weak else name
             return Named(name, self._wrong_state(value, section, address), is_local=is_clone(name))
         if section.is_code and section.statement_at(address & ~1) and not symbol:
@@ -204,7 +206,7 @@ class Namer:
         offset = address - whole.start
         return Named(section.name, offset, "", section, whole.start, whole.stop, True, whole)
 
-    def address_in(self, number: int, within: Routine | None = None) -> Value | None:
+    def address_in(self, number: int, within: Routine | None = None) -> Relocatable | None:
         """In a linked image, a number that points into it is taken for an address.
 
         Of instructions, that holds only for the first of a function, and for any `within` this one.
@@ -215,15 +217,15 @@ class Namer:
         if not (section := image.section_at(number)):
             section = image.section_at(number - 1)  # as for `end` and `__bss_end__`
             is_marked = section and any(e.address == number for e in section.symbols_from(number))
-            return Value(section, number) if section and is_marked else None
-        if section.is_code and not self.function_at(Value(section, number)):
+            return Relocatable(section, number) if section and is_marked else None
+        if section.is_code and not self.function_at(Relocatable(section, number)):
             statement = section.statement_at(number & ~1) or section.statement_at((number & ~1) - 2)
             is_in_code = statement and number < statement.end
             if is_in_code and not (within and number in image.extent_of(within)):
                 return None
-        return Value(section, number)
+        return Relocatable(section, number)
 
-    def _addresses_in(self, section: Section, words: range) -> dict[int, Value]:
+    def _addresses_in(self, section: Section, words: range) -> dict[int, Relocatable]:
         """Two labels of one function in a row are taken for a jump table."""
         numbers = {}
         for at in (each for each in words if each not in section.values):

@@ -2,14 +2,14 @@
 
 import re
 
-from backend.binary.image import GapError, Section, Statement, Value
+from backend.binary.image import GapError, Relocatable, Section, Statement
 from backend.binary.instructions.operations import named
 from backend.binary.instructions.spelling import plain_operands
 from backend.binary.lifting.distances import Distances, users_of
 from backend.binary.lifting.items import Item
 from backend.binary.lifting.naming import Named, quoted
 from backend.binary.lifting.neighbours import Neighbours
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.provenance import Provenance
 from backend.mir.instruction import Operation
 from backend.mir.operands import Operand
@@ -28,7 +28,7 @@ def _symbol_text(found: Named, *, with_offset: bool = False) -> str:
 
 
 class Places:
-    def __init__(self, walk: Walk, provenance: Provenance, neighbours: Neighbours) -> None:
+    def __init__(self, walk: RoutineWalk, provenance: Provenance, neighbours: Neighbours) -> None:
         self.walk, self.provenance, self.neighbours = walk, provenance, neighbours
         self.used: dict[str, Named] = {}  # the data that it names
         self.image, self.namer, self.items = walk.image, walk.namer, walk.items
@@ -53,7 +53,7 @@ class Places:
     def _constant(self, text: str) -> Operand:
         return Operand("c", self.constants.setdefault(text, len(self.constants)))
 
-    def _named(self, value: Value) -> Named:
+    def _named(self, value: Relocatable) -> Named:
         found = self.neighbours.from_the_start(self.namer.named(value), self.provenance.joined)
         if found.section and not self.used.get(found.name, found._replace(modifier="")).modifier:
             self.used[found.name] = found
@@ -62,7 +62,7 @@ class Places:
             self.pointed_at.append((found.section, found.start))
         return found
 
-    def _word(self, value: Value, *, may_be_address: bool = True) -> str:
+    def _word(self, value: Relocatable, *, may_be_address: bool = True) -> str:
         if value.less or (value.modifier and not value.base):
             raise GapError("its value depends on where the code stands")
         if not value.base:
@@ -84,7 +84,7 @@ class Places:
             return "ptr " + _symbol_text(found)
         return f"ptr getelementptr (i8, ptr {_symbol_text(found)}, i32 {found.offset})"
 
-    def _words(self, place: Value, size: int, *, may_be_address: bool) -> str:
+    def _words(self, place: Relocatable, size: int, *, may_be_address: bool) -> str:
         section, address = self._pool_at(place, size)
         words = [
             self._word(self.image.read(section, at, 4), may_be_address=may_be_address)
@@ -96,7 +96,7 @@ class Places:
             raise GapError("its value depends on where the code stands")
         return f"{{ {', '.join(each[:3] for each in words)} }} {{ {', '.join(words)} }}"
 
-    def _pool_at(self, place: Value, size: int) -> tuple[Section, int]:
+    def _pool_at(self, place: Relocatable, size: int) -> tuple[Section, int]:
         found = self.image.locate(place)
         if not found or found[0].is_writable or (found[0].statement_at(found[1]) or _PAD).line:
             raise GapError("the input does not show the data that it reads")
@@ -106,7 +106,7 @@ class Places:
             self.read.append(range(found[1], found[1] + size))
         return found
 
-    def _resolve(self, item: Item, op: Operation, place: Value) -> None:
+    def _resolve(self, item: Item, op: Operation, place: Relocatable) -> None:
         statement, operands = item.statement, item.statement.operands
         if ":" in operands:
             if place.less or place.modifier:
@@ -141,7 +141,7 @@ class Places:
         else:
             raise GapError("we do not read this kind of literal")
 
-    def _address(self, item: Item, op: Operation, place: Value) -> None:
+    def _address(self, item: Item, op: Operation, place: Relocatable) -> None:
         section, address = self.image.locate(place) or (None, 0)
         if section is self.walk.section and address in self.tables:
             table = Operand("j", self.tables[address])
@@ -172,7 +172,7 @@ class Places:
         )
         return users if fits else []
 
-    def _extent(self, item: Item, op: Operation, place: Value) -> int:
+    def _extent(self, item: Item, op: Operation, place: Relocatable) -> int:
         """How much of the data at an `adr` the function may read."""
         if users := self._is_only_loaded(item, op):
             return 4 * max((each.op.defs & ~SP).bit_count() for each in users if each.op)

@@ -14,7 +14,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from backend.binary.formats.routines import leaves
-from backend.binary.image import GapError, Routine, Statement, Value
+from backend.binary.image import GapError, Relocatable, Routine, Statement
 from backend.binary.instructions.decoding import UNDECODED
 from backend.binary.lifting.guesses import SCRATCH
 from backend.binary.lifting.leftovers import is_padding
@@ -41,7 +41,7 @@ class _Printer:
         self.section, self.extent = routine.section, namer.image.extent_of(routine)
         self.provenance, self.reached = Provenance(), set[str]()
 
-    def _datum(self, value: Value) -> Hashable:
+    def _datum(self, value: Relocatable) -> Hashable:
         if value.less:
             raise GapError
         found = self.namer.named_or_label(value)
@@ -60,7 +60,7 @@ class _Printer:
         start = min((e for e in above if not self.image.routine_at(self.section, e)), default=entry)
         return range(start, self.extent.stop)
 
-    def _target(self, value: Value) -> Hashable:
+    def _target(self, value: Relocatable) -> Hashable:
         place = self.image.locate(value)
         if name := self.namer.function_at(value):
             self.reached.add(name)
@@ -125,7 +125,7 @@ class _Printer:
         if not last or self.image.call_sites(self.routine) is not None:
             raise GapError
         if not leaves(last) and section.statement_at(last.end):  # it may run into the next
-            parts.append(self._target(Value(section, end)))
+            parts.append(self._target(Relocatable(section, end)))
         return Print(parts, self.provenance.data, self.reached & self.image.routines.keys())
 
 

@@ -6,14 +6,14 @@ from contextlib import suppress
 from functools import cached_property
 from operator import itemgetter
 
-from backend.binary.image import GapError, Image, Routine, Section, Statement, Value
+from backend.binary.image import GapError, Image, Relocatable, Routine, Section, Statement
 from backend.binary.instructions.spelling import plain_operands
 
 _BRANCHES = ("b", "b.w")
 _LITERAL = re.compile(r"r\d, \[pc(?:, #(\d+))?\]")
 
 
-class Tables:
+class JumpTables:
     """A table ends at the first entry that leads to no instruction of the function."""
 
     def __init__(self, image: Image, routine: Routine) -> None:
@@ -30,7 +30,9 @@ class Tables:
         start = self.start_after(address)
         return start + -start % 4
 
-    def _entries(self, start: int, size: int, target: Callable[[Value], int | None]) -> list[int]:
+    def _entries(
+        self, start: int, size: int, target: Callable[[Relocatable], int | None]
+    ) -> list[int]:
         routine, section = self.routine, self.section
         targets: list[int] = []
         for at in range(start, routine.end, size):
@@ -55,20 +57,20 @@ class Tables:
     ) -> list[int]:
         """They count from the start of the table, or from this far `ahead` of it."""
 
-        def target(entry: Value) -> int | None:
+        def target(entry: Relocatable) -> int | None:
             half = 256**size // 2 if is_signed and not entry.modifier else 0
             offset = (entry.offset + half) % (2 * half) - half if half else entry.offset
             return None if entry.base else start + ahead + scale * offset & ~1
 
         return self._entries(start, size, target)
 
-    def _label(self, entry: Value) -> int | None:
+    def _label(self, entry: Relocatable) -> int | None:
         if self.image.is_linked and not entry.base:
             return entry.offset & ~1
         place = self.image.locate(entry)
         return place[1] & ~1 if place and place[0] is self.section else None
 
-    def place_of(self, word: Value) -> tuple[Section, int] | None:
+    def place_of(self, word: Relocatable) -> tuple[Section, int] | None:
         home = self.image.is_linked and not word.base and self.image.section_at(word.offset)
         return (home, word.offset) if home else self.image.locate(word)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from backend.binary.image import PLACE, GapError, Image, Routine, Statement, Value
+from backend.binary.image import PLACE, GapError, Image, Relocatable, Routine, Statement
 from backend.binary.instructions.branches import special
 from backend.binary.instructions.matching import match, match_vector, unpredictability
 from backend.binary.instructions.operations import implicit, named
@@ -38,7 +38,7 @@ def _as_opaque(item: Item, op: Operation, writes: int, reads: int) -> None:
     item.op, item.is_as_written = Operation(opcode, [*predicate(op.condition), *declared]), False
 
 
-class Walk:
+class RoutineWalk:
     def __init__(
         self, image: Image, routine: Routine, namer: Namer, returns: Callable[[str], bool]
     ) -> None:
@@ -179,7 +179,7 @@ class Walk:
         elif op.row.ordered and switches_registers(op.row, op.values):
             _as_opaque(item, op, _BANKED | op.defs, _BANKED | op.uses)
 
-    def _referring(self, item: Item, reference: Value) -> None:
+    def _referring(self, item: Item, reference: Relocatable) -> None:
         """For now with operands that read and write the right registers."""
         operands = item.statement.operands
         item.place = reference
@@ -190,10 +190,10 @@ class Walk:
         if item.op and item.op.defs & PC:
             raise GapError("we do not follow a jump through a literal")
 
-    def _from_pc(self, statement: Statement, offset: int) -> Value:
+    def _from_pc(self, statement: Statement, offset: int) -> Relocatable:
         if not self.section.is_exact:
             raise GapError("it counts bytes of Thumb code, whose sizes a listing does not give")
-        return Value(self.section, (statement.pc & ~3) + offset)
+        return Relocatable(self.section, (statement.pc & ~3) + offset)
 
     def _with_pc(self, item: Item, plain: str) -> bool:
         """Whether it is a literal load, an `adr`, or a jump that no plain row stands for."""
@@ -243,7 +243,7 @@ class Walk:
             return False
         return True
 
-    def _address(self, item: Item, register: str, place: Value) -> None:
+    def _address(self, item: Item, register: str, place: Relocatable) -> None:
         opcode = by_mode(item.statement, "t2LEApcrel", "LEApcrel")
         item.op, item.place = (
             named(opcode, register, Operand("c", 0), condition=item.condition),

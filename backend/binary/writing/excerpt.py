@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from backend.binary.formats.statements import LABEL, Piece
+from backend.binary.formats.statements import LABEL, Clause
 from backend.binary.image import GapError
 from backend.binary.provenance import Provenance
 from backend.mir.model import Function
@@ -35,7 +35,7 @@ class Excerpt:
         function: Function,
         provenance: Provenance,
         lines: list[str],
-        pieces: dict[int, list[Piece]],
+        pieces: dict[int, list[Clause]],
     ) -> None:
         self._pieces = pieces
         numbers = [each.number for each in provenance.lines if each.number]

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from backend.binary.lifting.items import Item
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from isa.row import BRANCH, Flow
 
 _NEAR = 240  # so that a branch surely takes 16 bits
@@ -37,7 +37,7 @@ def _reach(item: Item) -> range | None:
     return range(-1012, 1020) if mnemonic[0] in "vf" else range(-4084, 4092)
 
 
-def overreach(walk: Walk) -> dict[str, int]:
+def overreach(walk: RoutineWalk) -> dict[str, int]:
     """By their text, the instructions that may not reach, and how far they may have to."""
     items = sorted(walk.items.values(), key=lambda each: each.statement.address)
     narrow = [each.statement.address for each in items if walk.is_thumb and _is_narrow(each)]

@@ -24,7 +24,7 @@ _STARTS = frozenset({"t2DoLoopStartTP", "t2WhileLoopStartTP"})
 _ELEMENTS = "%elements"
 
 
-class Loop(NamedTuple):
+class TailPredicatedLoop(NamedTuple):
     """Of the original."""
 
     start: tuple[Block, int]
@@ -100,7 +100,7 @@ def _start_of(body: Block, function: Function) -> tuple[Block, int] | None:
     return None
 
 
-def loops_made_into_tails(original: Function, result: Function) -> Iterator[Loop]:
+def loops_made_into_tails(original: Function, result: Function) -> Iterator[TailPredicatedLoop]:
     """They are told by the names of their blocks. With a wrong guess, the proof only fails."""
     widths = {
         each.block.ir_name: max(each.widths)
@@ -117,10 +117,10 @@ def loops_made_into_tails(original: Function, result: Function) -> Iterator[Loop
         is_plain = is_plain and not any(op.is_terminator for op in ops[:at])
         is_plain = is_plain and not _changes_lr(body.instructions[:at])
         if is_plain and (start := _start_of(body, original)):
-            yield Loop(start, (body, at), widths[body.ir_name])
+            yield TailPredicatedLoop(start, (body, at), widths[body.ir_name])
 
 
-def count_elements(loop: Loop, found: Expansions) -> None:
+def count_elements(loop: TailPredicatedLoop, found: Expansions) -> None:
     (entry, start), (body, end), width = loop
     op = entry.instructions[start].op
     _, iterations, elements = op.values[:3]

@@ -8,7 +8,7 @@ of the elements that are left.
 import re
 
 from backend.analysis import tail_predication
-from backend.analysis.tail_predication import Place
+from backend.analysis.tail_predication import TailState
 from backend.analysis.vpt_blocks import OPENINGS, predicate_code, vpt_blocks_in
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
@@ -63,7 +63,7 @@ def _of_vpt_blocks(block: Block) -> dict[int, list[Instruction]]:
     return found
 
 
-def _is_unclear(place: Place) -> bool:
+def _is_unclear(place: TailState) -> bool:
     """Whether we cannot say what it does, with the tail predication that may be in force."""
     op = place.op
     if tail_predication.problem_at(place) or op.opcode in tail_predication.OPCODES:

@@ -5,7 +5,7 @@ from functools import cache
 
 from backend.aapcs import Extension
 from backend.ir import model as ir
-from backend.ir.model import Parameter, Signature, UnsupportedError
+from backend.ir.model import Parameter, Prototype, UnsupportedError
 from backend.ir.types import POINTER, VOID
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, IMPLICIT, Operand, immediate, predicate, register
@@ -98,14 +98,14 @@ def _providing_bytes(home: Home, size: int) -> Effect:
 class Calls:
     """Of one function."""
 
-    def __init__(self, builder: Builder, signature: Signature) -> None:
+    def __init__(self, builder: Builder, signature: Prototype) -> None:
         self.builder, self.signature, self.is_thumb = builder, signature, builder.is_thumb
         self.own = self._convention(signature)
         self.largest_call_frame = 0
         self.lasting_arguments: list[int] = []  # the offsets of words that no pointer can reach
         self.homes: dict[str, int] = {}  # of the arguments that lie whole on the stack
 
-    def _convention(self, signature: Signature) -> Convention:
+    def _convention(self, signature: Prototype) -> Convention:
         builder = self.builder
         return convention_of(
             signature, builder.target, builder.reader.layout, is_thumb=self.is_thumb
@@ -193,7 +193,7 @@ class Calls:
             builder.perform(_providing_bytes(home, size), [stack, *word])
 
     def may_be_last(
-        self, call: ir.Instruction, signature: Signature, returned: ir.Value | None
+        self, call: ir.Instruction, signature: Prototype, returned: ir.Value | None
     ) -> bool:
         """Whether the callee may return in this function's place, given that nothing follows."""
         own, other = self.own, self._convention(signature)
@@ -219,7 +219,7 @@ class Calls:
         )
 
     def call(
-        self, signature: Signature, operands: Sequence[ir.Value], *, is_last: bool
+        self, signature: Prototype, operands: Sequence[ir.Value], *, is_last: bool
     ) -> list[Scalar]:
         builder, convention = self.builder, self._convention(signature)
         if "bundles" in signature.attributes:
@@ -305,11 +305,11 @@ class Calls:
             builder.add(Operation("tBX_RET" if self.is_thumb else "BX_RET", predicate(AL)))
 
 
-def library_signature(count: int, *, returns_first: bool = False) -> Signature:
+def library_signature(count: int, *, returns_first: bool = False) -> Prototype:
     """Of a function that takes so many words."""
     first = Parameter(POINTER, {"returned": ""} if returns_first else {})
     result = Parameter(POINTER if returns_first else VOID)
-    return Signature(result, (first, *[Parameter(POINTER)] * (count - 1)), False, "arm_aapcscc")
+    return Prototype(result, (first, *[Parameter(POINTER)] * (count - 1)), False, "arm_aapcscc")
 
 
 def _defined(cpu: Processor, poisons: Sequence[Term], value: Integer) -> Outputs:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from backend import aapcs
 from backend.aapcs import Extension
-from backend.ir.model import Parameter, Signature, UnsupportedError
-from backend.ir.types import Layout, Type
+from backend.ir.model import Parameter, Prototype, UnsupportedError
+from backend.ir.types import DataLayout, Type
 from backend.mir.target import Target
 from emulator.code.ir.builder import scalar_types
 from isa.conditions import members
@@ -72,7 +72,7 @@ def _has_vfp(target: Target) -> bool | None:
     return any(map(_HAS_VFP.fullmatch, features)) or None
 
 
-def _is_hard_float(signature: Signature, target: Target, *, is_thumb: bool) -> bool:
+def _is_hard_float(signature: Prototype, target: Target, *, is_thumb: bool) -> bool:
     """Asked only of a signature that has floating point or vectors."""
     if signature.convention in _BASE or signature.is_variadic:
         return False
@@ -131,7 +131,7 @@ def _groups(type_: Type, target: Target, *, is_hard: bool) -> list[tuple[aapcs.T
     return [(aapcs.array(member, len(leaves)), leaves)]
 
 
-def _homes(location: aapcs.Location, *, is_big_endian: bool) -> list[Home]:
+def _homes(location: aapcs.Passed, *, is_big_endian: bool) -> list[Home]:
     """In the order of the words in memory."""
     homes: list[Home] = []
     for piece in location.pieces:
@@ -144,7 +144,7 @@ def _homes(location: aapcs.Location, *, is_big_endian: bool) -> list[Home]:
 
 
 def _passings(
-    parameter: Parameter, location: aapcs.Location, leaves: list[Type], *, is_big_endian: bool
+    parameter: Parameter, location: aapcs.Passed, leaves: list[Type], *, is_big_endian: bool
 ) -> Iterator[Passing]:
     homes = _homes(location, is_big_endian=is_big_endian)
     extension = Extension.UNSPECIFIED
@@ -159,7 +159,7 @@ def _passings(
 
 
 def convention_of(
-    signature: Signature, target: Target, layout: Layout, *, is_thumb: bool
+    signature: Prototype, target: Target, layout: DataLayout, *, is_thumb: bool
 ) -> Convention:
     everything = (*signature.parameters, signature.result)
     if signature.convention not in (*_BASE, *_VFP, *_FAST, "ccc"):
@@ -176,7 +176,7 @@ def convention_of(
 
     def placed(
         parameters: Sequence[Parameter],
-    ) -> tuple[list[list[Passing] | ByValue], aapcs.Layout]:
+    ) -> tuple[list[list[Passing] | ByValue], aapcs.CallLayout]:
         groups = []
         for each in parameters:
             if "byval" in each.attributes:

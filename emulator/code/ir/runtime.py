@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
-from backend.ir.model import Parameter, Signature
-from backend.ir.types import Layout, Type, integer, struct_of
+from backend.ir.model import Parameter, Prototype
+from backend.ir.types import DataLayout, Type, integer, struct_of
 from backend.mir.target import Target
 from emulator.code.ir import floats, operators
 from emulator.code.ir.builder import thread_pointer
@@ -20,7 +20,7 @@ from isa.terms.integer import Integer
 from isa.terms.term import Term
 
 _INT, _LONG = integer(32), integer(64)
-_HALF, _FLOAT, _DOUBLE = map(Layout().named, ("half", "float", "double"))
+_HALF, _FLOAT, _DOUBLE = map(DataLayout().named, ("half", "float", "double"))
 _BY_LETTER = {"f": _FLOAT, "d": _DOUBLE, "h": _HALF, "i": _INT, "l": _LONG}
 _DIVISION = re.compile(r"__aeabi_(u?)([il])div(mod)?|__(u?)(div|mod)([sd])i3")
 _LONG_ARITHMETIC = {"__aeabi_lmul": "mul", "__aeabi_llsl": "shl", "__aeabi_llsr": "lshr"}
@@ -117,10 +117,10 @@ def helper(name: str, target: Target, *, is_thumb: bool) -> Helper | None:
     if not (prototype := _of_integers(name) or _of_floats(name) or _of_the_c_library(name)):
         return None
     parameters = tuple(map(Parameter, prototype.parameters))
-    signature = Signature(
+    signature = Prototype(
         Parameter(struct_of(prototype.results)), parameters, False, prototype.convention
     )
-    convention = convention_of(signature, target, Layout(), is_thumb=is_thumb)
+    convention = convention_of(signature, target, DataLayout(), is_thumb=is_thumb)
     passings = [
         one for each in convention.parameters if not isinstance(each, ByValue) for one in each
     ]

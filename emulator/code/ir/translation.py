@@ -273,7 +273,7 @@ class _Translator:
         self._jump(failed, protector.is_overwritten(builder, self.guard_slot))
         self._jump(intact)
         self._begin(failed, builder.label)
-        signature = ir.Signature(ir.Parameter(VOID), (), False, "arm_aapcscc")
+        signature = ir.Prototype(ir.Parameter(VOID), (), False, "arm_aapcscc")
         self.calls.call(signature, [protector.FAILURE], is_last=False)
         self._begin(intact, builder.label)
 

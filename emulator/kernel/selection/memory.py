@@ -12,7 +12,7 @@ from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
 from emulator.kernel.addresses import Addresses
 from emulator.kernel.facts import Facts
-from emulator.kernel.memory import Access, Memory, Overlaps
+from emulator.kernel.memory import Memory, Overlaps, SymbolicAccess
 from emulator.kernel.selection.claims import Claims
 from isa.terms.operators import WORD, signed
 from isa.terms.table import Terms
@@ -66,7 +66,9 @@ class IrOverlaps(Overlaps):
         # The target, source and size of each `memcpy`, which are either the same or apart.
         self.copies: tuple[tuple[Term, Term, int], ...] = ()
         self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
-        self.poisons: tuple[tuple[Access, Term], ...] = ()  # whether each store is of poison
+        self.poisons: tuple[
+            tuple[SymbolicAccess, Term], ...
+        ] = ()  # whether each store is of poison
         self.room = 0  # how far the result has lowered `sp` for the arguments of a call
 
     def copy(self) -> "IrOverlaps":
@@ -84,7 +86,7 @@ class IrOverlaps(Overlaps):
         new.lane_claims = self.lane_claims
         return new
 
-    def _by_operands(self, first: Access, second: Access) -> bool:
+    def _by_operands(self, first: SymbolicAccess, second: SymbolicAccess) -> bool:
         for target, source, size in self.copies:
             for one, other in ((first, second), (second, first)):
                 if one.address.base is target.base and other.address.base is source.base:
@@ -98,7 +100,11 @@ class IrOverlaps(Overlaps):
         return super()._by_operands(first, second)
 
     def agreement(
-        self, version: Term, first: Sequence[Access], second: Sequence[Access], facts: Facts
+        self,
+        version: Term,
+        first: Sequence[SymbolicAccess],
+        second: Sequence[SymbolicAccess],
+        facts: Facts,
     ) -> Iterator[Term]:
         """Store by store, if the result makes the same ones. It may leave out one that changes
         nothing."""

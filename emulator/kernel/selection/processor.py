@@ -10,10 +10,10 @@ from emulator.code.ir.translation import Translation
 from emulator.code.stack import OUTGOING, Span
 from emulator.code.step import Step
 from emulator.kernel.addresses import Addresses, Region
-from emulator.kernel.executor import Executor
+from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.failures import Obstacle, Trouble
 from emulator.kernel.hints import Hints
-from emulator.kernel.memory import Access
+from emulator.kernel.memory import SymbolicAccess
 from emulator.kernel.processor import SymbolicProcessor
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.selection.hints import SelectionHints
@@ -21,10 +21,10 @@ from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
 from emulator.kernel.state import (
     FORGOTTEN,
     SP_UNIT,
-    Decision,
     Event,
     LoopHead,
     Path,
+    PendingCondition,
     Provided,
     Stop,
 )
@@ -54,7 +54,7 @@ class IrProcessor(SymbolicProcessor):
         translation = addresses.programs[BEFORE].function
         assert isinstance(translation, Translation)
         self._follows_poison = side == BEFORE and bool(translation.poisons)
-        self._stored: tuple[Access, ...] = ()  # by the last store
+        self._stored: tuple[SymbolicAccess, ...] = ()  # by the last store
         self._outgoing = addresses.of(OUTGOING)
         self.moves_for_calls = side != BEFORE and self.program.stack.entry != OUTGOING
 
@@ -274,7 +274,7 @@ class IrProcessor(SymbolicProcessor):
             self._overlaps.poisons += tuple([(each, poison) for each in self._stored])
 
 
-class IrExecutor(Executor):
+class IrExecutor(SymbolicExecutor):
     processor_type = IrProcessor
     cpu: IrProcessor
 
@@ -294,7 +294,9 @@ class IrExecutor(Executor):
             return LoopHead()
         if position in self._unrolled:
             return PAUSE  # so that its work is counted
-        is_behind = position in self._pauses and isinstance(path.sides[BEFORE].stop, Decision)
+        is_behind = position in self._pauses and isinstance(
+            path.sides[BEFORE].stop, PendingCondition
+        )
         return head or (PAUSE if is_behind else None)
 
     def _execute(self, position: int, guard: Term) -> Stop | None:

@@ -18,7 +18,7 @@ from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.lemmas import Lemmas
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
 from emulator.kernel.selection.processor import PAUSE, IrExecutor
-from emulator.kernel.state import Decision, Event, LoopHead, Path, Provided
+from emulator.kernel.state import Event, LoopHead, Path, PendingCondition, Provided
 from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, names_of
 from isa.row import CALL, Flow
 from isa.terms import intervals
@@ -88,10 +88,12 @@ class SelectionProduct(Product):
         if before.stop is None or before.stop is RESUME or before.outcome is not None:
             before.stop = self.executors[BEFORE].run(path, None)
         if self.terms.zero in path.facts.truths or not isinstance(
-            before.stop, Decision | Event | LoopHead
+            before.stop, PendingCondition | Event | LoopHead
         ):
             return  # the IR is undefined here
-        is_caught_up = not isinstance(before.stop, Decision) or self.hints.blocks_ahead(path) <= 0
+        is_caught_up = (
+            not isinstance(before.stop, PendingCondition) or self.hints.blocks_ahead(path) <= 0
+        )
         is_due = after.stop is None or after.stop is RESUME or after.outcome is not None
         if is_due or (after.stop is PAUSE and is_caught_up):
             after.stop = self.executors[AFTER].run(path, before.stop)
@@ -99,7 +101,7 @@ class SelectionProduct(Product):
             self._push(path)
         elif isinstance(after.stop, Event) and after.stop.action is Flow.TABLE:
             yield from self._follow_the_table(path, after.stop)
-        elif isinstance(before.stop, Decision) or isinstance(after.stop, Decision):
+        elif isinstance(before.stop, PendingCondition) or isinstance(after.stop, PendingCondition):
             self._decide(path)
         elif isinstance(before.stop, Event) and isinstance(after.stop, Event):
             yield from self._pair_events(path, before.stop, after.stop)
@@ -138,7 +140,7 @@ class SelectionProduct(Product):
         conditions = {
             side: path.facts.resolve(each.stop.condition)
             for side, each in enumerate(path.sides)
-            if isinstance(each.stop, Decision)
+            if isinstance(each.stop, PendingCondition)
         }
         for side, condition in conditions.items():
             if (truth := path.facts.decide(condition)) is not None:

@@ -6,7 +6,7 @@ from emulator.code import places
 from emulator.encode.addresses import base_address
 from isa.processor import Processor
 from isa.terms import ieee
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.table import Terms
 from isa.terms.term import Term
 
@@ -20,9 +20,9 @@ class ConstantTerms(Terms):
         """Raises `OpenResultError` for a function that we cannot compute."""
         words = [each.offset for each in arguments]
         match name:
-            case Function(compute=compute) if compute:
+            case TermFunction(compute=compute) if compute:
                 return self.constant(compute(*words) & ones)
-            case Function(name=function):
+            case TermFunction(name=function):
                 return self.constant(ieee.result_of(function, words[:-1]) & ones)
             case str(function), int(word):
                 return self.constant(ieee.result_of(function, words[:-1]) >> 32 * word & ones)

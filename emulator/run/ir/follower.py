@@ -12,12 +12,12 @@ from backend.mir.constants import symbol_name
 from emulator.code.ir.builder import LOCALS
 from emulator.code.ir.copies import LIBRARY_FUNCTION
 from emulator.code.ir.runtime import helper
-from emulator.encode.assembler import Image
+from emulator.encode.assembler import AssembledCode
 from emulator.run.compare import ending_text
 from emulator.run.input_syntax import number_text
 from emulator.run.inputs import FLAGS_WORD, LR_WORD, SP_WORD, seeded_state
 from emulator.run.ir.concrete import Calculator
-from emulator.run.ir.interpreter import LARGEST_COPY, Event, Trace, Wanted
+from emulator.run.ir.interpreter import LARGEST_COPY, IrEvent, IrTrace, Wanted
 from emulator.run.ir.latitude import Latitude, is_built_in, is_known_to_compilers
 from emulator.run.machine import FUEL, Machine, bytes_swapped
 from emulator.run.outcome import Access, Call, End, Outcome
@@ -35,7 +35,7 @@ _KEPT = [*members(CALLEE_SAVED & ~units("r9") | SP)]
 _WRONG_ENDS = End.RAN_OFF, End.DELETED_BLOCK, End.ENDLESS, End.TRAP, End.RETURN, End.OUT_OF_FUEL
 
 
-class Fault(NamedTuple):
+class WrongResult(NamedTuple):
     difference: Difference
     step: int  # of the IR, whose result it concerns
     address: int | None = None  # if it is in memory
@@ -61,10 +61,12 @@ class _StillWorld(World):
 class Follower(Machine):
     _world: _StillWorld
 
-    def follow(self, image: Image, trace: Trace, latitude: Latitude) -> tuple[Outcome, list[Fault]]:
+    def follow(
+        self, image: AssembledCode, trace: IrTrace, latitude: Latitude
+    ) -> tuple[Outcome, list[WrongResult]]:
         """There are no faults if it agrees, or if it has done something that we cannot judge."""
         self._trace, self._latitude, self._events = trace, latitude, list(trace.events)
-        self._faults: list[Fault] = []
+        self._faults: list[WrongResult] = []
         self._homes: dict[int, int] = {}  # where it keeps each of the IR's locals
         self._is_settled = self.has_agreed = False
         outcome = self.run(image, trace.inputs, fuel=_FUEL)
@@ -75,11 +77,11 @@ class Follower(Machine):
             self._ended(outcome, state)
         return outcome, self._faults
 
-    def _begin(self, image: Image, *arguments: Any) -> None:
+    def _begin(self, image: AssembledCode, *arguments: Any) -> None:
         super()._begin(image, *arguments)
         self._world.__class__ = _StillWorld
 
-    def _settle(self, faults: Iterable[Fault] = ()) -> None:
+    def _settle(self, faults: Iterable[WrongResult] = ()) -> None:
         self._faults, self._is_settled = list(faults), True
 
     def _call(self, call: Call, state: list[int]) -> list[int]:
@@ -162,7 +164,7 @@ class Follower(Machine):
         return True
 
     @staticmethod
-    def _other_event(event: Event, instead: str) -> Fault:
+    def _other_event(event: IrEvent, instead: str) -> WrongResult:
         wanted = (
             f"calls {event.name or hex(event.target)}"
             if event.flow is CALL
@@ -170,7 +172,7 @@ class Follower(Machine):
             if event.flow is Flow.TRAP
             else "returns"
         )
-        return Fault(Difference("what it does next", wanted, instead), event.step)
+        return WrongResult(Difference("what it does next", wanted, instead), event.step)
 
     def _ended(self, outcome: Outcome, state: list[int]) -> None:
         event = self._events[0]
@@ -195,12 +197,12 @@ class Follower(Machine):
             ):
                 self._settle([self._other_event(event, ending_text(outcome))])
 
-    def _of_what_is_kept(self, event: Event, outcome: Outcome) -> Iterator[Fault]:
+    def _of_what_is_kept(self, event: IrEvent, outcome: Outcome) -> Iterator[WrongResult]:
         initial, state = self._trace.inputs.initial_state, outcome.state
         for unit in _KEPT:
             if initial[unit] != state[unit]:
                 values = number_text(initial[unit]), number_text(state[unit])
-                yield Fault(
+                yield WrongResult(
                     Difference(f"{names_of(1 << unit)[0]}, which it must keep", *values),
                     event.step,
                     None,
@@ -212,7 +214,7 @@ class Follower(Machine):
             not in self._trace.memory.layout.translation.body.signature.attributes
         )
         if is_plain and address & ~1 != initial[LR_WORD] & ~1:
-            yield Fault(
+            yield WrongResult(
                 Difference("where it returns to", hex(initial[LR_WORD]), hex(address)), event.step
             )
 
@@ -239,7 +241,7 @@ class Follower(Machine):
             return self._is_settled or home + wanted.word - found.start == word
         return True
 
-    def _of_words(self, event: Event, state: list[int]) -> Iterator[Fault]:
+    def _of_words(self, event: IrEvent, state: list[int]) -> Iterator[WrongResult]:
         where = (
             f"at the call to {event.name or hex(event.target)}"
             if event.flow is CALL
@@ -260,11 +262,11 @@ class Follower(Machine):
                     number_text(each & wanted.mask) for each in (expected or wanted.word, word)
                 )
                 address = state[SP_WORD] + wanted.offset if wanted.unit is None else None
-                yield Fault(
+                yield WrongResult(
                     Difference(f"{name} {where}", *values), wanted.step, address, wanted.unit
                 )
 
-    def _of_memory(self, event: Event) -> Iterator[Fault]:
+    def _of_memory(self, event: IrEvent) -> Iterator[WrongResult]:
         """Of what the world can see, the first word that differs."""
         memory, written = self._trace.memory, event.written
         stores = (e for e in self._outcome.events if isinstance(e, Access) and e.is_store)
@@ -300,7 +302,7 @@ class Follower(Machine):
                 "??" if (byte := expected(at + e)) is None else f"{byte:02x}" for e in span
             )
             other = " ".join(f"{self._world.peek(home + e):02x}" for e in span)
-            yield Fault(
+            yield WrongResult(
                 Difference(f"the bytes at {home + span[0]:#x}", one, other),
                 self._trace.writers.get(at, event.step),
                 home,
@@ -326,7 +328,7 @@ class _Followers(threading.local):
 _followers = _Followers()
 
 
-def follower_for(image: Image) -> Follower:
+def follower_for(image: AssembledCode) -> Follower:
     size = max(_LEAST_CODE, 1 << (len(image.code) + 16).bit_length())
     is_big_endian = image.program.function.target.is_big_endian
     if (size, is_big_endian) not in _followers.made:

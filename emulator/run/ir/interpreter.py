@@ -18,7 +18,7 @@ from emulator.code.ir.translation import Translation
 from emulator.encode.addresses import address_of
 from emulator.run.inputs import SP_WORD, Inputs
 from emulator.run.ir.concrete import Calculator, UnusableInputError
-from emulator.run.ir.memory import FIRST_SP, Layout, Memory
+from emulator.run.ir.memory import FIRST_SP, AddressMap, IrMemory
 from isa.registers import unit_of
 from isa.row import BRANCH, CALL, EXITS, Flow
 from isa.terms.ieee import OpenResultError
@@ -41,7 +41,7 @@ class Wanted(NamedTuple):
 
 
 @dataclass
-class Event:
+class IrEvent:
     """A call, or how the function ends."""
 
     flow: Flow
@@ -61,10 +61,10 @@ class Executed(NamedTuple):
 
 
 @dataclass
-class Trace:
+class IrTrace:
     inputs: Inputs
-    memory: Memory
-    events: list[Event] = field(default_factory=list)
+    memory: IrMemory
+    events: list[IrEvent] = field(default_factory=list)
     steps: list[Executed] = field(default_factory=list)
     writers: dict[int, int] = field(default_factory=dict)  # the step that last stored each byte
     readers: dict[int, int] = field(default_factory=dict)  # the step that last accessed each byte
@@ -74,7 +74,7 @@ class Trace:
 
 
 class Interpreter(Calculator):
-    def __init__(self, layout: Layout, inputs: Inputs, choose: Chooser | None = None) -> None:
+    def __init__(self, layout: AddressMap, inputs: Inputs, choose: Chooser | None = None) -> None:
         self.translation: Translation = layout.translation
         super().__init__(
             is_thumb=self.translation.is_thumb, is_big_endian=self.translation.target.is_big_endian
@@ -88,8 +88,8 @@ class Interpreter(Calculator):
         self.layout, self.inputs, self._choose = layout, inputs, choose
         self._state = list(replace(inputs).initial_state)
         self._entry_sp, self._calls = self._state[SP_WORD], 0
-        self.memory = Memory(layout, inputs.memory, inputs.seed, self._entry_sp)
-        self.trace = Trace(inputs, self.memory)
+        self.memory = IrMemory(layout, inputs.memory, inputs.seed, self._entry_sp)
+        self.trace = IrTrace(inputs, self.memory)
         self._values: dict[str, tuple[Term, int]] = {}  # with the step that made each
         self._status: dict[str, Term] = {"fpscr_rm": self.terms.zero, "apsr_q": self.terms.zero}
         self._wanted: list[Wanted] = []
@@ -279,8 +279,8 @@ class Interpreter(Calculator):
         self._put(target, data)
         self.trace.copied.update(range(target, target + size))
 
-    def _note_event(self, flow: Flow, target: int = 0, name: str = "") -> Event:
-        event = Event(
+    def _note_event(self, flow: Flow, target: int = 0, name: str = "") -> IrEvent:
+        event = IrEvent(
             flow, target, name, self._wanted, dict(self.memory.written), len(self.trace.steps)
         )
         self.trace.events.append(event)
@@ -337,7 +337,7 @@ class Interpreter(Calculator):
         )
         return target
 
-    def run(self) -> Trace:
+    def run(self) -> IrTrace:
         """Raises `UnusableInputError`."""
         if not self.layout.is_usable:
             raise UnusableInputError("its variables would overlap")
@@ -366,6 +366,6 @@ class Interpreter(Calculator):
             raise UnusableInputError("it comes to 'unreachable'")
         return self._finished()
 
-    def _finished(self) -> Trace:
+    def _finished(self) -> IrTrace:
         self.trace.inputs = replace(self.inputs)
         return self.trace

@@ -31,7 +31,7 @@ class Object(NamedTuple):
     is_constant: bool = False
 
 
-class Layout:
+class AddressMap:
     """Where a function's objects lie in every run, and what its constants hold."""
 
     def __init__(self, translation: Translation) -> None:
@@ -96,10 +96,10 @@ class Layout:
         return (self.address_of(base.name) + offset) % 2**32 if base.name[:1] == "@" else None
 
 
-class Memory:
+class IrMemory:
     """Of one run. A byte that is None is poison, or has never been set."""
 
-    def __init__(self, layout: Layout, given: dict[int, int], seed: int, entry_sp: int) -> None:
+    def __init__(self, layout: AddressMap, given: dict[int, int], seed: int, entry_sp: int) -> None:
         self.layout, self.given, self.seed = layout, given, seed
         size = layout.translation.stack_arguments
         is_variadic = layout.translation.body.signature.is_variadic

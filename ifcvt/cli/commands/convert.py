@@ -19,7 +19,7 @@ from ifcvt.driver.results import FAILED, OK
 from ifcvt.driver.tasks import map_functions
 from ifcvt.inputs.files import display_name, files_under, read_bytes, write_text
 from ifcvt.inputs.given import Content, File
-from ifcvt.inputs.kinds import Kind
+from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
 from ifcvt.inputs.sources import Source
 from ifcvt.inputs.unread import Unread, read_input
@@ -86,7 +86,7 @@ def _convert_assembly(content: Content, arguments: Namespace) -> int:
 
 def main(arguments: Namespace) -> int:
     content = None if os.path.isdir(arguments.input) else File.at(arguments.input).read()
-    if content and content.kind is Kind.ASSEMBLY:
+    if content and content.kind is FileKind.ASSEMBLY:
         return _convert_assembly(content, arguments)
     if os.path.isdir(arguments.input) and arguments.output in (None, "-"):
         raise InputError("to convert a folder, name an output folder with -o", arguments.input)

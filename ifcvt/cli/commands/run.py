@@ -21,7 +21,7 @@ from ifcvt.driver.steps import original_of, other_side
 from ifcvt.driver.subjects import single_sided, subjects_of
 from ifcvt.inputs.given import File
 from ifcvt.inputs.ir import Ir
-from ifcvt.inputs.model import Step
+from ifcvt.inputs.model import PassSpan
 from ifcvt.inputs.unread import read, read_input
 from ifcvt.reports import text
 from isa import registers
@@ -36,7 +36,7 @@ def _only(things: list[Thing], what: str, option: str, file: str) -> Thing:
     return things[0]
 
 
-def _sides(arguments: Namespace) -> list[Program] | tuple[Step, Function]:
+def _sides(arguments: Namespace) -> list[Program] | tuple[PassSpan, Function]:
     """The programs to run, or a step that starts from IR with its machine code."""
     options = options_of(arguments)
     options.validate()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from backend.errors import InputError
 from backend.ir.model import UnsupportedError
 from backend.mir.model import Function
-from emulator.explain.from_ir import Run, Runs
+from emulator.explain.from_ir import IrRun, IrRunner
 from emulator.from_ir import FromIr
 from emulator.run.input_syntax import number_text
 from emulator.run.inputs import Inputs
@@ -16,12 +16,12 @@ from emulator.verdict import Settings
 from ifcvt.driver.from_ir import function_of
 from ifcvt.driver.results import FAILED, OK, UNSURE
 from ifcvt.inputs.ir import Ir
-from ifcvt.inputs.model import Step
+from ifcvt.inputs.model import PassSpan
 from ifcvt.inputs.unread import read
 from ifcvt.reports import text
 
 
-def _trace_lines(runs: Runs, run: Run) -> Iterator[str]:
+def _trace_lines(runs: IrRunner, run: IrRun) -> Iterator[str]:
     """Each line of the IR as it ran, with the words of its result."""
     lines: list[tuple[str, list[int]]] = []
     for step in run.trace.steps:
@@ -34,7 +34,7 @@ def _trace_lines(runs: Runs, run: Run) -> Iterator[str]:
         yield f"  {shown:60} {' '.join(map(number_text, words))}".rstrip()
 
 
-def show_runs(step: Step, code: Function, inputs: Inputs, arguments: Namespace) -> int:
+def show_runs(step: PassSpan, code: Function, inputs: Inputs, arguments: Namespace) -> int:
     """Of the IR that selection read and then, if that shows nothing, of the backend's input."""
     source = step.before
     assert isinstance(source, Ir)
@@ -44,7 +44,7 @@ def show_runs(step: Step, code: Function, inputs: Inputs, arguments: Namespace) 
     versions = [(source.ir, Latitude.NONE if source.selected else Latitude.ANY_COMPILER)]
     if source.given:
         versions.append((source.given, Latitude.IR_PASSES))
-    found: list[tuple[Runs, Run]] = []
+    found: list[tuple[IrRunner, IrRun]] = []
     problem = "the machine code does something that cannot be compared with the IR"
     for definition, latitude in versions:
         try:

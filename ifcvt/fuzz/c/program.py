@@ -168,9 +168,8 @@ class _Family:
         ]
         for name, kind in scope.arrays.items():
             aligned = f" __attribute__((aligned({8 << random.randrange(8)})))"
-            lines.append(
-                f"{kind} {name}[{scope.lengths[name]}]{aligned if scope.chance('aligned', 0.5) else ''};"
-            )
+            attribute = aligned if scope.chance("aligned", 0.5) else ""
+            lines.append(f"{kind} {name}[{scope.lengths[name]}]{attribute};")
         if self.has_varargs:
             lines.append(
                 f"__builtin_va_list rest; __builtin_va_start(rest, {[*self.parameters][-1]});"

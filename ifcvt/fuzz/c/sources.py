@@ -24,7 +24,7 @@ _CSMITH_CHOICES = ("--float", "--no-volatiles", "--no-arrays", "--no-bitfields",
 
 
 @dataclass(frozen=True)
-class Unit:
+class CFile:
     """A file of C."""
 
     shared: str
@@ -47,25 +47,25 @@ def sources_named(name: str) -> tuple[str, ...]:
     return tuple(map(str, files))
 
 
-def _by_csmith(random: Random) -> Unit:
+def _by_csmith(random: Random) -> CFile:
     choices = [each for each in _CSMITH_CHOICES if random.random() < 0.3]
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:  # where it leaves a file
         command = [CSMITH, "--seed", str(random.getrandbits(31)), *_FOR_CSMITH, *choices]
         text = process.run(command, 60, folder=folder).output
     # Without `main`, nothing that is static would be compiled.
-    return Unit("#include <stdint.h>\n" + re.sub(r"(?m)^#include .*\n|^static ", "", text))
+    return CFile("#include <stdint.h>\n" + re.sub(r"(?m)^#include .*\n|^static ", "", text))
 
 
 def random_unit(
     sources: tuple[str, ...], switches: Switches, random: Random, wanted: Collection[str] = ()
-) -> Unit:
+) -> CFile:
     source = random.choice(sources)
     if source == GENERATED:
         share = random.choice((0.05, 0.15, 0.25, 0.4))
         made = program.functions(switches, random, _BATCH_SIZE, wanted, share=share)
         needs_header = any("mve_pred16_t" in each for each in made.values())
         prelude = program.PRELUDE + (program.PADDED_CALLS if switches.is_gcc else "")
-        return Unit((vector_loops.HEADER if needs_header else "") + prelude, made)
+        return CFile((vector_loops.HEADER if needs_header else "") + prelude, made)
     if source == CSMITH:
         return _by_csmith(random)
-    return Unit(read_text(source), flags=("-iquote", os.path.dirname(source)))
+    return CFile(read_text(source), flags=("-iquote", os.path.dirname(source)))

@@ -15,7 +15,7 @@ from ifcvt.compilers.portable_frames import frame_text
 from ifcvt.fuzz.mir.definitions import define_flags_where_needed, define_where_needed
 from ifcvt.fuzz.mir.frames import RandomFrame, random_frame
 from ifcvt.fuzz.mir.profile import Phase, Profile
-from ifcvt.fuzz.mir.shapes import Builder, parsed
+from ifcvt.fuzz.mir.shapes import ShapeBuilder, parsed
 from ifcvt.fuzz.mir.ssa import into_ssa
 from ifcvt.fuzz.mir.vocabulary import Vocabulary
 from isa.registers import CPSR, EVERY_UNIT, SP, names_of, units_of
@@ -92,10 +92,10 @@ def generate(profile: Profile, random: Random) -> Function:
     words = Vocabulary(
         profile, random_frame(profile, random) if is_allocated else RandomFrame(), random
     )
-    function = Builder(words).function()
+    function = ShapeBuilder(words).function()
     if is_allocated:
         while not _tables_are_whole(function):
-            function = Builder(words).function()
+            function = ShapeBuilder(words).function()
         return _as_allocated(function, words)
     define_flags_where_needed(function, parsed(words.comparisons[0]))
     if profile.phase is Phase.SSA:

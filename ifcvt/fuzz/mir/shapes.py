@@ -36,7 +36,7 @@ class _Ending:
         return _Ending(self.terminators.copy(), self.then, self.may_jump_to.copy())
 
 
-class Builder:
+class ShapeBuilder:
     def __init__(self, words: Vocabulary) -> None:
         self.words, self.profile, self.random = words, words.profile, words.random
         self.bodies: list[list[str]] = []

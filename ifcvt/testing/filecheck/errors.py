@@ -3,7 +3,7 @@
 from backend.errors import InputError
 
 
-class UnsupportedError(InputError):
+class UnsupportedCheckError(InputError):
     """FileCheck may take this, but we cannot. Any other `InputError` is one for FileCheck too."""
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from backend.errors import InputError
-from ifcvt.testing.filecheck.errors import NoValueError, UnsupportedError
+from ifcvt.testing.filecheck.errors import NoValueError, UnsupportedCheckError
 from ifcvt.testing.filecheck.text import readable
 
 NAME = r"\$?[A-Za-z_][A-Za-z0-9_]*"
@@ -40,7 +40,7 @@ def parse_number(text: str, line: int, formats: dict[str, str]) -> Number:
     """`formats` has each numeric variable that was named so far, and gains those named here."""
     block = _BLOCK.fullmatch(text)
     if not block or ("@LINE" in text and not line):
-        raise UnsupportedError(
+        raise UnsupportedCheckError(
             f"cannot honour [[#{readable(text)}]]: we have only + and -, and %u, %d, %x and %X"
         )
     terms: list[tuple[int, str | int]] = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from backend.errors import InputError
-from ifcvt.testing.filecheck.errors import UnsupportedError
+from ifcvt.testing.filecheck.errors import UnsupportedCheckError
 from ifcvt.testing.filecheck.text import as_bytes
 
 _SWITCHES = (
@@ -50,7 +50,7 @@ class FileCheckOptions:
 
 def _define(options: FileCheckOptions, definition: str) -> None:
     if definition.startswith("#"):
-        raise UnsupportedError(f"cannot honour the numeric definition -D{definition}")
+        raise UnsupportedCheckError(f"cannot honour the numeric definition -D{definition}")
     if not (match := re.fullmatch(r"(\$?[A-Za-z_]\w*)=(.*)", definition, re.ASCII)):
         raise InputError(f"-D{definition}: expected -DNAME=VALUE")
     options.definitions.setdefault(match[1], as_bytes(match[2]))
@@ -86,7 +86,7 @@ def parse_options(words: Sequence[str]) -> FileCheckOptions:
             (name in _IDLE_SWITCHES and value in _TRUTH)
             or (name in _IDLE_VALUES and re.fullmatch(_IDLE_VALUES[name], value))
         ):
-            raise UnsupportedError(f"cannot honour FileCheck's option {word}")
+            raise UnsupportedCheckError(f"cannot honour FileCheck's option {word}")
     prefixes = options.prefixes + options.comment_prefixes
     for prefix in prefixes:
         if not re.fullmatch(r"[\w-]+", prefix, re.ASCII):

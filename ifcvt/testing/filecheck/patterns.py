@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from backend.errors import InputError
-from ifcvt.testing.filecheck.errors import NoValueError, UnsupportedError
+from ifcvt.testing.filecheck.errors import NoValueError, UnsupportedCheckError
 from ifcvt.testing.filecheck.numeric import DIGITS, NAME, Number, parse_number
 from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.quirks import refuse_quirks
@@ -104,7 +104,7 @@ class PatternParser:
         number = parse_number(text, line, self._formats)
         for _, term in number.terms:
             if term in self._defined:
-                raise UnsupportedError(f"{term} is used on the line that defines it")
+                raise UnsupportedCheckError(f"{term} is used on the line that defines it")
         if number.defines in self._strings or number.defines in self.options.definitions:
             raise InputError(f"{number.defines} is a string variable already")
         if number.defines:
@@ -150,7 +150,9 @@ class PatternParser:
             else:
                 regex = text[opening.end() : end]
                 if re.search(r"(?<!\\)\{$", regex):  # it would take what follows for a count
-                    raise UnsupportedError("write the '{' that ends a regular expression as '\\{'")
+                    raise UnsupportedCheckError(
+                        "write the '{' that ends a regular expression as '\\{'"
+                    )
                 self._groups += "|" in regex
                 pieces.append(self._regex(regex))
             at = end + 2

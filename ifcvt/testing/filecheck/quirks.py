@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from ifcvt.testing.filecheck.errors import UnsupportedError
+from ifcvt.testing.filecheck.errors import UnsupportedCheckError
 from ifcvt.testing.filecheck.regex_search import Part, unrolled
 from ifcvt.testing.filecheck.regex_syntax import Alternation, Anchor, Nodes, Repeat, leaves
 
@@ -30,14 +30,14 @@ def _follow(nodes: Nodes, at_word_boundary: bool) -> bool:
             at_word_boundary = max(_follow(each, at_word_boundary) for each in node.branches)
         elif isinstance(node, Repeat):
             if node.least > 1 and _has_anchor(node.body) and _may_be_empty(node.body):
-                raise UnsupportedError("cannot honour a count of an anchor")
+                raise UnsupportedCheckError("cannot honour a count of an anchor")
             after = _follow(node.body, at_word_boundary)
             if after and not at_word_boundary and node.most != 1:
                 _follow(node.body, True)
             at_word_boundary = after or (at_word_boundary and not node.least)
         elif node in (Anchor.LINE_START, Anchor.LINE_END):
             if at_word_boundary:
-                raise UnsupportedError("cannot honour ^ or $ straight after a word boundary")
+                raise UnsupportedCheckError("cannot honour ^ or $ straight after a word boundary")
         else:
             at_word_boundary = isinstance(node, Anchor)
     return at_word_boundary
@@ -56,13 +56,13 @@ def _starts_late(nodes: Nodes) -> bool:
 
 def refuse_quirks(pieces: Sequence[object]) -> None:
     if pieces and isinstance(pieces[0], Part) and _starts_late(tuple(unrolled(pieces[0].nodes))):
-        raise UnsupportedError("cannot honour a leading (a*|b): write it as (b|a*)")
+        raise UnsupportedCheckError("cannot honour a leading (a*|b): write it as (b|a*)")
     repeated = {each.repeats for each in pieces if isinstance(each, Part) and each.repeats}
     at_word_boundary = False
     for each in pieces:
         if isinstance(each, Part):
             if each.defines in repeated and _has_anchor(each.nodes):
-                raise UnsupportedError(
+                raise UnsupportedCheckError(
                     f"cannot honour an anchor in {each.defines}, which its own line uses"
                 )
             at_word_boundary = _follow(each.nodes, at_word_boundary)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from backend.errors import InputError
-from ifcvt.testing.filecheck.errors import UnsupportedError
+from ifcvt.testing.filecheck.errors import UnsupportedCheckError
 from ifcvt.testing.filecheck.text import readable
 
 ANY = frozenset(map(chr, range(256))) - {"\n"}
@@ -91,8 +91,8 @@ class RegexParser:
     def _bad(self, cause: str) -> InputError:
         return InputError(f"bad regular expression '{readable(self._text)}': {cause}")
 
-    def _unsupported(self, what: str) -> UnsupportedError:
-        return UnsupportedError(f"cannot honour {what} in '{readable(self._text)}'")
+    def _unsupported(self, what: str) -> UnsupportedCheckError:
+        return UnsupportedCheckError(f"cannot honour {what} in '{readable(self._text)}'")
 
     def _sees(self, pattern: str) -> re.Match[str] | None:
         return re.compile(pattern).match(self._text, self._at)

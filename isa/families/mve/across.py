@@ -22,7 +22,7 @@ from isa.families.mve.kernels import typed, written
 from isa.processor import Processor
 from isa.registers import STATUS_BITS
 from isa.row import Row
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.operators import WORD
 from isa.terms.term import Term
 from isa.words import Words, accumulate
@@ -66,7 +66,7 @@ def _reduction(
 ) -> Row:
     """Of `count` vectors. Unless it `adds` to its outputs, it starts from zero."""
     fields = _TOTALS[total]
-    function = Function(name, fold and partial(_folded, fold, t, len(fields)))
+    function = TermFunction(name, fold and partial(_folded, fold, t, len(fields)))
     span = t.width * (2 if "x" in name else 1)  # one that exchanges looks at a lane's neighbour
 
     def meaning(cpu: Processor, *operands: Any) -> Term | Words:
@@ -137,7 +137,7 @@ def _counted(sign: int, width: int, place: int, start: int, step: int, *wrap: in
     return counts[-1] if place == 4 else joined(counts[:-1], 128) >> 32 * place & WORD
 
 
-def _count(function: Function, stride: int, cpu: Processor, start: Term, *operands: Any) -> Any:
+def _count(function: TermFunction, stride: int, cpu: Processor, start: Term, *operands: Any) -> Any:
     *wrap, step, mask, kept = operands
     constant = cpu.terms.constant
     *new, after = (function(constant(place), start, constant(step), *wrap) for place in range(5))
@@ -150,7 +150,7 @@ def _counters() -> Iterator[Row]:
 
     for (letter, sign), wraps in product((("I", 1), ("D", -1)), (False, True)):
         for name, t in typed(f"V{letter}{'W' if wraps else ''}DUP{{t}}", UNSIGNED):
-            function = Function(name, partial(_counted, sign, t.width))
+            function = TermFunction(name, partial(_counted, sign, t.width))
             signature = f"v= r=:even {EVEN}~1 {ODD if wraps else ''} number:1..8 mask kept"
             meaning = partial(_count, function, sign * 128 // t.width)
             yield mve(name, signature, meaning, rules=(partial(problem, 3 + wraps),))

@@ -10,7 +10,7 @@ from isa.families.mve.forms import control_for, may_set_sticky_flags, mve, set_s
 from isa.fields.vectors import FULL
 from isa.processor import Processor
 from isa.row import Row
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.operators import WORD
 from isa.terms.term import Term
 from isa.words import Words
@@ -19,7 +19,7 @@ from isa.words import Words
 Kernel = Callable[..., Sequence[Any]]
 
 _DUPLICATES = {
-    width: Function(f"duplicate.{width}", lambda word, n=32 // width: joined([word] * n, 32))
+    width: TermFunction(f"duplicate.{width}", lambda word, n=32 // width: joined([word] * n, 32))
     for width in (8, 16)
 }
 
@@ -53,7 +53,7 @@ def written(mask: Term, new: Words, kept: Callable[[], Words]) -> Words:
     return new if mask.value == FULL else masks.merged(mask, new, kept())
 
 
-def _meaning(function: Function, width: int, cpu: Processor, *operands: Any) -> Words:
+def _meaning(function: TermFunction, width: int, cpu: Processor, *operands: Any) -> Words:
     if not callable(operands[-1]):
         return _meaning(function, width, cpu, *operands, lambda: operands[0])
     *inputs, mask, kept = operands
@@ -79,13 +79,13 @@ def vector_row(
 ) -> Row:
     """A first input of `v~0` is also what the output keeps. An `r` is copied into every lane.
 
-    `span` is as for a `Function`. An `early` output must differ from the inputs.
+    `span` is as for a `TermFunction`. An `early` output must differ from the inputs.
     """
     count = sum(not each.startswith("number") for each in inputs.split())
     compute = None
     if kernel and element.is_computed:
         compute = partial(_of_word if span <= 32 else _of_vector, kernel, element, count)
-    function = Function(name, compute, span if span <= 32 else 0)
+    function = TermFunction(name, compute, span if span <= 32 else 0)
     signature = f"v={'!' if early else ''} {inputs} mask" + (" kept" if "~" not in inputs else "")
     return mve(name, signature, partial(_meaning, function, element.width))
 

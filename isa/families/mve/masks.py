@@ -9,7 +9,7 @@ from functools import partial, reduce
 from operator import and_
 
 from isa.fields.vectors import FULL
-from isa.terms.function import Function, function_of
+from isa.terms.function import TermFunction, function_of
 from isa.terms.operators import AND
 from isa.terms.term import Term, subterms
 from isa.words import Words
@@ -31,12 +31,14 @@ def _spread(width: int, mask: int) -> int:
     return sum((1 << size) - 1 << at for at in range(0, 16, size) if mask >> at & 1)
 
 
-_MERGES = [Function(f"merge word {place}", partial(_merge, place), span=8) for place in range(4)]
+_MERGES = [
+    TermFunction(f"merge word {place}", partial(_merge, place), span=8) for place in range(4)
+]
 _FIRST_LANES = {
-    w: Function(f"first lanes.{w}", partial(_first_lanes, w), ones=FULL) for w in WIDTHS
+    w: TermFunction(f"first lanes.{w}", partial(_first_lanes, w), ones=FULL) for w in WIDTHS
 }
 _TAIL_WIDTHS = {function: width for width, function in _FIRST_LANES.items()}
-_SPREADS = {w: Function(f"spread.{w}", partial(_spread, w), ones=FULL) for w in WIDTHS}
+_SPREADS = {w: TermFunction(f"spread.{w}", partial(_spread, w), ones=FULL) for w in WIDTHS}
 
 
 def first_lanes(count: Term, width: int, mask: Term) -> Term:

@@ -11,11 +11,11 @@ from isa.families.mve.forms import mve
 from isa.families.mve.kernels import duplicated, written
 from isa.processor import Processor
 from isa.row import Row
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.term import Term
 from isa.words import Words
 
-_OR, _AND_NOT = Function("VORR", or_, span=8), Function("VBIC", lambda a, b: a & ~b, span=8)
+_OR, _AND_NOT = TermFunction("VORR", or_, span=8), TermFunction("VBIC", lambda a, b: a & ~b, span=8)
 
 
 def _or(_cpu: Processor, left: Words, right: Words, mask: Term, kept: Any) -> Words:

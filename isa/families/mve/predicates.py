@@ -24,7 +24,7 @@ from isa.families.mve.kernels import duplicated, typed, written
 from isa.fields.vectors import FULL
 from isa.processor import Processor
 from isa.row import Row
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.term import Term
 from isa.words import Words
 
@@ -40,7 +40,7 @@ def _compared(t: Element, condition: int, *words: int) -> int:
 
 
 def _compare(
-    function: Function,
+    function: TermFunction,
     t: Element,
     cpu: Processor,
     left: Words,
@@ -64,7 +64,7 @@ def _comparisons() -> Iterator[Row]:
     """A VPT is a comparison and a VPST, and is written out as those."""
     for name, t in typed("{t}", INTEGERS + SIGNED + UNSIGNED + FLOATS):
         compute = partial(_compared, t) if t.is_computed else None
-        meaning = partial(_compare, Function("VCMP" + name, compute, ones=FULL), t)
+        meaning = partial(_compare, TermFunction("VCMP" + name, compute, ones=FULL), t)
         rules = (partial(_condition_problem, t),)
         for ending, right in (("", "v"), ("r", "r|zr")):
             yield mve(

@@ -16,7 +16,7 @@ from isa.families.neon import LANE_WIDTHS, element
 from isa.fields.vectors import FULL
 from isa.processor import Processor
 from isa.row import Row
-from isa.terms.function import Function, function_of
+from isa.terms.function import TermFunction, function_of
 from isa.terms.term import Term
 from isa.words import Words, lane, packed
 
@@ -153,8 +153,8 @@ _STAGES = {
 }
 # A word that stages fill bit by bit keeps its lanes apart, so that in the end nothing old is left.
 _OF_LANES = {
-    16: Function("halves", lambda low, high: low | high << 16),
-    8: Function("bytes", lambda *parts: int.from_bytes(bytes(parts), "little")),
+    16: TermFunction("halves", lambda low, high: low | high << 16),
+    8: TermFunction("bytes", lambda *parts: int.from_bytes(bytes(parts), "little")),
 }
 
 

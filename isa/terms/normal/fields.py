@@ -38,7 +38,7 @@ _MOST_FLIPS = 4  # between set and clear bits, in a constant that an `xor` turns
 _WIDEST = 16  # of an operator whose arguments join those of the next
 
 
-class Field(NamedTuple):
+class BitRange(NamedTuple):
     source: Term
     lowest: int
     width: int
@@ -175,7 +175,7 @@ class FieldTerms(Terms):
 
     # From views to terms.
 
-    def fields_of(self, view: View) -> list[Field]:
+    def fields_of(self, view: View) -> list[BitRange]:
         """The highest first. A field takes in the bits of its source that are known to be clear."""
         fields, at = [], 31
         while at >= 0:
@@ -194,7 +194,9 @@ class FieldTerms(Terms):
                 width += 1
             while width < top + 1 and view[at - width + 1] < 2:
                 width -= 1
-            fields.append(Field(source, top - width + 1, width, at - width + 1, bool(is_negated)))
+            fields.append(
+                BitRange(source, top - width + 1, width, at - width + 1, bool(is_negated))
+            )
             at -= width
         return fields
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Hashable, Sequence
 
 from isa.terms import intervals
-from isa.terms.function import Function
+from isa.terms.function import TermFunction
 from isa.terms.normal.arithmetic import ArithmeticTerms
 from isa.terms.operators import SIGN, WORD
 from isa.terms.term import Term
@@ -28,7 +28,7 @@ class NormalTerms(ArithmeticTerms):
     """The table with all the rules."""
 
     def apply(self, name: Hashable, *arguments: Term, ones: int = WORD) -> Term:
-        if isinstance(name, Function) and name.name.startswith("vcmp."):
+        if isinstance(name, TermFunction) and name.name.startswith("vcmp."):
             return self._flags(name.name, arguments)
         match name:
             case str(), "exceptions":

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from emulator.link.image import Place
+from emulator.link.image import ImageAddress
 from emulator.link.ledger import ByteClass
 
 
@@ -23,7 +23,7 @@ class Site(NamedTuple):
     offset: int
 
 
-class Fault(NamedTuple):
+class Flaw(NamedTuple):
     site: Site
     reason: str
     is_difference: bool = True  # or else we cannot follow it
@@ -32,7 +32,7 @@ class Fault(NamedTuple):
 class Extra(NamedTuple):
     """Bytes that a reference accounts for: a veneer, a slot of the GOT, or a merged string."""
 
-    place: Place
+    place: ImageAddress
     size: int
     kind: ByteClass
     site: Site
@@ -47,20 +47,20 @@ class Choice(NamedTuple):
 
 
 @dataclass
-class Trace:
-    places: dict[int, Place] = field(default_factory=dict)  # by section
-    faults: list[Fault] = field(default_factory=list)
+class Placing:
+    places: dict[int, ImageAddress] = field(default_factory=dict)  # by section
+    flaws: list[Flaw] = field(default_factory=list)
     extras: list[Extra] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
     unresolved: list[tuple[str, Site]] = field(default_factory=list)  # weak symbols, left as null
 
     @property
     def differs(self) -> bool:
-        return any(each.is_difference for each in self.faults)
+        return any(each.is_difference for each in self.flaws)
 
-    def add(self, other: "Trace") -> None:
+    def add(self, other: "Placing") -> None:
         self.places.update(other.places)
-        self.faults += other.faults
+        self.flaws += other.flaws
         self.extras += other.extras
         self.choices += other.choices
         self.unresolved += other.unresolved

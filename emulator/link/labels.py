@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable, Mapping
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
-from backend.binary.formats.elf_tables import Entry
-from backend.binary.formats.fields import Field
+from backend.binary.formats.elf_tables import ElfSymbol
+from backend.binary.formats.fields import BitField
 from backend.binary.formats.relocations import FIXUPS, Fixup
 from backend.mir.constants import parse_constant
 from backend.mir.model import Function
@@ -24,7 +24,7 @@ class MismatchError(Exception):
     """The bytes are not what the function says, or we cannot tell that they are."""
 
 
-class Claims:
+class Labels:
     def __init__(self, function: Function, built: ObjectFile, private: Mapping[str, str]) -> None:
         entry = built.symbol_for(function.name)
         if not entry or not entry.is_function or not built.is_defined(entry):
@@ -36,20 +36,20 @@ class Claims:
             raise MismatchError("its symbol is of the other instruction set")
         self.header = built.sections[entry.section]
         self.relocations = built.relocations[entry.section]
-        self.labels: dict[Hashable, int] = {}  # their addresses, in the order of first mention
+        self.addresses: dict[Hashable, int] = {}  # their addresses, in the order of first mention
         self._counted: list[tuple[Hashable, Hashable, int]] = []
 
     @property
     def mark(self) -> Mark:
-        return len(self.labels), len(self._counted)
+        return len(self.addresses), len(self._counted)
 
     def forget_since(self, mark: Mark) -> None:
-        while len(self.labels) > mark[0]:
-            self.labels.popitem()
+        while len(self.addresses) > mark[0]:
+            self.addresses.popitem()
         del self._counted[mark[1] :]
 
     def label(self, name: Hashable, address: int) -> None:
-        if self.labels.setdefault(name, address) != address:
+        if self.addresses.setdefault(name, address) != address:
             raise MismatchError("a reference misses its label or symbol")
 
     def counted_from(self, base: Hashable, name: Hashable, distance: int) -> None:
@@ -60,16 +60,18 @@ class Claims:
         for base, name, distance in self._counted:
             if base not in defined:
                 raise MismatchError("it counts from a label that the function lacks")
-            self.label(name, self.labels[base] + distance)
-        for name in self.labels.keys() - defined:
+            self.label(name, self.addresses[base] + distance)
+        for name in self.addresses.keys() - defined:
             assert isinstance(name, tuple)
-            home = self.labels.get((_HOME, name))
+            home = self.addresses.get((_HOME, name))
             if name[0] == places.SYMBOL and home is not None:
                 self._holds_initialiser(name[1], home)
             elif name[0] == places.TABLE and home is not None:
                 self._holds_table(name[1], home)
             elif (
-                name[0] == _HOME and name[1] in defined and self.labels[name] != self.entry.section
+                name[0] == _HOME
+                and name[1] in defined
+                and self.addresses[name] != self.entry.section
             ):
                 raise MismatchError("it refers to a table in another section")
             elif name[0] not in (places.SYMBOL, _HOME):
@@ -78,19 +80,19 @@ class Claims:
     def _holds_table(self, number: int, home: int) -> None:
         """Code that may only be executed keeps its jump tables with the data."""
         for index, block in enumerate(self.tables[number]):
-            at = self.labels[places.TABLE, number] + 4 * index
+            at = self.addresses[places.TABLE, number] + 4 * index
             each = self.object.relocations[home].get(at)
             held = self.object.word_in(self.object.sections[home].data[at : at + 4], fields.WORD)
             is_address = each and each.kind == "ABS32" and each.addend is None
             symbol = self.object.symbols[each.symbol] if each and is_address else None
-            wanted = self.entry.section, self.labels[places.BLOCK, block]
+            wanted = self.entry.section, self.addresses[places.BLOCK, block]
             if not symbol or self._target(symbol, held & ~self.is_thumb) != wanted:
                 raise MismatchError("its jump table has another entry")
 
     def _holds_initialiser(self, name: str, home: int) -> None:
         """That is all by which a variable without a symbol can be known."""
         header = self.object.sections[home]
-        start, order = self.labels[places.SYMBOL, name], self.object.order
+        start, order = self.addresses[places.SYMBOL, name], self.object.order
         constant = parse_constant(self.private[name], order == "big")
         held = header.data[start : start + constant.size] or bytes(constant.size)
         for at, word in zip(range(0, constant.size, 4), constant.pieces, strict=False):
@@ -124,13 +126,13 @@ class Claims:
             offset = places.place_of(operand, "").offset if operand.suffix else 0
             self.distance((kind, operand.value), address, number - offset, is_literal=is_literal)
 
-    def _target(self, entry: Entry, offset: int) -> _Target:
+    def _target(self, entry: ElfSymbol, offset: int) -> _Target:
         """Only its name will do for a symbol that the linker may find elsewhere."""
         if self.object.is_defined(entry) and entry.binding != elf.WEAK:
             return entry.section, (entry.value + offset) % 2**32
         return entry.name, offset % 2**32
 
-    def _call(self, place: Place, field: Field, address: int, number: int) -> None:
+    def _call(self, place: Place, field: BitField, address: int, number: int) -> None:
         if relocation := self.relocations.get(address):
             fixup = FIXUPS.get(relocation.kind)
             if not fixup or not fixup.is_branch or fixup.field != field:
@@ -147,7 +149,7 @@ class Claims:
         part: tuple[int, int],
         address: int,
         number: int,
-        field: Field = fields.WORD,
+        field: BitField = fields.WORD,
     ) -> None:
         """That this field will hold this part of that address."""
         relocation, label = self.relocations.get(address), place.less_label
@@ -176,7 +178,7 @@ class Claims:
         wanted_home: int | str = self.entry.section
         if base.kind == places.TABLE and isinstance(home, int):
             name = places.TABLE, int(base.name)
-            wanted_home = self.labels.setdefault((_HOME, name), home)
+            wanted_home = self.addresses.setdefault((_HOME, name), home)
         elif base.kind != places.SYMBOL or base.name.startswith("%bb."):
             name = places.BLOCK, int(base.name[4:]) if base.name.startswith("%bb.") else base.name
         elif entry := self.object.symbol_for(base.name):
@@ -185,7 +187,7 @@ class Claims:
             self.label(name, own_offset)
         elif base.name in self.private and isinstance(home, int):
             name = places.SYMBOL, base.name
-            wanted_home = self.labels.setdefault((_HOME, name), home)
+            wanted_home = self.addresses.setdefault((_HOME, name), home)
         else:
             raise MismatchError(f"the object has no symbol {base.name}")
         if home != wanted_home:

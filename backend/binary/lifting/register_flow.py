@@ -8,7 +8,7 @@ from typing import NamedTuple
 from backend.analysis.dataflow import live_around, solve
 from backend.binary.instructions.operations import FLAGS, Accesses, accesses
 from backend.binary.lifting.items import Item
-from backend.binary.lifting.walk import Walk
+from backend.binary.lifting.walk import RoutineWalk
 from isa.conditions import AL
 from isa.registers import CORE_UNITS, FLOAT_UNITS, SP, units_of
 from isa.row import CALL
@@ -28,8 +28,8 @@ class Holding(NamedTuple):
     meant: int  # on some path, something other than what a caller or a callee left there by chance
 
 
-class Dataflow:
-    def __init__(self, walk: Walk, clobbers: Callable[[Item], int]) -> None:
+class RegisterFlow:
+    def __init__(self, walk: RoutineWalk, clobbers: Callable[[Item], int]) -> None:
         self.items = sorted(walk.items.values(), key=lambda each: each.statement.address)
         index = {each.statement.address: at for at, each in enumerate(self.items)}
         self.entry = index[walk.routine.start]
