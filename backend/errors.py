@@ -1,4 +1,7 @@
-"""The one error that users' input can cause."""
+"""The errors that users' input can cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(Exception):
@@ -13,3 +16,16 @@ class InputError(Exception):
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
         return f"{place}: {self.cause}" if place else self.cause
+
+
+class StructureError(InputError):
+    """A function is cut off, or its blocks do not make a graph."""
+
+
+@contextmanager
+def errors_at(file: str, line: int) -> Iterator[None]:
+    """Gives this place to an error that does not know its own."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(error.cause, error.file or file, error.line or line) from None

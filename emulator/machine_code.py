@@ -17,6 +17,7 @@ from backend.mir.operands import DEBUG_USE
 from emulator.code.step import step_for
 from emulator.devices import with_all_volatile, with_volatile_devices
 from emulator.kernel.proof import Assumption
+from emulator.surroundings import module_differences
 from emulator.verdict import Judgement, Kind, Verdict, miscompiled, unknown
 from emulator.witness import Difference, OfRegister, OfTailCall, OfVolatileAccesses
 from isa.conditions import AL
@@ -132,13 +133,7 @@ class _Comparison:
             name for name, each in old.data.items() if new.data.get(name, each) != each
         ]:
             yield f"it relies on data that differs: {_some(differing)}"
-        orders = {
-            side.byte_order or ("big" if function.target.is_big_endian else "little")
-            for function, side in ((self.before, old), (self.after, new))
-            if side.byte_order or (function.target.triple and not provenance_of(function))
-        }
-        if len(orders) > 1:
-            yield "one side is big-endian, and the other little-endian"
+        yield from module_differences(self.before, self.after)
         yield from old.doubts + new.doubts
 
     def _minding_devices(self, proved: Judgement) -> Judgement:

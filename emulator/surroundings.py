@@ -26,10 +26,16 @@ def _loses_interworking(before: Function, after: Function) -> bool:
     return before.opcodes().isdisjoint(_MOVES_TO_PC) != after.opcodes().isdisjoint(_MOVES_TO_PC)
 
 
+def _byte_order(side: Function | Document) -> str:
+    """Empty if its input does not say. The triple of machine code may be only our default."""
+    if isinstance(side, Function) and (provenance := provenance_of(side)):
+        return provenance.byte_order
+    return side.target.byte_order if side.target.triple else ""
+
+
 def module_differences(before: Function | Document, after: Function | Document) -> Iterator[str]:
     """What gives the same instructions another meaning."""
-    old, new = before.target, after.target
-    if old.triple and new.triple and old.is_big_endian != new.is_big_endian:
+    if {_byte_order(before), _byte_order(after)} == {"big", "little"}:
         yield "one side is big-endian, and the other little-endian"
     if before.ir and after.ir and (names := before.ir.module.constants_unlike(after.ir.module)):
         yield f"the constant {min(names)} differs between the sides"
@@ -38,8 +44,7 @@ def module_differences(before: Function | Document, after: Function | Document) 
 def gaps_around(before: Function, after: Function) -> Iterator[str]:
     if before is after:
         return
-    if not (provenance_of(before) or provenance_of(after)):  # which has a rule of its own
-        yield from module_differences(before, after)
+    yield from module_differences(before, after)
     if _loses_interworking(before, after):
         yield "only one side leaves by 'mov pc', which cannot reach Thumb code before ARMv7"
     for block in (*before.blocks, *after.blocks):

@@ -1,7 +1,8 @@
 """Witnesses: an input, the paths that it takes on both sides, and what differs. Plain data."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING
 
 from backend.errors import InputError
 
@@ -11,19 +12,41 @@ if TYPE_CHECKING:
 Place = tuple[int, int]  # a block, and how many instructions that make code come before
 
 
-class Difference(NamedTuple):
+@dataclass(frozen=True)
+class Difference:
+    """It unpacks as its three texts, which are only to be shown."""
+
     what: str
     before: str
     after: str
+    _: KW_ONLY
+    call: int = 0  # the number of the call at which it shows; 0 if it shows elsewhere
+    values: tuple[int, ...] = ()  # on each side, of a register or a whole word
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((self.what, self.before, self.after))
 
 
+@dataclass(frozen=True)
 class OfRegister(Difference):
     register: str
-    values: tuple[int, ...] = ()  # on each side; none for the flags
     callee: str | None  # that it is passed to, empty if that is indirect; None where it returns
 
 
-class OfTailCall(Difference):
+@dataclass(frozen=True)
+class OfMemory(Difference):
+    address: int  # of the word
+
+
+class OfControl(Difference):
+    """The sides call different functions, or leave in different ways."""
+
+
+class OfTermination(OfControl):
+    """Only the original has come to an end."""
+
+
+class OfTailCall(OfControl):
     """One side calls a function, where the other ends in a jump that may well be to it."""
 
 

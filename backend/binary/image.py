@@ -254,6 +254,4 @@ class Image:
             if at in section.values and at + section.values[at][0] > address:
                 raise GapError("it reads a part of an address")
         data = section.bytes_at(address, size)
-        return Relocatable(
-            "", int.from_bytes(data, "big" if self.target.is_big_endian else "little")
-        )
+        return Relocatable("", int.from_bytes(data, self.target.byte_order))

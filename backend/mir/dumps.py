@@ -8,7 +8,7 @@ the line numbers of the pasted text.
 import re
 from dataclasses import dataclass, field, replace
 
-from backend.errors import InputError
+from backend.errors import InputError, errors_at
 from backend.mir.dump_frames import OBJECT, frame_object
 from backend.mir.dump_lines import (
     CONSTANT,
@@ -141,10 +141,8 @@ def read_listing(
         if ELLIPSIS.fullmatch(line):
             gaps.append(number)
         else:
-            try:
+            with errors_at(file, number):
                 lines.append((number, as_mir(line)))
-            except InputError as error:
-                raise InputError(error.cause, file, number) from None
     blocks = parse_blocks(lines, file)
     name = listing.name or (original.name if original else "f")
     function = Function(name, blocks, target=target, file=file, line=blocks[0].line)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from backend.errors import InputError
+from backend.errors import errors_at
 from backend.ir.module import Definition
 from backend.memo import memoised
 from backend.mir.frame import Frame, read_frame
@@ -181,10 +181,8 @@ class Function:
 
     @cached_property
     def frame(self) -> Frame:
-        try:
+        with errors_at(self.file, self.line):
             return read_frame(self.header, self.instructions())
-        except InputError as error:
-            raise InputError(error.cause, self.file, self.line) from None
 
     @property
     def conditional_branch_count(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from backend.errors import InputError
+from backend.errors import InputError, StructureError
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function, LiveIns, live_ins
 from backend.mir.parse_line import BlockLabel, Brace, Successors, parse_line
@@ -49,9 +49,9 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
                 else:
                     in_bundle = not in_bundle
         if in_bundle:
-            raise InputError("a bundle is cut off before its '}'")
+            raise StructureError("a bundle is cut off before its '}'")
     except InputError as error:
-        raise InputError(error.cause, file, number) from None
+        raise type(error)(error.cause, file, number) from None
     if prelude.lines:
         cause = "an instruction stands before the first block label"
         raise InputError(cause, file, prelude.lines[0])
@@ -65,7 +65,7 @@ def _check_labels(blocks: list[Block], file: str) -> None:
     seen = set()
     for block in blocks:
         if block.number in seen:
-            raise InputError(f"bb.{block.number} is defined twice", file, block.line)
+            raise StructureError(f"bb.{block.number} is defined twice", file, block.line)
         seen.add(block.number)
         if block.weights and len(block.weights) != len(block.successors):
             block.weights = None
@@ -97,10 +97,11 @@ def require_complete(function: Function) -> None:
             if op.refers and (missing := _missing_from(function, op, numbers)):
                 line = block.line_of(block.instructions.index(instruction))
                 cause = f"{op.opcode} refers to {missing}, which does not exist"
-                raise InputError(cause, function.file, line)
+                error = InputError if numbers.issuperset(op.blocks) else StructureError
+                raise error(cause, function.file, line)
         if not numbers.issuperset(block.successors):
             cause = f"bb.{block.number} has a successor that does not exist"
-            raise InputError(cause, function.file, block.line)
+            raise StructureError(cause, function.file, block.line)
     for table, entries in function.jump_tables.items():
         if not numbers.issuperset(entries):
             cause = f"%jump-table.{table} names a block that does not exist"

@@ -2,7 +2,7 @@
 
 import re
 
-from backend.errors import InputError
+from backend.errors import InputError, StructureError
 from backend.memo import memoised
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
@@ -170,7 +170,7 @@ def parse_instruction(text: str) -> Instruction:
             text, _, memory = text.partition(" :: ")
         text, memory = text.rstrip(), memory.strip()
         if memory.count("(") != memory.count(")") and '"' not in memory:
-            raise InputError("the memory operand is cut off")
+            raise StructureError("the memory operand is cut off")
     may_have_one = "!" in text or "-instr-" in text or "cfi-type" in text
     if may_have_one and (at := _TRAILER.search(text, text.rfind('"') + 1)):
         text, trailer = text[: at.start()], text[at.start() :].lstrip(", ")

@@ -4,7 +4,7 @@ import re
 from enum import Enum
 from typing import NamedTuple
 
-from backend.errors import InputError
+from backend.errors import InputError, StructureError
 from backend.memo import memoised
 from backend.mir.instruction import Instruction
 from backend.mir.model import LiveIns, live_ins
@@ -51,7 +51,7 @@ def _live_in(text: str) -> str:
 def _successor(text: str) -> tuple[int, int | None]:
     match = _SUCCESSOR.fullmatch(text)
     if not match:
-        raise InputError(f"cannot read the successor '{text.strip()[:60]}'")
+        raise StructureError(f"cannot read the successor '{text.strip()[:60]}'")
     return int(match[1]), int(match[2], 16 if "x" in match[2] else 10) if match[2] else None
 
 
@@ -65,7 +65,7 @@ def _successors(text: str) -> Successors:
 def _label(text: str) -> BlockLabel:
     match = _BLOCK.fullmatch(text)
     if not match:
-        raise InputError(f"cannot read the block label '{text[:60]}'")
+        raise StructureError(f"cannot read the block label '{text[:60]}'")
     number, name, attributes = match.groups("")
     return BlockLabel(
         int(number), name, (*map(str.strip, attributes.split(",")),) if attributes else ()

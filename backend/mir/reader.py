@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from backend.errors import InputError
+from backend.errors import InputError, StructureError, errors_at
 from backend.ir.module import Definition, IrModule
 from backend.mir import header as keys
 from backend.mir.model import Dialect, Function
@@ -109,15 +109,13 @@ def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Do
             preamble += piece
         line += piece.count("\n")
     if not documents:
-        raise InputError("no machine function: is the file cut off?", file, line - 1)
+        raise StructureError("no machine function: is the file cut off?", file, line - 1)
     return preamble, list(documents.values())
 
 
 def _name_of(piece: str, file: str, line: int) -> str:
-    try:
+    with errors_at(file, line):
         name = keys.value(piece, "name")
-    except InputError as error:
-        raise InputError(error.cause, file, line) from None
     if not isinstance(name, str):
         raise InputError("not Machine IR: this YAML document has no 'name:'", file, line)
     return name
@@ -143,7 +141,7 @@ def read_function(document: Document) -> Function:
     body_key = text.find("\nbody:") + 1
     if not body_key:
         cause = f"{document.name} has no body: is the file cut off?"
-        raise InputError(cause, file, document.line + text.rstrip().count("\n"))
+        raise StructureError(cause, file, document.line + text.rstrip().count("\n"))
     body_start = text.find("\n", body_key) + 1 or len(text)
     after_body = _BODY_END.search(text, body_start - 1)
     body_end = after_body.start() + 1 if after_body else len(text)
@@ -169,14 +167,14 @@ def read_function(document: Document) -> Function:
         body = _OLD_SYMBOL.sub(lambda at: at[1] or "&", body)
     blocks = parse_blocks(enumerate(body.split("\n"), first_line), file)
     if not blocks:
-        raise InputError(f"{document.name} has no blocks: is the file cut off?", file, first_line)
+        raise StructureError(
+            f"{document.name} has no blocks: is the file cut off?", file, first_line
+        )
     function = Function(document.name, blocks, target=document.target, header=header)
     function.dialect, function.ir = dialect, document.ir
     function.ending, function.file, function.line = ending, file, document.line
-    try:
+    with errors_at(file, document.line):
         _read_header(function)
-    except InputError as error:
-        raise InputError(error.cause, file, document.line) from None
     for block in blocks if keys.PRINTED_BY_LLC in header else ():
         # Where there are no successors, LLVM 5 leaves out the line, and LLVM 14 does after a trap.
         if not block.lists_successors:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from isa.cores import Feature, features_of
 
@@ -39,6 +40,10 @@ class Target:
     @property
     def is_big_endian(self) -> bool:
         return "eb" in self.architecture
+
+    @property
+    def byte_order(self) -> Literal["big", "little"]:
+        return "big" if self.is_big_endian else "little"
 
     @property
     def is_darwin(self) -> bool:

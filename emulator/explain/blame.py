@@ -11,7 +11,7 @@ from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.run.inputs import FLAGS_WORD
-from emulator.run.outcome import Access, Call, Outcome, Probe
+from emulator.run.outcome import Access, Outcome, Probe
 from emulator.run.stack import RunStack
 from emulator.run.virtual import operand_words
 from isa.conditions import holds, members
@@ -25,36 +25,34 @@ _FLAGS = "flags"
 class _Done(NamedTuple):
     step: Step
     probe: Probe
-    events: list[Access | Call]
-    state_after: list[int]
+    accesses: list[Access]
+    has_called: bool
+    flags_after: int
 
 
 class _Run:
     def __init__(self, program: Program, outcome: Outcome) -> None:
         self.program, self.stack = program, RunStack(program, outcome.entry_sp)
-        later = [
-            *((e.events, e.state) for e in outcome.probes[1:]),
-            (len(outcome.events), outcome.state),
+        self.done: list[_Done] = []
+        flags_after = [
+            *(each.flags for each in outcome.probes[1:]),
+            outcome.state[FLAGS_WORD] >> 28,
         ]
-        self.done = [
-            _Done(step, probe, outcome.events[probe.events : end], state)
-            for probe, (end, state) in zip(outcome.probes, later, strict=False)
-            if holds(
-                (step := program.steps[probe.position]).condition, probe.state[FLAGS_WORD] >> 28
-            )
-            and step.flow not in (BRANCH, Flow.ZERO_BRANCH)
-            and step.op not in MARKERS
-        ]
+        for (probe, events), flags in zip(outcome.events_by_probe(), flags_after, strict=False):
+            step = program.steps[probe.position]
+            only_leads_on = step.flow in (BRANCH, Flow.ZERO_BRANCH) or step.op in MARKERS
+            if holds(step.condition, probe.flags) and not only_leads_on:
+                accesses = [each for each in events if isinstance(each, Access)]
+                self.done.append(_Done(step, probe, accesses, len(accesses) < len(events), flags))
 
     def effects(self) -> list[tuple[int, object]]:
         """Shared stores, calls, ordered instructions and the exit."""
         found: list[tuple[int, object]] = []
-        for index, (step, _, events, _) in enumerate(self.done):
-            stores = [
-                e[1:4] for e in events if isinstance(e, Access) and (e.is_store or e.is_ordered)
-            ]
-            found += [(index, each) for each in stores if not self.stack.is_private(each[0])]
-            if step.flow in EXITS or step.ordered or any(isinstance(e, Call) for e in events):
+        for index, (step, _, accesses, has_called, _) in enumerate(self.done):
+            for each in accesses:
+                if (each.is_store or each.is_ordered) and not self.stack.is_private(each.address):
+                    found.append((index, (each.address, each.size, each.value)))
+            if step.flow in EXITS or step.ordered or has_called:
                 found.append((index, None))
         return found
 
@@ -68,39 +66,33 @@ class _Run:
         found += [
             (unit, probe.state[unit]) for unit in members(also & (CORE_UNITS | FLOAT_UNITS) & ~PC)
         ]
-        return [*found, (_FLAGS, probe.state[FLAGS_WORD] >> 28 & step.flags_read)]
+        return [*found, (_FLAGS, probe.flags & step.flags_read)]
 
     def work(self, index: int) -> Hashable:
         """What was done to which words."""
-        loaded = [each.value for each in self.done[index].events if isinstance(each, Access)]
+        loaded = [each.value for each in self.done[index].accesses]
         return self.done[index].step.action, *[word for _, word in self.inputs(index, 0)], *loaded
 
     def maker(self, source: _Source, before: int) -> int | None:
         def makes(step: Step) -> object:
             if isinstance(source, int):
                 return step.writes >> source & 1
-            return (
-                step.flags_written
-                if source == _FLAGS
-                else source in [e.value for e in step.outputs]
-            )
+            if source == _FLAGS:
+                return step.flags_written
+            return any(each.value == source for each in step.outputs)
 
         return next((at for at in reversed(range(before)) if makes(self.done[at].step)), None)
 
     def storer(self, load: Access, before: int) -> int | None:
         for at in reversed(range(before)):
-            for each in self.done[at].events:
-                if (
-                    isinstance(each, Access)
-                    and each.is_store
-                    and -each.size < each.address - load.address < load.size
-                ):
+            for each in self.done[at].accesses:
+                if each.is_store and -each.size < each.address - load.address < load.size:
                     return at
         return None
 
     def comparisons(self) -> list[tuple[int, int]]:
         return [
-            (index, each.state_after[FLAGS_WORD] >> 28)
+            (index, each.flags_after)
             for index, each in enumerate(self.done)
             if each.step.flags_written and each.step.flow is Flow.NEXT
         ]
@@ -120,12 +112,8 @@ def _causes(first: _Run, second: _Run, one: int, two: int) -> tuple[int | None, 
     for (source, word), (other_source, other_word) in zip(*inputs, strict=False):
         if word != other_word:
             return first.maker(source, one), second.maker(other_source, two)
-    for load, other_load in zip(first.done[one].events, second.done[two].events, strict=False):
-        if (
-            isinstance(load, Access)
-            and isinstance(other_load, Access)
-            and load.value != other_load.value
-        ):
+    for load, other_load in zip(first.done[one].accesses, second.done[two].accesses, strict=False):
+        if load.value != other_load.value:
             return first.storer(load, one), second.storer(other_load, two)
     return None
 
@@ -133,17 +121,13 @@ def _causes(first: _Run, second: _Run, one: int, two: int) -> tuple[int | None, 
 def _traced_back(first: _Run, second: _Run, one: int, two: int) -> tuple[int, int]:
     right = {first.work(index) for index in range(len(first.done))}
     while causes := _causes(first, second, one, two):
+        old, new = causes
         has_result = second.done[two].step.outputs and second.done[two].step.flow not in EXITS
-        if has_result and causes[1] is not None and second.work(causes[1]) in right:
-            break  # the operand is a right result in a wrong place
-        if causes[0] is None or causes[1] is None:
-            # Only one side has changed it. That is the fault, unless this step has a result too.
-            if not has_result:
-                return one if causes[0] is None else causes[0], two if causes[
-                    1
-                ] is None else causes[1]
-            break
-        one, two = causes[0], causes[1]
+        if has_result and (old is None or new is None or second.work(new) in right):
+            break  # this step has a result, and no wrong operand that both sides made explains it
+        one, two = one if old is None else old, two if new is None else new
+        if old is None or new is None:
+            break  # only one side has changed the operand, and that is the fault
     return one, two
 
 

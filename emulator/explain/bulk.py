@@ -24,7 +24,6 @@ from emulator.encode import encoder
 from emulator.encode.assembler import Trap, assemble
 from emulator.run.cpu import OK, Cpu
 from emulator.run.inputs import FLAGS_WORD, RETURN_ADDRESS, STACK, Inputs, random_inputs, word_pool
-from emulator.run.outcome import Access
 from emulator.run.pair import ENTRY, Pair
 from isa.conditions import NE
 from isa.registers import CORE, CORE_UNITS, FIRST_FLOAT_UNIT, PC, names_of
@@ -172,12 +171,9 @@ def _with_memory_of(pair: Pair, inputs: Inputs, window: bytes) -> Inputs:
     """Give the inputs what the window holds at each address that their runs load from."""
     for _ in range(16):
         runs = pair.run(pair.plain_images(ENTRY), inputs, ENTRY, is_patient=False)
-        loads = [
-            each for each in runs.before.events + runs.after.events if isinstance(each, Access)
-        ]
         memory = {
             address: window[address % _SECTION]
-            for each in loads
+            for each in runs.before.accesses + runs.after.accesses
             for address in range(each.address, each.address + each.size)
         }
         if inputs.memory.keys() >= memory.keys():

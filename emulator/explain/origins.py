@@ -107,7 +107,7 @@ class Trail:
         for location in reads:
             sources |= held.get(location, 0)
         self.sources.append(sources)
-        if not holds(step.condition, probe.state[FLAGS_WORD] >> 28):
+        if not holds(step.condition, probe.flags):
             held |= {each: held.get(each, 0) | held.get(_FLAGS, 0) for each in writes}
             return
         written = dict.fromkeys(writes, sources)
@@ -151,9 +151,7 @@ class Trail:
         return found
 
     def _remember(self, access: Access, sources: int) -> None:
-        for address, byte in enumerate(
-            access.value.to_bytes(access.size, "little"), access.address
-        ):
+        for address, byte in access.bytes_by_address():
             self._memory[address] = byte, sources, self._calls
 
     def _loaded(self, load: Access, pointer: int | None) -> int:

@@ -25,7 +25,8 @@ from emulator.run.compare import ending_text, is_complete
 from emulator.run.inputs import FLAGS_WORD, Inputs, random_inputs
 from emulator.run.machine import FUEL
 from emulator.run.outcome import Call, End, Outcome, Probe
-from emulator.run.pair import ENDLESS, ENTRY, Pair, Runs, Start
+from emulator.run.pair import ENTRY, Pair, Runs, Start
+from emulator.witness import OfTermination
 from isa.conditions import AL, members
 from isa.row import EXITS, Flow
 
@@ -48,7 +49,7 @@ Goal = Callable[[Probe], bool]
 
 
 def _has_flags_among(probe: Probe, values: int) -> bool:
-    return bool(values >> (probe.state[FLAGS_WORD] >> 28) & 1)
+    return bool(values >> probe.flags & 1)
 
 
 @dataclass
@@ -254,11 +255,8 @@ class _Explorer:
             if trail.sources[index] and index + 1 < len(trail.probes):
                 taken = distances.get(trail.probes[index + 1].position, inf)
                 ways = [position + 1, *program.following(position)]
-                best = (
-                    0
-                    if position in distances and not distances[position]
-                    else min(distances.get(e, inf) for e in ways)
-                )
+                is_exit = distances.get(position) == 0
+                best = 0 if is_exit else min(distances.get(each, inf) for each in ways)
                 if best < taken:
                     found.append((best, index))
         return [[index] for _, index in sorted(found)]
@@ -326,7 +324,7 @@ class _Explorer:
             if tidier == inputs:
                 break
             runs = self._run_after(self._run_before(tidier), tidier, limits[1])
-            if runs.differences and runs.differences[0].after != ENDLESS:
+            if runs.differences and not isinstance(runs.differences[0], OfTermination):
                 inputs = tidier
         return inputs
 
@@ -350,7 +348,7 @@ class _Explorer:
         pair, findings, before, after = self.pair, self.findings, runs.before, runs.after
         inputs, ends = arrival.inputs, (before.end, after.end)
         unfinished = ends.index(End.OUT_OF_FUEL) if End.OUT_OF_FUEL in ends else None
-        if runs.is_one_sided and runs.differences[0].after == ENDLESS:
+        if runs.is_one_sided and isinstance(runs.differences[0], OfTermination):
             self.one_sided_runs += 1
             if (
                 self.one_sided_runs == _ONE_SIDED_RUNS

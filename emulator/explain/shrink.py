@@ -6,7 +6,7 @@ from typing import Any
 
 from emulator.code.program import Program
 from emulator.run.inputs import FLAGS_WORD, FPSCR_WORD, LR_WORD, PC_WORD, SP_WORD, Inputs
-from emulator.run.outcome import Access, Call, End, Outcome
+from emulator.run.outcome import End, Outcome
 from isa.conditions import members
 
 _BUDGET = 60_000  # in events, as for the search
@@ -20,9 +20,7 @@ Replay = Callable[[Inputs], list[Outcome]]
 
 
 def _null_pointers(outcomes: list[Outcome]) -> int:
-    addresses = [
-        each.address for run in outcomes for each in run.events if isinstance(each, Access)
-    ]
+    addresses = [each.address for run in outcomes for each in run.accesses]
     addresses += [run.address for run in outcomes if run.end is End.JUMP]
     return sum(not _NULL_PAGE <= address < 2**32 - _NULL_PAGE for address in addresses)
 
@@ -43,19 +41,15 @@ def _as_loaded(outcomes: list[Outcome]) -> tuple[dict[int, int], dict[tuple[int,
     changes: dict[tuple[int, int], int] = {}
     for outcome in outcomes:
         known: dict[int, int] = {}
-        for event in (each for each in outcome.events if isinstance(each, Access)):
-            is_answered = event.is_ordered and (event.after_event + 1, 1) in outcome.answers
-            for address, byte in enumerate(
-                event.value.to_bytes(event.size, "little"), event.address
-            ):
-                if not event.is_store:
-                    if (
-                        known.get(address, memory.setdefault(address, byte)) != byte
-                        and not is_answered
-                    ):
-                        changes.setdefault((event.after_event, address), byte)
-                    elif is_answered:
+        for access in outcome.accesses:
+            is_answered = access.is_ordered and (access.after_event + 1, 1) in outcome.answers
+            for address, byte in access.bytes_by_address():
+                if not access.is_store:
+                    expected = known.get(address, memory.setdefault(address, byte))
+                    if is_answered:
                         continue
+                    if byte != expected:
+                        changes.setdefault((access.after_event, address), byte)
                 known[address] = byte
     return memory, changes
 
@@ -93,7 +87,7 @@ class _Shrinker:
         inputs = self.best
         state = inputs.initial_state
         results: dict[tuple[int, int], int] = {}
-        calls = [e for outcome in self.outcomes[:1] for e in outcome.events if isinstance(e, Call)]
+        calls = [each for outcome in self.outcomes[:1] for each in outcome.calls]
         for number, call in enumerate(calls, 1):
             op, after = program.steps[call.position].op, inputs.state_after_call(number)
             kept = [index for index in members(op.defs & ~op.dead | 1) if index < FLAGS_WORD]
@@ -115,9 +109,8 @@ class _Shrinker:
     def simplify_loads(self) -> None:
         """In order, while the seed still fills in whatever a changed pointer then leads to."""
         for index in range(_MOST_LOADS):
-            events = [each for outcome in self.outcomes for each in outcome.events]
-            accesses = [each for each in events if isinstance(each, Access) and not each.is_store]
-            loads = list({each.address: each for each in accesses}.values())
+            accesses = (each for outcome in self.outcomes for each in outcome.accesses)
+            loads = list({each.address: each for each in accesses if not each.is_store}.values())
             if index >= len(loads):
                 return
             load = loads[index]

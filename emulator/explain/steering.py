@@ -6,7 +6,6 @@ from random import Random
 from emulator.explain.operands import computation_at, floats_compared
 from emulator.explain.origins import Loaded, Trail
 from emulator.run.inputs import Inputs, any_pointer, word_pool
-from emulator.run.outcome import Access
 from emulator.run.virtual import operand_words
 from isa.conditions import AL
 from isa.row import Flow
@@ -145,7 +144,7 @@ class Mutator:
     def overlap(self, trail: Trail) -> Inputs:
         """Move a pointer, so that an access meets a store."""
         random = self.random
-        accesses = [each for each in trail.outcome.events if isinstance(each, Access)]
+        accesses = trail.outcome.accesses
         stores = [index for index, each in enumerate(accesses) if each.is_store]
         if not (stores and trail.pointers):
             return trail.inputs

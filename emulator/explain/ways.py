@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from backend.analysis.dataflow import solve
 from emulator.code.program import Program
-from emulator.run.inputs import FLAGS_WORD
 from emulator.run.outcome import Probe
 from isa.conditions import AL, EQ, EVERY_VALUE, FLAG_SETS, GE, GT, HI, HS, LE, LO, LS, LT, holds
 from isa.registers import CORE
@@ -28,13 +27,13 @@ def positions_to_probe(program: Program) -> set[int]:
 
 def ways_taken(side: int, program: Program, probes: list[Probe]) -> set[Way]:
     ways = set()
-    for position, state, _, _ in probes:
-        step = program.steps[position]
-        executes = holds(step.condition, state[FLAGS_WORD] >> 28)
+    for probe in probes:
+        position, step = probe.position, program.steps[probe.position]
+        executes = holds(step.condition, probe.flags)
         if step.flow is Flow.ZERO_BRANCH and step.op.values[0] in CORE:
-            executes = bool(state[CORE.index(str(step.op.values[0]))])
+            executes = bool(probe.state[CORE.index(str(step.op.values[0]))])
         ways |= {(side, position, int(executes)), (side, position, ARRIVED)}
-        if holds(EQ, state[FLAGS_WORD] >> 28):
+        if holds(EQ, probe.flags):
             ways.add((side, position, TIED))
     return ways
 

@@ -13,7 +13,14 @@ from emulator.encode import addresses
 from emulator.run.inputs import FLAGS_WORD, PC_WORD, SP_WORD
 from emulator.run.outcome import LEAVES, UNFINISHED, Access, Call, End, Fence, Outcome
 from emulator.run.stack import RunStack
-from emulator.witness import Difference, OfRegister, OfTailCall, OfVolatileAccesses
+from emulator.witness import (
+    Difference,
+    OfControl,
+    OfMemory,
+    OfRegister,
+    OfTailCall,
+    OfVolatileAccesses,
+)
 from isa import registers
 from isa.conditions import members, spell_flags
 from isa.row import Flow
@@ -36,19 +43,20 @@ def _versions(outcome: Outcome) -> list[tuple[list[Access], Call | None]]:
 
 
 def written_bytes(accesses: list[Access]) -> dict[int, int]:
-    written: dict[int, int] = {}
-    for access in accesses:
-        if access.is_store:
-            for offset, byte in enumerate(access.value.to_bytes(access.size, "little")):
-                written[(access.address + offset) % 2**32] = byte
-    return written
+    stores = (each for each in accesses if each.is_store)
+    return {address % 2**32: byte for each in stores for address, byte in each.bytes_by_address()}
+
+
+def _whole_word(written: dict[int, int], address: int) -> int | None:
+    found = [written[at] for at in range(address, address + 4) if at in written]
+    return int.from_bytes(bytes(found), "little") if len(found) == 4 else None
 
 
 def word_text(written: dict[int, int], address: int) -> str:
     """A word of written bytes in hexadecimal, with dots for the bytes that were not written."""
-    found = [written.get(address + offset) for offset in (3, 2, 1, 0)]
-    if None not in found:
-        return hex(int.from_bytes(bytes(byte or 0 for byte in found), "big"))
+    if (word := _whole_word(written, address)) is not None:
+        return hex(word)
+    found = (written.get(address + offset) for offset in (3, 2, 1, 0))
     digits = "".join(".." if byte is None else f"{byte:02x}" for byte in found)
     return "not written" if digits == "." * 8 else "0x" + digits
 
@@ -62,7 +70,7 @@ class _Memory:
     @cached_property
     def _first_writes(self) -> dict[int, int]:
         """For each byte that the original writes: after how many events it first does."""
-        stores = (e for e in reversed(self.before.events) if isinstance(e, Access) and e.is_store)
+        stores = (each for each in reversed(self.before.accesses) if each.is_store)
         return {each.address + n: each.after_event for each in stores for n in range(each.size)}
 
     def _is_seen(self, address: int, lowest: int, events: int) -> bool:
@@ -74,7 +82,12 @@ class _Memory:
         return address >= lowest and is_written and not stack.is_private(address)
 
     def differences(
-        self, first: list[Access], second: list[Access], when: str, lowest: int = 2**32
+        self,
+        first: list[Access],
+        second: list[Access],
+        when: str,
+        lowest: int = 2**32,
+        call: int = 0,
     ) -> Iterator[Difference]:
         """Of the function's own frame, what lies below `lowest` is dead."""
         if first == second:
@@ -84,19 +97,21 @@ class _Memory:
         changed = one.items() ^ two.items()
         differing = {at & ~3 for at, _ in changed if self._is_seen(at, lowest, now)}
         for address in sorted(differing):
-            yield Difference(
-                f"memory at {address:#x}{when}", word_text(one, address), word_text(two, address)
+            old, new = _whole_word(one, address), _whole_word(two, address)
+            values = () if old is None or new is None else (old, new)
+            texts = (
+                f"memory at {address:#x}{when}",
+                word_text(one, address),
+                word_text(two, address),
             )
+            yield OfMemory(*texts, address, call=call, values=values)
         # The result may call more accesses volatile than the original does, but not make more.
         ordered, others = (
             [each[:4] for each in side if each.is_ordered] for side in (first, second)
         )
         if not _is_among(ordered, others) or not _is_among(others, [each[:4] for each in first]):
-            texts = (
-                ", ".join(_access_text(each) for each in side if each.is_ordered) or "none"
-                for side in (first, second)
-            )
-            yield OfVolatileAccesses(f"volatile and exclusive accesses{when}", *texts)
+            what = f"volatile and exclusive accesses{when}"
+            yield OfVolatileAccesses(what, _ordered_text(first), _ordered_text(second), call=call)
 
     def new_loads(
         self, first: list[Access], second: list[Access], when: str = ""
@@ -127,14 +142,10 @@ def _is_among(some: Sequence[object], others: Sequence[object]) -> bool:
     return all(each in rest for each in some)
 
 
-def _access_text(access: Access) -> str:
-    return f"{'store' if access.is_store else 'load'} {access.address:#x}"
-
-
-def _of_register(register: str, callee: str | None, *texts: str) -> OfRegister:
-    found = OfRegister(*texts)
-    found.register, found.callee = register, callee
-    return found
+def _ordered_text(accesses: list[Access]) -> str:
+    ordered = (each for each in accesses if each.is_ordered)
+    texts = (f"{'store' if each.is_store else 'load'} {each.address:#x}" for each in ordered)
+    return ", ".join(texts) or "none"
 
 
 def _callee_of(step: Step) -> str | None:
@@ -143,37 +154,34 @@ def _callee_of(step: Step) -> str | None:
     return symbol_name(str(step.callee.value))[0] if step.callee else ""
 
 
-def register_differences(
-    first: list[int], second: list[int], units: int, when: str = "", callee: str | None = None
+def _register_differences(
+    first: list[int],
+    second: list[int],
+    units: int,
+    step: Step | None = None,
+    call: Call | None = None,
+    number: int = 0,
 ) -> Iterator[Difference]:
-    if first[:PC_WORD] == second[:PC_WORD] and first[_FLOAT_WORDS] == second[_FLOAT_WORDS]:
-        return
-    differing = 0
-    for unit in members(units & _WORDS):
-        differing |= (first[unit] != second[unit]) << unit
-    for name in registers.names_of(differing):
-        values = register_value(first, name), register_value(second, name)
-        difference = _of_register(name, callee, name + when, *map(hex, values))
-        difference.values = values
-        yield difference
-
-
-def _flag_differences(
-    first: list[int], second: list[int], flags: int, when: str = "", callee: str | None = None
-) -> Iterator[Difference]:
-    one, two = (state[FLAGS_WORD] >> 28 & flags for state in (first, second))
-    if one != two:
-        yield _of_register("cpsr", callee, "flags" + when, spell_flags(one), spell_flags(two))
+    """Of these units, and of the flags that the step reads. It may be the call of this number."""
+    callee = _callee_of(step) if step else None
+    when = f" at call {number} ({call.callee})" if call else ""
+    if first[:PC_WORD] != second[:PC_WORD] or first[_FLOAT_WORDS] != second[_FLOAT_WORDS]:
+        differing = sum(1 << at for at in members(units & _WORDS) if first[at] != second[at])
+        for name in registers.names_of(differing):
+            old, new = register_value(first, name), register_value(second, name)
+            texts = name + when, hex(old), hex(new)
+            yield OfRegister(*texts, name, callee, call=number, values=(old, new))
+    flags = step.flags_read if step else 0
+    old, new = first[FLAGS_WORD] >> 28 & flags, second[FLAGS_WORD] >> 28 & flags
+    if old != new:
+        texts = "flags" + when, spell_flags(old), spell_flags(new)
+        yield OfRegister(*texts, "cpsr", callee, call=number)
 
 
 def _goes_to(each: Call | Outcome) -> int | str:
-    return (
-        each.address
-        if each.address >= 0
-        else each.callee
-        if isinstance(each, Call)
-        else each.target
-    )
+    if each.address >= 0:
+        return each.address
+    return each.callee if isinstance(each, Call) else each.target
 
 
 def register_value(state: list[int], name: str) -> int:
@@ -190,31 +198,27 @@ def _call_differences(
     program: Program, first: Call, second: Call, number: int
 ) -> Iterator[Difference]:
     if (_goes_to(first), first.operands) != (_goes_to(second), second.operands):
-        texts = (" ".join([call.callee, *map(hex, call.operands)]) for call in (first, second))
-        yield Difference(f"call {number}", *texts)
+        old, new = (" ".join([call.callee, *map(hex, call.operands)]) for call in (first, second))
+        yield OfControl(f"call {number}", old, new, call=number)
         return
     step = program.steps[first.position]
     arguments = step.declared_reads | (registers.SP if step.flow is Flow.CALL else 0)
     is_moved = first.state[SP_WORD] != second.state[SP_WORD]
     if is_moved and (program.stack.seems_all_private or second.may_have_pushed):
         is_aligned = not (first.state[SP_WORD] - second.state[SP_WORD]) % CALL_ALIGNMENT
-        arguments &= ~(registers.SP if is_aligned else 0)
-    when = f" at call {number} ({first.callee})"
-    yield from register_differences(first.state, second.state, arguments, when, _callee_of(step))
-    yield from _flag_differences(first.state, second.state, step.flags_read, when, _callee_of(step))
+        if is_aligned:
+            arguments &= ~registers.SP
+    yield from _register_differences(first.state, second.state, arguments, step, first, number)
 
 
 def _ending_differences(program: Program, before: Outcome, after: Outcome) -> Iterator[Difference]:
     both = {before.end, after.end}
     same_way = len(both) == 1 or both <= LEAVES - {End.TRAP}
     if not same_way or (before.end in LEAVES and _goes_to(before) != _goes_to(after)):
-        yield Difference("how it leaves", ending_text(before), ending_text(after))
+        yield OfControl("how it leaves", ending_text(before), ending_text(after))
     if same_way and before.end in LEAVES:
         step, seen = program.steps[before.position], program.seen_at(before.position)
-        yield from register_differences(before.state, after.state, seen, "", _callee_of(step))
-        yield from _flag_differences(
-            before.state, after.state, step.flags_read, "", _callee_of(step)
-        )
+        yield from _register_differences(before.state, after.state, seen, step)
 
 
 def _between_fences(outcome: Outcome) -> Iterator[tuple[Fence, list[Access]]]:
@@ -291,7 +295,8 @@ def _first_differences(
         second_accesses += second
         if call and other_call:
             found = [*_call_differences(program, call, other_call, number)]
-            found += memory.differences(first, second, f" at call {number}", call.state[SP_WORD])
+            sp = call.state[SP_WORD]
+            found += memory.differences(first, second, f" at call {number}", sp, number)
             if found:
                 return found
             continue
@@ -302,16 +307,14 @@ def _first_differences(
                 return list(memory.new_loads(*earlier))
             return []
         if call or other_call:
-            texts = (
-                each.callee if each else f"none: it {ending_text(outcome)}"
-                for each, outcome in ((call, before), (other_call, after))
-            )
-            made, ended = (call, after) if call else (other_call, before)
-            is_jump = made is not None and ended.end in (End.TAIL_CALL, End.JUMP)
-            is_alike = (
-                is_jump and made and (ended.target == made.callee or ended.target[:2] == "0x")
-            )
-            return [(OfTailCall if is_alike else Difference)(f"call {number}", *texts)]
+            old = call.callee if call else f"none: it {ending_text(before)}"
+            new = other_call.callee if other_call else f"none: it {ending_text(after)}"
+            callee, ended = (old, after) if call else (new, before)
+            is_jump = ended.end in (End.TAIL_CALL, End.JUMP)
+            is_alike = is_jump and (ended.target == callee or ended.target[:2] == "0x")
+            return [
+                (OfTailCall if is_alike else OfControl)(f"call {number}", old, new, call=number)
+            ]
         found = list(_ending_differences(program, before, after))
         if before.end in LEAVES and after.end in LEAVES:
             found += memory.differences(first, second, "")
@@ -334,8 +337,8 @@ def checkpoint_differences(program: Program, before: Outcome, after: Outcome) ->
     if before.end is not End.CHECKPOINT:
         return differences(program, before, after)
     if after.end is not End.CHECKPOINT:
-        return [Difference("how it goes on", ending_text(before), ending_text(after))]
-    found = list(register_differences(before.state, after.state, _WORDS))
+        return [OfControl("how it goes on", ending_text(before), ending_text(after))]
+    found = list(_register_differences(before.state, after.state, _WORDS))
     if before.events != after.events:
         (first, _), (second, _) = _versions(before)[-1], _versions(after)[-1]
         found += differences(program, before, after)

@@ -7,7 +7,7 @@ from backend.binary.provenance import provenance_of
 from backend.mir.constants import symbol_name
 from emulator.code.program import Program
 from emulator.run.inputs import Inputs
-from emulator.run.outcome import Access, Call, Outcome
+from emulator.run.outcome import Outcome
 from emulator.witness import Difference, OfRegister
 from isa.registers import unit_of
 
@@ -43,17 +43,17 @@ def extended(program: Program, inputs: Inputs, outcome: Outcome) -> Inputs:
                 inputs = inputs.with_word(unit_of(narrow.register), narrow.extended(word))
             continue
         slot = outcome.entry_sp + narrow.stack
-        accesses = (e for e in outcome.events if isinstance(e, Access) and e.address & ~3 == slot)
+        accesses = (each for each in outcome.accesses if each.address & ~3 == slot)
         if (first := next(accesses, None)) and not first.is_store:
-            is_big_endian = program.function.target.is_big_endian
+            order = program.function.target.byte_order
             data = first.value.to_bytes(first.size, "little")
-            word = narrow.extended(int.from_bytes(data, "big" if is_big_endian else "little"))
-            whole = word.to_bytes(4, "big" if is_big_endian else "little")
+            word = narrow.extended(int.from_bytes(data, order))
+            whole = word.to_bytes(4, order)
             # The result may load more of the word than the original does.
             held = [inputs.memory.get(slot + at, None if inputs.seed else 0) for at in range(4)]
             if held != list(whole):
                 inputs = inputs.with_memory(slot, 4, int.from_bytes(whole, "little"))
-    for number, call in enumerate((e for e in outcome.events if isinstance(e, Call)), 1):
+    for number, call in enumerate(outcome.calls, 1):
         if result := provenance.narrow_results.get(symbol_name(call.callee)[0]):
             word = inputs.state_after_call(number)[0]
             if result.extended(word) != word:

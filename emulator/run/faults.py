@@ -8,7 +8,6 @@ from emulator.code import alignment
 from emulator.code.program import Program
 from emulator.encode.listing import described
 from emulator.run.evaluation import Evaluation
-from emulator.run.inputs import FLAGS_WORD
 from emulator.run.outcome import UNFINISHED, Outcome
 from emulator.run.virtual import operand_words
 from emulator.witness import Difference
@@ -26,7 +25,7 @@ def first_accesses(
 ) -> Iterator[_Access]:
     for probe in outcome.probes:
         position, step = probe.position, program.steps[probe.position]
-        executes = holds(step.condition, probe.state[FLAGS_WORD] >> 28)
+        executes = holds(step.condition, probe.flags)
         if executes and (step.loads or step.stores) and step.op.row.has_meaning:
             word = Evaluation(program, position, probe.state, partial(operand_words, probe))
             for each in [each for each in word.trace.exchanges if each.size][:1]:

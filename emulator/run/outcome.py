@@ -1,10 +1,12 @@
 """What one run did."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
 from backend.mir.operands import Operand
+from emulator.run.inputs import FLAGS_WORD
 
 
 class End(Enum):
@@ -37,6 +39,9 @@ class Access(NamedTuple):
     is_invariant: bool = False
     after_event: int = 0
 
+    def bytes_by_address(self) -> Iterator[tuple[int, int]]:
+        return enumerate(self.value.to_bytes(self.size, "little"), self.address)
+
 
 class Call(NamedTuple):
     """A call, or inline asm."""
@@ -66,6 +71,10 @@ class Probe(NamedTuple):
     events: int  # how many came before
     others: dict[Operand, list[int]]  # the words of its virtual registers and frame objects
 
+    @property
+    def flags(self) -> int:
+        return self.state[FLAGS_WORD] >> 28
+
 
 @dataclass(slots=True)
 class Outcome:
@@ -83,3 +92,17 @@ class Outcome:
     probes: list[Probe] = field(default_factory=list)
     answers: dict[tuple[int, int], int] = field(default_factory=dict)  # as in `Inputs`
     invariant: set[int] = field(default_factory=set)  # addresses that it loaded as such
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [each for each in self.events if isinstance(each, Access)]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [each for each in self.events if isinstance(each, Call)]
+
+    def events_by_probe(self) -> Iterator[tuple[Probe, list[Access | Call]]]:
+        """Each probe, with what happened between it and the next."""
+        ends = [*(each.events for each in self.probes[1:]), len(self.events)]
+        for probe, end in zip(self.probes, ends, strict=False):
+            yield probe, self.events[probe.events : end]

@@ -17,19 +17,21 @@ _MOST_SITES = 12  # for one byte
 def accesses_by_byte(outcome: Outcome) -> dict[int, list[tuple[int, Access]]]:
     """Of a run that probed every step: each access, with the position that made it."""
     found: dict[int, list[tuple[int, Access]]] = {}
-    ends = [*(each.events for each in outcome.probes[1:]), len(outcome.events)]
-    for probe, end in zip(outcome.probes, ends, strict=False):
-        for event in outcome.events[probe.events : end]:
-            for offset in range(event.size) if isinstance(event, Access) else ():
-                assert isinstance(event, Access)
-                found.setdefault(event.address + offset, []).append((probe.position, event))
+    for probe, events in outcome.events_by_probe():
+        for access in (each for each in events if isinstance(each, Access)):
+            for address in range(access.address, access.address + access.size):
+                found.setdefault(address, []).append((probe.position, access))
     return found
 
 
-def _conflicts(accesses: list[tuple[int, Access]]) -> Iterator[tuple[int, int]]:
+def conflicts(accesses: list[tuple[int, Access]]) -> Iterator[tuple[int, int]]:
     """Pairs of positions that touch one byte, of which at least one writes it."""
     sites = list({position: each.is_store for position, each in accesses}.items())[:_MOST_SITES]
     return ((a, b) for (a, stores), (b, also) in combinations(sites, 2) if stores or also)
+
+
+def overlap_doubt(one: str, other: str) -> str:
+    return f"the sides differ if {one} and {other} overlap, which the compiler may know they cannot"
 
 
 def _straight_lines(program: Program) -> dict[int, list[Hashable]]:
@@ -85,7 +87,7 @@ def overlap_objection(
             one[:3] != two[:3] or (one != two and two in order)
             for one, two in zip(order[:common], other_order[:common], strict=True)
         )
-        for first, second in _conflicts(accesses):
+        for first, second in conflicts(accesses):
             is_local = program.block_at(first) is program.block_at(second) and is_reordered
             operands = texts[first].memory_operands, texts[second].memory_operands
             is_of_another_type = any(aliasing.is_unread_by(*e) for e in (operands, operands[::-1]))
@@ -102,9 +104,5 @@ def overlap_objection(
                     for one, two in product(*operands)
                 )
             ):
-                one, two = (f"'{assembly_text(texts[each])}'" for each in (first, second))
-                doubt = (
-                    f"the sides differ if {one} and {two} overlap, "
-                    "which the compiler may know they cannot"
-                )
+                doubt = overlap_doubt(*(f"'{assembly_text(texts[at])}'" for at in (first, second)))
     return doubt

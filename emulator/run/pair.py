@@ -22,13 +22,13 @@ from emulator.run.convention import (
     has_narrow_values,
     is_in_padding,
 )
-from emulator.run.inputs import FLAGS_WORD, SP_WORD, Inputs
+from emulator.run.inputs import SP_WORD, Inputs
 from emulator.run.machine import FUEL, bytes_swapped, machine_for
 from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
 from emulator.run.stack import RunStack
 from emulator.run.virtual import GARBAGE
 from emulator.verdict import Coverage
-from emulator.witness import Difference
+from emulator.witness import Difference, OfControl, OfTermination
 from isa.conditions import holds
 from isa.registers import SP
 
@@ -37,7 +37,7 @@ ENTRY: Start = (0, 0)
 
 # A side is taken never to end if it is still running after this many times the other's fuel.
 PATIENCE = 25
-ENDLESS = f"is still running after {FUEL * PATIENCE:,} instructions"
+_ENDLESS = f"is still running after {FUEL * PATIENCE:,} instructions"
 _FUEL_WITH_PROBES = 4 * FUEL
 _COST_OF_A_RUN = 15
 _MOST_MENDS = 4
@@ -91,7 +91,7 @@ def _shows(runs: Runs, found: list[Difference]) -> bool:
 def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:
     """From a run that probed every step: each position, and whether its condition held."""
     return [
-        (each.position, holds(program.steps[each.position].condition, each.state[FLAGS_WORD] >> 28))
+        (each.position, holds(program.steps[each.position].condition, each.flags))
         for each in outcome.probes
         if program.steps[each.position].op not in MARKERS
     ]
@@ -173,7 +173,7 @@ class Pair:
         after = self.run_one(image, slot, inputs, start, original=before, **how)
         runs = Runs(before, after, differences(self.before, before, after))
         if runs.is_one_sided and not runs.differences:
-            runs.differences = [Difference("how it leaves", ending_text(before), ENDLESS)]
+            runs.differences = [OfTermination("how it leaves", ending_text(before), _ENDLESS)]
         return runs
 
     def obeying(self, inputs: Inputs) -> Inputs:
@@ -193,7 +193,7 @@ class Pair:
         or promises never to happen.
         """
         runs = self._confirm(inputs, start, is_patient=False)
-        if any(each.after == ENDLESS for each in runs.differences):
+        if any(isinstance(each, OfTermination) for each in runs.differences):
             longer = self.run(self.plain_images(start), inputs, start)
             return longer if longer.is_one_sided else self._confirm(inputs, start, is_patient=True)
         if self.minds_faults and not runs.differences:
@@ -253,9 +253,7 @@ class Pair:
     def _abuses_the_frame(self, inputs: Inputs, runs: Runs) -> bool:
         """Whether an input points into the frame, or the original strays from it or overflows."""
         stack = RunStack(self.before, runs.before.entry_sp)
-        if any(
-            not stack.has_room(e.state[SP_WORD]) for e in runs.before.events if isinstance(e, Call)
-        ):
+        if any(not stack.has_room(each.state[SP_WORD]) for each in runs.before.calls):
             return True
         given = [word for at, word in inputs.words.items() if at != SP_WORD]
         is_big_endian = self.before.function.target.is_big_endian
@@ -264,7 +262,7 @@ class Pair:
             if isinstance(event, Access) and event.is_store and stack.is_own(event.address):
                 spoiled.update(range(event.address, event.address + event.size))
         written: set[int] = set()
-        for event in (each for each in runs.before.events if isinstance(each, Access)):
+        for event in runs.before.accesses:
             address = event.address
             if event.is_store and stack.is_own(address) and stack.is_the_results_alone(address):
                 return True
@@ -344,10 +342,9 @@ class Pair:
         image = assemble(program, checkpoints=[position])
         for garbage in (0, ~GARBAGE % 2**32, 1):
             other = self.run_one(image, 0, inputs, position, garbage=garbage)
-            unstable = {each.what for each in differences(self.before, runs.before, other)}
-            if other.end is not runs.before.end or any(
-                what.startswith(("how", "call")) for what in unstable
-            ):
+            unstable = differences(self.before, runs.before, other)
+            if other.end is not runs.before.end or any(isinstance(e, OfControl) for e in unstable):
                 return []
-            found = [each for each in found if each.what not in unstable]
+            places = {each.what for each in unstable}
+            found = [each for each in found if each.what not in places]
         return found

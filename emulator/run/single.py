@@ -9,7 +9,7 @@ from emulator.run.compare import ending_text, written_bytes
 from emulator.run.input_syntax import word_indices
 from emulator.run.inputs import Inputs
 from emulator.run.machine import FUEL, machine_for
-from emulator.run.outcome import UNFINISHED, Access, Call, Outcome
+from emulator.run.outcome import UNFINISHED, Outcome
 from emulator.run.pair import PATIENCE, executed
 
 
@@ -37,7 +37,7 @@ class Run:
     @cached_property
     def written(self) -> dict[int, int]:
         """The bytes that it stored, by address."""
-        return written_bytes([each for each in self.outcome.events if isinstance(each, Access)])
+        return written_bytes(self.outcome.accesses)
 
     def word(self, address: int) -> int:
         """What the run stored there, or else was given there, or else zero."""
@@ -46,7 +46,7 @@ class Run:
 
     @property
     def calls(self) -> list[str]:
-        return [each.callee for each in self.outcome.events if isinstance(each, Call)]
+        return [each.callee for each in self.outcome.calls]
 
     @property
     def path(self) -> list[tuple[int, bool]]:

@@ -4,15 +4,13 @@ So a difference between two runs is no fault if it may rest on either.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import combinations
 
 from emulator.code.program import Program
 from emulator.encode.listing import described
-from emulator.run.outcome import Access, Call, Outcome
-from emulator.run.overlap import accesses_by_byte
+from emulator.run.outcome import Outcome
+from emulator.run.overlap import accesses_by_byte, conflicts, overlap_doubt
 from emulator.run.stack import RunStack
-from emulator.witness import Difference, OfRegister
+from emulator.witness import Difference, OfMemory, OfRegister
 from isa.conditions import members
 from isa.registers import CORE_UNITS, SP
 
@@ -21,7 +19,6 @@ NANS_DIFFER = "the sides are seen to differ only in which NaN they give, which C
 _INFINITIES = {"s": 0x7F800000, "d": 0x7FF << 52}  # by the kind of register
 _ARGUMENTS = 4
 _MOST_ON_THE_STACK = 0x400  # bytes of arguments
-_MOST_SITES = 12  # for one byte
 
 
 def is_of_two_nans(difference: Difference) -> bool:
@@ -39,10 +36,11 @@ def _frame_steps(program: Program) -> set[object]:
 
 def _is_of_own_argument(difference: Difference, before: Outcome) -> bool:
     """A function may overwrite what it was given on the stack, as far up as it takes any."""
-    memory = re.match(r"memory at (\w+)", difference.what)
-    loads = (e.address for e in before.events if isinstance(e, Access) and not e.is_store)
+    if not isinstance(difference, OfMemory):
+        return False
+    loads = (each.address for each in before.accesses if not each.is_store)
     taken = [each for each in loads if 0 <= each - before.entry_sp < _MOST_ON_THE_STACK]
-    return bool(memory and taken and before.entry_sp <= int(memory[1], 16) <= max(taken))
+    return bool(taken) and before.entry_sp <= difference.address <= max(taken)
 
 
 def beyond_the_frame(
@@ -55,29 +53,28 @@ def beyond_the_frame(
     found = [each for each in found if not _is_of_own_argument(each, before)]
     if not found or _frame_steps(programs[0]) == _frame_steps(programs[1]):
         return found
-
-    def is_own(text: str) -> bool:
-        return bool(re.fullmatch(r"0x[\da-f]+", text)) and stack.is_own(int(text, 16))
-
-    calls = [each for each in before.events if isinstance(each, Call)]
+    calls = before.calls
     # Once a callee has been given a part of the frame, what it changes depends on the layout.
-    last = re.search(r"call (\d+)", found[0].what)
-    earlier = calls[: int(last[1]) - 1] if last else calls
+    earlier = calls[: found[0].call - 1] if found[0].call else calls
     if any(stack.is_own(word) for call in earlier for word in call.state[:_ARGUMENTS]):
         return []
-    kept = []
-    for each in found:
-        if memory := re.fullmatch(r"memory at (\w+) at call (\d+)", each.what):
-            call = calls[int(memory[2]) - 1]
+    has_moved = any(
+        isinstance(each, OfRegister) and each.register[0] == "r" and stack.is_own(each.values[0])
+        for each in found
+    )
+
+    def is_of_the_frame(difference: Difference) -> bool:
+        if isinstance(difference, OfRegister) and difference.register == "sp":
+            return difference.call > 0
+        if isinstance(difference, OfMemory) and difference.call:
+            call = calls[difference.call - 1]
             passed = programs[0].steps[call.position].declared_reads & CORE_UNITS & ~SP
-            is_pointed_at = int(memory[1], 16) in (call.state[unit] for unit in members(passed))
-            has_moved = any(is_own(other.before) and other.what[0] == "r" for other in found)
-            if is_own(memory[1]) and (has_moved or not is_pointed_at):
-                continue
-        is_address = each.what.startswith("sp at") or (is_own(each.before) and is_own(each.after))
-        if each.what == "sp" or not is_address:
-            kept.append(each)
-    return kept
+            is_pointed_at = difference.address in (call.state[unit] for unit in members(passed))
+            if stack.is_own(difference.address) and (has_moved or not is_pointed_at):
+                return True
+        return bool(difference.values) and all(map(stack.is_own, difference.values))
+
+    return [each for each in found if not is_of_the_frame(each)]
 
 
 def _bases(program: Program, outcome: Outcome, position: int) -> set[tuple[int, int]]:
@@ -94,16 +91,6 @@ def _bases(program: Program, outcome: Outcome, position: int) -> set[tuple[int, 
     return {(unit, state[unit]) for state in states for unit in units}
 
 
-def _by_chance(
-    program: Program, outcome: Outcome, accesses: list[tuple[int, Access]]
-) -> Iterator[tuple[int, int]]:
-    """Pairs of positions that touch one byte through different pointers, and write it."""
-    sites = list({position: each.is_store for position, each in accesses}.items())[:_MOST_SITES]
-    for (first, stores), (second, also) in combinations(sites, 2):
-        if (stores or also) and _bases(program, outcome, first) != _bases(program, outcome, second):
-            yield first, second
-
-
 def overlap_by_chance(programs: tuple[Program, Program], runs: tuple[Outcome, Outcome]) -> str:
     """Of traced runs: why they may differ only since two pointers meet. Empty if none do."""
     sides = [accesses_by_byte(each) for each in runs]
@@ -116,9 +103,7 @@ def overlap_by_chance(programs: tuple[Program, Program], runs: tuple[Outcome, Ou
         if (is_in_order and not is_swapped) or stack.is_own(address):
             continue
         for program, outcome, side in zip(programs, runs, sides, strict=True):
-            for first, second in _by_chance(program, outcome, side[address]):
-                texts = " and ".join(described(program, each) for each in (first, second))
-                return (
-                    f"the sides differ if {texts} overlap, which the compiler may know they cannot"
-                )
+            for first, second in conflicts(side[address]):
+                if _bases(program, outcome, first) != _bases(program, outcome, second):
+                    return overlap_doubt(described(program, first), described(program, second))
     return ""

@@ -58,7 +58,7 @@ class World:
         if address in addresses.GOT:
             return addresses.got_entry(address, is_big_endian=target.is_big_endian)
         if address >> 24 == addresses.TABLES >> 24:
-            data = address.to_bytes(4, "big" if target.is_big_endian else "little")
+            data = address.to_bytes(4, target.byte_order)
             return int.from_bytes(data, "little")
         return seeded_word(self.inputs.seed, (address >> 2) + version * _SALT_OF_A_VERSION)
 

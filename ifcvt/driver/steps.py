@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from backend.contract import ContractError
-from backend.errors import InputError
+from backend.errors import InputError, StructureError
 from backend.mir.header import OF_RTL
 from backend.mir.ir_function import IrFunction
 from backend.mir.model import Function
@@ -35,11 +35,8 @@ def run_passes(pipeline: Pipeline, function: Function) -> Conversion | Judgement
 
 def invalid_result(error: InputError) -> Judgement:
     """What would be bad input is, in the result of a pass, that pass's fault."""
-    is_structural = "bb." in error.cause or "cut off" in error.cause
-    return miscompiled(
-        Kind.BROKEN_CFG if is_structural else Kind.UNENCODABLE,
-        f"the result is not valid MIR: {error}",
-    )
+    kind = Kind.BROKEN_CFG if isinstance(error, StructureError) else Kind.UNENCODABLE
+    return miscompiled(kind, f"the result is not valid MIR: {error}")
 
 
 def as_input_of(passes: tuple[str, ...], function: Function) -> Function:

@@ -20,7 +20,10 @@ def _witness(result: Result) -> dict[str, Any] | None:
         "set": witness.settings,
         "seed": witness.seed,
         "start": witness.start or "entry",
-        "differences": [each._asdict() for each in witness.differences],
+        "differences": [
+            {"what": what, "before": before, "after": after}
+            for what, before, after in witness.differences
+        ],
         "before": witness.before.ending,
         "after": witness.after.ending,
         "command": result.replay,

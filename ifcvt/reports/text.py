@@ -103,7 +103,7 @@ def side_by_side(result: Result) -> list[Row]:
 
 
 def difference_lines(differences: list[Difference]) -> list[Row]:
-    rows = [("differs", "before", "after"), *differences[:8]]
+    rows = [("differs", "before", "after"), *map(tuple, differences[:8])]
     first, second = (max(len(row[column]) for row in rows) + 3 for column in (0, 1))
     return [
         [

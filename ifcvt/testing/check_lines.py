@@ -2,7 +2,7 @@
 
 import re
 
-from backend.errors import InputError
+from backend.errors import InputError, errors_at
 from backend.mir.model import Function
 from backend.mir.reader import Document, read_function
 from ifcvt.inputs.model import Location
@@ -16,10 +16,8 @@ _CONDITION_COMMENT = re.compile(r" /\* CC::\w+ \*/")
 
 
 def check_lines_of(fixture: Fixture, options: FileCheckOptions, run_line: int) -> list[CheckLine]:
-    try:
+    with errors_at(fixture.file, run_line):
         return read_check_lines(fixture.text, options)
-    except InputError as error:
-        raise InputError(error.cause, fixture.file, error.line or run_line) from None
 
 
 def _owners(fixture: Fixture, checks: list[CheckLine]) -> dict[int, str]:

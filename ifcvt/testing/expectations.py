@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from backend.errors import InputError
+from backend.errors import InputError, errors_at
 from backend.ifconvert.plan import Decision, Refusal, Shape
 from backend.mir.model import Function
 from backend.pipeline import Parts
@@ -61,11 +61,10 @@ def input_problems(fixture: Fixture, function: Function, parts: Parts) -> Iterat
             for each in verify(function, parts.ssa_rules)
             if not each.tolerated
         ]
-        if (
-            faults
-            if directive.text == "none"
-            else not any(directive.text in each for each in faults)
-        ):
+        is_met = (
+            not faults if directive.text == "none" else any(directive.text in e for e in faults)
+        )
+        if not is_met:
             yield _unmet(fixture, directive, f"the verifier finds {'; '.join(faults) or 'nothing'}")
     for directive in fixture.expected(function.name, "ANALYSIS"):
         analysis = analysis_text(function, parts)
@@ -83,14 +82,12 @@ def _as_it_came_out(run: Run, wanted: Inputs) -> Inputs:
 def result_problems(fixture: Fixture, name: str, sides: dict[str, Function]) -> Iterator[str]:
     for directive in fixture.expected(name, "RESULT"):
         given, _, results = directive.text.replace(",", " ").partition("->")
-        try:
+        with errors_at(fixture.file, directive.line):
             inputs, wanted = parse_settings(given.split()), parse_settings(results.split())
             if wanted.results or wanted == Inputs():
                 raise InputError(
                     "expected inputs, '->' and outputs, as in 'r0=1 -> r0=2 [0x1000]=7'"
                 )
-        except InputError as error:
-            raise InputError(error.cause, fixture.file, directive.line) from None
         for side, function in sides.items():
             run = run_program(Program(function), inputs)
             found = _as_it_came_out(run, wanted)

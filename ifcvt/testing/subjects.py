@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from backend.errors import InputError
+from backend.errors import InputError, errors_at
 from backend.ifconvert.plan import Decision
 from backend.mir.model import Function
 from backend.mir.target import Target
@@ -51,11 +51,9 @@ def by_our_passes(
     fixture: Fixture, run: FixtureRun, options: Target, settings: Settings, fault: str | None
 ) -> tuple[list[JudgedFunction], str]:
     """Each function, and the output for FileCheck."""
-    try:
+    with errors_at(fixture.file, run.line):
         invocation = parse_invocation([*run.flags, "-"])
         of_the_run = invocation.pipeline()
-    except InputError as error:
-        raise InputError(error.cause, fixture.file, run.line) from None
     invocation.input = fixture.file
     source = fixture.source
     if fixture.runs or invocation.target != Target():  # which may overrule that of the first

@@ -3,7 +3,6 @@
 import re
 import struct
 from functools import partial
-from typing import Literal
 
 from backend.binary.formats.statements import (
     arguments_of,
@@ -33,7 +32,7 @@ class SectionBuilder:
         self._data: list[tuple[Position, int, str]] = []
         self._size = 0  # of all sections
         self.order = 0  # of the statement that is being read
-        self.byte_order: Literal["big", "little"] = "big" if options.is_big_endian else "little"
+        self.byte_order = options.byte_order
 
     @property
     def here(self) -> Position:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from backend.errors import InputError
+from backend.errors import InputError, errors_at
 from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.patterns import Pattern, PatternParser
 from ifcvt.testing.filecheck.regex_search import Part
@@ -104,15 +104,11 @@ def read_check_lines(text: str, options: FileCheckOptions) -> list[CheckLine]:
     text = canonical(text, strict_whitespace=options.strict_whitespace)
     unused, has_matched = dict.fromkeys(options.prefixes), False
     for number, prefix, rest in _found(text, options):
-        try:
+        with errors_at("", number):
             check = _check_line(parser, number, prefix, rest)
-            if (
-                check.kind in (DirectiveKind.NEXT, DirectiveKind.SAME, DirectiveKind.EMPTY)
-                and not has_matched
-            ):
+            follows = check.kind in (DirectiveKind.NEXT, DirectiveKind.SAME, DirectiveKind.EMPTY)
+            if follows and not has_matched:
                 raise InputError(f"{check.name} needs a {prefix} line before it")
-        except InputError as error:
-            raise type(error)(error.cause, line=number) from None
         has_matched |= check.kind not in (DirectiveKind.NOT, DirectiveKind.DAG)
         unused.pop(prefix, None)
         checks.append(check)

@@ -143,7 +143,7 @@ class Regex:
             if part.repeats:
                 text = captured[part.repeats]
                 fits = window.text.startswith(text, at) and goals[index] >> at + len(text) & 1
-                stops = [at + len(text)] * fits
+                stops = [at + len(text)] if fits else []
             else:
                 stops = list(self._ends_of(window, part.nodes, at, goals[index]))
             for end in reversed(stops):
