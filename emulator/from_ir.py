@@ -108,6 +108,7 @@ class FromIr:
         outlined: Mapping[str, Function] | None = None,
         *,
         work: int = budget.SEARCH_FROM_IR,
+        most_runs: int = _MOST_RUNS,
         asks_the_solver: bool = False,
     ) -> Judgement:
         """Either `miscompiled`, or `unknown` with what was run and what could not be."""
@@ -116,7 +117,7 @@ class FromIr:
             runs = self.runs(code, latitude, outlined)
             found = runs.search(
                 settings.seed,
-                max(_MOST_RUNS, settings.runs),
+                max(most_runs, settings.runs),
                 work * settings.effort + 400 * settings.runs,
             )
             if not found and asks_the_solver:

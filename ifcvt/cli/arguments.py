@@ -214,11 +214,18 @@ def _fuzz(parser: ArgumentParser) -> None:
         help="compile generated C; or csmith's, or that in a file or folder",
     )
     parser.add_argument(
+        "--from-ir",
+        nargs="?",
+        const=True,
+        metavar="SOURCE",
+        help="compile generated IR; or mutants of that in a file or folder",
+    )
+    parser.add_argument(
         "--reduce-seconds",
         type=_at_least(0, float),
         default=60,
         metavar="N",
-        help="for C-Vise, on the C of each new finding (default: 60)",
+        help="for C-Vise or llvm-reduce, on each new finding (default: 60)",
     )
     parser.add_argument("--json", action="store_true", help="print findings and totals as JSON")
     parser.set_defaults(cost=None, passes=None)

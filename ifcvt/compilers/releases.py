@@ -28,6 +28,12 @@ class Release:
     def __str__(self) -> str:
         return f"LLVM {self.version}"
 
+    def beside(self, tool: str) -> str:
+        """The path of another of its programs, such as `opt`."""
+        if path := shutil.which(str(Path(self.llc).resolve().with_name(tool))):
+            return path
+        raise InputError(f"this needs {tool}, and there is none beside {self.llc}")
+
     @property
     def clang(self) -> str | None:
         """The clang that goes with this llc."""

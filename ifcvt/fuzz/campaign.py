@@ -119,11 +119,11 @@ class Campaign:
             words = ["known", case]
         stem = re.sub(r"\W+", "-", " ".join(words)).lower()
         for name in chain([stem], (f"{stem}-{number}" for number in count(2))):
-            reproducer = self.folder / name / "input.mir"
+            reproducer = self.folder / name / "case.yaml"
             if not reproducer.parent.exists():
                 write_folder(reproducer.parent, files)
                 break
-            if reproducer.is_file() and read_text(str(reproducer)) == files["input.mir"]:
+            if reproducer.is_file() and read_text(str(reproducer)) == files["case.yaml"]:
                 break
         return name
 

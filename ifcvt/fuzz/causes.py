@@ -23,7 +23,7 @@ _SHAPE_FAMILIES = {
     "diamond": ("diamond",),
     "forked-diamond": ("forked-diamond",),
 }
-_OURS, _HARDWARE_LOOPS = "", "arm-low-overhead-loops"  # as stages
+WHOLE_BACKEND, _OURS, _HARDWARE_LOOPS = "llc", "", "arm-low-overhead-loops"  # as stages
 
 
 @dataclass(frozen=True)

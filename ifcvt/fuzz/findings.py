@@ -27,16 +27,22 @@ def _novelty(outline: Cause, known: Known) -> float:
     return 1 / (1 + sum(counts)) ** 2
 
 
-def worth_reducing(steps: Sequence[tuple[str, Trial]], known: Known, random: Random) -> int | None:
-    """Of these passes and their failures, the most novel; by chance, if it looks familiar."""
+def most_novel(outlines: Sequence[tuple[Cause, int]], known: Known, random: Random) -> int | None:
+    """Of these failures and their sizes; only by chance, if it looks familiar."""
 
     def merit(index: int) -> tuple[float, bool, int]:
-        outline = outline_of(*steps[index])
+        outline, length = outlines[index]
         is_unheard_of = not any(cause.may_explain(outline) for cause, _ in known)
-        return _novelty(outline, known), is_unheard_of, -size(steps[index][1].before)[0]
+        return _novelty(outline, known), is_unheard_of, -length
 
-    best = max(range(len(steps)), key=merit, default=None)
+    best = max(range(len(outlines)), key=merit, default=None)
     return best if best is not None and random.random() < merit(best)[0] else None
+
+
+def worth_reducing(steps: Sequence[tuple[str, Trial]], known: Known, random: Random) -> int | None:
+    """Of these passes and their failures."""
+    outlines = [(outline_of(stage, step), size(step.before)[0]) for stage, step in steps]
+    return most_novel(outlines, known, random)
 
 
 def reduced(recipe: Recipe, compiler: CompilerUnderTest, failing: Trial) -> Trial:

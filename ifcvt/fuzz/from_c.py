@@ -86,10 +86,17 @@ def _finding(
     return finding
 
 
-def checked_source(source: str, options: Options, folder: str) -> list[Checked]:
-    path = Path(folder, "batch.c")
+def checked_in(folder: str, source: str, options: Options, name: str = "batch.c") -> list[Checked]:
+    path = Path(folder, name)
     path.write_text(source, errors="surrogateescape")
     return [*judge_all([File(str(path))], options, _InThisProcess())]
+
+
+def results_of(source: str, options: Options, name: str = "batch.c") -> list[Result]:
+    """None if the compiler refuses it."""
+    with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
+        checked = checked_in(folder, source, options, name)
+    return [each for _, each in checked if isinstance(each, Result)]
 
 
 def _failures(checked: list[Checked]) -> list[_Failure]:
@@ -111,8 +118,8 @@ def _shrunk(
         return unit, failure
 
     def alike(functions: dict[str, str]) -> dict[str, _Failure]:
-        checked = checked_source(
-            replace(unit, functions=functions).text(), replace(options, stage=stage), folder
+        checked = checked_in(
+            folder, replace(unit, functions=functions).text(), replace(options, stage=stage)
         )
         failures = (e for e in _failures(checked) if e[1].judgement.kind is result.judgement.kind)
         return {each[1].function: each for each in failures}
@@ -137,7 +144,7 @@ def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOu
     )
     report = BatchOutcome()
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
-        checked = checked_source(unit.text(), options, folder)
+        checked = checked_in(folder, unit.text(), options)
         for _, result in checked:
             # A crash before register allocation leaves no pass to blame, and no function.
             if isinstance(result, LeftOut) or (result.judgement.kind and not result.before):

@@ -26,7 +26,8 @@ class Recipe:
     pipelines: tuple[Pipeline, ...] = ()  # ours; each function goes through all of them
     originals: tuple[Unread, ...] = ()  # to mutate
     c_sources: tuple[str, ...] = ()  # `GENERATED`, `CSMITH` or paths
-    flags: tuple[str, ...] = ()  # for the compiler of C
+    ir_sources: tuple[str, ...] = ()  # `GENERATED` or paths
+    flags: tuple[str, ...] = ()  # for the compiler of C or IR
     seconds: float = 120  # for one run of that
     reduces_c_for: float = 0  # seconds
     ends_at: float = math.inf  # by `time.time`, which a cluster shares

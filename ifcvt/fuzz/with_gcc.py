@@ -1,7 +1,6 @@
 """One batch of C, proved from GCC's register allocation to its bytes."""
 
 import shlex
-import tempfile
 from collections import Counter
 from dataclasses import replace
 from random import Random
@@ -14,22 +13,15 @@ from ifcvt.fuzz import findings
 from ifcvt.fuzz.c.sources import random_unit
 from ifcvt.fuzz.c.switches import random_switches
 from ifcvt.fuzz.causes import unreduced_cause
-from ifcvt.fuzz.from_c import checked_source
+from ifcvt.fuzz.from_c import results_of
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.reduce.source_code import Reproduction, reduced_c
 from ifcvt.reduce.trials import QUICKLY
 from ifcvt.reports.markdown import markdown_report
 
 
-def _results(source: str, options: Options) -> list[Result]:
-    """None if GCC refuses it."""
-    with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
-        checked = checked_source(source, options, folder)
-    return [each for _, each in checked if isinstance(each, Result)]
-
-
 def _first_fault(source: str, options: Options) -> Result | None:
-    return next((each for each in _results(source, options) if each.passes_at_fault), None)
+    return next((each for each in results_of(source, options) if each.passes_at_fault), None)
 
 
 def _finding(
@@ -61,7 +53,7 @@ def run_batch(recipe: Recipe, gcc: Gcc, random: Random, known: Known) -> BatchOu
     unit = random_unit(recipe.c_sources, switches, random)
     flags = (*switches.flags, *unit.flags, *recipe.flags)
     options = Options(gcc=gcc.path, timeout=recipe.seconds, judging=QUICKLY, flags=flags)
-    if not (results := _results(unit.text(), options)):
+    if not (results := results_of(unit.text(), options)):
         return BatchOutcome(Counter(batches_rejected=1))
     counts: Counter[str] = Counter(each.judgement.verdict for each in results)
     counts.update(functions=len(results), converted=len(results) - counts[Verdict.UNCHANGED])

@@ -92,8 +92,9 @@ def reduced_c(text: str, fault: Reproduction, seconds: float, jobs: int = 1) -> 
         return bench.text if bench.shows(script) else text
 
 
-def reduced_ir(text: str, fault: Reproduction, reducer: str, seconds: float) -> str:
-    """`reducer` is the path of `llvm-reduce`, which hands each candidate to the test by name."""
+def reduced_ir(text: str, fault: Reproduction, release: Release, seconds: float) -> str:
+    """As far as `llvm-reduce` gets in that time. It hands each candidate to the test by name."""
+    reducer = release.beside("llvm-reduce")
     with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
         bench = _Workbench(folder, "repro.ll", text)
         first = 'cp "${1:-given.ll}" repro.ll\n'

@@ -9,7 +9,6 @@ from backend.errors import InputError
 from ifcvt.compilers.backends import ByLlc
 from ifcvt.compilers.gcc import find_gcc, gcc_flags
 from ifcvt.compilers.histories import PassTimeline
-from ifcvt.compilers.releases import Release
 from ifcvt.compilers.toolchain import clang_flags
 from ifcvt.driver.executor import executor_for, usable_cores
 from ifcvt.driver.judging import judge_all
@@ -24,13 +23,6 @@ from ifcvt.reduce.source_code import C_VISE, Reproduction, reduced_c, reduced_ir
 
 SOURCE_SUFFIXES = (".c", ".ll")
 _LONGEST = 24 * 3600  # seconds
-
-
-def _llvm_reduce(release: Release) -> str:
-    path = os.path.join(os.path.dirname(os.path.realpath(release.llc)), "llvm-reduce")
-    if not shutil.which(path):
-        raise InputError(f"IR is reduced by llvm-reduce, and there is none beside {release.llc}")
-    return path
 
 
 def reduced_source(path: str, options: Options, output: str) -> str:
@@ -86,5 +78,5 @@ def reduced_source(path: str, options: Options, output: str) -> str:
     fault = Reproduction(
         kind, ("repro.ll", "--llc", release.llc, "--stage", stage, "--", *backend.flags)
     )
-    text = reduced_ir(backend.ir_text(), fault, _llvm_reduce(release), _LONGEST)
+    text = reduced_ir(backend.ir_text(), fault, release, _LONGEST)
     return f"; RUN: llc {shlex.join(backend.flags)} %s -o -\n; {comment}\n{text}"

@@ -19,10 +19,12 @@ from ifcvt.compilers.pipelines import pipeline_for
 from ifcvt.compilers.toolchain import clang_of
 from ifcvt.driver.executor import executor_for
 from ifcvt.driver.results import FAILED, OK
-from ifcvt.fuzz import batches, from_c, with_gcc
+from ifcvt.fuzz import batches, from_c, from_ir, with_gcc
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at
 from ifcvt.fuzz.c.sources import GENERATED, sources_named
 from ifcvt.fuzz.campaign import Campaign, KnownFinding, locked
+from ifcvt.fuzz.causes import WHOLE_BACKEND
+from ifcvt.fuzz.ir import sources as ir_sources
 from ifcvt.fuzz.recipe import BatchOutcome, Known, Recipe
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, is_early, require_stage
 from ifcvt.inputs.unread import size_of
@@ -35,7 +37,8 @@ _LARGEST_TO_MUTATE = 40_000  # characters
 _PASS_OF_FAULT = {"exit-without-phi": "unify-exits", "stale-frontier": "remove-dead-blocks"}
 _NOT_IN_A_PASS = ("phi-in-order", "shared-recurrence")
 # The options that decide which functions a campaign tries.
-_WAY = "seed triple cpu restrict_it cost disable mutate function from_c compiler_arguments".split()
+_WAY = "seed triple cpu restrict_it cost disable mutate function from_c".split()
+_WAY += ["from_ir", "compiler_arguments"]
 
 
 def _pipelines(arguments: Namespace) -> tuple[Pipeline, ...]:
@@ -64,6 +67,18 @@ def _stage(arguments: Namespace) -> str:
     return str(arguments.stage or (ALL_PASSES if is_whole else IF_CONVERTER))
 
 
+def _recipe_for_ir(arguments: Namespace, recipe: Recipe) -> Recipe:
+    options = options_of(arguments)
+    others = (options.gcc, options.stage, arguments.all_passes, arguments.from_c, arguments.mutate)
+    if any(others) or options.wants_own_passes or not (llc := options.find_llc()):
+        raise InputError(
+            "--from-ir fuzzes a whole backend: give --llc, and no other source or pass"
+        )
+    named = arguments.from_ir if isinstance(arguments.from_ir, str) else GENERATED
+    sources = ir_sources.sources_named(named, llc.release)
+    return replace(recipe, llc=replace(llc, stage=WHOLE_BACKEND), ir_sources=sources)
+
+
 def _recipe(arguments: Namespace) -> Recipe:
     options, stage = options_of(arguments), _stage(arguments)
     if not options.target.is_arm:
@@ -75,6 +90,8 @@ def _recipe(arguments: Namespace) -> Recipe:
         seconds=options.timeout or Recipe.seconds,
         reduces_c_for=arguments.reduce_seconds,
     )
+    if arguments.from_ir:
+        return _recipe_for_ir(arguments, recipe)
     named = arguments.from_c if isinstance(arguments.from_c, str) else GENERATED
     if options.gcc:
         if options.llc or options.stage or arguments.mutate or options.wants_own_passes:
@@ -114,6 +131,8 @@ def _run_batch(recipe: Recipe, task: tuple[int, Known]) -> BatchOutcome:
     random, known = Random(f"{recipe.seed}/{task[0]}"), task[1]
     if recipe.gcc:
         return with_gcc.run_batch(recipe, recipe.gcc, random, known)
+    if recipe.llc and recipe.ir_sources:
+        return from_ir.run_batch(recipe, recipe.llc, random, known)
     if recipe.llc and recipe.c_sources:
         return from_c.run_batch(recipe, recipe.llc, random, known)
     return batches.run_batch(recipe, random, known)

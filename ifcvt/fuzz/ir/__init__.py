@@ -1,0 +1,1 @@
+"""Functions of LLVM IR: generated, mutated and made smaller."""
