@@ -11,11 +11,9 @@ from functools import cached_property, lru_cache
 
 from backend.analysis import rtl_aliasing as rtl
 from backend.ir.alias_metadata import Nodes, scopes_are_apart, types_are_apart
-from backend.ir.captures import Captures
 from backend.ir.integers import Linear
 from backend.ir.module import metadata_in
-from backend.ir.pointers import IrPointers, ObjectKind, value_in
-from backend.ir.types import UNREADABLE, Tokens
+from backend.ir.pointers import IrPointers, ObjectKind
 from backend.mir import header
 from backend.mir.instruction import Instruction
 from backend.mir.memory_operands import MemoryOperand
@@ -29,7 +27,7 @@ _LOCAL = {
 }  # no argument can point to these
 _IDENTIFIED = _LOCAL | {ObjectKind.VARIABLE, ObjectKind.CONSTANT}
 _WHOLE = (ObjectKind.ALLOCA, ObjectKind.VARIABLE)  # each is the start of its object
-_captures_in = lru_cache(maxsize=2)(Captures)  # each attempt at a proof asks again
+_pointers_in = lru_cache(maxsize=2)(IrPointers)  # each attempt at a proof asks again
 
 
 class Aliasing:
@@ -144,17 +142,26 @@ class Aliasing:
 
     @cached_property
     def _pointers(self) -> IrPointers | None:
-        return IrPointers(self._function.ir) if self._function.ir else None
+        return _pointers_in(self._function.ir) if self._function.ir else None
 
     @cached_property
     def _metadata(self) -> Nodes:
         own = metadata_in(header.section(self._function.header, "machineMetadataNodes"))
         return ChainMap(own, self._function.ir.module.metadata if self._function.ir else {})
 
+    def _ir_value(self, access: MemoryOperand) -> str:
+        """Its base as `IrPointers` names it, or nothing if that is no value of the IR."""
+        base = access.base
+        if base.startswith("%ir."):
+            return "%" + base.removeprefix("%ir.")
+        if base.startswith("`") and not base.startswith(rtl.PREFIX):
+            return self._pointers.index.name_in(base[1:-1]) if self._pointers else ""
+        return base if base.startswith("@") else ""
+
     def _origins(self, access: MemoryOperand) -> set[ObjectKind]:
         if (origins := self._known_origins.get(access.base)) is None:
             origins = {ObjectKind.UNKNOWN}
-            if self._pointers and (value := _ir_value(access)):
+            if self._pointers and (value := self._ir_value(access)):
                 origins = set(map(self._pointers.origin, self._pointers.objects(value)))
             self._known_origins[access.base] = origins
         return origins
@@ -166,7 +173,7 @@ class Aliasing:
         if slot := self._function.frame.objects.get(read.base):
             # A tail call does overwrite the arguments, through fixed objects of its own.
             return slot.is_immutable and (
-                write.base == _OUTGOING_ARGUMENTS or bool(_ir_value(write))
+                write.base == _OUTGOING_ARGUMENTS or bool(self._ir_value(write))
             )
         return read.is_invariant or self._origins(read) == {ObjectKind.CONSTANT}
 
@@ -174,7 +181,7 @@ class Aliasing:
         objects = self._function.frame.objects
         slot, second = objects.get(inside.base), objects.get(other.base)
         if inside.base == _OUTGOING_ARGUMENTS:
-            return bool(_ir_value(other)) or (second is not None and not second.is_fixed)
+            return bool(self._ir_value(other)) or (second is not None and not second.is_fixed)
         if not slot:
             return False
         if second:
@@ -182,14 +189,14 @@ class Aliasing:
                 return _are_disjoint(inside, other, second.offset - slot.offset)
             return True
         if slot.is_spill_slot:
-            return bool(_ir_value(other))
+            return bool(self._ir_value(other))
         # The IR may know this object as an `alloca`, or as an argument that is passed by value.
         return self._origins(other).isdisjoint(
             (ObjectKind.UNKNOWN, ObjectKind.ALLOCA, ObjectKind.BY_VALUE)
         )
 
     def _objects_are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
-        pointers, first, second = self._pointers, _ir_value(a), _ir_value(b)
+        pointers, first, second = self._pointers, self._ir_value(a), self._ir_value(b)
         if not (pointers and first and second):
             return False
         return pointers.objects(first).isdisjoint(pointers.objects(second)) and all(
@@ -200,7 +207,7 @@ class Aliasing:
 
     def _lies_further_in(self, deep: MemoryOperand, other: MemoryOperand) -> bool:
         """Were both in the other's object, this one would begin after it, or not fit at all."""
-        pointers, first, second = self._pointers, _ir_value(deep), _ir_value(other)
+        pointers, first, second = self._pointers, self._ir_value(deep), self._ir_value(other)
         if not (pointers and first and second):
             return False
         start = pointers.depth(first) + deep.offset
@@ -211,21 +218,16 @@ class Aliasing:
         is_placed = other.size and not indices and pointers.origin(base) in _WHOLE
         return bool(is_placed) and 0 < offset + other.offset + (other.size or 0) <= start
 
-    @cached_property
-    def _captures(self) -> Captures:
-        assert self._function.ir
-        return _captures_in(self._function.ir)
-
     def _is_out_of_reach(self, local: MemoryOperand, other: MemoryOperand) -> bool:
         """No pointer from outside leads to an object whose address never got there."""
-        pointers, first, second = self._pointers, _ir_value(local), _ir_value(other)
+        pointers, first, second = self._pointers, self._ir_value(local), self._ir_value(other)
         if not (pointers and first and second and self._origins(local) <= _LOCAL):
             return False
         objects, others = pointers.objects(first), pointers.objects(second)
         return (
             objects.isdisjoint(others)
             and all(map(pointers.comes_from_outside, others))
-            and not any(map(self._captures.escapes, objects))
+            and not any(map(pointers.escapes, objects))
         )
 
     def _types_are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
@@ -244,7 +246,7 @@ class Aliasing:
 
         Outside one block a value may have changed in between, and is then listed for each.
         """
-        pointers, first, second = self._pointers, _ir_value(a), _ir_value(b)
+        pointers, first, second = self._pointers, self._ir_value(a), self._ir_value(b)
         if in_one_block and a.base == b.base != "":
             return Linear(0, ())
         if not (pointers and first and second):
@@ -281,16 +283,3 @@ def _are_disjoint(a: MemoryOperand, b: MemoryOperand, between_bases: int | None)
     if between_bases is None or a.size is None or b.size is None:
         return False
     return a.size <= (between_bases + b.offset - a.offset) % 2**32 <= 2**32 - b.size
-
-
-def _ir_value(access: MemoryOperand) -> str:
-    """Its base as `IrPointers` names it, or nothing if that is no value of the IR."""
-    base = access.base
-    if base.startswith("`"):
-        try:
-            return value_in(Tokens(f"({base[1:-1]})").read_list()[0])
-        except UNREADABLE:
-            return ""
-    if base.startswith("%ir."):
-        return "%" + base.removeprefix("%ir.")
-    return base if base.startswith("@") else ""

@@ -1,18 +1,15 @@
-"""What the text of one IR function says about its integers, which index its arrays."""
+"""What one IR function says about its integers, which index its arrays."""
 
 import re
 from collections.abc import Mapping
 from math import gcd
 from typing import NamedTuple
 
-from backend.ir.types import NAME, unquoted
+from backend.ir.index import ValueIndex
+from backend.ir.values import BINARY
 
-_OPERAND = re.compile(rf"(?<![\w!#.])(%{NAME}|-?\d+|undef|poison)(?=\s*[,)\]]|$| to )")
-_INCOMING = re.compile(r"\[ ([^,]+),")
-_TYPE = re.compile(r"\bi(\d+)\b")
-_ATTACHED = re.compile(r", !.*| #\d+$")
-_EXTREME = re.compile(r"@llvm\.([su])(min|max)\.i\d+\(")
-_EXTREMES = ("smin", "smax", "umin", "umax")
+_EXTREME = re.compile(r"@llvm\.([su]m(?:in|ax))\.i\d+")
+_FOLLOWED = BINARY | {"phi", "select", "zext", "sext", "smin", "smax", "umin", "umax"}
 _KEEP_ZEROS = ("add", "sub", "mul", "shl", "and", "or", "xor", "phi", "select", "zext", "sext")
 _DEEPEST = 7  # LLVM looks no further
 _MOST_VISITS = 300  # for one question, since paths through phis multiply
@@ -69,8 +66,8 @@ def _low_zeros(number: int) -> int:
 class IrIntegers:
     """An operation that overflows where it promised not to gives poison, which is no address."""
 
-    def __init__(self, assignments: Mapping[str, re.Match[str]]) -> None:
-        self._assignments = assignments
+    def __init__(self, index: ValueIndex) -> None:
+        self._index = index
         self._operations: dict[str, _Operation] = {}
         self._known: dict[str, tuple[int, Bounds]] = {}
         self._visits = 0
@@ -81,23 +78,18 @@ class IrIntegers:
         return self._operations[value]
 
     def _read(self, value: str) -> _Operation:
-        found = self._assignments.get(value)
-        opcode, text = (found[2], _ATTACHED.sub("", found[3])) if found else ("", "")
-        if extreme := opcode == "call" and _EXTREME.search(text):
-            opcode, text = extreme[1] + extreme[2], text[extreme.end() - 1 :]
-        types = _TYPE.findall(text)
-        words = (_INCOMING if opcode == "phi" else _OPERAND).findall(text)
-        names = tuple("%" + unquoted(each[1:]) if each[0] == "%" else each for each in words)
-        arity = {"phi": len(names), "select": 3, "zext": 1, "sext": 1}.get(opcode, 2)
-        is_plain = types and "<" not in text and "@" not in text and len(names) == arity
-        if not is_plain or (opcode not in ("phi", *_EXTREMES) and "(" in text):
+        made = self._index.definition(value)
+        opcode, operands = (made.opcode, made.operands) if made else ("", [])
+        if made and (extreme := _EXTREME.fullmatch(made.callee)):
+            opcode, operands = extreme[1], operands[:2]
+        elif opcode == "select":
+            operands = operands[1:]
+        if not made or opcode not in _FOLLOWED or made.type.kind != "integer" or not operands:
             return _Operation("", 32, (), never_overflows=False)
-        if opcode == "or" and "disjoint" in text:
-            return _Operation("add", int(types[0]), names, never_overflows=True)
-        width = int(types[-1 if opcode == "select" else 0])
-        return _Operation(
-            opcode, width, names[opcode == "select" :], "nsw " in text, "nuw " in text
-        )
+        width, names = operands[0].type.width, tuple(map(self._index.name, operands))
+        if opcode == "or" and "disjoint" in made.flags:
+            return _Operation("add", width, names, never_overflows=True)
+        return _Operation(opcode, width, names, "nsw" in made.flags, "nuw" in made.flags)
 
     def linear(self, value: str, *, is_exact: bool, depth: int = _DEEPEST) -> Linear:
         """If it is to be exact, an operation that may overflow is not looked into."""
@@ -108,8 +100,8 @@ class IrIntegers:
         is_scaled = amount is not None and (
             opcode == "mul" or (opcode == "shl" and 0 <= amount < 31)
         )
-        depth *= never_overflows or not is_exact
-        if not depth or width != 32 or not (is_scaled or opcode in ("add", "sub")):
+        is_linear = width == 32 and (is_scaled or opcode in ("add", "sub"))
+        if not depth or not is_linear or (is_exact and not never_overflows):
             return Linear(0, ((value, 1),))
         factors = [1, 1 if opcode == "add" else -1]
         if is_scaled and amount is not None:

@@ -22,12 +22,10 @@ _SHARED = re.compile(
     rf"\n *(!\d+ = (?:distinct )?!\{{.*|{_GLOBAL}.*|{_ALIAS}"
     rf"|{_TYPE}|target (?:datalayout|triple).*)"
 )
-_HEAD = re.compile(rf"\n *((?:declare|define) [^@\n]*@({NAME})(\(.*))")
 _NAMED_LINE = re.compile(
     rf"\n *((?:(?:declare|define) [^@\n]*(@{NAME})\(|(@{NAME}) = |attributes (#\d+) = ).*)"
 )
 _MENTION = re.compile(rf"@{NAME}|#\d+")
-_PROMISES = ("noalias", "nocapture", "captures(")  # other heads are left out of the digest
 _END_OF_DEFINITION = "\n  }"  # as llc indents it
 _NULL_IS_VALID = "null_pointer_is_valid"
 
@@ -67,8 +65,6 @@ class IrModule:
         *pieces, last = self.text.split(_END_OF_DEFINITION)
         between = "".join([*(each.partition("\n  define ")[0] for each in pieces), last])
         lines = [_brief(e[1]) if e[2] else e[1] for e in _SHARED.finditer(between)]
-        heads = (each[1] for each in _HEAD.finditer(self.text))
-        lines += [each for each in heads if any(word in each for word in _PROMISES)]
         return "\n".join(["", *lines, _NULL_IS_VALID if self.null_is_valid else ""])
 
     @cached_property
@@ -119,12 +115,6 @@ class IrModule:
             return Tokens(self._types_of_variables[name], self.layout).read_type().size or 1 << 31
         except UNREADABLE:
             return 0
-
-    @cached_property
-    def heads(self) -> dict[str, tuple[str, str]]:
-        """For a function's name: what stands before it, and what follows it."""
-        found = _HEAD.findall(self._digest)
-        return {"@" + unquoted(name): (head.partition("@")[0], rest) for head, name, rest in found}
 
     @cached_property
     def stack_alignment(self) -> int:

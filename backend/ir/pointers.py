@@ -1,21 +1,19 @@
-"""Where the pointers of one IR function come from, as far as its text says."""
+"""Where the pointers of one IR function come from."""
 
-import re
 from collections import Counter
 from contextlib import suppress
 from enum import Enum
-from functools import cached_property
+from functools import cache, partial
 from typing import NamedTuple
 
+from backend.ir.captures import escapes
+from backend.ir.index import ValueIndex
 from backend.ir.integers import IrIntegers
+from backend.ir.model import Instruction
 from backend.ir.module import Definition
-from backend.ir.types import NAME, UNREADABLE, Tokens, unquoted
+from backend.ir.types import POINTER, UNREADABLE
+from backend.ir.values import steps_of
 
-_HEAD = re.compile(rf"define [^@]*@{NAME}(\(.*)")
-_ASSIGNMENT = re.compile(rf"\n *(%{NAME}) = (?:(?:must|no)?tail )?(\w+) (.*)")
-CALLEE = re.compile(rf"(?:[^@%(]|\([^()]*\))*(@{NAME})(\(.*)")  # from after the word `call`
-_BRANCH = re.compile(r"\blabel %")
-_FRESH_RESULT = re.compile(r"[^@%(]*(?:\(\d+\)[^@%(]*)*\bnoalias ")
 _NO_OBJECT = ("undef", "poison")
 
 
@@ -48,54 +46,38 @@ class _Step(NamedTuple):
 
 
 class IrPointers:
-    """Values are named `%x` and `@g`, without quotes, and a constant expression by its text."""
+    """Values go by their names in `index`."""
 
     def __init__(self, definition: Definition) -> None:
-        self._module, self._text = definition.module, definition.text
-        self._assignments = {_name(each[1]): each for each in _ASSIGNMENT.finditer(self._text)}
-        branch = _BRANCH.search(self._text)
-        self._end_of_entry = branch.start() if branch else len(self._text)
+        self.index, self._module = ValueIndex(definition), definition.module
+        self.integers = IrIntegers(self.index)
         self._steps: dict[str, _Step] = {}
         self._objects: dict[str, frozenset[str]] = {}
         self._decomposed: dict[tuple[str, bool], Pointer] = {}
-        self.integers = IrIntegers(self._assignments)
-
-    @cached_property
-    def _arguments(self) -> dict[str, ObjectKind]:
-        arguments, unnamed = {}, 0
-        with suppress(*UNREADABLE):
-            head = _HEAD.search(self._text)
-            for words in Tokens(head[1]).read_list() if head else ():
-                # Until LLVM 10, an argument's number was left out.
-                name = words[-1] if len(words) > 1 and words[-1][0] == "%" else f"%{unnamed}"
-                unnamed += name[1:].isdigit()
-                origin = ObjectKind.FRESH if "noalias" in words else ObjectKind.ARGUMENT
-                arguments[_name(name)] = ObjectKind.BY_VALUE if "byval" in words else origin
-        return arguments
+        self.escapes = cache(partial(escapes, self.index))
 
     def origin(self, value: str) -> ObjectKind:
         if value in self._module.variables:
             return ObjectKind.CONSTANT if self._module.variables[value] else ObjectKind.VARIABLE
-        if not (assignment := self._assignments.get(value)):
-            return self._arguments.get(value, ObjectKind.UNKNOWN)
-        if assignment[2] in ("call", "invoke"):
-            callee = CALLEE.match(assignment[3])
-            declared = self._module.heads.get(_name(callee[1]), ("",))[0] if callee else ""
-            if _FRESH_RESULT.match(assignment[3]) or _FRESH_RESULT.match(declared):
+        if made := self.index.definition(value):
+            if made.signature and "noalias" in made.signature.result.attributes:
                 return ObjectKind.FRESH
-        return ObjectKind.ALLOCA if assignment[2] == "alloca" else ObjectKind.UNKNOWN
+            return ObjectKind.ALLOCA if made.opcode == "alloca" else ObjectKind.UNKNOWN
+        if (attributes := self.index.arguments.get(value)) is None:
+            return ObjectKind.UNKNOWN
+        if "byval" in attributes:
+            return ObjectKind.BY_VALUE
+        return ObjectKind.FRESH if "noalias" in attributes else ObjectKind.ARGUMENT
 
     def comes_from_outside(self, value: str) -> bool:
         """Whether it can point only at what has escaped: it is loaded, returned or given."""
-        if assignment := self._assignments.get(value):
-            return assignment[2] in ("load", "call", "invoke", "inttoptr")
-        return value in self._arguments or value in self._module.variables
+        if made := self.index.definition(value):
+            return made.opcode in ("load", "call", "invoke", "inttoptr")
+        return value in self.index.arguments or value in self._module.variables
 
     def is_fixed(self, value: str) -> bool:
         """Whether it has one value throughout a call of the function."""
-        if assignment := self._assignments.get(value):
-            return assignment.start() < self._end_of_entry
-        return value[0] == "@" or value in self._arguments
+        return value[0] == "@" or value in self.index.in_the_entry or value in self.index.arguments
 
     def objects(self, value: str) -> frozenset[str]:
         """The values, not themselves made of other pointers, that it may be based on."""
@@ -130,13 +112,8 @@ class IrPointers:
 
     def size_of(self, value: str) -> int | None:
         """Of an `alloca` of one thing."""
-        assignment = self._assignments.get(value)
-        if assignment and assignment[2] == "alloca":
-            with suppress(*UNREADABLE):
-                allocated, *rest = Tokens(f"({assignment[3]})").read_list()
-                if all(each[0] in ("align", "!") for each in rest):
-                    return Tokens(" ".join(allocated), self._module.layout).read_type().size
-        return None
+        made = self.index.definition(value)
+        return made.subject.size if made and made.opcode == "alloca" and not made.operands else None
 
     def depth(self, value: str) -> int:
         """How far at least it points into its object, by `inbounds` steps of a constant size."""
@@ -150,60 +127,21 @@ class IrPointers:
 
     def _step(self, value: str) -> _Step:
         if value not in self._steps:
-            step = _Step()
-            with suppress(*UNREADABLE):
-                if assignment := self._assignments.get(value):
-                    step = self._read_step(assignment[2], f"({assignment[3]})")
-                elif value[0] not in "%@":
-                    opcode, _, rest = value.partition(" ")
-                    step = self._read_step(opcode, rest[rest.index("(") :])
-            self._steps[value] = step
+            made = self.index.definition(value)
+            self._steps[value] = self._step_of(made) if made and made.type == POINTER else _Step()
         return self._steps[value]
 
-    def _read_step(self, opcode: str, text: str) -> _Step:
-        if opcode not in ("getelementptr", "bitcast", "select", "phi", "call"):
+    def _step_of(self, made: Instruction) -> _Step:
+        names = tuple(map(self.index.name, made.operands))
+        if made.opcode == "bitcast" or made.callee.startswith("@llvm.threadlocal.address"):
+            return _Step(names[:1], 0)
+        if made.opcode in ("phi", "select"):
+            return _Step(names if made.opcode == "phi" else names[1:])
+        if made.opcode != "getelementptr":
             return _Step()
-        operands = [each for each in Tokens(text).read_list() if each[0] != "!"]
-        if opcode == "getelementptr":
-            return self._element(operands)
-        if opcode == "bitcast":
-            return _Step((value_in(operands[0][: operands[0].index("to")]),), 0)
-        if opcode == "select":
-            return _Step((value_in(operands[1]), value_in(operands[2])))
-        if opcode == "phi":
-            return _Step(tuple(value_in(Tokens(each[-1]).read_list()[0]) for each in operands))
-        if any(word.startswith("@llvm.threadlocal.address") for word in operands[0]):
-            arguments = next(word for word in reversed(operands[0]) if word[0] == "(")
-            return _Step((value_in(Tokens(arguments).read_list()[0]),), 0)
-        return _Step()
-
-    def _element(self, operands: list[list[str]]) -> _Step:
-        sources = (value_in(operands[1]),)
-        offset, indices = 0, []
-        try:
-            tokens = Tokens(" ".join(operands[0]), self._module.layout)
-            indexed = tokens.read_indexed_type()
-            for kind, index in (each[-2:] for each in operands[2:]):
-                if index[0] == "%" and kind != "i32":
-                    return _Step(sources)
-                distance, indexed = indexed.member(0 if index[0] == "%" else int(index))
-                offset += distance
-                if index[0] == "%":
-                    indices.append((_name(index), indexed.size))
-        except UNREADABLE:
-            return _Step(sources)
-        return _Step(sources, offset, tuple(indices), "inbounds" in operands[0])
-
-
-def _name(token: str) -> str:
-    return token[0] + unquoted(token[1:])
-
-
-def value_in(words: list[str]) -> str:
-    """The value in an operand such as `ptr %p` or `i8* bitcast (i32* @g to i8*)`."""
-    last = words[-1]
-    if last[0] in "%@":
-        return _name(last)
-    if last[0] == "(" and "getelementptr" in words:
-        return "getelementptr " + last
-    return " ".join(words[-2:]) if last[0] == "(" else last
+        with suppress(*UNREADABLE):
+            offset, scaled = steps_of(made)
+            if all(index.type.width == 32 and index.name for index, _ in scaled):
+                indices = tuple((index.name, size) for index, size in scaled)
+                return _Step(names[:1], offset, indices, "inbounds" in made.flags)
+        return _Step(names[:1])

@@ -48,13 +48,12 @@ class Reader:
     def body(self) -> Body:
         line, listed = outline(self.definition.text)
         try:
-            name, signature = self._head(line)
-            parameters = [replace(e, name=self._named(e.name)) for e in signature.parameters]
+            name, signature = self.own_head(line)
             blocks: list[Block] = []
             for label, lines in listed:
                 blocks.append(Block(self._named(label and "%" + label), []))
                 for line in lines:
-                    blocks[-1].instructions.append(made := self._instruction(line))
+                    blocks[-1].instructions.append(made := self.instruction(line))
                     made.place = len(blocks) - 1, len(blocks[-1].instructions) - 1
                 if not lines or not _ENDS_A_BLOCK.match(lines[-1]):
                     raise ValueError(line)
@@ -62,7 +61,13 @@ class Reader:
                 raise ValueError(line)
         except UNREADABLE:
             raise UnsupportedError(f"the line '{line[:100]}'") from None
-        return Body(name, replace(signature, parameters=tuple(parameters)), blocks)
+        return Body(name, signature, blocks)
+
+    def own_head(self, line: str) -> tuple[str, Prototype]:
+        """With a name for each parameter. It must be read before any instruction."""
+        name, signature = self._head(line)
+        parameters = (replace(each, name=self._named(each.name)) for each in signature.parameters)
+        return name, replace(signature, parameters=tuple(parameters))
 
     def _named(self, name: str) -> str:
         """What has no name has the next number."""
@@ -133,7 +138,7 @@ class Reader:
             result, tuple(parameters), is_variadic, _convention(before), attributes
         )
 
-    def _instruction(self, line: str) -> Instruction:
+    def instruction(self, line: str) -> Instruction:
         tokens = self._tokens(line)
         name = ""
         if tokens.peek(1) == "=":
@@ -276,7 +281,7 @@ def _rest(made: Instruction, tokens: ValueReader, flags: set[str]) -> None:
         elif word in _ORDERINGS or word == "singlethread":
             flags.add(tokens.take())
         elif tokens.accept("syncscope"):
-            flags.add(unquoted(tokens.read_list()[0][0]))
+            flags.add(unquoted(tokens.read_group()[2:-2]))
         elif is_pair and made.operands:
             made.operands.append(tokens.read_value(made.operands[0].type))
         elif word.isdigit():

@@ -1,8 +1,6 @@
 """The tokens and types of LLVM IR, and how ARM lays those types out in memory."""
 
-import math
 import re
-import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -158,24 +156,6 @@ class Tokens:
         self.skip_group()
         return " ".join(self._tokens[start : self._at])
 
-    def read_list(self) -> list[list[str]]:
-        """The items between two brackets, each as words. A bracketed group is one word."""
-        closing = _CLOSING[self.take()]
-        items: list[list[str]] = [[]]
-        while not self.accept(closing):
-            if self.accept(","):
-                items.append([])
-            else:
-                items[-1].append(self.read_group())
-        return items
-
-    def read_indexed_type(self) -> Type:
-        """What the first index of a `getelementptr` selects from: an array of the stated type."""
-        while self.accept("inbounds", "nuw", "nusw", "("):
-            if self.accept("inrange"):
-                self.skip_group()
-        return Type("array", 0, 1, ((0, self.read_type()),))
-
     def read_type(self) -> Type:
         if self._accept_typed_pointer():
             return POINTER
@@ -210,20 +190,3 @@ class Tokens:
         if is_packed:
             self.expect(">")
         return struct_of(members, is_packed=is_packed)
-
-
-def float_bits(word: str, kind: str) -> int:
-    """IR spells a `float` as the `double` of equal value, and shorter types by their own bits."""
-    if word.startswith(("0xH", "0xR")):
-        return int(word[3:], 16)
-    double = int(word, 16).to_bytes(8) if word.startswith("0x") else struct.pack(">d", float(word))
-    bits, (value,) = int.from_bytes(double), struct.unpack(">d", double)
-    if kind == "double":
-        return bits
-    if kind == "half":
-        return int.from_bytes(struct.pack(">e", value))
-    if math.isnan(value):  # whose payload a conversion might change
-        single = bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF
-    else:
-        single = int.from_bytes(struct.pack(">f", value))
-    return single >> 16 if kind == "bfloat" else single

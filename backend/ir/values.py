@@ -1,9 +1,12 @@
 """Reads the operands of IR, constant expressions included, and lists of attributes."""
 
+import math
 import re
+import struct
+from collections.abc import Iterator
 
 from backend.ir.model import BlockAddress, Instruction, Special, Value
-from backend.ir.types import POINTER, Tokens, Type, float_bits, integer, unescaped, unquoted
+from backend.ir.types import POINTER, Tokens, Type, integer, unescaped, unquoted
 
 CASTS = frozenset(
     "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast "
@@ -147,11 +150,34 @@ class ValueReader(Tokens):
 
 
 def _float_bits(word: str, kind: str) -> int:
+    """IR spells a `float` as the `double` of equal value, and other types by their own bits."""
+    if word.startswith(("0xH", "0xR")):
+        return int(word[3:], 16)
     if word.startswith("0xL"):  # with the lower half first
         return int(word[19:] + word[3:19], 16)
     if kind == "fp128":
         raise ValueError(word)
-    return float_bits(word, kind)
+    double = int(word, 16).to_bytes(8) if word.startswith("0x") else struct.pack(">d", float(word))
+    bits, (value,) = int.from_bytes(double), struct.unpack(">d", double)
+    if kind == "double":
+        return bits
+    if kind == "half":
+        return int.from_bytes(struct.pack(">e", value))
+    if math.isnan(value):  # whose payload a conversion might change
+        single = bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF
+    else:
+        single = int.from_bytes(struct.pack(">f", value))
+    return single >> 16 if kind == "bfloat" else single
+
+
+def members_in(value: Value, offset: int = 0) -> Iterator[tuple[int, Value]]:
+    """The scalars of a constant, with their offsets."""
+    type_, content = value
+    if isinstance(content, list):
+        for index, member in enumerate(content):
+            yield from members_in(member, offset + type_.member(index)[0])
+    else:
+        yield from ((at, Value(each, content)) for at, each in type_.scalars(offset))
 
 
 def constant_offset(pointer: Value) -> tuple[Value, int]:

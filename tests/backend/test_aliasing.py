@@ -216,6 +216,7 @@ def test_llvm_agrees_with_whatever_we_call_apart(programs):
 
 def test_old_modules_have_typed_pointers_and_unnamed_arguments():
     aliasing = aliasing_in("""
+%struct.s = type { i16, i16 }
 define void @f(%struct.s*, i32, i32* noalias nocapture) {
   %4 = bitcast i32* %2 to i8*
   %5 = getelementptr inbounds %struct.s, %struct.s* %0, i32 0, i32 1

@@ -1,10 +1,11 @@
 """What is said of indices must hold whenever a loop of random arithmetic is really run."""
 
-import re
 from operator import add, and_, mul, or_, sub, xor
 from random import Random
 
+from backend.ir.index import ValueIndex
 from backend.ir.integers import IrIntegers, Linear
+from backend.ir.module import Definition, IrModule
 
 CONSTANTS = (0, 1, 2, 3, 4, 8, 12, 255, -1, -4, 2**30, -(2**31), 2**31 - 1)
 WRAPPING = {"add": add, "sub": sub, "mul": mul, "shl": lambda a, b: a << b}
@@ -52,7 +53,8 @@ def test_no_run_reaches_a_span_that_is_said_to_be_avoided():
     for _ in range(1500):
         start, lines = random_loop(random)
         text = "".join(f"\n%v{at} = {line}" for at, (line, _) in enumerate(lines))
-        integers = IrIntegers({e[1]: e for e in re.finditer(r"\n(%\w+) = (\w+) (.*)", text)})
+        text = "define void @f(i32 %x) {" + text
+        integers = IrIntegers(ValueIndex(Definition(IrModule(""), text, 0, len(text))))
         name, scale = f"%v{random.randrange(5)}", random.choice((1, 2, 4, 12, -8))
         linear = integers.linear(name, is_exact=False)
         scales = tuple((each, factor * scale) for each, factor in linear.scales)

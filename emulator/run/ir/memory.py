@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from backend.analysis.aliasing import Aliasing
 from backend.ir.model import Value
-from backend.ir.values import constant_offset
+from backend.ir.values import constant_offset, members_in
 from backend.mir.memory_operands import parse_memory_operands
 from emulator.code import places
 from emulator.code.ir.builder import ARGUMENTS, LOCALS
-from emulator.code.ir.constants import initial_bytes, members_in
+from emulator.code.ir.constants import initial_bytes
 from emulator.code.ir.translation import Translation
 from emulator.encode.addresses import base_address
 from emulator.run.inputs import STACK, seeded_word
