@@ -106,7 +106,7 @@ def _reached(original: Program) -> Iterator[tuple[Place, bool]]:
 
     def onward(position: int, held: _Held) -> list[tuple[int, _Held]]:
         after, _ = _follow(original.steps[position], held)
-        return [(each, after) for each in original.following(position)]
+        return [(each, after) for each in original.graph.successors[position]]
 
     nothing: _Held = {}
     for position, held in solve({0: nothing}, onward, _common).items():

@@ -98,9 +98,11 @@ def with_a_frame(size, *lines, ir="", attributes=""):
     )
 
 
-def in_a_block(upper, lower):
+def in_a_block(upper, lower, *, after_the_loop=False):
     """The original stores to one object by way of another's address."""
-    first = ["bb.0:", "$r2 = ADDri %stack.0, 0, AL, $noreg", *loop(STORE.format("r0", "r2", 4))]
+    store = STORE.format("r0", "r2", 4)
+    body = [*loop(MOVE.format("r3", "r3")), store] if after_the_loop else loop(store)
+    first = ["bb.0:", "$r2 = ADDri %stack.0, 0, AL, $noreg", *body]
     first.append("$r0 = LDRi12 %stack.1, 0, AL")
     second = [each.replace("%stack.0, 0", f"$sp, {16 + lower}") for each in first]
     second = [each.replace("%stack.1, 0", f"$sp, {16 + upper}") for each in second]
@@ -435,6 +437,11 @@ TABLES = {
 def test_a_table_that_leaves_something_out(fault):
     before, after = programs_of(*TABLES[fault])
     assert fault in layout_fault(before, after.function)
+
+
+def test_objects_may_be_reached_from_each_other_where_a_branch_is_not_taken():
+    assert ifcvt.check(*in_a_block(-4, -8, after_the_loop=True)).passed
+    assert not ifcvt.check(*in_a_block(-4, -12, after_the_loop=True)).passed
 
 
 def test_a_proof_that_runs_out_of_work_fails():
