@@ -87,20 +87,13 @@ class Change(NamedTuple):
     outlined: Mapping[str, Function]  # new functions, which `after` calls
 
 
-def _newest_llc() -> str:
-    from ifcvt.compilers import releases
-
-    if not (found := releases.installed()):
-        raise InputError("no LLVM found: get one with 'ifcvt llvm install 22 --clang'")
-    return found[-1].llc
-
-
 def compile(path: Path, **options: Any) -> list[Change]:
     """Run the compiler that `ifcvt check` would, and judge nothing.
 
     With neither `llc` nor `gcc`, that is a build's own compiler, or else the newest LLVM there is.
     The "before" side is the MIR after register allocation, or as `from_` or `stage` says.
     """
+    from ifcvt.compilers import releases
     from ifcvt.driver.steps import original_of, other_side
     from ifcvt.driver.subjects import subjects_of
 
@@ -108,7 +101,7 @@ def compile(path: Path, **options: Any) -> list[Change]:
     chosen = replace(chosen, from_=chosen.from_ or Start.ALLOCATED)
     given = given_by(fspath(path), None, has_compiler=True)
     if not chosen.has_compiler and not any(isinstance(each, BuildCommand) for each in given):
-        chosen = replace(chosen, llc=_newest_llc())
+        chosen = replace(chosen, llc=releases.newest().llc)
     chosen.validate()
     changes = []
     for subject in (e for each in chosen.given(fspath(path)) for e in subjects_of(each, chosen)):

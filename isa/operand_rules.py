@@ -5,7 +5,7 @@ places it will make them fit.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import combinations
 from typing import Any
 
@@ -33,6 +33,19 @@ class Spacing:
         names = [values[at] for at in self.operands]
         is_even = not is_allocated(*names) or names == self.following(names[0])
         return "" if is_even else "lists registers that are not evenly spaced"
+
+
+@dataclass(frozen=True)
+class Apart:
+    """A rule that two operands are not one register, which would be unpredictable."""
+
+    first: int
+    second: int
+    problem: str
+
+    def __call__(self, values: Sequence[Any]) -> str:
+        is_clash = _overlap(values[self.first], values[self.second])
+        return self.problem.format(values[self.first]) if is_clash else ""
 
 
 class OperandRules:
@@ -68,6 +81,7 @@ class OperandRules:
             for at, kinds in enumerate(field.kinds, span.start)
             if "v" in kinds and (output.start, at) not in tied
         ]
+        self.distinct += [astuple(each) for each in rules if isinstance(each, Apart)]
 
     def clash(self, values: Sequence[Any]) -> str:
         for first, second, problem in self.distinct:

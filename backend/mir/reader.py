@@ -80,7 +80,7 @@ def is_mir(text: str) -> bool:
 def split_documents(text: str, file: str, options: Target) -> tuple[str, list[Document]]:
     """The preamble, and a document for each function. `options` overrule what the file says."""
     if not is_mir(text):
-        cause = "it is UTF-16 or binary" if "\0" in text[:4096] else "it has no 'name:' or 'body:'"
+        cause = "it is binary" if "\0" in text[:4096] else "it has no 'name:' or 'body:'"
         raise InputError(f"not Machine IR: {cause}", file, 1)
     starts = [0, *(each.end() for each in _DOCUMENT_START.finditer(text))]
     preamble, line = "", 1

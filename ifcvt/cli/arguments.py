@@ -1,5 +1,6 @@
 """The grammar of the command line. It imports nothing heavy, so that `--help` is instant."""
 
+import re
 from argparse import (
     Action,
     ArgumentParser,
@@ -19,7 +20,9 @@ examples:
   ifcvt check before.mir after.mir       judge a pair of files, or of folders
   ifcvt check before.s after.o           judge assembly, objdump text or ELF
   ifcvt check report.txt                 judge a pasted -print-before/-print-after dump
+  ifcvt check f.c posted.s               run a source against any compiler's code for it
   ifcvt check f.c --llc 22 -- -mthumb    judge the backend of a real LLVM
+  ifcvt check f.c --gcc arm-none-eabi-gcc
   ifcvt check compile_commands.json      judge a build, with its own compiler and flags
   ifcvt convert f.mir --cost none --explain
   ifcvt fuzz --llc 22 --seconds 60 --out findings
@@ -232,7 +235,7 @@ def _fuzz(parser: ArgumentParser) -> None:
 
 
 def _llvm(parser: ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", required=True)
+    actions = parser.add_subparsers(prog="ifcvt llvm", dest="action", required=True)
     actions.add_parser("list", help="the releases on this machine")
     install = actions.add_parser("install", help="fetch a release from conda-forge")
     install.add_argument("version", help="such as 8 or 8.0.1")
@@ -240,9 +243,7 @@ def _llvm(parser: ArgumentParser) -> None:
 
 
 def _input(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "input", metavar="IN", help="MIR, a dump, assembly or ELF; - is standard input"
-    )
+    parser.add_argument("input", metavar="IN", help="a file or a folder; - is standard input")
 
 
 def _several_llcs(parser: ArgumentParser) -> None:
@@ -267,7 +268,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     ),
     "asm": ("list a function's machine code", "asm f.mir --function f", [_input, _target]),
     "verify": (
-        "check successors, liveness, predicates and SSA form",
+        "check MIR as LLVM's verifier does, or a listing's frame and instructions",
         "verify f.mir",
         [_input, _target, _fault],
     ),
@@ -297,6 +298,15 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
 }
 
 
+_FOR_A_COMPILER = "[OPTION...] [-- COMPILER FLAG...]"
+_OPERANDS = dict.fromkeys(("check", "run", "reduce"), f"IN [AFTER] {_FOR_A_COMPILER}") | {
+    "bisect": f"IN {_FOR_A_COMPILER}",
+    "fuzz": _FOR_A_COMPILER,
+    "test": "PATH... [OPTION...]",
+    "llvm": "list | install VERSION [--clang]",
+}
+
+
 class _PrintVersion(Action):
     def __call__(self, parser: ArgumentParser, *_arguments: Any) -> None:
         from ifcvt.reports.version import version_text
@@ -322,7 +332,11 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
     for name in words[:1] if words and words[0] in _COMMANDS else _COMMANDS:
         summary, example, groups = _COMMANDS[name]
         command = commands.add_parser(
-            name, help=summary, description=summary, epilog=f"example: ifcvt {example}"
+            name,
+            help=summary,
+            usage=f"ifcvt {name} {_OPERANDS.get(name, 'IN [OPTION...]')}",
+            description=summary,
+            epilog=f"example: ifcvt {example}",
         )
         for add in groups if words[:1] == [name] else ():
             add(command)
@@ -331,11 +345,13 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
     if (
         len(left_over) == 1
         and getattr(arguments, "after", "") is None
-        and not left_over[0].startswith("--")
+        and (left_over[0] == "-" or not left_over[0].startswith("-"))
     ):
         arguments.after = left_over.pop()
     if left_over:
-        parser.error(f"unrecognized arguments: {' '.join(left_over)}")
+        is_of_a_compiler = hasattr(arguments, "stage") and re.match("-[a-zA-Z]", left_over[0])
+        hint = " (flags for the compiler go after --)" if is_of_a_compiler else ""
+        parser.error(f"unrecognized arguments: {' '.join(left_over)}{hint}")
     arguments.compiler_arguments = words[split + 1 :]
     if arguments.compiler_arguments and not hasattr(arguments, "stage"):
         parser.error(f"{arguments.command} takes no arguments for a compiler")

@@ -4,8 +4,8 @@ import sys
 from contextlib import suppress
 
 
-def complain(problem: object) -> None:
+def complain(problem: object, level: str = "error") -> None:
     from ifcvt.reports.text import printable
 
     with suppress(OSError):
-        print(printable(f"ifcvt: error: {problem}"), file=sys.stderr)
+        print(printable(f"ifcvt: {level}: {problem}"), file=sys.stderr)

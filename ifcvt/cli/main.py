@@ -18,6 +18,13 @@ _FAILED, _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 1, 2, 130, 141
 _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
+def _warn_if_unknown(cpu: str) -> None:
+    from isa.cores import EVERYTHING, features_of
+
+    if cpu != "generic" and features_of("", cpu, "") == EVERYTHING:
+        complain(f"the core {cpu} is unknown, and is taken to have every instruction", "warning")
+
+
 def execute(words: Sequence[str]) -> int:
     """Run a command line in this process, and return its exit status."""
     if words[:1] == ["llc"]:
@@ -25,6 +32,8 @@ def execute(words: Sequence[str]) -> int:
 
         return llc.main(words[1:])
     arguments = parse_arguments(words)
+    if cpu := getattr(arguments, "cpu", ""):
+        _warn_if_unknown(cpu)
     status: int = importlib.import_module(f"ifcvt.cli.commands.{arguments.command}").main(arguments)
     return status
 

@@ -40,6 +40,12 @@ class Release:
         beside = Path(self.llc).resolve().with_name("clang")
         return shutil.which(str(beside)) or shutil.which(f"clang-{self.major}")
 
+    def demangled(self, symbols: list[str]) -> dict[str, str]:
+        """Empty if it comes with no llvm-cxxfilt."""
+        program = shutil.which(str(Path(self.llc).resolve().with_name("llvm-cxxfilt")))
+        names = process.run([program, *symbols], 20).output.splitlines() if program else []
+        return dict(zip(symbols, names, strict=False))
+
 
 @cache
 def _release_at(llc: str) -> Release | None:
@@ -50,6 +56,21 @@ def _release_at(llc: str) -> Release | None:
 def installed() -> list[Release]:
     """Oldest first."""
     return sorted(filter(None, map(_release_at, paths_of("llc"))), key=lambda each: each.numbers)
+
+
+def newest(*, with_clang: bool = False) -> Release:
+    """To ask each llc for its release is slow, so one whose path says it is asked only in turn."""
+
+    def major(llc: str) -> int:
+        if stated := re.search(r"(?:/llvm[-/@]|/llc-)(\d+)\b", os.path.realpath(llc)):
+            return int(stated[1])
+        return release.major if (release := _release_at(llc)) else 0
+
+    for release in filter(None, map(_release_at, sorted(paths_of("llc"), key=major, reverse=True))):
+        if release.clang or not with_clang:
+            return release
+    wanted = "clang" if with_clang else "LLVM"
+    raise InputError(f"no {wanted} is installed: get one with 'ifcvt llvm install 22 --clang'")
 
 
 def find(name: str) -> Release:

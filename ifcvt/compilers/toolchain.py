@@ -16,6 +16,7 @@ from ifcvt.inputs.model import LeftOutError
 
 # Without a GCC for the default target, clang would take the host's C library for its own.
 _CROSS_HEADERS = "/usr/arm-linux-gnueabihf/include"
+_NEWLIB = "/usr/lib/arm-none-eabi/include"  # which clang does not look for
 _CHOOSES_HEADERS = re.compile(r"--?(target|sysroot|isysroot|nostd(lib)?inc)")
 
 
@@ -39,6 +40,8 @@ def job_of_source(release: Release, path: str, flags: Sequence[str]) -> Job:
     words = (f"--target={DEFAULT_TRIPLE}", "-O2", *flags, "-c", os.path.join(".", path))
     if os.path.isdir(_CROSS_HEADERS) and not any(map(_CHOOSES_HEADERS.match, flags)):
         words += ("-isystem", _CROSS_HEADERS)
+    elif os.path.isdir(_NEWLIB) and any("none-eabi" in each for each in flags):
+        words += () if "-nostdinc" in flags else ("-idirafter", _NEWLIB)
     command = BuildCommand(path, os.getcwd(), (clang.path, *words))
     return with_headers_as_text(job_of(clang, command, command.arguments()), all_of_them=False)
 

@@ -6,15 +6,14 @@ A check that the cache answers needs no pass and no compiler, so those are impor
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from backend.errors import InputError
 from backend.mir.target import Target
 from emulator.verdict import Settings
 from ifcvt.inputs.builds import BuildCommand
-from ifcvt.inputs.given import File, Given, given_by
-from ifcvt.inputs.kinds import BY_SUFFIX, FileKind
+from ifcvt.inputs.given import File, FilePair, Given, given_by
+from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, Start, require_stage, stage_named
 from ifcvt.inputs.model import DEFAULT_SECONDS, LeftOut
 
@@ -199,7 +198,10 @@ class Options:
         """What the paths stand for, if these options suit it."""
         everything = given_by(first, second, has_compiler=self.has_compiler)
         entries = [each for each in everything if isinstance(each, BuildCommand)]
-        is_of_source = second and BY_SUFFIX.get(Path(first).suffix) is FileKind.C
+        is_of_source = any(
+            isinstance(each, FilePair) and each.before.read().kind is FileKind.C
+            for each in (everything if self.flags else ())
+        )
         if self.flags and not (self.has_compiler or entries or is_of_source):
             raise InputError("arguments after -- are for the compiler, so they need --llc or --gcc")
         if not (self.gcc or entries):  # each entry's own compiler has its own passes

@@ -1,7 +1,13 @@
 """C or IR against machine code that any compiler has made of it."""
 
+import json
 import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from backend.binary.image import Image
 from backend.errors import InputError
@@ -13,11 +19,13 @@ from ifcvt.compilers.toolchain import clang_flags, job_of_source
 from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit
 from ifcvt.inputs.commands import require_arm
+from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.given import Content
 from ifcvt.inputs.ir import Ir, functions_in, with_float_abi
 from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.machine_code import Lifted
 from ifcvt.inputs.model import LeftOutError, Maker, Origin, PassSpan
+from ifcvt.inputs.names import some_of
 from ifcvt.inputs.sources import Source
 from ifcvt.inputs.unread import Unread
 
@@ -29,9 +37,34 @@ _SHORT_ENUMS = re.compile(
     rb"\.eabi_attribute\s+(26|Tag_ABI_enum_size),\s*1\b|aeabi\0\x01.{4,80}?\x1a\x01", re.DOTALL
 )
 _MAY_BE_DROPPED = re.compile(r"\s*define (internal|private|linkonce|available)")
+_ONLY_IN_CPP = re.compile(r'::|\b(class|namespace|template|extern "C")[\s<]|#include <\w+>')
 _SECURE_ENTRY = "__acle_se_"  # before a second name of such a function
 _FLOATS = re.compile(r"\b(half|float|double)\b|<\d+ x ")
 _GUESSED = "nothing says how floats are passed, which -mfloat-abi after -- would"
+
+
+def _implied_flags(code: Content, image: Image) -> list[str]:
+    """What the machine code shows of how it was compiled."""
+    flags = []
+    if _SHORT_ENUMS.search(code.data):  # which only bare metal has, with other headers than Linux
+        flags += [f"--target={image.target.architecture or 'armv7a'}-none-eabi", "-fshort-enums"]
+    if image.target.is_big_endian:
+        flags.append("-mbig-endian")
+    if image.states_float_abi or (_HAS_ATTRIBUTES.search(code.data) and not image.is_hard_float):
+        flags.append(f"-mfloat-abi={'hard' if image.is_hard_float else 'soft'}")
+    return flags
+
+
+@contextmanager
+def _on_disk(source: Content) -> Iterator[str]:
+    """The path of a file that holds just this C."""
+    if not source.kind_of_excerpt:
+        yield source.file
+        return
+    with TemporaryDirectory(prefix="ifcvt-") as folder:
+        path = Path(folder, "posted.cpp" if _ONLY_IN_CPP.search(source.text) else "posted.c")
+        path.write_bytes(f"#line 1 {json.dumps(source.file)}\n".encode() + source.data)
+        yield str(path)
 
 
 def _ir_of(source: Content, code: Content, image: Image, options: Options) -> tuple[str, str]:
@@ -40,21 +73,26 @@ def _ir_of(source: Content, code: Content, image: Image, options: Options) -> tu
         return source.text, "the IR"
     if source.kind is not FileKind.C:
         raise LeftOutError("it is bitcode: give its text, from llvm-dis", source.file)
-    if not (with_clang := [each for each in releases.installed() if each.clang]):
-        raise InputError(
-            "it needs clang: get that with 'ifcvt llvm install 22 --clang'", source.file
-        )
-    flags = [*clang_flags(options.target), *options.flags]
-    implied = ["-fshort-enums"] if _SHORT_ENUMS.search(code.data) else []
-    if image.target.is_big_endian:
-        implied.append("-mbig-endian")
-    if image.states_float_abi or (_HAS_ATTRIBUTES.search(code.data) and not image.is_hard_float):
-        implied.append(f"-mfloat-abi={'hard' if image.is_hard_float else 'soft'}")
-    job = job_of_source(with_clang[-1], source.file, [*implied, *flags])
-    done = job.run(_UNOPTIMISED, options.seconds)
+    flags = [*_implied_flags(code, image), *clang_flags(options.target), *options.flags]
+    with _on_disk(source) as path:
+        job = job_of_source(releases.newest(with_clang=True), path, flags)
+        done = job.run(_UNOPTIMISED, options.seconds)
     if done.status != 0:
         raise RejectedError(f"{job.clang} {done.how_it_failed}", source.file)
     return done.output, f"the source, as {job.clang} reads it for {job.target.triple}"
+
+
+def _with_mangled_names(code: Content, module: str) -> Content:
+    """Compiler Explorer and `objdump -C` show `f(int)` for `_Z1fi`."""
+    symbols = sorted(set(re.findall(r"@(_Z\w+)", module)))
+    if code.kind is not FileKind.ASSEMBLY or not symbols or b"_Z" in code.data:
+        return code
+    demangled = releases.newest().demangled(symbols)
+    counts = Counter(demangled.values())  # a constructor has several symbols
+    mangled = {name: symbol for symbol, name in demangled.items() if counts[name] == 1}
+    names = "|".join(map(re.escape, sorted(mangled, key=len, reverse=True))) or "(?!)"
+    text = re.sub(rf"(?<![\w:])(?:{names})(?!\w)", lambda name: mangled[name[0]], code.text)
+    return replace(code, data=text.encode("utf-8", UNDECODABLE))
 
 
 def _doubt(target: Target, text: str, code: Content, image: Image, *, is_stated: bool) -> str:
@@ -81,11 +119,14 @@ def of_source_and_code(source: Content, code: Content, options: Options) -> Unit
     functions, image = _opened(code, options.target, options)
     module, meaning = _ir_of(source, code, image, options)
     defined = functions_in(module, options.target)
+    if (mangled := _with_mangled_names(code, module)) is not code:
+        code, (functions, image) = mangled, _opened(mangled, options.target, options)
     is_big_endian = any(target.is_big_endian for target, _ in defined.values())
     if is_big_endian and not image.target.is_big_endian and not image.byte_order:
         functions, image = _opened(code, replace(options.target, triple="armeb"), options)
     if not defined.keys() & functions.keys():
-        raise InputError(f"it defines none of the functions in {code.file}", source.file)
+        cause = f"it defines {some_of(defined) or 'no function'}, but {code.file} has"
+        raise InputError(f"{cause} {some_of(functions)}", source.file)
     is_stated = source.kind is FileKind.IR or any(
         re.match("-mfloat-abi|--?target", e) for e in options.flags
     )

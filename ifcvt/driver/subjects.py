@@ -63,12 +63,25 @@ def _side(content: Content, options: Options) -> Source:
     )
 
 
+def _of_source_and_code(source: Content, code: Content, options: Options) -> Unit:
+    from ifcvt.driver.sources import of_source_and_code
+
+    try:
+        return of_source_and_code(source, code, options)
+    except InputError as error:
+        if source.file != code.file:
+            raise
+        # A report often quotes only a part of its source.
+        unused = LeftOut(Omission.SKIPPED, source.file, f"its source is of no use: {error.cause}")
+        return replace(_alone(code, options), left_out=(unused,))
+
+
 def _of_pair(pair: FilePair, options: Options) -> Unit:
     source, code = pair.before.read(), pair.after.read()
+    if source.kind in MACHINE_CODE and code.kind in _COMPILED:
+        raise InputError("it is the source, so give it first", code.file)
     if source.kind in _COMPILED and code.kind in MACHINE_CODE:
-        from ifcvt.driver.sources import of_source_and_code
-
-        return of_source_and_code(source, code, options)
+        return _of_source_and_code(source, code, options)
     before, after = (_side(each, options).functions for each in (source, code))
     # One that both sides hold has a verdict of its own, so its callers may take either's code.
     outlined = {name: each for name, each in after.items() if is_outlined(name)}
@@ -143,7 +156,9 @@ def _histories(given: Given, options: Options) -> Unit:
     content = given.read() if isinstance(given, File) else None
     is_compiled = isinstance(given, BuildCommand) or (content and content.kind in _COMPILED)
     if options.from_ not in (None, Start.ALLOCATED) and not is_compiled:
-        raise LeftOutError(f"--from {options.from_} needs C, C++, IR or a build", given.name)
+        raise LeftOutError(
+            f"--from {options.from_} needs a source to compile, or a build", given.name
+        )
     if isinstance(given, FilePair):
         return _of_pair(given, options)
     if content and content.kind is FileKind.BUILD:

@@ -1,5 +1,6 @@
 """Reading users' files, and writing outputs whole or not at all."""
 
+import codecs
 import io
 import os
 import shutil
@@ -45,10 +46,16 @@ def read_bytes(path: str, *, most: int | None = None) -> bytes:
     return data
 
 
+def as_utf8(data: bytes) -> bytes:
+    """PowerShell saves a program's output as UTF-16."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16", "replace").encode() if is_utf16 else data
+
+
 def decoded(data: bytes, *, verbatim: bool = False) -> str:
     """`verbatim` keeps a byte-order mark and carriage returns."""
     encoding, newline = ("utf-8", "") if verbatim else ("utf-8-sig", None)
-    return io.TextIOWrapper(io.BytesIO(data), encoding, UNDECODABLE, newline).read()
+    return io.TextIOWrapper(io.BytesIO(as_utf8(data)), encoding, UNDECODABLE, newline).read()
 
 
 def read_text(path: str, *, verbatim: bool = False) -> str:

@@ -1,6 +1,7 @@
 """From the paths on a command line to the files, pairs and build commands that they stand for."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,26 +12,54 @@ from backend.errors import InputError
 from ifcvt.inputs import kinds
 from ifcvt.inputs.builds import DATABASE, BuildCommand, commands_in
 from ifcvt.inputs.commands import RunLine, with_one_run_line
-from ifcvt.inputs.files import UNDECODABLE, all_files_under, decoded, display_name, read_bytes
-from ifcvt.inputs.kinds import FileKind, without_colour
+from ifcvt.inputs.files import (
+    UNDECODABLE,
+    all_files_under,
+    as_utf8,
+    decoded,
+    display_name,
+    read_bytes,
+)
+from ifcvt.inputs.kinds import FileKind, without_styling
 from ifcvt.inputs.model import LeftOut, Omission
 
 _LOG_SUFFIXES = (".log", ".txt", ".dump")
+_WITH_BLOCK_COMMENTS = (FileKind.C, FileKind.ASSEMBLY)  # in which a fence may stand
 _START = 256  # bytes, which are enough to tell a database
+
+
+def _has_fences(data: bytes) -> bool:
+    return b"```" in data and bool(re.search(rb"(?m)^[> \t]*+```", data))
 
 
 @dataclass(frozen=True)
 class Content:
     file: str  # as reports name it
     data: bytes
+    kind_of_excerpt: FileKind | None = None  # if it is only that part of a report
+
+    @staticmethod
+    def parts_of(file: str, data: bytes) -> list["Content"]:
+        """The whole of it, or of a report in Markdown its source and its listing."""
+        whole = Content(file, as_utf8(data))
+        may_have_comments = kinds.BY_SUFFIX.get(Path(file).suffix) in _WITH_BLOCK_COMMENTS
+        is_post = not (may_have_comments or kinds.binary_kind(data)) and _has_fences(whole.data)
+        if not is_post or kinds.is_log(whole.text):
+            return [whole]
+        from ifcvt.inputs.posts import excerpts_of
+
+        found = excerpts_of(whole.text).items()
+        parts = [Content(file, text.encode("utf-8", UNDECODABLE), kind) for kind, text in found]
+        return parts or [whole]
 
     @cached_property
     def text(self) -> str:
-        return without_colour(decoded(self.data))
+        return without_styling(decoded(self.data))
 
     @cached_property
     def kind(self) -> FileKind:
-        return kinds.binary_kind(self.data) or kinds.text_kind(self.text, self.file)
+        known = self.kind_of_excerpt or kinds.binary_kind(self.data)
+        return known or kinds.text_kind(self.text, self.file)
 
 
 @dataclass(frozen=True)
@@ -38,6 +67,7 @@ class File:
     path: str
     piped: bytes | None = None  # what can be read only once, and only by this process
     run_line: int = 0  # which of several counts, from 1
+    is_result: bool = False  # so that of a report with a source and a listing, it is the listing
 
     @staticmethod
     def at(path: str) -> "File":
@@ -48,8 +78,12 @@ class File:
     def name(self) -> str:
         return display_name(self.path)
 
+    def parts(self) -> list[Content]:
+        data = read_bytes(self.path) if self.piped is None else self.piped
+        return Content.parts_of(self.name, data)
+
     def read(self) -> Content:
-        content = Content(self.name, read_bytes(self.path) if self.piped is None else self.piped)
+        content = self.parts()[-1 if self.is_result else 0]
         if not self.run_line:
             return content
         text = with_one_run_line(content.text, self.run_line)
@@ -124,7 +158,7 @@ def _of_folder(folder: str, *, has_compiler: bool) -> Iterator[Given | LeftOut]:
 
 
 def needs_compiler(kind: FileKind) -> str:
-    return f"it is {kind.value}: name a compiler for it with --llc, or for C with --gcc"
+    return f"it is {kind.value}: name a compiler, as with --llc 22 or --gcc arm-none-eabi-gcc"
 
 
 def _of_folders(first: str, second: str) -> Iterator[Given | LeftOut]:
@@ -138,18 +172,26 @@ def _of_folders(first: str, second: str) -> Iterator[Given | LeftOut]:
             yield LeftOut(Omission.SKIPPED, path, f"there is no such file in {lacking}")
 
 
-def _of_file(file: File) -> list[Given | LeftOut]:
+def _of_file(file: File, *, has_compiler: bool) -> list[Given | LeftOut]:
     start = read_bytes(file.path, most=_START) if file.piped is None else file.piped[:_START]
-    if not kinds.is_database(decoded(start), Path(file.path).suffix):
-        return [file]
-    return [*commands_in(file.read().text, file.path)]
+    if kinds.is_database(decoded(start), Path(file.path).suffix):
+        return [*commands_in(file.read().text, file.path)]
+    first, *listing = file.parts()
+    if first.kind_of_excerpt is FileKind.C and has_compiler:
+        raise InputError("to compile the C in it, save that in a file of its own", file.name)
+    if first.kind_of_excerpt is FileKind.MIR and not has_compiler:
+        # Our own pass would prove something else than the report is about.
+        raise InputError("it is a report with MIR: run LLVM on that, as with --llc 22", file.name)
+    if listing and not has_compiler:
+        return [FilePair(file, replace(file, is_result=True))]
+    return [file]
 
 
 def given_by(first: str, second: str | None, *, has_compiler: bool) -> list[Given | LeftOut]:
     if second is None:
         if os.path.isdir(first):
             return [*_of_folder(first, has_compiler=has_compiler)]
-        return _of_file(File.at(first))
+        return _of_file(File.at(first), has_compiler=has_compiler)
     if has_compiler:
         raise InputError("with --llc or --gcc, give one input: the compiler makes the other side")
     if first == second == "-":
@@ -159,7 +201,7 @@ def given_by(first: str, second: str | None, *, has_compiler: bool) -> list[Give
     files = [File.at(each) for each in (first, second) if not os.path.isdir(each)]
     if len(files) != 2:
         raise InputError("give two files, or two folders")
-    return [FilePair(*files)]
+    return [FilePair(files[0], replace(files[1], is_result=True))]
 
 
 def paths_of(given: Given | LeftOut) -> list[str]:

@@ -51,7 +51,9 @@ _DIRECTIVE = r"^[> \t]*+\.(syntax|thumb|arm|text|globa?l|section|cpu|arch|type)\
 MACHINE_CODE = (FileKind.ASSEMBLY, FileKind.OBJECT)
 
 
-def without_colour(text: str) -> str:
+def without_styling(text: str) -> str:
+    """A terminal adds colour, and a web page non-breaking spaces."""
+    text = text if text.isascii() else text.replace("\xa0", " ")
     return _COLOUR.sub("", text) if "\x1b" in text else text
 
 

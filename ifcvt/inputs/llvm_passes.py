@@ -252,8 +252,12 @@ def stage_named(name: str) -> str:
 def require_stage(name: str | None) -> None:
     stages = numbered((*EARLY_ORDER, *ORDER))
     if name and name not in stages:
-        choices = " ".join(stages)
-        raise InputError(f"{name} is not one of LLVM's machine passes. Choose from: {choices}")
+        from difflib import get_close_matches
+
+        near = " or ".join(get_close_matches(name, stages, cutoff=0.55))
+        cause = f"{name} is not one of LLVM's machine passes"
+        cause += f": did you mean {near}?" if near else "."
+        raise InputError(f"{cause} Choose from: {' '.join(stages)}")
 
 
 def doubt_about(passes: Iterable[str]) -> str:

@@ -36,7 +36,7 @@ _UNPRINTED = "a pass that the log does not name"
 
 def _why_no_code(text: str) -> str:
     if "\0" in text[:4096]:
-        return "it is UTF-16 or binary, and not ELF"
+        return "it is binary, and not ELF"
     if "*** IR Dump" in text:
         return "the log holds no dump of machine code"
     return "it has no 'name:' or 'body:', no block of a dump, and no line of ARM assembly"

@@ -23,7 +23,7 @@ from backend.mir.target import Target
 from emulator.code.step import step_for
 from emulator.encode.round_trip import mismatches
 from ifcvt.inputs.files import decoded
-from ifcvt.inputs.kinds import is_objdump, without_colour
+from ifcvt.inputs.kinds import is_objdump, without_styling
 from isa.registers import LR, SP
 from isa.row import Flow
 
@@ -42,9 +42,9 @@ def _images(data: bytes, file: str, target: Target) -> dict[str, Image]:
         for name, member in archives.members(data, file):
             found[unused_name(name, found)] = read_elf(member, f"{file}({name})", target)
         return found
-    text = without_colour(decoded(data))
+    text = without_styling(decoded(data))
     if "\0" in text[:4096]:
-        raise InputError("it is UTF-16, or binary but not ELF", file, 1)
+        raise InputError("it is binary, and not ELF", file, 1)
     refuse_long_lines(text, file)
     if is_objdump(text):
         from backend.binary.formats.objdump import read_objdump

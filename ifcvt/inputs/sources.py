@@ -8,8 +8,9 @@ from backend.mir.model import Module
 from backend.mir.target import Target
 from ifcvt.inputs.collector import collector_paused
 from ifcvt.inputs.commands import RunLine, require_arm
-from ifcvt.inputs.files import UNDECODABLE, decoded, display_name, read_bytes
-from ifcvt.inputs.kinds import MACHINE_CODE, FileKind, binary_kind, text_kind, without_colour
+from ifcvt.inputs.files import UNDECODABLE, display_name, read_bytes
+from ifcvt.inputs.given import Content
+from ifcvt.inputs.kinds import MACHINE_CODE, FileKind, text_kind, without_styling
 from ifcvt.inputs.names import no_such_function
 from ifcvt.inputs.unread import Unread, read_input
 
@@ -25,7 +26,7 @@ class Source:
     @staticmethod
     def of_text(text: str, file: str, options: Target) -> "Source":
         """`options` overrule the file's first `RUN:` line, which overrules its IR module."""
-        text = without_colour(text)  # as copied from a terminal
+        text = without_styling(text)
         kind = text_kind(text, "")
         if kind is FileKind.LOG:
             from ifcvt.inputs.logs import Log
@@ -61,10 +62,13 @@ class Source:
     def of_bytes(
         data: bytes, file: str, options: Target, signatures: tuple[str, ...] = ()
     ) -> "Source":
-        kind = binary_kind(data) or text_kind(without_colour(text := decoded(data)), file)
-        if kind in MACHINE_CODE:
-            return Source.of_machine_code(data, file, options, signatures)
-        return Source.of_text(decoded(data) if kind is FileKind.BITCODE else text, file, options)
+        parts = Content.parts_of(file, data)
+        content = parts[0] if parts[0].kind is FileKind.MIR else parts[-1]
+        if content.kind in MACHINE_CODE:
+            return Source.of_machine_code(content.data, file, options, signatures)
+        if content.kind not in (FileKind.MIR, FileKind.LOG):
+            raise InputError(f"not Machine IR: it is {content.kind.value}", file, 1)
+        return Source.of_text(content.text, file, options)
 
     def named(self, name: str | None) -> list[Unread]:
         """All the functions, or only the one with this name."""

@@ -70,9 +70,7 @@ class Fixture:
         ended_at = 0
         for name, each in self.source.functions.items():
             if not isinstance(each, Document):
-                raise InputError(
-                    "a fixture is a .mir file, and this is a pasted dump", self.file, 1
-                )
+                raise InputError("a fixture is a .mir file: give this to 'ifcvt check'", self.file)
             self._starts.append(ended_at or each.line)
             self._names.append(name)
             end = each.text.rfind("\n...")

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from isa.families.forms import arm, narrow, thumb
-from isa.operand_rules import Rule, is_allocated
+from isa.operand_rules import Apart, Rule, is_allocated
 from isa.processor import Processor
 from isa.registers import CORE
-from isa.row import Guard, Meaning, Mode, Row, Value
+from isa.row import Guard, Meaning, Mode, Row
 from isa.terms.term import Term
 from isa.words import Words
 
@@ -60,10 +60,6 @@ def _even_pair(at: int, values: Sequence[Any]) -> str:
     return "" if is_pair or not is_allocated(first, second) else NOT_A_PAIR
 
 
-def _base_not_stored(count: int, values: Sequence[Value]) -> str:
-    return "stores the base that it writes back" if values[0] in values[1 : 1 + count] else ""
-
-
 def _transfer(
     mode: Mode,
     name: str,
@@ -84,7 +80,8 @@ def _transfer(
     operands = ", ".join(f"{{{index}}}" for index in shown) + (
         "!" if indexing is Indexing.PRE else ""
     )
-    rules: list[Rule] = [partial(_base_not_stored, count)] if updated and not loads else []
+    stored = range(1, 1 + count) if updated and not loads else ()
+    rules: list[Rule] = [Apart(0, at, "stores the base that it writes back") for at in stored]
     rules += [partial(_even_pair, first)] if count == 2 and mode is Mode.ARM else []
     return Row(
         opcode,

@@ -40,7 +40,7 @@ _NO_EFFECT = re.compile(
     r"\.(cfi_\w+|loc|loc_\w+|file|ident|eabi_attribute|fpu|arch_extension|object_arch|fnstart|fnend"
     r"|cantunwind|save|vsave|pad|setfp|movsp|unwind_raw|personality(index)?|addrsig(_sym)?"
     r"|extern|ltorg|pool|func|endfunc|stab[sdn]|symver|cg_profile|unreq"
-    r"|text_end|title|n?o?list)"
+    r"|text_end|title|n?o?list|def|scl|endef|seh_\w+|(end_)?data_region|subsections_via_symbols)"
 )
 _FOREIGN = re.compile(
     r"%[re]?[abcd]x\b|%[re][sdb][ip]\b|\b[re](?:[abcd]x|[sd]i|[sb]p)\b|\b[xw]\d+\s*,"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 RUNNING_PROGRAM = "running-program.elf"
-_HEADING = re.compile(r"Dump of assembler code for function (.+):|\S+`(.+):")
+_HEADING = re.compile(r"Dump of assembler code for function (.+):|\S+`(.+):(?: \(.*\))?")
 _PLACED = re.compile(r"\s*(?:[=-]>)?\s*(?:0x)?([\da-f]+) <(.*?)(?:\+(\w+))?>:?\s+(\S.*)")
 _OLD_SYMBOL = re.compile(r"([\da-f]{8}|[\da-f]{16}) ([^\s<].*):")
 _BARE_SYMBOL = re.compile(r"(?:(?:0x[\da-f]+|[\da-f]{1,7}) )?<(.+)>:|([A-Za-z_][\w.$]*):")
@@ -35,10 +35,10 @@ def as_objdump(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
                 yield number, f"{RUNNING_PROGRAM}: file format elf32-littlearm"
             if offset in (None, "0") and (name or function):
                 yield number, f"{address:0>8} <{name or function}>:"
-            yield number, f"{address[-8:]}: {rest}"
+            yield number, f"{address[-8:]}: {rest.removeprefix('0x')}"
         elif symbol := _OLD_SYMBOL.fullmatch(line):
             yield number, f"{symbol[1]} <{symbol[2]}>:"
-        else:
+        elif not (is_running and line.strip() == "..."):  # which only from objdump means zeros
             if line.rstrip().endswith(">:"):
                 label = 0, ""
             yield number, line

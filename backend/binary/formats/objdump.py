@@ -245,7 +245,7 @@ class _Reader:
                 )
             elif not offset or not section.start <= target < section.end:
                 section.statements[address] = statement._replace(
-                    reference=Relocatable(name, offset)
+                    reference=Relocatable(name, offset), unrelocated=statement
                 )
 
     def _refuse_insertions(self) -> None:

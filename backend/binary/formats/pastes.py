@@ -8,7 +8,8 @@ from backend.errors import InputError
 _LONGEST_LINE = 8000
 _DIRECTIVE = re.compile(r"\s{0,80}\.(asci[iz]|string|byte|h?word|short|long|quad|[248]byte)\s")
 _QUOTE = re.compile(r"[ \t]*(?:>[ \t]?)+")
-_FENCE = re.compile(r"\s*(```|~~~)")
+FENCE = re.compile(r"\s*(```|~~~)")
+_PROMPT = re.compile(r"(?:[\w.-]++[@:]\S*(?: \S+)?)?\$(?: |$)|\((?:gdb|lldb)\)")
 _LOOK_ALIKES = dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F], " ") | {0x2212: "-"}
 # What a reporter writes beside an instruction, as in `mov r0, #1  <-- here`. No operand begins so.
 _NOTE = re.compile(
@@ -34,7 +35,7 @@ _OTHER_CODE = re.compile(rf"[ \t]|\.[a-z]|[@;#]|/[/*]|{_LABEL}|\w+ *=", re.I)
 _MAY_BE_CODE = re.compile(
     rf"([a-z\d_.]+|[A-Z\d_.]+)(\s*$|\s+\[|\s+\w+,\s*({_REGISTER}|(?i:fpscr)))"
 )
-CUT = re.compile(r"\s*+[\[<(]?\s*+(\.\.\.+|…|snip\w*)\s*+[\]>)]?\s*")
+CUT = re.compile(r"\s*+(?:[\[<(]?\s*+(?:\.\.\.+|…|snip\w*)\s*+[\]>)]?|\.\.\. .* \.\.\.)\s*")
 _MAIL_HEADER = re.compile(r"(From|To|Cc|Subject|Date|Sent): \S")
 _FOR_THE_ASSEMBLER = re.compile(
     rf"\s*(?:{_LABEL}\s*)?(?:$|\.[a-z]|[@#]|//|ENTRY\(|[\w.$]+\s*(?:=[^;]*$|\.req\b))|.*(?:/\*|\*/)",
@@ -46,7 +47,7 @@ _LEAVES = re.compile(r".*\b(bx?(\.[nw])?\s+[\w.]+|pc\s*\}|mov\s+pc\s*,\s*lr)\s*(
 
 
 def _without_notes(line: str) -> str:
-    if _UNDERLINE.fullmatch(line):
+    if _UNDERLINE.fullmatch(line) or _PROMPT.match(line):
         return ""
     if (note := _NOTE.search(line)) and '"' not in line[: note.start()]:
         line = line[: note.start()]
@@ -108,7 +109,7 @@ def code_lines(text: str) -> list[str]:
     lines, raw = list(map(_with_plain_labels, unquoted(text))), text.split("\n")
 
     def paragraph(index: int) -> int:
-        if not lines[index].strip() or _FENCE.match(lines[index]):
+        if not lines[index].strip() or FENCE.match(lines[index]):
             return -1
         return at[0].count(">") if (at := _QUOTE.match(raw[index])) else 0
 

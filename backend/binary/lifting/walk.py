@@ -121,6 +121,9 @@ class RoutineWalk:
             self.jumps.call(item, entered.name, is_tail=True)
         elif self.routine.is_fragment and address == self.section.end:
             item.op, self.runs_out = named(by_mode(item.statement, "tBX_RET", "BX_RET")), True
+        elif any(address in each for each in self.section.unseen):
+            item.statement = item.statement._replace(text="...")
+            self.note_gap(item, "the listing leaves out what is here, so give the whole function")
         else:
             self.note_gap(item, "control runs into what is no instruction")
         return item

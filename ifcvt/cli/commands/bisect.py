@@ -8,6 +8,8 @@ from ifcvt.compilers import releases
 from ifcvt.driver.executor import executor_for
 from ifcvt.driver.judging import judge_all
 from ifcvt.driver.results import FAILED, UNSURE, Summary, severity
+from ifcvt.inputs.given import File
+from ifcvt.inputs.kinds import MACHINE_CODE
 from ifcvt.inputs.model import Omission
 from ifcvt.reports import text
 
@@ -35,6 +37,9 @@ def main(arguments: Namespace) -> int:
     if not ordered:
         raise InputError("no LLVM found: get one with 'ifcvt llvm install 22'")
     everything = options_of(arguments, llc=ordered[0]).given(arguments.input)
+    for each in everything:
+        if isinstance(each, File) and (kind := each.read().kind) in MACHINE_CODE:
+            raise InputError(f"it is {kind.value}, on which no release of LLVM can run", each.name)
     statuses, compared = set(), []
     text.show([[(f"{'release':10}verdict", "bold")]])
     with executor_for(arguments.jobs) as executor:

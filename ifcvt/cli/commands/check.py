@@ -10,7 +10,7 @@ from ifcvt.cli.errors import complain
 from ifcvt.cli.progress import Progress
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result, Summary
-from ifcvt.inputs.model import LeftOut, Omission
+from ifcvt.inputs.model import LeftOut, Maker, Omission
 from ifcvt.inputs.names import counted
 from ifcvt.inspection import Inspection, Listener
 from ifcvt.reports import formats, text
@@ -23,6 +23,12 @@ def _suits_a_baseline(finding: Result | LeftOut) -> bool:
     is_of_a_build = bool(finding.manifest and finding.manifest.folder)
     is_foreign = isinstance(finding, LeftOut) and finding.why is Omission.FOREIGN
     return (is_of_a_build or is_foreign) and finding.can_be_accepted
+
+
+def _may_be_one_of_many(result: Result) -> bool:
+    """All functions of a stale object have one reason, and so have most of a lone listing."""
+    is_alone = result.origin is not None and result.origin.maker is Maker.LISTING
+    return (result.is_unshipped or is_alone) and not result.judgement.kind
 
 
 class _Printer(Listener):
@@ -59,11 +65,11 @@ class _Printer(Listener):
         self._progress.update(opened + done, f"{files}{self._judged:,} functions judged")
 
     def _repeats(self, part: Result | LeftOut) -> bool:
-        """A stale object or image fails in many places alike, and once for each file is enough."""
+        """What holds for many functions alike is said once for each file."""
         if not self._is_terse:
             return False
         said = None
-        if isinstance(part, Result) and part.is_unshipped and not part.judgement.kind:
+        if isinstance(part, Result) and _may_be_one_of_many(part):
             said = part.file, part.judgement.reason
         elif isinstance(part, LeftOut) and part.why is Omission.DIFFERS:
             self._differences[part.file] += 1
@@ -115,6 +121,8 @@ class _Printer(Listener):
 
 def main(arguments: Namespace) -> int:
     options = options_of(arguments)
+    if arguments.json and "-" in formats.wanted(options).values():
+        raise InputError("--json takes standard output, so give the other report a file")
     with Progress() as progress:
         printer = _Printer(options, progress, as_json=arguments.json)
         inspection = Inspection(options, printer)
