@@ -159,12 +159,17 @@ def _cause(failure: _Failure, shared: str) -> Cause:
     """By the operations, the types and the choices that it has."""
     traits = {*failure.setup.choices, *_TELLING_WORDS.findall(failure.text)}
     body = body_of(failure.text, shared)
+    for each in body.signature.parameters if body else ():
+        traits.update(_traits_of(each.type))
     for made in body.instructions() if body else ():
         intrinsic = re.match(r"@llvm\.((?:\.?[a-z_]+(?:8|16)?(?![a-z\d]))+)", made.callee)
         traits.add(intrinsic[1] if intrinsic else made.opcode)
         for type_ in (made.type, *(each.type for each in made.operands)):
             traits.update(_traits_of(type_))
-    return Cause(symptom(failure.judgement), (), tuple(sorted(traits - _PLUMBING)), WHOLE_BACKEND)
+    if any(each.startswith("vector") for each in traits):
+        traits.update(filter(failure.setup.has, ("neon", "mve")))
+    traits = (traits - _PLUMBING) or traits
+    return Cause(symptom(failure.judgement), (), tuple(sorted(traits)), WHOLE_BACKEND)
 
 
 def _files(recipe: Recipe, judge: _Judge, failure: _Failure, cause: Cause) -> dict[str, str]:

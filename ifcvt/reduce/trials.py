@@ -31,6 +31,7 @@ QUICKLY = Settings(runs_when_proved=False, shrinks=False, glance=0.04)
 _PARTICULARS = re.compile(
     r": it timed out.*|<output of [^>]*>:\d+: |^bb\.\d+: "
     r"|^llc [\d.]+ | ?'[^']*'| \(\w\w\)| at bb\.[\d+]+"
+    r"|(?<=Cannot select: )0x\w+: \S+ = | 0x\w+.*"
 )
 _OPCODE = re.compile(r"\b(t2?)?[A-Z]\w*[A-Za-z]\w*")
 

@@ -85,7 +85,8 @@ def _immediates(r: str) -> Iterator[Row]:
     for width in (*LANE_WIDTHS, 64):
         shape, syntax = f"v{32 * count // width}i{width}", f".i{width}{TWO}"
         meaning = partial(with_immediate, width=width, count=count)
-        moved = f"{r}= element{width}{'+ones' if width == 32 else ''} if"
+        others = {8: "+bare", 16: "+bare", 32: "+ones"}.get(width, "")
+        moved = f"{r}= element{width}{others} if"
         yield Row("VMOV" + shape, moved, "vmov" + syntax, meaning(lambda word: word))
         if width in (16, 32):
             yield Row("VMVN" + shape, moved, "vmvn" + syntax, meaning(Term.__invert__))

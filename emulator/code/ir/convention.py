@@ -98,7 +98,9 @@ def _as_passed(type_: Type, target: Target) -> aapcs.Type:
     if type_.kind == "vector":
         features = target.features.split(",")
         sizes = (64, 128) if "+neon" in features else (128,) if "+mve" in target.features else ()
-        if type_.length * type_.element.width not in sizes or type_.element.width < 8:
+        is_scalarised = type_.element.kind == "bfloat" and "+bf16" not in features
+        is_scalarised |= type_.element.width not in (8, 16, 32, 64)
+        if type_.length * type_.element.width not in sizes or is_scalarised:
             raise UnsupportedError("a vector in a signature, which no register is made for")
         return aapcs.vector(type_.size)
     if type_.width > 64 and (type_.width != 128 or type_.is_float):

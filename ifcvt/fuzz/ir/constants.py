@@ -57,6 +57,9 @@ def random_constant(random: Random, type_: Type) -> str:
         random.choice(_FLOATS) if element.is_float else random_number(random, element.width)
         for _ in range(random.choice((1, 1, 1, 2, 4, 16)))
     ]
-    if numbers[1:] and random.random() < 0.3:
+    if type_.kind == "vector" and not element.is_float and random.random() < 0.15:
+        step = random.choice((1, 1, 1, 2, 4))
+        numbers = [step * at for at in range(type_.length)]
+    elif numbers[1:] and random.random() < 0.3:
         numbers = [random.choice((0, -1, numbers[0])) for _ in numbers]
     return constant(type_, *numbers)

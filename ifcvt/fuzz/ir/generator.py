@@ -40,6 +40,14 @@ class _Generator:
             name, addresses = self._values.masked("store", "scatter", type_)
             self._draft.do(f"call void @llvm.{name}({value}, {addresses}, {mask})")
 
+    def _interleaved_store(self) -> None:
+        draft, type_ = self._draft, self._values.any_type()
+        if type_.kind == "vector" and not type_.element.width % 8:
+            factor, count = self._random.choice((2, 2, 4)), 2 * type_.length
+            order = [at % factor * count // factor + at // factor for at in range(count)]
+            pair = self._operand(type_), self._operand(type_)
+            draft.store(self._values.shuffled(*pair, order))
+
     def _copy(self) -> None:
         draft, name = self._draft, self._draft.pick("memcpy memmove memset")
         (target, first), (source, second) = draft.address(8), draft.address(8)
@@ -176,8 +184,9 @@ class _Generator:
         return Typed(VOID, "")
 
     def _statement(self) -> None:
-        kinds = [self._stores] * 4 + [self._masked_store, self._through_a_local]
-        self._random.choice([*kinds, self._copy, self._atomic, self._plain_call])()
+        kinds = [self._stores] * 4 + [self._masked_store, self._interleaved_store]
+        kinds += [self._through_a_local, self._copy, self._atomic, self._plain_call]
+        self._random.choice(kinds)()
 
     def _plain_call(self) -> None:
         type_ = self._passable_type()

@@ -16,7 +16,6 @@ _CHOICES = (
     ("single", 0.6, HARD_FLOAT),
     ("neon", 0.2, _LINUX),
     ("", 0.3, "-O0 -O0 -O0 -O1 -O3"),
-    ("", 0.05, "-fast-isel"),
     ("", 0.25, "optsize minsize"),
     ("", 0.15, "+strict-align"),
     ("", 0.05, "+long-calls +no-movt +reserve-r9"),
@@ -80,6 +79,8 @@ def random_setup(random: Random, pinned: Target) -> Setup:
         for needs, share, some in _CHOICES
         if plain.has(*needs.split()) and random.random() < share
     ]
+    if "-O0" in choices and not is_thumb:  # where alone FastISel is used
+        choices = [*dict.fromkeys([*choices, _LINUX])]
     if pinned.triple:
         choices = [each for each in choices if each not in (BIG_ENDIAN, HARD_FLOAT, _LINUX)]
     if "+execute-only" in choices:  # which has no other way to make an address

@@ -100,12 +100,15 @@ class Values:
     def operand(self, type_: Type, depth: int) -> Typed:
         if self.draft.chance(0.35):
             return self.constant(type_)
+        if type_.kind == "vector" and self.draft.chance(0.2):
+            return self._splat(type_, 0)
         return self.of(type_, self.random.randint(min(0, depth), depth))
 
     def _makers(self, type_: Type) -> list[Callable[[Type, int], Typed | None]]:
         makers = [self._select, self._bitcast, self._converted]
         if type_.kind == "vector":
-            makers += [self._shuffle, self._shuffle, self._inserted, self._masked_load]
+            makers += [self._shuffle, self._shuffle, self._splat, self._inserted]
+            makers += [self._masked_load]
         elif self._vectors:
             makers += [self._extracted, self._reduced, self._bitcast] * 2
         if type_.element.is_float:
@@ -167,11 +170,12 @@ class Values:
 
     def _comparison(self, type_: Type, depth: int) -> Typed:
         other = type_.with_element(self._scalar_type())
-        first = self.of(other, depth)
+        first = self.operand(other, depth)
         if other.element.is_float and self.draft.chance(0.15):
             return self.draft.call(type_, "is.fpclass", first, f"i32 {self.random.getrandbits(10)}")
         name = "fcmp" if other.element.is_float else "cmp"
-        return self.apply(name, first, self.operand(other, depth))
+        operands = self.random.sample((first, self.operand(other, depth)), 2)
+        return self.apply(name, *operands)
 
     def _select(self, type_: Type, depth: int) -> Typed:
         truth = self.of(truths_like(type_) if self.draft.chance(0.8) else TRUTH, max(0, depth))
@@ -265,6 +269,12 @@ class Values:
         vector = self.of(self._vector_type(type_), depth)
         return self.draft.add(type_, f"extractelement {vector}, {self._lane(vector.type)}")
 
+    def _splat(self, type_: Type, depth: int) -> Typed:
+        draft, nothing = self.draft, Typed(type_, "poison")
+        one = draft.add(type_, f"insertelement {nothing}, {self.of(type_.element, depth)}, i32 0")
+        mask = Typed(type_.with_element(WORD), "zeroinitializer")
+        return draft.add(type_, f"shufflevector {one}, {nothing}, {mask}")
+
     def _inserted(self, type_: Type, depth: int) -> Typed:
         vector = self.operand(type_, depth)
         for _ in range(self.random.choice((1, 1, 2, 4))):
@@ -312,10 +322,16 @@ class Values:
     def _shuffle(self, type_: Type, depth: int) -> Typed:
         count = type_.length
         length = self.random.choice((count, count, count, min(16, 2 * count), count // 2 or 1))
-        source, poison = vector_of(type_.element, length), self.random.choice((0, 0, 0.2, 0.5))
+        source = vector_of(type_.element, length)
         first, second = self.of(source, depth), self.operand(source, depth)
-        lanes = ("poison" if self.draft.chance(poison) else e for e in self._mask(count, length))
-        mask = f"<{count} x i32> <{', '.join(f'i32 {each}' for each in lanes)}>"
+        return self.shuffled(first, second, self._mask(count, length))
+
+    def shuffled(self, first: Typed, second: Typed, order: list[int]) -> Typed:
+        """Some lanes may be left open."""
+        share = self.random.choice((0, 0, 0.2, 0.5))
+        lanes = ("poison" if self.draft.chance(share) else each for each in order)
+        mask = f"<{len(order)} x i32> <{', '.join(f'i32 {each}' for each in lanes)}>"
+        type_ = vector_of(first.type.element, len(order))
         return self.draft.add(type_, f"shufflevector {first}, {second}, {mask}")
 
     def _masked_load(self, type_: Type, depth: int) -> Typed | None:
