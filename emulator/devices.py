@@ -20,18 +20,12 @@ def _may_be_volatile(op: Operation) -> bool:
     """Whether it is a plain load or store, of neither the stack nor a literal."""
     if op.flow is not NEXT or not (op.row.loads or op.row.stores) or op.row.ordered:
         return False
-    spans = [span for field, span in op.row.spans if field.name[0] == "["]
-    address = op.operands[spans[0]] if spans else op.operands[op.output_count :]
+    address = op.operands[op.row.address_span or slice(op.output_count, None)]
     return "c" not in op.kinds and bool(address and address[0].units & ~SP)
 
 
 def with_all_volatile(function: Function) -> Function:
-    marked = function.copy()
-    for block in marked.blocks:
-        block.instructions = [
-            _as_volatile(each) if _may_be_volatile(each.op) else each for each in block.instructions
-        ]
-    return marked
+    return function.rewritten(lambda e: [_as_volatile(e) if _may_be_volatile(e.op) else e])
 
 
 def with_volatile_devices(function: Function) -> Function | None:
@@ -44,10 +38,7 @@ def with_volatile_devices(function: Function) -> Function | None:
     }
     marked = function.copy()
     for block in marked.blocks:
-        block.instructions = [
-            _as_volatile(each)
-            if (block.number, at) in sites and _may_be_volatile(each.op)
-            else each
-            for at, each in enumerate(block.instructions)
-        ]
+        for at, each in enumerate(block.instructions):
+            if (block.number, at) in sites and _may_be_volatile(each.op):
+                block.instructions[at] = _as_volatile(each)
     return marked if sites else None

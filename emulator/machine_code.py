@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from backend.binary.provenance import Provenance, provenance_of
 from backend.binary.signatures import INDIRECT_CALLEE
-from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEBUG_USE
@@ -41,8 +40,7 @@ def _differences(judgement: Judgement) -> list[Difference]:
 
 
 def _callee(op: Operation) -> str:
-    named = step_for(op).callee
-    return symbol_name(str(named.value))[0] if named else INDIRECT_CALLEE
+    return op.symbol or INDIRECT_CALLEE
 
 
 def _calls(function: Function) -> Counter[str]:
@@ -53,20 +51,14 @@ def _calls(function: Function) -> Counter[str]:
 def _with_doubts_settled(function: Function, *, are_used: bool) -> Function:
     """With all the registers that may be arguments or results taken for such, or with none."""
 
-    def settled(instruction: Instruction) -> Instruction:
-        operands = instruction.op.operands
-        kept = (each for each in operands if are_used or not each.flags & DEBUG_USE)
-        return instruction.with_operands([each.flagged(remove=DEBUG_USE) for each in kept])
+    def settled(instruction: Instruction) -> list[Instruction]:
+        if not step_for(instruction.op).doubtful_reads:
+            return [instruction]
+        kept = (each for each in instruction.op.operands if are_used or not each.flags & DEBUG_USE)
+        return [instruction.with_operands([each.flagged(remove=DEBUG_USE) for each in kept])]
 
-    if not any(step_for(each.op).doubtful_reads for each in function.instructions()):
-        return function
-    changed = function.copy()
-    for block in changed.blocks:
-        block.instructions = [
-            settled(each) if step_for(each.op).doubtful_reads else each
-            for each in block.instructions
-        ]
-    return changed
+    has_doubts = any(step_for(each.op).doubtful_reads for each in function.instructions())
+    return function.rewritten(settled) if has_doubts else function
 
 
 def _question(name: str, difference: OfRegister) -> str:

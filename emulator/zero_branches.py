@@ -32,7 +32,7 @@ def comparing(function: Function, blocks: set[int]) -> Function:
     changed = function.copy()
     for block in (each for each in changed.blocks if each.number in blocks):
         old = block.instructions.pop()
-        condition = EQ if old.op.opcode == "tCBZ" else NE
+        condition = NE if old.op.row.branches_if_nonzero else EQ
         block.instructions += [
             Instruction(named("tCMPi8", old.op.values[0], 0)),
             old.with_op(named("t2Bcc", old.op.operands[1], condition=condition)),

@@ -168,6 +168,21 @@ class Row:
         return self._index_of("mask")
 
     @cached_property
+    def select_index(self) -> int | None:
+        """Of the condition by which a conditional move chooses, until pseudos are expanded."""
+        return self._index_of("select")
+
+    @cached_property
+    def address_span(self) -> slice | None:
+        """The operands of its addressing mode, if it has one in brackets."""
+        return next((span for field, span in self.spans if field.is_address), None)
+
+    @cached_property
+    def counts_from_label(self) -> bool:
+        """Whether it names a PIC label, whose address bears on its result."""
+        return "label" in self.signature
+
+    @cached_property
     def takes_predicate(self) -> bool:
         """Whether a compiler may make it conditional."""
         has_a_form = self.predicate_index is not None or bool(self.conditional_twin)
@@ -219,6 +234,11 @@ class Row:
         return self.needs | needed_for_operands(self.name, values)
 
     # What it does.
+
+    @cached_property
+    def emits_code(self) -> bool:
+        """Whether it takes a place in an IT block. The IT instruction itself takes none."""
+        return bool(self.size) and self.flow is not NO_CODE
 
     @property
     def marks_call(self) -> bool:

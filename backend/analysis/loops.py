@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from backend.analysis.dataflow import reached
 from backend.analysis.graphs import DominatorTree, post_order
 
 
@@ -25,9 +26,7 @@ class Loop:
 
     @cached_property
     def blocks(self) -> frozenset[int]:
-        nest = [self]
-        for loop in nest:
-            nest += loop.inner
+        nest = reached([self], lambda loop: loop.inner)
         return frozenset(block for loop in nest for block in loop.own_blocks)
 
 

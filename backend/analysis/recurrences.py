@@ -56,10 +56,9 @@ def _addends(op: Operation) -> list[tuple[str, str]]:
     return [(left, right), (right, left)] if match[1] == "ADD" else [(left, "-" + right)]
 
 
-def _address_registers(op: Operation) -> Iterator[int | str]:
+def _address_registers(op: Operation) -> tuple[int | str, ...]:
     accesses = (op.row.loads or op.row.stores) and op.condition == AL
-    for field, span in op.row.spans if accesses else ():
-        yield from op.values[span] if field.name[0] == "[" else ()
+    return op.values[op.row.address_span] if accesses and op.row.address_span else ()
 
 
 class Recurrences:

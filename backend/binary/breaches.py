@@ -17,7 +17,6 @@ from backend.binary.lifting.items import UNREAD
 from backend.binary.pointers import Site
 from backend.binary.provenance import Provenance
 from backend.binary.values import NUMBER, Derived, Evaluator, Exact, Held, State
-from backend.mir.constants import symbol_name
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from isa.conditions import AL, members
@@ -104,14 +103,8 @@ class _Frame(Evaluator):
                 after[slot] = held
         if op.flow is CALL:
             after[LR_UNIT] = frozenset([_AFTER_A_CALL])
-        is_lost = op.opcode == UNREAD.opcode or (
-            op.flow is CALL and _MOVES_SP.fullmatch(_callee(op))
-        )
+        is_lost = op.opcode == UNREAD.opcode or (op.flow is CALL and _MOVES_SP.fullmatch(op.symbol))
         return {} if is_lost else after
-
-
-def _callee(op: Operation) -> str:
-    return symbol_name(str(op.values[op.kinds.index("s")]))[0] if "s" in op.kinds else ""
 
 
 def _certainty(held: Held | None, wanted: Exact) -> Certainty | None:
@@ -141,7 +134,7 @@ class _Search:
 
     def _goes_back(self, op: Operation, after: State) -> tuple[Held | None, str] | None:
         """Of an instruction that hands control back to the caller: where to, and in what words."""
-        if op.flow is Flow.RETURN and not op.opcode.endswith("SUBS_PC_LR"):
+        if op.flow is Flow.RETURN and not op.row.returns_from_exception:
             target = after.get(PC_UNIT)
             if after.get(LR_UNIT) == _ENTRY_LR and self.frame.bases_of(target).isdisjoint(_GIVEN):
                 return _ENTRY_LR, ""  # a tail call by way of the stack
@@ -149,13 +142,10 @@ class _Search:
         if op.flow not in (Flow.TAIL_CALL, Flow.JUMP):
             return None
         lost = "leaves {} in lr, and not the return address"
-        if callee := _callee(op):
+        if callee := op.symbol:
             is_apart = callee not in self.provenance.defined_callees
-            return (
-                (after.get(LR_UNIT), lost)
-                if is_apart and not _NO_PROCEDURE.fullmatch(callee)
-                else None
-            )
+            is_procedure = is_apart and not _NO_PROCEDURE.fullmatch(callee)
+            return (after.get(LR_UNIT), lost) if is_procedure else None
         target = after.get(op.operands[0].units.bit_length() - 1) if not op.row.loads else None
         if target == _ENTRY_LR:
             return target, ""
@@ -192,7 +182,7 @@ class _Search:
     def _may_not_return(self, block: Block) -> bool:
         op = block.instructions[-1].op if block.instructions else None
         is_call = op is not None and op.flow is CALL and op.condition == AL
-        return bool(op and is_call and _callee(op) not in self.provenance.returning_callees)
+        return bool(op and is_call and op.symbol not in self.provenance.returning_callees)
 
     def _onward(self, node: _Node, state: State) -> Iterator[tuple[_Node, State]]:
         number, way, is_in_doubt = node

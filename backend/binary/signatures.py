@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from backend import aapcs
 from isa import registers
 from isa.registers import names_of
+from isa.terms.operators import sign_extended
 
 CORE_ARGUMENTS = registers.units_of("r0 r1 r2 r3")
 FLOAT_ARGUMENTS = registers.units_of("q0 q1 q2 q3")
@@ -32,10 +33,7 @@ class Narrow(NamedTuple):
     is_signed: bool
 
     def extended(self, word: int) -> int:
-        low = word & (1 << self.bits) - 1
-        if self.is_signed and low >> self.bits - 1:
-            return (low - (1 << self.bits)) % 2**32
-        return low
+        return sign_extended(word, self.bits) % 2**32 if self.is_signed else word % 2**self.bits
 
 
 class Signature(NamedTuple):

@@ -7,6 +7,7 @@ from sys import intern
 from typing import NamedTuple
 
 from backend.memo import memoised
+from backend.mir.constants import symbol_name
 from backend.mir.memory_operands import MemoryOperand, parse_memory_operands
 from backend.mir.operands import DEAD, DEF, IMPLICIT, INTERNAL, KILLED, UNDEF, Operand
 from isa.conditions import AL
@@ -122,6 +123,11 @@ class Operation:
     def targets(self) -> tuple[int, ...]:
         """The blocks that it may go to. Those of a PHI are where control has come from."""
         return () if self.opcode == "PHI" else self.blocks
+
+    @property
+    def symbol(self) -> str:
+        """The name of the first that it refers to, such as its callee. Empty if there is none."""
+        return symbol_name(str(self.values[self.kinds.index("s")]))[0] if "s" in self.kinds else ""
 
     @property
     def jump_tables(self) -> list[int]:

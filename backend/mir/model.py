@@ -1,6 +1,6 @@
 """Blocks and functions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -159,6 +159,13 @@ class Function:
             blocks=[block.copy() for block in self.blocks],
             jump_tables={table: entries.copy() for table, entries in self.jump_tables.items()},
         )
+
+    def rewritten(self, change: Callable[[Instruction], Iterable[Instruction]]) -> "Function":
+        """A copy, with what `change` gives in the place of each instruction."""
+        changed = self.copy()
+        for block in changed.blocks:
+            block.instructions = [new for old in block.instructions for new in change(old)]
+        return changed
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:

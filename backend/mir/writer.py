@@ -31,7 +31,7 @@ def _operand_text(operand: Operand, is_output: bool, sigil: str, no_register: st
         words.insert(0, "implicit-def" if marks & DEF else "implicit")
     elif marks & DEF and not is_output:
         words.insert(0, "def")
-    name = no_register if kind == "n" else f"{value}" if kind == "v" else f"{sigil}{value}"
+    name = {"n": no_register, "v": str(value)}.get(kind, f"{sigil}{value}")
     return " ".join([*words, name + suffix])
 
 
@@ -43,8 +43,7 @@ def _operation_text(op: Operation, sigil: str, no_register: str, comments: bool)
         for index, operand in enumerate(op.operands)
     ]
     if comments:
-        fields = [span.start for field, span in op.row.spans if field.name == "select"]
-        index = fields[0] if fields else op.predicate_index
+        index = op.predicate_index if op.row.select_index is None else op.row.select_index
         if index is not None and op.values[index] in range(len(NAMES)):
             texts[index] += f" /* CC::{NAMES[int(op.values[index])]} */"
     outputs = ", ".join(texts[:count]) + " = " if count else ""

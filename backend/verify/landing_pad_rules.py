@@ -7,7 +7,7 @@ from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from backend.verify.faults import BROKEN_CFG, Fault
 from isa.families.system import NEWER_HINTS
-from isa.row import CALL, NO_CODE, Value
+from isa.row import CALL, Value
 
 _LANDING_OPCODES = frozenset({"t2BTI", "t2PACBTI", "t2HINT"})
 _CALL_WITH_LANDING = "t2CALL_BTI"
@@ -21,10 +21,7 @@ def _is_landing(op: Operation) -> bool:
 
 
 def _code(block: Block) -> Iterator[tuple[int, Operation]]:
-    for index, instruction in enumerate(block.instructions):
-        op = instruction.op
-        if op.row.size and op.flow is not NO_CODE:
-            yield index, op
+    return ((at, each.op) for at, each in enumerate(block.instructions) if each.op.row.emits_code)
 
 
 def landing_faults(function: Function, opcodes: set[str]) -> Iterator[Fault]:

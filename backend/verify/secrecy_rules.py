@@ -155,10 +155,7 @@ def _inlined(function: Function, outlined: Mapping[str, Function]) -> Function:
             return [instruction]
         return [each for each in callee.instructions() if each.op.flow is not Flow.RETURN]
 
-    function = function.copy()
-    for block in function.blocks:
-        block.instructions = [one for each in block.instructions for one in code_for(each)]
-    return function
+    return function.rewritten(code_for)
 
 
 def new_leaks(

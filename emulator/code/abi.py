@@ -35,9 +35,7 @@ class Abi:
             return self.callee_saved | SP | step.declared_reads if is_listed else EVERYTHING & ~LR
         if step.flow in (Flow.JUMP, OPAQUE):
             return EVERYTHING | (FLOAT_CONTROL if step.op.opcode == "tBXNS" else 0)
-        if (
-            step.op.opcode == "tBXNS_RET"
-        ):  # it clears `r12` and FPSCR's flags, even if they were saved
+        if step.op.opcode == "tBXNS_RET":  # which clears `r12` and FPSCR's flags, even if saved
             return self.callee_saved & ~units("r12") | SP | step.declared_reads | FLOAT_CONTROL
         if step.flow is Flow.TRAP:
             return 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from backend.mir.frame import FrameObject
 from backend.mir.model import Function
-from emulator.code.lifetimes import END, START, Lifetimes
+from emulator.code.lifetimes import END, START, Lifetimes, mentions_in
 
 
 class Homes(NamedTuple):
@@ -19,12 +19,10 @@ def _locals_of(function: Function) -> dict[str, FrameObject]:
 
 def _mentions(function: Function) -> list[tuple[int, str, str]]:
     return [
-        (block.number, each.op.opcode, str(operand.value))
+        (block.number, opcode, name)
         for block in function.blocks
-        for each in block.instructions
-        if "f" in each.op.kinds and not each.op.is_debug and each.op.opcode not in (START, END)
-        for operand in each.op.operands
-        if operand.kind == "f"
+        for opcode, name in mentions_in(block)
+        if opcode not in (START, END)
     ]
 
 

@@ -10,25 +10,21 @@ from collections.abc import Callable
 from operator import or_
 
 from backend.analysis.dataflow import solve
-from backend.mir.model import Function
+from backend.mir.model import Block, Function
 
 START, END = "LIFETIME_START", "LIFETIME_END"
 _Mention = tuple[str, str]  # an opcode, and the object that it names
 
 
+def mentions_in(block: Block) -> list[_Mention]:
+    ops = (e.op for e in block.instructions if "f" in e.op.kinds and not e.op.is_debug)
+    return [(op.opcode, str(each.value)) for op in ops for each in op.operands if each.kind == "f"]
+
+
 class Lifetimes:
     def __init__(self, function: Function) -> None:
         self._blocks = {block.number: block for block in function.blocks}
-        self._mentions = {
-            block.number: [
-                (each.op.opcode, str(operand.value))
-                for each in block.instructions
-                if "f" in each.op.kinds and not each.op.is_debug
-                for operand in each.op.operands
-                if operand.kind == "f"
-            ]
-            for block in function.blocks
-        }
+        self._mentions = {block.number: mentions_in(block) for block in function.blocks}
         self._counts = Counter(each for some in self._mentions.values() for each in some)
         self.marked = {name for opcode, name in self._counts if opcode == START}
 

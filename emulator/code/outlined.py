@@ -5,7 +5,6 @@ their caller's frame. So a program holds their bodies in the calls' places.
 from collections.abc import Mapping
 
 from backend.mir import operands as operand
-from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT
@@ -29,21 +28,16 @@ _LEAVING = Flow.RETURN, Flow.TAIL_CALL
 
 def outlined_callee(op: Operation) -> str:
     """The name of the outlined function that it calls or jumps to; empty if there is none."""
-    callee = step_for(op).callee if op.flow is CALL or op.flow is Flow.TAIL_CALL else None
-    name = symbol_name(str(callee.value))[0] if callee else ""
+    name = op.symbol if op.flow is CALL or op.flow is Flow.TAIL_CALL else ""
     return name if name.startswith(PREFIX) else ""
 
 
 def with_all_seen(function: Function) -> Function:
     """An outlined function that is judged by itself. Its callers may use any register after it."""
     seen = [operand.register(each, IMPLICIT) for each in names_of(_EVERY_REGISTER)]
-    changed = function.copy()
-    for block in changed.blocks:
-        block.instructions = [
-            each.with_operands([*each.op.operands, *seen]) if each.op.flow in _LEAVING else each
-            for each in block.instructions
-        ]
-    return changed
+    return function.rewritten(
+        lambda e: [e.with_operands([*e.op.operands, *seen]) if e.op.flow in _LEAVING else e]
+    )
 
 
 def _as_call(jump: Operation, arguments: int, original: Function) -> Instruction:

@@ -14,12 +14,10 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from backend.mir.constants import symbol_name
 from backend.mir.frame import FrameObject
 from backend.mir.header import REALIGNS_FIRST
 from backend.mir.model import Function
 from emulator.code.places import ALIGNED_SP, ENTRY_SP, OBJECT, Base, Place
-from emulator.code.step import step_for
 from isa.registers import SP, unit_of
 from isa.row import CALL
 
@@ -91,8 +89,8 @@ def returns_twice(function: Function) -> bool:
     """Whether a call that it makes may. Machine code shows that only by the callee's name."""
     if _RETURNS_TWICE.search(function.header):
         return True
-    calls = (step_for(each.op).callee for each in function.instructions() if each.op.flow is CALL)
-    return any(_SETJMP.fullmatch(symbol_name(str(each.value))[0]) for each in calls if each)
+    calls = (each.op for each in function.instructions() if each.op.flow is CALL)
+    return any(_SETJMP.fullmatch(each.symbol) for each in calls)
 
 
 def is_realigned(function: Function) -> bool:

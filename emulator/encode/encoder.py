@@ -14,6 +14,7 @@ from functools import cache
 from itertools import filterfalse
 from typing import Any
 
+from backend.binary.instructions.decoding import decode_strictly
 from backend.errors import InputError
 from emulator.encode import llvm_assembler
 from isa.conditions import AL, NAMES
@@ -30,7 +31,7 @@ class NoEncoding(str):
 Request = tuple[str, int]  # the text, and the size that it must have
 _MOST_REMEMBERED = 400_000
 _remembered: list[dict[Request, bytes | NoEncoding]] = [{}, {}]  # ARM, Thumb
-_engines = threading.RLock()  # keystone and capstone serve one caller at a time
+_engines = threading.RLock()  # keystone serves one caller at a time
 
 _EXTEND = re.compile(r"([su])xt(a?)(h|b16|b)(?:\.w)? (\w+), (?:(\w+), )?(\w+)(?:, ror #(8|16|24))?")
 _PACK = re.compile(r"pkh(bt|tb) (\w+), (\w+), (\w+)(?:, (?:lsl|asr) #(\d+))?")
@@ -53,20 +54,6 @@ def _keystone(*, is_thumb: bool, is_v8: bool) -> Any:
 
     mode = keystone.KS_MODE_THUMB if is_thumb else keystone.KS_MODE_ARM
     return keystone.Ks(keystone.KS_ARCH_ARM, mode | (keystone.KS_MODE_V8 if is_v8 else 0))
-
-
-@cache
-def _capstone(*, is_thumb: bool) -> Any:
-    import capstone
-
-    mode = capstone.CS_MODE_THUMB if is_thumb else capstone.CS_MODE_ARM
-    return capstone.Cs(capstone.CS_ARCH_ARM, mode | capstone.CS_MODE_V8)
-
-
-def decode(code: bytes, address: int, *, is_thumb: bool) -> list[tuple[int, int, str, str]]:
-    """Address, size, mnemonic and operands of each instruction, up to the first bad one."""
-    with _engines:
-        return list(_capstone(is_thumb=is_thumb).disasm_lite(code, address))
 
 
 def _assemble(source: str, *, is_thumb: bool) -> bytes | NoEncoding:
@@ -118,7 +105,7 @@ def _encode_batch(requests: list[Request], *, is_thumb: bool) -> None:
     known = _remembered[is_thumb]
     code = _assemble("\n".join([text for text, _ in requests]), is_thumb=is_thumb)
     if isinstance(code, bytes):
-        decoded = decode(code, 0, is_thumb=is_thumb)
+        decoded = decode_strictly(code, 0, is_thumb=is_thumb)
         sizes = [size for _, size in requests]
         if [each[1] for each in decoded] == sizes and sum(sizes) == len(code):
             for request, (start, size, _, _) in zip(requests, decoded, strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from backend.binary.instructions.decoding import decode_strictly
 from backend.binary.provenance import provenance_of
 from backend.mir.instruction import Instruction
 from backend.mir.ir_function import LINE_OF_IR
@@ -14,7 +15,6 @@ from emulator.code.markers import MARKERS
 from emulator.code.places import Place
 from emulator.code.program import Program
 from emulator.code.step import Step, step_for
-from emulator.encode import encoder
 from emulator.encode.assembler import assemble
 from isa.row import Flow
 
@@ -35,7 +35,7 @@ def assembly_text(instruction: Instruction) -> str:
         _NAMES.get(e.kind, "{}").format(e.value) if e.kind in "bcj" else e.value for e in explicit
     ]
     symbol = next((each for each in explicit if each.kind == "s" and "16" in each.prefix), None)
-    if row.syntax and "select" not in row.signature:
+    if row.syntax and row.select_index is None:
         with suppress(KeyError, TypeError, ValueError):
             if not symbol:
                 return row.text(values, op.condition, sets_flags=bool(step_for(op).flags_written))
@@ -61,8 +61,9 @@ def written_text(function: Function, instruction: Instruction) -> str:
 def written_place(function: Function, instruction: Instruction) -> str:
     """Its line in a listing, or else its address; empty if it has neither."""
     provenance = provenance_of(function)
-    line = provenance and provenance.line_of(instruction)
-    return "" if not line else f"line {line.number}" if line.number else f"{line.address:#x}"
+    if not (line := provenance and provenance.line_of(instruction)):
+        return ""
+    return f"line {line.number}" if line.number else f"{line.address:#x}"
 
 
 def described(program: Program, position: int) -> str:
@@ -103,15 +104,12 @@ def machine_code(function: Function) -> Iterator[CodeLine]:
     decoded, start = {}, 0
     for offset, size in [*sorted(image.literals.items()), (len(code), 0)]:
         end = offset + (4 if size else 0)  # the branch around a literal is code
-        for at, length, mnemonic, operands in encoder.decode(
-            code[start:end], start, is_thumb=program.is_thumb
-        ):
+        run = decode_strictly(code[start:end], start, is_thumb=program.is_thumb)
+        for at, length, mnemonic, operands in run:
             decoded[at] = length, f"{mnemonic} {operands}".strip()
         if size:
-            decoded[end] = (
-                size - 4,
-                f".literal {int.from_bytes(code[end : offset + size], 'little'):#x}",
-            )
+            literal = int.from_bytes(code[end : offset + size], "little")
+            decoded[end] = size - 4, f".literal {literal:#x}"
         start = offset + size
     offsets = [*image.entries.values(), len(code)]
     for position, instruction in enumerate(program.instructions):

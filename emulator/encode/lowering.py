@@ -64,7 +64,7 @@ def _part_of_address(step: Step, index: int, *, is_thumb: bool) -> int:
     if operand.kind == "i":
         return int(operand.value) % 2**32
     place = step.place_of(index)
-    if "label" in step.op.row.signature:
+    if step.op.row.counts_from_label:
         pc_ahead = 4 if is_thumb else 8
         place = place.moved(-pc_ahead)._replace(less_label=int(step.op.values[-1]))
     lowest, width = places.part_selected(operand)
@@ -74,7 +74,7 @@ def _part_of_address(step: Step, index: int, *, is_thumb: bool) -> int:
 def _literal(step: Step, *, is_thumb: bool, is_big_endian: bool) -> bytes:
     """What to load in the step's place; nothing if it does more than yield or load one value."""
     row = step.op.row
-    if step.flags_written or "label" in row.signature or len(step.outputs) != 1:
+    if step.flags_written or row.counts_from_label or len(step.outputs) != 1:
         return b""
     if row.yields_operand and not row.loads:
         word = _part_of_address(step, 1, is_thumb=is_thumb)
@@ -83,7 +83,7 @@ def _literal(step: Step, *, is_thumb: bool, is_big_endian: bool) -> bytes:
         return b""
     size = 8 if row.name == "VLDRD" else 4
     data = addresses.constant_bytes(step.referent, is_thumb=is_thumb, is_big_endian=is_big_endian)
-    has_offset = "[" in row.signature and step.op.values[2]
+    has_offset = row.address_span and step.op.values[2]
     return data[:size] if len(data) >= size and not has_offset else b""
 
 
@@ -105,11 +105,11 @@ def _lower(step: Step, *, is_thumb: bool, is_big_endian: bool) -> Lowered | None
     condition = step.condition
     borrowed: list[tuple[str, Operand]] = []
     try:
-        if op.kinds.strip("rSDQFni") or row.yields_operand or "select" in row.signature:
+        if op.kinds.strip("rSDQFni") or row.yields_operand or row.select_index is not None:
             explicit = list(step.explicit)
             borrowed = _borrow(step, explicit, values) if set(op.kinds) & set("vf") else []
-            if "select" in row.signature:
-                condition = int(values[-2])
+            if row.select_index is not None:
+                condition = int(values[row.select_index])
             if row.yields_operand or "c" in op.kinds:
                 if not (literal := _literal(step, is_thumb=is_thumb, is_big_endian=is_big_endian)):
                     return None

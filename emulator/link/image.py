@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.fields import BitField
 from backend.errors import InputError
-from emulator.link.objects import ObjectFile, mapping_state
+from emulator.link.objects import ObjectFile
 
 LOAD, _THREAD_LOCAL_SEGMENT = 1, 7
 _DYNAMIC_SYMBOLS = 11
@@ -144,7 +144,7 @@ class LinkedImage:
             if each.kind == elf.FILE:
                 source = each.name
                 self.sources[source] += 1
-            elif output and (state := mapping_state(each.name)):
+            elif output and (state := elf.mapping_state(each.name)):
                 self.mappings[output].append(MappingSymbol(each.value, state, source))
             elif each.name and each.kind != elf.SECTION and each.section != elf.UNDEFINED:
                 self._add(each, output, source if each.binding == elf.LOCAL else "")

@@ -13,6 +13,7 @@ from emulator.code import places
 from emulator.code.places import Place
 from emulator.link.objects import ObjectFile
 from emulator.link.spellings import Reference, pic_label
+from isa.terms.operators import signed
 
 _Target = tuple[int | str, int]  # a section or a symbol, and an offset from it
 Mark = tuple[int, int]  # how many claims of each sort have been made
@@ -173,7 +174,7 @@ class Labels:
         """With a PIC label, the target is that much less than the place."""
         base, (home, offset) = place.base, target
         label = None if place.less_label is None else pic_label(place.less_label)
-        offset = (offset - place.offset + 2**31) % 2**32 - 2**31
+        offset = signed(offset - place.offset)
         name: Hashable
         wanted_home: int | str = self.entry.section
         if base.kind == places.TABLE and isinstance(home, int):

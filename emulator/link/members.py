@@ -12,7 +12,7 @@ from typing import NamedTuple
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import ElfSymbol, Header
 from emulator.link.ledger import ByteClass
-from emulator.link.objects import ObjectFile, mapping_state
+from emulator.link.objects import ObjectFile
 
 SECURE_ENTRY = "__acle_se_"  # the linker gives such a function's own name to its gateway
 _USUAL_NAME = re.compile(r"\.(text|rodata|data|bss|tdata|tbss|ARM|gcc_except_table)(\..*)?")
@@ -73,7 +73,7 @@ class Member:
         self.symbols: dict[int, list[ElfSymbol]] = defaultdict(list)  # by section, with names
         self.states: dict[int, list[tuple[int, str]]] = defaultdict(list)
         for each in sorted(built.symbols, key=lambda each: (each.address, -each.size)):
-            if state := mapping_state(each.name):
+            if state := elf.mapping_state(each.name):
                 self.states[each.section].append((each.value, state))
             elif each.name and each.kind not in (elf.FILE, elf.SECTION) and built.is_defined(each):
                 self.symbols[each.section].append(each)

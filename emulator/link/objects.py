@@ -20,11 +20,6 @@ def first_difference(one: bytes | bytearray, other: bytes) -> int:
     return next(differing, min(len(one), len(other)))
 
 
-def mapping_state(name: str) -> str:
-    """`a`, `t` or `d` for a symbol that marks the start of ARM code, Thumb code or data."""
-    return name[1] if name.partition(".")[0] in ("$a", "$t", "$d") else ""
-
-
 class ObjectFile:
     def __init__(self, data: bytes, file: str) -> None:
         self.file = file

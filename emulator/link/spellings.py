@@ -19,7 +19,7 @@ from isa import it_blocks
 from isa.conditions import AL, suffix
 from isa.families.system import NEWER_HINTS
 from isa.registers import unit_of
-from isa.row import NO_CODE, Flow
+from isa.row import Flow
 
 
 class Text(NamedTuple):
@@ -209,12 +209,12 @@ def _pieces(op: Operation, *, is_thumb: bool) -> list[Piece] | None:
         return expansion
     if op.flow is Flow.ASM or _SEQUENCES.match(op.opcode):
         return [InlineAsm()]
-    if op.flow is NO_CODE or not op.row.size:
+    if not op.row.emits_code:
         return []
     step = step_for(op)
     named = [each for each in step.explicit if each.kind in "bscj"]
     if named and op.flow is not Flow.TABLE:
-        if op.opcode not in _REFERRING or ("[" in op.row.signature and op.values[2]):
+        if op.opcode not in _REFERRING or (op.row.address_span and op.values[2]):
             return None
         reference = _reference(op, op.opcode, named[0], is_thumb=is_thumb)
         return [Text(("mov lr, pc", 4)), reference] if op.opcode == "BMOVPCB_CALL" else [reference]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from backend.analysis.code_layout import alignment_of
 from backend.analysis.it_blocks import conditions_in
 from backend.binary.formats import fields
-from backend.binary.instructions.decoding import decode, size_of, swapped
+from backend.binary.instructions.decoding import decode_strictly, size_of, swapped
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from emulator.code import places
@@ -120,7 +120,7 @@ class _Walk:
     def _instruction(self, wanted: bytes) -> None:
         if (found := self._take_code(len(wanted))) != wanted:
             ours, its = (
-                "; ".join(" ".join(e[2:]) for e in decode(code, 0, is_thumb=self.is_thumb))
+                "; ".join(" ".join(e[2:]) for e in decode_strictly(code, 0, is_thumb=self.is_thumb))
                 for code in (wanted, found)
             )
             raise MismatchError(f"the object has '{its}' ({found.hex()}) in place of '{ours}'")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from backend.mir.constants import symbol_name
 from emulator.code.program import Program
 from emulator.code.stack import CALL_ALIGNMENT
 from emulator.code.step import Step
@@ -148,12 +147,6 @@ def _ordered_text(accesses: list[Access]) -> str:
     return ", ".join(texts) or "none"
 
 
-def _callee_of(step: Step) -> str | None:
-    if step.flow not in (Flow.CALL, Flow.TAIL_CALL):
-        return None
-    return symbol_name(str(step.callee.value))[0] if step.callee else ""
-
-
 def _register_differences(
     first: list[int],
     second: list[int],
@@ -163,7 +156,7 @@ def _register_differences(
     number: int = 0,
 ) -> Iterator[Difference]:
     """Of these units, and of the flags that the step reads. It may be the call of this number."""
-    callee = _callee_of(step) if step else None
+    callee = step.op.symbol if step and step.flow in (Flow.CALL, Flow.TAIL_CALL) else None
     when = f" at call {number} ({call.callee})" if call else ""
     if first[:PC_WORD] != second[:PC_WORD] or first[_FLOAT_WORDS] != second[_FLOAT_WORDS]:
         differing = sum(1 << at for at in members(units & _WORDS) if first[at] != second[at])

@@ -83,7 +83,7 @@ def _bases(program: Program, outcome: Outcome, position: int) -> set[tuple[int, 
     address = (
         each
         for field, span in step.op.row.spans
-        if field.name[0] == "[" or (not step.op.row.operand_count and not field.is_list)
+        if field.is_address or (not step.op.row.operand_count and not field.is_list)
         for each in step.explicit[span]
     )
     units = {unit for each in address for unit in members(each.units & CORE_UNITS)}

@@ -204,22 +204,17 @@ def respelled(function: Function, major: int) -> Function:
 
 def with_globals(function: Function) -> Function:
     """With `@g` for each `&g`, whose name llc frees before it prints what it outlined."""
-    new = function.copy()
-    for block in new.blocks:
-        block.instructions = [
-            each.with_operands(
-                [
-                    one._replace(value=f"@{str(one.value)[1:]}")
-                    if one.kind == "s" and str(one.value).startswith("&")
-                    else one
-                    for one in each.op.operands
-                ]
-            )
-            if "s" in each.op.kinds and each.op.flow is not Flow.ASM
-            else each
-            for each in block.instructions
-        ]
-    return new
+
+    def as_global(each: Operand) -> Operand:
+        is_external = each.kind == "s" and str(each.value).startswith("&")
+        return each._replace(value=f"@{str(each.value)[1:]}") if is_external else each
+
+    def respelled(each: Instruction) -> list[Instruction]:
+        if "s" not in each.op.kinds or each.op.flow is Flow.ASM:
+            return [each]
+        return [each.with_operands(map(as_global, each.op.operands))]
+
+    return function.rewritten(respelled)
 
 
 def _declarations(functions: list[Function]) -> str:

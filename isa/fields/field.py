@@ -34,6 +34,10 @@ class Field:
     # The registers that it stands for, if those are not the ones that its operand names.
     meant: Callable[[str], str] | None = None
 
+    @property
+    def is_address(self) -> bool:
+        return self.name.startswith("[")
+
 
 def read_word(cpu: Processor, _values: Sequence[Any], at: int) -> Term:
     return cpu.read(at)[0]

@@ -27,6 +27,16 @@ def signed(word: int) -> int:
     return (word + SIGN & WORD) - SIGN
 
 
+def sign_extended(value: int, width: int) -> int:
+    """Its lowest bits, as a signed number."""
+    sign = 1 << width - 1
+    return (value + sign) % (2 * sign) - sign
+
+
+def rotated_right(word: int, amount: int) -> int:
+    return word * (WORD + 2) >> amount & WORD
+
+
 def _signed_quotient(left: int, right: int) -> int:
     size = abs(left) // abs(right) if right else 0
     return -size if (left < 0) != (right < 0) else size

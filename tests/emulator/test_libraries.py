@@ -5,6 +5,7 @@ import signal
 import pytest
 
 import ifcvt
+from backend.binary.instructions.decoding import decode_strictly
 from emulator.encode import encoder
 from emulator.encode.listing import machine_code
 from emulator.run import machine, world
@@ -86,7 +87,7 @@ def test_a_thumb_extend_that_keystone_refuses():
 @pytest.mark.parametrize("is_thumb", [False, True])
 def test_branches_reach_their_target(distance, condition, is_thumb):
     encode = encoder.thumb_branch if is_thumb else encoder.arm_branch
-    ((_, _, mnemonic, operand),) = encoder.decode(
+    ((_, _, mnemonic, operand),) = decode_strictly(
         encode(distance, condition), 0x100000, is_thumb=is_thumb
     )
     assert mnemonic.removesuffix(".w") == "b" + NAMES[condition] * (condition != AL)

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 import ifcvt
+from backend.binary.instructions.decoding import decode_strictly
 from bench.llc_bytes import llc_bytes
 from bench.samples import line_for, rows_to_sample, sample_values
 from emulator.encode import encoder
@@ -23,7 +24,7 @@ _REFUSED = re.compile(
 def is_same(ours, theirs, is_thumb):
     """A NEON immediate of zero has several encodings, and the text cannot choose one."""
     ((*_, name, operands),), (other,) = (
-        encoder.decode(each, 0, is_thumb=is_thumb) for each in (ours, theirs)
+        decode_strictly(each, 0, is_thumb=is_thumb) for each in (ours, theirs)
     )
     return name.startswith("v") and operands.endswith("#0") and other[2:] == (name, operands)
 

@@ -1,7 +1,6 @@
 """ELF objects and linked images. Instructions are decoded when a function is first read."""
 
 import os
-import re
 import struct
 from bisect import bisect_right
 from collections import Counter
@@ -29,7 +28,6 @@ from backend.mir.target import Target
 from isa.cores import Feature
 
 _HARD_FLOAT = 0x400
-_MAPPING = re.compile(r"\$([atd])(\..*)?")
 
 _Relocation = tuple[str, Relocatable, int | None]
 
@@ -190,8 +188,8 @@ class _Reader:
             if not (defines and section and name) or entry.kind in (tables.SECTION, tables.FILE):
                 continue
             states = self.code[section].states
-            if mapping := _MAPPING.fullmatch(name):
-                states[entry.value] = mapping[1]
+            if state := tables.mapping_state(name):
+                states[entry.value] = state
                 continue
             if entry.is_function:
                 states.setdefault(start, "at"[entry.value & 1])

@@ -105,6 +105,11 @@ class ElfTables:
                 yield Relocation(address, kind, info >> 8, next(iter(addend), None))
 
 
+def mapping_state(name: str) -> str:
+    """`a`, `t` or `d` for a symbol that marks the start of ARM code, Thumb code or data."""
+    return name[1] if name.partition(".")[0] in ("$a", "$t", "$d") else ""
+
+
 def _name(names: bytes, start: int) -> str:
     return names[start : names.index(0, start)].decode("utf-8", "surrogateescape")
 

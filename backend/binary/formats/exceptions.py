@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from backend.binary.image import CallSite, GapError, Image, Relocatable, Routine, Section
+from isa.terms.operators import sign_extended
 
 _OMITTED, _LEB128, _WORDS = 0xFF, 1, 3  # how a field is encoded
 _CANNOT_UNWIND = 1
@@ -23,7 +24,7 @@ class _Cursor:
         number = shift = 0
         while (byte := self.number(1)) & 0x80 and shift < 35:
             number, shift = number | (byte & 0x7F) << shift, shift + 7
-        return number | byte - (2 * (byte & 0x40) if is_signed else 0) << shift
+        return number | (sign_extended(byte, 7) if is_signed else byte) << shift
 
 
 class ExceptionTables:
@@ -35,7 +36,7 @@ class ExceptionTables:
         word = self.image.read(section, address, 4)
         if word.base:
             return word._replace(less=None, modifier="").moved(address if word.less else 0)
-        target = address + (word.offset % 2**31 ^ 2**30) - 2**30
+        target = address + sign_extended(word.offset, 31)
         home = self.image.section_at(target) if self.image.is_linked else None
         return Relocatable(home, target) if home else None
 

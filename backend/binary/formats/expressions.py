@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from backend.binary.image import GapError, Image, Relocatable, Section
 from backend.binary.instructions.spelling import number
+from isa.terms.operators import sign_extended
 
 DISTANCE = "distance"  # the modifier of a number that rests on made-up sizes
 NAME = r'"[^"]+"|[^\W\d][\w.$]*|[.$][\w.$]*'
@@ -20,10 +21,6 @@ _ESCAPES = {"\\b": "\b", "\\f": "\f", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
 _LEVELS = {"+": 1, "-": 1, "|": 2, "&": 2, "^": 2, "*": 3, "/": 3, "%": 3, "<<": 3, ">>": 3}
 _MOST_TERMS = 16
 _DEEPEST = 160  # of brackets, operators and names that stand for expressions, all together
-
-
-def _wrapped(number: int) -> int:
-    return (number + 2**63) % 2**64 - 2**63
 
 
 def _quotient(left: int, right: int) -> int:
@@ -58,7 +55,7 @@ class Sum(NamedTuple):
         is_made_up = any(isinstance(each, Section) and not each.is_exact for each in cancelled)
         return Sum(
             {key: count for key, count in terms.items() if count},
-            _wrapped(self.constant + factor * other.constant),
+            sign_extended(self.constant + factor * other.constant, 64),
             self.is_made_up or other.is_made_up or is_made_up,
         )
 
@@ -101,7 +98,7 @@ class ExpressionReader:
                 raise self._unreadable()
             else:
                 value = _OPERATORS[token[6]](left.constant, right.constant)
-                left = Sum({}, _wrapped(value), left.is_made_up or right.is_made_up)
+                left = Sum({}, sign_extended(value, 64), left.is_made_up or right.is_made_up)
         return left
 
     def _operand(self, depth: int) -> Sum:

@@ -6,9 +6,7 @@ A 32-bit Thumb instruction counts as one word here, with its first half on top.
 from collections.abc import Callable
 from typing import NamedTuple
 
-
-def _signed(value: int, width: int) -> int:
-    return (value & (1 << width) - 1 ^ 1 << width - 1) - (1 << width - 1)
+from isa.terms.operators import rotated_right, sign_extended
 
 
 class BitField(NamedTuple):
@@ -22,17 +20,17 @@ class BitField(NamedTuple):
 def _far_branch(word: int) -> int:
     sign = word >> 26 & 1
     high = sign << 2 | (word >> 13 & 1 == sign) << 1 | (word >> 11 & 1 == sign)
-    return _signed(high << 22 | (word >> 16 & 0x3FF) << 12 | (word & 0x7FF) << 1, 25)
+    return sign_extended(high << 22 | (word >> 16 & 0x3FF) << 12 | (word & 0x7FF) << 1, 25)
 
 
 def _conditional_branch(word: int) -> int:
     high = (word >> 26 & 1) << 2 | (word >> 11 & 1) << 1 | word >> 13 & 1
-    return _signed(high << 18 | (word >> 16 & 0x3F) << 12 | (word & 0x7FF) << 1, 21)
+    return sign_extended(high << 18 | (word >> 16 & 0x3F) << 12 | (word & 0x7FF) << 1, 21)
 
 
 def _arm_branch(word: int) -> int:
     """`blx` keeps a halfword where the others have their link bit."""
-    return _signed(word << 2, 26) | (word >> 23 & 2 if word >> 28 == 0xF else 0)
+    return sign_extended(word << 2, 26) | (word >> 23 & 2 if word >> 28 == 0xF else 0)
 
 
 def _loop(word: int) -> int:
@@ -51,17 +49,21 @@ def _thumb_adr(word: int) -> int | None:
     return {0: _thumb_twelve(word), 0xA: -_thumb_twelve(word)}.get(word >> 20 & 0xA)
 
 
+def arm_constant(word: int) -> int:
+    """The modified immediate of a data-processing instruction."""
+    return rotated_right(word & 0xFF, 2 * (word >> 8 & 15))
+
+
 def _arm_adr(word: int) -> int | None:
-    distance = ((word & 0xFF) * 0x1_0000_0001 >> 2 * (word >> 8 & 15)) % 2**32
-    return {2: distance, 1: -distance}.get(word >> 22 & 3)
+    return {2: arm_constant(word), 1: -arm_constant(word)}.get(word >> 22 & 3)
 
 
 def _in_arm(field: BitField) -> BitField:
     return field._replace(is_thumb=False)
 
 
-SHORT_BRANCH = BitField(2, 0x7FF, lambda word: _signed(word << 1, 12))
-SHORT_CONDITIONAL_BRANCH = BitField(2, 0xFF, lambda word: _signed(word << 1, 9))
+SHORT_BRANCH = BitField(2, 0x7FF, lambda word: sign_extended(word << 1, 12))
+SHORT_CONDITIONAL_BRANCH = BitField(2, 0xFF, lambda word: sign_extended(word << 1, 9))
 ZERO_BRANCH = BitField(2, 0x2F8, lambda word: word >> 3 & 0x40 | word >> 2 & 0x3E)
 FAR_BRANCH = BitField(4, 0x07FF2FFF, _far_branch)
 CONDITIONAL_BRANCH = BitField(4, 0x043F2FFF, _conditional_branch)
@@ -77,14 +79,14 @@ THUMB_ADR = BitField(4, 0x04A070FF, _thumb_adr)
 ARM_ADR = _in_arm(BitField(4, 0xC00FFF, _arm_adr))
 
 THUMB_HALF = BitField(
-    4, 0x040F70FF, lambda word: _signed(word >> 4 & 0xF000 | _thumb_twelve(word), 16)
+    4, 0x040F70FF, lambda word: sign_extended(word >> 4 & 0xF000 | _thumb_twelve(word), 16)
 )
 ARM_HALF = _in_arm(
-    BitField(4, 0xF0FFF, lambda word: _signed(word >> 4 & 0xF000 | word & 0xFFF, 16))
+    BitField(4, 0xF0FFF, lambda word: sign_extended(word >> 4 & 0xF000 | word & 0xFFF, 16))
 )
 THUMB_BYTE = BitField(2, 0xFF, lambda word: word & 0xFF)
 
-WORD = BitField(4, 0xFFFFFFFF, lambda word: _signed(word, 32), is_code=False)
-WORD_OF_31_BITS = BitField(4, 0x7FFFFFFF, lambda word: _signed(word, 31), is_code=False)
-HALFWORD = BitField(2, 0xFFFF, lambda word: _signed(word, 16), is_code=False)
-BYTE = BitField(1, 0xFF, lambda word: _signed(word, 8), is_code=False)
+WORD = BitField(4, 0xFFFFFFFF, lambda word: sign_extended(word, 32), is_code=False)
+WORD_OF_31_BITS = BitField(4, 0x7FFFFFFF, lambda word: sign_extended(word, 31), is_code=False)
+HALFWORD = BitField(2, 0xFFFF, lambda word: sign_extended(word, 16), is_code=False)
+BYTE = BitField(1, 0xFF, lambda word: sign_extended(word, 8), is_code=False)

@@ -1,13 +1,10 @@
 """The stubs through which a dynamically linked image calls other libraries have no symbols."""
 
+from backend.binary.formats.fields import arm_constant
 from backend.binary.image import Image, Relocatable, Section, Symbol
 
 _FROM_PC, _FROM_IP, _JUMP = 0xE28FC, 0xE28CC, 0xE5BCF  # `add ip, pc`, `add ip, ip` and `ldr pc`
 _FROM_THUMB = 0x4778  # `bx pc`, in the word before
-
-
-def _constant(word: int) -> int:
-    return ((word & 0xFF) * (2**32 + 1) >> (word >> 7 & 30)) % 2**32
 
 
 def name_stubs(image: Image, section: Section) -> None:
@@ -17,9 +14,9 @@ def name_stubs(image: Image, section: Section) -> None:
     start = slot = 0
     for at, word in words.items():
         if word >> 12 == _FROM_PC:
-            start, slot = at, at + 8 + _constant(word)
+            start, slot = at, at + 8 + arm_constant(word)
         elif word >> 12 == _FROM_IP:
-            slot += _constant(word)
+            slot += arm_constant(word)
         elif word >> 12 == _JUMP and (table := image.section_at(slot := slot + (word & 0xFFF))):
             bound = table.values.get(slot, (4, ""))[1]
             has_thumb_entry = words.get(start - 4, 0) & 0xFFFF == _FROM_THUMB

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from backend.binary.formats import fields
 from backend.binary.formats.fields import BitField
 from backend.binary.image import PLACE, Relocatable, Section, Statement
+from isa.terms.operators import sign_extended
 
 WHOLE = 0, 32
 
@@ -93,7 +94,7 @@ def relocated(
         )
     register, has_number, digits = statement.operands.partition(", #")
     if (half := _HALVES.get(kind.removeprefix("THM_"))) and has_number:
-        held = (int(digits, 0) ^ 0x8000) - 0x8000
+        held = sign_extended(int(digits, 0), 16)
         reference = symbol.moved(held if addend is None else addend)
         return statement._replace(operands=f"{register}, {half}{PLACE}", reference=reference)
     return statement._replace(problem=_not_followed(kind))

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from isa.terms.operators import rotated_right, signed
+
 Spelling = tuple[str, str]  # a mnemonic without suffixes, and plain operands
 
 _SHIFTS = ("lsl", "lsr", "asr", "ror")
@@ -36,7 +38,7 @@ def _with_another_constant(name: str, operands: str) -> Iterator[Spelling]:
     head, has_constant, digits = operands.rpartition("#")
     if not has_constant or not head.endswith(", ") or not digits.lstrip("-").isdigit():
         return
-    value = (int(digits) + 2**31) % 2**32 - 2**31
+    value = signed(int(digits))
     if not -(2**31) <= int(digits) < 2**32:
         return
     negated = f"{head}#{-value}"
@@ -58,7 +60,7 @@ def _expanded(name: str, operands: str, *, is_thumb: bool) -> Iterator[Spelling]
         # A rotation that is not the usual one may give another carry, so only sums may have it.
         byte, turn = int(rotated[2]), int(rotated[3])
         if name in ("add", "sub", "rsb", "cmp", "cmn") and byte < 256 and turn < 32:
-            operands = f"{rotated[1]}#{(byte * (2**32 + 1) >> turn) % 2**32}"
+            operands = f"{rotated[1]}#{rotated_right(byte, turn)}"
     operands = operands.replace(", lsl #0", "") if name not in _SHIFTS else operands
     parts = operands.split(", ")
     is_shifted = len(parts) > 2 and parts[-1][:3] in (*_SHIFTS, "rrx")

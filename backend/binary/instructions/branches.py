@@ -5,6 +5,7 @@ import re
 from backend.binary.image import PLACE, Relocatable, Section
 from backend.binary.instructions.spelling import Mnemonic, readings
 from backend.memo import memoised
+from isa.terms.operators import signed
 
 _DIRECT = frozenset({"b", "bl", "blx", "cbz", "cbnz"})
 _SPECIAL = _DIRECT | {"bx", "bxns", "blxns", "tbb", "tbh", "adr", "nop"}
@@ -13,15 +14,11 @@ _TARGET = re.compile(r"(\w+, )?#?(0x[0-9a-f]+|\d+)")
 
 
 @memoised(1 << 12)
-def _special(mnemonic: str) -> tuple[Mnemonic | None]:
-    if _IT.fullmatch(mnemonic):
-        return (Mnemonic("it"),)
-    return (next((e for e in readings(mnemonic) if e.name in _SPECIAL and not e.sets_flags), None),)
-
-
 def special(mnemonic: str) -> Mnemonic | None:
     """For a branch, a call, `adr`, `nop` or `it`."""
-    return _special(mnemonic)[0]
+    if _IT.fullmatch(mnemonic):
+        return Mnemonic("it")
+    return next((e for e in readings(mnemonic) if e.name in _SPECIAL and not e.sets_flags), None)
 
 
 def is_direct(mnemonic: str) -> bool:
@@ -34,5 +31,5 @@ def target_of(
     """Of a disassembled instruction: its other operands, and the address that it branches to."""
     if not is_direct(mnemonic) or not (match := _TARGET.fullmatch(operands)):
         return operands, None
-    distance = (int(match[2], 0) - address + 2**31) % 2**32 - 2**31
+    distance = signed(int(match[2], 0) - address)
     return (match[1] or "") + PLACE, Relocatable(section, address + distance)

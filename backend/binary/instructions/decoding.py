@@ -1,10 +1,14 @@
 """From bytes to text, by capstone."""
 
+import threading
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 UNDECODED = ".undecoded"  # the mnemonic of bytes that are no instruction
+Decoded = tuple[int, int, str, str]  # an instruction's address, size, mnemonic and operands
+
+_in_use = threading.Lock()  # an engine serves one caller at a time
 
 
 @cache
@@ -19,6 +23,15 @@ def _capstone(*, is_thumb: bool, is_v8: bool, is_m_profile: bool) -> Any:
     return capstone.Cs(capstone.CS_ARCH_ARM, mode)
 
 
+def decode_strictly(
+    code: bytes, address: int, *, is_thumb: bool, is_v8: bool = True, is_m_profile: bool = False
+) -> list[Decoded]:
+    """Up to the first bytes that are no instruction."""
+    with _in_use:
+        engine = _capstone(is_thumb=is_thumb, is_v8=is_v8, is_m_profile=is_m_profile)
+        return list(engine.disasm_lite(code, address))
+
+
 def size_of(code: bytes, *, is_thumb: bool) -> int:
     """Of the first instruction."""
     return 2 if is_thumb and code[1:2] < b"\xe8" else 4
@@ -30,7 +43,7 @@ def swapped(code: bytes, *, is_thumb: bool) -> bytes:
     return b"".join(code[at : at + unit][::-1] for at in range(0, len(code), unit))
 
 
-def _unless_newer(decoded: tuple[int, int, str, str]) -> tuple[int, int, str, str]:
+def _unless_newer(decoded: Decoded) -> Decoded:
     """MVE and custom instructions reuse the coprocessors' encodings, and capstone knows neither."""
     address, size, mnemonic, _ = decoded
     is_unclear = mnemonic.startswith(("cdp", "mcr", "mrc", "mrrc", "ldc", "stc"))
@@ -39,19 +52,18 @@ def _unless_newer(decoded: tuple[int, int, str, str]) -> tuple[int, int, str, st
 
 def decode(
     code: bytes, address: int, *, is_thumb: bool, is_m_profile: bool = False
-) -> Iterator[tuple[int, int, str, str]]:
-    """Address, size, mnemonic and operands of each instruction of little-endian code."""
-    usual = _capstone(is_thumb=is_thumb, is_v8=True, is_m_profile=is_m_profile)
+) -> Iterator[Decoded]:
+    """Of little-endian code."""
+    strictly = partial(decode_strictly, is_thumb=is_thumb)
     start, view = 0, memoryview(code)
     while start < len(code):
         # A window bounds the cost of starting again after each bad instruction.
         window = bytes(view[start:]) if not start else bytes(view[start : start + 4096])
-        found = list(usual.disasm_lite(window, address + start))
+        found = strictly(window, address + start, is_m_profile=is_m_profile)
         if not found:
             first = window[: size_of(window, is_thumb=is_thumb)]
             # ARMv8 has dropped some instructions, and each profile has its own system registers.
-            other = _capstone(is_thumb=is_thumb, is_v8=False, is_m_profile=not is_m_profile)
-            found = list(other.disasm_lite(first, address + start, 1))
+            found = strictly(first, address + start, is_v8=False, is_m_profile=not is_m_profile)
             found = found or [(address + start, len(first), UNDECODED, "")]
         yield from map(_unless_newer, found) if is_m_profile else found
         start = found[-1][0] + found[-1][1] - address

@@ -14,6 +14,7 @@ from isa.fields.addresses import SUBTRACT_MODE2, SUBTRACT_MODE3
 from isa.fields.field import Value
 from isa.fields.shifters import ASR, LSL, NO_SHIFT, RRX, SHIFT_NAMES
 from isa.operand_rules import Spacing
+from isa.terms.operators import signed
 
 _R = r"(?:r\d+|sp|lr|pc)"
 _N = r"#-?\d+"
@@ -30,14 +31,10 @@ def _name(text: str) -> Sequence[Value]:
     return (text,)
 
 
-def _word(text: str) -> int:
+def _signed(text: str) -> int:
     if not -(2**31) <= (value := int(text[1:])) < 2**32:
         raise ValueError(text)
-    return value
-
-
-def _signed(text: str) -> int:
-    return (_word(text) + 2**31) % 2**32 - 2**31
+    return signed(value)
 
 
 def _number(convert: Callable[[int], int] = int) -> FieldReader:
@@ -123,7 +120,7 @@ def _index(text: str) -> Sequence[Value]:
 
 def _bits(text: str) -> Sequence[Value]:
     lowest, width = (_below(33, int(each[1:])) for each in text.split(", "))
-    return (_signed(f"#{~_below(2**32, (1 << width) - 1 << lowest) % 2**32}"),)
+    return (signed(~_below(2**32, (1 << width) - 1 << lowest)),)
 
 
 def _saturate(text: str) -> Sequence[Value]:

@@ -1,7 +1,7 @@
 """From an instruction's text to its row. The patterns are made from the rows' own `syntax`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from string import Formatter
 
@@ -78,15 +78,9 @@ class _Form:
             values[output] = either
             values[source] = either if values[source] is None else values[source]
         found = [each for each in values if each is not None]
-        is_whole = len(found) == len(values) and _fits_its_kinds(row, found)
-        return found if is_whole else None
-
-
-def _fits_its_kinds(row: Row, values: Sequence[Value]) -> bool:
-    """An offset that may be a register or a number has a row for each."""
-    if row.name.endswith("_POST_REG"):
-        return bool(values[3])
-    return True
+        # An offset that may be a register or a number has a row for each.
+        lacks_its_register = row.name.endswith("_POST_REG") and not values[3]
+        return found if len(found) == len(values) and not lacks_its_register else None
 
 
 @cache
@@ -163,19 +157,19 @@ def _preferred(mnemonic: Mnemonic, operands: str, is_thumb: bool, size: int) -> 
 
 
 @memoised(1 << 17)
-def _match(key: tuple[str, str, bool, int]) -> tuple[Operation | None]:
+def _match(key: tuple[str, str, bool, int]) -> Operation | None:
     text, operands, is_thumb, size = key
     plain = plain_operands(operands)
     for mnemonic in readings(text):
         wanted = (size or mnemonic.size) if is_thumb else 0
         if mnemonic.name and (op := _preferred(mnemonic, plain, is_thumb, wanted)):
-            return (op,)
-    return (None,)
+            return op
+    return None
 
 
 def match(mnemonic: str, operands: str, *, is_thumb: bool, size: int = 0) -> Operation | None:
     """For an instruction that names no place and is no direct branch. `size` is 0 if unknown."""
-    return _match((mnemonic, operands, is_thumb, size))[0]
+    return _match((mnemonic, operands, is_thumb, size))
 
 
 def unpredictability(mnemonic: str, operands: str, *, is_thumb: bool) -> str:

@@ -29,6 +29,14 @@ def implicit(mask: int, marks: int = 0) -> list[Operand]:
     return [_register((name, IMPLICIT | marks)) for name in names_of(mask)] if mask else []
 
 
+def _operand_for(value: Value | Operand, *, is_written: bool) -> Operand:
+    if isinstance(value, Operand):
+        return value
+    if isinstance(value, int):
+        return operand.immediate(value)
+    return _register((value, DEF if is_written else 0)) if value else NO_REGISTER
+
+
 def operation(
     row: Row,
     values: Sequence[Value | Operand],
@@ -42,13 +50,7 @@ def operation(
     is_written = last and last[0].is_list and (row.loads or "+" in last[0].name)
     first_written = last[1].start if last and is_written else len(values)
     operands = [
-        each
-        if isinstance(each, Operand)
-        else Operand("i", each)
-        if isinstance(each, int)
-        else _register((each, DEF if at in outputs or at >= first_written else 0))
-        if each
-        else NO_REGISTER
+        _operand_for(each, is_written=at in outputs or at >= first_written)
         for at, each in enumerate(values)
     ]
     if (at := row.predicate_index) is not None:

@@ -14,6 +14,7 @@ from backend.binary.provenance import Provenance
 from backend.mir.instruction import Operation
 from backend.mir.operands import Operand
 from isa.registers import SP
+from isa.terms.operators import signed
 
 _LARGEST_ADDEND = 1 << 16
 _LARGEST_CONSTANT = 4096
@@ -71,7 +72,7 @@ class Places:
             if not address:
                 if may_be_address and self.namer.may_be_address(number):
                     self.provenance.local_names.append(f"{number:#x}")
-                return f"i32 {(number ^ 2**31) - 2**31}"
+                return f"i32 {signed(number)}"
             value = address
         found = self._named(value)
         if (

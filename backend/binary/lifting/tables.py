@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from backend.binary.image import GapError, Image, Relocatable, Routine, Section, Statement
 from backend.binary.instructions.spelling import plain_operands
+from isa.terms.operators import sign_extended
 
 _BRANCHES = ("b", "b.w")
 _LITERAL = re.compile(r"r\d, \[pc(?:, #(\d+))?\]")
@@ -58,8 +59,8 @@ class JumpTables:
         """They count from the start of the table, or from this far `ahead` of it."""
 
         def target(entry: Relocatable) -> int | None:
-            half = 256**size // 2 if is_signed and not entry.modifier else 0
-            offset = (entry.offset + half) % (2 * half) - half if half else entry.offset
+            is_extended = is_signed and not entry.modifier
+            offset = sign_extended(entry.offset, 8 * size) if is_extended else entry.offset
             return None if entry.base else start + ahead + scale * offset & ~1
 
         return self._entries(start, size, target)

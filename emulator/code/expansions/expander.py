@@ -76,9 +76,7 @@ class Expander:
     def steps_for(self, instruction: Instruction, side: bool) -> list[Instruction] | None:
         function, op = self.sides[side], instruction.op
         if op.flow is NO_CODE:
-            moves = (
-                "ADJCALLSTACK" in op.opcode and op.values[0] and self.stacks[side].moves_for_calls
-            )
+            moves = op.row.marks_call and op.values[0] and self.stacks[side].moves_for_calls
             return pseudos.stack_adjustment(op, function) if moves else None
         if op.flow is Flow.JUMP:
             return pseudos.exception_return(op)

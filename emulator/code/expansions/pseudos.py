@@ -1,6 +1,5 @@
 """Pseudos that one meaning cannot describe."""
 
-from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import IMPLICIT
@@ -50,9 +49,9 @@ def may_merge_thread_pointers(before: Function, opcodes: set[str]) -> bool:
 
 
 def reads_thread_pointer(op: Operation) -> bool:
-    callee = step_for(op).callee if op.flow is CALL and op.condition == AL else None
-    is_the_helper = callee is not None and symbol_name(str(callee.value))[0] == "__aeabi_read_tp"
-    return is_the_helper or op.opcode in _THREAD_POINTERS
+    if op.flow is CALL and op.condition == AL and op.symbol == "__aeabi_read_tp":
+        return True
+    return op.opcode in _THREAD_POINTERS
 
 
 def thread_pointer(*, is_thumb: bool) -> list[Instruction]:
@@ -98,7 +97,7 @@ def stack_adjustment(op: Operation, function: Function) -> list[Instruction]:
     """For an ADJCALLSTACK in a function whose frame has no room for outgoing arguments."""
     alignment = call_alignment(function)
     size = -(-int(op.values[0]) // alignment) * alignment
-    name = "SUB" if op.opcode.endswith("DOWN") else "ADD"
+    name = "SUB" if op.row.begins_call else "ADD"
     opcode = f"t2{name}spImm" if function.is_thumb else f"{name}ri"
     return [parse_instruction(f"$sp = {opcode} $sp, {size}, {ALWAYS}, $noreg")]
 

@@ -45,11 +45,9 @@ def expanded(op: Operation) -> list[Instruction] | None:
 
 def before_return(opcodes: set[str]) -> list[Instruction]:
     """What a `tBXNS_RET` undoes of the prologue, in a function with these opcodes."""
-    lines = (
-        [f"$sp = {_RESTORE_CONTEXT} $sp, {CONTEXT_SIZE}, {ALWAYS}"]
-        if SAVE_CONTEXT in opcodes
-        else []
-    )
+    lines = []
+    if SAVE_CONTEXT in opcodes:
+        lines.append(f"$sp = {_RESTORE_CONTEXT} $sp, {CONTEXT_SIZE}, {ALWAYS}")
     if not {"t2PAC", "t2PACBTI"}.isdisjoint(opcodes):
         lines.append("t2AUT")
     return [*map(parse_instruction, lines)]

@@ -31,10 +31,8 @@ def _adds_only_zeros(op: Operation, zeroed: int, width: int) -> bool:
 
 def sums_of_zeros(body: Block, width: int) -> Iterator[int]:
     """By index, in a loop whose elements have this width."""
-    is_tail, zeroed = (
-        False,
-        0,
-    )  # whether `vpr` masks just the tail; the registers that are zero there
+    is_tail = False  # whether `vpr` masks just the tail
+    zeroed = 0  # the registers that are zero there
     for index, op in enumerate(each.op for each in body.instructions):
         if is_tail and _adds_only_zeros(op, zeroed, width):
             yield index
