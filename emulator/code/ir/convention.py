@@ -98,7 +98,8 @@ def _as_passed(type_: Type, target: Target) -> aapcs.Type:
     if type_.kind == "vector":
         features = target.features.split(",")
         sizes = (64, 128) if "+neon" in features else (128,) if "+mve" in target.features else ()
-        is_scalarised = type_.element.kind == "bfloat" and "+bf16" not in features
+        needed = {"bfloat": "+bf16", "half": "+fullfp16" if 64 in sizes else ""}
+        is_scalarised = needed.get(type_.element.kind, "") not in ("", *features)
         is_scalarised |= type_.element.width not in (8, 16, 32, 64)
         if type_.length * type_.element.width not in sizes or is_scalarised:
             raise UnsupportedError("a vector in a signature, which no register is made for")

@@ -1,20 +1,33 @@
 """`llvm.memcpy`, `llvm.memmove` and `llvm.memset`: as loads and stores, or as a library call."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from backend.ir import model as ir
 from backend.ir.model import UnsupportedError
 from backend.ir.types import POINTER, integer
 from emulator.code.ir import accesses
-from emulator.code.ir.builder import Builder, Purpose, Scalar
+from emulator.code.ir.builder import Builder, Effect, Purpose, Scalar
 from emulator.code.ir.calls import Calls, library_signature
 from emulator.code.ir.operators import comparison, pure, resizing
+from isa.processor import Processor
 from isa.terms.integer import Integer
+from isa.terms.term import Term
 
 LIBRARY_FUNCTION = re.compile(r"(__aeabi_)?(memcpy|memmove|memset|memclr)([48]?)")
 _LARGEST_IN_LINE = 512
 _REPEATED = pure("repeated byte", 32, lambda byte: Integer([byte.word * 0x01010101], 32))
+
+
+def _aligned(
+    cpu: Processor, _poisons: Sequence[Term], pointer: Integer, alignment: Integer
+) -> accesses.Outputs:
+    cpu.assume((pointer.word & alignment.word - 1).is_zero())
+    return [], cpu.terms.zero
+
+
+_ALIGNED = Effect("aligned", (), _aligned)
 
 
 class Copy:
@@ -59,6 +72,9 @@ class Copy:
     def as_call(self, calls: Calls, name: str, returned: ir.Value | None, *, is_last: bool) -> bool:
         """Returns whether it is a tail call."""
         operands = [self.target, self.source, self.size]
+        for pointer, alignment in zip(operands, self.alignments, strict=False):
+            if self.builder.is_for_a_run and alignment > 1:
+                self.builder.perform(_ALIGNED, [self.builder.scalar(pointer), Scalar.of(alignment)])
         if "memclr" in name:
             del operands[1]
         elif name.startswith("__aeabi_memset"):
