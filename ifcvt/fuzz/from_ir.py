@@ -23,8 +23,8 @@ from ifcvt.fuzz import findings
 from ifcvt.fuzz.causes import WHOLE_BACKEND, Cause
 from ifcvt.fuzz.from_c import results_of
 from ifcvt.fuzz.ir.edits import body_of, size_of, smaller_versions
-from ifcvt.fuzz.ir.setups import Setup, random_setup
-from ifcvt.fuzz.ir.sources import random_unit, renamed
+from ifcvt.fuzz.ir.setups import Setup
+from ifcvt.fuzz.ir.sources import random_batch, renamed
 from ifcvt.fuzz.known import case_like
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.inputs.ir import functions_in
@@ -114,7 +114,7 @@ class _Judge:
     def _first_alike(self, failure: _Failure, setup: Setup, texts: list[str]) -> _Failure | None:
         for start in range(0, len(texts), _AT_ONCE):
             some = dict(enumerate(texts[start : start + _AT_ONCE]))
-            functions = {f"v{at}": _apart(text, f"v{at}") for at, text in some.items()}
+            functions = {f"v{at}": renamed(text, f"v{at}") for at, text in some.items()}
             for name, judgement in self.judgements(setup, functions, _RUNS_TO_REDUCE):
                 if symptom(judgement) == symptom(failure.judgement):
                     return _Failure(setup, some[int(name[1:])], judgement)
@@ -132,11 +132,6 @@ class _Judge:
                 break
             failure = better
         return failure
-
-
-def _apart(text: str, name: str) -> str:
-    """So that versions of one function can share a module, each has its own callees."""
-    return re.sub(r"@\w+\.callee", f"@{name}.callee", renamed(text, name))
 
 
 def _named_in(errors: str, module: str) -> str:
@@ -175,7 +170,9 @@ def _cause(failure: _Failure, shared: str) -> Cause:
 def _files(recipe: Recipe, judge: _Judge, failure: _Failure, cause: Cause) -> dict[str, str]:
     """A full check of the small function names the pass, and writes the report."""
     llc, flags = judge.llc, (*failure.setup.flags, *judge.flags)
-    text = failure.setup.module(_used(judge.shared, failure.text), {"f": _apart(failure.text, "f")})
+    text = failure.setup.module(
+        _used(judge.shared, failure.text), {"f": renamed(failure.text, "f")}
+    )
     fault = Reproduction(cause.kind, ("repro.ll", "--llc", llc.release.llc, "--", *flags))
     if recipe.seconds_for_c and not case_like(cause, recipe.gallery):
         small = reduced_ir(text, fault, llc.release, recipe.seconds_for_c)
@@ -207,8 +204,7 @@ def _used(shared: str, text: str) -> str:
 
 
 def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOutcome:
-    setup = random_setup(random, recipe.target)
-    unit = random_unit(recipe.ir_sources, setup, llc, random)
+    setup, unit = random_batch(recipe.ir_sources, recipe.target, llc, random)
     judge = _Judge(replace(llc, seconds=recipe.seconds / 10), unit.shared, recipe.flags)
     report, failures = BatchOutcome(), []
     for name, judgement in judge.judgements(setup, unit.functions, _RUNS):

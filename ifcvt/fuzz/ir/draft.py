@@ -11,9 +11,12 @@ from ifcvt.fuzz.ir.constants import spelled
 from ifcvt.fuzz.ir.setups import Setup
 from ifcvt.fuzz.limits import near_a_limit
 
+# Each call states its own prototype.
 GLOBALS = """\
 @g = external global [64 x i64], align 8
 @table = internal constant [4 x i32] [i32 305419896, i32 -2, i32 32768, i32 -1698898192], align 4
+declare void @one()
+declare void @other()
 """
 
 
@@ -31,7 +34,6 @@ class Draft:
         self.parameters: list[str] = []
         self.locals: list[str] = []  # which go first, so that they are part of the frame
         self.lines: list[str] = []
-        self.declarations: list[str] = []
         self.in_scope: list[Typed] = []
         self.block = "entry"
         self._numbers = count()
@@ -125,4 +127,4 @@ class Draft:
     def text(self, head: str, attributes: str = "nounwind") -> str:
         """`head` is all between `define` and the parameters."""
         first = f"define {head}({', '.join(self.parameters)}) {attributes} {{"
-        return "\n".join([first, "entry:", *self.locals, *self.lines, "}", *self.declarations, ""])
+        return "\n".join([first, "entry:", *self.locals, *self.lines, "}", ""])

@@ -18,7 +18,7 @@ from ifcvt.inputs.ir import functions_in
 
 _NAME = re.compile(r"%[-\w.$]+")
 _FLAG = re.compile(
-    r" (nsw|nuw|exact|disjoint|nneg|samesign|nnan|ninf|volatile|tail|\w+ext)(?= [^%])"
+    r" (nsw|nuw|exact|disjoint|nneg|samesign|nnan|ninf|volatile|tail|zeroext|signext)(?= [^%])"
 )
 _ALIKE = [
     each.split() for each in (*FAMILIES.values(), "zext sext", "sitofp uitofp", "fptosi fptoui")
@@ -55,9 +55,6 @@ def without_dead_code(text: str) -> str:
                 text = text.replace(made[0], "")
                 break
         else:
-            declared = re.finditer(r"(?m)^declare [^@]*(@[\w.]+\().*\n", text)
-            for unused in [each[0] for each in declared if text.count(each[1]) == 1]:
-                text = text.replace(unused, "")
             return text
 
 
@@ -104,6 +101,11 @@ def _smaller(text: str, body: Body) -> Iterator[str]:
                 count=1,
             )
         yield fewer.replace(",)", ")").replace("( ", "(")
+    for call in re.finditer(r"(?m)call .* [@%](?!llvm\.)[\w.]+\((.+)\)[^)\n]*$", text):
+        arguments = re.split(r", (?![^<]*>)", call[1])
+        for at in range(len(arguments)):
+            rest = ", ".join(arguments[:at] + arguments[at + 1 :])
+            yield text[: call.start(1)] + rest + text[call.end(1) :]
     for flag in _FLAG.finditer(text):
         yield text[: flag.start()] + text[flag.end() :]
     yield re.sub(r'arm_aapcs\w+ | "cmse\w+"', "", text)
@@ -165,7 +167,7 @@ def _other_operand(made: Instruction, earlier: list[Instruction], random: Random
         (old.name, name)
         for old in made.operands
         for name, type_ in known
-        if old.name.startswith("%") and name not in ("", old.name) and type_ == old.type
+        if old.name[:1] == name[:1] == "%" and name != old.name and type_ == old.type
     ]
     if not pairs or made.opcode == "phi":
         return made.text

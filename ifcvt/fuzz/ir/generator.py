@@ -1,5 +1,6 @@
 """Small random functions of IR: expressions, with some branches, memory and calls around them."""
 
+import re
 from random import Random
 
 from backend.ir.types import POINTER, VOID, Type, integer, struct_of
@@ -8,6 +9,7 @@ from ifcvt.fuzz.ir.draft import Draft, Typed
 from ifcvt.fuzz.ir.setups import HARD_FLOAT, Setup
 from ifcvt.fuzz.ir.values import TRUTH, WORD, Values, truths_like
 
+_ATTRIBUTES = re.compile(" (byval|sret|zeroext|signext).*")
 _UPDATES = "xchg add sub and nand or xor max min umax umin uinc_wrap udec_wrap usub_cond usub_sat"
 
 
@@ -164,20 +166,15 @@ class _Generator:
         self._random.shuffle(arguments)
         if result == VOID and draft.chance(0.2):
             arguments.insert(0, ("ptr sret([5 x i32]) ", draft.argument(POINTER).text))
-        types = [each.partition(" byval")[0].partition(" sret")[0] for each, _ in arguments]
-        types = [each.replace("zeroext", "").replace("signext", "").strip() for each in types]
+        callee, prototype, attributes = f"@{draft.pick('one other')}", "", ""
         if draft.chance(0.2) and not convention:
-            types[self._random.randint(1, len(types)) :] = ["..."]
-        callee, attributes = f"@{self._name}.{draft.name('callee')}", ""
+            prototype = f"({_ATTRIBUTES.sub('', arguments[0][0]).strip()}, ...) "
         if draft.chance(0.25):
             callee = draft.argument(POINTER).text
-            if draft.setup.has("cmse") and len(arguments) < 3 and "..." not in types:
+            if draft.setup.has("cmse") and len(arguments) < 3 and not prototype:
                 attributes = ' "cmse_nonsecure_call"'
-        else:
-            listed = ", ".join(types)
-            draft.declarations.append(f"declare {convention}{spelled(result)} {callee}({listed})")
-        head = f"{kind} {convention}{extension}{spelled(result)} ({', '.join(types)})"
-        text = f"{head} {callee}({', '.join(map(''.join, arguments))}){attributes}"
+        head = f"{kind} {convention}{extension}{spelled(result)} {prototype}"
+        text = f"{head}{callee}({', '.join(map(''.join, arguments))}){attributes}"
         if result != VOID:
             return draft.add(result, text)
         draft.do(text)
@@ -202,10 +199,8 @@ class _Generator:
             f"{kind} {self._random.choice([e for other, _, e in own if other == kind])}"
             for kind, _, _ in own
         ]
-        callee = f"@{self._name}.callee"
-        draft.declarations.append(f"declare void {callee}()")
         head = f"musttail call {convention}{extension}{spelled(result)}"
-        return draft.add(result, f"{head} {callee}({', '.join(passed)})")
+        return draft.add(result, f"{head} @one({', '.join(passed)})")
 
     def function(self) -> str:
         draft, type_ = self._draft, self._values.any_type()
@@ -232,5 +227,5 @@ class _Generator:
 
 
 def generate(setup: Setup, random: Random, name: str) -> str:
-    """With declarations of what it calls. It may name `GLOBALS`, and needs LLVM 22."""
+    """It may name `GLOBALS`, and needs LLVM 22."""
     return _Generator(setup, random, name).function()

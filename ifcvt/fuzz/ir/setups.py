@@ -71,13 +71,13 @@ class Setup:
             yield replace(self, choices=tuple(e for e in self.choices if e != choice))
 
 
-def random_setup(random: Random, pinned: Target) -> Setup:
-    core, is_thumb = random_core(random, pinned, *random.choice(((), (), ("neon",), ("mve",))))
+def random_setup(random: Random, pinned: Target, *needs: str) -> Setup:
+    core, is_thumb = random_core(random, pinned, *needs)
     plain = Setup(core, is_thumb, triple=pinned.triple)
     choices = [
         random.choice(some.split())
-        for needs, share, some in _CHOICES
-        if plain.has(*needs.split()) and random.random() < share
+        for need, share, some in _CHOICES
+        if plain.has(*need.split()) and random.random() < share
     ]
     if "-O0" in choices and not is_thumb:  # where alone FastISel is used
         choices = [*dict.fromkeys([*choices, _LINUX])]

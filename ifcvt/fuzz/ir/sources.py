@@ -5,6 +5,7 @@ from pathlib import Path
 from random import Random
 
 from backend.errors import InputError
+from backend.mir.target import Target
 from ifcvt.compilers import process
 from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.releases import Release
@@ -12,7 +13,7 @@ from ifcvt.fuzz.c.sources import GENERATED, CFile
 from ifcvt.fuzz.ir.draft import GLOBALS
 from ifcvt.fuzz.ir.edits import SEEN, body_of, mutant
 from ifcvt.fuzz.ir.generator import generate
-from ifcvt.fuzz.ir.setups import Setup
+from ifcvt.fuzz.ir.setups import Setup, random_setup
 from ifcvt.inputs.files import files_under
 
 _OLDEST = 22  # which needs no declarations of intrinsics, and has their present forms
@@ -21,8 +22,12 @@ _MOST_LINES, _MOST_MUTANTS = 120, 4  # of one function
 _DEFINITION = re.compile(r"(?ms)^define ([^@\n]*)(@[^(\n]+)(\([^\n]*) \{\n.*?^\}\n")
 _LINKAGE = re.compile(r"\b(internal|private|weak\w*|linkonce\w*|available_externally) ")
 # What ties a module to its target.
-_OF_THE_TARGET = re.compile(r'(?m)^(target|module asm) .*|^;.*|\s+;.*|"(target|tune)-\w+"="[^"]*"')
-_OTHER_TARGETS = re.compile(r"@llvm\.(x86|aarch64|riscv|ppc|amdgcn)|vscale|\basm\b|x86_|fp128")
+_OF_THE_TARGET = re.compile(
+    r'(?m)^(target|module asm|source_filename) .*|^;.*|\s+;.*|"(target|tune)-\w+"="[^"]*"'
+)
+_OTHER_TARGETS = re.compile(
+    r"@llvm\.(x86|aarch64|riscv|ppc|amdgcn)|vscale|\basm\b|x86_|fp128|swift"
+)
 
 
 def sources_named(name: str, release: Release) -> tuple[str, ...]:
@@ -67,8 +72,15 @@ def _mutants(path: str, llc: Llc, random: Random) -> CFile:
     return CFile(shared, functions)
 
 
-def random_unit(sources: tuple[str, ...], setup: Setup, llc: Llc, random: Random) -> CFile:
+def random_batch(
+    sources: tuple[str, ...], pinned: Target, llc: Llc, random: Random
+) -> tuple[Setup, CFile]:
     if (source := random.choice(sources)) != GENERATED:
-        return _mutants(source, llc, random)
+        mutants = _mutants(source, llc, random)
+        if needs := re.findall(r"@llvm\.arm\.(mve|neon)", mutants.text())[:1]:
+            return random_setup(random, pinned, *needs), mutants
+        needs = [random.choice(("mve", "neon"))] if re.search(r"<\d+ x ", mutants.text()) else []
+        return random_setup(random, pinned, *needs), mutants
+    setup = random_setup(random, pinned, *random.choice(((), (), ("neon",), ("mve",))))
     names = [f"f{number}" for number in range(_BATCH_SIZE)]
-    return CFile(GLOBALS, {name: generate(setup, random, name) for name in names})
+    return setup, CFile(GLOBALS, {name: generate(setup, random, name) for name in names})
