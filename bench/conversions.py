@@ -8,16 +8,22 @@ from bench import corpus
 from ifcvt.compilers import releases
 from ifcvt.compilers.driver import Llc, target_flags
 from ifcvt.compilers.portable import portable, standalone_text
+from isa.conditions import AL
+from isa.row import BRANCH
 
 COSTS = ("auto", "speed", "size", "none")
+
+
+def conditional_branches(function):
+    return sum(e.op.flow is BRANCH and e.op.condition != AL for e in function.instructions())
 
 
 def agreement(path):
     counts = Counter()
     for before, theirs in corpus.pairs(path):
-        old, llvm = before.conditional_branch_count, theirs.conditional_branch_count
+        old, llvm = conditional_branches(before), conditional_branches(theirs)
         ours, most = (
-            ifcvt.convert(before, cost=cost).function.conditional_branch_count
+            conditional_branches(ifcvt.convert(before, cost=cost).function)
             for cost in ("auto", "none")
         )
         if old != llvm or old != ours:

@@ -8,7 +8,6 @@ these sets.
 from collections.abc import Iterator
 
 N, Z, C, V = 8, 4, 2, 1
-NZ = N | Z
 NZCV = N | Z | C | V
 
 EQ, NE, HS, LO, MI, PL, VS, VC, HI, LS, GE, LT, GT, LE, AL = range(15)

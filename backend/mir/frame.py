@@ -39,7 +39,6 @@ class Frame:
 
     objects: dict[str, FrameObject] = field(default_factory=dict)
     size: int = 0
-    offset_adjustment: int = 0
     alignment: int = 1
     call_frame_size: int | None = None
     awaits_prologue: bool = False  # which will save whichever callee-saved registers are used
@@ -57,7 +56,7 @@ def read_frame(header: str, instructions: Iterable[Instruction]) -> Frame:
             for key in ("fixedStack", "stack")
             for each in _objects((key, keys.section(header, key)))
         }
-        size, adjustment = _number(info, "stackSize"), _number(info, "offsetAdjustment")
+        size = _number(info, "stackSize")
         alignment = _number(info, "maxAlignment") or 1
         call_frame = _number(info, "maxCallFrameSize", _NOT_COMPUTED)
     except (AttributeError, KeyError, TypeError, ValueError):
@@ -74,9 +73,7 @@ def read_frame(header: str, instructions: Iterable[Instruction]) -> Frame:
     validity = info.get("isCalleeSavedInfoValid", "")
     is_laid_out = validity == "true" or bool(saved or size)
     awaits = not is_laid_out and _awaits_prologue(header, validity, call_frame_size, instructions)
-    return Frame(
-        objects, size, adjustment, alignment, call_frame_size, awaits, is_laid_out, saved, restored
-    )
+    return Frame(objects, size, alignment, call_frame_size, awaits, is_laid_out, saved, restored)
 
 
 def _number(entry: dict[str, str], key: str, default: int = 0) -> int:

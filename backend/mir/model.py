@@ -13,8 +13,7 @@ from backend.mir.instruction import Instruction
 from backend.mir.operands import VIRTUAL_UNIT
 from backend.mir.target import Target
 from isa import registers
-from isa.conditions import AL
-from isa.row import BRANCH, NO_CODE, OPAQUE, Flow, Mode
+from isa.row import NO_CODE, OPAQUE, Flow, Mode
 
 CERTAIN = 1 << 31  # the denominator of an edge's probability
 LANDING_PAD = "landing-pad"
@@ -190,12 +189,6 @@ class Function:
     def frame(self) -> Frame:
         with errors_at(self.file, self.line):
             return read_frame(self.header, self.instructions())
-
-    @property
-    def conditional_branch_count(self) -> int:
-        return sum(
-            each.op.flow is BRANCH and each.op.condition != AL for each in self.instructions()
-        )
 
     @property
     def has_virtual_registers(self) -> bool:

@@ -30,7 +30,7 @@ class Check:
         self._cache = cache = Cache(options, self._share) if entries and options.is_cached else None
         found = ((at, cache.look_up(each)) for at, each in entries.items() if cache)
         self._cached = {
-            at: Unit(manifest=results[0].manifest, results=results, is_from_cache=True)
+            at: Unit(manifest=results[0].manifest, results=results)
             for at, results in found
             if results
         }

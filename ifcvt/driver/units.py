@@ -36,9 +36,8 @@ class Unit:
     histories: Histories = field(default_factory=dict)
     origin: Origin | None = None
     timeline: TimelineMaker | None = None  # which a step that `is_end_to_end` needs
-    end_to_end: Mapping[str, PassSpan | None] = field(
-        default_factory=dict
-    )  # where a log has all steps
+    # Of the functions for which a log has all steps.
+    end_to_end: Mapping[str, PassSpan | None] = field(default_factory=dict)
     built: BuiltObject | None = None
     left_out: tuple[LeftOut, ...] = ()
 
@@ -50,6 +49,5 @@ class Unit:
 
     # One for each part. They may be judged only as they are taken, and so can be taken only once.
     results: Iterable[Result | LeftOut] = ()
-    is_from_cache: bool = False  # if so, it has only its manifest and its results
 
     account: Account | None = None  # only of the last unit, which stands for the image

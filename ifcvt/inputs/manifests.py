@@ -50,10 +50,7 @@ def sha256_of(path: str) -> str | None:
         return None
     try:
         with open(path, "rb", buffering=0) as stream:
-            digest = hashlib.sha256()
-            while block := stream.read(1 << 16):
-                digest.update(block)
-            return digest.hexdigest()
+            return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError:
         return None
 

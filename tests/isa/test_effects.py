@@ -9,7 +9,7 @@ import pytest
 from backend.mir.parse_instruction import parse_operation
 from bench.one_instruction import Symbolic
 from bench.samples import can_sample, sample_values
-from isa.conditions import NZ, NZCV, C, N, V, Z
+from isa.conditions import NZCV, C, N, V, Z
 from isa.effects import Effects, trace
 from isa.registers import SP, units, units_of
 from isa.row import Flow
@@ -52,10 +52,10 @@ def test_no_number_breaks_a_meaning():
 @pytest.mark.parametrize(
     ("line", "sets_flags", "expected"),
     [
-        ("$r0 = ANDri $r1, 255, al, -", True, Effects(flags_written=NZ)),
-        ("$r0 = ANDri $r1, 256, al, -", True, Effects(flags_written=NZ | C)),
+        ("$r0 = ANDri $r1, 255, al, -", True, Effects(flags_written=N | Z)),
+        ("$r0 = ANDri $r1, 256, al, -", True, Effects(flags_written=N | Z | C)),
         ("$r0 = ANDri $r1, 256, al, -", False, Effects()),
-        ("$r0 = t2LSLrr $r1, $r2, al, -", True, Effects(flags_written=NZ, flags_maybe=C)),
+        ("$r0 = t2LSLrr $r1, $r2, al, -", True, Effects(flags_written=N | Z, flags_maybe=C)),
         ("$r0 = ADCrsr $r1, $r2, $r3, 2, al, -", True, Effects(C, NZCV)),
         ("$r0 = LDRrs $r1, $r2, 40960, al", False, Effects(flags_read=C, loads=True)),
         ("$r0 = MOVCCr $r0, $r1, 12, $cpsr", False, Effects(flags_read=N | Z | V)),

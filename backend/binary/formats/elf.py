@@ -111,7 +111,7 @@ class _Reader:
         stated = map(self.attributes.get, (attributes.ARCHITECTURE, attributes.PROFILE))
         return Target(attributes.architecture_of(*stated), features="+neon").lacking
 
-    def read(self) -> Image:
+    def _read_sections(self) -> None:
         is_swapped = self.tables.has_swapped_code
         is_m_profile = self.attributes.get(attributes.PROFILE) == ord("M")
         for index, header in enumerate(self.tables.headers):
@@ -139,6 +139,10 @@ class _Reader:
         image.sections = [each for number, each in self.sections.items() if number not in indices]
         unwinding = [each for number, each in self.sections.items() if number in indices]
         image.is_elf, image.call_sites = True, ExceptionTables(image, unwinding)
+
+    def read(self) -> Image:
+        self._read_sections()
+        image = self.image
         if not (symbol_tables := self.tables.of_kind(tables.SYMBOL_TABLE)):
             cause = "it has no symbol table, so its functions have no names: give it unstripped"
             raise InputError(cause, image.file)

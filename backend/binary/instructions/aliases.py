@@ -85,7 +85,22 @@ def _expanded(name: str, operands: str, *, is_thumb: bool) -> Iterator[Spelling]
             operands = ", ".join([parts[0], f"r{int(parts[0][1:]) + 1}", *parts[1:]])
     elif name == "neg":
         yield "rsb", operands + ", #0"
-    elif name in _HINTS and not operands:
+    elif name[:3] in ("mrc", "mcr", "cdp"):
+        operands = re.sub(r"^#(\d+)", r"p\1", re.sub(r"\{(#\d)\}", r"\1", operands))
+        operands = operands.replace("cr", "c")
+        lacks_its_last = len(parts) == 5 and name[:3] != "cdp" and len(name) < 4
+        yield name, f"{operands}, #0" if lacks_its_last else operands
+    else:
+        yield from _system(name, operands, is_thumb=is_thumb)
+    yield name, operands
+    if is_thumb and name in ("add", "sub") and len(parts) == 3 and parts[0] == parts[1]:
+        yield name, ", ".join(parts[1:])
+    if is_thumb and name in _COMMUTATIVE and len(parts) == 3 and parts[2][:1] != "#":
+        yield name, f"{parts[0]}, {parts[2]}, {parts[1]}"
+
+
+def _system(name: str, operands: str, *, is_thumb: bool) -> Iterator[Spelling]:
+    if name in _HINTS and not operands:
         yield "hint", f"#{_HINTS[name]}"
     elif name in ("dmb", "dsb", "isb") and operands in _BARRIERS:
         yield name, f"#{_BARRIERS[operands]}"
@@ -97,16 +112,6 @@ def _expanded(name: str, operands: str, *, is_thumb: bool) -> Iterator[Spelling]
         yield "vmrs", "apsr_nzcv, fpscr"
     elif name in ("trap", "bkpt") and not operands:
         yield ("bkpt", "#0") if name == "bkpt" else ("udf", "#254" if is_thumb else "#65006")
-    elif name[:3] in ("mrc", "mcr", "cdp"):
-        operands = re.sub(r"^#(\d+)", r"p\1", re.sub(r"\{(#\d)\}", r"\1", operands))
-        operands = operands.replace("cr", "c")
-        lacks_its_last = len(parts) == 5 and name[:3] != "cdp" and len(name) < 4
-        yield name, f"{operands}, #0" if lacks_its_last else operands
-    yield name, operands
-    if is_thumb and name in ("add", "sub") and len(parts) == 3 and parts[0] == parts[1]:
-        yield name, ", ".join(parts[1:])
-    if is_thumb and name in _COMMUTATIVE and len(parts) == 3 and parts[2][:1] != "#":
-        yield name, f"{parts[0]}, {parts[2]}, {parts[1]}"
 
 
 def _on_the_stack(name: str, registers: str) -> Iterator[Spelling]:

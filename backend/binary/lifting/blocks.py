@@ -1,6 +1,5 @@
 """A routine's instructions as blocks, in the order of their addresses."""
 
-from collections import Counter
 from functools import lru_cache
 
 from backend.binary.image import PLACE
@@ -13,6 +12,8 @@ from backend.mir.model import LANDING_PAD, Block
 from backend.mir.operands import Operand, block_reference
 from isa.conditions import AL, opposite
 from isa.row import CALL, NEXT, OPAQUE
+
+_Run = list[tuple[Item, Operation | None]]  # what becomes one block
 
 
 @lru_cache(maxsize=1 << 16)
@@ -57,24 +58,19 @@ def _shown(item: Item) -> str:
     return statement.shown.replace(PLACE, target)
 
 
-def blocks_of(
-    walk: RoutineWalk,
-    items: list[Item],
-    ops: list[Operation | None],
-    table_numbers: dict[int, int],
-    provenance: Provenance,
-) -> tuple[list[Block], dict[int, list[int]]]:
-    """And the jump tables. An instruction whose row has no condition gets a branch around it."""
+def _runs(walk: RoutineWalk, items: list[Item], ops: list[Operation | None]) -> list[_Run]:
+    """The entry's comes first. An instruction whose row cannot hold its condition gets a run of its
+    own, and the run before ends with the same item and no operation: the branch around it."""
     entry = next(
         at for at, each in enumerate(items) if each.statement.address == walk.routine.start
     )
-    order = [*range(entry, len(items)), *range(entry)]
-    entered = Counter(to for each in items for to in each.targets)
-    groups: list[list[tuple[Item, Operation | None]]] = []
+    entered = {to for each in items for to in each.targets}
+    runs: list[_Run] = []
     previous: Item | None = None
-    for item, op in ((items[at], ops[at]) for at in order):
+    for at in [*range(entry, len(items)), *range(entry)]:
+        item, op = items[at], ops[at]
         address = item.statement.address
-        last_op = groups[-1][-1][1] if groups else None
+        last_op = runs[-1][-1][1] if runs else None
         goes_on = previous is not None and previous.following == address and item.statement.size
         if (
             not goes_on
@@ -83,69 +79,107 @@ def blocks_of(
             or (previous and previous.site and previous.targets)
             or (last_op and last_op.flow not in (NEXT, CALL, OPAQUE))
         ):
-            groups.append([])
+            runs.append([])
         if op and op.condition != item.condition and item.op is not None and op.flow is not OPAQUE:
-            groups[-1].append((item, None))
-            groups.append([])
-        groups[-1].append((item, op))
+            runs[-1].append((item, None))
+            runs.append([])
+        runs[-1].append((item, op))
         previous = item
-    numbers: dict[int, int] = {}
-    for number, group in enumerate(groups):
-        numbers.setdefault(group[0][0].statement.address, number)
-    provenance.labels = [_label(walk, group[0][0]) for group in groups]
-    provenance.lines = []
-    tables: dict[int, list[int]] = {}
-    blocks = []
-    landings: dict[int, int] = {}  # blocks that only exceptions enter, by where they go on to
-    for number, group in enumerate(groups):
-        block = Block(number, line=group[0][0].statement.line)
-        for item, op in group:
-            statement, following = item.statement, item.following
-            targets = [numbers[each] for each in item.targets]
-            if op is None and item.op is not None:
-                assert following is not None
-                op = _branch(numbers[following], opposite(item.condition), walk.is_thumb)
+    return runs
 
-                block.instructions.append(Instruction(op))
-                block.lines.append(statement.line)
-                block.successors = [numbers[following], number + 1]
-                break
-            if op is None:
-                continue
-            if item.prelude:
-                block.instructions.append(Instruction(item.prelude))
-                block.lines.append(statement.line)
-            if item.table is not None:
-                op = _numbered(op, "j", table_numbers[item.table])
-                tables[table_numbers[item.table]] = targets
-            elif targets and item.site:
-                targets = [landings.setdefault(targets[0], len(groups) + len(landings))]
-            elif targets:
-                op = _numbered(op, "b", targets[0])
-            block.instructions.append(Instruction(op, "", location(len(provenance.lines))))
+
+class _BlockBuilder:
+    def __init__(self, runs: list[_Run], table_numbers: dict[int, int], *, is_thumb: bool) -> None:
+        self.runs, self.table_numbers, self.is_thumb = runs, table_numbers, is_thumb
+        self.numbers: dict[int, int] = {}  # of the blocks, by address
+        for number, run in enumerate(runs):
+            self.numbers.setdefault(run[0][0].statement.address, number)
+        self.tables: dict[int, list[int]] = {}
+        self.landing_pads: dict[int, int] = {}  # their numbers, by the block that each goes on to
+        self.lines: list[Line] = []
+
+    def _add_branch(self, block: Block, target: int, condition: int, line: int) -> None:
+        block.instructions.append(Instruction(_branch(target, condition, self.is_thumb)))
+        block.lines.append(line)
+
+    def _add(self, block: Block, item: Item, op: Operation) -> list[int]:
+        """Returns the blocks that it may jump to."""
+        statement = item.statement
+        targets = [self.numbers[each] for each in item.targets]
+        if item.prelude:
+            block.instructions.append(Instruction(item.prelude))
             block.lines.append(statement.line)
-            provenance.lines.append(
-                Line(statement.address, statement.line, _shown(item), op.condition)
-            )
-        else:
-            falls = following in numbers and not (op and op.is_barrier)
-            onward = [numbers[following]] if falls and following is not None else []
-            block.successors = list(dict.fromkeys(targets + onward))
-            if onward and onward[0] != number + 1:
-                block.instructions.append(Instruction(_branch(onward[0], AL, walk.is_thumb)))
-                block.lines.append(statement.line)
-        blocks.append(block)
-    for target, number in landings.items():
-        jump = Instruction(_branch(target, AL, walk.is_thumb))
-        blocks.append(Block(number, [jump], [target], attributes=(LANDING_PAD,), lines=[0]))
-        provenance.labels.append("an exception")
-    returning = (
+        if item.table is not None:
+            op = _numbered(op, "j", self.table_numbers[item.table])
+            self.tables[self.table_numbers[item.table]] = targets
+        elif targets and item.site:
+            unused = len(self.runs) + len(self.landing_pads)
+            targets = [self.landing_pads.setdefault(targets[0], unused)]
+        elif targets:
+            op = _numbered(op, "b", targets[0])
+        block.instructions.append(Instruction(op, "", location(len(self.lines))))
+        block.lines.append(statement.line)
+        self.lines.append(Line(statement.address, statement.line, _shown(item), op.condition))
+        return targets
+
+    def _block(self, number: int, run: _Run) -> Block:
+        block = Block(number, line=run[0][0].statement.line)
+        for item, op in run:
+            if op is not None:
+                targets = self._add(block, item, op)
+            elif item.op is None:
+                targets = [self.numbers[each] for each in item.targets]
+            else:
+                assert item.following is not None
+                beyond = self.numbers[item.following]
+                self._add_branch(block, beyond, opposite(item.condition), item.statement.line)
+                block.successors = [beyond, number + 1]
+                return block
+        if (
+            item.following is not None
+            and item.following in self.numbers
+            and not (op and op.is_barrier)
+        ):
+            targets = [*targets, self.numbers[item.following]]
+            if targets[-1] != number + 1:
+                self._add_branch(block, targets[-1], AL, item.statement.line)
+        block.successors = list(dict.fromkeys(targets))
+        return block
+
+    def blocks(self) -> list[Block]:
+        blocks = [self._block(number, run) for number, run in enumerate(self.runs)]
+        for target, number in self.landing_pads.items():
+            blocks.append(Block(number, [], [target], attributes=(LANDING_PAD,)))
+            self._add_branch(blocks[-1], target, AL, line=0)
+        return blocks
+
+
+def _returning_callees(walk: RoutineWalk, items: list[Item]) -> set[str]:
+    """Those that the compiler took to return: code follows the call that nothing else leads to."""
+    entered = {to for each in items for to in each.targets}
+    return {
         each.callee
         for each in items
         if each.callee
         and each.following is not None
         and walk.items[each.following].statement.size
         and (each.condition != AL or walk.jumps.tables.start_after(each.following) not in entered)
-    )
-    provenance.returning_callees = sorted(set(returning))
-    return blocks, dict(sorted(tables.items()))
+    }
+
+
+def blocks_of(
+    walk: RoutineWalk,
+    items: list[Item],
+    ops: list[Operation | None],
+    table_numbers: dict[int, int],
+    provenance: Provenance,
+) -> tuple[list[Block], dict[int, list[int]]]:
+    """The blocks and the jump tables. Where each came from is noted in `provenance`."""
+    runs = _runs(walk, items, ops)
+    builder = _BlockBuilder(runs, table_numbers, is_thumb=walk.is_thumb)
+    blocks = builder.blocks()
+    provenance.labels = [_label(walk, run[0][0]) for run in runs]
+    provenance.labels += ["an exception"] * len(builder.landing_pads)
+    provenance.lines = builder.lines
+    provenance.returning_callees = sorted(_returning_callees(walk, items))
+    return blocks, dict(sorted(builder.tables.items()))

@@ -162,19 +162,8 @@ class Lifter:
         ]
         return digest_of(repr((code, places.constants)).encode())
 
-    def function(
-        self,
-        name: str,
-        *,
-        results: int | None = None,
-        hints: Mapping[str, Signature] = {},
-        joined: Sequence[str] = (),
-    ) -> Function:
-        """With `results`, it is the second side of a pair. `hints` come from the other side.
-
-        `joined` are the layouts of the areas of data that both sides are to call by one name.
-        """
-        walk, places, shared = self.walk(name, joined)
+    def _provenance(self, walk: RoutineWalk, places: Places, shared: Provenance) -> Provenance:
+        """A copy of `shared`, with what does not depend on the other side."""
         provenance = replace(
             shared,
             byte_order=self.image.byte_order,
@@ -190,9 +179,24 @@ class Lifter:
             provenance.doubts = [
                 f"no branch leads to '{shown}' at {unreached.place}, which may be {entry}"
             ]
-
         if self.image.is_elf:
             provenance.data["its exception table"] = self._exception_table(walk)
+        return provenance
+
+    def function(
+        self,
+        name: str,
+        *,
+        results: int | None = None,
+        hints: Mapping[str, Signature] = {},
+        joined: Sequence[str] = (),
+    ) -> Function:
+        """With `results`, it is the second side of a pair. `hints` come from the other side.
+
+        `joined` are the layouts of the areas of data that both sides are to call by one name.
+        """
+        walk, places, shared = self.walk(name, joined)
+        provenance = self._provenance(walk, places, shared)
 
         def callee_of(item: Item) -> Callee:
             found = self.callees.get(item.callee)

@@ -151,32 +151,19 @@ class Writer:
 
     def _skips_one(self, after: Function, position: int) -> Instruction | None:
         """What this block's last branch goes around, if that was written with the condition."""
-        branch, rest = (
-            after.blocks[position].instructions[-1:],
-            after.blocks[position + 1 : position + 2],
-        )
-        if (
-            not branch
-            or not rest
-            or branch[0].op.flow is not BRANCH
-            or branch[0].op.condition == AL
-        ):
+        block = after.blocks[position]
+        if after.is_thumb or not block.instructions or block is after.blocks[-1]:
             return None
-        skipped = rest[0].instructions
-        line = self.provenance.line_of(skipped[0]) if len(skipped) == 1 else None
-        has_its_own = (
-            line
-            and line.condition == AL
-            and line.text.split()[0].endswith(NAMES[opposite(branch[0].op.condition)])
-        )
-        return (
-            skipped[0]
-            if has_its_own
-            and skipped[0].op.is_barrier
-            and not after.is_thumb
-            and not labels_in(self.heads.get(rest[0].number, []))
-            else None
-        )
+        branch, following = block.instructions[-1].op, after.blocks[position + 1]
+        if branch.flow is not BRANCH or branch.condition == AL or len(following.instructions) != 1:
+            return None
+        (skipped,) = following.instructions
+        line = self.provenance.line_of(skipped)
+        if not line or line.condition != AL or not skipped.op.is_barrier:
+            return None
+        has_suffix = line.text.split()[0].endswith(NAMES[opposite(branch.condition)])
+        has_label = labels_in(self.heads.get(following.number, []))
+        return skipped if has_suffix and not has_label else None
 
     def _outputs(self, after: Function) -> Iterator[tuple[int, list[_Output]]]:
         is_thumb, merged = after.is_thumb, None
