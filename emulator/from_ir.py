@@ -15,6 +15,7 @@ from backend.mir.ir_function import IrFunction
 from backend.mir.model import Function
 from emulator import budget
 from emulator.code.ir.builder import Choices, Purpose
+from emulator.code.ir.convention import as_shown_by
 from emulator.code.ir.frames import programs_of
 from emulator.code.ir.translation import Translation, translate
 from emulator.encode.encoder import AssemblerMissingError
@@ -45,7 +46,7 @@ class FromIr:
         return self._reader.body()
 
     def _translated(self, code: Function, choices: Choices, purpose: Purpose) -> Translation:
-        target = self.source.target
+        target = as_shown_by(code, self.source.target)
         return translate(self._reader, self._body, target, choices, purpose, is_thumb=code.is_thumb)
 
     def _product(

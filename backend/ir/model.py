@@ -25,6 +25,7 @@ class Asm(NamedTuple):
     text: str
     constraints: str
     has_side_effects: bool
+    aligns_the_stack: bool
 
 
 class BlockAddress(NamedTuple):

@@ -173,7 +173,8 @@ class Reader:
             while tokens.peek()[0] != '"':
                 marks.append(tokens.take())
             text, _, constraints = (unquoted(tokens.take()) for _ in range(3))
-            callee = Value(POINTER, Asm(text, constraints, "sideeffect" in marks))
+            asm = Asm(text, constraints, "sideeffect" in marks, "alignstack" in marks)
+            callee = Value(POINTER, asm)
         else:
             callee = tokens.read_value(POINTER)
         tokens.expect("(")

@@ -8,6 +8,7 @@ from backend.errors import InputError, StructureError, errors_at
 from backend.ir.module import Definition, IrModule
 from backend.mir import header as keys
 from backend.mir.model import Dialect, Function
+from backend.mir.operands import DEF
 from backend.mir.parse_body import infer_successors, parse_blocks
 from backend.mir.target import Target
 from isa.row import Flow
@@ -184,12 +185,23 @@ def read_function(document: Document) -> Function:
     return function
 
 
+def _may_be_ssa(function: Function) -> bool:
+    if not function.has_virtual_registers or "PHI" in function.opcodes():
+        return True
+    operands = (each for one in function.instructions() for each in one.op.operands)
+    defined = [each.value for each in operands if each.kind == "v" and each.flags & DEF]
+    return len(defined) == len(set(defined))
+
+
 def _read_header(function: Function) -> None:
     header = function.header
     function.constants = keys.constants(header)
     function.jump_tables = keys.jump_tables(header)
     function.tracks_liveness = keys.value(header, "tracksRegLiveness") == "true"
-    function.is_ssa = keys.value(header, "isSSA") != "false"
+    stated = keys.value(header, "isSSA")
+    function.is_ssa = stated != "false"
+    if not stated and keys.PRINTED_BY_LLC in header:  # which says so only from LLVM 20 on
+        function.is_ssa = _may_be_ssa(function)
     if sites := keys.call_sites(header):
         for block in function.blocks:
             for offset, instruction in enumerate(block.instructions):

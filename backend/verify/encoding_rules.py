@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from backend.binary.provenance import provenance_of
 from backend.memo import memoised
+from backend.mir.inline_asm import class_problem
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.verify.faults import UNENCODABLE, Fault
@@ -12,7 +13,7 @@ from backend.verify.it_rules import it_problems
 from isa.conditions import AL
 from isa.cores import Feature, lack_of
 from isa.families.transfers import NOT_A_PAIR
-from isa.row import Mode
+from isa.row import Flow, Mode
 
 
 def encoding_faults(
@@ -81,4 +82,6 @@ def instruction_problem(op: Operation, lacking: Feature) -> str:
 @memoised(1 << 18)
 def _operand_problem_and_needs(op: Operation) -> tuple[str, int]:
     """Plain numbers are ten times as quick as flags."""
+    if op.flow is Flow.ASM:
+        return class_problem(op), 0
     return op.row.operand_problem(op.values), op.row.needs_for(op.values).value

@@ -1,6 +1,7 @@
 """A virtual register is a row of words, of which a sub-register names some."""
 
 import re
+from functools import cache
 
 from backend.mir.model import Function
 
@@ -24,15 +25,21 @@ def lanes_of(sub_register: str) -> range:
     return range(first, first + width)
 
 
-def widths_in(function: Function) -> dict[str, int]:
-    """In words, of the virtual registers that have a class."""
+def classes_in(function: Function) -> dict[str, str]:
+    """Of the virtual registers that have one."""
     classes = {f"%{number}": name for number, name in _DECLARATION.findall(function.header)}
     for op in (each.op for each in function.instructions()):
         for each in op.operands[: op.output_count]:
             if each.kind == "v" and ":" in each.suffix:
                 classes[str(each.value)] = each.suffix.partition(":")[2]
-    widths = {
-        name: next((n for start, n in _CLASS_WIDTHS.items() if name.startswith(start)), WIDEST)
-        for name in set(classes.values())
-    }
-    return {register: widths[name] for register, name in classes.items()}
+    return classes
+
+
+@cache
+def width_of_class(name: str) -> int:
+    """In words."""
+    return next((n for start, n in _CLASS_WIDTHS.items() if name.startswith(start)), WIDEST)
+
+
+def widths_in(function: Function) -> dict[str, int]:
+    return {register: width_of_class(name) for register, name in classes_in(function).items()}

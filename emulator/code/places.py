@@ -16,6 +16,9 @@ ENTRY_SP, ALIGNED_SP = "sp", "aligned sp"
 # The target flags that select part of an address: its lowest bit, and its width.
 _PARTS = {"lo16": (0, 16), "hi16": (16, 16), "lo-0-7": (0, 8), "lo-8-15": (8, 8)}
 _PARTS |= {"hi-0-7": (16, 8), "hi-8-15": (24, 8)}
+# The relocations that give the distance to an entry of the global offset table, and what it holds.
+_ENTRIES = {"got_prel": "got", "gottpoff": "gottpoff-entry", "tlsgd": "tlsgd-entry"}
+_HELD_IN_THE_GOT = {"got": "", "gottpoff-entry": "tpoff"}
 _OFFSET = re.compile(r" ([+-]) (\d+)$")
 
 
@@ -27,7 +30,8 @@ class Base(NamedTuple):
 
 def held_by(entry: Base) -> Base | None:
     """The symbol whose address is in this entry of the global offset table, if it is one."""
-    return entry._replace(modifier="") if entry.modifier == "got" else None
+    held = _HELD_IN_THE_GOT.get(entry.modifier)
+    return None if held is None else entry._replace(modifier=held)
 
 
 class Place(NamedTuple):
@@ -75,7 +79,7 @@ def _word_of(address: Address, own_place: Place) -> Place:
     modifier = address.modifier.lower()
     if address.adds_own_address:
         # What the relocation takes away, the constant adds back.
-        modifier = "got" if modifier == "got_prel" else f"{modifier} from here"
+        modifier = _ENTRIES.get(modifier, f"{modifier} from here")
     elif modifier == "got_prel":
         modifier = f"got from {own_place}"
     base = _symbol(address.symbol, modifier)

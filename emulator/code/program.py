@@ -516,6 +516,10 @@ class Program:
             return restored | FLOAT_CONTROL | floats
         return restored
 
+    def unpopped_at(self, step: Step) -> int:
+        """What a tail call says that it pops, where no epilogue of the pair shows that."""
+        return 0 if (self.original or self).awaits_prologue else step.popped_arguments
+
     def ever_seen_at(self, position: int) -> int:
         """The same, and in a result also what the original's exits show."""
         step = self.steps[position]

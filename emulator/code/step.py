@@ -136,12 +136,9 @@ class Step:
             elif names_registers:
                 key.append(f"{each.value}.{each.sub_register}" if each.kind == "v" else each.value)
             else:
-                key.append(
-                    (
-                        "def" if each.flags & DEF else "use",
-                        (each.units & EVERY_UNIT).bit_count() or 1,
-                    )
-                )
+                # The flag word before an operand of inline asm says how wide it is.
+                width = 0 if op.flow is Flow.ASM else (each.units & EVERY_UNIT).bit_count()
+                key.append(("def" if each.flags & DEF else "use", width or 1))
         return tuple(key)
 
     @property
@@ -177,6 +174,11 @@ class Step:
         op = self.op
         bound = int(op.values[1]) if op.kinds[1] == "i" else 0
         return bound, op.row.branches_if_nonzero
+
+    @property
+    def popped_arguments(self) -> int:
+        """How far a tail call asks the epilogue to leave `sp` above where it was at the entry."""
+        return sum(map(int, self.op.values[1:2])) if self.op.row.pops_arguments else 0
 
     @property
     def may_leave(self) -> bool:

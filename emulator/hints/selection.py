@@ -12,7 +12,7 @@ from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from emulator.code.ir.builder import Choices
 from emulator.code.ir.copies import LIBRARY_FUNCTION
-from emulator.code.ir.selected import library_callee
+from emulator.code.ir.selected import asm_forms_in, helpers_of, library_callee
 from emulator.code.ir.translation import Translation, first_store, size_of, static_allocas
 from emulator.code.program import Program
 from emulator.code.step import step_for
@@ -93,7 +93,8 @@ def _place_allocas(choices: Choices, body: ir.Body, function: Function) -> None:
 
 
 def choices_in(function: Function, body: ir.Body) -> Choices:
-    choices, labels = Choices(), labels_of(function)
+    choices = Choices(helpers=helpers_of(function), asm_forms=asm_forms_in(function))
+    labels = labels_of(function)
     _place_allocas(choices, body, function)
     made = {
         str(e.op.values[0]): e.op

@@ -248,7 +248,9 @@ class SymbolicExecutor:
         """A call, an exit or a jump-table branch. Its registers are compared later."""
         cpu, op = self.cpu, step.op
         units = self.program.restored_at(step)
-        restored = [(each, cpu.at_entry(each)) for each in units_in(units)]
+        restored: dict[Location, Term] = {each: cpu.at_entry(each) for each in units_in(units)}
+        if units & SP:
+            restored[SP_UNIT] += step.popped_arguments
         cpu.state.undefined &= ~units
         if units & SP:  # so that it is still known where the frame lay
             cpu.state.stack_pointers = cpu.state.stack_pointers or (cpu.value(SP_UNIT),)
@@ -262,8 +264,8 @@ class SymbolicExecutor:
         action: Hashable = "leaves" if step.flow in EXITS else step.flow
         if cpu.target is None or op.opcode == "tBRIND":  # which, unlike `bx`, stays in Thumb
             action = step.action
-        elif op.row.pops_arguments and any(op.values[1:]):
-            action = action, op.values[1:]
+        elif unpopped := self.program.unpopped_at(step):
+            action = action, unpopped
         if cpu.target is None:
             return Event(action, cpu.shown if op.row.has_meaning else self._inputs(step))
         if step.flow is Flow.TABLE:

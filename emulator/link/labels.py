@@ -160,7 +160,7 @@ class Labels:
                 raise MismatchError("it has no relocation")
             return self._is_at(place, (self.entry.section, number))
         fixup = FIXUPS.get(relocation.kind)
-        modifier = place.base.modifier.removesuffix(" from here")
+        modifier = place.base.modifier.removesuffix(" from here").removesuffix("-entry")
         wanted = Fixup(field, label is not None, modifier, part)
         if not fixup or fixup._replace(modifier=fixup.modifier.lower()) != wanted:
             raise MismatchError(f"its relocation is R_ARM_{relocation.kind}")

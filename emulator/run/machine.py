@@ -335,8 +335,9 @@ class Machine:
                 target = f"{address:#x}"
             for index in _register_words(restored):
                 state[index] = self._inputs.initial_state[index]
-        if step.op.row.pops_arguments and any(step.op.values[1:]):
-            target, address = f"{target}, moving sp by {step.op.values[1]}", -1
+            state[SP_WORD] = (state[SP_WORD] + step.popped_arguments) % 2**32
+        if unpopped := program.unpopped_at(step):
+            target, address = f"{target}, moving sp by {unpopped}", -1
         self._end(_EXIT_ENDS[step.flow], position, target, address)
         return -1
 

@@ -13,6 +13,7 @@ from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
 from emulator.code.markers import MARKERS
 from emulator.code.program import Program
+from emulator.code.step import Step
 from emulator.encode.assembler import AssembledCode, assemble
 from emulator.run.compare import differences, ending_text, up_to_a_difference
 from emulator.run.convention import (
@@ -57,6 +58,15 @@ class Runs:
 
 def work_of(outcome: Outcome) -> int:
     return _COST_OF_A_RUN + outcome.work + len(outcome.events)
+
+
+def _finds_garbage(step: Step) -> bool:
+    virtual = (each for each in step.op.operands if each.kind == "v")
+    return (
+        bool(step.undefined_reads)
+        or step.op.opcode == "IMPLICIT_DEF"
+        or any(each.flags & UNDEF for each in virtual)
+    )
 
 
 def _with_undefined_reads_scrambled(program: Program) -> Function:
@@ -315,8 +325,7 @@ class Pair:
 
     @cached_property
     def _scrambled(self) -> Program | None:
-        steps = self.before.steps
-        if not any(step.undefined_reads or step.op.opcode == "IMPLICIT_DEF" for step in steps):
+        if not any(map(_finds_garbage, self.before.steps)):
             return None
         return Program(
             _with_undefined_reads_scrambled(self.before),

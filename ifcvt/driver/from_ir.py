@@ -68,7 +68,7 @@ def _of_its_own_input(
     given = function_of(source, source.given)
     if "given" not in source.known or (source.known["given"].kind and not settings.proof_only):
         found = FromIr(given, settings).search(
-            selected, Latitude.IR_PASSES, work=budget.SEARCH_FROM_IR // 3
+            selected, Latitude.IR_PASSES, work=budget.SEARCH_FROM_IR // 3, asks_the_solver=True
         )
         if found.kind and not settings.proof_only:
             found = replace(found, culprit=_culprit(source, selected, found, settings))

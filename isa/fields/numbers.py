@@ -109,12 +109,12 @@ def _show_interrupts(mask: int) -> str:
 _PROGRAM_STATUS = ("apsr", "iapsr", "eapsr", "xpsr")
 _BANKED = {8: "msp", 9: "psp", 10: "msplim", 11: "psplim", 16: "primask", 17: "basepri"}
 _BANKED |= {19: "faultmask", 20: "control"}
-_SPECIAL = dict(enumerate(_PROGRAM_STATUS)) | {5: "ipsr", 6: "epsr", 7: "iepsr", 18: "basepri_max"}
-_SPECIAL |= _BANKED | {128 + code: name + "_ns" for code, name in _BANKED.items()} | {152: "sp_ns"}
+SPECIAL = dict(enumerate(_PROGRAM_STATUS)) | {5: "ipsr", 6: "epsr", 7: "iepsr", 18: "basepri_max"}
+SPECIAL |= _BANKED | {128 + code: name + "_ns" for code, name in _BANKED.items()} | {152: "sp_ns"}
 
 
 def _show_special(packed: int) -> str:
-    return _SPECIAL.get(packed & 0xFF, str(packed & 0xFF))
+    return SPECIAL.get(packed & 0xFF, str(packed & 0xFF))
 
 
 def _show_special_written(packed: int) -> str:

@@ -110,7 +110,7 @@ class Expander:
         if op.opcode in hardware_loops.STEPS:
             trusts_the_count = not side and "t2LEUpdate" in self._opcodes[1]
             return hardware_loops.expanded(op, trusts_the_count=trusts_the_count)
-        return None if "v" in op.kinds else pseudos.swap_loop(op, is_thumb=function.is_thumb)
+        return pseudos.swap_loop(op, is_thumb=function.is_thumb)
 
     def _unprotected(self, code: list[Instruction]) -> list[Instruction]:
         added = self._protection_added

@@ -2,7 +2,7 @@
 
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
-from backend.mir.operands import IMPLICIT
+from backend.mir.operands import IMPLICIT, Operand
 from backend.mir.parse_instruction import parse_instruction
 from backend.mir.target import Target
 from emulator.code.expansions import ALWAYS, WITHIN
@@ -102,16 +102,28 @@ def stack_adjustment(op: Operation, function: Function) -> list[Instruction]:
     return [parse_instruction(f"$sp = {opcode} $sp, {size}, {ALWAYS}, $noreg")]
 
 
+def _halves(register: Operand, *, is_pair: bool) -> list[str]:
+    if register.kind != "v":
+        return [f"${each}" for each in str(register.value).split("_")]
+    if is_pair:
+        return [f"{register.value}.gsub_0", f"{register.value}.gsub_1"]
+    return [str(register.value)]
+
+
 def swap_loop(op: Operation, *, is_thumb: bool) -> list[Instruction]:
     """A compare-and-swap, as the loop of exclusive accesses that the architecture gives it."""
     t2, ending = "t2" if is_thumb else "", _WIDTHS[op.opcode.rpartition("_")[2]]
     found, status, address, expected, new = (
-        [f"${e}" for e in str(v).split("_")] for v in op.values
+        _halves(each, is_pair=ending == "D") for each in op.operands[:5]
     )
     at = address[0] + (", 0" if is_thumb and not ending else "")
 
     def whole(registers: list[str]) -> str:
-        return ", ".join(registers) if is_thumb else "$" + "_".join(e[1:] for e in registers)
+        if is_thumb:
+            return ", ".join(registers)
+        if registers[0][0] == "%":
+            return registers[0].partition(".")[0]
+        return "$" + "_".join(each[1:] for each in registers)
 
     lines = []
     if ending in ("B", "H"):  # it only reads what it expects, and is free to use the status

@@ -241,3 +241,22 @@ def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:
         memory = _operand_of_member(builder, access, offset, width)
         builder.perform(storing(offset), [builder.scalar(pointer), scalar], memory)
     return []
+
+
+def next_vararg(builder: Builder, made: ir.Instruction) -> list[Scalar]:
+    """A `va_list` is one pointer."""
+    (cursor,), size = made.operands, made.type.size
+    if made.type.width not in (32, 64):
+        raise UnsupportedError("va_arg of this type")
+    add, mask = operators.binary("add", 32), operators.binary("and", 32)
+    pointer = builder.scalar(cursor)
+    (at,) = builder.perform(
+        loading(32, 0), [pointer], memory_operand(builder, "load", cursor, 0, 4, 4)
+    )
+    if size == 8:
+        (at,) = builder.apply(mask, *builder.apply(add, at, Scalar.of(7)), Scalar.of(-8))
+    after = builder.apply(add, at, Scalar.of(size))
+    builder.perform(
+        storing(0), [pointer, *after], memory_operand(builder, "store", cursor, 0, 4, 4)
+    )
+    return builder.perform(loading(8 * size, 0), [at], f"(load (s{8 * size}), align {size})")

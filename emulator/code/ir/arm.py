@@ -10,6 +10,8 @@ from backend.mir.instruction import Operation
 from emulator.code.ir import operators
 from emulator.code.ir.accesses import Outputs
 from emulator.code.ir.builder import Builder, Effect, Scalar, any_poison, scalar_types
+from emulator.code.ir.calls import SP
+from isa.fields.numbers import SPECIAL
 from isa.fields.shifters import LSL
 from isa.processor import Processor
 from isa.table import ROWS
@@ -19,8 +21,11 @@ from isa.terms.term import Term
 _ENDINGS = {8: "B", 16: "H", 32: ""}
 _EXCLUSIVES = ("ldrex", "ldaex", "strex", "stlex")
 _WHOLE_SYSTEM, _INNER_SHAREABLE = 15, 11  # options of `dmb`
+_FIRST_SYSTEM_REGISTER = 5  # those before it show the flags
 _RENAMED = {"get.fpscr": "VMRS", "set.fpscr": "VMSR", "hint": "HINT"}
-_ORDERED = ("dmb", "dsb", "isb", "clrex", *_RENAMED)
+_RENAMED |= {f"cmse.{each}": "t2" + each.upper() for each in ("tt", "ttt", "tta", "ttat")}
+_COPROCESSORS = [e + two for e in ("mcr", "mrc", "mcrr", "mrrc", "cdp") for two in ("", "2")]
+_ORDERED = ("dmb", "dsb", "isb", "clrex", "dbg", *_COPROCESSORS, *_RENAMED)
 
 
 @cache
@@ -32,6 +37,8 @@ def _effect(opcode: str, widths: tuple[int, ...]) -> Effect:
         words: list[object] = [word for each in operands for word in each.words]
         if opcode[1:4] == "SAT":
             words = [operands[1].word.value or 1, words[0], (LSL, 0)][: 2 if "16" in opcode else 3]
+        elif opcode.endswith("_M"):
+            words[0] = operands[0].number or _FIRST_SYSTEM_REGISTER
         elif "rotate" in row.signature:
             words.append(0)
         poison = any_poison(cpu, poisons)
@@ -75,6 +82,21 @@ def arm_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[Sca
     if name in _ORDERED or name[1:4] == "sat" or fields <= {"r=", "r", "if", "rotate"}:
         return _perform(builder, row.name, call, operands)
     return None
+
+
+def named_register(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar] | None:
+    """`llvm.read_register` and its kin, for `sp` and the M profile's special registers."""
+    if name not in ("read_register", "read_volatile_register", "write_register"):
+        return None
+    (text,) = builder.reader.definition.module.metadata.get(call.operands[0].name, [""])
+    register, values = text.strip('!"').lower(), map(builder.scalar, call.operands[1:-1])
+    if register == "sp" and name != "write_register" and not builder.is_for_a_run:
+        return builder.apply(operators.resizing(32, is_signed=False), SP)
+    number = next((code for code, each in SPECIAL.items() if each == register), 0)
+    if number < _FIRST_SYSTEM_REGISTER or not builder.is_m_profile:
+        return None
+    opcode = "t2MSR_M" if name == "write_register" else "t2MRS_M"
+    return _perform(builder, opcode, call, [Scalar.of(number), *values])
 
 
 def is_synchronising(access: ir.Instruction) -> bool:

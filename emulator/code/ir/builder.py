@@ -17,6 +17,7 @@ from backend.ir.values import constant_offset
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.operands import DEF, VIRTUAL_UNIT, Operand, immediate
 from backend.mir.target import Target
+from emulator.code.ir.asm_forms import AsmForm
 from emulator.code.ir.operators import Operator
 from isa.computations import computation
 from isa.processor import Processor
@@ -52,6 +53,8 @@ class Choices:
     kept_calls: set[tuple[str, str]] = field(default_factory=set)  # blocks, and whom they call
     # The blocks in which a float becomes a narrow unsigned number by way of a signed word.
     signed_conversions: set[str] = field(default_factory=set)
+    helpers: set[str] = field(default_factory=set)  # the functions that only the backend names
+    asm_forms: list[AsmForm] = field(default_factory=list)
     fuses: bool = False  # whether `llvm.fmuladd` is rounded only once
 
 
@@ -83,6 +86,10 @@ def symbol(name: str, offset: int = 0) -> Operand:
     escaped = "".join(f"\\{ord(e):02X}" if e in '"\\' else e for e in name[1:])
     distance = f" {'-' if offset < 0 else '+'} {abs(offset)}" if offset else ""
     return Operand("s", f'{name[0]}"{escaped}"{distance}')
+
+
+def block_address(label: str) -> Operand:
+    return Operand("s", f"blockaddress(@f, %ir-block.{str(symbol(label).value)[1:]})")
 
 
 def scalar_types(type_: Type) -> list[Type]:
@@ -174,6 +181,13 @@ def thread_pointer(cpu: Processor) -> Term:
 _IN_THIS_THREAD = Operator(
     "thread-local", (32,), lambda cpu, offset: Integer([thread_pointer(cpu) + offset.word], 32)
 )
+
+
+def _looked_up(cpu: Processor, entry: Integer, offset: Integer) -> Integer:
+    return Integer([cpu.terms.apply(("__tls_get_addr",), entry.word) + offset.word], 32)
+
+
+LOOKED_UP = Operator("thread-local, looked up", (32,), _looked_up)
 
 
 class Builder:
@@ -282,8 +296,7 @@ class Builder:
             for member in content:
                 yield from self._constant(member)
         elif isinstance(content, ir.BlockAddress):
-            text = f"blockaddress(@f, %ir-block.{symbol(content.label).value[1:]})"  # type: ignore[index]
-            yield Scalar((Operand("s", text),), 32)
+            yield Scalar((block_address(content.label),), 32)
         else:
             base, offset = constant_offset(value)
             if base.name[:1] == "@":
@@ -299,6 +312,9 @@ class Builder:
         if variable and variable.is_thread_local:
             if self.is_for_a_run:
                 raise UnsupportedError("thread-local storage")
+            if "__tls_get_addr" in self.choices.helpers:
+                entry = symbol(name)._replace(prefix="target-flags(tlsgd-entry) ")
+                return self.apply(LOOKED_UP, Scalar((entry,), 32), Scalar.of(offset))[0]
             distance = symbol(name, offset)._replace(prefix="target-flags(tpoff) ")
             return self.apply(_IN_THIS_THREAD, Scalar((distance,), 32))[0]
         return Scalar((symbol(name, offset),), 32)

@@ -1,6 +1,7 @@
 """A function's entry, its calls and its returns, by the calling convention."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Iterator, Sequence
 from functools import cache
 
 from backend.aapcs import Extension
@@ -18,14 +19,14 @@ from emulator.code.ir.promises import Promises
 from emulator.code.stack import OUTGOING
 from isa.conditions import AL
 from isa.processor import Processor
-from isa.registers import names_of
+from isa.registers import names_of, unit_of
 from isa.terms.integer import Integer
 from isa.terms.term import Term
 
 SP = Scalar((register("sp"),), 32)
 _COPY = pure("copy", 32, lambda word: word)
 _RETURN_OFFSETS = {"SWI": 0, "UNDEF": 0}  # other kinds of interrupt return to 4 bytes earlier
-_LARGEST_BY_VALUE = 1024
+_LARGEST_BY_VALUE = 4096
 _EXTENSIONS = ("zeroext", "signext")
 
 
@@ -47,7 +48,7 @@ def _receiving(passing: Passing, mask: int) -> Effect:
             if is_positive:
                 words = [cpu.assume_equal(words[0], words[0] & (mask | rest))]
         if passing.extension is not Extension.UNSPECIFIED:
-            words = [cpu.assume_equal(words[0], passing.words_of(passing.scalars_of(words))[0])]
+            words[-1] = cpu.assume_equal(words[-1], passing.words_of(passing.scalars_of(words))[-1])
         return passing.scalars_of(words), cpu.terms.zero
 
     return Effect(f"receive {passing} {mask}", passing.widths, act)
@@ -65,13 +66,13 @@ def _providing(passing: Passing, undefined: tuple[bool, ...], *, is_noundef: boo
         terms = cpu.terms
         masks = spread([terms.constant(not each) for each in undefined])
         if passing.extension is Extension.ZERO and not undefined[0]:
-            masks = [terms.constant(-1)]
+            masks = [terms.constant(-1)] * len(masks)
         poison = any_poison(cpu, poisons)
         if is_noundef:
             cpu.assume(poison.negated())
         if poison is not terms.zero and not is_noundef:
             is_whole = passing.extension is not Extension.UNSPECIFIED
-            open_bits = [-poison] if is_whole else spread(poisons[1:])
+            open_bits = [-poison] * len(masks) if is_whole else spread(poisons[1:])
             masks = [mask & ~each for mask, each in zip(masks, open_bits, strict=True)]
         for home, word, mask in zip(passing.homes, passing.words_of(values), masks, strict=True):
             cpu.provide(stack.word + home.offset if home.unit is None else home.unit, word, mask)
@@ -104,6 +105,7 @@ class Calls:
         self.largest_call_frame = 0
         self.lasting_arguments: list[int] = []  # the offsets of words that no pointer can reach
         self.homes: dict[str, int] = {}  # of the arguments that lie whole on the stack
+        self._return_address: list[Scalar] = []
 
     def _convention(self, signature: Prototype) -> Convention:
         builder = self.builder
@@ -141,7 +143,8 @@ class Calls:
             operands = [address_in(ARGUMENTS, 4 * (unit - 4)), in_register(unit)]
             builder.perform(accesses.storing(0), operands, memory)
 
-    def enter(self, *, starts_varargs: bool) -> None:
+    def enter(self, intrinsics: Container[str]) -> None:
+        """Given those that the function calls."""
         builder, trusts = self.builder, "cmse_nonsecure_entry" not in self.signature.attributes
         for parameter, passings in zip(self.signature.parameters, self.own.parameters, strict=True):
             builder.source = ir.Instruction("argument", parameter.name, parameter.type)
@@ -161,8 +164,20 @@ class Calls:
                 or parameter.name not in self.homes
             ):
                 self.lasting_arguments += offsets
-        if starts_varargs:
+        if "va_start" in intrinsics:
             self._spill(range(self.own.next_core_register, 4))
+        if "returnaddress" in intrinsics:
+            self._return_address = builder.apply(_COPY, in_register(unit_of("lr")))
+
+    def address_of_frame(self, intrinsic: str, depth: ir.Value) -> list[Scalar]:
+        """Or where it returns to. The prologue, which is yet to come, sets the frame pointer."""
+        builder, target = self.builder, self.builder.target
+        if depth.number or (intrinsic == "frameaddress" and builder.is_for_a_run):
+            raise UnsupportedError(f"this use of llvm.{intrinsic}")
+        if intrinsic == "returnaddress":
+            return self._return_address
+        is_low = self.is_thumb and not re.search(r"windows|\+aapcs-frame-chain", str(target))
+        return builder.apply(_COPY, in_register(7 if is_low or target.is_darwin else 11))
 
     @property
     def first_vararg(self) -> Scalar:
@@ -180,17 +195,27 @@ class Calls:
 
     def _provide_bytes(
         self, parameter: Parameter, passing: ByValue, pointer: ir.Value, stack: Scalar
-    ) -> None:
+    ) -> Iterator[tuple[Effect, list[Scalar]]]:
+        """It loads at once, and gives what is to be done when all arguments have been read."""
         builder, alignment = self.builder, int(parameter.attributes["align"])
         if passing.size > _LARGEST_BY_VALUE:
             raise UnsupportedError(f"byval of {passing.size} bytes")
+        is_in_place = stack == address_in(ARGUMENTS) and not builder.is_for_a_run
         for offset, home in zip(range(0, passing.size, 4), passing.homes, strict=True):
             size = min(4, passing.size - offset)
             memory = accesses.memory_operand(builder, "load", pointer, offset, size, alignment)
             word = builder.perform(
                 accesses.loading(8 * size, offset), [builder.scalar(pointer)], memory
             )
-            builder.perform(_providing_bytes(home, size), [stack, *word])
+            if is_in_place and self._can_be_pointed_to(home):
+                yield accesses.storing(home.offset), [stack, *word]
+            else:
+                yield _providing_bytes(home, size), [stack, *word]
+
+    def _can_be_pointed_to(self, home: Home) -> bool:
+        """Whether it is a word of this function's own `byval`, and so is memory like any other."""
+        owns = (each for each in self.own.parameters if isinstance(each, ByValue))
+        return home.unit is None and any(home in each.homes for each in owns)
 
     def may_be_last(
         self, call: ir.Instruction, signature: Prototype, returned: ir.Value | None
@@ -232,13 +257,16 @@ class Calls:
         target = builder.scalar(callee)
         if target.words[0].kind not in "sv" or target.poison.kind == "v":
             (target,) = builder.perform(DEFINED, [target])
+        copies: list[tuple[Effect, list[Scalar]]] = []
         for parameter, passings, value in zip(
             signature.parameters, convention.parameters, arguments, strict=True
         ):
             if isinstance(passings, ByValue):
-                self._provide_bytes(parameter, passings, value, stack)
+                copies += self._provide_bytes(parameter, passings, value, stack)
             else:
                 self._provide(parameter, passings, builder.scalars(value), stack)
+        for effect, inputs in copies:
+            builder.perform(effect, inputs)
         is_non_secure = "cmse_nonsecure_call" in signature.attributes
         pairs = zip(signature.parameters, arguments, strict=True)
         kept = [

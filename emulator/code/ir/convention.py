@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from backend import aapcs
 from backend.aapcs import Extension
 from backend.ir.model import Parameter, Prototype, UnsupportedError
 from backend.ir.types import DataLayout, Type
+from backend.mir.model import Function
 from backend.mir.target import Target
 from emulator.code.ir.builder import scalar_types
 from isa.conditions import members
-from isa.registers import units
-from isa.terms.integer import Integer
+from isa.cores import Feature
+from isa.registers import FLOAT_UNITS, units
+from isa.terms.integer import Integer, word_count
 from isa.terms.term import Term
 
 _BASE, _VFP, _FAST = ("arm_aapcscc", "arm_apcscc"), ("arm_aapcs_vfpcc",), ("fastcc",)
@@ -65,11 +68,38 @@ class Convention(NamedTuple):
     next_core_register: int
 
 
+def as_shown_by(code: Function, target: Target) -> Target:
+    """With the units that the code uses, since a CPU's default ones change between releases."""
+    if _has_vfp(target) is not None and "neon" in target.features:
+        return target
+    ops = {each.op for each in code.instructions()}
+    shown = [target.features]
+    if _has_vfp(target) is None and any((op.uses | op.defs) & FLOAT_UNITS for op in ops):
+        shown.append("+vfp2sp")
+    has_quads = any(str(e.value)[0] == "q" for op in ops for e in op.operands if e.units)
+    if has_quads or any(op.row.needs & (Feature.NEON | Feature.MVE) for op in ops):
+        shown.append("+mve" if Feature.NEON & target.lacking else "+neon")
+    return replace(target, features=",".join(filter(None, shown)))
+
+
 def _has_vfp(target: Target) -> bool | None:
     features = target.features.split(",")
-    if any(each in features for each in _LACKS_VFP):
+    if any(each in features for each in _LACKS_VFP) or Feature.FLOAT_REGISTERS & target.lacking:
         return False
     return any(map(_HAS_VFP.fullmatch, features)) or None
+
+
+def _has_registers_for(vector: Type, target: Target, *, is_variadic: bool) -> bool:
+    """Or else LLVM takes it apart in a way of its own, which `va_arg` could not follow."""
+    features, element = target.features.split(","), vector.element
+    has_neon = "+neon" in features
+    needed = {"bfloat": "+bf16", "half": "+fullfp16" if has_neon else ""}.get(element.kind, "")
+    return (
+        (has_neon or "+mve" in target.features)
+        and vector.length * element.width in ((64, 128) if has_neon or is_variadic else (128,))
+        and element.width in (8, 16, 32, 64)
+        and needed in ("", *features)
+    )
 
 
 def _is_hard_float(signature: Prototype, target: Target, *, is_thumb: bool) -> bool:
@@ -78,35 +108,26 @@ def _is_hard_float(signature: Prototype, target: Target, *, is_thumb: bool) -> b
         return False
     if signature.convention in _VFP:
         return True
-    if is_thumb and target.lacks_thumb2:
-        return False
-    if signature.convention in _FAST:
-        if (has_vfp := _has_vfp(target)) is None:
-            raise UnsupportedError("fastcc with floating point, on a core that may have no FPU")
-        return has_vfp
+    is_fast = signature.convention in _FAST
     is_asked = target.triple.endswith("hf") or "windows" in target.triple
-    if is_asked and not (_has_vfp(target) or "+mve" in target.features.split(",")):
-        if _has_vfp(target) is False:
-            return False
-        if target.cpu in ("", "generic"):
-            raise UnsupportedError("the hard-float convention, on a core that may have no FPU")
-    return is_asked
+    if (is_thumb and target.lacks_thumb2) or not (is_asked or is_fast):
+        return False
+    if "+mve" in target.features.split(",") and not is_fast:
+        return True
+    if (has_vfp := _has_vfp(target)) is None and (is_fast or target.cpu in ("", "generic")):
+        raise UnsupportedError("the hard-float convention, on a core that may have no FPU")
+    return has_vfp is not False
 
 
-def _as_passed(type_: Type, target: Target) -> aapcs.Type:
+def _as_passed(type_: Type, target: Target, *, is_variadic: bool) -> aapcs.Type:
     """A narrow number takes a word, and lies at its least significant end."""
     if type_.kind == "vector":
-        features = target.features.split(",")
-        sizes = (64, 128) if "+neon" in features else (128,) if "+mve" in target.features else ()
-        needed = {"bfloat": "+bf16", "half": "+fullfp16" if 64 in sizes else ""}
-        is_scalarised = needed.get(type_.element.kind, "") not in ("", *features)
-        is_scalarised |= type_.element.width not in (8, 16, 32, 64)
-        if type_.length * type_.element.width not in sizes or is_scalarised:
+        if not _has_registers_for(type_, target, is_variadic=is_variadic):
             raise UnsupportedError("a vector in a signature, which no register is made for")
         return aapcs.vector(type_.size)
-    if type_.width > 64 and (type_.width != 128 or type_.is_float):
-        raise UnsupportedError(f"a signature with a number of {type_.width} bits")
-    size = max(4, type_.size)
+    if type_.width > 64 and type_.is_float:
+        raise UnsupportedError(f"a signature with a float of {type_.width} bits")
+    size = 4 * word_count(type_.width)
     return aapcs.floating(size) if type_.is_float else aapcs.integer(size)
 
 
@@ -118,11 +139,13 @@ def _leaves(type_: Type) -> Iterator[Type]:
             yield from _leaves(type_.member(index)[1])
 
 
-def _groups(type_: Type, target: Target, *, is_hard: bool) -> list[tuple[aapcs.Type, list[Type]]]:
+def _groups(
+    type_: Type, target: Target, *, is_hard: bool, is_variadic: bool
+) -> list[tuple[aapcs.Type, list[Type]]]:
     """An aggregate's members go one by one, unless they must have consecutive registers."""
     scalar_types(type_)  # which refuses what is too large
     leaves = list(_leaves(type_))
-    groups = [(_as_passed(each, target), [each]) for each in leaves]
+    groups = [(_as_passed(each, target, is_variadic=is_variadic), [each]) for each in leaves]
     if len(leaves) < 2 or len({each for each, _ in groups}) > 1:
         return groups
     member = groups[0][0]
@@ -151,7 +174,7 @@ def _passings(
 ) -> Iterator[Passing]:
     homes = _homes(location, is_big_endian=is_big_endian)
     extension = Extension.UNSPECIFIED
-    if parameter.type.kind == "integer" and parameter.type.width < 32:
+    if parameter.type.kind == "integer" and parameter.type.width % 32:
         marks = {"zeroext": Extension.ZERO, "signext": Extension.SIGN}
         extension = next((marks[e] for e in marks if e in parameter.attributes), extension)
     count = len(homes) // len(leaves)
@@ -190,7 +213,9 @@ def convention_of(
                     [(aapcs.composite(int(each.attributes["byval"]), alignment), [each.type])]
                 )
             else:
-                groups.append(_groups(each.type, target, is_hard=is_hard))
+                groups.append(
+                    _groups(each.type, target, is_hard=is_hard, is_variadic=signature.is_variadic)
+                )
         types = [type_ for some in groups for type_, _ in some]
         whole = aapcs.lay_out(None, types, is_hard_float=is_hard, is_big_endian=is_big_endian)
         locations, found = iter(whole.parameters), list[list[Passing] | ByValue]()

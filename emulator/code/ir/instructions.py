@@ -193,6 +193,7 @@ _TRANSLATORS: dict[str, Callable[[Builder, ir.Instruction], list[Scalar]]] = {
     "extractelement": vectors.extract_element,
     "insertelement": vectors.insert_element,
     "shufflevector": vectors.shuffle,
+    "va_arg": accesses.next_vararg,
     "fence": arm.translate_fence,
     "alloca": _dynamic_alloca,
 }
@@ -251,6 +252,7 @@ def translate_operation(builder: Builder, name: str, call: ir.Instruction) -> li
         arm.arm_intrinsic(builder, name[4:], call) if name.startswith("arm.") else None,
         vectors.vector_intrinsic(builder, name, call),
         arm.loop_intrinsic(builder, name, call),
+        arm.named_register(builder, name, call),
         _on_the_stack(builder, name, call),
     )
     for each in found:

@@ -12,10 +12,11 @@ from backend.ir.model import Parameter, Prototype
 from backend.ir.types import DataLayout, Type, integer, struct_of
 from backend.mir.target import Target
 from emulator.code.ir import floats, operators
-from emulator.code.ir.builder import thread_pointer
+from emulator.code.ir.builder import LOOKED_UP, thread_pointer
 from emulator.code.ir.convention import ByValue, convention_of
 from emulator.code.ir.operators import Operator
 from isa.processor import Processor
+from isa.registers import clobbered_by, units_of
 from isa.terms.integer import Integer
 from isa.terms.term import Term
 
@@ -29,6 +30,8 @@ _LONG_ARITHMETIC |= {"__lshrdi3": "lshr", "__ashrdi3": "ashr"}
 _FLOATING = re.compile(r"__aeabi_([fd])(?:(add|sub|mul|div)|cmp(eq|lt|le|ge|gt|un))")
 _CONVERSION = re.compile(r"__aeabi_(u?)([fdhil])2(u?)([fdhil])z?")
 _OTHER_NAMES = {"__gnu_h2f_ieee": "__aeabi_h2f", "__gnu_f2h_ieee": "__aeabi_f2h"}
+_WITH_AN_INTEGER = {"__powisf2": ("powi", _FLOAT), "__powidf2": ("powi", _DOUBLE)}
+_WITH_AN_INTEGER |= {"ldexpf": ("ldexp", _FLOAT), "ldexp": ("ldexp", _DOUBLE)}
 _TWO_OPERANDS = ("fmod", "pow", "atan2", "fmax", "fmin", "copysign")
 
 Compute = Callable[..., Sequence[Integer]]
@@ -63,6 +66,8 @@ def _of_integers(name: str) -> _Prototype | None:
         if opcode != "mul":
             return _Prototype((_LONG,), (_LONG, _INT), partial(_shifting, opcode))
         return _Prototype((_LONG,), (_LONG, _LONG), partial(_one, operators.binary(opcode, 64)))
+    if name == "__tls_get_addr":
+        return _Prototype((_INT,), (_INT,), lambda cpu, at: _one(LOOKED_UP, cpu, at, at.like(0)))
     if name == "__clzsi2":
         return _Prototype((_INT,), (_INT,), lambda _cpu, word: [word.leading_zeros()])
     if not (found := _DIVISION.fullmatch(name)):
@@ -84,6 +89,10 @@ def _of_floats(name: str) -> _Prototype | None:
         return _Prototype(
             (_INT,), (type_, type_), lambda cpu, a, b: [_one(test, cpu, a, b)[0].extended(32)]
         )
+    if name in _WITH_AN_INTEGER:
+        stem, type_ = _WITH_AN_INTEGER[name]
+        compute = partial(_one, floats.arithmetic(stem, type_.width))
+        return _Prototype((type_,), (type_, _INT), compute, "ccc")
     if not (found := _CONVERSION.fullmatch(_OTHER_NAMES.get(name, name))):
         return None
     source, result = _BY_LETTER[found[2]], _BY_LETTER[found[4]]
@@ -108,12 +117,15 @@ class Helper(NamedTuple):
     inputs: tuple[int, ...]  # register units
     outputs: tuple[int, ...]
     compute: Callable[..., list[Term]]  # from the processor and the words of its inputs
+    changes: int = clobbered_by("csr_aapcs") or 0
 
 
 @cache
 def helper(name: str, target: Target, *, is_thumb: bool) -> Helper | None:
     if name == "__aeabi_read_tp":
-        return Helper((), (0,), lambda cpu: [thread_pointer(cpu)])
+        return Helper((), (0,), lambda cpu: [thread_pointer(cpu)], units_of("r0 r12 lr cpsr"))
+    if name == "__chkstk":  # which touches the pages, and turns words into bytes
+        return Helper((4,), (4,), lambda _cpu, words: [words * 4], units_of("r4 r12 lr cpsr"))
     if not (prototype := _of_integers(name) or _of_floats(name) or _of_the_c_library(name)):
         return None
     parameters = tuple(map(Parameter, prototype.parameters))

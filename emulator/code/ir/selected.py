@@ -12,13 +12,27 @@ from functools import cache
 
 from backend.analysis.ssa import incoming
 from backend.ir.model import UnsupportedError
+from backend.ir.types import unquoted
 from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
-from backend.mir.operands import DEF, IMPLICIT, immediate, predicate, register
+from backend.mir.operands import (
+    DEF,
+    IMPLICIT,
+    VIRTUAL_UNIT,
+    Operand,
+    block_reference,
+    immediate,
+    predicate,
+    register,
+)
+from emulator.code.expansions.pseudos import SWAPS
 from emulator.code.ir.asm import selected_asm
-from emulator.code.ir.builder import thread_pointer
+from emulator.code.ir.asm_forms import AsmForm
+from emulator.code.ir.atomics import selected_swap
+from emulator.code.ir.builder import block_address, thread_pointer
 from emulator.code.ir.runtime import Helper, helper
+from emulator.code.lanes import classes_in
 from emulator.code.stack import moves_for_calls
 from emulator.code.step import Step, step_for
 from isa.computations import computation
@@ -30,7 +44,6 @@ from isa.registers import (
     FIRST_FLOAT_UNIT,
     FPSCR_FLAGS,
     SP,
-    clobbered_by,
     names_of,
 )
 from isa.row import CALL, NO_CODE, Flow, Row
@@ -44,6 +57,8 @@ _SATURATING = re.compile(r"@llvm\.fpto[su]i\.sat\.")
 _THREAD_REGISTER = (15, 0, 13, 0, 3)  # as `mrc` names it
 # It goes with an ADJCALLSTACK that moves `sp`. Its operand is the room that there is from here on.
 MAKE_ROOM = computation("make room for arguments", [], [1], lambda _cpu, _size: [])
+_CHOSEN, _IS_EQUAL = (Operand("v", e, 0, "", "", VIRTUAL_UNIT) for e in ("%#label", "%#equal"))
+_EQUALS = computation("equals", [1], [1, 1], lambda _cpu, one, other: [[one[0].equals(other[0])]])
 _READ_THREAD_POINTER = computation("thread pointer", [1], [], lambda cpu: [[thread_pointer(cpu)]])
 
 
@@ -84,6 +99,17 @@ def library_callee(step: Step) -> str:
     return symbol_name(callee)[0] if callee.startswith("&") else ""
 
 
+def helpers_of(function: Function) -> set[str]:
+    calls = (e.op for e in function.instructions() if e.op.flow in (CALL, Flow.TAIL_CALL))
+    return {library_callee(step_for(each)) for each in calls}
+
+
+def asm_forms_in(function: Function) -> list[AsmForm]:
+    asms = [each.op for each in function.instructions() if each.op.flow is Flow.ASM]
+    classes = classes_in(function) if asms else {}
+    return [selected_asm(each, classes, _CHOSEN)[0] for each in asms]
+
+
 def _written_out(step: Step, function: Function, *, is_thumb: bool) -> list[Instruction] | None:
     name = library_callee(step)
     if not name or not (found := helper(name, function.target, is_thumb=is_thumb)):
@@ -97,9 +123,8 @@ def _written_out(step: Step, function: Function, *, is_thumb: bool) -> list[Inst
     if step.flow is Flow.TAIL_CALL:
         uses = [register(each, IMPLICIT) for each in names_of(outputs)]
         leave = Operation("tBX_RET" if is_thumb else "BX_RET", [*predicate(AL), *uses])
-        changed = (clobbered_by("csr_aapcs") or 0) & ~outputs
-        return [_computing(name, found), _spoiling(changed), Instruction(leave)]
-    if found.inputs and (clobbered_by("csr_aapcs") or 0) & ~step.op.clobbers:
+        return [_computing(name, found), _spoiling(found.changes & ~outputs), Instruction(leave)]
+    if found.changes & ~(step.op.clobbers | step.op.defs):
         raise UnsupportedError(f"a call to {name} that does not declare what it changes")
     return [
         _computing(name, found),
@@ -107,8 +132,19 @@ def _written_out(step: Step, function: Function, *, is_thumb: bool) -> list[Inst
     ]
 
 
+def _branch_if_equal(one: Operand, other: Operand, block: int) -> Iterator[Instruction]:
+    yield Instruction(Operation(_EQUALS, [_IS_EQUAL.flagged(DEF), one._replace(flags=0), other], 1))
+    yield Instruction(Operation("BRANCH_IF_NONZERO", [_IS_EQUAL, block_reference(block)]))
+
+
+def _label_of(block: Block) -> str:
+    """Under which the IR takes its address."""
+    named = (each.partition("taken %ir-block.")[2] for each in block.attributes)
+    return "%" + unquoted(next(filter(None, named), block.ir_name))
+
+
 def _replaced(
-    instructions: list[Instruction], function: Function, *, is_thumb: bool
+    instructions: list[Instruction], successors: list[int], function: Function, *, is_thumb: bool
 ) -> Iterator[Instruction]:
     is_between_labels = False
     for each in instructions:
@@ -118,9 +154,20 @@ def _replaced(
         elif op.flow is CALL or op.flow is Flow.TAIL_CALL:
             marked = each._replace(trailer=INVOKES if is_between_labels else "")
             yield from _written_out(step_for(op), function, is_thumb=is_thumb) or [marked]
-        elif op.opcode == "INLINEASM" and (found := selected_asm(each)):
-            yield found[0]
-            yield _spoiling(found[1])
+        elif op.flow is Flow.ASM:
+            form, asm = selected_asm(op, classes_in(function), _CHOSEN)
+            yield from (asm, _spoiling(form.clobbers))
+            for number, label in enumerate(op.blocks, 1):
+                yield from _branch_if_equal(_CHOSEN, immediate(number), label)
+        elif op.opcode in SWAPS:
+            yield selected_swap(op, is_big_endian=function.target.is_big_endian)
+            yield _spoiling(CPSR)
+        elif op.opcode in (("tBRIND",) if is_thumb else ("BX", "MOVPCRX")) and op.condition == AL:
+            targets = [e for e in function.blocks if e.number in successors and e.is_address_taken]
+            for target in sorted(targets, key=_label_of):
+                address = block_address(_label_of(target))
+                yield from _branch_if_equal(op.operands[0], address, target.number)
+            yield Instruction(Operation("TRAP"))
         elif "ADJCALLSTACK" in op.opcode and moves_for_calls(function):
             size = int(op.values[0]) if op.opcode.endswith("DOWN") else 0
             yield Instruction(Operation(MAKE_ROOM, [immediate(size)]))
@@ -179,7 +226,9 @@ def as_selected(function: Function) -> Function:
                 (at for at, e in enumerate(instructions) if e.op.opcode == "EH_LABEL"), None
             )
             instructions = [each for at, each in enumerate(instructions) if at != first]
-        block.instructions = list(_replaced(instructions, function, is_thumb=is_thumb))
+        block.instructions = [
+            *_replaced(instructions, block.successors, function, is_thumb=is_thumb)
+        ]
         if all(e.op.flow is NO_CODE or e.op.opcode == "PHI" for e in block.instructions):
             block.instructions.append(_spoiling(0))  # so that it has a position of its own
     return copy

@@ -18,6 +18,7 @@ from backend.mir.operands import DEF, Operand, block_reference
 from backend.mir.target import Target
 from emulator.code.ir import accesses, operators, protector
 from emulator.code.ir.asm import translate_asm
+from emulator.code.ir.atomics import translate_atomic
 from emulator.code.ir.builder import (
     ARGUMENTS,
     NO,
@@ -26,6 +27,7 @@ from emulator.code.ir.builder import (
     Purpose,
     Scalar,
     address_in,
+    block_address,
     scalar_types,
 )
 from emulator.code.ir.calls import DEFINED, Calls, in_register
@@ -41,6 +43,7 @@ from emulator.code.ir.instructions import (
 from isa.computations import computation
 from isa.row import Row
 
+_EQUALS = operators.comparison(frozenset({"eq"}))
 _COPIES = ("memcpy", "memmove", "memset")
 
 
@@ -132,8 +135,7 @@ class _Translator:
             self._begin(self.numbers[label], label)
             builder.label = label
             if not self.block.number:
-                starts_varargs = any(intrinsic_name(e) == "va_start" for e in body.instructions())
-                self.calls.enter(starts_varargs=starts_varargs)
+                self.calls.enter({intrinsic_name(each) for each in body.instructions()})
                 self._allocate()
             self._translate_block(self.by_label[label])
         for (source, label), block in self.edges.items():
@@ -232,6 +234,8 @@ class _Translator:
             elif each.signature:
                 if self._call(each, source.instructions[index + 1 :]):
                     return
+            elif each.opcode in ("atomicrmw", "cmpxchg"):
+                builder.values[each.name] = translate_atomic(builder, self.calls, each)
             elif each.opcode == "landingpad":
                 words = [in_register(unit) for unit in range(len(scalar_types(each.type)))]
                 builder.values[each.name] = builder.in_lanes(
@@ -262,6 +266,17 @@ class _Translator:
             self._jump(self._edge(labels[0]))
         elif last.opcode == "invoke":
             self._jump(self._edge(labels[0]))
+        elif last.opcode == "callbr":
+            chosen = builder.values[last.name].pop()
+            for number, label in enumerate(labels[1:], 1):
+                self._jump(self._edge(label), *builder.apply(_EQUALS, chosen, Scalar.of(number)))
+            self._jump(self._edge(labels[0]))
+        elif last.opcode == "indirectbr":
+            for label in sorted(set(labels)):
+                addresses = builder.scalar(last.operands[0]), Scalar((block_address(label),), 32)
+                self._jump(self._edge(label), *builder.apply(_EQUALS, *addresses))
+            self._jump(nowhere := next(self._spare_numbers))
+            self._begin(nowhere, builder.label)
         elif last.opcode != "unreachable":
             raise UnsupportedError(f"the instruction {last.opcode}")
 
@@ -352,6 +367,8 @@ class _Translator:
             builder.values[call.name] = protector.load_guard(builder)
         elif name == "stackprotector":
             protector.keep_guard(builder, *call.operands[:2])
+        elif name in ("returnaddress", "frameaddress"):
+            builder.values[call.name] = calls.address_of_frame(name, call.operands[0])
         elif name == "va_start":
             memory = accesses.memory_operand(builder, "store", call.operands[0], 0, 4, 4)
             operands = [builder.scalar(call.operands[0]), calls.first_vararg]

@@ -10,10 +10,11 @@ from emulator.code import places
 from emulator.code.ir.constants import initial_bytes
 from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
-from emulator.kernel.addresses import Addresses
+from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory, Overlaps, SymbolicAccess
 from emulator.kernel.selection.claims import Claims
+from isa.registers import unit_of
 from isa.terms.operators import WORD, signed
 from isa.terms.table import Terms
 from isa.terms.term import Term
@@ -31,8 +32,15 @@ class IrAddresses(Addresses):
         )
         super().__init__(terms, programs, guesses_privacy=False)
 
+    def of_base(self, base: places.Base) -> Term:
+        """With `-frwpi`, a variable goes by its distance from the static base, which is in `r9`."""
+        if base.modifier != "sbrel":
+            return super().of_base(base)
+        static_base = self.terms.variable((ENTRY, unit_of("r9")))
+        return self.of_base(base._replace(modifier="")) - static_base
+
     def ones_of(self, base: places.Base) -> int:
-        if base.kind == places.TABLE:
+        if base.kind == places.TABLE or places.held_by(base):
             return WORD - 3
         found: FrameObject | Variable | None = None
         if base.kind == places.OBJECT:

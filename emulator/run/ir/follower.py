@@ -30,7 +30,7 @@ from isa.terms.ieee import OpenResultError
 
 _CODE, _LEAST_CODE = 0xB3000000, 1 << 16
 _FUEL = 25 * FUEL  # which is far more than the IR had
-_SCRATCH = [*members((clobbered_by("csr_aapcs") or 0) & (1 << FLAGS_WORD) - 1)]
+_SCRATCH = clobbered_by("csr_aapcs") or 0
 _KEPT = [*members(CALLEE_SAVED & ~units("r9") | SP)]
 _WRONG_ENDS = End.RAN_OFF, End.DELETED_BLOCK, End.ENDLESS, End.TRAP, End.RETURN, End.OUT_OF_FUEL
 
@@ -94,8 +94,8 @@ class Follower(Machine):
             self._end(End.CHECKPOINT, call.position)
         return state
 
-    def _spoil(self, state: list[int], results: list[int]) -> None:
-        for each in _SCRATCH:
+    def _spoil(self, state: list[int], results: list[int], changes: int = _SCRATCH) -> None:
+        for each in members(changes & (1 << FLAGS_WORD) - 1):
             state[each] = results[each]
         state[FLAGS_WORD] = state[FLAGS_WORD] & 0x0FFFFFFF | results[FLAGS_WORD] & 0xF0000000
 
@@ -129,12 +129,6 @@ class Follower(Machine):
     def _as_a_library(self, name: str, state: list[int]) -> bool:
         program, before = self._program, list(state)
         garbage = seeded_state(self._trace.inputs.seed, len(self._outcome.events) + 1000)
-        if name == "__chkstk":  # which touches the pages, and turns words into bytes
-            self._spoil(
-                state, [*before[:12], *garbage[12:16], *before[16:FLAGS_WORD], garbage[FLAGS_WORD]]
-            )
-            state[4] = 4 * before[4] % 2**32
-            return True
         if found := LIBRARY_FUNCTION.fullmatch(name):
             target, source, size = before[:3]
             if found[1] and found[2] in ("memset", "memclr"):
@@ -158,7 +152,7 @@ class Follower(Machine):
             )
         except OpenResultError:
             return False
-        self._spoil(state, garbage)
+        self._spoil(state, garbage, computing.changes)
         for unit, word in zip(computing.outputs, results, strict=True):
             state[unit] = word.offset
         return True

@@ -4,6 +4,7 @@ An input that nothing has set is asked of a `Chooser` when it is first read, and
 known. So a run makes its own input: pointers point somewhere, and floats are ordinary numbers.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
@@ -16,7 +17,7 @@ from emulator.code import places
 from emulator.code.ir.builder import ARGUMENTS, LOCALS
 from emulator.code.ir.translation import Translation
 from emulator.encode.addresses import address_of
-from emulator.run.inputs import SP_WORD, Inputs
+from emulator.run.inputs import LR_WORD, SP_WORD, Inputs
 from emulator.run.ir.concrete import Calculator, UnusableInputError
 from emulator.run.ir.memory import FIRST_SP, AddressMap, IrMemory
 from isa.registers import unit_of
@@ -26,6 +27,7 @@ from isa.terms.term import Term
 
 FUEL = 3000  # in steps
 LARGEST_COPY = 1 << 12
+_UNDISTURBED = re.compile(r"(?i)ld|st|dmb|dsb|isb|clrex|hint")
 # It is given the type of a value, and which of its words is wanted.
 Chooser = Callable[[Type | None, int], int]
 
@@ -124,7 +126,7 @@ class Interpreter(Calculator):
         is_set = (
             (self._calls, unit) in self.inputs.results if self._calls else unit in self.inputs.words
         )
-        if self._choose and not is_set:
+        if self._choose and not is_set and unit != LR_WORD:
             self._set_input(unit, self._chosen(len(self._fresh)))
             self._fresh.append(lambda word: self._set_input(unit, word))
         return self._state[unit]
@@ -257,8 +259,8 @@ class Interpreter(Calculator):
 
     def havoc(self, *words: Term) -> Term:
         """Barriers do nothing, and an exclusive store succeeds."""
-        if self._instruction.op.opcode.startswith("asm "):
-            raise UnusableInputError("it has inline asm")
+        if not _UNDISTURBED.match(name := self._instruction.op.opcode):
+            raise UnusableInputError(f"it has {name.split()[0]}, whose effect we do not know")
         return self.terms.zero
 
     # Control.

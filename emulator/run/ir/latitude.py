@@ -8,8 +8,10 @@ from backend.ir.model import UnsupportedError
 from backend.mir.model import Function
 from emulator.code import places
 from emulator.code.ir.builder import Choices
+from emulator.code.ir.selected import helpers_of
 from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
+from isa.row import Flow
 
 # A compiler knows what these return, and may count on that.
 _BUILT_IN = re.compile(
@@ -30,7 +32,7 @@ class Latitude(Enum):
 
 def choices_for(code: Function, latitude: Latitude) -> Choices:
     fuses = any(each.startswith(("VFM", "VFNM", "MVE_VFM")) for each in code.opcodes())
-    return Choices(fuses=fuses and latitude is Latitude.ANY_COMPILER)
+    return Choices(helpers=helpers_of(code), fuses=fuses and latitude is Latitude.ANY_COMPILER)
 
 
 def is_built_in(name: str) -> bool:
@@ -45,7 +47,7 @@ def is_known_to_compilers(translation: Translation, name: str) -> bool:
 def _symbols_of(program: Program) -> Iterator[places.Base]:
     """Those whose addresses it takes."""
     is_big_endian = program.function.target.is_big_endian
-    for step in (each for each in program.steps if not each.callee):
+    for step in (each for each in program.steps if not each.callee and each.flow is not Flow.ASM):
         for place in (step.place_of(at) for at, kind in enumerate(step.op.kinds) if kind in "sc"):
             words: list[int | places.Place] = [place]
             if place.base.kind == places.CONSTANT:
@@ -57,6 +59,9 @@ def _symbols_of(program: Program) -> Iterator[places.Base]:
 def require_comparable(translation: Translation, program: Program, latitude: Latitude) -> None:
     """Raises `UnsupportedError` unless both sides mean the same by each name."""
     reader = translation.reader
+    is_selected = latitude is Latitude.NONE and program.function.has_virtual_registers
+    if program.jump_targets and not is_selected:
+        raise UnsupportedError("the address of a block that a pass may have renamed")
     for base in _symbols_of(program):
         if base.modifier not in ("", "got") or "@" + base.name not in translation.symbols:
             raise UnsupportedError(f"{base.name}, which the IR does not name")

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from backend.analysis.aliasing import Aliasing
-from backend.ir.model import Value
+from backend.ir.model import BlockAddress, Value
 from backend.ir.values import constant_offset, members_in
 from backend.mir.memory_operands import parse_memory_operands
 from emulator.code import places
@@ -92,6 +92,9 @@ class AddressMap:
         return found
 
     def _pointer(self, value: Value) -> int | None:
+        if isinstance(value.content, BlockAddress):
+            label = places.Base(places.BLOCK, value.content.label[1:])
+            return base_address(label, is_thumb=self.translation.is_thumb)
         base, offset = constant_offset(value)
         return (self.address_of(base.name) + offset) % 2**32 if base.name[:1] == "@" else None
 
