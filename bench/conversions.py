@@ -6,7 +6,7 @@ from functools import partial
 import ifcvt
 from bench import corpus
 from ifcvt.compilers import releases
-from ifcvt.compilers.driver import Llc, target_flags
+from ifcvt.compilers.llc import Llc, target_flags
 from ifcvt.compilers.portable import portable, standalone_text
 from isa.conditions import AL
 from isa.row import BRANCH

@@ -12,8 +12,8 @@ from pathlib import Path
 from backend.mir.target import Target
 from emulator.verdict import Verdict
 from ifcvt.compilers.compilation import Compilation
-from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.histories import PassTimeline, of_passes
+from ifcvt.compilers.llc import Llc
 from ifcvt.compilers.releases import find
 from ifcvt.driver.options import Options
 from ifcvt.driver.steps import result_of_step

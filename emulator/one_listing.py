@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from random import Random
 
-from backend.binary.breaches import PC_UNIT, Breach, Certainty, breaches_of
+from backend.binary.convention_check import PC_UNIT, Breach, Certainty, breaches_of
 from backend.binary.provenance import Provenance, provenance_of
 from backend.mir.constants import symbol_name
 from backend.mir.model import Function

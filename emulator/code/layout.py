@@ -6,7 +6,6 @@ from dataclasses import replace
 from backend.binary.provenance import provenance_of
 from backend.mir.header import PRINTED_BY_LLC
 from backend.mir.model import Function
-from emulator.code.homes import Homes, homes_of
 from emulator.code.places import Place
 from emulator.code.stack import (
     AT_ENTRY,
@@ -19,6 +18,7 @@ from emulator.code.stack import (
     returns_twice,
     spans_of,
 )
+from emulator.code.stack_colouring import Homes, homes_of
 from emulator.code.step import step_for
 from isa.registers import LR, SP, unit_of, units
 from isa.row import CALL, NEXT, NO_CODE, Flow

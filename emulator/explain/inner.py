@@ -7,7 +7,7 @@ from emulator.code.flow import FLAG_SHIFT
 from emulator.code.places import ENTRY_SP, Place
 from emulator.code.program import Program
 from emulator.encode.addresses import address_of
-from emulator.explain.knowledge import Knowledge
+from emulator.explain.invariants import Invariants
 from emulator.explain.models import field_at, with_field
 from emulator.kernel import relation as flags
 from emulator.kernel.walk import Walk, Waypoint
@@ -88,11 +88,11 @@ def inner_starts(pair: Pair, walk: Walk, place: Waypoint) -> list[Waypoint]:
 class InnerStates:
     def __init__(self, pair: Pair, positions: Collection[int]) -> None:
         self.program = pair.before
-        self.knowledge = Knowledge(pair.before, positions)
+        self.invariants = Invariants(pair.before, positions)
 
     def _word(self, term: Term) -> int | None:
         """If it is a constant or an address."""
-        base = self.knowledge.product.addresses.bases.get(term.base)
+        base = self.invariants.product.addresses.bases.get(term.base)
         if base is None:
             return term.value
         place = Place(base, signed(term.offset))
@@ -103,7 +103,7 @@ class InnerStates:
     def fixed_inputs(self, position: int) -> Inputs | None:
         """What is always the same there. None if inputs cannot say that."""
         inputs = Inputs()
-        for location, term in self.knowledge.fixed(position).items():
+        for location, term in self.invariants.fixed(position).items():
             if (word := self._word(term)) is None:
                 continue
             if isinstance(location, tuple):
@@ -112,7 +112,7 @@ class InnerStates:
                 inputs = inputs.with_memory(self._word(location) or 0, 4, word)
             elif location < FLAGS_WORD:
                 inputs = inputs.with_word(location, word)
-        return inputs if self.knowledge.is_complete else None
+        return inputs if self.invariants.is_complete else None
 
     def nearest(self, position: int, inputs: Inputs) -> Inputs | None:
         """These very inputs, if the function may have that state there."""
@@ -121,7 +121,7 @@ class InnerStates:
             index, mask, shift = field_at(location)
             if mask and not self._is_untouched(position, location):
                 words[location] = (state[index] & mask) >> shift
-        if (allowed := self.knowledge.nearest(position, words)) is None:
+        if (allowed := self.invariants.nearest(position, words)) is None:
             return None
         for location, word in allowed.items() - words.items():
             index = field_at(location)[0]
@@ -131,5 +131,5 @@ class InnerStates:
         return inputs
 
     def _is_untouched(self, position: int, location: int) -> bool:
-        term = self.knowledge.fixed(position).get(location)
+        term = self.invariants.fixed(position).get(location)
         return term is not None and self._word(term) is not None and location < FLAGS_WORD

@@ -14,11 +14,11 @@ from math import inf
 from random import Random
 from typing import NamedTuple
 
+from emulator.explain.coverage import Way, positions_to_probe, ways_taken
 from emulator.explain.frontier import Frontier, loops_left_at
 from emulator.explain.inner import InnerStates, inner_starts
-from emulator.explain.origins import Trail
-from emulator.explain.steering import Mutator
-from emulator.explain.ways import Way, positions_to_probe, ways_taken
+from emulator.explain.mutation import Mutator
+from emulator.explain.taint import Trail
 from emulator.kernel import relation as flags
 from emulator.kernel.walk import Walk, Waypoint
 from emulator.run.compare import ending_text, is_complete

@@ -6,10 +6,10 @@ from itertools import pairwise
 from emulator import budget
 from emulator.encode.listing import described
 from emulator.explain import bulk
+from emulator.explain.coverage import TIED, Way, possible_ways
 from emulator.explain.inner import has_same_instructions
 from emulator.explain.search import Findings, Search
 from emulator.explain.tested import untested_change
-from emulator.explain.ways import TIED, Way, possible_ways
 from emulator.explain.witness import witness_of_difference
 from emulator.kernel import relation as flags
 from emulator.kernel.failures import Failure

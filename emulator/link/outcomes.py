@@ -8,13 +8,13 @@ from functools import cached_property
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import ElfSymbol, Header
 from emulator.link.digests import remark
-from emulator.link.homes import ARRAYS
 from emulator.link.image import ImageAddress, ImageSymbol
 from emulator.link.ledger import Account, ByteClass, Fate, ForeignPiece, Problem
 from emulator.link.link import Link, is_surely_global
 from emulator.link.linking import Linked
 from emulator.link.marks import Marks
 from emulator.link.members import SECURE_ENTRY, has_usual_name, is_merged, is_whole
+from emulator.link.output_sections import ARRAYS
 from emulator.link.placings import Flaw
 from emulator.link.searching import SectionSearch
 

@@ -7,7 +7,6 @@ from itertools import islice, pairwise
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import Header
-from emulator.link.homes import ARRAYS, is_home_of
 from emulator.link.image import ImageAddress, OutputSection
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
@@ -15,6 +14,7 @@ from emulator.link.linking import Linked
 from emulator.link.maps import LinkMap
 from emulator.link.marks import FILL, Marks
 from emulator.link.members import has_usual_name, is_merged, is_whole, merged_piece
+from emulator.link.output_sections import ARRAYS, is_home_of
 from emulator.link.placings import Extra, Placing, Site
 from emulator.link.references import size_of_field
 from emulator.link.trials import as_linked

@@ -8,12 +8,12 @@ from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.instructions.decoding import swapped
 from emulator.link.branches import PAGE
-from emulator.link.homes import why_misplaced
 from emulator.link.image import ImageAddress
 from emulator.link.ledger import ByteClass
 from emulator.link.link import Link
 from emulator.link.members import Member, has_usual_name
 from emulator.link.objects import first_difference
+from emulator.link.output_sections import why_misplaced
 from emulator.link.placings import DiffersError, Extra, Flaw, Placing, Site, UnfollowedError
 from emulator.link.references import References, size_of_field
 from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ifcvt.compilers import process
 from ifcvt.compilers.clang import Job
-from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.llc import Llc
 from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.readings import Reading
 

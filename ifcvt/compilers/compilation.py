@@ -12,7 +12,7 @@ from backend.mir.target import Target
 from ifcvt.compilers import process
 from ifcvt.compilers.backends import AS_BITCODE, Backend, ByClang, ByLlc
 from ifcvt.compilers.clang import Job
-from ifcvt.compilers.driver import Llc, RejectedError
+from ifcvt.compilers.llc import Llc, RejectedError
 from ifcvt.compilers.stages import LIST_PASSES, Stage, stages_in
 from ifcvt.inputs.commands import RunLine, require_arm, target_of_flags
 from ifcvt.inputs.files import UNDECODABLE

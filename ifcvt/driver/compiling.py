@@ -11,8 +11,8 @@ from emulator.verdict import unknown
 from ifcvt.compilers.backends import ByClang
 from ifcvt.compilers.clang import Job
 from ifcvt.compilers.compilation import Compilation
-from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.histories import PassTimeline, of_passes
+from ifcvt.compilers.llc import Llc
 from ifcvt.compilers.toolchain import clang_flags, job_of_entry, job_of_source
 from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit

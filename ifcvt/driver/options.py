@@ -19,7 +19,7 @@ from ifcvt.inputs.model import DEFAULT_SECONDS, LeftOut
 
 if TYPE_CHECKING:
     from backend.pipeline import Pipeline
-    from ifcvt.compilers.driver import Llc
+    from ifcvt.compilers.llc import Llc
 
 _REPEATED = ("triple", "cpu", "llc", "stage", "from_", "cost", "passes", "fault", "gcc")
 # Any other option is stated in a record, and is part of the cache's key.
@@ -173,10 +173,10 @@ class Options:
     def find_llc(self) -> "Llc | None":
         if not self.llc:
             return None
-        from ifcvt.compilers import driver, releases
+        from ifcvt.compilers import llc, releases
 
         stage = self.stage or IF_CONVERTER
-        return driver.Llc(releases.find(self.llc), stage, tuple(self.flags), self.seconds)
+        return llc.Llc(releases.find(self.llc), stage, tuple(self.flags), self.seconds)
 
     def as_typed(self) -> tuple[str, ...]:
         """What a command that repeats a check must be told again, but for `flags`."""

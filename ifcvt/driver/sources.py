@@ -14,7 +14,7 @@ from backend.errors import InputError
 from backend.mir.target import Target
 from emulator.verdict import unknown
 from ifcvt.compilers import releases
-from ifcvt.compilers.driver import RejectedError
+from ifcvt.compilers.llc import RejectedError
 from ifcvt.compilers.toolchain import clang_flags, job_of_source
 from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit

@@ -9,7 +9,7 @@ from random import Random
 
 from backend.mir.model import Function
 from emulator.verdict import Verdict, unknown
-from ifcvt.compilers.driver import Llc, target_flags
+from ifcvt.compilers.llc import Llc, target_flags
 from ifcvt.compilers.portable import file_text, portable, portable_for, renamed
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.aims import ALL_PASSES, aim_at

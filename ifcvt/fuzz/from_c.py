@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random
 
 from emulator.verdict import Verdict
-from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.llc import Llc
 from ifcvt.driver.executor import Answer, Executor, Task
 from ifcvt.driver.judging import Checked, judge_all
 from ifcvt.driver.options import Options

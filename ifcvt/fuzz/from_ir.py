@@ -15,7 +15,7 @@ from backend.mir.reader import Document, read_function, split_documents
 from emulator.from_ir import FromIr
 from emulator.run.ir.latitude import Latitude
 from emulator.verdict import Judgement, Kind, Settings, Verdict, unknown
-from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.llc import Llc
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Summary
 from ifcvt.driver.steps import cannot_ship

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
-from ifcvt.compilers.driver import Llc
 from ifcvt.compilers.gcc import Gcc
+from ifcvt.compilers.llc import Llc
 from ifcvt.fuzz.causes import Cause
 from ifcvt.fuzz.known import known_causes
 from ifcvt.inputs.unread import Unread

@@ -12,7 +12,7 @@ from emulator.judge import judge
 from emulator.kernel.proof import by_equality
 from emulator.verdict import Judgement, Settings, proved, unknown
 from ifcvt.compilers.compilation import Compilation
-from ifcvt.compilers.driver import Converted, Llc, by_target, outlined_in
+from ifcvt.compilers.llc import Converted, Llc, by_target, outlined_in
 from ifcvt.compilers.portable import renamed
 from ifcvt.compilers.stages import Stage
 from ifcvt.driver.claims import without_claims

@@ -11,9 +11,9 @@ from backend.binary.declarations import parse_signatures
 from backend.binary.formats import archives
 from backend.binary.formats.pastes import refuse_long_lines
 from backend.binary.image import Image, unused_name
+from backend.binary.lifting.identical_code import IdenticalCode
 from backend.binary.lifting.inventory import Inventory, inventory_of
 from backend.binary.lifting.lifter import Lifter
-from backend.binary.lifting.sameness import Sameness
 from backend.binary.provenance import Provenance, provenance_of
 from backend.binary.signatures import ARGUMENTS, Signature, StatedBy
 from backend.errors import InputError
@@ -68,8 +68,8 @@ def _lifters(file: "MachineFile") -> dict[str, Lifter]:
 
 
 @lru_cache(maxsize=256)
-def _sameness(before: Lifter, after: Lifter) -> Sameness:
-    return Sameness(before, after)
+def _identical_code(before: Lifter, after: Lifter) -> IdenticalCode:
+    return IdenticalCode(before, after)
 
 
 def _merged(members: Mapping[str, Mapping[str, Thing]]) -> Iterator[tuple[str, str, Thing]]:
@@ -146,7 +146,7 @@ class Lifted:
         """By their bytes. If not, they may still be unchanged."""
         lifters = self.lifter, other.lifter
         is_comparable = self.routine == other.routine and all(e.image.is_elf for e in lifters)
-        return is_comparable and _sameness(*lifters).is_same(self.routine)
+        return is_comparable and _identical_code(*lifters).is_same(self.routine)
 
     def own_code(self, function: Function) -> list[tuple[int, bytes, str]]:
         """The address, bytes and text of each instruction; none unless the input has the bytes."""

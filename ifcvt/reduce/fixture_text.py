@@ -4,7 +4,7 @@ import shlex
 
 from backend.mir.model import Function
 from backend.mir.reader import Document
-from ifcvt.compilers.driver import target_flags
+from ifcvt.compilers.llc import target_flags
 from ifcvt.compilers.portable import NEWEST, file_text, renamed
 from ifcvt.compilers.printing import function_as_llc_prints
 from ifcvt.reduce.trials import CompilerUnderTest, Trial

@@ -16,7 +16,7 @@ from backend.mir.target import Target
 from backend.mir.writer import function_text
 from emulator.judge import judge
 from emulator.verdict import Judgement
-from ifcvt.compilers.driver import target_flags
+from ifcvt.compilers.llc import target_flags
 from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.machine_code import MachineFile, signatures_in
 from ifcvt.reduce.reductions import Sides

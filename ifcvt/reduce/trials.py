@@ -12,7 +12,7 @@ from backend.mir.reader import read_function
 from backend.pipeline import Conversion, Pipeline
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
-from ifcvt.compilers.driver import (
+from ifcvt.compilers.llc import (
     Converted,
     Llc,
     RejectedError,

@@ -19,7 +19,7 @@ from ifcvt.reports.scope import Configuration, Input, Scope
 from ifcvt.reports.version import version_text
 
 if TYPE_CHECKING:
-    from ifcvt.compilers.driver import Llc
+    from ifcvt.compilers.llc import Llc
 
 _MOST_BYTES = 1_000_000
 _MOST_SECTIONS = 500
@@ -60,7 +60,7 @@ def _source(result: Result) -> str:
 
 def section(result: Result, llc: "Llc | None") -> str:
     from backend.binary.provenance import provenance_of
-    from ifcvt.compilers.driver import target_flags
+    from ifcvt.compilers.llc import target_flags
     from ifcvt.compilers.portable import NEWEST, portable_for, standalone_text
 
     judgement, witness = result.judgement, result.judgement.witness

@@ -10,7 +10,7 @@ from backend.pipeline import Pipeline
 from backend.verify.verifier import verify
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, miscompiled
-from ifcvt.compilers.driver import Llc, target_flags
+from ifcvt.compilers.llc import Llc, target_flags
 from ifcvt.compilers.releases import Release
 from ifcvt.compilers.stand_in import parse_invocation
 from ifcvt.driver.options import Options

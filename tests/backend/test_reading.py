@@ -8,7 +8,7 @@ import pytest
 
 import ifcvt
 from bench import corpus as corpus_files
-from ifcvt.compilers.driver import Llc, target_flags
+from ifcvt.compilers.llc import Llc, target_flags
 from ifcvt.compilers.portable import portable, standalone_text
 from tests.support import DIAMOND, FIXTURES, function, generated, mir
 

@@ -9,7 +9,7 @@ from backend.analysis.control_flow import ControlFlow
 from backend.mir import operands
 from backend.verify.verifier import verify
 from bench import conversions
-from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.llc import Llc
 from ifcvt.compilers.portable import standalone_text
 from tests.support import generated
 

@@ -11,7 +11,7 @@ from backend.verify.verifier import verify
 from bench import native, whole_program
 from bench.scaling import diamonds_in_a_row
 from ifcvt.compilers.compilation import Compilation
-from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.llc import Llc
 from ifcvt.compilers.toolchain import clang_flags, job_of_source
 from ifcvt.inputs.commands import passes_of_flags
 from tests.support import DIAMOND, FIXTURES, GALLERY, mir, rows

@@ -14,7 +14,7 @@ from ifcvt.cli.main import main
 from ifcvt.compilers import histories
 from ifcvt.compilers.backends import ByClang
 from ifcvt.compilers.compilation import Compilation
-from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.llc import Llc
 from ifcvt.compilers.toolchain import job_of_source
 from ifcvt.inputs import llvm_passes
 from tests.support import FIXTURES, GALLERY

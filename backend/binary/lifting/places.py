@@ -5,10 +5,10 @@ import re
 from backend.binary.image import GapError, Relocatable, Section, Statement
 from backend.binary.instructions.operations import named
 from backend.binary.instructions.spelling import plain_operands
-from backend.binary.lifting.distances import Distances, users_of
 from backend.binary.lifting.items import Item
 from backend.binary.lifting.naming import Named, quoted
 from backend.binary.lifting.neighbours import Neighbours
+from backend.binary.lifting.pic import Distances, users_of
 from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.provenance import Provenance
 from backend.mir.instruction import Operation

@@ -7,7 +7,7 @@ from random import Random
 from backend.errors import InputError
 from backend.mir.target import Target
 from ifcvt.compilers import process
-from ifcvt.compilers.driver import Llc
+from ifcvt.compilers.llc import Llc
 from ifcvt.compilers.releases import Release
 from ifcvt.fuzz.c.sources import GENERATED, CFile
 from ifcvt.fuzz.ir.draft import GLOBALS

@@ -15,7 +15,7 @@ from isa.terms.term import Term
 _State = tuple[Facts, dict[Location, Term]]
 
 
-class Knowledge(Heuristics):
+class Invariants(Heuristics):
     def __init__(self, original: Program, positions: Collection[int]) -> None:
         super().__init__(Cuts.AT_JOINS)
         self.guesses_privacy = original.stack.seems_all_private

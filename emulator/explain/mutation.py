@@ -4,7 +4,7 @@ from dataclasses import replace
 from random import Random
 
 from emulator.explain.operands import computation_at, floats_compared
-from emulator.explain.origins import Loaded, Trail
+from emulator.explain.taint import Loaded, Trail
 from emulator.run.inputs import Inputs, any_pointer, word_pool
 from emulator.run.virtual import operand_words
 from isa.conditions import AL

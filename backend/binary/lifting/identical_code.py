@@ -28,13 +28,13 @@ _STAYS_WITHIN = re.compile(
 )
 
 
-class Print(NamedTuple):
+class Fingerprint(NamedTuple):
     parts: list[Hashable]
     data: dict[str, str]
     reached: set[str]  # the routines that it calls or runs into
 
 
-class _Printer:
+class _Fingerprinter:
     def __init__(self, lifter: Lifter, routine: Routine) -> None:
         namer, self.neighbours = lifter.namer, lifter.neighbours
         self.namer, self.image, self.routine = namer, namer.image, routine
@@ -108,7 +108,7 @@ class _Printer:
             return 4, self._datum(value) if value else word.offset
         return 1, section.bytes_at(address, 1)
 
-    def print(self) -> Print:
+    def fingerprint(self) -> Fingerprint:
         self.extent = self._with_what_precedes() if self.image.is_linked else self.extent
         section, address, end = self.section, self.extent.start, self.extent.stop
         parts: list[Hashable] = [address % 4, self.routine.start - address]
@@ -126,10 +126,10 @@ class _Printer:
             raise GapError
         if not leaves(last) and section.statement_at(last.end):  # it may run into the next
             parts.append(self._target(Relocatable(section, end)))
-        return Print(parts, self.provenance.data, self.reached & self.image.routines.keys())
+        return Fingerprint(parts, self.provenance.data, self.reached & self.image.routines.keys())
 
 
-class Sameness:
+class IdenticalCode:
     def __init__(self, before: Lifter, after: Lifter) -> None:
         self._sides = before, after
         self._have_changed_callees: set[str] = set()
@@ -144,8 +144,12 @@ class Sameness:
         if len({len(e.extent_of(r)) for e, r in zip(images, routines, strict=True) if r}) > 1:
             return None
         try:
-            first = _Printer(self._sides[0], routines[0]).print()
-            return first.reached if first == _Printer(self._sides[1], routines[1]).print() else None
+            first = _Fingerprinter(self._sides[0], routines[0]).fingerprint()
+            return (
+                first.reached
+                if first == _Fingerprinter(self._sides[1], routines[1]).fingerprint()
+                else None
+            )
         except (GapError, ValueError):
             return None
 
