@@ -58,6 +58,8 @@ class Aliasing:
 
     def are_apart_in_one_block(self, a: MemoryOperand, b: MemoryOperand) -> bool:
         """As `are_apart`, and also what holds only within one execution of a block."""
+        if a.base.startswith(rtl.PREFIX) and b.base.startswith(rtl.PREFIX):
+            return rtl.are_apart_in_one_block(a, b)
         return (
             self.are_apart(a, b)
             or self._offsets_are_apart(a, b, in_one_block=True)

@@ -12,74 +12,104 @@ from typing import NamedTuple
 from backend.mir.memory_operands import MemoryOperand
 
 PREFIX = "`rtl "  # of the base of a memory operand that `RtlAccess` spells
-SCALAR, POINTER, READ_ONLY, LOCAL, UNADDRESSED, OUTSIDE_UNIONS = "sprluo"
+SCALAR, POINTER, READ_ONLY, UNADDRESSED = "spru"
+TYPED = "t"  # C's rules of types hold for it, and it is not made through a union
+GLOBAL, ESCAPED = "ge"  # the objects that outlive the function; those that others can reach
 
 _SUBSCRIPTS = r"(?:\[[^][]*\](?:\{[^{}]*\})?)*"
-_VARIABLE = re.compile(r"(?:MEM(?: <[^>]*>)? ?\[\([^()]*\)&)?(D\.\d+|[A-Za-z_][\w$]*)(?![\w$(])")
-_THROUGH_A_PARAMETER = re.compile(
-    r"(?:\(?\*|MEM(?: <[^>]*>)? ?\[\([^()]*\))?[\w$]+_\d+\(D\)(?! \+ [^\d])"
-)
 _MEMBER = re.compile(rf"(?:->|[\w\])]\.)([A-Za-z_][\w$]*){_SUBSCRIPTS}$")
 _OF_A_STRUCT = re.compile(r"MEM\[\((struct \w+) \*\)[^][]*\]$")
-_OF_ITS_OWN_TYPE = re.compile(r"MEM\[\((?!(?:const |volatile )*(?:struct|union|void)\b)[\w *]+\)")
+_CAST = re.compile(r"MEM(?: <.*> )?\[\((.*) \*\)[^][()]*(?:\(D\)[^][()]*)*\]")
+_NO_SCALAR = re.compile(r"[^*]*\b(?:struct|union|void|complex)\b[^*]*")
+
+
+class PointsTo(NamedTuple):
+    """The objects that an access may lie in, as GCC's analysis of pointers has found them."""
+
+    objects: frozenset[str]
+    all_of: str  # the kinds of which it also holds every object
+    some_of: str  # the kinds that some of its `objects` are of
+
+    def __str__(self) -> str:
+        return f"{','.join(sorted(self.objects))}/{self.all_of}/{self.some_of}"
+
+    def meets(self, other: "PointsTo") -> bool:
+        return (
+            not self.objects.isdisjoint(other.objects)
+            or any(kind in other.all_of + other.some_of for kind in self.all_of)
+            or any(kind in self.some_of for kind in other.all_of)
+        )
 
 
 class RtlAccess(NamedTuple):
     traits: str
     alias_set: int  # 0 may overlap any, as for `char`
     offset: int | None
+    reach: PointsTo | None
+    # From `restrict`: accesses of one clique that have different bases are apart. 0 is no clique.
+    clique: int
+    base: int
     expression: str
 
     def __str__(self) -> str:
-        text = self.expression.replace("`", "?")
-        return f"{PREFIX}{self.traits or '-'} {self.alias_set} {self.offset} {text}`"
-
-
-def variable_in(expression: str) -> str:
-    """That it is a part of; empty if it is reached through a pointer."""
-    found = _VARIABLE.match(expression)
-    is_indirect = "->" in expression or (found and found[1] in ("MEM", "BIT_FIELD_REF"))
-    return found[1] if found and not is_indirect and "_EXPR" not in found[1] else ""
+        numbers = f"{self.alias_set} {self.offset} {self.reach} {self.clique} {self.base}"
+        return f"{PREFIX}{self.traits or '-'} {numbers} {self.expression.replace('`', '?')}`"
 
 
 class _Known(NamedTuple):
     access: RtlAccess
-    variable: str
     member: str  # the innermost
     has_its_own_set: bool  # that of the scalar that it is, and not that of something around it
 
 
+def is_cast_to_a_scalar(expression: str) -> bool:
+    """As `MEM[(int *)p_1 + 4B]` is. That type gives it its alias set, whatever its own may be."""
+    cast = _CAST.fullmatch(expression)
+    return cast is not None and not _NO_SCALAR.fullmatch(cast[1])
+
+
+def _reach(text: str) -> PointsTo | None:
+    if text == "None":
+        return None
+    objects, all_of, some_of = text.split("/")
+    return PointsTo(frozenset(filter(None, objects.split(","))), all_of, some_of)
+
+
 @lru_cache(maxsize=1 << 12)
-def _known(base: str) -> _Known:
-    traits, alias_set, offset, expression = base[len(PREFIX) : -1].split(" ", 3)
+def _known(text: str) -> _Known:
+    traits, alias_set, offset, reach, clique, base, expression = text[len(PREFIX) : -1].split(
+        " ", 6
+    )
+    distance = None if offset == "None" else int(offset)
     access = RtlAccess(
-        traits, int(alias_set), None if offset == "None" else int(offset), expression
+        traits, int(alias_set), distance, _reach(reach), int(clique), int(base), expression
     )
     member = _MEMBER.search(expression)
-    is_plain = member or "MEM" not in expression or _OF_ITS_OWN_TYPE.match(expression)
-    has_its_own_set = SCALAR in traits and bool(is_plain) and "<" not in expression
-    return _Known(access, variable_in(expression), member[1] if member else "", has_its_own_set)
+    is_plain = (member or "MEM" not in expression) and "<" not in expression
+    has_its_own_set = (SCALAR in traits and is_plain) or is_cast_to_a_scalar(expression)
+    return _Known(access, member[1] if member else "", bool(has_its_own_set))
 
 
-def _by_objects(one: _Known, other: _Known) -> bool:
-    if one.variable and other.variable:
-        return one.variable != other.variable
-    if LOCAL in one.access.traits and _THROUGH_A_PARAMETER.match(other.access.expression):
-        return True  # which is older than the variable
-    return UNADDRESSED in one.access.traits and bool(other.access.expression)
+def _by_objects(one: RtlAccess, other: RtlAccess) -> bool:
+    if one.reach and other.reach:
+        return not one.reach.meets(other.reach)
+    pairs = (one, other), (other, one)
+    return any(UNADDRESSED in first.traits and second.expression for first, second in pairs)
 
 
 def _by_types(one: _Known, other: _Known) -> bool:
     first, second = one.access, other.access
-    if min(first.alias_set, second.alias_set) <= 0:
-        return False
-    if OUTSIDE_UNIONS not in first.traits or OUTSIDE_UNIONS not in second.traits:
+    if TYPED not in first.traits or TYPED not in second.traits:
         return False
     are_scalars = one.has_its_own_set and other.has_its_own_set
     if one.member and other.member and one.member != other.member:
-        return are_scalars or first.alias_set == second.alias_set
+        return are_scalars or first.alias_set == second.alias_set > 0
+    for whole, part in ((one, other), (other, one)):
+        if are_scalars and part.member and whole.access.expression.isidentifier():
+            return True  # a variable that is no member of anything
     are_pointers = POINTER in first.traits and POINTER in second.traits  # `void *` overlaps all
-    return are_scalars and first.alias_set != second.alias_set and not are_pointers
+    have_other_sets = 0 != first.alias_set != second.alias_set != 0
+    return are_scalars and have_other_sets and not are_pointers
 
 
 def _by_offsets(a: MemoryOperand, first: RtlAccess, b: MemoryOperand, second: RtlAccess) -> bool:
@@ -97,9 +127,14 @@ def are_apart(a: MemoryOperand, b: MemoryOperand) -> bool:
     return (
         (READ_ONLY in one.access.traits and b.stores and not a.stores)
         or (READ_ONLY in other.access.traits and a.stores and not b.stores)
-        or _by_objects(one, other)
-        or _by_objects(other, one)
+        or _by_objects(one.access, other.access)
     )
+
+
+def are_apart_in_one_block(a: MemoryOperand, b: MemoryOperand) -> bool:
+    """The `restrict` of an inlined function says nothing of two calls of it."""
+    one, other = _known(a.base).access, _known(b.base).access
+    return (one.clique == other.clique != 0 and one.base != other.base) or are_apart(a, b)
 
 
 def is_unread_by(store: MemoryOperand, later: MemoryOperand) -> bool:

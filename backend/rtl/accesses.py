@@ -5,16 +5,16 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from backend.analysis import rtl_aliasing as aliasing
+from backend.analysis.rtl_aliasing import UNADDRESSED, PointsTo, RtlAccess
+from backend.rtl import gimple
 from backend.rtl.gimple import GimpleFacts
 from backend.rtl.modes import SP, size_of
-from backend.rtl.syntax import Attributes, Rtx, number
+from backend.rtl.syntax import Rtx, number
 
-_SET_AND_EXPRESSION = re.compile(r"\) \[(\d+) ([^\n+]*(?:\+ [^\n+]*)*)\+-?\d+ S\d+ A\d+\]")
-# Such as `*p_1`, `table[i_2]` and `MEM[(int *)p_1 + 4B]`.
-_NO_FIELD = re.compile(
-    r"(?:\*[\w.$]+(?:\(D\))?|[\w$]+)(?:\[[^][]*\])*"
-    r"|MEM\[\((?![^)]*\b(?:struct|union)\b)[\w *]+\)[^][]*\]"
-)
+_SET_AND_EXPRESSION = re.compile(r"\) \[([1-9]\d*) ([^\n+]*(?:\+ [^\n+]*)*)\+-?\d+ S\d+ A\d+\]")
+_NO_FIELD = re.compile(r"(?:\*[\w.$]+(?:\(D\))?|[\w$]+)(?:\[[^][]*\])*")  # `*p_1`, `table[i_2]`
+_CLIQUE = re.compile(r" clique (\d+) base (\d+)")
+_OUTGOING = RtlAccess(UNADDRESSED, 0, None, PointsTo(frozenset(["outgoing"]), "", ""), 0, 0, "")
 
 
 class MemUse(NamedTuple):
@@ -40,36 +40,40 @@ def sites_in(assignments: Sequence[Rtx]) -> Iterator[MemUse]:
             yield MemUse(destination, True, source.code != "unspec")
 
 
-class FrameReach(NamedTuple):
-    registers: Container[int]  # that point into it
-    outgoing: int  # the bytes from `sp` up that hold the arguments of calls, and no variable
-
-
-def _is_outgoing(mem: Rtx, frame: FrameReach) -> bool:
+def _is_outgoing(mem: Rtx, outgoing: int) -> bool:
     address, known = mem.operands
     base, offset = address.operands if address.code == "plus" else (address, number(0))
     is_fixed = base.code == "reg" and base.operands[0] == SP and offset.code == "const_int"
-    last = frame.outgoing - size_of(mem.mode)
+    last = outgoing - size_of(mem.mode)
     return is_fixed and not known.expression and 0 <= offset.operands[0] <= last
 
 
-def _traits(mem: Rtx, source: GimpleFacts | None, frame: FrameReach) -> str:
-    if _is_outgoing(mem, frame):
-        return aliasing.UNADDRESSED
-    address, known = mem.operands
+def _access(mem: Rtx, source: GimpleFacts | None, aliased: Container[str]) -> RtlAccess:
+    alias_set, annotated, offset, _ = mem.operands[1]
     traits = aliasing.POINTER if "/f" in mem.flags else ""
-    traits += aliasing.READ_ONLY if "/u" in mem.flags else ""
-    if not source:
-        return traits
-    traits += aliasing.SCALAR if known.expression in source.scalars else ""
-    is_outside_unions = known.alias_set in source.scalar_sets or source.is_field(known.expression)
-    traits += aliasing.OUTSIDE_UNIONS if is_outside_unions else ""
-    base = address.operands[0] if address.code == "plus" else address
-    if base.code == "reg" and base.operands[0] in frame.registers:
-        name = aliasing.variable_in(known.expression).partition(".")[0]
-        traits += aliasing.LOCAL if name else ""
-        traits += aliasing.UNADDRESSED if name and name not in source.addressed else ""
-    return traits
+    is_read_only = "/u" in mem.flags or (source and source.is_in_a_vtable(annotated))
+    traits += aliasing.READ_ONLY if is_read_only else ""
+    if not (source and annotated) or gimple.variable_in(annotated)[0] in aliased:
+        annotated = ""
+    expression, reach = gimple.plain(annotated), None
+    if source:
+        traits += aliasing.SCALAR if expression in source.scalars else ""
+        # A member that is a `char` has no alias set, but its struct has a type all the same.
+        has_a_type = alias_set > 0 or (source.has_strict_aliasing and expression[-1:] != "]")
+        is_typed = alias_set in source.scalar_sets or (has_a_type and source.is_field(expression))
+        traits += aliasing.TYPED if is_typed else ""
+        traits += UNADDRESSED if source.is_unaddressed(annotated) else ""
+        reach = source.reach_of(annotated)
+    clique, base = map(int, found.groups()) if (found := _CLIQUE.search(annotated)) else (0, 0)
+    return RtlAccess(traits, alias_set, offset, reach, clique, base, expression)
+
+
+def _is_a_scalar(expression: str, source: GimpleFacts) -> bool:
+    return expression in source.scalars and (
+        source.is_field(expression)
+        or aliasing.is_cast_to_a_scalar(expression)
+        or (not expression.startswith("MEM") and _NO_FIELD.fullmatch(expression) is not None)
+    )
 
 
 def with_scalar_sets(
@@ -77,25 +81,26 @@ def with_scalar_sets(
 ) -> dict[str, GimpleFacts]:
     """An access through a union has the union's alias set, and no dump says which fields are
     unions. So a set is taken for a scalar's only if some access in the file shows that it is."""
-    found = frozenset(
-        int(alias_set)
+    found: set[str] = set()
+    strict: set[str] = set()
+    for name, source in sources.items():
+        for alias_set, expression in set(_SET_AND_EXPRESSION.findall(texts.get(name, ""))):
+            if _is_a_scalar(gimple.plain(expression), source):
+                found.add(alias_set)
+                strict.add(name)
+    sets = frozenset(map(int, found))
+    return {
+        name: source._replace(scalar_sets=sets, has_strict_aliasing=name in strict)
         for name, source in sources.items()
-        for alias_set, expression in set(_SET_AND_EXPRESSION.findall(texts.get(name, "")))
-        if expression in source.scalars
-        and (source.is_field(expression) or _NO_FIELD.fullmatch(expression))
-    )
-    return {name: source._replace(scalar_sets=found) for name, source in sources.items()}
+    }
 
 
 def memory_operand(
-    site: MemUse, source: GimpleFacts | None, frame: FrameReach, aliased: Container[str]
+    site: MemUse, source: GimpleFacts | None, outgoing: int, aliased: Container[str]
 ) -> str:
-    known: Attributes = site.mem.operands[1]
-    if aliasing.variable_in(known.expression) in aliased:
-        known = known._replace(expression="")
-    size = size_of(site.mem.mode)
-    alignment = max(known.alignment, min(size, 4) if site.is_aligned else 1)
-    traits = _traits(site.mem, source, frame)
-    place = aliasing.RtlAccess(traits, known.alias_set, known.offset, known.expression)
+    """`outgoing` counts the bytes from `sp` up that hold the arguments of calls."""
+    mem, size = site.mem, size_of(site.mem.mode)
+    alignment = max(mem.operands[1].alignment, min(size, 4) if site.is_aligned else 1)
+    place = _OUTGOING if _is_outgoing(mem, outgoing) else _access(mem, source, aliased)
     action = f"store (s{8 * size}) into" if site.is_store else f"load (s{8 * size}) from"
-    return f"({'volatile ' if '/v' in site.mem.flags else ''}{action} {place}, align {alignment})"
+    return f"({'volatile ' if '/v' in mem.flags else ''}{action} {place}, align {alignment})"

@@ -9,7 +9,7 @@ from backend.mir import operands as operand
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, Operand
 from backend.mir.target import Target
-from backend.rtl.accesses import FrameReach, MemUse, memory_operand, sites_in
+from backend.rtl.accesses import MemUse, memory_operand, sites_in
 from backend.rtl.assignments import mapped, operation_of, without_side_effects
 from backend.rtl.blocks import Blocks
 from backend.rtl.conditions import INTEGER_TESTS, condition_of
@@ -17,7 +17,7 @@ from backend.rtl.frames import FrameSizes
 from backend.rtl.gimple import GimpleFacts
 from backend.rtl.listing import ListedFunction
 from backend.rtl.meanings import unknown
-from backend.rtl.modes import FLAGS, SP, is_flags, is_status
+from backend.rtl.modes import FLAGS, is_flags, is_status
 from backend.rtl.spellings import instruction, spelled
 from backend.rtl.symbols import SectionNamer
 from backend.rtl.syntax import Rtx, assignment, register
@@ -86,9 +86,8 @@ class Emitter:
         self.is_thumb = entry.target.architecture.startswith("thumb")
         self.is_big_endian = entry.target.is_big_endian
         self.tables: dict[int, int] = {}  # their numbers, by label
-        size, saved, frame_pointer = entry.layout
-        outgoing = 0 if entry.has_prologue else size + saved.start - entry.listed.variables
-        self._frame = FrameReach((SP, *(frame_pointer or ())[:1]), outgoing)
+        size, saved, _ = entry.layout
+        self._outgoing = 0 if entry.has_prologue else size + saved.start - entry.listed.variables
 
     def name_of(self, address: Rtx) -> Operand:
         if address.code != "label_ref":
@@ -112,7 +111,9 @@ class Emitter:
         if step := self.context.steps.get(assignments):
             return step
         is_one = all(is_status(each.operands[0]) for each in assignments[1:])
-        if is_one and (op := spelled(assignments[0], is_thumb=self.is_thumb)):
+        if is_one and (
+            op := spelled(assignments[0], is_thumb=self.is_thumb, is_big_endian=self.is_big_endian)
+        ):
             return op, []
         plain = without_side_effects([*map(self._with_constants, assignments)])
         op = operation_of(plain, self.name_of, is_big_endian=self.is_big_endian)
@@ -126,7 +127,7 @@ class Emitter:
         if assignments:
             op, sites = self._step(assignments)
             source, aliased = self.entry.source, self.context.aliased
-            accesses = [memory_operand(each, source, self._frame, aliased) for each in sites]
+            accesses = [memory_operand(each, source, self._outgoing, aliased) for each in sites]
             self.blocks.add(op, ", ".join(accesses))
 
     def instruction(self, text: str) -> None:

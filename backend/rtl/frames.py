@@ -53,7 +53,7 @@ def layout_of(eliminations: Iterable[Elimination], listed: ListedFunction) -> Fr
 def _spill_slots(accesses: Iterable[Rtx], layout: FrameSizes) -> Iterator[range]:
     for access in accesses:
         attributes = access.operands[1]
-        if attributes.expression == SPILL_SLOTS and attributes.offset is not None:
+        if attributes.expression.startswith(SPILL_SLOTS) and attributes.offset is not None:
             start = layout.saved.start + attributes.offset
             if not -layout.size <= start <= layout.saved.start - size_of(access.mode):
                 raise GapError("a spill slot lies outside its frame")

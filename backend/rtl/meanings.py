@@ -19,7 +19,16 @@ from isa.processor import Processor
 from isa.terms.flags import carry_of, condition_term
 from isa.terms.operators import SIGN
 from isa.terms.term import Term
-from isa.words import Words, inserted, lane, long_product, long_sum, set_sign_and_zero
+from isa.words import (
+    Words,
+    clamped,
+    inserted,
+    lane,
+    long_product,
+    long_sum,
+    set_sign_and_zero,
+    sign_extended,
+)
 
 INPUT = "input"  # a leaf that stands for some operands of the step, by their numbers
 CONSTANTS = ("const_int", "const_double", "const_vector")
@@ -44,6 +53,18 @@ _SHIFT_MASK = 0xFF  # as the ARM backend declares
 def unknown(rtx: Rtx) -> GapError:
     name = rtx.operands[-1] if rtx.code.startswith("unspec") else f"the code {rtx.code}"
     return GapError(f"we do not know {name}" + (f" in the mode {rtx.mode}" if rtx.mode else ""))
+
+
+def _bounds_of(rtx: Rtx) -> tuple[int, int] | None:
+    """If it clamps a word between two numbers, as `ssat` and `usat` do."""
+    inner = rtx.operands[0]
+    if rtx.code not in ("smin", "smax") or {rtx.code, inner.code} != {"smin", "smax"}:
+        return None
+    limits = {each.code: each.operands[1] for each in (rtx, inner)}
+    if any(each.code != "const_int" for each in limits.values()):
+        return None
+    lowest, highest = (limits[each].operands[0] for each in ("smax", "smin"))
+    return (lowest, highest) if lowest <= highest else None
 
 
 class InsnEvaluator:
@@ -167,8 +188,12 @@ class InsnEvaluator:
             return result
         if code in _EXTENSIONS:
             return self._extended(operands[0], "", is_signed=_EXTENSIONS[code])
+        if code == "ge" and operands[0].mode == "SI" and operands[1] == _ZERO:
+            return ~self.word(operands[0]) >> 31
         if code in COMPARISONS:
             return self.truth(rtx)
+        if bounds := _bounds_of(rtx):
+            return clamped(self.word(operands[0].operands[0]), *bounds)[0]
         if code.startswith("unspec") and operands[-1] != "UNSPEC_RBIT":
             raise unknown(rtx)
         first = self.word(operands[0][0] if code == "unspec" else operands[0])
@@ -229,6 +254,11 @@ class InsnEvaluator:
             return self.truth(rtx), zero
         if code == "mult" and operands[0].code == operands[1].code in _EXTENSIONS:
             left, right = (self.value(each, "DI")[0] for each in operands)
+            if (
+                all(each.operands[0].mode == "HI" for each in operands)
+                and _EXTENSIONS[operands[0].code]
+            ):
+                return sign_extended(left * right)
             return long_product(left, right, is_signed=_EXTENSIONS[operands[0].code])
         if code == "plus":
             return long_sum(*(self._addend(each, "DI") for each in operands))

@@ -71,8 +71,8 @@ _OTHERS = {
 }
 # The intrinsics of the DSP extension, whose unspecs have the names of their instructions.
 _DSP = re.compile(
-    r"\(unspec:SI \[_( _)*\] UNSPEC_((?:U?Q|[SU]H?)(?:(?:ADD|SUB)(?:8|16)|ASX|SAX)"
-    r"|USADA?8|SM(?:UAD|USD|LAD|LSD)X?|SMLAW[BT]|[SU]XTA?B16|SEL)\)"
+    r"\(unspec:[SD]I \[_( _)*\] UNSPEC_((?:U?Q|[SU]H?)(?:(?:ADD|SUB)(?:8|16)|ASX|SAX)"
+    r"|USADA?8|SM(?:UAD|USD|LAL?D|LSL?D)X?|SMLAW[BT]|[SU]XTA?B16|SEL|CRC32C?[BHW])\)"
 )
 _TYPES = {"SF": "f32", "DF": "f64"}
 _OF_INTEGERS = (
@@ -113,14 +113,18 @@ def _shape(rtx: Rtx, registers: list[Rtx], powers: list[int]) -> str:
     return f"({' '.join([f'{rtx.code}:{rtx.mode}', *map(part, rtx.operands)])})"
 
 
-def _text(destination: Rtx, source: Rtx) -> str | None:
+def _text(destination: Rtx, source: Rtx, *, is_big_endian: bool) -> str | None:
     if destination.operands[:1] == (FLAGS,) and source.operands[:1] == (FLOAT_FLAGS,):
         return "vmrs APSR_nzcv, fpscr"
     registers, powers = [destination], list[int]()
     shape = _shape(source, registers, powers)
     modes = {each.mode for each in registers} & _TYPES.keys()
     text, mode = _OTHERS.get(shape), min(modes, default="")
-    if dsp := _DSP.fullmatch(shape):
+    dsp = _DSP.fullmatch(shape)
+    if dsp and destination.mode == "DI":  # which is also what it adds to
+        halves = ", ".join(names_of(destination, is_big_endian))
+        text = f"{dsp[2].lower()} {halves}, {{1}}, {{2}}" if registers[-1] == destination else None
+    elif dsp:
         text = f"{dsp[2].lower()} " + ", ".join(f"{{{at}}}" for at in range(len(registers)))
     if not text and len(modes) == 1:
         shape = shape.replace(f":{mode} ", ":F ")
@@ -139,7 +143,7 @@ def instruction(text: str, is_thumb: bool) -> Operation | None:
     return match(mnemonic, operands, is_thumb=is_thumb)
 
 
-def spelled(each: Rtx, *, is_thumb: bool) -> Operation | None:
+def spelled(each: Rtx, *, is_thumb: bool, is_big_endian: bool) -> Operation | None:
     """Of a `set`. None if it is not one of these."""
     destination, source = each.operands
     is_candidate = source.code in _OF_INTEGERS
@@ -147,5 +151,5 @@ def spelled(each: Rtx, *, is_thumb: bool) -> Operation | None:
         return None
     if destination.code != "reg" and destination.mode != "BLK":
         return None
-    text = _text(destination, source)
+    text = _text(destination, source, is_big_endian=is_big_endian)
     return instruction(text, is_thumb) if text else None

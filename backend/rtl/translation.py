@@ -97,6 +97,10 @@ class RtlTranslator:
             destination.code == "mem" and source.code in _CHOOSING and parts[1:] == _CLOBBERS_FLAGS
         ):
             self._store_either(destination, source)
+        elif source.code == "abs" and source.mode == "SI" and source.operands != (destination,):
+            sign = Rtx("ashiftrt", "SI", (*source.operands, number(31)))  # as the bytes have it
+            flipped = Rtx("xor", "SI", (*source.operands, sign))
+            emitter.assign(assignment(destination, Rtx("minus", "SI", (flipped, sign))))
         elif source == _THREAD_POINTER and parts[1:]:
             self.calls.add_call("__aeabi_read_tp", 0, units_in(destination), insn)
         elif source == _THREAD_POINTER:

@@ -26,6 +26,7 @@ FINAL = "final"  # stands for all from `mach`, which places the constants, to th
 _OF_DEBUGGERS_AND_PADDING = ("alignments", "vartrack")
 # Local labels are kept, since RTL names them. None of these options changes the code.
 _FOR_A_LISTING = ("-dp", "-Wa,-L,--listing-rhs-width=9999,--listing-cont-lines=0")
+_WITH_ALIASING = "-alias-uid"  # points-to sets and cliques, and the numbers that they go by
 _MAY_THROW = re.compile(
     r"(?m)^-f(non-call-)?exceptions$|^(-x)?c\+\+|\.(cc|cp|cxx|cpp|c\+\+|C|CPP|ii)$"
 )
@@ -172,7 +173,7 @@ class GccJob:
     def _dump_option(self, name: str, folder: str) -> str:
         """Only the edges between blocks say where an exception leads."""
         edges = "-blocks" if _MAY_THROW.search("\n".join(self.arguments)) else ""
-        return f"-fdump-rtl-{name}{edges}={os.path.join(folder, name)}"
+        return f"-fdump-rtl-{name}{_WITH_ALIASING}{edges}={os.path.join(folder, name)}"
 
     def _compile(self, options: Sequence[str], folder: str, reading: Reading | None) -> bytes:
         output, rule = Path(folder, "code.o"), os.path.join(folder, "rule")
@@ -194,15 +195,17 @@ class GccJob:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
             path = partial(os.path.join, folder)
             options = [self._dump_option(ALLOCATOR, folder), f"-fdump-rtl-final={path(FINAL)}"]
-            options += [f"-fdump-tree-optimized={path('gimple')}", *_FOR_A_LISTING]
+            options += [f"-fdump-tree-optimized{_WITH_ALIASING}={path('gimple')}"]
+            options += [f"-fdump-rtl-expand-slim-uid={path('expand')}", *_FOR_A_LISTING]
             options += ["-Xassembler", f"-aln={path('listing')}"]
             data = self._compile(options, folder, self.reading)
             final = dict(_read(path(FINAL), _needing_hints))
+            partitions = dict(_read(path("expand"), gimple.partitions_in))
             return Allocation(
                 data,
                 _read(path(ALLOCATOR), dumps.functions_in),
                 dict(_read(path("listing"), partial(listing.functions_in, final=final))),
-                dict(_read(path("gimple"), gimple.functions_in)),
+                dict(_read(path("gimple"), partial(gimple.functions_in, partitions=partitions))),
             )
 
     def first_forms(self) -> Iterator[str]:

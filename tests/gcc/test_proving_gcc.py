@@ -167,6 +167,12 @@ def test_a_callee_reads_and_writes_global_registers(check, body, edit):
         (UNION + "int get(union u *p, union u *q, int x) { p->a = x; return q->b; }", False),
         (UNION + "int get(struct s *p, struct s *q, int x) { p->u.a = x; return q->u.b; }", False),
         (UNION + "int get(union u *p, short *q, int x) { p->b = x; return *q; }", False),
+        ("int get(int *restrict p, int *q, int x) { *p = x; return *q; }", True),
+        ("struct s { char a; int b; }; int get(struct s *p, struct s *q, int x) { p->a = x; "
+         "return q->b; }", True),
+        ("struct __attribute__((may_alias)) s { int a, b; }; int get(struct s *p, struct s *q, "
+         "int x) { p->a = x; return q->b; }", False),
+        ("int get(int *p, int *q, int x) { *p = x; return *q; }", False),
         ('int a[4]; extern int b[4] __attribute__((alias("a")));'
          "int get(int i, int j, int x) { a[i] = x; return b[j]; }", False),
     ],
