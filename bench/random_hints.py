@@ -39,7 +39,7 @@ class RandomHints(Hints):
         return self._toss(self.wildness)
 
     def dead_slots(self, side, state):
-        return self._some(each for each in state.values if isinstance(each, Term))
+        return set(self._some(each for each in state.values if isinstance(each, Term)))
 
     def equal_locations(self, path):
         old, new = (list(each.values) for each in path.sides)
@@ -56,6 +56,8 @@ class RandomHints(Hints):
             for location in self._some(side.values):
                 side.values[location] = self.random.choice(words)
         return [guess] if self._toss() else []
+
+    widening = next_iterations
 
 
 def with_random_hints(seed):

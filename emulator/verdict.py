@@ -38,6 +38,7 @@ class Settings:
     glance: float = 0
     effort: float = 1  # multiplies what the solver and the searches may spend
     proof_only: bool = False  # what needs a solver or a search is `unknown` at once
+    is_final_code: bool = False  # so no pass will trust its promises, and only a broken one counts
     is_second_try: bool = False  # after one with `proof_only`, whose attempts are not made again
 
 
@@ -62,7 +63,6 @@ class Judgement:
     assumptions: tuple[str, ...] = ()  # the proof's, and those of the readers of machine code
     obstacle: Obstacle | None = None  # where the proof stopped
     culprit: str = ""  # the pass at fault, if it comes before those of its step
-    doubts_a_promise: bool = False  # such as a gained `nsw`, in code that is otherwise proved
 
     def __post_init__(self) -> None:
         assert self.proof or not self.passed, "only a proof makes a verdict pass"

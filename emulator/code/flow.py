@@ -115,6 +115,25 @@ class FlowGraph:
         """Control comes to lower ones first, but for loops."""
         return self._run_ranks.get(self._run_starts[position], 0), position
 
+    def last_rank_of_loop(self, one: int, other: int) -> tuple[int, int]:
+        """Of the innermost that holds both positions. The lowest rank if there is none."""
+        loop = self._innermost.get(self._run_starts[one])
+        while loop and self._run_starts[other] not in loop:
+            loop = loop.outer
+        return (self._last_ranks[loop.header], len(self.successors)) if loop else (-1, 0)
+
+    @cached_property
+    def _innermost(self) -> dict[int, Loop]:
+        return {start: loop for loop in self._loops for start in loop.own_blocks}
+
+    @cached_property
+    def _last_ranks(self) -> dict[int, int]:
+        found: dict[int, int] = {}
+        for loop in self._loops:
+            inner = (found[each.header] for each in loop.inner)
+            found[loop.header] = max(*map(self._run_ranks.__getitem__, loop.own_blocks), *inner, 0)
+        return found
+
     @cached_property
     def loop_heads(self) -> set[int]:
         """Every cycle holds one."""

@@ -20,7 +20,7 @@ from emulator.run.inputs import Inputs
 from emulator.run.machine import machine_for
 from emulator.run.outcome import Outcome, Probe
 from emulator.run.pair import Pair
-from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled
+from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
 from emulator.witness import Difference, place_text
 from isa.conditions import AL
 from isa.registers import SP, names_of
@@ -96,7 +96,7 @@ def _overflow(
     most_work = pair.work + budget.PROMISE * settings.effort
     if not (found := search.from_the_entry(settings.effort, most_work).witness):
         reason = f"{claim}, and we found no input that breaks that promise"
-        return Judgement(Verdict.UNKNOWN, reason=reason, doubts_a_promise=True)
+        return unknown(reason)
     inputs, start = found
     image = pair.images(start, ({place.before}, ()))[0]
 
@@ -175,4 +175,4 @@ def broken_promise(
             doubts.append(_overflow(pair, walk, place, gained, subject, settings))
             if doubts[-1].kind:
                 return doubts[-1]
-    return doubts[0] if doubts else None
+    return doubts[0] if doubts and not settings.is_final_code else None

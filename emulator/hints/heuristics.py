@@ -1,6 +1,6 @@
 """Guesses at what corresponds on the two sides."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 
 from emulator.hints.iterations import as_from_a_new_start, next_iteration
 from emulator.hints.slots import Slots
@@ -64,8 +64,8 @@ class Heuristics(Hints):
             lonely -= {each.base for side in origin.sides for each in side.values.values()}
         return bool(lonely)
 
-    def dead_slots(self, side: int, state: Side) -> Iterable[Term]:
-        return self._slots[side].dead_in(state) if self.cuts is Cuts.EARLY else ()
+    def dead_slots(self, side: int, state: Side) -> Set[Term]:
+        return self._slots[side].dead_at(state.position) if self.cuts is Cuts.EARLY else set()
 
     def equal_locations(self, path: Path) -> Iterator[tuple[Location, Iterable[Location]]]:
         if self.cuts is Cuts.EARLY:
@@ -93,12 +93,12 @@ class Heuristics(Hints):
             nearest += [e for name in cut.arrivals if (e := cuts.get(name)) and e not in nearest]
         return None
 
-    def next_iterations(self, cut: Cut) -> Sequence[Path]:
-        if cut.latches:
-            return as_from_a_new_start(cut)
-        first = next(iter(cut.arrivals.values()))[0]
-        guess = next_iteration(first, self._slots) if self.cuts is Cuts.EARLY else None
+    def widening(self, cut: Cut) -> Sequence[Path]:
+        guess = next_iteration(cut.entering, self._slots) if self.cuts is Cuts.EARLY else None
         return [guess] if guess else []
+
+    def next_iterations(self, cut: Cut) -> Sequence[Path]:
+        return as_from_a_new_start(cut)
 
 
 class HeadingFor(Heuristics):

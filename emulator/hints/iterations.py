@@ -73,8 +73,8 @@ def as_from_a_new_start(cut: Cut) -> list[Path]:
     They began from an earlier state. Without this, a value that the loop does not change would
     differ from its own earlier self, and be forgotten for good.
     """
-    first = next(some[0] for origin, some in cut.arrivals.items() if origin not in cut.latches)
-    if not (state := cut.state):
+    first, state = cut.entering, cut.state
+    if not state:
         return []
     guesses, has_changed = [], False
     for path in (

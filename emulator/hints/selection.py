@@ -226,7 +226,7 @@ class Correspondence(SelectionHints):
         )
         return new - old
 
-    def next_iterations(self, cut: Cut) -> Sequence[Path]:
+    def widening(self, cut: Cut) -> Sequence[Path]:
         """Phis pair in order. Each pair gets a new value."""
         path = next(each for some in cut.arrivals.values() for each in some)
         position = path.sides[BEFORE].position

@@ -10,7 +10,6 @@ from operator import or_
 
 from emulator.code.program import Program
 from emulator.kernel.addresses import Addresses
-from emulator.kernel.state import Side
 from isa.conditions import AL
 from isa.terms.term import Term
 
@@ -22,6 +21,7 @@ _WHOLE_STORES = {"STRi12": 4, "t2STRi12": 4, "tSTRspi": 4, "VSTRS": 4, "VSTRD": 
 class Slots:
     def __init__(self, program: Program, addresses: Addresses) -> None:
         self.program, self._addresses = program, addresses
+        self._dead: dict[int, frozenset[Term]] = {}  # by the slots that are live
 
     @cached_property
     def _bits(self) -> dict[str, int]:
@@ -83,8 +83,8 @@ class Slots:
     def written_in_loop(self, head: int) -> list[Term]:
         return [address for address, bits in self._words.items() if bits & self._written[head]]
 
-    def dead_in(self, side: Side) -> list[Term]:
-        if not (words := self._words):
-            return []
-        live = self._live[side.position]
-        return [each for each in words.keys() & side.values.keys() if not words[each] & live]
+    def dead_at(self, position: int) -> frozenset[Term]:
+        live = self._live[position] if self._words else 0
+        if live not in self._dead:
+            self._dead[live] = frozenset(e for e, bits in self._words.items() if not bits & live)
+        return self._dead[live]

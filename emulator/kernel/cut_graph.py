@@ -12,6 +12,7 @@ from emulator.kernel.addresses import ENTRY
 from emulator.kernel.cuts import Cut, Rank
 from emulator.kernel.failures import Failure
 from emulator.kernel.hints import Hints
+from emulator.kernel.relation import BEFORE
 from emulator.kernel.state import Path
 
 Arrivals = dict[Hashable, list[Path]]  # by the name of a cut
@@ -25,19 +26,24 @@ class CutGraph:
     def __init__(self, entry: Path, hints: Hints) -> None:
         self.cuts: dict[Hashable, Cut] = {ENTRY: Cut(ENTRY, ((-1, 0), (-1, 0)), {None: [entry]})}
         self.undone: set[Hashable] = set()  # names of places where no cut is made
-        self._unguessed: set[Hashable] = set()
+        self._unwidened: set[Hashable] = set()
         self.work = 0
         self._hints = hints
+        self._flow = [each.graph for each in entry.overlaps.addresses.programs]
         self._due: list[tuple[Rank, bool, int, Cut]] = []
         self._numbers = count()
         self._make_due(self.cuts[ENTRY])
 
     def _make_due(self, cut: Cut, *, after_its_loop: bool = False) -> None:
-        latches = [self.cuts[name].rank for name in cut.latches] if after_its_loop else []
         cut.is_due = True
-        heapq.heappush(
-            self._due, (max([cut.rank, *latches]), after_its_loop, next(self._numbers), cut)
-        )
+        rank = self._end_of_loop(cut) if after_its_loop else cut.rank
+        heapq.heappush(self._due, (rank, after_its_loop, next(self._numbers), cut))
+
+    def _end_of_loop(self, cut: Cut) -> Rank:
+        """So that all its latches have arrived, and it need not learn from them one by one."""
+        last = max([cut.rank, *(self.cuts[name].rank for name in cut.latches)])
+        end = self._flow[BEFORE].last_rank_of_loop(cut.rank[BEFORE][1], last[BEFORE][1])
+        return max(last, (end, end))
 
     def next_changed(self) -> tuple[Cut, Path] | None:
         """With what now holds there. If there is none, each state covers all its arrivals."""
@@ -46,19 +52,20 @@ class CutGraph:
             if not cut.is_due or self.cuts.get(cut.name) is not cut:
                 continue
             can_guess = cut.guesses_left and not cut.latches.issuperset(cut.arrivals)
-            cut.guesses = self._hints.next_iterations(cut) if can_guess else ()
+            if can_guess and cut.guesses_left == _MOST_GUESSES and cut.name not in self._unwidened:
+                cut.widening = self._hints.widening(cut)
+            cut.guesses = self._hints.next_iterations(cut) if can_guess and cut.latches else ()
             cut.guesses_left -= bool(can_guess)
             self.work += len(cut.arrivals)
             path = cut.update()
-            if cut.guesses and cut.latches:
+            if cut.guesses:
                 self._make_due(cut, after_its_loop=True)
             if path:
                 return cut, path
         return None
 
     def _new_cut(self, name: Hashable, first: Path) -> Cut:
-        programs = first.overlaps.addresses.programs
-        before, after = (e.graph.rank(at) for e, at in zip(programs, first.positions, strict=True))
+        before, after = (e.rank(at) for e, at in zip(self._flow, first.positions, strict=True))
         return Cut(name, (before, after), keeps_formulas=self._hints.keeps_formulas)
 
     def _leave(self, origin: Cut, cut: Cut) -> None:
@@ -81,7 +88,7 @@ class CutGraph:
             if is_latch := origin.rank >= cut.rank:
                 cut.latches.add(origin.name)
             else:
-                cut.guesses_left = 0 if cut.name in self._unguessed else _MOST_GUESSES
+                cut.guesses_left = _MOST_GUESSES
             self._make_due(cut, after_its_loop=is_latch)
         for cut in left:
             self._leave(origin, cut)
@@ -104,14 +111,14 @@ class CutGraph:
         """Those nearest to the entry first."""
         return sorted((e for e in self.cuts.values() if e.failure), key=lambda each: each.rank)
 
-    def drop_the_guesses(self) -> bool:
-        """Whether there were any."""
-        guessing = [each for each in self.cuts.values() if each.guesses]
-        for cut in guessing:
-            cut.guesses_left = 0
-            self._unguessed.add(cut.name)
+    def stop_widening(self) -> bool:
+        """Whether any cut was widened."""
+        widened = [each for each in self.cuts.values() if each.widening]
+        for cut in widened:
+            cut.guesses_left, cut.widening = _MOST_GUESSES, ()
+            self._unwidened.add(cut.name)
             self._make_due(cut)
-        return bool(guessing)
+        return bool(widened)
 
     def undo(self, cut: Cut) -> None:
         """Let the paths that arrive there go on, each with all that it knows."""

@@ -45,10 +45,16 @@ class Cut:
     is_due: bool = False  # for an update
     guesses: Sequence[Path] = ()  # that stand in for those arrivals, for a time
     guesses_left: int = 0
+    widening: Sequence[Path] = ()  # guesses that are kept beside the real arrivals
     state: Path | None = None
     targets: list[Hashable] = field(default_factory=list)  # where its last exploration arrived
     departures: int = 0  # how often it has ceased to arrive somewhere
     failure: Failure | None = None  # the first that this met
+
+    @property
+    def entering(self) -> Path:
+        """The first arrival that is not from round a loop."""
+        return next(some[0] for origin, some in self.arrivals.items() if origin not in self.latches)
 
     def update(self) -> Path | None:
         """What holds now, if that has changed."""
@@ -57,7 +63,7 @@ class Cut:
         arrivals = [
             e for origin, some in self.arrivals.items() if origin not in left_out for e in some
         ]
-        old, new = self.state, _joined(self, [*arrivals, *self.guesses])
+        old, new = self.state, _joined(self, [*arrivals, *self.guesses, *self.widening])
         if old and (old.sides, old.facts.truths) == (new.sides, new.facts.truths):
             return None
         self.state = new
@@ -147,7 +153,7 @@ def _classes(
             key = ones, *[None if e is None else (e.base, e.offset - offset & WORD) for e in column]
             if not (found := classes.get(key)):
                 # In a loop, to widen step by step would take an iteration for each step.
-                if len(known) == len(column) and not (cut.latches or cut.guesses):
+                if len(known) == len(column) and not (cut.latches or cut.widening):
                     widest = max(map(_ones_of, known))
                     ones &= next(width for width in _WIDTHS if widest <= width)
                 variable = known[0].terms.variable((cut.name, side, location), ones)
@@ -206,5 +212,7 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
         before.forgotten |= old.forgotten
         after.forgotten |= new.forgotten
         truths = {e: truth for e, truth in truths.items() if path.facts.truths.get(e) is truth}
+    for joined in (before, after):
+        joined.forgotten = joined.forgotten.difference(joined.values)
     overlaps = type(first.overlaps)(addresses, first.overlaps.aliasing)
     return Path(cut.name, (before, after), type(first.facts)(truths), overlaps)

@@ -3,7 +3,7 @@
 The comment on each says why. `emulator.hints` has the answers that are worth giving.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
 from enum import Enum
 
 from emulator.kernel.addresses import Addresses
@@ -53,9 +53,9 @@ class Hints:
         """Whether to put off a cut. A path that is never cut runs out of work, and so fails."""
         return False
 
-    def dead_slots(self, side: int, state: Side) -> Iterable[Term]:
+    def dead_slots(self, side: int, state: Side) -> Set[Term]:
         """Private words to forget at a cut. What is forgotten equals nothing."""
-        return ()
+        return frozenset()
 
     def equal_locations(self, path: Path) -> Iterable[tuple[Location, Iterable[Location]]]:
         """Of the result, each with some of the original that may hold the same. That is proved."""
@@ -65,7 +65,10 @@ class Hints:
         """One that may have forgotten what the paths from `failed` need. None gives up."""
         return None
 
+    def widening(self, cut: Cut) -> Sequence[Path]:
+        """How paths may come back to a cut. More arrivals can only make it hold less."""
+        return ()
+
     def next_iterations(self, cut: Cut) -> Sequence[Path]:
-        """How paths may come back to a cut. They stand in for those that really do, but never in
-        the end. Where none do they are more arrivals, and so can only make the cut hold less."""
+        """The same, but these stand in for the paths that really do. They never do in the end."""
         return ()

@@ -89,7 +89,7 @@ def clobber(path: Path) -> None:
     addresses, offsets = path.overlaps.addresses, _argument_offsets(path)
     for side in path.sides:
         sp = side.values[SP_UNIT]
-        side.forget([e for e in side.values if isinstance(e, Term) and is_below(e, sp)])
+        side.forget_below(sp)
         for offset in offsets:
             if is_below(sp + offset, addresses.entry_sp):
                 name = path.origin, "argument", path.calls, offset

@@ -441,10 +441,7 @@ class SymbolicProcessor(Processor):
             moves = max(len(state.stack_pointers) - 1, 0) - (has_moved and not self.step.stores)
             state.uses += tuple([Use(each, guard, state.position, moves) for each in self._used])
         if moves_sp and self.side == AFTER:
-            # An interrupt may overwrite whatever lies below.
-            state.forget(
-                [e for e in values if isinstance(e, Term) and is_below(e, values[SP_UNIT])]
-            )
+            state.forget_below(values[SP_UNIT])  # which an interrupt may overwrite
 
     def _mind_the_writes(self) -> None:
         addresses, state = self.addresses, self.state

@@ -141,7 +141,7 @@ class Product:
                 graph.record(cut, self._arrivals, None if cut.name == ENTRY else first)
             if not (failed := graph.failed):
                 break
-            if graph.drop_the_guesses():
+            if graph.stop_widening():
                 continue
             if not (needless := self.hints.cut_to_undo(failed[0], graph.cuts, self._work)):
                 yield from filter(None, (each.failure for each in failed))

@@ -1,6 +1,6 @@
 """The symbolic state of both sides, on one path."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Set
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -158,9 +158,14 @@ class Side:
         self.loads = self.risks = self.stack_pointers = self.atomics = self.watched = self.uses = ()
         self.spare_loads = frozenset()
 
-    def forget(self, slots: Iterable[Term]) -> None:
-        if held := [each for each in slots if self.values.pop(each, None) is not None]:
-            self.forgotten = self.forgotten.union(held)
+    def forget(self, slots: Set[Location]) -> None:
+        if slots:
+            for each in self.values.keys() & slots:
+                del self.values[each]
+            self.forgotten |= slots
+
+    def forget_below(self, sp: Term) -> None:
+        self.forget({e for e in self.values if isinstance(e, Term) and is_below(e, sp)})
 
     def keep_only_the_live(self, graph: FlowGraph) -> None:
         live, values = graph.live[self.position] | SP, self.values

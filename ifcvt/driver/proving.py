@@ -35,11 +35,9 @@ def judged_step(step: PassSpan, options: Options, *, keeps_code: bool, is_alone:
 
 def _end_to_end(step: PassSpan, options: Options) -> Judged:
     """Only a proof is tried. What it does not settle is left for `explaining`."""
-    settings = proof_only(options.settings)
+    settings = replace(proof_only(options.settings), is_final_code=True)
     try:
         before, after, judgement = judged(step, options, settings)
-        if judgement.doubts_a_promise:
-            judgement = judged(step, options, settings, minds_claims=False)[2]
     except InputError as error:
         return Judged(step, Result("", "", unknown(str(error))), error)
     if not judgement.passed:

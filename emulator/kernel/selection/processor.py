@@ -92,7 +92,7 @@ class IrProcessor(SymbolicProcessor):
             self.state.trouble = Trouble(Obstacle.LAYOUT, "its calls' frames nest")
         self._overlaps.room, values = size, self.state.values
         stale = [at for at, each in values.items() if self._is_outgoing(at, each)]
-        self.state.forget([each for each in stale if isinstance(each, Term)])
+        self.state.forget({each for each in stale if isinstance(each, Term)})
         for location in (each for each in stale if not isinstance(each, Term)):
             self.path.unknowns += 1
             values[location] = self.terms.variable(

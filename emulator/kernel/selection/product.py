@@ -238,7 +238,7 @@ class SelectionProduct(Product):
         """The callee may have overwritten its arguments."""
         super()._return_from_call(path)
         after, outgoing = path.sides[AFTER], self.addresses.of(OUTGOING)
-        after.forget([e for e in after.values if isinstance(e, Term) and e.base is outgoing])
+        after.forget({e for e in after.values if isinstance(e, Term) and e.base is outgoing})
 
     # Cuts.
 
