@@ -98,7 +98,8 @@ class FromIr:
         if code.has_virtual_registers and not code.frame.is_laid_out:
             code.frame = replace(code.frame, awaits_prologue=True)  # whatever its marks say
         translation = self._translated(code, choices_for(code, latitude), Purpose.RUN)
-        runs = IrRunner(translation, code, latitude, outlined, avoids_poison=self.source.is_from_c)
+        is_from_c, homes = self.source.is_from_c, self.source.homes
+        runs = IrRunner(translation, code, latitude, outlined, is_from_c=is_from_c, homes=homes)
         require_comparable(translation, runs.program, latitude)
         return runs
 

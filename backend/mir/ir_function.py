@@ -3,7 +3,8 @@
 Each of its instructions is only a line to show. What the lines mean is in `emulator.code.ir`.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from backend.ir.module import Definition, IrModule
 from backend.ir.reader import outline
@@ -17,7 +18,9 @@ LINE_OF_IR = "LINE_OF_IR"
 
 @dataclass(eq=False)
 class IrFunction(Function):
-    is_from_c: bool = False  # whether it stands in for C, where to make poison is undefined
+    is_from_c: bool = False  # whether it stands in for C, which leaves more undefined
+    # For the other side's variables: the name by which it reaches each, and the offset from that.
+    homes: Mapping[str, tuple[str, int]] = field(default_factory=dict)
 
     @property
     def definition(self) -> Definition:

@@ -9,6 +9,7 @@ TABLES = 0x6A000000  # each word of a jump table holds its own address
 TABLE_SIZE = 0x40000
 CONSTANTS, CONSTANT_SIZE = range(0x64000000, 0x68000000), 64
 _GLOBALS = 0x20000000
+SYMBOLS = range(_GLOBALS, 0x40000000)
 GOT = range(0x50000000, 0x60000000, 256)
 
 

@@ -22,9 +22,11 @@ from emulator.run.input_syntax import number_text, settings_of
 from emulator.run.inputs import Inputs, word_pool
 from emulator.run.ir.concrete import UnusableInputError
 from emulator.run.ir.follower import WrongResult, follower_for
+from emulator.run.ir.from_c import InterpreterOfC
 from emulator.run.ir.interpreter import Chooser, Interpreter, IrTrace
 from emulator.run.ir.latitude import Latitude
 from emulator.run.ir.memory import AddressMap
+from emulator.run.ir.names import SharedNames
 from emulator.run.outcome import Access, Outcome
 from emulator.run.pair import executed
 from emulator.verdict import Judgement, Kind, miscompiled
@@ -35,6 +37,7 @@ from isa.terms.operators import WORD
 
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.1, 7.75, 100.0, 255.0, -300.25, 3e9, -1e10)
 _MOST_SHRINKS = 150
+_MOST_IN_VAIN = 60  # runs of another compiler's code, of which none could be compared
 _FIRST_POINTER = 0x10000000
 
 
@@ -100,11 +103,16 @@ class IrRunner:
         latitude: Latitude,
         outlined: Mapping[str, Function] | None = None,
         *,
-        avoids_poison: bool = False,
+        is_from_c: bool = False,
+        homes: Mapping[str, tuple[str, int]] = {},
     ) -> None:
-        self.translation, self.latitude, self._avoids_poison = translation, latitude, avoids_poison
+        self.translation, self.latitude = translation, latitude
+        self._interpreter = InterpreterOfC if is_from_c else Interpreter
         self.program = Program(code, outlined=outlined)
-        self._layout = AddressMap(translation)
+        self._names = None
+        if latitude is Latitude.ANY_COMPILER:
+            self._names = SharedNames(translation, self.program, homes)
+        self._layout = AddressMap(translation, self._names.homes if self._names else {})
         self.count = self.work = 0  # of the runs that were compared; of all steps
         self.obstacles: Counter[str] = Counter()  # to the other runs
 
@@ -118,16 +126,14 @@ class IrRunner:
 
     def trace(self, inputs: Inputs, choose: Chooser | None = None) -> IrTrace:
         """Raises `UnusableInputError`."""
-        interpreter = Interpreter(self._layout, inputs, choose)
+        interpreter = self._interpreter(self._layout, inputs, choose)
         try:
-            trace = interpreter.run()
+            return interpreter.run()
         finally:
             self.work += len(interpreter.trace.steps) + 20
-        if trace.has_made_poison and self._avoids_poison:
-            raise UnusableInputError("it makes poison, which in C is undefined at once")
-        return trace
 
     def follow(self, trace: IrTrace, *, is_traced: bool = False) -> IrRun:
+        """Raises `UnusableInputError`."""
         image = self._traced if is_traced else self._plain
         follower = follower_for(image)
         outcome, faults = follower.follow(image, trace, self.latitude)
@@ -137,6 +143,8 @@ class IrRunner:
             if not is_traced:
                 return self.follow(trace, is_traced=True)
             faults = list(islice(self._alignment_faults(outcome, trace), 1))
+        if faults and self._names and (doubt := self._names.doubt(trace, outcome)):
+            raise UnusableInputError(doubt)
         return IrRun(trace, outcome, faults, has_agreed and not faults)
 
     def _alignment_faults(self, outcome: Outcome, trace: IrTrace) -> Iterator[WrongResult]:
@@ -180,7 +188,8 @@ class IrRunner:
             # It must show again with nothing left to choose.
             if run and run.faults and (again := self.run(run.trace.inputs)) and again.faults:
                 return again
-            if self.work > most_work:
+            is_hopeless = self._names and not self.count and count >= _MOST_IN_VAIN
+            if self.work > most_work or is_hopeless:
                 break
         return None
 

@@ -37,14 +37,11 @@ class Release:
     @property
     def clang(self) -> str | None:
         """The clang that goes with this llc."""
-        beside = Path(self.llc).resolve().with_name("clang")
-        return shutil.which(str(beside)) or shutil.which(f"clang-{self.major}")
+        return self.program("clang")
 
-    def demangled(self, symbols: list[str]) -> dict[str, str]:
-        """Empty if it comes with no llvm-cxxfilt."""
-        program = shutil.which(str(Path(self.llc).resolve().with_name("llvm-cxxfilt")))
-        names = process.run([program, *symbols], 20).output.splitlines() if program else []
-        return dict(zip(symbols, names, strict=False))
+    def program(self, name: str) -> str | None:
+        beside = Path(self.llc).resolve().with_name(name)
+        return shutil.which(str(beside)) or shutil.which(f"{name}-{self.major}")
 
 
 @cache

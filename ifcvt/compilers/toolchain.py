@@ -17,6 +17,7 @@ from ifcvt.inputs.model import LeftOutError
 # Without a GCC for the default target, clang would take the host's C library for its own.
 _CROSS_HEADERS = "/usr/arm-linux-gnueabihf/include"
 _NEWLIB = "/usr/lib/arm-none-eabi/include"  # which clang does not look for
+_MAY_BE_SOFT = re.compile(r"-mfloat-abi=soft|-msoft-float")
 _CHOOSES_HEADERS = re.compile(r"--?(target|sysroot|isysroot|nostd(lib)?inc)")
 
 
@@ -40,6 +41,9 @@ def job_of_source(release: Release, path: str, flags: Sequence[str]) -> Job:
     words = (f"--target={DEFAULT_TRIPLE}", "-O2", *flags, "-c", os.path.join(".", path))
     if os.path.isdir(_CROSS_HEADERS) and not any(map(_CHOOSES_HEADERS.match, flags)):
         words += ("-isystem", _CROSS_HEADERS)
+        if any(map(_MAY_BE_SOFT.match, flags)):  # they lack a file for that, with no declaration
+            stubs = f"{_CROSS_HEADERS}/gnu/stubs"
+            words += ("-Xclang", "-remap-file", "-Xclang", f"{stubs}-soft.h;{stubs}-hard.h")
     elif os.path.isdir(_NEWLIB) and any("none-eabi" in each for each in flags):
         words += () if "-nostdinc" in flags else ("-idirafter", _NEWLIB)
     command = BuildCommand(path, os.getcwd(), (clang.path, *words))

@@ -24,6 +24,8 @@ from ifcvt.inputs.llvm_passes import SELECTION
 
 Outlined = Mapping[str, Function]
 _ARM_INTRINSIC = re.compile(r"@llvm\.arm\.(\w+)")
+_OWN_CONVENTION = re.compile(r"\b(naked|interrupt|swifterror|cc ?\d+|(?!arm_|fast)\w+cc)\b")
+_RUNS_OF_ANY_CODE = 400
 _IR_PASSES = "a pass on IR"
 
 
@@ -145,10 +147,18 @@ def against_any_code(before: IrFunction, code: Function, settings: Settings) -> 
     """Machine code that some other compiler, or another run of this one, has made."""
     if (alone := judge_alone(code)).kind is Kind.UNENCODABLE:
         return alone
+    heading = before.definition.text.lstrip().partition("@")[0]
+    is_ordinary = not _OWN_CONVENTION.search(f"{heading} {before.definition.attributes}")
+    breach = alone if alone.kind and is_ordinary else None
+    if heading.startswith(("define internal", "define private")):
+        return breach or unknown("it is static, so a compiler may have fitted it to its callers")
     judge = FromIr(before, settings)
-    found = judge.search(code, Latitude.ANY_COMPILER, work=4 * budget.SEARCH_FROM_IR)
+    work = 4 * budget.SEARCH_FROM_IR
+    found = judge.search(code, Latitude.ANY_COMPILER, work=work, most_runs=_RUNS_OF_ANY_CODE)
     if found.kind:
         return found
+    if breach:
+        return breach
     runs, problems = found.coverage.runs, found.coverage.not_run
     reason = (
         f"no proof, and no difference in {runs} runs"

@@ -1,7 +1,7 @@
 """A function of LLVM IR as the "before" side of a step."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from textwrap import indent
 
@@ -27,6 +27,7 @@ class Ir:
     history: History | None = None  # from there to here
     known: dict[str, Judgement] = field(default_factory=dict)  # so that nothing is judged twice
     is_from_c: bool = False  # whether it only stands in for the C that another compiler was given
+    homes: Mapping[str, tuple[str, int]] = field(default_factory=dict)  # as for `IrFunction`
 
     @staticmethod
     def behind(selected: Document, float_abi: str) -> "Ir":
@@ -45,7 +46,7 @@ class Ir:
 
     def read(self, _original: Function | None = None) -> IrFunction:
         function = ir_function(self.name, self.ir, self.target, self.file)
-        function.is_from_c = self.is_from_c
+        function.is_from_c, function.homes = self.is_from_c, self.homes
         return function
 
 

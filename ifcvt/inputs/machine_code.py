@@ -122,6 +122,7 @@ class Lifted:
     size: int
     hints: tuple[tuple[str, Signature], ...] = ()  # from the other side, by callee or "" for itself
     other: "Lifted | None" = None  # that it is to be compared with, if that is machine code too
+    joined: tuple[str, ...] = ()  # the layouts of the areas of data that are to go by one name
 
     @property
     def lifter(self) -> Lifter:
@@ -130,7 +131,7 @@ class Lifted:
     def read(self, original: Function | None = None) -> Function:
         if original is None:
             return self._as_original()
-        joined = (provenance_of(original) or Provenance()).joined
+        joined = self.joined or (provenance_of(original) or Provenance()).joined
         return self.lifter.function(self.routine, results=_results_of(original), joined=joined)
 
     def _as_original(self) -> Function:

@@ -27,6 +27,7 @@ from isa.conditions import members
 from isa.registers import CALLEE_SAVED, SP, clobbered_by, names_of, units
 from isa.row import CALL, Flow
 from isa.terms.ieee import OpenResultError
+from isa.terms.operators import WORD
 
 _CODE, _LEAST_CODE = 0xB3000000, 1 << 16
 _FUEL = 25 * FUEL  # which is far more than the IR had
@@ -137,7 +138,7 @@ class Follower(Machine):
                 return False
             is_copy = found[2] in ("memcpy", "memmove")
             for at, byte in enumerate(
-                [self._world.peek(source + e) if is_copy else source for e in range(size)]
+                [self._world.load(source + e & WORD, 1) if is_copy else source for e in range(size)]
             ):
                 self._world.store((target + at) % 2**32, 1, byte)
             self._spoil(state, garbage if found[1] else [target, *garbage[1:]])
@@ -279,8 +280,7 @@ class Follower(Machine):
         for at in sorted(
             each for each in written if each in LOCALS and memory.layout.object_at(each) in passed
         ):
-            is_padding = self._latitude is Latitude.ANY_COMPILER and at in self._trace.copied
-            if not is_padding and (home := self._home_of(at)) is not None:
+            if (home := self._home_of(at)) is not None:
                 pairs.append((at, home))
 
         def expected(address: int) -> int | None:

@@ -72,7 +72,7 @@ class IrTrace:
     readers: dict[int, int] = field(default_factory=dict)  # the step that last accessed each byte
     copied: set[int] = field(default_factory=set)  # the bytes that `memcpy` or its kin has stored
     is_unaligned: bool = False  # whether any access of it is less aligned than it could be
-    has_made_poison: bool = False
+    named: set[str] = field(default_factory=set)  # the symbols whose addresses it has used
 
 
 class Interpreter(Calculator):
@@ -101,7 +101,10 @@ class Interpreter(Calculator):
 
     def _address(self, operand: Operand) -> int:
         place = places.place_of(operand, "")
+        if operand.kind == "s" and self._instruction.op.flow is not CALL:
+            self.trace.named.add(place.base.name)
         if operand.kind != "f":
+            place = self.layout.moved_home(place)
             return address_of(place, is_thumb=self.is_thumb)
         start = (
             self._entry_sp
@@ -246,9 +249,6 @@ class Interpreter(Calculator):
         if truth.value:
             raise UnusableInputError("it freezes poison, which may give any value")
 
-    def note_poison(self, truth: Term) -> None:
-        self.trace.has_made_poison |= bool(truth.value)
-
     def provide(self, location: int | Term, word: Term, mask: Term) -> None:
         unit, offset = (
             (None, location.offset - self.memory.sp)
@@ -278,8 +278,11 @@ class Interpreter(Calculator):
             data = self._loaded(source, size)
         if size:
             self.memory.check(target, size, "", is_store=True)
+        self._put_copy(target, data, None if name == "memset" else source)
+
+    def _put_copy(self, target: int, data: Sequence[int | None], source: int | None) -> None:
         self._put(target, data)
-        self.trace.copied.update(range(target, target + size))
+        self.trace.copied.update(range(target, target + len(data)))
 
     def _note_event(self, flow: Flow, target: int = 0, name: str = "") -> IrEvent:
         event = IrEvent(

@@ -1,17 +1,15 @@
 """What may lie between a function of IR and its machine code, and so what a difference shows."""
 
 import re
-from collections.abc import Iterator
 from enum import Enum
 
 from backend.ir.model import UnsupportedError
 from backend.mir.model import Function
-from emulator.code import places
 from emulator.code.ir.builder import Choices
 from emulator.code.ir.selected import helpers_of
 from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
-from isa.row import Flow
+from emulator.run.ir.names import symbols_of
 
 # A compiler knows what these return, and may count on that.
 _BUILT_IN = re.compile(
@@ -21,7 +19,6 @@ _BUILT_IN = re.compile(
     r"|f(abs|mod|min|max|ma|dim)|l*round|l*rint|nearbyint|copysign|ldexp|frexp|modf|scalbn|nan"
     r"|remainder)[fl]?|_Z[nd][wal].*"
 )
-_LOCAL = ("internal", "private")
 
 
 class Latitude(Enum):
@@ -44,25 +41,13 @@ def is_known_to_compilers(translation: Translation, name: str) -> bool:
     return is_defined or is_built_in(name)
 
 
-def _symbols_of(program: Program) -> Iterator[places.Base]:
-    """Those whose addresses it takes."""
-    is_big_endian = program.function.target.is_big_endian
-    for step in (each for each in program.steps if not each.callee and each.flow is not Flow.ASM):
-        for place in (step.place_of(at) for at, kind in enumerate(step.op.kinds) if kind in "sc"):
-            words: list[int | places.Place] = [place]
-            if place.base.kind == places.CONSTANT:
-                words = places.words_of_constant(place.base.name, is_big_endian=is_big_endian)
-            bases = (each.base for each in words if not isinstance(each, int))
-            yield from (each for each in bases if each.kind == places.SYMBOL)
-
-
 def require_comparable(translation: Translation, program: Program, latitude: Latitude) -> None:
     """Raises `UnsupportedError` unless both sides mean the same by each name."""
     reader = translation.reader
     is_selected = latitude is Latitude.NONE and program.function.has_virtual_registers
     if program.jump_targets and not is_selected:
         raise UnsupportedError("the address of a block that a pass may have renamed")
-    for base in _symbols_of(program):
+    for base in () if latitude is Latitude.ANY_COMPILER else symbols_of(program):
         if base.modifier not in ("", "got") or "@" + base.name not in translation.symbols:
             raise UnsupportedError(f"{base.name}, which the IR does not name")
     for name in sorted(translation.symbols):
@@ -70,11 +55,3 @@ def require_comparable(translation: Translation, program: Program, latitude: Lat
             reader.variable(name) or reader.declaration(name)
         ):
             raise UnsupportedError(f"{name}, which may be another name for something")
-    if latitude is not Latitude.ANY_COMPILER:
-        return
-    if any(each in translation.body.signature.result.attributes for each in _LOCAL):
-        raise UnsupportedError("a static function, whose arguments a compiler may change")
-    for name in sorted(translation.symbols):
-        variable = reader.variable(name)
-        if variable and variable.is_local and not variable.is_constant:
-            raise UnsupportedError(f"{name}, a static variable that a compiler may change")

@@ -1,6 +1,7 @@
 """Memory as the IR has it: objects with bounds, bytes that may be poison, and promises to keep."""
 
 from bisect import bisect_right
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from emulator.code import places
 from emulator.code.ir.builder import ARGUMENTS, LOCALS
 from emulator.code.ir.constants import initial_bytes
 from emulator.code.ir.translation import Translation
-from emulator.encode.addresses import base_address
+from emulator.encode.addresses import address_of, base_address
 from emulator.run.inputs import STACK, seeded_word
 from emulator.run.ir.concrete import UnusableInputError
 
@@ -34,8 +35,9 @@ class Object(NamedTuple):
 class AddressMap:
     """Where a function's objects lie in every run, and what its constants hold."""
 
-    def __init__(self, translation: Translation) -> None:
-        self.translation = translation
+    def __init__(self, translation: Translation, homes: Mapping[str, tuple[str, int]] = {}) -> None:
+        """`homes` are for variables that the code reaches by another name, and an offset."""
+        self.translation, self._homes = translation, homes
         self.aliasing = Aliasing(translation)
         self.locals: dict[str, Object] = {}
         start = FIRST_SP + _SPACING
@@ -60,10 +62,15 @@ class AddressMap:
             a.start + a.size <= b.start for a, b in pairs
         )
 
+    def moved_home(self, place: places.Place) -> places.Place:
+        if place.base.kind != places.SYMBOL or place.base.name not in self._homes:
+            return place
+        area, offset = self._homes[place.base.name]
+        return place._replace(base=places.Base(places.SYMBOL, area), offset=place.offset + offset)
+
     def address_of(self, name: str) -> int:
-        return base_address(
-            places.Base(places.SYMBOL, name[1:]), is_thumb=self.translation.is_thumb
-        )
+        place = self.moved_home(places.Place(places.Base(places.SYMBOL, name[1:])))
+        return address_of(place, is_thumb=self.translation.is_thumb)
 
     def object_at(self, address: int) -> Object | None:
         """Its end counts as a part of it."""

@@ -1,0 +1,94 @@
+"""Runs IR that stands in for C, which leaves more to a compiler than the IR does.
+
+The IR is clang's, with no optimisation. There every access to a scalar of C has a `!tbaa` tag. One
+with none is to a bit-field, to padding, or to a whole structure that is passed in registers.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from emulator.code.ir.builder import LOCALS
+from emulator.code.ir.translation import Translation, static_allocas
+from emulator.run.inputs import Inputs
+from emulator.run.ir.concrete import UnusableInputError
+from emulator.run.ir.interpreter import Chooser, Interpreter, IrEvent, IrTrace
+from emulator.run.ir.memory import HEAP, AddressMap
+from isa.row import Flow
+from isa.terms.term import Term
+
+_REACH = 1 << 15  # of a pointer that an input chooses
+
+
+@lru_cache(maxsize=4)
+def _scalar_locals(translation: Translation) -> set[str]:
+    return {each.name for each in static_allocas(translation.body) if each.subject.width}
+
+
+class InterpreterOfC(Interpreter):
+    def __init__(self, layout: AddressMap, inputs: Inputs, choose: Chooser | None = None) -> None:
+        super().__init__(layout, inputs, choose)
+        self._may_be_padding: set[int] = set()
+        self._bit_field = -1  # the address of the last access, if that was a load with no tag
+
+    def _has_no_tag(self) -> bool:
+        line = self.translation.line_of(self._instruction)
+        if not line or line.opcode not in ("load", "store") or "tbaa" in line.metadata:
+            return False
+        return line.operands[-1].name not in _scalar_locals(self.translation)
+
+    def load_poison(self, address: Term, size: int) -> Term:
+        span, has_no_tag = range(address.offset, address.offset + size), self._has_no_tag()
+        self._bit_field = address.offset if has_no_tag else -1
+        if has_no_tag and any(at in self._may_be_padding or at in self.trace.copied for at in span):
+            return self.terms.constant(True)
+        return super().load_poison(address, size)
+
+    def store(self, address: Term, size: int, word: Term) -> None:
+        super().store(address, size, word)
+        span = range(address.offset, address.offset + size)
+        self.trace.copied.difference_update(span)
+        if self._has_no_tag() and address.offset != self._bit_field:
+            self._may_be_padding.update(span)
+        else:
+            self._may_be_padding.difference_update(span)
+
+    def _put_copy(self, target: int, data: Sequence[int | None], source: int | None) -> None:
+        """A compiler may take a local structure apart, and then loses its padding."""
+        origin = None if source is None else self.layout.object_at(source)
+        is_lost = target in LOCALS or (origin is not None and origin.is_constant)
+        span = range(target, target + len(data))
+        sources = span if source is None else range(source, source + len(data))
+        lost = [
+            at
+            for at, its_source in zip(span, sources, strict=True)
+            if is_lost or (source is not None and its_source in self._may_be_padding)
+        ]
+        self._may_be_padding.difference_update(span)
+        self._may_be_padding.update(lost)
+        super()._put_copy(target, data, source)
+
+    def note_poison(self, truth: Term) -> None:
+        if truth.value:
+            raise UnusableInputError("it makes poison, which in C is undefined at once")
+
+    def _note_event(self, flow: Flow, target: int = 0, name: str = "") -> IrEvent:
+        if flow is Flow.TRAP:  # as do the checks that clang has been asked to add
+            raise UnusableInputError("it does what C leaves undefined")
+        event = super()._note_event(flow, target, name)
+        event.written.update(dict.fromkeys(self._may_be_padding & event.written.keys()))
+        return event
+
+    def _finished(self) -> IrTrace:
+        """With no optimisation, the IR does not show which accesses a `restrict` pointer makes."""
+        parameters, inputs = self.translation.body.signature.parameters, self.inputs
+        restricted = [each.name for each in parameters if "noalias" in each.attributes]
+        given = [*inputs.words.values(), *inputs.results.values()]
+        for at in (each for each in inputs.memory if restricted and not each % 4):
+            data = bytes(inputs.memory.get(at + each, 0) for each in range(4))
+            given.append(int.from_bytes(data, "big" if self.is_big_endian else "little"))
+        for name in restricted:
+            register = str(self.translation.values[name][0].words[0].value)
+            pointer = self._values[register][0].offset if register in self._values else 0
+            if pointer in HEAP and sum(abs(each - pointer) < _REACH for each in given) > 1:
+                raise UnusableInputError("another pointer may reach what a restrict pointer does")
+        return super()._finished()
