@@ -79,7 +79,7 @@ class _Judge:
     def _compiled(
         self, setup: Setup, functions: Mapping[str, str]
     ) -> Iterator[tuple[str, Document | Judgement]]:
-        """Leaves out what is not valid IR."""
+        """Leaves out what is not valid IR, and gives up if llc hangs."""
         parts, failed_runs = [list(functions)], 0
         while parts and failed_runs < _MOST_FAILED_RUNS:
             if not (names := parts.pop()):
@@ -91,6 +91,8 @@ class _Judge:
                 documents = split_documents(done.output, "repro.ll", setup.target)[1]
                 yield from ((each.name, each) for each in documents if each.name in functions)
                 continue
+            if done.status is None:
+                return
             failed_runs += 1
             blamed = names[0] if len(names) == 1 else done.blamed or _named_in(done.errors, module)
             if blamed not in names:
