@@ -57,10 +57,10 @@ def store(
 
 @cache
 def loading(width: int, offset: int, mask: int = 0, *, is_noundef: bool = False) -> Effect:
-    """`mask` has the bits that may be set, if the program is undefined where others are."""
+    """`mask` has the bits of its top word that may be set, if it is undefined where others are."""
     size = (width + 7) // 8
-    if width % 8 and width < 32:
-        mask = mask or (1 << width) - 1  # only a store of this type may have written it
+    if width % 8:
+        mask = mask or (1 << width % 32) - 1  # only a store of this type may have written it
 
     def act(cpu: Processor, poisons: Sequence[Term], pointer: Integer) -> Outputs:
         cpu.assume(poisons[0].negated())
@@ -71,7 +71,8 @@ def loading(width: int, offset: int, mask: int = 0, *, is_noundef: bool = False)
         if is_noundef:
             cpu.assume(poison.negated())
         if mask:
-            value = Integer([cpu.assume_equal(value.word, value.word & mask)], width)
+            *lower, top = value.words
+            value = Integer([*lower, cpu.assume_equal(top, top & mask)], width)
         return [value.extended(width)], poison
 
     return Effect(f"load i{width} {offset} {mask} {is_noundef}", (width,), act)

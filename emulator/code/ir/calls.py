@@ -282,6 +282,8 @@ class Calls:
             and kept[0].type.width == 32
             and not kept[0].type.is_float
         )
+        if kept and not keeps_r0 and builder.is_for_a_run:
+            raise UnsupportedError("a callee that returns an argument other than a word in r0")
         builder.add(
             self._transfer(
                 target.words[0], is_last=is_last, is_non_secure=is_non_secure, keeps_r0=keeps_r0
