@@ -1,15 +1,16 @@
 """Guesses at what corresponds in a function of IR and in selection's output for it."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from backend.ir import model as ir
 from backend.ir.types import unquoted
 from backend.mir.constants import symbol_name
-from backend.mir.instruction import Operation
+from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
+from emulator.code.ir.accesses import pieces_of
 from emulator.code.ir.builder import Choices
 from emulator.code.ir.copies import LIBRARY_FUNCTION
 from emulator.code.ir.selected import asm_forms_in, helpers_of, library_callee
@@ -32,6 +33,8 @@ _CONSTANT_MOVES = ("MOVi", "MOVi16", "MOVi8", "MOVi32imm")
 _REGISTER_CLASS = re.compile(r"id: (\d+), class: (\w+)")
 _WORDS_IN_A_CLASS = {"dpr": 2, "qpr": 4, "mqpr": 4, "dpair": 4}
 _TO_SIGNED = re.compile(r"VTOSIZ|__aeabi_[fd]2iz")
+_PLAIN_ACCESS = re.compile(r"(?:t2?)?(?:LDR|STR)(?!D|LIT)S?([BH]?)")
+_SIZES = {"B": 1, "H": 2, "": 4}
 _NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
 
 
@@ -99,7 +102,7 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
     made = {
         str(e.op.values[0]): e.op
         for e in function.instructions()
-        if e.op.output_count and e.op.values
+        if e.op.output_count and e.op.kinds[0] == "v"
     }
     choices.fuses = any(
         each.opcode.startswith(("VFM", "VFNM", "MVE_VFM")) for each in made.values()
@@ -128,16 +131,18 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
     return choices
 
 
-def _accesses(program: Program, labels: list[str]) -> dict[str, Counter[tuple[bool, int | None]]]:
-    found: dict[str, Counter[tuple[bool, int | None]]] = {}
-    for label, instruction in zip(labels, program.instructions, strict=True):
-        for each in instruction.memory_operands if instruction.memory else ():
-            is_argument = each.base.startswith("%fixed-stack") and each.is_invariant
-            if each.base not in _NOT_SHARED and not is_argument:
-                # Thumb-1 loads a whole word of the frame, whatever part of it is wanted.
-                size = 4 if instruction.op.opcode == "tLDRspi" else each.size
-                found.setdefault(label, Counter())[each.stores, size] += 1
-    return found
+def _sizes_accessed(instruction: Instruction) -> Iterator[int]:
+    """FastISel leaves memory operands out, or gives them the size of a whole object."""
+    shared = [
+        each
+        for each in (instruction.memory_operands if instruction.memory else ())
+        if each.base not in _NOT_SHARED
+        and not (each.base.startswith("%fixed-stack") and each.is_invariant)
+    ]
+    if (shared or not instruction.memory) and (plain := _PLAIN_ACCESS.match(instruction.op.opcode)):
+        yield _SIZES[plain[1]]
+    else:
+        yield from (piece for each in shared for _, piece in pieces_of(each.size or 4))
 
 
 def _may_copy_an_argument(block: Block) -> bool:
@@ -149,7 +154,7 @@ class Correspondence(SelectionHints):
     def __init__(self, allowance: int, *, is_thorough: bool = False, meets: bool = True) -> None:
         """Unless the sides are to meet at joins, each path goes on until it comes to a loop."""
         super().__init__(Cuts.AT_LOOPS, allowance)
-        self.matches_all_values = is_thorough
+        self.is_thorough = is_thorough
         self._meets = meets
 
     def begin(self, addresses: Addresses) -> None:
@@ -205,11 +210,28 @@ class Correspondence(SelectionHints):
             for each in after.function.blocks
             if each not in named.values() and _may_copy_an_argument(each)
         }
-        first, second = map(_accesses, self.programs, self._labels)
-        uneven = {e for e in first.keys() | second.keys() if first.get(e) != second.get(e)}
-        self.split_accesses = [
-            {at for at, label in enumerate(labels) if label in uneven} for labels in self._labels
-        ]
+        self.split_accesses = self._uneven_accesses()
+
+    def _accesses(self, side: int) -> dict[str, Counter[tuple[bool, int]]]:
+        """For each block: how many loads and how many stores it has of each size."""
+        found: dict[str, Counter[tuple[bool, int]]] = defaultdict(Counter)
+        program = self.programs[side]
+        for label, each, step in zip(
+            self._labels[side], program.instructions, program.steps, strict=True
+        ):
+            # Its width matters only if some store may overlap it, which is rare for a local.
+            is_of_a_local = not self.is_thorough and side == AFTER and "f" in each.op.kinds
+            if step.stores or (step.loads and not is_of_a_local):
+                found[label].update((step.stores, size) for size in _sizes_accessed(each))
+        return found
+
+    def _uneven_accesses(self) -> list[set[int]]:
+        """Where the result has accesses of sizes that the IR's do not account for."""
+        old, new = map(self._accesses, (BEFORE, AFTER))
+        uneven = {each for each in self._ranks if new[each] - old[each]}
+        if self.is_thorough:
+            uneven |= {each for each in self._ranks if old[each] - new[each]}
+        return [{at for at, e in enumerate(labels) if e in uneven} for labels in self._labels]
 
     @staticmethod
     def _label_at(program: Program) -> list[str]:

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain
-from operator import attrgetter, itemgetter, or_
+from operator import itemgetter, or_
 
 from emulator.kernel import stack_pointer
 from emulator.kernel.escapes import escaped_with
@@ -26,9 +26,8 @@ from isa.terms.operators import WORD
 from isa.terms.term import Term
 
 MOST_FACTS = 24
-_WIDTHS = (1, 0xFF, 0xFFFF, WORD)
 
-_location_of, _ones_of = itemgetter(0), attrgetter("ones")
+_location_of = itemgetter(0)
 
 Rank = tuple[tuple[int, int], tuple[int, int]]  # of its position on each side
 _Column = tuple[Term | None, ...]  # a location's term on each arrival; None where it is undefined
@@ -153,10 +152,11 @@ def _classes(
             key = ones, *[None if e is None else (e.base, e.offset - offset & WORD) for e in column]
             if not (found := classes.get(key)):
                 # In a loop, to widen step by step would take an iteration for each step.
+                terms, name = known[0].terms, (cut.name, side, location)
                 if len(known) == len(column) and not (cut.latches or cut.widening):
-                    widest = max(map(_ones_of, known))
-                    ones &= next(width for width in _WIDTHS if widest <= width)
-                variable = known[0].terms.variable((cut.name, side, location), ones)
+                    variable = terms.variable_for(name, known, ones)
+                else:
+                    variable = terms.variable(name, ones)
                 found = classes[key] = _Class(column, variable)
             first = next(each for each in found.column if each is not None)
             found.members.append((side, location, offset - first.offset if key[0] == WORD else 0))

@@ -12,7 +12,7 @@ from isa.terms.operators import APPLY, signed
 from isa.terms.term import Term
 
 BYTE = "byte"  # the function that gives a memory version's byte at an address
-_LOAD, _OVERLAY, _STORE = "load", "overlay", "store"
+LOAD, _OVERLAY, _STORE = "load", "overlay", "store"
 # A load looks back over so many stores, and so many of them that it may overlap. Beyond those it is
 # an unknown function of all that was stored, in that order.
 FURTHEST, _MOST_NEAR = 256, 48
@@ -48,7 +48,7 @@ def part_of(value: Term, whole: int, offset: Term, size: int, *, is_big_endian: 
     return value >> shift_of(offset, size, whole, is_big_endian=is_big_endian) & (1 << 8 * size) - 1
 
 
-def _of_bytes(byte_at: Callable[[int], Term], size: int, *, is_big_endian: bool) -> Term:
+def of_bytes(byte_at: Callable[[int], Term], size: int, *, is_big_endian: bool) -> Term:
     parts = [byte_at(index) for index in range(size)][:: -1 if is_big_endian else 1]
     return parts[0].terms.sum(parts, [256**index for index in range(size)])
 
@@ -63,23 +63,29 @@ def _overlaid(
         kept = part_of(old, size, old.terms.constant(index), 1, is_big_endian=is_big_endian)
         return (distance + index).below(stored).choose(new, kept)
 
-    return _of_bytes(byte_at, size, is_big_endian=is_big_endian)
+    return of_bytes(byte_at, size, is_big_endian=is_big_endian)
 
 
 def expanded(term: Term, *, is_big_endian: bool) -> Term | None:
     """A load or an overlay, spelled out in bytes. Only a solver needs to look inside them."""
     name = term.data[0] if term.operator is APPLY else None
-    if not isinstance(name, tuple) or name[0] not in (_LOAD, _OVERLAY):
+    if not isinstance(name, tuple) or name[0] not in (LOAD, _OVERLAY):
         return None
     if name[0] == _OVERLAY:
         old, distance, value = term.arguments
         return _overlaid(old, distance, value, name[1], name[2], is_big_endian=is_big_endian)
     version, address = term.arguments
-    return _of_bytes(
+    return of_bytes(
         lambda index: term.terms.apply(BYTE, version, address + index, ones=0xFF),
         name[1],
         is_big_endian=is_big_endian,
     )
+
+
+def is_load(term: Term) -> bool:
+    """Of what a version of memory holds, before any store."""
+    name = term.data[0] if term.operator is APPLY else None
+    return isinstance(name, tuple) and name[0] == LOAD
 
 
 def sources_of(term: Term) -> Sequence[Term]:
@@ -87,13 +93,13 @@ def sources_of(term: Term) -> Sequence[Term]:
     name = term.data[0] if term.operator is APPLY else None
     if not isinstance(name, tuple):
         return term.arguments
-    if name[0] == _LOAD:
+    if name[0] == LOAD:
         return term.arguments[:1]
     return term.arguments[::2] if name[0] == _OVERLAY else term.arguments
 
 
 def initial_contents(version: Term, address: Term, size: int) -> Term:
-    return version.terms.apply((_LOAD, size), version, address, ones=256**size - 1)
+    return version.terms.apply((LOAD, size), version, address, ones=256**size - 1)
 
 
 _Site = tuple[Term, Term]  # an access's address and guard

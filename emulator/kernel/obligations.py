@@ -22,6 +22,7 @@ from emulator.kernel.state import SP_UNIT, Escape, Event, Path, is_below
 from isa.families.system import may_find_the_stack
 from isa.registers import EVERY_UNIT, SP, names_of, unit_of
 from isa.row import CALL, EXITS, NEXT, Flow
+from isa.terms.operators import WORD
 from isa.terms.term import Term
 
 _EXCEPTIONS_UNIT = unit_of("fpscr_sticky")
@@ -147,9 +148,11 @@ def _of_conduct(path: Path) -> Iterator[Obligation]:
 def _is_made_by(load: SymbolicAccess, loads: tuple[SymbolicAccess, ...]) -> Term:
     """Whether, if it happens, each of its bytes is also loaded by one of these."""
     terms = load.address.terms
+    sure = [e for e in loads if e.address.base is load.address.base and e.guard is terms.one]
     claim = terms.one
-    for index in range(load.size):
-        claim &= reduce(or_, (each.covers(load.address + index) for each in loads), terms.zero)
+    for address in (load.address + index for index in range(load.size)):
+        if not any((address.offset - each.address.offset) & WORD < each.size for each in sure):
+            claim &= reduce(or_, (each.covers(address) for each in loads), terms.zero)
     return claim | load.guard.negated()
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import z3
 
 from emulator.kernel.memory import BYTE, expanded
+from isa.terms import known_bits
 from isa.terms import operators as op
 from isa.terms.function import function_of
 from isa.terms.term import Term, subterms
@@ -39,10 +40,23 @@ def _multiple(coefficient: int, word: Any) -> Any:
     )
 
 
+def _sum(term: Term, words: list[Any]) -> Any:
+    """With no multiplier for a part that is 0 or 1, and no adder where nothing can carry."""
+    parts, taken, carries = [], 0, False
+    for part, coefficient, word in zip(term.arguments, term.data, words, strict=True):
+        if part.ones == 1:
+            ones = coefficient
+            parts.append(z3.If(word == 1, z3.BitVecVal(coefficient, 32, word.ctx), 0))
+        else:
+            ones = known_bits.of_multiple(part.ones, coefficient)
+            parts.append(_multiple(coefficient, word))
+        taken, carries = taken | ones, carries or bool(taken & ones)
+    return reduce(add if carries else or_, parts)
+
+
 # As `isa.terms.operators.compute`, but on Z3's expressions. Comparisons give Z3's own truth values.
 _OPERATORS: dict[str, Callable[..., Any]] = {
     op.OFFSET: lambda offset, base: base + offset,
-    op.SUM: lambda coefficients, *words: reduce(add, map(_multiple, coefficients, words)),
     op.AND: lambda mask, *words: reduce(and_, words) & mask,
     op.OR: lambda mask, *words: reduce(or_, words) | mask,
     op.XOR: lambda mask, *words: reduce(xor, words) ^ mask,
@@ -73,8 +87,9 @@ class Model:
 class Solver:
     """For the terms of one table."""
 
-    def __init__(self, allowance: int, *, is_big_endian: bool) -> None:
-        self.is_big_endian, self.allowance = is_big_endian, allowance
+    def __init__(self, allowance: int, *, is_big_endian: bool, is_small: bool = False) -> None:
+        """A small question is settled sooner than Z3 could prepare it."""
+        self.is_big_endian, self.allowance, self._is_small = is_big_endian, allowance, is_small
         self.gave_up = False  # whether the last question was too hard
         self._context = z3.Context()
         self._sort = z3.BitVecSort(32, self._context)
@@ -107,6 +122,8 @@ class Solver:
                 last, *others = (z3.BitVecVal(each, self._sort) for each in function.results)
                 return reduce(lambda rest, each: z3.If(word == each, each, rest), others, last)
             return word if term.ones == op.WORD else word & term.ones
+        if term.operator is op.SUM:
+            return _sum(term, arguments)
         word = _OPERATORS[term.operator](term.data, *arguments)
         return z3.If(word, self._one, self._zero) if z3.is_bool(word) else word
 
@@ -115,7 +132,8 @@ class Solver:
         self.gave_up = self.allowance <= 0
         if self.gave_up:
             return None
-        solver = z3.SolverFor("QF_UFBV", self._context)
+        context = self._context
+        solver = z3.SimpleSolver(context) if self._is_small else z3.SolverFor("QF_UFBV", context)
         solver.add(*[self.word(term) == int(truth) for term, truth in truths])
         # One hard question must leave something for the others.
         solver.set("rlimit", min(max(1, self.allowance * 2 // 3), 2**31), "ctrl_c", False)

@@ -99,7 +99,14 @@ class Integer:
     def __neg__(self) -> "Integer":
         return self.like(0) - self
 
+    @property
+    def _is_a_signed_word(self) -> bool:
+        return self.words[1] is self.word.asr(31)
+
     def __mul__(self, other: "Integer") -> "Integer":
+        if self.width == 64 and self._is_a_signed_word and other._is_a_signed_word:
+            low, high = self.word * other.word, self.word.high_product(other.word, is_signed=True)
+            return Integer([low, high], 64)
         total, count, zero = self.like(0), len(self.words), self.terms.zero
         for at, left in enumerate(self.words):
             for place, right in enumerate(other.words[: count - at], at):
@@ -112,6 +119,8 @@ class Integer:
     def quotient(self, divisor: "Integer", *, is_signed: bool) -> "Integer":
         """It rounds towards zero."""
         number = divisor.number
+        if is_signed and self.sign.value == divisor.sign.value == 0:
+            is_signed = False
         if number and number.bit_count() == 1 and not is_signed:
             return self.right(number.bit_length() - 1)
         if self.width > 32 and number and number.bit_count() == 1 and not divisor.sign.value:

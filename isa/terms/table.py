@@ -38,6 +38,7 @@ from isa.terms.term import Term, by_age
 
 # A wider sum is not opened up into the next one, or a long checksum would take quadratic time.
 _WIDEST = 16
+_WIDTHS = (1, 0xFF, 0xFFFF, WORD)
 
 
 class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
@@ -73,13 +74,14 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
         """A function of which nothing is known, but that equal arguments give equal results."""
         return self._make(APPLY, (name, ones), arguments, ones)
 
-    def verbatim(self, operator: str, data: Any, arguments: tuple[Term, ...]) -> Term:
+    def verbatim(self, operator: str, data: Any, arguments: tuple[Term, ...], ones: int) -> Term:
         """By no rule at all."""
-        return (
-            self.constant(data)
-            if operator is CONSTANT
-            else self._make(operator, data, arguments, WORD)
-        )
+        return self._make(operator, data, arguments, ones)
+
+    def variable_for(self, name: Hashable, instances: Sequence[Term], ones: int) -> Term:
+        """A new term that can stand for any of these, and has no bit set outside `ones`."""
+        widest = max([each.ones for each in instances])
+        return self.variable(name, ones & next(each for each in _WIDTHS if widest <= each))
 
     def range_of(self, truth: Term) -> tuple[Term, Intervals] | None:
         return self.ranges.get(truth)

@@ -6,13 +6,24 @@ import pytest
 
 from isa.terms.normal.arithmetic import divisor_for
 from isa.terms.normal.floats import NormalTerms
-from isa.terms.operators import SIGN, WORD, signed
+from isa.terms.operators import LEADING_ZEROS, SIGN, WORD, signed
 from isa.terms.table import Terms
 from isa.terms.term import evaluate
 
 NUMBERS = (0, 1, 2, 3, 5, 7, 8, 10, 16, 24, 31, 127, 128, 255, 256, 0xFF00, 0xFFFF, 0x8000, 0x12345)
 NUMBERS += (SIGN - 1, SIGN, WORD, WORD - 1, WORD - 6, WORD - 255, 0xCCCCCCCD, 0x24924925, 0xFF00FF)
 ONES = (WORD, WORD, 0xFF, 0xFFFF, WORD - 3, 1)
+
+
+def clamp(x, low, high, *, is_low_first):
+    def at_least(word):
+        return word.less(low).choose(low, word)
+
+    def at_most(word):
+        return word.less(high).choose(word, high)
+
+    return at_most(at_least(x)) if is_low_first else at_least(at_most(x))
+
 
 # Each is given two words, a truth value, a constant, and two counts that add up to at most 32.
 WORDS = (
@@ -55,6 +66,15 @@ WORDS = (
     lambda a, b, c, k, n, m: a.high_product(a.terms.constant(k), is_signed=False) >> n % 5,
     lambda a, b, c, k, n, m: a.quotient(a.terms.constant(k), is_signed=n % 2 == 0),
     lambda a, b, c, k, n, m: a.quotient(b, is_signed=n % 2 == 0),
+    lambda a, b, c, k, n, m: a * a,
+    lambda a, b, c, k, n, m: a.high_product(a, is_signed=True),
+    lambda a, b, c, k, n, m: (a ^ b) & b.ror(m) ^ a,
+    lambda a, b, c, k, n, m: a & b | a.ror(m) & ~b,
+    lambda a, b, c, k, n, m: a & b ^ a.ror(m) & ~b,
+    lambda a, b, c, k, n, m: c.choose(c, a) + c.choose(b, c),
+    lambda a, b, c, k, n, m: a.less(k).choose(k + m % 2, a.less(n).choose(a + m // 8, n)),
+    lambda a, b, c, k, n, m: a.below(k).choose(a.equals(n).choose(b, a), a.less(m).choose(k, b)),
+    lambda a, b, c, k, n, m: clamp(a, -n, k, is_low_first=m > 3),
 )
 TRUTHS = (
     lambda a, b, c, d, k, m: a.equals(b),
@@ -160,6 +180,50 @@ def test_signed_division_by_any_constant():
                 assert evaluate(term, {}, lambda _, x=x: x) == wanted & WORD, (each, x)
 
 
+def test_a_long_sum_has_one_term_however_it_is_grouped():
+    terms, choices = NormalTerms(), random.Random(0)
+    parts = [terms.variable(at) * choices.choice((1, -1, 3, SIGN)) for at in range(50)]
+    sums = []
+    for _ in range(12):
+        waiting = parts.copy()
+        while len(waiting) > 1:
+            choices.shuffle(waiting)
+            waiting.append(waiting.pop() + waiting.pop())
+        sums += waiting
+    assert len(set(sums)) == 1
+    for total in (sums[0], sums[0] + parts[0] * SIGN, sums[0] - parts[7]):
+        given = choices.choices(range(WORD), k=len(parts))
+        words = [evaluate(e, {}, lambda v, given=given: given[v.data[0]]) for e in (total, *parts)]
+        wanted = sum(words[1:]), sum(words[1:]) + words[1] * SIGN, sum(words[1:]) - words[8]
+        assert words[0] in [each & WORD for each in wanted]
+
+
+@pytest.mark.parametrize("spoilt", [None, 0, 13, 31])
+def test_a_table_of_trailing_zeros_gives_what_it_holds(spoilt):
+    terms, multiplier, table = NormalTerms(), 0x077CB531, [0] * 32
+    for count in range(32):
+        table[(multiplier << count & WORD) >> 27] = 40 if count == spoilt else count
+    x = terms.variable("x")
+    entry = terms.entry([*map(terms.constant, table)], (x & -x) * multiplier >> 27)
+    assert (entry.arguments[-1].operator is LEADING_ZEROS) == (spoilt is None)
+    for word in (0, *(k << count & WORD for count in range(32) for k in (1, 5, WORD))):
+        wanted = table[((word & -word) * multiplier & WORD) >> 27]
+        assert evaluate(entry, {}, lambda _, word=word: word) == wanted
+
+
+def test_a_variable_can_be_whatever_it_stands_for():
+    for seed in range(60):
+        terms, choices = NormalTerms(), random.Random(seed)
+        narrow = [
+            each.signed_field(0, choices.choice((1, 8, 16, 17))) for each in formulas(terms, seed)
+        ]
+        instances = choices.sample(choices.choice((narrow, formulas(terms, seed))), 2)
+        general = terms.variable_for("general", instances, WORD)
+        for each in instances:
+            word = evaluate(each, {}, lambda _, choices=choices: choices.choice(NUMBERS))
+            assert evaluate(general, {}, lambda _, word=word: word) == word
+
+
 def by_seven(x):
     high = x.high_product(x.terms.constant(0x24924925), is_signed=False)
     return ((x - high >> 1) + high) >> 2
@@ -180,6 +244,11 @@ def by_seven(x):
         (lambda x, y: (x - y).leading_zeros() >> 5, lambda x, y: x.equals(y)),
         (lambda x, y: x.less(y).choose(x, y), lambda x, y: y.less(x).choose(y, x)),
         (lambda x, y: y.is_zero().choose(x + 1, x), lambda x, y: x + y.is_zero()),
+        (lambda x, y: (x ^ y) & x * y ^ y, lambda x, y: x & x * y | y & ~(x * y)),
+        (
+            lambda x, y: clamp(x, -128, 127, is_low_first=True),
+            lambda x, y: clamp(x, -128, 127, is_low_first=False),
+        ),
         (lambda x, y: by_seven(x), lambda x, y: x.quotient(x.terms.constant(7), is_signed=False)),
         (
             lambda x, y: x.high_product(x.terms.constant(0xCCCCCCCD), is_signed=False) >> 3,

@@ -52,6 +52,9 @@ def overflows(operate: Callable[..., Integer], is_signed: bool, a: Integer, b: I
     if operate is mul or a.width < 32:
         width = 2 * a.width if operate is mul else 32
         exact = operate(*(each.extended(width, is_signed=is_signed) for each in (a, b)))
+        if width == 32:
+            lowest = -1 << a.width - 1 if is_signed else 0
+            return (exact.word - lowest).below(1 << a.width).negated()
         return exact.equals(result.extended(width, is_signed=is_signed)).negated()
     if not is_signed:
         return result.below(a) if operate is add else a.below(b)

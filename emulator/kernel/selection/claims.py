@@ -16,7 +16,7 @@ from emulator.kernel.addresses import Addresses
 from emulator.kernel.failures import Obstacle
 from emulator.kernel.relation import AFTER, BEFORE
 from isa.terms.operators import WORD
-from isa.terms.term import Term, subterms
+from isa.terms.term import Term, by_age, subterms
 
 _OF_THE_IR, _OF_THE_FRAME = ("%ir.", "@"), ("%stack.", "%fixed-stack.")
 _WIDTH = re.compile(r" \(s(\d+)\)")
@@ -110,6 +110,9 @@ class Claims:
                 self._accesses[address.base] = (*known, stated)
             self._pointers.add((each.base, address - each.offset))
         return None
+
+    def values_of(self, pointer: str) -> list[Term]:
+        return sorted((value for name, value in self._pointers if name == pointer), key=by_age)
 
     def cover(
         self, address: Term, size: int, tags: frozenset[tuple[str, str]] = frozenset()

@@ -5,10 +5,16 @@ from operator import and_
 from emulator.kernel.facts import Facts
 from isa.terms import intervals
 from isa.terms.intervals import END, Intervals
-from isa.terms.operators import AND
+from isa.terms.operators import AND, CHOOSE, LSR
 from isa.terms.term import Term, subterms
 
 _MOST_VALUES = 1 << 8  # of a word, for its lowest bits to be worked out
+
+
+def _may_be_a_sign(bit: Term) -> bool:
+    """Of a field. Its extension would not look like one with that bit decided."""
+    shifted = bit.arguments[0] if bit.operator is AND and len(bit.arguments) == 1 else bit
+    return shifted.operator is LSR and shifted.arguments[1].value != 31
 
 
 class RangeFacts(Facts):
@@ -54,10 +60,15 @@ class RangeFacts(Facts):
             return term
         for each in subterms([term], lambda e: e.has_choice and e not in resolved):
             arguments = tuple([resolved.get(one, one) for one in each.arguments])
-            truth = self.decide(each) if each.ones == 1 else None
-            new = each
-            if truth is None and arguments != each.arguments:
-                new = each.terms.rebuilt(each, arguments)
-                truth = self.decide(new) if new.ones == 1 else None
-            resolved[each] = new if truth is None else each.terms.constant(truth)
+            if each.operator is CHOOSE and (truth := self.decide(arguments[0])) is not None:
+                resolved[each] = arguments[1 if truth else 2]
+                continue
+            new = self._decided(each)
+            if new is each and arguments != each.arguments:
+                new = self._decided(each.terms.rebuilt(each, arguments))
+            resolved[each] = new
         return resolved[term]
+
+    def _decided(self, term: Term) -> Term:
+        truth = self.decide(term) if term.ones == 1 and not _may_be_a_sign(term) else None
+        return term if truth is None else term.terms.constant(truth)

@@ -10,7 +10,9 @@ from isa.terms.term import Term
 class SelectionHints(Hints):
     # For each side, where it waits for the other so that a cut can be made.
     meetings: Sequence[set[int]] = (set(), set())
-    matches_all_values = False  # that the result computes with the IR's, and not only addresses
+    # Whether to match all the result's values with the IR's, and not only addresses, and to put
+    # to the solver whatever is left.
+    is_thorough = False
     # Where the result lets the original catch up, since only that says what may be assumed.
     block_starts: Collection[int] = ()
     unrolled: Collection[int] = ()  # the heads of the result's loops that are run to their end

@@ -1,6 +1,6 @@
 """Addresses and memory, with what the IR says of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 
 from backend.analysis.aliasing import Aliasing
@@ -12,12 +12,55 @@ from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.facts import Facts
-from emulator.kernel.memory import Memory, Overlaps, SymbolicAccess
+from emulator.kernel.memory import (
+    LOAD,
+    Memory,
+    Overlaps,
+    SymbolicAccess,
+    initial_contents,
+    of_bytes,
+    part_of,
+)
 from emulator.kernel.selection.claims import Claims
 from isa.registers import unit_of
+from isa.terms.normal.floats import NormalTerms
 from isa.terms.operators import WORD, signed
 from isa.terms.table import Terms
 from isa.terms.term import Term
+
+
+class IrTerms(NormalTerms):
+    """A byte of memory has one term, whatever the width of the loads that reach it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_big_endian = False
+        # By version, base and offset: the first load that reached it, and how far into that it is.
+        self._bytes: dict[tuple[Term, Term, int], tuple[Term, int]] = {}
+
+    def apply(self, name: Hashable, *arguments: Term, ones: int = WORD) -> Term:
+        if not isinstance(name, tuple) or name[0] != LOAD:
+            return super().apply(name, *arguments, ones=ones)
+        key = name, *arguments
+        if (word := self._answers.get(key)) is None:
+            word = self._answers[key] = self._loaded(name[1], *arguments)
+        return word
+
+    def _loaded(self, size: int, version: Term, address: Term) -> Term:
+        keys = [(version, address.base, address.offset + at & WORD) for at in range(size)]
+        if self._bytes.keys().isdisjoint(keys):
+            word = super().apply((LOAD, size), version, address, ones=256**size - 1)
+            self._bytes.update({key: (word, at) for at, key in enumerate(keys)})
+            return word
+
+        def byte_at(index: int) -> Term:
+            if keys[index] not in self._bytes:
+                return initial_contents(version, address + index, 1)
+            word, at = self._bytes[keys[index]]
+            whole = word.data[0][1]
+            return part_of(word, whole, self.constant(at), 1, is_big_endian=self.is_big_endian)
+
+        return of_bytes(byte_at, size, is_big_endian=self.is_big_endian)
 
 
 class IrAddresses(Addresses):
@@ -31,6 +74,8 @@ class IrAddresses(Addresses):
             lambda name: initial_bytes(self._reader, name, is_big_endian=self.is_big_endian)
         )
         super().__init__(terms, programs, guesses_privacy=False)
+        assert isinstance(terms, IrTerms)
+        terms.is_big_endian = self.is_big_endian
 
     def of_base(self, base: places.Base) -> Term:
         """With `-frwpi`, a variable goes by its distance from the static base, which is in `r9`."""
@@ -74,9 +119,8 @@ class IrOverlaps(Overlaps):
         # The target, source and size of each `memcpy`, which are either the same or apart.
         self.copies: tuple[tuple[Term, Term, int], ...] = ()
         self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
-        self.poisons: tuple[
-            tuple[SymbolicAccess, Term], ...
-        ] = ()  # whether each store is of poison
+        # Whether each store is of poison.
+        self.poisons: tuple[tuple[SymbolicAccess, Term], ...] = ()
         self.room = 0  # how far the result has lowered `sp` for the arguments of a call
 
     def copy(self) -> "IrOverlaps":

@@ -1,6 +1,6 @@
 """Carries out a step of the IR, or one of selection's output, on a symbolic state."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from backend.mir.instruction import Instruction
 from backend.mir.operands import Operand
@@ -12,12 +12,12 @@ from emulator.code.step import Step
 from emulator.kernel.addresses import Addresses, Region
 from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.failures import Obstacle, Trouble
-from emulator.kernel.hints import Hints
-from emulator.kernel.memory import SymbolicAccess
+from emulator.kernel.hints import Cuts, Hints
+from emulator.kernel.memory import SymbolicAccess, initial_contents
 from emulator.kernel.processor import SymbolicProcessor
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.selection.hints import SelectionHints
-from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
+from emulator.kernel.selection.memory import IrAddresses, IrOverlaps, IrTerms
 from emulator.kernel.state import (
     FORGOTTEN,
     SP_UNIT,
@@ -44,13 +44,13 @@ def _is_unordered(instruction: Instruction) -> bool:
 
 class IrProcessor(SymbolicProcessor):
     addresses: IrAddresses
+    terms: IrTerms
 
     def __init__(self, addresses: Addresses, side: int) -> None:
         super().__init__(addresses, side)
         self.provided: list[Provided] = []  # for the call or the return that comes next
         self.equal_among: Callable[[Path, Term, Iterable[Term]], Term] = lambda _path, term, _: term
-        self.matches_all_values = False
-        self.split_accesses: Collection[int] = ()
+        self.hints = SelectionHints(Cuts.NONE)
         translation = addresses.programs[BEFORE].function
         assert isinstance(translation, Translation)
         self._follows_poison = side == BEFORE and bool(translation.poisons)
@@ -119,7 +119,11 @@ class IrProcessor(SymbolicProcessor):
 
     def _bytes_of(self, address: Term, size: int) -> list[tuple[Term, int]] | None:
         """Each with its place in the word, if the access is to be taken apart."""
-        if size == 1 or self.is_seen or self.state.position not in self.split_accesses:
+        if (
+            size == 1
+            or self.is_seen
+            or self.state.position not in self.hints.split_accesses[self.side]
+        ):
             return None
         if _is_unordered(self.instruction):
             return None
@@ -143,13 +147,23 @@ class IrProcessor(SymbolicProcessor):
         if self.side == BEFORE:
             bases[base] = None
         elif base.arguments and base not in bases and base not in self.addresses.bases:
-            return self.equal_among(self.path, base, bases) + word.offset
+            return (
+                self.equal_among(self.path, base, self.hints.like_terms(base, bases)) + word.offset
+            )
         return word
 
+    def _as_named(self, address: Term) -> Term:
+        """As the IR has the pointer that the memory operand names, if that is the same."""
+        overlaps, operands = self._overlaps, self.instruction.memory_operands
+        if self.side == BEFORE or address.base in overlaps.bases or len(operands) != 1:
+            return address
+        first = self._accessed[0][0] if self._accessed else address
+        named = overlaps.claims.values_of(operands[0].base)
+        guesses = (each + operands[0].offset + (address.offset - first.offset) for each in named)
+        return self.equal_among(self.path, address, guesses)
+
     def write(self, index: int, words: Sequence[Term]) -> None:
-        super().write(
-            index, [*map(self._as_in_the_ir, words)] if self.matches_all_values else words
-        )
+        super().write(index, [*map(self._as_in_the_ir, words)] if self.hints.is_thorough else words)
 
     def _understates(self, address: Term, size: int) -> bool:
         """Whether the result's memory operands leave out that it reaches here, or is atomic."""
@@ -184,7 +198,7 @@ class IrProcessor(SymbolicProcessor):
 
     def _accessing(self, address: Term, size: int) -> Term:
         """The term to use for it."""
-        address = self._as_in_the_ir(address)
+        address = self._as_named(self._as_in_the_ir(address))
         if self.side != BEFORE and self._understates(address, size):
             self.state.trouble = Trouble(Obstacle.MEMORY_OPERAND)
         is_masked = self.guard is not self.terms.one and self.step.condition == AL
@@ -220,11 +234,12 @@ class IrProcessor(SymbolicProcessor):
                 words = [self.addresses.constant_at(start + at) for at in range(_LONGEST_TABLE)]
                 if index.ones >= _LONGEST_TABLE or (None in words[: index.ones + 1]):
                     return None
-                entry = self.terms.zero
-                for at, word in enumerate(words[: index.ones + 1]):
-                    assert word is not None
-                    entry = index.equals(at).choose(self._part(word, start + at, 1), entry)
-                return entry
+                entries = [
+                    self._part(word, start + at, 1)
+                    for at, word in enumerate(words[: index.ones + 1])
+                    if word is not None
+                ]
+                return self.terms.entry(entries, index)
         return None
 
     def _load(self, address: Term, size: int) -> Term:
@@ -236,6 +251,7 @@ class IrProcessor(SymbolicProcessor):
             return entry
         load = super()._load
         if parts := self._bytes_of(address, size):
+            initial_contents(self.state.memory.version, address, size)  # which its bytes add up to
             word = self.terms.sum([load(at, 1) for at, _ in parts], [1 << by for _, by in parts])
         else:
             word = load(address, size)
@@ -281,8 +297,7 @@ class IrExecutor(SymbolicExecutor):
     def __init__(self, addresses: Addresses, side: int, hints: Hints) -> None:
         super().__init__(addresses, side, hints)
         assert isinstance(hints, SelectionHints)
-        self.cpu.split_accesses = hints.split_accesses[side]
-        self.cpu.matches_all_values = hints.matches_all_values
+        self.cpu.hints = hints
         self._meetings = hints.meetings[side]
         self._pauses = () if side == BEFORE else hints.block_starts
         self._unrolled = () if side == BEFORE else hints.unrolled

@@ -16,14 +16,13 @@ from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.selection.facts import RangeFacts
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.lemmas import Lemmas
-from emulator.kernel.selection.memory import IrAddresses, IrOverlaps
+from emulator.kernel.selection.memory import IrAddresses, IrOverlaps, IrTerms
 from emulator.kernel.selection.processor import PAUSE, IrExecutor
 from emulator.kernel.state import Event, LoopHead, Path, PendingCondition, Provided
 from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, names_of
 from isa.row import CALL, Flow
 from isa.terms import intervals
-from isa.terms.normal.floats import NormalTerms
-from isa.terms.operators import WORD
+from isa.terms.operators import WORD, signed
 from isa.terms.term import Term
 
 _WORK_FOR_A_STEP = 100
@@ -31,10 +30,10 @@ RESUME = LoopHead()  # from a cut
 
 
 class SelectionProduct(Product):
-    terms_type, addresses_type = NormalTerms, IrAddresses
+    terms_type, addresses_type = IrTerms, IrAddresses
     executor_type, overlaps_type = IrExecutor, IrOverlaps
     facts_type = RangeFacts
-    terms: NormalTerms
+    terms: IrTerms
     hints: SelectionHints
     executors: tuple[IrExecutor, IrExecutor]
 
@@ -43,7 +42,7 @@ class SelectionProduct(Product):
         self.translation = before.function
         super().__init__(before, after, hints)
         self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
-        self._lemmas = Lemmas()
+        self._lemmas = Lemmas(hints.allowance)
         self.executors[AFTER].cpu.equal_among = self._equal_among
 
     def _entry(self) -> Path:
@@ -69,22 +68,34 @@ class SelectionProduct(Product):
         """Those on paths that come to no cut, so that each may give an input. It proves nothing."""
         return self._explore_from(self._graph.cuts[ENTRY], self._entry())
 
-    def holds(self, path: Path, claim: Term) -> bool:
+    def _follows(self, path: Path, claim: Term) -> bool:
+        """For a guess, which is not worth much effort."""
         claim = path.facts.resolve(claim)
-        if path.facts.decide(claim) or self.terms.zero in path.facts.truths:
-            return True
-        if self.solves and claim.value is None and self._lemmas.shows(claim, self.solver):
-            return True
-        return super().holds(path, claim)
+        if (truth := path.facts.decide(claim)) is not None:
+            return truth
+        return self._lemmas.rule_out([(claim, False)], [*path.facts.truths.items()])
 
-    def _equal_among(self, path: Path, term: Term, others: Iterable[Term]) -> Term:
-        guesses = self.hints.like_terms(term, others)
-        return next((each for each in guesses if self.holds(path, term.equals(each))), term)
+    def _is_impossible(self, path: Path) -> bool:
+        truths = path.facts.truths
+        return self.terms.zero in truths or (
+            bool(truths) and self._lemmas.rule_out([*truths.items()])
+        )
+
+    def holds(self, path: Path, claim: Term) -> bool:
+        if self._follows(path, claim) or self._is_impossible(path):
+            return True
+        return self.hints.is_thorough and super().holds(path, claim)
+
+    def _equal_among(self, path: Path, term: Term, guesses: Iterable[Term]) -> Term:
+        return next((each for each in guesses if self._follows(path, term.equals(each))), term)
 
     # Decisions.
 
     def _advance(self, path: Path) -> Iterator[Failure]:
         before, after = path.sides
+        if self._lemmas.allowance <= 0:
+            yield Failure(path.positions, Trouble(Obstacle.SOLVER_GAVE_UP))
+            return
         if before.stop is None or before.stop is RESUME or before.outcome is not None:
             before.stop = self.executors[BEFORE].run(path, None)
         if self.terms.zero in path.facts.truths or not isinstance(
@@ -159,40 +170,38 @@ class SelectionProduct(Product):
         self._push(path)
 
     def _settled(self, path: Path, condition: Term) -> bool | None:
-        """Once the result has decided. Its last condition is most likely the IR's."""
-        for last, truth in list(path.facts.truths.items())[-1:] if self.solves else ():
-            for is_opposite in (False, True):
-                if self._lemmas.shows(condition ^ last ^ (not is_opposite), self.solver):
-                    return truth != is_opposite
-        return next((e for e in (True, False) if self.holds(path, condition ^ (not e))), None)
+        """Once the result has decided."""
+        facts = [*path.facts.truths.items()]
+        return self._lemmas.decide(condition, facts) if facts else None
 
     def _follow_the_table(self, path: Path, jump: Event) -> Iterator[Failure]:
         """To the IR a jump through a table is no event, but a decision among its targets."""
         offset, targets = jump.operands[0], self.programs[AFTER].targets[path.sides[AFTER].position]
         assert offset is not None
 
-        def selects(indices: Iterator[int]) -> Term:
-            return self.terms.member(index, intervals.union_of((at, at + 1) for at in indices))
+        def is_inside(index: Term) -> Term:
+            return index.below(len(targets)) & (index * 4).equals(offset)
 
-        index = self._index_of(offset)
-        is_inside = selects(iter(range(len(targets)))) & (index * 4).equals(offset)
-        if not self.holds(path, is_inside):
+        guesses = (each for each in self._quarters(offset) if self.holds(path, is_inside(each)))
+        if (index := next(guesses, None)) is None:
             yield Failure(path.positions, Trouble(Obstacle.TARGET))
             return
         for target in dict.fromkeys(targets):
-            is_taken = selects(at for at, each in enumerate(targets) if each == target)
+            spans = ((at, at + 1) for at, each in enumerate(targets) if each == target)
+            is_taken = self.terms.member(index, intervals.union_of(spans))
             if path.facts.decide(is_taken) is not False:
                 branch = path.copy()
                 branch.facts = branch.facts.assuming((is_taken, True))
                 branch.sides[AFTER].go_to(target)
                 self._push(branch)
 
-    def _index_of(self, offset: Term) -> Term:
-        """A guess at the word of which it is four times."""
+    def _quarters(self, offset: Term) -> Iterator[Term]:
+        """Guesses at the word of which it is four times."""
         parts, factors = self.terms.parts_of(offset)
-        whole = self.terms.sum(parts, [(each ^ 1 << 31) - (1 << 31) >> 2 for each in factors])
-        whole += (offset.offset ^ 1 << 31) - (1 << 31) >> 2
-        return whole if whole * 4 is offset else offset >> 2
+        yield self.terms.sum(parts, [signed(e) >> 2 for e in factors]) + (
+            signed(offset.offset) >> 2
+        )
+        yield offset >> 2
 
     # Events.
 
@@ -265,7 +274,11 @@ class SelectionProduct(Product):
                 old.get((poisons.get(location[0], ""), 0), zero),
             )
             one, other = old[location] & mask, new[twin] & mask
-            if one is other or self.holds(path, one.equals(other) | poison):
+            if (
+                one is other
+                or self._follows(path, one.equals(other) | poison)
+                or self._is_impossible(path)
+            ):
                 old[location] = new[twin]
         for location in ((each, 0) for each in self.translation.poisons_of_phis):
             if location in old:

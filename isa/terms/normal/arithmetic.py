@@ -1,9 +1,13 @@
 """Normal forms for products, and for division by a constant, which compilers do by multiplying."""
 
+from collections.abc import Sequence
+
 from isa.terms import known_bits
+from isa.terms.integer import Integer
 from isa.terms.normal.fields import View, trailing_zeros
 from isa.terms.normal.truths import TruthTerms
 from isa.terms.operators import (
+    AND,
     HIGH_PRODUCT,
     LEADING_ZEROS,
     LSR,
@@ -16,7 +20,7 @@ from isa.terms.operators import (
     WORD,
     signed,
 )
-from isa.terms.term import Term, by_age
+from isa.terms.term import Term, by_age, subterms
 
 
 def divisor_for(multiplier: int, shift: int, largest: int) -> int | None:
@@ -54,6 +58,8 @@ class ArithmeticTerms(TruthTerms):
             if one.operator is SUM and len(one.data) == 1:
                 return self.product(one.arguments[0], other) * int(one.data[0])
         ones = known_bits.of_multiple(_largest(left), _largest(right) | 3)
+        if left is right:
+            ones &= ~2  # a square leaves 0 or 1 when it is divided by 4
         return super().plain(PRODUCT, *sorted((left, right), key=by_age), ones=ones)
 
     def plain(self, operator: str, *arguments: Term, ones: int = WORD) -> Term:
@@ -62,7 +68,10 @@ class ArithmeticTerms(TruthTerms):
         if operator is SIGNED_HIGH_PRODUCT:
             left, right = arguments
             high = left.high_product(right, is_signed=False)
-            return high - (left >> 31) * right - (right >> 31) * left
+            high -= (left >> 31) * right + (right >> 31) * left
+            if left is right:
+                high.ones &= SIGN - 1
+            return high
         if operator is HIGH_PRODUCT:
             return self._high_product(*arguments)
         if operator is QUOTIENT:
@@ -112,6 +121,29 @@ class ArithmeticTerms(TruthTerms):
         high = left.high_product(self.constant(multiplier), is_signed=True)
         high = (high + left * ((multiplier - signed(multiplier)) >> 32)).asr(shift)
         return high + (high >> 31)
+
+    def entry(self, table: Sequence[Term], index: Term) -> Term:
+        """The index lies inside. A core with no `clz` looks up the count of trailing zeros."""
+        for lowest_bit in subterms([index], lambda e: e.arguments)[-4:]:
+            word = lowest_bit.arguments[0] if lowest_bit.operator is AND else lowest_bit
+            if lowest_bit.operator is AND and lowest_bit is word & -word:
+                zero, *others = (self._given(index, lowest_bit, 1 << at >> 1) for at in range(33))
+                if zero is not None and all(
+                    e is not None and table[e].value == at for at, e in enumerate(others)
+                ):
+                    count = Integer([word], 32).reversed(1).leading_zeros().word
+                    return self.choose(word.is_zero(), table[zero], count)
+        entry = self.zero
+        for at, each in enumerate(table):
+            entry = self.choose(index.equals(at), each, entry)
+        return entry
+
+    def _given(self, term: Term, part: Term, word: int) -> int | None:
+        """Its value if that part is this word, and if it then has one."""
+        new = {part: self.constant(word)}
+        for each in subterms([term], lambda e: e.number > part.number and e.arguments):
+            new[each] = self.rebuilt(each, [new.get(one, one) for one in each.arguments])
+        return new.get(term, term).value
 
     def _view(self, term: Term) -> View:
         view = super()._view(term)

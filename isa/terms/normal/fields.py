@@ -6,15 +6,19 @@ view has one term: a sum of fields, each of which is `source >> lowest & mask`. 
 stripped of whatever cannot reach the field, so `((a & 0xff) + b) & 0xff` is `(a + b) & 0xff`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache, reduce
+from itertools import permutations
+from operator import or_
 from typing import NamedTuple
 
 from isa.terms import known_bits
+from isa.terms.normal.long_sums import LongSums
 from isa.terms.operators import (
     AND,
     ASR,
     CHOOSE,
+    CONSTANT,
     LSL,
     LSR,
     OFFSET,
@@ -96,7 +100,21 @@ class FieldTerms(Terms):
         self._lows: dict[tuple[Term, int], Term] = {}
         self._stripping: set[Term] = set()
         self._depth = 0
+        self._long_sums = LongSums()
         super().__init__()
+
+    def variable_for(self, name: Hashable, instances: Sequence[Term], ones: int) -> Term:
+        """It keeps the clear bits and the copies of the sign that all have, as selection does."""
+        ones &= reduce(or_, [each.ones for each in instances])
+        width = self._signed_width(instances) if ones == WORD else 32
+        if width > 16:
+            return self.variable(name, ones)
+        return self.variable(name, (1 << width) - 1).signed_field(0, width)
+
+    def _signed_width(self, terms: Sequence[Term]) -> int:
+        if any(e.ones & SIGN and e.operator not in (SUM, OFFSET, CONSTANT) for e in terms):
+            return 32
+        return max([signed_width(self.view(each)) for each in terms])
 
     # From terms to views.
 
@@ -300,7 +318,13 @@ class FieldTerms(Terms):
             factors.append(factor)
         if len(parts) == 1 and factors[0] == 1:
             return self.offset(parts[0], offset)
-        return self.offset(super()._sum(parts, factors), offset)
+        total = self.offset(super()._sum(parts, factors), offset)
+        base = total.base
+        if base.operator is SUM and (
+            len(base.data) > _WIDEST or any(each.operator is SUM for each in base.arguments)
+        ):
+            return self._long_sums.first_like(base) + total.offset
+        return total
 
     def _reassembled(self, parts: Sequence[Term], factors: Sequence[int]) -> Term | None:
         return None
@@ -442,6 +466,8 @@ class FieldTerms(Terms):
             view = view and _merged(operator, view, self.view(each))
         if view:
             return self.of_view(view)
+        if operator is not AND and (merged := self._under_a_mask(operator, arguments)) is not None:
+            return merged
         ones = compute(
             AND if operator is AND else OR,
             WORD if operator is AND else 0,
@@ -454,17 +480,26 @@ class FieldTerms(Terms):
             return narrowed
         return self._make(operator, WORD if operator is AND else 0, tuple(arguments), ones)
 
+    def _under_a_mask(self, operator: str, arguments: Sequence[Term]) -> Term | None:
+        """The bits of one word where a mask is set, and those of another elsewhere, are a sum."""
+        masked = [e for e in arguments if (e.operator, e.data, len(e.arguments)) == (AND, WORD, 2)]
+        if len(arguments) == len(masked) == 2:
+            is_apart = any(~each in masked[1].arguments for each in masked[0].arguments)
+            return masked[0] + masked[1] if is_apart else None
+        for each in masked if operator is XOR else ():
+            others = {*arguments} - {each}
+            for mask, differing in permutations(each.arguments):
+                if differing.operator is XOR and others < {*differing.arguments}:
+                    old = self.bitwise(XOR, sorted(others, key=by_age))
+                    return ((differing ^ old) & mask) + (old & ~mask)
+        return None
+
     def narrowly(self, operands: Sequence[Term], make: Callable[..., Term]) -> Term | None:
         """For an operator on single bits: it is applied first, and then its operands' extension."""
         width = max(each.ones for each in operands).bit_length()
         is_signed = width == 32
         if is_signed:
-            if any(
-                each.operator not in (SUM, OFFSET) and each.value is None and each.ones & SIGN
-                for each in operands
-            ):
-                return None
-            width = max(signed_width(self.view(each)) for each in operands)
+            width = self._signed_width(operands)
         if width in (1, 32):
             return None
         lows = [self.low(each, width) for each in operands]

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 from isa.terms import intervals
 from isa.terms.function import TermFunction
 from isa.terms.normal.arithmetic import ArithmeticTerms
-from isa.terms.operators import SIGN, WORD
+from isa.terms.operators import APPLY, HIGH_PRODUCT, PRODUCT, SIGN, WORD
 from isa.terms.term import Term
 
 _ARITHMETIC = re.compile(r"(vadd|vsub|vmul|vdiv|vfma)\.f(16|32|64)")
@@ -22,6 +22,19 @@ Number = tuple[Term, ...]  # its words, the least significant first
 
 def _age(number: Number) -> list[int]:
     return [each.number for each in number]
+
+
+def commuted(term: Term) -> tuple[Term, ...]:
+    """Its arguments in another order that gives the same value; none if there is no such order."""
+    arguments = term.arguments
+    if term.operator in (PRODUCT, HIGH_PRODUCT):
+        return arguments[::-1]
+    match term.data[0] if term.operator is APPLY else None:
+        case str(name), int() if (found := _ARITHMETIC.fullmatch(name)) and found[1] != "vdiv":
+            *words, control = arguments
+            count = (int(found[2]) + 31) // 32
+            return (*words[: -2 * count], *words[-count:], *words[-2 * count : -count], control)
+    return ()
 
 
 class NormalTerms(ArithmeticTerms):
@@ -44,6 +57,11 @@ class NormalTerms(ArithmeticTerms):
                 if not arguments[0].ones & SIGN:
                     name = function.replace(".s32", ".u32"), word
         return super().apply(name, *arguments, ones=ones)
+
+    def rebuilt(self, term: Term, arguments: Sequence[Term]) -> Term:
+        if term.operator is APPLY:
+            return self.apply(term.data[0], *arguments, ones=term.data[1])
+        return super().rebuilt(term, arguments)
 
     def _negated(self, number: Number, width: int) -> Number:
         return (*number[:-1], number[-1] ^ 1 << (width - 1) % 32)

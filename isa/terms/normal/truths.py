@@ -5,7 +5,8 @@ with one pivot is logic on their sets, so `x > 4`, `x >= 5` and what the flags s
 """
 
 from collections.abc import Iterable, Sequence
-from operator import and_, xor
+from itertools import permutations
+from operator import and_, or_, xor
 
 from isa.terms import intervals
 from isa.terms.intervals import END, Intervals
@@ -28,6 +29,7 @@ from isa.terms.operators import (
 from isa.terms.term import Term, by_age
 
 _MOST_FIELDS = 4  # of a word whose comparison with a constant is taken apart
+_MOST_PIECES = 8  # of nested choices that are sorted
 
 
 def _is_negation(term: Term) -> bool:
@@ -128,6 +130,9 @@ class TruthTerms(FieldTerms):
     def _member(self, pivot: Term, bounds: Intervals) -> Term:
         if pivot.value is not None:
             return self.constant(intervals.holds(bounds, pivot.value))
+        if pivot.operator is CHOOSE and any(e.value is not None for e in pivot.arguments[1:]):
+            condition, *arms = pivot.arguments
+            return self.choose(condition, *(self.member(each, bounds) for each in arms))
         end = _end_of(pivot)
         others = intervals.complement(bounds, end)
         if not bounds or not others:
@@ -314,10 +319,50 @@ class TruthTerms(FieldTerms):
         return term
 
     def _choose(self, condition: Term, first: Term, second: Term) -> Term:
-        if condition.value is not None or first is second:
-            return first if condition.value else second
         if _is_negation(condition):
             return self.choose(condition.negated(), second, first)
+        if not (pieces := self._pieces(condition, first, second)):
+            return self._of_two(condition, first, second)
+        (result, _), *others = pieces
+        for arm, truth in others:
+            is_opposite = _is_negation(truth)
+            arms = (result, arm) if is_opposite else (arm, result)
+            result = self._of_two(truth.negated() if is_opposite else truth, *arms)
+        return result
+
+    def _pieces(self, condition: Term, first: Term, second: Term) -> list[tuple[Term, Term]]:
+        """Of nested choices on one pivot, as in a clamp: each arm, and when it is chosen."""
+        if condition.value is not None or CHOOSE not in (first.operator, second.operator):
+            return []
+        if not (found := self.range_of(condition)):
+            return []
+        pivot, bounds = found
+        arms: dict[Term, Intervals] = {}
+        pending = [(first, bounds), (second, intervals.complement(bounds, _end_of(pivot)))]
+        for count, (term, where) in enumerate(pending):
+            inner = self.range_of(term.arguments[0]) if term.operator is CHOOSE else None
+            if inner and inner[0] is pivot and count < _MOST_PIECES:
+                inside = intervals.combined(and_, where, inner[1])
+                outside = intervals.combined(xor, where, inside)
+                pending += zip(term.arguments[1:], (inside, outside), strict=True)
+            elif where:
+                arms[term] = intervals.combined(or_, arms.get(term, ()), where)
+        if len(pending) == 2:
+            return []
+        for constant, other in permutations(arms, 2):
+            if constant.value is not None and other.base is pivot:
+                tie = constant.value - other.offset & WORD
+                if intervals.holds(arms[other], tie):
+                    for each in (constant, other):
+                        arms[each] = intervals.combined(xor, arms[each], (tie, tie + 1))
+        order = sorted(arms, key=lambda e: (0, e.number) if e.value is None else (1, e.value))
+        return [(each, self.member(pivot, arms[each])) for each in order]
+
+    def _of_two(self, condition: Term, first: Term, second: Term) -> Term:
+        if condition.value is not None or first is second:
+            return first if condition.value else second
+        first = self.one if first is condition else first
+        second = self.zero if second is condition else second
         if first.base is second.base:
             return second + condition * (first.offset - second.offset)
         if first.ones | second.ones == 1:
