@@ -45,6 +45,9 @@ class RandomHints(Hints):
         old, new = (list(each.values) for each in path.sides)
         return [(each, self.random.choices(old, k=2)) for each in self._some(new)]
 
+    def constants(self, path):
+        return [(each, self.random.randrange(3)) for each in self._some(path.sides[1].values)]
+
     def cut_to_undo(self, failed, cuts, work):
         return self.random.choice(list(cuts.values())) if self._toss(0.7) else None
 

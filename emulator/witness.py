@@ -38,6 +38,10 @@ class OfMemory(Difference):
     address: int  # of the word
 
 
+class OfNewLoad(Difference):
+    """Only the result loads from there."""
+
+
 class OfControl(Difference):
     """The sides call different functions, or leave in different ways."""
 

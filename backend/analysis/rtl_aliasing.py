@@ -2,7 +2,7 @@
 
 GCC knows more than its dumps show. They number alias sets, but do not say which hold which others.
 So two sets part only scalars, which hold nothing. And a store may give memory a new type, so
-types part a store only from a load that comes after it.
+types part a store only from a load that comes after it, unless one of them names a variable of C.
 """
 
 import re
@@ -13,6 +13,7 @@ from backend.mir.memory_operands import MemoryOperand
 
 PREFIX = "`rtl "  # of the base of a memory operand that `RtlAccess` spells
 SCALAR, POINTER, READ_ONLY, UNADDRESSED = "spru"
+DECLARED = "d"  # it is of a variable of C, which keeps its type for good
 TYPED = "t"  # C's rules of types hold for it, and it is not made through a union
 GLOBAL, ESCAPED = "ge"  # the objects that outlive the function; those that others can reach
 
@@ -128,6 +129,7 @@ def are_apart(a: MemoryOperand, b: MemoryOperand) -> bool:
         (READ_ONLY in one.access.traits and b.stores and not a.stores)
         or (READ_ONLY in other.access.traits and a.stores and not b.stores)
         or _by_objects(one.access, other.access)
+        or (DECLARED in one.access.traits + other.access.traits and _by_types(one, other))
     )
 
 

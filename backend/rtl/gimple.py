@@ -66,6 +66,7 @@ class GimpleFacts(NamedTuple):
     addressed: frozenset[str]  # the homes whose address is taken
     unescaped: frozenset[str]  # those of them that no other function can reach
     vtables: frozenset[str]  # the names of SSA form that point to one
+    is_c: bool  # and not C++
     scalar_sets: frozenset[int] = frozenset()  # alias sets that are surely no union's
     has_strict_aliasing: bool = False
 
@@ -125,7 +126,7 @@ def _homes(declarations: str, partitions: list[list[str]] | None) -> dict[str, s
     return homes | {uid: each[0] for each in partitions or () for uid in each}
 
 
-def _facts(text: str, partitions: list[list[str]] | None) -> GimpleFacts:
+def _facts(text: str, partitions: list[list[str]] | None, *, is_c: bool) -> GimpleFacts:
     declarations, _, body = text.partition("\n  <bb ")
     homes, statements = _homes(declarations, partitions), plain(body)
 
@@ -147,6 +148,7 @@ def _facts(text: str, partitions: list[list[str]] | None) -> GimpleFacts:
         homes_in(_ADDRESS.findall(text)) | shared | {_ANY_LOCAL},
         homes_in(unescaped) - shared - {_ANY_LOCAL},
         frozenset(_OF_A_VTABLE.findall(statements) if "_vptr." in statements else ()),
+        is_c,
     )
 
 
@@ -157,8 +159,8 @@ def partitions_in(stream: BinaryIO) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def functions_in(
-    stream: BinaryIO, partitions: Mapping[str, list[list[str]]]
+    stream: BinaryIO, partitions: Mapping[str, list[list[str]]], *, is_c: bool
 ) -> Iterator[tuple[str, GimpleFacts]]:
     for name, section in titled_sections(stream):
         text = _DEBUG.sub("", section.decode("utf-8", "surrogateescape"))
-        yield name, _facts(text, partitions.get(name))
+        yield name, _facts(text, partitions.get(name), is_c=is_c)

@@ -17,7 +17,7 @@ from isa.conditions import LO, C, N, V, Z
 from isa.families.bits import BYTE_ORDERS, reverse_bits
 from isa.processor import Processor
 from isa.terms.flags import carry_of, condition_term
-from isa.terms.operators import SIGN
+from isa.terms.operators import SIGN, WORD
 from isa.terms.term import Term
 from isa.words import (
     Words,
@@ -243,6 +243,8 @@ class InsnEvaluator:
     def _extreme(code: str, left: Term, right: Term) -> Term:
         if code[0] == "s" and right.value == 0:
             return left & (left.asr(31) if code == "smin" else ~left.asr(31))
+        if code == "smax" and right.value == WORD:
+            return left | left.asr(31)
         return conditions.compared(_EXTREMES[code], left, right).choose(left, right)
 
     def _long(self, rtx: Rtx) -> Words:

@@ -2,22 +2,24 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 
+from emulator.code.program import Program
 from emulator.hints.iterations import as_from_a_new_start, next_iteration
 from emulator.hints.slots import Slots
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.cuts import Cut
 from emulator.kernel.hints import Cuts, Hints
-from emulator.kernel.processor import ones_of
-from emulator.kernel.relation import BEFORE
+from emulator.kernel.processor import ones_of, units_in
+from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import Location, LoopHead, Path, Side
 from isa.registers import CORE_UNITS
 from isa.row import Flow
-from isa.terms.operators import VARIABLE
+from isa.terms.operators import IS_ZERO, VARIABLE
 from isa.terms.term import Term
 
 _MOST_WAITS = 2
 _WORK_OF_REFINING, _LEAST_WORK = 3, 2000  # times that of the first failure
 _MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
+_NEAR = 24  # steps
 _COST_OF_AN_ITERATION = 12  # in steps still to go
 
 
@@ -36,10 +38,16 @@ def _forgets(cut: Cut) -> bool:
     return any(each.data[0][0] == cut.name for each in one ^ other)
 
 
+def _after_a_decision(program: Program, side: Side) -> int:
+    targets = program.targets.get(side.position) if side.outcome else [side.position + 1]
+    return targets[0] if targets else side.position
+
+
 class Heuristics(Hints):
     def begin(self, addresses: Addresses) -> None:
         self.programs = addresses.programs
         self.keeps_formulas |= self.programs[BEFORE].function.has_virtual_registers
+        self.keeps_formulas |= self.programs[BEFORE].is_of_rtl and self.cuts is Cuts.AT_JOINS
         self._most_work = 0
         self._slots = [Slots(each, addresses) for each in self.programs]
 
@@ -80,6 +88,19 @@ class Heuristics(Hints):
                 if ones_of(location) > 1:
                     guesses += words
                 yield location, list(dict.fromkeys(guesses))[:_MOST_GUESSES]
+
+    def constants(self, path: Path) -> Iterator[tuple[Location, int]]:
+        """GCC makes a number by adding to a register that a branch has found equal to another."""
+        if not self.programs[BEFORE].is_of_rtl or None in (each.outcome for each in path.sides):
+            return
+        old, new = map(_after_a_decision, self.programs, path.sides)
+        (before, after), values = self.programs, path.sides[AFTER].values
+        for unit in units_in(after.graph.live[new] & ~before.graph.live[old] & CORE_UNITS):
+            reader = next((e for e in after.steps[new : new + _NEAR] if e.reads >> unit & 1), None)
+            if unit in values and reader and reader.reads == reader.writes & CORE_UNITS:
+                for zero in (e.arguments[0] for e in path.facts.truths if e.operator is IS_ZERO):
+                    numbers = (values[unit] - zero).value, (values[unit] + zero).value
+                    yield from ((unit, each) for each in numbers if each is not None)
 
     def cut_to_undo(self, failed: Cut, cuts: Mapping[Hashable, Cut], work: int) -> Cut | None:
         """The last join before the failure, or before the loops that it is in."""

@@ -61,6 +61,11 @@ class Hints:
         """Of the result, each with some of the original that may hold the same. That is proved."""
         return ()
 
+    def constants(self, path: Path) -> Iterable[tuple[Location, int]]:
+        """Of the result, each with the number that a decision may have shown it to hold. That is
+        proved."""
+        return ()
+
     def cut_to_undo(self, failed: Cut, cuts: Mapping[Hashable, Cut], work: int) -> Cut | None:
         """One that may have forgotten what the paths from `failed` need. None gives up."""
         return None

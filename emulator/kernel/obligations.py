@@ -15,7 +15,7 @@ from emulator.kernel import faults, privacy, stack_pointer
 from emulator.kernel.addresses import Region
 from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.failures import Obligation, Obstacle
-from emulator.kernel.memory import SymbolicAccess
+from emulator.kernel.memory import Memory, SymbolicAccess
 from emulator.kernel.processor import units_in
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import SP_UNIT, Escape, Event, Path, is_below
@@ -202,9 +202,25 @@ def _of_accesses(path: Path, leaves_by: Flow | None) -> Iterator[Obligation]:
     first, second = (
         path.overlaps.in_order(_lasting(path, side, leaves_by)) for side in (BEFORE, AFTER)
     )
+    if first != second and addresses.programs[BEFORE].is_of_rtl:
+        first = path.overlaps.in_order(_less_idle_stores(path, first, second))
     if first != second:
         for claim in path.overlaps.agreement(before.memory.version, first, second, path.facts):
             yield Obligation(claim, Obstacle.STORES)
+
+
+def _less_idle_stores(
+    path: Path, stores: Sequence[SymbolicAccess], kept: Sequence[SymbolicAccess]
+) -> list[SymbolicAccess]:
+    """GCC deletes a store of what memory holds already. `kept` are the result's."""
+    version, made = path.sides[BEFORE].memory
+
+    def is_idle(store: SymbolicAccess) -> bool:
+        earlier = Memory(version, made[: made.index(store)])
+        is_alone = sum(each.address is store.address for each in made) == 1
+        return is_alone and path.overlaps.load(earlier, store) is store.value
+
+    return [each for each in stores if each in kept or not is_idle(each)]
 
 
 def _lasting(path: Path, side: int, leaves_by: Flow | None) -> Sequence[SymbolicAccess]:

@@ -295,6 +295,10 @@ class Product:
                 branch.sides[side].outcome = holds
             for each in branch.sides:
                 each.resolve(branch.facts)
+            values = branch.sides[AFTER].values
+            for location, number in self.hints.constants(branch):
+                if branch.facts.decide(values[location].equals(number)):
+                    values[location] = self.terms.constant(number)
             self._push(branch)
 
     def _first_unmet(self, path: Path, wanted: Iterator[Obligation]) -> Obligation | None:

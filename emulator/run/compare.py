@@ -16,6 +16,7 @@ from emulator.witness import (
     Difference,
     OfControl,
     OfMemory,
+    OfNewLoad,
     OfRegister,
     OfTailCall,
     OfVolatileAccesses,
@@ -46,6 +47,19 @@ def written_bytes(accesses: list[Access]) -> dict[int, int]:
     return {address % 2**32: byte for each in stores for address, byte in each.bytes_by_address()}
 
 
+def _stored_back(accesses: list[Access]) -> set[int]:
+    """The bytes that are only ever written with what has been loaded from them."""
+    held: dict[int, int] = {}
+    changed: set[int] = set()
+    for each in accesses:
+        for address, byte in each.bytes_by_address():
+            if not each.is_store:
+                held.setdefault(address, byte)
+            elif each.is_ordered or held.get(address) != byte:
+                changed.add(address)
+    return held.keys() - changed
+
+
 def _whole_word(written: dict[int, int], address: int) -> int | None:
     found = [written[at] for at in range(address, address + 4) if at in written]
     return int.from_bytes(bytes(found), "little") if len(found) == 4 else None
@@ -65,6 +79,7 @@ class _Memory:
 
     def __init__(self, program: Program, before: Outcome) -> None:
         self.stack, self.before = RunStack(program, before.entry_sp), before
+        self._may_drop_idle_stores = program.is_of_rtl
 
     @cached_property
     def _first_writes(self) -> dict[int, int]:
@@ -92,6 +107,8 @@ class _Memory:
         if first == second:
             return
         one, two = written_bytes(first), written_bytes(second)
+        for address in _stored_back(first) - two.keys() if self._may_drop_idle_stores else ():
+            one.pop(address, None)
         now = max(each.after_event for each in first[-1:] + second[-1:])
         changed = one.items() ^ two.items()
         differing = {at & ~3 for at, _ in changed if self._is_seen(at, lowest, now)}
@@ -132,7 +149,7 @@ class _Memory:
                 or is_constant
                 or self.stack.is_mapped(address)
             ):
-                yield Difference(f"load from {address:#x}{when}", "not made", "made")
+                yield OfNewLoad(f"load from {address:#x}{when}", "not made", "made")
 
 
 def _is_among(some: Sequence[object], others: Sequence[object]) -> bool:

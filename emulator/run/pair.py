@@ -11,6 +11,7 @@ from backend.ir.module import symbols_in
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
+from emulator.code import alignment
 from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.code.step import Step
@@ -29,7 +30,7 @@ from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
 from emulator.run.stack import RunStack
 from emulator.run.virtual import GARBAGE
 from emulator.verdict import Coverage
-from emulator.witness import Difference, OfControl, OfTermination
+from emulator.witness import Difference, OfControl, OfNewLoad, OfTermination
 from isa.conditions import holds
 from isa.registers import SP
 
@@ -210,6 +211,12 @@ class Pair:
             runs.differences = self._new_faults(inputs, start)
         return runs
 
+    def _is_misaligned(self, before: Outcome) -> bool:
+        from emulator.run.faults import first_accesses
+
+        accesses = first_accesses(self.before, before, alignment.promised)
+        return any(each.is_misaligned for each in accesses)
+
     def _new_faults(self, inputs: Inputs, start: Start) -> list[Difference]:
         from emulator.run.faults import new_faults
 
@@ -241,6 +248,8 @@ class Pair:
         traced = self.run_traced(inputs, start)
         if len(traced.before.events) < len(runs.before.events) and not _shows(traced, found):
             return []  # it is too long to look into
+        if all(isinstance(e, OfNewLoad) for e in found) and self._is_misaligned(traced.before):
+            return []  # unicorn then loads more than is asked for
         if self.is_machine_code:
             found = self._stated_only(found, traced, inputs, start)
         return [] if found and has_promises and self._overlaps(traced) else found

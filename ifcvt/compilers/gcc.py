@@ -27,9 +27,8 @@ _OF_DEBUGGERS_AND_PADDING = ("alignments", "vartrack")
 # Local labels are kept, since RTL names them. None of these options changes the code.
 _FOR_A_LISTING = ("-dp", "-Wa,-L,--listing-rhs-width=9999,--listing-cont-lines=0")
 _WITH_ALIASING = "-alias-uid"  # points-to sets and cliques, and the numbers that they go by
-_MAY_THROW = re.compile(
-    r"(?m)^-f(non-call-)?exceptions$|^(-x)?c\+\+|\.(cc|cp|cxx|cpp|c\+\+|C|CPP|ii)$"
-)
+_OF_CPP = re.compile(r"^(-x)?c\+\+|\.(cc|cp|cxx|cpp|c\+\+|C|CPP|ii)$|\+\+[^/]*$")
+_MAY_THROW = frozenset(["-fexceptions", "-fnon-call-exceptions"])
 
 # Options that make other output. One that is missing here makes the compiler fail, and no more:
 # it can write only in a folder of ours.
@@ -170,9 +169,14 @@ class GccJob:
         chosen = [each for each in self.arguments if re.fullmatch(r"-f(no-)?lto(=.*)?", each)]
         return bool(chosen) and chosen[-1] != "-fno-lto"
 
+    @property
+    def _may_be_cpp(self) -> bool:
+        words = [self.gcc.path, *self.arguments]
+        return any(_OF_CPP.search(each) or each.startswith("@") for each in words)
+
     def _dump_option(self, name: str, folder: str) -> str:
         """Only the edges between blocks say where an exception leads."""
-        edges = "-blocks" if _MAY_THROW.search("\n".join(self.arguments)) else ""
+        edges = "-blocks" if self._may_be_cpp or not _MAY_THROW.isdisjoint(self.arguments) else ""
         return f"-fdump-rtl-{name}{_WITH_ALIASING}{edges}={os.path.join(folder, name)}"
 
     def _compile(self, options: Sequence[str], folder: str, reading: Reading | None) -> bytes:
@@ -205,7 +209,14 @@ class GccJob:
                 data,
                 _read(path(ALLOCATOR), dumps.functions_in),
                 dict(_read(path("listing"), partial(listing.functions_in, final=final))),
-                dict(_read(path("gimple"), partial(gimple.functions_in, partitions=partitions))),
+                dict(
+                    _read(
+                        path("gimple"),
+                        partial(
+                            gimple.functions_in, partitions=partitions, is_c=not self._may_be_cpp
+                        ),
+                    )
+                ),
             )
 
     def first_forms(self) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Pseudos that one meaning cannot describe."""
 
+from backend.mir.header import OF_RTL
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import IMPLICIT, Operand
@@ -43,7 +44,9 @@ def copy_of_kept_value(op: Operation) -> Instruction | None:
 
 
 def may_merge_thread_pointers(before: Function, opcodes: set[str]) -> bool:
-    """Passes over SSA form do. With long calls, the result would not show what it calls."""
+    """GCC and passes over SSA form do. With long calls, the result would not show what it calls."""
+    if OF_RTL in before.header:
+        return any(reads_thread_pointer(each.op) for each in before.instructions())
     is_named = "+long-calls" not in before.target.features
     return is_named and not _THREAD_POINTERS.isdisjoint(opcodes) and before.has_virtual_registers
 
