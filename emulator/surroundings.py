@@ -7,7 +7,6 @@ from backend.binary.provenance import provenance_of
 from backend.mir.model import Block, Function
 from backend.mir.reader import Document
 from isa.cores import Feature
-from isa.row import NO_CODE
 
 _MOVES_TO_PC = ("MOVPCLR", "MOVPCRX")
 _PAD_LABEL = "EH_LABEL"
@@ -16,7 +15,7 @@ _PAD_LABEL = "EH_LABEL"
 def _has_code_before_its_label(pad: Block) -> bool:
     ahead = list(takewhile(lambda each: each.op.opcode != _PAD_LABEL, pad.instructions))
     has_label = len(ahead) < len(pad.instructions)
-    return has_label and any(e.op.flow is not NO_CODE and e.op.opcode != "PHI" for e in ahead)
+    return has_label and any(each.op.is_step for each in ahead)
 
 
 def _loses_interworking(before: Function, after: Function) -> bool:

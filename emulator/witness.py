@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from backend.errors import InputError
 
 if TYPE_CHECKING:
+    from backend.mir.instruction import Instruction
+    from backend.mir.model import Function
     from emulator.code.program import Program
 
-Place = tuple[int, int]  # a block, and how many instructions that make code come before
+Place = tuple[int, int]  # a block, and how many of its steps come before
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,13 @@ class PathTaken:
     steps: list[tuple[int, int, bool]]  # places, and whether each executed or was skipped
     ending: str
     parts_at: Place | None  # the instruction whose result first goes wrong
+
+    def culprit_in(self, function: "Function") -> "Instruction | None":
+        """The instruction at `parts_at`."""
+        number, index = self.parts_at or (None, 0)
+        blocks = (block for block in function.blocks if block.number == number)
+        code = [each for block in blocks for each in block.instructions if each.op.is_step]
+        return code[index] if index < len(code) else None
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,11 @@ class Operation:
         return () if self.opcode == "PHI" else self.blocks
 
     @property
+    def is_step(self) -> bool:
+        """Whether a run comes to it. A PHI acts on the edge into its block."""
+        return self.flow is not Flow.NO_CODE and self.opcode != "PHI"
+
+    @property
     def symbol(self) -> str:
         """The name of the first that it refers to, such as its callee. Empty if there is none."""
         return symbol_name(str(self.values[self.kinds.index("s")]))[0] if "s" in self.kinds else ""

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from backend.binary.image import GapError, Image, Relocatable, Section
-from backend.binary.lifting.naming import Named, Namer, quoted
+from backend.binary.lifting.naming import Named, Namer
 from backend.mir.operands import Operand
 from backend.rtl.meanings import unknown
 from backend.rtl.syntax import Rtx
@@ -56,9 +56,7 @@ class SectionNamer(Namer):
         raise unknown(next((each for each in rtx.walk() if each.code == "unspec"), rtx))
 
     def operand(self, address: Rtx) -> Operand:
-        name, offset, modifier = self.named(self._value(address))[:3]
-        text = quoted(f"{name}({modifier})" if modifier else name)
-        return Operand("s", f"{text} {'-+'[offset > 0]} {abs(offset)}" if offset else text)
+        return Operand("s", self.named(self._value(address)).text)
 
     def callee(self, symbol: str) -> str:
         return self.function_at(Relocatable(symbol)) or symbol

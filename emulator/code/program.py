@@ -133,7 +133,7 @@ class Program:
                 own += steps
             elif instruction.op.opcode == lifetimes.END:
                 self._lifetime_ends.append((at, str(instruction.op.values[0])))
-            elif instruction.op.flow is not NO_CODE and instruction.op.opcode != "PHI":
+            elif instruction.op.is_step:
                 # The hardware obeys the IT, not the predicate under it.
                 if (condition := conditions[index]) is not None:
                     self._it_conditions[at] = condition

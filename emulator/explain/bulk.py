@@ -174,7 +174,7 @@ def _with_memory_of(pair: Pair, inputs: Inputs, window: bytes) -> Inputs:
         memory = {
             address: window[address % _SECTION]
             for each in runs.before.accesses + runs.after.accesses
-            for address in range(each.address, each.address + each.size)
+            for address in each.addresses
         }
         if inputs.memory.keys() >= memory.keys():
             break

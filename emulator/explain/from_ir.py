@@ -261,9 +261,7 @@ class IrRunner:
                 for e in outcome.events[probe.events : end]
                 if isinstance(e, Access) and e.is_store
             )
-            if any(
-                fault.address in range(each.address, each.address + each.size) for each in stores
-            ):
+            if any(fault.address in each.addresses for each in stores):
                 return probe.position
             is_plain = step.flow is Flow.NEXT and (probe.position, True) in path
             if fault.unit is not None and is_plain and step.writes >> fault.unit & 1:

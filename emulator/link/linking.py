@@ -189,11 +189,8 @@ class Linked:
         return flaws
 
     def sound_symbols(self) -> Iterator[tuple[ElfSymbol, ImageAddress]]:
-        """Those of the sections that the image holds as they are."""
-        faulty = {each.site.section for each in self.placing.flaws if each.is_difference}
-        for index, place in self.placing.places.items():
-            if index not in faulty:
-                yield from ((e, place.moved(e.address)) for e in self.member.symbols[index])
+        for index, place in self.placing.sound_places().items():
+            yield from ((e, place.moved(e.address)) for e in self.member.symbols[index])
 
     def is_about_this_object(self, doubt: Doubt) -> bool:
         """Where no other object of the build accounts for the symbol, and a library's may."""

@@ -58,6 +58,11 @@ class Placing:
     def differs(self) -> bool:
         return any(each.is_difference for each in self.flaws)
 
+    def sound_places(self) -> dict[int, ImageAddress]:
+        """Of the sections that the image holds as they are."""
+        faulty = {each.site.section for each in self.flaws if each.is_difference}
+        return {index: place for index, place in self.places.items() if index not in faulty}
+
     def add(self, other: "Placing") -> None:
         self.places.update(other.places)
         self.flaws += other.flaws

@@ -104,10 +104,8 @@ def _sound_sections(
     chosen: list[Linked],
 ) -> Iterator[tuple[OutputSection, int, int, tuple[Linked, int]]]:
     for each in chosen:
-        faulty = {fault.site.section for fault in each.placing.flaws if fault.is_difference}
-        for index, (output, address) in each.placing.places.items():
-            size = each.member.built.sections[index].size
-            if size and index not in faulty:
+        for index, (output, address) in each.placing.sound_places().items():
+            if size := each.member.built.sections[index].size:
                 yield output, address, address + size, (each, index)
 
 

@@ -1,4 +1,4 @@
-"""The terms of a `Trace`, as words of one machine state."""
+"""A step's `StepTerms`, as words of one machine state."""
 
 from collections.abc import Callable
 

@@ -39,6 +39,10 @@ class Access(NamedTuple):
     is_invariant: bool = False
     after_event: int = 0
 
+    @property
+    def addresses(self) -> range:
+        return range(self.address, self.address + self.size)
+
     def bytes_by_address(self) -> Iterator[tuple[int, int]]:
         return enumerate(self.value.to_bytes(self.size, "little"), self.address)
 

@@ -19,7 +19,7 @@ def accesses_by_byte(outcome: Outcome) -> dict[int, list[tuple[int, Access]]]:
     found: dict[int, list[tuple[int, Access]]] = {}
     for probe, events in outcome.events_by_probe():
         for access in (each for each in events if isinstance(each, Access)):
-            for address in range(access.address, access.address + access.size):
+            for address in access.addresses:
                 found.setdefault(address, []).append((probe.position, access))
     return found
 

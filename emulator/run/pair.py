@@ -279,7 +279,7 @@ class Pair:
         spoiled: set[int] = set()  # by the result's prologue
         for event in takewhile(lambda each: not isinstance(each, Call), runs.after.events):
             if isinstance(event, Access) and event.is_store and stack.is_own(event.address):
-                spoiled.update(range(event.address, event.address + event.size))
+                spoiled.update(event.addresses)
         written: set[int] = set()
         for event in runs.before.accesses:
             address = event.address

@@ -105,10 +105,8 @@ def _candidates(subject: Subject, result: Result) -> Iterator[Location | None]:
     paths = (witness.before, witness.after) if witness else ()
     sides = list(zip(result.functions(), paths, result.source_lines, strict=False))
     for function, path, sources in reversed(sides):
-        number, index = path.parts_at or (None, 0)
-        block = [e for each in function.blocks if each.number == number for e in each.instructions]
-        code = [each for each in block if each.op.flow is not Flow.NO_CODE]
-        yield from (source_of(each, sources) for each in code[index : index + 1])
+        if culprit := path.culprit_in(function):
+            yield source_of(culprit, sources)
     yield subject.definition
     if subject.origin.maker in _COMPILED:
         yield definition_by_name(subject.file, subject.function)

@@ -53,7 +53,7 @@ class Result:
     origin: Origin | None = None
     steps: tuple[StepVerdict, ...] = ()
     deciding_step: int = 0
-    llc_flags: tuple[str, ...] = ()  # this and the next are as for `Step`
+    llc_flags: tuple[str, ...] = ()  # this and the next are as for `PassSpan`
     source_lines: tuple[SourceLines, SourceLines] = ({}, {})
     was_explained: bool = False  # since a proof end to end did not settle it
     outlined: tuple[str, ...] = ()  # the functions that were judged as parts of it, in a build

@@ -116,12 +116,10 @@ def outline_of(stage: str, step: Trial) -> Cause:
 
 def unreduced_cause(stage: str, after: Function | None, judgement: Judgement) -> Cause:
     """Most of its features are chance, so go by the instruction whose result first goes wrong."""
-    first: list[str] = []
-    if after and judgement.witness and (place := judgement.witness.after.parts_at):
-        blocks = (each for each in after.blocks if each.number == place[0])
-        code = [e.op for one in blocks for e in one.instructions if e.op.flow is not Flow.NO_CODE]
-        first = [each.row.operation for each in code[place[1] :][:1]]
-    return Cause(symptom(judgement), (), tuple(filter(None, first)), stage.partition(",")[0])
+    witness = judgement.witness
+    culprit = witness.after.culprit_in(after) if witness and after else None
+    operations = (culprit.op.row.operation,) if culprit else ()
+    return Cause(symptom(judgement), (), operations, stage.partition(",")[0])
 
 
 def cause_of(compiler: CompilerUnderTest, reduced: Trial) -> Cause:

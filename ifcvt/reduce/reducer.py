@@ -218,8 +218,10 @@ class InputReducer(Reducer):
         if not self.is_plain_to_see:
             hasty = self.compiler.trial(self.best.before, _HASTILY)
             self.is_plain_to_see = bool(hasty.judgement.kind)
+        if self.is_plain_to_see:
+            return _HASTILY
         is_large = size(self.best.before)[0] > 2 * _SMALL
-        return _HASTILY if self.is_plain_to_see else _SEARCHINGLY if is_large else QUICKLY
+        return _SEARCHINGLY if is_large else QUICKLY
 
     def trials(self, candidates: list[Sides]) -> Iterator[Trial]:
         return self.compiler.trials([each[0] for each in candidates], repeat(self._settings()))
@@ -230,11 +232,8 @@ def _culprits(trial: Trial) -> set[tuple[int, Key]]:
     witness, found = trial.judgement.witness, set()
     sides = [(trial.before, witness.before), (trial.after, witness.after)] if witness else []
     for side, (function, path) in enumerate(sides):
-        if function and path.parts_at:
-            number, index = path.parts_at
-            block = next(each for each in function.blocks if each.number == number)
-            code = [each for each in block.instructions if each.op.flow is not Flow.NO_CODE]
-            found |= {(side, key_of(function, each)) for each in code[index : index + 1]}
+        if function and (culprit := path.culprit_in(function)):
+            found.add((side, key_of(function, culprit)))
     return found
 
 

@@ -57,8 +57,7 @@ def block_lines(
             op = instruction.op
             if op.flow is Flow.NO_CODE:
                 continue
-            is_step = op.opcode != "PHI"
-            mark = marks.get((block.number, index), "") if is_step else ""
+            mark = marks.get((block.number, index), "") if op.is_step else ""
             lines.append(
                 ListedInstruction(
                     _numbered(function, instruction),
@@ -67,6 +66,6 @@ def block_lines(
                     os.path.basename(str(source_of(instruction, source_lines or {}) or "")),
                 )
             )
-            index += is_step
+            index += op.is_step
         listed.append((block, lines))
     return listed

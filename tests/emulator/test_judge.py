@@ -351,3 +351,16 @@ def test_our_runs_agree_with_qemu(corpus, programs):
     counts, disagreements = native.cross_check(corpus / "t32/before/xxhash.mir", tries=2, most=6)
     assert counts["functions"] >= 5
     assert disagreements == []
+
+
+def test_the_culprit_is_counted_past_the_phis():
+    body = """bb.0:
+        successors: %bb.1
+        %0:gpr = COPY $r0
+        bb.1:
+        %1:gpr = PHI %0, %bb.0
+        %2:gpr = ADDri %1, {}, AL, $noreg
+        $r0 = COPY %2
+        BX_RET AL, implicit $r0"""
+    before, after = (function(body.format(each)) for each in (1, 2))
+    assert ifcvt.check(before, after).witness.after.culprit_in(after).op.opcode == "ADDri"

@@ -31,7 +31,7 @@ def illegal_instructions(walk: RoutineWalk) -> Iterator[Illegal]:
     for statement, problem in walk.unpredictable:
         yield Illegal(statement.shown, statement.place, statement.line, problem)
     if lacking := walk.image.lacking:
-        for item in sorted(walk.items.values(), key=lambda each: each.statement.address):
+        for item in walk.in_order():
             if problem := lack_of(_needs(item, lacking) & lacking):
                 statement = item.statement
                 yield Illegal(statement.shown, statement.place, statement.line, problem)

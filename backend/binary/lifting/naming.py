@@ -34,6 +34,16 @@ class Named(NamedTuple):
     own: range = range(0)  # the addresses of the object that has the name
     is_sized: bool = True  # or else it only is a label
 
+    @property
+    def symbol_text(self) -> str:
+        return quoted(f"{self.name}({self.modifier})" if self.modifier else self.name)
+
+    @property
+    def text(self) -> str:
+        """As an operand of MIR."""
+        sign = "+" if self.offset > 0 else "-"
+        return f"{self.symbol_text} {sign} {abs(self.offset)}" if self.offset else self.symbol_text
+
 
 def quoted(name: str) -> str:
     """As MIR spells a symbol."""

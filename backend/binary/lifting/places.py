@@ -6,7 +6,7 @@ from backend.binary.image import GapError, Relocatable, Section, Statement
 from backend.binary.instructions.operations import named
 from backend.binary.instructions.spelling import plain_operands
 from backend.binary.lifting.items import Item
-from backend.binary.lifting.naming import Named, quoted
+from backend.binary.lifting.naming import Named
 from backend.binary.lifting.neighbours import Neighbours
 from backend.binary.lifting.pic import Distances, users_of
 from backend.binary.lifting.walk import RoutineWalk
@@ -22,12 +22,6 @@ _HIDDEN = "it may hide a relocation, which an object's listing needs: use objdum
 _PAD = Statement(0, 0, "nop", "", is_thumb=False)
 
 
-def _symbol_text(found: Named, *, with_offset: bool = False) -> str:
-    name = quoted(f"{found.name}({found.modifier})" if found.modifier else found.name)
-    offset = f" {'-+'[found.offset > 0]} {abs(found.offset)}"
-    return name + offset if with_offset and found.offset else name
-
-
 class Places:
     def __init__(self, walk: RoutineWalk, provenance: Provenance, neighbours: Neighbours) -> None:
         self.walk, self.provenance, self.neighbours = walk, provenance, neighbours
@@ -41,7 +35,7 @@ class Places:
         self.pointed_at: list[tuple[Section, int]] = []  # data among code
 
     def resolve(self) -> None:
-        for item in sorted(self.items.values(), key=lambda each: each.statement.address):
+        for item in self.walk.in_order():
             try:
                 if item.place and item.op:
                     self._resolve(item, item.op, item.place)
@@ -82,8 +76,8 @@ class Places:
         ):
             return f"{found.name}(got)"
         if not found.offset:
-            return "ptr " + _symbol_text(found)
-        return f"ptr getelementptr (i8, ptr {_symbol_text(found)}, i32 {found.offset})"
+            return "ptr " + found.symbol_text
+        return f"ptr getelementptr (i8, ptr {found.symbol_text}, i32 {found.offset})"
 
     def _words(self, place: Relocatable, size: int, *, may_be_address: bool) -> str:
         section, address = self._pool_at(place, size)
@@ -149,7 +143,7 @@ class Places:
             item.op = named(op.opcode + "JT", op.values[0], table, condition=op.condition)
             return
         if self.namer.function_at(place):
-            operand = Operand("s", _symbol_text(self._named(place), with_offset=True))
+            operand = Operand("s", self._named(place).text)
         elif section and (section.statement_at(address & ~1) or _PAD).mnemonic != "nop":
             raise GapError("it takes the address of a label in code")
         else:
@@ -201,7 +195,7 @@ class Places:
             raise GapError("we do not read this use of a half of an address")
         flags = f"target-flags(arm-{'hi' if is_upper else 'lo'}16) "
         operands = list(op.operands)
-        operands[1 + is_upper] = Operand("s", _symbol_text(found, with_offset=True), 0, flags)
+        operands[1 + is_upper] = Operand("s", found.text, 0, flags)
         item.op, item.is_as_written = op.with_operands(operands), False
 
     def _pair_halves(self, item: Item, op: Operation) -> None:

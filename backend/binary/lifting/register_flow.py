@@ -30,7 +30,7 @@ class Holding(NamedTuple):
 
 class RegisterFlow:
     def __init__(self, walk: RoutineWalk, clobbers: Callable[[Item], int]) -> None:
-        self.items = sorted(walk.items.values(), key=lambda each: each.statement.address)
+        self.items = walk.in_order()
         index = {each.statement.address: at for at, each in enumerate(self.items)}
         self.entry = index[walk.routine.start]
         self.accesses = [accesses(each.op) if each.op else _NOTHING for each in self.items]

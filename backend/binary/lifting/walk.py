@@ -66,6 +66,9 @@ class RoutineWalk:
             if self.inside_it.intersection(item.targets):
                 self.note_gap(item, "it branches into an IT block")
 
+    def in_order(self) -> list[Item]:
+        return sorted(self.items.values(), key=lambda each: each.statement.address)
+
     def note_gap(self, item: Item, why: object) -> None:
         statement = item.statement
         target = f"{statement.reference.offset:#x}" if statement.reference else ""

@@ -39,7 +39,7 @@ def _reach(item: Item) -> range | None:
 
 def overreach(walk: RoutineWalk) -> dict[str, int]:
     """By their text, the instructions that may not reach, and how far they may have to."""
-    items = sorted(walk.items.values(), key=lambda each: each.statement.address)
+    items = walk.in_order()
     narrow = [each.statement.address for each in items if walk.is_thumb and _is_narrow(each)]
     found: dict[str, int] = {}
     for item in items:

@@ -265,7 +265,7 @@ class Follower(Machine):
         """Of what the world can see, the first word that differs."""
         memory, written = self._trace.memory, event.written
         stores = (e for e in self._outcome.events if isinstance(e, Access) and e.is_store)
-        shared = {at for each in stores for at in range(each.address, each.address + each.size)}
+        shared = {at for each in stores for at in each.addresses}
         if self._latitude is Latitude.ANY_COMPILER:  # which may treat padding otherwise
             shared = written.keys() - (self._trace.copied - shared)
         else:
