@@ -118,7 +118,8 @@ class Inspection:
 
     def _judge(self, check: Check, everything: list[Given | LeftOut], first: str) -> None:
         options, summary = self._options, self.summary
-        summary.files += check.shipped.files if check.shipped else ()
+        if check.shipped:
+            summary.files += check.shipped.files
         summary.from_cache = opened = check.from_cache
         done = 0
 

@@ -49,7 +49,8 @@ class FrameFacts:
             plain = {each.base for each in instruction.memory_operands if not each.is_volatile}
             named |= operands
             shared |= operands ^ plain
-            written |= set() if op.row.loads and not op.row.stores else operands
+            if op.row.stores or not op.row.loads:
+                written |= operands
         shared |= {each.name for each in objects} - named
         return FrameFacts(frozenset(shared), frozenset(written), call_frame_size)
 

@@ -155,5 +155,6 @@ def operation_of(assignments: Sequence[Rtx], name_of: Namer, *, is_big_endian: b
     row = _row(_Shape(shapes, _widths(outputs), _widths(inputs)))
     effects = row.effects((), True)  # which runs the meaning once, and so finds what it lacks
     flags = [operand.register("cpsr", IMPLICIT)] if effects.flags_read else []
-    flags += [operand.register("cpsr", IMPLICIT | DEF)] if effects.flags_written else []
+    if effects.flags_written:
+        flags.append(operand.register("cpsr", IMPLICIT | DEF))
     return Operation(row, [*outputs, *inputs, *flags], len(outputs))

@@ -92,7 +92,8 @@ def _hints(listing: str, final: str) -> tuple[frozenset[int], tuple[Barrier, ...
         own = by_insn.get(number, [])
         if asm := _ASM.search(text):
             own = of_asm.pop(0) if of_asm and not asm[1] else []
-            waiting += [Barrier(None, False, follows_label)] if _CLOBBERS_MEMORY in text else []
+            if _CLOBBERS_MEMORY in text:
+                waiting.append(Barrier(None, False, follows_label))
         elif _VOLATILE.search(text):
             volatile.update(own)
         if own:
@@ -123,7 +124,8 @@ def functions_in(
         if "\t@ args = " in section and kind == "%function":
             name, parts = symbol.encode("latin-1").decode("utf-8", "surrogateescape"), []
         body, end, _ = section.partition("\t.size\t")
-        parts += [body] if name else []
+        if name:
+            parts.append(body)
         if end and name:
             yield name, _listed("".join(parts), final.get(name, ""))
             name = ""

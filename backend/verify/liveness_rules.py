@@ -59,6 +59,14 @@ def _undefined_uses(op: Operation, live: int) -> Iterator[str]:
             yield str(operand.value)
 
 
+def _not_live_out(block: Block, successor: Block, live: int) -> Iterator[Fault]:
+    for name in successor.live_ins.names:
+        if not live_ins((name,)).units & live:
+            message = f"${name} is live into %bb.{successor.number}, but not out of this block"
+            fault = _fault("undefined", name, message, block)
+            yield replace(fault, tolerated=True, successor=successor.number)
+
+
 def liveness_faults(function: Function) -> Iterator[Fault]:
     blocks = {block.number: block for block in function.blocks}
     always = _UNTRACKED
@@ -92,11 +100,7 @@ def liveness_faults(function: Function) -> Iterator[Fault]:
                 leaving |= live
         for number in block.successors:
             if live_in(number) & ~(live | leaving) and not blocks[number].is_landing_pad:
-                for name in blocks[number].live_ins.names:
-                    if not live_ins((name,)).units & (live | leaving):
-                        message = f"${name} is live into %bb.{number}, but not out of this block"
-                        fault = _fault("undefined", name, message, block)
-                        yield replace(fault, tolerated=True, successor=number)
+                yield from _not_live_out(block, blocks[number], live | leaving)
         if has_conditional_defs:
             falls = following and following.number in block.successors
             at_end = following.live_ins.units if following and falls else 0

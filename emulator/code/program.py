@@ -437,7 +437,8 @@ class Program:
             ]
             guesses = marks if len(marks) == len(like) else [True] * len(like)
             for at in compress(like, guesses):
-                found |= {} if self.instructions[at].memory else {at: all(marks)}
+                if not self.instructions[at].memory:
+                    found[at] = all(marks)
         return found
 
     @property

@@ -91,7 +91,8 @@ class Mutator:
             others = [word(each) for each in term.arguments if each is not variable]
             mask = others[0] if others else term.data if isinstance(term.data, int) else 1
             choices = [old & ~mask, old | mask, old ^ 1 << random.randrange(32), 0, ~old]
-            choices += [mask, mask + 1, mask - 1] if term.ones == 1 else []
+            if term.ones == 1:
+                choices += [mask, mask + 1, mask - 1]
         return [(old, random.choice(choices))]
 
     def _replace(self, inputs: Inputs, trail: Trail, sources: int, old: int, new: int) -> Inputs:

@@ -200,7 +200,8 @@ class _Accountant:
                 )
                 self.account.differences.append(Problem("", entry.place.output.name, reason))
             self._marks.paint(entry.place, ENTRY_SIZE, kind)
-            foreign += [entry] if kind is ByteClass.FOREIGN else []
+            if kind is ByteClass.FOREIGN:
+                foreign.append(entry)
         if foreign:
             name, address = "(entries of the unwind index)", foreign[0].place.address
             self.account.foreign.append(ForeignPiece(name, address, ENTRY_SIZE * len(foreign), ()))

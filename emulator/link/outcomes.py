@@ -91,7 +91,8 @@ class Outcomes:
             account.absences += self._lost_constructors(linked)
         else:
             account.unlinked.append(member.path)
-            account.absences += [] if is_displaced else self._wanted_symbols(linked)[:1]
+            if not is_displaced:
+                account.absences += self._wanted_symbols(linked)[:1]
         for index, header in () if is_displaced else member.built.sections.items():
             is_stored = is_whole(header) and header.data and not header.flags & elf.IN_GROUP
             is_placed = is_chosen and index in linked.placing.places

@@ -229,7 +229,8 @@ class Machine:
         world.is_invariant = self._program.is_invariant(position)
         for words, size, answer, happens in trace.exchanges:
             if happens is not None and not word(happens):
-                word.words |= {} if answer is None else {answer: 0}
+                if answer is not None:
+                    word.words[answer] = 0
             elif answer is None:
                 world.store_unaligned(word(words[0]), size, in_order(word(words[1]), size))
             elif size:

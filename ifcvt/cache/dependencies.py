@@ -105,8 +105,10 @@ def _questions(reading: Reading, compiler: str | None, manifest: Manifest) -> It
     if any(map(_UNTRACKED_OPTIONS.fullmatch, words)):
         raise _UntrackedError
     yield from (("content", (each.path,)) for each in manifest.files)
-    yield from _headers(reading) if reading.files else ()
-    yield from _driver(reading, compiler) if compiler else ()
+    if reading.files:
+        yield from _headers(reading)
+    if compiler:
+        yield from _driver(reading, compiler)
     for name in filter(None, (compiler, *(each[0] for each in reading.commands))):
         path = shutil.which(name) or name
         yield "programs", (path, *program_at(path).libraries)

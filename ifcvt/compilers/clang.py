@@ -157,7 +157,8 @@ def _without_outputs(words: Sequence[str]) -> Iterator[str]:
         name, has_value, _ = word.partition("=")
         if word == "-mllvm":
             value = next(remaining, "")
-            yield from () if _OUTPUTS_OF_LLVM.fullmatch(value) else (word, value)
+            if not _OUTPUTS_OF_LLVM.fullmatch(value):
+                yield from (word, value)
         elif _OUTPUTS.fullmatch(name):
             if not has_value:
                 next(remaining, "")

@@ -15,7 +15,7 @@ from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine
-from ifcvt.inputs.given import Content, File, FilePair, Given, needs_compiler
+from ifcvt.inputs.given import Content, FilePair, Given, needs_compiler
 from ifcvt.inputs.kinds import MACHINE_CODE, FileKind
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, Start
 from ifcvt.inputs.model import (
@@ -37,11 +37,16 @@ from ifcvt.inputs.unread import Pasted
 _COMPILED = (FileKind.C, FileKind.IR, FileKind.BITCODE)
 
 
+def _machine_code(content: Content, options: Options) -> Source:
+    signatures = tuple(options.signatures)
+    return Source.of_machine_code(content.data, content.file, options.target, signatures)
+
+
 def single_sided(content: Content, options: Options) -> Source | None:
     """None unless it is MIR, machine code, or a log that shows each function once."""
     target = options.target
     if content.kind in MACHINE_CODE:
-        return Source.of_machine_code(content.data, content.file, target, tuple(options.signatures))
+        return _machine_code(content, options)
     if content.kind is not FileKind.LOG:
         if content.kind is not FileKind.MIR:
             return None
@@ -114,8 +119,7 @@ def _of_pair(pair: FilePair, options: Options) -> Unit:
 
 def _by_our_passes(content: Content, options: Options) -> Unit:
     if content.kind in MACHINE_CODE:
-        signatures, run_line = tuple(options.signatures), RunLine()
-        source = Source.of_machine_code(content.data, content.file, options.target, signatures)
+        source, run_line = _machine_code(content, options), RunLine()
     else:
         source = Source.of_text(content.text, content.file, options.target)
         run_line = RunLine.of_text(content.text)
@@ -129,9 +133,8 @@ def _by_our_passes(content: Content, options: Options) -> Unit:
 
 
 def _alone(content: Content, options: Options) -> Unit:
-    signatures = tuple(options.signatures)
-    source = Source.of_machine_code(content.data, content.file, options.target, signatures)
-    steps = {name: [PassSpan(each, None)] for name, each in source.functions.items()}
+    functions = _machine_code(content, options).functions
+    steps = {name: [PassSpan(each, None)] for name, each in functions.items()}
     return Unit(steps, Origin(Maker.LISTING, "the code with the calling convention and its core"))
 
 
@@ -153,34 +156,44 @@ def _of_log(content: Content, options: Options) -> Unit:
 
 
 def _histories(given: Given, options: Options) -> Unit:
-    content = given.read() if isinstance(given, File) else None
-    is_compiled = isinstance(given, BuildCommand) or (content and content.kind in _COMPILED)
-    if options.from_ not in (None, Start.ALLOCATED) and not is_compiled:
-        raise LeftOutError(
-            f"--from {options.from_} needs a source to compile, or a build", given.name
-        )
+    if isinstance(given, BuildCommand):
+        from ifcvt.driver import gcc
+
+        if found := gcc.of_entry(given, options):
+            return found
+        from ifcvt.driver import compiling
+
+        return compiling.of_entry(given, options)
     if isinstance(given, FilePair):
+        _require_no_earlier_start(given, options)
         return _of_pair(given, options)
-    if content and content.kind is FileKind.BUILD:
+    content = given.read()
+    if content.kind not in _COMPILED:
+        _require_no_earlier_start(given, options)
+    return _of_file(content, options)
+
+
+def _require_no_earlier_start(given: Given, options: Options) -> None:
+    if options.from_ not in (None, Start.ALLOCATED):
+        cause = f"--from {options.from_} needs a source to compile, or a build"
+        raise LeftOutError(cause, given.name)
+
+
+def _of_file(content: Content, options: Options) -> Unit:
+    if content.kind is FileKind.BUILD:
         raise LeftOutError(f"it is {content.kind.value}, which we cannot judge", content.file)
-    if content and content.kind in MACHINE_CODE:
+    if content.kind in MACHINE_CODE:
         if options.has_compiler:
             cause = "add its other side, or run our converter on it with --passes if-converter"
             raise InputError(f"it is {content.kind.value}: {cause}", content.file)
         return (_by_our_passes if options.wants_own_passes else _alone)(content, options)
-    if not content or options.gcc:
+    if options.gcc:
         from ifcvt.driver import gcc
 
-        if content:
-            return gcc.of_source(content, options)
-        if isinstance(given, BuildCommand) and (found := gcc.of_entry(given, options)):
-            return found
-    if not content or options.llc:
+        return gcc.of_source(content, options)
+    if options.llc:
         from ifcvt.driver import compiling
 
-        if isinstance(given, BuildCommand):
-            return compiling.of_entry(given, options)
-        assert content
         return compiling.by_llc(content, options)
     if content.kind not in (FileKind.MIR, FileKind.LOG):
         raise InputError(needs_compiler(content.kind), content.file)

@@ -39,7 +39,8 @@ class BuildCommand:
             _ASSIGNMENT.match(words[0]) or _LAUNCHERS.fullmatch(os.path.basename(words[0]))
         ):
             name, is_setting, value = words.pop(0).partition("=")
-            environment |= {name: value} if is_setting else {}
+            if is_setting:
+                environment[name] = value
         return environment, words
 
     @property

@@ -316,7 +316,8 @@ def pointless_branch_count(function: Function) -> int:
     count = 0
     for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
         targets = [each.op.blocks[0] for each in block.instructions if each.op.flow is Flow.BRANCH]
-        targets += [following.number] if following and block.reaches_its_end else []
+        if following and block.reaches_its_end:
+            targets.append(following.number)
         if len(targets) > 1:
             first, second = ({each, empty.get(each, each)} for each in targets[-2:])
             count += bool(first & second)

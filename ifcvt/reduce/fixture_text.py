@@ -56,7 +56,8 @@ def fixture_text(compiler: CompilerUnderTest, trial: Trial) -> str:
         disabled = "".join(f" --disable {each}" for each in sorted(options.disabled))
         lines.append(f"# OPTIONS: --cost {options.cost.value}{disabled}")
     lines.append(printable(f"# {who}: {judgement.kind}: {judgement.reason}").replace("\n", " "))
-    lines += _forbidding(output) if output else []
+    if output:
+        lines += _forbidding(output)
     major = compiler.llc.release.major if compiler.llc else NEWEST
     spelled = [*map(compiler.spelled, (function, *compiler.others))]
     return "\n".join(lines) + "\n" + file_text(spelled, major)

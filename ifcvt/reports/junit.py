@@ -23,7 +23,8 @@ def _case(part: Result | LeftOut, summary: Summary) -> Element:
     case = Element("testcase", classname=short_path(part.file), name=part.function or "(the file)")
     if part.location:
         case.set("file", short_path(part.location.file))
-        case.attrib |= {"line": str(part.location.line)} if part.location.line else {}
+        if part.location.line:
+            case.set("line", str(part.location.line))
     if isinstance(part, LeftOut) and part.why is Omission.MATCHED:
         return case
     if isinstance(part, LeftOut):
@@ -37,7 +38,8 @@ def _case(part: Result | LeftOut, summary: Summary) -> Element:
         details = text.plain(text.result_lines(part))
     outcome = SubElement(case, "skipped" if part.is_accepted else tag)
     outcome.set("message", text.one_line(part))
-    outcome.attrib |= {} if outcome.tag == "skipped" else {"type": kind}
+    if outcome.tag != "skipped":
+        outcome.set("type", kind)
     outcome.text = details
     return case
 

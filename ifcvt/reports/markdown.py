@@ -251,7 +251,8 @@ def markdown_report(summary: Summary, llc: "Llc | None") -> str:
     parts += _listed("Compared", summary.compared)
     parts += _listed("Options", [scope.options] if scope.options else [])
     if is_record:
-        parts += _image(account) if account else ()
+        if account:
+            parts += _image(account)
         parts += ["\n".join(_configuration(*e) for e in enumerate(scope.configurations, 1))]
         parts += [*_files(scope), *_passed(scope, has_image=bool(account)), *_assumptions(scope)]
     parts.append(f"## Versions\n\n{f'{llc.release}; ' if llc else ''}{version_text()}\n")

@@ -85,8 +85,10 @@ class Scope:
         for part in summary.parts:
             if manifest := part.manifest:
                 own = inputs.setdefault(manifest, Input(manifest.files[0].path, manifest))
-                own.results += [part] if isinstance(part, Result) else []
-                own.left_out += [part] if isinstance(part, LeftOut) else []
+                if isinstance(part, Result):
+                    own.results.append(part)
+                else:
+                    own.left_out.append(part)
         self.inputs = sorted(inputs.values(), key=lambda each: each.file)
         numbers: dict[Configuration, int] = {}
         for each in self.inputs:
@@ -104,7 +106,8 @@ class Scope:
         ]
         self.files += [(file, None) for file in summary.files]
         self.assumptions = assumptions(summary.start)
-        self.assumptions += _OF_AN_IMAGE if summary.account else ()
+        if summary.account:
+            self.assumptions += _OF_AN_IMAGE
         self.assumed_for: dict[str, list[str]] = {}  # the functions, by what else they rest on
         for result in summary.results:
             if assumption := result.judgement.assumption:

@@ -82,7 +82,8 @@ def _transfer(
     )
     stored = range(1, 1 + count) if updated and not loads else ()
     rules: list[Rule] = [Apart(0, at, "stores the base that it writes back") for at in stored]
-    rules += [partial(_even_pair, first)] if count == 2 and mode is Mode.ARM else []
+    if count == 2 and mode is Mode.ARM:
+        rules.append(partial(_even_pair, first))
     return Row(
         opcode,
         " ".join([*fields, address, "if"]),

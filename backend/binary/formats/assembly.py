@@ -101,7 +101,8 @@ class _Reader:
         self.layout.section.symbols.append(symbol)
         if not name.isdigit():
             self.image.symbols[name] = symbol
-            self.functions |= {name} if self.names_a_function else set()
+            if self.names_a_function:
+                self.functions.add(name)
             self.names_a_function = False
 
     def _instruction(self, line: int, mnemonic: str, operands: str, size: int = 4) -> None:
@@ -173,14 +174,16 @@ class _Reader:
             case ".global" | ".globl" | ".weak":
                 names = {each.strip('"') for each in arguments_of(rest)}
                 self.globals |= names
-                self.image.weak |= names if head == ".weak" else set()
+                if head == ".weak":
+                    self.image.weak |= names
             case ".local":
                 self.globals.discard(name)
                 self.locals.add(name)
             case ".hidden" | ".protected" | ".internal":
                 self.hidden |= {each.strip('"') for each in arguments_of(rest)}
             case ".type":
-                self.functions |= {name} if "func" in second.lower() else set()
+                if "func" in second.lower():
+                    self.functions.add(name)
             case ".set" | ".equ" | ".equiv" | ".eqv" | ".thumb_set":
                 self.names.assign(name, second, self.layout.here, is_deferred=head == ".eqv")
             case ".req":
@@ -256,7 +259,8 @@ class _Reader:
                 ) from None
         image.sections = [each for each in self.layout.sections.values() if each.is_shown]
         for alias in list(self.names.aliases(self.globals)):
-            self.functions |= {alias.name} if alias.section.is_code else set()
+            if alias.section.is_code:
+                self.functions.add(alias.name)
             alias.section.symbols.append(alias)
             image.symbols.setdefault(alias.name, alias)
         for name in self.globals & image.symbols.keys():

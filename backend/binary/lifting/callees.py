@@ -105,7 +105,8 @@ class Callees:
             last = last if control and control.name == "nop" else each
             if not each.reference:
                 is_out = _MAY_LEAVE.match(f"{each.mnemonic} {plain_operands(each.operands)}")
-                yield from [""] if is_out or each.problem else []
+                if is_out or each.problem:
+                    yield ""
             elif control and control.name in ("b", "cbz", "cbnz"):
                 section, address = self._namer.image.locate(each.reference) or (None, 0)
                 if section is not routine.section or address not in extent:

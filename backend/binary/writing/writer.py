@@ -232,12 +232,14 @@ class Writer:
             for group in _it_blocks(outputs):
                 if group[0].condition != AL:
                     first = group[0].written
-                    lines += first.leading if first.pads else []
+                    if first.pads:
+                        lines += first.leading
                     letters = "".join("te"[e.condition != group[0].condition] for e in group[1:])
                     lines.append(self._line("it" + letters, NAMES[group[0].condition]))
                 for each in group:
                     written = each.written
-                    lines += [] if written.pads and each.condition != AL else written.leading
+                    if each.condition == AL or not written.pads:
+                        lines += written.leading
                     lines += [written.text, *written.trailing]
                     data = written.data + data
                     while written.number in gone:
@@ -271,4 +273,5 @@ def _it_blocks(outputs: list[_Output]) -> Iterator[list[_Output]]:
             yield group
             group = []
         group.append(each)
-    yield from [group] if group else []
+    if group:
+        yield group

@@ -25,7 +25,8 @@ def added_by(old_opcodes: set[str], new_opcodes: set[str]) -> frozenset[str]:
     # An entry function saves the context even if it never returns.
     added = frozenset() if PSEUDOS.isdisjoint(old_opcodes) else _HELPERS & new_opcodes - old_opcodes
     saves_context = SAVE_CONTEXT in new_opcodes - old_opcodes
-    added |= {"INLINEASM"} if "VLLDM" in added else set()
+    if "VLLDM" in added:
+        added |= {"INLINEASM"}
     return added | {SAVE_CONTEXT, _RESTORE_CONTEXT} if saves_context else added
 
 

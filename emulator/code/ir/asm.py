@@ -103,7 +103,8 @@ def selected_asm(
             (outputs if group.role in _OUTPUTS else inputs).extend(words)
     text, marks = unquoted(str(asm.values[0])[1:]), int(asm.values[1])
     form = AsmForm(text, tuple(parts), clobbers, marks, len(asm.blocks))
-    outputs += [chosen.flagged(DEF)] if form.labels else []
+    if form.labels:
+        outputs.append(chosen.flagged(DEF))
     row = row_of(_effect(form), (32,) * len(inputs), has_poison=False)
     return form, Instruction(Operation(row, outputs + inputs, len(outputs)))
 

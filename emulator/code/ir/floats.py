@@ -87,7 +87,8 @@ def arithmetic(name: str, width: int) -> Operator:
 def with_flags(operator: Operator, flags: frozenset[str], *, on_floats: bool = True) -> Operator:
     """Those of fast math. `on_floats` says whether its result is one, as its operands are."""
     checks = [_is_nan] if flags & {"nnan", "fast"} else []
-    checks += [_is_infinite] if flags & {"ninf", "fast"} else []
+    if flags & {"ninf", "fast"}:
+        checks.append(_is_infinite)
     if not (is_bad := any_of(checks)) and not flags & _LATITUDE:
         return operator
 

@@ -13,14 +13,14 @@ def _has_anchor(nodes: Nodes) -> bool:
 
 
 def _may_be_empty(nodes: Nodes) -> bool:
-    return all(
-        not node.least or _may_be_empty(node.body)
-        if isinstance(node, Repeat)
-        else any(map(_may_be_empty, node.branches))
-        if isinstance(node, Alternation)
-        else isinstance(node, Anchor)
-        for node in nodes
-    )
+    def may_match_nothing(node: object) -> bool:
+        if isinstance(node, Repeat):
+            return not node.least or _may_be_empty(node.body)
+        if isinstance(node, Alternation):
+            return any(map(_may_be_empty, node.branches))
+        return isinstance(node, Anchor)
+
+    return all(map(may_match_nothing, nodes))
 
 
 def _follow(nodes: Nodes, at_word_boundary: bool) -> bool:

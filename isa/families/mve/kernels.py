@@ -63,7 +63,8 @@ def _meaning(function: TermFunction, width: int, cpu: Processor, *operands: Any)
         if not isinstance(each, int)
     ]
     numbers = [cpu.terms.constant(each & 63) for each in inputs if isinstance(each, int)]
-    numbers += [] if function.compute else control_for(cpu, function.name)
+    if not function.compute:
+        numbers += control_for(cpu, function.name)
     whole = [*(word for each in vectors for word in each), *numbers]
     if may_set_sticky_flags(function.name):
         set_sticky_flags(cpu, function.name, mask, *whole)
