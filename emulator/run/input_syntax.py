@@ -62,7 +62,9 @@ def parse_settings(settings: Iterable[str], seed: int = 0) -> Inputs:
 
 
 def number_text(value: int) -> str:
-    return str(value) if value < 256 else str(value - 2**32) if value >= 2**32 - 256 else hex(value)
+    if value < 256:
+        return str(value)
+    return str(value - 2**32) if 2**32 - 256 <= value < 2**32 else hex(value)
 
 
 def _word_setting(index: int, word: int) -> str:

@@ -83,6 +83,12 @@ def test_convert_explains_each_branch(cli):
     assert len(ifcvt.loads(done.stdout).functions) == 12
 
 
+def test_run_shows_all_of_a_double(cli):
+    code = mir("$d0 = VMOVDRR $r0, $r1, AL\nBX_RET AL, implicit $d0")
+    shown = cli("run", "-", "--set", "r0=5", "--set", "r1=1", input=code, status=0).stdout
+    assert "d0 = 0x100000005" in shown
+
+
 def test_run_asm_verify_and_analyze(cli):
     shapes = FIXTURES / "thumb" / "shapes.mir", "--function", "diamond"
     traced = cli("run", *shapes, "--set", "r0=5", "--set", "r2=0x1000", "--trace", status=0).stdout
