@@ -14,6 +14,7 @@ making.add_argument(
 )
 making.add_argument("--stage", action="append", default=[], help="of this pass, by llc's name")
 making.add_argument("--match", default="", help="only the files or builds that this matches")
+making.add_argument("--from-ir", type=int, metavar="N", help="so many, of selection and allocation")
 testing = phases.add_parser("judge", help="judge them; exit 1 if one that differs is proved")
 testing.add_argument("--sample", type=int, help="only so many, the same ones each time")
 testing.add_argument("--seconds", type=float, help="report what is judged by then, as Ctrl-C does")
@@ -26,10 +27,14 @@ arguments = parser.parse_args()
 spare_the_collector()
 
 if arguments.phase == "prepare":
-    from bench.mutants.prepare import prepare
+    from bench.mutants.prepare import prepare, prepare_from_ir
 
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        counts = prepare(arguments.corpus, arguments.folder, pool, arguments.stage, arguments.match)
+        counts = (
+            prepare_from_ir(arguments.folder, arguments.from_ir)
+            if arguments.from_ir
+            else prepare(arguments.corpus, arguments.folder, pool, arguments.stage, arguments.match)
+        )
         for title, count in sorted(counts.items()):
             print(f"{count:7,} {title}")
 else:

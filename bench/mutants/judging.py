@@ -12,8 +12,9 @@ from random import Random
 from typing import NamedTuple
 
 import ifcvt
+from bench.mutants.from_ir import against_its_ir
 from emulator.judge import judge
-from emulator.verdict import Kind, Settings, Verdict
+from emulator.verdict import Judgement, Kind, Settings, Verdict
 from ifcvt.driver.executor import executor_for
 
 INDEX = "index.jsonl"
@@ -66,12 +67,19 @@ def _patience() -> Iterator[None]:
             raise _TooSlow
 
 
+def _judgement(folder: Path, mutant: Mutant) -> Judgement:
+    settings = Settings(shrinks=False)
+    if mutant.before.endswith(".ll"):
+        return against_its_ir((folder / mutant.after).read_text(), settings)
+    (before,), (after, *new) = (ifcvt.load(folder / e).functions for e in mutant[:2])
+    return judge(before, after, settings, {each.name: each for each in new})
+
+
 def judged(folder: Path, mutant: Mutant) -> Judged:
     began = time.process_time()
     try:
-        (before,), (after, *new) = (ifcvt.load(folder / e).functions for e in mutant[:2])
         with _patience():
-            judgement = judge(before, after, Settings(shrinks=False), {e.name: e for e in new})
+            judgement = _judgement(folder, mutant)
     except _TooSlow:
         return Judged("too slow", f"no verdict in {PATIENCE} s", time.process_time() - began)
     except Exception as error:

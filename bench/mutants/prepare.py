@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from functools import partial
+from itertools import islice, product
 from pathlib import Path
 from random import Random
 
@@ -18,7 +19,7 @@ from backend.mir.writer import body_text
 from backend.passes.annotate import recompute_liveness, reconnect
 from backend.verify.verifier import introduced_faults
 from bench import corpus
-from bench.mutants import qemu
+from bench.mutants import from_ir, qemu, total_ir
 from bench.mutants.damage import DAMAGE
 from bench.mutants.judging import CONTROL, INDEX, Mutant
 from bench.mutants.late import ISLANDS, LATE_DAMAGE, STRETCH
@@ -45,6 +46,7 @@ BUILDS = {
 }
 
 _FOR_EACH_PASS = ("m0-Os", "m4-O2", "a7-O2")
+_EARLY_STAGES = from_ir.SELECTION, from_ir.ALLOCATION
 IF_CONVERTER = "if-converter"
 _EARLIER_PASSES = (
     *("stack-slot-coloring", "machine-cp", "machinelicm", "postra-machine-sink", "prologepilog"),
@@ -223,4 +225,46 @@ def prepare(
             counts.update({f"left out, {reason}": count for reason, count in left_out.items()})
             counts.update("functions" if e.mutation == CONTROL else "mutants" for e in rows)
             counts["mutants that differ under qemu"] += sum(bool(e.differs) for e in rows)
+    return counts
+
+
+def _store_family(source: total_ir.Source, stage: str, folder: Path, harness: Path) -> list[Mutant]:
+    family, origin = from_ir.family_of(source, stage, harness), f"{stage}/{source.origin}"
+    is_selection = stage == from_ir.SELECTION
+    before = f"{origin}/before.{'ll' if is_selection else 'mir'}"
+    (folder / origin).mkdir(parents=True)
+    (folder / before).write_text(total_ir.total(source.ir) if is_selection else family.selected)
+    rows = []
+    for number, (name, text, answer) in enumerate([(CONTROL, family.right, ""), *family.mutants]):
+        if answer or name == CONTROL:
+            rows.append(Mutant(before, f"{origin}/{number}-{name}.mir", name, answer))
+            (folder / rows[-1].after).write_text(text)
+    return rows
+
+
+def prepare_from_ir(folder: Path, wanted: int) -> Counter[str]:
+    """So many that differ: half of each stage, and half from C and half from generated IR."""
+    builds = BUILDS | {"m4-O0": BUILDS["m4-O2"].replace("-O2", "-O0")}
+    written = [
+        each
+        for build, flags in builds.items()
+        for path in C_FILES
+        for each in total_ir.compiled(path, build, [*flags.split(), "-ffreestanding"], wanted / 8e3)
+    ]
+    Random(0).shuffle(written)
+    counts, generated = Counter[str](), islice(total_ir.generated(0), wanted)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, open(folder / INDEX, "x") as index:
+        harness = qemu.build_harness(Path(scratch))
+        for sources, stage in product((iter(written), generated), _EARLY_STAGES):
+            count = 0
+            while 4 * count < wanted and (source := next(sources, None)):
+                try:
+                    rows = _store_family(source, stage, folder, harness)
+                except UnsuitableError as error:
+                    counts[f"left out, functions: {error}"] += 1
+                    continue
+                index.writelines(json.dumps(each._asdict()) + "\n" for each in rows)
+                count += len(rows) - 1
+                counts.update({"functions": 1, "mutants that differ under qemu": len(rows) - 1})
     return counts

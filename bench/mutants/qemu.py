@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import struct
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from backend.mir import header as keys
@@ -38,7 +40,7 @@ def build_harness(folder: Path) -> Path:
     return folder / "harness.o"
 
 
-def _constants(functions: list[Function]) -> list[int]:
+def constants_in(functions: list[Function]) -> list[int]:
     """Numbers in the code, which inputs should often be equal to."""
     found = {0}
     for function in functions:
@@ -84,7 +86,7 @@ def _description(subject: Subject, functions: list[Function], seed: int) -> list
     ][:_MOST_OBJECTS]
     ends = [int(each["offset"]) + int(each["size"]) for each in keys.mappings(header, "fixedStack")]
     argument_words = min((max([0, *ends]) + 3) // 4, _CALLER_WORDS)
-    known = subject.before.is_thumb, subject.results, subject.callees, _constants(functions)
+    known = subject.before.is_thumb, subject.results, subject.callees, constants_in(functions)
     return words_of_subject(seed, len(functions), *known, argument_words, objects)
 
 
@@ -95,10 +97,19 @@ def _fenced(function: Function) -> Function:
     return replace(function, blocks=[*function.blocks, Block(number, [trap])])
 
 
-def _readable(text: str) -> str:
+def readable(text: str) -> str:
     """llc cannot read two things that it prints: a bare symbol as a constant, and ADC or SBC."""
     text = re.sub(r"'(ptr @\w+)'", r"'ptr getelementptr (i8, \1, i32 0)'", text)
     return re.sub(r" (t2)?(ADC|SBC|RSC)r.*", r"\g<0>, implicit-def $cpsr", text)
+
+
+def tables(words: list[int], names: list[str]) -> str:
+    """In IR, what the harness is told of a subject, and which functions it runs."""
+    return (
+        f"@subject = constant [{len(words)} x i32] "
+        f"[{', '.join(f'i32 {each % 2**32}' for each in words)}]\n"
+        f"@functions = constant [{len(names)} x ptr] [{', '.join(f'ptr @{e}' for e in names)}]"
+    )
 
 
 def _compiles(subject: Subject, functions: list[Function], seed: int, output: Path) -> bool:
@@ -107,14 +118,9 @@ def _compiles(subject: Subject, functions: list[Function], seed: int, output: Pa
         named[f"f{index}"] = _fenced(renaming_outlined(each, f"_{index}"))
         for name, body in subject.outlined.get(each, {}).items():
             outlined[f"{name}_{index}"] = _fenced(renaming_outlined(body, f"_{index}"))
-    words = _description(subject, functions, seed)
-    tables = (
-        f"@subject = constant [{len(words)} x i32] "
-        f"[{', '.join(f'i32 {each % 2**32}' for each in words)}]\n"
-        f"@functions = constant [{len(named)} x ptr] [{', '.join(f'ptr @{e}' for e in named)}]"
-    )
+    more_ir = tables(_description(subject, functions, seed), list(named))
     # That key keeps llc's verifier away, as in a release build.
-    text = _readable(module_text(named | outlined, more_ir=tables, more_keys="failedISel: true\n"))
+    text = readable(module_text(named | outlined, more_ir=more_ir, more_keys="failedISel: true\n"))
     after = subject.after
     needs_it = after.is_thumb and not after.target.lacks_thumb2 and not after.has_it_blocks
     start = subject.earlier_pass or "if-converter" * needs_it
@@ -131,10 +137,23 @@ def _compiles(subject: Subject, functions: list[Function], seed: int, output: Pa
     return done.returncode == 0
 
 
+@cache
+def _libraries() -> list[str]:
+    """GCC's, if it is there, for what a backend calls in place of an operation."""
+    if not shutil.which("arm-none-eabi-gcc"):
+        return []
+    words = ["arm-none-eabi-gcc", "-march=armv7-a", "-mthumb"]
+    asked = (f"-print-file-name={each}.a" for each in ("libgcc", "libc"))
+    found = (subprocess.check_output([*words, each], text=True).strip() for each in asked)
+    return list(filter(os.path.isabs, found))
+
+
 def _run(harness: Path, code: Path) -> bytes:
     program = code.with_name("program")
     linking = ["ld.lld-22", "--threads=1", "--image-base=0x58000000", "-z", "separate-code"]
-    if subprocess.run([*linking, harness, code, "-o", program], capture_output=True).returncode:
+    if subprocess.run(
+        [*linking, harness, code, *_libraries(), "-o", program], capture_output=True
+    ).returncode:
         raise UnsuitableError("lld rejects it")
     # A mutant may jump anywhere, even to a system call, so it does not get root's rights.
     code.parent.chmod(0o755)

@@ -118,7 +118,7 @@ class _Renamer:
         return alone
 
 
-def _callees(functions: list[Function]) -> list[Callee]:
+def callees_of(functions: list[Function]) -> list[Callee]:
     found: dict[int, Callee] = {}
     for block in (block for function in functions for block in function.blocks):
         stack = 0
@@ -137,6 +137,16 @@ def _callees(functions: list[Function]) -> list[Callee]:
     return [found.get(number, Callee()) for number in range(SYMBOLS + 1)]
 
 
+def results_of(functions: list[Function]) -> tuple[int, int]:
+    """The core and single-precision registers that every return is said to read."""
+    core, floats = 0xF, 0xFFFF
+    every = (each for function in functions for each in function.instructions())
+    returns = [each for each in every if _RETURN.fullmatch(each.op.opcode)]
+    for one, two in map(_passed, returns) if returns else [(0, 0)]:
+        core, floats = core & one, floats & two
+    return core, floats
+
+
 def _refuse_unsuitable(function: Function) -> None:
     frame = keys.mapping(function.header, "frameInfo")
     if match := _UNSUITABLE.search("\n".join(map(instruction_text, function.instructions()))):
@@ -153,13 +163,9 @@ def subject_of(origin: str, before: Function, after: Function, *outlined: Functi
     _refuse_unsuitable(before)
     renamer = _Renamer()
     sides = [renamer.function(before), renamer.function(after)]
-    core, floats = 0xF, 0xFFFF
-    returns = [e for side in sides for e in side.instructions() if _RETURN.fullmatch(e.op.opcode)]
-    for one, two in map(_passed, returns) if returns else [(0, 0)]:
-        core, floats = core & one, floats & two
     bodies = {sides[1]: {each.name: renamer.function(each) for each in outlined}}
-    callees = _callees(sides[: 1 if outlined else 2])  # outlined code does not say what it passes
-    return Subject(origin, *sides, callees, (core, floats), outlined=bodies)
+    callees = callees_of(sides[: 1 if outlined else 2])  # outlined code does not say what it passes
+    return Subject(origin, *sides, callees, results_of(sides), outlined=bodies)
 
 
 def _document(name: str, function: Function, more_keys: str) -> str:

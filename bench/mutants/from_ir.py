@@ -1,0 +1,145 @@
+"""Mutants of selection's output and of the allocator's. llc finishes each, and qemu runs it."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import ifcvt
+from backend.mir import header as keys
+from backend.mir.model import Function
+from backend.mir.operands import KILLED
+from backend.mir.reader import read_function, split_documents
+from backend.mir.target import Target
+from backend.mir.writer import function_text
+from backend.passes.annotate import recompute_liveness, reconnect
+from bench.mutants import qemu
+from bench.mutants.damage import DAMAGE
+from bench.mutants.ssa_damage import SSA_DAMAGE
+from bench.mutants.standalone import UnsuitableError, callees_of, results_of
+from bench.mutants.total_ir import Source, total
+from emulator.verdict import Judgement, Settings
+from ifcvt.driver.from_ir import impossible_instruction, of_selection
+from ifcvt.inputs.ir import Ir
+
+SELECTION, ALLOCATION = "finalize-isel", "virtregrewriter"
+_MUTANTS_EACH, _TRIES = 16, 80
+_UNENCODABLE = ("immediate-out-of-range", "register-out-of-range")
+_DAMAGE = {
+    SELECTION: SSA_DAMAGE,
+    ALLOCATION: {name: each for name, each in DAMAGE.items() if name not in _UNENCODABLE},
+}
+
+
+class Family(NamedTuple):
+    """Each text is a whole `.mir` file."""
+
+    selected: str
+    right: str  # as LLVM has it at that stage
+    mutants: list[tuple[str, str, str]]  # each mutation, its text, and how it differs under qemu
+
+
+def _llc(text: str, *flags: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        ["llc-22", *flags], input=text, capture_output=True, text=True, timeout=60
+    )
+
+
+def _stopped(source: Source, stage: str) -> str:
+    done = _llc(source.ir, *source.flags, f"-stop-after={stage}", "-o", "-")
+    if done.returncode or re.search(r"IMPLICIT_DEF|undef |isTargetSpecific: true", done.stdout):
+        raise UnsuitableError("llc rejects it, leaves a value open, or cannot read it back")
+    return done.stdout
+
+
+def _without_kills(function: Function) -> Function:
+    for block in function.blocks:
+        block.instructions = [
+            one.with_operands([each.flagged(remove=KILLED) for each in one.op.operands])
+            for one in block.instructions
+        ]
+    return function
+
+
+def _mutants(right: Function, stage: str, random: Random) -> Iterator[tuple[str, Function]]:
+    seen = {function_text(right)}
+    for name in random.choices(list(_DAMAGE[stage]), k=_TRIES):
+        mutant = right.copy()
+        if len(seen) > _MUTANTS_EACH or not _DAMAGE[stage][name](mutant, random):
+            continue
+        if stage == ALLOCATION:  # so that its annotations do not give it away
+            reconnect(mutant)
+            recompute_liveness(mutant)
+            mutant.constants = right.constants
+        if (text := function_text(mutant)) not in seen:
+            seen.add(text)
+            yield name, mutant
+
+
+def _program(module: str, functions: list[Function], words: list[int], more_keys: str) -> str:
+    """Each function gets a copy of the IR's."""
+    definition = re.search(r"(?ms)^  define .*?^  }\n", module)[0]
+    names = [f"f{at}" for at in range(len(functions))]
+    placed = definition.replace(" {\n", ' section "mutants" {\n', 1)
+    copies = [placed.replace("@f(", f"@{each}(") for each in names]
+    tables = "".join(f"  {each}\n" for each in qemu.tables(words, names).split("\n"))
+    documents = [
+        re.sub(r"(?m)^name:.*\n", f"name: {name}\n", function_text(each), count=1)
+        for name, each in zip(names, functions, strict=True)
+    ]
+    text = module.replace(definition, "".join(copies) + tables) + "".join(documents)
+    return qemu.readable(re.sub(r"(?m)^failedISel:.*", more_keys, text))
+
+
+def _differences(
+    harness: Path, source: Source, stage: str, module: str, functions: list[Function]
+) -> dict[Function, str]:
+    """The first of the functions is selection's output, and the second is right."""
+    selected, right, *kept = functions
+    fixed = keys.mappings(selected.header, "fixedStack")
+    own = (max([0, *(int(e["offset"]) + int(e["size"]) for e in fixed)]) + 3) // 4
+    known = selected.is_thumb, results_of([selected]), callees_of([selected])
+    seed = Random(source.origin).getrandbits(32)
+    # After allocation that key keeps the verifier away, as in a release build.
+    more_keys = f"failedISel: {str(stage != SELECTION).lower()}"
+    with tempfile.TemporaryDirectory() as folder:
+        code = Path(folder, "code.o")
+        while True:
+            words = qemu.words_of_subject(
+                seed, 2 + len(kept), *known, qemu.constants_in([selected]), min(own, 64)
+            )
+            text = _program(module, [right, right, *kept], words, more_keys)
+            flags = "-x=mir", f"-start-after={stage}", "-filetype=obj", f"-o={code}"
+            if not (done := _llc(text, *source.flags, *flags)).returncode:
+                return dict(zip(kept, qemu.answers(harness, code, len(kept)), strict=True))
+            blamed = re.search(r"function:? +'?@?f(\d+)", done.stderr)
+            if not blamed or int(blamed[1]) < 2:
+                raise UnsuitableError("llc cannot take it up again")
+            del kept[int(blamed[1]) - 2]
+
+
+def family_of(source: Source, stage: str, harness: Path) -> Family:
+    """Raises `UnsuitableError`."""
+    source = source._replace(ir=total(source.ir))
+    selected = _stopped(source, SELECTION)
+    last = "regallocfast" if stage == ALLOCATION and "-O0" in source.flags else stage
+    text = selected if stage == SELECTION else _stopped(source, last)
+    module = text[: text.index("\n...\n") + 5]
+    (first,), (right,) = (ifcvt.loads(each).functions for each in (selected, text))
+    right = _without_kills(right) if stage == SELECTION else right
+    mutants = {each: name for name, each in _mutants(right, stage, Random(source.origin))}
+    found = _differences(harness, source, last, module, [first, right, *mutants])
+    texts = [(mutants[e], module + function_text(e), how) for e, how in found.items()]
+    return Family(selected, text, texts)
+
+
+def against_its_ir(text: str, settings: Settings) -> Judgement:
+    """As `check --stage arm-isel` judges selection's output."""
+    (document,) = split_documents(text, "selected.mir", Target())[1]
+    source, selected = replace(Ir.behind(document, ""), selected=None), read_function(document)
+    found = impossible_instruction(source, selected)
+    return found or of_selection(source, source.read(), selected, settings)[1]
