@@ -14,6 +14,7 @@ from backend.mir.memory_operands import MemoryOperand
 PREFIX = "`rtl "  # of the base of a memory operand that `RtlAccess` spells
 SCALAR, POINTER, READ_ONLY, UNADDRESSED = "spru"
 DECLARED = "d"  # it is of a variable of C, which keeps its type for good
+NO_STRUCT = "n"  # it is of a variable that is no struct and holds none
 TYPED = "t"  # C's rules of types hold for it, and it is not made through a union
 GLOBAL, ESCAPED = "ge"  # the objects that outlive the function; those that others can reach
 
@@ -105,12 +106,15 @@ def _by_types(one: _Known, other: _Known) -> bool:
     are_scalars = one.has_its_own_set and other.has_its_own_set
     if one.member and other.member and one.member != other.member:
         return are_scalars or first.alias_set == second.alias_set > 0
-    for whole, part in ((one, other), (other, one)):
-        if are_scalars and part.member and whole.access.expression.isidentifier():
-            return True  # a variable that is no member of anything
     are_pointers = POINTER in first.traits and POINTER in second.traits  # `void *` overlaps all
     have_other_sets = 0 != first.alias_set != second.alias_set != 0
     return are_scalars and have_other_sets and not are_pointers
+
+
+def _is_no_member(variable: _Known, other: _Known) -> bool:
+    return (
+        NO_STRUCT in variable.access.traits and TYPED in other.access.traits and bool(other.member)
+    )
 
 
 def _by_offsets(a: MemoryOperand, first: RtlAccess, b: MemoryOperand, second: RtlAccess) -> bool:
@@ -129,6 +133,8 @@ def are_apart(a: MemoryOperand, b: MemoryOperand) -> bool:
         (READ_ONLY in one.access.traits and b.stores and not a.stores)
         or (READ_ONLY in other.access.traits and a.stores and not b.stores)
         or _by_objects(one.access, other.access)
+        or _is_no_member(one, other)
+        or _is_no_member(other, one)
         or (DECLARED in one.access.traits + other.access.traits and _by_types(one, other))
     )
 

@@ -63,8 +63,10 @@ def _access(mem: Rtx, source: GimpleFacts | None, aliased: Container[str]) -> Rt
         is_typed = alias_set in source.scalar_sets or (has_a_type and source.is_field(expression))
         traits += aliasing.TYPED if is_typed else ""
         traits += UNADDRESSED if source.is_unaddressed(annotated) else ""
-        is_named = not annotated.startswith("MEM") and gimple.variable_in(annotated)[1]
-        traits += aliasing.DECLARED if is_named and source.is_c else ""
+        if source.is_c and (uid := gimple.variable_in(annotated)[1]):
+            traits += "" if annotated.startswith("MEM") else aliasing.DECLARED
+            is_scalar = expression in source.scalars and expression.isidentifier()
+            traits += aliasing.NO_STRUCT if is_scalar or uid in source.without_structs else ""
         reach = source.reach_of(annotated)
     clique, base = map(int, found.groups()) if (found := _CLIQUE.search(annotated)) else (0, 0)
     return RtlAccess(traits, alias_set, offset, reach, clique, base, expression)

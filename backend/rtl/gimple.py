@@ -27,6 +27,7 @@ _FIELD = re.compile(
 )
 _DEBUG = re.compile(r"^  # DEBUG.*\n", re.M)
 _LOCAL = re.compile(rf"^  (?!static |extern )[^\n=]*{_UID}(?:\[\w*\])*;$", re.M)
+_AGGREGATE = re.compile(r"\b(?:struct|union)\b")
 _PARAMETER = re.compile(rf"{_UID}(?=,|\)$)")
 _POINTER = re.compile(
     rf"^  # PT = (.*)\n(?:  # (?:ALIGN|USE|CLB) .*\n)*  (?:[^\n=]* )?({_SSA_NAME}) =", re.M
@@ -65,6 +66,7 @@ class GimpleFacts(NamedTuple):
     shared: frozenset[str]  # the homes that several variables take turns in
     addressed: frozenset[str]  # the homes whose address is taken
     unescaped: frozenset[str]  # those of them that no other function can reach
+    without_structs: frozenset[str]  # the local variables that are scalars, or arrays of them
     vtables: frozenset[str]  # the names of SSA form that point to one
     is_c: bool  # and not C++
     scalar_sets: frozenset[int] = frozenset()  # alias sets that are surely no union's
@@ -147,6 +149,9 @@ def _facts(text: str, partitions: list[list[str]] | None, *, is_c: bool) -> Gimp
         shared,
         homes_in(_ADDRESS.findall(text)) | shared | {_ANY_LOCAL},
         homes_in(unescaped) - shared - {_ANY_LOCAL},
+        frozenset(
+            each[1] for each in _LOCAL.finditer(declarations) if not _AGGREGATE.search(each[0])
+        ),
         frozenset(_OF_A_VTABLE.findall(statements) if "_vptr." in statements else ()),
         is_c,
     )

@@ -207,7 +207,25 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
                 return self.offset(first.base, first.offset & mask)
         if len(arguments) == 1 and (fields := self._fields_within(first, mask)) is not first:
             return fields & mask
+        if (
+            len(arguments) == 1
+            and mask == 1
+            and (bit := self._as_to_its_low_bit(first)) is not first
+        ):
+            return bit & 1
         return self._make(AND, mask & ones if ones & ~mask else WORD, arguments, ones & mask)
+
+    def _as_to_its_low_bit(self, term: Term) -> Term:
+        """A bit of a sum, as it is when it has been shifted left into the sign."""
+        is_shifted = term.operator is LSR and term.arguments[1].value is not None
+        whole, count = (term.arguments[0], term.arguments[1].data) if is_shifted else (term, 0)
+        if whole.operator not in (SUM, OFFSET):
+            return term
+        base, scale = whole.base, 31 - count
+        parts, factors = (base.arguments, base.data) if base.operator is SUM else ((base,), (1,))
+        *low, offset = (-(signed(-each << scale) >> scale) for each in (*factors, whole.offset))
+        reduced = self.sum(parts, low) + offset
+        return term if reduced is whole else reduced >> count
 
     def _fields_within(self, term: Term, mask: int) -> Term:
         """A word that was put together from fields, without those that this mask leaves out."""
