@@ -119,7 +119,7 @@ def _mark_last_uses(block: Block, live: int, restored: int) -> None:
         live &= ~(op.defs | op.clobbers) | _ALWAYS_LIVE
         last_used = op.uses & ~live
         live |= op.uses
-        if (last_used != op.kills or unused != op.dead) and op.opcode != "BUNDLE":
+        if (last_used != op.kills or unused != op.dead) and not op.row.is_bundle:
             block.instructions[index] = instruction.with_op(_with_marks(op, last_used, unused))
 
 

@@ -107,6 +107,12 @@ class Row:
     is_debug: bool = False
     is_label: bool = False  # it emits no bytes, but nothing may move across it
     moves_value: bool = False  # whole, so that the emulator carries it out itself
+    is_copy: bool = False
+    is_phi: bool = False
+    is_implicit_def: bool = False
+    is_bundle: bool = False  # the heading of one, which sums up the operands of its members
+    is_it: bool = False
+    is_asm_goto: bool = False
     has_own_condition: bool = False  # in its encoding, so that it needs no IT block
     branches_if_nonzero: bool = False  # of those whose flow is `ZERO_BRANCH`
     begins_call: bool = False  # these two mark where a call's arguments are on the stack

@@ -34,7 +34,7 @@ def _size(op: Operation, function: Function, *, is_thumb: bool) -> int | None:
         entries = function.jump_tables.get(op.jump_tables[0], ())
         size = len(entries) * _TABLE_ENTRY_SIZES.get(op.opcode[10:], 0)
         return size + size % 2
-    if op.opcode != "t2IT" and not op.row.emits_code:
+    if not op.row.is_it and not op.row.emits_code:
         return 0
     if op.opcode in ("t2TBB_JT", "t2TBH_JT"):
         return 4

@@ -16,7 +16,7 @@ class ItBlock(NamedTuple):
 
 
 def _opened_by_it(op: Operation) -> list[int] | None:
-    return conditions_of(int(op.values[0]), int(op.values[1])) if op.opcode == "t2IT" else None
+    return conditions_of(int(op.values[0]), int(op.values[1])) if op.row.is_it else None
 
 
 def it_blocks_in(

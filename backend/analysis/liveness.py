@@ -44,7 +44,7 @@ def needed_when_skipped(
     needed = {}
     for index in reversed(range(len(instructions))):
         op = instructions[index].op
-        if op.is_debug or op.opcode == "BUNDLE":
+        if op.is_debug or op.row.is_bundle:
             continue
         executed = _UNDER[op.condition]
         written = (op.defs | op.clobbers) & EVERY_UNIT

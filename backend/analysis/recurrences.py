@@ -122,14 +122,14 @@ class Recurrences:
     def _update_in(self, loop: Loop, name: str) -> Operation | None:
         """What defines the register, looking through copies."""
         op, seen = self._definition_in(loop, name), set()
-        while op and op.opcode == "COPY" and op.kinds == "vv" and op not in seen:
+        while op and op.row.is_copy and op.kinds == "vv" and op not in seen:
             seen.add(op)
             op = self._definition_in(loop, str(op.values[1]))
         return op
 
     def _of_phis(self, loop: Loop) -> Iterator[Recurrence]:
         for op in (each.op for each in self.flow.blocks[loop.header].instructions):
-            pairs = incoming(op) if op.opcode == "PHI" else []
+            pairs = incoming(op) if op.row.is_phi else []
             starts = {str(value.value) for value, source in pairs if source not in loop}
             nexts = {str(value.value) for value, source in pairs if source in loop}
             update = self._update_in(loop, nexts.pop()) if len(starts) == len(nexts) == 1 else None

@@ -122,12 +122,12 @@ class Operation:
     @property
     def targets(self) -> tuple[int, ...]:
         """The blocks that it may go to. Those of a PHI are where control has come from."""
-        return () if self.opcode == "PHI" else self.blocks
+        return () if self.row.is_phi else self.blocks
 
     @property
     def is_step(self) -> bool:
         """Whether a run comes to it. A PHI acts on the edge into its block."""
-        return self.flow is not Flow.NO_CODE and self.opcode != "PHI"
+        return self.flow is not Flow.NO_CODE and not self.row.is_phi
 
     @property
     def symbol(self) -> str:

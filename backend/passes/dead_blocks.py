@@ -47,7 +47,7 @@ class DeadBlockRemover:
         op = next((op for op in reversed(earlier) if _writes(op, operand)), None)
         op = op or self.definitions.get(operand.value)
         for _ in self.definitions:
-            if not op or op.opcode != "COPY" or op.kinds != "vv" or op.operands[1].sub_register:
+            if not op or not op.row.is_copy or op.kinds != "vv" or op.operands[1].sub_register:
                 break
             op = self.definitions.get(op.values[1])
         return _constant(op) if op else None

@@ -51,7 +51,7 @@ def can_redirect(graph: Graph, source: Node, target: Node) -> bool:
         source.block.instructions if not source.is_analyzable or target.is_pinned else ()
     ):
         op = instruction.op
-        if op.flow is Flow.JUMP or (op.opcode == "INLINEASM_BR" and target.is_pinned):
+        if op.flow is Flow.JUMP or (op.row.is_asm_goto and target.is_pinned):
             return False
         if op.flow is Flow.TABLE:
             named |= target.number in graph.function.jump_tables[op.jump_tables[0]]

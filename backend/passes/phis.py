@@ -23,7 +23,7 @@ def phi(result: Operand, values: Incoming) -> Instruction:
 def edit_phis(block: Block, edit: Callable[[Operand, Incoming], Incoming]) -> None:
     for index, instruction in enumerate(block.instructions):
         op = instruction.op
-        if op.opcode != "PHI":
+        if not op.row.is_phi:
             break
         block.instructions[index] = instruction.with_op(
             phi(op.operands[0], edit(op.operands[0], incoming(op))).op

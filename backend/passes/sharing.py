@@ -25,7 +25,7 @@ def can_share(first: Instruction, second: Instruction) -> bool:
         and first.is_volatile == second.is_volatile
         and not (first.bundled or second.bundled or (op.uses | op.defs) & IT_STATE)
         and not op.row.is_label
-        and op.opcode != "BUNDLE"
+        and not op.row.is_bundle
         and "instr-" not in first.trailer + second.trailer  # a symbol or number of its own
     )
 

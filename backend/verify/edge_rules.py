@@ -63,7 +63,7 @@ def _edge_faults(
             yield "missing block", f"its successor %bb.{target} does not exist"
         elif blocks[target].is_landing_pad:
             continue
-        elif not jumps and not any(op.opcode == "INLINEASM_BR" for op in ops):
+        elif not jumps and not any(op.row.is_asm_goto for op in ops):
             yield "stale edge", f"nothing in it leads to its successor %bb.{target}"
         elif not blocks[target].is_address_taken:
             message = f"no jump can reach its successor %bb.{target}, whose address is not taken"

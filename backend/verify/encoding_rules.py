@@ -35,7 +35,7 @@ def encoding_faults(
         for index, instruction in enumerate(block.instructions):
             op = instruction.op
             row = op.row
-            if (op.condition != AL and not op.row.has_own_condition) or op.opcode == "t2IT":
+            if (op.condition != AL and not op.row.has_own_condition) or op.row.is_it:
                 has_conditions = True
             if op not in excused and (problem := instruction_problem(op, lacking)):
                 problems[index] = problem

@@ -84,13 +84,13 @@ def liveness_faults(function: Function) -> Iterator[Fault]:
             op = instruction.op
             if op.uses & live != op.uses and not instruction.bundled:
                 # A bundle's heading also lists registers of which the bundle itself defines a part.
-                for name in _undefined_uses(op, live | (op.defs if op.opcode == "BUNDLE" else 0)):
+                for name in _undefined_uses(op, live | (op.defs if op.row.is_bundle else 0)):
                     message = f"{op.opcode} uses ${name}, which holds no live value here"
                     yield _fault("undefined", name, message, block, index)
             if op.condition != AL and op.flow is not BRANCH:
                 has_conditional_defs = True
                 leaving |= live
-            elif op.opcode == "BUNDLE":  # whose kills may stand for predicated ones
+            elif op.row.is_bundle:  # whose kills may stand for predicated ones
                 leaving |= live
             if not instruction.bundled:
                 if ended := op.kills | op.clobbers | op.dead:

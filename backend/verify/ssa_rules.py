@@ -33,10 +33,10 @@ class SsaRules:
             past_phis = False
             for index, instruction in enumerate(block.instructions):
                 op, line = instruction.op, block.line_of(index)
-                if op.opcode == "PHI":
+                if op.row.is_phi:
                     for message in self._phi_problems(op, block, misplaced=past_phis):
                         yield Fault(BROKEN_CFG, "phi", message, block.number, line)
-                past_phis |= op.opcode != "PHI"
+                past_phis |= not op.row.is_phi
                 for message in () if op.is_debug else self._use_problems(op, block, index):
                     yield Fault(BAD_LIVENESS, "dominance", message, block.number, line)
 
@@ -65,7 +65,7 @@ class SsaRules:
         )
 
     def _use_problems(self, op: Operation, block: Block, index: int) -> Iterator[str]:
-        if op.opcode == "PHI":
+        if op.row.is_phi:
             uses = [
                 (value, self.places_of_phi_use(source, block.number, index))
                 for value, source in incoming(op)

@@ -153,7 +153,7 @@ class FlowGraph:
             flags = step.flags_read | step.flags_maybe | FLAGS_TESTED[step.condition]
             seen = program.ever_seen_at(position) & ~step.writes if step.may_leave else 0
             reads.append(step.reads | step.undefined_reads | seen | flags << FLAG_SHIFT)
-            is_sure = step.condition == AL and step.op.opcode != "IMPLICIT_DEF"
+            is_sure = step.condition == AL and not step.op.row.is_implicit_def
             kept.append(~(step.writes | step.flags_written << FLAG_SHIFT) if is_sure else -1)
         if program.shows_exception_flags:
             reads = [each | EXCEPTION_FLAGS for each in reads]

@@ -90,7 +90,7 @@ def _follow(step: Step, held: _Held) -> tuple[_Held, list[Place]]:
     written |= {each: None for each in held if isinstance(each, int) and each & step.writes}
     accessed: list[Place] = []
     takes_an_address = "f" in op.kinds or any(_holder(each) in held for each in step.inputs)
-    if op.opcode in ("PHI", "COPY"):
+    if op.row.is_phi or op.row.is_copy:
         moves = zip(step.outputs, step.inputs, strict=False)
         written |= {_holder(output): held.get(_holder(source)) for output, source in moves}
     elif takes_an_address and step.flow is NEXT and op.row.has_meaning:

@@ -94,10 +94,8 @@ class Program:
     def _lay_out(self) -> None:
         blocks, code = self.function.blocks, self.instructions
         for block in blocks:
-            if block.instructions and block.instructions[0].op.opcode == "PHI":
-                self._phis[block.number] = [
-                    e.op for e in block.instructions if e.op.opcode == "PHI"
-                ]
+            if block.instructions and block.instructions[0].op.row.is_phi:
+                self._phis[block.number] = [e.op for e in block.instructions if e.op.row.is_phi]
         dead_ends = self.function.dead_ends()
         candidates, by_context = (
             self._expander.candidates,
@@ -225,7 +223,7 @@ class Program:
                 self._islands[int(op.values[0])] = int(op.values[1])
             elif op.flow is Flow.TABLE:
                 numbers = tables.get(op.jump_tables[0]) or [-1]
-            elif op.opcode == "INLINEASM_BR":
+            elif op.row.is_asm_goto:
                 numbers = [self.label_of(each) for each in op.operands if is_label(op, each)]
             elif op.flow is Flow.JUMP:
                 for number in self._phis.keys() & {each.number for each in self.jump_targets}:

@@ -251,7 +251,7 @@ def is_label(op: Operation, each: Operand) -> bool:
     """Whether it is somewhere to branch to. Releases spell those of `asm goto` in two ways."""
     if each.kind == "b":
         return op.flow is not NEXT
-    return op.opcode == "INLINEASM_BR" and str(each.value).startswith("blockaddress(")
+    return op.row.is_asm_goto and str(each.value).startswith("blockaddress(")
 
 
 @memoised(1 << 18)

@@ -135,14 +135,14 @@ def _claims(pair: Pair, walk: Walk, remarks: Remarks) -> Iterator[Waypoint]:
 
 def _needed_but_declared_undefined(before: Program, after: Program) -> Judgement | None:
     """An IMPLICIT_DEF makes no code, but tells later passes that the value is not needed."""
-    declared = [at for at, each in enumerate(after.steps) if each.op.opcode == "IMPLICIT_DEF"]
-    if len(declared) <= sum(each.op.opcode == "IMPLICIT_DEF" for each in before.steps):
+    declared = [at for at, each in enumerate(after.steps) if each.op.row.is_implicit_def]
+    if len(declared) <= sum(each.op.row.is_implicit_def for each in before.steps):
         return None
     # Where liveness is no sure guide: after a predicated write, and at a jump, which shows all.
     excused = 0
     for step in before.steps:
         excused |= step.undefined_reads
-        if step.op.opcode == "IMPLICIT_DEF":
+        if step.op.row.is_implicit_def:
             excused |= step.writes
     for step in after.steps:
         if step.flow is Flow.JUMP:

@@ -62,8 +62,8 @@ def labels_of(function: Function) -> dict[int, str]:
 def _size_passed(block: Block, index: int, unit: str, made: dict[str, Operation]) -> int | None:
     """The constant in this register at a call, if it is plainly one."""
     earlier = (each.op for each in reversed(block.instructions[:index]))
-    op = next((e for e in earlier if e.opcode == "COPY" and e.values[0] == unit), None)
-    while op and op.opcode == "COPY":
+    op = next((e for e in earlier if e.row.is_copy and e.values[0] == unit), None)
+    while op and op.row.is_copy:
         op = made.get(str(op.values[1]))
     if op and op.opcode.endswith(_CONSTANT_MOVES) and "i" in op.kinds:
         return int(op.values[op.kinds.index("i")])
@@ -193,7 +193,7 @@ class Correspondence(SelectionHints):
             lanes = [
                 one
                 for e in block.instructions
-                if e.op.opcode == "PHI"
+                if e.op.row.is_phi
                 for one in _lanes_of(e.op, classes)
             ]
             old, new = (

@@ -208,13 +208,13 @@ class SymbolicExecutor:
         """Carry out a COPY or its kin. False for one that converts what it moves."""
         cpu, op = self.cpu, step.op
         result, sources = op.operands[0], step.explicit[op.output_count :]
-        if op.opcode == "IMPLICIT_DEF":
+        if op.row.is_implicit_def:
             # It makes no code. The original may still take the register for anything.
             if result.kind == "v":
                 cpu.writes += [(each, None) for each in self._locations(result)]
             elif self.side == BEFORE:
                 cpu.state.undefined |= result.units & ~CPSR
-        elif op.opcode in ("COPY", "PHI"):
+        elif op.row.is_copy or op.row.is_phi:
             for output, source in zip(op.operands, sources, strict=False):
                 is_physical = "v" not in (output.kind, source.kind)
                 if (output.units | source.units) & CPSR or (

@@ -65,7 +65,7 @@ def _finds_garbage(step: Step) -> bool:
     virtual = (each for each in step.op.operands if each.kind == "v")
     return (
         bool(step.undefined_reads)
-        or step.op.opcode == "IMPLICIT_DEF"
+        or step.op.row.is_implicit_def
         or any(each.flags & UNDEF for each in virtual)
     )
 
@@ -354,7 +354,7 @@ class Pair:
             position += 1
         while (
             position > program.starts[block] + index
-            and program.steps[position - 1].op.opcode == "IMPLICIT_DEF"
+            and program.steps[position - 1].op.row.is_implicit_def
         ):
             position -= 1
         image = assemble(program, checkpoints=[position])

@@ -55,10 +55,10 @@ class Registers:
     def move(self, op: Operation, state: list[int]) -> None:
         """Carry out a COPY, the PHIs of an edge, or another move of whole values."""
         result, sources = op.operands[0], op.operands[op.output_count :]
-        if op.opcode == "IMPLICIT_DEF":
+        if op.row.is_implicit_def:
             if result.kind == "v" or self.spoils_physical_ones:
                 self.put(result, [self.garbage] * WIDEST, state)
-        elif op.opcode in ("COPY", "PHI"):
+        elif op.row.is_copy or op.row.is_phi:
             values = [self.get(each, state) for each in sources[: op.output_count]]
             for output, words in zip(op.operands, values, strict=False):
                 self.put(output, words, state)

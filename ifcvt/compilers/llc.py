@@ -240,7 +240,7 @@ def _name_in(release: Release, stage: str) -> str:
 
 def _is_read_as_meant(function: Function, major: int) -> bool:
     """Not what this release would accept and take to mean something else."""
-    masks = [each.op.values[1] for each in function.instructions() if each.op.opcode == "t2IT"]
+    masks = [each.op.values[1] for each in function.instructions() if each.op.row.is_it]
     are_old = function.dialect.old_it_masks or any(int(each) > 15 for each in masks)
     is_renumbered = any(old != new for old, new in pool_numbers(function).items())
     return not (masks and (are_old or major < 9)) and not is_renumbered

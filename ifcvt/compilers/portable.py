@@ -137,7 +137,7 @@ def _respelled(op: Operation, major: int) -> Operation:
     )
     if re.match(r"(t2)?(ADC|SBC|RSC)r", op.opcode) and not writes_flags_implicitly:
         operands.append(operand.register("cpsr", IMPLICIT | DEF))  # llc prints what it cannot read
-    if op.opcode == "t2IT" and (conditions := it_blocks.conditions_of(*map(int, op.values[:2]))):
+    if op.row.is_it and (conditions := it_blocks.conditions_of(*map(int, op.values[:2]))):
         operands[1] = operand.immediate(it_blocks.llvm_mask(conditions, before_llvm_9=major < 9))
     flags = tuple(
         flag
@@ -184,7 +184,7 @@ def respelled(function: Function, major: int) -> Function:
                     else one
                     for one in op.operands
                 )
-            if op.opcode == "INLINEASM_BR" and major >= 16:
+            if op.row.is_asm_goto and major >= 16:
                 op = op.with_operands(
                     operand.block_reference(numbers[label])
                     if (label := places.block_name(str(one.value))) in numbers

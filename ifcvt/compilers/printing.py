@@ -50,7 +50,7 @@ def _entry(key: str, value: str) -> str:
 def _header(function: Function, *, simplify: bool) -> str:
     given = header_text(function)
     defaults = _KEYS | {
-        "noPhis": str(not any(each.op.opcode == "PHI" for each in function.instructions())).lower(),
+        "noPhis": str(not any(each.op.row.is_phi for each in function.instructions())).lower(),
         "noVRegs": str(not function.has_virtual_registers).lower(),
     }
     text = ""

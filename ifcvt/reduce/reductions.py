@@ -52,7 +52,7 @@ def _twins(sides: Sides) -> dict[Key, list[Instruction]]:
     return {
         key: each
         for key, each in instances.items()
-        if not (has_it and any(e.op.condition != AL or e.op.opcode == "t2IT" for e in each))
+        if not (has_it and any(e.op.condition != AL or e.op.row.is_it for e in each))
     }
 
 
@@ -82,7 +82,7 @@ def _moves_sp(instructions: list[Instruction]) -> bool:
 
 def drop_it_blocks(sides: Sides) -> Iterator[Sides]:
     def edit(_side: Function, each: Instruction) -> list[Instruction]:
-        is_marker = each.op.opcode in ("t2IT", "BUNDLE") or each.op.is_debug
+        is_marker = each.op.row.is_it or each.op.row.is_bundle or each.op.is_debug
         return [] if is_marker else [Instruction(each.op, each.memory, each.trailer)]
 
     yield _edited(sides, edit)

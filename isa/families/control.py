@@ -57,7 +57,7 @@ def _branches() -> Iterator[Row]:
     on_zero = partial(Row, flow=Flow.ZERO_BRANCH, guard=Guard.FORBIDDEN)
     yield on_zero("BRANCH_IF_ZERO", "r block")
     yield on_zero("BRANCH_IF_NONZERO", "r block", branches_if_nonzero=True)
-    yield narrow("t2IT", "number number", flow=Flow.NO_CODE)
+    yield narrow("t2IT", "number number", flow=Flow.NO_CODE, is_it=True)
 
 
 def _jumps() -> Iterator[Row]:

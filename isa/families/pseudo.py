@@ -13,7 +13,7 @@ from isa.terms.term import Term
 from isa.words import Words, set_flags_from
 
 _DEBUG = "DBG_VALUE DBG_VALUE_LIST DBG_LABEL DBG_PHI DBG_INSTR_REF JUMP_TABLE_DEBUG_INFO"
-_ANNOTATIONS = "BUNDLE CFI_INSTRUCTION KILL FAKE_USE LIFETIME_START LIFETIME_END PSEUDO_PROBE"
+_ANNOTATIONS = "CFI_INSTRUCTION KILL FAKE_USE LIFETIME_START LIFETIME_END PSEUDO_PROBE"
 
 
 def _load_word(cpu: Processor, address: Term) -> Term:
@@ -142,10 +142,14 @@ def rows() -> Iterator[Row]:
         yield no_code(prefix + "ADJCALLSTACKUP", signature, ends_call=True)
     for name in ("EH_LABEL", "GC_LABEL", "ANNOTATION_LABEL", "MEMBARRIER", "CompilerBarrier"):
         yield Row(name, "*", size=0, ordered=True, copyable=False, is_label=True)
-    for name in ("COPY", "PHI", "REG_SEQUENCE", "INSERT_SUBREG", "IMPLICIT_DEF"):
-        yield Row(name, "*", size=0, moves_value=True)
-    for name in ("INLINEASM", "INLINEASM_BR"):
-        yield Row(name, "*", flow=Flow.ASM)
+    yield no_code("BUNDLE", "*", is_bundle=True)
+    move = partial(Row, signature="*", size=0, moves_value=True)
+    yield move("COPY", is_copy=True)
+    yield move("PHI", is_phi=True)
+    yield move("IMPLICIT_DEF", is_implicit_def=True)
+    yield from map(move, ("REG_SEQUENCE", "INSERT_SUBREG"))
+    yield Row("INLINEASM", "*", flow=Flow.ASM)
+    yield Row("INLINEASM_BR", "*", flow=Flow.ASM, is_asm_goto=True)
     yield Row("RESTORE_FPEXC", "r", "", _restore_fpexc)  # which LLVM has no opcode for
     yield from both(Row("ABS", "r= r", "", _absolute))
     for family in (_constants, _position_independent, _selects, _loop_counters):

@@ -87,7 +87,7 @@ class Expander:
         if op.opcode not in self.candidates:
             body = body_for(op, self.outlined, self.sides[0]) if self.outlined else None
             return body and self._unprotected(body)
-        if op.opcode == "COPY":
+        if op.row.is_copy:
             move = flag_copies.copies_flags(op) and self._flag_move
             return flag_copies.expanded(op, move) if move else None
         if op.opcode == "LOAD_STACK_GUARD":

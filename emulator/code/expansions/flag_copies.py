@@ -18,7 +18,7 @@ def moves_flags(op: Operation) -> bool:
 
 
 def copies_flags(op: Operation) -> bool:
-    return op.opcode == "COPY" and "cpsr" in op.values and "v" not in op.kinds
+    return op.row.is_copy and "cpsr" in op.values and "v" not in op.kinds
 
 
 def move_made_by(before: Function, after: Function, new_opcodes: set[str]) -> Operation | None:

@@ -115,7 +115,7 @@ def expansions_of(function: Function, opcodes: set[str], result: Function | None
         found = {block.number: _of_vpt_blocks(block) for block in function.blocks}
     for block in function.blocks if "COPY" in opcodes else ():
         for at, op in enumerate(each.op for each in block.instructions):
-            if op.opcode == "COPY" and "vpr" in op.values and "r" in op.kinds:
+            if op.row.is_copy and "vpr" in op.values and "r" in op.kinds:
                 found.setdefault(block.number, {})[at] = _of_copy(op)
     if not tail_predication.OPCODES.isdisjoint(opcodes):
         _under_tails(function, found)

@@ -36,7 +36,7 @@ def sums_of_zeros(body: Block, width: int) -> Iterator[int]:
     for index, op in enumerate(each.op for each in body.instructions):
         if is_tail and _adds_only_zeros(op, zeroed, width):
             yield index
-        if op.opcode == "BUNDLE":
+        if op.row.is_bundle:
             continue
         zeroed &= ~op.defs
         load = _LOAD.fullmatch(op.opcode)

@@ -46,7 +46,7 @@ from isa.registers import (
     SP,
     names_of,
 )
-from isa.row import CALL, NO_CODE, Flow, Row
+from isa.row import CALL, Flow, Row
 from isa.terms.term import Term
 
 INVOKES = "invokes"  # the trailer of a call from which an exception leads to a landing pad
@@ -191,7 +191,7 @@ def _as_selects(first: Block, empty: Block, join: Block, sources: Counter[int]) 
     ):
         return
     is_closed = (sources[empty.number], sources[join.number]) == (1, 2)
-    phis = [each.op for each in join.instructions if each.op.opcode == "PHI"]
+    phis = [each.op for each in join.instructions if each.op.row.is_phi]
     if (
         not is_closed
         or join.is_address_taken
@@ -211,7 +211,7 @@ def _as_selects(first: Block, empty: Block, join: Block, sources: Counter[int]) 
         selects.append(Instruction(Operation("tMOVCCr_pseudo", operands, 1)))
     first.instructions.pop()
     first.successors, first.weights = [empty.number], None
-    join.instructions = [*selects, *(e for e in join.instructions if e.op.opcode != "PHI")]
+    join.instructions = [*selects, *(e for e in join.instructions if not e.op.row.is_phi)]
 
 
 def as_selected(function: Function) -> Function:
@@ -229,6 +229,6 @@ def as_selected(function: Function) -> Function:
         block.instructions = [
             *_replaced(instructions, block.successors, function, is_thumb=is_thumb)
         ]
-        if all(e.op.flow is NO_CODE or e.op.opcode == "PHI" for e in block.instructions):
+        if not any(each.op.is_step for each in block.instructions):
             block.instructions.append(_spoiling(0))  # so that it has a position of its own
     return copy

@@ -1,6 +1,7 @@
 """A processor on which every term is a constant."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
+from typing import Any
 
 from emulator.code import places
 from emulator.encode.addresses import base_address
@@ -48,29 +49,11 @@ class Calculator(Processor):
     def part_of(self, index: int, word: Term) -> Term:
         return word
 
-    def _refuse(self, *_: object) -> Term:
+    def _refuse(self, *_: Any, **_named: Any) -> Any:
         raise UnusableInputError
 
-    def read(self, index: int, count: int = 1) -> Sequence[Term]:
-        return [self._refuse()]
-
-    def write(self, index: int, words: Sequence[Term]) -> None:
-        self._refuse()
-
-    def set_register(self, name: str, word: Term) -> None:
-        self._refuse()
-
-    def flag(self, flag: int) -> Term:
-        return self._refuse()
-
-    def set_flag(self, flag: int, truth: Term) -> None:
-        self._refuse()
-
-    def load(self, address: Term, size: int) -> Term:
-        return self._refuse()
-
-    def store(self, address: Term, size: int, word: Term) -> None:
-        self._refuse()
+    read = write = set_register = flag = set_flag = load = store = _refuse
+    jump = label = havoc = _refuse
 
     def load_if(self, happens: Term, address: Term, size: int) -> Term:
         return self.load(address, size) if happens.value else self.terms.zero
@@ -78,12 +61,3 @@ class Calculator(Processor):
     def store_if(self, happens: Term, address: Term, size: int, word: Term) -> None:
         if happens.value:
             self.store(address, size, word)
-
-    def jump(self, address: Term) -> None:
-        self._refuse()
-
-    def label(self, number: int) -> Term:
-        return self._refuse()
-
-    def havoc(self, *words: Term) -> Term:
-        return self._refuse()

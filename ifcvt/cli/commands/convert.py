@@ -76,7 +76,8 @@ def _convert_assembly(content: Content, arguments: Namespace) -> int:
     Source.of_machine_code(content.data, content.file, *stated).named(arguments.function)
     file = MachineFile(content.data, content.file, *stated)
     result = rewrite(file, _pipeline(arguments), arguments.function)
-    for line in result.explanations * arguments.explain + result.warnings + result.faults:
+    explanations = result.explanations if arguments.explain else []
+    for line in [*explanations, *result.warnings, *result.faults]:
         print(printable(line), file=sys.stderr)
     if result.faults:
         return FAILED
