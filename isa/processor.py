@@ -51,7 +51,7 @@ class Processor(ABC):
     def set_flag(self, flag: int, truth: Term) -> None: ...
 
     def holds(self, condition: int) -> Term:
-        """For a condition code other than `al`."""
+        """Whether a condition code other than `al` holds."""
         return condition_term(condition, self.flag)
 
     @abstractmethod

@@ -170,7 +170,7 @@ class Row:
 
     @cached_property
     def mask_index(self) -> int | None:
-        """Of MVE's predicate."""
+        """The index of MVE's predicate."""
         return self._index_of("mask")
 
     @cached_property
@@ -231,7 +231,7 @@ class Row:
 
     @cached_property
     def needs(self) -> Feature:
-        """Of a core, for it to have this instruction."""
+        """The features that a core needs to have this instruction."""
         mnemonic, data_type, _ = self._parts
         size = self.size if self.mode is Mode.THUMB else 0
         return self.extension or needed_for(self.name, mnemonic.partition("{")[0] + data_type, size)
@@ -345,7 +345,7 @@ class Row:
         return mnemonic, dot + data_type, operands
 
     def shown(self, values: Sequence[Value]) -> str:
-        """Of a computation."""
+        """The text of a row that `is_computation`."""
         text = self.name.partition("; ")[0]
         return re.sub(r"\{(\d+)\}", lambda at: "".join(map(str, values[int(at[1]) :][:1])), text)
 

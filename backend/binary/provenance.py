@@ -133,7 +133,7 @@ def in_its_own_labels(function: Function, text: str) -> str:
 
 
 def require_understood(function: Function) -> Function:
-    """For whatever cannot answer `unknown`."""
+    """Refuse a function that was read only in part, for commands that have no `unknown`."""
     if (provenance := provenance_of(function)) and provenance.gaps:
         raise InputError(f"{function.name}: {provenance.gaps[0]}", function.file)
     return function

@@ -92,7 +92,7 @@ def _row(slot: FrameObject, facts: FrameFacts) -> str:
 
 
 def with_frame(function: Function, objects: list[FrameObject], facts: FrameFacts) -> Function:
-    """With the keys that llc would have printed."""
+    """The function, with the frame's keys in its header as llc would have printed them."""
     alignment = max((each.alignment for each in objects if not each.is_fixed), default=1)
     header = (
         f"{header_text(function)}frameInfo:\n  stackSize: {facts.size}\n"

@@ -49,7 +49,7 @@ def units_of_class(name: str) -> int:
 
 
 def operand_groups(asm: Operation) -> Iterator[OperandGroup]:
-    """As far as its flags are numbers."""
+    """Each flag word with the operands that it describes, up to the first that is no number."""
     rest = asm.operands[2:]
     while rest and rest[0].kind == "i" and (flags := int(rest[0].value) % 2**32) & 7:
         end, named = 1 + (flags >> 3 & 0x1FFF), _CLASS.search(rest[0].suffix)

@@ -23,7 +23,7 @@ def label_address(number: int, *, is_thumb: bool) -> int:
 
 
 def base_address(base: Base, *, is_thumb: bool) -> int:
-    """Of anything but the stack."""
+    """The address that runs give to a base outside the stack."""
     if base.kind == places.LABEL:
         return label_address(int(base.name), is_thumb=is_thumb)
     if base.kind == places.TABLE:

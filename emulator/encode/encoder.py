@@ -86,7 +86,7 @@ def _thumb_extend(text: str) -> bytes | None:
 
 
 def _thumb_pack(text: str) -> bytes | None:
-    """And those of `pkhbt` and `pkhtb`."""
+    """The Thumb encodings of `pkhbt` and `pkhtb`, made by hand."""
     match = _PACK.fullmatch(text)
     if not match or not _NUMBERS.keys() >= set(match.group(2, 3, 4)):
         return None

@@ -111,7 +111,7 @@ class Mutator:
         return origin.set_in(inputs, random.choice(choices) % 2**32)
 
     def to_extremes(self, trail: Trail, index: int) -> Inputs:
-        """Of the words that this step computes with."""
+        """Inputs that push this step's operands to extreme values."""
         inputs, found = trail.inputs, computation_at(trail.program, trail.probes[index])
         for old in map(found.word, found.variables) if found else ():
             new = self.random.choice(_EXTREMES)

@@ -185,7 +185,7 @@ class _Explorer:
             yield self.mutator.separate(self._trail(0, self._completed(inputs), self.iterations))
 
     def _completed(self, inputs: Inputs) -> Inputs:
-        """With what is always the same at an inner start."""
+        """The inputs, with the values added that always hold at a start inside the function."""
         if self.start == ENTRY:
             return inputs
         words, memory = inputs.words | self.fixed.words, inputs.memory | self.fixed.memory

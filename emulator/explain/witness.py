@@ -42,7 +42,7 @@ def shrunk(pair: Pair, inputs: Inputs, start: Start, replay: Replay) -> Inputs:
 
 
 def witness_of_doubt(pair: Pair, inputs: Inputs) -> Witness:
-    """Of a difference that `Pair.confirm` sets aside."""
+    """A witness for a difference that `Pair.confirm` sets aside."""
 
     def replay(candidate: Inputs) -> list[Outcome]:
         runs = pair.run(pair.plain_images(ENTRY), candidate, ENTRY)

@@ -24,7 +24,7 @@ class SymbolMatch(NamedTuple):
 
     @property
     def place(self) -> ImageAddress | None:
-        """Of the entry's section."""
+        """Where the image holds the entry's section."""
         output = self.symbol.output
         return ImageAddress(output, self.symbol.address - self.entry.address) if output else None
 

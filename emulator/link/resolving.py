@@ -52,7 +52,7 @@ class Resolver:
         self._placing.extras.append(Extra(place, size, kind, self.site))
 
     def meanings(self, symbol: ElfSymbol) -> list[Meaning]:
-        """Of a global symbol."""
+        """What a global symbol may stand for in the image."""
         name, definitions = symbol.name, self._link.definitions
         own = definitions(name)
         if name.startswith(_REAL) and not own:

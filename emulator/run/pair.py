@@ -134,7 +134,7 @@ class Pair:
         return self._plain[start]
 
     def traced_images(self, start: Start) -> tuple[AssembledCode, AssembledCode]:
-        """With a probe at every step."""
+        """Both sides, assembled with a probe at every step."""
         if start not in self._traced:
             everywhere = range(len(self.before.steps)), range(len(self.after.steps))
             self._traced[start] = self.images(start, everywhere)

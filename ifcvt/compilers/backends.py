@@ -24,7 +24,7 @@ class Backend(ABC):
     @property
     @abstractmethod
     def words(self) -> Sequence[str]:
-        """Of its command line."""
+        """Its command line."""
 
     @property
     def float_abi(self) -> str:

@@ -112,7 +112,7 @@ class Compilation:
         return replace(self, start=Start.SSA if is_early(name) else Start.ALLOCATED)
 
     def index_of(self, name: str) -> int:
-        """Of the stage in which this pass runs."""
+        """The index of the stage in which this pass runs."""
         for index, stage in enumerate(self.stages):
             if name in stage.passes:
                 return index

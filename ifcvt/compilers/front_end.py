@@ -22,7 +22,7 @@ _DEFINITION = re.compile(r"(?m)^(define [^@\n]*@([\w.$]+)\((.*)\)[^#\n]*) (#\d+)
 
 
 def unoptimised_ir(source: Content, flags: Sequence[str], seconds: float) -> tuple[str, str]:
-    """With who says that the source means that."""
+    """The source's IR, and a phrase for reports that names the clang which made it."""
     checked = [f"-fsanitize={_CHECKS}", f"-fsanitize-trap={_CHECKS}", *flags]
     with TemporaryDirectory(prefix="ifcvt-") as folder:
         path = Path(source.file)

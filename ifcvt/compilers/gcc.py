@@ -249,7 +249,7 @@ class GccJob:
         return os.path.normpath(os.path.join(self.folder or "", [usual, *named][-1]))
 
     def object_code(self) -> bytes:
-        """With no option of ours."""
+        """The object that the command makes with no option of ours added."""
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as folder:
             output = Path(folder, "code.o")
             command = [self.gcc.path, *self._kept(), "-w", "-c", "-o", str(output)]

@@ -123,7 +123,7 @@ def _location(subject: Subject, result: Result) -> Location:
 
 
 def _line_in_its_file(subject: Subject) -> int:
-    """Of MIR, a dump or a listing."""
+    """The line at which it begins in MIR, a dump or a listing. 0 for a compiled source."""
     if subject.origin.maker in _COMPILED and not subject.file.endswith(".mir"):
         return 0
     try:

@@ -98,7 +98,7 @@ def impossible_instruction(source: Ir, selected: Function) -> Judgement | None:
 def of_selection(
     source: Ir, before: IrFunction, selected: Function, settings: Settings
 ) -> tuple[IrFunction, Judgement]:
-    """With the IR that a witness is of."""
+    """The verdict on selection's output, after the version of the IR that any witness runs."""
     judge = FromIr(before, settings)
     if "proof" not in source.known:
         source.known["proof"] = judge.proof(selected)

@@ -65,7 +65,7 @@ class BuildCommand:
         return next((e for e in searched if shutil.which(e) and not is_launcher(e)), None)
 
     def arguments(self) -> list[str]:
-        """With the contents of each `@file` in its place."""
+        """The compiler's arguments, with the contents of each `@file` in its place."""
         pending, arguments = self._from_the_compiler_on()[1][:0:-1], []
         expanded = 0
         while pending:

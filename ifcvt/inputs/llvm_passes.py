@@ -230,7 +230,7 @@ def with_run(name: str, earlier_runs: int) -> str:
 
 
 def numbered(names: Iterable[str]) -> list[str]:
-    """With `,1` on the second run of a pass."""
+    """The names, with `,1` on the second run of a pass, and so on."""
     plain = list(names)
     return [with_run(name, plain[:index].count(name)) for index, name in enumerate(plain)]
 

@@ -43,7 +43,7 @@ def _why_no_code(text: str) -> str:
 
 
 def dumps_in(text: str, file: str) -> dict[str, list[Listing]]:
-    """Of each function, in order."""
+    """The dumps of each function, in order."""
     if "IR Dump" in text and _DIFF.search(text):
         cause = "a log of -print-changed=diff cannot be read: pass -print-changed=quiet instead"
         raise InputError(cause, file)

@@ -54,7 +54,7 @@ def read_input(unread: Unread) -> Function:
 
 
 def have_same_bytes(before: Unread, after: object) -> bool:
-    """Of machine code, which then need not be read."""
+    """Whether both are machine code with the same bytes, which then need not be lifted."""
     is_same_as = getattr(before, "is_same_as", None)
     return bool(is_same_as and isinstance(after, type(before)) and is_same_as(after))
 

@@ -117,7 +117,7 @@ class Scope:
 
 
 def typed(options: Mapping[str, object]) -> str:
-    """As on the command line."""
+    """The options as they would be typed on the command line."""
     words: list[str] = []
     for name, value in sorted(options.items(), key=lambda each: each[0] == "flags"):
         option = "--" + ("signature" if name == "signatures" else name.replace("_", "-"))

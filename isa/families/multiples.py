@@ -53,7 +53,7 @@ def _base_not_listed(values: Sequence[Value]) -> str:
 
 
 def _base_listed(values: Sequence[Value]) -> str:
-    """Or else the same encoding writes back."""
+    """The base must be in the list, or else the same encoding writes it back."""
     is_missing = values[0] not in values[3:] and is_allocated(values[0])
     return "needs its base in its list, or write-back" if is_missing else ""
 

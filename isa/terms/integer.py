@@ -51,7 +51,7 @@ class Integer:
 
     @property
     def number(self) -> int | None:
-        """Of a constant."""
+        """Its value, if it is a constant."""
         if any(each.value is None for each in self.words):
             return None
         return sum(each.offset << 32 * at for at, each in enumerate(self.words))
@@ -66,7 +66,7 @@ class Integer:
         return [*rest, top.signed_field(0, self.width % 32) if self.width % 32 else top]
 
     def extended(self, width: int, *, is_signed: bool = False) -> "Integer":
-        """Or cut short."""
+        """Extended to this width, or truncated to it."""
         if not is_signed or width <= self.width:
             return Integer(self.words, width)
         words = self.signed_words

@@ -37,7 +37,7 @@ def combined(
 
 
 def complement(bounds: Intervals, end: int = END) -> Intervals:
-    """Of a set that lies below `end`."""
+    """The words below `end` that are not in the set, which must lie below `end` too."""
     return tuple(sorted({0, end}.symmetric_difference(bounds)))
 
 

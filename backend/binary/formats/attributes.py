@@ -22,7 +22,7 @@ Attributes = dict[int, int | str]
 
 
 def _number(data: bytes, at: int) -> tuple[int, int]:
-    """With the position after it."""
+    """A number in ULEB128, and the position after it."""
     value = 0
     for index, byte in enumerate(data[at : at + _LONGEST_NUMBER]):
         value |= (byte & 0x7F) << 7 * index

@@ -50,7 +50,7 @@ def unified_thumb(mnemonic: str, operands: str) -> tuple[str, str]:
 
 
 def _of_fpu(name: str) -> str:
-    """As LLVM's features, and generously."""
+    """LLVM's features for a `.fpu` directive. Where in doubt, it gives too many."""
     if "neon" in name:
         return "+neon"
     if name in ("none", "softvfp"):

@@ -97,7 +97,7 @@ class ElfTables:
             yield ElfSymbol(_name(names, name_at), value, size, info & 15, info >> 4, other, where)
 
     def relocations(self, header: Header) -> Iterator[Relocation]:
-        """But for those that change nothing."""
+        """The relocations in this section, less the markers that change no byte."""
         layout = self.order + "II" + ("i" if header.kind == RELA else "")
         for address, info, *addend in struct.iter_unpack(layout, header.data):
             kind = _KINDS.get(info & 0xFF, str(info & 0xFF))

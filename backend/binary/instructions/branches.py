@@ -15,7 +15,7 @@ _TARGET = re.compile(r"(\w+, )?#?(0x[0-9a-f]+|\d+)")
 
 @memoised(1 << 12)
 def special(mnemonic: str) -> Mnemonic | None:
-    """For a branch, a call, `adr`, `nop` or `it`."""
+    """The mnemonic's parts, if it is a branch, a call, `adr`, `nop` or `it`."""
     if _IT.fullmatch(mnemonic):
         return Mnemonic("it")
     return next((e for e in readings(mnemonic) if e.name in _SPECIAL and not e.sets_flags), None)

@@ -33,7 +33,7 @@ def decode_strictly(
 
 
 def size_of(code: bytes, *, is_thumb: bool) -> int:
-    """Of the first instruction."""
+    """The size of the first instruction, in bytes."""
     return 2 if is_thumb and code[1:2] < b"\xe8" else 4
 
 
@@ -53,7 +53,7 @@ def _unless_newer(decoded: Decoded) -> Decoded:
 def decode(
     code: bytes, address: int, *, is_thumb: bool, is_m_profile: bool = False
 ) -> Iterator[Decoded]:
-    """Of little-endian code."""
+    """The instructions in this code, which must be little-endian."""
     strictly = partial(decode_strictly, is_thumb=is_thumb)
     start, view = 0, memoryview(code)
     while start < len(code):

@@ -99,7 +99,7 @@ class _Fingerprinter:
         return statement.code
 
     def _data(self, address: int) -> tuple[int, Hashable]:
-        """With its size."""
+        """The size of the datum at this address, and what to compare it by."""
         section = self.section
         is_word = not address % 4 and address + 4 <= self.extent.stop
         if address in section.values or (is_word and not section.statement_at(address + 2)):

@@ -166,7 +166,7 @@ class Namer:
         return 0 if address % 2 or is_typed else -1
 
     def named(self, value: Relocatable) -> Named:
-        """For an address that counts from no other."""
+        """The symbol and offset for an address. It must not be a distance between two."""
         place = self.image.locate(value._replace(modifier=""))
         if not place:
             name = str(value.base)

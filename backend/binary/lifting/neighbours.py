@@ -70,7 +70,7 @@ class Neighbours:
         return Named(area.name, offset, "", named.section, whole.start, whole.stop, own=whole)
 
     def _contents_of(self, section: Section, addresses: range) -> str:
-        """With all that they point to."""
+        """A digest of these bytes and of all that they point to."""
         if (section, addresses) not in self._contents:
             reached = Provenance()
             self.namer.record(Named("", 0, "", section, addresses.start, addresses.stop), reached)

@@ -18,7 +18,7 @@ from isa.row import Flow
 
 
 def users_of(walk: RoutineWalk, item: Item, register: int) -> list[Item]:
-    """Of what it writes to this register."""
+    """The instructions that may read what `item` writes to this register."""
     users, seen = [], set()
     pending = [(item.following, item.condition)]
     while pending:

@@ -19,7 +19,7 @@ _OR, _AND_NOT = TermFunction("VORR", or_, span=8), TermFunction("VBIC", lambda a
 
 
 def _or(_cpu: Processor, left: Words, right: Words, mask: Term, kept: Any) -> Words:
-    """Of a register with itself, it is a copy."""
+    """`vorr` of a register with itself is a copy."""
     new = [a if a is b else _OR(a, b) for a, b in zip(left, right, strict=True)]
     return written(mask, new, kept)
 
