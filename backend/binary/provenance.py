@@ -63,9 +63,8 @@ class Provenance:
     is_whole: bool = True  # or else it is some lines with no label, which may begin anywhere
     assumption: str = ""  # that any verdict rests on
     byte_order: str = ""  # where its file states that
-    unstated: list[str] = field(
-        default_factory=list
-    )  # it and its callees, if they have no signature
+    # The function and its callees, if they have no signature.
+    unstated: list[str] = field(default_factory=list)
     guess: str = ""  # at signatures, which only a fault may rest on
     # For a symbol that it names, the size of an object that is shown to be none of the others here.
     extents: Mapping[str, int] = field(default_factory=dict)

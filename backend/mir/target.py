@@ -1,7 +1,7 @@
 """What a function is compiled for."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from isa.cores import Feature, features_of
@@ -44,6 +44,11 @@ class Target:
     @property
     def byte_order(self) -> Literal["big", "little"]:
         return "big" if self.is_big_endian else "little"
+
+    def in_state(self, *, is_thumb: bool) -> "Target":
+        """With a triple that says ARM or Thumb."""
+        rest = re.sub("^(arm|thumb)", "", self.triple or "armv7-none-eabi")
+        return replace(self, triple=("thumb" if is_thumb else "arm") + rest)
 
     @property
     def is_darwin(self) -> bool:

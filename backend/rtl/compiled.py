@@ -162,8 +162,7 @@ class Compiled:
         routine = self.lifter.image.routines[self._routine(name)]
         first, target = routine.section.statement_at(routine.start), self.lifter.image.target
         is_thumb = first.is_thumb if first else target.architecture.startswith("thumb")
-        architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")
-        target = replace(target, triple=("thumb" if is_thumb else "arm") + architecture)
+        target = target.in_state(is_thumb=is_thumb)
         lacks_thumb2 = Feature.V6T2 in self.lifter.image.lacking
         return replace(target, features="-thumb2") if lacks_thumb2 else target
 
@@ -175,9 +174,8 @@ class Compiled:
         if dumped.name not in self._entries:
             target = self._target(dumped.name)
             if listed.kind is FunctionKind.REALIGNING and target.lacks_thumb2:
-                listed = listed._replace(
-                    kind=FunctionKind.ORDINARY
-                )  # these cores align `sp` themselves
+                # These cores align `sp` themselves.
+                listed = listed._replace(kind=FunctionKind.ORDINARY)
             layout = frames.layout_of(dumped.eliminations, listed)
             if listed.kind is FunctionKind.NAKED:
                 results, keys = HANDED_ON, "frameInfo: {}\n"

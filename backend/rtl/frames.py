@@ -23,6 +23,7 @@ from backend.rtl.dumps import Elimination
 from backend.rtl.listing import FunctionKind, ListedFunction
 from backend.rtl.modes import SP, size_of
 from backend.rtl.syntax import SPILL_SLOTS, Rtx
+from isa.terms.intervals import pairs, union_of
 
 _SAVED_AREA = "spill-slot, callee-saved-register: '$lr'"
 
@@ -61,13 +62,8 @@ def _spill_slots(accesses: Iterable[Rtx], layout: FrameSizes) -> Iterator[range]
 
 
 def _merged(spans: Iterable[range]) -> list[range]:
-    merged: list[range] = []
-    for each in sorted(filter(None, spans), key=lambda span: span.start):
-        if merged and each.start <= merged[-1].stop:
-            merged[-1] = range(merged[-1].start, max(merged[-1].stop, each.stop))
-        else:
-            merged.append(each)
-    return merged
+    bounds = union_of((each.start, each.stop) for each in spans)
+    return [range(*each) for each in pairs(bounds)]
 
 
 def frame_keys(

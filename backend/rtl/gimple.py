@@ -58,9 +58,8 @@ def variable_in(expression: str) -> tuple[str, str]:
 
 class GimpleFacts(NamedTuple):
     scalars: frozenset[str]  # the expressions that are loaded or stored as one value
-    of_structs: frozenset[
-        str
-    ]  # the names that are declared with a struct, which is never `may_alias`
+    # The names that are declared with a struct, which is never `may_alias`.
+    of_structs: frozenset[str]
     pointers: Mapping[str, str]  # the points-to set of each name of SSA form, as it is printed
     homes: Mapping[str, str]  # of each local variable
     shared: frozenset[str]  # the homes that several variables take turns in

@@ -82,9 +82,8 @@ class Step:
             sets_flags = op.condition == AL and it_condition is None
         self.sets_flags = sets_flags
         effects = row.effects(op.values, sets_flags)
-        reads |= (
-            effects.reads | effects.sticky | undefined & op.uses
-        )  # as one lane of several may be
+        # An operand marked undefined may still be read, as one lane of several.
+        reads |= effects.reads | effects.sticky | undefined & op.uses
         writes |= effects.writes | effects.sticky | (0 if flow in EXITS else op.clobbers)
         if flow is CALL:
             reads, writes = reads | SP, writes & ~SP | LR | _GE

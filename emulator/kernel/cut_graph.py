@@ -8,6 +8,7 @@ import heapq
 from collections.abc import Hashable
 from itertools import count
 
+from backend.analysis import dataflow
 from emulator.kernel.addresses import ENTRY
 from emulator.kernel.cuts import Cut, Rank
 from emulator.kernel.failures import Failure
@@ -96,11 +97,8 @@ class CutGraph:
             self._drop_the_unreached()
 
     def _drop_the_unreached(self) -> None:
-        reached: set[Hashable] = {ENTRY}
-        pending = [self.cuts[ENTRY]]
-        for cut in pending:
-            pending += [self.cuts[name] for name in cut.targets if name not in reached]
-            reached.update(cut.targets)
+        roots: list[Hashable] = [ENTRY]
+        reached = set(dataflow.reached(roots, lambda name: self.cuts[name].targets))
         for cut in [each for each in self.cuts.values() if each.name not in reached]:
             del self.cuts[cut.name]
             for name in (each for each in cut.targets if each in reached):

@@ -112,9 +112,8 @@ class Side:
     risks: tuple[Risk, ...] = ()  # since the last event or cut, if the result takes any
     stack_pointers: tuple[Term, ...] = ()  # that it has had since then, if it has had several
     atomics: tuple[SymbolicAccess, ...] = ()  # the original's unordered ones since then
-    spare_loads: frozenset[SymbolicAccess] = (
-        frozenset()
-    )  # before cuts, which the result is yet to make
+    # Loads from before a cut, which the result is yet to make.
+    spare_loads: frozenset[SymbolicAccess] = frozenset()
     may_have_arguments: bool = False  # whether it may have put any on the stack since the last call
     watched: tuple[
         tuple[Memory, SymbolicAccess], ...

@@ -103,9 +103,8 @@ class LinkedImage:
         self.locals: dict[str, list[ImageSymbol]] = defaultdict(list)
         self.sources = Counter[str]()  # how often the symbol table lists each file
         self.mappings: dict[OutputSection, list[MappingSymbol]] = defaultdict(list)
-        self.symbols: dict[OutputSection | None, list[ImageSymbol]] = defaultdict(
-            list
-        )  # by address
+        # Sorted by address.
+        self.symbols: dict[OutputSection | None, list[ImageSymbol]] = defaultdict(list)
         self._bodies: dict[OutputSection, list[ImageSymbol]] = {}
         with elf.reporting_damage(path):
             self._read_layout()

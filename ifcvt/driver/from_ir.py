@@ -138,9 +138,9 @@ def of_later_code(
         return before, found
     given = function_of(source, source.given)
     found = FromIr(given, settings).search(code, Latitude.IR_PASSES, outlined)
-    return given, replace(
-        found, culprit=_culprit(source, code, found, settings)
-    ) if found.kind else found
+    if found.kind:
+        found = replace(found, culprit=_culprit(source, code, found, settings))
+    return given, found
 
 
 def against_any_code(before: IrFunction, code: Function, settings: Settings) -> Judgement:

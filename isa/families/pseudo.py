@@ -111,9 +111,8 @@ def _elements_in_iterations(
     needed = elements + (lanes - 1) >> lanes.bit_length() - 1
     agree = iterations.equals(needed) | elements.less(fewest) | iterations.below(fewest)
     doubt = "a tail-predicated loop may not go round as often as the original"
-    other = iterations.below(1 << 24).choose(
-        iterations * lanes, WORD
-    )  # more than any run gets through
+    # More than any run gets through.
+    other = iterations.below(1 << 24).choose(iterations * lanes, WORD)
     return cpu.expects(agree, doubt).choose(elements, other)
 
 

@@ -236,15 +236,12 @@ class Lifter:
         stated = (each for each in callees if each in self.given and self.given[each].returns)
         provenance.returning_callees = sorted({*provenance.returning_callees, *stated})
         provenance.local_names = [*provenance.local_names, *sorted(filter(is_clone, callees))]
-        target = self.image.target
-        architecture = re.sub("^(arm|thumb)", "", target.triple or "armv7-none-eabi")
-        target = replace(target, triple=("thumb" if walk.is_thumb else "arm") + architecture)
         function = Function(
             routine.name,
             blocks,
             tables,
             {number: text for text, number in places.constants.items()},
-            target,
+            self.image.target.in_state(is_thumb=walk.is_thumb),
             is_ssa=False,
             file=self.image.file,
             line=routine.line or (blocks[0].line if blocks else 0),
