@@ -11,7 +11,8 @@ to find can only leave foreign bytes behind, and never a pass.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 
 from backend.binary.formats import elf_tables as elf
 from backend.errors import InputError
@@ -29,7 +30,9 @@ from emulator.link.maps import LinkMap
 from emulator.link.marks import Marks
 from emulator.link.members import Member
 from emulator.link.outcomes import Outcomes
+from emulator.link.output_sections import out_of_order
 from emulator.link.placings import Flaw
+from emulator.link.relinked import differences_from, other_headers
 from emulator.link.searching import SectionSearch
 from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE, IndexEntry
 
@@ -82,6 +85,24 @@ class _Accountant:
         account.sections += loading.outside
         account.differences += loading.problems
         account.foreign += loading.foreign
+        account.foreign += out_of_order(
+            (linked.member.built.sections[index], place)
+            for linked in self._chosen
+            for index, place in linked.placing.places.items()
+        )
+        account.differences += self._renamed_sections()
+
+    def _renamed_sections(self) -> Iterator[Problem]:
+        """An edit may change no byte, and only the section that something is put in."""
+        for linked in self._chosen:
+            sections = linked.member.built.sections
+            names = {each.name for each in sections.values()}
+            for index, place in linked.placing.places.items():
+                header = sections[index]
+                old = self._map and header.size and self._map.section_at(place, linked.member)
+                if old and old not in names:
+                    reason = f"the image is stale: the link map shows that it was linked as {old}"
+                    yield Problem(linked.member.path, header.name, reason)
 
     def _paint_objects(self) -> None:
         sound: dict[ByteClass, list[tuple[ImageAddress, int]]] = defaultdict(list)
@@ -213,12 +234,22 @@ def account_for(
     stamped: Collection[str] = (),
     flash: Flash | None = None,
     link_map: LinkMap | None = None,
+    fresh: LinkedImage | None = None,
 ) -> Account:
+    """`fresh` is what the link command makes now, if that is known."""
     for name in stamped:
         _require_stampable(image, members, name)
     accountant = _Accountant(Link(image, members, stamped), members, link_map)
     accountant.run(loading := Loading(image, stamped))
     account = accountant.account
+    if fresh and not account.differences:
+        # One change moves all that follows, so the first says it all.
+        account.differences += islice(
+            differences_from(fresh, image, loading, accountant.stamped), 1
+        )
+        if loading.has_usual_headers and not account.differences:
+            account.foreign += other_headers(fresh, image)
+    account.is_relinked = fresh is not None
     if flash:
         flashed = Flashed(flash, loading.addresses, accountant.stamped, entry_point(image))
         account.differences += flashed.problems

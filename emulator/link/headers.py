@@ -7,9 +7,9 @@ from emulator.link.image import LOAD, LinkedImage, OutputSection, Segment
 
 _HEADER_SIZE, _SEGMENT_SIZE, _SECTION_SIZE = 52, 32, 40
 _EXECUTABLE, _SHARED = 2, 3
-_USUAL_FLAGS = (0x5000000, 0x5000200, 0x5000400)  # version 5 of the EABI, soft or hard float
+_USUAL_FLAGS = (0x5000200, 0x5000400)  # version 5 of the EABI, soft or hard float
 _MOST_SPARE_HEADERS = 16
-_BE8 = 0x800000
+_BE8, _PURE_CODE = 0x800000, 0x20000000
 _HEADERS, _STACK, _READ_ONLY_LATER = 6, 0x6474E551, 0x6474E552
 # The kind of section that each other kind of segment stands for.
 _SECTIONS_OF = {2: (6,), 3: (1,), 4: (7,), 7: (1, 8), 0x6474E550: (1,), 0x70000001: (0x70000001,)}
@@ -23,6 +23,11 @@ def size_of_headers(image: LinkedImage) -> int:
 def entry_point(image: LinkedImage) -> int:
     entry: int = struct.unpack_from(image.file.tables.order + "I", image.data, 24)[0]
     return entry
+
+
+def chosen_by_the_linker(image: LinkedImage) -> bytes:
+    """The headers, less what they say of the table of sections, which stripping changes."""
+    return image.data[:32] + image.data[36:46] + image.data[_HEADER_SIZE : size_of_headers(image)]
 
 
 def has_usual_entry(image: LinkedImage) -> bool:
@@ -77,9 +82,9 @@ def _flags_for(sections: list[OutputSection]) -> int:
 
 
 def _is_usual_load(segment: Segment, inside: list[OutputSection]) -> bool:
-    """Empty sections may have given it flags, or not, and code need not be readable."""
+    """Empty sections may have given it flags, or not, and pure code need not be readable."""
     least, most = _flags_for([each for each in inside if each.size]), _flags_for(inside)
-    if least & _EXECUTE:
+    if any(each.flags & _PURE_CODE for each in inside):
         least &= ~_READ
     if segment.flags & least != least or segment.flags & ~most:
         return False

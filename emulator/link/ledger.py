@@ -72,6 +72,7 @@ class Account:
     dropped: dict[str, list[str]] = field(default_factory=dict)  # other objects' missing sections
     stamped: list[str] = field(default_factory=list)
     is_partial: bool = False  # only some of the build was checked, so that the rest is no finding
+    is_relinked: bool = False  # so that it is known to be what the link command makes now
 
     @property
     def sizes(self) -> dict[ByteClass, int]:

@@ -26,6 +26,7 @@ class Loading:
         self.problems: list[Problem] = []
         self.foreign: list[ForeignPiece] = []
         self.outside: list[SectionAccount] = []
+        self.has_usual_headers = False  # among what is loaded
         self._stored = sorted((e for e in image.outputs if e.data), key=lambda each: each.offset)
         self._labels = [each for row in image.symbols.values() for each in row if not each.size]
         self._offsets = [each.offset for each in self._stored]
@@ -122,7 +123,8 @@ class Loading:
     def _between(self, segment: Segment, start: int, end: int) -> Counter[ByteClass]:
         sizes = Counter[ByteClass]()
         if start == 0 and end >= (size := size_of_headers(self._image)):
-            if are_usual(self._image):
+            self.has_usual_headers = are_usual(self._image)
+            if self.has_usual_headers:
                 sizes[ByteClass.LINKERS] += size
             else:
                 digests = raw_digest(self._image.data[:size])

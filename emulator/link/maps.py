@@ -23,6 +23,11 @@ class _Row(NamedTuple):
     size: int
     file: str  # empty for an output section
 
+    @property
+    def object(self) -> str:
+        """Without the name of its archive."""
+        return self.file.removesuffix(")").rpartition("(")[2]
+
 
 def _rows(text: str) -> Iterator[_Row]:
     if _GNU_START in text:
@@ -70,16 +75,24 @@ class LinkMap:
         found: dict[tuple[Member, str, int], list[ImageAddress]] = defaultdict(list)
         for output, rows in self._inputs.items():
             for row in rows:
-                file = row.file.removesuffix(")").rpartition("(")[2]  # as of an archive's member
+                file = row.object
                 owners = [e for e in by_name[os.path.basename(file)] if _is_named_by(e.path, file)]
                 if len(owners) == 1:
                     found[owners[0], row.name, row.size].append(ImageAddress(output, row.address))
         return {key: places[0] for key, places in found.items() if len(places) == 1}
 
-    def origin_at(self, place: ImageAddress) -> str:
+    def _row_at(self, place: ImageAddress) -> _Row | None:
         rows = self._inputs.get(place.output, [])
         at = bisect_right(rows, place.address, key=lambda each: each.address)
-        if not at or place.address >= rows[at - 1].address + rows[at - 1].size:
-            return ""
-        folder, bracket, member = rows[at - 1].file.partition("(")
+        is_inside = at and place.address < rows[at - 1].address + rows[at - 1].size
+        return rows[at - 1] if is_inside else None
+
+    def origin_at(self, place: ImageAddress) -> str:
+        row = self._row_at(place)
+        folder, bracket, member = (row.file if row else "").partition("(")
         return os.path.basename(folder) + bracket + member
+
+    def section_at(self, place: ImageAddress, member: Member) -> str:
+        """The name that this object's section there had when it was linked, if the map says."""
+        row = self._row_at(place)
+        return row.name if row and _is_named_by(member.path, row.object) else ""

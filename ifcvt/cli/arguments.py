@@ -145,6 +145,7 @@ def _check(parser: ArgumentParser) -> None:
     )
     add("--flash", metavar="FILE", help="the Intel HEX or raw binary, which must hold the image")
     add("--map", metavar="FILE", help="the link map; default: one that lies beside the image")
+    add("--link", metavar="COMMAND", help="that links the image; default: CMake's or Ninja's")
     add(
         "--no-objects",
         action="store_true",

@@ -13,12 +13,14 @@ from functools import partial
 
 from backend.errors import InputError
 from emulator.link.account import account_for
+from emulator.link.digests import remark
 from emulator.link.flash import Flash
 from emulator.link.image import LinkedImage
 from emulator.link.ledger import Account, ByteClass, Fate, ForeignPiece
 from emulator.link.maps import LinkMap
 from emulator.link.members import Member
 from emulator.link.objects import ObjectFile
+from ifcvt.compilers import linking
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
 from ifcvt.driver.units import Unit
@@ -104,7 +106,8 @@ def _foreign_finding(image: str, pieces: list[ForeignPiece]) -> LeftOut:
     largest_first = sorted(pieces, key=lambda each: (not each.reason, -each.size))
     names = [f"{e.name}, where {e.reason}" if e.reason else e.name for e in largest_first]
     size = sum(each.size for each in pieces)
-    reason = f"{size:,} bytes that no entry accounts for: {some_of(names)}"
+    what = f"{size:,} bytes that no entry accounts for:" if size else "we cannot vouch for"
+    reason = f"{what} {some_of(names)}"
     return LeftOut(Omission.FOREIGN, image, reason, pieces=tuple(pieces))
 
 
@@ -115,13 +118,16 @@ class Shipped:
         """Raises `InputError` for a bad one, before anything is compiled."""
         assert options.image
         self._options, self._path = options, options.image
-        self._image = LinkedImage(data := read_bytes(self._path), self._path)
+        if not (data := read_bytes(self._path)).startswith(b"\x7fELF"):
+            raise InputError("it is not ELF: a .bin or a .hex goes with --flash", self._path)
+        self._image = LinkedImage(data, self._path)
         self.files: list[HashedFile] = [of_bytes("image", self._path, data)]
         self._flash = None
         if options.flash:
             self._flash = Flash.of(data := read_bytes(options.flash), options.flash)
             self.files.append(of_bytes("flash", options.flash, data))
         self._map = self._link_map()
+        self._link = linking.typed_command(options.link, self._path) if options.link else None
 
     def _link_map(self) -> LinkMap | None:
         """One that merely lies beside the image may be of an earlier link, and is then ignored."""
@@ -137,15 +143,29 @@ class Shipped:
                 return found
         return None
 
+    def _linked_again(self, everything: Sequence[Given | LeftOut]) -> LinkedImage | None:
+        """None if the command is not known. Raises `InputError` if it fails."""
+        seconds = self._options.seconds
+        folders = (each.folder for each in everything if isinstance(each, BuildCommand))
+        command = self._link or linking.command_for(self._path, folders, seconds)
+        return LinkedImage(linking.linked_again(command, seconds), self._path) if command else None
+
     def accounted(self, everything: Sequence[Given | LeftOut], units: list[Unit]) -> list[Unit]:
         """The units, each with a list of its results, and then one more for the image."""
         options = self._options
         entries = with_members(everything, units, options)
         members = {member.path: member for _, member in entries if member}
+        is_partial, fresh, failures = bool(options.function or options.entry), None, []
+        try:
+            fresh = None if is_partial else self._linked_again(everything)
+        except InputError as error:
+            failure = remark("the link", 0, "it cannot be repeated")
+            failures.append(failure._replace(reason=f"{failure.reason}: {error.cause}"))
         account = account_for(
-            self._image, list(members.values()), options.stamped, self._flash, self._map
+            self._image, list(members.values()), options.stamped, self._flash, self._map, fresh
         )
-        account.is_partial = bool(options.function or options.entry)
+        account.is_partial = is_partial
+        account.foreign += failures
         followed = [
             replace(unit, results=[_with_fate(each, member, account) for each in unit.results])
             for unit, member in entries

@@ -69,7 +69,7 @@ class Cache:
         self._compilers: dict[tuple[str, str], str | None] = {}
         self.store = store.Store(options.cache or store.default_folder())
         self._observer = observer = Observer(self.store)
-        of_entries = replace(options, image=None, flash=None, map=None, stamped=())
+        of_entries = replace(options, image=None, flash=None, map=None, link=None, stamped=())
         chosen = replace(of_entries, entry=None, accept=None).bearing_on_verdicts()
         variables = sorted(e for e in os.environ.items() if re.fullmatch(_VARIABLES, e[0]))
         self._common = store.key_of(installation(observer), chosen, variables)

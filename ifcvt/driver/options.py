@@ -51,6 +51,7 @@ class Options:
     stamped: Sequence[str] = ()
     flash: str | None = None
     map: str | None = None
+    link: str | None = None
     no_objects: bool = False
     timeout: float | None = None
     passes: str | None = None
@@ -212,8 +213,8 @@ class Options:
             raise InputError("--passes and --fault change our own passes, which do not run here")
         if self.image and not (entries and self.follows_objects):
             raise InputError("--image needs a build, and no option that changes what is compiled")
-        if not self.image and (self.stamped or self.flash or self.map):
-            raise InputError("--stamped, --flash and --map need --image")
+        if not self.image and (self.stamped or self.flash or self.map or self.link):
+            raise InputError("--stamped, --flash, --map and --link need --image")
         if not self.entry:
             return everything
         chosen: list[Given] = [each for each in entries if each.number == self.entry]

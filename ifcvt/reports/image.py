@@ -45,6 +45,8 @@ def remarks(account: Account) -> list[str]:
     lines = []
     if account.is_partial:
         lines.append("only a part of the build was checked, so the rest of the image is not judged")
+    elif not account.is_relinked:
+        lines.append("no link command is known, so a stale image may pass: give --link")
     if account.stamped:
         lines.append(f"stamped, and so not judged: {', '.join(account.stamped)}")
     if account.unlinked:

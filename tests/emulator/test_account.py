@@ -3,6 +3,7 @@
 import random
 import struct
 import subprocess
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -340,6 +341,14 @@ def test_headers_that_are_loaded():
     for at in range(52, 52 + 32 * len(LinkedImage(data, "image.elf").segments), 32):
         for size, bit in product((16, 20), (4, 5)):
             assert findings(members, flipped(data, at + size, bit)), (at, size, bit)
+    for linker in LINKERS:
+        members = built({"a.c": START + GET + CONSTRUCTOR + "int gain = 5;"})
+        data = linked(members, f"{linker} -z relro", "")
+        assert findings(members, data) == []
+        image = LinkedImage(data, "image.elf")
+        for at in range(24, 52 + 32 * len(image.segments) if linker == LLD else 0, 4):
+            with suppress(InputError):
+                assert findings(members, flipped(data, at, 4), fresh=image), at
 
 
 @either
@@ -441,6 +450,27 @@ def test_an_edit_that_changes_only_what_goes_where(what):
         assert findings(list(old.values()), data) == []
         assert findings(new, data)[:1] == [expected]
         assert findings(new, linked(new, linker)) == []
+
+
+@either
+def test_the_map_shows_a_section_that_was_renamed(linker):
+    data = linked(
+        built({"a.c": START + '__attribute__((section(".far")))' + GET}), f"{linker} -Map=map"
+    )
+    link_map = LinkMap(Path("map").read_text(), "map", image := LinkedImage(data, "image.elf"))
+    found = account_for(image, built({"a.c": START + GET}), link_map=link_map)
+    assert [each.name for each in found.differences] == [".text.get"]
+
+
+@either
+def test_constructors_run_by_priority(linker):
+    first = CONSTRUCTOR.replace("constructor", "constructor(101)")
+    members = built({"a.c": START + GET + CONSTRUCTOR, "b.c": first})
+    assert findings(members, linked(members, linker)) == ["foreign: section .init_array.101"]
+    script = SCRIPT.replace(
+        "KEEP(*(.init_array*))", "KEEP(*(SORT(.init_array.*))) KEEP(*(.init_array))"
+    )
+    assert findings(members, linked(members, linker, script)) == []
 
 
 def test_the_constructor_of_an_inline_variable():

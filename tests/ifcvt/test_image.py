@@ -15,6 +15,7 @@ from bench.firmware.account import flipped
 from emulator.link.image import LinkedImage
 from ifcvt.reports.markdown import markdown_report
 from tests.conftest import missing
+from tests.ifcvt.cmake import snapshot
 from tests.ifcvt.firmware import DATABASE, GCC, LEAST, M4, PICK, SWIFT, build, write
 from tests.ifcvt.test_record import ALL, junit_cases, sarif_run
 
@@ -160,6 +161,38 @@ def test_the_flashed_file_and_a_part_of_the_build(check):
     assert failures(check(*IMAGE, "--flash=it.bin")) == [("differs", ".text")]
     assert check(*IMAGE, "--entry=1", "--record=r.json").status == 0
     assert "the rest of it was not checked" in Path("r.json").read_text()
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_an_image_that_is_older_than_its_script(check, programs, generator):
+    programs("cmake", "ninja", "make")
+    script = "top = 0x20001000; SECTIONS { .text 0x8000 : { *(.text*) } }"
+    project = f"""cmake_minimum_required(VERSION 3.20)
+    set(CMAKE_SYSTEM_NAME Generic)
+    set(CMAKE_C_COMPILER_FORCED 1)
+    set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+    project(it C)
+    add_executable(it.elf a.c)
+    target_link_options(it.elf PRIVATE -nostdlib -T{Path.cwd()}/it.ld -Wl,-Map,it.map)"""
+    source = "extern char top[]; char *_start(void) { return top; }"
+    write({"CMakeLists.txt": project, "it.ld": script, "a.c": source})
+    for words in (["-Bb", "-G", generator, "-DCMAKE_EXPORT_COMPILE_COMMANDS=1"], ["--build", "b"]):
+        subprocess.run(["cmake", *words], check=True, stdout=subprocess.DEVNULL)
+    before, words = snapshot(Path("b")), ("b", "--image", "b/it.elf")
+    assert check(*words).status == 0
+    write({"it.ld": script.replace("0x20001000", "0x20002000")})
+    assert failures(check(*words, UNDER, UPDATE)) == [("differs", ".text")]
+    write({"it.ld": "what?"})
+    assert "the link, where it cannot be repeated" in check(*words).rows[-1]["reason"]
+    assert snapshot(Path("b")) == before
+
+
+def test_a_link_command_that_is_given(check):
+    build(M4, {"a.c": START, "s.S": SCALE})
+    link(defined := "--defsym=__aeabi_unwind_cpp_pr0=0")
+    command = f"ld.lld-22 {defined} a.c.o s.S.o -o it.elf"
+    assert check(*IMAGE, "--link", command).status == 0
+    assert check(*IMAGE, "--link", f"{command} --image-base=0x30000").status == 125
 
 
 def test_no_baseline_makes_a_pass_of_another_program(check):

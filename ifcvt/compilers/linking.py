@@ -1,0 +1,85 @@
+"""Link an image again. A compilation database has no link command, but the build tool knows it."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from backend.errors import InputError
+from ifcvt.compilers import process
+from ifcvt.inputs.builds import BuildCommand
+from ifcvt.inputs.files import read_bytes, read_text
+
+# What a linker writes beside the image. The path may be in the same word, or in the next.
+_OTHER_OUTPUT = re.compile(
+    r"((?:^|,)--?(?:Map|dependency-file|out-implib|why-extract))([=,][^,]+)?"
+)
+_OPERATORS = ("&&", ";", "||", "|", ">", ">>")
+
+
+def _commands_in(script: str) -> Iterator[tuple[str, ...]]:
+    for line in script.splitlines():
+        try:
+            words = shlex.split(line)
+        except ValueError:
+            continue
+        for is_operator, command in groupby(words, _OPERATORS.__contains__):
+            if not is_operator:
+                yield tuple(command)
+
+
+def _scripts(folder: str, image: str, seconds: float) -> Iterator[str]:
+    """Those of CMake's makefiles, and of any build for Ninja."""
+    yield from map(read_text, map(str, sorted(Path(folder).glob("CMakeFiles/*.dir/link.txt"))))
+    if os.path.isfile(os.path.join(folder, "build.ninja")) and (ninja := shutil.which("ninja")):
+        target = os.path.relpath(os.path.realpath(image), os.path.realpath(folder))
+        yield process.run([ninja, "-t", "commands", "-s", target], seconds, folder=folder).output
+
+
+def typed_command(text: str, image: str) -> BuildCommand:
+    commands = list(_commands_in(text))
+    if len(commands) != 1:
+        raise InputError("--link takes one command, and runs no shell")
+    return BuildCommand(image, os.getcwd(), commands[0])
+
+
+def command_for(image: str, folders: Iterable[str], seconds: float) -> BuildCommand | None:
+    """The one with which a build in one of these folders links this very file."""
+    for folder in dict.fromkeys(folders):
+        for words in (e for each in _scripts(folder, image, seconds) for e in _commands_in(each)):
+            outputs = (os.path.join(folder, path) for word, path in pairwise(words) if word == "-o")
+            if os.path.realpath(image) in map(os.path.realpath, outputs):
+                return BuildCommand(image, folder, words)
+    return None
+
+
+def _writing_in(scratch: str, arguments: list[str]) -> Iterator[str]:
+    other = os.path.join(scratch, "other")
+    words = iter(arguments)
+    for word in words:
+        found = _OTHER_OUTPUT.search(word)
+        if word == "-o":
+            next(words, None)
+            continue
+        if found and not found[2] and found.end() == len(word) and next(words, "") == "-Xlinker":
+            next(words, None)
+        yield _OTHER_OUTPUT.sub(lambda option: f"{option[1]}={other}", word)
+
+
+def linked_again(command: BuildCommand, seconds: float) -> bytes:
+    """Raises `InputError`. Nothing of the build is written."""
+    if not (linker := command.compiler_path()):
+        raise InputError(f"{command.compiler} is not on this machine")
+    with TemporaryDirectory(prefix="ifcvt-") as scratch:
+        image = os.path.join(scratch, os.path.basename(command.name))
+        words = [linker, *_writing_in(scratch, command.arguments()), "-o", image]
+        done = process.run(
+            words, seconds, folder=command.folder, environment=command.environment, scratch=scratch
+        )
+        if done.status != 0:
+            raise InputError(f"{command.compiler} {done.how_it_failed}".replace(scratch, "..."))
+        return read_bytes(image)
