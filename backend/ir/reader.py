@@ -213,8 +213,10 @@ def _statements(text: str) -> Iterator[str]:
             break
         if not line or line.startswith(_IGNORED) or "call void @llvm.dbg." in line:
             continue
-        is_in_a_switch = held.startswith("switch") and held.count("[") > held.count("]")
-        if held and not _LABEL.match(line) and (is_in_a_switch or _CONTINUES.match(line)):
+        is_unfinished = held.endswith((",", "(", "<")) or (
+            held.startswith("switch") and held.count("[") > held.count("]")
+        )
+        if held and not _LABEL.match(line) and (is_unfinished or _CONTINUES.match(line)):
             held += " " + line
             continue
         if held:

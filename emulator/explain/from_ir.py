@@ -1,5 +1,6 @@
 """Looks for an input on which machine code does not do what its IR says."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,15 +37,29 @@ from isa.terms.ieee import bits_of
 from isa.terms.operators import WORD
 
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.1, 7.75, 100.0, 255.0, -300.25, 3e9, -1e10)
+_IEEE = ("half", "float", "double")
 _MOST_SHRINKS = 150
 _MOST_IN_VAIN = 60  # runs of another compiler's code, of which none could be compared
 _FIRST_POINTER = 0x10000000
+
+
+def _extreme(type_: Type, lane: int, *, is_least: bool) -> int:
+    """A word of the least or the greatest integers of that type, or of infinities or NaNs."""
+    width = type_.width
+    if type_.kind in _IEEE:
+        bits = bits_of(-math.inf if is_least else math.nan, width)
+    else:
+        bits = 1 << width - 1 if is_least else (1 << width - 1) - 1
+    if width > 32:
+        return bits >> 32 * (lane % -(-width // 32)) & WORD
+    return sum(bits << at for at in range(0, 32, width)) & WORD
 
 
 def _chooser(random: Random, constants: list[int]) -> Chooser:
     """Each run has a style: small numbers let loops end, and pointers may be near or unaligned."""
     share_of_small, share_of_near = random.choice((0.0, 0.3, 0.6, 0.95)), random.choice((0, 0, 0.5))
     step = random.choice((64, 64, 8, 4, 4, 2, 1))
+    share_of_extreme, is_least = random.choice((0, 0, 0, 0.2, 0.9)), random.random() < 0.5
     doubles: list[int] = []
 
     def choose(type_: Type | None, lane: int) -> int:
@@ -55,7 +70,9 @@ def _chooser(random: Random, constants: list[int]) -> Chooser:
                 if random.random() < 0.05
                 else _FIRST_POINTER + (page << 16) + step * random.randrange(4)
             )
-        if type_ and type_.kind in ("half", "float", "double") and random.random() < 0.97:
+        if type_ and type_.width and random.random() < share_of_extreme:
+            return _extreme(type_, lane, is_least=is_least)
+        if type_ and type_.kind in _IEEE and random.random() < 0.97:
             number = random.choice(_FLOATS) if random.random() < 0.7 else random.uniform(-9, 9)
             if not lane % 2 or not doubles:
                 doubles.append(bits_of(number, type_.width))

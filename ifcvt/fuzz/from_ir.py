@@ -22,7 +22,7 @@ from ifcvt.driver.steps import cannot_ship
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.causes import WHOLE_BACKEND, Cause
 from ifcvt.fuzz.from_c import results_of
-from ifcvt.fuzz.ir.edits import body_of, size_of, smaller_versions
+from ifcvt.fuzz.ir.edits import body_of, oddities, size_of, smaller_versions
 from ifcvt.fuzz.ir.setups import Setup
 from ifcvt.fuzz.ir.sources import random_batch, renamed
 from ifcvt.fuzz.known import case_like
@@ -40,6 +40,8 @@ _SETTINGS = Settings(shrinks=False)
 _AT_ONCE = 16  # smaller versions
 _CALLEE = re.compile(r"call [^@%\n]*@(?!llvm\.)([\w.]+)")
 _EXPANDED = re.compile("atomicrmw|cmpxchg|vector.reduce|masked")
+_INTRINSIC = re.compile(r"@llvm\.(.*?)(?:\.(?:v\d+)?(?:[ifp]|bf)\d+)*")
+_NAME = re.compile(r'[@#%!$](?:"[^"]*"|[-\w.$]+)')
 _PLUMBING = {"ret", "br", "load", "store", "getelementptr", "extractvalue", "alloca"}
 _TELLING_WORDS = re.compile(r"byval|sret|musttail|tail call|cmse_\w+|\.\.\.|volatile")
 
@@ -154,12 +156,16 @@ def _traits_of(type_: Type) -> Iterator[str]:
 
 def _cause(failure: _Failure, shared: str) -> Cause:
     """By the operations, the types and the choices that it has."""
-    traits = {*failure.setup.choices, *_TELLING_WORDS.findall(failure.text)}
+    traits = {
+        *failure.setup.choices,
+        *_TELLING_WORDS.findall(failure.text),
+        *oddities(failure.text),
+    }
     body = body_of(failure.text, shared)
     for each in body.signature.parameters if body else ():
         traits.update(_traits_of(each.type))
     for made in body.instructions() if body else ():
-        intrinsic = re.match(r"@llvm\.((?:\.?[a-z_]+(?:8|16)?(?![a-z\d]))+)", made.callee)
+        intrinsic = _INTRINSIC.fullmatch(made.callee)
         traits.add(intrinsic[1] if intrinsic else made.opcode)
         for type_ in (made.type, *(each.type for each in made.operands)):
             traits.update(_traits_of(type_))
@@ -196,13 +202,15 @@ def _files(recipe: Recipe, judge: _Judge, failure: _Failure, cause: Cause) -> di
 
 
 def _used(shared: str, text: str) -> str:
-    """Less the variables and the declarations that nothing names."""
+    """Less the variables, declarations, types and attributes that nothing names."""
     lines = shared.splitlines(keepends=True)
-    names = [re.match(r"(?:declare [^@]*)?(@[\w.$]+)", each) for each in lines]
-    everything = Counter(re.findall(r"@[\w.$]+", shared + text))
-    return "".join(
-        e for e, name in zip(lines, names, strict=True) if not name or everything[name[1]] > 1
-    )
+    while True:
+        mentions = Counter(_NAME.findall("".join(lines) + text))
+        names = (_NAME.search(each, each.find("@") if "declare" in each else 0) for each in lines)
+        used = [e for e, name in zip(lines, names, strict=True) if name and mentions[name[0]] > 1]
+        if used == lines:
+            return "".join(lines)
+        lines = used
 
 
 def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOutcome:

@@ -25,6 +25,7 @@ _ATTRIBUTES = ("interrupt", "sign-return-address", "cmse")
 # In a pass that moves branches, these survive a reduction only where the fault lies in them. The
 # first are input that the pass does not expect, on which it may go wrong in any way.
 UNEXPECTED = {"pointless branch", "branch after a conditional exit", "lane mask", "cbz"}
+UNEXPECTED |= {"byval of odd size", "unaligned byval"}  # and the same of instruction selection
 TELLING = {*UNEXPECTED, "two conditional branches", "nsw", "volatile", "swift"}
 # In any other pass, the rest are left over by chance.
 OF_LATE_PASSES = {*_SWITCHES, *_ATTRIBUTES, "Thumb-1", "floating point", "conditional exit"}

@@ -108,13 +108,22 @@ def _smaller(text: str, body: Body) -> Iterator[str]:
             yield text[: call.start(1)] + rest + text[call.end(1) :]
     for flag in _FLAG.finditer(text):
         yield text[: flag.start()] + text[flag.end() :]
+    yield re.sub(r"(?<=byval\(\[)\d+(?= x i8)", lambda size: str(int(size[0]) + 3 & ~3), text)
+    yield re.sub(r"(byval\([^()]*\) align) [12]\b", r"\1 4", text)
     yield re.sub(r'arm_aapcs\w+ | "cmse\w+"', "", text)
 
 
-def size_of(text: str) -> tuple[int, int, int]:
+def oddities(text: str) -> list[str]:
+    """Of the structures that it passes by value."""
+    found = re.findall(r"byval\(\[(\d+) x i8\]\) align (\d+)", text)
+    sizes = ["byval of odd size" for size, _ in found if int(size) % 4]
+    return sizes + ["unaligned byval" for _, alignment in found if int(alignment) < 4]
+
+
+def size_of(text: str) -> tuple[int, ...]:
     """What is smaller by this has fewer operations, or else fewer lines."""
     lines = text.count("\n")
-    return lines - text.count(" = load "), lines, len(text)
+    return lines - text.count(" = load "), lines, len(oddities(text)), len(text)
 
 
 def smaller_versions(text: str, shared: str) -> list[str]:
@@ -127,7 +136,8 @@ def smaller_versions(text: str, shared: str) -> list[str]:
 def _other_number(made: Instruction, _earlier: list[Instruction], random: Random) -> str:
     literals = list(_LITERAL.finditer(made.text))
     width = made.operands[0].type.element.width if made.operands else 0
-    if not literals or not width or made.opcode in ("extractvalue", "insertvalue", "alloca"):
+    is_fixed = made.opcode in ("extractvalue", "insertvalue", "alloca")
+    if not literals or not width or is_fixed or made.callee.startswith("@llvm.arm."):
         return made.text
     literal = random.choice(literals)
     old = int(literal[0])

@@ -17,7 +17,7 @@ _CHOICES = (
     ("neon", 0.2, _LINUX),
     ("", 0.3, "-O0 -O0 -O0 -O1 -O3"),
     ("", 0.25, "optsize minsize"),
-    ("", 0.15, "+strict-align"),
+    ("thumb2", 0.15, "+strict-align"),
     ("", 0.05, "+long-calls +no-movt +reserve-r9"),
     ("", 0.1, '"frame-pointer"="all"'),
     ("", 0.1, " ".join(f"-relocation-model={each}" for each in ("pic", "ropi", "rwpi"))),
@@ -50,6 +50,8 @@ class Setup:
         triple += "hf" if self.has(HARD_FLOAT) else ""
         features = [each for ability, each in _FEATURES.items() if self.has(ability)]
         features += [each for each in self.choices if each.startswith("+")]
+        if not self.has("thumb2"):  # as clang says of such a core, and llc does not always know
+            features.append("+strict-align")
         return Target(self.triple or triple, self.core.name, ",".join(features))
 
     @property
