@@ -5,7 +5,9 @@ counts characters of MIR, and belongs to that input alone. So a verdict depends 
 machine, nor on the number of jobs, nor on which other inputs the cache has answered for.
 
 A function beyond the budget gets the solver and the search end to end, and is split all the same
-if those show a difference.
+if those show a difference. Even that takes seconds, which is too much for a build, where many files
+have a function or two that are not proved. There the rest of the budget goes to it, and what is
+left over gets only a glance.
 """
 
 from collections.abc import Iterator
@@ -27,12 +29,18 @@ from ifcvt.inputs.unread import size_of
 
 _FLOOR = 20_000  # some 200 instructions, which is more than a reproducer has
 _SHARE = 0.05  # of all the input's MIR
+_COST_OF_A_SEARCH = 100_000  # with the solver, whatever the size of the function
+_EFFORT_OF_A_GLANCE = 0.05
 
 
 class Depth(Enum):
+    GLANCE = auto()  # as the next, with little effort
     END_TO_END = auto()  # and bisection if a difference is seen
     BISECTION = auto()
     EVERY_PASS = auto()
+
+
+_UNSPLIT = Depth.GLANCE, Depth.END_TO_END
 
 
 class Question(NamedTuple):
@@ -42,22 +50,21 @@ class Question(NamedTuple):
 
 
 def questions_about(
-    tried: list[tuple[Subject, Judgement]], size_of_input: int, options: Options
+    tried: list[tuple[Subject, Judgement]], size_of_input: int, options: Options, *, is_built: bool
 ) -> list[Question]:
     """In the same order. The budget goes to the smallest functions first."""
     sizes = {subject.function: size_of(subject.steps[0].before) for subject, _ in tried}
-    budget, afforded = _FLOOR + _SHARE * size_of_input, set()
+    is_large_job = is_built and size_of_input > _FLOOR
+    budget, depths = _SHARE * size_of_input + (0 if is_large_job else _FLOOR), {}
     for name in sorted(sizes, key=sizes.__getitem__):
-        budget -= sizes[name]
-        if budget >= 0 or options.explains_everything:
-            afforded.add(name)
-
-    def depth(name: str) -> Depth:
+        budget -= sizes[name] + (_COST_OF_A_SEARCH if is_large_job else 0)
         if options.wants_every_pass:
-            return Depth.EVERY_PASS
-        return Depth.BISECTION if name in afforded else Depth.END_TO_END
-
-    return [Question(subject, judgement, depth(subject.function)) for subject, judgement in tried]
+            depths[name] = Depth.EVERY_PASS
+        elif options.explains_everything or (budget >= 0 and not is_large_job):
+            depths[name] = Depth.BISECTION
+        else:
+            depths[name] = Depth.GLANCE if budget < 0 and is_large_job else Depth.END_TO_END
+    return [Question(subject, judgement, depths[subject.function]) for subject, judgement in tried]
 
 
 class _Bisection:
@@ -87,16 +94,23 @@ class _Bisection:
         is_whole = (first, last) == self._whole
         if depth is Depth.EVERY_PASS:
             return None
-        if depth is Depth.END_TO_END and not any(first < each < last for each in self._starts):
+        if depth in _UNSPLIT and not any(first < each < last for each in self._starts):
             step = self._subject.steps[0] if is_whole else self._step(first, last)
             is_second_try = is_whole and self._has_met_an_obstacle
             settings = replace(self._options.settings, shrinks=False, is_second_try=is_second_try)
+            if depth is Depth.GLANCE:
+                effort = settings.effort * _EFFORT_OF_A_GLANCE
+                settings = replace(settings, effort=effort, glance=settings.glance or 1)
             is_final = last == self._whole[1]
             probe = step._replace(doubt="")
             judgement = self._tried(probe, settings, minds_claims=not is_final)
-            return (
-                None if not judgement or judgement.kind else Judged(step, Result("", "", judgement))
-            )
+            if not judgement or judgement.kind:
+                return None
+            if depth is Depth.GLANCE and not judgement.passed:
+                judgement = replace(
+                    judgement, reason=f"{judgement.reason}; --function tries harder"
+                )
+            return Judged(step, Result("", "", judgement))
         if is_whole:  # which has been tried
             return None
         step = self._step(first, last)
@@ -118,7 +132,7 @@ class _Bisection:
             middle = max((each for each in self._starts if first < each < last), default=0)
             if not middle:
                 middle = (first + last) // 2
-                depth = Depth.BISECTION if depth is Depth.END_TO_END else depth
+                depth = Depth.BISECTION if depth in _UNSPLIT else depth
             yield from self._stretch(first, middle, depth)
             yield from self._stretch(middle, last, depth)
 

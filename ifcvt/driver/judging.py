@@ -101,7 +101,8 @@ def _with_explanations(
     if not waiting:
         return
     assert unit.timeline
-    questions = questions_about(waiting, sum(map(_size_of, unit.parts)), options)
+    size = sum(map(_size_of, unit.parts))
+    questions = questions_about(waiting, size, options, is_built=unit.is_of_a_build)
     tasks = in_tasks(questions, lambda each: _size_of(each.subject))
     work = partial(_explain_each, options, unit.timeline)
     for question, answer in _survivors(work, tasks, executor):

@@ -256,6 +256,7 @@ def opened(options: Options, given: Given | LeftOut) -> Unit:
     else:
         parts: list[Subject | LeftOut] = [*_subjects(unit, given, options), *unit.left_out]
         unit = replace(unit, histories={}, end_to_end={}, parts=parts, names=list(unit.histories))
+    unit.is_of_a_build = isinstance(given, BuildCommand)
     unit.manifest = manifest_of(given, options, unit.built)
     if options.is_cached and isinstance(given, BuildCommand) and unit.manifest:
         from ifcvt.cache.dependencies import dependencies_of

@@ -44,6 +44,7 @@ class Unit:
     # What `subjects.opened` puts in its place.
     parts: list[Subject | LeftOut] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # of all its functions, chosen or not
+    is_of_a_build: bool = False
     manifest: Manifest | None = None
     dependencies: Dependencies | None = None
 

@@ -52,7 +52,7 @@ def explain(operations, depth):
     return result, len(timeline.points)
 
 
-@pytest.mark.parametrize("depth", [Depth.END_TO_END, Depth.BISECTION])
+@pytest.mark.parametrize("depth", [Depth.GLANCE, Depth.END_TO_END, Depth.BISECTION])
 @pytest.mark.parametrize("guilty", [0, 1, 2, 17, 31])
 def test_bisection_finds_the_guilty_pass_in_a_few_runs(depth, guilty):
     operations = ["ADDri $r0, 1,"] * (guilty + 1) + [WRONG] * (len(STAGES) - guilty)
@@ -83,12 +83,17 @@ def test_the_budget_goes_to_the_smallest_functions():
         (subject_of(PassSpan(e, e), name), unknown("")) for name, e in (("a", large), ("b", small))
     ]
 
-    def depths(size_of_input, **options):
-        return [each.depth for each in questions_about(tried, size_of_input, Options(**options))]
+    def depths(size_of_input, is_built=False, **options):
+        questions = questions_about(tried, size_of_input, Options(**options), is_built=is_built)
+        return [each.depth for each in questions]
 
     assert depths(40_000) == [Depth.END_TO_END, Depth.BISECTION]
     assert depths(4_000_000) == depths(40_000, baseline="b.json") == [Depth.BISECTION] * 2
     assert depths(40_000, effort=2) == depths(40_000, verbose=True) == [Depth.EVERY_PASS] * 2
+    assert depths(40_000, is_built=True) == [Depth.GLANCE] * 2
+    assert depths(4_000_000, is_built=True) == [Depth.GLANCE, Depth.END_TO_END]
+    assert depths(10_000, is_built=True)[1] is Depth.BISECTION
+    assert depths(40_000, is_built=True, function="b") == [Depth.BISECTION] * 2
 
 
 @pytest.mark.parametrize(
