@@ -32,6 +32,15 @@ class RandomHints(Hints):
     def cost_of(self, path):
         return self.random.randrange(4)
 
+    def needs_the_solver(self, cut):
+        return self._toss()
+
+    def cut_to_solve(self, failed, cuts):
+        return self.random.choice(list(cuts.values())) if self._toss() else None
+
+    def side_behind(self, path):
+        return self.random.randrange(2) if self._toss(self.wildness) else None
+
     def stand_alike(self, path):
         return self._toss()
 

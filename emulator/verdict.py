@@ -37,7 +37,7 @@ class Settings:
     # A share of the usual search. With one, what it cannot fault is `unknown`, and never `tested`.
     glance: float = 0
     effort: float = 1  # multiplies what the solver and the searches may spend
-    proof_only: bool = False  # what needs a solver or a search is `unknown` at once
+    proof_only: bool = False  # what needs a search is `unknown` at once
     is_final_code: bool = False  # so no pass will trust its promises, and only a broken one counts
     is_second_try: bool = False  # after one with `proof_only`, whose attempts are not made again
 

@@ -97,15 +97,23 @@ class FlowGraph:
         )
 
     @cached_property
+    def _depths(self) -> dict[int, int]:
+        depths: dict[int, int] = {}
+        for loop in reversed(self._loops):
+            depth = depths[loop.outer.header] + 1 if loop.outer else 1
+            depths |= dict.fromkeys(loop.own_blocks, depth)
+        return depths
+
+    def depth(self, position: int) -> int:
+        """How many loops hold it."""
+        return self._depths.get(self._run_starts[position], 0)
+
+    @cached_property
     def _run_ranks(self) -> dict[int, int]:
         """In reverse post-order, with each loop before what follows it."""
         edges = self._run_edges
-        if self._loops:
-            depths = dict.fromkeys(edges, 0)
-            for loop in reversed(self._loops):
-                depth = depths[loop.outer.header] + 1 if loop.outer else 1
-                depths |= dict.fromkeys(loop.own_blocks, depth)
-            edges = {start: sorted(edges[start], key=depths.__getitem__) for start in edges}
+        if depths := self._depths:
+            edges = {at: sorted(edges[at], key=lambda to: depths.get(to, 0)) for at in edges}
         return {start: rank for rank, start in enumerate(reversed(post_order(edges, [0])))}
 
     def is_reached(self, position: int) -> bool:

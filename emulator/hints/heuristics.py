@@ -18,6 +18,7 @@ from isa.terms.term import Term
 
 _MOST_WAITS = 2
 _WORK_OF_REFINING, _LEAST_WORK = 3, 2000  # times that of the first failure
+_WORK_OF_ALL_PATHS = 5  # for a step. Where that will not do, they are mostly beyond counting
 _MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
 _NEAR = 24  # steps
 _COST_OF_AN_ITERATION = 12  # in steps still to go
@@ -41,6 +42,13 @@ def _forgets(cut: Cut) -> bool:
 def _after_a_decision(program: Program, side: Side) -> int:
     targets = program.targets.get(side.position) if side.outcome else [side.position + 1]
     return targets[0] if targets else side.position
+def _leading_to(last: Cut, cuts: Mapping[Hashable, Cut]) -> Iterator[Cut]:
+    """Itself, and then the nearest first."""
+    nearest, seen = [last], {last.name}
+    for cut in nearest:
+        yield cut
+        nearest += [cuts[name] for name in cut.arrivals if name in cuts and name not in seen]
+        seen.update(cut.arrivals)
 
 
 class Heuristics(Hints):
@@ -49,7 +57,23 @@ class Heuristics(Hints):
         self.keeps_formulas |= self.programs[BEFORE].function.has_virtual_registers
         self.keeps_formulas |= self.programs[BEFORE].is_of_rtl and self.cuts is Cuts.AT_JOINS
         self._most_work = 0
+        self._solved: set[Hashable] = set()  # the cuts that need the solver
         self._slots = [Slots(each, addresses) for each in self.programs]
+
+    def most_work(self, steps: int) -> int:
+        if self.cuts is Cuts.AT_LOOPS and not self.allowance:
+            return _LEAST_WORK + _WORK_OF_ALL_PATHS * steps
+        return super().most_work(steps)
+
+    def needs_the_solver(self, cut: Cut) -> bool:
+        return not self.cuts.are_at_joins or cut.name in self._solved
+
+    def side_behind(self, path: Path) -> int | None:
+        """Merging tails can move an outer loop's head, so that one side passes it much earlier."""
+        if any(each.stop != LoopHead(is_new=True) for each in path.sides):
+            return None
+        one, other = (e.graph.depth(at) for e, at in zip(self.programs, path.positions, strict=True))
+        return None if one == other else int(other < one)
 
     def stand_alike(self, path: Path) -> bool:
         tests = []
@@ -107,12 +131,15 @@ class Heuristics(Hints):
         self._most_work = self._most_work or _WORK_OF_REFINING * work + _LEAST_WORK
         if self.cuts is not Cuts.EARLY or work > self._most_work:
             return None
-        nearest = [failed]
-        for cut in nearest:
-            if not _heads_a_loop(cut) and cut.name != ENTRY and _forgets(cut):
-                return cut
-            nearest += [e for name in cut.arrivals if (e := cuts.get(name)) and e not in nearest]
-        return None
+        joins = (e for e in _leading_to(failed, cuts) if not _heads_a_loop(e) and e.name != ENTRY)
+        return next(filter(_forgets, joins), None)
+
+    def cut_to_solve(self, failed: Cut, cuts: Mapping[Hashable, Cut]) -> Cut | None:
+        """The one that failed, and then those whose paths may have lost an equality on the way."""
+        unsolved = (e for e in _leading_to(failed, cuts) if not self.needs_the_solver(e))
+        if cut := next(unsolved, None) if self.allowance else None:
+            self._solved.add(cut.name)
+        return cut
 
     def widening(self, cut: Cut) -> Sequence[Path]:
         guess = next_iteration(cut.entering, self._slots) if self.cuts is Cuts.EARLY else None

@@ -123,5 +123,9 @@ class CutGraph:
         self.undone.add(cut.name)
         self.work += len(self.cuts)
         for source in (self.cuts[name] for name in cut.arrivals if name in self.cuts):
-            source.state = None
-            self._make_due(source)
+            self.explore_again(source)
+
+    def explore_again(self, cut: Cut) -> None:
+        cut.state = None
+        self.work += 1
+        self._make_due(cut)

@@ -11,6 +11,8 @@ from emulator.kernel.cuts import Cut
 from emulator.kernel.state import Location, Path, Side
 from isa.terms.term import Term
 
+_WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
+
 
 class Cuts(Enum):
     """Where paths are cut. The argument for soundness holds wherever that is."""
@@ -38,6 +40,14 @@ class Hints:
     def begin(self, addresses: Addresses) -> None:
         """Before anything else is asked."""
 
+    def most_work(self, steps: int) -> int:
+        """For two programs of so many steps. A proof that needs more fails."""
+        return _LEAST_WORK + (_WORK_FOR_A_STEP * steps if self.cuts.are_at_joins else 0)
+
+    def needs_the_solver(self, cut: Cut) -> bool:
+        """Whether to spend of the allowance on the paths from there."""
+        return True
+
     def on_landmark(self, path: Path) -> None:
         """The original has come to one."""
 
@@ -48,6 +58,10 @@ class Hints:
     def stand_alike(self, path: Path) -> bool:
         """Whether two branches whose conditions are decided are one. It only places a cut."""
         return True
+
+    def side_behind(self, path: Path) -> int | None:
+        """Of two at loop heads, one that is to go on alone. That only puts off a cut."""
+        return None
 
     def is_ahead(self, path: Path, origin: Path | None) -> bool:
         """Whether to put off a cut. A path that is never cut runs out of work, and so fails."""
@@ -68,6 +82,10 @@ class Hints:
 
     def cut_to_undo(self, failed: Cut, cuts: Mapping[Hashable, Cut], work: int) -> Cut | None:
         """One that may have forgotten what the paths from `failed` need. None gives up."""
+        return None
+
+    def cut_to_solve(self, failed: Cut, cuts: Mapping[Hashable, Cut]) -> Cut | None:
+        """One to explore again, since it now needs the solver. None gives up."""
         return None
 
     def widening(self, cut: Cut) -> Sequence[Path]:

@@ -15,7 +15,7 @@ So by induction every run of the two functions stays within explored paths, on e
 events agree. Both sides take at least one step between cuts, so neither can go on for ever while
 the other waits. Where the original is undefined, a path ends.
 
-Most obligations hold because two terms are one object. With a solver, the rest are put to it.
+Most obligations hold because two terms are one object. The rest may be put to a solver.
 """
 
 import heapq
@@ -58,7 +58,6 @@ from isa.terms.term import Term
 if TYPE_CHECKING:
     from emulator.kernel.solver import Solver
 
-_WORK_FOR_A_STEP, _LEAST_WORK = 60, 20_000
 _CASES_FOR_WORK = 2
 _MOST_DELAYS = 5
 _EXHAUSTED = Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP
@@ -74,7 +73,7 @@ class Product:
 
     def __init__(self, before: Program, after: Program, hints: Hints) -> None:
         self.programs, self.hints, self.where_to_cut = (before, after), hints, hints.cuts
-        self.solves = bool(hints.allowance)
+        self.solves = bool(hints.allowance)  # on the paths from the cut that is being explored
         self.terms = self.terms_type()
         self.addresses = self.addresses_type(
             self.terms, self.programs, guesses_privacy=hints.guesses_privacy
@@ -87,9 +86,7 @@ class Product:
         self.remarks = Remarks()
         self.proof: Proof | None = None  # once `failures` has come to its end with none
         self.explorations = 0  # of cuts
-        self.most_work = _LEAST_WORK
-        if hints.cuts.are_at_joins:
-            self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
+        self.most_work = hints.most_work(len(before.steps) + len(after.steps))
         self._cases_for_claims = self.most_work  # which guesses at equal values may not spend
         self._cases = Cases(_CASES_FOR_WORK * self.most_work)
         self._solver: Solver | None = None
@@ -127,26 +124,31 @@ class Product:
     def _explore(self) -> Iterator[Failure]:
         if fault := layout_fault(self.programs[BEFORE], self.programs[AFTER].function):
             yield Failure((0, 0), Trouble(Obstacle.LAYOUT, fault))
-        graph = self._graph
+        graph, hints = self._graph, self.hints
         while True:
             while changed := graph.next_changed():
                 cut, path = changed
+                self.solves = bool(hints.allowance) and hints.needs_the_solver(cut)
+                is_last_try = cut.name == ENTRY and (self.solves or not hints.allowance)
                 first = None
                 for failure in self._explore_from(cut, path):
-                    if cut.name == ENTRY or failure.obstacle in _EXHAUSTED:
+                    if is_last_try or failure.obstacle in _EXHAUSTED:
                         yield failure  # which nothing later could take back
                     if failure.obstacle in _EXHAUSTED:
                         return
                     first = first or failure
-                graph.record(cut, self._arrivals, None if cut.name == ENTRY else first)
+                graph.record(cut, self._arrivals, None if is_last_try else first)
             if not (failed := graph.failed):
                 break
             if graph.stop_widening():
                 continue
-            if not (needless := self.hints.cut_to_undo(failed[0], graph.cuts, self._work)):
+            if needless := hints.cut_to_undo(failed[0], graph.cuts, self._work):
+                graph.undo(needless)
+            elif hard := hints.cut_to_solve(failed[0], graph.cuts):
+                graph.explore_again(hard)
+            else:
                 yield from filter(None, (each.failure for each in failed))
                 return
-            graph.undo(needless)
         yield from self._unfounded_claims()
         yield from self._lost_by_second_returns()
 
@@ -223,6 +225,8 @@ class Product:
             yield from self._pair_events(path, stops[0], stops[1])
         elif len(heads) == 1 and stops[heads[0]] == LoopHead(is_new=True):
             self._leave_heads(path, heads)
+        elif len(heads) == 2 and (behind := self.hints.side_behind(path)) is not None:
+            self._leave_heads(path, [behind])
         elif len(heads) == 2 or (heads and not self._waits_for_a_decision(path)):
             if len(heads) < 2 or not self._cut(path, LoopHead):
                 path.delays += self.where_to_cut is not Cuts.NONE
