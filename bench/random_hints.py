@@ -44,6 +44,9 @@ class RandomHints(Hints):
     def stand_alike(self, path):
         return self._toss()
 
+    def may_pause(self, path):
+        return self._toss()
+
     def is_ahead(self, path, origin):
         return self._toss(self.wildness)
 

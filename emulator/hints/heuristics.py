@@ -16,7 +16,7 @@ from isa.row import Flow
 from isa.terms.operators import IS_ZERO, VARIABLE
 from isa.terms.term import Term
 
-_MOST_WAITS = 2
+_MOST_WAITS, _MOST_PAUSES = 2, 4
 _WORK_OF_REFINING, _LEAST_WORK = 3, 2000  # times that of the first failure
 _WORK_OF_ALL_PATHS = 5  # for a step. Where that will not do, they are mostly beyond counting
 _MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
@@ -85,6 +85,9 @@ class Heuristics(Hints):
             numbers = [e.value for e in test.inputs if e.kind == "v"] if test else []
             tests.append((program.steps[position].condition | 1, numbers))
         return tests[0] == tests[1]
+
+    def may_pause(self, path: Path) -> bool:
+        return path.pauses < _MOST_PAUSES
 
     def is_ahead(self, path: Path, origin: Path | None) -> bool:
         """Whether one side has computed what the other is yet to. A cut would forget how."""

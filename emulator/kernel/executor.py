@@ -16,6 +16,7 @@ from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.memory import FURTHEST
 from emulator.kernel.processor import (
     STATUS_LOCATIONS,
+    AheadError,
     SymbolicProcessor,
     locations_of,
     ones_of,
@@ -25,6 +26,7 @@ from emulator.kernel.relation import BEFORE
 from emulator.kernel.state import (
     LR_UNIT,
     SP_UNIT,
+    Ahead,
     Event,
     Location,
     LoopHead,
@@ -67,8 +69,9 @@ class SymbolicExecutor:
         cpu, steps, graph = self.cpu, self.program.steps, self.program.graph
         cpu.enter(path)
         state = cpu.state
-        is_resuming = isinstance(state.stop, LoopHead) or state.outcome is not None
+        is_resuming = isinstance(state.stop, LoopHead | Ahead) or state.outcome is not None
         notable = self._notable
+        may_pause = isinstance(awaited, PendingCondition) and self.hints.may_pause(path)
         while True:
             position = state.position
             step = steps[position]
@@ -104,8 +107,14 @@ class SymbolicExecutor:
                     state.has_used_the_flags = not step.flags_written or guard.value is None
                 if step.loads and self.cuts is Cuts.NONE:  # where a loop piles its stores up
                     self.work += len(state.memory.stores)
-                if (stop := self._execute(position, guard)) is not None:
-                    return stop
+                cpu.may_pause = may_pause and step.loads and not step.stores
+                loads = state.loads
+                try:
+                    if (stop := self._execute(position, guard)) is not None:
+                        return stop
+                except AheadError:
+                    state.loads, path.pauses = loads, path.pauses + 1
+                    return Ahead(position)
                 state.position += 1
 
     def _arrive(self, path: Path, position: int) -> LoopHead | None:

@@ -63,6 +63,10 @@ class Hints:
         """Of two at loop heads, one that is to go on alone. That only puts off a cut."""
         return None
 
+    def may_pause(self, path: Path) -> bool:
+        """Whether the result may wait for the original's decision. Either may go first."""
+        return False
+
     def is_ahead(self, path: Path, origin: Path | None) -> bool:
         """Whether to put off a cut. A path that is never cut runs out of work, and so fails."""
         return False

@@ -207,6 +207,15 @@ class Overlaps:
         kept = [each for index, each in enumerate(ordered) if last[each[:3]] == index]
         return kept if len(kept) == len(ordered) else self.in_order(kept)
 
+    def awaits_a_note(self, memory: Memory, load: SymbolicAccess, original: Memory) -> bool:
+        """Whether the original is yet to make one of the stores that this load may overlap."""
+        stores, made = memory.stores[-_MOST_NEAR:], {each.address for each in original.stores}
+        return any(
+            self.addresses.are_apart(each.address, each.size, load.address, load.size) is None
+            for each in stores
+            if each.address not in made
+        )
+
     def _version_after(self, memory: Memory) -> Term:
         version, stores = memory
         if self._history:

@@ -70,6 +70,10 @@ def _given(truth: Term, term: Term) -> Term:
     return term
 
 
+class AheadError(Exception):
+    """The step has not been carried out: see `Ahead`."""
+
+
 class SymbolicProcessor(Processor):
     """For one side of a proof. `begin` a step, run its meaning, and then `commit`."""
 
@@ -87,6 +91,7 @@ class SymbolicProcessor(Processor):
         )
         self._minds_risks = addresses.programs[AFTER].may_fault
         self.overwritten: dict[Term, int] = {}  # after a call that may return twice, and where
+        self.may_pause = False  # before a load, by `AheadError`
         self._impossible: dict[tuple[tuple[Term, bool], ...], bool] = {}
 
     def enter(self, path: Path) -> None:
@@ -297,11 +302,14 @@ class SymbolicProcessor(Processor):
         if self._never_changes(address) or region is Region.UNCHANGING:
             return initial_contents(self._unchanging, address, size)
         access = SymbolicAccess(address, size, self.guard, self.terms.zero)
+        overlaps, original = self.path.overlaps, self.path.sides[BEFORE].memory
+        if self.may_pause and overlaps.awaits_a_note(self.state.memory, access, original):
+            raise AheadError
         if region is not Region.FRAME:
             self.state.loads += (access,)
         if self.side == BEFORE:
             self._note(access)
-        return self.path.overlaps.load(self.state.memory, access)
+        return overlaps.load(self.state.memory, access)
 
     def _watch(self, address: Term, size: int, leaves: Term | None = None) -> None:
         """An unordered event must find there what it finds on the other side.

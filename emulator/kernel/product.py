@@ -42,6 +42,7 @@ from emulator.kernel.proof import Assumption, Proof
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import (
     MEMORY,
+    Ahead,
     Event,
     Location,
     LoopHead,
@@ -217,7 +218,7 @@ class Product:
             before.stop = self.executors[BEFORE].run(path, None)
         if isinstance(before.stop, Undefined):
             return
-        if after.stop is None or after.outcome is not None:
+        if after.stop is None or after.outcome is not None or isinstance(after.stop, Ahead):
             after.stop = self.executors[AFTER].run(path, before.stop)
         stops = before.stop, after.stop
         heads = [side for side, stop in enumerate(stops) if isinstance(stop, LoopHead)]

@@ -60,6 +60,12 @@ class LoopHead(NamedTuple):
     is_new: bool = False  # it has not been round yet, and need wait only if the other is there too
 
 
+class Ahead(NamedTuple):
+    """The result stands before a load that the original has more to say about, once it goes on."""
+
+    position: int
+
+
 class Undefined(NamedTuple):
     """The original has run off a block without successors, so anything may follow."""
 
@@ -90,7 +96,7 @@ class Escape(IntEnum):
     ARGUMENTS = 2  # the room for those of calls, too
 
 
-Stop = PendingCondition | Event | LoopHead | Undefined
+Stop = PendingCondition | Event | LoopHead | Ahead | Undefined
 
 
 @dataclass(slots=True)
@@ -212,6 +218,7 @@ class Path:
     iterations: int = 0  # how many loop heads the original has passed
     delays: int = 0  # how often it could not be cut where it should have been
     waits: int = 0  # how often it was not cut, so that one side might catch up
+    pauses: int = 0  # how often the result has been `Ahead`
     unknowns: int = 0  # how many forgotten words it has read
     has_passed_a_landmark: bool = False
 
@@ -228,6 +235,7 @@ class Path:
             self.iterations,
             self.delays,
             self.waits,
+            self.pauses,
             self.unknowns,
             self.has_passed_a_landmark,
         )
