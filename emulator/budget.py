@@ -4,6 +4,7 @@ Work is counted and never timed, so that a verdict repeats whatever the machine'
 """
 
 # In Z3's resources, of which it uses about four million a second.
+FIRST_PROOF = 300_000  # before anything is searched for
 PROOF = 1_500_000  # with cuts at joins, and again at loops
 MODELS = 1_500_000
 INNER_STATE = 2_000_000  # for each, whatever the effort

@@ -122,7 +122,7 @@ class Strategy:
     def outcome(self) -> Proof | Judgement:
         settings = self.settings
         # A search shows most wrong code for less than it costs to start the solver.
-        allowance = budget.PROOF if settings.proof_only else 0
+        allowance = budget.FIRST_PROOF if settings.proof_only else 0
         ways = (Cuts.EARLY, 0), (Cuts.AT_JOINS, allowance), (Cuts.AT_LOOPS, 0)
         # The failure at joins tells the search where to look, and is quick to find again.
         for way in ways[1:2] if settings.is_second_try else ways:
@@ -143,7 +143,7 @@ class Strategy:
         except AssemblerMissingError:
             pass  # the solver may still find a proof
         has_loops = bool(self.pair.before.graph.loop_heads)
-        for cuts in (Cuts.AT_JOINS, Cuts.AT_LOOPS)[settings.is_second_try : 1 + has_loops]:
+        for cuts in (Cuts.AT_JOINS, Cuts.AT_LOOPS)[: 1 + has_loops]:
             if settled := self._prove(cuts, budget.PROOF):
                 return settled
         self.pair.minds_faults = self.failure.obstacle is Obstacle.MISALIGNED

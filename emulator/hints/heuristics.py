@@ -1,6 +1,7 @@
 """Guesses at what corresponds on the two sides."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from math import inf
 
 from emulator.code.program import Program
 from emulator.hints.iterations import as_from_a_new_start, next_iteration
@@ -17,7 +18,7 @@ from isa.terms.operators import IS_ZERO, VARIABLE
 from isa.terms.term import Term
 
 _MOST_WAITS, _MOST_PAUSES = 2, 4
-_WORK_OF_REFINING, _LEAST_WORK = 3, 2000  # times that of the first failure
+_WORK_OF_REFINING, _LEAST_WORK = 8, 2000  # the first for each step
 _WORK_OF_ALL_PATHS = 5  # for a step. Where that will not do, they are mostly beyond counting
 _MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
 _NEAR = 24  # steps
@@ -42,6 +43,8 @@ def _forgets(cut: Cut) -> bool:
 def _after_a_decision(program: Program, side: Side) -> int:
     targets = program.targets.get(side.position) if side.outcome else [side.position + 1]
     return targets[0] if targets else side.position
+
+
 def _leading_to(last: Cut, cuts: Mapping[Hashable, Cut]) -> Iterator[Cut]:
     """Itself, and then the nearest first."""
     nearest, seen = [last], {last.name}
@@ -56,7 +59,7 @@ class Heuristics(Hints):
         self.programs = addresses.programs
         self.keeps_formulas |= self.programs[BEFORE].function.has_virtual_registers
         self.keeps_formulas |= self.programs[BEFORE].is_of_rtl and self.cuts is Cuts.AT_JOINS
-        self._most_work = 0
+        self._steps = sum(len(each.steps) for each in self.programs)
         self._solved: set[Hashable] = set()  # the cuts that need the solver
         self._slots = [Slots(each, addresses) for each in self.programs]
 
@@ -65,6 +68,10 @@ class Heuristics(Hints):
             return _LEAST_WORK + _WORK_OF_ALL_PATHS * steps
         return super().most_work(steps)
 
+    def most_work_from_a_cut(self) -> float:
+        """Sides that have gone different ways multiply each other's paths."""
+        return _LEAST_WORK + 2 * self._steps if self.cuts is Cuts.EARLY else inf
+
     def needs_the_solver(self, cut: Cut) -> bool:
         return not self.cuts.are_at_joins or cut.name in self._solved
 
@@ -72,7 +79,9 @@ class Heuristics(Hints):
         """Merging tails can move an outer loop's head, so that one side passes it much earlier."""
         if any(each.stop != LoopHead(is_new=True) for each in path.sides):
             return None
-        one, other = (e.graph.depth(at) for e, at in zip(self.programs, path.positions, strict=True))
+        one, other = (
+            e.graph.depth(at) for e, at in zip(self.programs, path.positions, strict=True)
+        )
         return None if one == other else int(other < one)
 
     def stand_alike(self, path: Path) -> bool:
@@ -131,8 +140,7 @@ class Heuristics(Hints):
 
     def cut_to_undo(self, failed: Cut, cuts: Mapping[Hashable, Cut], work: int) -> Cut | None:
         """The last join before the failure, or before the loops that it is in."""
-        self._most_work = self._most_work or _WORK_OF_REFINING * work + _LEAST_WORK
-        if self.cuts is not Cuts.EARLY or work > self._most_work:
+        if self.cuts is not Cuts.EARLY or work > _LEAST_WORK + _WORK_OF_REFINING * self._steps:
             return None
         joins = (e for e in _leading_to(failed, cuts) if not _heads_a_loop(e) and e.name != ENTRY)
         return next(filter(_forgets, joins), None)

@@ -5,6 +5,7 @@ The comment on each says why. `emulator.hints` has the answers that are worth gi
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
 from enum import Enum
+from math import inf
 
 from emulator.kernel.addresses import Addresses
 from emulator.kernel.cuts import Cut
@@ -43,6 +44,10 @@ class Hints:
     def most_work(self, steps: int) -> int:
         """For two programs of so many steps. A proof that needs more fails."""
         return _LEAST_WORK + (_WORK_FOR_A_STEP * steps if self.cuts.are_at_joins else 0)
+
+    def most_work_from_a_cut(self) -> float:
+        """Beyond that, the cut has failed."""
+        return inf
 
     def needs_the_solver(self, cut: Cut) -> bool:
         """Whether to spend of the allowance on the paths from there."""

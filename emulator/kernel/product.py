@@ -138,6 +138,8 @@ class Product:
                     if failure.obstacle in _EXHAUSTED:
                         return
                     first = first or failure
+                    if not is_last_try:
+                        self._paths.clear()  # whatever mends this failure will explore them again
                 graph.record(cut, self._arrivals, None if is_last_try else first)
             if not (failed := graph.failed):
                 break
@@ -161,12 +163,16 @@ class Product:
         self.explorations += 1
         self._arrivals = {}
         self._resume(path, cut)
+        patience = self._work + self.hints.most_work_from_a_cut()
         while self._paths:
             path = heapq.heappop(self._paths)[2]
             if self._work > self.most_work:
                 yield Failure(path.positions, Trouble(Obstacle.TOO_MANY_PATHS))
             elif self._solver and self._solver.allowance <= 0:
                 yield Failure(path.positions, Trouble(Obstacle.SOLVER_GAVE_UP))
+            elif self._work > patience:
+                yield Failure(path.positions, Trouble(Obstacle.NO_MEETING))
+                self._paths.clear()
             else:
                 yield from self._advance(path)
 
@@ -211,6 +217,9 @@ class Product:
         return self.solves and self.solver.is_impossible(
             [*path.facts.truths.items(), (claim, False)]
         )
+
+    def _is_impossible(self, path: Path) -> bool:
+        return self.holds(path, self.terms.zero)
 
     def _advance(self, path: Path) -> Iterator[Failure]:
         before, after = path.sides
@@ -294,7 +303,7 @@ class Product:
                 continue
             branch.facts = branch.facts.assuming(*claims)
             is_pruned = self.where_to_cut is Cuts.NONE and branch.iterations
-            if is_pruned and self.holds(branch, self.terms.zero):
+            if is_pruned and self._is_impossible(branch):
                 continue
             for side, (_, holds) in zip(conditions, claims, strict=True):
                 branch.sides[side].outcome = holds
@@ -324,7 +333,9 @@ class Product:
             yield Failure(path.positions, Trouble(*unmet[1:]), truths)
             return
         if first.action != second.action or len(first.operands) != len(second.operands):
-            return  # the solver has shown that no state takes this path
+            return  # it has been shown that no state takes this path
+        if first.operands[:1] != second.operands[:1] and self._is_impossible(path):
+            return  # and a cut would forget that
         events.take_remarks(path, self.programs, self.remarks)
         at, (before, after) = path.positions, self.programs
         if obligations.may_raise_others(path):
