@@ -111,11 +111,6 @@ def _encoded(wanted: Sequence[bytes | Request | None], is_thumb: bool) -> list[b
     return [each if isinstance(each, bytes) else None for each in found]
 
 
-def encodings(ops: list[Operation], is_thumb: bool) -> list[bytes | None]:
-    """None for each that we cannot encode."""
-    return _encoded([_request(each, is_thumb) for each in ops], is_thumb)
-
-
 def round_trips(walk: RoutineWalk) -> Iterator[tuple[Item, bytes, bytes | None]]:
     """Each instruction that has bytes: those, and ours if we can encode it."""
     statements = walk.section.statements

@@ -8,7 +8,7 @@ from backend.binary.instructions.decoding import decode
 from backend.binary.instructions.matching import match
 from backend.binary.instructions.operations import operation
 from bench.samples import rows_to_sample, sample_values
-from emulator.encode.round_trip import encodings
+from emulator.encode.round_trip import _encoded, _request
 
 ALIASES = """
     mov r0, #-1 | mvn r1, #-256 | and r0, r1, #-16 | add r0, r1, #-4 | cmp r0, #-1 | mov r0, #4660
@@ -22,6 +22,10 @@ ALIASES = """
     bfi r0, r1, #4, #8 | ubfx r0, r1, #0x1f, #1 | ssat r0, #8, r1, asr #3 | uxtb r8, r1, ror #16
     MOV R8, #010 | vmov.i32 q1, #255 | vld1.32 {d16-d17}, [r0 :128]! | mrc p15, 0, r0, c13, c0, 3
 """
+
+
+def encodings(ops, is_thumb):
+    return _encoded([_request(each, is_thumb) for each in ops], is_thumb)
 
 
 def text_of(op):
