@@ -24,7 +24,7 @@ from emulator.run.inputs import Inputs, word_pool
 from emulator.run.ir.concrete import UnusableInputError
 from emulator.run.ir.follower import WrongResult, follower_for
 from emulator.run.ir.from_c import InterpreterOfC
-from emulator.run.ir.interpreter import Chooser, Interpreter, IrTrace
+from emulator.run.ir.interpreter import FUEL, Chooser, Interpreter, IrTrace
 from emulator.run.ir.latitude import Latitude
 from emulator.run.ir.memory import AddressMap
 from emulator.run.ir.names import SharedNames
@@ -55,7 +55,7 @@ def _extreme(type_: Type, lane: int, *, is_least: bool) -> int:
     return sum(bits << at for at in range(0, 32, width)) & WORD
 
 
-def _chooser(random: Random, constants: list[int]) -> Chooser:
+def _chooser(random: Random, constants: list[int], *, ends_loops: bool) -> Chooser:
     """Each run has a style: small numbers let loops end, and pointers may be near or unaligned."""
     share_of_small, share_of_near = random.choice((0.0, 0.3, 0.6, 0.95)), random.choice((0, 0, 0.5))
     step = random.choice((64, 64, 8, 4, 4, 2, 1))
@@ -70,7 +70,7 @@ def _chooser(random: Random, constants: list[int]) -> Chooser:
                 if random.random() < 0.05
                 else _FIRST_POINTER + (page << 16) + step * random.randrange(4)
             )
-        if type_ and type_.width and random.random() < share_of_extreme:
+        if type_ and type_.width and not ends_loops and random.random() < share_of_extreme:
             return _extreme(type_, lane, is_least=is_least)
         if type_ and type_.kind in _IEEE and random.random() < 0.97:
             number = random.choice(_FLOATS) if random.random() < 0.7 else random.uniform(-9, 9)
@@ -81,6 +81,8 @@ def _chooser(random: Random, constants: list[int]) -> Chooser:
                 if type_.width == 64
                 else bits_of(number, type_.width)
             )
+        if ends_loops:
+            return random.choice((1, 2, 3, 4, 4, 8, 8, 16))
         if random.random() < share_of_small:
             return random.randrange(9)
         if constants and random.random() < 0.3:
@@ -130,6 +132,7 @@ class IrRunner:
         if latitude is Latitude.ANY_COMPILER:
             self._names = SharedNames(translation, self.program, homes)
         self._layout = AddressMap(translation, self._names.homes if self._names else {})
+        self._fuel, self._was_endless = FUEL // 6, False  # an endless run must not take all work
         self.count = self.work = 0  # of the runs that were compared; of all steps
         self.obstacles: Counter[str] = Counter()  # to the other runs
 
@@ -145,8 +148,11 @@ class IrRunner:
         """Raises `UnusableInputError`."""
         interpreter = self._interpreter(self._layout, inputs, choose)
         try:
-            return interpreter.run()
+            return interpreter.run(self._fuel if choose else FUEL)
         finally:
+            self._was_endless = len(interpreter.trace.steps) > self._fuel
+            if self._was_endless:
+                self._fuel = min(FUEL, 3 * self._fuel // 2)
             self.work += len(interpreter.trace.steps) + 20
 
     def follow(self, trace: IrTrace, *, is_traced: bool = False) -> IrRun:
@@ -201,7 +207,7 @@ class IrRunner:
                 or (run and count % 3 == 2 and _overlapping(run.trace, random))
                 or Inputs(random.getrandbits(40) + 1)
             )
-            run = self.run(inputs, _chooser(random, constants))
+            run = self.run(inputs, _chooser(random, constants, ends_loops=self._was_endless))
             # It must show again with nothing left to choose.
             if run and run.faults and (again := self.run(run.trace.inputs)) and again.faults:
                 return again

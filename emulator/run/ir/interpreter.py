@@ -342,14 +342,14 @@ class Interpreter(Calculator):
         )
         return target
 
-    def run(self) -> IrTrace:
+    def run(self, fuel: int = FUEL) -> IrTrace:
         """Raises `UnusableInputError`."""
         if not self.layout.is_usable:
             raise UnusableInputError("its variables would overlap")
         blocks = {each.number: each for each in self.translation.blocks}
         number: int | None = 0
         while number is not None:
-            if len(self.trace.steps) > FUEL:
+            if len(self.trace.steps) > fuel:
                 raise UnusableInputError("it is still running")
             for instruction in blocks[number].instructions:
                 try:
