@@ -19,6 +19,9 @@ _SINGLE_REGISTERS = 16
 _MOST_MEMBERS = 4  # of a homogeneous aggregate
 
 
+PADDED = 1024  # bytes
+
+
 class Extension(Enum):
     """What fills the rest of the word that holds a narrow value."""
 
@@ -44,7 +47,8 @@ class Type(NamedTuple):
     element: BaseType | None = None  # if it holds nothing else, not even padding
     extension: Extension = Extension.UNSPECIFIED
     is_bool: bool = False
-    padding: int = 0  # a bit for each byte that may hold anything, as far as registers reach
+    padding: int = 0  # a bit for each byte that may hold anything, among the first `PADDED`
+    padding_behind: int = 0  # the same, of what a pointer points to
 
 
 def integer(size: int, extension: Extension = Extension.UNSPECIFIED) -> Type:
@@ -83,7 +87,7 @@ def composite(
 
 
 def array(member: Type, length: int) -> Type:
-    starts = range(0, min(member.size * length, _CORE_REGISTERS * WORD), max(1, member.size))
+    starts = range(0, min(member.size * length, PADDED), max(1, member.size))
     padding = sum(member.padding << start for start in starts)
     size = member.size * length
     return Type(size, member.alignment, is_composite=True, element=member.element, padding=padding)

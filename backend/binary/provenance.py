@@ -78,6 +78,7 @@ class Provenance:
     # The bits of a register that may be anything: in its result, and by callee in the arguments.
     result_padding: dict[str, int] = field(default_factory=dict)
     argument_padding: dict[str, dict[str, int]] = field(default_factory=dict)
+    padding_behind: dict[str, int] = field(default_factory=dict)  # as for its `Signature`
 
     def note_signatures(self, name: str, own: Signature, callees: Mapping[str, Signature]) -> None:
         stacks = {each: stated.certain_stack for each, stated in {name: own, **callees}.items()}
@@ -85,6 +86,7 @@ class Provenance:
         self.unstated = [name] if own.results is None else []
         self.unstated += [each for each, stated in callees.items() if stated.arguments is None]
         self.result_padding = dict(own.result_padding)
+        self.padding_behind = dict(own.padding_behind)
         self.argument_padding = {
             each: dict(e.argument_padding) for each, e in callees.items() if e.argument_padding
         }

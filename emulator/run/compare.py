@@ -120,7 +120,8 @@ class _Memory:
                 word_text(one, address),
                 word_text(two, address),
             )
-            yield OfMemory(*texts, address, call=call, values=values)
+            bytes_ = tuple(at for at in range(address, address + 4) if one.get(at) != two.get(at))
+            yield OfMemory(*texts, address, bytes_, call=call, values=values)
         # The result may call more accesses volatile than the original does, but not make more.
         ordered, others = (
             [each[:4] for each in side if each.is_ordered] for side in (first, second)

@@ -8,7 +8,7 @@ from backend.mir.constants import symbol_name
 from emulator.code.program import Program
 from emulator.run.inputs import Inputs
 from emulator.run.outcome import Outcome
-from emulator.witness import Difference, OfRegister
+from emulator.witness import Difference, OfMemory, OfRegister
 from isa.registers import unit_of
 
 NOT_EXTENDED = "the sides are seen to differ only if a narrow value is not extended as it must be"
@@ -17,8 +17,15 @@ PADDING_DIFFERS = (
 )
 
 
-def is_in_padding(program: Program, difference: Difference) -> bool:
+def is_in_padding(program: Program, difference: Difference, inputs: Inputs) -> bool:
     provenance = provenance_of(program.function)
+    if provenance and isinstance(difference, OfMemory):
+        behind = provenance.padding_behind.items()
+        structures = [(inputs.initial_state[unit_of(name)], mask) for name, mask in behind]
+        return all(
+            any(mask >> (at - start) % 2**32 & 1 for start, mask in structures)
+            for at in difference.changed
+        )
     if not provenance or not isinstance(difference, OfRegister) or not difference.values:
         return False
     padding = provenance.result_padding

@@ -307,7 +307,8 @@ class Pair:
             overlap_by_chance,
         )
 
-        if not (found := [each for each in found if not is_in_padding(self.before, each)]):
+        found = [each for each in found if not is_in_padding(self.before, each, inputs)]
+        if not found:
             self.doubt = self.doubt or PADDING_DIFFERS
             return []
         if all(map(is_of_two_nans, found)):

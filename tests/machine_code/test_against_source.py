@@ -23,11 +23,15 @@ int beyond(struct Pair *p, int i) { p->second = 1; p->first[i] = 2; return p->se
 int copied(char *p, char *q, int n) { memcpy(p, q, n); return !p; }
 static int helper(int x) { return x ^ 77; }
 int inlined(int x) { return helper(x) + 1; }
+int pure(int) __attribute__((const));
+int dropped(int x) { pure(x); return take((struct Padded){1, 2}) - use(0); }
+void guarded(int x) { if (x == 55) use(0); }
 """
 FAULTS = {
     "anchored": ("adds\tr2, r0, #1", "adds\tr2, r0, #2"),
     "field": ("#3, #7", "#3, #6"),
     "string": ("movs\tr0, #9", "movs\tr0, #8"),
+    "guarded": ("#55", "#54"),
     "inlined": ("#77", "#76"),
 }
 

@@ -256,3 +256,15 @@ def test_the_padding_of_a_structure_may_be_anything(compiled, verdict, order):
     for name in "fk":
         assert not verdict(before, same, name=name).kind
         assert verdict(before, other, name=name).kind == "wrong-code"
+
+
+@pytest.mark.parametrize("name", ["returned", "stored"])
+def test_and_so_may_its_padding_in_memory(compiled, verdict, name):
+    source = """struct P { char a; int b; short c; }; struct B { int x : 3, y : 7, z; };
+    struct P returned(int x) { struct P p = {1, x, K}; return p; }
+    void stored(struct B *p, int x) { *p = (struct B){1, 2, x + K}; }"""
+    clang = "clang-22 --target=arm-none-eabi -O2"
+    before = compiled(f"{GCC} -g", source, "-DK=1")
+    same, other = (compiled(clang, source, each) for each in ("-DK=1", "-DK=2"))
+    assert "only in the padding" in verdict(before, same, name=name).reason
+    assert verdict(before, other, name=name).kind == "wrong-code"

@@ -13,7 +13,7 @@ from operator import and_, or_
 from typing import Any
 
 from backend import aapcs
-from backend.aapcs import Extension
+from backend.aapcs import PADDED, Extension
 from backend.binary.image import Image
 from backend.binary.signatures import Signature, StatedBy, of_types, one_of
 from isa.registers import units
@@ -30,7 +30,6 @@ _C, _C_PLUS_PLUS = (1, 2, 12, 29, 44), (4, 25, 26, 33, 42, 43)
 _USUAL, _BY_VALUE = 1, 5  # calling conventions, of a function and of a class
 _STATED_VARIANTS = {0xC3: [False], 0xC4: [True]}  # clang's, for `pcs`
 _RETURNS_THIS = re.compile(r"_Z.*(CI?[1245]|D[1245]).*")
-_IN_REGISTERS = 16  # bytes of one structure, at most
 _DEEPEST, _MOST_READINGS = 16, 64
 
 
@@ -68,6 +67,14 @@ def _type_of(die: Any) -> Any:
     return next(filter(None, (_referred(each, "type") for each in _lineage(die))), None)
 
 
+def _unaliased(die: Any) -> Any:
+    """None for `void`."""
+    for _ in range(_DEEPEST):
+        if die is not None and die.tag in _ALIASES:
+            die = _type_of(die)
+    return die
+
+
 def _language(die: Any) -> Any:
     return _own(_lineage(die)[-1].cu.get_top_DIE(), "language")
 
@@ -85,11 +92,11 @@ def _stated_alignment(die: Any) -> int:
 
 def _padding(fields: list[Any], members: list[aapcs.Type], size: int, *, is_union: bool) -> int:
     """Bit fields count as padding, and so does what only some members of a union cover."""
-    whole, used = (1 << min(size, _IN_REGISTERS)) - 1, []
+    whole, used = (1 << min(size, PADDED)) - 1, []
     for field, member in zip(fields, members, strict=True):
         start = _own(field, "data_member_location") or 0
-        is_placed = isinstance(start, int) and start < _IN_REGISTERS and not _own(field, "bit_size")
-        own = (1 << min(member.size, _IN_REGISTERS)) - 1 & ~member.padding
+        is_placed = isinstance(start, int) and start < PADDED and not _own(field, "bit_size")
+        own = (1 << min(member.size, PADDED)) - 1 & ~member.padding
         used.append(own << start if is_placed else 0)
     return whole & ~reduce(and_ if is_union else or_, used)
 
@@ -138,11 +145,13 @@ class _Types:
             self._known[die] = self._read(die, depth + 1)
         return self._known[die]
 
-    def is_void(self, die: Any) -> bool:
-        for _ in range(_DEEPEST):
-            if die is not None and die.tag in _ALIASES:
-                die = _type_of(die)
-        return die is None
+    def of_parameter(self, die: Any) -> list[aapcs.Type]:
+        """Only here is a pointer followed, so that no structure leads to itself."""
+        plain = _unaliased(die)
+        if plain is not None and plain.tag in _POINTERS:
+            with suppress(_UnclearError):
+                return [aapcs.POINTER._replace(padding_behind=self.of(_type_of(plain))[0].padding)]
+        return self.of(die)
 
     def _read(self, die: Any, depth: int) -> list[aapcs.Type]:
         size = _own(die, "byte_size")
@@ -319,11 +328,11 @@ class DwarfPrototypes:
         if convention != _USUAL and convention not in _STATED_VARIANTS:
             raise _UnclearError
         named = [each for each in listed if each.tag == "DW_TAG_formal_parameter"]
-        choices = [self._types.of(_type_of(each)) for each in named]
+        choices = [self._types.of_parameter(_type_of(each)) for each in named]
         if is_c and not _attribute(die, "prototyped"):
             choices = [list(map(_promoted, each)) for each in choices]
         returned = _type_of(die)
-        results = [None] if self._types.is_void(returned) else self._types.of(returned)
+        results = [None] if _unaliased(returned) is None else self._types.of(returned)
         for is_hard_float in _STATED_VARIANTS.get(convention, [usual, not usual]):
             for result, parameters in ((a, b) for a in results for b in product(*choices)):
                 found = of_types(

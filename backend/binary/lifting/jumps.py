@@ -199,6 +199,9 @@ class Jumps:
             self._direct(item, name, register, statement.reference)
         elif name == "bx":
             self._jump_to(item, register, is_exchange=True)
+        elif name == "bxns":
+            item.op = named("tBXNS", register, condition=item.condition)
+            self._note_jump(statement)
         elif name == "blx":
             opcode = by_mode(statement, "tBLXr", "BLX" if item.condition == AL else "BLX_pred")
             item.op = named(opcode, register, condition=item.condition)

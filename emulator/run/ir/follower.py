@@ -18,7 +18,7 @@ from emulator.run.input_syntax import number_text
 from emulator.run.inputs import FLAGS_WORD, LR_WORD, SP_WORD, seeded_state
 from emulator.run.ir.concrete import Calculator
 from emulator.run.ir.interpreter import LARGEST_COPY, IrEvent, IrTrace, Wanted
-from emulator.run.ir.latitude import Latitude, is_built_in, is_known_to_compilers
+from emulator.run.ir.latitude import Latitude, is_built_in, is_known_to_compilers, is_opaque
 from emulator.run.machine import FUEL, Machine, bytes_swapped
 from emulator.run.outcome import Access, Call, End, Outcome
 from emulator.run.world import World
@@ -100,13 +100,23 @@ class Follower(Machine):
             state[each] = results[each]
         state[FLAGS_WORD] = state[FLAGS_WORD] & 0x0FFFFFFF | results[FLAGS_WORD] & 0xF0000000
 
+    def _is_opaque(self, name: str) -> bool:
+        translation = self._trace.memory.layout.translation
+        return self._latitude is Latitude.ANY_COMPILER and is_opaque(translation, name)
+
+    def _is_never_called(self, name: str) -> bool:
+        """From here on, in whichever order the IR's calls are made and whatever is inlined."""
+        to_come = {each.name for each in self._events if each.flow is not Flow.RETURN}
+        return name not in to_come and all(map(self._is_opaque, {name, *to_come}))
+
     def _called(self, callee: str, address: int, state: list[int]) -> None:
         name, event = symbol_name(callee)[0], self._events[0]
         if event.flow is not CALL or event.target & ~1 != address & ~1:
             if not self._as_a_library(name, state):
                 is_plain = self._latitude is Latitude.NONE and callee[0] != "&"
                 is_plain = is_plain and not is_built_in(event.name)
-                self._settle([self._other_event(event, f"calls {name}")] if is_plain else [])
+                is_wrong = is_plain or self._is_never_called(name)
+                self._settle([self._other_event(event, f"calls {name}")] if is_wrong else [])
             return
         faults = [*self._of_words(event, state), *self._of_memory(event)]
         if self._latitude is Latitude.ANY_COMPILER:
@@ -185,6 +195,7 @@ class Follower(Machine):
         elif outcome.end in _WRONG_ENDS and (
             self._latitude is Latitude.NONE
             or (event.flow is Flow.RETURN and outcome.end is not End.OUT_OF_FUEL)
+            or (outcome.end is End.RETURN and self._is_opaque(event.name))
         ):
             is_tired = outcome.end is End.OUT_OF_FUEL
             if not is_tired or not any(

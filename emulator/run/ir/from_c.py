@@ -54,6 +54,8 @@ class InterpreterOfC(Interpreter):
 
     def _put_copy(self, target: int, data: Sequence[int | None], source: int | None) -> None:
         """A compiler may take a local structure apart, and then loses its padding."""
+        if 0 in (target, source):
+            raise UnusableInputError("it copies no bytes, but with a null pointer")
         origin = None if source is None else self.layout.object_at(source)
         is_lost = target in LOCALS or (origin is not None and origin.is_constant)
         span = range(target, target + len(data))

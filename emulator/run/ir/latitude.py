@@ -14,11 +14,14 @@ from emulator.run.ir.names import symbols_of
 # A compiler knows what these return, and may count on that.
 _BUILT_IN = re.compile(
     r"__.*|_?(str|stp|mem|wcs|wmem|bcmp|bcopy|bzero|r?index|is[a-z]+$|to(lower|upper|ascii)).*"
-    r"|.*(printf|scanf|alloc|alloca|setjmp|memalign).*|f?put[cs].*|fwrite.*|(l|ll|imax)?abs|ffsl*"
+    r"|.*(printf|scanf|alloc|alloca|setjmp|memalign).*|free|f?put[cs].*|fwrite.*|(l|ll|imax)?abs|ffsl*"
     r"|(a?(sin|cos|tan)h?|atan2|exp(2|10|m1)?|log(2|10|1p|b)?|pow|sqrt|cbrt|hypot|floor|ceil|trunc"
     r"|f(abs|mod|min|max|ma|dim)|l*round|l*rint|nearbyint|copysign|ldexp|frexp|modf|scalbn|nan"
-    r"|remainder)[fl]?|_Z[nd][wal].*"
+    r"|remainder|remquo|erfc?|[lt]?gamma|[jy][01n]|sincos|ilogb|nextafter|c(abs|exp))[fl]?|_Z[nd][wal].*"
 )
+
+_MAY_BE_ELIDED = re.compile(r"_Z.*[CD][0-2][EI].*")  # constructors and destructors
+_OF_A_PURE_FUNCTION = {"memory", "readnone", "readonly"}
 
 
 class Latitude(Enum):
@@ -39,6 +42,14 @@ def is_built_in(name: str) -> bool:
 def is_known_to_compilers(translation: Translation, name: str) -> bool:
     is_defined = translation.reader.definition.line_of("@" + name).startswith("define")
     return is_defined or is_built_in(name)
+
+
+def is_opaque(translation: Translation, name: str) -> bool:
+    """Whether no compiler can add a call to it, or leave one out."""
+    declared = translation.reader.declaration("@" + name)
+    if not declared or is_known_to_compilers(translation, name) or _MAY_BE_ELIDED.fullmatch(name):
+        return False
+    return _OF_A_PURE_FUNCTION.isdisjoint(declared.attributes)
 
 
 def require_comparable(translation: Translation, program: Program, latitude: Latitude) -> None:
