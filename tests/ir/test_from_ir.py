@@ -119,6 +119,18 @@ def test_a_table_of_trailing_zeros(llvm):
         assert judge.proof(code).passed == is_right
 
 
+def test_saturating_to_no_bits(llvm):
+    module = """target triple = "thumbv7em-none-eabi"
+    define i32 @f(i32 %x) {
+      %r = call i32 @llvm.arm.usat(i32 %x, i32 0)
+      ret i32 %r
+    }"""
+    text = selected(llvm("22").llc, module)
+    for each, is_right in ((text, True), (text.replace("t2USAT 0,", "t2USAT 1,"), False)):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == is_right
+
+
 def only_result(*paths, **options):
     (result,) = ifcvt.check_files(*paths, jobs=1, **options).results
     return result

@@ -36,7 +36,10 @@ def _effect(opcode: str, widths: tuple[int, ...]) -> Effect:
         assert row.meaning
         words: list[object] = [word for each in operands for word in each.words]
         if opcode[1:4] == "SAT":
-            words = [operands[1].word.value or 1, words[0], (LSL, 0)][: 2 if "16" in opcode else 3]
+            width = operands[1].number  # which is not known while its effects are traced
+            words = [1 if width is None else width, words[0]]
+            if "16" not in opcode:
+                words.append((LSL, 0))
         elif opcode.endswith("_M"):
             words[0] = operands[0].number or _FIRST_SYSTEM_REGISTER
         elif "rotate" in row.signature:
@@ -124,7 +127,7 @@ def loop_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[Sc
     """Of low-overhead loops."""
     if name == "loop.decrement.reg":
         return builder.apply(operators.binary("sub", 32), *map(builder.scalar, call.operands[:2]))
-    if not name.endswith((".loop.iterations",)):
+    if not name.endswith(".loop.iterations"):
         return None
     count = builder.scalar(call.operands[0])
     results = [count] if "start" in name else []

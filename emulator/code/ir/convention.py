@@ -39,9 +39,9 @@ class Passing(NamedTuple):
     extension: Extension
     is_big_endian: bool
 
-    def words_of(self, scalars: Sequence[Integer], *, extends: bool = True) -> list[Term]:
+    def words_of(self, scalars: Sequence[Integer]) -> list[Term]:
         whole = Integer.joined(scalars[::-1] if self.is_big_endian else scalars)
-        is_signed = extends and self.extension is Extension.SIGN
+        is_signed = self.extension is Extension.SIGN
         return whole.extended(32 * len(self.homes), is_signed=is_signed).words
 
     def scalars_of(self, words: Sequence[Term]) -> list[Integer]:

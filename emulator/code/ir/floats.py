@@ -84,8 +84,8 @@ def arithmetic(name: str, width: int) -> Operator:
 
 
 @cache
-def with_flags(operator: Operator, flags: frozenset[str], *, on_floats: bool = True) -> Operator:
-    """Those of fast math. `on_floats` says whether its result is one, as its operands are."""
+def with_flags(operator: Operator, flags: frozenset[str]) -> Operator:
+    """The operator with these flags of fast math."""
     checks = [_is_nan] if flags & {"nnan", "fast"} else []
     if flags & {"ninf", "fast"}:
         checks.append(_is_infinite)
@@ -97,7 +97,7 @@ def with_flags(operator: Operator, flags: frozenset[str], *, on_floats: bool = T
         result = operator.compute(cpu, *operands)
         if operator.name.startswith(_END_WITH_AN_INTEGER):
             operands = operands[:-1]
-        values = [*operands, result] if on_floats and isinstance(result, Integer) else operands
+        values = [*operands, result] if isinstance(result, Integer) else operands
         return reduce(or_, (is_bad(cpu, each) for each in values if each.width in _FRACTION_BITS))
 
     return replace(
