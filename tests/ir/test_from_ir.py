@@ -1,5 +1,6 @@
 """Checking from LLVM IR: what is proved, what is not, and whom a fault is laid on."""
 
+import re
 import subprocess
 from functools import cache
 
@@ -10,6 +11,7 @@ from backend.mir.reader import read_function, split_documents
 from backend.mir.target import Target
 from emulator.from_ir import FromIr
 from emulator.kernel.failures import Obstacle
+from emulator.kernel.selection.processor import IrProcessor
 from emulator.run.ir.latitude import Latitude
 from emulator.verdict import Settings
 from ifcvt.inputs.ir import Ir
@@ -127,6 +129,23 @@ def test_saturating_to_no_bits(llvm):
     }"""
     text = selected(llvm("22").llc, module)
     for each, is_right in ((text, True), (text.replace("t2USAT 0,", "t2USAT 1,"), False)):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == is_right
+
+
+def test_a_store_over_poison_is_needed_whatever_the_hints_say(llvm, monkeypatch):
+    module = """target triple = "armv7a-none-eabi"
+    define void @f(ptr %p, i32 %x, i32 %y) {
+      %perhaps_poison = or disjoint i32 %x, %y
+      store i32 %perhaps_poison, ptr %p
+      %plain = or i32 %x, %y
+      %byte = trunc i32 %plain to i8
+      store i8 %byte, ptr %p
+      ret void
+    }"""
+    monkeypatch.setattr(IrProcessor, "_bytes_of", lambda *_: None)  # no access is split
+    text = re.sub(".*STRBi12.*\n", "", selected(llvm("22").llc, module))
+    for each, is_right in ((text, True), (text.replace("ORRrr", "EORrr"), False)):
         judge, code = sides(each, "f")
         assert judge.proof(code).passed == is_right
 

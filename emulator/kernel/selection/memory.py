@@ -168,8 +168,13 @@ class IrOverlaps(Overlaps):
             return
         for index, each in enumerate(first):
             if each[:3] not in made:
-                old = self.load(Memory(version, tuple(first[:index])), each)
-                yield each.value.equals(old) | poisons.get(each, zero) | each.guard.negated()
+                earlier = tuple(first[:index])
+                is_idle = each.value.equals(self.load(Memory(version, earlier), each))
+                # Where the IR has stored poison, the result may have left anything.
+                for one in earlier:
+                    if poisons.get(one, zero) is not zero and not self.are_apart(one, each):
+                        is_idle &= poisons[one].negated()
+                yield is_idle | poisons.get(each, zero) | each.guard.negated()
         for one, other in zip(self.in_order(kept), second, strict=True):
             if one.value is not other.value:
                 yield one.value.equals(other.value) | poisons.get(one, zero) | one.guard.negated()
