@@ -103,6 +103,8 @@ class Aliasing:
 
     def avoid_the_frame(self, operands: Sequence[MemoryOperand]) -> bool:
         """Whether all that these describe lies in a global, or where an argument points."""
+        if operands and all(each.base.startswith(rtl.PREFIX) for each in operands):
+            return all(map(rtl.avoids_the_frame, operands))
         origins = {origin for each in operands for origin in self._origins(each)}
         return bool(origins) and origins <= {
             ObjectKind.ARGUMENT,

@@ -15,6 +15,7 @@ PREFIX = "`rtl "  # of the base of a memory operand that `RtlAccess` spells
 SCALAR, POINTER, READ_ONLY, UNADDRESSED = "spru"
 DECLARED = "d"  # it is of a variable of C, which keeps its type for good
 NO_STRUCT = "n"  # it is of a variable that is no struct and holds none
+OUTSIDE_THE_FRAME = "o"
 TYPED = "t"  # C's rules of types hold for it, and it is not made through a union
 GLOBAL, ESCAPED = "ge"  # the objects that outlive the function; those that others can reach
 
@@ -137,6 +138,10 @@ def are_apart(a: MemoryOperand, b: MemoryOperand) -> bool:
         or _is_no_member(other, one)
         or (DECLARED in one.access.traits + other.access.traits and _by_types(one, other))
     )
+
+
+def avoids_the_frame(access: MemoryOperand) -> bool:
+    return OUTSIDE_THE_FRAME in _known(access.base).access.traits
 
 
 def are_apart_in_one_block(a: MemoryOperand, b: MemoryOperand) -> bool:

@@ -14,6 +14,8 @@ from backend.rtl.syntax import Rtx, number
 _SET_AND_EXPRESSION = re.compile(r"\) \[([1-9]\d*) ([^\n+]*(?:\+ [^\n+]*)*)\+-?\d+ S\d+ A\d+\]")
 _NO_FIELD = re.compile(r"(?:\*[\w.$]+(?:\(D\))?|[\w$]+)(?:\[[^][]*\])*")  # `*p_1`, `table[i_2]`
 _CLIQUE = re.compile(r" clique (\d+) base (\d+)")
+_FLAGS = {"/f": aliasing.POINTER, "/u": aliasing.READ_ONLY}
+_ANY_GLOBAL = PointsTo(frozenset(), aliasing.GLOBAL, "")
 _OUTGOING = RtlAccess(UNADDRESSED, 0, None, PointsTo(frozenset(["outgoing"]), "", ""), 0, 0, "")
 
 
@@ -48,27 +50,36 @@ def _is_outgoing(mem: Rtx, outgoing: int) -> bool:
     return is_fixed and not known.expression and 0 <= offset.operands[0] <= last
 
 
+def _traits_by_gimple(source: GimpleFacts, alias_set: int, annotated: str) -> dict[str, object]:
+    expression, (name, uid) = gimple.plain(annotated), gimple.variable_in(annotated)
+    is_scalar, is_variable_of_c = expression in source.scalars, uid and source.is_c
+    # A member that is a `char` has no alias set, but its struct has a type all the same.
+    has_a_type = alias_set > 0 or (source.has_strict_aliasing and expression[-1:] != "]")
+    holds_no_struct = (is_scalar and expression == name) or uid in source.without_structs
+    is_global = (name and uid not in source.homes) or source.reach_of(annotated) == _ANY_GLOBAL
+    return {
+        aliasing.SCALAR: is_scalar,
+        aliasing.TYPED: alias_set in source.scalar_sets
+        or (has_a_type and source.is_field(expression)),
+        aliasing.UNADDRESSED: uid in source.homes and source.homes[uid] not in source.addressed,
+        aliasing.DECLARED: is_variable_of_c and not annotated.startswith("MEM"),
+        aliasing.NO_STRUCT: is_variable_of_c and holds_no_struct,
+        aliasing.OUTSIDE_THE_FRAME: is_global,
+        aliasing.READ_ONLY: source.is_in_a_vtable(annotated),
+    }
+
+
 def _access(mem: Rtx, source: GimpleFacts | None, aliased: Container[str]) -> RtlAccess:
     alias_set, annotated, offset, _ = mem.operands[1]
-    traits = aliasing.POINTER if "/f" in mem.flags else ""
-    is_read_only = "/u" in mem.flags or (source and source.is_in_a_vtable(annotated))
-    traits += aliasing.READ_ONLY if is_read_only else ""
-    if not (source and annotated) or gimple.variable_in(annotated)[0] in aliased:
+    traits = "".join(trait for flag, trait in _FLAGS.items() if flag in mem.flags)
+    if not source:
+        return RtlAccess(traits, alias_set, offset, None, 0, 0, "")
+    if gimple.variable_in(annotated)[0] in aliased:
         annotated = ""
-    expression, reach = gimple.plain(annotated), None
-    if source:
-        traits += aliasing.SCALAR if expression in source.scalars else ""
-        # A member that is a `char` has no alias set, but its struct has a type all the same.
-        has_a_type = alias_set > 0 or (source.has_strict_aliasing and expression[-1:] != "]")
-        is_typed = alias_set in source.scalar_sets or (has_a_type and source.is_field(expression))
-        traits += aliasing.TYPED if is_typed else ""
-        traits += UNADDRESSED if source.is_unaddressed(annotated) else ""
-        if source.is_c and (uid := gimple.variable_in(annotated)[1]):
-            traits += "" if annotated.startswith("MEM") else aliasing.DECLARED
-            is_scalar = expression in source.scalars and expression.isidentifier()
-            traits += aliasing.NO_STRUCT if is_scalar or uid in source.without_structs else ""
-        reach = source.reach_of(annotated)
+    known = _traits_by_gimple(source, alias_set, annotated)
+    traits += "".join(trait for trait, holds in known.items() if holds)
     clique, base = map(int, found.groups()) if (found := _CLIQUE.search(annotated)) else (0, 0)
+    reach, expression = source.reach_of(annotated), gimple.plain(annotated)
     return RtlAccess(traits, alias_set, offset, reach, clique, base, expression)
 
 

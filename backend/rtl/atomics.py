@@ -6,7 +6,7 @@ from typing import NamedTuple
 from backend.binary.image import GapError
 from backend.rtl.assignments import mapped
 from backend.rtl.emitter import Emitter
-from backend.rtl.modes import is_flags, names_of
+from backend.rtl.modes import is_flags, names_of, scratch_of
 from backend.rtl.syntax import Rtx, assignment, number
 from isa.conditions import NE
 from isa.cores import Feature
@@ -55,7 +55,7 @@ class Atomics:
 
     def _barrier(self, is_needed: bool) -> None:
         if is_needed:
-            self._emitter.instruction("dmb ish")
+            self._emitter.barrier()
 
     def _unless_equal(self, left: Rtx, right: Rtx, label: object | None) -> None:
         if left.mode == "DI":
@@ -119,8 +119,7 @@ class Atomics:
     def translate(self, parts: Sequence[Rtx]) -> bool:
         """False if the insn is none of these."""
         sets = [each for each in parts if each.code == "set"]
-        clobbered = (each.operands[0] for each in parts if each.code == "clobber")
-        scratch = [each for each in clobbered if each.code == "reg" and not is_flags(each)]
+        scratch = scratch_of(parts)
         destination, source = sets[-1].operands if sets else (None, parts[0])
         source = source.operands[0] if source.code == "zero_extend" else source
         name = source.operands[-1] if source.code == "unspec_volatile" else ""

@@ -209,11 +209,12 @@ class Compiled:
     def shipped(self, allocated: Allocated) -> Function:
         """Raises `GapError`."""
         name, (entry, keys) = allocated.dumped.name, self._entry(allocated, None)
+        walk = self.lifter.walk(self._routine(name))[0]
+        shipped.keep_nops(walk, entry.listed)
         function = self.lifter.function(self._routine(name), results=entry.results)
         provenance = provenance_of(function)
         assert provenance
         if not provenance.gaps:
-            walk = self.lifter.walk(self._routine(name))[0]
             require_call_sites(allocated.dumped.text, walk, self.context.namer.callee)
             shipped.annotate(function, provenance, entry)
         function.name = name

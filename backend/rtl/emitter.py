@@ -20,10 +20,12 @@ from backend.rtl.meanings import unknown
 from backend.rtl.modes import FLAGS, is_flags, is_status
 from backend.rtl.spellings import instruction, spelled
 from backend.rtl.symbols import SectionNamer
-from backend.rtl.syntax import Rtx, assignment, register
+from backend.rtl.syntax import Rtx, assignment, register, unspec_name
 from isa.conditions import AL, opposite
+from isa.cores import Feature
 
 _NO_EFFECT = ("use", "clobber", "prefetch")
+_LITERALS = ("UNSPEC_PIC_UNIFIED", "UNSPEC_PIC_SYM")
 _MARKERS = ("VUNSPEC_BLOCKAGE", "UNSPEC_PRLG_STK", "UNSPEC_REGISTER_USE", "UNSPEC_STACK_TIE")
 
 
@@ -53,8 +55,7 @@ class Interface:
 
 
 def _is_marker(part: Rtx) -> bool:
-    inner = part.operands[1] if part.code == "set" else part
-    return inner.code.startswith("unspec") and inner.operands[-1] in _MARKERS
+    return unspec_name(part.operands[1] if part.code == "set" else part) in _MARKERS
 
 
 def assignments_in(parts: Sequence[Rtx]) -> list[Rtx]:
@@ -98,22 +99,31 @@ class Emitter:
 
     def _with_constants(self, rtx: Rtx) -> Rtx:
         """In the place of loads from the constant pool."""
+        if rtx.code == "unspec" and rtx.operands[-1] in _LITERALS:
+            return Rtx("const", "SI", (rtx,))
+        if rtx.code == "unspec" and rtx.operands[-1] == "UNSPEC_PIC_BASE":
+            return self._with_constants(rtx.operands[0][0])  # see `symbols`
+        if rtx.code == "const":
+            return rtx
         if rtx.code != "mem":
             return mapped(rtx, self._with_constants) if rtx.code != "reg" else rtx
         symbol = rtx.operands[0]
+        if symbol.code == "unspec":
+            return mapped(rtx, self._with_constants)
         if symbol.code != "symbol_ref" or "/u" not in symbol.flags:
             return rtx
         if (value := self.context.pool.get(symbol.operands[0])) is None:
             raise GapError(f"the dump does not say what the constant {symbol.operands[0]} is")
         return value if value.mode else value._replace(mode=rtx.mode)
 
+    def spelled(self, each: Rtx) -> Operation | None:
+        return spelled(each, is_thumb=self.is_thumb, is_big_endian=self.is_big_endian)
+
     def _step(self, assignments: tuple[Rtx, ...]) -> tuple[Operation, list[MemUse]]:
         if step := self.context.steps.get(assignments):
             return step
         is_one = all(is_status(each.operands[0]) for each in assignments[1:])
-        if is_one and (
-            op := spelled(assignments[0], is_thumb=self.is_thumb, is_big_endian=self.is_big_endian)
-        ):
+        if is_one and (op := self.spelled(assignments[0])):
             return op, []
         plain = without_side_effects([*map(self._with_constants, assignments)])
         op = operation_of(plain, self.name_of, is_big_endian=self.is_big_endian)
@@ -134,6 +144,11 @@ class Emitter:
         if not (op := instruction(text, self.is_thumb)):
             raise GapError(f"we have no meaning for '{text}'")
         self.blocks.add(op)
+
+    def barrier(self) -> None:
+        if Feature.BARRIERS in self.context.namer.image.lacking:
+            raise GapError("we do not know the barrier of a core that lacks dmb")
+        self.instruction("dmb ish")
 
     def branch(self, label: Hashable, condition: int = AL) -> None:
         opcode = ("t2B" if self.is_thumb else "B") + ("cc" if condition != AL else "")

@@ -6,6 +6,7 @@ a number of its own, as in `countD.1234`, and points-to sets list those numbers.
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
 from backend.analysis.rtl_aliasing import ESCAPED, GLOBAL, PointsTo
@@ -45,11 +46,13 @@ _VARIABLE = re.compile(rf"(?:{_INTO_MEM}&)?([\w.$]*?){_UID}(?![\w$])")
 _ANY_LOCAL = "local"
 
 
+@lru_cache(maxsize=1 << 12)
 def plain(text: str) -> str:
     """As the source has it."""
     return _ANNOTATION.sub("", text)
 
 
+@lru_cache(maxsize=1 << 12)
 def variable_in(expression: str) -> tuple[str, str]:
     """The name and the number of what it is a part of; empty if it is reached through a pointer."""
     found = None if _THROUGH.match(expression) else _VARIABLE.match(expression)
@@ -76,10 +79,6 @@ class GimpleFacts(NamedTuple):
         if not (found := _FIELD.fullmatch(expression)):
             return False
         return not found["pointer"] or not self.of_structs.isdisjoint(found.groups())
-
-    def is_unaddressed(self, expression: str) -> bool:
-        home = self.homes.get(variable_in(expression)[1])
-        return home is not None and home not in self.addressed
 
     def is_in_a_vtable(self, expression: str) -> bool:
         pointer = _THROUGH.match(expression) if self.vtables else None
@@ -129,7 +128,7 @@ def _homes(declarations: str, partitions: list[list[str]] | None) -> dict[str, s
 
 def _facts(text: str, partitions: list[list[str]] | None, *, is_c: bool) -> GimpleFacts:
     declarations, _, body = text.partition("\n  <bb ")
-    homes, statements = _homes(declarations, partitions), plain(body)
+    homes, statements = _homes(declarations, partitions), _ANNOTATION.sub("", body)
 
     def homes_in(uids: list[str]) -> frozenset[str]:
         return frozenset(homes[each] for each in uids if each in homes)
@@ -142,7 +141,7 @@ def _facts(text: str, partitions: list[list[str]] | None, *, is_c: bool) -> Gimp
         pointers |= {name: points_to for points_to, name in _POINTER.findall(text)}
     return GimpleFacts(
         frozenset([*_LOAD.findall(statements), *_STORE.findall(statements)]),
-        _of_structs(plain(declarations)),
+        _of_structs(_ANNOTATION.sub("", declarations)),
         pointers,
         homes,
         shared,

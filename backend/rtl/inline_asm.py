@@ -24,7 +24,8 @@ from isa.row import EXITS, Flow
 
 BARRIER = Operation("CompilerBarrier")
 HANDED_ON = ARGUMENTS | units("r12")  # by a naked function, beside those that all must keep
-END = 171  # the number of the `udf` that stands for going on after it
+END = 171  # the number of the `udf` that stands for going on after it. Those of labels follow
+_LABEL = ".Lifcvt"
 _NAME = "ifcvt.asm"
 _PLACEHOLDER = re.compile(r"%(?:([a-zA-Z]?)(\d+)|(.))", re.S)
 _PUNCTUATION = {"%": "%", "{": "{", "}": "}", "|": "", "?": "", "=": "0", "@": "@"}
@@ -34,6 +35,7 @@ class RtlAsm(NamedTuple):
     text: str
     written: int  # its outputs, and the registers that it says it clobbers
     is_barrier: bool  # so that no access may cross it
+    labels: tuple[Rtx, ...] = ()  # of an `asm goto`
 
 
 def _symbol_text(rtx: Rtx) -> str:
@@ -80,19 +82,19 @@ def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> RtlAsm | None:
     if found.code == "asm_input":
         return RtlAsm(found.operands[0], written, is_barrier)
     template, _, _, inputs, _, labels = found.operands[:6]
-    if labels:
-        raise GapError("we do not follow asm goto")
     operands = (*(each.operands[0] for each in parts if each.code == "set"), *inputs)
 
     def filled(placeholder: re.Match[str]) -> str:
         letter, number, other = placeholder.groups()
         if other in _PUNCTUATION:
             return _PUNCTUATION[other]
+        if letter == "l" and 0 <= (index := int(number) - len(operands)) < len(labels):
+            return f"{_LABEL}{index}"
         if other or int(number) >= len(operands):
             raise GapError(f"we cannot read '{placeholder[0]}' in inline asm")
         return _operand_text(operands[int(number)], letter, is_big_endian)
 
-    return RtlAsm(_PLACEHOLDER.sub(filled, template), written, is_barrier)
+    return RtlAsm(_PLACEHOLDER.sub(filled, template), written, is_barrier, labels)
 
 
 @lru_cache(maxsize=1 << 10)
@@ -100,6 +102,8 @@ def function_of(text: str, namer: SectionNamer, *, is_thumb: bool, is_divided: b
     """Every call and exit in it may read any register that can carry an argument."""
     head = f".syntax {'divided' if is_divided else 'unified'}\n.{'thumb' if is_thumb else 'arm'}"
     whole = f"{head}\n.type {_NAME}, %function\n{_NAME}:\n{text}\n.syntax unified\nudf #{END}\n"
+    for index in sorted({int(each) for each in re.findall(rf"{re.escape(_LABEL)}(\d+)", text)}):
+        whole += f"{_LABEL}{index}: udf #{END + 1 + index}\n"
     try:
         image = read_assembly(whole, "inline asm", namer.image.target)
     except InputError as error:
@@ -114,7 +118,7 @@ def function_of(text: str, namer: SectionNamer, *, is_thumb: bool, is_divided: b
     return function
 
 
-def splice(code: Function, blocks: Blocks, *, is_naked: bool) -> int:
+def splice(code: Function, blocks: Blocks, labels: Sequence[int], *, is_naked: bool) -> int:
     """Add its instructions, and give the registers that they write."""
     own, written = object(), 0
 
@@ -137,6 +141,9 @@ def splice(code: Function, blocks: Blocks, *, is_naked: bool) -> int:
                 if not is_straight:
                     blocks.add(Operation("B", [blocks.reference(own)]))
                     goes_on = True
+                continue
+            if op.flow is Flow.TRAP and op.values and END < int(op.values[0]) <= END + len(labels):
+                blocks.add(Operation("B", [blocks.reference(labels[int(op.values[0]) - END - 1])]))
                 continue
             if op.flow in (*EXITS, Flow.CALL) and op.flow is not Flow.TRAP and not is_naked:
                 raise GapError("its inline asm calls or leaves, with we know not which registers")

@@ -7,8 +7,8 @@ from backend.binary.instructions.operations import named
 from backend.rtl.calls import CallTranslator
 from backend.rtl.emitter import Emitter, assignments_in, label_in
 from backend.rtl.meanings import unknown
-from backend.rtl.modes import is_flags, names_of
-from backend.rtl.syntax import Rtx, number
+from backend.rtl.modes import is_flags, names_of, scratch_of
+from backend.rtl.syntax import Rtx, assignment, number, unspec_name, volatile
 from isa.conditions import HI, opposite
 
 _IN_TWO = {"uneq": ("eq", "unordered"), "ltgt": ("lt", "gt")}  # which no one condition code tests
@@ -22,7 +22,7 @@ class JumpTranslator:
         if any(each.code in ("return", "simple_return") for each in parts):
             self._calls.return_(parts)
             return
-        if parts[0].code == "unspec_volatile" and parts[0].operands[-1] == "VUNSPEC_EPILOGUE":
+        if unspec_name(parts[0]) == "VUNSPEC_EPILOGUE":
             self._calls.return_([Rtx("return")])
             return
         jump, *others = assignments_in(parts)
@@ -30,16 +30,27 @@ class JumpTranslator:
         if destination.code != "pc" or (others and source.code != "if_then_else"):
             raise unknown(source)
         if source.code == "if_then_else":
+            source = self._with_the_guard_loaded(source, parts)
             self._require_free_flags(source.operands[0], parts)
             self._choice(source, others)
         elif source.code == "label_ref":
             self._emitter.branch(label_in(source))
-        elif source.code == "unspec" and source.operands[-1] == "UNSPEC_THUMB1_CASESI":
+        elif unspec_name(source) == "UNSPEC_THUMB1_CASESI":
             self._switch("JUMP_TO_ENTRY", *source.operands[0])
         elif source.code == "reg" and parts[-1].code == "use":
             self._switch("tBR_JTr", source, parts[-1].operands[0])
         else:
             raise GapError("we do not follow a computed goto")
+
+    def _with_the_guard_loaded(self, choice: Rtx, parts: Sequence[Rtx]) -> Rtx:
+        """If it is the stack protector's test."""
+        test, *ways = choice.operands
+        if unspec_name(test.operands[1]) != "UNSPEC_SP_TEST":
+            return choice
+        (canary, unspec), (first, second) = test.operands, scratch_of(parts)
+        self._emitter.assign(assignment(first, volatile(unspec.operands[0][0])))
+        self._emitter.assign(assignment(second, volatile(canary)))
+        return choice.with_operands(test.with_operands(second, first), *ways)
 
     def _require_free_flags(self, test: Rtx, parts: Sequence[Rtx]) -> None:
         """We compare by way of the flags. In Thumb-1, RTL keeps nothing in them."""

@@ -16,7 +16,7 @@ from backend.rtl.syntax import Rtx, number
 from isa.conditions import LO, C, N, V, Z
 from isa.families.bits import BYTE_ORDERS, reverse_bits
 from isa.processor import Processor
-from isa.terms.flags import carry_of, condition_term
+from isa.terms.flags import carry_of, condition_term, overflow_of
 from isa.terms.operators import SIGN, WORD
 from isa.terms.term import Term
 from isa.words import (
@@ -47,6 +47,7 @@ _SHIFTS: dict[str, Callable[[Term, Term], Term]] = {
 _EXTREMES = {"smin": "lt", "smax": "ge", "umin": "ltu", "umax": "geu"}
 _EXTENSIONS = {"zero_extend": False, "sign_extend": True}  # whether each is signed
 _PLAIN_MOVES = ("UNSPEC_UNALIGNED_LOAD", "UNSPEC_UNALIGNED_STORE")
+_WIDE_AND_NARROW = ("plus", "DI", "sign_extend"), ("minus", "DI", "sign_extend")
 _SHIFT_MASK = 0xFF  # as the ARM backend declares
 
 
@@ -319,6 +320,8 @@ class InsnEvaluator:
             return {each: flag(each) for each in (N, Z, C, V)}
         if mode in CHAINED_MODES and is_with_zero:
             return {Z: self.truth(left).negated()}
+        if mode == "CC_V" and (overflow := self._overflow(left, right)) is not None:
+            return {V: overflow}
         if mode in ("CC_Z", "CC_N", "CC_V"):
             are_equal = self._are_equal(left, right)
             return {Z: are_equal} if mode == "CC_Z" else {N if mode == "CC_N" else V: are_equal ^ 1}
@@ -332,6 +335,18 @@ class InsnEvaluator:
             flag = self._long_subtraction(left, right, is_signed=mode == "CC_NV")
             return {each: flag(each) for each in ((N, V) if mode == "CC_NV" else (C,))}
         raise GapError(f"we do not know this comparison in the mode {mode}")
+
+    def _overflow(self, wide: Rtx, narrow: Rtx) -> Term | None:
+        """If these are one sum or difference of words, in 64 bits and in 32."""
+        if (wide.code, wide.mode, narrow.code) not in _WIDE_AND_NARROW:
+            return None
+        (left, left_high), (right, right_high) = (self.value(e, "DI") for e in wide.operands)
+        total, subtracts = self.word(narrow.operands[0]), wide.code == "minus"
+        are_words = left_high is left.asr(31) and right_high is right.asr(31)
+        if not are_words or total is not (left - right if subtracts else left + right):
+            return None
+        carry = self.cpu.terms.constant(subtracts)
+        return overflow_of(total, left, ~right if subtracts else right, carry)
 
     def _are_equal(self, left: Rtx, right: Rtx) -> Term:
         mode = left.mode or right.mode

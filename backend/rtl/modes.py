@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Iterable
 from functools import cache
 
 from backend.binary.image import GapError
@@ -32,6 +33,12 @@ def words_in(mode: str) -> int:
 
 def is_flags(rtx: Rtx) -> bool:
     return rtx.code == "reg" and rtx.operands[0] == FLAGS
+
+
+def scratch_of(parts: Iterable[Rtx]) -> list[Rtx]:
+    """The registers that an insn clobbers, other than the flags."""
+    clobbered = (each.operands[0] for each in parts if each.code == "clobber")
+    return [each for each in clobbered if each.code == "reg" and not is_flags(each)]
 
 
 def is_status(rtx: Rtx) -> bool:

@@ -1,8 +1,9 @@
 """The bytes of a function, with what the listing hints at. A wrong hint can only lose a proof."""
 
 from backend.binary.image import GapError
-from backend.binary.instructions.operations import implicit
+from backend.binary.instructions.operations import implicit, named
 from backend.binary.lifting.conventions import call_mask
+from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.provenance import Provenance
 from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
@@ -56,6 +57,17 @@ def _with_barrier(function: Function, block: Block, index: int, barrier: Barrier
     function.blocks.insert(position, new)
 
 
+def _is_nop(op: Operation) -> bool:
+    return op.opcode in ("tHINT", "HINT") and op.values[0] == 0
+
+
+def keep_nops(walk: RoutineWalk, listed: ListedFunction) -> None:
+    """Those of inline asm, which are dropped like any other, hold the place of its barrier."""
+    for item in (walk.items[e.address] for e in listed.barriers if e.address in walk.items):
+        if not item.op and item.statement.mnemonic.startswith("nop"):
+            item.op = named("tHINT" if walk.is_thumb else "HINT", 0, condition=item.condition)
+
+
 def _add_barriers(function: Function, provenance: Provenance, listed: ListedFunction) -> None:
     places = {
         line.address: (block, each)
@@ -68,8 +80,11 @@ def _add_barriers(function: Function, provenance: Provenance, listed: ListedFunc
         onwards = () if barrier.address is None else [e for e in places if e >= barrier.address]
         if not onwards or is_between_labels:
             raise GapError("we cannot find the place of a barrier among its instructions")
-        block, instruction = places[min(onwards)]  # a `nop` has no place
+        block, instruction = places[min(onwards)]
         _with_barrier(function, block, block.instructions.index(instruction), barrier)
+    for block in function.blocks if listed.barriers else ():
+        for index in reversed([at for at, e in enumerate(block.instructions) if _is_nop(e.op)]):
+            del block.instructions[index], block.lines[index]
 
 
 def _sharing(call: Operation, global_registers: int) -> Operation:
@@ -84,7 +99,9 @@ def annotate(function: Function, provenance: Provenance, entry: Interface) -> No
         instructions, lines = [], []
         for index, each in enumerate(block.instructions):
             op, line = each.op, provenance.line_of(each)
-            is_access = (op.row.loads or op.row.stores) and "c" not in op.kinds
+            # The listing has no note on Thumb-1's epilogue, which seems part of the insn before.
+            is_own = "c" not in op.kinds and not op.defs & (registers.SP | registers.PC)
+            is_access = is_own and (op.row.loads or op.row.stores)
             if line and line.address in listed.volatile and is_access:
                 each = each._replace(memory=_VOLATILE)
             elif op.opcode in _PUSHES and op.defs & registers.SP:

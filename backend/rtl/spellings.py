@@ -64,8 +64,12 @@ _OTHERS = {
     "(float_truncate:SF _)": "vcvt.f32.f64 {0}, {1}",
     "(div:SI _ _)": "sdiv {0}, {1}, {2}",
     "(udiv:SI _ _)": "udiv {0}, {1}, {2}",
-    "(unspec:BLK [*] UNSPEC_MEMORY_BARRIER)": "dmb ish",
     "(unspec_volatile:SI [0] VUNSPEC_GET_FPSCR)": "vmrs {0}, fpscr",
+    "(unspec_volatile: [_] VUNSPEC_SET_FPSCR)": "vmsr fpscr, {1}",
+    "(unspec:SI [] UNSPEC_APSR_READ)": "mrs {0}, apsr",
+    "(unspec_volatile:CC [_] VUNSPEC_APSR_WRITE)": "msr apsr_nzcvq, {1}",
+    "(float_extend:SF _)": "vcvtb.f32.f16 {0}, {1}",
+    "(float_truncate:HF _)": "vcvtb.f16.f32 {0}, {1}",
     "(ss_plus:SI _ _)": "qadd {0}, {1}, {2}",
     "(ss_minus:SI _ _)": "qsub {0}, {1}, {2}",
 }
@@ -74,6 +78,15 @@ _DSP = re.compile(
     r"\(unspec:[SD]I \[_( _)*\] UNSPEC_((?:U?Q|[SU]H?)(?:(?:ADD|SUB)(?:8|16)|ASX|SAX)"
     r"|USADA?8|SM(?:UAD|USD|LAL?D|LSL?D)X?|SMLAW[BT]|[SU]XTA?B16|SEL|CRC32C?[BHW])\)"
 )
+_WITH_NUMBERS = {
+    r"\(unspec:SI \[_ (\d+)\] UNSPEC_([SU]SAT16)\)": r"\2 {0}, #\1, {1}",
+    r"\(unspec_volatile:SI \[(\d+) (\d+) (\d+) (\d+) (\d+)\] VUNSPEC_(MRC2?)\)": (
+        r"\6 p\1, #\2, {0}, c\3, c\4, #\5"
+    ),
+    r"\(unspec_volatile: \[(\d+) (\d+) _ (\d+) (\d+) (\d+)\] VUNSPEC_(MCR2?)\)": (
+        r"\6 p\1, #\2, {1}, c\3, c\4, #\5"
+    ),
+}
 _TYPES = {"SF": "f32", "DF": "f64"}
 _OF_INTEGERS = (
     "div",
@@ -85,7 +98,8 @@ _OF_INTEGERS = (
     "unspec",
     "unspec_volatile",
 )
-_SPELLED = re.compile(r"[SD]F|CCFPE?|BLK")
+_NO_RESULT = Rtx("reg", "CC", (FLAGS,))
+_SPELLED = re.compile(r"[HSD]F|CCFPE?")
 
 
 def _shape(rtx: Rtx, registers: list[Rtx], powers: list[int]) -> str:
@@ -120,6 +134,11 @@ def _text(destination: Rtx, source: Rtx, *, is_big_endian: bool) -> str | None:
     shape = _shape(source, registers, powers)
     modes = {each.mode for each in registers} & _TYPES.keys()
     text, mode = _OTHERS.get(shape), min(modes, default="")
+    if ("HF" in (each.mode for each in registers)) != ("f16" in (text or "")):
+        return None
+    for pattern, template in _WITH_NUMBERS.items() if "UNSPEC" in shape else ():
+        if found := re.fullmatch(pattern, shape):
+            text = found.expand(template).lower()
     dsp = _DSP.fullmatch(shape)
     if dsp and destination.mode == "DI":  # which is also what it adds to
         halves = ", ".join(names_of(destination, is_big_endian))
@@ -144,12 +163,12 @@ def instruction(text: str, is_thumb: bool) -> Operation | None:
 
 
 def spelled(each: Rtx, *, is_thumb: bool, is_big_endian: bool) -> Operation | None:
-    """Of a `set`. None if it is not one of these."""
-    destination, source = each.operands
+    """Of a `set`, or of an `unspec` alone. None if it is not one of these."""
+    destination, source = each.operands if each.code == "set" else (_NO_RESULT, each)
     is_candidate = source.code in _OF_INTEGERS
     if not is_candidate and not _SPELLED.fullmatch(destination.mode):
         return None
-    if destination.code != "reg" and destination.mode != "BLK":
+    if destination.code != "reg":
         return None
     text = _text(destination, source, is_big_endian=is_big_endian)
     return instruction(text, is_thumb) if text else None

@@ -9,7 +9,8 @@ from backend.mir.operands import Operand
 from backend.rtl.meanings import unknown
 from backend.rtl.syntax import Rtx
 
-_THREAD_LOCAL_OFFSETS = {7: "tpoff"}  # by GCC's number for the relocation
+_THREAD_LOCAL = {0: "tlsgd", 2: "tlsldm", 4: "tlsldo", 5: "gottpoff", 7: "tpoff"}  # by GCC's number
+_OF_AN_ENTRY = ("GOT", "tlsgd", "tlsldm", "gottpoff")  # in the global offset table
 
 
 class SectionNamer(Namer):
@@ -29,6 +30,9 @@ class SectionNamer(Namer):
         return names
 
     def named(self, value: Relocatable) -> Named:
+        if value.modifier in _OF_AN_ENTRY:  # then an offset counts from that, not from the symbol
+            name, offset = self.named(value._replace(offset=0, modifier=""))[:2]
+            return Named(f"{name}+{offset}", value.offset, value.modifier)
         place = self.image.locate(value._replace(modifier=""))
         if not place or value.base in self.image.weak:
             return Named(str(value.base), value.offset, value.modifier)
@@ -50,9 +54,19 @@ class SectionNamer(Namer):
                 return self._value(inner)
             case "plus", (base, Rtx("const_int", _, (offset,))):
                 return self._value(base).moved(offset)
-            case "unspec", ((base, Rtx("const_int", _, (kind,))), "UNSPEC_TLS"):
-                if kind in _THREAD_LOCAL_OFFSETS:
-                    return self._value(base)._replace(modifier=_THREAD_LOCAL_OFFSETS[kind])
+            # Position-independent code adds `pc` to a distance. As in the bytes, we take the
+            # distance for the address, and add nothing.
+            case "unspec", ((base, _), "UNSPEC_PIC_UNIFIED" | "UNSPEC_SYMBOL_OFFSET"):
+                return self._value(base)
+            case "unspec", (_, "UNSPEC_GOTSYM_OFF"):
+                return Relocatable("_GLOBAL_OFFSET_TABLE_")
+            case "unspec", ((base,), "UNSPEC_PIC_SYM"):
+                is_distance = base.code == "const" and base.operands[0].code == "unspec"
+                value = self._value(base)
+                return value if is_distance else value._replace(modifier="GOT")
+            case "unspec", ((base, Rtx("const_int", _, (kind,)), *_), "UNSPEC_TLS"):
+                if kind in _THREAD_LOCAL:
+                    return self._value(base)._replace(modifier=_THREAD_LOCAL[kind])
         raise unknown(next((each for each in rtx.walk() if each.code == "unspec"), rtx))
 
     def operand(self, address: Rtx) -> Operand:

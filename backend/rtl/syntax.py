@@ -78,6 +78,15 @@ def assignment(destination: Rtx, source: Rtx) -> Rtx:
     return Rtx("set", "", (destination, source))
 
 
+def volatile(mem: Rtx) -> Rtx:
+    return mem._replace(flags=mem.flags + "/v")
+
+
+def unspec_name(rtx: Rtx) -> str:
+    """Empty if it is none."""
+    return str(rtx.operands[-1]) if rtx.code.startswith("unspec") else ""
+
+
 # Names from the source stand in brackets, and may hold brackets and parentheses of their own.
 _TOKEN = re.compile(
     r"""\s*+(?:
@@ -147,6 +156,8 @@ _HEAD = re.compile(
     r"([/a-z]*+)(?::\w+)? (\d+) (\d+) (\d+)(?: (\d+))?",
     re.M,
 )
+_FALLS_ELSEWHERE = re.compile(r"; pc falls through to BB (\d+)")
+_EXIT_BLOCK = "1"
 _NOTHING = Rtx("nil")
 
 
@@ -174,6 +185,10 @@ def insns_in(text: str) -> list[Insn]:
             pattern, rest = parse(text, head.end())
             spills = text.find(SPILL_SLOTS, head.end(), rest) >= 0
             insns.append(Insn(code, flags, int(own), pattern, text[rest:end], int(block), spills))
+        if edge := _FALLS_ELSEWHERE.search(text, head.end(), end):
+            if edge[1] != _EXIT_BLOCK:
+                raise GapError(f"insn {own} falls through to a block that does not follow it")
+            insns.append(Insn("jump_insn", "", int(own), Rtx("return"), "", int(block)))
     if following != "0":
         raise GapError("the dump of its RTL is cut off")
     return insns

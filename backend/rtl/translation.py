@@ -12,8 +12,8 @@ from backend.rtl.calls import CallTranslator, may_throw_locally
 from backend.rtl.emitter import Context, Emitter, Interface, assignments_in, label_in, undefining
 from backend.rtl.jumps import JumpTranslator
 from backend.rtl.listing import FunctionKind
-from backend.rtl.modes import FLAGS, SP, names_of, size_of, units_in
-from backend.rtl.syntax import Insn, Rtx, assignment, number, plus, register
+from backend.rtl.modes import FLAGS, SP, names_of, scratch_of, size_of, units_in
+from backend.rtl.syntax import Insn, Rtx, assignment, number, plus, register, unspec_name, volatile
 from isa.conditions import opposite
 
 _THREAD_POINTER = Rtx("unspec", "SI", ((number(0),), "UNSPEC_TLS"))
@@ -69,7 +69,9 @@ class RtlTranslator:
                 asm.text, emitter.context.namer, is_thumb=emitter.is_thumb, is_divided=is_divided
             )
             is_naked = emitter.entry.listed.kind is FunctionKind.NAKED
-            written = inline_asm.splice(code, emitter.blocks, is_naked=is_naked)
+            written = inline_asm.splice(
+                code, emitter.blocks, [*map(label_in, asm.labels)], is_naked=is_naked
+            )
             self._undeclared |= written & ~asm.written
 
     def _store_either(self, place: Rtx, choice: Rtx) -> None:
@@ -90,13 +92,20 @@ class RtlTranslator:
         elif first.code == "trap_if" and first.operands[0] == number(1):
             emitter.instruction("udf #255" if emitter.is_thumb else "udf #0")
         elif first.code == "const_int":
-            emitter.instruction("nop")
-        elif source.code == "unspec" and source.operands[-1] == "UNSPEC_PUSH_MULT":
+            pass  # a `nop`
+        elif unspec_name(source) == "UNSPEC_PUSH_MULT":
             emitter.assign(*_as_stores(parts))
         elif (
             destination.code == "mem" and source.code in _CHOOSING and parts[1:] == _CLOBBERS_FLAGS
         ):
             self._store_either(destination, source)
+        elif unspec_name(source) == "UNSPEC_SP_SET" and (scratch := scratch_of(parts)):
+            emitter.assign(assignment(scratch[0], volatile(source.operands[0][0])))
+            emitter.assign(assignment(volatile(destination), scratch[0]))
+        elif unspec_name(source) == "UNSPEC_MEMORY_BARRIER":
+            emitter.barrier()
+        elif first.code == "unspec_volatile" and (op := emitter.spelled(first)):
+            emitter.blocks.add(op)
         elif source.code == "abs" and source.mode == "SI" and source.operands != (destination,):
             sign = Rtx("ashiftrt", "SI", (*source.operands, number(31)))  # as the bytes have it
             flipped = Rtx("xor", "SI", (*source.operands, sign))

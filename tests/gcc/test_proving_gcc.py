@@ -13,6 +13,12 @@ FEATURES, EXCEPTIONS = (ROOT / "fixtures/gcc" / each for each in ("features.c", 
 GET = "int get(int x) { return x > 3 ? x + 85 : 1; }"
 GLOBAL = 'register int v asm("r9"); void g(void);'
 UNION = "union u { int a; short b; }; struct s { union u u; };"
+EXITS_IN_THE_MIDDLE = """void g(void *); int get(int a, int *p, int i) {
+  for (int n = i; n > 0; n--) {
+    p[i & 7] = __builtin_expect(i + a <= p[1], 0);
+    if (__builtin_expect(i - a > a, 0)) { g(__builtin_alloca(i)); return 1; }
+  }
+  return 2; }"""
 PASSES_ON = "int g(); int get(int a, int b, int c, int d, int e) { return g(a, b, c, d, 1, e); }"
 
 
@@ -52,8 +58,8 @@ def unproved(results):
     "flags",
     [
         "-mcpu=cortex-m4 -mfloat-abi=hard -Os -g",
-        "-mcpu=cortex-m33 -O2 -mbig-endian",
-        "-mcpu=cortex-r5 -marm -mfloat-abi=hard -O2",
+        "-mcpu=cortex-m33 -O2 -mbig-endian -fstack-protector-strong",
+        "-mcpu=cortex-r5 -marm -mfloat-abi=hard -O2 -fPIC",
     ],
 )
 def test_features(check, flags):
@@ -78,6 +84,10 @@ def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check)
     ("source", "flags"),
     [
         (GET, "-mcpu=arm926ej-s -mthumb"),
+        ('void get(volatile int *p) { while (*p) asm("nop"); }', "-mcpu=cortex-m0 -O0"),
+        ("extern __thread int t; static int s; int get(void) { return t + s++; }", "-fPIC"),
+        ('void get(int x) { asm volatile("msr psp, %0" :: "r"(x)); }', "-mcpu=cortex-m4"),
+        (EXITS_IN_THE_MIDDLE, "-mcpu=cortex-r5 -O3 -funroll-loops"),
         ('void get(void) { asm volatile("movs r5, #1" ::: "r5"); }', "-mcpu=cortex-m4 -ffixed-r5"),
         ('void get(void) { asm volatile("mov r8, r0" ::: "r8"); }', "-mcpu=cortex-m0 -Os"),
         ('register int g asm("r9"); void get(int x) { g = x; }', "-mcpu=cortex-m4"),

@@ -183,7 +183,8 @@ class RoutineWalk:
         elif _SYSTEM_CALLS.fullmatch(op.opcode):
             _as_opaque(item, op, _FROM_THE_SYSTEM, _TO_THE_SYSTEM)
         elif op.row.ordered and switches_registers(op.row, op.values):
-            _as_opaque(item, op, _BANKED | op.defs, _BANKED | op.uses)
+            banked = 0 if op.opcode == "t2MSR_M" else _BANKED  # Cortex-M switches only `sp`
+            _as_opaque(item, op, banked | op.defs, banked | op.uses)
 
     def _referring(self, item: Item, reference: Relocatable) -> None:
         """For now with operands that read and write the right registers."""
