@@ -15,5 +15,5 @@ RANDOM_RUNS = 12_000
 SEARCH = 600_000
 PROMISE = 70_000
 
-PROOF_FOR_A_STEP_OF_IR = 2_000  # in Z3's resources, on top of `PROOF`
+PROOF_FROM_IR, PROOF_FOR_A_STEP_OF_IR = 900_000, 1_000  # in Z3's resources
 SEARCH_FROM_IR = 12_000  # in steps of the IR, of which there are about 30,000 a second

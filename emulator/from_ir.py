@@ -54,7 +54,7 @@ class FromIr:
     ) -> SelectionProduct:
         translation = self._translated(selected, choices_in(selected, self._body), purpose)
         steps = sum(len(each.instructions) for each in translation.blocks)
-        allowance = budget.PROOF + budget.PROOF_FOR_A_STEP_OF_IR * steps
+        allowance = budget.PROOF_FROM_IR + budget.PROOF_FOR_A_STEP_OF_IR * steps
         hints = Correspondence(
             int(allowance * self.settings.effort), is_thorough=purpose is Purpose.PROOF, meets=meets
         )

@@ -189,6 +189,10 @@ def constant_offset(pointer: Value) -> tuple[Value, int]:
             if scaled:
                 break
             offset += distance
+        elif made.opcode in ("add", "sub") and made.type.width == POINTER.width:
+            if (number := made.operands[1].signed_number) is None:
+                break
+            offset += number if made.opcode == "add" else -number
         elif made.opcode not in ("bitcast", "ptrtoint", "inttoptr") or not (
             made.type.width == made.operands[0].type.width == POINTER.width
         ):

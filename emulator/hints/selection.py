@@ -11,7 +11,7 @@ from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
 from emulator.code.ir.accesses import pieces_of
-from emulator.code.ir.builder import Choices
+from emulator.code.ir.builder import OTHER_CALL, Choices
 from emulator.code.ir.copies import LIBRARY_FUNCTION
 from emulator.code.ir.selected import asm_forms_in, helpers_of, library_callee
 from emulator.code.ir.translation import Translation, first_store, size_of, static_allocas
@@ -33,6 +33,7 @@ _CONSTANT_MOVES = ("MOVi", "MOVi16", "MOVi8", "MOVi32imm")
 _REGISTER_CLASS = re.compile(r"id: (\d+), class: (\w+)")
 _WORDS_IN_A_CLASS = {"dpr": 2, "qpr": 4, "mqpr": 4, "dpair": 4}
 _TO_SIGNED = re.compile(r"VTOSIZ|__aeabi_[fd]2iz")
+_TO_UNSIGNED = re.compile(r"VTOUIZ|__aeabi_[fd]2uiz")
 _PLAIN_ACCESS = re.compile(r"(?:t2?)?(?:LDR|STR)(?!D|LIT)S?([BH]?)")
 _SIZES = {"B": 1, "H": 2, "": 4}
 _NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
@@ -109,11 +110,9 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
     )
     for block in function.blocks:
         label = labels[block.number]
-        if any(
-            _TO_SIGNED.search(f"{e.op.opcode} {e.op.values}")
-            for e in block.instructions
-            if e.op.flow is CALL or e.op.opcode[0] == "V"
-        ):
+        ops = (e.op for e in block.instructions if e.op.flow is CALL or e.op.opcode[0] == "V")
+        text = " ".join(f"{each.opcode} {each.values}" for each in ops)
+        if _TO_SIGNED.search(text) and not _TO_UNSIGNED.search(text):
             choices.signed_conversions.add(label)
         for index, each in enumerate(block.instructions):
             if each.op.flow is not CALL and each.op.flow is not Flow.TAIL_CALL:
@@ -125,7 +124,9 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
                 unit = "r1" if name.startswith(("__aeabi_memset", "__aeabi_memclr")) else "r2"
                 size = _size_passed(block, index, unit, made)
                 choices.library_calls.setdefault(label, []).append((name, size))
-            elif step.callee and not name:
+            elif not name:
+                choices.library_calls.setdefault(label, []).append(OTHER_CALL)
+            if step.callee and not name:
                 choices.kept_calls.add((label, "@" + symbol_name(str(step.callee.value))[0]))
             choices.fuses |= name in ("fma", "fmaf")
     return choices
@@ -210,6 +211,10 @@ class Correspondence(SelectionHints):
             for each in after.function.blocks
             if each not in named.values() and _may_copy_an_argument(each)
         }
+        # To run on past a call that does not return may seem to close a loop.
+        self.unrolled |= {
+            after.starts[e.number] for label, e in named.items() if sources[label] < 2
+        }.intersection(after.graph.loop_heads)
         self.split_accesses = self._uneven_accesses()
 
     def _accesses(self, side: int) -> dict[str, Counter[tuple[bool, int]]]:

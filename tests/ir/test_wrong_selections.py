@@ -278,3 +278,51 @@ def test_the_library_promises_nothing_of_a_shift_by_too_much(llvm):
     for each, is_right in ((text, True), (text.replace(shift, guarded), False)):
         judge, code = sides(each, "f")
         assert judge.proof(code).passed == is_right
+
+
+EARLY_LOAD = """
+@table = constant [4 x i8] c"abcd"
+declare i32 @g()
+define i32 @f(i32 %i) {
+  %r = call i32 @g()
+  %at = getelementptr i8, ptr @table, i32 %i
+  %byte = load i8, ptr %at
+  %word = zext i8 %byte to i32
+  %sum = add i32 %r, %word
+  ret i32 %sum
+}"""
+DEAD_STORE = """
+declare void @g(ptr)
+define void @f(i32 %x, ptr %p) {
+  %a = alloca i32
+  %b = alloca i32
+  call void @llvm.lifetime.start.p0(ptr %a)
+  call void @llvm.lifetime.start.p0(ptr %b)
+  call void @g(ptr %a)
+  store i32 %x, ptr %a
+  call void @llvm.lifetime.end.p0(ptr %a)
+  call void @g(ptr %b)
+  ret void
+}"""
+
+
+@pytest.mark.parametrize(
+    ("function", "right", "wrong"),
+    [
+        (EARLY_LOAD, "load i8, ptr %at", "load i8, ptr @table"),
+        (EARLY_LOAD, "= constant", "= global"),
+        (EARLY_LOAD, r"(?s)(%at = .*?\n).*?ret i32 %sum", r"\1 unreachable"),
+        (DEAD_STORE, r"end.p0\(ptr %a", "end.p0(ptr %b"),
+    ],
+    ids=["another address", "not constant", "never loaded", "still alive"],
+)
+def test_an_access_is_moved_or_dropped_only_if_the_ir_allows(llvm, function, right, wrong):
+    text = selected(llvm("22").llc, 'target triple = "thumbv6m-unknown-none-eabi"' + function)
+    text = re.sub(r"(?s)(    ADJCALLSTACKDOWN.*?)((    %[^\n]*tLDR[^\n]*\n){2})", r"\2\1", text)
+    code = text.partition("body:")[2]
+    assert "tSTR" not in code if function is DEAD_STORE else code.index("tLDRB") < code.index("tBL")
+    changed, count = re.subn(right, wrong, text, count=1)
+    assert count
+    for each, is_right in ((text, True), (changed, False)):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == is_right

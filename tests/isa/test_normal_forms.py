@@ -1,9 +1,11 @@
 """Each rule of the stronger normal forms keeps a term's value, and equal values get one term."""
 
+import itertools
 import random
 
 import pytest
 
+from isa.terms.integer import Integer
 from isa.terms.normal.arithmetic import divisor_for
 from isa.terms.normal.floats import NormalTerms
 from isa.terms.operators import LEADING_ZEROS, SIGN, WORD, signed
@@ -67,6 +69,11 @@ WORDS = (
     lambda a, b, c, k, n, m: a.quotient(a.terms.constant(k), is_signed=n % 2 == 0),
     lambda a, b, c, k, n, m: a.quotient(b, is_signed=n % 2 == 0),
     lambda a, b, c, k, n, m: a * a,
+    lambda a, b, c, k, n, m: a.signed_field(n, m) * a.signed_field(n, m),
+    lambda a, b, c, k, n, m: a.signed_field(0, 16).high_product(b.asr(n), is_signed=True),
+    lambda a, b, c, k, n, m: a.field(n, m).quotient(a.terms.constant(k), is_signed=False),
+    lambda a, b, c, k, n, m: (a & 0xFF) * 205 >> 10 + n % 3,
+    lambda a, b, c, k, n, m: ((a & 0xFFFF) * 0xCCCD).asr(18 + n % 3),
     lambda a, b, c, k, n, m: a.high_product(a, is_signed=True),
     lambda a, b, c, k, n, m: (a ^ b) & b.ror(m) ^ a,
     lambda a, b, c, k, n, m: a & b | a.ror(m) & ~b,
@@ -222,6 +229,52 @@ def test_a_variable_can_be_whatever_it_stands_for():
         for each in instances:
             word = evaluate(each, {}, lambda _, choices=choices: choices.choice(NUMBERS))
             assert evaluate(general, {}, lambda _, word=word: word) == word
+
+
+def test_a_wide_sum_keeps_its_value_and_its_term_however_it_is_grouped():
+    for seed in range(100):
+        choices, sums = random.Random(seed), []
+        names = choices.choices([*"abcd", choices.choice(NUMBERS)], k=4)
+        given = {each: choices.choice(NUMBERS) << 32 | choices.choice(NUMBERS) for each in "abcd"}
+        terms = NormalTerms()
+        for _ in range(4):
+            choices.shuffle(names)
+            waiting = [(wide(terms, each), given.get(each, each)) for each in names]
+            while len(waiting) > 1:
+                (one, x), (other, y) = waiting.pop(choices.randrange(len(waiting))), waiting.pop()
+                subtracts = seed % 2 and choices.random() < 0.4
+                waiting.append((one - other, x - y) if subtracts else (one + other, x + y))
+            ((total, wanted),) = waiting
+            high = evaluate(total.words[1], {}, lambda v, g=given: g[v.data[0][0]] >> v.data[0][1])
+            assert high == wanted >> 32 & WORD, seed
+            sums.append(total.words[1])
+        assert seed % 2 or not given.keys() >= set(names) or len(set(sums)) == 1, seed
+
+
+@pytest.mark.parametrize("divisor", [3, 7, 10, 100, 1000, 40000])
+def test_a_product_with_the_inverse_tests_a_remainder(divisor):
+    twos = (divisor & -divisor).bit_length() - 1
+    inverse, half = pow(divisor >> twos, -1, 1 << 32), SIGN // divisor
+    cases = [(0, False), (2, False), (divisor - 1, False), (0, True)]
+    for (remainder, is_signed), error in itertools.product(cases, (0, 1, -1)):
+        terms = NormalTerms()
+        x, by = terms.variable("x"), terms.constant(divisor)
+        start = -half * divisor if is_signed else remainder
+        count = (2 * half if is_signed else (WORD - remainder) // divisor) + 1 + error
+        truth = ((x - start) * inverse).ror(twos).below(count)
+        plain = (x - x.quotient(by, is_signed=is_signed) * by).equals(remainder)
+        assert (truth is plain) == (not error), (remainder, is_signed)
+        edges = (start + divisor * at + e for at in (-1, 0, count - 1, count) for e in (-1, 0, 1))
+        for word in (each & WORD for each in edges):
+            product = (word - start) * inverse & WORD
+            wanted = (product >> twos | product << 32 - twos & WORD) < count
+            assert evaluate(truth, {}, lambda _, word=word: word) == wanted
+
+
+def wide(terms, name):
+    if isinstance(name, int):
+        return Integer.of(terms, name, 64)
+    return Integer([terms.variable((name, at)) for at in (0, 32)], 64)
 
 
 def by_seven(x):

@@ -30,6 +30,7 @@ NO, YES = immediate(0), immediate(1)
 ARGUMENTS = "%fixed-stack.arguments"  # a frame object that lies where `sp` points at the entry
 LOCALS = range(0x7A000000, 0x7FFF0000)  # where runs keep the frames of both sides
 _M_PROFILE = re.compile(r"v[678](\.1)?-?(s|e)?-?m|cortex-m|sc[03]00|star-mc")
+OTHER_CALL = ("", None)
 _MOST_SCALARS, _WIDEST = 256, 512
 
 
@@ -49,6 +50,7 @@ class Choices:
     in_place: dict[str, str] = field(default_factory=dict)  # the argument that an `alloca` lies on
     tail_calls: set[str] = field(default_factory=set)  # the blocks that end in one
     # For each block: the library functions that copy or fill memory, with sizes if constant.
+    # `OTHER_CALL` stands between them for each call that the IR names.
     library_calls: dict[str, list[tuple[str, int | None]]] = field(default_factory=dict)
     kept_calls: set[tuple[str, str]] = field(default_factory=set)  # blocks, and whom they call
     # The blocks in which a float becomes a narrow unsigned number by way of a signed word.

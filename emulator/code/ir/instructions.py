@@ -230,7 +230,7 @@ def library_operation(call: ir.Instruction) -> str:
 
 def translate_operation(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar]:
     """An intrinsic, or a function of the C library that has one."""
-    if name.startswith("lifetime.") and builder.is_for_a_run:
+    if name == "lifetime.end" or (name == "lifetime.start" and builder.is_for_a_run):
         return builder.perform(_END_LIFETIME, builder.scalars(call.operands[-2]))
     if name.startswith(_NO_CODE):
         return [builder.undefined(each.width) for each in scalar_types(call.type)]

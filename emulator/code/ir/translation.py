@@ -22,6 +22,7 @@ from emulator.code.ir.atomics import translate_atomic
 from emulator.code.ir.builder import (
     ARGUMENTS,
     NO,
+    OTHER_CALL,
     Builder,
     Choices,
     Purpose,
@@ -381,6 +382,9 @@ class _Translator:
                 self._check_the_guard()
             if call.opcode == "invoke":
                 self._prepare_to_invoke(call)
+            expected = builder.choices.library_calls.get(builder.label, [])
+            if OTHER_CALL in expected[:1]:
+                del expected[0]
             builder.values[call.name] = calls.call(call.signature, call.operands, is_last=is_last)
             return is_last
         return False

@@ -5,7 +5,7 @@ from operator import and_
 from emulator.kernel.facts import Facts
 from isa.terms import intervals
 from isa.terms.intervals import END, Intervals
-from isa.terms.operators import AND, CHOOSE, LSR
+from isa.terms.operators import AND, CHOOSE, LSR, XOR
 from isa.terms.term import Term, subterms
 
 _MOST_VALUES = 1 << 8  # of a word, for its lowest bits to be worked out
@@ -15,6 +15,13 @@ def _may_be_a_sign(bit: Term) -> bool:
     """Of a field. Its extension would not look like one with that bit decided."""
     shifted = bit.arguments[0] if bit.operator is AND and len(bit.arguments) == 1 else bit
     return shifted.operator is LSR and shifted.arguments[1].value != 31
+
+
+def conjuncts(truth: Term) -> list[tuple[Term, bool]]:
+    """Terms with the truth values that they have where this one holds."""
+    is_conjunction = truth.operator is AND and all(each.ones == 1 for each in truth.arguments)
+    parts = truth.arguments if is_conjunction else (truth,)
+    return [(e.negated(), False) if e.operator is XOR and e.data else (e, True) for e in parts]
 
 
 class RangeFacts(Facts):

@@ -10,12 +10,10 @@ from isa.terms.term import Term
 class SelectionHints(Hints):
     # For each side, where it waits for the other so that a cut can be made.
     meetings: Sequence[set[int]] = (set(), set())
-    # Whether to match all the result's values with the IR's, and not only addresses, and to put
-    # to the solver whatever is left.
-    is_thorough = False
+    is_thorough = False  # whether to match all the result's values with the IR's, or only addresses
     # Where the result lets the original catch up, since only that says what may be assumed.
     block_starts: Collection[int] = ()
-    unrolled: Collection[int] = ()  # the heads of the result's loops that are run to their end
+    unrolled: Collection[int] = ()  # the heads of the result's loops at which no cut is made
     # For each side, the steps whose accesses are taken byte by byte, which means the same.
     split_accesses: Sequence[Collection[int]] = ((), ())
 

@@ -8,9 +8,9 @@ A question is made larger for as long as samples refute it, so Z3 sees few that 
 """
 
 import heapq
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import Enum, auto
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from random import Random
 from typing import Any, NamedTuple
 
@@ -22,11 +22,12 @@ from isa.terms.table import Terms
 from isa.terms.term import Term, by_age
 
 _SIZES = (6, 14, 32, 80, 200)  # how many operators to keep
-_LARGEST_WITH_PRODUCTS = 40  # in nodes
+_LARGEST_WITH_PRODUCTS = 24  # in nodes
 _ALLOWANCES = (240_000, 1_200_000)  # for one question, as a small one and then as a large one
 _SAMPLES = 32
 _MOST_KEPT = 1 << 13
-_MOST_FACTS, _SIZE_OF_A_FACT = 12, 4
+_MOST_FACTS = 12
+_PLAIN, _NEAR = 5, 24  # how many operators a fact may add to a question
 _EDGES = (0, 0, 1, 1, 2, 3, 7, 31, 32, 0x80, 0xFF, 0x8000, 0xFFFF, SIGN - 1, SIGN, WORD, WORD - 1)
 _HARD = (op.PRODUCT, op.HIGH_PRODUCT, op.QUOTIENT, op.SIGNED_QUOTIENT)
 
@@ -57,42 +58,74 @@ class _Answer(Enum):
 _answers: dict[_Question, tuple[_Answer, int]] = {}  # with what it cost
 
 
-def _newest(roots: Collection[Term], size: int) -> tuple[set[Term], set[Term], bool]:
-    """The operators to keep, those with their arguments, and whether any was left out."""
+def _newest(roots: Iterable[Term], size: int) -> tuple[set[Term], bool]:
+    """The operators to keep, and whether any was left out."""
     kept: set[Term] = set()
-    seen, frontier = set(roots), sorted({-each.number: each for each in roots}.items())
+    frontier = sorted({-each.number: each for each in roots}.items())
+    seen = {each for _, each in frontier}
     while frontier:
         term = heapq.heappop(frontier)[1]
         if not term.arguments or is_load(term):
             continue
         if len(kept) == size:
-            return kept, seen, True
+            return kept, True
         kept.add(term)
         for each in term.arguments:
             if each not in seen:
                 seen.add(each)
                 heapq.heappush(frontier, (-each.number, each))
-    return kept, seen, False
+    return kept, False
 
 
-def _question(truths: Sequence[Truth], size: int) -> tuple[_Question, set[Term], bool]:
-    """With the terms that it names, and whether it leaves any out."""
-    size += _SIZE_OF_A_FACT * (len(truths) - 1)
-    kept, seen, is_cut = _newest([each for each, _ in truths], size)
-    places = {each: at for at, each in enumerate(sorted(seen, key=by_age))}
+def _named(truths: Iterable[Truth], kept: set[Term]) -> set[Term]:
+    return {each for each, _ in truths}.union(*(each.arguments for each in kept))
+
+
+def _above(fact: Term, named: set[Term]) -> set[Term]:
+    """The operators that lead from these terms up to it, if those are few."""
+    level, near = [fact], set[Term]()
+    while level and len(near) < _NEAR:
+        near.update(level)
+        opened = (e for e in level if e not in named and not is_load(e))
+        level = [*{one: None for each in opened for one in each.arguments if one not in near}]
+    found: set[Term] = set()
+    for each in sorted(near.difference(named), key=by_age):
+        if any(e in found or (e in named and e.value is None) for e in each.arguments):
+            found.add(each)
+    return found
+
+
+def _question(truths: Sequence[Truth], kept: set[Term]) -> _Question:
+    places = {each: at for at, each in enumerate(sorted(_named(truths, kept), key=by_age))}
     names: dict[Hashable, int] = {}
 
     def node(term: Term) -> _Node:
         if term not in kept and term.value is None:
             return _Node(VARIABLE, None, (), term.ones)
         data = names.setdefault(term.data, len(names)) if term.operator is APPLY else term.data
-        arguments, others = (
-            tuple([places[e] for e in some]) for some in (term.arguments, commuted(term))
-        )
+        arguments = tuple([places[each] for each in term.arguments])
+        others = tuple([places[each] for each in commuted(term)])
         return _Node(term.operator, data, arguments, term.ones, others)
 
     wanted = tuple([(places[each], truth) for each, truth in truths])
-    return _Question(tuple(map(node, places)), wanted), seen, is_cut
+    return _Question(tuple(map(node, places)), wanted)
+
+
+def _with_facts(
+    truths: Sequence[Truth], kept: set[Term], facts: Sequence[Truth]
+) -> Iterator[_Question]:
+    """First with none, then with those that say something plain of its terms, then with more."""
+    yield _question(truths, kept)
+    for most in (_PLAIN, _NEAR):
+        named, count = _named(truths, kept), len(truths)
+        near = [(_above(fact[0], named), fact) for fact in reversed(facts) if fact not in truths]
+        near = [
+            (some, fact) for some, fact in near if (some or fact[0] in named) and len(some) <= most
+        ]
+        for some, fact in sorted(near, key=lambda each: len(each[0]))[:_MOST_FACTS]:
+            truths, kept = [*truths, fact], kept | some
+        if len(truths) > count:
+            yield _question(truths, kept)
 
 
 def _has_a_sample(question: _Question) -> bool:
@@ -164,7 +197,6 @@ class Lemmas:
     def __init__(self, allowance: int) -> None:
         self.allowance = allowance
         self._asked: set[_Question] = set()
-        self._parts: dict[Term, set[Term]] = {}
 
     def _answer(self, question: _Question) -> _Answer:
         if question not in _answers:
@@ -174,42 +206,30 @@ class Lemmas:
         answer, cost = _answers[question]
         if question not in self._asked:
             self._asked.add(question)
-            self.allowance -= cost
+            self.allowance -= cost // 4 if answer is _Answer.IMPOSSIBLE else cost
         return answer
-
-    def _about(self, terms: set[Term], facts: Sequence[Truth]) -> list[Truth]:
-        """The newest facts that speak of these, or of what those facts speak of."""
-        found: list[Truth] = []
-        terms = terms.copy()
-        for fact in chain(reversed(facts), reversed(facts)):
-            if (parts := self._parts.get(fact[0])) is None:
-                seen = _newest([fact[0]], 2 * _SIZE_OF_A_FACT)[1]
-                parts = self._parts[fact[0]] = {each for each in seen if each.value is None}
-            if len(found) < _MOST_FACTS and fact not in found and not terms.isdisjoint(parts):
-                found.append(fact)
-                terms |= parts
-        return found
 
     def _attempts(self, truths: Sequence[Truth], facts: Sequence[Truth]) -> Iterator[bool]:
         """Whether each of ever larger questions shows that these cannot all be so."""
         for size in _SIZES:
-            question, seen, is_cut = _question(truths, size)
-            answer = self._answer(question)
-            if answer is _Answer.POSSIBLE and (related := self._about(seen, facts)):
-                question, _, is_cut = _question([*truths, *related], size)
-                answer = self._answer(question)
-            yield answer is _Answer.IMPOSSIBLE
-            if not is_cut or answer is _Answer.TOO_HARD or self.allowance <= 0:
+            size += _PLAIN * (len(truths) - 1)
+            kept, is_cut = _newest([each for each, _ in truths], size)
+            for question in _with_facts(truths, kept, facts):
+                answer = self._answer(question) if self.allowance > 0 else _Answer.TOO_HARD
+                yield answer is _Answer.IMPOSSIBLE
+                if answer is _Answer.TOO_HARD:
+                    return
+            if not is_cut:
                 return
 
     def rule_out(self, truths: Sequence[Truth], facts: Sequence[Truth] = ()) -> bool:
         """True only if these cannot all be so where the facts hold."""
-        return self.allowance > 0 and any(self._attempts(truths[-_MOST_FACTS:], facts))
+        return any(self._attempts(truths[-_MOST_FACTS:], facts))
 
     def decide(self, condition: Term, facts: Sequence[Truth]) -> bool | None:
         """Its value where the facts hold; None if none is shown."""
         attempts = (self._attempts([(condition, each)], facts) for each in (False, True))
-        for is_true, is_false in zip_longest(*attempts) if self.allowance > 0 else ():
+        for is_true, is_false in zip_longest(*attempts):
             if is_true or is_false:
                 return bool(is_true)
         return None

@@ -6,6 +6,7 @@ from functools import cache
 from backend.analysis.aliasing import Aliasing
 from backend.ir.model import Variable
 from backend.mir.frame import FrameObject
+from backend.mir.memory_operands import MemoryOperand
 from emulator.code import places
 from emulator.code.ir.constants import initial_bytes
 from emulator.code.ir.translation import Translation
@@ -109,7 +110,16 @@ class IrAddresses(Addresses):
 
 
 class IrOverlaps(Overlaps):
-    __slots__ = ("bases", "claims", "copies", "forms", "lane_claims", "poisons", "room")
+    __slots__ = (
+        "bases",
+        "claims",
+        "copies",
+        "early_loads",
+        "forms",
+        "lane_claims",
+        "poisons",
+        "room",
+    )
 
     def __init__(self, addresses: Addresses, aliasing: Aliasing) -> None:
         super().__init__(addresses, aliasing)
@@ -118,6 +128,8 @@ class IrOverlaps(Overlaps):
         self.lane_claims = Claims()  # of lanes that may be inactive, so only for other such lanes
         # The target, source and size of each `memcpy`, which are either the same or apart.
         self.copies: tuple[tuple[Term, Term, int], ...] = ()
+        # Of the result, with what they claim. The IR is yet to make them.
+        self.early_loads: tuple[tuple[Term, Sequence[MemoryOperand]], ...] = ()
         self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
         # Whether each store is of poison.
         self.poisons: tuple[tuple[SymbolicAccess, Term], ...] = ()
@@ -129,14 +141,23 @@ class IrOverlaps(Overlaps):
         new.copies, new.forms, new.poisons = self.copies, self.forms, self.poisons
         new.bases, new.claims = self.bases.copy(), self.claims.copy()
         new.room, new.lane_claims = self.room, self.lane_claims.copy()
+        new.early_loads = self.early_loads
         return new
 
     def after_an_event(self) -> Overlaps:
         new = super().after_an_event()
         assert isinstance(new, IrOverlaps)
         new.invariant, new.claims, new.room = self.invariant, self.claims, self.room
-        new.lane_claims = self.lane_claims
+        new.lane_claims, new.early_loads = self.lane_claims, self.early_loads
         return new
+
+    def settle_early_loads(self) -> None:
+        self.early_loads = tuple(
+            (address, claims)
+            for address, claims in self.early_loads
+            if address not in self.invariant
+            or self.claims.objection(address, claims, self.addresses)
+        )
 
     def _by_operands(self, first: SymbolicAccess, second: SymbolicAccess) -> bool:
         for target, source, size in self.copies:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from backend.mir.instruction import Instruction
+from backend.mir.memory_operands import MemoryOperand
 from backend.mir.operands import Operand
 from emulator.code import places
 from emulator.code.ir.selected import MAKE_ROOM
@@ -81,6 +82,15 @@ class IrProcessor(SymbolicProcessor):
 
     def assume_copy(self, target: Term, source: Term, size: Term) -> None:
         self._overlaps.copies += ((target, source, size.value or 0),)
+
+    def end_lifetime(self, address: Term) -> None:
+        """The result need not make the last stores to the object."""
+        stores = [each for each in self.state.memory.stores if each.address.base is address.base]
+        for name, _ in self._objects_at(address, 1) if stores else ():
+            span = self.program.stack.objects[name]
+            if self.addresses.of(span.start) is address:
+                dead = (e for e in stores if (e.address - address).offset + e.size <= span.size)
+                self._overlaps.poisons += tuple([(each, self.terms.one) for each in dead])
 
     def provide(self, location: int | Term, word: Term, mask: Term) -> None:
         if mask.value != 0:
@@ -217,8 +227,18 @@ class IrProcessor(SymbolicProcessor):
             obstacle = claims.objection(address, operands, self.addresses)
             if obstacle and is_masked and not sure.objection(address, operands, self.addresses):
                 obstacle = None
-        if obstacle:
+        if obstacle and (is_masked or not self._is_early(address, operands)):
             self.state.trouble = Trouble(obstacle)
+
+    def _is_early(self, address: Term, claims: Sequence[MemoryOperand]) -> bool:
+        """The result may load what never changes before an event, and the IR only after it."""
+        operands = self.instruction.memory_operands
+        if self.side == BEFORE or not isinstance(self.path.sides[BEFORE].stop, Event):
+            return False
+        if self.step.stores or not operands or not all(each.is_invariant for each in operands):
+            return False
+        self._overlaps.early_loads += ((address, claims),)
+        return True
 
     def store_if(self, happens: Term, address: Term, size: int, word: Term) -> None:
         if happens.value is None:  # its access is counted before it gets to `store`
@@ -246,6 +266,8 @@ class IrProcessor(SymbolicProcessor):
         address = self._accessing(address, size)
         if not self.is_seen and (known := self.addresses.constant_bytes(address, size)) is not None:
             self._region(address, size)
+            if self.side == BEFORE:
+                self._overlaps.invariant |= {address}
             return self.terms.constant(known)
         if size == 1 and not self.is_seen and (entry := self._of_a_table(address)) is not None:
             return entry
@@ -267,6 +289,8 @@ class IrProcessor(SymbolicProcessor):
             self.path.overlaps.invariant |= {address}
         is_so = address in self.path.overlaps.invariant
         if is_claimed and not is_so and self.side != BEFORE:
+            if self._is_early(address, ()):
+                return True
             self.state.trouble = Trouble(Obstacle.NEW_INVARIANT)
         return is_so
 
@@ -286,7 +310,7 @@ class IrProcessor(SymbolicProcessor):
         self.store_poison(address, size, self.terms.zero)
 
     def store_poison(self, address: Term, size: int, poison: Term) -> None:
-        if self._follows_poison:
+        if self._follows_poison or (self.side == BEFORE and self._overlaps.poisons):
             self._overlaps.poisons += tuple([(each, poison) for each in self._stored])
 
 

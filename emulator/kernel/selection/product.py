@@ -11,14 +11,15 @@ from emulator.kernel import obligations
 from emulator.kernel.addresses import ENTRY, Region
 from emulator.kernel.cuts import Cut
 from emulator.kernel.failures import Failure, Obligation, Obstacle, Trouble
+from emulator.kernel.memory import Memory
 from emulator.kernel.product import Product
 from emulator.kernel.relation import AFTER, BEFORE
-from emulator.kernel.selection.facts import RangeFacts
+from emulator.kernel.selection.facts import RangeFacts, conjuncts
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.lemmas import Lemmas
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps, IrTerms
 from emulator.kernel.selection.processor import PAUSE, IrExecutor
-from emulator.kernel.state import Event, LoopHead, Path, PendingCondition, Provided
+from emulator.kernel.state import MEMORY, Event, LoopHead, Path, PendingCondition, Provided
 from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, names_of
 from isa.row import CALL, Flow
 from isa.terms import intervals
@@ -73,7 +74,10 @@ class SelectionProduct(Product):
         claim = path.facts.resolve(claim)
         if (truth := path.facts.decide(claim)) is not None:
             return truth
-        return self._lemmas.rule_out([(claim, False)], [*path.facts.truths.items()])
+        # Its newest part is an equality, and any others say that the IR has no poison.
+        parts = conjuncts(claim.negated())
+        newest = max(parts, key=lambda each: each[0].number)
+        return self._lemmas.rule_out([newest], [*path.facts.truths.items(), *parts])
 
     def _is_impossible(self, path: Path) -> bool:
         truths = path.facts.truths
@@ -82,9 +86,7 @@ class SelectionProduct(Product):
         )
 
     def holds(self, path: Path, claim: Term) -> bool:
-        if self._follows(path, claim) or self._is_impossible(path):
-            return True
-        return self.hints.is_thorough and super().holds(path, claim)
+        return self._follows(path, claim) or self._is_impossible(path)
 
     def _equal_among(self, path: Path, term: Term, guesses: Iterable[Term]) -> Term:
         return next((each for each in guesses if self._follows(path, term.equals(each))), term)
@@ -98,6 +100,9 @@ class SelectionProduct(Product):
             return
         if before.stop is None or before.stop is RESUME or before.outcome is not None:
             before.stop = self.executors[BEFORE].run(path, None)
+        if self._has_loaded_in_vain(path):
+            yield Failure(path.positions, Trouble(Obstacle.NEW_INVARIANT))
+            return
         if self.terms.zero in path.facts.truths or not isinstance(
             before.stop, PendingCondition | Event | LoopHead
         ):
@@ -119,6 +124,16 @@ class SelectionProduct(Product):
         else:
             yield from self._meet(path)
 
+    def _has_loaded_in_vain(self, path: Path) -> bool:
+        """The IR must catch up with an early load before it does anything but make events."""
+        assert isinstance(path.overlaps, IrOverlaps)
+        if not path.overlaps.early_loads:
+            return False
+        path.overlaps.settle_early_loads()
+        before = path.sides[BEFORE]
+        goes_on = isinstance(before.stop, Event) and self.terms.zero not in path.facts.truths
+        return bool(path.overlaps.early_loads) and not goes_on
+
     def _meet(self, path: Path) -> Iterator[Failure]:
         is_met = all(isinstance(each.stop, LoopHead) for each in path.sides)
         assert isinstance(path.overlaps, IrOverlaps)
@@ -134,6 +149,10 @@ class SelectionProduct(Product):
             for program, side in zip(self.programs, path.sides, strict=True):
                 side.keep_only_the_live(program.graph)
                 side.resolve(path.facts)
+            if any(poison.value != 0 for _, poison in path.overlaps.poisons):  # so they may differ
+                version = self.terms.variable((path.origin, MEMORY, path.positions))
+                for side in path.sides:
+                    side.memory = Memory(version)
             self._restore(path)
             self._unify(path)
             path.facts = RangeFacts({})  # selection sees one block at a time
@@ -207,6 +226,11 @@ class SelectionProduct(Product):
 
     def _obligations(self, path: Path, first: Event, second: Event) -> Iterator[Obligation]:
         usual = super()._obligations(path, first, second)
+        assert isinstance(path.overlaps, IrOverlaps)
+        if path.overlaps.early_loads and not self.programs[BEFORE].following(
+            path.positions[BEFORE]
+        ):
+            return iter([Obligation(self.terms.zero, Obstacle.NEW_INVARIANT)])
         if first.action != second.action:
             return usual
         return chain(usual, self._of_the_convention(path, first.provided))

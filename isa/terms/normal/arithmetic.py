@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from isa.terms import known_bits
+from isa.terms import intervals, known_bits
 from isa.terms.integer import Integer
+from isa.terms.intervals import END, Intervals
 from isa.terms.normal.fields import View, trailing_zeros
 from isa.terms.normal.truths import TruthTerms
 from isa.terms.operators import (
     AND,
     HIGH_PRODUCT,
     LEADING_ZEROS,
+    LSL,
     LSR,
     PRODUCT,
     QUOTIENT,
@@ -60,6 +62,7 @@ class ArithmeticTerms(TruthTerms):
         ones = known_bits.of_multiple(_largest(left), _largest(right) | 3)
         if left is right:
             ones &= ~2  # a square leaves 0 or 1 when it is divided by 4
+            ones &= (1 << 2 * self._signed_width([left]) - 1) - 1
         return super().plain(PRODUCT, *sorted((left, right), key=by_age), ones=ones)
 
     def plain(self, operator: str, *arguments: Term, ones: int = WORD) -> Term:
@@ -67,6 +70,8 @@ class ArithmeticTerms(TruthTerms):
             return super().plain(operator, *arguments)
         if operator is SIGNED_HIGH_PRODUCT:
             left, right = arguments
+            if self._signed_width([left]) + self._signed_width([right]) <= 32:
+                return (left * right).asr(31)
             high = left.high_product(right, is_signed=False)
             high -= (left >> 31) * right + (right >> 31) * left
             if left is right:
@@ -98,8 +103,12 @@ class ArithmeticTerms(TruthTerms):
             return self._quotient(left, right >> count) >> count
         if right is self.one:
             return left
-        if left.operator is LSR and left.arguments[1].value is not None:
-            return self._quotient(left.arguments[0], right) >> left.arguments[1]
+        is_masked = left.operator is AND and len(left.arguments) == 1
+        shifted, mask = (left.arguments[0], left.data) if is_masked else (left, WORD)
+        if shifted.operator is LSR and (count := shifted.arguments[1].value or 0):
+            whole = shifted.arguments[0] & (mask << count | (1 << count) - 1)
+            if whole.operator is not AND or whole.arguments[0].operator is not LSR:
+                return self._quotient(whole, right) >> count
         largest = _largest(left) // right.value
         return self._make(QUOTIENT, None, (left, right), (1 << largest.bit_length()) - 1)
 
@@ -121,6 +130,54 @@ class ArithmeticTerms(TruthTerms):
         high = left.high_product(self.constant(multiplier), is_signed=True)
         high = (high + left * ((multiplier - signed(multiplier)) >> 32)).asr(shift)
         return high + (high >> 31)
+
+    def shift(self, operator: str, term: Term, amount: Term) -> Term:
+        """A narrow word is divided with an ordinary product."""
+        if operator is not LSL and amount.value and term.operator is SUM and len(term.data) == 1:
+            (dividend,), (multiplier,) = term.arguments, term.data
+            largest = _largest(dividend)
+            is_exact = largest * multiplier <= (WORD if operator is LSR else SIGN - 1)
+            if is_exact and 0xF < largest < 1 << min(amount.value, 32) and multiplier > 0x10:
+                if divisor := divisor_for(multiplier, min(amount.value, 32), largest):
+                    return self._quotient(dividend, self.constant(divisor))
+        return super().shift(operator, term, amount)
+
+    def _member(self, pivot: Term, bounds: Intervals) -> Term:
+        """Whether a word leaves some remainder is tested by a product with the divisor's inverse."""
+        is_opposite = intervals.size(bounds) > SIGN
+        fewer = intervals.complement(bounds) if is_opposite else bounds
+        count = intervals.size(fewer)
+        if pivot.operator is SUM and count > 1 << 16 and count < END // 3 + 2:
+            for word, where in ((pivot, fewer), (-pivot, intervals.negatives(fewer))):
+                start = where[-2]
+                if intervals.moved(where, -start) == (0, count):
+                    truth = self._as_remainder(word - start, count)
+                    if truth is not None:
+                        return truth ^ is_opposite
+        return super()._member(pivot, bounds)
+
+    def _as_remainder(self, rotated: Term, count: int) -> Term | None:
+        """Whether it is below `count`: that is, whether another is among the first multiples."""
+        divisor = (END + count // 2) // count
+        twos = trailing_zeros(divisor)
+        shifted = (e.arguments[0] for e in self.parts_of(rotated)[0] if e.operator is LSR)
+        guesses = (one for each in shifted for one in (each, ~each)) if twos else (rotated,)
+        product = next((each for each in guesses if each.ror(twos) is rotated), None)
+        if product is None or divisor * (count - 1) > WORD or divisor.bit_count() == 1:
+            return None
+        multiple, by = product * (divisor >> twos), self.constant(divisor)
+        factors = [signed(each) for each in self.parts_of(multiple)[1]]
+        if min(factors) < -0xFFFF or not 0 < max(factors) <= 0xFFFF:
+            return None
+        remainder, half = -multiple.offset & WORD, SIGN // divisor
+        if abs(signed(multiple.offset)) > SIGN // 2 and count == 2 * half + 1:
+            word, remainder, is_signed = multiple - divisor * half, 0, True
+        else:
+            remainder = remainder if remainder < divisor else 0
+            word, is_signed = multiple + remainder, False
+            if count != (WORD - remainder) // divisor + 1:
+                return None
+        return (word - word.quotient(by, is_signed=is_signed) * by).equals(remainder)
 
     def entry(self, table: Sequence[Term], index: Term) -> Term:
         """The index lies inside. A core with no `clz` looks up the count of trailing zeros."""
@@ -152,7 +209,7 @@ class ArithmeticTerms(TruthTerms):
         if not (found := self._scaled_dividend(term)):
             return view
         dividend, multiplier, lowest = found
-        for count in range(0 if lowest else dividend.ones.bit_length() + 1, term.ones.bit_length()):
+        for count in range(term.ones.bit_length()):
             if divisor := divisor_for(multiplier, lowest + count, _largest(dividend)):
                 quotient = self._quotient(dividend, self.constant(divisor))
                 return view[:count] + self.view(quotient)[: 32 - count]
@@ -172,8 +229,4 @@ class ArithmeticTerms(TruthTerms):
             dividend, factor = high.arguments
             if factor.value and half is dividend - high >> 1:
                 return dividend, factor.value + (1 << 32), 33
-        if term.operator is SUM and len(term.data) == 1 and term.data[0] % 2:
-            largest = _largest(term.arguments[0])
-            if largest >= 0xFF and 0x10 < term.data[0] <= WORD // largest:
-                return term.arguments[0], term.data[0], 0
         return None

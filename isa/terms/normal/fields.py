@@ -13,7 +13,7 @@ from operator import or_
 from typing import NamedTuple
 
 from isa.terms import known_bits
-from isa.terms.normal.long_sums import LongSums
+from isa.terms.normal.sums import CarrySums, LongSums, carries_in
 from isa.terms.operators import (
     AND,
     ASR,
@@ -100,7 +100,7 @@ class FieldTerms(Terms):
         self._lows: dict[tuple[Term, int], Term] = {}
         self._stripping: set[Term] = set()
         self._depth = 0
-        self._long_sums = LongSums()
+        self._long_sums, self._carry_sums = LongSums(), CarrySums()
         super().__init__()
 
     def variable_for(self, name: Hashable, instances: Sequence[Term], ones: int) -> Term:
@@ -319,11 +319,17 @@ class FieldTerms(Terms):
         if len(parts) == 1 and factors[0] == 1:
             return self.offset(parts[0], offset)
         total = self.offset(super()._sum(parts, factors), offset)
-        base = total.base
-        if base.operator is SUM and (
-            len(base.data) > _WIDEST or any(each.operator is SUM for each in base.arguments)
-        ):
-            return self._long_sums.first_like(base) + total.offset
+        return self._as_first_grouped(total) if total.base.operator is SUM else total
+
+    def _as_first_grouped(self, total: Term) -> Term:
+        carries = carries_in(total.base)
+        first = self._carry_sums.first_like(carries) if len(carries) > 1 else carries
+        if first != carries and len(total.base.arguments) <= _WIDEST:
+            changes = (total, 1), *first, *((each, -factor) for each, factor in carries)
+            total = super()._sum(*zip(*changes, strict=True))
+        parts = total.base.arguments if total.base.operator is SUM else ()
+        if len(parts) > _WIDEST or any(each.operator is SUM for each in parts):
+            return self._long_sums.first_like(total.base) + total.offset
         return total
 
     def _reassembled(self, parts: Sequence[Term], factors: Sequence[int]) -> Term | None:
