@@ -133,17 +133,18 @@ class ArithmeticTerms(TruthTerms):
 
     def shift(self, operator: str, term: Term, amount: Term) -> Term:
         """A narrow word is divided with an ordinary product."""
-        if operator is not LSL and amount.value and term.operator is SUM and len(term.data) == 1:
+        count = amount.value or 0
+        if operator is not LSL and 0 < count < 32 and term.operator is SUM and len(term.data) == 1:
             (dividend,), (multiplier,) = term.arguments, term.data
             largest = _largest(dividend)
             is_exact = largest * multiplier <= (WORD if operator is LSR else SIGN - 1)
-            if is_exact and 0xF < largest < 1 << min(amount.value, 32) and multiplier > 0x10:
-                if divisor := divisor_for(multiplier, min(amount.value, 32), largest):
-                    return self._quotient(dividend, self.constant(divisor))
+            is_narrow = 0xF < largest < 1 << count and multiplier > 0x10
+            if is_exact and is_narrow and (by := divisor_for(multiplier, count, largest)):
+                return self._quotient(dividend, self.constant(by))
         return super().shift(operator, term, amount)
 
     def _member(self, pivot: Term, bounds: Intervals) -> Term:
-        """Whether a word leaves some remainder is tested by a product with the divisor's inverse."""
+        """A remainder is tested by a product with the divisor's inverse."""
         is_opposite = intervals.size(bounds) > SIGN
         fewer = intervals.complement(bounds) if is_opposite else bounds
         count = intervals.size(fewer)
