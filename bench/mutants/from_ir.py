@@ -29,6 +29,17 @@ from ifcvt.inputs.ir import Ir
 SELECTION, ALLOCATION = "finalize-isel", "virtregrewriter"
 _MUTANTS_EACH, _TRIES = 16, 80
 _UNENCODABLE = ("immediate-out-of-range", "register-out-of-range")
+_ALIKE = """
+    eq ne slt sle sgt sge ult ule ugt uge; oeq one olt ole ogt oge ord ueq une uno; sext zext;
+    shl lshr ashr; sdiv udiv srem urem; add sub mul and or xor; fadd fsub fmul fdiv; sitofp uitofp;
+    smin smax umin umax; sadd uadd ssub usub; smul umul; fshl fshr; ctlz cttz; bswap bitreverse;
+    floor ceil trunc round; memcpy memmove; scmp ucmp"""
+_TWINS = {
+    word: [each for each in group.split() if each != word]
+    for group in _ALIKE.split(";")
+    for word in group.split()
+}
+_WORD = re.compile(r"(?<=[ .])\w+\b(?<!align \d)")
 _DAMAGE = {
     SELECTION: SSA_DAMAGE,
     ALLOCATION: {name: each for name, each in DAMAGE.items() if name not in _UNENCODABLE},
@@ -45,7 +56,7 @@ class Family(NamedTuple):
 
 def _llc(text: str, *flags: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        ["llc-22", *flags], input=text, capture_output=True, text=True, timeout=60
+        ["llc-22", *flags], input=text, capture_output=True, text=True, timeout=60, env=qemu.QUIET
     )
 
 
@@ -78,6 +89,24 @@ def _mutants(right: Function, stage: str, random: Random) -> Iterator[tuple[str,
         if (text := function_text(mutant)) not in seen:
             seen.add(text)
             yield name, mutant
+
+
+def _neighbour(source: Source, module: str, random: Random) -> Function | None:
+    """What selection makes of the IR with one word changed, if it names nothing new."""
+    start = source.ir.index("{\n")
+    words = [e for e in _WORD.finditer(source.ir, start) if e[0].isdigit() or e[0] in _TWINS]
+    if not words:
+        return None
+    word = random.choice(words)
+    new = random.choice(_TWINS.get(word[0]) or [str(int(word[0]) ^ 1 << random.randrange(5))])
+    other = source._replace(ir=source.ir[: word.start()] + new + source.ir[word.end() :])
+    try:
+        (function,) = ifcvt.loads(_stopped(other, SELECTION)).functions
+    except UnsuitableError:
+        return None
+    text = function_text(function)
+    names = re.findall(r"(?:%ir\.|bb\.\d+\.|%stack\.\d+\.)([\w.]+)", text)
+    return function if all(re.search(rf"\b{e}( =|:|,|\))", module) for e in names) else None
 
 
 def _program(module: str, functions: list[Function], words: list[int], more_keys: str) -> str:
@@ -122,8 +151,8 @@ def _differences(
             del kept[int(blamed[1]) - 2]
 
 
-def family_of(source: Source, stage: str, harness: Path) -> Family:
-    """Raises `UnsuitableError`."""
+def family_of(source: Source, stage: str, harness: Path, neighbours: int = 0) -> Family:
+    """With up to so many selections of slightly other IR. Raises `UnsuitableError`."""
     source = source._replace(ir=total(source.ir))
     selected = _stopped(source, SELECTION)
     last = "regallocfast" if stage == ALLOCATION and "-O0" in source.flags else stage
@@ -131,7 +160,10 @@ def family_of(source: Source, stage: str, harness: Path) -> Family:
     module = text[: text.index("\n...\n") + 5]
     (first,), (right,) = (ifcvt.loads(each).functions for each in (selected, text))
     right = _without_kills(right) if stage == SELECTION else right
-    mutants = {each: name for name, each in _mutants(right, stage, Random(source.origin))}
+    random = Random(source.origin)
+    mutants = {each: name for name, each in _mutants(right, stage, random)}
+    others = (_neighbour(source, module, random) for _ in range(neighbours))
+    mutants |= dict.fromkeys(filter(None, others), "select-other-ir")
     found = _differences(harness, source, last, module, [first, right, *mutants])
     texts = [(mutants[e], module + function_text(e), how) for e, how in found.items()]
     return Family(selected, text, texts)

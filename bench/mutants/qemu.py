@@ -18,6 +18,7 @@ from bench.mutants.late import renaming_outlined
 from bench.mutants.standalone import Callee, Subject, UnsuitableError, module_text
 
 TOOLS = ("clang-22", "llc-22", "ld.lld-22", "qemu-arm")
+QUIET = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}  # which is slow
 INPUTS = 400
 FEWEST_DECIDING = 10
 # In the order of main.c.
@@ -126,11 +127,10 @@ def _compiles(subject: Subject, functions: list[Function], seed: int, output: Pa
     start = subject.earlier_pass or "if-converter" * needs_it
     flags = [f"-start-after={start}", *_WITH_IT_PASS] if start else [*_AS_IT_STANDS]
     flags += ["-filetype=obj", "-o", output]
-    quiet = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
     try:
         command = ["llc-22", "-x=mir", *flags]
         done = subprocess.run(
-            command, input=text.encode(), capture_output=True, env=quiet, timeout=20
+            command, input=text.encode(), capture_output=True, env=QUIET, timeout=20
         )
     except subprocess.TimeoutExpired:
         return False

@@ -28,7 +28,7 @@ _UNSUITABLE = re.compile(
     r"|blockaddress|m(in|ax)(num|imum)|llvm\.(assume|[su]shl|vector\.reduce\.f|masked))"
     r"|(shl|shr|[su]div|[su]rem) <|(ex|in)\w+element .*%\w+\n"
 )
-_PARTIAL = re.compile(r"(?m)^  %([\w.]+) = (shl|[al]shr|[su]div|[su]rem) i(\d+) (\S+), (%[\w.]+)")
+_PARTIAL = re.compile(r"(?m)^  %([\w.]+) = (shl|[al]shr|[su]div|[su]rem) i(\d+) (\S+), (\S+)")
 _NARROW = r"i(?:[1-9]|[12]\d|3[01]|3[3-9]|[45]\d|6[0-3])\b"
 _SYMBOL = re.compile(r"@(?!llvm\.|f\()[\w.$]+")
 _LONGEST = 70  # lines of a function
@@ -42,6 +42,8 @@ class Source(NamedTuple):
 
 def _guarded(found: re.Match[str]) -> str:
     name, opcode, width, left, right = found.groups()
+    if right.isdigit() and int(right) > 0 and ("sh" not in opcode or int(right) < int(width)):
+        return found[0]
     guard = f"urem i{width} {right}, {width}" if "sh" in opcode else f"or i{width} {right}, 1"
     return f"  %safe.{name} = {guard}\n  %{name} = {opcode} i{width} {left}, %safe.{name}"
 
@@ -83,7 +85,7 @@ def total(ir: str) -> str:
     return _for_the_harness("\n".join(map(_extended, _PARTIAL.sub(_guarded, ir).split("\n"))))
 
 
-def generated(seed: int) -> Iterator[Source]:
+def generated(seed: int | str) -> Iterator[Source]:
     """Without end, for the cores whose code a Cortex-A15 can run."""
     shared = "@g = external global [16 x i64], align 8\n@table = external global [4 x i32], align 4"
     shared += "\ndeclare void @one()\ndeclare void @other()\n"

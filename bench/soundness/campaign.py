@@ -20,7 +20,7 @@ _SHARE_FOR_THE_SOLVER = 0.03
 
 class Case(NamedTuple):
     name: str
-    form: Form
+    form: Form | str
     edits: list[str]
     difference: str  # under qemu
     pair: Pair

@@ -22,12 +22,13 @@ class Outcome(StrEnum):
     FALSE_PROOF = "FALSE PROOF, which a run contradicts"
     PROVED = "is right, and proved"
     UNPROVED = "is right, but not proved"
+    ACCUSED = "is LLVM's own, and miscompiled"
     FALSE_ALARM = "FALSE ALARM"
     ERROR = "ERROR"
 
     @property
     def is_fault(self):
-        return self not in (Outcome.REFUSED, Outcome.PROVED, Outcome.UNPROVED)
+        return self not in (Outcome.REFUSED, Outcome.PROVED, Outcome.UNPROVED, Outcome.ACCUSED)
 
 
 class Pair(NamedTuple):
