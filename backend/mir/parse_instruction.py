@@ -24,6 +24,7 @@ MARKS = {
     "renamable": operand.RENAMABLE,
 }
 
+_HALF_MOVE = re.compile(r"(?:t2)?MOV(T?)i16")
 _HEAD = re.compile(r'(?:([^"=]*+)=\s*+)?((?:[a-z][a-z-]*\s+)*)((?:t2?|sys)?[A-Z_]\w*)(?:\s+(.*))?')
 _TRAILER = re.compile(
     r",? (?:debug-location|debug-instr-number|pre-instr-symbol|post-instr-symbol|pcsections"
@@ -147,6 +148,8 @@ def parse_operation(text: str) -> Operation:
     if not head:
         raise InputError(f"expected an instruction, found '{text[:60]}'")
     left, flags, opcode, right = head.groups("")
+    if "<unknown>" in right and (move := _HALF_MOVE.match(opcode)):  # until LLVM 8
+        right = right.replace("<unknown>", "arm-hi16" if move[1] else "arm-lo16")
     operands = outputs = _outputs(left)
     if opcode == "CFI_INSTRUCTION":
         operands += (Operand("x", right),)

@@ -63,7 +63,8 @@ def awaits_prologue(before: Function, after: Function) -> bool:
     """Of the original. A leaf shows no sign of it until its registers have been allocated."""
     if before.frame.awaits_prologue or before.frame.is_laid_out:
         return before.frame.awaits_prologue
-    return after.frame.awaits_prologue and before.has_virtual_registers
+    is_compiled = PRINTED_BY_LLC in before.header
+    return (after.frame.awaits_prologue or is_compiled) and before.has_virtual_registers
 
 
 def writes_prologue(before: Function, after: Function) -> bool:

@@ -58,6 +58,8 @@ def require_comparable(translation: Translation, program: Program, latitude: Lat
     is_selected = latitude is Latitude.NONE and program.function.has_virtual_registers
     if program.jump_targets and not is_selected:
         raise UnsupportedError("the address of a block that a pass may have renamed")
+    if any("@llvm." in str(each.callee.value) for each in program.steps if each.callee):
+        raise UnsupportedError("an intrinsic that this release takes for a function")
     for base in () if latitude is Latitude.ANY_COMPILER else symbols_of(program):
         if base.modifier not in ("", "got") or "@" + base.name not in translation.symbols:
             raise UnsupportedError(f"{base.name}, which the IR does not name")
