@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from isa.conditions import NZCV
 from isa.terms.flags import condition_term
 from isa.terms.table import Terms
 from isa.terms.term import Term
@@ -19,6 +20,7 @@ class Processor(ABC):
     is_thumb: bool
     is_big_endian: bool
     sets_flags: bool  # whether an instruction that may leave the flags alone is to set them
+    flags_needed = NZCV  # an instruction need not work out the others
 
     @abstractmethod
     def read(self, index: int, count: int = 1) -> Sequence[Term]:

@@ -74,7 +74,8 @@ def accumulate(cpu: Processor, sticky_register: str, bits: Iterable[Term]) -> No
 
 
 def set_sign_and_zero(cpu: Processor, result: Term) -> None:
-    cpu.set_flag(N, result >> 31)
+    if cpu.flags_needed & N:
+        cpu.set_flag(N, result >> 31)
     cpu.set_flag(Z, result.is_zero())
 
 

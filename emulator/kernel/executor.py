@@ -35,7 +35,7 @@ from emulator.kernel.state import (
     Stop,
     Undefined,
 )
-from isa.conditions import AL
+from isa.conditions import AL, NZCV
 from isa.registers import CPSR, EVERY_UNIT, SP
 from isa.row import BRANCH, CALL, EXITS, NEXT, OPAQUE, Flow
 from isa.terms.flags import condition_term
@@ -101,8 +101,8 @@ class SymbolicExecutor:
             elif step.flow is BRANCH or step.flow is Flow.ZERO_BRANCH:
                 state.position = self.program.targets[position][0]
             else:
-                live_flags = graph.live[position + 1] >> FLAG_SHIFT if step.flow is NEXT else -1
-                cpu.sets_flags = step.sets_flags and bool(live_flags)
+                live_flags = graph.live[position + 1] >> FLAG_SHIFT if step.flow is NEXT else NZCV
+                cpu.sets_flags, cpu.flags_needed = step.sets_flags and live_flags != 0, live_flags
                 if step.flags_written or step.flags_read or guard.value is None:
                     state.has_used_the_flags = not step.flags_written or guard.value is None
                 if step.loads and self.cuts is Cuts.NONE:  # where a loop piles its stores up

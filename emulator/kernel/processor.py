@@ -84,6 +84,7 @@ class SymbolicProcessor(Processor):
         # A version of its own, so that to call a load invariant never makes it equal another.
         self._unchanging = self.terms.variable((ENTRY, MEMORY, UNCHANGING))
         self.invariant: dict[Term, int] = {}  # addresses that it calls so, with a position
+        self._at_entry = {SP_UNIT: addresses.entry_sp}
         self._addresses: dict[tuple[Step, int], Term] = {}  # of operands
         self._minds_arguments = addresses.programs[AFTER].pushes_around_calls
         self._minds_the_writes = (
@@ -114,9 +115,10 @@ class SymbolicProcessor(Processor):
         self._accessed: list[tuple[Term, int]] = []
 
     def at_entry(self, location: int) -> Term:
-        if location == SP_UNIT:
-            return self.addresses.entry_sp
-        return self.terms.variable((ENTRY, location), ones_of(location))
+        if (term := self._at_entry.get(location)) is None:
+            term = self.terms.variable((ENTRY, location), ones_of(location))
+            self._at_entry[location] = term
+        return term
 
     def value(self, location: Location) -> Term:
         """What nothing has defined is garbage, which the original may take to be the result's."""

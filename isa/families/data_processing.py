@@ -48,9 +48,9 @@ def _additive(
             result += carry - subtracts
         if always_sets_flags or cpu.sets_flags:
             set_sign_and_zero(cpu, result)
-            addends = left, ~right if subtracts else right, carry
-            cpu.set_flag(C, carry_of(result, *addends))
-            cpu.set_flag(V, overflow_of(result, *addends))
+            for flag, flag_of in ((C, carry_of), (V, overflow_of)):
+                if cpu.flags_needed & flag:
+                    cpu.set_flag(flag, flag_of(result, left, ~right if subtracts else right, carry))
         return result
 
     return meaning
