@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from backend.errors import errors_at
 from backend.ir.module import Definition
 from backend.memo import memoised
 from backend.mir.frame import Frame, read_frame
-from backend.mir.instruction import Instruction
+from backend.mir.instruction import Instruction, Operation
 from backend.mir.operands import VIRTUAL_UNIT
 from backend.mir.target import Target
 from isa import registers
@@ -17,6 +19,8 @@ from isa.row import NO_CODE, OPAQUE, Flow, Mode
 
 CERTAIN = 1 << 31  # the denominator of an edge's probability
 LANDING_PAD = "landing-pad"
+
+_instructions_of, _operation_of, _opcode_of = map(attrgetter, ("instructions", "op", "op.opcode"))
 
 
 class LiveIns(NamedTuple):
@@ -167,11 +171,13 @@ class Function:
         return changed
 
     def instructions(self) -> Iterator[Instruction]:
-        for block in self.blocks:
-            yield from block.instructions
+        return chain.from_iterable(map(_instructions_of, self.blocks))
+
+    def operations(self) -> set[Operation]:
+        return set(map(_operation_of, self.instructions()))
 
     def opcodes(self) -> set[str]:
-        return {each.op.opcode for block in self.blocks for each in block.instructions}
+        return set(map(_opcode_of, self.instructions()))
 
     @property
     def is_thumb(self) -> bool:

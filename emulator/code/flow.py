@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property, reduce
 from operator import or_
 from typing import Protocol
+from weakref import proxy
 
 from backend.analysis.dataflow import live_around, reached, solve
 from backend.analysis.graphs import DominatorTree, post_order
@@ -36,7 +37,7 @@ class FlowGraph:
     """Its nodes are positions. Each part is worked out when it is first asked for."""
 
     def __init__(self, program: Code) -> None:
-        self.program = program
+        self.program = proxy(program)  # which holds this. A cycle would wait for the collector
         self._live_virtual_registers: dict[int, set[str]] = {}
         self.successors = [
             [at + 1] if step.flow is NEXT else self._ways_on(at, step)

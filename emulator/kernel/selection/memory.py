@@ -1,7 +1,7 @@
 """Addresses and memory, with what the IR says of them."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 from backend.analysis.aliasing import Aliasing
 from backend.ir.model import Variable
@@ -71,9 +71,8 @@ class IrAddresses(Addresses):
         translation = programs[0].function
         assert isinstance(translation, Translation)
         self._reader = translation.reader
-        self._initial = cache(
-            lambda name: initial_bytes(self._reader, name, is_big_endian=self.is_big_endian)
-        )
+        is_big_endian = translation.target.is_big_endian
+        self._initial = cache(partial(initial_bytes, self._reader, is_big_endian=is_big_endian))
         super().__init__(terms, programs, guesses_privacy=False)
         assert isinstance(terms, IrTerms)
         terms.is_big_endian = self.is_big_endian

@@ -1,7 +1,9 @@
 """Runs a function of IR beside selection's output."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from functools import partial
 from itertools import chain
+from weakref import proxy
 
 from emulator.code.ir.selected import INVOKES
 from emulator.code.ir.translation import Translation
@@ -44,7 +46,7 @@ class SelectionProduct(Product):
         super().__init__(before, after, hints)
         self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
         self._lemmas = Lemmas(hints.allowance)
-        self.executors[AFTER].cpu.equal_among = self._equal_among
+        self.executors[AFTER].cpu.equal_among = partial(type(self)._equal_among, proxy(self))
 
     def _entry(self) -> Path:
         path = super()._entry()
