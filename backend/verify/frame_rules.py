@@ -17,13 +17,9 @@ _SUBTRACTS = 0x100  # in the offset of addressing modes 3 and 5
 
 def frame_faults(function: Function) -> Iterator[Fault]:
     frame = function.frame
-    shapes = (
-        {each.op.kinds for block in function.blocks for each in block.instructions}
-        if frame.objects
-        else ()
-    )
     has_indices = False
-    for block in function.blocks if any("f" in kinds for kinds in shapes) else ():
+    names_objects = frame.objects and any("f" in each.kinds for each in function.operations())
+    for block in function.blocks if names_objects else ():
         for index, instruction in enumerate(block.instructions):
             if "f" in instruction.op.kinds and not instruction.op.is_debug:
                 has_indices = True

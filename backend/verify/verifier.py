@@ -58,7 +58,7 @@ def introduced_faults(
     `outlined` holds, by name, the outliner's functions that either may call.
     """
     needs_it_blocks = must_keep_it_blocks(before, after)
-    old_operations = {each.op for block in before.blocks for each in block.instructions}
+    old_operations = before.operations()
     old_opcodes = {each.opcode for each in old_operations}
     excused = old_operations if before.target == after.target else set()
     needs_vpt_blocks = before.awaits_vpt_blocks or has_vpt_blocks(old_opcodes)

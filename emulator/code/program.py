@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Hashable, Mapping
 from functools import cached_property, reduce
 from itertools import compress
-from operator import or_
+from operator import attrgetter, or_
 
 from backend.analysis.it_blocks import conditions_in
 from backend.analysis.ssa import incoming
@@ -84,7 +84,7 @@ class Program:
         self.spin = self._append(SPIN)
         self.targets: dict[int, tuple[int, ...]] = {}
         self._link()
-        self.steps = [step_for(each.op) for each in self.instructions]
+        self.steps = list(map(step_for, map(attrgetter("op"), self.instructions)))
         self._refine_steps()
 
     def _append(self, instruction: Instruction) -> int:
