@@ -16,7 +16,7 @@ from backend.analysis.dataflow import solve
 from backend.binary.lifting.items import UNREAD
 from backend.binary.pointers import Site
 from backend.binary.provenance import Provenance
-from backend.binary.values import NUMBER, Derived, Evaluator, Exact, Held, State
+from backend.binary.values import NUMBER, Derived, Evaluator, Exact, Held, Inputs, State
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from isa.conditions import AL, members
@@ -83,6 +83,9 @@ class _Frame(Evaluator):
             return None
         self.accessed.append(signed(held.offset))
         return self.accessed[-1]
+
+    def minds_accesses_by(self, inputs: Inputs) -> bool:
+        return any(isinstance(each, Exact) and each.base == _ENTRY_SP.base for each in inputs)
 
     def load_from_memory(self, address: Term, size: int) -> Held | None:
         offset = self._offset(address)

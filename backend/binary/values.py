@@ -5,6 +5,7 @@ ones keeps only the bases that it came from.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from backend.mir.constants import Address, parse_constant, symbol_name
@@ -28,6 +29,12 @@ class Exact(NamedTuple):
 Derived = frozenset[str]  # the bases that it may have been made from
 Held = Exact | Derived
 State = dict[int, Held]  # by unit. Nothing is known of the others
+Inputs = tuple[Held | None, ...]  # of an instruction
+
+
+@cache
+def _units_in(mask: int) -> tuple[int, ...]:
+    return tuple(members(mask))
 
 
 class Evaluator(Tracer):
@@ -42,6 +49,7 @@ class Evaluator(Tracer):
         self._origins: dict[Term, Held] = {}  # of the variables that stand for something
         self._constants: dict[Term, int] = {}  # the same, for the entries of the pool
         self._operands: list[Operand] = []
+        self._results: dict[tuple[Operation, Inputs], State] = {}  # since loops come back to them
 
     def bases_of(self, held: Held | None) -> Derived:
         if not isinstance(held, Exact):
@@ -109,12 +117,24 @@ class Evaluator(Tracer):
         return self._term(_of_piece(pieces[address.offset // 4]))
 
     def _may_give_something(self, op: Operation) -> bool:
-        numbers = (each % 2**32 for each in op.values if isinstance(each, int))
-        return (
-            not op.uses & CORE_UNITS
-            or any(each in self.before for each in members(op.uses))
-            or any(map(self.is_of_interest, numbers))
-        )
+        if not op.uses & CORE_UNITS or not self.before.keys().isdisjoint(_units_in(op.uses)):
+            return True
+        return any(self.is_of_interest(each % 2**32) for each in op.values if isinstance(each, int))
+
+    def minds_accesses_by(self, inputs: Inputs) -> bool:
+        """Whether a load or a store with these in its registers must be seen each time."""
+        return True
+
+    def _results_of(self, op: Operation, inputs: Inputs) -> State:
+        if (known := self._results.get((op, inputs))) is not None:
+            return known
+        self._operands = [e for e in op.operands if e.kind != "m" and not e.flags & IMPLICIT]
+        op.row.execute(self, op.values)
+        new = {unit: self.held_in(term) for unit, term in self.written.items()}
+        is_minded = (op.row.loads or op.row.stores) and self.minds_accesses_by(inputs)
+        if op.flow is NEXT and not is_minded and not op.row.also_reads & CORE_UNITS:
+            self._results[op, inputs] = new
+        return new
 
     def executed(self, op: Operation, before: State) -> State:
         """The state after it, if its condition holds."""
@@ -124,11 +144,9 @@ class Evaluator(Tracer):
             address = Exact(*symbol_name(str(op.values[op.kinds.index("s")])))
             new = dict.fromkeys(members(op.defs & CORE_UNITS), address)
         elif op.flow in (NEXT, Flow.RETURN) and op.row.has_meaning and self._may_give_something(op):
-            self._operands = [e for e in op.operands if e.kind != "m" and not e.flags & IMPLICIT]
-            op.row.execute(self, op.values)
-            new = {unit: self.held_in(term) for unit, term in self.written.items()}
+            new = self._results_of(op, tuple(map(before.get, _units_in(op.uses))))
         after = before | new
-        for unit in (*members(op.defs | op.clobbers), *new):
+        for unit in (*_units_in(op.defs | op.clobbers), *new):
             if not new.get(unit):
                 after.pop(unit, None)
         return after
@@ -138,11 +156,11 @@ class Evaluator(Tracer):
         return after if op.condition == AL else self.joined(before, after)
 
     def joined(self, first: State, second: State) -> State:
-        found: State = {}
-        for unit in first.keys() | second.keys():
-            one, two = first.get(unit), second.get(unit)
-            if held := one if one == two else self.bases_of(one) | self.bases_of(two):
-                found[unit] = held
+        found = dict(first)
+        for unit in {unit for unit, _ in first.items() ^ second.items()}:
+            found[unit] = self.bases_of(first.get(unit)) | self.bases_of(second.get(unit))
+            if not found[unit]:
+                del found[unit]
         return found
 
 

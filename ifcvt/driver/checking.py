@@ -26,7 +26,9 @@ class Check:
         self._everything, self._options = everything, options
         entries = {at: e for at, e in enumerate(everything) if isinstance(e, BuildCommand)}
         # An equal share, so that what is shown of an entry does not depend on what the cache has.
-        self._share = FEW // len(entries) if len(entries) > 1 else None
+        # To show a proved function takes a run of the compiler for each pass, so it needs -v.
+        shown = FEW if options.verbose else 0
+        self._share = shown // len(entries) if len(entries) > 1 else None
         self._cache = cache = Cache(options, self._share) if entries and options.is_cached else None
         found = ((at, cache.look_up(each)) for at, each in entries.items() if cache)
         self._cached = {

@@ -192,8 +192,9 @@ def test_a_killed_run_leaves_what_it_had_finished(clang):
 def test_a_page_costs_no_new_check_of_what_it_does_not_draw(clang):
     many = "".join(LEAST.replace("least", f"f{number}") for number in range(11))
     build(M4, {"many.c": many, "one.c": LEAST})
-    found = [checked(**each).from_cache for each in ({}, {"html": "1.html"}, {"html": "2.html"})]
-    assert (found, Path("1.html").read_text().count("<h2")) == ([0, 1, 2], 1)
+    assert [checked(**each).from_cache for each in ({}, {"html": "plain.html"})] == [0, 2]
+    found = [checked(html=each, verbose=True).from_cache for each in ("1.html", "2.html")]
+    assert (found, Path("1.html").read_text().count("<h2")) == ([1, 2], 1)
     assert Path("1.html").read_text() == Path("2.html").read_text()
 
 
