@@ -74,6 +74,8 @@ def test_a_call_that_may_not_return():
         (".cpu cortex-m4 | .fpu fpv4-sp-d16 | f: vadd.f64 d0, d0, d1 | bx lr", "", "double"),
         ("f: sdiv r0, r0, r1 | bx lr", "cortex-a9", "divider"),
         ("f: strex r0, r0, [r1] | bx lr", "", "unpredictable"),
+        ("f: uqrshl r0, r0 | bx lr", "cortex-m55", "unpredictable"),
+        ("f: sqshll r0, r1, #3 | bx lr", "cortex-m33", "MVE"),
         ("f: umull r0, r0, r1, r2 | bx lr", "", "writes r0 twice"),
     ],
 )

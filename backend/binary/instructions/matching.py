@@ -1,7 +1,7 @@
 """From an instruction's text to its row. The patterns are made from the rows' own `syntax`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from string import Formatter
 
@@ -23,6 +23,8 @@ _PSEUDO = re.compile(
 )
 _FROM_SP = {"t2ADDri": "t2ADDspImm", "t2SUBri": "t2SUBspImm"}
 _FROM_SP |= {"t2ADDri12": "t2ADDspImm12", "t2SUBri12": "t2SUBspImm12"}
+_Table = Callable[[], dict[str, Row]]  # which makes its rows only when they are needed
+_SHIFT_OF_MVE = re.compile(r"[su]q?r?sh[lr]l?")
 _NAMES_A_VECTOR = re.compile(r"\b[dq]\d")
 _VECTOR_OPERANDS = re.compile(r"(?:[dqsr]\d+|lr|sp|#[-+\w.]+|[][{}!:, ]|\d+)+")
 _NEON = re.compile(
@@ -84,9 +86,9 @@ class _Form:
 
 
 @cache
-def _rows_by_mnemonic(*, of_neon: bool) -> dict[str, list[tuple[Row, str]]]:
+def _rows_by_mnemonic(table: _Table) -> dict[str, list[tuple[Row, str]]]:
     found: dict[str, list[tuple[Row, str]]] = {}
-    for row in (neon_rows() if of_neon else ROWS).values():
+    for row in table().values():
         if row.syntax and row.flow in (Flow.NEXT, Flow.TRAP) and not _PSEUDO.fullmatch(row.name):
             head, _, template = row.syntax.partition(" ")
             name, brace, field = head.removesuffix(".w").partition("{")
@@ -96,17 +98,21 @@ def _rows_by_mnemonic(*, of_neon: bool) -> dict[str, list[tuple[Row, str]]]:
 
 
 @cache
-def _forms(name: str, is_thumb: bool, of_neon: bool) -> list[_Form]:
+def _forms(name: str, is_thumb: bool, table: _Table) -> list[_Form]:
     other = Mode.ARM if is_thumb else Mode.THUMB
-    named = _rows_by_mnemonic(of_neon=of_neon).get(name, ())
+    named = _rows_by_mnemonic(table).get(name, ())
     rows = [each for each in named if each[0].mode is not other]
     return [form for form in (_Form(*each) for each in rows) if form.is_readable]
 
 
 def _candidates(name: str, operands: str, is_thumb: bool) -> Iterator[_Form]:
-    yield from _forms(name, is_thumb, False)
+    yield from _forms(name, is_thumb, ROWS.copy)
     if _NAMES_A_VECTOR.search(operands):
-        yield from _forms(name, is_thumb, True)
+        yield from _forms(name, is_thumb, neon_rows)
+    elif _SHIFT_OF_MVE.fullmatch(name):
+        from isa.families import mve
+
+        yield from _forms(name, is_thumb, mve.rows)
 
 
 def _sets_flags_as_asked(row: Row, mnemonic: Mnemonic) -> bool:

@@ -1,7 +1,7 @@
 """MVE, the vector extension of ARMv8.1-M. Its rows are made when the first is asked for.
 
-None has assembly text, since keystone and unicorn do not know MVE. Runs carry them out by their
-meanings.
+Only the scalar shifts have assembly text, since keystone and unicorn do not know MVE. Runs carry
+them all out by their meanings.
 """
 
 from functools import cache

@@ -187,9 +187,13 @@ def _scalar_shifts() -> Iterator[Row]:
     for name in ("SQSHL", "SRSHR", "UQSHL", "URSHR", "SQRSHR", "UQRSHL"):
         by_register = "QR" in name
         amount = "r" if by_register else "number:1..32"
-        yield mve(name, one.format(amount), partial(_scalar_shift, name, 1))
+        syntax = name.lower() + (" {0}, {2}" if by_register else " {0}, #{2}")
+        yield mve(name, one.format(amount), partial(_scalar_shift, name, 1), syntax=syntax)
         amount += " number:0..1" if by_register else ""  # whether it saturates at 48 bits
-        yield mve(name + "L", two.format(amount), partial(_scalar_shift, name + "L", 2))
+        syntax = "" if by_register else name.lower() + "l {0}, {1}, #{4}"
+        yield mve(
+            name + "L", two.format(amount), partial(_scalar_shift, name + "L", 2), syntax=syntax
+        )
 
 
 def rows() -> Iterator[Row]:
