@@ -7,7 +7,7 @@ from pathlib import Path
 from bench.machine_code.libraries import LIBRARIES
 from ifcvt.inputs.collector import spare_the_collector
 
-PARTS = ("reading", "gcc", "gcc_mutants", "converting", "mutants", "speed")
+PARTS = ("reading", "gcc", "gcc_mutants", "converting", "mutants", "speed", "against_source")
 
 parser = argparse.ArgumentParser("python -m bench.machine_code", description=__doc__)
 parser.add_argument("work", type=Path, help="a folder for what is compiled, which is kept")

@@ -33,7 +33,7 @@ def run(*command, **options):
 
 
 def source_of(work, library):
-    if library.endswith(".c"):
+    if library.endswith((".c", ".cpp")):
         return Path(library).resolve()
     if library == "duktape":
         text = '#include "/usr/share/duktape/duktape.c"\n'
