@@ -108,7 +108,7 @@ def measure(_corpus_folder, _pool):
                 n: [_command(command, Path(name, str(n)), texts_of(n))]
                 for n in (count // 10, count)
             }
-            small, large = costs_of(jobs, rounds=3).values()
+            small, large = costs_of(jobs, rounds=1).values()
         yield (
             f"{command} of {count:,} {title} / a tenth",
             f"{ratio(large, small)}, memory {large.megabytes / small.megabytes:.1f}x",

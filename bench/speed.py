@@ -18,7 +18,7 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
         for each in functions:
             ifcvt.to_mir(ifcvt.convert(each).function)
 """
-_COMPILE, _ONE_JOB, _TWO_JOBS = "llc -O2", "check of LLVM's pairs", "the same, 2 jobs"
+_COMPILE = "llc -O2"
 
 
 def side_by_side(corpus_folder, folder):
@@ -40,16 +40,13 @@ def measure(corpus_folder, _pool):
         folder = Path(name)
         ir, before, after = side_by_side(corpus_folder, folder)
         compiling = {_COMPILE: [["llc-22", "-O2", each, "-o", "-"] for each in ir.iterdir()]}
-        main = {
-            _ONE_JOB: _one_job("check", before, after),
-            _TWO_JOBS: [[*IFCVT, "check", before, after, "--jobs", 2]],
+        jobs = {
+            "check of LLVM's pairs": _one_job("check", before, after),
             "convert": _one_job("convert", before, "-o", folder / "converted"),
             "check of our own conversions": _one_job("check", before),
             "API: load and check LLVM's pairs": [
                 [sys.executable, "-c", _BY_THE_API, before, after]
             ],
-        }
-        others = {
             "API: load, convert and write": [[sys.executable, "-c", _BY_THE_API, before]],
             **{each: _one_job(each, before) for each in ("verify", "analyze", "asm", "test")},
             "llc": [
@@ -61,11 +58,8 @@ def measure(corpus_folder, _pool):
                 "check", ir, "--llc", 22, "--stage=if-converter"
             ),
         }
-        for jobs, rounds in ((main, 5), (others, 1)):
-            costs = costs_of(compiling | jobs, rounds)
-            for title in jobs:
-                yield f"{title} / {_COMPILE}", ratio(costs[title], costs[_COMPILE])
-            if jobs is main:
-                yield "1 job / 2 jobs", ratio(costs[_ONE_JOB], costs[_TWO_JOBS])
-            title = max(jobs, key=lambda title: costs[title].megabytes)
-            yield f"most memory in a process: {title}", f"{costs[title].megabytes:.0f} MB"
+        costs = costs_of(compiling | jobs, rounds=1)
+    for title in jobs:
+        yield f"{title} / {_COMPILE}", ratio(costs[title], costs[_COMPILE])
+    title = max(jobs, key=lambda title: costs[title].megabytes)
+    yield f"most memory in a process: {title}", f"{costs[title].megabytes:.0f} MB"

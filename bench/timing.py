@@ -9,16 +9,17 @@ IFCVT = [sys.executable, "-m", "ifcvt"]
 
 
 class Cost(NamedTuple):
-    seconds: float
+    seconds: float  # of the processor
     megabytes: float  # of the largest process
 
 
 # A child starts with its parent's peak memory, so a small process of its own starts each command.
 _TIMER = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+import resource, subprocess, sys
+done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+assert done.returncode in (0, 1, 125), done
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 """
 
 

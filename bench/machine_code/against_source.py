@@ -26,7 +26,9 @@ def measure(work, libraries):
         for subject in Random(0).sample(subjects, min(len(subjects), _MOST_FUNCTIONS)):
             judgement = judged(subject.steps[0], options)[2]
             counts.update(
-                judged=1, compared=judgement.coverage.runs > 0, alarms=bool(judgement.kind)
+                judged=1,
+                compared=min(judgement.coverage.runs, 1),
+                alarms=1 if judgement.kind else 0,
             )
             if judgement.kind:
                 yield f"alarm in {subject.function}", judgement.reason
