@@ -156,7 +156,8 @@ _HEAD = re.compile(
     r"([/a-z]*+)(?::\w+)? (\d+) (\d+) (\d+)(?: (\d+))?",
     re.M,
 )
-_FALLS_ELSEWHERE = re.compile(r"; pc falls through to BB (\d+)")
+# A block may fall through to the exit from anywhere. Each kind of dump says so in its own way.
+_FALLS_ELSEWHERE = re.compile(r"; (?:pc falls through to BB (\d+)| succ: +EXIT[^\n]*\n(?!;; {4}))")
 _EXIT_BLOCK = "1"
 _NOTHING = Rtx("nil")
 
@@ -185,9 +186,11 @@ def insns_in(text: str) -> list[Insn]:
             pattern, rest = parse(text, head.end())
             spills = text.find(SPILL_SLOTS, head.end(), rest) >= 0
             insns.append(Insn(code, flags, int(own), pattern, text[rest:end], int(block), spills))
-        if edge := _FALLS_ELSEWHERE.search(text, head.end(), end):
-            if edge[1] != _EXIT_BLOCK:
-                raise GapError(f"insn {own} falls through to a block that does not follow it")
+        edge = _FALLS_ELSEWHERE.search(text, head.end(), end)
+        if edge and edge[1] not in (None, _EXIT_BLOCK):
+            raise GapError(f"insn {own} falls through to a block that does not follow it")
+        leaves = code == "jump_insn" or (code == "call_insn" and "/j" in flags)
+        if edge and (edge[1] or not leaves) and text.find("NOTE_INSN_BASIC_BLOCK", end) >= 0:
             insns.append(Insn("jump_insn", "", int(own), Rtx("return"), "", int(block)))
     if following != "0":
         raise GapError("the dump of its RTL is cut off")

@@ -88,6 +88,7 @@ def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check)
         ("extern __thread int t; static int s; int get(void) { return t + s++; }", "-fPIC"),
         ('void get(int x) { asm volatile("msr psp, %0" :: "r"(x)); }', "-mcpu=cortex-m4"),
         (EXITS_IN_THE_MIDDLE, "-mcpu=cortex-r5 -O3 -funroll-loops"),
+        (EXITS_IN_THE_MIDDLE, "-mcpu=cortex-r5 -O3 -funroll-loops -fexceptions"),
         ('void get(void) { asm volatile("movs r5, #1" ::: "r5"); }', "-mcpu=cortex-m4 -ffixed-r5"),
         ('void get(void) { asm volatile("mov r8, r0" ::: "r8"); }', "-mcpu=cortex-m0 -Os"),
         ('register int g asm("r9"); void get(int x) { g = x; }', "-mcpu=cortex-m4"),
