@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from backend.binary.image import GapError
-from backend.binary.instructions.operations import named
+from backend.binary.instructions.operations import loop_branch, named
 from backend.rtl.calls import CallTranslator
 from backend.rtl.emitter import Emitter, assignments_in, label_in
 from backend.rtl.meanings import unknown
-from backend.rtl.modes import is_flags, names_of, scratch_of
-from backend.rtl.syntax import Rtx, assignment, number, unspec_name, volatile
+from backend.rtl.modes import LR, is_flags, names_of, scratch_of
+from backend.rtl.syntax import Rtx, assignment, number, plus, register, unspec_name, volatile
 from isa.conditions import HI, opposite
 
+_GOES_ROUND = Rtx("ne", "", (register(LR), number(1)))
+_COUNTS_DOWN = assignment(register(LR), plus(register(LR), -1))
 _IN_TWO = {"uneq": ("eq", "unordered"), "ltgt": ("lt", "gt")}  # which no one condition code tests
 
 
@@ -29,7 +31,14 @@ class JumpTranslator:
         destination, source = jump.operands
         if destination.code != "pc" or (others and source.code != "if_then_else"):
             raise unknown(source)
-        if source.code == "if_then_else":
+        if (
+            source.operands[:1] == (_GOES_ROUND,)
+            and others == [_COUNTS_DOWN]
+            and source.operands[2].code == "pc"
+        ):
+            target = self._emitter.blocks.reference(label_in(source))
+            self._emitter.blocks.add(loop_branch("t2LoopEndDec", ["lr"], target))
+        elif source.code == "if_then_else":
             source = self._with_the_guard_loaded(source, parts)
             self._require_free_flags(source.operands[0], parts)
             self._choice(source, others)

@@ -24,8 +24,10 @@ from isa.words import (
     clamped,
     inserted,
     lane,
+    lanes,
     long_product,
     long_sum,
+    packed,
     set_sign_and_zero,
     sign_extended,
 )
@@ -46,7 +48,12 @@ _SHIFTS: dict[str, Callable[[Term, Term], Term]] = {
 }
 _EXTREMES = {"smin": "lt", "smax": "ge", "umin": "ltu", "umax": "geu"}
 _EXTENSIONS = {"zero_extend": False, "sign_extend": True}  # whether each is signed
-_PLAIN_MOVES = ("UNSPEC_UNALIGNED_LOAD", "UNSPEC_UNALIGNED_STORE")
+_PLAIN_MOVES = (
+    "UNSPEC_UNALIGNED_LOAD",
+    "UNSPEC_UNALIGNED_STORE",
+    "UNSPEC_MISALIGNED_ACCESS",
+    "UNSPEC_DLS",
+)
 _WIDE_AND_NARROW = ("plus", "DI", "sign_extend"), ("minus", "DI", "sign_extend")
 _SHIFT_MASK = 0xFF  # as the ARM backend declares
 
@@ -127,6 +134,8 @@ class InsnEvaluator:
             return [word]
         if code in _BITWISE:
             return [*map(_BITWISE[code], *(self.value(each, mode) for each in operands))]
+        if code in ("vec_duplicate", "vec_select", "vec_merge", "vec_concat"):
+            return self._of_lanes(rtx)
         if code == "not":
             return [~each for each in self.value(operands[0], mode)]
         if code in ("neg", "abs") and mode in ("SF", "DF"):
@@ -137,6 +146,33 @@ class InsnEvaluator:
         if mode not in INTEGER_SIZES:
             raise unknown(rtx)
         return [self._integer(rtx, mode) if mode == "SI" else self._narrow(rtx, mode)]
+
+    def _lanes(self, rtx: Rtx, lane_mode: str) -> Words:
+        """Of a vector, or of one scalar."""
+        bits, words = 8 * size_of(lane_mode), self.value(rtx, lane_mode)
+        count = size_of(rtx.mode or lane_mode) // size_of(lane_mode)
+        return words if bits >= 32 else [e for word in words for e in lanes(word, bits)][:count]
+
+    def _of_lanes(self, rtx: Rtx) -> Words:
+        """What only moves them. A lane of 64 bits counts as two."""
+        lane_mode, operands = rtx.mode.lstrip("V0123456789"), rtx.operands
+        width, count = words_in(lane_mode), size_of(rtx.mode) // size_of(lane_mode)
+        first = self._lanes(operands[0], lane_mode)
+        if self.cpu.is_big_endian:
+            raise GapError("we do not know how GCC numbers lanes in big-endian code")
+        if rtx.code == "vec_duplicate":
+            chosen = [*first] * (count * width // len(first))
+        elif rtx.code == "vec_concat":
+            chosen = [*first, *self._lanes(operands[1], lane_mode)]
+        elif rtx.code == "vec_select":
+            places = (each.operands[0] * width for each in operands[1].operands[0])
+            chosen = [each for at in places for each in first[at : at + width]]
+        else:
+            pairs = enumerate(zip(self._lanes(operands[1], lane_mode), first, strict=True))
+            chosen = [pair[operands[2].operands[0] >> at // width & 1] for at, pair in pairs]
+        each_word = max(1, 4 // size_of(lane_mode))
+        groups = (chosen[at : at + each_word] for at in range(0, len(chosen), each_word))
+        return [packed(each, 32 // each_word) for each in groups]
 
     def _cases(self, rtx: Rtx) -> tuple[Term, Term, Term] | None:
         """A truth value, and what this is with it and without it."""

@@ -12,6 +12,7 @@ from backend.binary.instructions.matching import match
 from backend.mir.instruction import Operation
 from backend.rtl.modes import FLAGS, FLOAT_FLAGS, float_of, is_status, names_of
 from backend.rtl.syntax import Rtx
+from backend.rtl.vectors import vector_text
 
 # In a shape, `F` is the one floating-point mode that it has, and `_` is a register. In the text,
 # `{t}` is that mode's type, and the numbers count the registers, the destination being 0.
@@ -78,6 +79,8 @@ _DSP = re.compile(
     r"\(unspec:[SD]I \[_( _)*\] UNSPEC_((?:U?Q|[SU]H?)(?:(?:ADD|SUB)(?:8|16)|ASX|SAX)"
     r"|USADA?8|SM(?:UAD|USD|LAL?D|LSL?D)X?|SMLAW[BT]|[SU]XTA?B16|SEL|CRC32C?[BHW])\)"
 )
+_LONG_SHIFTS = {"ashift": "lsll", "lshiftrt": "lsrl", "ashiftrt": "asrl"}
+_LONG_SHIFT = re.compile(rf"\(({'|'.join(_LONG_SHIFTS)}):DI _ (_|\d+)\)")
 _WITH_NUMBERS = {
     r"\(unspec:SI \[_ (\d+)\] UNSPEC_([SU]SAT16)\)": r"\2 {0}, #\1, {1}",
     r"\(unspec_volatile:SI \[(\d+) (\d+) (\d+) (\d+) (\d+)\] VUNSPEC_(MRC2?)\)": (
@@ -139,6 +142,10 @@ def _text(destination: Rtx, source: Rtx, *, is_big_endian: bool) -> str | None:
     for pattern, template in _WITH_NUMBERS.items() if "UNSPEC" in shape else ():
         if found := re.fullmatch(pattern, shape):
             text = found.expand(template).lower()
+    if (shift := _LONG_SHIFT.fullmatch(shape)) and registers[1] == destination:
+        halves = ", ".join(names_of(destination, is_big_endian))
+        amount = "{2}" if shift[2] == "_" else f"#{shift[2]}"
+        text = f"{_LONG_SHIFTS[shift[1]]} {halves}, {amount}"
     dsp = _DSP.fullmatch(shape)
     if dsp and destination.mode == "DI":  # which is also what it adds to
         halves = ", ".join(names_of(destination, is_big_endian))
@@ -165,7 +172,10 @@ def instruction(text: str, is_thumb: bool) -> Operation | None:
 def spelled(each: Rtx, *, is_thumb: bool, is_big_endian: bool) -> Operation | None:
     """Of a `set`, or of an `unspec` alone. None if it is not one of these."""
     destination, source = each.operands if each.code == "set" else (_NO_RESULT, each)
-    is_candidate = source.code in _OF_INTEGERS
+    if destination.code == "reg" and (text := vector_text(destination, source)):
+        return None if is_big_endian else instruction(text, is_thumb)
+    is_long_shift = source.code in _LONG_SHIFTS and source.mode == "DI"
+    is_candidate = source.code in _OF_INTEGERS or is_long_shift
     if not is_candidate and not _SPELLED.fullmatch(destination.mode):
         return None
     if destination.code != "reg":

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from backend.binary.image import Statement
-from backend.binary.instructions.branches import special
+from backend.binary.instructions.branches import OF_LOOPS, special
 from backend.binary.instructions.spelling import CONDITIONS, plain_operands, readings
 from backend.binary.lifting.items import UNREAD, Item
 from backend.binary.lifting.walk import RoutineWalk
@@ -89,6 +89,8 @@ def _expected(walk: RoutineWalk, item: Item, statement: Statement) -> bytes | Re
     if item.is_as_written and item.op:
         return _request(item.op, walk.is_thumb)
     control = special(statement.mnemonic)
+    if control and control.name in OF_LOOPS:
+        return None
     if control and statement.reference:
         condition = AL if statement.address in walk.inside_it else item.condition
         return _branch(statement, control.name, condition)

@@ -19,6 +19,8 @@ EXITS_IN_THE_MIDDLE = """void g(void *); int get(int a, int *p, int i) {
     if (__builtin_expect(i - a > a, 0)) { g(__builtin_alloca(i)); return 1; }
   }
   return 2; }"""
+M55 = "-mcpu=cortex-m55 -mfloat-abi=hard"
+TRIPLES = "void get(int *restrict p, short *q, unsigned n) { while (n--) *p++ = *q++ * 3 - 1; }"
 PASSES_ON = "int g(); int get(int a, int b, int c, int d, int e) { return g(a, b, c, d, 1, e); }"
 
 
@@ -84,6 +86,13 @@ def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check)
     ("source", "flags"),
     [
         (GET, "-mcpu=arm926ej-s -mthumb"),
+        (
+            "extern int a[]; int get(void) { return a[70] + 0x12345; }",
+            "-mcpu=cortex-m0 -mpure-code",
+        ),
+        ("long long get(long long a, int n) { return (a >> 3) + (a << n) + (n > 2); }", M55),
+        (TRIPLES, M55),
+        (TRIPLES, "-mcpu=cortex-a7 -mfpu=neon -mfloat-abi=hard -O3"),
         ('void get(volatile int *p) { while (*p) asm("nop"); }', "-mcpu=cortex-m0 -O0"),
         ("extern __thread int t; static int s; int get(void) { return t + s++; }", "-fPIC"),
         ('void get(int x) { asm volatile("msr psp, %0" :: "r"(x)); }', "-mcpu=cortex-m4"),
@@ -155,6 +164,28 @@ def test_wrong_bytes(check, source, edit):
     found = check(source, "-mcpu=cortex-m0 -Os", edit=edit)["get"]
     assert found["verdict"] == "miscompiled"
     assert [e["passes"] for e in found["steps"] if e["verdict"] == "miscompiled"] == [["final"]]
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "edit"),
+    [
+        (TRIPLES, M55, r"s/dls\s+lr, r2/dls lr, r1/"),
+        ("long long get(long long a) { return a >> 3; }", M55, "s/asrl/lsrl/"),
+        ("int a, b; int get(void) { return a; }", "-fPIC", "s/a[(]GOT/b(GOT/"),
+        (
+            "int a, b; int get(void) { return a; }",
+            "-mcpu=cortex-m0 -mpure-code",
+            "s/lower8_15/lower0_7/",
+        ),
+        (
+            "void g(char *); void get(void) { char a[9]; g(a); }",
+            "-fstack-protector",
+            "s/eors/ands/",
+        ),
+    ],
+)
+def test_wrong_bytes_of_other_kinds(check, source, flags, edit):
+    assert check(source, flags, edit=edit)["get"]["verdict"] == "miscompiled"
 
 
 @pytest.mark.parametrize(

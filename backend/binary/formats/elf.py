@@ -81,7 +81,7 @@ class _Code:
         decoded = decode(code, start, is_thumb=is_thumb, is_m_profile=self.is_m_profile)
         for at, size, mnemonic, operands in decoded:
             piece, target = code[at - start : at - start + size], None
-            if mnemonic[0] in "bc":
+            if mnemonic[0] in "bclw":
                 operands, target = target_of(mnemonic, operands, section, at)
             statement = Statement(at, size, mnemonic, operands, is_thumb, target, piece)
             if at in self.relocations:

@@ -60,6 +60,8 @@ FIXUPS = {
 }
 BRANCHES = frozenset(kind for kind, each in FIXUPS.items() if each.is_branch)
 _HALVES = {"MOVW_ABS_NC": ":lower16:", "MOVT_ABS": ":upper16:"}
+_BYTES = {"G0": ":lower0_7:", "G1": ":lower8_15:", "G2": ":upper0_7:", "G3": ":upper8_15:"}
+_PARTS = _HALVES | {f"ALU_ABS_{name}": part for name, part in _BYTES.items()}
 MARKERS = frozenset({"NONE", "V4BX"})  # they change nothing
 
 
@@ -93,8 +95,8 @@ def relocated(
             reference=symbol.moved(held if addend is None else addend + ahead)
         )
     register, has_number, digits = statement.operands.partition(", #")
-    if (half := _HALVES.get(kind.removeprefix("THM_"))) and has_number:
+    if (part := _PARTS.get(kind.removeprefix("THM_"))) and has_number:
         held = sign_extended(int(digits, 0), 16)
         reference = symbol.moved(held if addend is None else addend)
-        return statement._replace(operands=f"{register}, {half}{PLACE}", reference=reference)
+        return statement._replace(operands=f"{register}, {part}{PLACE}", reference=reference)
     return statement._replace(problem=_not_followed(kind))

@@ -7,10 +7,11 @@ from backend.binary.instructions.spelling import Mnemonic, readings
 from backend.memo import memoised
 from isa.terms.operators import signed
 
-_DIRECT = frozenset({"b", "bl", "blx", "cbz", "cbnz"})
+OF_LOOPS = frozenset({"le", "wls"})
+_DIRECT = OF_LOOPS | {"b", "bl", "blx", "cbz", "cbnz"}
 _SPECIAL = _DIRECT | {"bx", "bxns", "blxns", "tbb", "tbh", "adr", "nop"}
 _IT = re.compile(r"it[te]{0,3}")
-_TARGET = re.compile(r"(\w+, )?#?(0x[0-9a-f]+|\d+)")
+_TARGET = re.compile(r"((?:\w+, )*)#?(0x[0-9a-f]+|\d+)")
 
 
 @memoised(1 << 12)
@@ -32,4 +33,4 @@ def target_of(
     if not is_direct(mnemonic) or not (match := _TARGET.fullmatch(operands)):
         return operands, None
     distance = signed(int(match[2], 0) - address)
-    return (match[1] or "") + PLACE, Relocatable(section, address + distance)
+    return match[1] + PLACE, Relocatable(section, address + distance)

@@ -246,6 +246,7 @@ READERS: dict[str, FieldReader] = {
     "d@0123": _spaced(4, 1),
     "float": _by_search("float", 256, r"#[-+\d.e]+", lambda text: float(text[1:])),
     **{f"element{width}": _element(f"element{width}", width) for width in (8, 16, 32, 64)},
+    **{f"element{width}+bare": _element(f"element{width}+bare", width) for width in (8, 16)},
     "element32+ones": _element("element32+ones", 32),
     "status_mask": _by_search("status_mask", 32, r"\w+", _status_key),
     "special": _by_search("special:0..255", 256, r"\w+"),

@@ -79,6 +79,12 @@ def named(opcode: str, *values: Value | Operand, condition: int = AL) -> Operati
     return operation(row, every, condition)
 
 
+def loop_branch(opcode: str, counts: Sequence[str], target: Operand) -> Operation:
+    """Of a low-overhead loop. With a register to count from, it also writes `lr`."""
+    written = [operand.register("lr", DEF)] if counts else []
+    return Operation(opcode, [*written, *map(operand.register, counts), target], len(written))
+
+
 def vector_operation(mnemonic: str, operands: str, condition: int) -> Operation:
     """Its opcode spells it out, so that only the very same instruction is equal to it."""
     registers = 0

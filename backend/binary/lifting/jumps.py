@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 
 from backend.binary.image import GapError, Image, Relocatable, Routine, Section, Statement
-from backend.binary.instructions.operations import named
+from backend.binary.instructions.branches import OF_LOOPS
+from backend.binary.instructions.operations import loop_branch, named
 from backend.binary.instructions.spelling import (
     Mnemonic,
     plain_operands,
@@ -230,12 +231,16 @@ class Jumps:
             item.targets = [place[1]]
             if not self.section.statement_at(place[1]) and place[1] != self.section.end:
                 raise GapError("it branches to what is no instruction")
-            if name != "b":
+            if name in OF_LOOPS:
+                counters = plain_operands(statement.operands).split(", ")[:-1]
+                opcode = "t2WLS" if name == "wls" else "t2LEUpdate" if counters else "t2LE"
+                item.op = loop_branch(opcode, counters[-1:], _ANY_BLOCK)
+            elif name != "b":
                 item.op = named("t" + name.upper(), register, _ANY_BLOCK)
             else:
                 opcode = by_mode(statement, "t2B", "B") + ("cc" if condition != AL else "")
                 item.op = named(opcode, _ANY_BLOCK, condition=condition)
-        elif not callee or name[0] == "c":
+        elif not callee or name[0] != "b":
             raise GapError("it leads to no function that has a name")
         elif place and _enters_in_the_wrong_state(statement, name, *place):
             raise GapError(f"it enters {callee} in the wrong state, of ARM and Thumb")

@@ -19,6 +19,7 @@ from isa.terms.operators import signed
 _LARGEST_ADDEND = 1 << 16
 _LARGEST_CONSTANT = 4096
 _HIDDEN = "it may hide a relocation, which an object's listing needs: use objdump -dr"
+_BYTE = re.compile(r":(lower|upper)(0|8)_(7|15):")
 _PAD = Statement(0, 0, "nop", "", is_thumb=False)
 
 
@@ -106,7 +107,8 @@ class Places:
         if ":" in operands:
             if place.less or place.modifier:
                 raise GapError("its value depends on where the code stands")
-            self._set_half(item, op, self._named(place))
+            set_part = self._set_byte if _BYTE.search(operands) else self._set_half
+            set_part(item, op, self._named(place))
         elif "LEA" in op.opcode:
             self._address(item, op, place)
         elif op.opcode in ("VLDRS", "VLDRD"):
@@ -196,6 +198,16 @@ class Places:
         flags = f"target-flags(arm-{'hi' if is_upper else 'lo'}16) "
         operands = list(op.operands)
         operands[1 + is_upper] = Operand("s", found.text, 0, flags)
+        item.op, item.is_as_written = op.with_operands(operands), False
+
+    def _set_byte(self, item: Item, op: Operation, found: Named) -> None:
+        """As execute-only code for ARMv6-M builds an address."""
+        part = _BYTE.search(item.statement.operands)
+        if not part or op.opcode not in ("tMOVi8", "tADDi8"):
+            raise GapError("we do not read this use of a byte of an address")
+        flags = f"target-flags(arm-{'hi' if part[1] == 'upper' else 'lo'}-{part[2]}-{part[3]}) "
+        operands = list(op.operands)
+        operands[op.kinds.index("i")] = Operand("s", found.text, 0, flags)
         item.op, item.is_as_written = op.with_operands(operands), False
 
     def _pair_halves(self, item: Item, op: Operation) -> None:
