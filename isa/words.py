@@ -23,8 +23,7 @@ def lanes(word: Term, width: int, *, is_signed: bool = False) -> list[Term]:
 
 def packed(parts: Words, width: int) -> Term:
     """The lowest `width` bits of each, side by side, the first lowest."""
-    masked = [part & (1 << width) - 1 for part in parts]
-    return parts[0].terms.sum(masked, [1 << width * place for place in range(len(parts))])
+    return parts[0].terms.packed(parts, width)
 
 
 def inserted(word: Term, part: Term, lowest: int, width: int) -> Term:

@@ -35,7 +35,8 @@ _WORDS_IN_A_CLASS = {"dpr": 2, "qpr": 4, "mqpr": 4, "dpair": 4}
 _TO_SIGNED = re.compile(r"VTOSIZ|__aeabi_[fd]2iz")
 _TO_UNSIGNED = re.compile(r"VTOUIZ|__aeabi_[fd]2uiz")
 _PLAIN_ACCESS = re.compile(r"(?:t2?)?(?:LDR|STR)(?!D|LIT)S?([BH]?)")
-_SIZES = {"B": 1, "H": 2, "": 4}
+_SIZES = {"B": 1, "H": 2, "W": 4, "": 4}
+_BY_LANES = re.compile(r"MVE_V(?:LD|ST)R([BHW])[US]?(\d+)")
 _NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
 
 
@@ -96,10 +97,20 @@ def _place_allocas(choices: Choices, body: ir.Body, function: Function) -> None:
             choices.objects[alloca.name] = objects.pop(0).name
 
 
+def _lane_width(block: ir.Block) -> int:
+    widths = [
+        each.type.element.width
+        for each in block.instructions
+        if each.type.kind == "vector" and each.opcode in ("and", "or", "xor", "select")
+    ]
+    return max((e for e in widths if e in (8, 16, 32)), key=widths.count, default=32)
+
+
 def choices_in(function: Function, body: ir.Body) -> Choices:
     choices = Choices(helpers=helpers_of(function), asm_forms=asm_forms_in(function))
     labels = labels_of(function)
     _place_allocas(choices, body, function)
+    lane_widths = {each.label: _lane_width(each) for each in body.blocks}
     made = {
         str(e.op.values[0]): e.op
         for e in function.instructions()
@@ -110,6 +121,7 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
     )
     for block in function.blocks:
         label = labels[block.number]
+        choices.lane_widths[block.number] = lane_widths.get(label, 32)
         ops = (e.op for e in block.instructions if e.op.flow is CALL or e.op.opcode[0] == "V")
         text = " ".join(f"{each.opcode} {each.values}" for each in ops)
         if _TO_SIGNED.search(text) and not _TO_UNSIGNED.search(text):
@@ -142,6 +154,11 @@ def _sizes_accessed(instruction: Instruction) -> Iterator[int]:
     ]
     if (shared or not instruction.memory) and (plain := _PLAIN_ACCESS.match(instruction.op.opcode)):
         yield _SIZES[plain[1]]
+    elif lanes := _BY_LANES.match(instruction.op.opcode):
+        size, width = _SIZES[lanes[1]], int(lanes[2])
+        is_masked = any(each.startswith("%") for each in map(str, instruction.op.values[-2:]))
+        is_whole = 8 * size == width and not is_masked and "_rq" not in instruction.op.opcode
+        yield from [4] * 4 if is_whole else [size] * (128 // width)
     else:
         yield from (piece for each in shared for _, piece in pieces_of(each.size or 4))
 
@@ -188,7 +205,7 @@ class Correspondence(SelectionHints):
             words = [
                 (str(w.value), 0)
                 for e in phis[label]
-                for one in translation.values[e]
+                for one in translation.phis.get(e, ())
                 for w in one.words
             ]
             lanes = [

@@ -18,7 +18,7 @@ def _alignment_of(base: Term, addresses: Addresses) -> int:
         found = addresses.programs[1].function.frame.objects.get(place.name)
         return found.alignment if found else CALL_ALIGNMENT
     if place and place.kind in (places.ENTRY_SP, places.CONSTANT):
-        return CALL_ALIGNMENT
+        return max(CALL_ALIGNMENT, base.ones & -base.ones)
     return base.ones & -base.ones or 2**32
 
 

@@ -16,6 +16,7 @@ class TermFunction:
     span: int = 0
     ones: int = WORD
     results: tuple[int, ...] = ()  # all that it can give, if those are few
+    in_terms: Callable[..., Term] | None = None  # the same from terms, for a proof that needs that
 
     def __call__(self, *arguments: Term) -> Term:
         return arguments[0].terms.apply(self, *arguments, ones=self.ones)

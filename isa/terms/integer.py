@@ -36,6 +36,11 @@ class Integer:
     @staticmethod
     def joined(parts: Sequence["Integer"]) -> "Integer":
         """Side by side, the first lowest."""
+        if all(each.width == parts[0].width for each in parts) and 32 % parts[0].width == 0:
+            words, width = [each.word for each in parts], parts[0].width
+            groups = (words[at : at + 32 // width] for at in range(0, len(words), 32 // width))
+            words = words if width == 32 else [e[0].terms.packed(e, width) for e in groups]
+            return Integer(words, width * len(parts))
         width, whole = parts[0].width, parts[0].extended(sum(each.width for each in parts))
         for each in parts[1:]:
             whole |= each.extended(whole.width).left(width)
@@ -73,6 +78,8 @@ class Integer:
         return Integer([*words, *[words[-1].asr(31)] * word_count(width)], width)
 
     def field(self, lowest: int, width: int) -> "Integer":
+        if lowest % 32 + width <= 32 and lowest < self.width:
+            return Integer([self.words[lowest // 32].field(lowest % 32, width)], width)
         return self.right(lowest).extended(width)
 
     def _each_word(self, operate: Callable[[Term, Term], Term], other: "Integer") -> "Integer":
@@ -179,7 +186,7 @@ class Integer:
         return self.word.equals(other.word) if self.width <= 32 else (self ^ other).is_zero()
 
     def below(self, other: "Integer") -> Term:
-        if self.width <= 32:
+        if all(each.value == 0 for each in (*self.words[1:], *other.words[1:])):
             return self.word.below(other.word)
         total, addends = _sum(self.words, other.words, subtracts=True)
         return carry_of(total[-1], *addends).negated()

@@ -264,6 +264,19 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
             return whole >> count - scale & WORD >> count
         return self.plain(LSR, term, self.constant(count), ones=term.ones >> count)
 
+    def field_of(self, term: Term, lowest: int, width: int, *, is_signed: bool = False) -> Term:
+        if is_signed:
+            return (term << 32 - lowest - width).asr(32 - width)
+        return term >> lowest & (1 << width) - 1
+
+    def packed(self, parts: Sequence[Term], width: int) -> Term:
+        masked = [part & (1 << width) - 1 for part in parts]
+        return self.sum(masked, [1 << width * place for place in range(len(parts))])
+
+    def extreme(self, name: Hashable, left: Term, right: Term, result: Term) -> Term:
+        """The result of an operator that minds neither order, nor grouping, nor repeats."""
+        return result
+
     def _unscaled(self, term: Term) -> tuple[Term, int]:
         """What it is a left shift of, and by how much."""
         base = term.base

@@ -112,13 +112,13 @@ class Term:
         return self >> amount | self << 32 - amount
 
     def bit(self, index: int) -> "Term":
-        return self >> index & 1
+        return self.terms.field_of(self, index, 1)
 
     def field(self, lowest: int, width: int) -> "Term":
-        return self >> lowest & (1 << width) - 1
+        return self.terms.field_of(self, lowest, width)
 
     def signed_field(self, lowest: int, width: int) -> "Term":
-        return (self << 32 - lowest - width).asr(32 - width)
+        return self.terms.field_of(self, lowest, width, is_signed=True)
 
     def high_product(self, other: "Term", *, is_signed: bool) -> "Term":
         """The upper word of the 64-bit product."""

@@ -8,7 +8,15 @@ from backend.ir.model import UnsupportedError
 from backend.ir.types import Type
 from backend.ir.values import constant_offset
 from emulator.code.ir import operators
-from emulator.code.ir.builder import Builder, Effect, Scalar, any_poison, scalar_types, symbol
+from emulator.code.ir.builder import (
+    Builder,
+    Effect,
+    Purpose,
+    Scalar,
+    any_poison,
+    scalar_types,
+    symbol,
+)
 from emulator.code.ir.promises import Promises
 from isa.processor import Processor
 from isa.terms.integer import Integer
@@ -183,8 +191,11 @@ def memory_operand(
     return f"({kind} (s{width or 8 * size}){place}, align {alignment & -alignment}{tags})"
 
 
-def _members(type_: Type) -> list[tuple[int, int]]:
+def _members(builder: Builder, access: ir.Instruction, type_: Type) -> list[tuple[int, int]]:
     """Offsets and widths. Lanes that are no whole bytes lie side by side, as one number."""
+    is_plain = builder.purpose is Purpose.PLAIN_PROOF and not _is_ordered(access)
+    if is_plain and builder.is_kept_in_words(type_):  # as the machine accesses it
+        return [(offset, 32) for offset in range(0, type_.length * type_.element.size, 4)]
     if type_.kind == "vector" and type_.element.width != 8 * type_.element.size:
         return [(0, type_.length * type_.element.width)]
     found = [(offset, each.width) for offset, each in type_.scalars()]
@@ -218,23 +229,22 @@ def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
     (pointer,), widths = access.operands, tuple([e.width for e in scalar_types(access.type)])
     promises = Promises.of_load(builder, access)
     loaded = []
-    for offset, width in _members(access.type):
+    for offset, width in _members(builder, access, access.type):
         memory = _operand_of_member(builder, access, offset, width)
         effect = loading(width, offset, promises.mask(access.type), is_noundef=promises.is_noundef)
         loaded += builder.perform(effect, [builder.scalar(pointer)], memory)
     if len(loaded) != len(widths):
-        return builder.apply(
-            operators.regrouping(widths, is_big_endian=builder.is_big_endian), *loaded
-        )
+        return builder.regrouped(loaded, widths[0])
     return promises.kept_by(builder, loaded)
 
 
 def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:
     value, pointer = access.operands
-    scalars, members = builder.scalars(value), _members(value.type)
-    if len(scalars) != len(members):
-        whole = operators.regrouping((members[0][1],), is_big_endian=builder.is_big_endian)
-        scalars = builder.apply(whole, *scalars)
+    scalars, members = builder.scalars(value), _members(builder, access, value.type)
+    if len(scalars) != len(members) and builder.is_kept_in_words(value.type):
+        scalars = builder.in_words(scalars)
+    elif len(scalars) != len(members):
+        scalars = builder.regrouped(scalars, members[0][1])
     for scalar, (offset, width) in zip(scalars, members, strict=True):
         # What is there already is as good a value for `undef` as any.
         if scalar.is_undefined and not _is_ordered(access) and not builder.is_for_a_run:

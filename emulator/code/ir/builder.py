@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache, reduce
+from math import lcm
 from operator import or_
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.operands import DEF, VIRTUAL_UNIT, Operand, immediate
 from backend.mir.target import Target
 from emulator.code.ir.asm_forms import AsmForm
-from emulator.code.ir.operators import Operator
+from emulator.code.ir.operators import Operator, regrouping
 from isa.computations import computation
 from isa.processor import Processor
 from isa.row import Row
@@ -57,6 +58,7 @@ class Choices:
     signed_conversions: set[str] = field(default_factory=set)
     helpers: set[str] = field(default_factory=set)  # the functions that only the backend names
     asm_forms: list[AsmForm] = field(default_factory=list)
+    lane_widths: dict[int, int] = field(default_factory=dict)  # of each MIR block's bitwise work
     fuses: bool = False  # whether `llvm.fmuladd` is rounded only once
 
 
@@ -267,6 +269,30 @@ class Builder:
         )
         results = [self.apply(operator, *each) for each in lanes]
         return [each[index] for index in range(len(operator.widths)) for each in results]
+
+    def regrouped(self, scalars: Sequence[Scalar], width: int) -> list[Scalar]:
+        """As by a `bitcast` to lanes of this width. Poison spreads no further than it must."""
+        if scalars[0].width == width:
+            return list(scalars)
+        span = lcm(scalars[0].width, width)
+        operator = regrouping((width,) * (span // width), is_big_endian=self.is_big_endian)
+        count = span // scalars[0].width
+        groups = (scalars[at : at + count] for at in range(0, len(scalars), count))
+        return [one for each in groups for one in self.apply(operator, *each)]
+
+    def is_kept_in_words(self, type_: Type) -> bool:
+        """For a proof: whether it is a vector of narrow lanes that fill whole registers."""
+        is_narrow = type_.kind == "vector" and type_.element.width in (8, 16)
+        size = 16 if self.is_m_profile else 8
+        return is_narrow and not (
+            self.is_for_a_run or self.is_big_endian or type_.length * type_.element.size % size
+        )
+
+    def in_words(self, lanes: Sequence[Scalar]) -> list[Scalar]:
+        """They are taken not to be poison, which only asks more of the machine code."""
+        if all(each.is_undefined for each in lanes):
+            return [self.undefined(32)] * (len(lanes) * lanes[0].width // 32)
+        return self.regrouped([each._replace(poison=NO) for each in lanes], 32)
 
     def undefined(self, width: int, *, is_poison: bool = False) -> Scalar:
         """A proof may take any value for `undef`, but must not take it for poison."""

@@ -36,6 +36,6 @@ def stacks_of(before: Translation, after: Function) -> tuple[Stack, Stack]:
 
 
 def programs_of(before: Translation, selected: Function) -> tuple[Program, Program]:
-    after = as_selected(selected)
+    after = as_selected(selected, before.choices.lane_widths)
     original = Program(before, other=after, stacks=stacks_of(before, after))
     return original, Program(after, other=before, is_result=True, original=original)

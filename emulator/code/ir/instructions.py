@@ -10,7 +10,7 @@ from backend.ir.values import BINARY, CASTS, FAST_MATH, steps_of
 from backend.mir.instruction import Operation
 from emulator.code.ir import accesses, arm, floats, operators, vectors
 from emulator.code.ir.accesses import Outputs
-from emulator.code.ir.builder import LOCALS, Builder, Effect, Scalar, scalar_types
+from emulator.code.ir.builder import LOCALS, Builder, Effect, Purpose, Scalar, scalar_types
 from emulator.code.ir.calls import SP
 from emulator.code.ir.intrinsics import integer_intrinsic
 from isa.processor import Processor
@@ -52,6 +52,14 @@ def _arithmetic(builder: Builder, made: ir.Instruction, name: str = "") -> list[
             elif builder.choices.fuses:
                 operator = floats.exact_product(width)
         operator = floats.with_flags(operator, made.flags & FAST_MATH)
+    elif (
+        made.opcode in ("shl", "lshr", "ashr")
+        and made.type.kind == "vector"
+        and made.operands[1].name
+        and element.width in (8, 16, 32)
+        and builder.purpose is Purpose.PLAIN_PROOF
+    ):
+        return vectors.shift_by_lanes(builder, made)
     else:
         operator = operators.binary(made.opcode, element.width, made.flags)
     return builder.in_lanes(operator, *_operands(builder, made))
@@ -72,10 +80,7 @@ def _cast(builder: Builder, made: ir.Instruction, opcode: str = "") -> list[Scal
     scalars, opcode = builder.scalars(made.operands[0]), opcode or made.opcode
     source, result = made.operands[0].type.element, made.type.element
     if opcode == "bitcast" and source.width != result.width:
-        widths = tuple([each.width for each in scalar_types(made.type)])
-        return builder.apply(
-            operators.regrouping(widths, is_big_endian=builder.is_big_endian), *scalars
-        )
+        return builder.regrouped(scalars, result.width)
     if "fp" in opcode:
         widths = tuple([floats.width_of(e) if e.is_float else e.width for e in (source, result)])
         is_by_signed = opcode == "fptoui" and builder.label in builder.choices.signed_conversions

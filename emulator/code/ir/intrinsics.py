@@ -20,13 +20,16 @@ _OPERATIONS: dict[str, Callable[[Integer, Integer], Integer]] = {"add": add, "su
 EXTREMES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
 
 
-def _extreme(predicate: str, a: Integer, b: Integer) -> Integer:
+def extreme(predicate: str, a: Integer, b: Integer) -> Integer:
     is_signed, whole = predicate[0] == "s", max(a.width, 32)
     left, right = (each.extended(whole, is_signed=is_signed) for each in (a, b))
-    return right.unless(compared(predicate, left, right), left).extended(a.width)
+    result = right.unless(compared(predicate, left, right), left).extended(a.width)
+    if a.width > 32:
+        return result
+    return Integer([a.terms.extreme((predicate, a.width), a.word, b.word, result.word)], a.width)
 
 
-def _absolute(value: Integer, _is_poison: Integer) -> Integer:
+def absolute(value: Integer, *_is_poison: Integer) -> Integer:
     whole = value.extended(max(value.width, 32), is_signed=True)
     return whole.unless(whole.sign, -whole).extended(value.width)
 
@@ -66,7 +69,7 @@ def _limit(like: Integer, *, is_signed: bool, is_up: bool = True) -> Integer:
     return like.right(like.width - 1, is_signed=True) ^ like.like((1 << like.width - 1) - 1)
 
 
-def _saturating(name: str, a: Integer, b: Integer) -> Integer:
+def saturating(name: str, a: Integer, b: Integer) -> Integer:
     is_signed, operate = name[0] == "s", _OPERATIONS.get(name[1:])
     if operate:
         result, overflow = operate(a, b), overflows(operate, is_signed, a, b)
@@ -84,8 +87,8 @@ def _three_way(sign: str, width: int, a: Integer, b: Integer) -> Integer:
 
 
 _PURE: dict[str, Callable[..., Integer]] = {
-    **{name: partial(_extreme, predicate) for name, predicate in EXTREMES.items()},
-    **{f"{each}.sat": partial(_saturating, each) for each in ("sadd", "uadd", "ssub", "usub")},
+    **{name: partial(extreme, predicate) for name, predicate in EXTREMES.items()},
+    **{f"{each}.sat": partial(saturating, each) for each in ("sadd", "uadd", "ssub", "usub")},
     "ctpop": _population,
     "bswap": lambda value: value.reversed(8),
     "bitreverse": lambda value: value.reversed(1),
@@ -107,7 +110,7 @@ def integer_intrinsic(name: str, width: int) -> Operator | None:
         return Operator(
             full,
             (width,),
-            lambda _cpu, a, b: _saturating(name[:4], a, b),
+            lambda _cpu, a, b: saturating(name[:4], a, b),
             lambda _cpu, a, b: is_too_far(a, b),
         )
     if name.endswith(".with.overflow"):
@@ -119,7 +122,7 @@ def integer_intrinsic(name: str, width: int) -> Operator | None:
         return Operator(full, (width, 1), both)
     # The second operand of these says whether one value gives poison.
     partial_functions: dict[str, tuple[Callable[..., Integer], int]] = {
-        "abs": (_absolute, 1 << width - 1),
+        "abs": (absolute, 1 << width - 1),
         "ctlz": (lambda value, _: value.leading_zeros(), 0),
         "cttz": (_trailing_zeros, 0),
     }

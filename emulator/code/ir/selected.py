@@ -7,7 +7,7 @@ that only chooses between words becomes a select.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from backend.analysis.ssa import incoming
@@ -31,12 +31,14 @@ from emulator.code.ir.asm import selected_asm
 from emulator.code.ir.asm_forms import AsmForm
 from emulator.code.ir.atomics import selected_swap
 from emulator.code.ir.builder import block_address, thread_pointer
+from emulator.code.ir.lanes import in_lanes
 from emulator.code.ir.runtime import Helper, helper
 from emulator.code.lanes import classes_in
 from emulator.code.stack import moves_for_calls
 from emulator.code.step import Step, step_for
 from isa.computations import computation
 from isa.conditions import AL, C, N, V, Z, members
+from isa.families.mve.transfers import stage_elements
 from isa.processor import Processor
 from isa.registers import (
     CORE_UNITS,
@@ -52,6 +54,11 @@ from isa.terms.term import Term
 INVOKES = "invokes"  # the trailer of a call from which an exception leads to a landing pad
 _NAMED_UNITS = CORE_UNITS | (1 << 32) - 1 << FIRST_FLOAT_UNIT | FPSCR_FLAGS
 _PRELOAD = re.compile(r"(t2)?PL(DW?|I)")
+_ON_FLOAT_LANES = re.compile(
+    r"MVE_V(?!NEG|ABS|MOV).*f(16|32)|V(ADD|SUB|MUL|F?M[LAS]+)(sl)?[fh][dq]$"
+)
+_SECOND_STAGE = re.compile(r"MVE_V(?:LD|ST)([24])([123])_(\d+)")
+_IR_POINTER = re.compile(r"%ir\.[\w.]+(?=[,)])")
 _TO_INTEGER = re.compile(r"__aeabi_[fdh]2u?[il]z?")
 _SATURATING = re.compile(r"@llvm\.fpto[su]i\.sat\.")
 _THREAD_REGISTER = (15, 0, 13, 0, 3)  # as `mrc` names it
@@ -180,6 +187,25 @@ def _replaced(
             yield each
 
 
+def _lane_by_lane(instructions: list[Instruction], width: int) -> Iterator[Instruction]:
+    for each in instructions:
+        op = each.op
+        if op.opcode[0] not in "VM":
+            yield each
+        elif _ON_FLOAT_LANES.match(op.opcode):
+            raise UnsupportedError("arithmetic on vectors of floats, which flushes to zero")
+        elif op.opcode.startswith(("VLD", "VST")) and not op.row.has_meaning:
+            raise UnsupportedError(f"{op.opcode} on a virtual register")
+        elif found := _SECOND_STAGE.match(op.opcode):
+            # Its memory operand is that of all stages, and the first access is further on.
+            distance = next(stage_elements(*map(int, found.groups())))[0]
+            yield each._replace(memory=_IR_POINTER.sub(rf"\g<0> + {distance}", each.memory))
+        elif row := in_lanes(op.row, width):
+            yield each._replace(op=Operation(row, op.operands, op.output_count, op.flags))
+        else:
+            yield each
+
+
 def _as_selects(first: Block, empty: Block, join: Block, sources: Counter[int]) -> None:
     """Thumb-1 chooses between two words by a branch round an empty block, and a phi."""
     branch = first.instructions[-1].op if first.instructions else None
@@ -214,13 +240,13 @@ def _as_selects(first: Block, empty: Block, join: Block, sources: Counter[int]) 
     join.instructions = [*selects, *(e for e in join.instructions if not e.op.row.is_phi)]
 
 
-def as_selected(function: Function) -> Function:
+def as_selected(function: Function, lane_widths: Mapping[int, int]) -> Function:
     copy, is_thumb = function.copy(), function.is_thumb
     sources = Counter(to for each in copy.blocks for to in each.successors)
     for blocks in zip(copy.blocks, copy.blocks[1:], copy.blocks[2:], strict=False):
         _as_selects(*blocks, sources)
     for block in copy.blocks:
-        instructions = block.instructions
+        instructions = [*_lane_by_lane(block.instructions, lane_widths.get(block.number, 32))]
         if block.is_landing_pad:  # whose first label is its own
             first = next(
                 (at for at, e in enumerate(instructions) if e.op.opcode == "EH_LABEL"), None

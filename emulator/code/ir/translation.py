@@ -58,7 +58,7 @@ class Translation(Function):
     starts: dict[str, int] = field(default_factory=dict)  # the block of each of the IR's labels
     masks: dict[str, int] = field(default_factory=dict)  # as in `Builder`
     poisons: dict[str, str] = field(default_factory=dict)  # the register with each one's poison
-    poisons_of_phis: list[str] = field(default_factory=list)
+    phis: dict[str, list[Scalar]] = field(default_factory=dict)  # the registers that each defines
     values: dict[str, list[Scalar]] = field(default_factory=dict)
     lasting_arguments: list[int] = field(default_factory=list)  # as in `Calls`
     stack_arguments: int = 0  # how many bytes of them it takes
@@ -111,7 +111,7 @@ class _Translator:
         self.blocks: list[Block] = []
         self.edges: dict[tuple[str, str], Block] = {}
         self.objects = {ARGUMENTS: FrameObject(ARGUMENTS, is_fixed=True)}
-        self.poisons_of_phis: list[str] = []
+        self.phis: dict[str, list[Scalar]] = {}
         self.guard_slot = protector.unchecked_slot(body)
         self.done: set[ir.Instruction] = set()  # what needs no steps of its own
         builder.definitions = {each.name: each for each in body.instructions() if each.name}
@@ -164,17 +164,16 @@ class _Translator:
                 self.builder.values[alloca.name] = [address_in(name)]
 
     def _phi(self, phi: ir.Instruction) -> list[Scalar]:
-        builder = self.builder
-        if phi.name not in builder.values:
-            has_poison = builder.purpose is not Purpose.PLAIN_PROOF
-            builder.source = phi
-            widths = [each.width for each in scalar_types(phi.type)]
-            builder.values[phi.name] = [
-                builder.fresh([e], has_poison=has_poison)[0] for e in widths
-            ]
-            scalars = builder.values[phi.name] if has_poison else ()
-            self.poisons_of_phis += [str(each.poison.value) for each in scalars]
-        return builder.values[phi.name]
+        builder, lanes = self.builder, scalar_types(phi.type)
+        if builder.is_kept_in_words(phi.type):
+            self.phis[phi.name] = builder.fresh(
+                [32] * (len(lanes) * lanes[0].size // 4), has_poison=False
+            )
+            return builder.regrouped(self.phis[phi.name], lanes[0].width)
+        has_poison = builder.purpose is not Purpose.PLAIN_PROOF
+        scalars = [builder.fresh([each.width], has_poison=has_poison)[0] for each in lanes]
+        self.phis[phi.name] = scalars
+        return scalars
 
     def _move(self, source: str, label: str) -> None:
         """The phis of a block, all at once, on the edge that leads there."""
@@ -184,8 +183,10 @@ class _Translator:
         for phi in (e for e in self.by_label[label].instructions if e.opcode == "phi"):
             if source not in phi.labels:
                 raise UnsupportedError(f"{phi.name}, which has no value from {source}")
-            outputs, builder.source = self._phi(phi), phi
+            outputs, builder.source = self.phis[phi.name], phi
             inputs = builder.scalars(phi.operands[phi.labels.index(source)])
+            if len(inputs) != len(outputs):
+                inputs = builder.in_words(inputs)
             for output, one in zip(outputs, inputs, strict=True):
                 if one.is_undefined and not builder.is_for_a_run:
                     undefined += output.words
@@ -228,7 +229,7 @@ class _Translator:
             if each in self.done:
                 continue
             if each.opcode == "phi":
-                self._phi(each)
+                builder.values[each.name] = self._phi(each)
             elif intrinsic_name(each) == "eh.typeid.for":
                 number = ir.Value(each.type, type_number(self.body, each))
                 builder.values[each.name] = builder.scalars(number)
@@ -423,7 +424,7 @@ def translate(
         starts=translator.numbers,
         masks=builder.masks,
         poisons=poisons,
-        poisons_of_phis=translator.poisons_of_phis,
+        phis=translator.phis,
         values=builder.values,
         stack_arguments=translator.calls.own.stack_size,
         types=builder.types,

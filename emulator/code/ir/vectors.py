@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache, partial
 
 from backend.ir import model as ir
 from backend.ir.model import UnsupportedError
 from backend.ir.types import Type
 from emulator.code.ir import accesses, floats, operators
-from emulator.code.ir.builder import Builder, Scalar, scalar_types
+from emulator.code.ir.builder import Builder, Purpose, Scalar, scalar_types
 from emulator.code.ir.intrinsics import integer_intrinsic
-from emulator.code.ir.operators import Operator, binary, comparison, resizing, selection
+from emulator.code.ir.lanes import lane_result
+from emulator.code.ir.operators import Operator, binary, comparison, pure, resizing, selection
+from isa.families.mve.transfers import stage_elements
 
+_NEON_ARITHMETIC = re.compile(r"arm\.neon\.v(mull|abd|max|min|r?hadd|qmovn)([su])")
 _ON = Scalar.of(1, 1)
 _NEON_TRANSFER = re.compile(r"arm\.neon\.v(ld|st)(1x[234]|[1-4])")
 
@@ -43,6 +47,15 @@ def shuffle(builder: Builder, made: ir.Instruction) -> list[Scalar]:
     ]
 
 
+def shift_by_lanes(builder: Builder, made: ir.Instruction) -> list[Scalar]:
+    """An amount that makes poison gives what it does in the instruction, which shifts left."""
+    values, amounts = map(builder.scalars, made.operands)
+    sign, width = "s" if made.opcode == "ashr" else "u", values[0].width
+    if made.opcode != "shl":
+        amounts = builder.in_lanes(as_its_instruction("NEG", sign, width), amounts)
+    return builder.in_lanes(as_its_instruction("SHL", sign, width), values, amounts)
+
+
 def _reduction(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar] | None:
     width = call.type.width
     operator: Operator | None
@@ -61,11 +74,10 @@ def _reduction(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar
 
 
 def _active_lanes(builder: Builder, first: Scalar, count: Scalar, lanes: int) -> list[Scalar]:
-    width = first.width + 32
-    first, count = builder.in_lanes(resizing(width, is_signed=False), [first, count])
-    numbers = builder.in_lanes(
-        binary("add", width), [first], [Scalar.of(e, width) for e in range(lanes)]
-    )
+    add = integer_intrinsic("uadd.sat", first.width)
+    assert add
+    numbers = [Scalar.of(each, first.width) for each in range(lanes)]
+    numbers = builder.in_lanes(add, [first], numbers)
     return builder.in_lanes(comparison(frozenset({"ult"})), numbers, [count])
 
 
@@ -138,16 +150,38 @@ def _neon_transfer(
     """`vld2` and its kin interleave their vectors in memory, and `vld1x2` puts them in a row."""
     count = int(form[-1])
     pointer, *rest = call.operands[:-1]
-    alignment = _alignment(call, 0) if "x" in form else rest.pop().number or 1
+    alignment = (rest.pop().number or 1) if rest and "x" not in form else _alignment(call, 0)
     if is_store:
         values = [one for each in rest for one in builder.scalars(each)]
     else:
         values = [Scalar.of(0, each.width) for each in scalar_types(call.type)]
-    lanes, size = len(values) // count, values[0].width // 8
+    lanes = len(values) // count
     places = [at if "x" in form else at % lanes * count + at // lanes for at in range(len(values))]
-    addresses = [(builder.scalar(pointer), size * each) for each in places]
+    order, width = sorted(range(len(places)), key=places.__getitem__), values[0].width
+    values = [values[at] for at in order]
+    if is_packed := width < 32 and builder.purpose is Purpose.PLAIN_PROOF:  # as the machine has it
+        values = builder.in_words(values)
+    addresses = [(builder.scalar(pointer), at * values[0].width // 8) for at in range(len(values))]
     transfer = _store_lanes if is_store else _load_lanes
-    return transfer(builder, addresses, [_ON] * len(values), values, alignment)
+    loaded = transfer(builder, addresses, [_ON] * len(values), values, alignment, pointer)
+    loaded = builder.regrouped(loaded, width) if is_packed and loaded else loaded
+    return [loaded[each] for each in places] if loaded else []
+
+
+def _stage_of_a_store(builder: Builder, call: ir.Instruction, count: int) -> list[Scalar]:
+    pointer, *vectors, stage, _ = call.operands
+    lanes = [one for each in vectors for one in builder.scalars(each)]
+    offsets, chosen = zip(*stage_elements(count, stage.number or 0, lanes[0].width), strict=True)
+    addresses = [(builder.scalar(pointer), each) for each in offsets]
+    values = [lanes[each] for each in chosen]
+    return _store_lanes(
+        builder, addresses, [_ON] * len(values), values, lanes[0].width // 8, pointer
+    )
+
+
+@cache
+def as_its_instruction(stem: str, sign: str, width: int) -> Operator:
+    return pure(f"v{stem} {sign}{width}", width, partial(lane_result, stem, sign, width))
 
 
 def _zeros(type_: Type) -> list[Scalar]:
@@ -194,12 +228,19 @@ def vector_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[
     if name == "get.active.lane.mask":
         first, count = map(builder.scalar, call.operands[:2])
         return _active_lanes(builder, first, count, call.type.length)
-    if name in ("arm.mve.vctp8", "arm.mve.vctp16", "arm.mve.vctp32"):
+    if name.startswith("arm.mve.vctp") and call.type.length == 128 // int(name[12:]):
         return _active_lanes(
             builder, Scalar.of(0), builder.scalar(call.operands[0]), call.type.length
         )
     if name.startswith(("arm.mve.vldr.gather.", "arm.mve.vstr.scatter.")):
         return _mve_gather(builder, name, call)
+    if name in ("arm.mve.vld2q", "arm.mve.vld4q"):
+        return _neon_transfer(builder, call, name[-2], is_store=False)
+    if name in ("arm.mve.vst2q", "arm.mve.vst4q"):
+        return _stage_of_a_store(builder, call, int(name[-2]))
+    if (found := _NEON_ARITHMETIC.fullmatch(name)) and not call.type.element.is_float:
+        operator = as_its_instruction(found[1].upper(), found[2], call.type.element.width)
+        return builder.in_lanes(operator, *map(builder.scalars, call.operands[:-1]))
     if transfer := _NEON_TRANSFER.fullmatch(name):
         return _neon_transfer(builder, call, transfer[2], is_store=transfer[1] == "st")
     return None

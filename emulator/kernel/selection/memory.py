@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from backend.analysis.aliasing import Aliasing
 from backend.ir.model import Variable
+from backend.mir import header
 from backend.mir.frame import FrameObject
 from backend.mir.memory_operands import MemoryOperand
 from emulator.code import places
@@ -87,6 +88,10 @@ class IrAddresses(Addresses):
     def ones_of(self, base: places.Base) -> int:
         if base.kind == places.TABLE or places.held_by(base):
             return WORD - 3
+        if base.kind == places.CONSTANT and base.name.startswith("<"):
+            entries = header.value(self.programs[1].function.header, "constants")
+            alike = (each for each in entries if str(each["value"]) == base.name)
+            return -min((int(e.get("alignment", 1)) or 1 for e in alike), default=1) & WORD
         found: FrameObject | Variable | None = None
         if base.kind == places.OBJECT:
             found = self.programs[1].function.frame.objects.get(base.name)

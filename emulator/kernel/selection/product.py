@@ -21,7 +21,15 @@ from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.lemmas import Lemmas
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps, IrTerms
 from emulator.kernel.selection.processor import PAUSE, IrExecutor
-from emulator.kernel.state import MEMORY, Event, LoopHead, Path, PendingCondition, Provided
+from emulator.kernel.state import (
+    MEMORY,
+    Event,
+    Location,
+    LoopHead,
+    Path,
+    PendingCondition,
+    Provided,
+)
 from isa.registers import CORE_UNITS, CPSR, FLOAT_UNITS, names_of
 from isa.row import CALL, Flow
 from isa.terms import intervals
@@ -45,6 +53,8 @@ class SelectionProduct(Product):
         self.translation = before.function
         super().__init__(before, after, hints)
         self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
+        phis = chain.from_iterable(self.translation.phis.values())
+        self._poisons_of_phis: set[Location] = {(str(e.poison.value), 0) for e in phis}
         self._lemmas = Lemmas(hints.allowance)
         self.executors[AFTER].cpu.equal_among = partial(type(self)._equal_among, proxy(self))
 
@@ -306,9 +316,7 @@ class SelectionProduct(Product):
                 or self._is_impossible(path)
             ):
                 old[location] = new[twin]
-        for location in ((each, 0) for each in self.translation.poisons_of_phis):
-            if location in old:
-                old[location] = zero
+        old.update(dict.fromkeys(self._poisons_of_phis.intersection(old), zero))
 
     def _restore(self, path: Path) -> None:
         """What has not changed gets back the term that it had before the path said more of it."""

@@ -13,13 +13,17 @@ from isa.row import Row
 from isa.terms.function import TermFunction
 from isa.terms.operators import WORD
 from isa.terms.term import Term
-from isa.words import Words
+from isa.words import Words, packed
 
 # It is given the type of the elements, a list of lanes for each vector, and then the numbers.
 Kernel = Callable[..., Sequence[Any]]
 
 _DUPLICATES = {
-    width: TermFunction(f"duplicate.{width}", lambda word, n=32 // width: joined([word] * n, 32))
+    width: TermFunction(
+        f"duplicate.{width}",
+        lambda word, n=32 // width: joined([word] * n, 32),
+        in_terms=lambda word, w=width: packed([word] * (32 // w), w),
+    )
     for width in (8, 16)
 }
 

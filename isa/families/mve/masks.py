@@ -12,7 +12,7 @@ from isa.fields.vectors import FULL
 from isa.terms.function import TermFunction, function_of
 from isa.terms.operators import AND
 from isa.terms.term import Term, subterms
-from isa.words import Words
+from isa.words import Words, lanes, packed
 
 WIDTHS = (8, 16, 32, 64)
 
@@ -31,14 +31,36 @@ def _spread(width: int, mask: int) -> int:
     return sum((1 << size) - 1 << at for at in range(0, 16, size) if mask >> at & 1)
 
 
+def _merge_terms(place: int, mask: Term, new: Term, old: Term) -> Term:
+    bits = [mask.bit(4 * place + byte) for byte in range(4)]
+    size = next(
+        e for e in (4, 2, 1) if all(bit is bits[at - at % e] for at, bit in enumerate(bits))
+    )
+    pairs = zip(bits[::size], lanes(new, 8 * size), lanes(old, 8 * size), strict=True)
+    return packed([bit.choose(one, other) for bit, one, other in pairs], 8 * size)
+
+
+def _spread_terms(width: int, mask: Term) -> Term:
+    places = range(0, 16, width // 8)
+    return mask.terms.sum(map(mask.bit, places), [(1 << width // 8) - 1 << at for at in places])
+
+
 _MERGES = [
-    TermFunction(f"merge word {place}", partial(_merge, place), span=8) for place in range(4)
+    TermFunction(
+        f"merge word {place}", partial(_merge, place), span=8, in_terms=partial(_merge_terms, place)
+    )
+    for place in range(4)
 ]
 _FIRST_LANES = {
     w: TermFunction(f"first lanes.{w}", partial(_first_lanes, w), ones=FULL) for w in WIDTHS
 }
 _TAIL_WIDTHS = {function: width for width, function in _FIRST_LANES.items()}
-_SPREADS = {w: TermFunction(f"spread.{w}", partial(_spread, w), ones=FULL) for w in WIDTHS}
+_SPREADS = {
+    w: TermFunction(
+        f"spread.{w}", partial(_spread, w), ones=FULL, in_terms=partial(_spread_terms, w)
+    )
+    for w in WIDTHS
+}
 
 
 def first_lanes(count: Term, width: int, mask: Term) -> Term:

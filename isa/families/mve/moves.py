@@ -15,7 +15,10 @@ from isa.terms.function import TermFunction
 from isa.terms.term import Term
 from isa.words import Words
 
-_OR, _AND_NOT = TermFunction("VORR", or_, span=8), TermFunction("VBIC", lambda a, b: a & ~b, span=8)
+_OR, _AND_NOT = (
+    TermFunction(name, operate, span=8, in_terms=operate)
+    for name, operate in (("VORR", or_), ("VBIC", lambda a, b: a & ~b))
+)
 
 
 def _or(_cpu: Processor, left: Words, right: Words, mask: Term, kept: Any) -> Words:

@@ -153,12 +153,18 @@ _STAGES = {
 }
 # A word that stages fill bit by bit keeps its lanes apart, so that in the end nothing old is left.
 _OF_LANES = {
-    16: TermFunction("halves", lambda low, high: low | high << 16),
-    8: TermFunction("bytes", lambda *parts: int.from_bytes(bytes(parts), "little")),
+    16: TermFunction(
+        "halves", lambda low, high: low | high << 16, in_terms=lambda *parts: packed(parts, 16)
+    ),
+    8: TermFunction(
+        "bytes",
+        lambda *parts: int.from_bytes(bytes(parts), "little"),
+        in_terms=lambda *parts: packed(parts, 8),
+    ),
 }
 
 
-def _elements(count: int, stage: int, width: int) -> Iterator[tuple[int, int]]:
+def stage_elements(count: int, stage: int, width: int) -> Iterator[tuple[int, int]]:
     """Each one's offset in memory, and its index among the lanes of all the registers."""
     for word, byte in product(_STAGES[count][stage], range(0, 4, width // 8)):
         index, register = divmod((4 * word + byte) * 8 // width, count)
@@ -168,7 +174,7 @@ def _elements(count: int, stage: int, width: int) -> Iterator[tuple[int, int]]:
 def _load_stage(count: int, stage: int, width: int, cpu: Processor, old: Words, at: Term) -> Words:
     words, share = list(old), 32 // width
     loaded: dict[int, dict[int, Term]] = {}
-    for offset, index in _elements(count, stage, width):
+    for offset, index in stage_elements(count, stage, width):
         loaded.setdefault(index // share, {})[index % share] = cpu.load(at + offset, width // 8)
     for place, new in loaded.items():
         if width == 32:
@@ -182,7 +188,7 @@ def _load_stage(count: int, stage: int, width: int, cpu: Processor, old: Words, 
 
 
 def _store_stage(count: int, stage: int, width: int, cpu: Processor, data: Words, at: Term) -> None:
-    for offset, index in _elements(count, stage, width):
+    for offset, index in stage_elements(count, stage, width):
         cpu.store(at + offset, width // 8, element(data, index, width))
 
 

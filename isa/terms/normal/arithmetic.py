@@ -9,9 +9,9 @@ from isa.terms.normal.fields import View, trailing_zeros
 from isa.terms.normal.truths import TruthTerms
 from isa.terms.operators import (
     AND,
+    ASR,
     HIGH_PRODUCT,
     LEADING_ZEROS,
-    LSL,
     LSR,
     PRODUCT,
     QUOTIENT,
@@ -132,16 +132,25 @@ class ArithmeticTerms(TruthTerms):
         return high + (high >> 31)
 
     def shift(self, operator: str, term: Term, amount: Term) -> Term:
-        """A narrow word is divided with an ordinary product."""
-        count = amount.value or 0
-        if operator is not LSL and 0 < count < 32 and term.operator is SUM and len(term.data) == 1:
+        is_logical = operator is LSR or (operator is ASR and not term.ones & SIGN)
+        quotient = self._narrow_quotient(term, amount.value or 0) if is_logical else None
+        return super().shift(operator, term, amount) if quotient is None else quotient
+
+    def field_of(self, term: Term, lowest: int, width: int, *, is_signed: bool = False) -> Term:
+        if (quotient := self._narrow_quotient(term, lowest)) is not None:
+            term, lowest = quotient, 0
+        return super().field_of(term, lowest, width, is_signed=is_signed)
+
+    def _narrow_quotient(self, term: Term, count: int) -> Term | None:
+        """If to shift it right gives that: a narrow word is divided with an ordinary product."""
+        if 0 < count < 32 and term.operator is SUM and len(term.data) == 1:
             (dividend,), (multiplier,) = term.arguments, term.data
             largest = _largest(dividend)
-            is_exact = largest * multiplier <= (WORD if operator is LSR else SIGN - 1)
+            is_exact = largest * multiplier <= WORD
             is_narrow = 0xF < largest < 1 << count and multiplier > 0x10
             if is_exact and is_narrow and (by := divisor_for(multiplier, count, largest)):
                 return self._quotient(dividend, self.constant(by))
-        return super().shift(operator, term, amount)
+        return None
 
     def _member(self, pivot: Term, bounds: Intervals) -> Term:
         """A remainder is tested by a product with the divisor's inverse."""

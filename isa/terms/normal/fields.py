@@ -383,6 +383,15 @@ class FieldTerms(Terms):
             view[count:] + (view[31:] * count if operator is ASR else ZEROS[:count])
         )
 
+    def field_of(self, term: Term, lowest: int, width: int, *, is_signed: bool = False) -> Term:
+        if term.value is not None or not 0 < width < 32 or lowest + width > 32:
+            return super().field_of(term, lowest, width, is_signed=is_signed)
+        view = self.view(term)[lowest : lowest + width]
+        return self.of_view(view + (view[-1:] * (32 - width) if is_signed else ZEROS[width:]))
+
+    def packed(self, parts: Sequence[Term], width: int) -> Term:
+        return self.of_view((*(e for each in parts for e in self.view(each)[:width]), *ZEROS)[:32])
+
     def _with_constant(self, operator: str, term: Term, word: int) -> Term:
         if word == (WORD if operator is AND else 0) or (operator is AND and not term.ones & ~word):
             return term

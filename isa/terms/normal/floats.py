@@ -41,6 +41,8 @@ class NormalTerms(ArithmeticTerms):
     """The table with all the rules."""
 
     def apply(self, name: Hashable, *arguments: Term, ones: int = WORD) -> Term:
+        if isinstance(name, TermFunction) and name.in_terms:
+            return name.in_terms(*arguments)
         if isinstance(name, TermFunction) and name.name.startswith("vcmp."):
             return self._flags(name.name, arguments)
         match name:

@@ -4,7 +4,7 @@ A comparison with a constant says that one term, its *pivot*, lies in a set. Log
 with one pivot is logic on their sets, so `x > 4`, `x >= 5` and what the flags say are one term.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import permutations
 from operator import and_, or_, xor
 
@@ -43,6 +43,7 @@ def _end_of(pivot: Term) -> int:
 class TruthTerms(FieldTerms):
     def __init__(self) -> None:
         self._members: dict[tuple[Term, Intervals], Term] = {}
+        self._candidates: dict[tuple[Hashable, Term], frozenset[Term]] = {}  # of each extreme
         super().__init__()
 
     def _make(self, operator: str, data: object, arguments: tuple[Term, ...], ones: int) -> Term:
@@ -272,8 +273,19 @@ class TruthTerms(FieldTerms):
             return self.bitwise(AND, [each.negated() for each in terms]).negated()
         if operator is AND and len(terms) == 2:
             for mask, other in (terms, terms[::-1]):
-                if mask.ones == WORD and other.value is None and signed_width(self.view(mask)) == 1:
-                    return self.choose(mask & 1, other, self.zero)
+                if (
+                    mask.ones > 1
+                    and mask.value is other.value is None
+                    and self._is_two_valued(mask)
+                ):
+                    (truth,), (factor,) = self.parts_of(mask)
+                    words = mask.offset + factor & WORD, mask.offset
+                    if {each & other.ones for each in words} == {0, other.ones}:
+                        return self.choose(truth, other & words[0], other & words[1])
+        if operator is OR and len(terms) == 2 and terms[0].operator is terms[1].operator is CHOOSE:
+            (condition, a, b), (other, c, d) = (each.arguments for each in terms)
+            if condition is other and self.zero in (a, c) and self.zero in (b, d):
+                return self.choose(condition, a | c, b | d)
         return super()._bitwise(operator, terms)
 
     def _of_several(self, operator: str, arguments: Sequence[Term]) -> Term:
@@ -383,6 +395,13 @@ class TruthTerms(FieldTerms):
             common += first.offset if first.offset == second.offset else 0
             return common + self.choose(condition, first - common, second - common)
         return super().choose(condition, first, second)
+
+    def extreme(self, name: Hashable, left: Term, right: Term, result: Term) -> Term:
+        """The first that was made of the same words."""
+        words = frozenset().union(*(self._candidates.get((name, e), (e,)) for e in (left, right)))
+        result = self._answers.setdefault((name, words), result)
+        self._candidates.setdefault((name, result), words)
+        return result
 
     def _is_two_valued(self, term: Term) -> bool:
         parts, _ = self.parts_of(term)
