@@ -48,6 +48,7 @@ def test_extremes_in_any_order():
 
 VECTORISED = """
 void f(unsigned char *restrict a, const unsigned char *b, const short *c, int n) {
+#pragma clang loop vectorize_width(8)
   for (int i = 0; i < n; i++) {
     int sum = b[i] + a[i];
     a[i] = c[i] > 5 ? sum : c[i] >> 3;
