@@ -119,8 +119,21 @@ class Strategy:
                 return wrong_code(pair, witness_of_difference(pair, inputs, ENTRY, small=small))
         return None
 
+    def _by_first_runs(self) -> Judgement | None:
+        count = max(_FIRST_RUNS, self.settings.runs)
+        suspects = chain(
+            random_runs(self.pair, count, self.settings),
+            search_briefly(self.pair, self.walk, self.settings),
+        )
+        try:
+            return self._wrong_code(suspects)
+        except AssemblerMissingError:
+            return None  # the solver may still find a proof
+
     def outcome(self) -> Proof | Judgement:
         settings = self.settings
+        if settings.runs_only:
+            return self._by_first_runs() or unknown("a few runs show no difference")
         # A search shows most wrong code for less than it costs to start the solver.
         allowance = budget.FIRST_PROOF if settings.proof_only else 0
         ways = (Cuts.EARLY, 0), (Cuts.AT_JOINS, allowance), (Cuts.AT_LOOPS, 0)
@@ -132,16 +145,8 @@ class Strategy:
         is_adrift = self.failure.obstacle is Obstacle.LAYOUT and self.pair.is_machine_code
         if self.settings.proof_only or is_adrift:
             return self._unproved(self.failure)
-        count = max(_FIRST_RUNS, self.settings.runs)
-        suspects = chain(
-            random_runs(self.pair, count, self.settings),
-            search_briefly(self.pair, self.walk, self.settings),
-        )
-        try:
-            if found := self._wrong_code(suspects):
-                return found
-        except AssemblerMissingError:
-            pass  # the solver may still find a proof
+        if found := self._by_first_runs():
+            return found
         has_loops = bool(self.pair.before.graph.loop_heads)
         for cuts in (Cuts.AT_JOINS, Cuts.AT_LOOPS)[: 1 + has_loops]:
             if settled := self._prove(cuts, budget.PROOF):

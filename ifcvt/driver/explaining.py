@@ -30,11 +30,11 @@ from ifcvt.inputs.unread import size_of
 _FLOOR = 20_000  # some 200 instructions, which is more than a reproducer has
 _SHARE = 0.05  # of all the input's MIR
 _COST_OF_A_SEARCH = 100_000  # with the solver, whatever the size of the function
-_EFFORT_OF_A_GLANCE = 0.05
+_OF_A_GLANCE = 0.25  # as a share of the usual effort
 
 
 class Depth(Enum):
-    GLANCE = auto()  # as the next, with little effort
+    GLANCE = auto()  # as the next, but only a few runs are made
     END_TO_END = auto()  # and bisection if a difference is seen
     BISECTION = auto()
     EVERY_PASS = auto()
@@ -70,7 +70,7 @@ def questions_about(
 class _Bisection:
     def __init__(self, timeline: Timeline, question: Question, options: Options) -> None:
         self._timeline, self._subject, self._options = timeline, question.subject, options
-        self._has_met_an_obstacle = question.tried.obstacle is not None
+        self._tried_first = question.tried
         self._whole = 0, len(timeline.stages)
         self._starts = starts_in(timeline.stages)
         self._alone: dict[int, Judged] = {}
@@ -96,20 +96,18 @@ class _Bisection:
             return None
         if depth in _UNSPLIT and not any(first < each < last for each in self._starts):
             step = self._subject.steps[0] if is_whole else self._step(first, last)
-            is_second_try = is_whole and self._has_met_an_obstacle
+            is_second_try = is_whole and self._tried_first.obstacle is not None
             settings = replace(self._options.settings, shrinks=False, is_second_try=is_second_try)
-            if depth is Depth.GLANCE:
-                effort = settings.effort * _EFFORT_OF_A_GLANCE
-                settings = replace(settings, effort=effort, glance=settings.glance or 1)
+            if is_glance := depth is Depth.GLANCE and is_second_try:
+                settings = replace(settings, effort=settings.effort * _OF_A_GLANCE, runs_only=True)
             is_final = last == self._whole[1]
             probe = step._replace(doubt="")
             judgement = self._tried(probe, settings, minds_claims=not is_final)
             if not judgement or judgement.kind:
                 return None
-            if depth is Depth.GLANCE and not judgement.passed:
-                judgement = replace(
-                    judgement, reason=f"{judgement.reason}; --function tries harder"
-                )
+            if is_glance and not judgement.passed:
+                reason = f"{self._tried_first.reason}; --function tries harder"
+                judgement = replace(self._tried_first, reason=reason)
             return Judged(step, Result("", "", judgement))
         if is_whole:  # which has been tried
             return None
