@@ -16,6 +16,10 @@ BINARY = frozenset(
     "add sub mul udiv sdiv urem srem shl lshr ashr and or xor fadd fsub fmul fdiv frem".split()
 )
 FAST_MATH = frozenset("fast nnan ninf nsz arcp contract afn reassoc".split())
+# The attributes of a function and the options of llc that give one of them to every operation.
+WHOLESALE_FAST_MATH = {"unsafe-fp-math": "reassoc", "no-signed-zeros-fp-math": "nsz"}
+WHOLESALE_FAST_MATH |= {"no-nans-fp-math": "nnan", "no-infs-fp-math": "ninf"}
+WHOLESALE_FAST_MATH |= {"approx-func-fp-math": "afn", "fp-contract=fast": "contract"}
 _FLAGS = FAST_MATH | frozenset(
     "nuw nsw nusw exact disjoint nneg samesign inbounds volatile atomic weak inalloca "
     "swifterror".split()

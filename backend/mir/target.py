@@ -27,6 +27,7 @@ class Target:
     minimise_size: bool = False
     restrict_it: bool = False
     is_fast_interrupt: bool = False  # a handler with its own r8 to r12
+    fast_math: frozenset[str] = frozenset()  # the flags that options give every operation
 
     @property
     def architecture(self) -> str:

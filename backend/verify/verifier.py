@@ -16,6 +16,7 @@ from backend.verify.frame_rules import frame_faults
 from backend.verify.it_rules import must_keep_it_blocks
 from backend.verify.landing_pad_rules import landing_faults, lost_landings
 from backend.verify.liveness_rules import liveness_faults, reserved_registers
+from backend.verify.monitor_rules import monitor_faults
 from backend.verify.preexisting import new_faults
 from backend.verify.range_rules import range_faults
 from backend.verify.signing_rules import signing_faults
@@ -79,7 +80,11 @@ def introduced_faults(
         from backend.verify.secrecy_rules import new_leaks
 
         faults += new_leaks(before, after, outlined or {})
-    return [*faults, *lost_landings(before, after, old_opcodes)]
+    return [
+        *faults,
+        *lost_landings(before, after, old_opcodes),
+        *monitor_faults(before, after, old_opcodes),
+    ]
 
 
 def _what_it_keeps(op: Operation) -> tuple[int, int, int]:

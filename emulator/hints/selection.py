@@ -9,6 +9,7 @@ from backend.ir import model as ir
 from backend.ir.types import unquoted
 from backend.mir.constants import symbol_name
 from backend.mir.instruction import Instruction, Operation
+from backend.mir.memory_operands import MemoryOperand
 from backend.mir.model import Block, Function
 from emulator.code.ir.accesses import pieces_of
 from emulator.code.ir.builder import OTHER_CALL, Choices
@@ -106,6 +107,16 @@ def _lane_width(block: ir.Block) -> int:
     return max((e for e in widths if e in (8, 16, 32)), key=widths.count, default=32)
 
 
+def _first_halves(block: Block) -> Iterator[MemoryOperand]:
+    rest = [one for e in block.instructions if "volatile" in e.memory for one in e.memory_operands]
+    while len(rest) > 1:
+        one, other = rest.pop(0), rest[0]
+        is_alike = (one.base, one.stores, one.size) == (other.base, other.stores, 4)
+        if is_alike and {one.offset, other.offset} == {0, 4}:
+            del rest[0]
+            yield one
+
+
 def choices_in(function: Function, body: ir.Body) -> Choices:
     choices = Choices(helpers=helpers_of(function), asm_forms=asm_forms_in(function))
     labels = labels_of(function)
@@ -122,6 +133,8 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
     for block in function.blocks:
         label = labels[block.number]
         choices.lane_widths[block.number] = lane_widths.get(label, 32)
+        for half in _first_halves(block):
+            choices.first_halves.setdefault((label, half.stores), []).append(half.offset)
         ops = (e.op for e in block.instructions if e.op.flow is CALL or e.op.opcode[0] == "V")
         text = " ".join(f"{each.opcode} {each.values}" for each in ops)
         if _TO_SIGNED.search(text) and not _TO_UNSIGNED.search(text):

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from backend.ir.values import WHOLESALE_FAST_MATH
 from ifcvt.compilers import process
 from ifcvt.compilers.clang import Job
 from ifcvt.compilers.llc import Llc
@@ -31,6 +32,12 @@ class Backend(ABC):
         """`hard` or `soft`, if an option says. The IR does not show that."""
         said: list[str] = re.findall(r"-m?float-abi[ =](hard|soft)", " ".join(self.words))
         return said[-1] if said else ""
+
+    @property
+    def fast_math(self) -> frozenset[str]:
+        """The flags that llc's options give every operation. Nor does the IR show those."""
+        options = {each.lstrip("-").removeprefix("enable-") for each in self.words}
+        return frozenset(flag for name, flag in WHOLESALE_FAST_MATH.items() if name in options)
 
     @abstractmethod
     def run(self, flags: Sequence[str]) -> process.Finished: ...

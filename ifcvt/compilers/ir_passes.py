@@ -50,7 +50,8 @@ def ir_behind(selected: Form, compilation: Compilation, *, is_wanted: bool) -> d
     if lacking := [name for name, each in selected.items() if not each.ir]:
         raise InputError(f"{compilation.backend} printed no IR for {lacking[0]}", compilation.file)
     found = {
-        name: Ir.behind(each, compilation.backend.float_abi) for name, each in selected.items()
+        name: Ir.behind(each, compilation.backend.float_abi, compilation.backend.fast_math)
+        for name, each in selected.items()
     }
     if len(found) > FEW and not is_wanted:
         return found

@@ -30,14 +30,14 @@ class Ir:
     homes: Mapping[str, tuple[str, int]] = field(default_factory=dict)  # as for `IrFunction`
 
     @staticmethod
-    def behind(selected: Document, float_abi: str) -> "Ir":
-        """`float_abi` is what an option says, which the IR does not show."""
+    def behind(selected: Document, float_abi: str, fast_math: frozenset[str] = frozenset()) -> "Ir":
+        """The last two are what options say, which the IR does not show."""
         assert selected.ir
         # llc tidies a triple that an option gives, but takes the third part of a module's for the
         # name of a system, even if that is `eabihf`.
         if not float_abi and selected.ir.module.triple.count("-") == 2:
             float_abi = "soft"
-        target = with_float_abi(selected.target, float_abi)
+        target = replace(with_float_abi(selected.target, float_abi), fast_math=fast_math)
         return Ir(selected.name, selected.ir, target, selected.file, selected)
 
     @property

@@ -193,6 +193,9 @@ def memory_operand(
 
 def _members(builder: Builder, access: ir.Instruction, type_: Type) -> list[tuple[int, int]]:
     """Offsets and widths. Lanes that are no whole bytes lie side by side, as one number."""
+    firsts = builder.choices.first_halves.get((builder.label, access.opcode == "store"))
+    if firsts and type_.width == 64 and access.flags == {"volatile"}:  # which no register holds
+        return [(4, 32), (0, 32)] if firsts.pop(0) else [(0, 32), (4, 32)]
     is_plain = builder.purpose is Purpose.PLAIN_PROOF and not _is_ordered(access)
     if is_plain and builder.is_kept_in_words(type_):  # as the machine accesses it
         return [(offset, 32) for offset in range(0, type_.length * type_.element.size, 4)]
@@ -228,11 +231,12 @@ def _operand_of_member(builder: Builder, access: ir.Instruction, offset: int, wi
 def translate_load(builder: Builder, access: ir.Instruction) -> list[Scalar]:
     (pointer,), widths = access.operands, tuple([e.width for e in scalar_types(access.type)])
     promises = Promises.of_load(builder, access)
-    loaded = []
+    parts = {}
     for offset, width in _members(builder, access, access.type):
         memory = _operand_of_member(builder, access, offset, width)
         effect = loading(width, offset, promises.mask(access.type), is_noundef=promises.is_noundef)
-        loaded += builder.perform(effect, [builder.scalar(pointer)], memory)
+        (parts[offset],) = builder.perform(effect, [builder.scalar(pointer)], memory)
+    loaded = [parts[each] for each in sorted(parts)]
     if len(loaded) != len(widths):
         return builder.regrouped(loaded, widths[0])
     return promises.kept_by(builder, loaded)
@@ -245,7 +249,9 @@ def translate_store(builder: Builder, access: ir.Instruction) -> list[Scalar]:
         scalars = builder.in_words(scalars)
     elif len(scalars) != len(members):
         scalars = builder.regrouped(scalars, members[0][1])
-    for scalar, (offset, width) in zip(scalars, members, strict=True):
+    parts = dict(zip(sorted(members), scalars, strict=True))
+    for offset, width in members:
+        scalar = parts[offset, width]
         # What is there already is as good a value for `undef` as any.
         if scalar.is_undefined and not _is_ordered(access) and not builder.is_for_a_run:
             continue

@@ -8,7 +8,7 @@ from backend.ir import model as ir
 from backend.ir.model import UnsupportedError
 from backend.mir.instruction import Operation
 from emulator.code.ir import operators
-from emulator.code.ir.accesses import Outputs
+from emulator.code.ir.accesses import Outputs, memory_operand
 from emulator.code.ir.builder import Builder, Effect, Scalar, any_poison, scalar_types
 from emulator.code.ir.calls import SP
 from isa.fields.numbers import SPECIAL
@@ -55,10 +55,14 @@ def _effect(opcode: str, widths: tuple[int, ...]) -> Effect:
 
 
 def _perform(
-    builder: Builder, opcode: str, call: ir.Instruction, operands: Sequence[Scalar]
+    builder: Builder,
+    opcode: str,
+    call: ir.Instruction,
+    operands: Sequence[Scalar],
+    memory: str = "",
 ) -> list[Scalar]:
     widths = tuple([each.width for each in scalar_types(call.type)])
-    return builder.perform(_effect(opcode, widths), operands)
+    return builder.perform(_effect(opcode, widths), operands, memory)
 
 
 def _exclusive_width(call: ir.Instruction) -> int:
@@ -77,7 +81,9 @@ def arm_intrinsic(builder: Builder, name: str, call: ir.Instruction) -> list[Sca
     if name in _EXCLUSIVES:
         return _perform(builder, name.upper() + _ENDINGS[_exclusive_width(call)], call, operands)
     if name[:-1] in _EXCLUSIVES:
-        return _perform(builder, "t2" + name.upper(), call, operands)
+        kind = "load" if name.startswith("ld") else "store"
+        memory = memory_operand(builder, kind, call.operands[-2], 0, 8, 8, is_volatile=True)
+        return _perform(builder, "t2" + name.upper(), call, operands, memory)
     row = ROWS.get(_RENAMED.get(name) or name.upper())
     if not row or not row.has_meaning or (row.ordered and name not in _ORDERED):
         return None

@@ -56,6 +56,8 @@ class Choices:
     kept_calls: set[tuple[str, str]] = field(default_factory=set)  # blocks, and whom they call
     # The blocks in which a float becomes a narrow unsigned number by way of a signed word.
     signed_conversions: set[str] = field(default_factory=set)
+    # For each block's volatile loads, or stores, that are made in two halves: the first's offset.
+    first_halves: dict[tuple[str, bool], list[int]] = field(default_factory=dict)
     helpers: set[str] = field(default_factory=set)  # the functions that only the backend names
     asm_forms: list[AsmForm] = field(default_factory=list)
     lane_widths: dict[int, int] = field(default_factory=dict)  # of each MIR block's bitwise work

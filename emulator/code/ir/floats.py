@@ -8,14 +8,16 @@ from dataclasses import replace
 from functools import cache, reduce
 from operator import or_
 
-from backend.ir.model import UnsupportedError
+from backend.ir.model import Body, UnsupportedError
 from backend.ir.types import Type
+from backend.ir.values import BINARY, WHOLESALE_FAST_MATH
 from emulator.code.ir.operators import Operator, any_of, truth
 from isa.families.floating import calculated, comparison_flags
 from isa.processor import Processor
 from isa.terms.integer import Integer
 from isa.terms.term import Term
 
+_KINDS = "half", "float", "double"
 _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
 _LATITUDE = frozenset("fast nsz arcp contract afn reassoc".split())
 _END_WITH_AN_INTEGER = ("powi", "ldexp", "sitofp", "uitofp")  # among their operands
@@ -38,9 +40,19 @@ _OUTCOMES = {"eq": "e", "gt": "g", "ge": "ge", "lt": "l", "le": "le", "ne": "lg"
 
 
 def width_of(type_: Type) -> int:
-    if type_.kind not in ("half", "float", "double"):
+    if type_.kind not in _KINDS:
         raise UnsupportedError(f"arithmetic on {type_.kind}")
     return type_.width
+
+
+def spread_fast_math(body: Body, flags: frozenset[str]) -> None:
+    """Give each operation these flags, and those that its function's attributes stand for."""
+    attributes = body.signature.attributes
+    flags |= {flag for name, flag in WHOLESALE_FAST_MATH.items() if attributes.get(name) == "true"}
+    for each in body.instructions() if flags else ():
+        is_arithmetic = each.opcode in BINARY or each.opcode in ("call", "select")
+        if each.opcode == "fcmp" or (is_arithmetic and each.type.element.kind in _KINDS):
+            each.flags |= flags
 
 
 def _of(cpu: Processor, name: str, width: int, *operands: Integer) -> Integer:

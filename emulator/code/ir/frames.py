@@ -1,11 +1,13 @@
 """The frames of a function of IR and of selection's output, and the pair of their programs."""
 
+from backend.ir.model import UnsupportedError
 from backend.mir.model import Function
 from emulator.code.ir.selected import as_selected
 from emulator.code.ir.translation import Translation
 from emulator.code.places import OBJECT, Base, Place
 from emulator.code.program import Program
 from emulator.code.stack import AT_ENTRY, OUTGOING, Span, Stack, moves_for_calls, spans_of
+from isa.row import NO_CODE, Flow
 
 # Where `sp` starts, if the frame has no room for outgoing arguments and each call makes its own.
 _BELOW_THE_FRAME = Place(Base(OBJECT, "below the frame"))
@@ -36,6 +38,9 @@ def stacks_of(before: Translation, after: Function) -> tuple[Stack, Stack]:
 
 
 def programs_of(before: Translation, selected: Function) -> tuple[Program, Program]:
+    flows = {each.op.flow for each in selected.instructions()}
+    if "naked" in before.body.signature.attributes and flows - {NO_CODE, Flow.ASM, Flow.TRAP}:
+        raise UnsupportedError("a naked function with code that its asm does not expect")
     after = as_selected(selected, before.choices.lane_widths)
     original = Program(before, other=after, stacks=stacks_of(before, after))
     return original, Program(after, other=before, is_result=True, original=original)

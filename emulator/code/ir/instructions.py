@@ -144,7 +144,7 @@ def _insert_value(builder: Builder, made: ir.Instruction) -> list[Scalar]:
 
 
 def _access(builder: Builder, made: ir.Instruction) -> list[Scalar]:
-    if arm.is_synchronising(made):
+    if arm.is_synchronising(made) and not builder.is_for_a_run:
         return arm.translate_synchronising(builder, made)
     translate = accesses.translate_load if made.opcode == "load" else accesses.translate_store
     return translate(builder, made)

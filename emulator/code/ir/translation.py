@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count
 
@@ -16,7 +16,7 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import LANDING_PAD, Block, Function
 from backend.mir.operands import DEF, Operand, block_reference
 from backend.mir.target import Target
-from emulator.code.ir import accesses, operators, protector
+from emulator.code.ir import accesses, floats, operators, protector
 from emulator.code.ir.asm import translate_asm
 from emulator.code.ir.atomics import translate_atomic
 from emulator.code.ir.builder import (
@@ -401,8 +401,12 @@ def translate(
     is_thumb: bool,
 ) -> Translation:
     """Raises `UnsupportedError` for what has no meaning here."""
-    if "strictfp" in body.signature.attributes or "naked" in body.signature.attributes:
-        raise UnsupportedError("a function that is strictfp or naked")
+    attributes = body.signature.attributes
+    if "strictfp" in attributes:
+        raise UnsupportedError("a function that is strictfp")
+    if attributes.get("use-soft-float") == "true":
+        target = replace(target, features=target.features + ",+soft-float")
+    floats.spread_fast_math(body, target.fast_math)
     builder = Builder(reader, target, deepcopy(choices), purpose, is_thumb=is_thumb)
     translator = _Translator(builder, body)
     translator.translate()

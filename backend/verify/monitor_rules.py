@@ -1,0 +1,53 @@
+"""A store between an exclusive load and its exclusive store may clear the monitor every time.
+
+The M profile's monitor does not look at plain stores. Elsewhere the loop may then never end.
+"""
+
+import re
+from collections.abc import Iterator
+
+from backend.mir.model import Block, Function
+from backend.verify.faults import BROKEN_FRAME, Fault
+from isa.cores import Feature
+
+_EXCLUSIVE = re.compile(r"(?:t2)?(?:(LD[RA])|(ST[RL])|CLR)EX")
+
+
+def _spills_until_stored(function: Function, start: Block, index: int) -> Iterator[Fault]:
+    """On the paths from an exclusive load."""
+    blocks = {each.number: each for each in function.blocks}
+    pending: list[tuple[Block, int, Fault | None]] = [(start, index + 1, None)]
+    seen: set[tuple[int, bool]] = set()
+    while pending:
+        block, first, spill = pending.pop()
+        for at, each in enumerate(block.instructions[first:], first):
+            if exclusive := _EXCLUSIVE.match(each.op.opcode):
+                if exclusive[2] and spill:
+                    yield spill
+                break
+            if any(
+                one.stores and _is_spill_slot(function, one.base) for one in each.memory_operands
+            ):
+                message = "a spill between exclusive accesses may keep their loop from ending"
+                spill = Fault.at(block, at, BROKEN_FRAME, "monitor", message)
+        else:
+            fresh = [e for e in block.successors if e in blocks and (e, bool(spill)) not in seen]
+            seen.update((each, bool(spill)) for each in fresh)
+            pending += [(blocks[each], 0, spill) for each in fresh]
+
+
+def _is_spill_slot(function: Function, name: str) -> bool:
+    return name in function.frame.objects and function.frame.objects[name].is_spill_slot
+
+
+def monitor_faults(before: Function, after: Function, opcodes: set[str]) -> Iterator[Fault]:
+    """Of the allocator. At -O0, code that has its own exclusive accesses stores there anyway."""
+    has_exclusives = any(map(_EXCLUSIVE.match, opcodes))
+    if not has_exclusives or not before.has_virtual_registers:
+        return
+    if Feature.ARM_STATE & after.target.lacking or before.frame.objects:
+        return
+    for block in after.blocks:
+        for index, each in enumerate(block.instructions):
+            if (exclusive := _EXCLUSIVE.match(each.op.opcode)) and exclusive[1]:
+                yield from _spills_until_stored(after, block, index)
