@@ -6,7 +6,6 @@ Only selection's own output can be proved to. Any other code can be run against 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from backend.ir.model import Body, UnsupportedError
@@ -18,6 +17,7 @@ from emulator.code.ir.builder import Choices, Purpose
 from emulator.code.ir.convention import as_shown_by
 from emulator.code.ir.frames import programs_of
 from emulator.code.ir.translation import Translation, translate
+from emulator.code.program import Program
 from emulator.encode.encoder import AssemblerMissingError
 from emulator.encode.listing import described
 from emulator.hints.selection import Correspondence, choices_in
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from emulator.explain.from_ir import IrRunner
     from emulator.run.ir.latitude import Latitude
 
-_MOST_MODELS = 4
 _MOST_RUNS = 400
 
 
@@ -49,23 +48,23 @@ class FromIr:
         target = as_shown_by(code, self.source.target)
         return translate(self._reader, self._body, target, choices, purpose, is_thumb=code.is_thumb)
 
-    def _product(
+    def _sides(
         self, selected: Function, purpose: Purpose, *, meets: bool = True
-    ) -> SelectionProduct:
+    ) -> tuple[Program, Program, Correspondence]:
         translation = self._translated(selected, choices_in(selected, self._body), purpose)
         steps = sum(len(each.instructions) for each in translation.blocks)
         allowance = budget.PROOF_FROM_IR + budget.PROOF_FOR_A_STEP_OF_IR * steps
         hints = Correspondence(
             int(allowance * self.settings.effort), is_thorough=purpose is Purpose.PROOF, meets=meets
         )
-        return SelectionProduct(*programs_of(translation, selected), hints)
+        return *programs_of(translation, selected), hints
 
     def proof(self, selected: Function) -> Judgement:
         """Either `proved` or `unknown`."""
         failures: list[tuple[SelectionProduct, Failure]] = []
         try:
             for purpose in (Purpose.PLAIN_PROOF, Purpose.PROOF):
-                product = self._product(selected, purpose)
+                product = SelectionProduct(*self._sides(selected, purpose))
                 if failure := next(product.failures(), None):
                     failures.append((product, failure))
                 elif product.proof:
@@ -77,14 +76,10 @@ class FromIr:
         return replace(unknown(_failure_text(*failures[0])), obstacle=failures[0][1].obstacle)
 
     def _models(self, selected: Function) -> Iterator[Inputs]:
-        """Inputs on which a proof fails, as far as it gets with no cut."""
-        from emulator.explain.models import inputs_for
+        from emulator.explain.ir_models import Unrolling
 
         try:
-            product = self._product(selected, Purpose.PROOF, meets=False)
-            for failure in islice(product.failures_from_the_entry(), _MOST_MODELS):
-                if failure.truths and (inputs := inputs_for(product, failure)):
-                    yield inputs
+            yield from Unrolling(*self._sides(selected, Purpose.PROOF, meets=False)).inputs()
         except (UnsupportedError, RecursionError):
             return
 

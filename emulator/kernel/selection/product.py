@@ -77,10 +77,6 @@ class SelectionProduct(Product):
         for position in self.remarks.lost_edges[:1]:
             yield Failure((0, position), Trouble(Obstacle.ACTION))
 
-    def failures_from_the_entry(self) -> Iterator[Failure]:
-        """Those on paths that come to no cut, so that each may give an input. It proves nothing."""
-        return self._explore_from(self._graph.cuts[ENTRY], self._entry())
-
     def _follows(self, path: Path, claim: Term) -> bool:
         """For a guess, which is not worth much effort."""
         claim = path.facts.resolve(claim)
