@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from backend.mir.constants import symbol_name
+from emulator.code.abi import returns_from_exception
 from emulator.code.ir.builder import LOCALS
 from emulator.code.ir.copies import LIBRARY_FUNCTION
 from emulator.code.ir.runtime import helper
@@ -190,6 +191,13 @@ class Follower(Machine):
             ]
             self.has_agreed = not faults and not self._is_settled
             self._settle([] if self._is_settled else faults)
+        elif event.flow is Flow.JUMP and has_left:  # from an exception
+            faults = [*self._of_memory(event)]
+            if not returns_from_exception(self._program.steps[outcome.position]):
+                difference = Difference("what it returns from", "an exception", "a call")
+                faults.append(WrongResult(difference, event.step))
+            self.has_agreed = not faults
+            self._settle(faults)
         elif event.flow in (Flow.TRAP, Flow.JUMP) or is_built_in(event.name):
             self._settle()
         elif outcome.end in _WRONG_ENDS and (
