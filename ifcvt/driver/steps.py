@@ -106,6 +106,8 @@ def _from_ir(
         return before, impossible
     if is_selection:
         return from_ir.of_selection(source, before, after, settings)
+    if PROLOGUE not in step.passes:
+        as_input_of((PROLOGUE,), after)
     first = from_ir.of_selection(source, before, selected, proof_only(settings))[1]
     if not first.passed and not settings.proof_only:
         shown, found = from_ir.of_later_code(source, before, after, settings, outlined)

@@ -55,8 +55,8 @@ attributes #0 = { "target-features"="+vfp3" }
 
 
 @cache
-def selected(llc, module=MODULE):
-    command = [llc, "-stop-after=finalize-isel", "-o", "-"]
+def selected(llc, module=MODULE, *flags):
+    command = [llc, *flags, "-stop-after=finalize-isel", "-o", "-"]
     return subprocess.check_output(command, input=module, text=True)
 
 

@@ -1,0 +1,246 @@
+"""What few functions have is proved as selected, and is not once a fault has been put into it."""
+
+import re
+
+import pytest
+
+import ifcvt
+from backend.mir.inline_asm import class_problem
+from backend.mir.parse_instruction import parse_instruction
+from emulator.run.ir.latitude import Latitude
+from tests.ir.test_from_ir import CASES, only_result, selected, sides
+
+MODULE = """
+target triple = "thumbv7em-unknown-none-eabihf"
+@table = constant [2 x ptr] [ptr blockaddress(@goto, %a), ptr blockaddress(@goto, %b)]
+@theirs = external thread_local(initialexec) global [2 x i32]
+@A = external constant ptr
+@B = external constant ptr
+declare void @take(ptr)
+declare void @two(ptr byval([8 x i32]) align 4, ptr byval([8 x i32]) align 4)
+declare i32 @__gxx_personality_v0(...)
+define i32 @asm(i32 %x, ptr %p) #0 {
+  %r = call i32 asm sideeffect alignstack "a $0 $1 $2 $3", "=&l,h,rI,*m,~{r4}"(
+    i32 %x, i32 7, ptr elementtype(i32) %p)
+  ret i32 %r
+}
+define i64 @wide_asm(i64 %x, float %y) #0 {
+  %r = call i64 asm "b $0 $1 $2", "=r,r,x"(i64 %x, float %y)
+  ret i64 %r
+}
+define i32 @asm_goto(i32 %x) #0 {
+  callbr void asm sideeffect "c $0 $1 $2", "r,!i,!i"(i32 %x) to label %a [label %b, label %c]
+a:
+  ret i32 %x
+b:
+  ret i32 7
+c:
+  ret i32 9
+}
+define i32 @goto(i32 %i, i32 %x) #0 {
+  %at = getelementptr ptr, ptr @table, i32 %i
+  %to = load ptr, ptr %at
+  indirectbr ptr %to, [label %a, label %b]
+a:
+  call void @take(ptr null)
+  ret i32 %x
+b:
+  ret i32 5
+}
+define i8 @swap(ptr %p, i8 %old, i8 %new) #0 {
+  %both = cmpxchg ptr %p, i8 %old, i8 %new seq_cst seq_cst
+  %r = extractvalue { i8, i1 } %both, 0
+  ret i8 %r
+}
+define void @exchanged(ptr byval([8 x i32]) align 4 %a, ptr byval([8 x i32]) align 4 %b) #0 {
+  musttail call void @two(ptr byval([8 x i32]) align 4 %b, ptr byval([8 x i32]) align 4 %a)
+  ret void
+}
+define i32 @thread() #0 {
+  %r = load i32, ptr getelementptr (i8, ptr @theirs, i32 4)
+  ret i32 %r
+}
+define i32 @special(i32 %x) #0 {
+  %r = call i32 @llvm.read_volatile_register.i32(metadata !0)
+  call void @llvm.arm.mcr(i32 7, i32 0, i32 %x, i32 1, i32 2, i32 3)
+  ret i32 %r
+}
+define ptr @caller() #0 {
+  %frame = call ptr @llvm.frameaddress(i32 0)
+  call void @take(ptr %frame)
+  %r = call ptr @llvm.returnaddress(i32 0)
+  ret ptr %r
+}
+define void @halves(ptr %p, i64 %x) #0 {
+  store volatile i64 %x, ptr %p, align 4
+  ret void
+}
+define signext i40 @odd(i40 zeroext %x) #0 {
+  %r = lshr i40 %x, 1
+  %s = sub i40 0, %r
+  ret i40 %s
+}
+define void @bare() naked #0 {
+  call void asm sideeffect "bx lr", ""()
+  unreachable
+}
+define i32 @pads() #0 personality ptr @__gxx_personality_v0 {
+  invoke void @take(ptr null) to label %next unwind label %first
+next:
+  invoke void @take(ptr null) to label %done unwind label %second
+done:
+  ret i32 0
+first:
+  %x = landingpad { ptr, i32 } catch ptr @A
+  %a = call i32 @llvm.eh.typeid.for(ptr @A)
+  ret i32 %a
+second:
+  %y = landingpad { ptr, i32 } catch ptr @B
+  %b = call i32 @llvm.eh.typeid.for(ptr @B)
+  ret i32 %b
+}
+attributes #0 = { "target-cpu"="cortex-m4" }
+!0 = !{!"primask"}
+"""
+FAULTS = [
+    ("asm", r"(\d+) (/\* regdef-ec):tGPR", r"\1 \2:GPR"),
+    ("asm", r"(\d+) (/\* regdef-ec)", lambda at: f"{int(at[1]) - 1} {at[2]}"),
+    ("asm", r"reguse:hGPR", "reguse:GPR"),
+    ("asm", r'", (\d+) /', lambda at: f'", {int(at[1]) & ~2} /'),
+    ("asm", r'", (\d+) /', lambda at: f'", {int(at[1]) & ~8} /'),
+    ("asm", r"early-clobber \$r4", "early-clobber $r5"),
+    ("asm", r"imm \*/, 7", "imm */, 8"),
+    ("wide_asm", r"reguse:SPR_8", "reguse:SPR"),
+    ("wide_asm", r"(?s)gsub_0(.*?)gsub_1", r"gsub_1\1gsub_0"),
+    ("asm_goto", r"(%bb.\d)(, 13 /\* imm \*/, )(%bb.\d)", r"\3\2\1"),
+    ("goto", r"(?s)(taken %ir-block\.)(\w)(.*taken %ir-block\.)(\w)", r"\1\4\3\2"),
+    ("goto", r"tBRIND (killed )?%\d+", "tBRIND %0"),
+    ("swap", r"(CMP_SWAP_8 %\d+), (%\d+), (%\d+)", r"\1, \3, \2"),
+    ("swap", "CMP_SWAP_8", "CMP_SWAP_16"),
+    ("exchanged", r" +t2STRi12 .*%fixed-stack.*\n(?!(?s:.*)STRi12 .*%fixed-stack)", ""),
+    ("exchanged", r"(\$r2 = COPY) %\d+", r"\1 %0"),
+    ("thread", "gottpoff", "tpoff"),
+    ("special", "t2MRS_M 2064", "t2MRS_M 2065"),
+    ("special", "t2MCR 7, 0", "t2MCR 7, 1"),
+    ("caller", r"COPY \$lr", "COPY $r12"),
+    ("caller", r"COPY \$r7", "COPY $r11"),
+    ("halves", r"\(volatile store", "(store"),
+    ("odd", "t2SXTB", "t2UXTB"),
+    ("bare", r" +INLINEASM", r"    $r0 = t2MOVi 0, 14, $noreg, $noreg\n\g<0>"),
+    ("pads", "t2MOVi 2,", "t2MOVi 1,"),
+]
+
+
+def selections(llvm, name):
+    """Only at -O0 does a `cmpxchg` get as far as selection."""
+    return selected(llvm("22").llc, MODULE, "-O0" if name == "swap" else "-O2")
+
+
+@pytest.mark.parametrize("name", dict.fromkeys(name for name, _, _ in FAULTS))
+def test_it_is_proved_as_it_is_and_no_run_differs(llvm, name):
+    judge, code = sides(selections(llvm, name), name)
+    assert judge.proof(code).passed
+    assert not judge.search(code, Latitude.NONE, work=300).kind
+
+
+@pytest.mark.parametrize(("name", "right", "wrong"), FAULTS)
+def test_it_is_not_proved_with_a_fault(llvm, name, right, wrong):
+    text = selections(llvm, name)
+    own = re.search(rf"(?ms)^name: +{name}$.*?^\.\.\.$", text)[0]
+    changed, count = re.subn(right, wrong, own, count=1)
+    assert count
+    judge, code = sides(text.replace(own, changed), name)
+    assert not judge.proof(code).passed
+
+
+@pytest.mark.parametrize(("register", "is_right"), [("r7", True), ("r8", False)])
+def test_asm_gets_a_register_of_its_class(register, is_right):
+    asm = parse_instruction(f'INLINEASM &"", 1, 1441801 /* reguse:tGPR */, ${register}')
+    assert bool(class_problem(asm.op)) != is_right
+
+
+@pytest.mark.parametrize(
+    ("name", "release", "flags", "culprit"),
+    [
+        ("atomic-max-not-extended", "22", [], "arm-isel"),
+        ("variadic-vector-widened", "22", [], "arm-isel"),
+        ("promotion-extends-a-constant", "14", [], "type-promotion"),
+        ("promotion-turns-an-index-unsigned", "14", [], "type-promotion"),
+        ("big-endian-mask-swapped", "19", [], "arm-isel"),
+        ("return-address-overwritten", "19", ["-frame-pointer=all"], "prologepilog"),
+    ],
+)
+def test_a_reported_fault(llvm, cli, name, release, flags, culprit):
+    llvm(release)
+    done = cli("check", CASES / f"{name}.ll", "--llc", release, "--", *flags, status=1)
+    assert f"first pass at fault: {culprit}\n" in done.stdout
+
+
+RIGHT = {
+    "two-address code, which says nothing of SSA form": (
+        ("14",),
+        "define i1 @f(i8 %x) {\n %s = shl i8 -113, %x\n %c = icmp slt i8 undef, %s\n ret i1 %c\n}",
+    ),
+    "a half with an undefined neighbour": (
+        ("22",),
+        "define half @f(half %a) #0 {\n %s = fadd half %a, %a\n ret half %s\n}",
+    ),
+    "a tail call that pops": (
+        ("22",),
+        "declare tailcc void @g([6 x i32])\ndefine tailcc void @f() {\n"
+        " tail call tailcc void @g([6 x i32] zeroinitializer)\n ret void\n}",
+    ),
+    "the halves of an address, and a pair by its numbers": (
+        ("5",),
+        "@g = global i64 0\ndefine void @f(i64 %x) {\n"
+        ' call void asm sideeffect "", "r,r"(i64 %x, i64* @g)\n ret void\n}',
+    ),
+    "fast math by an option": (
+        ("14", "-enable-unsafe-fp-math"),
+        "define float @f(float %a) #0 {\n %s = fdiv float %a, 3.0\n ret float %s\n}",
+    ),
+    "an intrinsic of a later release": (
+        ("5",),
+        "declare i8 @llvm.abs.i8(i8, i1)\ndefine i8 @f(i8 %a) {\n"
+        " %s = call i8 @llvm.abs.i8(i8 %a, i1 0)\n ret i8 %s\n}",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", RIGHT)
+def test_right_code_is_not_accused(llvm, tmp_path, case):
+    (release, *flags), function = RIGHT[case]
+    module = f'target triple = "armv7a-unknown-none-eabihf"\n{function}\n'
+    (tmp_path / "f.ll").write_text(module + 'attributes #0 = { "target-cpu"="cortex-a7" }\n')
+    result = only_result(tmp_path / "f.ll", llc=llvm(release).llc, flags=flags)
+    assert not result.judgement.kind
+
+
+SPILLING = """
+--- |
+  target triple = "{triple}-none-eabi"
+  define void @f() {{ ret void }}
+...
+---
+name: f
+tracksRegLiveness: true
+stack: [{stack}]
+body: |
+  bb.0:
+    liveins: $r0
+    {word} = t2LDREX $r0, 0, 14, $noreg
+    {spill}
+    early-clobber {status} = t2STREX {word}, $r0, 0, 14, $noreg
+    tBX_RET 14, $noreg
+...
+"""
+
+
+@pytest.mark.parametrize(("triple", "is_right"), [("thumbv7a", False), ("thumbv7m", True)])
+def test_a_spill_between_exclusive_accesses(triple, is_right):
+    slot = "{ id: 0, type: spill-slot, size: 4, alignment: 4 }"
+    spill = "t2STRi12 $r1, %stack.0, 0, 14, $noreg :: (store (s32) into %stack.0)"
+    before = SPILLING.format(stack="", word="%0:rgpr", status="%1:rgpr", spill="", triple=triple)
+    after = SPILLING.format(stack=slot, word="$r1", status="$r2", spill=spill, triple=triple)
+    judgement = ifcvt.check(*(ifcvt.loads(each).functions[0] for each in (before, after)))
+    assert (judgement.kind is ifcvt.Kind.BROKEN_FRAME) != is_right
