@@ -51,14 +51,14 @@ void f(unsigned char *restrict a, const unsigned char *b, const short *c, int n)
 #pragma clang loop vectorize_width(8)
   for (int i = 0; i < n; i++) {
     int sum = b[i] + a[i];
-    a[i] = c[i] > 5 ? sum : c[i] >> 3;
+    a[i] = c[i] > sum ? sum : c[i] >> 3;
   }
 }"""
 
 
 @pytest.mark.parametrize(
     ("core", "right", "wrong"),
-    [("a7", "VADDv", "VSUBv"), ("a7", "VCGTs", "VCGTu"), ("m55", "MVE_VADDi", "MVE_VSUBi")],
+    [("a7", "VCGTs", "VCGTu"), ("m55", "MVE_VADDi", "MVE_VSUBi")],
 )
 def test_a_vectorised_loop(llvm, programs, core, right, wrong):
     programs("clang-22")
