@@ -46,7 +46,7 @@ class Registers:
             return
         lane = lane or operand.sub_register
         whole = list(self.values.get(str(operand.value), ())) if lane else []
-        whole += [0] * (WIDEST - len(whole))
+        whole += [self.garbage if lane else 0] * (WIDEST - len(whole))
         first = lanes_of(lane).start
         words = words[: len(lanes_of(lane))]
         whole[first : first + len(words)] = words

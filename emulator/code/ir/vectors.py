@@ -41,6 +41,8 @@ def insert_element(builder: Builder, made: ir.Instruction) -> list[Scalar]:
 def shuffle(builder: Builder, made: ir.Instruction) -> list[Scalar]:
     first, second, mask = map(builder.scalars, made.operands)
     lanes = first + second
+    if any((each.number or 0) >= len(lanes) for each in mask):  # only a faulty pass writes that
+        raise UnsupportedError("a shufflevector whose mask is out of range")
     return [
         builder.undefined(lanes[0].width) if each.is_undefined else lanes[each.number or 0]
         for each in mask
