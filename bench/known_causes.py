@@ -22,10 +22,10 @@ _OF_THE_TARGET = ("-mtriple", "-mcpu", "-mattr", "-run-pass", "-O")
 
 
 def _entry(folder, llc):
-    """None unless this release has the fault, and its cause can be told from others."""
+    """None unless this release has the fault in MIR, and its cause can be told from others."""
     case = yaml.safe_load((folder / "case.yaml").read_text())
     majors = [int(each.partition(".")[0]) for each in case["fails_on"]]
-    if RELEASE not in majors:
+    if RELEASE not in majors or not (folder / "input.mir").exists():
         return None
     flags = " ".join(case["llc_args"])
     stage = passes_of_flags(flags)[-1]

@@ -121,13 +121,11 @@ def ending(case, *more, release="22"):
 
 
 def endings(case):
-    """With the case's switches, and with those of its `right_with` too."""
-    avoiding = yaml.safe_load(Path(case, "case.yaml").read_text())["right_with"].split()
-    return ending(case), ending(case, *avoiding)
+    """With the case's switches, and then with those of its `right_with` too, if it has any."""
+    avoiding = yaml.safe_load(Path(case, "case.yaml").read_text()).get("right_with")
+    return [ending(case), ending(case, *avoiding.split())] if avoiding else [ending(case)]
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        print(
-            "{}: the program {}; with the switches of right_with it {}".format(name, *endings(name))
-        )
+        print(f"{name}: the program", "; with the switches of right_with it ".join(endings(name)))

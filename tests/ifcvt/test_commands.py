@@ -49,7 +49,8 @@ def test_the_witness_of_each_recorded_fault_replays(cli, folder):
         if row["kind"] == "wrong-code":
             cli(*shlex.split(row["witness"]["command"])[1:], status=1)
     else:
-        assert yaml.safe_load((folder / "case.yaml").read_text())["kind"] == "crash"
+        case = yaml.safe_load((folder / "case.yaml").read_text())
+        assert case["kind"] == "crash" or "pass" in case
 
 
 def test_the_same_fault_is_bad_input_before_and_a_miscompile_after(cli, tmp_path):

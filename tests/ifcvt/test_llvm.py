@@ -58,6 +58,7 @@ def test_a_whole_project(cli, clang, tmp_path):
 TRIED = [
     (name, major, status)
     for name, case in CASES.items()
+    if "pass" not in case
     for status, key in enumerate(("passes_on", "fails_on"))
     for major in {each.partition(".")[0] for each in case[key]} & {"8", "17", "22"}
 ]
@@ -97,15 +98,27 @@ def test_our_own_finds_go_wrong_under_qemu(programs, name):
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if "compile" in case])
 def test_our_own_finds_go_wrong_as_whole_programs(programs, name):
     programs(*whole_program.TOOLS)
-    as_given, avoiding_it = whole_program.endings(GALLERY / name)
-    assert as_given != avoiding_it == whole_program.RIGHT
+    as_given, *avoiding_it = whole_program.endings(GALLERY / name)
+    assert as_given != whole_program.RIGHT
+    assert avoiding_it in ([], [whole_program.RIGHT])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if "pass" in case])
+def test_no_fault_that_is_recorded_as_source_passes(check, clang, programs, name):
+    (source,) = (GALLERY / name).glob("repro.*")
+    tool, *flags = CASES[name]["compile"].split()
+    programs(tool)
+    compiler = ("--gcc", tool) if "gcc" in CASES[name] else ("--llc", clang.llc)
+    done = check(source, *compiler, "--function", "f", "--", *flags)
+    assert done.verdicts in (["miscompiled"], [CASES[name].get("verdict")])
 
 
 # One case for each pass.
 FROM_SOURCE = {
     passes_of_flags(" ".join(case["llc_args"]))[-1]: name
     for name, case in CASES.items()
-    if case.get("compile", "").startswith("clang-22")
+    if case.get("compile", "").startswith("clang-22") and "pass" not in case
 }
 
 
