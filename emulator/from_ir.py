@@ -36,8 +36,9 @@ _MOST_RUNS = 400
 class FromIr:
     """One function of IR. Its methods raise `UnsupportedError` only where they say so."""
 
-    def __init__(self, source: IrFunction, settings: Settings) -> None:
-        self.source, self.settings = source, settings
+    def __init__(self, source: IrFunction, settings: Settings, share: float = 1) -> None:
+        """`share` is of the effort, for a search."""
+        self.source, self.settings, self._share = source, settings, share
         self._reader = Reader(source.definition)
 
     @cached_property
@@ -54,8 +55,9 @@ class FromIr:
         translation = self._translated(selected, choices_in(selected, self._body), purpose)
         steps = sum(len(each.instructions) for each in translation.blocks)
         allowance = budget.PROOF_FROM_IR + budget.PROOF_FOR_A_STEP_OF_IR * steps
+        effort = self.settings.effort * (1 if meets else self._share)
         hints = Correspondence(
-            int(allowance * self.settings.effort), is_thorough=purpose is Purpose.PROOF, meets=meets
+            int(allowance * effort), is_thorough=purpose is Purpose.PROOF, meets=meets
         )
         return *programs_of(translation, selected), hints
 
@@ -69,11 +71,12 @@ class FromIr:
                     failures.append((product, failure))
                 elif product.proof:
                     return proved(product.proof)
+            reason, obstacle = _failure_text(*failures[0]), failures[0][1].obstacle
         except UnsupportedError as error:
-            return unknown(f"we have no meaning for {error}")
+            reason, obstacle = f"we have no meaning for {error}", None
         except RecursionError:
-            return unknown("its formulas nest too deep")
-        return replace(unknown(_failure_text(*failures[0])), obstacle=failures[0][1].obstacle)
+            reason, obstacle = "its formulas nest too deep", None
+        return replace(unknown(reason), obstacle=obstacle, is_of_selection=True)
 
     def _models(self, selected: Function) -> Iterator[Inputs]:
         from emulator.explain.ir_models import Unrolling
@@ -115,7 +118,7 @@ class FromIr:
             found = runs.search(
                 settings.seed,
                 max(most_runs, settings.runs),
-                work * settings.effort + 400 * settings.runs,
+                work * settings.effort * self._share + 400 * settings.runs,
             )
             if not found and asks_the_solver:
                 models = list(self._models(code))

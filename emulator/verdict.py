@@ -63,6 +63,7 @@ class Judgement:
     proof: Proof | None = None
     assumptions: tuple[str, ...] = ()  # the proof's, and those of the readers of machine code
     obstacle: Obstacle | None = None  # where the proof stopped
+    is_of_selection: bool = False  # whether that was between the IR and selection's output
     culprit: str = ""  # the pass at fault, if it comes before those of its step
 
     def __post_init__(self) -> None:

@@ -11,13 +11,15 @@ from emulator.explain.models import inputs_for
 from emulator.kernel.addresses import ENTRY
 from emulator.kernel.failures import Failure, Obligation, Obstacle
 from emulator.kernel.relation import BEFORE
+from emulator.kernel.selection.lemmas import PRODUCTS
 from emulator.kernel.selection.product import RESUME, SelectionProduct
 from emulator.kernel.state import LoopHead, Path
 from emulator.run.inputs import Inputs
 from emulator.run.ir.memory import HEAP
-from isa.terms.term import Term
+from isa.terms.term import Term, subterms
 
 _MOST_FAILURES, _MOST_ROUNDS = 6, 2
+_MOST_PRODUCTS = 8
 _SEEN_IN_RUNS = (
     Obstacle.ACTION,
     Obstacle.TARGET,
@@ -25,6 +27,12 @@ _SEEN_IN_RUNS = (
     Obstacle.REGISTER,
     Obstacle.STORES,
 )
+
+
+def _is_worth_asking(failure: Failure) -> bool:
+    """Z3 does not count what products cost it, and runs are good at finding faults in them."""
+    terms = subterms([term for term, _ in failure.truths], lambda each: each.arguments)
+    return bool(failure.truths) and sum(e.operator in PRODUCTS for e in terms) <= _MOST_PRODUCTS
 
 
 class Unrolling(SelectionProduct):
@@ -35,7 +43,7 @@ class Unrolling(SelectionProduct):
         failures = self._explore_from(self._graph.cuts[ENTRY], self._entry())
         for failure in islice(failures, _MOST_FAILURES):
             usable = failure._replace(truths=[*failure.truths, (self._usable, True)])
-            if failure.truths and (found := inputs_for(self, usable)):
+            if _is_worth_asking(failure) and (found := inputs_for(self, usable)):
                 yield found
 
     def _first_unmet(self, path: Path, wanted: Iterator[Obligation]) -> Obligation | None:

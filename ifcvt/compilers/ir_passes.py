@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from backend.errors import InputError
 from backend.ir.module import Definition
 from backend.mir.target import Target
+from ifcvt.compilers.backends import ByClang
 from ifcvt.compilers.compilation import Compilation, Form
 from ifcvt.inputs.ir import Ir, functions_in
 from ifcvt.inputs.model import FEW
 
+_LINES_OF_A_REPRODUCER = 250
+_LEAST_SHARE = 0.15  # which the files of a build get, however small they are
 _BANNER = re.compile(r"(?m)^[;#]? ?\*\*\* IR Dump After (.*?)(?: \(([\w-]+)\))? \*\*\*.*")
 _FORMER_TITLES = {
     "Expand Atomic instructions": "atomic-expand",
@@ -49,8 +52,13 @@ def ir_behind(selected: Form, compilation: Compilation, *, is_wanted: bool) -> d
     """The backend's own input costs another run, so only a few functions get it unless wanted."""
     if lacking := [name for name, each in selected.items() if not each.ir]:
         raise InputError(f"{compilation.backend} printed no IR for {lacking[0]}", compilation.file)
+    backend = compilation.backend
+    lines = sum(each.ir.text.count("\n") for each in selected.values() if each.ir)
+    share = 0 if isinstance(backend, ByClang) else min(1, _LINES_OF_A_REPRODUCER / max(lines, 1))
     found = {
-        name: Ir.behind(each, compilation.backend.float_abi, compilation.backend.fast_math)
+        name: replace(
+            Ir.behind(each, backend.float_abi, backend.fast_math), share=max(share, _LEAST_SHARE)
+        )
         for name, each in selected.items()
     }
     if len(found) > FEW and not is_wanted:

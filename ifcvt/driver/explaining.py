@@ -23,6 +23,7 @@ from ifcvt.driver.results import Result
 from ifcvt.driver.steps import judged, proof_only
 from ifcvt.driver.subjects import ready_to_send
 from ifcvt.driver.units import Timeline, TimelineMaker
+from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import SELECTION, starts_in
 from ifcvt.inputs.model import LeftOut, PassSpan, Subject
 from ifcvt.inputs.unread import size_of
@@ -74,6 +75,10 @@ class _Bisection:
         self._whole = 0, len(timeline.stages)
         self._starts = starts_in(timeline.stages)
         self._alone: dict[int, Judged] = {}
+        source = question.subject.steps[0].before
+        self._is_selection_open = question.tried.is_of_selection
+        if self._is_selection_open and isinstance(source, Ir):
+            source.known["proof"] = question.tried
 
     def _step(self, first: int, last: int) -> PassSpan:
         return ready_to_send(self._timeline.step(self._subject.function, first, last))
@@ -128,7 +133,9 @@ class _Bisection:
         else:
             # Splitting where a proof can start shows from where the function is proved.
             middle = max((each for each in self._starts if first < each < last), default=0)
-            if not middle:
+            if not first and self._is_selection_open:
+                middle = 1
+            elif not middle:
                 middle = (first + last) // 2
                 depth = Depth.BISECTION if depth in _UNSPLIT else depth
             yield from self._stretch(first, middle, depth)

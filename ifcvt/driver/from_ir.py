@@ -69,8 +69,11 @@ def _of_its_own_input(
         return None
     given = function_of(source, source.given)
     if "given" not in source.known or (source.known["given"].kind and not settings.proof_only):
-        found = FromIr(given, settings).search(
-            selected, Latitude.IR_PASSES, work=budget.SEARCH_FROM_IR // 3, asks_the_solver=True
+        found = FromIr(given, settings, source.share).search(
+            selected,
+            Latitude.IR_PASSES,
+            work=budget.SEARCH_FROM_IR // 3,
+            asks_the_solver=source.share == 1,
         )
         if found.kind and not settings.proof_only:
             found = replace(found, culprit=_culprit(source, selected, found, settings))
@@ -99,7 +102,7 @@ def of_selection(
     source: Ir, before: IrFunction, selected: Function, settings: Settings
 ) -> tuple[IrFunction, Judgement]:
     """The verdict on selection's output, after the version of the IR that any witness runs."""
-    judge = FromIr(before, settings)
+    judge = FromIr(before, settings, source.share)
     if "proof" not in source.known:
         source.known["proof"] = judge.proof(selected)
     judgement = source.known["proof"]
@@ -110,7 +113,7 @@ def of_selection(
             return before, Judgement(Verdict.UNKNOWN, None, reason, found.witness)
         if found.kind:
             return before, found
-        judgement = _with_runs(judgement, found)
+        judgement = source.known["runs"] = _with_runs(judgement, found)
     if (judgement.passed or not settings.proof_only) and (
         own := _of_its_own_input(source, selected, settings)
     ):
@@ -133,11 +136,13 @@ def of_later_code(
     source: Ir, before: IrFunction, code: Function, settings: Settings, outlined: Outlined
 ) -> tuple[IrFunction, Judgement]:
     """By runs alone. They can go where those of selection's output could not."""
-    found = FromIr(before, settings).search(code, Latitude.NONE, outlined)
+    if source.share < 1 and "runs" in source.known and source.known["runs"].coverage.runs:
+        return before, unknown("")
+    found = FromIr(before, settings, source.share).search(code, Latitude.NONE, outlined)
     if found.kind or not source.given:
         return before, found
     given = function_of(source, source.given)
-    found = FromIr(given, settings).search(code, Latitude.IR_PASSES, outlined)
+    found = FromIr(given, settings, source.share).search(code, Latitude.IR_PASSES, outlined)
     if found.kind:
         found = replace(found, culprit=_culprit(source, code, found, settings))
     return given, found

@@ -41,7 +41,11 @@ def _end_to_end(step: PassSpan, options: Options) -> Judged:
     except InputError as error:
         return Judged(step, Result("", "", unknown(str(error))), error)
     if not judgement.passed:
-        unproved = replace(unknown(judgement.reason), obstacle=judgement.obstacle)
+        unproved = replace(
+            unknown(judgement.reason),
+            obstacle=judgement.obstacle,
+            is_of_selection=judgement.is_of_selection,
+        )
         judgement = (after and cannot_ship(after)) or unproved
     return Judged(step, Result.of(before, after, judgement, with_code=False))
 

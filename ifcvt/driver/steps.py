@@ -134,6 +134,8 @@ def judged(
             if step.is_end_to_end and (fault := cannot_ship(after)):
                 judgement = fault
             elif isinstance(before, IrFunction):
+                if isinstance(step.before, Ir) and (options.explains_everything or settings.runs):
+                    step = step._replace(before=replace(step.before, share=1))
                 before, judgement = _from_ir(step, before, after, settings, outlined)
             else:
                 judgement = judge(before, after, settings, outlined)

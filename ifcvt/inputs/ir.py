@@ -26,6 +26,7 @@ class Ir:
     given: Definition | None = None  # what the backend was given, if its passes changed that
     history: History | None = None  # from there to here
     known: dict[str, Judgement] = field(default_factory=dict)  # so that nothing is judged twice
+    share: float = 1  # of what is spent on the runs of a reproducer
     is_from_c: bool = False  # whether it only stands in for the C that another compiler was given
     homes: Mapping[str, tuple[str, int]] = field(default_factory=dict)  # as for `IrFunction`
 

@@ -29,7 +29,7 @@ _MOST_KEPT = 1 << 13
 _MOST_FACTS = 12
 _PLAIN, _NEAR = 5, 24  # how many operators a fact may add to a question
 _EDGES = (0, 0, 1, 1, 2, 3, 7, 31, 32, 0x80, 0xFF, 0x8000, 0xFFFF, SIGN - 1, SIGN, WORD, WORD - 1)
-_HARD = (op.PRODUCT, op.HIGH_PRODUCT, op.QUOTIENT, op.SIGNED_QUOTIENT)
+PRODUCTS = (op.PRODUCT, op.HIGH_PRODUCT, op.QUOTIENT, op.SIGNED_QUOTIENT)
 
 Truth = tuple[Term, bool]
 
@@ -158,7 +158,7 @@ def _solved(question: _Question, *, knows_products: bool) -> tuple[_Answer, int]
         arguments = tuple([built[each] for each in places])
         if operator is VARIABLE:
             term = terms.variable(len(built), ones)
-        elif operator is APPLY or (operator in _HARD and not knows_products):
+        elif operator is APPLY or (operator in PRODUCTS and not knows_products):
             term = terms.apply((operator, data), *arguments, ones=ones)
             if others:
                 term &= terms.apply((operator, data), *[built[e] for e in others], ones=ones)
@@ -184,7 +184,9 @@ def _ask(question: _Question) -> tuple[_Answer, int]:
         return _Answer.POSSIBLE, 0
     answer, cost = _solved(question, knows_products=False)
     nodes = question.nodes
-    is_worth_more = len(nodes) <= _LARGEST_WITH_PRODUCTS and any(e.operator in _HARD for e in nodes)
+    is_worth_more = len(nodes) <= _LARGEST_WITH_PRODUCTS and any(
+        e.operator in PRODUCTS for e in nodes
+    )
     if answer is _Answer.POSSIBLE and is_worth_more:
         exact, more = _solved(question, knows_products=True)
         return exact if exact is _Answer.IMPOSSIBLE else answer, cost + more

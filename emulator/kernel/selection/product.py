@@ -56,6 +56,7 @@ class SelectionProduct(Product):
         phis = chain.from_iterable(self.translation.phis.values())
         self._poisons_of_phis: set[Location] = {(str(e.poison.value), 0) for e in phis}
         self._lemmas = Lemmas(hints.allowance)
+        self._allowance_for_misses = hints.allowance // 3
         self.executors[AFTER].cpu.equal_among = partial(type(self)._equal_among, proxy(self))
 
     def _entry(self) -> Path:
@@ -97,7 +98,13 @@ class SelectionProduct(Product):
         return self._follows(path, claim) or self._is_impossible(path)
 
     def _equal_among(self, path: Path, term: Term, guesses: Iterable[Term]) -> Term:
-        return next((each for each in guesses if self._follows(path, term.equals(each))), term)
+        """What is made from a value that finds no match is unlikely to, so that is cut short."""
+        for each in guesses if self._allowance_for_misses > 0 else ():
+            allowance = self._lemmas.allowance
+            if self._follows(path, term.equals(each)):
+                return each
+            self._allowance_for_misses -= allowance - self._lemmas.allowance
+        return term
 
     # Decisions.
 
