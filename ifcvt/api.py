@@ -33,6 +33,7 @@ from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result as Result
 from ifcvt.driver.results import Summary as Summary
 from ifcvt.inputs.builds import DATABASE, BuildCommand
+from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.given import File, given_by
 from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.llvm_passes import Start
@@ -48,8 +49,7 @@ Path = str | PathLike[str]
 
 def loads(mir: str, *, triple: str = "", cpu: str = "", file: str = "<text>") -> Module:
     """Read MIR, a listing, or the "before" side of a pasted dump."""
-    clean = mir.removeprefix("\ufeff").replace("\r\n", "\n")
-    return Source.of_text(clean, file, Target(triple, cpu)).module()
+    return Source.of_bytes(mir.encode("utf-8", UNDECODABLE), file, Target(triple, cpu)).module()
 
 
 def load(

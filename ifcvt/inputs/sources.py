@@ -62,8 +62,7 @@ class Source:
     def of_bytes(
         data: bytes, file: str, options: Target, signatures: tuple[str, ...] = ()
     ) -> "Source":
-        parts = Content.parts_of(file, data)
-        content = parts[0] if parts[0].kind is FileKind.MIR else parts[-1]
+        content = Content.parts_of(file, data)[-1]
         if content.kind in MACHINE_CODE:
             return Source.of_machine_code(content.data, file, options, signatures)
         if content.kind not in (FileKind.MIR, FileKind.LOG):

@@ -87,6 +87,9 @@ def repeated_alone(
 def _of_a_pair(
     step: PassSpan, options: Options, on_progress: Callable[[Function], None]
 ) -> Reduction:
+    if isinstance(step.before, Ir):
+        cause = "to reduce a source, name the compiler with --llc or --gcc in place of its code"
+        raise InputError(cause, step.before.file)
     original, other, judgement = judged(step, options)
     if not other or step.outlined:
         raise InputError(f"only a pair of whole functions can be reduced: {judgement.reason}")

@@ -21,6 +21,7 @@ def test_a_report_with_ir_and_a_listing(check, cli, tmp_path, listing):
     assert (row["function"], row["kind"]) == ("f", "wrong-code")
     cli("run", "post.md", "post.md", status=1)
     cli("verify", "post.md", status=0)
+    assert "name the compiler" in cli("reduce", "post.md", status=2).stderr
 
 
 def test_a_report_from_compiler_explorer(check, clang, tmp_path):

@@ -96,7 +96,9 @@ class _Reader:
         if name.isdigit():
             self.names.add_numbered(name, self.layout.here)
         elif name in self.image.symbols:
-            raise GapError(f"the label {name} is defined twice")
+            raise GapError(
+                f"the label {name} is defined twice: give each version a file of its own"
+            )
         symbol = Symbol(name, self.layout.section, self.layout.section.size, line=line)
         self.layout.section.symbols.append(symbol)
         if not name.isdigit():

@@ -86,7 +86,7 @@ def _convert_assembly(content: Content, arguments: Namespace) -> int:
 
 
 def main(arguments: Namespace) -> int:
-    content = None if os.path.isdir(arguments.input) else File.at(arguments.input).read()
+    content = None if os.path.isdir(arguments.input) else File.at(arguments.input).parts()[-1]
     if content and content.kind_of_excerpt:  # the rest of the report would be lost
         refuse_to_replace_inputs(arguments.output, [arguments.input])
     if content and content.kind is FileKind.ASSEMBLY:
