@@ -1,21 +1,20 @@
 """Group failures by their likely cause.
 
 Two reduced failures are taken to have one cause when one pass is at fault, they fail in the same
-way, the pass did the same to both, and one needs no feature that the other lacks. It is enough that
-both need the same unexpected input, or that both break the same rule. That is a heuristic: one bug
-may make two findings, and two similar bugs one.
+way, the pass made the same mistake, and one needs no feature that the other lacks. It is enough
+that both need the same unexpected input, or that both break the same rule. That is a heuristic: one
+bug may make two findings, and two similar bugs one.
 """
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 from backend.mir.model import Function
 from emulator.verdict import Judgement, Kind
+from ifcvt.fuzz.mistakes import USES_A_DEAD_REGISTER, possible_mistakes, role_of
 from ifcvt.fuzz.traits import OF_LATE_PASSES, TELLING, UNEXPECTED, traits
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, NEED_NO_FRAME, PROLOGUE
 from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom
-from isa.row import Flow
 
 _SHAPE_FAMILIES = {
     "simple": ("simple", "simple-false"),
@@ -29,8 +28,8 @@ WHOLE_BACKEND, _OURS, _HARDWARE_LOOPS = "llc", "", "arm-low-overhead-loops"  # a
 @dataclass(frozen=True)
 class Cause:
     symptom: str
-    # For if-conversion, switching off any of these makes it go away. For another pass, these are
-    # the operations that it brought in; but every prologue has much the same.
+    # For if-conversion, switching off any of these makes it go away. For another pass, this is
+    # its mistake; but every prologue would seem to make the same.
     shapes: tuple[str, ...]
     traits: tuple[str, ...]
     stage: str = _OURS  # or a pass of LLVM or GCC
@@ -66,7 +65,7 @@ class Cause:
         if _OURS not in (self.stage, other.stage) and self.stage != other.stage:
             return False
         shared = set(self.traits) & set(other.traits)
-        if shared & UNEXPECTED:
+        if shared & UNEXPECTED or self.shapes == other.shapes == (USES_A_DEAD_REGISTER,):
             return self.kind == Kind.WRONG_CODE or other.kind != Kind.WRONG_CODE
         if self.symptom == other.symptom != Kind.WRONG_CODE and not shared & TELLING:
             return not UNEXPECTED.intersection(self.traits + other.traits)
@@ -79,7 +78,7 @@ class Cause:
         if self._has_shapes_of_branches:
             where = f" in a {shapes}" if shapes else ""
         else:
-            where = f" in {self.stage}" + (f", which makes {shapes}" if shapes else "")
+            where = f" in {self.stage}" + (f", which {shapes}" if shapes else "")
         traits = f", with {', '.join(self.traits)}" if self.traits else ""
         return f"{self.symptom}{where}{traits}"
 
@@ -99,17 +98,14 @@ def _without(compiler: CompilerUnderTest, shapes: tuple[str, ...]) -> CompilerUn
     )
 
 
-def _new_operations(step: Trial) -> tuple[str, ...]:
-    sides = (step.before, step.after or step.before)
-    code = ([e.op for e in one.instructions() if e.op.flow is not Flow.NO_CODE] for one in sides)
-    old, new = (Counter(op.row.operation for op in each) for each in code)
-    return tuple(sorted(filter(None, new - old)))
-
-
 def outline_of(stage: str, step: Trial) -> Cause:
     """All that a failure has, of which a reduction will keep what its cause needs."""
     stage, features = stage.partition(",")[0], traits(step.before)
-    shapes = () if stage in (_OURS, IF_CONVERTER, PROLOGUE) else _new_operations(step)
+    shapes: tuple[str, ...] = ()
+    if step.after and stage not in (_OURS, IF_CONVERTER, PROLOGUE):
+        shapes = possible_mistakes(step.before, step.after)
+    if step.judgement.kind is not Kind.WRONG_CODE:  # whose symptom says what else is wrong
+        shapes = tuple(each for each in shapes if each == USES_A_DEAD_REGISTER)
     features &= features if stage in (_OURS, *NEED_NO_FRAME) else OF_LATE_PASSES
     return Cause(symptom(step.judgement), shapes, tuple(sorted(features)), stage)
 
@@ -118,8 +114,8 @@ def unreduced_cause(stage: str, after: Function | None, judgement: Judgement) ->
     """Most of its features are chance, so go by the instruction whose result first goes wrong."""
     witness = judgement.witness
     culprit = witness.after.culprit_in(after) if witness and after else None
-    operations = (culprit.op.row.operation,) if culprit else ()
-    return Cause(symptom(judgement), (), operations, stage.partition(",")[0])
+    roles = (role_of(culprit.op),) if culprit else ()
+    return Cause(symptom(judgement), (), roles, stage.partition(",")[0])
 
 
 def cause_of(compiler: CompilerUnderTest, reduced: Trial) -> Cause:
@@ -128,7 +124,7 @@ def cause_of(compiler: CompilerUnderTest, reduced: Trial) -> Cause:
         return unreduced_cause(stage, reduced.after, reduced.judgement)
     outline = outline_of(stage, reduced)
     if IF_CONVERTER not in ((stage,) if compiler.llc else compiler.pipeline.passes):
-        return outline
+        return replace(outline, shapes=outline.shapes[:1])
     shapes = (
         name
         for name, family in _SHAPE_FAMILIES.items()

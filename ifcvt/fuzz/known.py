@@ -21,4 +21,5 @@ def case_like(cause: Cause, gallery: dict[Cause, str]) -> str:
     """Wrong code that needs less than a case does is taken for new."""
     alike = (each for each in gallery if each.covers(cause))
     sure = (each for each in alike if cause.kind != Kind.WRONG_CODE or each.may_explain(cause))
-    return next(map(gallery.__getitem__, sure), "")
+    closest = max(sure, key=lambda each: len({*each.traits} & {*cause.traits}), default=None)
+    return gallery[closest] if closest else ""

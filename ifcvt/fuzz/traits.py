@@ -19,6 +19,11 @@ _OF_FLOWS = {
     Flow.TAIL_CALL: "tail call",
     Flow.ASM: "inline asm",
 }
+_OF_OPCODES = {
+    "INLINEASM_BR": "asm goto",
+    "CMP_SWAP": "compare-and-swap",
+    "BLXNS": "non-secure call",
+}
 _SWITCHES = ("execute-only", "aapcs-frame-chain")
 _ATTRIBUTES = ("interrupt", "sign-return-address", "cmse")
 
@@ -29,12 +34,13 @@ UNEXPECTED |= {"byval of odd size", "unaligned byval"}  # and the same of instru
 TELLING = {*UNEXPECTED, "two conditional branches", "nsw", "volatile", "swift"}
 # In any other pass, the rest are left over by chance.
 OF_LATE_PASSES = {*_SWITCHES, *_ATTRIBUTES, "Thumb-1", "floating point", "conditional exit"}
-OF_LATE_PASSES |= {"jump table", "tail call", "address-taken block"}
+OF_LATE_PASSES |= {"jump table", "tail call", "address-taken block", *_OF_OPCODES.values()}
 
 
 def _of_instruction(op: Operation) -> dict[str, object]:
     return {
         _OF_FLOWS.get(op.flow, ""): op.flow in _OF_FLOWS,
+        **{name: part in op.opcode for part, name in _OF_OPCODES.items()},
         "conditional exit": op.condition != AL and op.is_terminator and op.flow is not Flow.BRANCH,
         "predicated instruction": op.condition != AL and not op.is_terminator,
         "16-bit arithmetic": op.row.sets_flags_outside_it,

@@ -173,6 +173,13 @@ def test_what_cannot_be_run_or_proved_is_unknown(name):
     assert judged(UNRUNNABLE[name]).verdict == "unknown"
 
 
+def test_a_lane_that_is_never_written_may_hold_anything():
+    store = "VSTRD {}, $r0, 0, AL\nBX_RET AL"
+    before = function("undef %0.ssub_0:dpr_vfp2 = VMOVSR $r1, AL\n" + store.format("%0"))
+    after = function("$s0 = VMOVSR $r1, AL\n" + store.format("$d0"))
+    assert ifcvt.check(before, after).verdict != "miscompiled"
+
+
 def test_a_register_that_the_frame_saves_can_be_seen():
     header = "stack:\n  - { id: 0, callee-saved-register: '$r1' }\n"
     assert judged((RETURN, f"{ADD}\n{RETURN}"), header).kind == "wrong-code"

@@ -7,12 +7,15 @@ import time
 from importlib.resources import files
 
 import pytest
+import yaml
 
 from backend.verify.verifier import verify
 from bench import known_causes
 from ifcvt.fuzz import known
 from ifcvt.fuzz.c.shrinking import shrunk
-from tests.support import FIXTURES, generated, rows
+from ifcvt.fuzz.causes import Cause
+from ifcvt.fuzz.mistakes import USES_A_DEAD_REGISTER, possible_mistakes
+from tests.support import FIXTURES, GALLERY, function, generated, rows
 
 
 def record(folder):
@@ -103,6 +106,57 @@ def test_a_known_cause_is_named_after_its_case(cli, llvm, tmp_path):
     words = "--stage", "arm-pseudo", "--cpu", "cortex-m4", "--functions", 400, "--jobs", 1
     cli("fuzz", "--llc", llvm("22").llc, *words, status=1)
     assert (tmp_path / "findings" / "known-cmpxchg-cmp-low-registers").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("after", "mistake"),
+    [
+        ("STRi12 $r1, killed $r0, 0, AL\nSTRi12 $r1, $r0, 4, AL", USES_A_DEAD_REGISTER),
+        ("$r2 = ADDri $r0, 4, AL, $noreg\nSTRi12 $r1, $r2, 0, AL", "overwrites a register"),
+        ("$r2 = SUBri $r0, 4, AL, $noreg\nSTMIA $r2, AL, $r1", "overwrites a register"),
+        ("STRi12 $r1, $r0, 8, AL", "rewrites code"),
+        ("STRi12 $r1, $r0, 0, AL", "deletes code"),
+        ("STRi12 $r1, $r0, 4, AL\nSTRi12 $r1, $r0, 0, AL", "moves code"),
+    ],
+)
+def test_a_mistake_is_named_by_what_it_does(after, mistake):
+    sides = (
+        function(f"liveins: $r0, $r1\n{each}\nBX_RET AL", "tracksRegLiveness: true\n")
+        for each in ("STRi12 $r1, $r0, 0, AL\nSTRi12 $r1, $r0, 4, AL", after)
+    )
+    assert possible_mistakes(*sides)[0] == mistake
+
+
+def test_wrong_code_covers_the_false_annotation_that_the_same_mistake_leaves():
+    wrong, annotated = (
+        Cause(symptom, (USES_A_DEAD_REGISTER,), (), "arm-ldst-opt")
+        for symptom in ("wrong-code", "bad-liveness: X uses _")
+    )
+    assert wrong.covers(annotated)
+    assert not annotated.covers(wrong)
+
+
+@pytest.mark.slow
+def test_generated_ir_is_valid_and_mostly_runs(cli, llvm):
+    words = "--from-ir", "--functions", 90, "--reduce-seconds", 0, "--jobs", 1, "--json"
+    totals = rows(cli("fuzz", "--llc", llvm("22").llc, *words))[-1]
+    assert totals["functions"] > 40 * totals["batches"]
+    assert totals["agreed"] > totals["functions"] / 2
+
+
+@pytest.mark.slow
+def test_a_fault_in_mutated_ir_leaves_a_file_that_shows_it(cli, llvm, tmp_path):
+    llc, source = llvm("22").llc, GALLERY / "byval-tail-goes-to-stack" / "repro.ll"
+    words = "--from-ir", source, "--functions", 1, "--reduce-seconds", 0, "--jobs", 1
+    cli("fuzz", "--llc", llc, *words, "--cpu", "cortex-m4", status=1)
+    (case,) = tmp_path.glob("findings/wrong-code-llc-byval*/case.yaml")
+    flags = yaml.safe_load(case.read_text())["llc_args"]
+    cli("check", case.with_name("repro.ll"), "--llc", llc, "--", *flags, status=1)
+
+
+@pytest.mark.parametrize("words", [[], ["--llc", "22", "--from-c"]])
+def test_ir_is_fuzzed_only_through_a_whole_backend(cli, words):
+    assert "give --llc" in cli("fuzz", "--from-ir", *words, status=2).stderr
 
 
 @pytest.mark.slow

@@ -152,9 +152,10 @@ def _announce(entry: KnownFinding, campaign: Campaign, *, as_json: bool) -> None
 
 def _status(campaign: Campaign, rate: float) -> str:
     counts, shapes = campaign.tally.counts, campaign.tally.shapes
-    share = counts["converted"] / max(1, counts["functions"])
+    counted, word = ("agreed", "agree") if counts["agreed"] else ("converted", "changed")
+    share = counts[counted] / max(1, counts["functions"])
     return (
-        f"{counts['functions']:,} functions ({rate:,.0f}/s), {share:.0%} changed, "
+        f"{counts['functions']:,} functions ({rate:,.0f}/s), {share:.0%} {word}, "
         + (f"{len(shapes)} shapes, " if shapes else "")
         + f"{counts['unknown']:,} unknown, {len(campaign.entries)} findings"
     )
