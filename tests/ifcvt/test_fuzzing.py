@@ -24,8 +24,8 @@ def record(folder):
 
 
 def test_generated_functions_are_valid():
-    for function in [*generated(1000, seed=9), *generated(200, ssa=True)]:
-        assert [each for each in verify(function) if not each.tolerated] == []
+    for each in [*generated(1000, seed=9), *generated(200, ssa=True)]:
+        assert [fault for fault in verify(each) if not fault.tolerated] == []
 
 
 @pytest.mark.slow
