@@ -19,6 +19,10 @@ void field(struct Bits *p, int x) { p->y = x; }
 void constant(struct Wide *p) { *p = (struct Wide){1, 2, {3, 4}}; }
 int string(int x) { return x ? use("text") : x + 9; }
 int restricted(int *restrict p, int *restrict q) { *p = 1; *q = 2; return *p; }
+union Either { int word; float real; };
+int punned(union Either *p, struct Pair *q) { q->second = 1; p->word = 2; return q->second; }
+int shifted(struct Pair *p, struct Pair *q) { p->first[1] = 1; *q->first = 2; return p->first[1]; }
+int overlapping(int *p, int *q) { *p = 1; *q = 31; return *p; }
 int beyond(struct Pair *p, int i) { p->second = 1; p->first[i] = 2; return p->second; }
 int copied(char *p, char *q, int n) { memcpy(p, q, n); return !p; }
 static int helper(int x) { return x ^ 77; }
@@ -32,6 +36,7 @@ FAULTS = {
     "field": ("#3, #7", "#3, #6"),
     "string": ("movs\tr0, #9", "movs\tr0, #8"),
     "guarded": ("#55", "#54"),
+    "overlapping": ("ldr\tr0, [r0]\n\tbx", "movs\tr0, #1\n\tbx"),
     "inlined": ("#77", "#76"),
 }
 

@@ -4,9 +4,10 @@ The IR is clang's, with no optimisation. There every access to a scalar of C has
 with none is to a bit-field, to padding, or to a whole structure that is passed in registers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from backend.ir.model import Instruction
 from emulator.code.ir.builder import LOCALS
 from emulator.code.ir.translation import Translation, static_allocas
 from emulator.run.inputs import Inputs
@@ -24,11 +25,36 @@ def _scalar_locals(translation: Translation) -> set[str]:
     return {each.name for each in static_allocas(translation.body) if each.subject.width}
 
 
+@lru_cache(maxsize=4)
+def _unclear_accesses(translation: Translation) -> set[Instruction]:
+    """To a member of a union or an array, or a bit-field. GCC tells their types apart better."""
+    nodes, instructions = (
+        translation.reader.definition.module.metadata,
+        translation.body.instructions,
+    )
+    elements = {e.name for e in instructions() if e.subject.kind == "array" and e.operands}
+
+    def is_unclear(access: Instruction) -> bool:
+        tag = nodes.get(access.metadata.get("tbaa", ""))
+        if not tag or access.operands[-1].name in elements:
+            return True
+        accessed = access.type if access.opcode == "load" else access.operands[0].type
+        return accessed.size > 1 and nodes[tag[1]][0] == '!"omnipotent char"'
+
+    return {e for e in instructions() if e.opcode in ("load", "store") and is_unclear(e)}
+
+
 class InterpreterOfC(Interpreter):
     def __init__(self, layout: AddressMap, inputs: Inputs, choose: Chooser | None = None) -> None:
         super().__init__(layout, inputs, choose)
         self._may_be_padding: set[int] = set()
+        self._unshared: set[int] = set()  # addresses that no second pointer may come near
         self._bit_field = -1  # the address of the last access, if that was a load with no tag
+
+    def _check(self, address: int, size: int, *, is_store: bool) -> None:
+        super()._check(address, size, is_store=is_store)
+        if self.translation.line_of(self._instruction) in _unclear_accesses(self.translation):
+            self._unshared.add(address)
 
     def _has_no_tag(self) -> bool:
         line = self.translation.line_of(self._instruction)
@@ -56,6 +82,7 @@ class InterpreterOfC(Interpreter):
         """A compiler may take a local structure apart, and then loses its padding."""
         if 0 in (target, source):
             raise UnusableInputError("it copies no bytes, but with a null pointer")
+        self._unshared.update((target, source or target))
         origin = None if source is None else self.layout.object_at(source)
         is_lost = target in LOCALS or (origin is not None and origin.is_constant)
         span = range(target, target + len(data))
@@ -80,17 +107,19 @@ class InterpreterOfC(Interpreter):
         event.written.update(dict.fromkeys(self._may_be_padding & event.written.keys()))
         return event
 
+    def _restricted(self) -> Iterator[int]:
+        """With no optimisation, the IR does not show which accesses such a pointer makes."""
+        for each in self.translation.body.signature.parameters:
+            if "noalias" in each.attributes:
+                register = str(self.translation.values[each.name][0].words[0].value)
+                yield self._values[register][0].offset if register in self._values else 0
+
     def _finished(self) -> IrTrace:
-        """With no optimisation, the IR does not show which accesses a `restrict` pointer makes."""
-        parameters, inputs = self.translation.body.signature.parameters, self.inputs
-        restricted = [each.name for each in parameters if "noalias" in each.attributes]
+        inputs, order = self.inputs, self.translation.target.byte_order
+        unshared = {e & ~0xFF for e in (*self._unshared, *self._restricted()) if e in HEAP}
         given = [*inputs.words.values(), *inputs.results.values()]
-        for at in (each for each in inputs.memory if restricted and not each % 4):
-            data = bytes(inputs.memory.get(at + each, 0) for each in range(4))
-            given.append(int.from_bytes(data, "big" if self.is_big_endian else "little"))
-        for name in restricted:
-            register = str(self.translation.values[name][0].words[0].value)
-            pointer = self._values[register][0].offset if register in self._values else 0
-            if pointer in HEAP and sum(abs(each - pointer) < _REACH for each in given) > 1:
-                raise UnusableInputError("another pointer may reach what a restrict pointer does")
+        for at in (each for each in inputs.memory if unshared and not each % 4):
+            given.append(int.from_bytes([inputs.memory.get(at + e, 0) for e in range(4)], order))
+        if any(sum(abs(each - place) < _REACH for each in given) > 1 for place in unshared):
+            raise UnusableInputError("two pointers may overlap in a way that C forbids")
         return super()._finished()
