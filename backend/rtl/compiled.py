@@ -216,7 +216,7 @@ class Compiled:
         assert provenance
         if not provenance.gaps:
             require_call_sites(allocated.dumped.text, walk, self.context.namer.callee)
-            shipped.annotate(function, provenance, entry)
+            shipped.annotate(function, provenance, entry, allocated.dumped.text)
         function.name = name
         # Both sides use the same names, and only the entry and the landing pads lead in.
         plain = Provenance(provenance.labels, provenance.lines, provenance.gaps)

@@ -5,7 +5,7 @@ belongs to the original. With the final RTL, the notes hint at what the bytes st
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from typing import BinaryIO, NamedTuple
 
@@ -114,15 +114,27 @@ def _listed(text: str, final: str) -> ListedFunction:
     )
 
 
+def _name_in(heading: str, unseen: list[str]) -> str:
+    """The listing cuts long lines short. But it has the functions in the order of the dumps."""
+    heading = heading.encode("latin-1").decode("utf-8", "surrogateescape")
+    symbol, _, kind = heading.partition(",")
+    if kind == " %function":
+        name = symbol
+    else:
+        name = next((each for each in unseen if f"{each}, %function".startswith(heading)), "")
+    if name in unseen:
+        unseen.remove(name)
+    return name
+
+
 def functions_in(
-    stream: BinaryIO, final: Mapping[str, str]
+    stream: BinaryIO, names: Iterable[str], final: Mapping[str, str]
 ) -> Iterator[tuple[str, ListedFunction]]:
     """Those that GCC has compiled, by name. `final` holds the last RTL of those that need hints."""
-    name, parts = "", list[str]()
+    name, parts, unseen = "", list[str](), [*names]
     for section in (each.decode("latin-1") for each in sections_of(stream, _TITLE)):
-        symbol, _, kind = section[: section.find("\n")].rpartition(", ")
-        if "\t@ args = " in section and kind == "%function":
-            name, parts = symbol.encode("latin-1").decode("utf-8", "surrogateescape"), []
+        if "\t@ args = " in section and (found := _name_in(section.partition("\n")[0], unseen)):
+            name, parts = found, []
         body, end, _ = section.partition("\t.size\t")
         if name:
             parts.append(body)

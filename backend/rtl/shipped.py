@@ -1,5 +1,7 @@
 """The bytes of a function, with what the listing hints at. A wrong hint can only lose a proof."""
 
+import re
+
 from backend.binary.image import GapError
 from backend.binary.instructions.operations import implicit, named
 from backend.binary.lifting.conventions import call_mask
@@ -27,7 +29,17 @@ _SPOIL_LR = Operation(
     [operand.register("lr", DEF)],
     1,
 )
+_THREAD_POINTER = TermFunction("the thread pointer", lambda _: 0x6F000000)
+_READ_THREAD_POINTER = computation(
+    "(set {0} tp); by mrc", [1], [], lambda cpu: [[_THREAD_POINTER(cpu.terms.zero)]]
+)
+_BY_MRC = re.compile(r"mrc p15, #0, \w+, c13, c0, #3")
 _PUSHES = ("tPUSH", "STMDB_UPD", "t2STMDB_UPD")
+
+
+def reading_thread_pointer(register: str) -> Operation:
+    """To GCC it is a constant, and no event as any other `mrc` is."""
+    return Operation(_READ_THREAD_POINTER, [operand.register(register, DEF)], 1)
 
 
 def _making_room(push: Operation, layout: FrameSizes) -> Operation:
@@ -93,7 +105,8 @@ def _sharing(call: Operation, global_registers: int) -> Operation:
     return call.with_operands([*operands, *implicit(global_registers)])
 
 
-def annotate(function: Function, provenance: Provenance, entry: Interface) -> None:
+def annotate(function: Function, provenance: Provenance, entry: Interface, rtl: str) -> None:
+    reads_thread_pointer = "load_tp_hard" in rtl and "c13" not in rtl.lower()  # in inline asm
     listed, layout = entry.listed, entry.layout
     for block in function.blocks:
         instructions, lines = [], []
@@ -106,6 +119,8 @@ def annotate(function: Function, provenance: Provenance, entry: Interface) -> No
                 each = each._replace(memory=_VOLATILE)
             elif op.opcode in _PUSHES and op.defs & registers.SP:
                 each = each.with_op(_making_room(op, layout))
+            elif reads_thread_pointer and line and _BY_MRC.fullmatch(line.text):
+                each = each.with_op(reading_thread_pointer(registers.names_of(op.defs)[0]))
             elif op.flow is CALL and entry.global_registers:
                 each = each.with_op(_sharing(op, entry.global_registers))
             elif line and line.text.startswith("bl ") and op.flow not in (CALL, Flow.TAIL_CALL):

@@ -13,6 +13,7 @@ from backend.rtl.emitter import Context, Emitter, Interface, assignments_in, lab
 from backend.rtl.jumps import JumpTranslator
 from backend.rtl.listing import FunctionKind
 from backend.rtl.modes import FLAGS, SP, names_of, scratch_of, size_of, units_in
+from backend.rtl.shipped import reading_thread_pointer
 from backend.rtl.syntax import Insn, Rtx, assignment, number, plus, register, unspec_name, volatile
 from isa.conditions import opposite
 
@@ -113,7 +114,7 @@ class RtlTranslator:
         elif source == _THREAD_POINTER and parts[1:]:
             self.calls.add_call("__aeabi_read_tp", 0, units_in(destination), insn)
         elif source == _THREAD_POINTER:
-            emitter.instruction(f"mrc p15, 0, {names_of(destination)[0]}, c13, c0, 3")
+            emitter.blocks.add(reading_thread_pointer(names_of(destination)[0]))
         elif not self._atomics.translate(parts):
             emitter.assign(*assignments_in(parts))
 

@@ -86,6 +86,8 @@ def _by_text(statement: Statement, condition: int) -> Request | None:
 
 
 def _expected(walk: RoutineWalk, item: Item, statement: Statement) -> bytes | Request | None:
+    if statement.mnemonic.startswith("mcr") and ", c7," in statement.operands:
+        return None  # keystone prints a warning for the barriers of ARMv6
     if item.is_as_written and item.op:
         return _request(item.op, walk.is_thumb)
     control = special(statement.mnemonic)

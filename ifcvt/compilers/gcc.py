@@ -205,19 +205,11 @@ class GccJob:
             data = self._compile(options, folder, self.reading)
             final = dict(_read(path(FINAL), _needing_hints))
             partitions = dict(_read(path("expand"), gimple.partitions_in))
-            return Allocation(
-                data,
-                _read(path(ALLOCATOR), dumps.functions_in),
-                dict(_read(path("listing"), partial(listing.functions_in, final=final))),
-                dict(
-                    _read(
-                        path("gimple"),
-                        partial(
-                            gimple.functions_in, partitions=partitions, is_c=not self._may_be_cpp
-                        ),
-                    )
-                ),
-            )
+            dumped = _read(path(ALLOCATOR), dumps.functions_in)
+            names, is_c = [each.name for each in dumped], not self._may_be_cpp
+            listed = _read(path("listing"), lambda e: listing.functions_in(e, names, final))
+            facts = _read(path("gimple"), lambda e: gimple.functions_in(e, partitions, is_c=is_c))
+            return Allocation(data, dumped, dict(listed), dict(facts))
 
     def first_forms(self) -> Iterator[str]:
         """The RTL of each function, as it is when it has just been made."""

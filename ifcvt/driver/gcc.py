@@ -35,6 +35,9 @@ if TYPE_CHECKING:
 
 # In inline asm, these hand registers to a handler, and nothing says which of them it reads.
 _CALLS_OUT = re.compile(r'\(asm_\S* \("[^"]*?\b(svc|swi|smc|hvc|bkpt|hlt)\b', re.I)
+_LOOKS_AROUND = re.compile(
+    r'\(asm_operands:\S* \("[^"]*?\b(v?mrs|mrr?c|v?(?:ld|st)[rma]\w*)\b', re.I
+)
 _DEAD_STORES = "dse2"
 _OF_DEAD_STORES = "RTL does not say which of its variables a callee can read"
 _MADE_UP = re.compile(r"^_ZT|\.")  # the names of thunks, clones and cold parts
@@ -104,6 +107,8 @@ def _doubt(rtl: str) -> str:
     """Why a run that shows a difference may show no fault."""
     if "(asm_" in rtl and (handler := _CALLS_OUT.search(rtl)):
         return f"we do not know which registers its {handler[1]} takes"
+    if "(asm_operands:" in rtl and (looking := _LOOKS_AROUND.search(rtl)):
+        return f"its {looking[1]} is in inline asm that is not volatile, which GCC may move"
     if "VUNSPEC_ATOMIC" in rtl:
         return "RTL does not say which instructions an atomic operation takes"
     if _WIDE_VOLATILE.search(rtl):

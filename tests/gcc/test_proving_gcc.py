@@ -91,6 +91,10 @@ def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check)
             "-mcpu=cortex-m0 -mpure-code",
         ),
         ("long long get(long long a, int n) { return (a >> 3) + (a << n) + (n > 2); }", M55),
+        ("__thread int t; int get(int *p) { return *p * p[1] + t; }", "-mcpu=cortex-a9 -mtp=cp15"),
+        pytest.param(
+            f"int {'g' * 300}a(int x) {{ return x; }} void {'g' * 300}b() {{}}", "", id="long"
+        ),
         (TRIPLES, M55),
         (TRIPLES, "-mcpu=cortex-a7 -mfpu=neon -mfloat-abi=hard -O3"),
         ('void get(volatile int *p) { while (*p) asm("nop"); }', "-mcpu=cortex-m0 -O0"),
