@@ -16,6 +16,7 @@ from ifcvt.fuzz.recipe import Finding, Known, Recipe
 from ifcvt.inputs.model import Maker, Origin
 from ifcvt.reduce.fixture_text import fixture_text, llc_flags
 from ifcvt.reduce.reducer import InputReducer, size
+from ifcvt.reduce.source_code import Reproduction
 from ifcvt.reduce.trials import CompilerUnderTest, Trial, symptom
 from ifcvt.reports.markdown import markdown_report
 from ifcvt.reports.text import input_text
@@ -59,6 +60,13 @@ def case_text(cause: Cause, judgement: Judgement, **more: object) -> str:
     if judgement.witness:
         case["witness"] = f"{input_text(judgement.witness)}: {judgement.reason}"
     return yaml.safe_dump(case, sort_keys=False, width=100)
+
+
+def source_report(result: Result, file: str, fault: Reproduction) -> str:
+    """It names `file`, and not the temporary one that was checked."""
+    moved = replace(result, file=file, arguments=(), location=None, manifest=None)
+    report = markdown_report(Summary([moved]), None)
+    return f"{report}\n## Commands\n\n```sh\n{fault.commands}\n```\n"
 
 
 def _described(compiler: CompilerUnderTest, trial: Trial, cause: Cause) -> dict[str, str]:

@@ -17,7 +17,6 @@ from emulator.run.ir.latitude import Latitude
 from emulator.verdict import Judgement, Kind, Settings, Verdict, unknown
 from ifcvt.compilers.llc import Llc
 from ifcvt.driver.options import Options
-from ifcvt.driver.results import Summary
 from ifcvt.driver.steps import cannot_ship
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.causes import WHOLE_BACKEND, Cause
@@ -30,7 +29,6 @@ from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.inputs.ir import functions_in
 from ifcvt.reduce.source_code import Reproduction, reduced_ir
 from ifcvt.reduce.trials import symptom
-from ifcvt.reports.markdown import markdown_report
 
 _TO_THE_END = "-stop-after=arm-low-overhead-loops"
 _MOST_FAILED_RUNS = 10  # of llc, on one batch
@@ -193,11 +191,10 @@ def _files(recipe: Recipe, judge: _Judge, failure: _Failure, cause: Cause) -> di
     if not result:
         return {"repro.ll": text, "case.yaml": findings.case_text(cause, failure.judgement, **case)}
     case["pass"] = list(result.passes_at_fault[:1])
-    report = markdown_report(Summary([replace(result, file="repro.ll", arguments=())]), None)
     return {
         "repro.ll": text,
         "case.yaml": findings.case_text(cause, result.judgement, **case),
-        "report.md": f"{report}\n## Commands\n\n```sh\n{fault.commands}\n```\n",
+        "report.md": findings.source_report(result, "repro.ll", fault),
     }
 
 

@@ -8,7 +8,7 @@ from random import Random
 from emulator.verdict import Settings, Verdict
 from ifcvt.compilers.gcc import Gcc
 from ifcvt.driver.options import Options
-from ifcvt.driver.results import Result, Summary
+from ifcvt.driver.results import Result
 from ifcvt.fuzz import findings
 from ifcvt.fuzz.c.sources import random_unit
 from ifcvt.fuzz.c.switches import random_switches
@@ -17,7 +17,6 @@ from ifcvt.fuzz.from_c import results_of
 from ifcvt.fuzz.recipe import BatchOutcome, Finding, Known, Recipe
 from ifcvt.reduce.source_code import Reproduction, reduced_c
 from ifcvt.reduce.trials import QUICKLY
-from ifcvt.reports.markdown import markdown_report
 
 
 def _first_fault(source: str, options: Options) -> Result | None:
@@ -39,11 +38,10 @@ def _finding(
     if (small := reduced_c(source, fault, recipe.seconds_for_c)) != source:
         source, result = small, _first_fault(small, options) or result
     case = {"gcc": str(gcc), "gcc_args": [*flags], "pass": stage}
-    report = markdown_report(Summary([replace(result, file="repro.c", arguments=())]), None)
     files = {
         "case.yaml": findings.case_text(cause, result.judgement, **case),
         "repro.c": f"// gcc {shlex.join(flags)}\n{source}",
-        "report.md": f"{report}\n## Commands\n\n```sh\n{fault.commands}\n```\n",
+        "report.md": findings.source_report(result, "repro.c", fault),
     }
     return Finding(cause, files)
 

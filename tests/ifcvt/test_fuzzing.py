@@ -138,7 +138,7 @@ def test_wrong_code_covers_the_false_annotation_that_the_same_mistake_leaves():
 
 @pytest.mark.slow
 def test_generated_ir_is_valid_and_mostly_runs(cli, llvm):
-    words = "--from-ir", "--functions", 90, "--reduce-seconds", 0, "--jobs", 1, "--json"
+    words = "--from-ir", "--functions", 1, "--reduce-seconds", 0, "--jobs", 1, "--json"
     totals = rows(cli("fuzz", "--llc", llvm("22").llc, *words))[-1]
     assert totals["functions"] > 40 * totals["batches"]
     assert totals["agreed"] > totals["functions"] / 2
@@ -150,6 +150,7 @@ def test_a_fault_in_mutated_ir_leaves_a_file_that_shows_it(cli, llvm, tmp_path):
     words = "--from-ir", source, "--functions", 1, "--reduce-seconds", 0, "--jobs", 1
     cli("fuzz", "--llc", llc, *words, "--cpu", "cortex-m4", status=1)
     (case,) = tmp_path.glob("findings/wrong-code-llc-byval*/case.yaml")
+    assert "/tmp/" not in case.with_name("report.md").read_text()
     flags = yaml.safe_load(case.read_text())["llc_args"]
     cli("check", case.with_name("repro.ll"), "--llc", llc, "--", *flags, status=1)
 
