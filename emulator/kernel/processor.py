@@ -58,7 +58,16 @@ def locations_of(operand: Operand, count: int) -> Sequence[Location]:
     """`count` matters only for a virtual register, which does not say how wide it is."""
     if operand.kind != "v":
         return units_in(operand.units)
+    if location := _only_location(operand, count):
+        return [location]
     return [(str(operand.value), lane) for lane in lanes_of(operand.sub_register)[:count]]
+
+
+def _only_location(operand: Operand, count: int) -> Location | None:
+    """For the commonest operands: a core register, or a virtual one of one word."""
+    if operand.kind != "v":
+        return _PLAIN.get(operand.units)
+    return (str(operand.value), 0) if count == 1 and "." not in operand.suffix else None
 
 
 def _given(truth: Term, term: Term) -> Term:
@@ -138,11 +147,12 @@ class SymbolicProcessor(Processor):
 
     def words(self, operand: Operand, count: int = 1) -> list[Term]:
         """Of a register."""
-        if (unit := _PLAIN.get(operand.units)) is not None and operand.kind != "v":
-            if not (operand.flags & UNDEF or operand.units & self.state.undefined):
-                self._defined.append(word := self.value(unit))
-                return [word]
-        elif operand.units == registers.PC:
+        location, state = _only_location(operand, count), self.state
+        is_free = operand.flags & UNDEF or operand.units & state.undefined
+        if location is not None and location in state.values and not is_free:
+            self._defined.append(word := self.value(location))
+            return [word]
+        if operand.units == registers.PC:
             return [self.terms.variable(("pc", self.side, self.state.position))]
         locations = locations_of(operand, count)
         words = [self.terms.zero if each == _ZERO_UNIT else self.value(each) for each in locations]
@@ -195,8 +205,8 @@ class SymbolicProcessor(Processor):
 
     def write(self, index: int, words: Sequence[Term]) -> None:
         operand = self.step.explicit[index]
-        if (unit := _PLAIN.get(operand.units)) is not None and operand.kind != "v":
-            self.writes.append((unit, words[0]))
+        if (location := _only_location(operand, len(words))) is not None:
+            self.writes.append((location, words[0]))
         elif operand.units == registers.PC:
             self.jump(words[0])
         else:
