@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from backend.binary.image import GapError
 from backend.mir import operands as operand
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, IMPLICIT, Operand
@@ -71,6 +72,12 @@ def _of_whole_register(each: Rtx) -> Rtx:
     return assignment(field[0], Rtx("insert", "SI", (*field, source)))
 
 
+def _depends_on_the_order_of_lanes(rtx: Rtx) -> bool:
+    if rtx.code == "mem":
+        return rtx.mode[0] == "V" or size_of(rtx.mode) > 8
+    return rtx.code.startswith("vec_")
+
+
 class _Shaping:
     def __init__(self, name_of: Namer, *, is_big_endian: bool) -> None:
         self.name_of, self.is_big_endian = name_of, is_big_endian
@@ -82,6 +89,8 @@ class _Shaping:
         return Rtx(INPUT, mode, tuple(numbers))
 
     def source(self, rtx: Rtx) -> Rtx:
+        if self.is_big_endian and _depends_on_the_order_of_lanes(rtx):
+            raise GapError(f"we do not know how the mode {rtx.mode} lies in big-endian code")
         if rtx.code == "reg" and not is_flags(rtx):
             return self._leaf(rtx.mode, [*map(operand.register, names_of(rtx, self.is_big_endian))])
         if rtx.code in ADDRESSES:

@@ -91,7 +91,8 @@ class Emitter:
         self._outgoing = 0 if entry.has_prologue else size + saved.start - entry.listed.variables
 
     def name_of(self, address: Rtx) -> Operand:
-        if address.code != "label_ref":
+        parts = [each.code for each in address.walk()]
+        if "label_ref" not in parts or (parts[0] != "label_ref" and "unspec" not in parts):
             return self.context.namer.operand(address)
         if (label := label_in(address)) not in self.tables:
             raise GapError("it takes the address of a label")

@@ -41,7 +41,7 @@ class JumpTranslator:
         elif source.code == "if_then_else":
             source = self._with_the_guard_loaded(source, parts)
             self._require_free_flags(source.operands[0], parts)
-            self._choice(source, others)
+            self._choice(source, others, parts[-1].operands[0] if parts[1:] else source)
         elif source.code == "label_ref":
             self._emitter.branch(label_in(source))
         elif unspec_name(source) == "UNSPEC_THUMB1_CASESI":
@@ -71,7 +71,8 @@ class JumpTranslator:
     def _switch(self, opcode: str, index: Rtx, table: Rtx) -> None:
         self._emitter.blocks.add(named(opcode, names_of(index)[0], self._emitter.name_of(table)))
 
-    def _choice(self, choice: Rtx, others: Sequence[Rtx]) -> None:
+    def _choice(self, choice: Rtx, others: Sequence[Rtx], label: Rtx) -> None:
+        """`label` is that of its table, if it has one."""
         emitter, (test, taken, otherwise) = self._emitter, choice.operands
         match taken:
             case Rtx("mem", _, (Rtx("plus", _, (Rtx("mult", _, (index, scale)), table)), _)):
@@ -79,7 +80,11 @@ class JumpTranslator:
                     raise GapError("we do not know this form of a jump table")
                 emitter.test(test)
                 emitter.branch(label_in(otherwise), HI)
-                self._switch("JUMP_TO_ENTRY", index, table)
+                if table.code == "reg":
+                    operands = names_of(table)[0], names_of(index)[0], 2, emitter.name_of(label)
+                    emitter.blocks.add(named("JUMP_THROUGH_ENTRY", *operands))
+                else:
+                    self._switch("JUMP_TO_ENTRY", index, table)
                 return
         if "pc" not in (taken.code, otherwise.code):
             raise unknown(choice)

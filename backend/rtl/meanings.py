@@ -97,15 +97,13 @@ class InsnEvaluator:
                 width = len(value) // len(destination.operands)
                 results += [value[at : at + width] for at in range(0, len(value), width)]
         for address, mode, value in stores:
-            for at, word in enumerate(self._in_memory_order(value, mode)):
+            for at, word in enumerate(self._in_memory_order(value)):
                 self.cpu.store(address + 4 * at, min(size_of(mode), 4), word)
         for set_flags in flags:
             set_flags()
         return results
 
-    def _in_memory_order(self, words: Words, mode: str) -> Words:
-        if self.cpu.is_big_endian and (mode[0] == "V" or len(words) > 2):
-            raise GapError(f"we do not know how the mode {mode} lies in big-endian memory")
+    def _in_memory_order(self, words: Words) -> Words:
         return words[::-1] if self.cpu.is_big_endian else words
 
     def word(self, rtx: Rtx) -> Term:
@@ -122,7 +120,7 @@ class InsnEvaluator:
         if code == "mem":
             address, size = self.word(operands[0]), min(size_of(mode), 4)
             words = [self.cpu.load(address + 4 * at, size) for at in range(words_in(mode))]
-            return self._in_memory_order(words, mode)
+            return self._in_memory_order(words)
         if code == "unspec" and operands[-1] in _PLAIN_MOVES:
             return self.value(operands[0][0], mode)
         if code == "if_then_else":
@@ -158,8 +156,6 @@ class InsnEvaluator:
         lane_mode, operands = rtx.mode.lstrip("V0123456789"), rtx.operands
         width, count = words_in(lane_mode), size_of(rtx.mode) // size_of(lane_mode)
         first = self._lanes(operands[0], lane_mode)
-        if self.cpu.is_big_endian:
-            raise GapError("we do not know how GCC numbers lanes in big-endian code")
         if rtx.code == "vec_duplicate":
             chosen = [*first] * (count * width // len(first))
         elif rtx.code == "vec_concat":

@@ -106,7 +106,8 @@ def _sharing(call: Operation, global_registers: int) -> Operation:
 
 
 def annotate(function: Function, provenance: Provenance, entry: Interface, rtl: str) -> None:
-    reads_thread_pointer = "load_tp_hard" in rtl and "c13" not in rtl.lower()  # in inline asm
+    if (reads_thread_pointer := "load_tp_hard" in rtl) and "c13," in rtl.lower():
+        raise GapError("its inline asm may change the thread pointer, which it also reads")
     listed, layout = entry.listed, entry.layout
     for block in function.blocks:
         instructions, lines = [], []

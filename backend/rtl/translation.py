@@ -43,7 +43,7 @@ def _as_stores(push: Sequence[Rtx]) -> list[Rtx]:
 class RtlTranslator:
     def __init__(self, insns: Sequence[Insn], entry: Interface, context: Context) -> None:
         self._insns, self._emitter = insns, Emitter(entry, context)
-        labels = (each for each in insns if each.code == "code_label")
+        labels = (each for each in insns if each.code == "code_label" and each.block >= 0)
         self._pads = {each.block: each.number for each in labels if "/s" in each.flags}
         self.calls = CallTranslator(self._emitter, self._pads)
         self._jumps, self._atomics = (
@@ -82,6 +82,15 @@ class RtlTranslator:
         for condition, value in zip((first, opposite(first)), choice.operands, strict=True):
             emitter.only_if(condition, partial(emitter.assign, assignment(place, value)))
 
+    def _absolute(self, destination: Rtx, source: Rtx) -> Rtx:
+        """As the bytes have it."""
+        (word,), emitter = source.operands, self._emitter
+        sign = Rtx("ashiftrt", "SI", (word, number(31)))
+        if emitter.is_thumb and emitter.entry.target.lacks_thumb2:
+            return Rtx("xor", "SI", (Rtx("plus", "SI", (word, sign)), sign))
+        flipped = Rtx("xor", "SI", (word, sign))
+        return source if word == destination else Rtx("minus", "SI", (flipped, sign))
+
     def _plain(self, insn: Insn, parts: Sequence[Rtx]) -> None:
         emitter, first = self._emitter, parts[0]
         destination, source = first.operands if first.code == "set" else (first, first)
@@ -107,10 +116,8 @@ class RtlTranslator:
             emitter.barrier()
         elif first.code == "unspec_volatile" and (op := emitter.spelled(first)):
             emitter.blocks.add(op)
-        elif source.code == "abs" and source.mode == "SI" and source.operands != (destination,):
-            sign = Rtx("ashiftrt", "SI", (*source.operands, number(31)))  # as the bytes have it
-            flipped = Rtx("xor", "SI", (*source.operands, sign))
-            emitter.assign(assignment(destination, Rtx("minus", "SI", (flipped, sign))))
+        elif source.code == "abs" and source.mode == "SI":
+            emitter.assign(assignment(destination, self._absolute(destination, source)))
         elif source == _THREAD_POINTER and parts[1:]:
             self.calls.add_call("__aeabi_read_tp", 0, units_in(destination), insn)
         elif source == _THREAD_POINTER:

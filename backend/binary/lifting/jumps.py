@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from backend.binary.image import GapError, Image, Relocatable, Routine, Section, Statement
 from backend.binary.instructions.branches import OF_LOOPS
+from backend.binary.instructions.matching import match
 from backend.binary.instructions.operations import loop_branch, named
 from backend.binary.instructions.spelling import (
     Mnemonic,
@@ -73,8 +74,36 @@ class Jumps:
             item.following = item.following if item.condition != AL else None
         return bool(targets)
 
+    def _through_the_data(self, item: Item, op: Operation, size: int, *, is_signed: bool) -> bool:
+        address = item.statement.address
+        if not (found := self.tables.by_its_label(item.statement, size, is_signed=is_signed)):
+            return False
+        self.far_tables[found[0]] = address
+        return self._switch(item, address, found[1], op)
+
+    def _by_a_loaded_distance(self, item: Item, index: str) -> bool:
+        """Its load is taken to give the place of a word in a table of the usual kind."""
+        load = self.items.get(item.statement.address - 4)
+        text = load and f"{load.statement.mnemonic} {plain_operands(load.statement.operands)}"
+        found = re.fullmatch(rf"ldr(s?)([bh]) {index}, \[(\w+), {index}\]", text or "")
+        size = 1 if found and found[2] == "b" else 2
+        op = named("BR_JTr", index, _ANY_TABLE)
+        if not (
+            load and found and self._through_the_data(item, op, size, is_signed=bool(found[1]))
+        ):
+            return False
+        load.op = match("add", f"{index}, {found[3]}, {index}, lsl #{3 - size}", is_thumb=False)
+        load.is_as_written = False
+        return True
+
     def indexed_jump(self, item: Item, reading: Mnemonic, base: str, index: str) -> bool:
         statement, tables = item.statement, self.tables
+        through = named("JUMP_THROUGH_ENTRY", base, index, 2, _ANY_TABLE)
+        if item.condition == AL and not statement.is_thumb:
+            if (reading.name, base) == ("add", "pc") and self._by_a_loaded_distance(item, index):
+                return True
+            if reading.name == "ldr" and self._through_the_data(item, through, 4, is_signed=False):
+                return True
         if base == "pc" and not statement.is_thumb:
             is_load = reading.name == "ldr"
             slots = (
@@ -88,8 +117,7 @@ class Jumps:
         if reading.name != "ldr" or item.condition != AL:
             return False
         start = tables.word_after(statement.end)
-        op = named("JUMP_THROUGH_ENTRY", base, index, 2, _ANY_TABLE)
-        return self._switch(item, start, tables.of_addresses(start), op)
+        return self._switch(item, start, tables.of_addresses(start), through)
 
     def jump_by_bytes(self, item: Item, register: str) -> bool:
         """What LLVM has for `tbb` in Thumb-1. It begins with `add r0, pc`."""

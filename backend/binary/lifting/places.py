@@ -119,17 +119,18 @@ class Places:
             item.op = op.with_operands([op.operands[0], constant, *op.operands[2:]])
         elif re.fullmatch(r"LDRi12|tLDRspi|t2LDRi12", op.opcode):
             value = place if "=" in operands else self.image.read(*self._pool_at(place, 4), 4)
-            jumps = self.walk.jumps
-            if jumps.far_tables and (key := jumps.tables.place_of(value)) in jumps.far_tables:
-                table = Operand("j", self.tables[jumps.far_tables[key]])
-                item.op = named("tLEApcrelJT", op.values[0], table)
-                return
             is_small = (
                 not value.base and (value.offset + _LARGEST_ADDEND) % 2**32 < 2 * _LARGEST_ADDEND
             )
             if self.image.hides_relocations and is_small:
                 raise GapError(_HIDDEN)
-            constant = self._constant(self._word(self.distances.with_pc_added(item, op, value)))
+            value, jumps = self.distances.with_pc_added(item, op, value), self.walk.jumps
+            if jumps.far_tables and (key := jumps.tables.place_of(value)) in jumps.far_tables:
+                table = Operand("j", self.tables[jumps.far_tables[key]])
+                opcode = "tLEApcrelJT" if statement.is_thumb else "LEApcrelJT"
+                item.op = named(opcode, op.values[0], table, condition=op.condition)
+                return
+            constant = self._constant(self._word(value))
             opcode, more = ("t2LDRpci", ()) if statement.is_thumb else ("LDRi12", (0,))
             item.op = named(opcode, op.values[0], constant, *more, condition=op.condition)
         elif op.opcode in ("LDRD", "t2LDRDi8") and "=" not in operands:

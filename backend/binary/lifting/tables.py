@@ -1,4 +1,4 @@
-"""Jump tables. Each stands right behind the jump that uses it, except GCC's for Thumb-1."""
+"""Jump tables. Each stands right behind the jump that uses it, except some of GCC's."""
 
 import re
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from isa.terms.operators import sign_extended
 
 _BRANCHES = ("b", "b.w")
 _LITERAL = re.compile(r"r\d, \[pc(?:, #(\d+))?\]")
+_Apart = tuple[tuple[Section, int], list[int]]  # where a table is in the data, and where it leads
 
 
 class JumpTables:
@@ -95,8 +96,8 @@ class JumpTables:
         return None
 
     @cached_property
-    def apart(self) -> dict[int, tuple[tuple[Section, int], list[int]]]:
-        """By the address of each `mov pc`: where its table is in the data, and where that leads.
+    def apart(self) -> dict[int, _Apart]:
+        """By the address of each `mov pc`.
 
         Literals point to the tables, which stand in the order of their jumps.
         """
@@ -111,6 +112,25 @@ class JumpTables:
             jump: (start, self._labels_at(*start, end))
             for jump, start, end in zip(jumps, starts, ends, strict=True)
         }
+
+    def by_its_label(self, jump: Statement, size: int, *, is_signed: bool) -> _Apart | None:
+        """From release 14, GCC's tables for ARM are in the data. It puts `.Lrtx7` behind the jump
+        that uses `.L7`, whose entries are addresses, or else count words from the jump."""
+        behind = (e.name for e in self.section.symbols_from(jump.end) if e.address == jump.end)
+        name = next((each.replace("rtx", "") for each in behind if each.startswith(".Lrtx")), "")
+        earlier = self.section.statements_in(range(jump.address - 16, jump.address))
+        tests = [e.operands.partition(", #")[2] for e in earlier if e.mnemonic == "cmp"]
+        if not (table := self.image.symbols.get(name)) or not tests or not tests[-1]:
+            return None
+        places = range(table.address, table.address + size * (int(tests[-1], 0) + 1), size)
+        labels = []
+        for entry in (self.image.read(table.section, at, size) for at in places):
+            words = sign_extended(entry.offset, 8 * size) if is_signed else entry.offset
+            label = self._label(entry) if size == 4 else None if entry.base else jump.pc + 4 * words
+            if not label or label not in range(self.routine.start, self.routine.end):
+                return None
+            labels.append(label)
+        return (table.section, table.address), labels
 
     def of_addresses(self, start: int) -> list[int]:
         if self.image.hides_relocations and not self.section.statement_at(start):
