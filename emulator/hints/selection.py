@@ -257,15 +257,16 @@ class Correspondence(SelectionHints):
             # Its width matters only if some store may overlap it, which is rare for a local.
             is_of_a_local = not self.is_thorough and side == AFTER and "f" in each.op.kinds
             if step.stores or (step.loads and not is_of_a_local):
-                found[label].update((step.stores, size) for size in _sizes_accessed(each))
+                for size in _sizes_accessed(each):
+                    found[label][step.stores, size] += 1
         return found
 
     def _uneven_accesses(self) -> list[set[int]]:
         """Where the result has accesses of sizes that the IR's do not account for."""
         old, new = map(self._accesses, (BEFORE, AFTER))
-        uneven = {each for each in self._ranks if new[each] - old[each]}
+        uneven = {label for label, sizes in new.items() if not sizes <= old[label]}
         if self.is_thorough:
-            uneven |= {each for each in self._ranks if old[each] - new[each]}
+            uneven |= {label for label, sizes in old.items() if sizes != new[label]}
         return [{at for at, e in enumerate(labels) if e in uneven} for labels in self._labels]
 
     @staticmethod

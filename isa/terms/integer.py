@@ -24,6 +24,9 @@ class Integer:
     def __init__(self, words: Sequence[Term], width: int) -> None:
         """Words are cut off or added to fit."""
         self.terms, self.width = words[0].terms, width
+        if width == 32:
+            self.words = [words[0]]
+            return
         count = word_count(width)
         self.words = [*words[:count], *[self.terms.zero] * (count - len(words))]
         if width % 32 and self.words[-1].ones >> width % 32:
@@ -98,6 +101,8 @@ class Integer:
         return self ^ self.like(-1)
 
     def __add__(self, other: "Integer") -> "Integer":
+        if self.width <= 32:
+            return Integer([self.words[0] + other.words[0]], self.width)
         return Integer(_sum(self.words, other.words, subtracts=False)[0], self.width)
 
     def __sub__(self, other: "Integer") -> "Integer":
@@ -111,6 +116,8 @@ class Integer:
         return self.words[1] is self.word.asr(31)
 
     def __mul__(self, other: "Integer") -> "Integer":
+        if self.width <= 32:
+            return Integer([self.words[0] * other.words[0]], self.width)
         if self.width == 64 and self._is_a_signed_word and other._is_a_signed_word:
             low, high = self.word * other.word, self.word.high_product(other.word, is_signed=True)
             return Integer([low, high], 64)

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cache, reduce
+from functools import cache
 from math import lcm
-from operator import or_
 from typing import NamedTuple
 
 from backend.ir import model as ir
@@ -151,8 +150,11 @@ def row_of(effect: Effect, inputs: tuple[int, ...], *, has_poison: bool) -> Row:
 
 
 def any_poison(cpu: Processor, poisons: Sequence[Term]) -> Term:
-    zero = cpu.terms.zero
-    return reduce(or_, [each for each in poisons if each is not zero] or [zero])
+    found = zero = cpu.terms.zero
+    for each in poisons:
+        if each is not zero:
+            found |= each
+    return found
 
 
 def _is_followed(operator: Operator, purpose: Purpose) -> bool:
@@ -265,7 +267,8 @@ class Builder:
 
     def in_lanes(self, operator: Operator, *inputs: Sequence[Scalar]) -> list[Scalar]:
         """A lone scalar goes to every lane. Of several results, all lanes of the first lead."""
-        count = max(map(len, inputs))
+        if (count := max(map(len, inputs))) == 1:
+            return self.apply(operator, *[each[0] for each in inputs])
         lanes = zip(
             *(each if len(each) == count else [each[0]] * count for each in inputs), strict=True
         )

@@ -198,23 +198,24 @@ def element_pointer(scales: tuple[int, ...], flags: frozenset[str]) -> Operator:
     address does not wrap round is used. `nuw` alone takes offsets as unsigned, and is not used.
     """
 
-    def offsets(offset: Integer, indices: Sequence[Integer], width: int) -> Integer:
-        total = offset.extended(width, is_signed=True)
+    def address(_cpu: Processor, base: Integer, offset: Integer, *indices: Integer) -> Integer:
+        word = base.word + offset.word
         for index, scale in zip(indices, scales, strict=True):
-            total += index.extended(32, is_signed=True).extended(width, is_signed=True) * (
-                total.like(scale)
-            )
-        return total
+            word += index.signed_words[0] * scale
+        return Integer([word], 32)
 
     def wraps(_cpu: Processor, base: Integer, offset: Integer, *indices: Integer) -> Term:
-        distance = offsets(offset, indices, 64)
+        distance = offset.extended(64, is_signed=True)
+        for index, scale in zip(indices, scales, strict=True):
+            whole = index.extended(32, is_signed=True).extended(64, is_signed=True)
+            distance += whole * distance.like(scale)
         is_backwards = distance.sign if "nuw" in flags else 0
         return (base.extended(64) + distance).words[1].is_zero().negated() | is_backwards
 
     return Operator(
         " ".join(["getelementptr", *sorted(flags), *map(str, scales)]),
         (32,),
-        lambda _cpu, base, offset, *indices: base + offsets(offset, indices, 32),
+        address,
         wraps if flags & {"inbounds", "nusw"} else None,
     )
 

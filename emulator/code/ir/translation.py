@@ -219,7 +219,8 @@ class _Translator:
         if condition is None:
             builder.add(Operation("B", [block_reference(number)]))
             return
-        (condition,) = builder.perform(DEFINED, [condition])
+        if builder.is_for_a_run or condition.poison is not NO or condition.words[0].kind != "v":
+            (condition,) = builder.perform(DEFINED, [condition])
         builder.add(Operation("BRANCH_IF_NONZERO", [condition.words[0], block_reference(number)]))
 
     def _translate_block(self, source: ir.Block) -> None:

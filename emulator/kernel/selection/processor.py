@@ -57,6 +57,9 @@ class IrProcessor(SymbolicProcessor):
         self._follows_poison = side == BEFORE and bool(translation.poisons)
         self._stored: tuple[SymbolicAccess, ...] = ()  # by the last store
         self._outgoing = addresses.of(OUTGOING)
+        self._objects_by_base: dict[places.Base, list[tuple[str, Span]]] = {}
+        for name, span in self.program.stack.objects.items():
+            self._objects_by_base.setdefault(span.start.base, []).append((name, span))
         self.moves_for_calls = side != BEFORE and self.program.stack.entry != OUTGOING
 
     @property
@@ -196,7 +199,7 @@ class IrProcessor(SymbolicProcessor):
         """Those of its frame that the access touches, each with whether it stays inside."""
         if base := self.addresses.bases.get(address.base):
             access = Span(places.Place(base, signed(address.offset)), size)
-            for name, span in self.program.stack.objects.items():
+            for name, span in self._objects_by_base.get(base, ()):
                 if span.overlaps(access):
                     yield name, 0 <= access.start.offset - span.start.offset <= span.size - size
 
