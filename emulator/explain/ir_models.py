@@ -11,8 +11,8 @@ from emulator.explain.models import inputs_for
 from emulator.kernel.addresses import ENTRY
 from emulator.kernel.failures import Failure, Obligation, Obstacle
 from emulator.kernel.relation import BEFORE
-from emulator.kernel.selection.lemmas import PRODUCTS
 from emulator.kernel.selection.product import RESUME, SelectionProduct
+from emulator.kernel.selection.questions import PRODUCTS
 from emulator.kernel.state import LoopHead, Path
 from emulator.run.inputs import Inputs
 from emulator.run.ir.memory import HEAP

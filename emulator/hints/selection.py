@@ -193,7 +193,7 @@ class Correspondence(SelectionHints):
         translation = before.function
         assert isinstance(translation, Translation)
         self._masks, self._poisons = translation.masks, set(translation.poisons.values())
-        self._samples = Samples()
+        self._samples, self._firsts = Samples(), dict[tuple[int, ...], Term]()
         self._labels = [self._label_at(each) for each in self.programs]
         self._ranks = {label: at for at, label in enumerate(dict.fromkeys(self._labels[BEFORE]))}
         sources = Counter(to for each in translation.body.blocks for to in set(each.successors))
@@ -352,6 +352,11 @@ class Correspondence(SelectionHints):
         for other in others if any(distances) else ():
             if self._samples.distances(other) == distances:
                 yield other + (first - self._samples.of(other)[0])
+
+    def twin_of(self, term: Term) -> Term:
+        """The first that has had the same samples, if those vary enough to mean something."""
+        samples = tuple(self._samples.of(term))
+        return self._firsts.setdefault(samples, term) if len(set(samples)) > 2 else term
 
     def _alike(
         self, words: list[Location], lanes: list[Location], path: Path

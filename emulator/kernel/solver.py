@@ -17,7 +17,7 @@ from isa.terms import operators as op
 from isa.terms.function import function_of
 from isa.terms.term import Term, subterms
 
-_COST_OF_ASKING = 15_000
+COST_OF_ASKING = 15_000
 _COST_OF_A_TERM = 300
 
 
@@ -139,7 +139,7 @@ class Solver:
         solver.set("rlimit", min(max(1, self.allowance * 2 // 3), 2**31), "ctrl_c", False)
         answer = solver.check()
         used = dict(iter(solver.statistics())).get("rlimit count", 0)
-        self.allowance -= max(0, used - self._used) + _COST_OF_ASKING
+        self.allowance -= max(0, used - self._used) + COST_OF_ASKING
         self._used = max(used, self._used)
         self.gave_up = answer == z3.unknown
         return solver.model() if answer == z3.sat else None

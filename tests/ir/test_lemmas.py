@@ -6,10 +6,12 @@ import pytest
 
 from emulator.kernel.memory import initial_contents
 from emulator.kernel.selection.facts import RangeFacts
+from emulator.kernel.selection.integers import Integers
 from emulator.kernel.selection.lemmas import Lemmas
 from emulator.kernel.selection.memory import IrTerms
+from isa.terms.integer import Integer
 from isa.terms.operators import APPLY, WORD
-from isa.terms.term import evaluate
+from isa.terms.term import evaluate, subterms
 from tests.isa.test_normal_forms import NUMBERS, ONES, formulas
 
 
@@ -33,6 +35,33 @@ def test_nothing_that_happens_is_ruled_out():
         found, value = state(seed)
         *facts, last = facts_that_hold(found, value)
         assert not Lemmas(400_000).rule_out([last], facts), seed
+
+
+def test_whole_numbers_allow_what_the_words_are():
+    for seed in range(40):
+        found, value = state(seed)
+        terms = subterms([each.equals(value(each)) for each in found], lambda _: True)
+        places, integers = {each: at for at, each in enumerate(terms)}, Integers()
+        for each in terms:
+            integers.add(each.operator, each.data, [places[e] for e in each.arguments], each.ones)
+        truths = [(places[each], bool(value(each))) for each in terms if each.ones == 1]
+        assert not integers.rule_out(truths, 100_000)[0], seed
+
+
+def test_a_product_of_128_bits_in_either_order():
+    terms, lemmas = IrTerms(), Lemmas(10**7)
+    a, b = (Integer([terms.variable((name, at)) for at in (0, 1)], 128) for name in "ab")
+    one, other = (a * b).words[3], (b * a).words[3]
+    assert one is not other
+    assert lemmas.rule_out([(one.equals(other), False)])
+    assert not lemmas.rule_out([(one.equals((b * (a + a.like(1))).words[3]), False)])
+
+
+def test_only_what_is_equal_is_merged():
+    for seed in range(12):
+        (found, value), lemmas = state(seed), Lemmas(300_000)
+        twin_of = lambda term, found=found, seed=seed: found[(term.number + seed) % len(found)]  # noqa: E731
+        assert value(lemmas.merged(found[-1], twin_of)) == value(found[-1]), seed
 
 
 def test_facts_keep_the_value_of_what_they_resolve():

@@ -274,8 +274,11 @@ def _on_the_stack(builder: Builder, name: str, call: ir.Instruction) -> list[Sca
     if name == "assume":
         return builder.perform(_ASSUME, builder.scalars(call.operands[0]))
     if name == "va_copy":
-        word = builder.perform(accesses.loading(32, 0), builder.scalars(call.operands[1]))
-        return builder.perform(accesses.storing(0), [builder.scalar(call.operands[0]), *word])
+        target, source = call.operands[:2]
+        memory = accesses.memory_operand(builder, "load", source, 0, 4, 4)
+        word = builder.perform(accesses.loading(32, 0), builder.scalars(source), memory)
+        memory = accesses.memory_operand(builder, "store", target, 0, 4, 4)
+        return builder.perform(accesses.storing(0), [builder.scalar(target), *word], memory)
     if name in ("trap", "ubsantrap"):
         builder.add(Operation("tTRAP" if builder.is_thumb else "TRAP"))
         return []

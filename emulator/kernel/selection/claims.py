@@ -114,6 +114,14 @@ class Claims:
     def values_of(self, pointer: str) -> list[Term]:
         return sorted((value for name, value in self._pointers if name == pointer), key=by_age)
 
+    def block_of(self, address: Term) -> tuple[int, int]:
+        """How far it lies from an address that the IR has said is aligned, and to what."""
+        stated = self._accesses.get(address.base)
+        if not stated:
+            return 0, 1
+        best = max(stated, key=lambda each: each.alignment)
+        return address.offset - best.offset, best.alignment
+
     def cover(
         self, address: Term, size: int, tags: frozenset[tuple[str, str]] = frozenset()
     ) -> bool:

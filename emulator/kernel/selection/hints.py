@@ -25,6 +25,10 @@ class SelectionHints(Hints):
         """Terms that are made from these others, and may equal it. That is proved."""
         return ()
 
+    def twin_of(self, term: Term) -> Term:
+        """A term that may be equal, or else this one. That is proved."""
+        return term
+
     def twins(self, path: Path) -> Iterable[tuple[Location, Location]]:
         """At a cut: a word of the original, and one of the result that may do for it. That is
         proved."""

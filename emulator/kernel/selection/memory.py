@@ -174,7 +174,15 @@ class IrOverlaps(Overlaps):
                     )
                     if is_inside and not -other.size < other_start - start < one.size:
                         return True
-        return super()._by_operands(first, second)
+        return self._are_out_of_step(first, second) or super()._by_operands(first, second)
+
+    def _are_out_of_step(self, first: SymbolicAccess, second: SymbolicAccess) -> bool:
+        """Whether they take different parts of the aligned blocks that they lie in."""
+        (one, size), (other, other_size) = map(
+            self.claims.block_of, (first.address, second.address)
+        )
+        block = min(size, other_size)
+        return first.size <= (other - one) % block <= block - second.size
 
     def agreement(
         self,

@@ -79,14 +79,20 @@ class SelectionProduct(Product):
             yield Failure((0, position), Trouble(Obstacle.ACTION))
 
     def _follows(self, path: Path, claim: Term) -> bool:
-        """For a guess, which is not worth much effort."""
+        """From the facts that bear on it."""
         claim = path.facts.resolve(claim)
         if (truth := path.facts.decide(claim)) is not None:
             return truth
         # Its newest part is an equality, and any others say that the IR has no poison.
         parts = conjuncts(claim.negated())
         newest = max(parts, key=lambda each: each[0].number)
-        return self._lemmas.rule_out([newest], [*path.facts.truths.items(), *parts])
+        lemmas, facts = self._lemmas, [*path.facts.truths.items(), *parts]
+        if lemmas.is_plainly_ruled_out(newest, facts):
+            return True
+        merged = lemmas.merged(newest[0], self.hints.twin_of), newest[1]
+        if merged[0].value is not None and merged[0].value != merged[1]:
+            return True
+        return lemmas.rule_out([newest], facts) or lemmas.rule_out([merged], facts)
 
     def _is_impossible(self, path: Path) -> bool:
         truths = path.facts.truths
@@ -217,7 +223,11 @@ class SelectionProduct(Product):
             return index.below(len(targets)) & (index * 4).equals(offset)
 
         guesses = (each for each in self._quarters(offset) if self.holds(path, is_inside(each)))
-        if (index := next(guesses, None)) is None:
+        index = next(guesses, None)
+        if index is None and isinstance(path.sides[BEFORE].stop, PendingCondition):
+            self._decide(path)  # the IR may be undefined for the other values
+            return
+        if index is None:
             yield Failure(path.positions, Trouble(Obstacle.TARGET))
             return
         for target in dict.fromkeys(targets):

@@ -1,6 +1,7 @@
 """Normal forms for products, and for division by a constant, which compilers do by multiplying."""
 
 from collections.abc import Sequence
+from math import gcd
 
 from isa.terms import intervals, known_bits
 from isa.terms.integer import Integer
@@ -59,6 +60,9 @@ class ArithmeticTerms(TruthTerms):
                 return self.choose(one, other, self.zero)
             if one.operator is SUM and len(one.data) == 1:
                 return self.product(one.arguments[0], other) * int(one.data[0])
+            smaller, count = self._unscaled(one)
+            if count and one.ones >> 16:
+                return self.product(smaller, other) << count
         ones = known_bits.of_multiple(_largest(left), _largest(right) | 3)
         if left is right:
             ones &= ~2  # a square leaves 0 or 1 when it is divided by 4
@@ -143,13 +147,18 @@ class ArithmeticTerms(TruthTerms):
 
     def _narrow_quotient(self, term: Term, count: int) -> Term | None:
         """If to shift it right gives that: a narrow word is divided with an ordinary product."""
-        if 0 < count < 32 and term.operator is SUM and len(term.data) == 1:
-            (dividend,), (multiplier,) = term.arguments, term.data
-            largest = _largest(dividend)
-            is_exact = largest * multiplier <= WORD
-            is_narrow = 0xF < largest < 1 << count and multiplier > 0x10
-            if is_exact and is_narrow and (by := divisor_for(multiplier, count, largest)):
-                return self._quotient(dividend, self.constant(by))
+        if not 0 < count < 32 or term.base.operator is not SUM:
+            return None
+        *factors, offset = map(signed, (*term.base.data, term.offset))
+        if (multiplier := gcd(*factors, offset)) <= 0x10:
+            return None
+        dividend = (
+            self.sum(term.base.arguments, [e // multiplier for e in factors]) + offset // multiplier
+        )
+        largest = _largest(dividend)
+        is_exact = 0xF < largest < 1 << count and largest * multiplier <= WORD
+        if is_exact and (divisor := divisor_for(multiplier, count, largest)):
+            return self._quotient(dividend, self.constant(divisor))
         return None
 
     def _member(self, pivot: Term, bounds: Intervals) -> Term:

@@ -166,14 +166,20 @@ class FieldTerms(Terms):
             return tuple(
                 [one if one == other else bit ^ one for one, other in zip(*both, strict=True)]
             )
-        taken, placed = 0, []
+        taken, placed, start = 0, [], offset
         for part, factor in zip(parts, factors, strict=True):
             span, is_negated = (1 << part.ones.bit_length()) - 1, False
             if factor.bit_count() > 1 and (-factor & WORD).bit_count() == 1:
                 # To take a field away is to add its opposite, and to take away all ones.
                 is_negated = part.ones > 1 or bool(offset & -factor & WORD)
             elif factor.bit_count() > 1 and part.ones > 1:
-                return None
+                if (span * factor).bit_count() != span.bit_count() * factor.bit_count():
+                    return None
+                copies = [1 << at for at in range(32) if factor >> at & 1]  # which do not meet
+                others = [each for each in zip(parts, factors, strict=True) if each[0] is not part]
+                return self._side_by_side(
+                    *zip(*others, *((part, e) for e in copies), strict=True), start
+                )
             if is_negated:
                 factor, offset = -factor & WORD, offset + factor * span & WORD
             ones = (span if is_negated else part.ones) * factor & WORD
