@@ -153,6 +153,8 @@ class Integer:
         return self - self.quotient(divisor, is_signed=is_signed) * divisor
 
     def left(self, count: int) -> "Integer":
+        if self.width <= 32:
+            return Integer([self.word << count], self.width)
         words = [*[self.terms.zero] * (count // 32 + 1), *self.words]
         return Integer(_funnelled(words, 32 - count % 32), self.width)
 

@@ -50,12 +50,12 @@ def _population(value: Integer) -> Integer:
 
 def _funnel(is_left: bool, high: Integer, low: Integer, amount: Integer) -> Integer:
     width = high.width
+    if width == 32 and high.word is low.word:
+        return Integer([low.word.ror(-amount.word if is_left else amount.word)], 32)
     count = amount.remainder(amount.like(width), is_signed=False) if width > 1 else amount.like(0)
     if count.number is not None:
         kept = count.number if is_left else width - count.number
         return high.left(kept) | low.right(width - kept)
-    if width == 32 and high.word is low.word:
-        return Integer([low.word.ror(-amount.word if is_left else amount.word)], 32)
     rest = count.like(width - 1) - count  # so that no shift is by the whole width
     if is_left:
         return shift("shl", high, count) | shift("lshr", low.right(1), rest)

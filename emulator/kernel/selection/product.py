@@ -279,11 +279,7 @@ class SelectionProduct(Product):
                     bool(step.declared_reads >> location & 1),
                 )
             word, found = path.facts.resolve(word), path.facts.resolve(cpu.value(location))
-            claim = (
-                (word & mask).equals(found & mask)
-                if mask.value
-                else ((word ^ found) & mask).is_zero()
-            )
+            claim = (word & mask.ones).equals(found & mask.ones) | mask.is_zero()
             yield Obligation(claim if is_declared else zero, Obstacle.REGISTER, name)
         if step.flow is CALL:
             changed = before.steps[position].op.clobbers & (CORE_UNITS | FLOAT_UNITS | CPSR)

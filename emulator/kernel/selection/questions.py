@@ -121,17 +121,19 @@ def _solved_in_integers(question: Question) -> tuple[Answer, int]:
 
 
 def _attempts(question: Question) -> Iterator[tuple[Answer, int]]:
+    has_products = any(map(_is_a_product, question.nodes))
     if is_of_numbers := _is_of_numbers(question):
         yield _solved_in_integers(question)
     answer, cost = _solved(question, _SMALL)
-    # Bits are a poor way to numbers, so a larger question may still be answered.
-    yield Answer.POSSIBLE if is_of_numbers and answer is Answer.TOO_HARD else answer, cost
-    if answer is Answer.TOO_HARD and not is_of_numbers:
-        yield _solved_in_integers(question)
+    if answer is Answer.TOO_HARD and is_of_numbers and has_products:
+        yield Answer.POSSIBLE, cost  # a larger question may still be answered in integers
+        return
+    yield answer, cost
+    if answer is Answer.TOO_HARD:
+        if not is_of_numbers:
+            yield _solved_in_integers(question)
         yield _solved(question, _LARGE)
-    nodes = question.nodes
-    is_small = len(nodes) <= _LARGEST_WITH_PRODUCTS
-    if answer is Answer.POSSIBLE and is_small and any(map(_is_a_product, nodes)):
+    elif has_products and len(question.nodes) <= _LARGEST_WITH_PRODUCTS:
         exact, cost = _solved(question, _SMALL, knows_products=True)
         yield exact if exact is Answer.IMPOSSIBLE else answer, cost
 

@@ -176,9 +176,10 @@ class FieldTerms(Terms):
                 if (span * factor).bit_count() != span.bit_count() * factor.bit_count():
                     return None
                 copies = [1 << at for at in range(32) if factor >> at & 1]  # which do not meet
-                others = [each for each in zip(parts, factors, strict=True) if each[0] is not part]
+                at = parts.index(part)
+                parts = [*parts[:at], *[part] * len(copies), *parts[at + 1 :]]
                 return self._side_by_side(
-                    *zip(*others, *((part, e) for e in copies), strict=True), start
+                    parts, [*factors[:at], *copies, *factors[at + 1 :]], start
                 )
             if is_negated:
                 factor, offset = -factor & WORD, offset + factor * span & WORD
@@ -278,11 +279,12 @@ class FieldTerms(Terms):
         if width >= 32 or not term.arguments or self._depth > _DEEPEST:
             return term if term.value is None else self.constant(term.value % (1 << width))
         if (found := self._lows.get((term, width))) is None:
-            self._depth += 1
+            step = 1 if width in (8, 16) else 2  # each width makes its own copy of what it strips
+            self._depth += step
             self._lows[term, width] = term  # which ends any circle of rules
             found = self._lows[term, width] = self._low(term, width)
             self._lows[found, width] = found
-            self._depth -= 1
+            self._depth -= step
         return found
 
     def _low(self, term: Term, width: int) -> Term:
@@ -388,6 +390,12 @@ class FieldTerms(Terms):
         return self.of_view(
             view[count:] + (view[31:] * count if operator is ASR else ZEROS[:count])
         )
+
+    def rotated(self, term: Term, amount: Term) -> Term:
+        if not amount.value or term.value is not None:
+            return super().rotated(term, amount)
+        view = self.view(term)
+        return self.of_view(view[amount.value :] + view[: amount.value])
 
     def field_of(self, term: Term, lowest: int, width: int, *, is_signed: bool = False) -> Term:
         if term.value is not None or not 0 < width < 32 or lowest + width > 32:
