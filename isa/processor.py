@@ -104,6 +104,10 @@ class Processor(ABC):
     def end_lifetime(self, address: Term) -> None:  # noqa: B027
         """The object that is there holds nothing from now on."""
 
+    def garbage(self, ones: int) -> Term:
+        """A word that may have any of these bits, and has nothing to do with any other."""
+        return self.terms.variable("garbage", ones)
+
     def leave_open(self, truth: Term) -> None:  # noqa: B027
         """If this holds, the step's result is only one of several that it may have."""
 

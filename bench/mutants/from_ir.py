@@ -62,8 +62,8 @@ def _llc(text: str, *flags: str) -> subprocess.CompletedProcess[str]:
 
 def _stopped(source: Source, stage: str) -> str:
     done = _llc(source.ir, *source.flags, f"-stop-after={stage}", "-o", "-")
-    if done.returncode or re.search(r"IMPLICIT_DEF|undef |isTargetSpecific: true", done.stdout):
-        raise UnsuitableError("llc rejects it, leaves a value open, or cannot read it back")
+    if done.returncode:
+        raise UnsuitableError("llc rejects it")
     return done.stdout
 
 
@@ -151,20 +151,41 @@ def _differences(
             del kept[int(blamed[1]) - 2]
 
 
+def _mutants_at(
+    source: Source, stage: str, text: str, neighbours: int
+) -> tuple[str, Function, dict[Function, str]]:
+    """Of what llc has printed: its module, its function, and the mutation that makes each mutant.
+
+    Up to `neighbours` of them are what selection makes of slightly other IR.
+    """
+    module, random = text[: text.index("\n...\n") + 5], Random(source.origin)
+    (right,) = ifcvt.loads(text).functions
+    right = _without_kills(right) if stage == SELECTION else right
+    mutants = {each: name for name, each in _mutants(right, stage, random)}
+    others = (_neighbour(source, module, random) for _ in range(neighbours))
+    return module, right, mutants | dict.fromkeys(filter(None, others), "select-other-ir")
+
+
+def unrun_family_of(source: Source, neighbours: int) -> Family:
+    """Of any IR for any core, since qemu is not asked. Raises `UnsuitableError`."""
+    text = _stopped(source, SELECTION)
+    module, _, mutants = _mutants_at(source, SELECTION, text, neighbours)
+    return Family(
+        text, text, [(name, module + function_text(e), "") for e, name in mutants.items()]
+    )
+
+
 def family_of(source: Source, stage: str, harness: Path, neighbours: int = 0) -> Family:
-    """With up to so many selections of slightly other IR. Raises `UnsuitableError`."""
+    """Raises `UnsuitableError`."""
     source = source._replace(ir=total(source.ir))
     selected = _stopped(source, SELECTION)
     last = "regallocfast" if stage == ALLOCATION and "-O0" in source.flags else stage
     text = selected if stage == SELECTION else _stopped(source, last)
-    module = text[: text.index("\n...\n") + 5]
-    (first,), (right,) = (ifcvt.loads(each).functions for each in (selected, text))
-    right = _without_kills(right) if stage == SELECTION else right
-    random = Random(source.origin)
-    mutants = {each: name for name, each in _mutants(right, stage, random)}
-    others = (_neighbour(source, module, random) for _ in range(neighbours))
-    mutants |= dict.fromkeys(filter(None, others), "select-other-ir")
-    found = _differences(harness, source, last, module, [first, right, *mutants])
+    if re.search(r"IMPLICIT_DEF|undef |isTargetSpecific: true", selected + text):
+        raise UnsuitableError("it leaves a value open, or llc cannot read it back")
+    module, right, mutants = _mutants_at(source, stage, text, neighbours)
+    functions = [*ifcvt.loads(selected).functions, right, *mutants]
+    found = _differences(harness, source, last, module, functions)
     texts = [(mutants[e], module + function_text(e), how) for e, how in found.items()]
     return Family(selected, text, texts)
 

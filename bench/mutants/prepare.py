@@ -252,7 +252,8 @@ def prepare_from_ir(folder: Path, wanted: int) -> Counter[str]:
         for each in total_ir.compiled(path, build, [*flags.split(), "-ffreestanding"], wanted / 8e3)
     ]
     Random(0).shuffle(written)
-    counts, generated = Counter[str](), islice(total_ir.generated(0), wanted)
+    counts = Counter[str]()
+    generated = islice((each for each in total_ir.generated(0) if each.suits_qemu), wanted)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, open(folder / INDEX, "x") as index:
         harness = qemu.build_harness(Path(scratch))

@@ -38,6 +38,7 @@ class Source(NamedTuple):
     origin: str
     ir: str  # which defines `f`
     flags: list[str]  # for llc
+    suits_qemu: bool = True  # which runs the code as a Cortex-A15's
 
 
 def _guarded(found: re.Match[str]) -> str:
@@ -86,16 +87,15 @@ def total(ir: str) -> str:
 
 
 def generated(seed: int | str) -> Iterator[Source]:
-    """Without end, for the cores whose code a Cortex-A15 can run."""
+    """Without end."""
     shared = "@g = external global [16 x i64], align 8\n@table = external global [4 x i32], align 4"
     shared += "\ndeclare void @one()\ndeclare void @other()\n"
     for name in (f"{seed}-{number}" for number in count()):
         random = Random(name)
         setup = random_setup(random, Target())
         is_odd = any(each.startswith(("-relocation", BIG_ENDIAN)) for each in setup.choices)
-        if not is_odd and not setup.has("v8"):
-            ir = setup.module(shared, {"f": generate(setup, random, "f")})
-            yield Source(f"generated/{name}", ir, setup.flags)
+        ir = setup.module(shared, {"f": generate(setup, random, "f")})
+        yield Source(f"generated/{name}", ir, setup.flags, not is_odd and not setup.has("v8"))
 
 
 def compiled(path: Path, build: str, flags: list[str], share: float) -> Iterator[Source]:

@@ -37,9 +37,7 @@ with tempfile.TemporaryDirectory() as folder, hints:
     campaign = IrCampaign(Path(folder)) if arguments.from_ir else Campaign(Path(folder), forms)
     for case in (e for n in count() for e in campaign.batch(f"{arguments.seed}-{n}", _BATCH)):
         counts[case.outcome, case.form] += 1
-        if case.outcome is Outcome.ACCUSED:
-            print(f"{case}\n  {case.save(arguments.out)}", flush=True)
-        elif case.outcome.is_fault:
+        if case.outcome.is_fault:
             faults[kind := (case.outcome, case.form, case.edits[0])] += 1
             if faults[kind] <= _MOST_SAVED:
                 print(f"{case}\n  {case.save(arguments.out)}", flush=True)

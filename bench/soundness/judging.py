@@ -22,13 +22,14 @@ class Outcome(StrEnum):
     FALSE_PROOF = "FALSE PROOF, which a run contradicts"
     PROVED = "is right, and proved"
     UNPROVED = "is right, but not proved"
-    ACCUSED = "is LLVM's own, and miscompiled"
+    MAY_DIFFER = "may differ, and does not pass"
+    RUNS_AGREE = "may differ, is proved, and no run differs"
     FALSE_ALARM = "FALSE ALARM"
     ERROR = "ERROR"
 
     @property
     def is_fault(self):
-        return self not in (Outcome.REFUSED, Outcome.PROVED, Outcome.UNPROVED, Outcome.ACCUSED)
+        return self.name.startswith(("FALSE", "ERROR"))
 
 
 class Pair(NamedTuple):

@@ -36,6 +36,6 @@ def test_no_mutant_that_differs_under_qemu_passes_and_no_rewrite_is_miscompiled(
 def test_no_wrong_selection_of_generated_ir_passes(programs):
     programs(*qemu.TOOLS)
     with tempfile.TemporaryDirectory() as folder:
-        outcomes = [each.outcome for each in IrCampaign(Path(folder)).batch("0", 6)]
+        outcomes = [each.outcome for each in IrCampaign(Path(folder)).batch("0", 8)]
     assert not any(each.is_fault for each in outcomes)
     assert Outcome.REFUSED in outcomes

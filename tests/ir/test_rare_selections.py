@@ -80,6 +80,17 @@ define signext i40 @odd(i40 zeroext %x) #0 {
   %s = sub i40 0, %r
   ret i40 %s
 }
+define i64 @quotients(i64 %a, i64 %b, i64 %c) #0 {
+  %q = udiv i64 %a, %b
+  %r = udiv i64 %q, %c
+  ret i64 %r
+}
+define void @masked(ptr %p, ptr %q, <4 x i32> %v) #1 {
+  %on = icmp ne <4 x i32> %v, zeroinitializer
+  %r = call <4 x i32> @llvm.masked.load(ptr align 4 %p, <4 x i1> %on, <4 x i32> zeroinitializer)
+  call void @llvm.masked.store(<4 x i32> %r, ptr align 4 %q, <4 x i1> %on)
+  ret void
+}
 define void @bare() naked #0 {
   call void asm sideeffect "bx lr", ""()
   unreachable
@@ -100,6 +111,7 @@ second:
   ret i32 %b
 }
 attributes #0 = { "target-cpu"="cortex-m4" }
+attributes #1 = { "target-cpu"="cortex-m55" "target-features"="+armv8.1-m.main,+mve" }
 !0 = !{!"primask"}
 """
 FAULTS = [
@@ -126,6 +138,16 @@ FAULTS = [
     ("caller", r"COPY \$r7", "COPY $r11"),
     ("halves", r"\(volatile store", "(store"),
     ("odd", "t2SXTB", "t2UXTB"),
+    (
+        "quotients",
+        r"(?s)(ADJCALLSTACKUP[^\n]*\n)(.*ADJCALLSTACKUP[^\n]*\n)(.*)\$r0 = COPY (%\d+)",
+        r"\1    %90:rgpr = COPY $r12\n\2    %91:rgpr = COPY $r12\n"
+        r"\3%92:rgpr = t2EORrr %90, %91, 14, $noreg, $noreg\n"
+        r"    $r0 = t2ADDrr \4, %92, 14, $noreg, $noreg",
+    ),
+    ("masked", r"(VLDRWU32 .*, 0), 1, (killed )?%\d+", r"\1, 0, $noreg"),
+    ("masked", r"(VSTRWU32 .*, 0), 1, (killed )?%\d+", r"\1, 0, $noreg"),
+    ("masked", r"(VCMPi32r .*\$zr), 1", r"\1, 0"),
     ("bare", r" +INLINEASM", r"    $r0 = t2MOVi 0, 14, $noreg, $noreg\n\g<0>"),
     ("pads", "t2MOVi 2,", "t2MOVi 1,"),
 ]

@@ -96,7 +96,9 @@ def arithmetic(name: str, width: int) -> Operator:
 
 
 @cache
-def with_flags(operator: Operator, flags: frozenset[str]) -> Operator:
+def with_flags(
+    operator: Operator, flags: frozenset[str], *, minds_operands: bool = True
+) -> Operator:
     """The operator with these flags of fast math."""
     checks = [_is_nan] if flags & {"nnan", "fast"} else []
     if flags & {"ninf", "fast"}:
@@ -107,14 +109,16 @@ def with_flags(operator: Operator, flags: frozenset[str]) -> Operator:
     def poison(cpu: Processor, *operands: Integer) -> Term:
         assert is_bad
         result = operator.compute(cpu, *operands)
-        if operator.name.startswith(_END_WITH_AN_INTEGER):
+        if not minds_operands:
+            operands = ()
+        elif operator.name.startswith(_END_WITH_AN_INTEGER):
             operands = operands[:-1]
         values = [*operands, result] if isinstance(result, Integer) else operands
         return reduce(or_, (is_bad(cpu, each) for each in values if each.width in _FRACTION_BITS))
 
     return replace(
         operator,
-        name=" ".join([operator.name, *sorted(flags)]),
+        name=" ".join([operator.name, *sorted(flags), str(minds_operands)]),
         poison=poison if is_bad else operator.poison,
         is_inexact=bool(flags & _LATITUDE),
     )

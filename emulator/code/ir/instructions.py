@@ -104,7 +104,8 @@ def _select(builder: Builder, made: ir.Instruction) -> list[Scalar]:
         operator = operators.selection(one.width)
         if made.flags:
             floats.width_of(made.type.element)
-            operator = floats.with_flags(operator, made.flags)
+            # Releases differ on whether the arm that is not chosen can make poison.
+            operator = floats.with_flags(operator, made.flags, minds_operands=builder.is_for_a_run)
         results += builder.apply(operator, truth, one, other)
     return results
 

@@ -49,6 +49,7 @@ from isa.registers import (
     names_of,
 )
 from isa.row import CALL, Flow, Row
+from isa.terms.operators import WORD
 from isa.terms.term import Term
 
 INVOKES = "invokes"  # the trailer of a call from which an exception leads to a landing pad
@@ -71,9 +72,9 @@ _READ_THREAD_POINTER = computation("thread pointer", [1], [], lambda cpu: [[thre
 
 def _spoil(cpu: Processor, units: int) -> None:
     for unit in members(units & _NAMED_UNITS & ~SP):
-        cpu.set_register(names_of(1 << unit)[0], cpu.terms.variable(("spoilt", unit)))
+        cpu.set_register(names_of(1 << unit)[0], cpu.garbage(WORD))
     for flag in (N, Z, C, V) if units & CPSR else ():
-        cpu.set_flag(flag, cpu.terms.variable(("spoilt flag", flag), 1))
+        cpu.set_flag(flag, cpu.garbage(1))
 
 
 @cache

@@ -31,7 +31,7 @@ from emulator.kernel.state import (
 )
 from isa.conditions import AL
 from isa.registers import SP
-from isa.terms.operators import SUM, signed
+from isa.terms.operators import SUM, WORD, signed
 from isa.terms.term import Term, subterms
 
 PAUSE = LoopHead(is_new=True)
@@ -107,10 +107,11 @@ class IrProcessor(SymbolicProcessor):
         stale = [at for at, each in values.items() if self._is_outgoing(at, each)]
         self.state.forget({each for each in stale if isinstance(each, Term)})
         for location in (each for each in stale if not isinstance(each, Term)):
-            self.path.unknowns += 1
-            values[location] = self.terms.variable(
-                (self.path.origin, FORGOTTEN, self.path.unknowns)
-            )
+            values[location] = self.garbage(WORD)
+
+    def garbage(self, ones: int) -> Term:
+        self.path.unknowns += 1
+        return self.terms.variable((self.path.origin, FORGOTTEN, self.path.unknowns), ones)
 
     def _is_outgoing(self, *words: object) -> bool:
         terms = [each for each in words if isinstance(each, Term)]
