@@ -1,7 +1,8 @@
 """Take each refusal out of the kernel in turn, and see that a test then fails.
 
-python -m bench.guards [FILE.py:LINE ...]
+python -m bench.guards [PART ...]
 
+With arguments, it takes only those that have one in their FILE.py:LINE, such as `selection/`.
 A refusal is a statement that names an obstacle, or returns a fault of the frame's layout.
 """
 
@@ -22,9 +23,17 @@ _TESTS = [
     "tests/emulator/test_fooling.py::test_what_differs_does_not_pass",
     "tests/gcc/test_proving_gcc.py::test_a_lost_landing_pad",
 ]
+_TESTS_OF_SELECTION = [
+    "tests/ir/test_wrong_selections.py::test_it_is_not_proved_with_a_fault",
+    "tests/ir/test_wrong_selections.py::test_no_more_is_assumed_than_the_ir_says",
+    "tests/ir/test_wrong_selections.py::test_a_proof_that_runs_out_of_effort_fails",
+    "tests/ir/test_from_ir.py::test_selection_claims_nothing_new_for_later_passes_to_believe",
+]
 
 
 def _is_refusal(statement, *, is_of_layout):
+    if isinstance(statement, ast.Return) and "Obstacle." in ast.unparse(statement):
+        return True
     if not isinstance(statement, ast.Return if is_of_layout else ast.Expr | ast.Assign):
         return False
     if is_of_layout:
@@ -49,8 +58,8 @@ def _without(text, statement):
     return "\n".join(lines)
 
 
-def _is_noticed(copy):
-    command = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", *_TESTS]
+def _is_noticed(copy, tests):
+    command = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", *tests]
     environment = os.environ | {"PYTHONPATH": str(copy)}
     try:
         done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, timeout=120)
@@ -64,19 +73,22 @@ def main():
         copy = Path(folder)
         for name in _COPIED:
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, copy / name)
-        assert not _is_noticed(copy), "the tests fail as they are"
-        paths = [*sorted(copy.glob("emulator/kernel/*.py")), copy / "emulator/code/layout_rules.py"]
+        assert not _is_noticed(copy, _TESTS + _TESTS_OF_SELECTION), "the tests fail as they are"
+        paths = sorted(copy.glob("emulator/kernel/**/*.py"))
+        paths.append(copy / "emulator/code/layout_rules.py")
         count = missed = 0
         for path in paths:
             text = path.read_text()
+            tests = _TESTS_OF_SELECTION if path.parent.name == "selection" else _TESTS
             for statement in _refusals(path):
-                if sys.argv[1:] and f"{path.name}:{statement.lineno}" not in sys.argv[1:]:
+                place = f"{path.relative_to(copy)}:{statement.lineno}"
+                if sys.argv[1:] and not any(each in place for each in sys.argv[1:]):
                     continue
                 path.write_text(_without(text, statement))
                 count += 1
-                if not _is_noticed(copy):
+                if not _is_noticed(copy, tests):
                     missed += 1
-                    print(f"{path.relative_to(copy)}:{statement.lineno}: no test fails", flush=True)
+                    print(f"{place}: no test fails", flush=True)
             path.write_text(text)
     print(f"{count - missed} of {count} refusals have a test that fails without them")
     return bool(missed)

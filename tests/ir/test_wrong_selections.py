@@ -5,6 +5,7 @@ import re
 import pytest
 
 from emulator.kernel.failures import Obstacle
+from emulator.verdict import Settings
 from tests.ir.test_from_ir import selected, sides
 
 MODULE = """
@@ -130,6 +131,33 @@ define i32 @bit(ptr %p, ptr %q) {
   %r = zext i1 %b to i32
   ret i32 %r
 }
+define i32 @early(ptr %p, ptr %q, ptr %device) {
+  store volatile i32 0, ptr %device, align 4
+  %r = load i32, ptr %p, align 4, !invariant.load !{}
+  ret i32 %r
+}
+define void @looping(ptr %p, ptr %device, i32 %n) {
+entry:
+  store volatile i32 0, ptr %device, align 4
+  store i32 5, ptr %p, align 4
+  br label %loop
+loop:
+  %i = phi i32 [ %n, %entry ], [ %next, %loop ]
+  %next = lshr i32 %i, 1
+  store volatile i32 %next, ptr %device, align 4
+  %again = icmp ne i32 %next, 0
+  br i1 %again, label %loop, label %done
+done:
+  ret void
+}
+define i32 @caught() personality ptr @take {
+  invoke void @take(ptr null) to label %done unwind label %pad
+done:
+  ret i32 0
+pad:
+  %x = landingpad { ptr, i32 } cleanup
+  ret i32 1
+}
 attributes #0 = { "target-cpu"="cortex-m55" "target-features"="+armv8.1-m.main,+mve" }
 @pair = global [2 x i32] zeroinitializer, align 4
 !0 = !{!"root"}
@@ -138,6 +166,7 @@ attributes #0 = { "target-cpu"="cortex-m55" "target-features"="+armv8.1-m.main,+
 !3 = !{!1, !1, i64 0}
 !4 = !{!2, !2, i64 0}
 """
+UNFOUNDED_LOAD = r"    %90:gpr = t2LDRi12 %0, 8, 14, $noreg :: (invariant load (s32))\n\g<0>"
 FAULTS = [
     ("passes", "t2MOVi32imm 148", "t2MOVi32imm 144"),
     ("passes", "t2MOVi32imm 148", "t2MOVi32imm 152"),
@@ -186,6 +215,19 @@ FAULTS = [
     ("cases", r"(t2CMPri %\d+), 4", r"\1, 3"),
     ("fields", r"@pair, i32 4\)`", "@pair, i32 0)`"),
     ("device", r"i32 -536870912 to", "i32 -536870908 to"),
+    ("array", r" +ADJCALLSTACKDOWN 8.*\n", r"\g<0>\g<0>"),
+    (
+        "array",
+        r"(?s) +ADJCALLSTACKUP 8[^\n]*\n(?!.*ADJCALLSTACKUP)",
+        r"    $sp = t2SUBri $sp, 8, 14, $noreg, $noreg\n\g<0>",
+    ),
+    ("early", r" +%\d+:rgpr = t2MOVi 0", UNFOUNDED_LOAD),
+    ("looping", r" +%\d+:rgpr = t2MOVi 0", UNFOUNDED_LOAD),
+    ("looping", r"t2MOVi 5,", "t2MOVi 6,"),
+    ("looping", r" +t2B %bb.2.*\n", r"    t2B %bb.1, 14, $noreg\n"),
+    ("local", "csr_aapcs,", "csr_aapcs_thisreturn,"),
+    ("caught", r" +EH_LABEL.*\n", ""),
+    ("caught", r"successors: (%bb.\d+)\S*, .*", r"successors: \1"),
     ("far", r"-?2147483648", "4"),
 ]
 
@@ -204,6 +246,13 @@ def test_it_is_not_proved_with_a_fault(llvm, name, right, wrong):
     assert count
     judge, code = sides(text.replace(own, changed), name)
     assert not judge.proof(code).passed
+
+
+def test_a_proof_that_runs_out_of_effort_fails(llvm):
+    text = selected(llvm("22").llc, MODULE).replace("t2SXTB", "t2UXTB")
+    judge, code = sides(text, "narrow")
+    judge.settings = Settings(effort=1e-9)
+    assert judge.proof(code).obstacle is Obstacle.SOLVER_GAVE_UP
 
 
 def test_a_bit_is_loaded_as_a_byte(llvm):
