@@ -216,11 +216,7 @@ FAULTS = [
     ("fields", r"@pair, i32 4\)`", "@pair, i32 0)`"),
     ("device", r"i32 -536870912 to", "i32 -536870908 to"),
     ("array", r" +ADJCALLSTACKDOWN 8.*\n", r"\g<0>\g<0>"),
-    (
-        "array",
-        r"(?s) +ADJCALLSTACKUP 8[^\n]*\n(?!.*ADJCALLSTACKUP)",
-        r"    $sp = t2SUBri $sp, 8, 14, $noreg, $noreg\n\g<0>",
-    ),
+    ("array", r" +ADJCALLSTACKDOWN 8.*\n", r"    %90:gpr = COPY $sp\n\g<0>    $sp = COPY %90\n"),
     ("early", r" +%\d+:rgpr = t2MOVi 0", UNFOUNDED_LOAD),
     ("looping", r" +%\d+:rgpr = t2MOVi 0", UNFOUNDED_LOAD),
     ("looping", r"t2MOVi 5,", "t2MOVi 6,"),

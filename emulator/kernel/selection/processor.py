@@ -124,10 +124,7 @@ class IrProcessor(SymbolicProcessor):
         return super().words(operand, count)
 
     def commit(self) -> None:
-        if self._overlaps.room and any(
-            self.moves_for_calls and at == SP_UNIT and word is not self.value(at)
-            for at, word in self.writes
-        ):
+        if self.moves_for_calls and self._overlaps.room and SP_UNIT in dict(self.writes):
             self.state.trouble = Trouble(Obstacle.GIVES_UP_THE_STACK)
         super().commit()
 
