@@ -53,7 +53,12 @@ def _keystone(*, is_thumb: bool, is_v8: bool) -> Any:
     import keystone
 
     mode = keystone.KS_MODE_THUMB if is_thumb else keystone.KS_MODE_ARM
-    return keystone.Ks(keystone.KS_ARCH_ARM, mode | (keystone.KS_MODE_V8 if is_v8 else 0))
+    mode |= keystone.KS_MODE_V8 if is_v8 else 0
+    # An engine's radix is whatever its memory held before, and now and then that is 16.
+    engines = [keystone.Ks(keystone.KS_ARCH_ARM, mode)]
+    while engines[-1].asm(".byte 10")[0] != [10]:
+        engines.append(keystone.Ks(keystone.KS_ARCH_ARM, mode))
+    return engines[-1]
 
 
 def _assemble(source: str, *, is_thumb: bool) -> bytes | NoEncoding:
