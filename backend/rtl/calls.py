@@ -23,11 +23,22 @@ from backend.rtl.emitter import Emitter, assignments_in, undefining
 from backend.rtl.inline_asm import HANDED_ON
 from backend.rtl.listing import FunctionKind
 from backend.rtl.meanings import unknown
-from backend.rtl.modes import LR, PC, SP, names_of, units_in
-from backend.rtl.syntax import Attributes, Insn, Rtx, assignment, number, parse, plus, register
+from backend.rtl.modes import FLOAT_REGISTERS, LR, PC, SP, names_of, units_in
+from backend.rtl.syntax import (
+    Attributes,
+    Insn,
+    Rtx,
+    assignment,
+    number,
+    parse,
+    plus,
+    register,
+    unspec_name,
+)
 from isa import registers
 from isa.computations import computation
 from isa.conditions import members
+from isa.cores import Feature
 from isa.row import Row
 
 _RETURN_OFFSETS = {
@@ -38,6 +49,7 @@ _RETURN_OFFSETS = {
 _SUCCESSORS = re.compile(r"\n;;  succ: +(\d+)[^\n]*(?:\n;; +(\d+))?")
 _USED_REGISTER = re.compile(r"\(use (\(reg)")
 _FROM_AN_EXCEPTION = registers.units_of("r0 r1")
+_NON_SECURE_CALL, _ONE_AS_A_FLOAT = "__gnu_cmse_nonsecure_call", number(0x3F800000)
 _NOTHING_KNOWN = Attributes(0, "", None, 4)
 
 
@@ -98,6 +110,8 @@ class CallTranslator:
     def call(self, insn: Insn, parts: Sequence[Rtx]) -> None:
         call = parts[0].operands[1] if parts[0].code == "set" else parts[0]
         address = call.operands[0] if call.code == "call" else call
+        if is_non_secure := unspec_name(address) == "UNSPEC_NONSECURE_MEM":
+            address = address.operands[0][0]
         address = address.operands[0] if address.code == "mem" else address
         strange = [each for each in parts[1:] if each.code not in ("use", "clobber", "return")]
         if strange or address.code not in ("symbol_ref", "reg"):
@@ -107,11 +121,30 @@ class CallTranslator:
         arguments = 0
         for use in _USED_REGISTER.finditer(insn.rest):
             arguments |= units_in(parse(insn.rest, use.start(1))[0])
+        if is_non_secure:
+            callee, arguments = _NON_SECURE_CALL, arguments | self._cleared(address, arguments)
         if "/j" in insn.flags:
             self._tail_call(callee, arguments)
         else:
             results = units_in(parts[0].operands[0]) if parts[0].code == "set" else 0
             self.add_call(callee, arguments, results, insn)
+
+    def _cleared(self, target: Rtx, arguments: int) -> int:
+        """For the helper that calls non-secure code, which clears the other registers itself."""
+        image, assign = self._emitter.context.namer.image, self._emitter.assign
+        if target != register(4) or Feature.V8_1M not in image.lacking:
+            raise GapError("we know a call of non-secure code only by way of its helper")
+        for shift in ("lshiftrt", "ashift"):
+            assign(assignment(target, Rtx(shift, "SI", (target, number(1)))))
+        cleared = [(register(each), target) for each in range(4)]
+        if image.is_hard_float:
+            cleared += [(register(each), _ONE_AS_A_FLOAT) for each in FLOAT_REGISTERS[:16]]
+        shown = units_in(target)
+        for each, value in cleared:
+            if not units_in(each) & arguments:
+                assign(assignment(each, value))
+                shown |= units_in(each)
+        return shown
 
     def _landing_pad(self, insn: Insn) -> int:
         successors = _SUCCESSORS.search(insn.rest)
@@ -145,6 +178,8 @@ class CallTranslator:
         if kind in _RETURN_OFFSETS:
             opcode = "t2SUBS_PC_LR" if is_thumb else "SUBS_PC_LR"
             self._leave(named(opcode, 0 if pops else _RETURN_OFFSETS[kind]), 0)
+        elif kind is FunctionKind.SECURE_ENTRY:
+            self._leave(named("tBXNS_RET"), self._entry.results)
         else:
             self._leave(named("tBX_RET" if is_thumb else "BX_RET"), self._entry.results)
 
@@ -157,8 +192,6 @@ class CallTranslator:
     def enter(self) -> None:
         entry, sp, assign = self._entry, register(SP), self._emitter.assign
         listed, (size, _, frame_pointer) = entry.listed, entry.layout
-        if listed.kind is FunctionKind.SECURE_ENTRY:
-            raise GapError("we do not know what an entry function of CMSE must clear")
         if entry.has_prologue or listed.kind is FunctionKind.NAKED:
             return
         if listed.kind is FunctionKind.REALIGNING:

@@ -17,7 +17,7 @@ from backend.mir.header import OF_RTL
 from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.mir.writer import header_text
-from backend.rtl import frames, shipped
+from backend.rtl import frames, secure_entries, shipped
 from backend.rtl.assignments import ADDRESSES
 from backend.rtl.call_sites import require_call_sites
 from backend.rtl.calls import RtlCall
@@ -217,6 +217,9 @@ class Compiled:
         if not provenance.gaps:
             require_call_sites(allocated.dumped.text, walk, self.context.namer.callee)
             shipped.annotate(function, provenance, entry, allocated.dumped.text)
+        if not provenance.gaps and entry.listed.kind is FunctionKind.SECURE_ENTRY:
+            secure_entries.respell(function, provenance, entry.results)
+            secure_entries.require_secrecy(self.rtl(allocated), function, self.lifter.image)
         function.name = name
         # Both sides use the same names, and only the entry and the landing pads lead in.
         plain = Provenance(provenance.labels, provenance.lines, provenance.gaps)

@@ -15,7 +15,7 @@ FLOAT_REGISTERS = range(16, 80)
 INTEGER_SIZES = {"QI": 1, "HI": 2, "SI": 4, "DI": 8}
 _FLOAT_FORMATS = {"HF": "<e", "SF": "<f", "DF": "<d"}
 _SIZES = INTEGER_SIZES | {"HF": 2, "BF": 2, "SF": 4, "DF": 8}
-_SIZES |= {"TI": 16, "EI": 24, "OI": 32, "CI": 48, "XI": 64}
+_SIZES |= {"TI": 16, "EI": 24, "OI": 32, "CI": 48, "XI": 64, "SC": 8, "DC": 16}
 
 
 @cache

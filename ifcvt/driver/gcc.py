@@ -109,6 +109,8 @@ def _doubt(rtl: str) -> str:
         return f"we do not know which registers its {handler[1]} takes"
     if "(asm_operands:" in rtl and (looking := _LOOKS_AROUND.search(rtl)):
         return f"its {looking[1]} is in inline asm that is not volatile, which GCC may move"
+    if "UNSPEC_NONSECURE_MEM" in rtl:
+        return "RTL does not say with what registers are cleared for non-secure code"
     if "VUNSPEC_ATOMIC" in rtl:
         return "RTL does not say which instructions an atomic operation takes"
     if _WIDE_VOLATILE.search(rtl):

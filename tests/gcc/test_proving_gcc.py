@@ -237,6 +237,25 @@ def test_a_store_may_give_memory_a_new_type(check, first):
     assert check(source, flags, edit=edit)["get"]["verdict"] == "unknown"
 
 
+@pytest.mark.parametrize(
+    ("edit", "leaking"),
+    [
+        ("", []),
+        (r"/mov\s+r2, (lr|r4)/d", ["calls", "entered"]),
+        (r"/vmov.f32\s+s3,/d", ["calls", "entered"]),
+        ("s/#65376/#65377/", ["entered"]),
+        ("s/bxns/bx/", ["entered"]),
+    ],
+)
+def test_secure_code_must_clear_its_registers(check, edit, leaking):
+    source = """int g(int); typedef int __attribute__((cmse_nonsecure_call)) other(int);
+      int __attribute__((cmse_nonsecure_entry)) entered(int x) { return g(x) + 1; }
+      int calls(other *f, int x) { return f(g(x)) + x; }"""
+    flags = "-mcpu=cortex-m33 -mfloat-abi=hard -mcmse"
+    found = unproved(check(source, flags, "--stage", "final", edit=edit))
+    assert sorted(found) == leaking, found
+
+
 def test_a_lost_volatile_load(check):
     assert unproved(check("void get(volatile int *p) { p[1]; }", "-O2", edit="s/ldr.*/nop/"))
 
