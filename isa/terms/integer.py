@@ -16,6 +16,15 @@ def word_count(width: int) -> int:
     return (width + 31) // 32
 
 
+def signed_multiplier(divisor: int, width: int = 32) -> tuple[int, int]:
+    """For a divisor above 2, the least multiplier that divides signed numbers, and its shift."""
+    half = 1 << width - 1
+    worst = half - 1 - half % divisor
+    shifts = range(width, 2 * width)
+    shift = next(e for e in shifts if worst * (divisor - (1 << e) % divisor) < 1 << e)
+    return (1 << shift) // divisor + 1, shift - width
+
+
 class Integer:
     """Its words come least significant first. The bits above its width are clear."""
 
@@ -141,15 +150,47 @@ class Integer:
             count = number.bit_length() - 1
             bias = self.right(self.width - 1, is_signed=True).right(self.width - count)
             return (self + bias).right(count, is_signed=True)
+        if (
+            number
+            and is_signed
+            and self.width in (8, 16)
+            and not divisor.sign.value
+            and number.bit_count() > 1
+        ):
+            multiplier, shift = signed_multiplier(number, self.width)
+            product = self.signed_words[0] * multiplier
+            return Integer([product.asr(self.width + shift) + (product >> 31)], self.width)
+        if not is_signed and (rest := self._folded_remainder(number)) is not None:
+            assert number
+            twos = (number & -number).bit_length() - 1
+            return (self.right(twos) - rest) * self.like(pow(number >> twos, -1, 1 << 64))
         left, right = (e.signed_words if is_signed else e.words for e in (self, divisor))
         if self.width <= 32:
             return Integer([left[0].quotient(right[0], is_signed=is_signed)], self.width)
         words = [_wide_quotient(len(left), at, is_signed)(*left, *right) for at in range(len(left))]
         return Integer(words, self.width)
 
+    def _folded_remainder(self, divisor: int | None) -> "Integer | None":
+        """By the divisor's odd part, and of what is left without as many low bits as that lacks.
+
+        If that part divides `2**32 - 1`, the sum of the two words leaves the same remainder.
+        """
+        if self.width != 64 or not divisor or divisor >> 32:
+            return None
+        twos = (divisor & -divisor).bit_length() - 1
+        if divisor >> twos == 1 or WORD % (divisor >> twos):
+            return None
+        low, high = self.right(twos).words
+        folded = Integer([low + high + (low + high).below(low)], 32)
+        return folded.remainder(folded.like(divisor >> twos), is_signed=False).extended(64)
+
     def remainder(self, divisor: "Integer", *, is_signed: bool) -> "Integer":
         if not is_signed and (divisor.number or 0).bit_count() == 1:
             return self & (divisor - self.like(1))
+        if not is_signed and (rest := self._folded_remainder(divisor.number)) is not None:
+            assert divisor.number
+            lowest = divisor.number & -divisor.number
+            return rest.left(lowest.bit_length() - 1) + (self & self.like(lowest - 1))
         return self - self.quotient(divisor, is_signed=is_signed) * divisor
 
     def left(self, count: int) -> "Integer":

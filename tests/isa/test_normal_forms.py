@@ -317,3 +317,19 @@ def test_equal_values_get_one_term(one, other):
     terms = NormalTerms()
     x, y = terms.variable("x"), terms.variable("y")
     assert one(x, y) is other(x, y)
+
+
+def test_wide_and_narrow_division_by_a_constant():
+    terms, choices = Terms(), random.Random(0)
+    for divisor in (3, 5, 6, 7, 10, 60, 100, 127, 255 << 7, 65537, WORD):
+        for x in (0, divisor - 1, 2**64 - 1, WORD << 32, choices.getrandbits(64)):
+            a, b = (Integer.of(terms, each, 64) for each in (x, divisor))
+            words = [*a.quotient(b, is_signed=False).words, *a.remainder(b, is_signed=False).words]
+            found = [evaluate(e, {}, lambda t, *all: t.data[0].compute(*all)) for e in words]
+            assert found == [e >> at & WORD for e in divmod(x, divisor) for at in (0, 32)]
+    for width, divisor in [*((8, e) for e in range(3, 128)), (16, 7), (16, 10), (16, 32767)]:
+        half = 1 << width - 1
+        edge = half - half % divisor
+        for x in (0, -1, -half, half - 1, edge - 1, 1 - edge, -edge, -divisor, divisor - 1):
+            a, b = (Integer.of(terms, each, width) for each in (x, divisor))
+            assert a.quotient(b, is_signed=True).number == int(x / divisor) % (2 * half)

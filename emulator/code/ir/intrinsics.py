@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
+from itertools import pairwise
 from operator import add, mul, sub
 
 from emulator.code.ir.operators import (
@@ -56,6 +57,12 @@ def _funnel(is_left: bool, high: Integer, low: Integer, amount: Integer) -> Inte
     if count.number is not None:
         kept = count.number if is_left else width - count.number
         return high.left(kept) | low.right(width - kept)
+    if width == 64:  # one bit of the amount chooses the words, and the others shift them
+        words, is_far = [*low.words, *high.words], amount.word.bit(5)
+        is_upper = is_far.negated() if is_left else is_far
+        chosen = [Integer([is_upper.choose(b, a)], 32) for a, b in pairwise(words)]
+        parts = (_funnel(is_left, b, a, amount.extended(32)) for a, b in pairwise(chosen))
+        return Integer([each.word for each in parts], 64)
     rest = count.like(width - 1) - count  # so that no shift is by the whole width
     if is_left:
         return shift("shl", high, count) | shift("lshr", low.right(1), rest)

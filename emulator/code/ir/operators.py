@@ -48,6 +48,15 @@ def any_of(checks: Sequence[Callable[..., Term]]) -> Callable[..., Term] | None:
 
 
 def overflows(operate: Callable[..., Integer], is_signed: bool, a: Integer, b: Integer) -> Term:
+    if operate is mul and a.width == 64 and not is_signed:
+        (a_low, a_high), (b_low, b_high) = a.words, b.words
+        crossed = a_high * b_low + b_high * a_low
+        carries = (crossed + a_low.high_product(b_low, is_signed=False)).below(crossed)
+        fit = [
+            x.high_product(y, is_signed=False).is_zero()
+            for x, y in ((a_high, b_low), (b_high, a_low))
+        ]
+        return carries | (fit[0] & fit[1] & (a_high.is_zero() | b_high.is_zero())).negated()
     result = operate(a, b)
     if operate is mul or a.width < 32:
         width = 2 * a.width if operate is mul else 32

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import gcd
 
 from isa.terms import intervals, known_bits
-from isa.terms.integer import Integer
+from isa.terms.integer import Integer, signed_multiplier
 from isa.terms.intervals import END, Intervals
 from isa.terms.normal.fields import View, trailing_zeros
 from isa.terms.normal.truths import TruthTerms
@@ -37,13 +37,6 @@ def divisor_for(multiplier: int, shift: int, largest: int) -> int | None:
         return None
     excess, worst = divisor * multiplier - (1 << shift), largest - (largest + 1) % divisor
     return divisor if worst * excess < 1 << shift else None
-
-
-def signed_multiplier(divisor: int) -> tuple[int, int]:
-    """For a divisor above 2, the least multiplier that divides signed words, and its shift."""
-    worst = SIGN - 1 - SIGN % divisor
-    shift = next(e for e in range(32, 64) if worst * (divisor - (1 << e) % divisor) < 1 << e)
-    return (1 << shift) // divisor + 1, shift - 32
 
 
 def _largest(term: Term) -> int:

@@ -238,7 +238,8 @@ class FieldTerms(Terms):
             offset = sum([1 << at for at, each in enumerate(view) if each == 1])
             plainest = list(view)
             for source, lowest, width, place, is_negated in self.fields_of(view):
-                parts.append(self.field(source, lowest, width, is_top=place + width == 32))
+                is_top = place + width == 32 and view[31] != view[30]  # and no copy of a sign
+                parts.append(self.field(source, lowest, width, is_top=is_top))
                 bits = self.view(parts[-1])[:width]
                 plainest[place : place + width] = flipped(bits) if is_negated else bits
                 factors.append(-1 << place if is_negated else 1 << place)
