@@ -28,6 +28,9 @@ class Code(Protocol):
     @property
     def shows_exception_flags(self) -> bool: ...
 
+    @property
+    def passed_flags(self) -> int: ...
+
     def following(self, position: int) -> list[int]: ...
 
     def ever_seen_at(self, position: int) -> int: ...
@@ -160,6 +163,8 @@ class FlowGraph:
         reads, kept = [], []
         for position, step in enumerate(program.steps):
             flags = step.flags_read | step.flags_maybe | FLAGS_TESTED[step.condition]
+            if program.passed_flags and step.is_transfer:
+                flags |= program.passed_flags
             seen = program.ever_seen_at(position) & ~step.writes if step.may_leave else 0
             reads.append(step.reads | step.undefined_reads | seen | flags << FLAG_SHIFT)
             is_sure = step.condition == AL and not step.op.row.is_implicit_def

@@ -526,6 +526,12 @@ class Program:
         return seen | self.original.results if self.original and step.flow in EXITS else seen
 
     @cached_property
+    def passed_flags(self) -> int:
+        """What the original's calls and exits read. The result's may no longer say so."""
+        steps = self.original.steps if self.original else ()
+        return reduce(or_, (e.flags_read for e in steps if e.flags_read and e.is_transfer), 0)
+
+    @cached_property
     def results(self) -> int:
         returns = (each for each in self.steps if each.flow in (Flow.RETURN, Flow.TAIL_CALL))
         return reduce(or_, (e.declared_reads | self.abi.perhaps_seen_at(e) for e in returns), 0)

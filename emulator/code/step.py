@@ -175,6 +175,11 @@ class Step:
         return bound, op.row.branches_if_nonzero
 
     @property
+    def is_transfer(self) -> bool:
+        """Whether it is a call, an exit or a branch through a jump table."""
+        return self.flow in EXITS or self.flow in (CALL, Flow.TABLE)
+
+    @property
     def popped_arguments(self) -> int:
         """How far a tail call asks the epilogue to leave `sp` above where it was at the entry."""
         return sum(map(int, self.op.values[1:2])) if self.op.row.pops_arguments else 0

@@ -37,7 +37,7 @@ from emulator.kernel.state import (
 )
 from isa.conditions import AL, NZCV
 from isa.registers import CPSR, EVERY_UNIT, SP
-from isa.row import BRANCH, CALL, EXITS, NEXT, OPAQUE, Flow
+from isa.row import BRANCH, EXITS, NEXT, OPAQUE, Flow
 from isa.terms.flags import condition_term
 from isa.terms.operators import APPLY
 from isa.terms.term import Term
@@ -184,7 +184,7 @@ class SymbolicExecutor:
             return None
         if not step.is_understood:
             cpu.state.trouble = Trouble(Obstacle.UNKNOWN_MASK)
-        if step.flow in EXITS or step.flow in (CALL, Flow.TABLE):
+        if step.is_transfer:
             return self._transfer(step)
         if not step.op.row.has_meaning:
             return self._opaque(step)

@@ -461,6 +461,19 @@ def test_conditions_that_agree_only_after_a_floating_point_comparison():
     assert ifcvt.check(choosing(lower), choosing(less)).verdict == "miscompiled"
 
 
+@pytest.mark.parametrize("transfer", [RETURN, CALL, "TAILJMPd &g, implicit $r0"])
+@pytest.mark.parametrize(
+    "change",
+    ["CMPrr $r2, $r1, AL, implicit-def $cpsr", "$r3 = SUBrr $r2, $r1, AL, def $cpsr"],
+)
+def test_flags_that_only_the_original_says_that_it_hands_on(transfer, change):
+    uses = [f"$r0 = MOVi {each}, {each}, $cpsr, $noreg, implicit $r0" for each in (2, 13)]
+    lines = ["CMPrr $r1, $r2, AL, implicit-def $cpsr", *uses]
+    original = side([*lines, transfer + ", implicit $cpsr", RETURN])
+    assert first_obstacle(original, side([*lines, transfer, RETURN])) is None
+    assert first_obstacle(original, side([*lines, change, transfer, RETURN])) is Obstacle.REGISTER
+
+
 def test_every_obstacle_has_a_pair():
     spent = {Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP}
     only_from_ir = {Obstacle.MEMORY_OPERAND, Obstacle.MIXED_WIDTHS}  # see tests/ir
