@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from backend.analysis import rtl_aliasing as aliasing
 from backend.analysis.rtl_aliasing import UNADDRESSED, PointsTo, RtlAccess
+from backend.mir.instruction import Operation
 from backend.rtl import gimple
 from backend.rtl.gimple import GimpleFacts
 from backend.rtl.modes import SP, size_of
 from backend.rtl.syntax import Rtx, number
+from isa import registers
 
+VOLATILE = "(volatile load store on unknown-address)"
 _SET_AND_EXPRESSION = re.compile(r"\) \[([1-9]\d*) ([^\n+]*(?:\+ [^\n+]*)*)\+-?\d+ S\d+ A\d+\]")
 _NO_FIELD = re.compile(r"(?:\*[\w.$]+(?:\(D\))?|[\w$]+)(?:\[[^][]*\])*")  # `*p_1`, `table[i_2]`
 _CLIQUE = re.compile(r" clique (\d+) base (\d+)")
@@ -23,6 +26,12 @@ class MemUse(NamedTuple):
     mem: Rtx
     is_store: bool
     is_aligned: bool  # on ARM, only an `unspec` may access a word that is not
+
+
+def may_be_volatile(op: Operation) -> bool:
+    """Whether an instruction accesses memory, other than the pool or by a push or a pop."""
+    is_own = "c" not in op.kinds and not op.defs & (registers.SP | registers.PC)
+    return is_own and (op.row.loads or op.row.stores)
 
 
 def _loads(rtx: Rtx, is_aligned: bool = True) -> Iterator[MemUse]:

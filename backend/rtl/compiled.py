@@ -38,9 +38,11 @@ _POOL_LOAD = re.compile(
     r'\n {8}\(mem/u\S* \(symbol_ref/u:SI \("\*(\.LC\d+)"\)[^\n]*\]\)\) .*(?:\n .*)*'
 )
 _EQUAL = re.compile(r"\(expr_list:REG_EQU(?:AL|IV) ")
-_NEVER_RETURNS = re.compile(
-    r'\(call \(mem\S* \(symbol_ref\S* \("\*?([^"]*)"\).*(?:\n .*)*?REG_NORETURN'
-)
+_CALL = r'\(call \(mem\S* \(symbol_ref\S* \("\*?([^"]*)"\)'
+_NEVER_RETURNS = re.compile(rf"{_CALL}.*(?:\n .*)*?REG_NORETURN")
+_CALLEE_AND_FLAGS = re.compile(rf"{_CALL} \[flags (\w+)\]")
+_BINDS_LOCALLY = 2  # among those flags
+_ALWAYS_SCRATCH = frozenset([0, 1, 2, 3, 12])
 
 
 class Shared(NamedTuple):
@@ -48,6 +50,7 @@ class Shared(NamedTuple):
 
     pool: Mapping[str, Rtx]
     never_returning: frozenset[str]
+    interposable: frozenset[str]  # callees that the dynamic linker may take from elsewhere
 
 
 def _pool_entries(text: str) -> Iterator[tuple[str, Rtx]]:
@@ -68,7 +71,9 @@ def shared_by(functions: Sequence[Dumped], earlier: Callable[[], Iterable[str]])
         never_returning.update(_NEVER_RETURNS.findall(text) if "REG_NORETURN" in text else ())
     if any(label not in pool for each in functions for label in _POOL_LOAD.findall(each.text)):
         pool = dict(entry for text in earlier() for entry in _pool_entries(text)) | pool
-    return Shared(pool, frozenset(never_returning))
+    callees = {found for each in functions for found in _CALLEE_AND_FLAGS.findall(each.text)}
+    interposable = (name for name, flags in callees if not int(flags, 16) & _BINDS_LOCALLY)
+    return Shared(pool, frozenset(never_returning), frozenset(interposable))
 
 
 class Allocated(NamedTuple):
@@ -135,6 +140,7 @@ class Compiled:
         given = {namer.callee(each): Signature(returns=False) for each in shared.never_returning}
         image.prototypes = None  # RTL says all that they would
         self.lifter = Lifter(image, given, mismatches, namer)
+        self.lifter.callees.known -= set(map(namer.callee, shared.interposable))
         self.context = Context(
             namer, lambda name: self.lifter.callees.get(name).clobbers, shared.pool, _aliased(image)
         )
@@ -171,6 +177,8 @@ class Compiled:
         dumped, listed, source = allocated
         if listed.kind is FunctionKind.UNKNOWN:
             raise GapError("no comment in its assembly says what kind of function it is")
+        if not _ALWAYS_SCRATCH.issubset(dumped.scratch):
+            raise GapError("we do not follow -fcall-saved for a scratch register")
         if dumped.name not in self._entries:
             target = self._target(dumped.name)
             if listed.kind is FunctionKind.REALIGNING and target.lacks_thumb2:

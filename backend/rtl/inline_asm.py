@@ -15,6 +15,7 @@ from backend.errors import InputError
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.mir.operands import Operand
+from backend.rtl.accesses import VOLATILE, may_be_volatile
 from backend.rtl.blocks import Blocks
 from backend.rtl.modes import names_of, units_in
 from backend.rtl.symbols import AsmNamer, SectionNamer
@@ -35,6 +36,7 @@ class RtlAsm(NamedTuple):
     text: str
     written: int  # its outputs, and the registers that it says it clobbers
     is_barrier: bool  # so that no access may cross it
+    is_volatile: bool  # and so are its own accesses, which may be to a device
     labels: tuple[Rtx, ...] = ()  # of an `asm goto`
 
 
@@ -79,8 +81,10 @@ def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> RtlAsm | None:
     changed = [each.operands[0] for each in parts if each.code in ("set", "clobber")]
     is_barrier = any(e.code == "mem" and e.operands[0].code == "scratch" for e in changed)
     written = units_in(Rtx("", "", tuple(each for each in changed if each.code == "reg")))
+    accesses = (e for each in parts for e in each.walk() if e.code == "mem" and e.mode != "BLK")
+    is_volatile = any("/v" in each.flags for each in (found, *accesses))
     if found.code == "asm_input":
-        return RtlAsm(found.operands[0], written, is_barrier)
+        return RtlAsm(found.operands[0], written, is_barrier, is_volatile)
     template, _, _, inputs, _, labels = found.operands[:6]
     operands = (*(each.operands[0] for each in parts if each.code == "set"), *inputs)
 
@@ -94,7 +98,7 @@ def asm_in(parts: Sequence[Rtx], *, is_big_endian: bool) -> RtlAsm | None:
             raise GapError(f"we cannot read '{placeholder[0]}' in inline asm")
         return _operand_text(operands[int(number)], letter, is_big_endian)
 
-    return RtlAsm(_PLACEHOLDER.sub(filled, template), written, is_barrier, labels)
+    return RtlAsm(_PLACEHOLDER.sub(filled, template), written, is_barrier, is_volatile, labels)
 
 
 @lru_cache(maxsize=1 << 10)
@@ -118,7 +122,9 @@ def function_of(text: str, namer: SectionNamer, *, is_thumb: bool, is_divided: b
     return function
 
 
-def splice(code: Function, blocks: Blocks, labels: Sequence[int], *, is_naked: bool) -> int:
+def splice(
+    code: Function, blocks: Blocks, labels: Sequence[int], *, is_naked: bool, is_volatile: bool
+) -> int:
     """Add its instructions, and give the registers that they write."""
     own, written = object(), 0
 
@@ -151,7 +157,8 @@ def splice(code: Function, blocks: Blocks, labels: Sequence[int], *, is_naked: b
                 raise GapError("its inline asm moves the stack pointer")
             written |= op.defs
             seen = implicit(HANDED_ON) if op.flow in EXITS else []
-            blocks.add(op.with_operands([*map(moved, op.operands), *seen]))
+            memory = VOLATILE if is_volatile and may_be_volatile(op) else ""
+            blocks.add(op.with_operands([*map(moved, op.operands), *seen]), memory)
         if not block.successors and block.reaches_its_end and not is_straight:
             blocks.stop()
     if goes_on:

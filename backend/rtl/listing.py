@@ -5,12 +5,14 @@ belongs to the original. With the final RTL, the notes hint at what the bytes st
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from typing import BinaryIO, NamedTuple
 
 from backend.rtl.dumps import sections_of
 from backend.rtl.syntax import texts_of_insns
+from isa.terms.intervals import END, Intervals, union_of
 
 _TITLE = b"\t.type\t"
 _ARGUMENTS = re.compile(
@@ -20,7 +22,7 @@ _ARGUMENTS = re.compile(
 _LINE = re.compile(
     r'^ *\d+ (?:([0-9a-f]{4,8}) [0-9A-F])?(?:.*\t@ (\d+)\t| *\t(@ \d+ ".*" 1$))?', re.M
 )
-_VOLATILE = re.compile(r"\(mem(?:/[a-z])*/v[/a-z]*:(?!BLK)")
+_VOLATILE = re.compile(r"\(mem(?:/[a-z])*/v[/a-z]*:(?!BLK)|\(asm_\w+/v")
 _ASM = re.compile(r'\(asm_(?:operands|input)\S* \("(")?')
 _CLOBBERS_MEMORY = "(clobber (mem:BLK (scratch)"
 
@@ -51,7 +53,7 @@ class ListedFunction(NamedTuple):
     stack_arguments: int = 0  # their bytes, with the next
     spilled_arguments: int = 0  # the bytes beneath them, for those that come in registers
     is_variadic: bool = False
-    volatile: frozenset[int] = frozenset()  # the addresses of instructions
+    volatile: Intervals = ()  # the addresses of instructions
     barriers: tuple[Barrier, ...] = ()
     variables: int = 0  # their bytes in the frame, with the spill slots
 
@@ -78,9 +80,11 @@ def _addresses(listing: str) -> tuple[dict[int, list[int]], list[list[int]]]:
     return by_insn, of_asm
 
 
-def _hints(listing: str, final: str) -> tuple[frozenset[int], tuple[Barrier, ...]]:
+def _hints(listing: str, final: str) -> tuple[Intervals, tuple[Barrier, ...]]:
     by_insn, of_asm = _addresses(listing)
-    volatile: set[int] = set()
+    # A line of inline asm may hold many instructions, so each insn reaches up to the next.
+    starts = [*sorted(each[0] for each in (*by_insn.values(), *of_asm) if each), END]
+    volatile: list[tuple[int, int]] = []
     placed: list[Barrier] = []
     waiting: list[Barrier] = []  # for an instruction
     follows_label = False
@@ -94,12 +98,12 @@ def _hints(listing: str, final: str) -> tuple[frozenset[int], tuple[Barrier, ...
             own = of_asm.pop(0) if of_asm and not asm[1] else []
             if _CLOBBERS_MEMORY in text:
                 waiting.append(Barrier(None, False, follows_label))
-        elif _VOLATILE.search(text):
-            volatile.update(own)
+        if own and _VOLATILE.search(text):
+            volatile.append((own[0], starts[bisect_right(starts, own[0])]))
         if own:
             placed += [each._replace(address=own[0]) for each in waiting]
             waiting, follows_label = [], False
-    return frozenset(volatile), (*placed, *waiting)
+    return union_of(volatile), (*placed, *waiting)
 
 
 def _listed(text: str, final: str) -> ListedFunction:
@@ -108,7 +112,7 @@ def _listed(text: str, final: str) -> ListedFunction:
     opening = text[: arguments.start()]
     kinds = (each for each in FunctionKind if each.value and f"\t@ {each.value}" in opening)
     sizes = int(arguments[1]), int(arguments[2]), arguments[4] == "1"
-    volatile, barriers = _hints(text, final) if final else (frozenset[int](), ())
+    volatile, barriers = _hints(text, final) if final else ((), ())
     return ListedFunction(
         next(kinds, FunctionKind.ORDINARY), *sizes, volatile, barriers, int(arguments[3])
     )

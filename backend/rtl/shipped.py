@@ -11,6 +11,7 @@ from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
+from backend.rtl.accesses import VOLATILE, may_be_volatile
 from backend.rtl.emitter import Interface
 from backend.rtl.frames import FrameSizes
 from backend.rtl.inline_asm import BARRIER
@@ -18,9 +19,9 @@ from backend.rtl.listing import Barrier, ListedFunction
 from isa import registers
 from isa.computations import computation
 from isa.row import CALL, Flow
+from isa.terms import intervals
 from isa.terms.function import TermFunction
 
-_VOLATILE = "(volatile load store on unknown-address)"
 _LINK = TermFunction("the link of a branch", lambda _: 0x0BADC0DF)
 _SPOIL_LR = Operation(
     computation(
@@ -114,10 +115,8 @@ def annotate(function: Function, provenance: Provenance, entry: Interface, rtl: 
         for index, each in enumerate(block.instructions):
             op, line = each.op, provenance.line_of(each)
             # The listing has no note on Thumb-1's epilogue, which seems part of the insn before.
-            is_own = "c" not in op.kinds and not op.defs & (registers.SP | registers.PC)
-            is_access = is_own and (op.row.loads or op.row.stores)
-            if line and line.address in listed.volatile and is_access:
-                each = each._replace(memory=_VOLATILE)
+            if line and intervals.holds(listed.volatile, line.address) and may_be_volatile(op):
+                each = each._replace(memory=VOLATILE)
             elif op.opcode in _PUSHES and op.defs & registers.SP:
                 each = each.with_op(_making_room(op, layout))
             elif reads_thread_pointer and line and _BY_MRC.fullmatch(line.text):

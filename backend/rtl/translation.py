@@ -70,8 +70,9 @@ class RtlTranslator:
                 asm.text, emitter.context.namer, is_thumb=emitter.is_thumb, is_divided=is_divided
             )
             is_naked = emitter.entry.listed.kind is FunctionKind.NAKED
+            labels = [*map(label_in, asm.labels)]
             written = inline_asm.splice(
-                code, emitter.blocks, [*map(label_in, asm.labels)], is_naked=is_naked
+                code, emitter.blocks, labels, is_naked=is_naked, is_volatile=asm.is_volatile
             )
             self._undeclared |= written & ~asm.written
 

@@ -82,17 +82,18 @@ def of_event(
         return
     if path.overlaps.addresses.is_all_private:
         yield from privacy.of_event(path, (first, second))
-    has_its_own_sp = not (before.awaits_prologue or before.is_of_rtl)
+    # GCC may move its prologue past a read of `sp`. A naked function has none, and no frame.
+    may_move_sp = before.is_of_rtl and before.function.frame.is_laid_out
+    has_its_own_sp = not (before.awaits_prologue or may_move_sp)
     reads_sp = "MRS" in step.op.opcode and may_find_the_stack(step.op.row, step.op.values)
     if has_its_own_sp and reads_sp:
         old_sp, new_sp = (each.values[SP_UNIT] for each in path.sides)
         yield from _equal(old_sp, new_sp, Obstacle.OPERAND)
     if stack_pointer.exposes_data_to(path, first):
         yield Obligation(executors[BEFORE].terms.zero, Obstacle.GIVES_UP_THE_STACK)
-    is_transfer = step.flow in EXITS or step.flow in (CALL, Flow.TABLE)
     for one, two in zip(first.operands, second.operands, strict=True):
-        yield from _equal(one, two, Obstacle.TARGET if is_transfer else Obstacle.OPERAND)
-    if is_transfer:
+        yield from _equal(one, two, Obstacle.TARGET if step.is_transfer else Obstacle.OPERAND)
+    if step.is_transfer:
         yield from _of_registers(path, executors, step)
     if first.is_unordered:
         return

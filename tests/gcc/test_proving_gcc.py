@@ -260,6 +260,37 @@ def test_a_lost_volatile_load(check):
     assert unproved(check("void get(volatile int *p) { p[1]; }", "-O2", edit="s/ldr.*/nop/"))
 
 
+@pytest.mark.parametrize(
+    ("source", "flags", "edit"),
+    [
+        ('void get(int *p) { asm volatile("ldr r3, [%0]" :: "r"(p) : "r3"); }', "", "s/ldr/@/"),
+        (
+            'void get(int *p) { asm volatile("nop; str r1, [%0]; str r2, [%0]" :: "r"(p)); }',
+            "",
+            r"s/str r1, \[r0\];//",
+        ),
+        (
+            '__attribute__((naked)) void get(void) { asm("mrs r0, msp; b g"); }',
+            "",
+            "s/mrs r0, msp/sub sp, #8; &; add sp, #8/",
+        ),
+        (
+            "int g(int x) { return x + 1; } int get(int x, int y) { return g(x) + y; }",
+            "-fPIC",
+            "/mov|add/s/r4/r2/",
+        ),
+    ],
+    ids=["a load in asm", "a store in asm", "sp when naked", "an interposable callee"],
+)
+def test_what_only_the_world_outside_can_see(check, source, flags, edit):
+    assert unproved(check(source, f"-mcpu=cortex-m4 {flags}")) == {}
+    assert "get" in unproved(check(source, f"-mcpu=cortex-m4 {flags}", edit=edit))
+
+
+def test_a_scratch_register_that_is_to_be_saved(check):
+    assert "-fcall-saved" in unproved(check(GET, "-fcall-saved-r2"))["get"]
+
+
 def test_a_register_kept_across_a_callee_that_changes_it(check):
     source = "static __attribute__((noinline)) int g(int x) { return x + 85; }\n"
     source += "int get(int x, int y) { return g(x) + y; }"
