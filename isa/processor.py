@@ -108,8 +108,9 @@ class Processor(ABC):
         """A word that may have any of these bits, and has nothing to do with any other."""
         return self.terms.variable("garbage", ones)
 
-    def leave_open(self, truth: Term) -> None:  # noqa: B027
-        """If this holds, the step's result is only one of several that it may have."""
+    def frozen(self, word: Term, poison: Term) -> Term:
+        """If it is poison, any word will do. It is safe for a proof to take this one."""
+        return word
 
     @abstractmethod
     def jump(self, address: Term) -> None:

@@ -17,6 +17,7 @@ from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
 from emulator.encode.assembler import AssembledCode, assemble
 from emulator.encode.listing import described
+from emulator.explain.frozen import FreezingInterpreter
 from emulator.run.compare import ending_text
 from emulator.run.faults import first_accesses
 from emulator.run.input_syntax import number_text, settings_of
@@ -24,7 +25,7 @@ from emulator.run.inputs import Inputs, word_pool
 from emulator.run.ir.concrete import UnusableInputError
 from emulator.run.ir.follower import WrongResult, follower_for
 from emulator.run.ir.from_c import InterpreterOfC
-from emulator.run.ir.interpreter import FUEL, Chooser, Interpreter, IrTrace
+from emulator.run.ir.interpreter import FUEL, Chooser, IrTrace
 from emulator.run.ir.latitude import Latitude
 from emulator.run.ir.memory import AddressMap
 from emulator.run.ir.names import SharedNames
@@ -126,7 +127,7 @@ class IrRunner:
         homes: Mapping[str, tuple[str, int]] = {},
     ) -> None:
         self.translation, self.latitude = translation, latitude
-        self._interpreter = InterpreterOfC if is_from_c else Interpreter
+        self._interpreter = InterpreterOfC if is_from_c else FreezingInterpreter
         self.program = Program(code, outlined=outlined)
         self._names = None
         if latitude is Latitude.ANY_COMPILER:

@@ -41,6 +41,7 @@ ENTRY: Start = (0, 0)
 PATIENCE = 25
 _ENDLESS = f"is still running after {FUEL * PATIENCE:,} instructions"
 _FUEL_WITH_PROBES = 4 * FUEL
+_ORDINARY_FLOAT = 0x3FEDCBA9  # which no conversion takes to zero
 _COST_OF_A_RUN = 15
 _MOST_MENDS = 4
 
@@ -359,7 +360,7 @@ class Pair:
         ):
             position -= 1
         image = assemble(program, checkpoints=[position])
-        for garbage in (0, ~GARBAGE % 2**32, 1):
+        for garbage in (0, ~GARBAGE % 2**32, 1, _ORDINARY_FLOAT):
             other = self.run_one(image, 0, inputs, position, garbage=garbage)
             unstable = differences(self.before, runs.before, other)
             if other.end is not runs.before.end or any(isinstance(e, OfControl) for e in unstable):

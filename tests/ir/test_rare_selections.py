@@ -91,6 +91,13 @@ define void @masked(ptr %p, ptr %q, <4 x i32> %v) #1 {
   call void @llvm.masked.store(<4 x i32> %r, ptr align 4 %q, <4 x i1> %on)
   ret void
 }
+define i32 @frozen(i32 %x) #0 {
+  %sum = add nsw i32 %x, 1
+  %f = freeze i32 %sum
+  %grew = icmp sgt i32 %f, %x
+  %r = select i1 %grew, i32 7, i32 9
+  ret i32 %r
+}
 define void @bare() naked #0 {
   call void asm sideeffect "bx lr", ""()
   unreachable
@@ -175,6 +182,16 @@ def test_it_is_not_proved_with_a_fault(llvm, name, right, wrong):
     assert not judge.proof(code).passed
 
 
+@pytest.mark.parametrize(("relation", "is_wrong"), [("sgt", True), ("ne", False)])
+def test_frozen_poison_gives_a_witness_only_if_no_value_of_it_would_do(llvm, relation, is_wrong):
+    """The code takes it for granted that the comparison holds."""
+    text = selected(llvm("22").llc, MODULE.replace("i32 7, i32 9", "i32 7, i32 7"))
+    text = text.replace("i32 7, i32 7", "i32 7, i32 9")
+    text = text.replace("icmp sgt i32 %f", f"icmp {relation} i32 %f")
+    judge, code = sides(text, "frozen")
+    assert bool(judge.search(code, Latitude.NONE).kind) == is_wrong
+
+
 @pytest.mark.parametrize(("register", "is_right"), [("r7", True), ("r8", False)])
 def test_asm_gets_a_register_of_its_class(register, is_right):
     asm = parse_instruction(f'INLINEASM &"", 1, 1441801 /* reguse:tGPR */, ${register}')
@@ -216,6 +233,11 @@ RIGHT = {
         ("5",),
         "@g = global i64 0\ndefine void @f(i64 %x) {\n"
         ' call void asm sideeffect "", "r,r"(i64 %x, i64* @g)\n ret void\n}',
+    ),
+    "a prologue that probes the stack": (
+        ("14", "-mtriple=thumbv7-windows-msvc"),
+        "declare void @g(i8*)\ndefine void @f() {\n %a = alloca i8, i32 8000\n"
+        " call void @g(i8* %a)\n ret void\n}",
     ),
     "fast math by an option": (
         ("14", "-enable-unsafe-fp-math"),

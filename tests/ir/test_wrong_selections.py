@@ -5,6 +5,7 @@ import re
 import pytest
 
 from emulator.kernel.failures import Obstacle
+from emulator.run.ir.latitude import Latitude
 from emulator.verdict import Settings
 from tests.ir.test_from_ir import selected, sides
 
@@ -249,6 +250,12 @@ def test_a_proof_that_runs_out_of_effort_fails(llvm):
     judge, code = sides(text, "narrow")
     judge.settings = Settings(effort=1e-9)
     assert judge.proof(code).obstacle is Obstacle.SOLVER_GAVE_UP
+
+
+def test_a_function_with_a_stack_protector_is_run(llvm):
+    judge, code = sides(selected(llvm("22").llc, MODULE), "guarded")
+    found = judge.search(code, Latitude.NONE, work=300)
+    assert found.coverage.runs and not found.kind
 
 
 def test_a_bit_is_loaded_as_a_byte(llvm):

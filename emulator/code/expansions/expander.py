@@ -45,6 +45,9 @@ class Expander:
         self.candidates |= float_state.EXPANDED if self.saves_float_state else frozenset()
         self._has_virtual_registers = before.has_virtual_registers
         self._inlines_thread_pointer = pseudos.may_merge_thread_pointers(before, self._opcodes[0])
+        has_gained_a_frame = after.frame.is_laid_out and not before.frame.is_laid_out
+        self._inlines_probes = has_gained_a_frame and "windows" in before.target.triple
+        self.candidates |= {"tBL"} if self._inlines_probes else set()
         self.candidates |= pseudos.LITERALS if before.target.has_indirect_symbols else frozenset()
 
     @property
@@ -84,6 +87,8 @@ class Expander:
             return [copy, instruction]
         if self._inlines_thread_pointer and pseudos.reads_thread_pointer(op):
             return pseudos.thread_pointer(is_thumb=function.is_thumb)
+        if self._inlines_probes and op.opcode == "tBL":
+            return pseudos.stack_probe() if op.symbol == "__chkstk" else None
         if op.opcode not in self.candidates:
             body = body_for(op, self.outlined, self.sides[0]) if self.outlined else None
             return body and self._unprotected(body)

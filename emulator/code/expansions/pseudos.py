@@ -57,12 +57,20 @@ def reads_thread_pointer(op: Operation) -> bool:
     return op.opcode in _THREAD_POINTERS
 
 
+def _helper(result: str, t2: str) -> list[Instruction]:
+    """One that has no other effect than to spoil `r12`, `lr` and the flags."""
+    lines = [f"${register} = {t2}MOVi32imm &spoiled_{register}" for register in ("r12", "lr")]
+    return [*map(parse_instruction, [result, *lines, f"{t2}CMPrr $r12, $lr, {ALWAYS}"])]
+
+
 def thread_pointer(*, is_thumb: bool) -> list[Instruction]:
-    """The helper that gives it has no other effect than to spoil `r12`, `lr` and the flags."""
     t2 = "t2" if is_thumb else ""
-    words = {"r0": "thread_pointer", "r12": "spoiled_r12", "lr": "spoiled_lr"}
-    lines = [f"${register} = {t2}MOVi32imm &{word}" for register, word in words.items()]
-    return [*map(parse_instruction, [*lines, f"{t2}CMPrr $r12, $lr, {ALWAYS}"])]
+    return _helper(f"$r0 = {t2}MOVi32imm &thread_pointer", t2)
+
+
+def stack_probe() -> list[Instruction]:
+    """`__chkstk`, which a prologue may call too. It turns words into bytes."""
+    return _helper(f"$r4 = t2LSLri $r4, 2, {ALWAYS}, $noreg", "t2")
 
 
 def exception_return(op: Operation) -> list[Instruction] | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from backend.ir import model as ir
 from backend.ir.model import UnsupportedError
@@ -110,9 +111,17 @@ def _select(builder: Builder, made: ir.Instruction) -> list[Scalar]:
     return results
 
 
+@cache
+def _freezing(width: int) -> Effect:
+    def act(cpu: Processor, poisons: Sequence[Term], value: Integer) -> Outputs:
+        return [Integer([cpu.frozen(e, poisons[0]) for e in value.words], width)], cpu.terms.zero
+
+    return Effect(f"freeze i{width}", (width,), act)
+
+
 def _freeze(builder: Builder, made: ir.Instruction) -> list[Scalar]:
     scalars = builder.scalars(made.operands[0])
-    return [builder.apply(operators.freezing(each.width), each)[0] for each in scalars]
+    return [builder.perform(_freezing(each.width), [each])[0] for each in scalars]
 
 
 def _element_pointer(builder: Builder, made: ir.Instruction) -> list[Scalar]:

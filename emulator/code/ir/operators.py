@@ -191,15 +191,6 @@ def selection(width: int) -> Operator:
 
 
 @cache
-def freezing(width: int) -> Operator:
-    def own_poison(cpu: Processor, poisons: Sequence[Term], _value: Integer) -> Term:
-        cpu.leave_open(poisons[0])
-        return cpu.terms.zero
-
-    return Operator("freeze", (width,), lambda _cpu, value: value, own_poison=own_poison)
-
-
-@cache
 def element_pointer(scales: tuple[int, ...], flags: frozenset[str]) -> Operator:
     """Of a base, a constant offset, and an index for each scale.
 

@@ -1,13 +1,12 @@
 """The stack protector. IR says where the guard is kept, and may leave the check to selection."""
 
 from backend.ir import model as ir
-from backend.ir.model import UnsupportedError
 from backend.ir.types import POINTER
 from emulator.code.ir import accesses, operators
 from emulator.code.ir.builder import Builder, Scalar
 
 FAILURE = ir.Value(POINTER, "@__stack_chk_fail")
-_GUARD = "@__stack_chk_guard"
+GUARD = "@__stack_chk_guard"
 
 
 def unchecked_slot(body: ir.Body) -> ir.Value | None:
@@ -20,15 +19,13 @@ def unchecked_slot(body: ir.Body) -> ir.Value | None:
 
 def load_guard(builder: Builder) -> list[Scalar]:
     if builder.is_for_a_run:
-        raise UnsupportedError("a stack protector")
-    memory = f"(dereferenceable invariant load (s32) from {_GUARD}, align 4)"
-    address = builder.scalar(ir.Value(POINTER, _GUARD))
+        return [Scalar.of(0)]  # nothing but its own copy is compared with it
+    memory = f"(dereferenceable invariant load (s32) from {GUARD}, align 4)"
+    address = builder.scalar(ir.Value(POINTER, GUARD))
     return builder.perform(accesses.loading(32, 0), [address], memory)
 
 
 def keep_guard(builder: Builder, guard: ir.Value, slot: ir.Value) -> None:
-    if builder.is_for_a_run:
-        raise UnsupportedError("a stack protector")
     memory = accesses.memory_operand(builder, "store", slot, 0, 4, 4, is_volatile=True)
     builder.perform(accesses.storing(0), [builder.scalar(slot), builder.scalar(guard)], memory)
 

@@ -19,6 +19,8 @@ class UnusableInputError(Exception):
 class ConstantTerms(Terms):
     def apply(self, name: Hashable, *arguments: Term, ones: int = 0xFFFFFFFF) -> Term:
         """Raises `OpenResultError` for a function that we cannot compute."""
+        if any(each.value is None for each in arguments):
+            raise ieee.OpenResultError
         words = [each.offset for each in arguments]
         match name:
             case TermFunction(compute=compute) if compute:

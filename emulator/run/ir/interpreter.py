@@ -245,9 +245,10 @@ class Interpreter(Calculator):
             return form
         return super().assume_equal(word, form)
 
-    def leave_open(self, truth: Term) -> None:
-        if truth.value:
+    def frozen(self, word: Term, poison: Term) -> Term:
+        if poison.value:
             raise UnusableInputError("it freezes poison, which may give any value")
+        return word
 
     def provide(self, location: int | Term, word: Term, mask: Term) -> None:
         unit, offset = (

@@ -6,6 +6,7 @@ from enum import Enum
 from backend.ir.model import UnsupportedError
 from backend.mir.model import Function
 from emulator.code.ir.builder import Choices
+from emulator.code.ir.protector import GUARD
 from emulator.code.ir.selected import helpers_of
 from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
@@ -61,7 +62,7 @@ def require_comparable(translation: Translation, program: Program, latitude: Lat
     if any("@llvm." in str(each.callee.value) for each in program.steps if each.callee):
         raise UnsupportedError("an intrinsic that this release takes for a function")
     for base in () if latitude is Latitude.ANY_COMPILER else symbols_of(program):
-        if base.modifier not in ("", "got") or "@" + base.name not in translation.symbols:
+        if base.modifier not in ("", "got") or "@" + base.name not in (*translation.symbols, GUARD):
             raise UnsupportedError(f"{base.name}, which the IR does not name")
     for name in sorted(translation.symbols):
         if reader.definition.line_of(name) and not (
