@@ -13,6 +13,7 @@ left over gets only a glance.
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from backend.errors import InputError
@@ -24,7 +25,7 @@ from ifcvt.driver.steps import judged, proof_only
 from ifcvt.driver.subjects import ready_to_send
 from ifcvt.driver.units import Timeline, TimelineMaker
 from ifcvt.inputs.ir import Ir
-from ifcvt.inputs.llvm_passes import SELECTION, starts_in
+from ifcvt.inputs.llvm_passes import SELECTION, Start, starts_in
 from ifcvt.inputs.model import LeftOut, PassSpan, Subject
 from ifcvt.inputs.unread import size_of
 
@@ -72,13 +73,19 @@ class _Bisection:
     def __init__(self, timeline: Timeline, question: Question, options: Options) -> None:
         self._timeline, self._subject, self._options = timeline, question.subject, options
         self._tried_first = question.tried
-        self._whole = 0, len(timeline.stages)
-        self._starts = starts_in(timeline.stages)
         self._alone: dict[int, Judged] = {}
         source = question.subject.steps[0].before
         self._is_selection_open = question.tried.is_of_selection
         if self._is_selection_open and isinstance(source, Ir):
             source.known["proof"] = question.tried
+
+    @property
+    def _whole(self) -> tuple[int, int]:
+        return 0, len(self._timeline.stages)
+
+    @cached_property
+    def _starts(self) -> dict[int, Start]:
+        return starts_in(self._timeline.stages)
 
     def _step(self, first: int, last: int) -> PassSpan:
         return ready_to_send(self._timeline.step(self._subject.function, first, last))
@@ -94,6 +101,20 @@ class _Bisection:
         except InputError:
             return None
 
+    def _unsplit(self, step: PassSpan, depth: Depth, *, is_final: bool) -> Judged | None:
+        """None if it shows a difference, and so is to be split after all."""
+        is_second_try = step is self._subject.steps[0] and self._tried_first.obstacle is not None
+        settings = replace(self._options.settings, shrinks=False, is_second_try=is_second_try)
+        if is_glance := depth is Depth.GLANCE and is_second_try:
+            settings = replace(settings, effort=settings.effort * _OF_A_GLANCE, runs_only=True)
+        judgement = self._tried(step._replace(doubt=""), settings, minds_claims=not is_final)
+        if not judgement or judgement.kind:
+            return None
+        if is_glance and not judgement.passed:
+            reason = f"{self._tried_first.reason}; --function tries harder"
+            judgement = replace(self._tried_first, reason=reason)
+        return Judged(step, Result("", "", judgement))
+
     def _in_one(self, first: int, last: int, depth: Depth) -> Judged | None:
         """The verdict on several passes together, unless they are to be split."""
         is_whole = (first, last) == self._whole
@@ -101,19 +122,7 @@ class _Bisection:
             return None
         if depth in _UNSPLIT and not any(first < each < last for each in self._starts):
             step = self._subject.steps[0] if is_whole else self._step(first, last)
-            is_second_try = is_whole and self._tried_first.obstacle is not None
-            settings = replace(self._options.settings, shrinks=False, is_second_try=is_second_try)
-            if is_glance := depth is Depth.GLANCE and is_second_try:
-                settings = replace(settings, effort=settings.effort * _OF_A_GLANCE, runs_only=True)
-            is_final = last == self._whole[1]
-            probe = step._replace(doubt="")
-            judgement = self._tried(probe, settings, minds_claims=not is_final)
-            if not judgement or judgement.kind:
-                return None
-            if is_glance and not judgement.passed:
-                reason = f"{self._tried_first.reason}; --function tries harder"
-                judgement = replace(self._tried_first, reason=reason)
-            return Judged(step, Result("", "", judgement))
+            return self._unsplit(step, depth, is_final=last == self._whole[1])
         if is_whole:  # which has been tried
             return None
         step = self._step(first, last)
@@ -171,6 +180,11 @@ class _Bisection:
         return [Judged(step, result)]
 
     def steps(self, depth: Depth) -> list[Judged]:
+        if depth in _UNSPLIT and self._subject.origin.start is Start.ALLOCATED:
+            # GCC has to run again even to say which stages it has.
+            if whole := self._unsplit(self._subject.steps[0], depth, is_final=True):
+                return [whole]
+            depth = Depth.BISECTION
         steps = self._with_a_joint_fault([*self._stretch(*self._whole, depth)])
         return self._with_a_fault_in_the_end(steps)
 
