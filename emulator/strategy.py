@@ -27,6 +27,7 @@ from emulator.run.pair import ENTRY, Pair
 from emulator.verdict import Judgement, Settings, unknown
 
 _BRIEF_RUNS, _BRIEF_FUEL = 3, 250  # until one of them ends
+_BRIEF_FUEL_IN_RTL = 100  # each of whose steps is evaluated in Python
 _FIRST_RUNS = 24  # most wrong code shows in these, which cost less than to start the solver
 _MOST_MODELS = 12
 _UNSEEN_IN_RUNS = Obstacle.MISALIGNED, Obstacle.DIVIDES_BY_ZERO, Obstacle.GIVES_UP_THE_STACK
@@ -43,9 +44,10 @@ def random_runs(pair: Pair, count: int, settings: Settings) -> Iterator[Inputs]:
 def brief_runs(pair: Pair, settings: Settings) -> Iterator[Inputs]:
     """The same, to check a proof. A loop whose count is left to chance would cost far more."""
     (before, after), random = pair.plain_images(ENTRY), Random(settings.seed)
+    brief = _BRIEF_FUEL_IN_RTL if pair.before.is_of_rtl else _BRIEF_FUEL
     for _ in range(_BRIEF_RUNS):
         inputs = random_inputs(random)
-        outcome = pair.run_one(before, 0, inputs, 0, fuel=_BRIEF_FUEL)
+        outcome = pair.run_one(before, 0, inputs, 0, fuel=brief)
         has_ended = outcome.end is not End.OUT_OF_FUEL
         if has_ended or any(isinstance(each, Call) for each in outcome.events):
             pair.coverage.runs += 1
