@@ -5,6 +5,7 @@ from emulator.code.program import programs_of
 from emulator.hints.heuristics import Heuristics
 from emulator.kernel.hints import Cuts
 from emulator.kernel.product import Product
+from emulator.kernel.state import LoopHead
 from tests.support import function, mir
 
 TYPES = """--- |
@@ -96,7 +97,7 @@ def test_merging_tails_has_moved_the_head_of_an_outer_loop():
     product = attempt(function(before), function(after))
     assert product.proof
     old, new = (each.graph.depth for each in product.programs)
-    places = [name[:2] for name in product._graph.cuts if name != "entry"]
+    places = [name[:2] for name in product._graph.cuts if name[-1] is LoopHead]
     assert places and all(old(one) == new(other) for one, other in places)
 
 
