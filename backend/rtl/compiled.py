@@ -109,6 +109,19 @@ def _global_registers(dumped: Dumped, layout: frames.FrameSizes) -> int:
     return always_live | _results(dumped, layout) & never_kept
 
 
+def _require_a_known_interface(allocated: Allocated) -> None:
+    dumped, listed, source = allocated
+    if listed.kind is FunctionKind.UNKNOWN:
+        raise GapError("no comment in its assembly says what kind of function it is")
+    if not _ALWAYS_SCRATCH.issubset(dumped.scratch):
+        raise GapError("we do not follow -fcall-saved for a scratch register")
+    is_entry, calls_out = listed.kind is FunctionKind.SECURE_ENTRY, "NONSECURE_MEM" in dumped.text
+    if (is_entry and (not source or source.returns_an_aggregate)) or (
+        calls_out and (not source or source.passes_an_aggregate)
+    ):
+        raise GapError("it gives non-secure code a struct, whose padding RTL does not show")
+
+
 def _aliased(image: Image) -> frozenset[str]:
     variables = [e for e in image.symbols.values() if e.is_real and e.size and not e.is_function]
     names_at = Counter((each.section, each.address) for each in variables)
@@ -175,11 +188,8 @@ class Compiled:
     def _entry(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[Interface, str]:
         """With the keys of its frame. `insns` are those of the allocator's dump, if at hand."""
         dumped, listed, source = allocated
-        if listed.kind is FunctionKind.UNKNOWN:
-            raise GapError("no comment in its assembly says what kind of function it is")
-        if not _ALWAYS_SCRATCH.issubset(dumped.scratch):
-            raise GapError("we do not follow -fcall-saved for a scratch register")
         if dumped.name not in self._entries:
+            _require_a_known_interface(allocated)
             target = self._target(dumped.name)
             if listed.kind is FunctionKind.REALIGNING and target.lacks_thumb2:
                 # These cores align `sp` themselves.

@@ -43,6 +43,8 @@ _PARTITION = re.compile(rb"^Partition \d+: .*\n(\t.*\t.*)", re.M)
 _INTO_MEM = r"MEM(?: <.*?>)? ?\[\(.*?[*&][\w {}-]*\)"
 _THROUGH = re.compile(rf"(?:\(?\*|{_INTO_MEM})({_SSA_NAME})(?![\w.$])|({_SSA_NAME})->")
 _VARIABLE = re.compile(rf"(?:{_INTO_MEM}&)?([\w.$]*?){_UID}(?![\w$])")
+_RETURNS_AN_AGGREGATE = re.compile(r"^(?:\w+ )*?(?:struct|union) \S+ [\w$][^\n]*\n\{", re.M)
+_INDIRECT_CALL = re.compile(rf"^  (?:[^\n=]* = )?{_SSA_NAME} \((.+)\);", re.M)
 _ANY_LOCAL = "local"
 
 
@@ -71,6 +73,8 @@ class GimpleFacts(NamedTuple):
     without_structs: frozenset[str]  # the local variables that are scalars, or arrays of them
     vtables: frozenset[str]  # the names of SSA form that point to one
     is_c: bool  # and not C++
+    returns_an_aggregate: bool
+    passes_an_aggregate: bool  # by value, in an indirect call
     scalar_sets: frozenset[int] = frozenset()  # alias sets that are surely no union's
     has_strict_aliasing: bool = False
 
@@ -139,6 +143,7 @@ def _facts(text: str, partitions: list[list[str]] | None, *, is_c: bool) -> Gimp
     # Arrays of variable length take each other's place, and no dump says which.
     if "__builtin_stack_restore" not in text:
         pointers |= {name: points_to for points_to, name in _POINTER.findall(text)}
+    arguments = (one for each in _INDIRECT_CALL.findall(statements) for one in each.split(", "))
     return GimpleFacts(
         frozenset([*_LOAD.findall(statements), *_STORE.findall(statements)]),
         _of_structs(_ANNOTATION.sub("", declarations)),
@@ -152,6 +157,8 @@ def _facts(text: str, partitions: list[list[str]] | None, *, is_c: bool) -> Gimp
         ),
         frozenset(_OF_A_VTABLE.findall(statements) if "_vptr." in statements else ()),
         is_c,
+        bool(_RETURNS_AN_AGGREGATE.search(declarations)),
+        not all(re.fullmatch(_VALUE, each) for each in arguments),
     )
 
 

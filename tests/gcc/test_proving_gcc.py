@@ -256,6 +256,18 @@ def test_secure_code_must_clear_its_registers(check, edit, leaking):
     assert sorted(found) == leaking, found
 
 
+@pytest.mark.parametrize("edit", ["", r"/\tands?\t/d"])
+def test_padding_that_secure_code_must_clear(check, edit):
+    source = """typedef struct { char a; short b; } S; S v;
+      typedef int __attribute__((cmse_nonsecure_call)) other(S);
+      S __attribute__((cmse_nonsecure_entry)) entered(void) { return v; }
+      S *__attribute__((cmse_nonsecure_entry)) points(void) { return &v; }
+      int calls(other *f) { return f(v) + 1; }"""
+    found = unproved(check(source, "-mcpu=cortex-m33 -mcmse", edit=edit))
+    assert sorted(found) == ["calls", "entered"]
+    assert all("padding" in each for each in found.values())
+
+
 def test_a_lost_volatile_load(check):
     assert unproved(check("void get(volatile int *p) { p[1]; }", "-O2", edit="s/ldr.*/nop/"))
 
