@@ -1,7 +1,9 @@
 """A question about a few operators, and the ways to answer it: samples, integers, and bits."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from enum import Enum, auto
+from functools import reduce
+from operator import and_
 from random import Random
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from isa.terms.term import Term
 _LARGEST_WITH_PRODUCTS = 24  # in nodes
 _SMALL, _LARGE = 240_000, 1_200_000  # allowances for one question
 _SAMPLES = 32
+_HALF = 0xFFFF
 _EDGES = (0, 0, 1, 1, 2, 3, 7, 31, 32, 0x80, 0xFF, 0x8000, 0xFFFF, SIGN - 1, SIGN, WORD, WORD - 1)
 PRODUCTS = (op.PRODUCT, op.HIGH_PRODUCT, op.QUOTIENT, op.SIGNED_QUOTIENT)
 _MOST_FLIPS = 8  # between set and clear bits, in a factor that is not as hard as any product
@@ -68,6 +71,11 @@ def _is_a_product(node: Node) -> bool:
     return node.operator in PRODUCTS or (node.operator is SUM and any(map(_is_dense, node.data)))
 
 
+def _any_function(name: Hashable, orders: list[tuple[Term, ...]], ones: int) -> Term:
+    """It gives the same for its arguments in each of these orders."""
+    return reduce(and_, [each[0].terms.apply(name, *each, ones=ones) for each in orders])
+
+
 def _solved(
     question: Question, allowance: int, *, knows_products: bool = False
 ) -> tuple[Answer, int]:
@@ -80,9 +88,11 @@ def _solved(
         if operator is VARIABLE:
             term = terms.variable(len(built), ones)
         elif operator is APPLY or (operator in PRODUCTS and not knows_products):
-            term = terms.apply((operator, data), *arguments, ones=ones)
-            if others:
-                term &= terms.apply((operator, data), *[built[e] for e in others], ones=ones)
+            orders = [arguments, *([tuple([built[each] for each in others])] if others else ())]
+            term = _any_function((operator, data), orders, ones)
+            if operator is op.PRODUCT:  # whose lower half depends only on those of its factors
+                halves = [tuple([each & _HALF for each in some]) for some in orders]
+                term = term & ~_HALF | _any_function(_HALF, halves, ones & _HALF)
         else:
             if operator is SUM and not knows_products:
                 pairs = [
