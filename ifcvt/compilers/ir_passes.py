@@ -49,7 +49,7 @@ class _History:
 
 
 def ir_behind(selected: Form, compilation: Compilation, *, is_wanted: bool) -> dict[str, Ir]:
-    """The backend's own input costs another run, so only a few functions get it unless wanted."""
+    """The backend's own input costs another run, so only a small file gets it unless wanted."""
     if lacking := [name for name, each in selected.items() if not each.ir]:
         raise InputError(f"{compilation.backend} printed no IR for {lacking[0]}", compilation.file)
     backend = compilation.backend
@@ -61,7 +61,8 @@ def ir_behind(selected: Form, compilation: Compilation, *, is_wanted: bool) -> d
         )
         for name, each in selected.items()
     }
-    if len(found) > FEW and not is_wanted:
+    most_lines = _LINES_OF_A_REPRODUCER * (1 if isinstance(backend, ByClang) else 4)
+    if (len(found) > FEW or lines > most_lines) and not is_wanted:
         return found
     for name, (_, given) in functions_in(compilation.backend.ir_text(), Target()).items():
         if name in found and _essence(given) != _essence(found[name].ir):
