@@ -59,7 +59,8 @@ class FromIr:
         hints = Correspondence(
             int(allowance * effort), is_thorough=purpose is Purpose.PROOF, meets=meets
         )
-        return *programs_of(translation, selected), hints
+        crosses = meets and purpose is Purpose.PROOF
+        return *programs_of(translation, selected, lets_volatile_be_crossed=crosses), hints
 
     def proof(self, selected: Function) -> Judgement:
         """Either `proved` or `unknown`."""

@@ -264,10 +264,6 @@ class Terms(dict[tuple[str, Any, tuple[Term, ...]], Term]):
             return whole >> count - scale & WORD >> count
         return self.plain(LSR, term, self.constant(count), ones=term.ones >> count)
 
-    def rotated(self, term: Term, amount: Term) -> Term:
-        """Right, by less than 32."""
-        return term >> amount | term << 32 - amount
-
     def field_of(self, term: Term, lowest: int, width: int, *, is_signed: bool = False) -> Term:
         if is_signed:
             return (term << 32 - lowest - width).asr(32 - width)

@@ -108,7 +108,8 @@ class Term:
         return self.terms.shift(ASR, self, self._term(amount))
 
     def ror(self, amount: "Term | int") -> "Term":
-        return self.terms.rotated(self, self._term(amount & 31))
+        amount = amount & 31
+        return self >> amount | self << 32 - amount
 
     def bit(self, index: int) -> "Term":
         return self.terms.field_of(self, index, 1)

@@ -378,3 +378,47 @@ def test_an_access_is_moved_or_dropped_only_if_the_ir_allows(llvm, function, rig
     for each, is_right in ((text, True), (changed, False)):
         judge, code = sides(each, "f")
         assert judge.proof(code).passed == is_right
+
+
+CROSSING = """
+@word = global i32 0
+@flag = global i32 0
+define i32 @f() {
+  store volatile i32 1, ptr @flag
+  %r = load i32, ptr @word
+  ret i32 %r
+}"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_right"),
+    [("", "", True), ("ptr @flag", "ptr @word", False), ("load i32", "load volatile i32", False)],
+)
+def test_only_a_plain_access_elsewhere_may_cross_a_volatile_one(llvm, old, new, is_right):
+    module = 'target triple = "thumbv7m-unknown-none-eabi"' + CROSSING.replace(old, new)
+    lines = selected(llvm("22").llc, module).splitlines(keepends=True)
+    store, load = (next(e for e in lines if name in e) for name in ("t2STR", "t2LDR"))
+    lines.remove(store)
+    lines.insert(lines.index(load) + 1, store.replace("killed ", ""))
+    judge, code = sides("".join(lines), "f")
+    assert judge.proof(code).passed == is_right
+
+
+ALIGNED_COPY = """
+define void @f(ptr %p, ptr %q) {
+  %x = load i64, ptr %p, align 8
+  store i64 %x, ptr %q, align 8
+  ret void
+}"""
+
+
+@pytest.mark.parametrize("alignment", [8, 4])
+def test_halves_of_aligned_words_are_apart(llvm, alignment):
+    module = 'target triple = "thumbv6m-unknown-none-eabi"' + ALIGNED_COPY
+    text = selected(llvm("22").llc, module.replace("ptr %q, align 8", f"ptr %q, align {alignment}"))
+    lines = text.splitlines(keepends=True)
+    accesses = [each for each in lines if "tLDR" in each or "tSTR" in each]
+    at = lines.index(accesses[0])
+    lines[at : at + 4] = sorted(accesses, key=lambda each: ("+ 4" in each, "tSTR" in each))
+    judge, code = sides("".join(lines), "f")
+    assert judge.proof(code).passed == (alignment == 8)

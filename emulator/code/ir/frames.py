@@ -37,10 +37,15 @@ def stacks_of(before: Translation, after: Function) -> tuple[Stack, Stack]:
     )
 
 
-def programs_of(before: Translation, selected: Function) -> tuple[Program, Program]:
+def programs_of(
+    before: Translation, selected: Function, *, lets_volatile_be_crossed: bool = False
+) -> tuple[Program, Program]:
+    """IR allows that, but a proof that need not allow for it has less to keep in mind."""
     flows = {each.op.flow for each in selected.instructions()}
     if "naked" in before.body.signature.attributes and flows - {NO_CODE, Flow.ASM, Flow.TRAP}:
         raise UnsupportedError("a naked function with code that its asm does not expect")
     after = as_selected(selected, before.choices.lane_widths)
     original = Program(before, other=after, stacks=stacks_of(before, after))
-    return original, Program(after, other=before, is_result=True, original=original)
+    result = Program(after, other=before, is_result=True, original=original)
+    original.lets_volatile_be_crossed = result.lets_volatile_be_crossed = lets_volatile_be_crossed
+    return original, result

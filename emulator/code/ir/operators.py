@@ -93,7 +93,8 @@ def _division(opcode: str, name: str, width: int, flags: frozenset[str]) -> Oper
         return (b.is_zero() | overflow).negated()
 
     def is_inexact(_cpu: Processor, a: Integer, b: Integer) -> Term:
-        return a.remainder(b, is_signed=is_signed).is_zero().negated()
+        is_of_bits = (b.number or 0).bit_count() == 1  # so that no sign matters
+        return a.remainder(b, is_signed=is_signed and not is_of_bits).is_zero().negated()
 
     def compute(_cpu: Processor, a: Integer, b: Integer) -> Integer:
         number = b.number
@@ -104,7 +105,12 @@ def _division(opcode: str, name: str, width: int, flags: frozenset[str]) -> Oper
         return a.right(twos, is_signed=is_signed) * a.like(pow(number >> twos, -1, 1 << width))
 
     return Operator(
-        name, (width,), compute, is_inexact if "exact" in flags else None, is_defined=is_defined
+        name,
+        (width,),
+        compute,
+        is_inexact if "exact" in flags else None,
+        is_defined=is_defined,
+        is_poison_used="exact" in flags,
     )
 
 
@@ -126,7 +132,10 @@ def binary(opcode: str, width: int, flags: frozenset[str] = frozenset()) -> Oper
     checks = {"nuw": partial(loses_bits, "shl", "lshr"), "nsw": partial(loses_bits, "shl", "ashr")}
     checks["exact"] = partial(loses_bits, opcode, "shl")
     poison = any_of([is_too_far, *(checks[each] for each in sorted(flags))])
-    return Operator(name, (width,), lambda _cpu, a, b: shift(opcode, a, b), poison)
+    is_exact = "exact" in flags  # as of the distance between two pointers
+    return Operator(
+        name, (width,), lambda _cpu, a, b: shift(opcode, a, b), poison, is_poison_used=is_exact
+    )
 
 
 _ORDERS: dict[str, Callable[[Integer, Integer], Term]] = {"u": Integer.below, "s": Integer.less}

@@ -120,6 +120,7 @@ class IrOverlaps(Overlaps):
         "copies",
         "early_loads",
         "forms",
+        "has_looked_ahead",
         "lane_claims",
         "poisons",
         "room",
@@ -137,6 +138,7 @@ class IrOverlaps(Overlaps):
         self.forms: dict[Term, Term] = {}  # that loaded words are promised to have
         # Whether each store is of poison.
         self.poisons: tuple[tuple[SymbolicAccess, Term], ...] = ()
+        self.has_looked_ahead = False  # past the volatile access at which the IR stands
         self.room = 0  # how far the result has lowered `sp` for the arguments of a call
 
     def copy(self) -> "IrOverlaps":
@@ -145,7 +147,7 @@ class IrOverlaps(Overlaps):
         new.copies, new.forms, new.poisons = self.copies, self.forms, self.poisons
         new.bases, new.claims = self.bases.copy(), self.claims.copy()
         new.room, new.lane_claims = self.room, self.lane_claims.copy()
-        new.early_loads = self.early_loads
+        new.early_loads, new.has_looked_ahead = self.early_loads, self.has_looked_ahead
         return new
 
     def after_an_event(self) -> Overlaps:

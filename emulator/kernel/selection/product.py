@@ -78,7 +78,7 @@ class SelectionProduct(Product):
         for position in self.remarks.lost_edges[:1]:
             yield Failure((0, position), Trouble(Obstacle.ACTION))
 
-    def _follows(self, path: Path, claim: Term) -> bool:
+    def _follows(self, path: Path, claim: Term, *, is_a_guess: bool = False) -> bool:
         """From the facts that bear on it."""
         claim = path.facts.resolve(claim)
         if (truth := path.facts.decide(claim)) is not None:
@@ -88,6 +88,8 @@ class SelectionProduct(Product):
         newest = max(parts, key=lambda each: each[0].number)
         lemmas, facts = self._lemmas, [*path.facts.truths.items(), *parts]
         if lemmas.is_plainly_ruled_out(newest, facts):
+            return True
+        if not is_a_guess and claim.has_choice and self._cases.follows(claim, ()):
             return True
         merged = lemmas.merged(newest[0], self.hints.twin_of), newest[1]
         if merged[0].value is not None and merged[0].value != merged[1]:
@@ -107,7 +109,7 @@ class SelectionProduct(Product):
         """What is made from a value that finds no match is unlikely to, so that is cut short."""
         for each in guesses if self._allowance_for_misses > 0 else ():
             allowance = self._lemmas.allowance
-            if self._follows(path, term.equals(each)):
+            if self._follows(path, term.equals(each), is_a_guess=True):
                 return each
             self._allowance_for_misses -= allowance - self._lemmas.allowance
         return term
@@ -121,6 +123,7 @@ class SelectionProduct(Product):
             return
         if before.stop is None or before.stop is RESUME or before.outcome is not None:
             before.stop = self.executors[BEFORE].run(path, None)
+            self._look_ahead(path)
         if self._has_loaded_in_vain(path):
             yield Failure(path.positions, Trouble(Obstacle.NEW_INVARIANT))
             return
@@ -144,6 +147,25 @@ class SelectionProduct(Product):
             yield from self._pair_events(path, before.stop, after.stop)
         else:
             yield from self._meet(path)
+
+    def _look_ahead(self, path: Path) -> None:
+        """The result may make an access before a volatile one that precedes it in the IR. So what
+        the IR says of the accesses that are sure to follow must be known by then."""
+        assert isinstance(path.overlaps, IrOverlaps)
+        stop = path.sides[BEFORE].stop
+        if not (isinstance(stop, Event) and stop.is_unordered) or path.overlaps.has_looked_ahead:
+            path.overlaps.has_looked_ahead &= isinstance(stop, Event) and stop.is_unordered
+            return
+        path.overlaps.has_looked_ahead = True
+        ahead = path.copy()
+        state = ahead.sides[BEFORE]
+        while isinstance(stop, Event) and stop.is_unordered:
+            ahead.events += 1
+            state.go_to(state.position + 1)
+            stop = self.executors[BEFORE].run(ahead, None)
+        assert isinstance(ahead.overlaps, IrOverlaps)
+        ahead.overlaps.poisons, ahead.overlaps.forms = path.overlaps.poisons, path.overlaps.forms
+        path.overlaps = ahead.overlaps
 
     def _has_loaded_in_vain(self, path: Path) -> bool:
         """The IR must catch up with an early load before it does anything but make events."""

@@ -12,7 +12,7 @@ from isa.terms.operators import APPLY, CONSTANT, SIGN, SUM, VARIABLE, WORD, comp
 from isa.terms.table import Terms
 from isa.terms.term import Term
 
-_LARGEST_WITH_PRODUCTS = 24  # in nodes
+_LARGEST_WITH_PRODUCTS = 36  # in nodes
 _SMALL, _LARGE = 240_000, 1_200_000  # allowances for one question
 _SAMPLES = 32
 _HALF = 0xFFFF

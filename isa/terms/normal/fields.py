@@ -392,12 +392,6 @@ class FieldTerms(Terms):
             view[count:] + (view[31:] * count if operator is ASR else ZEROS[:count])
         )
 
-    def rotated(self, term: Term, amount: Term) -> Term:
-        if not amount.value or term.value is not None:
-            return super().rotated(term, amount)
-        view = self.view(term)
-        return self.of_view(view[amount.value :] + view[: amount.value])
-
     def field_of(self, term: Term, lowest: int, width: int, *, is_signed: bool = False) -> Term:
         if term.value is not None or not 0 < width < 32 or lowest + width > 32:
             return super().field_of(term, lowest, width, is_signed=is_signed)
