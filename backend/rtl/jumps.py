@@ -31,11 +31,7 @@ class JumpTranslator:
         destination, source = jump.operands
         if destination.code != "pc" or (others and source.code != "if_then_else"):
             raise unknown(source)
-        if (
-            source.operands[:1] == (_GOES_ROUND,)
-            and others == [_COUNTS_DOWN]
-            and source.operands[2].code == "pc"
-        ):
+        if source.operands[::2] == (_GOES_ROUND, Rtx("pc")) and others == [_COUNTS_DOWN]:
             target = self._emitter.blocks.reference(label_in(source))
             self._emitter.blocks.add(loop_branch("t2LoopEndDec", ["lr"], target))
         elif source.code == "if_then_else":

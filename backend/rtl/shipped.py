@@ -35,6 +35,7 @@ _READ_THREAD_POINTER = computation(
     "(set {0} tp); by mrc", [1], [], lambda cpu: [[_THREAD_POINTER(cpu.terms.zero)]]
 )
 _BY_MRC = re.compile(r"mrc p15, #0, \w+, c13, c0, #3")
+_GUARD_IN_THE_GOT = re.compile(r"__stack_chk_guard.*\(GOT")
 _PUSHES = ("tPUSH", "STMDB_UPD", "t2STMDB_UPD")
 
 
@@ -109,6 +110,8 @@ def _sharing(call: Operation, global_registers: int) -> Operation:
 def annotate(function: Function, provenance: Provenance, entry: Interface, rtl: str) -> None:
     if (reads_thread_pointer := "load_tp_hard" in rtl) and "c13," in rtl.lower():
         raise GapError("its inline asm may change the thread pointer, which it also reads")
+    if "UNSPEC_SP_SET" in rtl and any(map(_GUARD_IN_THE_GOT.search, function.constants.values())):
+        raise GapError("RTL does not show how position-independent code finds the stack's guard")
     listed, layout = entry.listed, entry.layout
     for block in function.blocks:
         instructions, lines = [], []

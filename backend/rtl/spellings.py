@@ -130,6 +130,24 @@ def _shape(rtx: Rtx, registers: list[Rtx], powers: list[int]) -> str:
     return f"({' '.join([f'{rtx.code}:{rtx.mode}', *map(part, rtx.operands)])})"
 
 
+def _of_an_intrinsic(shape: str, registers: list[Rtx], *, is_big_endian: bool) -> str | None:
+    """Or of a long shift. One that gives 64 bits works on them in place."""
+    destination, dsp, shift = registers[0], _DSP.fullmatch(shape), _LONG_SHIFT.fullmatch(shape)
+    if destination.mode == "DI":
+        halves = ", ".join(names_of(destination, is_big_endian))
+        if shift and registers[1] == destination:
+            amount = "{2}" if shift[2] == "_" else f"#{shift[2]}"
+            return f"{_LONG_SHIFTS[shift[1]]} {halves}, {amount}"
+        is_in_place = registers[-1] == destination
+        return f"{dsp[2].lower()} {halves}, {{1}}, {{2}}" if dsp and is_in_place else None
+    if dsp:
+        return f"{dsp[2].lower()} " + ", ".join(f"{{{at}}}" for at in range(len(registers)))
+    for pattern, template in _WITH_NUMBERS.items():
+        if found := re.fullmatch(pattern, shape):
+            return found.expand(template).lower()
+    return None
+
+
 def _text(destination: Rtx, source: Rtx, *, is_big_endian: bool) -> str | None:
     if destination.operands[:1] == (FLAGS,) and source.operands[:1] == (FLOAT_FLAGS,):
         return "vmrs APSR_nzcv, fpscr"
@@ -139,19 +157,7 @@ def _text(destination: Rtx, source: Rtx, *, is_big_endian: bool) -> str | None:
     text, mode = _OTHERS.get(shape), min(modes, default="")
     if ("HF" in (each.mode for each in registers)) != ("f16" in (text or "")):
         return None
-    for pattern, template in _WITH_NUMBERS.items() if "UNSPEC" in shape else ():
-        if found := re.fullmatch(pattern, shape):
-            text = found.expand(template).lower()
-    if (shift := _LONG_SHIFT.fullmatch(shape)) and registers[1] == destination:
-        halves = ", ".join(names_of(destination, is_big_endian))
-        amount = "{2}" if shift[2] == "_" else f"#{shift[2]}"
-        text = f"{_LONG_SHIFTS[shift[1]]} {halves}, {amount}"
-    dsp = _DSP.fullmatch(shape)
-    if dsp and destination.mode == "DI":  # which is also what it adds to
-        halves = ", ".join(names_of(destination, is_big_endian))
-        text = f"{dsp[2].lower()} {halves}, {{1}}, {{2}}" if registers[-1] == destination else None
-    elif dsp:
-        text = f"{dsp[2].lower()} " + ", ".join(f"{{{at}}}" for at in range(len(registers)))
+    text = text or _of_an_intrinsic(shape, registers, is_big_endian=is_big_endian)
     if not text and len(modes) == 1:
         shape = shape.replace(f":{mode} ", ":F ")
         kept, text = _IN_PLACE.get(shape, (0, _FLOATS.get(shape)))

@@ -41,7 +41,8 @@ def users_of(walk: RoutineWalk, item: Item, register: int) -> list[Item]:
 
 
 def _is_lost_in(walk: RoutineWalk, call: Item, register: int) -> bool:
-    return not register & CALLEE_SAVED and (call.callee not in walk.image.routines or register == 1)
+    may_keep = call.callee in walk.image.routines or call.callee == "__aeabi_read_tp"
+    return not register & CALLEE_SAVED and (not may_keep or register == 1)
 
 
 class Distances:
