@@ -51,6 +51,7 @@ class SymbolicExecutor:
         self.side, self.program, self.terms = side, self.cpu.program, addresses.terms
         self.hints, self.cuts = hints, hints.cuts
         self.logged: Collection[int] = ()  # the steps whose results `Side.computed` is to list
+        self._sees_no_volatile = False
         self.work = 0  # in steps, and in stores that a load had to look at
         self._block_starts = set(self.program.starts.values())
 
@@ -72,6 +73,9 @@ class SymbolicExecutor:
         is_resuming = isinstance(state.stop, LoopHead | Ahead) or state.outcome is not None
         notable = self._notable
         may_pause = isinstance(awaited, PendingCondition) and self.hints.may_pause(path)
+        # GCC may let a plain access share its instruction with a volatile one on another path.
+        is_past_them = isinstance(awaited, Event) and not awaited.is_unordered
+        self._sees_no_volatile = is_past_them and self.program.lets_volatile_be_crossed
         while True:
             position = state.position
             step = steps[position]
@@ -156,7 +160,8 @@ class SymbolicExecutor:
         step = self.program.steps[position]
         if step.ordered or step.flow not in (NEXT, OPAQUE) or not step.op.row.has_meaning:
             return False
-        return not (step.loads or step.stores) or not self.program.is_volatile(position)
+        is_plain = not (step.loads or step.stores) or self._sees_no_volatile
+        return is_plain or not self.program.is_volatile(position)
 
     def _execute(self, position: int, guard: Term) -> Stop | None:
         cpu, step = self.cpu, self.program.steps[position]

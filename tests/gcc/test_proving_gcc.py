@@ -19,6 +19,9 @@ EXITS_IN_THE_MIDDLE = """void g(void *); int get(int a, int *p, int i) {
     if (__builtin_expect(i - a > a, 0)) { g(__builtin_alloca(i)); return 1; }
   }
   return 2; }"""
+SHARES_A_STORE = """extern volatile int device; extern int plain, g(int);
+  int get(int k, int x) { if (k > 3) { g(1); device = x; } else { g(2); plain = x; }
+    return g(3) + 1; }"""
 M55 = "-mcpu=cortex-m55 -mfloat-abi=hard"
 TRIPLES = "void get(int *restrict p, short *q, unsigned n) { while (n--) *p++ = *q++ * 3 - 1; }"
 PASSES_ON = "int g(); int get(int a, int b, int c, int d, int e) { return g(a, b, c, d, 1, e); }"
@@ -95,6 +98,7 @@ def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check)
         pytest.param(
             f"int {'g' * 300}a(int x) {{ return x; }} void {'g' * 300}b() {{}}", "", id="long"
         ),
+        (SHARES_A_STORE, "-mcpu=cortex-m4 -Os"),
         (TRIPLES, M55),
         (TRIPLES, "-mcpu=cortex-a7 -mfpu=neon -mfloat-abi=hard -O3"),
         ('void get(volatile int *p) { while (*p) asm("nop"); }', "-mcpu=cortex-m0 -O0"),
@@ -266,6 +270,12 @@ def test_padding_that_secure_code_must_clear(check, edit):
     found = unproved(check(source, "-mcpu=cortex-m33 -mcmse", edit=edit))
     assert sorted(found) == ["calls", "entered"]
     assert all("padding" in each for each in found.values())
+
+
+def test_a_repeated_volatile_access(check):
+    for body, access in (("return *p;", "ldr"), ("*p = 1; return 0;", "str")):
+        edit = rf"/\t{access}\t/{{h;s/\tldr\tr0/\tldr\tr1/;G}}"
+        assert unproved(check(f"int get(volatile int *p) {{ {body} }}", "-O2", edit=edit))
 
 
 def test_a_lost_volatile_load(check):
