@@ -62,6 +62,10 @@ def work_of(outcome: Outcome) -> int:
     return _COST_OF_A_RUN + outcome.work + len(outcome.events)
 
 
+def _addresses_in(outcome: Outcome) -> list[int]:
+    return [each.address for each in outcome.events if isinstance(each, Access)]
+
+
 def _finds_garbage(step: Step) -> bool:
     virtual = (each for each in step.op.operands if each.kind == "v")
     return (
@@ -364,6 +368,8 @@ class Pair:
             other = self.run_one(image, 0, inputs, position, garbage=garbage)
             unstable = differences(self.before, runs.before, other)
             if other.end is not runs.before.end or any(isinstance(e, OfControl) for e in unstable):
+                return []
+            if _addresses_in(other) != _addresses_in(runs.before):  # so the original is undefined
                 return []
             places = {each.what for each in unstable}
             found = [each for each in found if each.what not in places]

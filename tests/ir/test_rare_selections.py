@@ -224,6 +224,12 @@ RIGHT = {
         ("22",),
         "define half @f(half %a) #0 {\n %s = fadd half %a, %a\n ret half %s\n}",
     ),
+    "a load from nowhere": (
+        ("22",),
+        "declare void @g()\ndefine void @f() {\n %v = load i16, ptr undef\n"
+        " %c = icmp eq i16 %v, 3\n br i1 %c, label %a, label %b\n"
+        "a:\n call void @g()\n ret void\nb:\n ret void\n}",
+    ),
     "a tail call that pops": (
         ("22",),
         "declare tailcc void @g([6 x i32])\ndefine tailcc void @f() {\n"
