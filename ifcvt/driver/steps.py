@@ -1,5 +1,6 @@
 """The verdict on one step of one function."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -22,6 +23,8 @@ from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import PROLOGUE, SELECTION
 from ifcvt.inputs.model import PassSpan
 from ifcvt.inputs.unread import have_same_bytes, read, read_input
+
+_FOREIGN_PROLOGUE = re.compile(r"\b(ghccc|swift\w*cc|split-stack|llvm\.eh\.sjlj)\b")
 
 
 def run_passes(pipeline: Pipeline, function: Function) -> Conversion | Judgement:
@@ -116,6 +119,13 @@ def _from_ir(
     return before, from_ir.chained(first, lambda: judge(selected, after, settings, outlined))
 
 
+def _doubt_about(step: PassSpan, after: Function | None) -> str:
+    text = after.ir.text + after.ir.attributes if after and after.ir else ""
+    if PROLOGUE in step.passes and (found := _FOREIGN_PROLOGUE.search(text)):
+        return f"we do not know what a prologue is meant to do for {found[0]}"
+    return step.doubt
+
+
 def judged(
     step: PassSpan, options: Options, settings: Settings | None = None, *, minds_claims: bool = True
 ) -> tuple[Function, Function | None, Judgement]:
@@ -143,8 +153,8 @@ def judged(
         raise
     except Exception as error:  # one function must not cost the others their verdicts
         judgement = unknown(f"internal error, please report it: {error!r}")
-    if step.doubt and judgement.kind not in (None, Kind.CRASH):
-        judgement = unknown(f"{step.doubt}, so this is in doubt: {judgement.reason}")
+    if judgement.kind not in (None, Kind.CRASH) and (doubt := _doubt_about(step, after)):
+        judgement = unknown(f"{doubt}, so this is in doubt: {judgement.reason}")
     return before, after, judgement
 
 

@@ -230,6 +230,10 @@ RIGHT = {
         " %c = icmp eq i16 %v, 3\n br i1 %c, label %a, label %b\n"
         "a:\n call void @g()\n ret void\nb:\n ret void\n}",
     ),
+    "a convention that saves nothing": (
+        ("22",),
+        'define ghccc void @f() {\n call void asm sideeffect "", "~{r7}"()\n ret void\n}',
+    ),
     "a tail call that pops": (
         ("22",),
         "declare tailcc void @g([6 x i32])\ndefine tailcc void @f() {\n"

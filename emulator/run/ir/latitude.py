@@ -61,7 +61,10 @@ def require_comparable(translation: Translation, program: Program, latitude: Lat
         raise UnsupportedError("the address of a block that a pass may have renamed")
     if any("@llvm." in str(each.callee.value) for each in program.steps if each.callee):
         raise UnsupportedError("an intrinsic that this release takes for a function")
+    is_mach_o = translation.target.is_darwin or "macho" in translation.target.triple
     for base in () if latitude is Latitude.ANY_COMPILER else symbols_of(program):
+        if is_mach_o:
+            raise UnsupportedError(f"{base.name}, which may stand for a pointer to it")
         if base.modifier not in ("", "got") or "@" + base.name not in (*translation.symbols, GUARD):
             raise UnsupportedError(f"{base.name}, which the IR does not name")
     for name in sorted(translation.symbols):
