@@ -1,6 +1,6 @@
 """What is known on one path: the conditions that led along it."""
 
-from isa.terms.operators import AND, CHOOSE, OR, XOR
+from isa.terms.operators import AND, CHOOSE, IS_ZERO, OR, XOR
 from isa.terms.term import Term, subterms
 
 _DEEPEST = 6  # into a truth value's formula
@@ -40,15 +40,23 @@ class Facts:
             return None if opposite is None else not opposite
         if term in self.truths or not depth:
             return self.truths.get(term)
-        if not _is_logic(term):  # a bit of a word that is zero is clear
-            words = term.arguments if term.operator is AND else ()
-            return False if any(self.truths.get(each.equals(0)) for each in words) else None
+        if not _is_logic(term):
+            return self._lowest_bit(term.arguments) if term.operator is AND else None
         parts = [self.decide(each, depth - 1) for each in term.arguments]
         if term.operator is not XOR and (deciding := term.operator is OR) in parts:
             return deciding
         if None in parts:
             return None
         return parts.count(True) % 2 == 1 if term.operator is XOR else parts[0]
+
+    def _lowest_bit(self, words: tuple[Term, ...]) -> bool | None:
+        """Of their conjunction, where one of them is known to be equal to a number."""
+        if any(self.truths.get(each.equals(0)) for each in words):
+            return False
+        for fact, holds in self.truths.items() if len(words) == 1 else ():
+            if holds and fact.operator is IS_ZERO and fact.arguments[0].base is words[0].base:
+                return bool((words[0].offset - fact.arguments[0].offset) & 1)
+        return None
 
     def resolve(self, term: Term) -> Term:
         """The same value, without the choices that these facts decide."""

@@ -67,3 +67,14 @@ def test_a_bit_of_a_word_that_is_zero_is_clear():
     word = Terms().variable("word")
     decided = [Facts({}).assuming((word.equals(0), e)).decide(word & 1) for e in (True, False)]
     assert decided == [False, None]
+
+
+def test_a_bit_of_a_word_that_is_equal_to_a_number_is_known():
+    word = Terms().variable("word")
+    for number in (1, 34, 35, -2):
+        for offset in range(3):
+            bit = word + offset & 1
+            decided = [
+                Facts({}).assuming((word.equals(number), e)).decide(bit) for e in (True, False)
+            ]
+            assert decided == [bool(number + offset & 1), None]
