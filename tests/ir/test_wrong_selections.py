@@ -404,6 +404,16 @@ def test_only_a_plain_access_elsewhere_may_cross_a_volatile_one(llvm, old, new, 
     assert judge.proof(code).passed == is_right
 
 
+def test_a_second_volatile_access_does_not_pass_for_a_plain_one(llvm):
+    module = 'target triple = "thumbv7m-unknown-none-eabi"' + CROSSING
+    text = selected(llvm("22").llc, module.replace("load i32, ptr @word", "load i32, ptr @flag"))
+    changed, count = re.subn(r"\((dereferenceable )?load \(s32\)", "(volatile load (s32)", text)
+    assert count
+    for each, is_right in ((text, True), (changed, False)):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == is_right
+
+
 ALIGNED_COPY = """
 define void @f(ptr %p, ptr %q) {
   %x = load i64, ptr %p, align 8
