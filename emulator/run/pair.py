@@ -285,6 +285,17 @@ class Pair:
         for event in takewhile(lambda each: not isinstance(each, Call), runs.after.events):
             if isinstance(event, Access) and event.is_store and stack.is_own(event.address):
                 spoiled.update(event.addresses)
+        # A callee may since have filled it in, and then both sides find the same.
+        old, new = (
+            {
+                byte
+                for each in side.accesses
+                if not each.is_store
+                for byte in each.bytes_by_address()
+            }
+            for side in (runs.before, runs.after)
+        )
+        spoiled &= {address for address, _ in new - old}
         written: set[int] = set()
         for event in runs.before.accesses:
             address = event.address

@@ -165,6 +165,7 @@ def test_whether_an_exception_gets_out(check, rest, edit):
         ("int g(void); int get(int x) { return g() + x; }", "/push|pop/s/r4/r5/"),
         ("int g(int); int get(int x) { return g(x); }", "s/push.*/nop/"),
         (PASSES_ON, r"/str/s/sp, #4/sp, #8/"),
+        ("void g(int *); int get(int y) { int x; g(&x); return x + 85; }", "s/#85/#86/"),
         ("void g(int, int); void get(void) { g(1, 85); }", "s/#85/#86/"),
     ],
 )
