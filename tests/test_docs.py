@@ -85,5 +85,5 @@ def test_the_cmake_target(programs, tmp_path):
 
 
 def test_the_gallery_is_listed():
-    listed = re.findall(r"(?m)^\| `([\w-]+)`", (ROOT / "docs" / "reproducing.md").read_text())
+    listed = re.findall(r"(?m)^\| `([\w-]+)`", (ROOT / "docs" / "gallery.md").read_text())
     assert sorted(listed) == sorted(each.name for each in GALLERY.iterdir())

@@ -1,3 +1,17 @@
+"""Mutants of a pass's correct output, each with one change, and whether the judge catches them.
+
+    python -m bench.mutants prepare [CORPUS] FOLDER [--stage PASS] [--match REGEX]
+    python -m bench.mutants judge FOLDER --differing [--sample N]
+
+Whether a mutant differs is decided without our emulator or encoder. llc and lld build it, and
+qemu-arm runs it on corner values, the function's own constants and pointers that overlap. Callees
+log their arguments and memory, and write through their pointers. An input counts only if the
+original ends, and agrees with its correct output at another address and with other garbage.
+
+Left out are functions with position-independent addresses, system calls or IMPLICIT_DEF, those with
+a frame that is realigned, of variable size or over 1 KiB, and those on which few inputs count.
+"""
+
 import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
