@@ -308,7 +308,7 @@ class Pair:
             elif not stack.is_own(address):
                 value = event.value
                 given.append(bytes_swapped(value, event.size) if is_big_endian else value)
-            elif address in spoiled or stack.is_private(address):
+            elif not spoiled.isdisjoint(event.addresses) or stack.is_private(address):
                 return True
         return any(stack.is_own(each) and stack.is_in_use(each) for each in given)
 

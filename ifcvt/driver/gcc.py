@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import ne
 from typing import TYPE_CHECKING
 
 from backend.errors import InputError
@@ -38,8 +39,8 @@ _CALLS_OUT = re.compile(r'\(asm_\S* \("[^"]*?\b(svc|swi|smc|hvc|bkpt|hlt)\b', re
 _LOOKS_AROUND = re.compile(
     r'\(asm_operands:\S* \("[^"]*?\b(v?mrs|mrr?c|v?(?:ld|st)[rma]\w*)\b', re.I
 )
-_DEAD_STORES = "dse2"
-_OF_DEAD_STORES = "RTL does not say which of its variables a callee can read"
+_PURE_CALL = re.compile(r"\n\(call_insn\S*/[ui]")
+_VOLATILE = re.compile(r"\(mem(?:/[a-z])*/v")
 _MADE_UP = re.compile(r"^_ZT|\.")  # the names of thunks, clones and cold parts
 _WIDE_VOLATILE = re.compile(r"\(mem(?:/[a-z])*/v[/a-z]*:D[IF] ")
 
@@ -87,20 +88,38 @@ class GccTimeline:
         texts = [each[function] for each in [*self._forms.values()][:point] if function in each]
         return replace(first, later=texts[-1]) if texts else first
 
-    def _drops_stores(self, function: str, first: int, last: int) -> bool:
-        if (_DEAD_STORES,) not in self.stages[first:last]:
-            return False
-        at = self.stages.index((_DEAD_STORES,))
-        before, after = (self._rtl_at(function, each).text for each in (at, at + 1))
-        return after.count("(set (mem") < before.count("(set (mem")
+    def _doubt(self, function: str, first: int, last: int) -> str:
+        texts = [self._rtl_at(function, each).text for each in range(first, last + 1)]
+        doubts = map(_doubt_of_pass, self.stages[first:last], texts, texts[1:])
+        return next(filter(None, doubts), self._steps[function].doubt)
 
     def step(self, function: str, first: int, last: int) -> PassSpan:
         whole = self._steps[function]
         passes = tuple(name for each in self.stages[first:last] for name in each)
         before = self._rtl_at(function, first)
         after = whole.after if last == len(self.stages) else self._rtl_at(function, last)
-        doubt = _OF_DEAD_STORES if self._drops_stores(function, first, last) else whole.doubt
+        doubt = self._doubt(function, first, last)
         return PassSpan(before, before if after == before else after, passes, doubt)
+
+
+def _calls_and_volatile_accesses(rtl: str) -> list[int]:
+    from backend.rtl.syntax import texts_of_insns
+
+    insns = texts_of_insns(rtl)
+    return [number for code, number, text in insns if code == "call_insn" or _VOLATILE.search(text)]
+
+
+def _doubt_of_pass(stage: tuple[str, ...], before: str, after: str) -> str:
+    """What it may do by GCC's rules, and a run would take for a difference."""
+    if stage == ("dse2",) and after.count("(set (mem") < before.count("(set (mem"):
+        return "RTL does not say which of its variables a callee can read"
+    if before is after or not (pure_calls := len(_PURE_CALL.findall(before))):
+        return ""
+    if len(_PURE_CALL.findall(after)) < pure_calls:
+        return "GCC may delete a call of a pure function"
+    if stage == ("sched2",) and ne(*map(_calls_and_volatile_accesses, (before, after))):
+        return "GCC may move a volatile access past a call of a pure function"
+    return ""
 
 
 def _doubt(rtl: str) -> str:

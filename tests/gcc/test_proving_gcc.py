@@ -135,6 +135,13 @@ def test_dead_stores_to_the_frame_are_no_fault(check):
     assert found["verdict"] == "proved" or "which of its variables" in found["reason"]
 
 
+def test_a_volatile_access_may_cross_a_pure_call(check):
+    source = """static __attribute__((noinline)) int leaf(int x) { return x * x + 1; }
+      int get(int x, volatile int *p) { x = leaf(x); *p; return leaf(x) == 200 ? 3 : x; }"""
+    found = check(source, "-mcpu=cortex-m4 -Os")["get"]
+    assert (found["verdict"], "past a call of a pure" in found["reason"]) == ("unknown", True)
+
+
 def test_a_second_release(check):
     assert unproved(check(FEATURES, "-marm -fno-pie", gcc="arm-linux-gnueabihf-gcc-11")) == {}
 
