@@ -1,11 +1,13 @@
 """Guesses at what corresponds on the two sides."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import cached_property
 from math import inf
 
 from emulator.code.program import Program
 from emulator.hints.iterations import as_from_a_new_start, next_iteration
 from emulator.hints.slots import Slots
+from emulator.hints.undefined import Choice, UndefinedPhis
 from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.cuts import Cut
 from emulator.kernel.hints import Cuts, Hints
@@ -124,6 +126,13 @@ class Heuristics(Hints):
                 if ones_of(location) > 1:
                     guesses += words
                 yield location, list(dict.fromkeys(guesses))[:_MOST_GUESSES]
+
+    @cached_property
+    def _undefined_phis(self) -> UndefinedPhis:
+        return UndefinedPhis(self.programs)
+
+    def choices(self, path: Path) -> Iterable[Choice]:
+        return self._undefined_phis.choices(path) if self.cuts is Cuts.AT_JOINS else ()
 
     def constants(self, path: Path) -> Iterator[tuple[Location, int]]:
         """GCC makes a number by adding to a register that a branch has found equal to another."""

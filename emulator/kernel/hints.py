@@ -84,6 +84,10 @@ class Hints:
         """Of the result, each with some of the original that may hold the same. That is proved."""
         return ()
 
+    def choices(self, path: Path) -> Iterable[tuple[tuple[str, int], Term]]:
+        """Virtual registers of the original, each with what to hold if it is undefined."""
+        return ()
+
     def constants(self, path: Path) -> Iterable[tuple[Location, int]]:
         """Of the result, each with the number that a decision may have shown it to hold. That is
         proved."""

@@ -298,3 +298,30 @@ def test_a_spill_between_exclusive_accesses(triple, is_right):
     after = SPILLING.format(stack=slot, word="$r1", status="$r2", spill=spill, triple=triple)
     judgement = ifcvt.check(*(ifcvt.loads(each).functions[0] for each in (before, after)))
     assert (judgement.kind is ifcvt.Kind.BROKEN_FRAME) != is_right
+
+
+KEPT_UNDEFINED = """
+target triple = "thumbv7em-unknown-none-eabihf"
+declare i32 @next(i32)
+define void @f(i32 %n, i32 %mode, ptr %to) {
+entry:
+  br label %loop
+loop:
+  %left = phi i32 [ %n, %entry ], [ %fewer, %loop ]
+  %kept = phi i32 [ undef, %entry ], [ %chosen, %loop ]
+  %new = call i32 @next(i32 %left)
+  %takes = icmp eq i32 %new, %mode
+  %chosen = select i1 %takes, i32 %new, i32 %kept
+  store i32 %chosen, ptr %to
+  %fewer = add i32 %left, -1
+  %is_done = icmp eq i32 %fewer, 0
+  br i1 %is_done, label %end, label %loop
+end:
+  ret void
+}
+"""
+
+
+def test_a_phi_may_enter_its_loop_undefined(llvm, tmp_path):
+    (tmp_path / "f.ll").write_text(KEPT_UNDEFINED)
+    assert only_result(tmp_path / "f.ll", llc=llvm("22").llc).judgement.passed
