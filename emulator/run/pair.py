@@ -113,6 +113,11 @@ def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:
     ]
 
 
+def _first_loaded(outcome: Outcome) -> dict[int, int]:
+    loads = (each for each in reversed(outcome.accesses) if not each.is_store)
+    return dict(byte for each in loads for byte in each.bytes_by_address())
+
+
 class Pair:
     def __init__(self, before: Program, after: Program) -> None:
         self.before, self.after = before, after
@@ -286,16 +291,8 @@ class Pair:
             if isinstance(event, Access) and event.is_store and stack.is_own(event.address):
                 spoiled.update(event.addresses)
         # A callee may since have filled it in, and then both sides find the same.
-        old, new = (
-            {
-                byte
-                for each in side.accesses
-                if not each.is_store
-                for byte in each.bytes_by_address()
-            }
-            for side in (runs.before, runs.after)
-        )
-        spoiled &= {address for address, _ in new - old}
+        old, new = map(_first_loaded, (runs.before, runs.after))
+        spoiled &= {address for address, _ in new.items() - old.items()}
         written: set[int] = set()
         for event in runs.before.accesses:
             address = event.address
