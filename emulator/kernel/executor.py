@@ -75,7 +75,7 @@ class SymbolicExecutor:
         may_pause = isinstance(awaited, PendingCondition) and self.hints.may_pause(path)
         # GCC may let a plain access share its instruction with a volatile one on another path.
         is_past_them = isinstance(awaited, Event) and not awaited.is_unordered
-        self._sees_no_volatile = is_past_them and self.program.is_of_rtl
+        self._sees_no_volatile = is_past_them and self.side != BEFORE and self.program.is_of_rtl
         while True:
             position = state.position
             step = steps[position]

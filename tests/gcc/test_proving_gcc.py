@@ -286,6 +286,14 @@ def test_a_repeated_volatile_access(check):
         assert unproved(check(f"int get(volatile int *p) {{ {body} }}", "-O2", edit=edit))
 
 
+def test_a_lost_loop_of_volatile_loads(check):
+    source = "void get(volatile int *p) { for (int i = 0; i < 4; i++) *p; }"
+    flags = "-mcpu=cortex-m4 -O1 --param=max-completely-peel-times=0"
+    found = check(source, flags, edit=r"/\t(ldr|bne)\t/d")["get"]
+    assert found["verdict"] not in ("proved", "unchanged")
+    assert "contradicts the proof" not in found["reason"]
+
+
 def test_a_lost_volatile_load(check):
     assert unproved(check("void get(volatile int *p) { p[1]; }", "-O2", edit="s/ldr.*/nop/"))
 
