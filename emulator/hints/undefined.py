@@ -6,10 +6,9 @@ from operator import or_
 
 from emulator.code.program import Program
 from emulator.kernel.processor import units_in
-from emulator.kernel.state import Path
-from isa.terms.term import Term
+from emulator.kernel.state import Location, Path
 
-Choice = tuple[tuple[str, int], Term]
+Choice = tuple[tuple[str, int], Location]
 
 
 class UndefinedPhis:
@@ -36,5 +35,5 @@ class UndefinedPhis:
         units = units_in(
             self._units & after.graph.written_in_loops[other] & after.graph.live[other]
         )
-        words = [new.values[each] for each in units if each in new.values]
-        return list(zip(phis, words, strict=True)) if len(phis) == len(words) else []
+        held = [each for each in units if each in new.values]
+        return list(zip(phis, held, strict=True)) if len(phis) == len(held) else []

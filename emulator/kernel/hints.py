@@ -84,8 +84,9 @@ class Hints:
         """Of the result, each with some of the original that may hold the same. That is proved."""
         return ()
 
-    def choices(self, path: Path) -> Iterable[tuple[tuple[str, int], Term]]:
-        """Virtual registers of the original, each with what to hold if it is undefined."""
+    def choices(self, path: Path) -> Iterable[tuple[tuple[str, int], Location]]:
+        """Virtual registers of the original, each with the result's location whose word it is to
+        hold if it is undefined. Then it may hold any."""
         return ()
 
     def constants(self, path: Path) -> Iterable[tuple[Location, int]]:

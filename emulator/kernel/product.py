@@ -412,9 +412,9 @@ class Product:
     def _unify(self, path: Path) -> None:
         """Give equal values one term, so that the cut sees that they are equal."""
         old, new = (each.values for each in path.sides)
-        for register, word in self.hints.choices(path):
+        for register, location in self.hints.choices(path):
             if register not in path.sides[BEFORE].forgotten:
-                old.setdefault(register, word)
+                old.setdefault(register, new[location])
         if not self.solves and self._cases.allowance < self._cases_for_claims:
             return
         for location, guesses in self.hints.equal_locations(path):
