@@ -12,6 +12,7 @@ from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.state import SP_UNIT, Location, Path, Side
+from isa.terms.operators import WORD
 from isa.terms.term import Term
 
 _GUESS = "guess"
@@ -29,6 +30,12 @@ def _changing(slots: Slots, side: Side) -> _Changing | None:
     written = {*units, *slots.written_in_loop(head)}
     phis = slots.program.phis_at(head)
     return [e for e in side.values if e in written or (isinstance(e, tuple) and e[0] in phis)]
+
+
+def _undefined_phis(slots: Slots, side: Side) -> list[Location]:
+    program = slots.program
+    phis = program.phis_at(side.position) if side.position in program.graph.loop_heads else []
+    return [(each, 0) for each in phis if (each, 0) not in side.values]
 
 
 def _classes(before: _Changing, after: _Changing) -> Iterator[tuple[Hashable, int, Location]]:
@@ -61,6 +68,10 @@ def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
             values = guess.sides[side].values
             fresh = terms.variable((_GUESS, base, name), ones_of(location))
             values[location] = fresh + values[location].offset
+    # A PHI that is undefined at first lives where the result has something unaccounted for.
+    spare = (e for e in after if new[e] not in common and ones_of(e) == WORD)
+    for phi, location in zip(_undefined_phis(slots[0], path.sides[0]), spare, strict=False):
+        guess.sides[0].values[phi] = guess.sides[1].values[location] = terms.variable((_GUESS, phi))
     for each in guess.sides:
         each.memory = Memory(terms.variable(_GUESS))
     guess.facts = Facts({})

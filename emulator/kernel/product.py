@@ -61,6 +61,7 @@ if TYPE_CHECKING:
 
 _CASES_FOR_WORK = 2
 _MOST_DELAYS = 5
+_MOST_DOUBTED = 3
 _EXHAUSTED = Obstacle.TOO_MANY_PATHS, Obstacle.SOLVER_GAVE_UP
 
 
@@ -219,7 +220,12 @@ class Product:
         )
 
     def _is_impossible(self, path: Path) -> bool:
-        return self.holds(path, self.terms.zero)
+        """One of the last decisions may go against what the others imply."""
+        truths = list(path.facts.truths.items())
+        return self.holds(path, self.terms.zero) or any(
+            self._cases.follows(term ^ truth, [each for each in truths if each[0] is not term])
+            for term, truth in truths[-_MOST_DOUBTED:]
+        )
 
     def _advance(self, path: Path) -> Iterator[Failure]:
         before, after = path.sides
@@ -330,7 +336,8 @@ class Product:
     def _pair_events(self, path: Path, first: Event, second: Event) -> Iterator[Failure]:
         if unmet := self._first_unmet(path, self._obligations(path, first, second)):
             truths = [*path.facts.truths.items(), (unmet.claim, False)]
-            yield Failure(path.positions, Trouble(*unmet[1:]), truths)
+            if self.solves or not self._is_impossible(path):
+                yield Failure(path.positions, Trouble(*unmet[1:]), truths)
             return
         if first.action != second.action or len(first.operands) != len(second.operands):
             return  # it has been shown that no state takes this path

@@ -141,3 +141,25 @@ def test_the_solver_is_asked_only_at_the_cut_that_needs_it():
     assert product.proof
     assert not product.hints.needs_the_solver(product._graph.cuts["entry"])
     assert not attempt(before, wrong, Cuts.AT_JOINS, 10**6).proof
+
+
+def test_a_path_is_dropped_whose_decisions_contradict_each_other():
+    def code(*setting):
+        return function(f"""
+        bb.0:
+          $r0 = SUBrr $r0, $r1, AL, def $cpsr
+          {chr(10).join(setting)}
+          TSTri $r0, 1, AL, implicit-def $cpsr
+          Bcc %bb.3, 0, $cpsr
+        bb.2:
+          BL @g, csr_aapcs, implicit-def $lr, implicit $sp
+        bb.3:
+          BX_RET AL
+        """)
+
+    before = code("$r0 = MOVCCi16 $r0, 1, 1, $cpsr")
+    after, wrong = (
+        code("Bcc %bb.4, 0, $cpsr", "bb.1:", f"$r0 = MOVi16 {each}, AL", "bb.4:") for each in (1, 2)
+    )
+    assert attempt(before, after).proof
+    assert not attempt(before, wrong).proof
