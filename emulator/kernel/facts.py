@@ -41,7 +41,7 @@ class Facts:
         if term in self.truths or not depth:
             return self.truths.get(term)
         if not _is_logic(term):
-            return self._lowest_bit(term.arguments) if term.operator is AND else None
+            return self._lowest_bit(term) if term.operator is AND else None
         parts = [self.decide(each, depth - 1) for each in term.arguments]
         if term.operator is not XOR and (deciding := term.operator is OR) in parts:
             return deciding
@@ -49,13 +49,14 @@ class Facts:
             return None
         return parts.count(True) % 2 == 1 if term.operator is XOR else parts[0]
 
-    def _lowest_bit(self, words: tuple[Term, ...]) -> bool | None:
-        """Of their conjunction, where one of them is known to be equal to a number."""
-        if any(self.truths.get(each.equals(0)) for each in words):
+    def _lowest_bit(self, bit: Term) -> bool | None:
+        """That of a word which is zero is clear, but its normal form may hide the word."""
+        if any(self.truths.get(each.equals(0)) for each in bit.arguments):
             return False
-        for fact, holds in self.truths.items() if len(words) == 1 else ():
-            if holds and fact.operator is IS_ZERO and fact.arguments[0].base is words[0].base:
-                return bool((words[0].offset - fact.arguments[0].offset) & 1)
+        for fact, holds in self.truths.items():
+            for number in (0, 1) if holds and fact.operator is IS_ZERO else ():
+                if bit is fact.arguments[0] + number & 1:
+                    return bool(number)
         return None
 
     def resolve(self, term: Term) -> Term:

@@ -3,6 +3,8 @@
 from itertools import product
 from random import Random
 
+import pytest
+
 from emulator.kernel.cases import Cases
 from emulator.kernel.facts import Facts
 from isa.terms.table import Terms
@@ -69,12 +71,12 @@ def test_a_bit_of_a_word_that_is_zero_is_clear():
     assert decided == [False, None]
 
 
-def test_a_bit_of_a_word_that_is_equal_to_a_number_is_known():
-    word = Terms().variable("word")
+@pytest.mark.parametrize("offset", range(-3, 4))
+@pytest.mark.parametrize("factor", [0, 1, -1])
+def test_a_bit_of_a_sum_that_is_equal_to_a_number_is_known(offset, factor):
+    terms = Terms()
+    word = terms.variable("one") + terms.variable("other") * factor
     for number in (1, 34, 35, -2):
-        for offset in range(3):
-            bit = word + offset & 1
-            decided = [
-                Facts({}).assuming((word.equals(number), e)).decide(bit) for e in (True, False)
-            ]
-            assert decided == [bool(number + offset & 1), None]
+        facts = [Facts({}).assuming((word.equals(number), each)) for each in (True, False)]
+        decided = [each.decide(word + offset & 1) for each in facts]
+        assert decided == [bool(number + offset & 1), None]
