@@ -325,3 +325,18 @@ end:
 def test_a_phi_may_enter_its_loop_undefined(llvm, tmp_path):
     (tmp_path / "f.ll").write_text(KEPT_UNDEFINED)
     assert only_result(tmp_path / "f.ll", llc=llvm("22").llc).judgement.passed
+
+
+SYNCHRONISING = """
+define i32 @f(ptr %p, ptr %q) {
+  %a = load atomic i32, ptr %p acquire, align 4
+  store atomic i16 1, ptr %q release, align 2
+  ret i32 %a
+}"""
+
+
+def test_acquire_and_release(llvm):
+    text = selected(llvm("22").llc, SYNCHRONISING, "-mtriple=thumbv8m.main-none-eabi")
+    for each in (text, text.replace("t2LDA %0,", "t2LDRi12 %0, 0,")):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == (each is text)

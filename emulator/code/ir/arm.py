@@ -114,11 +114,14 @@ def is_synchronising(access: ir.Instruction) -> bool:
 
 def translate_synchronising(builder: Builder, access: ir.Instruction) -> list[Scalar]:
     """On a core without `lda` and `stl`, barriers have taken the place of such orderings."""
-    width = (access.type if access.opcode == "load" else access.operands[0].type).width
+    is_load = access.opcode == "load"
+    width = (access.type if is_load else access.operands[0].type).width
     if width not in _ENDINGS:
         raise UnsupportedError(f"an atomic access of {width} bits")
-    opcode = ("LDA" if access.opcode == "load" else "STL") + _ENDINGS[width]
-    return _perform(builder, opcode, access, [builder.scalar(each) for each in access.operands])
+    opcode, size = ("LDA" if is_load else "STL") + _ENDINGS[width], width // 8
+    pointer, operands = access.operands[-1], [builder.scalar(each) for each in access.operands]
+    memory = memory_operand(builder, access.opcode, pointer, 0, size, size, is_volatile=True)
+    return _perform(builder, opcode, access, operands, memory)
 
 
 def translate_fence(builder: Builder, fence: ir.Instruction) -> list[Scalar]:
