@@ -68,6 +68,9 @@ def introduced_faults(
     if any(each.kind == UNENCODABLE for each in faults):
         faults = check(after)  # since all of them are weighed against the original's
     faults = _unless_reserved(faults, before)
+    if before.has_virtual_registers and after.frame.awaits_prologue:
+        # The allocator may leave an odd pair, which is split only after the prologue is made.
+        faults = [each for each in faults if not (each.tolerated and each.kind == UNENCODABLE)]
     if not before.tracks_liveness:
         faults = [fault for fault in faults if fault.kind != BAD_LIVENESS]
     if faults:

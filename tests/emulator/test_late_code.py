@@ -293,6 +293,15 @@ def test_an_odd_pair_is_no_fault_where_the_input_has_them_too():
     assert verdict(before, after) == "proved"
 
 
+@pytest.mark.parametrize(("is_final", "kind"), [("false", None), ("true", "unencodable")])
+def test_the_allocator_may_leave_an_odd_pair(is_final, kind):
+    code = "{0}, {1} = LDRD $r0, $noreg, 4, AL\n$r0 = ADDrr {2}, {3}, AL, $noreg\n" + RETURN
+    before = function(code.format("%0:gpr", "%1:gpr", "%0", "%1"))
+    frame = f"frameInfo:\n  isCalleeSavedInfoValid: {is_final}\n"
+    after = function(code.format("$r1", "$r3", "$r1", "$r3"), frame)
+    assert ifcvt.check(before, after).kind == kind
+
+
 @pytest.mark.parametrize(("twice", "kind"), [("false", None), ("true", "broken-frame")])
 def test_slots_are_not_merged_where_a_call_returns_twice(twice, kind):
     def spilling(*slots):
