@@ -210,15 +210,16 @@ def test_a_long_sum_has_one_term_however_it_is_grouped():
 
 
 @pytest.mark.parametrize("spoilt", [None, 0, 13, 31])
-def test_a_table_of_trailing_zeros_gives_what_it_holds(spoilt):
+@pytest.mark.parametrize("mask", [WORD, 0xFFFF, 0xFF])
+def test_a_table_of_trailing_zeros_gives_what_it_holds(spoilt, mask):
     terms, multiplier, table = NormalTerms(), 0x077CB531, [0] * 32
     for count in range(32):
         table[(multiplier << count & WORD) >> 27] = 40 if count == spoilt else count
-    x = terms.variable("x")
+    x = terms.variable("x") & mask
     entry = terms.entry([*map(terms.constant, table)], (x & -x) * multiplier >> 27)
-    assert (entry.arguments[-1].operator is LEADING_ZEROS) == (spoilt is None)
+    assert (entry.arguments[-1].operator is LEADING_ZEROS) == (spoilt is None or not mask >> spoilt)
     for word in (0, *(k << count & WORD for count in range(32) for k in (1, 5, WORD))):
-        wanted = table[((word & -word) * multiplier & WORD) >> 27]
+        wanted = table[((word & -word & mask) * multiplier & WORD) >> 27]
         assert evaluate(entry, {}, lambda _, word=word: word) == wanted
 
 

@@ -35,8 +35,12 @@ def absolute(value: Integer, *_is_poison: Integer) -> Integer:
     return whole.unless(whole.sign, -whole).extended(value.width)
 
 
-def _trailing_zeros(value: Integer, _is_poison: Integer) -> Integer:
-    return value.reversed(1).leading_zeros()
+def _trailing_zeros(value: Integer, is_poison: Integer) -> Integer:
+    """A narrow one is counted in a whole word, as compiled code does."""
+    whole = value.extended(max(value.width, 32))
+    if value.width < 32 and not is_poison.number:
+        whole |= whole.like(1 << value.width)
+    return whole.reversed(1).leading_zeros().extended(value.width)
 
 
 def _population(value: Integer) -> Integer:

@@ -43,6 +43,15 @@ def _largest(term: Term) -> int:
     return (1 << term.ones.bit_length()) - 1
 
 
+def _whose_lowest_bit(term: Term) -> Term | None:
+    """The word `x` for which it is `x & -x`. That of a narrow word has its mask outermost."""
+    if term.operator is not AND:
+        return None
+    first = term.arguments[0]
+    words = first, *(each & term.ones for each in first.arguments[:1])
+    return next((each for each in words if term is each & -each), None)
+
+
 class ArithmeticTerms(TruthTerms):
     def product(self, left: Term, right: Term) -> Term:
         for one, other in ((left, right), (right, left)):
@@ -194,14 +203,15 @@ class ArithmeticTerms(TruthTerms):
     def entry(self, table: Sequence[Term], index: Term) -> Term:
         """The index lies inside. A core with no `clz` looks up the count of trailing zeros."""
         for lowest_bit in subterms([index], lambda e: e.arguments)[-4:]:
-            word = lowest_bit.arguments[0] if lowest_bit.operator is AND else lowest_bit
-            if lowest_bit.operator is AND and lowest_bit is word & -word:
-                zero, *others = (self._given(index, lowest_bit, 1 << at >> 1) for at in range(33))
-                if zero is not None and all(
-                    e is not None and table[e].value == at for at, e in enumerate(others)
-                ):
-                    count = Integer([word], 32).reversed(1).leading_zeros().word
-                    return self.choose(word.is_zero(), table[zero], count)
+            if (word := _whose_lowest_bit(lowest_bit)) is None:
+                continue
+            counts = [at for at in range(32) if word.ones >> at & 1]
+            bits = 0, *(1 << each for each in counts)
+            zero, *others = (self._given(index, lowest_bit, each) for each in bits)
+            found = [None if each is None else table[each].value for each in others]
+            if zero is not None and found == counts:
+                count = Integer([word], 32).reversed(1).leading_zeros().word
+                return self.choose(word.is_zero(), table[zero], count)
         entry = self.zero
         for at, each in enumerate(table):
             entry = self.choose(index.equals(at), each, entry)
