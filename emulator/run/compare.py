@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 from emulator.code.program import Program
 from emulator.code.stack import CALL_ALIGNMENT
@@ -151,6 +152,17 @@ class _Memory:
                 or self.stack.is_mapped(address)
             ):
                 yield OfNewLoad(f"load from {address:#x}{when}", "not made", "made")
+
+
+def splits_a_volatile_load(before: Outcome, after: Outcome) -> bool:
+    """The world answers instruction by instruction, so the sides then load different values."""
+    old, new = ([each for each in side.accesses if each.is_ordered] for side in (before, after))
+    joined = [[a.after_event == b.after_event for a, b in pairwise(each)] for each in (old, new)]
+    return (
+        [each[:3] for each in old] == [each[:3] for each in new]
+        and joined[0] != joined[1]
+        and any(a.value != b.value for a, b in zip(old, new, strict=True) if not a.is_store)
+    )
 
 
 def _is_among(some: Sequence[object], others: Sequence[object]) -> bool:

@@ -16,7 +16,12 @@ from emulator.code.markers import MARKERS
 from emulator.code.program import Program
 from emulator.code.step import Step
 from emulator.encode.assembler import AssembledCode, assemble
-from emulator.run.compare import differences, ending_text, up_to_a_difference
+from emulator.run.compare import (
+    differences,
+    ending_text,
+    splits_a_volatile_load,
+    up_to_a_difference,
+)
 from emulator.run.convention import (
     NOT_EXTENDED,
     PADDING_DIFFERS,
@@ -242,6 +247,8 @@ class Pair:
             is_real = found and not (start == ENTRY and self._abuses_the_frame(inputs, runs))
             if is_real and extended(self.before, inputs, runs.before) is not inputs:
                 is_real, self.doubt = False, self.doubt or NOT_EXTENDED
+            if is_real and splits_a_volatile_load(runs.before, runs.after):
+                is_real, self.doubt = False, self.doubt or "a volatile access is split or joined"
             found = self._defined_only(found, runs, inputs, start) if is_real else []
             if found and (alias := self._alias_in_use):
                 self.doubt, found = self.doubt or f"runs do not know that {alias}", []

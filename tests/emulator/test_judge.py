@@ -180,6 +180,16 @@ def test_a_lane_that_is_never_written_may_hold_anything():
     assert ifcvt.check(before, after).verdict != "miscompiled"
 
 
+def test_a_volatile_load_in_two_parts_is_not_shown_to_load_other_values():
+    first, second = (f"$r{n} = LDRi12 $r4, {4 * n}, AL :: (volatile load (s32))" for n in (0, 1))
+    whole = "LDMIA $r4, AL, def $r0, def $r1 :: (volatile load (s64))"
+    before, after = (
+        function(f"{each}\n{each}\n{RETURN}, implicit $r1")
+        for each in (whole, f"{first}\n{second}")
+    )
+    assert ifcvt.check(before, after).verdict != "miscompiled"
+
+
 def test_a_register_that_the_frame_saves_can_be_seen():
     header = "stack:\n  - { id: 0, callee-saved-register: '$r1' }\n"
     assert judged((RETURN, f"{ADD}\n{RETURN}"), header).kind == "wrong-code"
