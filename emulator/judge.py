@@ -144,7 +144,9 @@ def _judge(
             judgement = Judgement(Verdict.UNKNOWN, None, pair.doubt, shown)
     elif judgement.kind is not Kind.WRONG_CODE:
         fault = _static_fault(pair.before, pair.after, remarks)
-        judgement = replace(fault, obstacle=judgement.obstacle) if fault else judgement
+        # Of final code, where the proof stopped says more than a fault in its annotations.
+        if fault and not (settings.is_final_code and judgement.obstacle):
+            judgement = replace(fault, obstacle=judgement.obstacle)
     if judgement.witness and not pair.before.stack.are_homes_sure:
         judgement = unknown(f"{judgement.reason}, if we guess right which objects share a place")
     return replace(judgement, coverage=pair.coverage)
