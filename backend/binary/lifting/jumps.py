@@ -85,14 +85,14 @@ class Jumps:
         """Its load is taken to give the place of a word in a table of the usual kind."""
         load = self.items.get(item.statement.address - 4)
         text = load and f"{load.statement.mnemonic} {plain_operands(load.statement.operands)}"
-        found = re.fullmatch(rf"ldr(s?)([bh]) {index}, \[(\w+), {index}\]", text or "")
+        found = re.fullmatch(rf"ldr(s?)([bh]) {index}, \[(\w+, \w+)\]", text or "")
         size = 1 if found and found[2] == "b" else 2
         op = named("BR_JTr", index, _ANY_TABLE)
         if not (
             load and found and self._through_the_data(item, op, size, is_signed=bool(found[1]))
         ):
             return False
-        load.op = match("add", f"{index}, {found[3]}, {index}, lsl #{3 - size}", is_thumb=False)
+        load.op = match("add", f"{index}, {found[3]}, lsl #{3 - size}", is_thumb=False)
         load.is_as_written = False
         return True
 
