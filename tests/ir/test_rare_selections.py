@@ -340,3 +340,19 @@ def test_acquire_and_release(llvm):
     for each in (text, text.replace("t2LDA %0,", "t2LDRi12 %0, 0,")):
         judge, code = sides(each, "f")
         assert judge.proof(code).passed == (each is text)
+
+
+@pytest.mark.parametrize("type_", ["float", "double"])
+@pytest.mark.parametrize("opcode", ["fadd", "fsub", "fmul", "fdiv"])
+def test_arithmetic_may_be_dropped_just_where_llvm_drops_it(llvm, type_, opcode):
+    pairs = [e for each in ("0.0", "-0.0", "1.0", "-1.0") for e in (f"%x, {each}", f"{each}, %x")]
+    module = 'target triple = "armv7a-unknown-none-eabihf"\n'
+    for at, pair in enumerate(pairs):
+        module += f"define {type_} @f{at}({type_} %x) {{\n"
+        module += f"%r = {opcode} {type_} {pair}\nret {type_} %r\n}}\n"
+    module += f"define {type_} @same({type_} %x) {{\nret {type_} %x\n}}\n"
+    text = selected(llvm("22").llc, module, "-O2")
+    nothing = sides(text, "same")[1]
+    for at in range(len(pairs)):
+        judge, code = sides(text, f"f{at}")
+        assert judge.proof(nothing).passed == (code.opcodes() == nothing.opcodes())

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache, reduce
 from operator import or_
 
-from backend.ir.model import Body, UnsupportedError
+from backend.ir.model import Body, Instruction, UnsupportedError, Value
 from backend.ir.types import Type
 from backend.ir.values import BINARY, WHOLESALE_FAST_MATH
 from emulator.code.ir.operators import Operator, any_of, truth
@@ -43,6 +43,19 @@ def width_of(type_: Type) -> int:
     if type_.kind not in _KINDS:
         raise UnsupportedError(f"arithmetic on {type_.kind}")
     return type_.width
+
+
+def left_alone(made: Instruction) -> Value | None:
+    """The `x` of `x * 1`, `x / 1`, `x + -0` or `x - 0`. IR allows that to be the result."""
+    width = width_of(made.type.element)
+    one = (1 << width - 2) - (1 << _FRACTION_BITS[width])
+    neutral = {"fmul": one, "fdiv": one, "fadd": 1 << width - 1, "fsub": 0}.get(made.opcode)
+    if neutral is None:
+        return None
+    left, right = made.operands
+    if right.number == neutral:
+        return left
+    return right if left.number == neutral and made.opcode in ("fmul", "fadd") else None
 
 
 def spread_fast_math(body: Body, flags: frozenset[str]) -> None:

@@ -45,6 +45,10 @@ def _arithmetic(builder: Builder, made: ir.Instruction, name: str = "") -> list[
     element = made.type.element
     if element.is_float:
         name = name or made.opcode
+        # The first attempt is for FastISel, which keeps the operation.
+        may_fold = builder.purpose is Purpose.PROOF and name in floats.FUNCTIONS
+        if may_fold and (same := floats.left_alone(made)):
+            return builder.scalars(same)
         width = element.width if name in floats.EXACT else floats.width_of(element)
         operator = floats.arithmetic(name, width)
         if name in ("fmul", "fmuladd") and builder.is_for_a_run:
