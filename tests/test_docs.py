@@ -84,6 +84,14 @@ def test_the_cmake_target(programs, tmp_path):
     assert '"uri": "a.c"' in (tmp_path / "build/ifcvt.sarif").read_text()
 
 
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links(page):
+    for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
+        anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+        assert anchor in ("", *anchors), (file, anchor)
+
+
 def test_the_gallery_is_listed():
     listed = re.findall(r"(?m)^\| `([\w-]+)`", (ROOT / "docs" / "gallery.md").read_text())
     assert sorted(listed) == sorted(each.name for each in GALLERY.iterdir())
