@@ -12,7 +12,7 @@ from backend.analysis.liveness import live_before
 from backend.binary.image import GapError, Image, Relocatable
 from backend.binary.lifting.lifter import Encoder, Lifter
 from backend.binary.provenance import Provenance, provenance_of
-from backend.binary.signatures import Signature, spelled
+from backend.binary.signatures import spelled
 from backend.mir.header import OF_RTL
 from backend.mir.model import Function
 from backend.mir.target import Target
@@ -65,10 +65,13 @@ def _pool_entries(text: str) -> Iterator[tuple[str, Rtx]]:
 def shared_by(functions: Sequence[Dumped], earlier: Callable[[], Iterable[str]]) -> Shared:
     """`earlier` gives RTL that has more of its notes. It is called only if one is missing."""
     pool: dict[str, Rtx] = {}
-    never_returning: set[str] = set()
+    stopping: Counter[str] = Counter()
     for text in (each.text for each in functions):
         pool.update(_pool_entries(text))
-        never_returning.update(_NEVER_RETURNS.findall(text) if "REG_NORETURN" in text else ())
+        stopping.update(_NEVER_RETURNS.findall(text) if "REG_NORETURN" in text else ())
+    # GCC may find that a function never returns only after it has compiled some calls of it.
+    calls = Counter(name for each in functions for name in re.findall(_CALL, each.text))
+    never_returning = (name for name, count in stopping.items() if count == calls[name])
     if any(label not in pool for each in functions for label in _POOL_LOAD.findall(each.text)):
         pool = dict(entry for text in earlier() for entry in _pool_entries(text)) | pool
     callees = {found for each in functions for found in _CALLEE_AND_FLAGS.findall(each.text)}
@@ -150,9 +153,9 @@ def _require_kept(function: Function, calls: Iterable[RtlCall]) -> None:
 class Compiled:
     def __init__(self, image: Image, shared: Shared, mismatches: Encoder) -> None:
         namer = SectionNamer(image)
-        given = {namer.callee(each): Signature(returns=False) for each in shared.never_returning}
         image.prototypes = None  # RTL says all that they would
-        self.lifter = Lifter(image, given, mismatches, namer)
+        self.lifter = Lifter(image, {}, mismatches, namer)
+        self.lifter.callees.never_returning = set(map(namer.callee, shared.never_returning))
         self.lifter.callees.known -= set(map(namer.callee, shared.interposable))
         self.context = Context(
             namer, lambda name: self.lifter.callees.get(name).clobbers, shared.pool, _aliased(image)

@@ -99,6 +99,11 @@ def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check)
             f"int {'g' * 300}a(int x) {{ return x; }} void {'g' * 300}b() {{}}", "", id="long"
         ),
         (SHARES_A_STORE, "-mcpu=cortex-m4 -Os"),
+        (
+            "__attribute__((noipa)) void stops(void) { for (;;); }"
+            "int get(int x) { if (x) stops(); return 2 * x; }",
+            "-mcpu=cortex-m4 -Os",
+        ),
         (TRIPLES, M55),
         (TRIPLES, "-mcpu=cortex-a7 -mfpu=neon -mfloat-abi=hard -O3"),
         ('void get(volatile int *p) { while (*p) asm("nop"); }', "-mcpu=cortex-m0 -O0"),

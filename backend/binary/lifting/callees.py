@@ -1,7 +1,7 @@
 """What the code of a callee in the same file shows of it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from backend.binary.formats.routines import leaves
@@ -45,6 +45,7 @@ class Callees:
         self._namer, self._walk, self._signature_of = namer, walk, signature_of
         # The linker may put other code in the place of a weak symbol's.
         self.known = namer.image.routines.keys() - namer.image.weak
+        self.never_returning: Container[str] | None = None  # if the compiler has said which
         self._returning: dict[str, bool] = {}
         self._own_effects: dict[str, _Effects] = {}
         self._found = {"__aeabi_read_tp": Callee(Signature(0, R0), _ALWAYS_CLOBBERED | R0)}
@@ -116,6 +117,8 @@ class Callees:
 
     def _plainly_returns(self, name: str) -> bool | None:
         """None where that takes its code to tell."""
+        if self.never_returning is not None:
+            return name not in self.never_returning
         if name in self._returning:
             return self._returning[name]
         if name and not self._signature_of(name).returns:
