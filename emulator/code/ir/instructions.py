@@ -260,7 +260,7 @@ def translate_operation(builder: Builder, name: str, call: ir.Instruction) -> li
         return _arithmetic(builder, call, "fma" if is_fused else name)
     if name in ("fptosi.sat", "fptoui.sat"):
         return _cast(builder, call, name)
-    if name == "is.fpclass":
+    if name == "is.fpclass" and call.operands[0].type.element.kind != "bfloat":
         return builder.in_lanes(
             floats.class_test(call.operands[1].number or 0), builder.scalars(call.operands[0])
         )
