@@ -99,7 +99,9 @@ class Strategy:
             if self.guesses_privacy and failure.obstacle in _OF_PRIVACY:
                 self.guesses_privacy = False
                 return self._prove(cuts, allowance)
-            if cuts is Cuts.AT_JOINS and (failure.truths or not self.failure):
+            # That the solver gave up says less than where the proof stopped without it.
+            is_telling = cuts is Cuts.AT_JOINS and (failure.truths or not allowance)
+            if is_telling or not self.failure:
                 self.failure = failure
         return self.settled
 
