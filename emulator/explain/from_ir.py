@@ -106,6 +106,13 @@ def _overlapping(trace: IrTrace, random: Random) -> Inputs | None:
     return None
 
 
+def _points_below_sp(trace: IrTrace) -> bool:
+    """The IR has room there for the arguments that come in registers, but no caller has."""
+    room = trace.memory.arguments[:16]
+    used = trace.readers.keys() | trace.writers.keys()
+    return any(each in room and each in used for each in trace.inputs.words.values())
+
+
 class IrRun(NamedTuple):
     trace: IrTrace
     outcome: Outcome
@@ -167,6 +174,8 @@ class IrRunner:
             if not is_traced:
                 return self.follow(trace, is_traced=True)
             faults = list(islice(self._alignment_faults(outcome, trace), 1))
+        if faults and _points_below_sp(trace):
+            raise UnusableInputError("an argument points below sp")
         if faults and self._names and (doubt := self._names.doubt(trace, outcome)):
             raise UnusableInputError(doubt)
         return IrRun(trace, outcome, faults, has_agreed and not faults)

@@ -356,3 +356,24 @@ def test_arithmetic_may_be_dropped_just_where_llvm_drops_it(llvm, type_, opcode)
     for at in range(len(pairs)):
         judge, code = sides(text, f"f{at}")
         assert judge.proof(nothing).passed == (code.opcodes() == nothing.opcodes())
+
+
+def test_no_witness_points_at_the_room_below_sp_that_a_byval_takes(llvm, tmp_path):
+    (tmp_path / "f.ll").write_text("""
+target triple = "thumbv8r-unknown-none-eabi"
+declare i9 @one(i64)
+define void @f(ptr %p, ptr %q, ptr byval([4 x i8]) align 4 %copy, i24 %unused, i32 %limit) {
+  %old = atomicrmw udec_wrap ptr %p, i32 %limit acquire
+  %wide = sext i32 %old to i65
+  %to = getelementptr i8, ptr %q, i32 8
+  store i65 %wide, ptr %to, align 8
+  %from = getelementptr i8, ptr %q, i32 16
+  %loaded = load i128, ptr %from, align 1
+  %half = trunc i128 %loaded to i64
+  call i9 @one(i64 %half)
+  ret void
+}
+""")
+    flags = ["-mcpu=cortex-r52", "-mattr=+neon"]
+    result = only_result(tmp_path / "f.ll", llc=llvm("22").llc, flags=flags, runs=100)
+    assert result.judgement.passed
