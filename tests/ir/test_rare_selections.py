@@ -377,3 +377,19 @@ define void @f(ptr %p, ptr %q, ptr byval([4 x i8]) align 4 %copy, i24 %unused, i
     flags = ["-mcpu=cortex-r52", "-mattr=+neon"]
     result = only_result(tmp_path / "f.ll", llc=llvm("22").llc, flags=flags, runs=100)
     assert result.judgement.passed
+
+
+@pytest.mark.parametrize("access", ["%v = load i32, ptr %p", "store i32 %x, ptr %p"])
+@pytest.mark.parametrize(("alignment", "is_right"), [(4, True), (2, False)])
+def test_a_word_access_on_cortex_m0_needs_the_irs_promise(llvm, access, alignment, is_right):
+    result = "%v" if "load" in access else "%x"
+    module = f"""
+target triple = "thumbv6m-unknown-none-eabi"
+define i32 @f(ptr %p, i32 %x) {{
+  {access}, align 4
+  ret i32 {result}
+}}
+"""
+    text = selected(llvm("22").llc, module).replace("align 4\n", f"align {alignment}\n")
+    judge, code = sides(re.sub(r" :: \(.*", "", text), "f")
+    assert judge.proof(code).passed == is_right
