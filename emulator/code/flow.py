@@ -1,6 +1,6 @@
 """The shape of a program's control flow, and what is live along it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, reduce
 from operator import or_
 from typing import Protocol
@@ -84,10 +84,14 @@ class FlowGraph:
     def in_loops(self, masks: list[int]) -> dict[int, int]:
         """For the head of each loop, the union of its steps' masks."""
         runs = {at: reduce(or_, masks[at : last + 1]) for at, last in self._run_lasts.items()}
+        return self._over_loops(runs, or_)
+
+    def _over_loops(self, runs: dict[int, int], join: Callable[[int, int], int]) -> dict[int, int]:
+        """For the head of each loop, what its runs have together."""
         found: dict[int, int] = {}
         for loop in self._loops:
             inner = (found[each.header] for each in loop.inner)
-            found[loop.header] = reduce(or_, [*map(runs.__getitem__, loop.own_blocks), *inner])
+            found[loop.header] = reduce(join, [*map(runs.__getitem__, loop.own_blocks), *inner])
         return found
 
     @cached_property
@@ -140,11 +144,7 @@ class FlowGraph:
 
     @cached_property
     def _last_ranks(self) -> dict[int, int]:
-        found: dict[int, int] = {}
-        for loop in self._loops:
-            inner = (found[each.header] for each in loop.inner)
-            found[loop.header] = max(*map(self._run_ranks.__getitem__, loop.own_blocks), *inner, 0)
-        return found
+        return self._over_loops(self._run_ranks, max)
 
     @cached_property
     def loop_heads(self) -> set[int]:

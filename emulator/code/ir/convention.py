@@ -72,7 +72,7 @@ def as_shown_by(code: Function, target: Target) -> Target:
     """With the units that the code uses, since a CPU's default ones change between releases."""
     if _has_vfp(target) is not None and "neon" in target.features:
         return target
-    ops = {each.op for each in code.instructions()}
+    ops = code.operations()
     shown = [target.features]
     if _has_vfp(target) is None and any((op.uses | op.defs) & FLOAT_UNITS for op in ops):
         shown.append("+vfp2sp")
