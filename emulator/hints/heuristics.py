@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from math import inf
 
+from backend.analysis.dataflow import reached
 from emulator.code.program import Program
 from emulator.hints.iterations import as_from_a_new_start, next_iteration
 from emulator.hints.slots import Slots
@@ -47,13 +48,9 @@ def _after_a_decision(program: Program, side: Side) -> int:
     return targets[0] if targets else side.position
 
 
-def _leading_to(last: Cut, cuts: Mapping[Hashable, Cut]) -> Iterator[Cut]:
+def _leading_to(last: Cut, cuts: Mapping[Hashable, Cut]) -> list[Cut]:
     """Itself, and then the nearest first."""
-    nearest, seen = [last], {last.name}
-    for cut in nearest:
-        yield cut
-        nearest += [cuts[name] for name in cut.arrivals if name in cuts and name not in seen]
-        seen.update(cut.arrivals)
+    return reached([last], lambda cut: (cuts[name] for name in cut.arrivals if name in cuts))
 
 
 class Heuristics(Hints):
