@@ -57,6 +57,11 @@ class RandomHints(Hints):
         old, new = (list(each.values) for each in path.sides)
         return [(each, self.random.choices(old, k=2)) for each in self._some(new)]
 
+    def choices(self, path):
+        before, after = path.overlaps.addresses.programs[0], list(path.sides[1].values)
+        defined = {str(one.value) for e in before.steps for one in e.outputs if one.kind == "v"}
+        return [((each, 0), self.random.choice(after)) for each in self._some(sorted(defined))]
+
     def constants(self, path):
         return [(each, self.random.randrange(3)) for each in self._some(path.sides[1].values)]
 

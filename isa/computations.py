@@ -5,9 +5,10 @@ a run evaluates them.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from isa.processor import Processor
-from isa.row import Flow, Row
+from isa.row import Row
 from isa.terms.term import Term
 from isa.words import Words
 
@@ -22,7 +23,7 @@ def computation(
     compute: Computation,
     *,
     ordered: bool = False,
-    flow: Flow = Flow.NEXT,
+    takes_any_address: bool = True,
 ) -> Row:
     """`outputs` and `inputs` say how many words each operand has, and the outputs come first.
 
@@ -37,6 +38,5 @@ def computation(
         return results[0] if len(outputs) == 1 else results
 
     fields = [*(f"words{count}=" for count in outputs), *(f"words{count}" for count in inputs)]
-    return Row(
-        name, " ".join(fields), "", meaning, flow, size=0, ordered=ordered, is_computation=True
-    )
+    row = partial(Row, size=0, is_computation=True, takes_any_address=takes_any_address)
+    return row(name, " ".join(fields), "", meaning, ordered=ordered)

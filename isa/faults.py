@@ -6,8 +6,7 @@ from functools import cache
 
 from isa.row import Row, Value
 
-DIVISIONS = frozenset({"SDIV", "UDIV", "t2SDIV", "t2UDIV"})  # Cortex-M and Cortex-R may trap on 0
-DIVISOR = 2  # its index among the operands
+DIVISOR = 2  # its index among the operands of a row that `divides`
 
 _ALIGNED = {
     4: re.compile(

@@ -75,6 +75,9 @@ class Processor(ABC):
         """The same truth value. A proof is of no use unless it can show that it holds."""
         return claim
 
+    def show_sp(self) -> None:  # noqa: B027
+        """The world's answer may be `sp` by another of its names, such as `msp`."""
+
     # For a language that says what it takes for granted, and that has poison.
 
     def assume(self, truth: Term) -> None:  # noqa: B027

@@ -110,6 +110,7 @@ class Row:
     is_copy: bool = False
     is_phi: bool = False
     is_implicit_def: bool = False
+    inserts: bool = False  # into its first input, where another move starts from nothing
     is_bundle: bool = False  # the heading of one, which sums up the operands of its members
     is_it: bool = False
     is_asm_goto: bool = False
@@ -119,7 +120,12 @@ class Row:
     ends_call: bool = False
     pops_arguments: bool = False  # a tail call, by as many bytes as its second operand says
     returns_from_exception: bool = False
+    stays_in_thumb: bool = False  # a jump that, unlike `bx`, ignores the lowest bit
+    divides: bool = False  # Cortex-M and Cortex-R may trap if that is by 0
+    loads_by_label: bool = False  # `PICLDR`, and the pseudo whose memory operand it may lose
+    has_lane_offsets: bool = False  # a gather or a scatter with one base
     is_computation: bool = False  # of another language, and so not in the table
+    takes_any_address: bool = False  # even on a core that allows no unaligned access, as in IR
 
     # Its operands.
 
@@ -182,6 +188,11 @@ class Row:
     def address_span(self) -> slice | None:
         """The operands of its addressing mode, if it has one in brackets."""
         return next((span for field, span in self.spans if field.is_address), None)
+
+    @cached_property
+    def is_only_from_sp(self) -> bool:
+        """Whether its address can have no other base."""
+        return any(field.is_address and field.limits[:1] == ("sp",) for field in self.fields)
 
     @cached_property
     def counts_from_label(self) -> bool:

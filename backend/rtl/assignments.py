@@ -149,6 +149,7 @@ def _row(shape: _Shape) -> Row:
         shape.outputs,
         shape.inputs,
         lambda cpu, *inputs: InsnEvaluator(cpu, inputs).assign(shape.assignments),
+        takes_any_address=False,
     )
 
 

@@ -16,6 +16,6 @@ def promised(program: Program, position: int, size: int) -> int:
     """Where the original's address is less aligned than this, it is undefined."""
     operands = program.instructions[position].memory_operands
     stated = min((each.alignment for each in operands), default=1)
-    if program.steps[position].op.row.is_computation and not program.is_of_rtl:
-        return stated  # IR means the same on a core that allows no unaligned access
+    if program.steps[position].op.row.takes_any_address:
+        return stated
     return max(stated, needed(program, position, size))

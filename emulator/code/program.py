@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property, reduce
 from itertools import compress
 from operator import attrgetter, or_
+from typing import NamedTuple
 
 from backend.analysis.it_blocks import conditions_in
 from backend.analysis.ssa import incoming
@@ -28,7 +29,7 @@ from emulator.code.markers import DEAD_END, END, MARKERS, MISSING, SPIN
 from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
 from emulator.code.stack import Stack, returns_twice
 from emulator.code.step import Step, is_label, step_for, step_in_context
-from isa.faults import DIVISIONS, alignment_needed
+from isa.faults import alignment_needed
 from isa.registers import LR, SP, STICKY_UNITS
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
@@ -37,8 +38,22 @@ _ONE_WORD = re.compile(r"(t2)?(LD|ST)Ri(8|12)")
 
 def _kin(step: Step) -> tuple[Hashable, ...]:
     """The same for an access and for what it becomes when it loses its memory operand."""
-    is_by_label = step.op.opcode in ("LDRLIT_ga_pcrel_ldr", "PICLDR")
-    return ("PICLDR", step.writes) if is_by_label else step.key
+    return ("by label", step.writes) if step.op.row.loads_by_label else step.key
+
+
+class Liberties(NamedTuple):
+    """What GCC's passes do, and LLVM's do not."""
+
+    # A volatile access stays in order only with others, and with what it may overlap.
+    crosses_volatile: bool = False
+    shares_volatile: bool = False  # one instruction makes such an access, or a plain one, by path
+    drops_idle_stores: bool = False  # of what memory holds already
+    moves_prologue: bool = False  # past a read of `sp` by another name
+
+
+_OF_GCC = Liberties(
+    crosses_volatile=True, shares_volatile=True, drops_idle_stores=True, moves_prologue=True
+)
 
 
 class Program:
@@ -483,7 +498,7 @@ class Program:
         """For its alignment, other than in a push or a pop, or by dividing by zero."""
         steps = set(self.steps)
         accesses = (e.op for e in steps if (e.loads or e.stores) and not e.writes & SP)
-        return any(each.op.opcode in DIVISIONS for each in steps) or any(
+        return any(each.op.row.divides for each in steps) or any(
             self.needs_alignment or alignment_needed(op.row, op.values) > 1 for op in accesses
         )
 
@@ -504,9 +519,14 @@ class Program:
         return OF_RTL in self._sides[0].header
 
     @cached_property
-    def lets_volatile_be_crossed(self) -> bool:
-        """GCC keeps a volatile access in order with others, and with what it may overlap."""
-        return self.is_of_rtl
+    def liberties(self) -> Liberties:
+        return _OF_GCC if self.is_of_rtl else Liberties()
+
+    @cached_property
+    def has_its_final_sp(self) -> bool:
+        """A naked function has no frame, and so no prologue to move."""
+        may_move = self.liberties.moves_prologue and self.function.frame.is_laid_out
+        return not (self.awaits_prologue or may_move)
 
     def restored_at(self, step: Step) -> int:
         restored = self.abi.restored_at(step) if self.awaits_prologue else 0

@@ -170,7 +170,7 @@ def _sizes_accessed(instruction: Instruction) -> Iterator[int]:
     elif lanes := _BY_LANES.match(instruction.op.opcode):
         size, width = _SIZES[lanes[1]], int(lanes[2])
         is_masked = any(each.startswith("%") for each in map(str, instruction.op.values[-2:]))
-        is_whole = 8 * size == width and not is_masked and "_rq" not in instruction.op.opcode
+        is_whole = 8 * size == width and not is_masked and not instruction.op.row.has_lane_offsets
         yield from [4] * 4 if is_whole else [size] * (128 // width)
     else:
         yield from (piece for each in shared for _, piece in pieces_of(each.size or 4))

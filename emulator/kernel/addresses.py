@@ -1,6 +1,6 @@
 """Addresses as terms, and what kind of memory each one points at."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from enum import Enum
 
 from emulator.code import places
@@ -28,9 +28,11 @@ class Region(Enum):
 _OWN = Region.FRAME, Region.PRIVATE, Region.CONSTANT, Region.TABLE  # where no symbol points
 
 
-def _is_given(word: Term) -> bool:
-    """What a callee returns on the first path is named after the entry too, but at more length."""
-    return word.operator is VARIABLE and word.data[0][:-1] == (ENTRY,)
+def given_in(word: Term) -> Hashable | None:
+    """The location in which the function was given this word, if it was."""
+    # What a callee returns on the first path is named after the entry too, but at more length.
+    is_given = word.operator is VARIABLE and word.data[0][:-1] == (ENTRY,)
+    return word.data[0][-1] if is_given else None
 
 
 class Addresses:
@@ -174,6 +176,6 @@ class Addresses:
             offset = signed((first if first.base is self.entry_sp else second).offset)
             return True if kinds != {places.ENTRY_SP, places.ALIGNED_SP} or offset >= 0 else None
         for one, size, other in ((first, first_size, second), (second, second_size, first)):
-            if _is_given(other.base) and self.region(0, one, size) is Region.FRAME:
+            if given_in(other.base) is not None and self.region(0, one, size) is Region.FRAME:
                 return True  # nothing could point there before the function began
         return None

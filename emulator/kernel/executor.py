@@ -51,6 +51,7 @@ class SymbolicExecutor:
         self.side, self.program, self.terms = side, self.cpu.program, addresses.terms
         self.hints, self.cuts = hints, hints.cuts
         self.logged: Collection[int] = ()  # the steps whose results `Side.computed` is to list
+        self._may_share_volatile = side != BEFORE and self.program.liberties.shares_volatile
         self._sees_no_volatile = False
         self.work = 0  # in steps, and in stores that a load had to look at
         self._block_starts = set(self.program.starts.values())
@@ -73,9 +74,10 @@ class SymbolicExecutor:
         is_resuming = isinstance(state.stop, LoopHead | Ahead) or state.outcome is not None
         notable = self._notable
         may_pause = isinstance(awaited, PendingCondition) and self.hints.may_pause(path)
-        # GCC may let a plain access share its instruction with a volatile one on another path.
-        is_past_them = isinstance(awaited, Event) and not awaited.is_unordered
-        self._sees_no_volatile = is_past_them and self.side != BEFORE and self.program.is_of_rtl
+        # While the original waits at another kind of event, this path has no volatile access.
+        self._sees_no_volatile = (
+            self._may_share_volatile and isinstance(awaited, Event) and not awaited.is_unordered
+        )
         while True:
             position = state.position
             step = steps[position]
@@ -193,7 +195,7 @@ class SymbolicExecutor:
             return self._transfer(step)
         if not step.op.row.has_meaning:
             return self._opaque(step)
-        cpu.is_unordered = self.program.lets_volatile_be_crossed and not step.ordered
+        cpu.is_unordered = self.program.liberties.crosses_volatile and not step.ordered
         step.op.row.execute(cpu, step.op.values)
         # What it puts in a status register outlasts the function.
         cpu.shown += [word for at, word in cpu.writes if at in STATUS_LOCATIONS]
@@ -237,7 +239,7 @@ class SymbolicExecutor:
                     return False
                 self._copy(self._locations(output), step.explicit.index(source))
         else:
-            name, inserts = str(result.value), op.opcode == "INSERT_SUBREG"
+            name, inserts = str(result.value), op.row.inserts
             cpu.writes += [(each, None) for each in self._locations(result)]
             if inserts:
                 self._copy(self._locations(result), 1)
@@ -276,7 +278,7 @@ class SymbolicExecutor:
         if step.flow is Flow.TAIL_CALL:
             cpu.state.values.update(restored)
         action: Hashable = "leaves" if step.flow in EXITS else step.flow
-        if cpu.target is None or op.opcode == "tBRIND":  # which, unlike `bx`, stays in Thumb
+        if cpu.target is None or op.row.stays_in_thumb:
             action = step.action
         elif unpopped := self.program.unpopped_at(step):
             action = action, unpopped

@@ -19,7 +19,6 @@ from emulator.kernel.memory import Memory, SymbolicAccess
 from emulator.kernel.processor import units_in
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import SP_UNIT, Escape, Event, Path, is_below
-from isa.families.system import may_find_the_stack
 from isa.registers import EVERY_UNIT, SP, names_of, unit_of
 from isa.row import CALL, EXITS, NEXT, Flow
 from isa.terms.operators import WORD
@@ -82,13 +81,6 @@ def of_event(
         return
     if path.overlaps.addresses.is_all_private:
         yield from privacy.of_event(path, (first, second))
-    # GCC may move its prologue past a read of `sp`. A naked function has none, and no frame.
-    may_move_sp = before.is_of_rtl and before.function.frame.is_laid_out
-    has_its_own_sp = not (before.awaits_prologue or may_move_sp)
-    reads_sp = "MRS" in step.op.opcode and may_find_the_stack(step.op.row, step.op.values)
-    if has_its_own_sp and reads_sp:
-        old_sp, new_sp = (each.values[SP_UNIT] for each in path.sides)
-        yield from _equal(old_sp, new_sp, Obstacle.OPERAND)
     if stack_pointer.exposes_data_to(path, first):
         yield Obligation(executors[BEFORE].terms.zero, Obstacle.GIVES_UP_THE_STACK)
     for one, two in zip(first.operands, second.operands, strict=True):
@@ -203,7 +195,7 @@ def _of_accesses(path: Path, leaves_by: Flow | None) -> Iterator[Obligation]:
     first, second = (
         path.overlaps.in_order(_lasting(path, side, leaves_by)) for side in (BEFORE, AFTER)
     )
-    if first != second and addresses.programs[BEFORE].is_of_rtl:
+    if first != second and addresses.programs[BEFORE].liberties.drops_idle_stores:
         first = path.overlaps.in_order(_less_idle_stores(path, first, second))
     if first != second:
         for claim in path.overlaps.agreement(before.memory.version, first, second, path.facts):
@@ -213,7 +205,7 @@ def _of_accesses(path: Path, leaves_by: Flow | None) -> Iterator[Obligation]:
 def _less_idle_stores(
     path: Path, stores: Sequence[SymbolicAccess], kept: Sequence[SymbolicAccess]
 ) -> list[SymbolicAccess]:
-    """GCC deletes a store of what memory holds already. `kept` are the result's."""
+    """`kept` are the result's."""
     version, made = path.sides[BEFORE].memory
 
     def is_idle(store: SymbolicAccess) -> bool:

@@ -9,7 +9,7 @@ to that. Here are the rules for events, at which the world could learn the addre
 from collections.abc import Iterator
 
 from emulator.code.step import Step
-from emulator.kernel.addresses import ENTRY, Addresses
+from emulator.kernel.addresses import Addresses, given_in
 from emulator.kernel.escapes import may_look, shown_by
 from emulator.kernel.failures import Obligation, Obstacle
 from emulator.kernel.relation import BEFORE
@@ -17,8 +17,9 @@ from emulator.kernel.state import SP_UNIT, Event, Path, Side, is_below
 from isa.conditions import members
 from isa.registers import CALLEE_SAVED, LR
 from isa.row import CALL, EXITS, Flow
-from isa.terms.operators import VARIABLE
 from isa.terms.term import Term
+
+_SAVED = frozenset(members(CALLEE_SAVED | LR))
 
 
 def _escapes(addresses: Addresses, state: Side, step: Step, event: Event) -> bool:
@@ -32,9 +33,7 @@ def _escapes(addresses: Addresses, state: Side, step: Step, event: Event) -> boo
 
 def _is_saved_register(word: Term | None) -> bool:
     """No prototype makes an argument of what the caller had in one of these."""
-    if word is None or word.operator is not VARIABLE:
-        return False
-    return any(word.data[0] == (ENTRY, each) for each in members(CALLEE_SAVED | LR))
+    return word is not None and given_in(word) in _SAVED
 
 
 def _argument_offsets(path: Path) -> list[int]:

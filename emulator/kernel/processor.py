@@ -31,7 +31,7 @@ from emulator.kernel.state import (
 )
 from isa import registers
 from isa.conditions import AL, members
-from isa.faults import DIVISIONS, DIVISOR
+from isa.faults import DIVISOR
 from isa.processor import Processor
 from isa.terms.operators import CHOOSE, SUM, WORD
 from isa.terms.term import Term
@@ -266,6 +266,10 @@ class SymbolicProcessor(Processor):
             return self.terms.apply((EVENT, len(self.sizes)), self.state.memory.version, *words)
         return self.result(len(self.sizes))
 
+    def show_sp(self) -> None:
+        if self.addresses.programs[BEFORE].has_its_final_sp:
+            self.shown.append(self.state.values[SP_UNIT])
+
     def _region(self, address: Term, size: int) -> Region:
         region, entry_sp = self.addresses.region(self.side, address, size), self.addresses.entry_sp
         self._accessed.append((address, size))
@@ -475,7 +479,7 @@ class SymbolicProcessor(Processor):
 
     def _note_the_risks(self) -> None:
         state, guard, base = self.state, self.guard, None
-        if self.step.op.opcode in DIVISIONS:
+        if self.step.op.row.divides:
             state.risks += (Risk(self.read(DIVISOR)[0], 0, guard, state.position),)
         # Even where we have lost track of it, `sp` holds the address of a word.
         for address, size in () if self.step.writes & registers.SP else self._accessed:

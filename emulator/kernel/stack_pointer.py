@@ -7,11 +7,10 @@ A *peak* is a value to which `sp` rises, and from which it falls again.
 from collections.abc import Iterable
 from itertools import pairwise
 
-from emulator.kernel.addresses import ENTRY
+from emulator.kernel.addresses import given_in
 from emulator.kernel.escapes import may_look, may_point_into_the_frame, shown_by
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.state import SP_UNIT, Event, Path, Side, Use, is_below
-from isa.terms.operators import VARIABLE
 from isa.terms.term import Term, subterms
 
 
@@ -71,7 +70,7 @@ def _may_lie_below(path: Path, address: Term, pointer: Term) -> bool:
         return _may_be_below(path, address, pointer)
     if may_point_into_the_frame(addresses, address):
         return True
-    is_given = base.operator is VARIABLE and base.data[0] in [(ENTRY, at) for at in range(SP_UNIT)]
+    is_given = given_in(base) in range(SP_UNIT)
     return bool(path.sides[BEFORE].escaped) and not is_given and base not in addresses.bases
 
 

@@ -80,7 +80,7 @@ class _Memory:
 
     def __init__(self, program: Program, before: Outcome) -> None:
         self.stack, self.before = RunStack(program, before.entry_sp), before
-        self._may_drop_idle_stores = program.is_of_rtl
+        self._may_drop_idle_stores = program.liberties.drops_idle_stores
 
     @cached_property
     def _first_writes(self) -> dict[int, int]:

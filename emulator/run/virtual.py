@@ -63,7 +63,7 @@ class Registers:
             for output, words in zip(op.operands, values, strict=False):
                 self.put(output, words, state)
         else:
-            inserts = op.opcode == "INSERT_SUBREG"
+            inserts = op.row.inserts
             self.put(result, self.get(sources[0], state) if inserts else [], state)
             for source, lane in zip(sources[inserts::2], sources[inserts + 1 :: 2], strict=False):
                 self.put(result, self.get(source, state), state, str(lane.value))

@@ -65,7 +65,7 @@ def _jumps() -> Iterator[Row]:
     yield arm("BX_pred", "any if", "bx {0}", _jump, Flow.JUMP)
     yield arm("MOVPCRX", "any", "mov pc, {0}", _jump, Flow.JUMP)
     yield narrow("tBX", "any if", "bx {0}", _jump, Flow.JUMP)
-    yield narrow("tBRIND", "any if", "mov pc, {0}", _jump, Flow.JUMP)
+    yield narrow("tBRIND", "any if", "mov pc, {0}", _jump, Flow.JUMP, stays_in_thumb=True)
     yield narrow("tBXNS", "nopc if", "bxns {0}", _jump_non_secure, Flow.JUMP)
 
 

@@ -76,11 +76,16 @@ def _basic() -> Iterator[Row]:
     yield narrow("tMUL", "r= set r r if", "mul" + THREE, _with_flags(_multiply), tied=((0, 3),))
     for row in (
         on_registers("MLS", 3, lambda _cpu, left, right, minuend: minuend - left * right),
-        on_registers("SDIV", 2, lambda _cpu, left, right: left.quotient(right, is_signed=True)),
-        on_registers("UDIV", 2, lambda _cpu, left, right: left.quotient(right, is_signed=False)),
+        _division("SDIV", is_signed=True),
+        _division("UDIV", is_signed=False),
         _long("UMAAL", _umaal),
     ):
         yield from both(row)
+
+
+def _division(name: str, *, is_signed: bool) -> Row:
+    row = on_registers(name, 2, lambda _cpu, left, right: left.quotient(right, is_signed=is_signed))
+    return replace(row, divides=True)
 
 
 def _upper_word(*, rounds: bool, subtracts: bool = False) -> Meaning:

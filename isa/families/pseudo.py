@@ -53,8 +53,8 @@ def _position_independent() -> Iterator[Row]:
     yield labelled("tPICADD", "r= r label", "addw" + THREE, add, tied=IN_PLACE)
     yield labelled("t2LDRpci_pic", "r= value label", "", load_and_add)
     yield labelled("tLDRpci_pic", "low= value label", "", load_and_add)
-    for name in ("LDRLIT_ga_pcrel_ldr", "MOV_ga_pcrel_ldr"):
-        yield arm(name, "r= value", "", _load_word)
+    yield arm("LDRLIT_ga_pcrel_ldr", "r= value", "", _load_word, loads_by_label=True)
+    yield arm("MOV_ga_pcrel_ldr", "r= value", "", _load_word)
 
 
 def _select(new_value: Meaning) -> Meaning:
@@ -146,7 +146,8 @@ def rows() -> Iterator[Row]:
     yield move("COPY", is_copy=True)
     yield move("PHI", is_phi=True)
     yield move("IMPLICIT_DEF", is_implicit_def=True)
-    yield from map(move, ("REG_SEQUENCE", "INSERT_SUBREG"))
+    yield move("REG_SEQUENCE")
+    yield move("INSERT_SUBREG", inserts=True)
     yield Row("INLINEASM", "*", flow=Flow.ASM)
     yield Row("INLINEASM_BR", "*", flow=Flow.ASM, is_asm_goto=True)
     yield Row("RESTORE_FPEXC", "r", "", _restore_fpexc)  # which LLVM has no opcode for

@@ -66,7 +66,14 @@ def _read_special(cpu: Processor, packed: int) -> Term:
     """M profile. Registers 0 to 3 are views of the APSR, with or without the exception number."""
     register = packed & 0xFF
     answer = tell_the_world(cpu, register)
+    if register not in _MASKS_AND_STATUS:
+        cpu.show_sp()
     return answer if register > 3 else _apsr(cpu) | answer & 0x1FF * (register & 1)
+
+
+def _read_banked(cpu: Processor, register: int) -> Term:
+    cpu.show_sp()
+    return tell_the_world(cpu, register)
 
 
 def _write_special(cpu: Processor, packed: int, word: Term) -> None:
@@ -86,7 +93,7 @@ def _status() -> Iterator[Row]:
     yield thumb("t2MSR_AR", "status_mask r if", "msr" + TWO, _write_status)
     yield thumb("t2MRS_M", "r= special if", "mrs" + TWO, _read_special)
     yield thumb("t2MSR_M", "special_written r if", "msr" + TWO, _write_special)
-    yield from both(Row("MRSbanked", "r= number:0..63 if", "", tell_the_world))
+    yield from both(Row("MRSbanked", "r= number:0..63 if", "", _read_banked))
     yield from both(Row("MSRbanked", "number:0..63 r if", "", tell_the_world))
     change = partial(Row, meaning=tell_the_world, guard=Guard.FORBIDDEN)
     yield from both(change("CPS1p", "imm:0..31", "cps {0}"))

@@ -164,7 +164,8 @@ def _pc_relative() -> Iterator[Row]:
             f"{'r=' if loads else 'r'} r label if",
             name.lower() + " {0}, [{1}, {2}]",
         )
-        yield arm("PIC" + name, signature, syntax, from_label(name), copyable=False, label_index=2)
+        labelled = partial(arm, copyable=False, label_index=2, loads_by_label=name == "LDR")
+        yield labelled("PIC" + name, signature, syntax, from_label(name))
         if loads:
             yield _transfer(Mode.THUMB, name, f"t2{name}pci", "value")
     yield narrow("tLDRpci", "r= value if", "ldr {0}, {1}", _meaning("LDR", Indexing.OFFSET))

@@ -5,7 +5,7 @@ from backend.mir.model import Function
 from emulator.code.ir.selected import as_selected
 from emulator.code.ir.translation import Translation
 from emulator.code.places import OBJECT, Base, Place
-from emulator.code.program import Program
+from emulator.code.program import Liberties, Program
 from emulator.code.stack import AT_ENTRY, OUTGOING, Span, Stack, moves_for_calls, spans_of
 from isa.row import NO_CODE, Flow
 
@@ -47,5 +47,5 @@ def programs_of(
     after = as_selected(selected, before.choices.lane_widths)
     original = Program(before, other=after, stacks=stacks_of(before, after))
     result = Program(after, other=before, is_result=True, original=original)
-    original.lets_volatile_be_crossed = result.lets_volatile_be_crossed = lets_volatile_be_crossed
+    original.liberties = result.liberties = Liberties(crosses_volatile=lets_volatile_be_crossed)
     return original, result

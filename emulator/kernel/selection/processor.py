@@ -185,11 +185,12 @@ class IrProcessor(SymbolicProcessor):
         if is_atomic and not (self.is_seen or _is_unordered(instruction)):
             return True
         first = self._accessed[0][0] if self._accessed else address
-        if "_rq" in instruction.op.opcode and not any(e.base for e in instruction.memory_operands):
+        row = instruction.op.row
+        if row.has_lane_offsets and not any(e.base for e in instruction.memory_operands):
             return False  # a gather, whose operand says of no place
         sizes = [each.size for each in instruction.memory_operands]
         # Thumb-1 loads a whole word of the frame, whatever part of it is wanted.
-        if None in sizes or first.base is not address.base or instruction.op.opcode == "tLDRspi":
+        if None in sizes or first.base is not address.base or (row.loads and row.is_only_from_sp):
             return False
         return signed(address.offset - first.offset) + size > sum(filter(None, sizes))
 

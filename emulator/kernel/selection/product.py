@@ -97,6 +97,7 @@ class SelectionProduct(Product):
         return lemmas.rule_out([newest], facts) or lemmas.rule_out([merged], facts)
 
     def _is_impossible(self, path: Path) -> bool:
+        """By lemmas, which here do the work of the cases and the solver."""
         truths = path.facts.truths
         return self.terms.zero in truths or (
             bool(truths) and self._lemmas.rule_out([*truths.items()])

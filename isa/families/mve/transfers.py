@@ -134,9 +134,9 @@ def _scattered(shape: _Shape) -> Iterator[Row]:
     loading, storing = _load_name(shape), f"VSTR{_LETTERS[shape.size]}{shape.width}"
     for ending, scale in (("_rq", shape.size), ("_rq_u", 1))[: 1 + (shape.size > 1)]:
         meaning = partial(_by_offsets, shape, scale)
-        yield mve(loading + ending, "v=! nopc v mask", meaning)
+        yield mve(loading + ending, "v=! nopc v mask", meaning, has_lane_offsets=True)
         if not shape.is_signed:
-            yield mve(storing + ending, "v nopc v mask", meaning)
+            yield mve(storing + ending, "v nopc v mask", meaning, has_lane_offsets=True)
     if shape.size >= 4:
         rest = f"offset:{_offsets(shape)} mask"
         plain, writing_back = (partial(_by_bases, shape, each) for each in (False, True))
