@@ -34,7 +34,7 @@ from ifcvt.driver.results import Result as Result
 from ifcvt.driver.results import Summary as Summary
 from ifcvt.inputs.builds import DATABASE, BuildCommand
 from ifcvt.inputs.files import UNDECODABLE
-from ifcvt.inputs.given import File, given_by
+from ifcvt.inputs.given import Content, File, given_by
 from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.llvm_passes import Start
 from ifcvt.inputs.model import LeftOut as LeftOut
@@ -49,7 +49,8 @@ Path = str | PathLike[str]
 
 def loads(mir: str, *, triple: str = "", cpu: str = "", file: str = "<text>") -> Module:
     """Read MIR, a listing, or the "before" side of a pasted dump."""
-    return Source.of_bytes(mir.encode("utf-8", UNDECODABLE), file, Target(triple, cpu)).module()
+    content = Content.parts_of(file, mir.encode("utf-8", UNDECODABLE))[-1]
+    return Source.of(content, Target(triple, cpu)).module()
 
 
 def load(
@@ -72,8 +73,7 @@ def load(
         if llc or stage or flags:
             cause = f"it is {content.kind.value}, and llc=, flags= and stage= are for C and IR"
             raise InputError(cause, content.file)
-        stated = Target(triple, cpu), tuple(signatures)
-        return Source.of_bytes(content.data, content.file, *stated).module()
+        return Source.of(content, Target(triple, cpu), signatures).module()
     changes = compile(path, triple=triple, cpu=cpu, llc=llc, flags=flags, stage=stage)
     return Module([each.before for each in changes], "")
 

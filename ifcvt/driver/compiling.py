@@ -123,7 +123,7 @@ def _of_mir(content: Content, llc: Llc, target: Target, options: Options) -> Uni
             who = "--stage names" if options.stage else "its RUN line runs"
             reason = f"{who} {name}, which is none of the passes on MIR that we know"
             raise LeftOutError(reason, content.file)
-    source = Source.of_text(content.text, content.file, target)
+    source = Source.of(content, target)
     histories: Histories = {name: [] for name in source.functions}
     # What is outlined from one function depends on the others.
     chosen = None if OUTLINER in passes else options.function

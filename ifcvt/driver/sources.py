@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import cast
 
 from backend.binary.image import Image, Relocatable
 from backend.binary.lifting.lifter import Lifter
@@ -18,9 +19,10 @@ from ifcvt.inputs.files import UNDECODABLE
 from ifcvt.inputs.given import Content
 from ifcvt.inputs.ir import Ir, functions_in, with_float_abi
 from ifcvt.inputs.kinds import FileKind
-from ifcvt.inputs.machine_code import Lifted, MachineFile
+from ifcvt.inputs.machine_code import Lifted
 from ifcvt.inputs.model import LeftOutError, Maker, Origin, PassSpan
 from ifcvt.inputs.names import some_of
+from ifcvt.inputs.sources import Source
 
 # Attributes of the ABI, in assembly and in an object.
 _HAS_ATTRIBUTES = re.compile(rb"\.eabi_attribute|aeabi\0\x01")
@@ -96,12 +98,8 @@ def _doubt(target: Target, text: str, code: Content, image: Image, *, is_stated:
 
 
 def _opened(code: Content, target: Target, options: Options) -> tuple[dict[str, Lifted], Image]:
-    file = MachineFile(
-        code.data, code.file, require_arm(target, code.file), tuple(options.signatures)
-    )
-    functions = {name.removeprefix(_SECURE_ENTRY): each for name, each in file.functions().items()}
-    if not functions:
-        raise InputError("it holds no function", code.file)
+    found = Source.of(code, target, options.signatures).functions.items()
+    functions = {name.removeprefix(_SECURE_ENTRY): cast(Lifted, each) for name, each in found}
     return functions, next(iter(functions.values())).lifter.image
 
 

@@ -37,24 +37,17 @@ from ifcvt.inputs.unread import Pasted
 _COMPILED = (FileKind.C, FileKind.IR, FileKind.BITCODE)
 
 
-def _machine_code(content: Content, options: Options) -> Source:
-    signatures = tuple(options.signatures)
-    return Source.of_machine_code(content.data, content.file, options.target, signatures)
+def _source(content: Content, options: Options) -> Source:
+    return Source.of(content, options.target, options.signatures)
 
 
 def single_sided(content: Content, options: Options) -> Source | None:
     """None unless it is MIR, machine code, or a log that shows each function once."""
-    target = options.target
-    if content.kind in MACHINE_CODE:
-        return _machine_code(content, options)
     if content.kind is not FileKind.LOG:
-        if content.kind is not FileKind.MIR:
-            return None
-        stated = RunLine.of_text(content.text).target
-        return Source.of_mir(content.text, content.file, stated.overridden_by(target))
+        return _source(content, options) if content.kind in (FileKind.MIR, *MACHINE_CODE) else None
     from ifcvt.inputs.logs import Log
 
-    log = Log(content.text, content.file, target)
+    log = Log(content.text, content.file, options.target)
     return Source(log.file, "", log.functions()) if log.is_single_sided else None
 
 
@@ -118,11 +111,8 @@ def _of_pair(pair: FilePair, options: Options) -> Unit:
 
 
 def _by_our_passes(content: Content, options: Options) -> Unit:
-    if content.kind in MACHINE_CODE:
-        source, run_line = _machine_code(content, options), RunLine()
-    else:
-        source = Source.of_text(content.text, content.file, options.target)
-        run_line = RunLine.of_text(content.text)
+    source = _source(content, options)
+    run_line = RunLine() if content.kind in MACHINE_CODE else RunLine.of_text(content.text)
     passes = options.pipeline().passes if options.passes else run_line.passes or (IF_CONVERTER,)
     if lacking := [each for each in passes if each not in PASSES]:
         reason = f"its RUN line runs {lacking[0]}, which we lack: choose ours with --passes"
@@ -133,7 +123,7 @@ def _by_our_passes(content: Content, options: Options) -> Unit:
 
 
 def _alone(content: Content, options: Options) -> Unit:
-    functions = _machine_code(content, options).functions
+    functions = _source(content, options).functions
     steps = {name: [PassSpan(each, None)] for name, each in functions.items()}
     return Unit(steps, Origin(Maker.LISTING, "the code with the calling convention and its core"))
 

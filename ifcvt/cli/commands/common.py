@@ -24,7 +24,7 @@ def functions_of(arguments: Namespace, given: str) -> Iterator["Unread"]:
     options = options_of(arguments)
     names: set[str] = set()
     for path in files_under(given, (".mir",)):
-        functions = Source.of_file(path, options.target, tuple(options.signatures)).functions
+        functions = Source.of_file(path, options.target, options.signatures).functions
         names.update(functions)
         yield from (each for name, each in functions.items() if options.function in (None, name))
     if arguments.function not in (None, *names):

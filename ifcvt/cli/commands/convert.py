@@ -17,7 +17,7 @@ from ifcvt.cli.errors import complain
 from ifcvt.cli.progress import Progress
 from ifcvt.driver.results import FAILED, OK
 from ifcvt.driver.tasks import map_functions
-from ifcvt.inputs.files import display_name, files_under, read_bytes, write_text
+from ifcvt.inputs.files import files_under, write_text
 from ifcvt.inputs.given import Content, File
 from ifcvt.inputs.kinds import FileKind
 from ifcvt.inputs.outputs import refuse_to_replace_inputs
@@ -73,7 +73,7 @@ def _convert_assembly(content: Content, arguments: Namespace) -> int:
     from ifcvt.inputs.machine_code import MachineFile
 
     stated = options_of(arguments).target, tuple(arguments.signatures)
-    Source.of_machine_code(content.data, content.file, *stated).named(arguments.function)
+    Source.of(content, *stated).named(arguments.function)
     file = MachineFile(content.data, content.file, *stated)
     result = rewrite(file, _pipeline(arguments), arguments.function)
     explanations = result.explanations if arguments.explain else []
@@ -99,9 +99,8 @@ def main(arguments: Namespace) -> int:
 
     def functions() -> Iterator[Unread]:
         for path in files_under(arguments.input, (".mir",)):
-            data = content.data if content else read_bytes(path)
-            stated = options_of(arguments).target, tuple(arguments.signatures)
-            source = Source.of_bytes(data, display_name(path), *stated)
+            stated = options_of(arguments).target, arguments.signatures
+            source = Source.of(content, *stated) if content else Source.of_file(path, *stated)
             if path == arguments.input:
                 source.named(arguments.function)
             if not all(isinstance(each, Document) for each in source.functions.values()):
