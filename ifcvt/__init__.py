@@ -7,40 +7,9 @@ pytest does for the plugin) costs nothing.
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ifcvt.api import (
-        Block,
-        BranchAnalysis,
-        Candidate,
-        Change,
-        ContractError,
-        Conversion,
-        Function,
-        Hooks,
-        InputError,
-        Instruction,
-        Judgement,
-        Kind,
-        LeftOut,
-        Module,
-        Reduction,
-        Result,
-        Run,
-        Summary,
-        Verdict,
-        Witness,
-        check,
-        check_build,
-        check_files,
-        compile,
-        convert,
-        load,
-        loads,
-        reduce_file,
-        report,
-        run,
-        to_mir,
-    )
+    from ifcvt.api import *  # noqa: F403
 
+# ruff: noqa: F405
 __all__ = [
     "Block",
     "BranchAnalysis",
