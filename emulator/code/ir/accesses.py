@@ -191,6 +191,20 @@ def memory_operand(
     return f"({kind} (s{width or 8 * size}){place}, align {alignment & -alignment}{tags})"
 
 
+def load_at(
+    builder: Builder, pointer: ir.Value, offset: int, size: int, alignment: int, **how: bool
+) -> Scalar:
+    memory = memory_operand(builder, "load", pointer, offset, size, alignment, **how)
+    return builder.perform(loading(8 * size, offset), [builder.scalar(pointer)], memory)[0]
+
+
+def store_at(
+    builder: Builder, pointer: ir.Value, offset: int, value: Scalar, alignment: int, **how: bool
+) -> None:
+    memory = memory_operand(builder, "store", pointer, offset, value.width // 8, alignment, **how)
+    builder.perform(storing(offset), [builder.scalar(pointer), value], memory)
+
+
 def _members(builder: Builder, access: ir.Instruction, type_: Type) -> list[tuple[int, int]]:
     """Offsets and widths. Lanes that are no whole bytes lie side by side, as one number."""
     firsts = builder.choices.first_halves.get((builder.label, access.opcode == "store"))
@@ -266,14 +280,8 @@ def next_vararg(builder: Builder, made: ir.Instruction) -> list[Scalar]:
     if made.type.width not in (32, 64):
         raise UnsupportedError("va_arg of this type")
     add, mask = operators.binary("add", 32), operators.binary("and", 32)
-    pointer = builder.scalar(cursor)
-    (at,) = builder.perform(
-        loading(32, 0), [pointer], memory_operand(builder, "load", cursor, 0, 4, 4)
-    )
+    at = load_at(builder, cursor, 0, 4, 4)
     if size == 8:
         (at,) = builder.apply(mask, *builder.apply(add, at, Scalar.of(7)), Scalar.of(-8))
-    after = builder.apply(add, at, Scalar.of(size))
-    builder.perform(
-        storing(0), [pointer, *after], memory_operand(builder, "store", cursor, 0, 4, 4)
-    )
+    store_at(builder, cursor, 0, builder.apply(add, at, Scalar.of(size))[0], 4)
     return builder.perform(loading(8 * size, 0), [at], f"(load (s{8 * size}), align {size})")

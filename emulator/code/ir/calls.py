@@ -203,14 +203,11 @@ class Calls:
         is_in_place = stack == address_in(ARGUMENTS) and not builder.is_for_a_run
         for offset, home in zip(range(0, passing.size, 4), passing.homes, strict=True):
             size = min(4, passing.size - offset)
-            memory = accesses.memory_operand(builder, "load", pointer, offset, size, alignment)
-            word = builder.perform(
-                accesses.loading(8 * size, offset), [builder.scalar(pointer)], memory
-            )
+            word = accesses.load_at(builder, pointer, offset, size, alignment)
             if is_in_place and self._can_be_pointed_to(home):
-                yield accesses.storing(home.offset), [stack, *word]
+                yield accesses.storing(home.offset), [stack, word]
             else:
-                yield _providing_bytes(home, size), [stack, *word]
+                yield _providing_bytes(home, size), [stack, word]
 
     def _can_be_pointed_to(self, home: Home) -> bool:
         """Whether it is a word of this function's own `byval`, and so is memory like any other."""

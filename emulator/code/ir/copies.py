@@ -109,24 +109,15 @@ class Copy:
         else:
             if self.kind == "memcpy":
                 builder.perform(accesses.SEPARATING, [target, source, Scalar.of(size)])
-            values = []
-            for at, piece in pieces:
-                memory = accesses.memory_operand(
-                    builder, "load", self.source, at, piece, self.alignments[1]
-                )
-                values += builder.perform(accesses.loading(8 * piece, at), [source], memory)
-        for value, (at, piece) in zip(values, pieces, strict=True):
-            memory = accesses.memory_operand(
-                builder, "store", self.target, at, piece, self.alignments[0]
-            )
-            builder.perform(accesses.storing(at), [target, value], memory)
+            alignment = self.alignments[1]
+            values = [accesses.load_at(builder, self.source, *each, alignment) for each in pieces]
+        for value, (at, _) in zip(values, pieces, strict=True):
+            accesses.store_at(builder, self.target, at, value, self.alignments[0])
 
 
 def compare_memory(builder: Builder, call: ir.Instruction) -> list[Scalar]:
     """1 if the bytes differ, and otherwise 0."""
-    size, loaded = call.operands[2].number or 0, []
-    for pointer in call.operands[:2]:
-        memory = accesses.memory_operand(builder, "load", pointer, 0, size, 1)
-        loaded += builder.perform(accesses.loading(8 * size, 0), [builder.scalar(pointer)], memory)
+    size = call.operands[2].number or 0
+    loaded = [accesses.load_at(builder, each, 0, size, 1) for each in call.operands[:2]]
     (differ,) = builder.apply(comparison(frozenset({"ne"})), *loaded)
     return builder.apply(resizing(call.type.width, is_signed=False), differ)

@@ -289,10 +289,8 @@ def _on_the_stack(builder: Builder, name: str, call: ir.Instruction) -> list[Sca
         return builder.perform(_ASSUME, builder.scalars(call.operands[0]))
     if name == "va_copy":
         target, source = call.operands[:2]
-        memory = accesses.memory_operand(builder, "load", source, 0, 4, 4)
-        word = builder.perform(accesses.loading(32, 0), builder.scalars(source), memory)
-        memory = accesses.memory_operand(builder, "store", target, 0, 4, 4)
-        return builder.perform(accesses.storing(0), [builder.scalar(target), *word], memory)
+        accesses.store_at(builder, target, 0, accesses.load_at(builder, source, 0, 4, 4), 4)
+        return []
     if name in ("trap", "ubsantrap"):
         builder.add(Operation("tTRAP" if builder.is_thumb else "TRAP"))
         return []

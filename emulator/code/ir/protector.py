@@ -25,13 +25,7 @@ def load_guard(builder: Builder) -> list[Scalar]:
     return builder.perform(accesses.loading(32, 0), [address], memory)
 
 
-def keep_guard(builder: Builder, guard: ir.Value, slot: ir.Value) -> None:
-    memory = accesses.memory_operand(builder, "store", slot, 0, 4, 4, is_volatile=True)
-    builder.perform(accesses.storing(0), [builder.scalar(slot), builder.scalar(guard)], memory)
-
-
 def is_overwritten(builder: Builder, slot: ir.Value) -> Scalar:
     guard = load_guard(builder)
-    memory = accesses.memory_operand(builder, "load", slot, 0, 4, 4, is_volatile=True)
-    kept = builder.perform(accesses.loading(32, 0), [builder.scalar(slot)], memory)
-    return builder.apply(operators.comparison(frozenset({"ne"})), *guard, *kept)[0]
+    kept = accesses.load_at(builder, slot, 0, 4, 4, is_volatile=True)
+    return builder.apply(operators.comparison(frozenset({"ne"})), *guard, kept)[0]

@@ -369,13 +369,12 @@ class _Translator:
         elif name == "stackguard":
             builder.values[call.name] = protector.load_guard(builder)
         elif name == "stackprotector":
-            protector.keep_guard(builder, *call.operands[:2])
+            guard, slot = call.operands[:2]
+            accesses.store_at(builder, slot, 0, builder.scalar(guard), 4, is_volatile=True)
         elif name in ("returnaddress", "frameaddress"):
             builder.values[call.name] = calls.address_of_frame(name, call.operands[0])
         elif name == "va_start":
-            memory = accesses.memory_operand(builder, "store", call.operands[0], 0, 4, 4)
-            operands = [builder.scalar(call.operands[0]), calls.first_vararg]
-            builder.perform(accesses.storing(0), operands, memory)
+            accesses.store_at(builder, call.operands[0], 0, calls.first_vararg, 4)
         elif name:
             builder.values[call.name] = translate_operation(builder, name, call)
         else:

@@ -83,47 +83,28 @@ def _active_lanes(builder: Builder, first: Scalar, count: Scalar, lanes: int) ->
     return builder.in_lanes(comparison(frozenset({"ult"})), numbers, [count])
 
 
-def _claim(
-    builder: Builder, kind: str, pointer: ir.Value | None, offset: int, width: int, alignment: int
-) -> str:
-    if width % 8:
-        raise UnsupportedError("masked lanes that are no whole bytes")
-    if pointer:
-        return accesses.memory_operand(builder, kind, pointer, offset, width // 8, alignment)
-    alignment |= offset
-    return f"({kind} (s{width}), align {alignment & -alignment})"
-
-
-def _load_lanes(
-    builder: Builder,
-    addresses: list[tuple[Scalar, int]],
-    mask: Sequence[Scalar],
-    others: Sequence[Scalar],
-    alignment: int,
-    pointer: ir.Value | None = None,
-) -> list[Scalar]:
-    loaded = []
-    for (address, offset), is_on, other in zip(addresses, mask, others, strict=True):
-        effect, claim = (
-            accesses.loading_lane(other.width, offset),
-            _claim(builder, "load", pointer, offset, other.width, alignment),
-        )
-        loaded += builder.perform(effect, [address, is_on, other], claim)
-    return loaded
-
-
-def _store_lanes(
+def _transfer(
     builder: Builder,
     addresses: list[tuple[Scalar, int]],
     mask: Sequence[Scalar],
     values: Sequence[Scalar],
     alignment: int,
     pointer: ir.Value | None = None,
+    *,
+    is_store: bool,
 ) -> list[Scalar]:
+    """Of each lane that is active. A load gives the `values` for the others."""
+    kind, loaded = "store" if is_store else "load", []
     for (address, offset), is_on, value in zip(addresses, mask, values, strict=True):
-        claim = _claim(builder, "store", pointer, offset, value.width, alignment)
-        builder.perform(accesses.storing_lane(offset), [address, is_on, value], claim)
-    return []
+        width, known = value.width, alignment | offset
+        if width % 8:
+            raise UnsupportedError("masked lanes that are no whole bytes")
+        claim = f"({kind} (s{width}), align {known & -known})"
+        if pointer:
+            claim = accesses.memory_operand(builder, kind, pointer, offset, width // 8, alignment)
+        effect = accesses.storing_lane(offset) if is_store else accesses.loading_lane(width, offset)
+        loaded += builder.perform(effect, [address, is_on, value], claim)
+    return loaded
 
 
 def _alignment(call: ir.Instruction, index: int) -> int:
@@ -139,7 +120,7 @@ def _masked(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar]:
         alignment = operands.pop(1 + is_store).number or 1
     pointers, mask = map(builder.scalars, operands[is_store : 2 + is_store])
     values = builder.scalars(operands[0 if is_store else 2])
-    transfer = _store_lanes if is_store else _load_lanes
+    transfer = partial(_transfer, is_store=is_store)
     if name in ("gather", "scatter"):
         return transfer(builder, [(each, 0) for each in pointers], mask, values, alignment)
     addresses = [(pointers[0], at * values[0].width // 8) for at in range(len(mask))]
@@ -156,7 +137,7 @@ def _neon_transfer(
     if is_store:
         values = [one for each in rest for one in builder.scalars(each)]
     else:
-        values = [Scalar.of(0, each.width) for each in scalar_types(call.type)]
+        values = _zeros(call.type)
     lanes = len(values) // count
     places = [at if "x" in form else at % lanes * count + at // lanes for at in range(len(values))]
     order, width = sorted(range(len(places)), key=places.__getitem__), values[0].width
@@ -164,7 +145,7 @@ def _neon_transfer(
     if is_packed := width < 32 and builder.purpose is Purpose.PLAIN_PROOF:  # as the machine has it
         values = builder.in_words(values)
     addresses = [(builder.scalar(pointer), at * values[0].width // 8) for at in range(len(values))]
-    transfer = _store_lanes if is_store else _load_lanes
+    transfer = partial(_transfer, is_store=is_store)
     loaded = transfer(builder, addresses, [_ON] * len(values), values, alignment, pointer)
     loaded = builder.regrouped(loaded, width) if is_packed and loaded else loaded
     return [loaded[each] for each in places] if loaded else []
@@ -176,9 +157,8 @@ def _stage_of_a_store(builder: Builder, call: ir.Instruction, count: int) -> lis
     offsets, chosen = zip(*stage_elements(count, stage.number or 0, lanes[0].width), strict=True)
     addresses = [(builder.scalar(pointer), each) for each in offsets]
     values = [lanes[each] for each in chosen]
-    return _store_lanes(
-        builder, addresses, [_ON] * len(values), values, lanes[0].width // 8, pointer
-    )
+    mask, alignment = [_ON] * len(values), lanes[0].width // 8
+    return _transfer(builder, addresses, mask, values, alignment, pointer, is_store=True)
 
 
 @cache
@@ -210,7 +190,7 @@ def _mve_gather(builder: Builder, name: str, call: ir.Instruction) -> list[Scala
         offsets = builder.in_lanes(binary("shl", 32), offsets, [shift])
         size, addresses = stated.number or 32, builder.in_lanes(binary("add", 32), base, offsets)
     narrow = builder.in_lanes(resizing(size, is_signed=False), values)
-    transfer = _store_lanes if is_store else _load_lanes
+    transfer = partial(_transfer, is_store=is_store)
     results = transfer(
         builder, [(e, 0) for e in addresses], mask or [_ON] * len(values), narrow, size // 8
     )
