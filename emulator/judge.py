@@ -138,9 +138,10 @@ def _judge(
     judgement, remarks = _behaviour(pair, settings)
     if pair.is_machine_code:  # which makes no claims that could be false
         if pair.doubt and not (judgement.passed or judgement.kind):
-            from emulator.explain.witness import witness_of_doubt
+            from emulator.explain.witness import witness_of_difference
 
-            shown = witness_of_doubt(pair, pair.doubtful_inputs) if pair.doubtful_inputs else None
+            inputs = pair.doubtful_inputs
+            shown = witness_of_difference(pair, inputs, ENTRY, is_in_doubt=True) if inputs else None
             judgement = Judgement(Verdict.UNKNOWN, None, pair.doubt, shown)
     elif judgement.kind is not Kind.WRONG_CODE:
         fault = _static_fault(pair.before, pair.after, remarks)

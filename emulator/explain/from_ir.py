@@ -18,6 +18,7 @@ from emulator.code.program import Program
 from emulator.encode.assembler import AssembledCode, assemble
 from emulator.encode.listing import described
 from emulator.explain.frozen import FreezingInterpreter
+from emulator.explain.shrink import shrink_spelled_out
 from emulator.run.compare import ending_text
 from emulator.run.faults import first_accesses
 from emulator.run.input_syntax import number_text, settings_of
@@ -39,7 +40,6 @@ from isa.terms.operators import WORD
 
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.1, 7.75, 100.0, 255.0, -300.25, 3e9, -1e10)
 _IEEE = ("half", "float", "double")
-_MOST_SHRINKS = 150
 _MOST_IN_VAIN = 60  # runs of another compiler's code, of which none could be compared
 _FIRST_POINTER = 0x10000000
 
@@ -226,41 +226,13 @@ class IrRunner:
                 break
         return None
 
-    def _simpler(self, inputs: Inputs) -> Iterator[Inputs]:
-        yield replace(inputs, seed=0)
-        for first in sorted({each & ~0xFFF for each in inputs.memory}):
-            yield replace(
-                inputs, memory={at: e for at, e in inputs.memory.items() if at & ~0xFFF != first}
-            )
-        for unit, word in inputs.words.items():
-            yield replace(inputs, words={at: e for at, e in inputs.words.items() if at != unit})
-            yield from (
-                inputs.with_word(unit, e) for e in (1, word & 0xFF, word & 0xFFFF) if e < word
-            )
-        for key in inputs.results:
-            yield replace(inputs, results={at: e for at, e in inputs.results.items() if at != key})
-        for first in sorted({each & ~3 for each in inputs.memory}):
-            yield replace(
-                inputs, memory={at: e for at, e in inputs.memory.items() if at & ~3 != first}
-            )
-
     def shrunk(self, run: IrRun) -> IrRun:
-        tried = {repr(run.trace.inputs)}
-        while len(tried) < _MOST_SHRINKS:
-            for inputs in self._simpler(run.trace.inputs):
-                if repr(inputs) not in tried and len(tried) < _MOST_SHRINKS:
-                    tried.add(repr(inputs))
-                    other = self.run(inputs)
-                    if (
-                        other
-                        and other.faults
-                        and repr(other.trace.inputs) != repr(run.trace.inputs)
-                    ):
-                        run = other
-                        break
-            else:
-                break
-        return run
+        def replay(inputs: Inputs) -> list[Outcome]:
+            other = self.run(inputs)
+            return [other.outcome] if other and other.faults else []
+
+        small = self.run(shrink_spelled_out(run.trace.inputs, replay))
+        return small if small and small.faults else run
 
     def _first_wrong(self, run: IrRun, outcome: Outcome) -> int:
         """The step of the IR from which on the machine code has none of the values that lead to
@@ -286,14 +258,9 @@ class IrRunner:
     ) -> int | None:
         if fault.position is not None:
             return fault.position
-        ends = [*(each.events for each in outcome.probes[1:]), len(outcome.events)]
-        for probe, end in reversed(list(zip(outcome.probes, ends, strict=False))):
+        for probe, events in reversed(list(outcome.events_by_probe())):
             step = self.program.steps[probe.position]
-            stores = (
-                e
-                for e in outcome.events[probe.events : end]
-                if isinstance(e, Access) and e.is_store
-            )
+            stores = (each for each in events if isinstance(each, Access) and each.is_store)
             if any(fault.address in each.addresses for each in stores):
                 return probe.position
             is_plain = step.flow is Flow.NEXT and (probe.position, True) in path

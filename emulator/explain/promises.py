@@ -11,7 +11,8 @@ from emulator import budget
 from emulator.code.program import Program
 from emulator.explain.operands import POISON_FLAGS, breaks_promise, computation_at
 from emulator.explain.search import Search
-from emulator.explain.witness import shrunk, trace
+from emulator.explain.shrink import shrink
+from emulator.explain.witness import trace
 from emulator.kernel import relation as flags
 from emulator.kernel.product import Product
 from emulator.kernel.walk import Remarks, Walk, Waypoint
@@ -107,7 +108,8 @@ def _overflow(
         outcome = machine_for(image, 0).run(image, candidate, start[0])
         return [outcome] if breaking(outcome) else []
 
-    inputs = shrunk(pair, inputs, start, replay) if settings.shrinks else inputs
+    if settings.shrinks:
+        inputs = shrink(inputs, replay, (pair.before, pair.after), start)
     probe = breaking(replay(inputs)[0])[0]
     computed = computation_at(pair.before, probe)
     assert computed

@@ -149,3 +149,13 @@ def shrink(
         shrinker.drop(part)
     shrinker.simplify_results()
     return shrinker.best
+
+
+def shrink_spelled_out(inputs: Inputs, replay: Replay) -> Inputs:
+    """Of inputs that name what their run took, as those of a run of IR do."""
+    shrinker = _Shrinker(inputs, replay)
+    shrinker.accepts(replace(inputs, seed=0))
+    for part in ("memory", "words", "results"):
+        shrinker.drop(part)
+    shrinker.simplify_registers(list(shrinker.best.words))
+    return shrinker.best

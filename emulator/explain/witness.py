@@ -1,7 +1,9 @@
 """From an input on which the sides differ to a small witness."""
 
+from functools import partial
+
 from emulator.explain.blame import first_wrong
-from emulator.explain.shrink import Replay, shrink
+from emulator.explain.shrink import shrink
 from emulator.run.compare import ending_text
 from emulator.run.input_syntax import settings_of
 from emulator.run.inputs import Inputs
@@ -37,28 +39,16 @@ def trace(
     return Witness(settings_of(inputs), inputs.seed, start_text, differences, before, after)
 
 
-def shrunk(pair: Pair, inputs: Inputs, start: Start, replay: Replay) -> Inputs:
-    return shrink(inputs, replay, (pair.before, pair.after), start)
-
-
-def witness_of_doubt(pair: Pair, inputs: Inputs) -> Witness:
-    """A witness for a difference that `Pair.confirm` sets aside."""
-
-    def replay(candidate: Inputs) -> list[Outcome]:
-        runs = pair.run(pair.plain_images(ENTRY), candidate, ENTRY)
-        return [runs.before, runs.after] if runs.differences else []
-
-    inputs = shrunk(pair, inputs, ENTRY, replay)
-    return trace(pair, inputs, ENTRY, pair.run(pair.plain_images(ENTRY), inputs, ENTRY).differences)
-
-
 def witness_of_difference(
-    pair: Pair, inputs: Inputs, start: Start, *, small: bool = True
+    pair: Pair, inputs: Inputs, start: Start, *, small: bool = True, is_in_doubt: bool = False
 ) -> Witness:
+    """One that `is_in_doubt` is for a difference that `Pair.confirm` sets aside."""
+    compare = partial(pair.run, pair.plain_images(start)) if is_in_doubt else pair.confirm
+
     def replay(candidate: Inputs) -> list[Outcome]:
-        runs = pair.confirm(candidate, start)
+        runs = compare(candidate, start)
         return [runs.before, runs.after] if runs.differences else []
 
     if small:
-        inputs = shrunk(pair, inputs, start, replay)
-    return trace(pair, inputs, start, pair.confirm(inputs, start).differences)
+        inputs = shrink(inputs, replay, (pair.before, pair.after), start)
+    return trace(pair, inputs, start, compare(inputs, start).differences)

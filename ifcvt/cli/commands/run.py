@@ -61,12 +61,9 @@ def _sides(arguments: Namespace) -> list[Program] | tuple[PassSpan, Function]:
 
 
 def _trace_lines(run: Run) -> Iterator[str]:
-    probes, events = run.outcome.probes, run.outcome.events
-    states = [*(each.state for each in probes[1:]), run.outcome.state]
-    ends = [*(each.events for each in probes[1:]), len(events)]
-    for (position, executed), probe, state, end in zip(
-        run.path, probes, states, ends, strict=False
-    ):
+    states = [*(each.state for each in run.outcome.probes[1:]), run.outcome.state]
+    steps = zip(run.path, run.outcome.events_by_probe(), states, strict=False)
+    for (position, executed), (_, events), state in steps:
         step = run.program.steps[position]
         effects = [] if executed else ["skipped"]
         for name in (
@@ -79,7 +76,7 @@ def _trace_lines(run: Run) -> Iterator[str]:
                 )
         if executed and step.flags_written:
             effects.append(spell_flags(state[FLAGS_WORD] >> 28))
-        for event in events[probe.events : end]:
+        for event in events:
             if isinstance(event, Access) and event.is_store:
                 effects.append(f"[{event.address:#x}]={number_text(event.value)}")
         function, instruction = run.program.function, run.program.instructions[position]
