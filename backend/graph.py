@@ -233,7 +233,7 @@ class Graph:
                 contract.insert_branch(self.hooks, node.block, target.number, condition)
                 for original in node.removed_branches[:1]:
                     location = original.trailer if original.trailer.startswith("debug-loc") else ""
-                    instructions[-1] = instructions[-1]._replace(trailer=location)
+                    instructions[-1] = replace(instructions[-1], trailer=location)
 
     def close(self) -> Function:
         """The edited function, with its blocks numbered in order."""

@@ -1,5 +1,7 @@
 """Machine code carries no `volatile`. But an address that is a plain number may be a device's."""
 
+from dataclasses import replace
+
 from backend.binary.pointers import uses_of_pointers
 from backend.binary.values import NUMBER, Exact
 from backend.mir.instruction import Instruction, Operation
@@ -13,7 +15,7 @@ _DEVICES = range(0x40000000, 0x60000000), range(0xA0000000, 0xFFFF0000)
 
 def _as_volatile(instruction: Instruction) -> Instruction:
     access = f"(volatile {'store' if instruction.op.row.stores else 'load'} unknown-size)"
-    return instruction._replace(memory=access)
+    return replace(instruction, memory=access)
 
 
 def _may_be_volatile(op: Operation) -> bool:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from sys import intern
-from typing import NamedTuple
+from typing import Final
 
 from backend.memo import memoised
 from backend.mir.constants import symbol_name
@@ -143,12 +144,15 @@ class Operation:
         return Operation(opcode, operands, self.output_count, self.flags)
 
 
-class Instruction(NamedTuple):
-    op: Operation
-    memory: str = ""  # what follows ` :: `
-    trailer: str = ""  # `debug-location !7` and the like
-    bundled: bool = False  # with the instruction before it
-    call_site: str = ""  # its entry in the function's `callSites`, less the position
+@dataclass(slots=True, unsafe_hash=True)
+class Instruction:
+    """A slot is read several times as fast as a field of a named tuple."""
+
+    op: Final[Operation]
+    memory: Final[str] = ""  # what follows ` :: `
+    trailer: Final[str] = ""  # `debug-location !7` and the like
+    bundled: Final[bool] = False  # with the instruction before it
+    call_site: Final[str] = ""  # its entry in the function's `callSites`, less the position
 
     @property
     def memory_operands(self) -> tuple[MemoryOperand, ...]:
@@ -160,7 +164,7 @@ class Instruction(NamedTuple):
         return _is_ordered(self.memory)
 
     def with_op(self, op: Operation) -> "Instruction":
-        return Instruction(op, *self[1:])
+        return Instruction(op, self.memory, self.trailer, self.bundled, self.call_site)
 
     def with_operands(self, operands: Iterable[Operand]) -> "Instruction":
         return self.with_op(self.op.with_operands(operands))

@@ -20,7 +20,7 @@ from isa.row import NO_CODE, OPAQUE, Flow, Mode
 CERTAIN = 1 << 31  # the denominator of an edge's probability
 LANDING_PAD = "landing-pad"
 
-_instructions_of, _operation_of, _opcode_of = map(attrgetter, ("instructions", "op", "op.opcode"))
+_instructions_of = attrgetter("instructions")
 
 
 class LiveIns(NamedTuple):
@@ -174,10 +174,10 @@ class Function:
         return chain.from_iterable(map(_instructions_of, self.blocks))
 
     def operations(self) -> set[Operation]:
-        return set(map(_operation_of, self.instructions()))
+        return {each.op for block in self.blocks for each in block.instructions}
 
     def opcodes(self) -> set[str]:
-        return set(map(_opcode_of, self.instructions()))
+        return {each.op.opcode for block in self.blocks for each in block.instructions}
 
     @property
     def is_thumb(self) -> bool:

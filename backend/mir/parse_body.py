@@ -1,6 +1,7 @@
 """The `body:` of a function, read into blocks."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from backend.errors import InputError, StructureError
 from backend.mir.instruction import Instruction, Operation
@@ -26,7 +27,7 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
                 continue
             for part in line if type(line) is list else (line,):
                 if type(part) is Instruction:
-                    block.instructions.append(part._replace(bundled=True) if in_bundle else part)
+                    block.instructions.append(replace(part, bundled=True) if in_bundle else part)
                     block.lines.append(number)
                 elif part is None:
                     continue

@@ -1,7 +1,7 @@
 """`.mir` files. A file is first cut into documents, which can then be read apart, in parallel."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from backend.errors import InputError, StructureError, errors_at
@@ -206,4 +206,4 @@ def _read_header(function: Function) -> None:
         for block in function.blocks:
             for offset, instruction in enumerate(block.instructions):
                 if site := sites.get((block.number, offset)):
-                    block.instructions[offset] = instruction._replace(call_site=site)
+                    block.instructions[offset] = replace(instruction, call_site=site)

@@ -1,6 +1,7 @@
 """The bytes of a function, with what the listing hints at. A wrong hint can only lose a proof."""
 
 import re
+from dataclasses import replace
 
 from backend.binary.image import GapError
 from backend.binary.instructions.operations import implicit, named
@@ -119,7 +120,7 @@ def annotate(function: Function, provenance: Provenance, entry: Interface, rtl: 
             op, line = each.op, provenance.line_of(each)
             # The listing has no note on Thumb-1's epilogue, which seems part of the insn before.
             if line and intervals.holds(listed.volatile, line.address) and may_be_volatile(op):
-                each = each._replace(memory=VOLATILE)
+                each = replace(each, memory=VOLATILE)
             elif op.opcode in _PUSHES and op.defs & registers.SP:
                 each = each.with_op(_making_room(op, layout))
             elif reads_thread_pointer and line and _BY_MRC.fullmatch(line.text):

@@ -103,7 +103,7 @@ def _respelled(instruction: Instruction) -> Instruction:
     memory = re.sub(
         r"\b(load|store) (\d+)\b", lambda at: f"{at[1]} (s{8 * int(at[2])})", instruction.memory
     )
-    return instruction._replace(memory=memory)
+    return replace(instruction, memory=memory)
 
 
 def function_as_llc_prints(function: Function, *, simplify: bool = False) -> str:

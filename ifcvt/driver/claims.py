@@ -18,4 +18,4 @@ def without_claims(function: Function) -> Function:
 def _without_promises(instruction: Instruction) -> Instruction:
     op = instruction.op
     flags = tuple(each for each in op.flags if each not in POISON_FLAGS)
-    return instruction._replace(op=Operation(op.opcode, op.operands, op.output_count, flags))
+    return instruction.with_op(Operation(op.opcode, op.operands, op.output_count, flags))

@@ -42,7 +42,7 @@ def _code(function: Function) -> str:
     for block in function.blocks:
         lines.append(f"bb.{block.number}: {block.successors} {sorted(block.live_ins.names)}")
         kept = (each for each in block.instructions if not each.op.is_debug)
-        lines += (instruction_text(each._replace(trailer="")) for each in kept)
+        lines += (instruction_text(replace(each, trailer="")) for each in kept)
     return _METADATA.sub("", "\n".join(lines))
 
 

@@ -8,6 +8,7 @@ that only chooses between words becomes a select.
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 
 from backend.analysis.ssa import incoming
@@ -160,7 +161,7 @@ def _replaced(
         if op.opcode == "EH_LABEL":
             is_between_labels = not is_between_labels
         elif op.flow is CALL or op.flow is Flow.TAIL_CALL:
-            marked = each._replace(trailer=INVOKES if is_between_labels else "")
+            marked = replace(each, trailer=INVOKES if is_between_labels else "")
             yield from _written_out(step_for(op), function, is_thumb=is_thumb) or [marked]
         elif op.flow is Flow.ASM:
             form, asm = selected_asm(op, classes_in(function), _CHOSEN)
@@ -200,9 +201,9 @@ def _lane_by_lane(instructions: list[Instruction], width: int) -> Iterator[Instr
         elif found := _SECOND_STAGE.match(op.opcode):
             # Its memory operand is that of all stages, and the first access is further on.
             distance = next(stage_elements(*map(int, found.groups())))[0]
-            yield each._replace(memory=_IR_POINTER.sub(rf"\g<0> + {distance}", each.memory))
+            yield replace(each, memory=_IR_POINTER.sub(rf"\g<0> + {distance}", each.memory))
         elif row := in_lanes(op.row, width):
-            yield each._replace(op=Operation(row, op.operands, op.output_count, op.flags))
+            yield each.with_op(Operation(row, op.operands, op.output_count, op.flags))
         else:
             yield each
 
