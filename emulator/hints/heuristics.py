@@ -159,7 +159,10 @@ class Heuristics(Hints):
         return cut
 
     def widening(self, cut: Cut) -> Sequence[Path]:
-        guess = next_iteration(cut.entering, self._slots) if self.cuts is Cuts.EARLY else None
+        if self.cuts is not Cuts.EARLY:
+            return []
+        path = cut.entering
+        guess = next_iteration(path, self._slots, self._undefined_phis.choices(path))
         return [guess] if guess else []
 
     def next_iterations(self, cut: Cut) -> Sequence[Path]:

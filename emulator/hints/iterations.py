@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from emulator.hints.slots import Slots
+from emulator.hints.undefined import Choice
 from emulator.kernel.cuts import Cut
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory
 from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.state import SP_UNIT, Location, Path, Side
-from isa.terms.operators import WORD
 from isa.terms.term import Term
 
 _GUESS = "guess"
@@ -32,12 +32,6 @@ def _changing(slots: Slots, side: Side) -> _Changing | None:
     return [e for e in side.values if e in written or (isinstance(e, tuple) and e[0] in phis)]
 
 
-def _undefined_phis(slots: Slots, side: Side) -> list[Location]:
-    program = slots.program
-    phis = program.phis_at(side.position) if side.position in program.graph.loop_heads else []
-    return [(each, 0) for each in phis if (each, 0) not in side.values]
-
-
 def _classes(before: _Changing, after: _Changing) -> Iterator[tuple[Hashable, int, Location]]:
     """Of locations that hold one term now: a name for each that is likely to keep its equals.
 
@@ -50,7 +44,7 @@ def _classes(before: _Changing, after: _Changing) -> Iterator[tuple[Hashable, in
             yield location if are_alike else None, side, location
 
 
-def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
+def next_iteration(path: Path, slots: Sequence[Slots], choices: Sequence[Choice]) -> Path | None:
     """What the loop writes on both sides is new, and is as equal to the other side's as it was."""
     before, after = map(_changing, slots, path.sides)
     if before is None or after is None:
@@ -68,10 +62,10 @@ def next_iteration(path: Path, slots: Sequence[Slots]) -> Path | None:
             values = guess.sides[side].values
             fresh = terms.variable((_GUESS, base, name), ones_of(location))
             values[location] = fresh + values[location].offset
-    # A PHI that is undefined at first lives where the result has something unaccounted for.
-    spare = (e for e in after if new[e] not in common and ones_of(e) == WORD)
-    for phi, location in zip(_undefined_phis(slots[0], path.sides[0]), spare, strict=False):
-        guess.sides[0].values[phi] = guess.sides[1].values[location] = terms.variable((_GUESS, phi))
+    for phi, location in choices:
+        if phi not in old:
+            fresh = terms.variable((_GUESS, phi))
+            guess.sides[0].values[phi] = guess.sides[1].values[location] = fresh
     for each in guess.sides:
         each.memory = Memory(terms.variable(_GUESS))
     guess.facts = Facts({})

@@ -1,7 +1,7 @@
 """A guess at which register of the result holds a PHI that enters its loop undefined."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 
 from emulator.code.program import Program
@@ -13,15 +13,20 @@ Choice = tuple[tuple[str, int], Location]
 
 class UndefinedPhis:
     def __init__(self, programs: Sequence[Program]) -> None:
-        self._programs = before, after = programs
-        declared = {e.op.values[0] for e in before.steps if e.op.row.is_implicit_def}
+        self._programs = programs
+        steps = programs[0].steps if programs[0].has_virtual_registers else ()
+        declared = {e.op.values[0] for e in steps if e.op.row.is_implicit_def}
         self._phis = {
             str(output)
-            for op in (each.op for each in before.steps if each.op.row.is_phi)
+            for op in (each.op for each in steps if declared and each.op.row.is_phi)
             for output, source in zip(op.values, op.values[op.output_count :], strict=False)
             if source in declared
         }
-        self._units = reduce(or_, (e.writes for e in after.steps if e.op.row.is_implicit_def), 0)
+
+    @cached_property
+    def _units(self) -> int:
+        steps = self._programs[1].steps
+        return reduce(or_, (e.writes for e in steps if e.op.row.is_implicit_def), 0)
 
     def choices(self, path: Path) -> list[Choice]:
         (before, after), (old, new) = self._programs, path.sides

@@ -58,6 +58,29 @@ def test_no_hint_gives_a_proof():
     assert sum(passes_with_random_hints(each, 0) for each in right) > len(right) / 2
 
 
+def test_no_choice_for_an_undefined_register_gives_a_proof():
+    """`%2` is undefined only on the way into the loop."""
+
+    def loop(entering, head, kept, new):
+        return function(f"""
+        bb.0:
+          {entering}
+        bb.1:
+          {head}
+          STRi12 {kept}, $r0, 0, AL :: (volatile store (s32))
+          {new} = LDRi12 $r0, 4, AL :: (volatile load (s32))
+          CMPri {new}, 0, AL, implicit-def $cpsr
+          Bcc %bb.1, 1, $cpsr
+        bb.2:
+          BX_RET AL
+        """)
+
+    before = loop("%1 = IMPLICIT_DEF", "%2 = PHI %1, %bb.0, %3, %bb.1", "%2", "%3")
+    right, wrong = (loop("$r1 = IMPLICIT_DEF", "", "$r1", each) for each in ("$r1", "$r2"))
+    assert any(passes_with_random_hints((before, right), seed) for seed in range(10))
+    assert not any(passes_with_random_hints((before, wrong), seed) for seed in range(40))
+
+
 def test_noalias_on_an_argument_says_nothing_of_the_result():
     module = """--- |
   define i32 @f(ptr %b, ptr %c) {
