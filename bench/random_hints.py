@@ -58,9 +58,13 @@ class RandomHints(Hints):
         return [(each, self.random.choices(old, k=2)) for each in self._some(new)]
 
     def choices(self, path):
-        before, after = path.overlaps.addresses.programs[0], list(path.sides[1].values)
-        defined = {str(one.value) for e in before.steps for one in e.outputs if one.kind == "v"}
-        return [((each, 0), self.random.choice(after)) for each in self._some(sorted(defined))]
+        """For any virtual register. A word that only the result has is the likeliest to tell."""
+        steps = path.overlaps.addresses.programs[0].steps
+        defined = {str(one.value) for e in steps for one in e.outputs if one.kind == "v"}
+        old, new = (each.values for each in path.sides)
+        places = [at for at in new if new[at] not in old.values() or self._toss(self.wildness)]
+        chosen = [each for each in sorted(defined) if places and self._toss(0.7)]
+        return [((each, 0), self.random.choice(places)) for each in chosen]
 
     def constants(self, path):
         return [(each, self.random.randrange(3)) for each in self._some(path.sides[1].values)]
