@@ -2,7 +2,6 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import cycle, islice
 from random import Random
@@ -50,14 +49,6 @@ def _functions(recipe: Recipe, random: Random) -> list[Function]:
 def _is_changed(trial: Trial) -> bool:
     verdict = trial.judgement.verdict
     return verdict is not Verdict.UNCHANGED and bool(trial.after or verdict is Verdict.MISCOMPILED)
-
-
-def _counted(trials: Iterable[Trial]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for each in trials:
-        counts.update(["functions", each.judgement.verdict])
-        counts["converted"] += _is_changed(each)
-    return counts
 
 
 def _of_one_pass(recipe: Recipe, random: Random, known: Known) -> BatchOutcome:
@@ -117,17 +108,15 @@ def _from_allocation(recipe: Recipe, llc: Llc, random: Random, known: Known) -> 
     steps = [(llc.stage, each) for each in trials]
     if is_whole:
         unsettled = [at for at, (_, each) in enumerate(steps) if not each.judgement.passed]
+        doubt = unknown("one proof over all passes does not settle it")
         for at in unsettled:
-            steps[at] = (
-                "",
-                steps[at][1]._replace(
-                    judgement=unknown("one proof over all passes does not settle it")
-                ),
-            )
+            steps[at] = "", steps[at][1]._replace(judgement=doubt)
         few = sorted(unsettled, key=lambda at: size(functions[at]))[:_MOST_TO_BLAME]
         for at, step in zip(few, stretch.pass_by_pass([functions[at] for at in few]), strict=True):
             steps[at] = step
-    report = BatchOutcome(_counted(each for _, each in steps))
+    report = BatchOutcome()
+    for _, each in steps:
+        report.count(each.judgement.verdict, is_changed=_is_changed(each))
     failing = [at for at, (_, each) in enumerate(steps) if each.judgement.kind]
     if (
         chosen := findings.worth_reducing([steps[at] for at in failing], known, random)

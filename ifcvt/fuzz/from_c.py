@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from emulator.verdict import Verdict
 from ifcvt.compilers.llc import Llc
 from ifcvt.driver.executor import Answer, Executor, Task
 from ifcvt.driver.judging import Checked, judge_all
@@ -149,10 +148,8 @@ def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOu
             # A crash before register allocation leaves no pass to blame, and no function.
             if isinstance(result, LeftOut) or (result.judgement.kind and not result.before):
                 report.counts["batches_rejected"] = 1
-                continue
-            report.counts.update(["functions", result.judgement.verdict])
-            if result.judgement.verdict is not Verdict.UNCHANGED:
-                report.counts["converted"] += 1
+            else:
+                report.count(result.judgement.verdict)
         failures = _failures(checked)
         steps = [_step_of(result) for _, result in failures]
         if (chosen := findings.worth_reducing(steps, known, random)) is not None:

@@ -216,9 +216,7 @@ def run_batch(recipe: Recipe, llc: Llc, random: Random, known: Known) -> BatchOu
     report, failures = BatchOutcome(), []
     for name, judgement in judge.judgements(setup, unit.functions, _RUNS):
         has_agreed = not judgement.kind and judgement.coverage.runs
-        report.counts.update(
-            ["functions", "converted", "agreed" if has_agreed else judgement.verdict]
-        )
+        report.count("agreed" if has_agreed else judgement.verdict)
         if judgement.verdict is Verdict.MISCOMPILED:
             failures.append(_Failure(setup, unit.functions[name], judgement))
     wrong = [each for each in failures if each.judgement.kind is not Kind.CRASH]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
+from emulator.verdict import Verdict
 from ifcvt.compilers.gcc import Gcc
 from ifcvt.compilers.llc import Llc
 from ifcvt.fuzz.causes import Cause
@@ -61,3 +62,7 @@ class BatchOutcome:
     counts: Counter[str] = field(default_factory=Counter)
     shapes: Counter[str] = field(default_factory=Counter)
     finding: Finding | None = None  # a batch reduces only its most novel failure
+
+    def count(self, verdict: str, *, is_changed: bool = True) -> None:
+        self.counts.update(["functions", verdict])
+        self.counts["converted"] += is_changed and verdict != Verdict.UNCHANGED

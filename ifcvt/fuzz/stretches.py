@@ -12,7 +12,7 @@ from emulator.judge import judge
 from emulator.kernel.proof import by_equality
 from emulator.verdict import Judgement, Settings, proved, unknown
 from ifcvt.compilers.compilation import Compilation
-from ifcvt.compilers.llc import Converted, Llc, by_target, outlined_in
+from ifcvt.compilers.llc import Converted, Llc, outlined_in
 from ifcvt.compilers.portable import renamed
 from ifcvt.compilers.stages import Stage
 from ifcvt.driver.claims import without_claims
@@ -65,19 +65,17 @@ class PassStretch(CompilerUnderTest):
     def llc_up_to_its_stage(self) -> Llc:
         return self.llc_up_to(self._compilation.stages[self._compilation.index_of(self.llc.stage)])
 
-    def _forms(self, functions: list[Function], stage: Stage) -> list[Converted]:
-        """For each function: what has become of it, among any that were outlined from it."""
-        llc = self.llc_up_to(stage)
-        spelled = [*map(self.spelled, functions)]
-        if self.outlines:  # which would mix the functions of a batch
-            return [self._theirs(llc, [each]) for each in spelled]
-        converted: Converted = {}
-        for group in by_target(spelled):
-            converted |= self._theirs(llc, group)
-        return [{e.name: converted[e.name]} if e.name in converted else {} for e in functions]
+    def _forms(
+        self, functions: list[Function], stages: Iterable[Stage]
+    ) -> Iterator[tuple[Function, tuple[Converted, ...]]]:
+        """Each function under a name of its own, with what it is after each of these stages."""
+        given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
+        spelled = [*map(self.spelled, given)]
+        outputs = [self._outputs(self.llc_up_to(each), spelled) for each in stages]
+        return zip(given, zip(*outputs, strict=True), strict=True)
 
     def _step(
-        self, function: Function, sides: tuple[Converted, Converted], stage: Stage, how: Settings
+        self, function: Function, sides: tuple[Converted, ...], stage: Stage, how: Settings
     ) -> Trial:
         one, two = (each.get(function.name) or unknown("llc did not get to it") for each in sides)
         if isinstance(one, Judgement):
@@ -102,12 +100,9 @@ class PassStretch(CompilerUnderTest):
 
     def steps(self, functions: list[Function], settings: Iterable[Settings]) -> Iterator[Trial]:
         """With the pass's own two sides."""
-        given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
         index, stages = self._compilation.index_of(self.llc.stage), self._compilation.stages
-        sides = zip(
-            *(self._forms(given, each) for each in stages[index - 1 : index + 1]), strict=True
-        )
-        for function, pair, how in zip(given, sides, settings, strict=False):
+        forms = self._forms(functions, stages[index - 1 : index + 1])
+        for (function, pair), how in zip(forms, settings, strict=False):
             yield self._step(function, pair, stages[index], how)
 
     def trials(
@@ -122,24 +117,21 @@ class PassStretch(CompilerUnderTest):
 
     def end_to_end(self, functions: list[Function]) -> Iterator[Trial]:
         """Over all passes. They can prove a function, but cannot fault it."""
-        given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
         stages, how = self._compilation.stages, replace(QUICKLY, proof_only=True)
         whole = Stage(tuple(name for each in stages[1:] for name in each.passes), "")
-        sides = zip(self._forms(given, stages[0]), self._forms(given, stages[-1]), strict=True)
-        return (self._step(each, pair, whole, how) for each, pair in zip(given, sides, strict=True))
+        forms = self._forms(functions, (stages[0], stages[-1]))
+        return (self._step(each, pair, whole, how) for each, pair in forms)
 
-    def pass_by_pass(self, functions: list[Function]) -> list[tuple[str, Trial]]:
+    def pass_by_pass(self, functions: list[Function]) -> Iterator[tuple[str, Trial]]:
         """For each function, the first pass at fault; or else one that is not proved, if any."""
-        given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
         stages = self._compilation.stages
-        forms = [self._forms(given, each) for each in stages] if given else []
-        worst: dict[int, tuple[str, Trial]] = {}
-        for stage, (old, new) in zip(stages[1:], pairwise(forms), strict=False):
-            for at, function in enumerate(given):
-                so_far = worst[at][1].judgement if at in worst else None
-                if so_far and so_far.kind:
-                    continue
-                trial = self._step(function, (old[at], new[at]), stage, QUICKLY)
-                if not so_far or so_far.passed or trial.judgement.kind:
-                    worst[at] = stage.passes[0], trial
-        return list(worst.values())
+        for function, forms in self._forms(functions, stages):
+            steps = (
+                (stage.passes[0], self._step(function, pair, stage, QUICKLY))
+                for stage, pair in zip(stages[1:], pairwise(forms), strict=True)
+            )
+            worst = next(steps)
+            while not worst[1].judgement.kind and (step := next(steps, None)):
+                if worst[1].judgement.passed or step[1].judgement.kind:
+                    worst = step
+            yield worst

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from random import Random
 
-from emulator.verdict import Settings, Verdict
+from emulator.verdict import Settings
 from ifcvt.compilers.gcc import Gcc
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
@@ -53,9 +53,10 @@ def run_batch(recipe: Recipe, gcc: Gcc, random: Random, known: Known) -> BatchOu
     options = Options(gcc=gcc.path, timeout=recipe.seconds, judging=QUICKLY, flags=flags)
     if not (results := results_of(unit.text(), options)):
         return BatchOutcome(Counter(batches_rejected=1))
-    counts: Counter[str] = Counter(each.judgement.verdict for each in results)
-    counts.update(functions=len(results), converted=len(results) - counts[Verdict.UNCHANGED])
+    report = BatchOutcome()
+    for result in results:
+        report.count(result.judgement.verdict)
     names = {each.function.partition(".")[0] for each in results if each.judgement.kind}
     sources = sorted((unit.text([each]) for each in sorted(names)), key=len)
     found = (_finding(recipe, gcc, each, options, known) for each in sources)
-    return BatchOutcome(counts, finding=next(filter(None, found), None))
+    return replace(report, finding=next(filter(None, found), None))

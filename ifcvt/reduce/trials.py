@@ -102,6 +102,16 @@ class CompilerUnderTest:
         half = len(functions) // 2
         return self._theirs(llc, functions[:half]) | self._theirs(llc, functions[half:])
 
+    def _outputs(self, llc: Llc, spelled: list[Function]) -> Iterator[Converted]:
+        """For each function: what has become of it, among any that were outlined from it."""
+        if self.outlines:  # which would mix the functions of a batch
+            others = [*map(self.spelled, self.others)]
+            return (self._theirs(llc, [each, *others]) for each in spelled)
+        converted: Converted = {}
+        for group in by_target(spelled):
+            converted |= self._theirs(llc, group)
+        return ({e.name: converted[e.name]} if e.name in converted else {} for e in spelled)
+
     def _our_trial(self, function: Function, settings: Settings) -> Trial:
         conversion = self._ours(function)
         if isinstance(conversion, Judgement):
@@ -115,13 +125,11 @@ class CompilerUnderTest:
         self, llc: Llc, functions: list[Function], settings: Iterable[Settings]
     ) -> Iterator[Trial]:
         given = [renamed(each, f"f{index}") for index, each in enumerate(functions)]
-        spelled, others = [*map(self.spelled, given)], [*map(self.spelled, self.others)]
-        converted: Converted = {}
-        for group in () if self.outlines else by_target(spelled):
-            converted |= self._theirs(llc, group)
-        for function, before, how in zip(given, spelled, settings, strict=False):
-            if self.outlines:  # which would mix the functions of a batch
-                converted = self._theirs(llc, [before, *others])
+        spelled = [*map(self.spelled, given)]
+        outputs = self._outputs(llc, spelled)
+        for function, before, converted, how in zip(
+            given, spelled, outputs, settings, strict=False
+        ):
             output = converted.get(function.name) or unknown("llc did not get to it")
             if isinstance(output, Judgement):
                 yield Trial(function, None, output)
