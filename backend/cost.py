@@ -120,7 +120,7 @@ def _could_become_cbz(head: Sequence[Instruction]) -> bool:
     for instruction in reversed(head):
         op = instruction.op
         if (op.uses | op.defs | op.clobbers) & CPSR:
-            if op.opcode not in ("tCMPi8", "t2CMPri") or op.condition != AL or op.values[1] != 0:
+            if op.row.operation != "cmp" or op.condition != AL or op.values[1] != 0:
                 return False
             return bool(units(str(op.values[0])) & _LOW_REGISTERS & ~written)
         written |= op.defs

@@ -15,13 +15,7 @@ from backend.mir.operands import DEAD, DEF, IMPLICIT, Operand
 from isa import conditions
 from isa.conditions import AL
 from isa.registers import CPSR, IT_STATE, PC
-from isa.row import BRANCH, Mode
-
-# ARMv8 deprecates IT blocks around these 16-bit instructions, and around all 32-bit ones.
-_DEPRECATED_IN_IT = frozenset(
-    "tADDspi tSUBspi tPUSH tPOP tPOP_RET tLDMIA tLDMIA_UPD tSTMIA_UPD tLDRpci tLEApcrel "
-    "tLEApcrelJT tBX_RET tBRIND tREV tREV16 tREVSH tSXTB tSXTH tUXTB tUXTH".split()
-)
+from isa.row import BRANCH
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +103,7 @@ class Hooks:
         if row.sets_flags_outside_it and op.defs & ~op.dead & CPSR:
             return False
         if self.is_thumb and self.function.target.restrict_it and op.flow is not BRANCH:
-            narrow = row.mode is Mode.THUMB and row.size == 2
-            return narrow and op.opcode not in _DEPRECATED_IN_IT and not (op.uses | op.defs) & PC
+            return not row.is_deprecated_in_it and not (op.uses | op.defs) & PC
         return True
 
     def predicate(self, instruction: Instruction, condition: int) -> Instruction:

@@ -9,11 +9,10 @@ from backend.mir.reader import Document
 from isa.cores import Feature
 
 _MOVES_TO_PC = ("MOVPCLR", "MOVPCRX")
-_PAD_LABEL = "EH_LABEL"
 
 
 def _has_code_before_its_label(pad: Block) -> bool:
-    ahead = list(takewhile(lambda each: each.op.opcode != _PAD_LABEL, pad.instructions))
+    ahead = list(takewhile(lambda each: not each.op.row.is_eh_label, pad.instructions))
     has_label = len(ahead) < len(pad.instructions)
     return has_label and any(each.op.is_step for each in ahead)
 

@@ -40,7 +40,7 @@ def trace(execute: Callable[[Processor], None], *, sets_flags: bool) -> Effects:
 
 def only_moves(execute: Callable[[Processor], None]) -> bool:
     """Whether each word that it writes or stores could be any word, if those that it reads can."""
-    tracer = Tracer(sets_flags=False)
+    tracer = Tracer()
     execute(tracer)
     return all(each.base.operator is VARIABLE and each.ones == WORD for each in tracer.given)
 
@@ -48,12 +48,13 @@ def only_moves(execute: Callable[[Processor], None]) -> bool:
 class Tracer(Processor):
     """Everything in it is unknown, so a meaning touches all that it ever could."""
 
-    def __init__(self, sets_flags: bool) -> None:
+    def __init__(self, sets_flags: bool = False) -> None:
         self.terms, self.sets_flags = Terms(), sets_flags
         self.is_thumb = self.is_big_endian = self.loads = self.stores = False
         self.flags_read = self.flags_written = self.flags_maybe = 0
         self.reads = self.writes = self.sticky = 0
         self.given: list[Term] = []  # to registers and to memory
+        self.byte_count = 0  # loaded and stored
 
     def _unknown(self) -> Term:
         return self.terms.variable(len(self.terms))
@@ -92,10 +93,12 @@ class Tracer(Processor):
 
     def load(self, address: Term, size: int) -> Term:
         self.loads = True
+        self.byte_count += size
         return self._unknown()
 
     def store(self, address: Term, size: int, word: Term) -> None:
         self.stores = True
+        self.byte_count += size
         self.given.append(word)
 
     def load_if(self, happens: Term, address: Term, size: int) -> Term:

@@ -7,16 +7,18 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
+from isa import names
 from isa.availability import needed_for, needed_for_operands
 from isa.conditions import AL, suffix
 from isa.cores import Feature
-from isa.effects import Effects, trace
+from isa.effects import Effects, Tracer, trace
 from isa.fields import field_for
 from isa.fields.field import Field
 from isa.fields.field import Value as Value
 from isa.operand_rules import OperandRules, Rule
 from isa.processor import Processor
 from isa.registers import LR, SP
+from isa.terms.operators import VARIABLE, signed
 from isa.terms.term import Term
 
 Meaning = Callable[..., Any]
@@ -72,6 +74,8 @@ _HAVE_NARROW_FORMS = frozenset(
     "revsh ror rsb sbc stm str strb strh sub sxtb sxth tst uxtb uxth".split()
 )
 _ONLY_WIDE = ("i8", "_PRE", "_POST", "RSBrr", "RSBrs", "ADCri", "SBCri")
+_SIGNS = {"add": 1, "addw": 1, "sub": -1, "subw": -1}
+_AS_WRITTEN = frozenset({"r", "r|stack", "imm", "arm_const", "t2_const"})  # names of fields
 _ANYTHING = Effects(loads=True, stores=True)
 
 
@@ -106,6 +110,9 @@ class Row:
     yields_operand: bool = False  # a pseudo whose result is a constant or an address
     is_debug: bool = False
     is_label: bool = False  # it emits no bytes, but nothing may move across it
+    is_eh_label: bool = False  # around an `invoke`, and at the head of its landing pad
+    begins_lifetime: bool = False  # these two are of a frame object
+    ends_lifetime: bool = False
     moves_value: bool = False  # whole, so that the emulator carries it out itself
     is_copy: bool = False
     is_phi: bool = False
@@ -120,6 +127,8 @@ class Row:
     ends_call: bool = False
     pops_arguments: bool = False  # a tail call, by as many bytes as its second operand says
     returns_from_exception: bool = False
+    is_non_secure: bool = False  # a jump, call or return to such code
+    callee: str = ""  # of a call that has no operand for it
     stays_in_thumb: bool = False  # a jump that, unlike `bx`, ignores the lowest bit
     divides: bool = False  # Cortex-M and Cortex-R may trap if that is by 0
     loads_by_label: bool = False  # `PICLDR`, and the pseudo whose memory operand it may lose
@@ -188,6 +197,30 @@ class Row:
     def address_span(self) -> slice | None:
         """The operands of its addressing mode, if it has one in brackets."""
         return next((span for field, span in self.spans if field.is_address), None)
+
+    @cached_property
+    def _offsets(self) -> dict[Hashable, int | None]:
+        return {}
+
+    def offset(self, values: Sequence[Value]) -> int | None:
+        """Of its address from its base. None unless that is a constant, and is in brackets."""
+        if not (span := self.address_span):
+            return None
+        if (key := tuple(values[span][1:])) not in self._offsets:
+            decode = next(decode for decode, at in self._inputs if at == span.start)
+            address = decode(Tracer(), values, span.start)
+            is_constant = address.base.operator is VARIABLE
+            self._offsets[key] = signed(address.offset) if is_constant else None
+        return self._offsets[key]
+
+    @cached_property
+    def _special_index(self) -> int | None:
+        return self._index_of("special")
+
+    def special_register(self, values: Sequence[Value]) -> int | None:
+        """Its number, if this is the M profile's `mrs` or `msr`."""
+        at = self._special_index
+        return None if at is None else int(values[at]) & 0xFF
 
     @cached_property
     def is_only_from_sp(self) -> bool:
@@ -262,14 +295,19 @@ class Row:
         return self.begins_call or self.ends_call
 
     @property
+    def marks_lifetime(self) -> bool:
+        return self.begins_lifetime or self.ends_lifetime
+
+    @property
     def has_meaning(self) -> bool:
         return self.meaning is not None
 
     @cached_property
     def operation(self) -> str:
-        """One name for all spellings of an ordered instruction or a trap, such as `dmb`.
+        """Its mnemonic, or without one its name: the same in every encoding, such as `dmb`.
 
-        Whatever else tells two of them apart, they show to the world or access in memory.
+        Whatever else tells two ordered instructions or traps apart, they show to the world or
+        access in memory.
         """
         return self._parts[0].partition("{")[0] or re.sub(r"^t2?", "", self.name)
 
@@ -307,14 +345,18 @@ class Row:
             effects = self._traced[key] = self._trace(values, sets_flags)
         return effects
 
-    def _trace(self, values: Sequence[Value], sets_flags: bool) -> Effects:
-        """Only the values that decide the variant are used, so the result holds for all of it."""
-        if not self.meaning:
-            return _ANYTHING if self.flow is OPAQUE else Effects()
+    def _standing_for(self, values: Sequence[Value]) -> list[Value]:
+        """Only the values that decide the variant are used, so a trace holds for all of it."""
         traced: list[Value] = []
         for field, span in self.spans:
             example = field.example or [0] * len(field.kinds)
             traced += values[span] if values and field.variant else example
+        return traced
+
+    def _trace(self, values: Sequence[Value], sets_flags: bool) -> Effects:
+        if not self.meaning:
+            return _ANYTHING if self.flow is OPAQUE else Effects()
+        traced = self._standing_for(values)
         return trace(lambda cpu: self.execute(cpu, traced), sets_flags=sets_flags)
 
     @cached_property
@@ -342,6 +384,52 @@ class Row:
     @cached_property
     def also_writes(self) -> int:
         return self._usual_effects.writes | (LR if self.flow is CALL else 0)
+
+    @cached_property
+    def access_size(self) -> int:
+        """In bytes, of a plain load or store of one or two scalar registers. Otherwise 0."""
+        is_plain = self.operation.startswith(("ldr", "str", "vldr", "vstr")) and not self.ordered
+        if not is_plain or self.flow is not NEXT:
+            return 0
+        tracer = Tracer()
+        self.execute(tracer, self._standing_for(()))
+        return tracer.byte_count
+
+    @cached_property
+    def sign(self) -> int:
+        """1 if it adds its two inputs as they are written, and -1 if it subtracts. Otherwise 0."""
+        inputs = {field.name for field in self.fields if field.decode and not field.is_output}
+        return _SIGNS.get(self.operation, 0) if inputs <= _AS_WRITTEN else 0
+
+    @cached_property
+    def is_exclusive(self) -> bool:
+        """Whether it sets or clears the monitor."""
+        return self.operation.startswith(("ldrex", "strex", "ldaex", "stlex", "clrex"))
+
+    # What is known even of an opcode outside the table.
+
+    @cached_property
+    def is_vector(self) -> bool:
+        """Or floating-point."""
+        return bool(names.VECTOR.match(self.name))
+
+    @cached_property
+    def is_island_entry(self) -> bool:
+        """A constant or a jump table, where it has been placed among the code."""
+        return bool(names.ISLAND_ENTRY.match(self.name))
+
+    @cached_property
+    def size_in_an_object(self) -> int | None:
+        """Where `size` is that of its text. For a jump table, it is that of each entry."""
+        return names.size_in_an_object(self.name) if self.emits_code or self.is_it else 0
+
+    @cached_property
+    def is_never_in_it(self) -> bool:
+        return bool(names.NEVER_IN_IT.match(self.name))
+
+    @cached_property
+    def is_deprecated_in_it(self) -> bool:
+        return self.mode is not Mode.THUMB or self.size != 2 or self.name in names.DEPRECATED_IN_IT
 
     # Its text.
 

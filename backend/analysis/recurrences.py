@@ -7,7 +7,6 @@ instruction has a record of its own, so a flag never passes to an equal expressi
 """
 
 import heapq
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -19,10 +18,9 @@ from backend.analysis.ssa import incoming
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, UNDEF
 from isa.conditions import AL
-from isa.row import Flow
+from isa.row import Flow, Row
 
-_ADDITION = re.compile(r"(?:t2?)?(ADD|SUB)(?:ri|ri12|rr|i3|i8)")
-_PASSES_POISON_ON = re.compile(r"COPY|(?:t2?)?(ADD|SUB|RSB|MUL|MLA|MOV[rs]|LSL|EOR|MVN|[SU]XT)\w*")
+_PASSING_POISON_ON = ("add", "sub", "rsb", "mul", "mla", "mov", "lsl", "eor", "mvn", "sxt", "uxt")
 _NO_WRAP = ("nuw", "nsw")
 _ALWAYS_GO_ON = (Flow.NEXT, Flow.NO_CODE, Flow.BRANCH, Flow.ZERO_BRANCH, Flow.TABLE)
 
@@ -48,12 +46,15 @@ class Recurrence:
 
 def _addends(op: Operation) -> list[tuple[str, str]]:
     """The ways of reading it as `base + amount`."""
-    match = _ADDITION.fullmatch(op.opcode)
-    if not match or op.condition != AL or op.kinds[0] != "v":
+    if not op.row.sign or op.condition != AL or op.kinds[0] != "v":
         return []
     first = 1 + op.row.sets_flags_outside_it
     left, right = map(str, op.values[first : first + 2])
-    return [(left, right), (right, left)] if match[1] == "ADD" else [(left, "-" + right)]
+    return [(left, right), (right, left)] if op.row.sign > 0 else [(left, "-" + right)]
+
+
+def _passes_poison_on(row: Row) -> bool:
+    return row.is_copy or (row.operation.startswith(_PASSING_POISON_ON) and not row.select_index)
 
 
 def _address_registers(op: Operation) -> tuple[int | str, ...]:
@@ -107,7 +108,7 @@ class Recurrences:
             if not poisoned.isdisjoint(_address_registers(op)):
                 return True
             read = (each.value for each in op.operands if not each.flags & (DEF | UNDEF))
-            passes_on = not poisoned.isdisjoint(read) and _PASSES_POISON_ON.fullmatch(op.opcode)
+            passes_on = not poisoned.isdisjoint(read) and _passes_poison_on(op.row)
             if (op is source or passes_on) and op.kinds[0] == "v" and op.condition == AL:
                 poisoned.add(op.values[0])
         return False

@@ -17,8 +17,6 @@ OBJECT = re.compile(
     r"fi#(-?\d{1,9}): (?:size=(\d{1,10})|variable sized), align=(\d{1,10})(, fixed)?"
     r"(?:, at location \[SP([+-]\d{1,10})?\])?"
 )
-_PUSH = re.compile(r"tPUSH|(t2)?STMDB_UPD|VSTMDDB_UPD|(t2)?STR_PRE(_IMM)?")
-_BYTES_FOR_EACH = {"tSUBspi": 4, "SUBri": 1, "t2SUBri": 1, "t2SUBspImm": 1}
 
 
 def frame_object(line: re.Match[str]) -> tuple[int, FrameObject]:
@@ -60,18 +58,20 @@ class FrameFacts:
             for name in reversed(_pushed_by(op)):
                 size += 8 if name.startswith("d") else 4
                 saved[-size] = name
-            if op.values[:2] == ("sp", "sp"):
-                size += _BYTES_FOR_EACH.get(op.opcode.removesuffix("12"), 0) * _immediate(op)
+            if op.values[:2] == ("sp", "sp") and op.row.operation in ("sub", "subw"):
+                size += _bytes_taken_by(op)
         return replace(self, is_laid_out=True, size=size, saved=saved)
 
 
 def _pushed_by(op: Operation) -> list[str]:
-    listed = op.operands if _PUSH.fullmatch(op.opcode) else ()
+    is_push = op.row.stores and not op.row.ordered and (op.defs | op.row.also_writes) & registers.SP
+    listed = op.operands if is_push else ()
     return [str(e.value) for e in listed if e.units and e.units != registers.SP]
 
 
-def _immediate(op: Operation) -> int:
-    return next((int(each.value) for each in op.operands if each.kind == "i"), 0)
+def _bytes_taken_by(op: Operation) -> int:
+    """Thumb-1 counts words."""
+    return int(op.values[2]) * (4 if op.row.size == 2 else 1) if op.kinds[2] == "i" else 0
 
 
 def _row(slot: FrameObject, facts: FrameFacts) -> str:

@@ -133,7 +133,17 @@ class Operation:
     @property
     def symbol(self) -> str:
         """The name of the first that it refers to, such as its callee. Empty if there is none."""
-        return symbol_name(str(self.values[self.kinds.index("s")]))[0] if "s" in self.kinds else ""
+        at = self.kinds.find("s")
+        return self.row.callee if at < 0 else symbol_name(str(self.values[at]))[0]
+
+    @property
+    def constant(self) -> int | None:
+        """Its result, if it only puts a number in a core register."""
+        row, at = self.row, 1 + self.row.sets_flags_outside_it
+        is_move = row.operation in ("mov", "movw", "mvn") or row.yields_operand
+        if not is_move or self.kinds[at : at + 1] != "i" or self.condition != AL:
+            return None
+        return (~int(self.values[at]) if row.operation == "mvn" else int(self.values[at])) % 2**32
 
     @property
     def jump_tables(self) -> list[int]:

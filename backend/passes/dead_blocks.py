@@ -1,7 +1,5 @@
 """`remove-dead-blocks`: fold branches on known conditions, and delete what nothing reaches."""
 
-import re
-
 from backend.graph import Exit, Graph, Node
 from backend.mir.instruction import Operation
 from backend.mir.model import CERTAIN, Function
@@ -11,16 +9,7 @@ from backend.passes.phis import drop_sources
 from isa.conditions import AL, EVERY_VALUE, FLAG_SETS, flags_after
 from isa.registers import CPSR
 
-_MOVE = re.compile(r"(?:t2?)?(MOV|MVN)i(?:8|16)?")
-_COMPARISON = re.compile(r"(?:t2?)?(CMP|CMN|TST|TEQ)z?(?:ri|rr|i8|r|hir)?")
-
-
-def _constant(op: Operation) -> int | None:
-    move = _MOVE.fullmatch(op.opcode)
-    value = op.values[1 + op.row.sets_flags_outside_it] if move else None
-    if not move or not isinstance(value, int) or op.condition != AL:
-        return None
-    return (~value if move[1] == "MVN" else value) % 2**32
+_COMPARISONS = ("cmp", "cmn", "tst", "teq")
 
 
 def _writes(op: Operation, register: Operand) -> bool:
@@ -50,7 +39,7 @@ class DeadBlockRemover:
             if not op or not op.row.is_copy or op.kinds != "vv" or op.operands[1].sub_register:
                 break
             op = self.definitions.get(op.values[1])
-        return _constant(op) if op else None
+        return op.constant if op else None
 
     def flags_at_end(self, node: Node) -> int:
         ops = [each.op for each in node.code]
@@ -58,13 +47,15 @@ class DeadBlockRemover:
             ops and not (ops[-1].defs | ops[-1].clobbers) & CPSR and not ops[-1].row.flags_written
         ):
             ops.pop()
-        comparison = _COMPARISON.fullmatch(ops[-1].opcode) if ops else None
-        if not comparison or ops[-1].condition != AL:
+        comparison = ops[-1].row.operation if ops else ""
+        if comparison not in _COMPARISONS or ops[-1].condition != AL:
+            return EVERY_VALUE
+        if ops[-1].predicate_index != 2:  # its second operand is shifted
             return EVERY_VALUE
         left, right = (self.value_of(each, ops[:-1]) for each in ops[-1].operands[:2])
         if left is None or right is None:
             return EVERY_VALUE
-        return flags_after(comparison[1].lower(), left, right)
+        return flags_after(comparison, left, right)
 
     def fold(self, node: Node) -> bool:
         taken, otherwise = node.exit.taken, node.exit.otherwise

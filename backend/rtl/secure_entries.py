@@ -11,6 +11,7 @@ from backend.mir.parse_instruction import parse_instruction
 from backend.verify.secrecy_rules import new_leaks
 from isa.conditions import AL
 from isa.cores import Feature
+from isa.row import Flow
 
 _OF_FLAGS = 8, 12  # the masks of `msr` for the flags, without GE and with it
 # GCC borrows `r4` for a mask.
@@ -36,7 +37,7 @@ def _respelled(each: Instruction, results: int) -> Instruction:
     if op.opcode == "t2MSR_AR" and op.values[0] in _OF_FLAGS and op.condition == AL:
         text = f"t2MSR_M {int(op.values[0]) << 8}, ${op.values[1]}, 14, $noreg, implicit-def $cpsr"
         return each.with_op(parse_instruction(text).op)
-    if op.opcode == "tBXNS":
+    if op.row.is_non_secure and op.flow is Flow.JUMP:
         return each.with_op(Operation(op.opcode, [*op.operands, *implicit(results)]))
     return each
 

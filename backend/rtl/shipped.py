@@ -19,6 +19,7 @@ from backend.rtl.inline_asm import BARRIER
 from backend.rtl.listing import Barrier, ListedFunction
 from isa import registers
 from isa.computations import computation
+from isa.families.system import hint_number
 from isa.row import CALL, Flow
 from isa.terms import intervals
 from isa.terms.function import TermFunction
@@ -37,7 +38,6 @@ _READ_THREAD_POINTER = computation(
 )
 _BY_MRC = re.compile(r"mrc p15, #0, \w+, c13, c0, #3")
 _GUARD_IN_THE_GOT = re.compile(r"__stack_chk_guard.*\(GOT")
-_PUSHES = ("tPUSH", "STMDB_UPD", "t2STMDB_UPD")
 
 
 def reading_thread_pointer(register: str) -> Operation:
@@ -73,7 +73,7 @@ def _with_barrier(function: Function, block: Block, index: int, barrier: Barrier
 
 
 def _is_nop(op: Operation) -> bool:
-    return op.opcode in ("tHINT", "HINT") and op.values[0] == 0
+    return hint_number(op.row, op.values) == 0
 
 
 def keep_nops(walk: RoutineWalk, listed: ListedFunction) -> None:
@@ -121,7 +121,7 @@ def annotate(function: Function, provenance: Provenance, entry: Interface, rtl: 
             # The listing has no note on Thumb-1's epilogue, which seems part of the insn before.
             if line and intervals.holds(listed.volatile, line.address) and may_be_volatile(op):
                 each = replace(each, memory=VOLATILE)
-            elif op.opcode in _PUSHES and op.defs & registers.SP:
+            elif op.row.operation in ("push", "stmdb") and op.defs & registers.SP:
                 each = each.with_op(_making_room(op, layout))
             elif reads_thread_pointer and line and _BY_MRC.fullmatch(line.text):
                 each = each.with_op(reading_thread_pointer(registers.names_of(op.defs)[0]))

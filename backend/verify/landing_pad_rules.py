@@ -6,7 +6,7 @@ from itertools import islice, zip_longest
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
 from backend.verify.faults import BROKEN_CFG, Fault
-from isa.families.system import NEWER_HINTS
+from isa.families.system import NEWER_HINTS, hint_number
 from isa.row import CALL, Value
 
 _LANDING_OPCODES = frozenset({"t2BTI", "t2PACBTI", "t2HINT"})
@@ -15,9 +15,7 @@ _LANDING_HINTS = (NEWER_HINTS["t2PACBTI"], NEWER_HINTS["t2BTI"])
 
 
 def _is_landing(op: Operation) -> bool:
-    return op.opcode in _LANDING_OPCODES and (
-        op.opcode != "t2HINT" or op.values[0] in _LANDING_HINTS
-    )
+    return hint_number(op.row, op.values) in _LANDING_HINTS and op.row.size == 4
 
 
 def _code(block: Block) -> Iterator[tuple[int, Operation]]:

@@ -3,14 +3,12 @@
 The M profile's monitor does not look at plain stores. Elsewhere the loop may then never end.
 """
 
-import re
 from collections.abc import Iterator
 
 from backend.mir.model import Block, Function
 from backend.verify.faults import BROKEN_FRAME, Fault
 from isa.cores import Feature
-
-_EXCLUSIVE = re.compile(r"(?:t2)?(?:(LD[RA])|(ST[RL])|CLR)EX")
+from isa.table import row_for
 
 
 def _spills_until_stored(function: Function, start: Block, index: int) -> Iterator[Fault]:
@@ -21,8 +19,8 @@ def _spills_until_stored(function: Function, start: Block, index: int) -> Iterat
     while pending:
         block, first, spill = pending.pop()
         for at, each in enumerate(block.instructions[first:], first):
-            if exclusive := _EXCLUSIVE.match(each.op.opcode):
-                if exclusive[2] and spill:
+            if each.op.row.is_exclusive:
+                if each.op.row.stores and spill:
                     yield spill
                 break
             if any(
@@ -42,12 +40,11 @@ def _is_spill_slot(function: Function, name: str) -> bool:
 
 def monitor_faults(before: Function, after: Function, opcodes: set[str]) -> Iterator[Fault]:
     """Of the allocator. At -O0, code that has its own exclusive accesses stores there anyway."""
-    has_exclusives = any(map(_EXCLUSIVE.match, opcodes))
-    if not has_exclusives or not before.has_virtual_registers:
+    if not before.has_virtual_registers or not any(row_for(e).is_exclusive for e in opcodes):
         return
     if Feature.ARM_STATE & after.target.lacking or before.frame.objects:
         return
     for block in after.blocks:
         for index, each in enumerate(block.instructions):
-            if (exclusive := _EXCLUSIVE.match(each.op.opcode)) and exclusive[1]:
+            if each.op.row.is_exclusive and each.op.row.loads and not each.op.row.stores:
                 yield from _spills_until_stored(after, block, index)

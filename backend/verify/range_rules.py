@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from backend.analysis.code_layout import ISLAND_ENTRIES, CodeOffset, positions
+from backend.analysis.code_layout import CodeOffset, positions
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.verify.faults import UNENCODABLE, Fault
@@ -69,7 +69,7 @@ class _Layout:
             (op.kinds[1], op.values[op.kinds[1] == "j"]): (block.number, index)
             for block in function.blocks
             for index, op in enumerate(each.op for each in block.instructions)
-            if op.opcode.startswith(ISLAND_ENTRIES) and op.kinds in ("ici", "iji")
+            if op.row.is_island_entry and op.kinds in ("ici", "iji")
         }
 
     def problem(self, op: Operation, place: _Place) -> str:

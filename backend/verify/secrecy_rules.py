@@ -13,7 +13,7 @@ from backend.mir.instruction import Instruction
 from backend.mir.model import Block, Function
 from backend.verify.faults import LEAKED_SECRET, Fault
 from isa.conditions import AL, EQ, NE
-from isa.families.security import CONTROL, CROSSINGS, PSEUDOS
+from isa.families.security import CONTROL
 from isa.registers import CPSR, FLOAT_UNITS, FPSCR_FLAGS, VPR, names_of, units, units_of
 from isa.row import BRANCH, CALL, NEXT, NO_CODE, Flow
 
@@ -47,7 +47,7 @@ def _after_test_of_control(block: Block) -> list[bool]:
         is_test = op.opcode == "t2TSTri" and op.values[1] == _IS_FLOATING_ACTIVE
         changed = op.defs | op.clobbers
         found.append(is_test and bool(op.uses & holders) if changed & CPSR else found[-1])
-        is_read = op.opcode == "t2MRS_M" and int(op.values[1]) & 0xFF == CONTROL
+        is_read = op.output_count and op.row.special_register(op.values) == CONTROL
         holders = holders | op.defs if is_read else holders & ~changed
     return found
 
@@ -136,7 +136,7 @@ def _to_clear(function: Function, *, is_call: bool) -> int:
 def _leaks(function: Function, declared: int) -> Iterator[Fault]:
     for block in function.blocks:
         for index, op in enumerate(each.op for each in block.instructions):
-            if op.opcode in CROSSINGS:
+            if op.row.is_non_secure and op.row.syntax:  # a pseudo stands for its clearing too
                 is_call, walk = op.flow is CALL, _Walk(function)
                 target = units(str(op.values[op.kinds.index("r")]))
                 told = op.uses & declared | target
@@ -164,7 +164,7 @@ def new_leaks(
     """Only the original says what is an argument or a result."""
     before, after, declared = _inlined(before, outlined), _inlined(after, outlined), 0
     for op in (each.op for each in before.instructions()):
-        if op.opcode in CROSSINGS | PSEUDOS:
+        if op.row.is_non_secure:
             declared |= op.uses
     known = {each.rule for each in _leaks(before, declared)}
     yield from (each for each in _leaks(after, declared) if each.rule not in known)

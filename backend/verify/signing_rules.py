@@ -19,7 +19,7 @@ def signing_faults(function: Function, opcodes: set[str]) -> list[Fault]:
         block, is_signed = blocks[entry[0]], entry[1]
         for index, op in enumerate(each.op for each in block.instructions):
             is_signed = op.opcode in _SIGN or (is_signed and op.opcode not in _AUTHENTICATE)
-            if is_signed and (op.flow in _EXITS or op.opcode == "tBXNS"):
+            if is_signed and (op.flow in _EXITS or (op.row.is_non_secure and op.flow is Flow.JUMP)):
                 message = f"{op.opcode} leaves without an 'aut' of the address that was signed"
                 faults.append(Fault.at(block, index, BROKEN_FRAME, "no authentication", message))
         return [(each, is_signed) for each in block.successors if each in blocks]

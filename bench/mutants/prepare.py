@@ -13,7 +13,6 @@ from pathlib import Path
 from random import Random
 
 import ifcvt
-from backend.analysis.code_layout import ISLAND_ENTRIES
 from backend.mir.model import Function
 from backend.mir.writer import body_text
 from backend.passes.annotate import recompute_liveness, reconnect
@@ -105,7 +104,7 @@ def pairs_of(source: str | Path, stage: str = IF_CONVERTER) -> Iterator[Pair]:
 def _annotated(function: Function) -> Function:
     """With successors and liveness that fit its code, so that they do not give a mutant away."""
     constants = function.constants  # llc needs them numbered without gaps
-    if not any(each.startswith(ISLAND_ENTRIES) for each in function.opcodes()):
+    if not any(each.row.is_island_entry for each in function.operations()):
         reconnect(function)  # which would drop an island, since nothing leads to it
     recompute_liveness(function)
     function.constants = constants

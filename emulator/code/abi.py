@@ -34,8 +34,8 @@ class Abi:
             is_listed = not _is_hand_written(self.function)
             return self.callee_saved | SP | step.declared_reads if is_listed else EVERYTHING & ~LR
         if step.flow in (Flow.JUMP, OPAQUE):
-            return EVERYTHING | (FLOAT_CONTROL if step.op.opcode == "tBXNS" else 0)
-        if step.op.opcode == "tBXNS_RET":  # which clears `r12` and FPSCR's flags, even if saved
+            return EVERYTHING | (FLOAT_CONTROL if step.op.row.is_non_secure else 0)
+        if step.op.row.is_non_secure:  # which clears `r12` and FPSCR's flags, even if saved
             return self.callee_saved & ~units("r12") | SP | step.declared_reads | FLOAT_CONTROL
         if step.flow is Flow.TRAP:
             return 0

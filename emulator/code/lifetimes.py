@@ -11,14 +11,15 @@ from operator import or_
 
 from backend.analysis.dataflow import solve
 from backend.mir.model import Block, Function
+from isa.row import Row
 
-START, END = "LIFETIME_START", "LIFETIME_END"
-_Mention = tuple[str, str]  # an opcode, and the object that it names
+END = "LIFETIME_END"
+_Mention = tuple[Row, str]  # an opcode, and the object that it names
 
 
 def mentions_in(block: Block) -> list[_Mention]:
     ops = (e.op for e in block.instructions if "f" in e.op.kinds and not e.op.is_debug)
-    return [(op.opcode, str(each.value)) for op in ops for each in op.operands if each.kind == "f"]
+    return [(op.row, str(each.value)) for op in ops for each in op.operands if each.kind == "f"]
 
 
 class Lifetimes:
@@ -26,7 +27,7 @@ class Lifetimes:
         self._blocks = {block.number: block for block in function.blocks}
         self._mentions = {block.number: mentions_in(block) for block in function.blocks}
         self._counts = Counter(each for some in self._mentions.values() for each in some)
-        self.marked = {name for opcode, name in self._counts if opcode == START}
+        self.marked = {name for row, name in self._counts if row.begins_lifetime}
 
     def _walk(self, begins: Callable[[_Mention], bool]) -> list[tuple[_Mention, frozenset[str]]]:
         """Each mention, with the objects that may have begun and not ended before it."""
@@ -36,7 +37,7 @@ class Lifetimes:
             found[number] = []
             for mention in self._mentions[number]:
                 found[number].append((mention, begun))
-                if mention[0] == END:
+                if mention[0].ends_lifetime:
                     begun -= {mention[1]}
                 elif begins(mention):
                     begun |= {mention[1]}
@@ -46,25 +47,20 @@ class Lifetimes:
         return [each for some in found.values() for each in some]
 
     def _named_early(self) -> set[str]:
-        walk = self._walk(lambda each: each[0] == START)
-        return {
-            name
-            for (opcode, name), begun in walk
-            if opcode not in (START, END) and name not in begun
-        }
+        walk = self._walk(lambda each: each[0].begins_lifetime)
+        return {name for (row, name), begun in walk if not row.marks_lifetime and name not in begun}
 
     def _restarted(self) -> set[str]:
-        return {
-            name for (opcode, name), n in self._counts.items() if opcode in (START, END) and n > 1
-        }
+        return {name for (row, name), n in self._counts.items() if row.marks_lifetime and n > 1}
 
     def conflicts(self) -> set[frozenset[str]]:
         """The pairs of marked objects that may be in use at once."""
         early = self._named_early() | self._restarted()
 
         def begins(mention: _Mention) -> bool:
-            opcode, name = mention
-            return name in self.marked and opcode != END and (opcode == START) == (name in early)
+            row, name = mention
+            is_start = row.begins_lifetime if name in early else not row.marks_lifetime
+            return is_start and name in self.marked
 
         return {
             frozenset((mention[1], other))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from backend.mir.frame import FrameObject
 from backend.mir.model import Function
-from emulator.code.lifetimes import END, START, Lifetimes, mentions_in
+from emulator.code.lifetimes import Lifetimes, mentions_in
 
 
 class Homes(NamedTuple):
@@ -19,10 +19,10 @@ def _locals_of(function: Function) -> dict[str, FrameObject]:
 
 def _mentions(function: Function) -> list[tuple[int, str, str]]:
     return [
-        (block.number, opcode, name)
+        (block.number, row.name, name)
         for block in function.blocks
-        for opcode, name in mentions_in(block)
-        if opcode not in (START, END)
+        for row, name in mentions_in(block)
+        if not row.marks_lifetime
     ]
 
 
@@ -57,7 +57,7 @@ def _groups(before: Function, kept: set[str] | None) -> dict[str, list[str]]:
 def homes_of(before: Function, after: Function) -> Homes:
     old, new = _locals_of(before), _locals_of(after)
     same = {name: name for name in old if name in after.frame.objects}
-    if old.keys() <= new.keys() or START not in before.opcodes():
+    if old.keys() <= new.keys() or not any(op.row.begins_lifetime for op in before.operations()):
         return Homes(same)
     if (renamed := _by_like_instructions(before, after)) is not None:
         return Homes({name: home for name, home in renamed.items() if name in old})

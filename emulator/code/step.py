@@ -1,6 +1,5 @@
 """What an instruction really reads and writes, whatever its liveness annotations say."""
 
-import re
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
@@ -11,12 +10,11 @@ from emulator.code import places
 from isa.conditions import AL, NZCV
 from isa.effects import only_moves
 from isa.registers import CPSR, EVERY_UNIT, LR, PC, SP, clobbered_by, units_of
-from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, OPAQUE, Flow
+from isa.row import BRANCH, CALL, DECLARED, EXITS, NEXT, OPAQUE, Flow, Mode
 from isa.table import ROWS
 
 _REGISTERS = EVERY_UNIT & ~CPSR
 _GE = units_of("apsr_ge")  # which no register mask names, and no callee need keep
-_SUM = re.compile(r"t2?(ADD|SUB)(rr|hirr|ri|ri12|i3|i8)")
 _KINDS_OF_USE = IMPLICIT | DEF | UNDEF | DEBUG_USE
 _UNCONDITIONAL_NAME = {
     row.conditional_twin: name for name, row in ROWS.items() if row.conditional_twin
@@ -190,7 +188,7 @@ class Step:
         if self.flow is not OPAQUE:
             return self.flow in EXITS
         has_result = self.op.output_count and not self.op.defs & PC
-        return not has_result and not self.op.opcode.startswith(("V", "MVE_"))
+        return not has_result and not self.op.row.is_vector
 
     @property
     def declared_reads(self) -> int:
@@ -276,10 +274,11 @@ def is_same(first: Step, second: Step) -> bool:
 
 def _as_a_sum(step: Step) -> tuple[Hashable, ...] | None:
     """Its result and its addends. Thumb spells those differently within an IT block."""
-    if not (kind := _SUM.fullmatch(step.op.opcode)):
+    row = step.op.row
+    if not row.sign or row.mode is not Mode.THUMB or not row.copyable:
         return None
     result, *addends = (each for each in step.key[1:] if each not in ("", "cpsr"))
-    if kind[1] == "SUB":
+    if row.sign < 0:
         return (result, addends[0], -addends[1] % 2**32) if isinstance(addends[1], int) else None
     return result, *(each % 2**32 if isinstance(each, int) else each for each in addends)
 

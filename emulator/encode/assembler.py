@@ -144,7 +144,7 @@ class _Assembler:
     def control_step(self, position: int, step: Step) -> None:
         if step.flow is BRANCH:
             self.branch(position, self.program.targets[position][0], step.condition)
-        elif step.op.opcode in ("tCBZ", "tCBNZ") and step.op.values[0] in _LOW_REGISTERS:
+        elif step.op.row.operation in ("cbz", "cbnz") and step.op.values[0] in _LOW_REGISTERS:
             # cbz reaches only 126 bytes ahead, so it is reversed to skip a branch.
             register, if_zero = int(str(step.op.values[0])[1]), step.op.row.branches_if_nonzero
             self.code += encoder.thumb_skip_on_zero(4, register, if_zero=if_zero)

@@ -21,7 +21,6 @@ _SCRATCH = {
     "D": [f"d{number}" for number in range(0, 16, 2)],
     "Q": [f"q{number}" for number in range(8)],
 }
-_WHOLE_LOADS = ("LDRi12", "LDRcp", "tLDRpci", "t2LDRpci", "VLDRS", "VLDRD")
 
 
 class Lowered(NamedTuple):
@@ -79,11 +78,12 @@ def _literal(step: Step, *, is_thumb: bool, is_big_endian: bool) -> bytes:
     if row.yields_operand and not row.loads:
         word = _part_of_address(step, 1, is_thumb=is_thumb)
         return word.to_bytes(4, "big" if is_big_endian else "little")
-    if row.name not in _WHOLE_LOADS or step.op.kinds[1] != "c" or step.place_of(1).offset:
+    size = row.access_size
+    is_whole = row.operation in ("ldr", "vldr") and size >= 4
+    if not is_whole or step.op.kinds[1] != "c" or step.place_of(1).offset:
         return b""
-    size = 8 if row.name == "VLDRD" else 4
     data = addresses.constant_bytes(step.referent, is_thumb=is_thumb, is_big_endian=is_big_endian)
-    has_offset = row.address_span and step.op.values[2]
+    has_offset = row.address_span and row.offset(step.op.values) != 0
     return data[:size] if len(data) >= size and not has_offset else b""
 
 
@@ -97,7 +97,7 @@ def _lower(step: Step, *, is_thumb: bool, is_big_endian: bool) -> Lowered | None
     op, row = step.op, step.op.row
     if step.flow is not Flow.NEXT and (op.blocks or step.callee):
         return None
-    if not row.syntax or row.name.endswith(("TBB_JT", "TBH_JT")):
+    if not row.syntax or row.operation in ("tbb", "tbh"):
         return None
     if row.operand_problem(op.values):
         return None  # keystone would pick another instruction that fits the text

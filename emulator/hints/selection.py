@@ -30,7 +30,6 @@ from isa.row import CALL, Flow
 from isa.terms.operators import WORD
 from isa.terms.term import Term
 
-_CONSTANT_MOVES = ("MOVi", "MOVi16", "MOVi8", "MOVi32imm")
 _REGISTER_CLASS = re.compile(r"id: (\d+), class: (\w+)")
 _WORDS_IN_A_CLASS = {"dpr": 2, "qpr": 4, "mqpr": 4, "dpair": 4}
 _TO_SIGNED = re.compile(r"VTOSIZ|__aeabi_[fd]2iz")
@@ -68,9 +67,7 @@ def _size_passed(block: Block, index: int, unit: str, made: dict[str, Operation]
     op = next((e for e in earlier if e.row.is_copy and e.values[0] == unit), None)
     while op and op.row.is_copy:
         op = made.get(str(op.values[1]))
-    if op and op.opcode.endswith(_CONSTANT_MOVES) and "i" in op.kinds:
-        return int(op.values[op.kinds.index("i")])
-    return None
+    return op.constant if op else None
 
 
 def _place_allocas(choices: Choices, body: ir.Body, function: Function) -> None:
@@ -135,7 +132,7 @@ def choices_in(function: Function, body: ir.Body) -> Choices:
         choices.lane_widths[block.number] = lane_widths.get(label, 32)
         for half in _first_halves(block):
             choices.first_halves.setdefault((label, half.stores), []).append(half.offset)
-        ops = (e.op for e in block.instructions if e.op.flow is CALL or e.op.opcode[0] == "V")
+        ops = (e.op for e in block.instructions if e.op.flow is CALL or e.op.row.is_vector)
         text = " ".join(f"{each.opcode} {each.values}" for each in ops)
         if _TO_SIGNED.search(text) and not _TO_UNSIGNED.search(text):
             choices.signed_conversions.add(label)

@@ -15,7 +15,6 @@ from isa.terms.term import Term
 
 _ACCESS = re.compile(r"\((?:\w+ )*(load|store) \((?:s(\d+))?[^%]*(%stack\.\d+)")
 _LARGEST = 64  # in bytes, of a vector tuple
-_WHOLE_STORES = {"STRi12": 4, "t2STRi12": 4, "tSTRspi": 4, "VSTRS": 4, "VSTRD": 8}
 
 
 class Slots:
@@ -61,7 +60,7 @@ class Slots:
                 ]
             elif "f" in step.op.kinds:
                 names = [str(one.value) for one in step.explicit if one.kind == "f"]
-                size = _WHOLE_STORES.get(step.op.opcode, 0) if step.op.values[2:3] == (0,) else 0
+                size = step.op.row.access_size if step.op.row.offset(step.op.values) == 0 else 0
                 found = [(step.stores and not step.loads, size, name) for name in names]
                 if not step.op.row.has_meaning or step.loads == step.stores:
                     escaped |= sum(bits.get(name, 0) for name in set(names))

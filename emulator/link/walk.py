@@ -50,7 +50,7 @@ class Comparison(NamedTuple):
 
 def _island(function: Function, op: Operation) -> Iterator[_Piece]:
     label, number, size = map(int, op.values)
-    if op.opcode == "CONSTPOOL_ENTRY":
+    if not op.jump_tables:
         yield Label((places.CONSTANT, label))
         content, is_big_endian = function.constants.get(number, ""), function.target.is_big_endian
         words = places.words_of_constant(content, is_big_endian=is_big_endian)
@@ -75,7 +75,7 @@ def _pieces(function: Function, *, is_thumb: bool) -> Iterator[tuple[_Piece, Ope
         yield Label((places.BLOCK, block.number)), None
         for each, condition in zip(block.instructions, conditions_in(block), strict=True):
             op = each.op
-            if op.opcode.startswith(("CONSTPOOL_ENTRY", "JUMPTABLE_")):
+            if op.row.is_island_entry:
                 yield from ((piece, op) for piece in _island(function, op))
                 continue
             if (pieces := spelling(op)) is None:

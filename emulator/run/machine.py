@@ -266,7 +266,8 @@ class Machine:
             for word in registers.get(each, state)[: self._program.width_of(each)]
         )
         call = Call(position, f"asm {action_text(step)}", -1, state.copy(), words)
-        marks = step.op.values[1] if step.op.opcode == "INLINEASM" and step.op.values[1:] else ""
+        is_plain = step.flow is Flow.ASM and not step.op.row.is_asm_goto
+        marks = step.op.values[1] if is_plain and step.op.values[1:] else ""
         if isinstance(marks, int) and not marks & _ASM_EFFECTS:
             # It only computes, so it may be moved or dropped.
             results = seeded_state(self._inputs.seed, crc32(repr((call.callee, words)).encode()))

@@ -135,7 +135,11 @@ def _respelled(op: Operation, major: int) -> Operation:
     writes_flags_implicitly = any(
         e.units == CPSR and e.flags & (DEF | IMPLICIT) == DEF | IMPLICIT for e in operands
     )
-    if re.match(r"(t2)?(ADC|SBC|RSC)r", op.opcode) and not writes_flags_implicitly:
+    if (
+        op.row.operation in ("adc", "sbc", "rsc")
+        and op.row.size == 4
+        and not writes_flags_implicitly
+    ):
         operands.append(operand.register("cpsr", IMPLICIT | DEF))  # llc prints what it cannot read
     if op.row.is_it and (conditions := it_blocks.conditions_of(*map(int, op.values[:2]))):
         operands[1] = operand.immediate(it_blocks.llvm_mask(conditions, before_llvm_9=major < 9))

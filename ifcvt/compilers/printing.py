@@ -8,6 +8,7 @@ from backend.mir import header as keys
 from backend.mir.instruction import Instruction
 from backend.mir.model import Dialect, Function, normalised
 from backend.mir.writer import function_text, header_text
+from isa.row import Flow
 
 # The keys in the order printed, with their values where the input has none.
 _KEYS = dict(
@@ -98,7 +99,7 @@ def _with_asm_comments(instruction: Instruction) -> Instruction:
 
 
 def _respelled(instruction: Instruction) -> Instruction:
-    if instruction.op.opcode.startswith("INLINEASM"):
+    if instruction.op.flow is Flow.ASM:
         instruction = _with_asm_comments(instruction)
     memory = re.sub(
         r"\b(load|store) (\d+)\b", lambda at: f"{at[1]} (s{8 * int(at[2])})", instruction.memory

@@ -67,7 +67,8 @@ def return_early(function: Function) -> Iterator[Function]:
     special = (  # which go with a kind of prologue
         each
         for each in function.instructions()
-        if each.op.row.returns_from_exception or each.op.opcode == "tBXNS_RET"
+        if each.op.row.returns_from_exception
+        or (each.op.row.is_non_secure and each.op.flow is Flow.RETURN)
     )
     returning = next(special, plain_return(function))
     for position, block in enumerate(function.blocks):

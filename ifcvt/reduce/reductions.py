@@ -177,15 +177,16 @@ def decide_branches(sides: Sides) -> Iterator[Sides]:
                 yield decided
     tested = (e.op.values[0] for e in sides[0].instructions() if e.op.flow is Flow.ZERO_BRANCH)
     for register in dict.fromkeys(tested):
-        for taken in ("tCBZ", "tCBNZ"):
-            yield _with_zero_branches_decided(sides, str(register), taken)
+        for is_nonzero in (False, True):
+            yield _with_zero_branches_decided(sides, str(register), is_nonzero)
 
 
-def _with_zero_branches_decided(sides: Sides, register: str, taken: str) -> Sides:
+def _with_zero_branches_decided(sides: Sides, register: str, is_nonzero: bool) -> Sides:
     def edit(side: Function, each: Instruction) -> list[Instruction] | None:
         if each.op.flow is not Flow.ZERO_BRANCH or each.op.values[0] != register:
             return None
-        return [jump_to(side, each.op.blocks[0])] if each.op.opcode == taken else []
+        is_taken = each.op.row.branches_if_nonzero == is_nonzero
+        return [jump_to(side, each.op.blocks[0])] if is_taken else []
 
     return _edited(sides, edit)
 

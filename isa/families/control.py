@@ -13,6 +13,8 @@ from isa.processor import Processor
 from isa.row import Flow, Guard, Meaning, Row
 from isa.terms.term import Term
 
+READ_THREAD_POINTER = "__aeabi_read_tp"
+
 
 def _jump(cpu: Processor, target: Term, *_others: Term) -> None:
     cpu.jump(target)
@@ -66,7 +68,7 @@ def _jumps() -> Iterator[Row]:
     yield arm("MOVPCRX", "any", "mov pc, {0}", _jump, Flow.JUMP)
     yield narrow("tBX", "any if", "bx {0}", _jump, Flow.JUMP)
     yield narrow("tBRIND", "any if", "mov pc, {0}", _jump, Flow.JUMP, stays_in_thumb=True)
-    yield narrow("tBXNS", "nopc if", "bxns {0}", _jump_non_secure, Flow.JUMP)
+    yield narrow("tBXNS", "nopc if", "bxns {0}", _jump_non_secure, Flow.JUMP, is_non_secure=True)
 
 
 def _jump_through(cpu: Processor, address: Term, _table: Term) -> None:
@@ -98,7 +100,7 @@ def _tables() -> Iterator[Row]:
 
 
 def _read_thread_pointer(cpu: Processor) -> None:
-    cpu.jump(cpu.address_of("__aeabi_read_tp"))
+    cpu.jump(cpu.address_of(READ_THREAD_POINTER))
 
 
 def _calls() -> Iterator[Row]:
@@ -111,7 +113,7 @@ def _calls() -> Iterator[Row]:
     yield call("BLX_pred", "r if", "blx {0}")
     for name in ("BLX_noip", "BLX_pred_noip", "BX_CALL", "BMOVPCRX_CALL"):
         yield call(name, "r", "blx {0}")
-    yield call("TPsoft", "", meaning=_read_thread_pointer)
+    yield call("TPsoft", "", meaning=_read_thread_pointer, callee=READ_THREAD_POINTER)
     call = partial(thumb, meaning=_jump, flow=Flow.CALL)
     for name in ("tBL", "tBLXi"):
         yield call(name, "if symbol", "bl {0}")
@@ -119,9 +121,10 @@ def _calls() -> Iterator[Row]:
     for name in ("tBLXr", "tBLXr_noip"):
         yield call(name, "if nopc", "blx {0}", size=2)
     yield call("tBX_CALL", "r", "blx {0}", size=2)
+    yield call("tTPsoft", "", meaning=_read_thread_pointer, callee=READ_THREAD_POINTER)
+    call = partial(call, is_non_secure=True)
     yield call("tBLXNSr", "if nopc", "blxns {0}", meaning=_jump_non_secure, size=2)
     yield call("tBLXNS_CALL", "nopc", meaning=_call_non_secure)
-    yield call("tTPsoft", "", meaning=_read_thread_pointer)
 
 
 def _exits() -> Iterator[Row]:
@@ -140,7 +143,7 @@ def _exits() -> Iterator[Row]:
     # Every register can be seen after a return from an exception.
     seen = partial(Row, flow=Flow.JUMP, guard=Guard.DEPRECATED, returns_from_exception=True)
     yield from both(seen("SUBS_PC_LR", "imm:0..255 if", "", _return_from_exception))
-    yield thumb("tBXNS_RET", "", "", _return_non_secure, Flow.RETURN)
+    yield thumb("tBXNS_RET", "", "", _return_non_secure, Flow.RETURN, is_non_secure=True)
 
 
 def _trap(code: int) -> Meaning:

@@ -13,7 +13,7 @@ from isa.terms.term import Term
 from isa.words import Words, set_flags_from
 
 _DEBUG = "DBG_VALUE DBG_VALUE_LIST DBG_LABEL DBG_PHI DBG_INSTR_REF JUMP_TABLE_DEBUG_INFO"
-_ANNOTATIONS = "CFI_INSTRUCTION KILL FAKE_USE LIFETIME_START LIFETIME_END PSEUDO_PROBE"
+_ANNOTATIONS = "CFI_INSTRUCTION KILL FAKE_USE PSEUDO_PROBE"
 
 
 def _load_word(cpu: Processor, address: Term) -> Term:
@@ -139,8 +139,11 @@ def rows() -> Iterator[Row]:
     for prefix, signature in (("", "number number if"), ("t", "*")):
         yield no_code(prefix + "ADJCALLSTACKDOWN", signature, begins_call=True)
         yield no_code(prefix + "ADJCALLSTACKUP", signature, ends_call=True)
-    for name in ("EH_LABEL", "GC_LABEL", "ANNOTATION_LABEL", "MEMBARRIER", "CompilerBarrier"):
-        yield Row(name, "*", size=0, ordered=True, copyable=False, is_label=True)
+    yield no_code("LIFETIME_START", "*", begins_lifetime=True)
+    yield no_code("LIFETIME_END", "*", ends_lifetime=True)
+    label = partial(Row, signature="*", size=0, ordered=True, copyable=False, is_label=True)
+    yield label("EH_LABEL", is_eh_label=True)
+    yield from map(label, ("GC_LABEL", "ANNOTATION_LABEL", "MEMBARRIER", "CompilerBarrier"))
     yield no_code("BUNDLE", "*", is_bundle=True)
     move = partial(Row, signature="*", size=0, moves_value=True)
     yield move("COPY", is_copy=True)

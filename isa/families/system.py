@@ -208,21 +208,31 @@ def _clear(count: int, cpu: Processor, registers: Sequence[Listed]) -> None:
             cpu.write(at, [cpu.terms.zero] * (1 if name == "vpr" else count))
 
 
+def moves_flags(row: Row, values: Sequence[Any]) -> bool:
+    """Whether it is an `mrs` or `msr` of the APSR alone."""
+    if row.name in ("MSR", "t2MSR_AR"):
+        return bool(values[0] == 8)
+    return row.meaning is _read_cpsr or row.special_register(values) == 0
+
+
+def hint_number(row: Row, values: Sequence[Any]) -> int | None:
+    """0 for a `nop`."""
+    return int(values[0]) if row.operation == "hint" else NEWER_HINTS.get(row.name)
+
+
 def switches_registers(row: Row, values: Sequence[Any]) -> bool:
     """By changing mode, or the stack pointer. No meaning says so, and no compiler knows."""
-    if row.name in ("MSR", "MSRi", "t2MSR_AR"):
+    if row.meaning is _write_status:
         return values[0] & 0b10011 in (1, 2, 3)
-    if row.name == "t2MSR_M":
-        return values[0] & 0xFF in (8, 9, 20)  # msp, psp and control
+    if row.meaning is _write_special:
+        return row.special_register(values) in (8, 9, 20)  # msp, psp and control
     return row.name.endswith(("CPS1p", "CPS3p"))
 
 
 def may_find_the_stack(row: Row, values: Sequence[Any]) -> bool:
     """As a handler can, or a read of the stack pointer by another of its names."""
-    if row.name == "t2MRS_M":
-        return values[1] & 0xFF not in _MASKS_AND_STATUS
-    if row.name == "t2MSR_M":
-        return values[0] & 0xFF not in _MASKS_AND_STATUS
+    if (special := row.special_register(values)) is not None:
+        return special not in _MASKS_AND_STATUS
     is_harmless = row.loads or row.stores or row.operation in _BLIND_TO_THE_STACK
     return row.ordered and (not is_harmless or switches_registers(row, values))
 

@@ -188,7 +188,7 @@ class Jumps:
         return any(
             each.place
             and each.op
-            and "LEA" in each.op.opcode
+            and each.op.row.operation == "adr"
             and self.image.locate(each.place) == (self.section, table)
             for each in self.items.values()
         )

@@ -20,7 +20,7 @@ def _needs(item: Item, lacking: Feature) -> Feature:
     found = _OF_CONTROL.get(control.name, Feature.NONE) if control else Feature.NONE
     if statement.is_thumb and item.condition != AL and not (control and control.name == "b"):
         found |= Feature.V6T2  # for its IT block
-    if op and not control and (item.is_as_written or op.opcode.endswith("i16")):
+    if op and not control and (item.is_as_written or op.row.operation in ("movw", "movt")):
         found |= op.row.needs_for(op.values)
     if Feature.NEON in found and Feature.MVE not in lacking:  # which spells much alike
         return Feature.NONE

@@ -123,7 +123,7 @@ class Distances:
             plain = match(
                 statement.mnemonic, f"{found[1]}, [{found[3] or found[4]}]", is_thumb=False
             )
-        elif found and "ADD" in op.opcode and not op.defs & CPSR:
+        elif found and op.row.operation in ("add", "addw") and not op.defs & CPSR:
             operands = f"{found[1]}, {found[3] or found[4] or found[1]}"
             plain = match("mov" + suffix(op.condition), operands, is_thumb=statement.is_thumb)
         item.op, item.is_as_written = plain, False

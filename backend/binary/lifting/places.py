@@ -40,7 +40,7 @@ class Places:
             try:
                 if item.place and item.op:
                     self._resolve(item, item.op, item.place)
-                elif item.op and item.op.opcode.endswith("MOVi16"):
+                elif item.op and item.op.row.operation == "movw":
                     self._pair_halves(item, item.op)
             except GapError as gap:
                 self.walk.note_gap(item, gap)
@@ -109,15 +109,15 @@ class Places:
                 raise GapError("its value depends on where the code stands")
             set_part = self._set_byte if _BYTE.search(operands) else self._set_half
             set_part(item, op, self._named(place))
-        elif "LEA" in op.opcode:
+        elif op.row.operation == "adr":
             self._address(item, op, place)
-        elif op.opcode in ("VLDRS", "VLDRD"):
+        elif op.row.operation == "vldr" and op.row.access_size >= 4:
             size = 4 * op.defs.bit_count()
             if "=" in operands:
                 raise GapError("we do not read this kind of literal")
             constant = self._constant(self._words(place, size, may_be_address=False))
             item.op = op.with_operands([op.operands[0], constant, *op.operands[2:]])
-        elif re.fullmatch(r"LDRi12|tLDRspi|t2LDRi12", op.opcode):
+        elif op.row.operation == "ldr":
             value = place if "=" in operands else self.image.read(*self._pool_at(place, 4), 4)
             is_small = (
                 not value.base and (value.offset + _LARGEST_ADDEND) % 2**32 < 2 * _LARGEST_ADDEND
@@ -133,7 +133,7 @@ class Places:
             constant = self._constant(self._word(value))
             opcode, more = ("t2LDRpci", ()) if statement.is_thumb else ("LDRi12", (0,))
             item.op = named(opcode, op.values[0], constant, *more, condition=op.condition)
-        elif op.opcode in ("LDRD", "t2LDRDi8") and "=" not in operands:
+        elif op.row.operation == "ldrd" and "=" not in operands:
             constant = self._constant(self._words(place, 8, may_be_address=True))
             item.op = op.with_operands([*op.operands[:2], constant, *op.operands[3:]])
         else:
@@ -191,8 +191,8 @@ class Places:
         return end - start + (start - end) % 4
 
     def _set_half(self, item: Item, op: Operation, found: Named) -> None:
-        is_upper = "MOVT" in op.opcode
-        if not op.opcode.endswith("i16") or (
+        is_upper = op.row.operation == "movt"
+        if op.row.operation not in ("movw", "movt") or (
             item.place and is_upper != ("upper" in item.statement.operands)
         ):
             raise GapError("we do not read this use of a half of an address")
@@ -216,9 +216,7 @@ class Places:
         if not (self.image.is_linked or self.image.hides_relocations):
             return
         tops = [
-            e
-            for e in users_of(self.walk, item, op.defs)
-            if e.op and e.op.opcode.endswith("MOVTi16")
+            e for e in users_of(self.walk, item, op.defs) if e.op and e.op.row.operation == "movt"
         ]
         numbers = {each.op.values[2] for each in tops if each.op}
         if len(numbers) != 1 or not isinstance(high := numbers.pop(), int):

@@ -18,13 +18,13 @@ from backend.binary.lifting.naming import Namer
 from backend.mir.instruction import Operation
 from backend.mir.operands import DEF, Operand, predicate
 from isa.conditions import AL
-from isa.families.system import NEWER_HINTS, switches_registers
+from isa.families.system import NEWER_HINTS, hint_number, switches_registers
 from isa.registers import PC, units_of
 from isa.row import Flow
 
 _INDEXED = re.compile(r"pc, \[?(\w+), (\w+), lsl #2\]?")
 _POPS_FROM_A_HANDLER = re.compile(r"ldm(?:ia|fd)? sp!, \{((?:r(?:\d|1[0-2]), )*)pc\} ?\^")
-_SYSTEM_CALLS = re.compile(r"(t2?)?(SVC|BKPT|HVC|SMC)")
+_SYSTEM_CALLS = ("svc", "bkpt", "hvc", "smc")
 _TO_THE_SYSTEM = units_of("r0 r1 r2 r3 r4 r5 r6 r7 r12")
 _FROM_THE_SYSTEM = units_of("r0 r1 r2 r3 r12")
 _OPCODE_OF_HINT: dict[object, str] = {number: name for name, number in NEWER_HINTS.items()}
@@ -176,14 +176,15 @@ class RoutineWalk:
         item.is_as_written = op.row.has_meaning and not is_odd
         if op.defs & PC:
             self.jumps.leaving(item, op)
-        elif op.opcode.endswith("HINT") and not op.values[0]:
+        elif (hint := hint_number(op.row, op.values)) == 0:
             item.op = None
-        elif op.opcode == "t2HINT" and op.values[0] in _OPCODE_OF_HINT:
-            item.op = named(_OPCODE_OF_HINT[op.values[0]])
-        elif _SYSTEM_CALLS.fullmatch(op.opcode):
+        elif op.opcode == "t2HINT" and hint in _OPCODE_OF_HINT:
+            item.op = named(_OPCODE_OF_HINT[hint])
+        elif op.row.operation in _SYSTEM_CALLS:
             _as_opaque(item, op, _FROM_THE_SYSTEM, _TO_THE_SYSTEM)
         elif op.row.ordered and switches_registers(op.row, op.values):
-            banked = 0 if op.opcode == "t2MSR_M" else _BANKED  # Cortex-M switches only `sp`
+            # Cortex-M switches only `sp`.
+            banked = _BANKED if op.row.special_register(op.values) is None else 0
             _as_opaque(item, op, banked | op.defs, banked | op.uses)
 
     def _referring(self, item: Item, reference: Relocatable) -> None:

@@ -42,7 +42,7 @@ def _text(function: Function, provenance: Provenance, instruction: Instruction) 
     if named and op.flow in (Flow.CALL, Flow.TAIL_CALL):
         mnemonic = "bl" if op.flow is Flow.CALL else "b"
         return f"{mnemonic}{condition} {_symbol(symbol_name(named)[0])}"
-    if op.opcode in ("LDRi12", "t2LDRpci") and "c" in op.kinds:
+    if op.row.operation == "ldr" and "c" in op.kinds:
         return f"ldr{condition} {op.values[0]}, ={_literal(function.constants[int(op.values[1])])}"
     if not line or set(op.kinds) & set("cj"):
         raise GapError

@@ -4,17 +4,13 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.parse_instruction import parse_instruction
 from emulator.code.expansions import ALWAYS
+from isa.families import system
 
 _MOVES = frozenset({"MRS", "MSR", "t2MRS_AR", "t2MSR_AR", "t2MRS_M", "t2MSR_M"})
 
 
 def moves_flags(op: Operation) -> bool:
-    """Whether it is an `mrs` or `msr` of the APSR alone."""
-    if op.opcode in ("t2MRS_M", "t2MSR_M"):
-        return not int(op.values[op.opcode == "t2MRS_M"]) & 0xFF
-    return op.opcode in ("MRS", "t2MRS_AR") or (
-        op.opcode in ("MSR", "t2MSR_AR") and op.values[0] == 8
-    )
+    return system.moves_flags(op.row, op.values)
 
 
 def copies_flags(op: Operation) -> bool:
@@ -35,7 +31,7 @@ def move_made_by(before: Function, after: Function, new_opcodes: set[str]) -> Op
 def expanded(op: Operation, like: Operation) -> list[Instruction]:
     """With the instructions of the same profile as `like`."""
     result, source = op.values
-    is_m = like.opcode.endswith("_M")
+    is_m = like.row.special_register(like.values) is not None
     opcode = like.opcode.replace("MSR", "MRS")
     if source == "cpsr":
         return [parse_instruction(f"${result} = {opcode} {'2048, ' if is_m else ''}{ALWAYS}")]

@@ -10,6 +10,7 @@ from emulator.code.expansions import ALWAYS, WITHIN
 from emulator.code.stack import call_alignment
 from emulator.code.step import step_for
 from isa.conditions import AL
+from isa.families.control import READ_THREAD_POINTER
 from isa.registers import PC
 from isa.row import CALL
 
@@ -52,9 +53,7 @@ def may_merge_thread_pointers(before: Function, opcodes: set[str]) -> bool:
 
 
 def reads_thread_pointer(op: Operation) -> bool:
-    if op.flow is CALL and op.condition == AL and op.symbol == "__aeabi_read_tp":
-        return True
-    return op.opcode in _THREAD_POINTERS
+    return op.flow is CALL and op.condition == AL and op.symbol == READ_THREAD_POINTER
 
 
 def _helper(result: str, t2: str) -> list[Instruction]:

@@ -6,10 +6,12 @@ harm. That it clears enough is for `backend.verify.secrecy_rules`.
 
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.parse_instruction import parse_instruction
-from emulator.code.expansions import ALWAYS, flag_copies
+from emulator.code.expansions import ALWAYS
 from isa.conditions import AL
-from isa.families.security import CONTROL, PSEUDOS
+from isa.families.security import CONTROL
+from isa.row import Flow
 
+_PSEUDOS = frozenset({"tBXNS_RET", "tBLXNS_CALL"})
 SAVE_CONTEXT, _RESTORE_CONTEXT = "VSTR_FPCXTNS_pre", "VLDR_FPCXTNS_post"
 CONTEXT_SIZE = 4  # which the prologue pushes first, and the frame table leaves out
 DEEPEST_PUSH = 32 + 136  # around a call: eight core registers, and all that `vlstm` saves
@@ -23,7 +25,9 @@ _HELPERS = frozenset(
 def added_by(old_opcodes: set[str], new_opcodes: set[str]) -> frozenset[str]:
     """The opcodes that the passes have brought in for that."""
     # An entry function saves the context even if it never returns.
-    added = frozenset() if PSEUDOS.isdisjoint(old_opcodes) else _HELPERS & new_opcodes - old_opcodes
+    added = (
+        frozenset() if _PSEUDOS.isdisjoint(old_opcodes) else _HELPERS & new_opcodes - old_opcodes
+    )
     saves_context = SAVE_CONTEXT in new_opcodes - old_opcodes
     if "VLLDM" in added:
         added |= {"INLINEASM"}
@@ -31,15 +35,16 @@ def added_by(old_opcodes: set[str], new_opcodes: set[str]) -> frozenset[str]:
 
 
 def is_no_event(op: Operation, added: frozenset[str]) -> bool:
-    return op.opcode in added and (op.opcode[-2:] != "_M" or flag_copies.moves_flags(op))
+    """Of the special registers, only the APSR, which is number 0."""
+    return op.opcode in added and not op.row.special_register(op.values)
 
 
 def expanded(op: Operation) -> list[Instruction] | None:
     """Of one of `EXPANDED`. A read of CONTROL gives a word that nothing is known of."""
-    if op.opcode == "INLINEASM":
+    if op.flow is Flow.ASM:
         is_idle = op.values[0] == _IDLE_MOVE and not op.defs
         return [parse_instruction(f"$r12 = tMOVr $r12, {ALWAYS}")] if is_idle else None
-    if int(op.values[1]) & 0xFF != CONTROL or op.condition != AL or "v" in op.kinds:
+    if op.row.special_register(op.values) != CONTROL or op.condition != AL or "v" in op.kinds:
         return None
     return [parse_instruction(f"${op.values[0]} = t2MOVi32imm &control_register")]
 

@@ -55,7 +55,7 @@ from isa.terms.term import Term
 
 INVOKES = "invokes"  # the trailer of a call from which an exception leads to a landing pad
 _NAMED_UNITS = CORE_UNITS | (1 << 32) - 1 << FIRST_FLOAT_UNIT | FPSCR_FLAGS
-_PRELOAD = re.compile(r"(t2)?PL(DW?|I)")
+_PRELOADS = ("pld", "pldw", "pli")
 _ON_FLOAT_LANES = re.compile(
     r"MVE_V(?!NEG|ABS|MOV).*f(16|32)|V(ADD|SUB|MUL|F?M[LAS]+)(sl)?[fh][dq]$"
 )
@@ -102,10 +102,8 @@ def _computing(name: str, found: Helper) -> Instruction:
 
 def library_callee(step: Step) -> str:
     """The function that the backend has chosen to call, if the IR has not named it."""
-    if step.op.opcode.endswith("TPsoft"):
-        return "__aeabi_read_tp"
     callee = str(step.callee.value) if step.callee else ""
-    return symbol_name(callee)[0] if callee.startswith("&") else ""
+    return symbol_name(callee)[0] if callee.startswith("&") else step.op.row.callee
 
 
 def helpers_of(function: Function) -> set[str]:
@@ -152,13 +150,18 @@ def _label_of(block: Block) -> str:
     return "%" + unquoted(next(filter(None, named), block.ir_name))
 
 
+def _is_computed_goto(op: Operation, *, is_thumb: bool) -> bool:
+    is_plain = op.row.flow is Flow.JUMP and not op.row.returns_from_exception and op.condition == AL
+    return is_plain and (op.row.stays_in_thumb or not is_thumb)
+
+
 def _replaced(
     instructions: list[Instruction], successors: list[int], function: Function, *, is_thumb: bool
 ) -> Iterator[Instruction]:
     is_between_labels = False
     for each in instructions:
         op = each.op
-        if op.opcode == "EH_LABEL":
+        if op.row.is_eh_label:
             is_between_labels = not is_between_labels
         elif op.flow is CALL or op.flow is Flow.TAIL_CALL:
             marked = replace(each, trailer=INVOKES if is_between_labels else "")
@@ -171,19 +174,19 @@ def _replaced(
         elif op.opcode in SWAPS:
             yield selected_swap(op, is_big_endian=function.target.is_big_endian)
             yield _spoiling(CPSR)
-        elif op.opcode in (("tBRIND",) if is_thumb else ("BX", "MOVPCRX")) and op.condition == AL:
+        elif _is_computed_goto(op, is_thumb=is_thumb):
             targets = [e for e in function.blocks if e.number in successors and e.is_address_taken]
             for target in sorted(targets, key=_label_of):
                 address = block_address(_label_of(target))
                 yield from _branch_if_equal(op.operands[0], address, target.number)
             yield Instruction(Operation("TRAP"))
-        elif "ADJCALLSTACK" in op.opcode and moves_for_calls(function):
-            size = int(op.values[0]) if op.opcode.endswith("DOWN") else 0
+        elif op.row.marks_call and moves_for_calls(function):
+            size = int(op.values[0]) if op.row.begins_call else 0
             yield Instruction(Operation(MAKE_ROOM, [immediate(size)]))
             yield each
-        elif _PRELOAD.match(op.opcode):  # which can neither fault nor change anything
+        elif op.row.operation in _PRELOADS:  # which can neither fault nor change anything
             continue
-        elif op.opcode.endswith("MRC") and op.values[1:6] == _THREAD_REGISTER:
+        elif op.row.operation == "mrc" and op.values[1:6] == _THREAD_REGISTER:
             yield Instruction(Operation(_READ_THREAD_POINTER, op.operands[:1], 1))
         else:
             yield each
@@ -192,7 +195,7 @@ def _replaced(
 def _lane_by_lane(instructions: list[Instruction], width: int) -> Iterator[Instruction]:
     for each in instructions:
         op = each.op
-        if op.opcode[0] not in "VM":
+        if not op.row.is_vector:
             yield each
         elif _ON_FLOAT_LANES.match(op.opcode):
             raise UnsupportedError("arithmetic on vectors of floats, which flushes to zero")
@@ -250,9 +253,7 @@ def as_selected(function: Function, lane_widths: Mapping[int, int]) -> Function:
     for block in copy.blocks:
         instructions = [*_lane_by_lane(block.instructions, lane_widths.get(block.number, 32))]
         if block.is_landing_pad:  # whose first label is its own
-            first = next(
-                (at for at, e in enumerate(instructions) if e.op.opcode == "EH_LABEL"), None
-            )
+            first = next((at for at, e in enumerate(instructions) if e.op.row.is_eh_label), None)
             instructions = [each for at, each in enumerate(instructions) if at != first]
         block.instructions = [
             *_replaced(instructions, block.successors, function, is_thumb=is_thumb)
