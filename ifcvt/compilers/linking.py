@@ -4,8 +4,9 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +23,7 @@ _OPERATORS = ("&&", ";", "||", "|", ">", ">>")
 
 
 def _commands_in(script: str) -> Iterator[tuple[str, ...]]:
-    for line in script.splitlines():
+    for line in script.replace("\\\n", " ").splitlines():
         try:
             words = shlex.split(line)
         except ValueError:
@@ -32,12 +33,16 @@ def _commands_in(script: str) -> Iterator[tuple[str, ...]]:
                 yield tuple(command)
 
 
+def _target(image: str, folder: str) -> str:
+    return os.path.relpath(os.path.realpath(image), os.path.realpath(folder))
+
+
 def _scripts(folder: str, image: str, seconds: float) -> Iterator[str]:
     """Those of CMake's makefiles, and of any build for Ninja."""
     yield from map(read_text, map(str, sorted(Path(folder).glob("CMakeFiles/*.dir/link.txt"))))
     if os.path.isfile(os.path.join(folder, "build.ninja")) and (ninja := shutil.which("ninja")):
-        target = os.path.relpath(os.path.realpath(image), os.path.realpath(folder))
-        yield process.run([ninja, "-t", "commands", "-s", target], seconds, folder=folder).output
+        command = [ninja, "-t", "commands", "-s", _target(image, folder)]
+        yield process.run(command, seconds, folder=folder).output
 
 
 def typed_command(text: str, image: str) -> BuildCommand:
@@ -47,13 +52,36 @@ def typed_command(text: str, image: str) -> BuildCommand:
     return BuildCommand(image, os.getcwd(), commands[0])
 
 
-def command_for(image: str, folders: Iterable[str], seconds: float) -> BuildCommand | None:
-    """The one with which a build in one of these folders links this very file."""
-    for folder in dict.fromkeys(folders):
-        for words in (e for each in _scripts(folder, image, seconds) for e in _commands_in(each)):
-            outputs = (os.path.join(folder, path) for word, path in pairwise(words) if word == "-o")
-            if os.path.realpath(image) in map(os.path.realpath, outputs):
-                return BuildCommand(image, folder, words)
+def _linking(image: str, folder: str, script: str) -> Iterator[BuildCommand]:
+    for words in _commands_in(script):
+        outputs = (os.path.join(folder, path) for word, path in pairwise(words) if word == "-o")
+        if os.path.realpath(image) in map(os.path.realpath, outputs):
+            yield BuildCommand(image, folder, words)
+
+
+def _by_make(image: str, folder: str, entries: Iterable[BuildCommand], seconds: float) -> str:
+    """What `make` would run if the objects were new."""
+    has_makefile = any(Path(folder, each).is_file() for each in ("Makefile", "makefile"))
+    if not has_makefile or not (make := shutil.which("make")):
+        return ""
+    words = chain(*(each.words for each in entries if each.folder == folder))
+    as_new = [f"-W{path}" for word, path in pairwise(words) if word == "-o"]
+    with TemporaryDirectory(prefix="ifcvt-") as scratch:
+        command = [make, "-n", *as_new, _target(image, folder)]
+        return process.run(command, seconds, folder=folder, scratch=scratch).output
+
+
+def fresh_link(image: str, entries: Sequence[BuildCommand], seconds: float) -> bytes | None:
+    """By the command with which the build links this very file. None if that is not known."""
+    folders = dict.fromkeys(each.folder for each in entries)
+    for folder in folders:
+        for script in _scripts(folder, image, seconds):
+            for command in _linking(image, folder, script):
+                return linked_again(command, seconds)
+    for folder in folders:
+        for command in _linking(image, folder, _by_make(image, folder, entries, seconds)):
+            with suppress(InputError):  # the user may have given `make` variables, such as CC
+                return linked_again(command, seconds)
     return None
 
 

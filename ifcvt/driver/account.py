@@ -146,9 +146,11 @@ class Shipped:
     def _linked_again(self, everything: Sequence[Given | LeftOut]) -> LinkedImage | None:
         """None if the command is not known. Raises `InputError` if it fails."""
         seconds = self._options.seconds
-        folders = (each.folder for each in everything if isinstance(each, BuildCommand))
-        command = self._link or linking.command_for(self._path, folders, seconds)
-        return LinkedImage(linking.linked_again(command, seconds), self._path) if command else None
+        if self._link:
+            return LinkedImage(linking.linked_again(self._link, seconds), self._path)
+        entries = [each for each in everything if isinstance(each, BuildCommand)]
+        data = linking.fresh_link(self._path, entries, seconds)
+        return None if data is None else LinkedImage(data, self._path)
 
     def accounted(self, everything: Sequence[Given | LeftOut], units: list[Unit]) -> list[Unit]:
         """The units, each with a list of its results, and then one more for the image."""

@@ -46,7 +46,10 @@ def remarks(account: Account) -> list[str]:
     if account.is_partial:
         lines.append("only a part of the build was checked, so the rest of the image is not judged")
     elif not account.is_relinked:
-        lines.append("no link command is known, so a stale image may pass: give --link")
+        lines.append(
+            "no link command is known, so the image may be stale in its addresses, sections "
+            "and ELF headers: give --link"
+        )
     if account.stamped:
         lines.append(f"stamped, and so not judged: {', '.join(account.stamped)}")
     if account.unlinked:
@@ -83,6 +86,7 @@ def names_in(origin: ForeignFile) -> list[str]:
 def account_as_json(account: Account) -> dict[str, Any]:
     return {
         "partial": account.is_partial,
+        "linked_again": account.is_relinked,
         "stamped": account.stamped,
         "sections": [
             {"name": name, "address": address, "load_address": load_address, "bytes": sizes}

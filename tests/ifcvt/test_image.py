@@ -187,6 +187,19 @@ def test_an_image_that_is_older_than_its_script(check, programs, generator):
     assert snapshot(Path("b")) == before
 
 
+def test_a_makefile_shows_the_link_command(check, programs):
+    programs("make")
+    build(M4, {"a.c": START, "s.S": SCALE})
+    rule = "it.elf: a.c.o s.S.o\n\t{} $^ \\\n --defsym=__aeabi_unwind_cpp_pr0=0 -o $@\n"
+    write({"Makefile": rule.format("ld.lld-22")})
+    subprocess.run(["make", "-s"], check=True)
+    assert check(*IMAGE).status == 0
+    write({"Makefile": rule.format("ld.lld-22 --image-base=0x30000")})
+    assert [verdict for verdict, _ in failures(check(*IMAGE))] == ["differs"]
+    write({"Makefile": rule.format("$(GIVEN_TO_MAKE)")})
+    assert check(*IMAGE).status == 0
+
+
 def test_a_link_command_that_is_given(check):
     build(M4, {"a.c": START, "s.S": SCALE})
     link(defined := "--defsym=__aeabi_unwind_cpp_pr0=0")
