@@ -7,6 +7,7 @@ from backend.binary.provenance import provenance_of
 from backend.mir.model import Block, Function
 from backend.mir.reader import Document
 from isa.cores import Feature
+from isa.registers import units
 
 _MOVES_TO_PC = ("MOVPCLR", "MOVPCRX")
 
@@ -22,6 +23,10 @@ def _loses_interworking(before: Function, after: Function) -> bool:
     if Feature.V7 not in lacking or Feature.V4T in lacking:
         return False
     return before.opcodes().isdisjoint(_MOVES_TO_PC) != after.opcodes().isdisjoint(_MOVES_TO_PC)
+
+
+def _writes(function: Function, register: str) -> bool:
+    return any(each.defs & units(register) for each in function.operations())
 
 
 def _byte_order(side: Function | Document) -> str:
@@ -45,6 +50,9 @@ def gaps_around(before: Function, after: Function) -> Iterator[str]:
     yield from module_differences(before, after)
     if _loses_interworking(before, after):
         yield "only one side leaves by 'mov pc', which cannot reach Thumb code before ARMv7"
+    for name in before.target.reserved:
+        if _writes(after, name) and not _writes(before, name):
+            yield f"it writes {name}, which is reserved, where a callee or an interrupt may need it"
     for block in (*before.blocks, *after.blocks):
         if block.is_landing_pad and _has_code_before_its_label(block):
             yield f"the unwinder skips the code before the label of bb.{block.number}"

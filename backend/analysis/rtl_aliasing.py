@@ -24,6 +24,7 @@ _MEMBER = re.compile(rf"(?:->|[\w\])]\.)([A-Za-z_][\w$]*){_SUBSCRIPTS}$")
 _OF_A_STRUCT = re.compile(r"MEM\[\((struct \w+) \*\)[^][]*\]$")
 _CAST = re.compile(r"MEM(?: <.*> )?\[\((.*) \*\)[^][()]*(?:\(D\)[^][()]*)*\]")
 _NO_SCALAR = re.compile(r"[^*]*\b(?:struct|union|void|complex)\b[^*]*")
+_NUMBER = re.compile(r"(?:\w+ )*(?:int|char|float|double|u?int\d+_t)")
 
 
 class PointsTo(NamedTuple):
@@ -62,6 +63,7 @@ class RtlAccess(NamedTuple):
 class _Known(NamedTuple):
     access: RtlAccess
     member: str  # the innermost
+    may_be_pointer: bool
     has_its_own_set: bool  # that of the scalar that it is, and not that of something around it
 
 
@@ -90,7 +92,10 @@ def _known(text: str) -> _Known:
     member = _MEMBER.search(expression)
     is_plain = (member or "MEM" not in expression) and "<" not in expression
     has_its_own_set = (SCALAR in traits and is_plain) or is_cast_to_a_scalar(expression)
-    return _Known(access, member[1] if member else "", bool(has_its_own_set))
+    # RTL marks a pointer only where it is accessed as one, and not as a part of a vector.
+    cast = _CAST.fullmatch(expression)
+    may_be_pointer = POINTER in traits or (cast is not None and not _NUMBER.fullmatch(cast[1]))
+    return _Known(access, member[1] if member else "", may_be_pointer, bool(has_its_own_set))
 
 
 def _by_objects(one: RtlAccess, other: RtlAccess) -> bool:
@@ -107,7 +112,7 @@ def _by_types(one: _Known, other: _Known) -> bool:
     are_scalars = one.has_its_own_set and other.has_its_own_set
     if one.member and other.member and one.member != other.member:
         return are_scalars or first.alias_set == second.alias_set > 0
-    are_pointers = POINTER in first.traits and POINTER in second.traits  # `void *` overlaps all
+    are_pointers = one.may_be_pointer and other.may_be_pointer  # `void *` overlaps all
     have_other_sets = 0 != first.alias_set != second.alias_set != 0
     return are_scalars and have_other_sets and not are_pointers
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from isa.cores import Feature, features_of
+from isa.registers import is_register
 
 _THUMB1_ARCH = re.compile(r"(arm|thumb)(eb)?v([2-5]|6(?!t2)|8(\.\d)?-?m\.base)|xscale")
 _THUMB1_CPU = re.compile(
@@ -65,6 +66,12 @@ class Target:
     def is_r9_scratch(self) -> bool:
         """Whether a function may change `r9` without restoring it."""
         return self.is_darwin
+
+    @property
+    def reserved(self) -> list[str]:
+        """The registers that are kept from the compiler, as by `-ffixed-r9`."""
+        signs = {name: sign for sign, name in re.findall(r"([+-])reserve-(\w+)", self.features)}
+        return [name for name, sign in signs.items() if sign == "+" and is_register(name)]
 
     @property
     def lacks_thumb2(self) -> bool:

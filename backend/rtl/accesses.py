@@ -9,8 +9,8 @@ from backend.analysis.rtl_aliasing import UNADDRESSED, PointsTo, RtlAccess
 from backend.mir.instruction import Operation
 from backend.rtl import gimple
 from backend.rtl.gimple import GimpleFacts
-from backend.rtl.modes import SP, size_of
-from backend.rtl.syntax import Rtx, number
+from backend.rtl.modes import SP, base_and_offset, size_of
+from backend.rtl.syntax import Rtx, register
 from isa import registers
 
 VOLATILE = "(volatile load store on unknown-address)"
@@ -53,10 +53,9 @@ def sites_in(assignments: Sequence[Rtx]) -> Iterator[MemUse]:
 
 def _is_outgoing(mem: Rtx, outgoing: int) -> bool:
     address, known = mem.operands
-    base, offset = address.operands if address.code == "plus" else (address, number(0))
-    is_fixed = base.code == "reg" and base.operands[0] == SP and offset.code == "const_int"
+    base, offset = base_and_offset(address)
     last = outgoing - size_of(mem.mode)
-    return is_fixed and not known.expression and 0 <= offset.operands[0] <= last
+    return base == register(SP) and not known.expression and 0 <= offset <= last
 
 
 def _traits_by_gimple(source: GimpleFacts, alias_set: int, annotated: str) -> dict[str, object]:

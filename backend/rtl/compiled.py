@@ -18,6 +18,7 @@ from backend.mir.model import Function
 from backend.mir.target import Target
 from backend.mir.writer import header_text
 from backend.rtl import frames, secure_entries, shipped
+from backend.rtl.anchors import require_anchored
 from backend.rtl.assignments import ADDRESSES
 from backend.rtl.call_sites import require_call_sites
 from backend.rtl.calls import RtlCall
@@ -39,9 +40,11 @@ _POOL_LOAD = re.compile(
 )
 _EQUAL = re.compile(r"\(expr_list:REG_EQU(?:AL|IV) ")
 _CALL = r'\(call \(mem\S* \(symbol_ref\S* \("\*?([^"]*)"\)'
+_SYMBOL = re.compile(r'\(symbol_ref\S* \("\*?([^"]*)"')
 _NEVER_RETURNS = re.compile(rf"{_CALL}.*(?:\n .*)*?REG_NORETURN")
 _CALLEE_AND_FLAGS = re.compile(rf"{_CALL} \[flags (\w+)\]")
 _BINDS_LOCALLY = 2  # among those flags
+_FIT_FOR_A_GLOBAL = frozenset([*range(2, SP), *FLOAT_REGISTERS[16:32]])  # the rest hold results
 _ALWAYS_SCRATCH = frozenset([0, 1, 2, 3, 12])
 
 
@@ -51,6 +54,7 @@ class Shared(NamedTuple):
     pool: Mapping[str, Rtx]
     never_returning: frozenset[str]
     interposable: frozenset[str]  # callees that the dynamic linker may take from elsewhere
+    named: frozenset[str]  # the symbols that some function refers to, and not by way of an anchor
 
 
 def _pool_entries(text: str) -> Iterator[tuple[str, Rtx]]:
@@ -76,7 +80,9 @@ def shared_by(functions: Sequence[Dumped], earlier: Callable[[], Iterable[str]])
         pool = dict(entry for text in earlier() for entry in _pool_entries(text)) | pool
     callees = {found for each in functions for found in _CALLEE_AND_FLAGS.findall(each.text)}
     interposable = (name for name, flags in callees if not int(flags, 16) & _BINDS_LOCALLY)
-    return Shared(pool, frozenset(never_returning), frozenset(interposable))
+    named = {name for each in functions for name in _SYMBOL.findall(each.text)}
+    named |= {e.operands[0] for one in pool.values() for e in one.walk() if e.code == "symbol_ref"}
+    return Shared(pool, frozenset(never_returning), frozenset(interposable), frozenset(named))
 
 
 class Allocated(NamedTuple):
@@ -107,9 +113,9 @@ def _results(dumped: Dumped, layout: frames.FrameSizes) -> int:
 
 def _global_registers(dumped: Dumped, layout: frames.FrameSizes) -> int:
     """At -O0 none is listed as always live, but the exit still uses them."""
-    always_live = _units(each for each in dumped.always_live if each != SP)
-    never_kept = _units(each for each in dumped.scratch if each < SP) & registers.CALLEE_SAVED
-    return always_live | _results(dumped, layout) & never_kept
+    if dumped.always_live:
+        return _units(each for each in dumped.always_live if each != SP)
+    return _results(dumped, layout) & _units(e for e in dumped.scratch if e in _FIT_FOR_A_GLOBAL)
 
 
 def _require_a_known_interface(allocated: Allocated) -> None:
@@ -151,8 +157,9 @@ def _require_kept(function: Function, calls: Iterable[RtlCall]) -> None:
 
 
 class Compiled:
-    def __init__(self, image: Image, shared: Shared, mismatches: Encoder) -> None:
-        namer = SectionNamer(image)
+    def __init__(self, image: Image, shared: Shared, fixed: int, mismatches: Encoder) -> None:
+        """`fixed` are the registers that -ffixed reserves."""
+        namer, self._named, self._fixed = SectionNamer(image), shared.named, fixed
         image.prototypes = None  # RTL says all that they would
         self.lifter = Lifter(image, {}, mismatches, namer)
         self.lifter.callees.never_returning = set(map(namer.callee, shared.never_returning))
@@ -209,6 +216,8 @@ class Compiled:
             scratch = (each for each in dumped.scratch if each < (8 if is_thumb_1 else SP))
             kept = registers.CALLEE_SAVED & ~_units(scratch)
             shared = _global_registers(dumped, layout)
+            reserved = (f"+reserve-{e}" for e in registers.names_of(self._fixed | shared))
+            target = target.overridden_by(Target(features=",".join(reserved)))
             entry = Interface(
                 listed, source, target, layout, results, kept, shared, has_prologue=False
             )
@@ -223,6 +232,8 @@ class Compiled:
         translation = RtlTranslator(insns, entry, self.context)
         function = translation.function(allocated.dumped.name)
         function.header = header_text(function) + keys + OF_RTL
+        if not later and re.search(r'"\*\.L(ANCHOR|C)', allocated.dumped.text):
+            require_anchored(insns, translation.emitter, self._named)
         local = (e for e in translation.calls.made if e.callee in self.lifter.image.routines)
         _require_kept(function, local)
         return function

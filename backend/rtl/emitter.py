@@ -98,19 +98,19 @@ class Emitter:
             raise GapError("it takes the address of a label")
         return Operand("j", self.tables[label])
 
-    def _with_constants(self, rtx: Rtx) -> Rtx:
+    def with_constants(self, rtx: Rtx) -> Rtx:
         """In the place of loads from the constant pool."""
         if rtx.code == "unspec" and rtx.operands[-1] in _LITERALS:
             return Rtx("const", "SI", (rtx,))
         if rtx.code == "unspec" and rtx.operands[-1] == "UNSPEC_PIC_BASE":
-            return self._with_constants(rtx.operands[0][0])  # see `symbols`
+            return self.with_constants(rtx.operands[0][0])  # see `symbols`
         if rtx.code == "const":
             return rtx
         if rtx.code != "mem":
-            return mapped(rtx, self._with_constants) if rtx.code != "reg" else rtx
+            return mapped(rtx, self.with_constants) if rtx.code != "reg" else rtx
         symbol = rtx.operands[0]
         if symbol.code == "unspec":
-            return mapped(rtx, self._with_constants)
+            return mapped(rtx, self.with_constants)
         if symbol.code != "symbol_ref" or "/u" not in symbol.flags:
             return rtx
         if (value := self.context.pool.get(symbol.operands[0])) is None:
@@ -126,7 +126,7 @@ class Emitter:
         is_one = all(is_status(each.operands[0]) for each in assignments[1:])
         if is_one and (op := self.spelled(assignments[0])):
             return op, []
-        plain = without_side_effects([*map(self._with_constants, assignments)])
+        plain = without_side_effects([*map(self.with_constants, assignments)])
         op = operation_of(plain, self.name_of, is_big_endian=self.is_big_endian)
         step = op, [*sites_in(plain)]
         if "j" not in op.kinds:

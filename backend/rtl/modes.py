@@ -31,6 +31,12 @@ def words_in(mode: str) -> int:
     return -(-size_of(mode) // 4)
 
 
+def base_and_offset(address: Rtx) -> tuple[Rtx, int]:
+    if address.code == "plus" and address.operands[1].code == "const_int":
+        return address.operands[0], address.operands[1].operands[0]
+    return address, 0
+
+
 def is_flags(rtx: Rtx) -> bool:
     return rtx.code == "reg" and rtx.operands[0] == FLAGS
 

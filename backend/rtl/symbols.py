@@ -72,6 +72,9 @@ class SectionNamer(Namer):
     def operand(self, address: Rtx) -> Operand:
         return Operand("s", self.named(self._value(address)).text)
 
+    def place_of(self, address: Rtx) -> tuple[Section, int] | None:
+        return self.image.locate(self._value(address))
+
     def callee(self, symbol: str) -> str:
         return self.function_at(Relocatable(symbol)) or symbol
 

@@ -42,18 +42,18 @@ def _as_stores(push: Sequence[Rtx]) -> list[Rtx]:
 
 class RtlTranslator:
     def __init__(self, insns: Sequence[Insn], entry: Interface, context: Context) -> None:
-        self._insns, self._emitter = insns, Emitter(entry, context)
+        self._insns, self.emitter = insns, Emitter(entry, context)
         labels = (each for each in insns if each.code == "code_label" and each.block >= 0)
         self._pads = {each.block: each.number for each in labels if "/s" in each.flags}
-        self.calls = CallTranslator(self._emitter, self._pads)
+        self.calls = CallTranslator(self.emitter, self._pads)
         self._jumps, self._atomics = (
-            JumpTranslator(self._emitter, self.calls),
-            Atomics(self._emitter),
+            JumpTranslator(self.emitter, self.calls),
+            Atomics(self.emitter),
         )
         self._undeclared = 0  # registers that inline asm writes, and does not say so
 
     def _add_tables(self) -> None:
-        blocks, numbers = self._emitter.blocks, self._emitter.tables
+        blocks, numbers = self.emitter.blocks, self.emitter.tables
         for label, insn in zip(self._insns, self._insns[1:], strict=False):
             if insn.code == "jump_table_data":
                 entries = next(each for each in insn.pattern.operands if type(each) is tuple)
@@ -61,7 +61,7 @@ class RtlTranslator:
                 blocks.tables[table] = [blocks.number_of(label_in(each)) for each in entries]
 
     def _asm(self, asm: inline_asm.RtlAsm) -> None:
-        emitter = self._emitter
+        emitter = self.emitter
         if asm.is_barrier:
             emitter.blocks.add(inline_asm.BARRIER)
         if asm.text.strip():
@@ -78,14 +78,14 @@ class RtlTranslator:
 
     def _store_either(self, place: Rtx, choice: Rtx) -> None:
         """As two stores under opposite conditions, which is how the bytes have it."""
-        emitter = self._emitter
+        emitter = self.emitter
         first = emitter.test(Rtx(_CHOOSING[choice.code], "", choice.operands))
         for condition, value in zip((first, opposite(first)), choice.operands, strict=True):
             emitter.only_if(condition, partial(emitter.assign, assignment(place, value)))
 
     def _absolute(self, destination: Rtx, source: Rtx) -> Rtx:
         """As the bytes have it."""
-        (word,), emitter = source.operands, self._emitter
+        (word,), emitter = source.operands, self.emitter
         sign = Rtx("ashiftrt", "SI", (word, number(31)))
         if emitter.is_thumb and emitter.entry.target.lacks_thumb2:
             return Rtx("xor", "SI", (Rtx("plus", "SI", (word, sign)), sign))
@@ -93,7 +93,7 @@ class RtlTranslator:
         return source if word == destination else Rtx("minus", "SI", (flipped, sign))
 
     def _plain(self, insn: Insn, parts: Sequence[Rtx]) -> None:
-        emitter, first = self._emitter, parts[0]
+        emitter, first = self.emitter, parts[0]
         destination, source = first.operands if first.code == "set" else (first, first)
         if may_throw_locally(insn):
             raise GapError("we do not follow an exception that comes from no call")
@@ -127,7 +127,7 @@ class RtlTranslator:
             emitter.assign(*assignments_in(parts))
 
     def _pattern(self, insn: Insn, pattern: Rtx) -> None:
-        emitter, parts = self._emitter, _parts_of(pattern)
+        emitter, parts = self.emitter, _parts_of(pattern)
         if pattern.code == "cond_exec":
             test, inner = pattern.operands
             emitter.only_if(emitter.test(test), lambda: self._pattern(insn, inner))
@@ -142,7 +142,7 @@ class RtlTranslator:
 
     def function(self, name: str) -> Function:
         """Raises `GapError`."""
-        blocks, entry = self._emitter.blocks, self._emitter.entry
+        blocks, entry = self.emitter.blocks, self.emitter.entry
         self._add_tables()
         self.calls.enter()
         for insn in self._insns:
@@ -150,7 +150,7 @@ class RtlTranslator:
                 blocks.stop()
             elif insn.code == "code_label" and self._pads.get(insn.block) == insn.number:
                 blocks.place_landing_pad(insn.number)
-            elif insn.code == "code_label" and insn.number not in self._emitter.tables:
+            elif insn.code == "code_label" and insn.number not in self.emitter.tables:
                 blocks.place(insn.number)
             elif insn.code.endswith("insn"):
                 self._pattern(insn, insn.pattern)

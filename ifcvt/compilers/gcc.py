@@ -8,9 +8,11 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
+from backend.binary.instructions.spelling import REGISTERS
 from backend.errors import InputError
 from backend.mir.target import Target
 from backend.rtl import dumps, gimple, listing
@@ -19,6 +21,7 @@ from backend.rtl.gimple import GimpleFacts
 from backend.rtl.listing import ListedFunction
 from ifcvt.compilers.process import Finished, run
 from ifcvt.inputs.readings import Reading
+from isa.registers import units
 
 _FIRST = "vregs"
 ALLOCATOR = "reload"  # the last pass of register allocation
@@ -28,6 +31,7 @@ _OF_DEBUGGERS_AND_PADDING = ("alignments", "vartrack")
 _FOR_A_LISTING = ("-dp", "-Wa,-L,--listing-rhs-width=9999,--listing-cont-lines=0")
 _WITH_ALIASING = "-alias-uid"  # points-to sets and cliques, and the numbers that they go by
 _OF_CPP = re.compile(r"^(-x)?c\+\+|\.(cc|cp|cxx|cpp|c\+\+|C|CPP|ii)$|\+\+[^/]*$")
+_OF_A_REGISTER = re.compile(r" -f(fixed|call-used|call-saved)-[%#]?(\w+)")
 _MAY_THROW = frozenset(["-fexceptions", "-fnon-call-exceptions"])
 
 # Options that make other output. One that is missing here makes the compiler fail, and no more:
@@ -109,6 +113,16 @@ class Allocation(NamedTuple):
     dumped: list[Dumped]
     listed: dict[str, ListedFunction]
     sources: dict[str, GimpleFacts]
+    fixed: int  # the registers that -ffixed reserves
+
+
+def _fixed_by(commands: Iterable[Sequence[str]]) -> int:
+    """The last option that names a register decides."""
+    fixed = 0
+    for use, name in _OF_A_REGISTER.findall(" ".join(chain(*commands))):
+        if register := REGISTERS.get(f"r{name}" if name.isdigit() else name):
+            fixed = fixed | units(register) if use == "fixed" else fixed & ~units(register)
+    return fixed
 
 
 def _read(path: str, functions_in: Callable[[BinaryIO], Iterable[Found]]) -> list[Found]:
@@ -202,14 +216,15 @@ class GccJob:
             options += [f"-fdump-tree-optimized{_WITH_ALIASING}={path('gimple')}"]
             options += [f"-fdump-rtl-expand-slim-uid={path('expand')}", *_FOR_A_LISTING]
             options += ["-Xassembler", f"-aln={path('listing')}"]
-            data = self._compile(options, folder, self.reading)
+            reading = self.reading or Reading()
+            data, fixed = self._compile(options, folder, reading), _fixed_by(reading.commands)
             final = dict(_read(path(FINAL), _needing_hints))
             partitions = dict(_read(path("expand"), gimple.partitions_in))
             dumped = _read(path(ALLOCATOR), dumps.functions_in)
             names, is_c = [each.name for each in dumped], not self._may_be_cpp
             listed = _read(path("listing"), lambda e: listing.functions_in(e, names, final))
             facts = _read(path("gimple"), lambda e: gimple.functions_in(e, partitions, is_c=is_c))
-            return Allocation(data, dumped, dict(listed), dict(facts))
+            return Allocation(data, dumped, dict(listed), dict(facts), fixed)
 
     def first_forms(self) -> Iterator[str]:
         """The RTL of each function, as it is when it has just been made."""

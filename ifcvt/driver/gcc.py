@@ -145,7 +145,7 @@ def end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     from ifcvt.inputs.rtl import GccOutput, Rtl, ShippedForm, opened
 
     shared = shared_by(allocation.dumped, job.first_forms)
-    output = GccOutput(allocation.data, job.file, str(job.gcc), shared)
+    output = GccOutput(allocation.data, job.file, str(job.gcc), allocation.fixed, shared)
     passes, histories = late_passes(job.gcc), Histories()
     sources = with_scalar_sets(allocation.sources, {e.name: e.text for e in allocation.dumped})
     for dumped in allocation.dumped:

@@ -26,12 +26,14 @@ class GccOutput:
     data: bytes  # of the object
     file: str
     compiler: str
+    fixed: int  # the registers that -ffixed reserves
     shared: Shared = field(compare=False)
 
 
 @lru_cache(maxsize=2)
 def opened(output: GccOutput) -> Compiled:
-    return Compiled(read_elf(output.data, output.file, Target()), output.shared, mismatches)
+    image = read_elf(output.data, output.file, Target())
+    return Compiled(image, output.shared, output.fixed, mismatches)
 
 
 @dataclass(frozen=True)

@@ -330,6 +330,48 @@ def test_what_only_the_world_outside_can_see(check, source, flags, edit):
     assert "get" in unproved(check(source, f"-mcpu=cortex-m4 {flags}", edit=edit))
 
 
+@pytest.mark.parametrize(
+    ("declared", "flags", "register"),
+    [
+        ("", "-ffixed-r2", "r2"),
+        ("", "-ffixed-v6", "r9"),
+        ("", "-ffixed-ip -ffixed-r2 -fcall-used-r2", "r12"),
+        (GLOBAL, "", "r9"),
+        ('register int v asm("r2");', "-O0", "r2"),
+    ],
+)
+def test_a_reserved_register_is_not_even_borrowed(check, declared, flags, register):
+    source, flags = declared + GET, f"-mcpu=cortex-m4 {flags}"
+    edit = rf"/^get:/a mov r1, {register}; mov {register}, #1; mov {register}, r1"
+    assert unproved(check(source, flags)) == {}
+    assert f"{register}, which is reserved" in unproved(check(source, flags, edit=edit))["get"]
+
+
+@pytest.mark.parametrize(
+    ("body", "core", "edit"),
+    [
+        ("g(&a); g(&b);", "m4", r"/\.set\t.LANCHOR/s/0$/4/"),
+        ("g(&a); g(&b);", "m0", r"/\.set\t.LANCHOR/a .space 4"),
+        ("a = b;", "m0", "s/^a:/c:/; s/^b:/a:/; s/^c:/b:/"),
+        ("a = b;", "m4", r"/\.word\t[12]$/a .space 4"),
+    ],
+)
+def test_variables_that_are_not_where_their_anchor_says(check, body, core, edit):
+    source = f"""int a = 1, b = 2; void g(int *); void get(void) {{ {body} }}
+      __attribute__((optimize("O0"))) void plain(void) {{ static int before = 3; g(&before); }}"""
+    assert unproved(check(source, f"-mcpu=cortex-{core}")) == {}
+    assert [*unproved(check(source, f"-mcpu=cortex-{core}", edit=edit))] == ["get"]
+
+
+def test_a_vector_of_void_pointers_may_overlap_any_pointer(check):
+    source = """int *get(void **p, int **q, void **restrict r) {
+      p[0] = r[0]; p[1] = r[1]; return *q; }"""
+    flags = "-mcpu=cortex-a7 -mfpu=neon -mfloat-abi=hard -O3"
+    edit = r"/\tvst1/{h;d}; /\tldr\tr0/{s/r0/ip/;G;s/$/\nmov r0, ip/}"
+    assert unproved(check(source, flags)) == {}
+    assert "get" in unproved(check(source, flags, edit=edit))
+
+
 def test_a_scratch_register_that_is_to_be_saved(check):
     assert "-fcall-saved" in unproved(check(GET, "-fcall-saved-r2"))["get"]
 

@@ -74,7 +74,7 @@ class Namer:
         self._outlines: dict[Routine, str] = {}
         self._valued: dict[Section, list[int]] = {}
 
-    def _covering(self, section: Section, address: int) -> Symbol | None:
+    def covering(self, section: Section, address: int) -> Symbol | None:
         if section not in self._real:
             real = [each for each in section.symbols if each.is_real]
             # A linker's marks, such as `__data_start`, have no size.
@@ -151,7 +151,7 @@ class Namer:
         section, address = place[0], place[1] & ~1
         if routine := self.image.routines_by_start.get((section, address)):
             return routine.name
-        symbol = self._covering(section, address)
+        symbol = self.covering(section, address)
         if symbol and symbol.is_function and symbol.address == address:
             return behind_veneer(symbol.name)
         return None
@@ -199,7 +199,7 @@ class Namer:
             if statement and statement.mnemonic != "nop":
                 raise GapError("it takes the address of a label in code")
         is_by_name = symbol is not None or self.image.is_linked or section.is_code
-        symbol = symbol or self._covering(section, address)
+        symbol = symbol or self.covering(section, address)
         if symbol and not symbol.is_function and not section.is_merged:
             own = range(symbol.address, self.end_of(symbol))
             # Through an anchor, code may reach all the data of its section.
