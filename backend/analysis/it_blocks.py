@@ -39,13 +39,13 @@ def it_blocks_in(
         yield current
 
 
-def conditions_in(block: Block) -> list[int | None]:
-    """The condition that an IT instruction gives each instruction; None outside any IT block.
+def conditions_in(block: Block) -> dict[int, int]:
+    """By index, the condition that an IT instruction gives each instruction in its block.
 
     The else of `al` is unpredictable, and is given as `al`. The verifier reports it.
     """
-    given: list[int | None] = [None] * len(block.instructions)
-    for it_block in it_blocks_in(block):
-        for index, condition in zip(it_block.members, it_block.conditions, strict=False):
-            given[index] = min(condition, AL)
-    return given
+    return {
+        index: min(condition, AL)
+        for it_block in it_blocks_in(block)
+        for index, condition in zip(it_block.members, it_block.conditions, strict=False)
+    }

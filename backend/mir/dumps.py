@@ -136,14 +136,15 @@ def read_listing(
     listing: Listing, file: str, target: Target, original: Function | None = None
 ) -> Function:
     """Read a listing. In it, `...` stands for instructions of the same block of `original`."""
-    lines, gaps = [], []
+    lines, numbers, gaps = [], [], []
     for number, line in listing.lines:
         if ELLIPSIS.fullmatch(line):
             gaps.append(number)
         else:
             with errors_at(file, number):
-                lines.append((number, as_mir(line)))
-    blocks = parse_blocks(lines, file)
+                lines.append(as_mir(line))
+                numbers.append(number)
+    blocks = parse_blocks(lines, numbers, file)
     name = listing.name or (original.name if original else "f")
     function = Function(name, blocks, target=target, file=file, line=blocks[0].line)
     function.jump_tables = listing.jump_tables or (original.jump_tables if original else {})

@@ -1,6 +1,5 @@
 """Instructions. They are immutable, so every occurrence of one line can share one object."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,7 +26,7 @@ from isa.table import may_have_predicate, row_for
 
 READS_ONLY = "readonly"  # a flag of a call whose callee writes no memory
 _REFERENCE_KINDS = frozenset("bjcv")
-_MAY_BE_ORDERED = re.compile("volatile|monotonic|acq|release|seq_cst")
+_WORDS_OF_ORDER = ("volatile", "monotonic", "acq", "release", "seq_cst")
 _BARRIERS = TERMINATORS - {Flow.ZERO_BRANCH}
 _USUAL_CLOBBERS = (CORE_UNITS | FLOAT_UNITS | CPSR) & ~(CALLEE_SAVED | SP | PC)
 
@@ -184,10 +183,14 @@ class Instruction:
         return self if blocks == self.op.blocks else self.with_op(_with_blocks(self.op, blocks))
 
 
+def may_be_ordered(memory: str) -> bool:
+    """Most memory operands are never parsed, since this rules them out."""
+    return any(map(memory.__contains__, _WORDS_OF_ORDER))
+
+
 @memoised(1 << 16)
 def _is_ordered(memory: str) -> bool:
-    # Most memory operands are never parsed, since these words rule them out.
-    return _MAY_BE_ORDERED.search(memory) is not None and any(
+    return may_be_ordered(memory) and any(
         each.is_volatile or each.is_atomic for each in parse_memory_operands(memory)
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -32,7 +32,10 @@ class LiveIns(NamedTuple):
         return live_ins((*self.names, *registers.names_of(missing))) if missing else self
 
 
-@lru_cache(maxsize=1 << 16)
+NO_LIVE_INS = LiveIns()
+
+
+@memoised(1 << 16)
 def live_ins(names: tuple[str, ...]) -> LiveIns:
     units = 0
     for entry in names:
@@ -63,7 +66,7 @@ class Block:
     instructions: list[Instruction] = field(default_factory=list)
     successors: list[int] = field(default_factory=list)
     weights: list[int] | None = None  # one for each successor, where the input gave them
-    live_ins: LiveIns = LiveIns()
+    live_ins: LiveIns = NO_LIVE_INS
     name: str = ""  # of the IR block
     attributes: tuple[str, ...] = ()
     lists_successors: bool = True  # False where they were inferred

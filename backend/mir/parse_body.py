@@ -1,58 +1,48 @@
 """The `body:` of a function, read into blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from backend.errors import InputError, StructureError
 from backend.mir.instruction import Instruction, Operation
-from backend.mir.model import Block, Function, LiveIns, live_ins
-from backend.mir.parse_line import BlockLabel, Brace, Successors, parse_line
+from backend.mir.model import NO_LIVE_INS, Block, Function, LiveIns, live_ins
+from backend.mir.parse_line import BlockLabel, Brace, Part, Successors, parse_line
 
 
-def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
-    """Read numbered lines. Successors that are not listed are left for `infer_successors`."""
+def parse_blocks(lines: Iterable[str], numbers: Sequence[int], file: str) -> list[Block]:
+    """Read lines that have these numbers. Unlisted successors are left for `infer_successors`."""
     blocks: list[Block] = []
     block = prelude = Block(-1)  # which collects what stands before the first label
     comments: dict[int, list[str]] = {}  # by the block's position
     in_bundle = False
     number = 0
-    try:
-        for number, text in lines:
-            line = parse_line(text)
-            if type(line) is Instruction and not in_bundle:  # as most are
-                block.instructions.append(line)
-                block.lines.append(number)
-                continue
-            if line is None:
-                continue
-            for part in line if type(line) is list else (line,):
-                if type(part) is Instruction:
-                    block.instructions.append(replace(part, bundled=True) if in_bundle else part)
-                    block.lines.append(number)
-                elif part is None:
-                    continue
-                elif type(part) is BlockLabel:
-                    block = Block(part.number, name=part.name, attributes=part.attributes)
-                    block.lists_successors, block.line = False, number
-                    blocks.append(block)
-                elif type(part) is Successors:
-                    block.successors += part.numbers
-                    block.weights = list(part.weights) if part.weights else None
-                    block.lists_successors = True
-                elif type(part) is LiveIns:
-                    if earlier := block.live_ins.names:
-                        part = live_ins(tuple(dict.fromkeys(earlier + part.names)))
-                    block.live_ins = part
-                elif type(part) is str:
-                    comments.setdefault(max(0, len(blocks) - 1), []).append(part)
-                elif in_bundle == (part is Brace.OPEN):
-                    raise InputError("bundles do not nest" if in_bundle else "no bundle is open")
-                else:
-                    in_bundle = not in_bundle
-        if in_bundle:
-            raise StructureError("a bundle is cut off before its '}'")
-    except InputError as error:
-        raise type(error)(error.cause, file, number) from None
+    for number, part in _parts(lines, numbers, file):
+        if type(part) is Instruction:
+            block.instructions.append(replace(part, bundled=True) if in_bundle else part)
+            block.lines.append(number)
+        elif part is None:
+            continue
+        elif type(part) is BlockLabel:
+            label, name, attributes = part
+            block = Block(label, [], [], None, NO_LIVE_INS, name, attributes, False, (), number)
+            blocks.append(block)
+        elif type(part) is Successors:
+            block.successors += part.numbers
+            block.weights = list(part.weights) if part.weights else None
+            block.lists_successors = True
+        elif type(part) is LiveIns:
+            if block.live_ins is not NO_LIVE_INS:
+                part = live_ins(tuple(dict.fromkeys(block.live_ins.names + part.names)))
+            block.live_ins = part
+        elif type(part) is str:
+            comments.setdefault(max(0, len(blocks) - 1), []).append(part)
+        elif in_bundle == (part is Brace.OPEN):
+            cause = "bundles do not nest" if in_bundle else "no bundle is open"
+            raise InputError(cause, file, number)
+        else:
+            in_bundle = not in_bundle
+    if in_bundle:
+        raise StructureError("a bundle is cut off before its '}'", file, number)
     if prelude.lines:
         cause = "an instruction stands before the first block label"
         raise InputError(cause, file, prelude.lines[0])
@@ -60,6 +50,18 @@ def parse_blocks(lines: Iterable[tuple[int, str]], file: str) -> list[Block]:
         blocks[position].comments = tuple(texts)
     _check_labels(blocks, file)
     return blocks
+
+
+def _parts(lines: Iterable[str], numbers: Sequence[int], file: str) -> Iterable[tuple[int, object]]:
+    found: list[Part | list[Part]] = []
+    try:
+        found.extend(map(parse_line, lines))
+    except InputError as error:
+        raise type(error)(error.cause, file, numbers[len(found)]) from None
+    numbered = zip(numbers, found, strict=False)
+    if list not in map(type, found):
+        return numbered
+    return ((at, e) for at, line in numbered for e in (line if type(line) is list else (line,)))
 
 
 def _check_labels(blocks: list[Block], file: str) -> None:

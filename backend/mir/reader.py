@@ -166,7 +166,8 @@ def read_function(document: Document) -> Function:
     dialect = _dialect_of(header, body)
     if dialect.sigil == "%" and "$" in body:
         body = _OLD_SYMBOL.sub(lambda at: at[1] or "&", body)
-    blocks = parse_blocks(enumerate(body.split("\n"), first_line), file)
+    lines = body.split("\n")
+    blocks = parse_blocks(lines, range(first_line, first_line + len(lines)), file)
     if not blocks:
         raise StructureError(
             f"{document.name} has no blocks: is the file cut off?", file, first_line

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from backend.analysis.liveness import defined_after, needed_when_skipped
+from backend.memo import memoised
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function, live_ins
 from backend.mir.operands import DEAD, DEF, INTERNAL, RENAMABLE, UNDEF
@@ -73,10 +74,8 @@ def liveness_faults(function: Function) -> Iterator[Fault]:
     if function.frame.is_laid_out:
         always |= (CALLEE_SAVED | LR) & ~function.frame.saved_units  # so still the caller's
 
-    def live_in(number: int) -> int:
-        return blocks[number].live_ins.units if number in blocks else 0
-
-    for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
+    live_into = {block.number: block.live_ins.units for block in function.blocks}
+    for position, block in enumerate(function.blocks):
         live = block.live_ins.units | always
         leaving = LR  # LLVM's tail merging lists it as live wherever a return follows
         has_conditional_defs = False
@@ -98,15 +97,18 @@ def liveness_faults(function: Function) -> Iterator[Fault]:
                 live |= _live_defs(op) if op.dead else op.defs
             if op.blocks:
                 leaving |= live
+        leaving |= live
         for number in block.successors:
-            if live_in(number) & ~(live | leaving) and not blocks[number].is_landing_pad:
-                yield from _not_live_out(block, blocks[number], live | leaving)
-        if has_conditional_defs:
-            falls = following and following.number in block.successors
-            at_end = following.live_ins.units if following and falls else 0
-            yield from _lost_values(block, needed_when_skipped(block.instructions, at_end, live_in))
+            if live_into.get(number, 0) & ~leaving and not blocks[number].is_landing_pad:
+                yield from _not_live_out(block, blocks[number], leaving)
+        if has_conditional_defs and (suspects := _undeclared(block)):
+            following = [each.number for each in function.blocks[position + 1 : position + 2]]
+            at_end = sum(live_into[each] for each in following if each in block.successors)
+            needed = needed_when_skipped(block.instructions, at_end, lambda e: live_into.get(e, 0))
+            yield from _lost_values(block, suspects, needed)
 
 
+@memoised(1 << 14)
 def _live_defs(op: Operation) -> int:
     live = 0
     for operand in op.operands:
@@ -115,25 +117,32 @@ def _live_defs(op: Operation) -> int:
     return live
 
 
-def _lost_values(block: Block, needed: dict[int, int]) -> Iterator[Fault]:
-    defined = block.live_ins.units
+def _undeclared(block: Block) -> dict[int, int]:
+    """By index, the values that a predicated instruction may keep without declaring a use."""
+    found, defined = {}, block.live_ins.units
     # LLVM routinely takes a kill under a predicate for the end of the value on both paths, even
     # when it then moves the return that holds the kill down past the other arm.
     excused = RESERVED | CPSR
-    for op in (each.op for each in block.instructions):
-        excused |= op.kills if op.flow in EXITS and op.condition != AL else 0
     for index, instruction in enumerate(block.instructions):
         op = instruction.op
-        if lost := needed.get(index, 0) & defined:
-            lost &= ~(op.uses | excused | (op.clobbers if op.flow in EXITS else 0))
-            for operand in op.operands:
-                lost &= ~(0 if operand.flags & DEF else operand.units)
-        for name in registers.names_of(lost) if lost else ():
+        if op.condition == AL:
+            defined = defined_after(op, defined)
+            continue
+        excused |= op.kills if op.flow in EXITS else 0
+        kept = (op.defs | op.clobbers) & defined & ~op.uses
+        for operand in op.operands if kept else ():
+            kept &= ~(0 if operand.flags & DEF else operand.units)
+        found[index] = kept & ~op.clobbers if op.flow in EXITS else kept
+        defined = defined_after(op, defined) & ~(op.kills & ~op.defs | op.dead)
+    return {index: kept & ~excused for index, kept in found.items() if kept & ~excused}
+
+
+def _lost_values(block: Block, kept: dict[int, int], needed: dict[int, int]) -> Iterator[Fault]:
+    for index, units in kept.items():
+        op = block.instructions[index].op
+        for name in registers.names_of(units & needed.get(index, 0)):
             message = (
                 f"{op.opcode} ({NAMES[op.condition]}) must keep ${name} when it is skipped, "
                 "but does not declare a use of it"
             )
             yield replace(_fault("lost", name, message, block, index), tolerated=True, op=op)
-        defined = defined_after(op, defined)
-        if op.condition != AL:
-            defined &= ~(op.kills & ~op.defs | op.dead)

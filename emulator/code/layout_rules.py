@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from backend.mir.frame import FrameObject
+from backend.mir.header import with_section
 from backend.mir.model import Function
 from emulator.code.layout import (
     FRAME_POINTERS,
@@ -148,10 +149,17 @@ def _broken_block(objects: list[FrameObject], original: Program) -> str:
     return ""
 
 
+def have_same_tables(before: Function, after: Function) -> bool:
+    """Whether all their keys are the same, other than jump tables, whose blocks get new numbers."""
+    return before.header == after.header or (
+        with_section(before.header, "jumpTable", "") == with_section(after.header, "jumpTable", "")
+    )
+
+
 def layout_fault(original: Program, after: Function) -> str:
     """Why the result's frame table cannot stand for the original's; empty if it can."""
     before = original.function
-    if before.header == after.header:
+    if have_same_tables(before, after):
         return ""
     if writes_prologue(before, after):
         if not after.frame.is_laid_out and any(

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Hashable, Mapping
 from functools import cached_property, reduce
 from itertools import compress
-from operator import attrgetter, or_
+from operator import or_
 from typing import NamedTuple
 
 from backend.analysis.it_blocks import conditions_in
@@ -14,14 +14,14 @@ from backend.binary.provenance import provenance_of
 from backend.mir import operands as operand
 from backend.mir.constants import symbol_name
 from backend.mir.header import OF_RTL
-from backend.mir.instruction import Instruction, Operation
+from backend.mir.instruction import Instruction, Operation, may_be_ordered
 from backend.mir.memory_operands import MemoryOperand, can_move_freely
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
 from emulator.code import lifetimes, places
 from emulator.code.abi import FLOAT_CONTROL, Abi, returns_from_exception
 from emulator.code.expansions import WITHIN
-from emulator.code.expansions.expander import FLOWS, Expander
+from emulator.code.expansions.expander import Expander
 from emulator.code.flow import FlowGraph
 from emulator.code.lanes import WIDEST, widths_in
 from emulator.code.layout import awaits_prologue, writes_prologue
@@ -33,6 +33,7 @@ from isa.faults import alignment_needed
 from isa.registers import LR, SP, STICKY_UNITS
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
+_GO_ON = frozenset({NEXT, CALL})
 _ONE_WORD = re.compile(r"(t2)?(LD|ST)Ri(8|12)")
 
 
@@ -99,7 +100,7 @@ class Program:
         self.spin = self._append(SPIN)
         self.targets: dict[int, tuple[int, ...]] = {}
         self._link()
-        self.steps = list(map(step_for, map(attrgetter("op"), self.instructions)))
+        self.steps = list(map(step_for, [each.op for each in self.instructions]))
         self._refine_steps()
 
     def _append(self, instruction: Instruction) -> int:
@@ -112,21 +113,14 @@ class Program:
             if block.instructions and block.instructions[0].op.row.is_phi:
                 self._phis[block.number] = [e.op for e in block.instructions if e.op.row.is_phi]
         dead_ends = self.function.dead_ends()
-        candidates, by_context = (
-            self._expander.candidates,
-            self._expander.by_context(self.is_result),
-        )
+        by_context = self._expander.by_context(self.is_result)
+        unusual = self._expander.blocks_to_look_at(self.is_result).union(by_context, self._phis)
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
             self.starts[block.number] = len(code)
-            own = [
-                each
-                for each in block.instructions
-                if each.op.flow not in FLOWS and each.op.opcode not in candidates
-            ]
-            is_plain = len(own) == len(block.instructions) and not self._expander.looks_at_all
-            if not is_plain or block.number in by_context or block.number in self._phis:
-                own = self._expanded(block, by_context.get(block.number, {}))
-            code += own
+            if block.number in unusual:
+                code += self._expanded(block, by_context.get(block.number, {}))
+            else:
+                code += block.instructions
             if following and (block.number in dead_ends or self._phis) and block.reaches_its_end:
                 if block.number in dead_ends:
                     code.append(DEAD_END)
@@ -138,6 +132,8 @@ class Program:
         own: list[Instruction] = []
         conditions = conditions_in(block)
         for index, instruction in enumerate(block.instructions):
+            if instruction.op.is_debug:
+                continue
             at, steps = len(self.instructions) + len(own), given.get(index)
             if steps is not None or (
                 steps := self._expander.steps_for(instruction, self.is_result)
@@ -148,7 +144,7 @@ class Program:
                 self._lifetime_ends.append((at, str(instruction.op.values[0])))
             elif instruction.op.is_step:
                 # The hardware obeys the IT, not the predicate under it.
-                if (condition := conditions[index]) is not None:
+                if (condition := conditions.get(index)) is not None:
                     self._it_conditions[at] = condition
                 own.append(instruction)
         return own
@@ -223,10 +219,8 @@ class Program:
 
     def _link(self) -> None:
         tables = self.function.jump_tables
-        for position, instruction in enumerate(self.instructions[: self.missing]):
-            op = instruction.op
-            if op.flow is NEXT:
-                continue
+        written = enumerate(self.instructions[: self.missing])
+        for position, op in [(at, e.op) for at, e in written if e.op.flow not in _GO_ON]:
             numbers: list[int] | tuple[int, ...] = op.blocks
             if position in self.expansions and numbers and numbers[0] <= WITHIN:
                 self.targets[position] = (self.expansions[position][0] + WITHIN - numbers[0],)
@@ -353,13 +347,13 @@ class Program:
         return block.number, len(before) - annotations
 
     def landing_pads(self, position: int) -> list[int]:
-        if not self._pads:
+        if not self.pads:
             return []
         block = self.block_at(position)
-        return [self.entry_from(block.number, to) for to in block.successors if to in self._pads]
+        return [self.entry_from(block.number, to) for to in block.successors if to in self.pads]
 
     @cached_property
-    def _pads(self) -> set[int]:
+    def pads(self) -> set[int]:
         return self.function.landing_pads()
 
     def following(self, position: int) -> list[int]:
@@ -432,6 +426,8 @@ class Program:
     @cached_property
     def _volatile_keys(self) -> dict[tuple[Hashable, ...], list[bool]]:
         """For each step that is volatile somewhere: whether each of its occurrences is."""
+        if not may_be_ordered("".join([each.memory for each in self.instructions])):
+            return {}
         pairs = list(zip(self.steps, self.instructions, strict=True))
         found: dict[tuple[Hashable, ...], list[bool]]
         found = {_kin(step): [] for step, each in pairs if each.memory and each.is_volatile}

@@ -18,6 +18,7 @@ from emulator.encode.assembler import assemble
 from emulator.kernel import relation as flags
 from emulator.kernel.walk import StretchEnd, Walk
 from emulator.run.compare import checkpoint_differences
+from emulator.run.cpu import interrupts_held
 from emulator.run.inputs import FLAGS_WORD, Inputs
 from emulator.run.machine import FUEL, machine_for
 from emulator.run.outcome import End
@@ -30,6 +31,7 @@ _LONG = 32  # steps in a stretch
 _ATTEMPTS = 4  # since a random pointer can fault, by misalignment or by hitting the code
 _MOST_FOR_A_STEP = 4  # instructions, as when a far branch or a pseudo is laid out
 _MOST_REMEMBERED = 50_000
+_SELF_CONTAINED = "rSDQFni"  # kinds of operand whose value says all
 
 _Way = tuple[int, bool]  # a predicated step, and whether it executes
 _agreeing: dict[Hashable, int] = {}  # stretches, each with how many attempts it took
@@ -122,7 +124,9 @@ def _inputs(seed: int, flag_value: int) -> Inputs:
 
 @memoised(1 << 16)
 def _identity(step: Step) -> str:
-    return repr((step.key, step.condition, step.flags_written, step.writes))
+    op = step.op
+    operands = step.key if op.kinds.strip(_SELF_CONTAINED) else (op.opcode, op.values)
+    return repr((operands, step.condition, step.flags_written, step.writes))
 
 
 def _text_of(pair: Pair, run: _Run) -> str:
@@ -141,15 +145,18 @@ def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tup
     planner, coverage = _Planner(pair), Coverage()
     covered: set[_Way] = set()
     new: list[tuple[_Run, str]] = []
-    for run in filter(None, map(planner.plan, walk.ends)):
+    # The stretches at the entry come last, as one is run even with no predicate if none else is.
+    ends = sorted(walk.ends, key=lambda each: not each.stretch.waypoint)
+    for run in filter(None, map(planner.plan, ends)):
         if attempts := _agreeing.get((seed, text := _text_of(pair, run))):
             coverage.runs += attempts
             covered.update(run.ways)
         else:
             new.append((run, text))
-    suspects = _run_all(pair, new, seed, coverage, covered) if new else []
-    steps = pair.after.steps
-    coverage.predicated = sum(step.flow is not BRANCH for step in steps if not step.executes)
+    with interrupts_held:
+        suspects = _run_all(pair, new, seed, coverage, covered) if new else []
+    conditional = [each for each in pair.after.steps if not each.executes]
+    coverage.predicated = sum(each.flow is not BRANCH for each in conditional)
     coverage.both_ways = sum(executes and (at, False) in covered for at, executes in covered)
     return coverage, suspects
 

@@ -3,14 +3,14 @@
 from emulator.code.program import Program
 from emulator.kernel.failures import Positions
 from emulator.kernel.walk import Remarks
-from isa.row import NEXT, Flow
+from isa.row import CALL, NEXT, Flow
 
 
 def paired_successors(
     before: Program, after: Program, at: Positions, remarks: Remarks
 ) -> list[Positions]:
     flow = before.steps[at[0]].flow
-    if flow is NEXT:
+    if flow is NEXT or (flow is CALL and not before.pads):
         return [(at[0] + 1, at[1] + 1)]
     if flow is not Flow.JUMP:
         targets, others = before.following(at[0]), after.following(at[1])

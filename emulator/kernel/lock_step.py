@@ -23,7 +23,7 @@ from collections import deque
 
 from backend.mir.instruction import Instruction
 from emulator.code.layout import writes_prologue
-from emulator.code.layout_rules import layout_fault
+from emulator.code.layout_rules import have_same_tables, layout_fault
 from emulator.code.markers import DEAD_END, END, MARKERS
 from emulator.code.program import Program
 from emulator.code.step import Step, is_same, is_same_sum
@@ -41,9 +41,7 @@ MOST_DIVERGENCES = 16
 
 
 def annotations_differ(before: Instruction, after: Instruction) -> bool:
-    return before is not after and (
-        before.memory != after.memory or before.op.flags != after.op.flags
-    )
+    return before.memory != after.memory or before.op.flags != after.op.flags
 
 
 class _Side:
@@ -58,6 +56,8 @@ class _Side:
         stands there or on the way.
         """
         steps, found = self.steps, []
+        if steps[position].executes:
+            return [(position, values, False)]
         taken: dict[int, int] = {}
         pending = [(position, values, False)]
         while pending:
@@ -101,21 +101,20 @@ class _Side:
 class _Walker:
     def __init__(self, before: Program, after: Program) -> None:
         self.before, self.after = before, after
+        self.steps, self.others = before.steps, after.steps
         self.settle_before, self.settle_after = _Side(before).settle, _Side(after).settle
         self.walk = Walk()
         self.pending: deque[State] = deque()
         self.seen: dict[tuple[int, int], int] = {}
+        self.visits = 0
         self.joins = {target for targets in before.targets.values() for target in targets}
 
     def run(self) -> Walk:
         walk, pending = self.walk, self.pending
-        first = Stretch(0, 0, flags.EQUAL, None)
-        pending.append(State(0, 0, flags.EQUAL, first, is_predicated=True))  # so that it is run
+        pending.append(State(0, 0, flags.EQUAL, Stretch(0, 0, flags.EQUAL, None)))
         if not has_same_frame(self.before, self.after):
             walk.divergences.append(pending.pop().waypoint())
-        for _ in range(MOST_STATES):
-            if not pending or len(walk.divergences) >= MOST_DIVERGENCES:
-                break
+        while pending and self.visits < MOST_STATES and len(walk.divergences) < MOST_DIVERGENCES:
             self.settle(pending.popleft())
         walk.is_cut_short = bool(pending)
         if not walk.divergences and not walk.is_cut_short:
@@ -123,66 +122,88 @@ class _Walker:
         return walk
 
     def end(self, state: State, *, has_executed: bool = False) -> None:
-        if state.is_predicated:
+        if state.is_predicated or not state.stretch.waypoint:
             place = state.before, state.after, state.relation
             self.walk.ends.append(StretchEnd(state.stretch, *place, has_executed))
 
     def settle(self, state: State) -> None:
         """Go on to the next steps that execute, for each class of flag values."""
         before, after, relation = state.before, state.after, state.relation
-        if self.before.steps[before].executes and self.after.steps[after].executes:
-            self.visit(state)
+        if self.steps[before].executes and self.others[after].executes:
+            self.follow(state)
             return
         for position, values, _ in self.settle_before(before, flags.values_of(BEFORE, relation)):
             some = relation & flags.where(BEFORE, values)
             for other, others, met in self.settle_after(after, flags.values_of(AFTER, some)):
                 pairs = some & flags.where(AFTER, others)
                 met = met or state.is_predicated
-                self.visit(State(position, other, pairs, state.stretch, met))
+                self.follow(State(position, other, pairs, state.stretch, met))
 
-    def visit(self, state: State) -> None:
-        key = state.before, state.after
-        known = self.seen.get(key, 0)
-        if (now_known := known | state.relation) == known:
-            self.end(state)
-            return
-        self.seen[key] = now_known
-        if count := self.plain_steps(*key):
-            state.before += count
-            state.after += count
-            self.pending.append(state)
-        else:
-            self.execute(state)
+    def follow(self, state: State) -> None:
+        """Execute the steps here, and those after them up to one that depends on the flags."""
+        steps, others, seen = self.steps, self.others, self.seen
+        while True:
+            self.visits += 1
+            key = state.before, state.after
+            known = seen.get(key, 0)
+            if (now_known := known | state.relation) == known:
+                self.end(state)
+                return
+            seen[key] = now_known
+            is_plain = steps[state.before].is_plain and self.pass_plain_steps(state)
+            if not (is_plain or self.execute(state)):
+                return
+            if not (steps[state.before].executes and others[state.after].executes):
+                self.pending.append(state)
+                return
 
-    def plain_steps(self, before: int, after: int) -> int:
-        """How many steps from here, up to a join, are the same and have no bearing on the flags."""
-        steps, others = self.before.steps, self.after.steps
+    def pass_plain_steps(self, state: State) -> bool:
+        """Those up to a join that are the same and have no bearing on the flags, if any are."""
+        steps, others, joins = self.steps, self.others, self.joins
         texts, other_texts = self.before.instructions, self.after.instructions
-        start = before
+        before, after = state.before, state.after
         while (step := steps[before]).is_plain and (other := others[after]).is_plain:
             if step is not other and (
                 step.key != other.key or step.undefined_reads != other.undefined_reads
             ):
                 break
-            if annotations_differ(texts[before], other_texts[after]):
+            text, other_text = texts[before], other_texts[after]
+            if text is not other_text and annotations_differ(text, other_text):
                 break
             before += 1
             after += 1
-            if before in self.joins:
+            if before in joins:
                 break
-        return before - start
+        has_moved = before != state.before
+        state.before, state.after = before, after
+        return has_moved
 
-    def execute(self, state: State) -> None:
-        step, other = self.before.steps[state.before], self.after.steps[state.after]
+    def execute(self, state: State) -> bool:
+        """Whether the stretch goes on, in which case the state has been moved on."""
+        step, other = self.steps[state.before], self.others[state.after]
         if step.op in MARKERS or other.op in MARKERS:
             self.at_marker(state, step, other)
-        elif self.acts_alike(state, step, other):
-            texts = self.before.instructions[state.before], self.after.instructions[state.after]
-            if step is not other or texts[0] is not texts[1]:
-                self.note_annotations(state, step, other, texts)
-            self.execute_together(state, step, other)
-        else:
+            return False
+        if not self.acts_alike(state, step, other):
             self.walk.divergences.append(state.waypoint())
+            return False
+        texts = self.before.instructions[state.before], self.after.instructions[state.after]
+        if step is not other or texts[0] is not texts[1]:
+            self.note_annotations(state, step, other, texts)
+        relation = state.relation
+        if step.flags_written or other.flags_written:
+            relation = _flags_after(relation, step, other)
+        if step.flow is NEXT and not other.flags_written:
+            state.before, state.after, state.relation = state.before + 1, state.after + 1, relation
+            return True
+        self.end(state, has_executed=True)
+        self.walk.waypoints.append(here := state.waypoint())
+        for before, after in paired_successors(
+            self.before, self.after, (state.before, state.after), self.walk.remarks
+        ):
+            stretch = Stretch(before, after, relation, here)
+            self.pending.append(State(before, after, relation, stretch))
+        return False
 
     def at_marker(self, state: State, step: Step, other: Step) -> None:
         both_spin = (state.before, state.after) == (self.before.spin, self.after.spin)
@@ -217,22 +238,6 @@ class _Walker:
             self.walk.remarks.relabelled[(state.before,), state.after] = None
             self.walk.routes.setdefault((state.before, state.after), state.waypoint())
 
-    def execute_together(self, state: State, step: Step, other: Step) -> None:
-        relation = state.relation
-        if step.flags_written or other.flags_written:
-            relation = _flags_after(relation, step, other)
-        if step.flow is NEXT and not other.flags_written:
-            before, after, stretch = state.before + 1, state.after + 1, state.stretch
-            self.pending.append(State(before, after, relation, stretch, state.is_predicated))
-            return
-        self.end(state, has_executed=True)
-        self.walk.waypoints.append(here := state.waypoint())
-        for before, after in paired_successors(
-            self.before, self.after, (state.before, state.after), self.walk.remarks
-        ):
-            stretch = Stretch(before, after, relation, here)
-            self.pending.append(State(before, after, relation, stretch))
-
 
 def _flags_after(relation: int, step: Step, other: Step) -> int:
     surely = step.flags_written & other.flags_written
@@ -260,7 +265,7 @@ def _have_same_steps(before: Program, after: Program) -> bool:
 def has_same_frame(before: Program, after: Program) -> bool:
     """Whether equal steps name the same frame objects, and equal exits restore the same."""
     old, new = before.function, after.function
-    if old.header == new.header:
+    if have_same_tables(old, new):
         return True
     if writes_prologue(old, new) or layout_fault(before, new):
         return False

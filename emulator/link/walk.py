@@ -73,8 +73,9 @@ def _pieces(function: Function, *, is_thumb: bool) -> Iterator[tuple[_Piece, Ope
             if block.is_address_taken:
                 yield Label((places.BLOCK, block.ir_name)), None
         yield Label((places.BLOCK, block.number)), None
-        for each, condition in zip(block.instructions, conditions_in(block), strict=True):
-            op = each.op
+        conditions = conditions_in(block)
+        for index, each in enumerate(block.instructions):
+            op, condition = each.op, conditions.get(index)
             if op.row.is_island_entry:
                 yield from ((piece, op) for piece in _island(function, op))
                 continue

@@ -6,6 +6,7 @@ which together cost ten times a short run. So the three hot calls go straight to
 
 import ctypes
 import signal
+import threading
 from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -29,6 +30,28 @@ _WORD_OF = {
     arm_const.UC_ARM_REG_APSR: FLAGS_WORD,  # writing all of CPSR could swap `sp`
     arm_const.UC_ARM_REG_FPSCR: FPSCR_WORD,
 }
+
+
+class _InterruptsHeld(threading.local):
+    """No exception can pass from a callback through C, so Ctrl-C has to wait for a run to end.
+
+    To hold it costs as much as a short run, so many of those can be put under one `with`.
+    """
+
+    _depth = 0
+
+    def __enter__(self) -> None:
+        if not self._depth:
+            self._earlier = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
+        self._depth += 1
+
+    def __exit__(self, *_exception: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            signal.pthread_sigmask(signal.SIG_SETMASK, self._earlier)
+
+
+interrupts_held = _InterruptsHeld()
 
 
 class Cpu:
@@ -80,12 +103,8 @@ class Cpu:
 
     def run(self, address: int, never_reached: int, fuel: int) -> int:
         """Execute at most `fuel` instructions, or any number for 0. Returns the error code."""
-        # No exception can pass from a callback through C. So Ctrl-C has to wait for the run to end.
-        earlier = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
-        try:
+        with interrupts_held:
             error: int = uclib.uc_emu_start(self._handle, address, never_reached, 0, fuel)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
         if raised := self.engine._hook_exception:  # kept by the binding
             self.engine._hook_exception = None
             raise raised

@@ -57,7 +57,7 @@ def test_reported_faults_of_late_passes(shared, name):
 
 def test_conditions_pass_over_what_is_not_code():
     block = code(it(0, 12), MOVEQ, "KILL $r0", MOV, it(14, 12), MOV, MOV, RETURN).blocks[0]
-    assert conditions_in(block) == [None, 0, None, 1, None, 14, 14, None]
+    assert conditions_in(block) == {1: 0, 3: 1, 5: 14, 6: 14}
 
 
 @pytest.mark.parametrize(

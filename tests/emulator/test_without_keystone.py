@@ -11,6 +11,7 @@ import pytest
 import ifcvt
 from bench.samples import rows_to_sample, sample_values
 from emulator.encode import encoder, llvm_assembler
+from emulator.explain import directed
 from tests.support import DIAMOND, function, mir
 
 
@@ -77,6 +78,7 @@ def test_with_no_assembler_at_all_there_are_still_proofs(monkeypatch):
     monkeypatch.setattr(encoder, "_has_keystone", lambda: False)
     monkeypatch.setattr(encoder, "_remembered", [{}, {}])
     monkeypatch.setattr(llvm_assembler, "program", lambda: None)
+    monkeypatch.setattr(directed, "_agreeing", {})
     (before,) = ifcvt.load(DIAMOND).functions
     judgement = ifcvt.check(before, ifcvt.convert(before).function)
     assert judgement.passed

@@ -21,8 +21,6 @@ from isa.conditions import AL
 from isa.row import NO_CODE, Flow
 
 _PROTECTION = protection.LANDINGS | protection.SIGNINGS
-# Nothing else is ever expanded, but for copies of the flags, calls to outlined code, and MVE.
-FLOWS = (NO_CODE, Flow.JUMP)
 _OPCODES = frozenset(
     {*pseudos.SWAPS, *_PROTECTION, *protection.COMBINED, *hardware_loops.STEPS}
     | {"tBfar", "tBXNS_RET", "LOAD_STACK_GUARD"}
@@ -37,23 +35,30 @@ class Expander:
         self._opcodes = before.opcodes(), after.opcodes()
         self._flag_move = flag_copies.move_made_by(before, after, self._opcodes[1])
         self._security_added = security.added_by(*self._opcodes)
-        self.candidates = _OPCODES | {"COPY"} if self._flag_move else _OPCODES
-        self.candidates |= self._security_added & security.EXPANDED
+        self._candidates = _OPCODES | {"COPY"} if self._flag_move else _OPCODES
+        self._candidates |= self._security_added & security.EXPANDED
         self.saves_float_state = "VMSR" in self._opcodes[1] and float_state.is_saved_by(
             before, after
         )
-        self.candidates |= float_state.EXPANDED if self.saves_float_state else frozenset()
+        self._candidates |= float_state.EXPANDED if self.saves_float_state else frozenset()
         self._has_virtual_registers = before.has_virtual_registers
         self._inlines_thread_pointer = pseudos.may_merge_thread_pointers(before, self._opcodes[0])
         has_gained_a_frame = after.frame.is_laid_out and not before.frame.is_laid_out
         self._inlines_probes = has_gained_a_frame and "windows" in before.target.triple
-        self.candidates |= {"tBL"} if self._inlines_probes else set()
-        self.candidates |= pseudos.LITERALS if before.target.has_indirect_symbols else frozenset()
+        self._candidates |= {"tBL"} if self._inlines_probes else set()
+        self._candidates |= pseudos.LITERALS if before.target.has_indirect_symbols else frozenset()
 
-    @property
-    def looks_at_all(self) -> bool:
-        """Whether an instruction may be expanded though its opcode is no candidate."""
-        return bool(self.outlined) or self._has_virtual_registers
+    def blocks_to_look_at(self, side: bool) -> set[int]:
+        """Of any other, each instruction is one step, unless `by_context` says otherwise."""
+        blocks, candidates, jump = self.sides[side].blocks, self._candidates, Flow.JUMP
+        if self.outlined or self._has_virtual_registers:
+            return {block.number for block in blocks}
+        return {
+            block.number
+            for block in blocks
+            for each in block.instructions
+            if (op := each.op).flow is NO_CODE or op.flow is jump or op.opcode in candidates
+        }
 
     @cached_property
     def stacks(self) -> tuple[Stack, Stack]:
@@ -89,7 +94,7 @@ class Expander:
             return pseudos.thread_pointer(is_thumb=function.is_thumb)
         if self._inlines_probes and op.opcode == "tBL":
             return pseudos.stack_probe() if op.symbol == "__chkstk" else None
-        if op.opcode not in self.candidates:
+        if op.opcode not in self._candidates:
             body = body_for(op, self.outlined, self.sides[0]) if self.outlined else None
             return body and self._unprotected(body)
         if op.row.is_copy:
