@@ -37,7 +37,7 @@ class BaseType(NamedTuple):
     is_vector: bool = False
 
 
-class Type(NamedTuple):
+class AbiType(NamedTuple):
     """A type, as far as passing it goes."""
 
     size: int
@@ -51,31 +51,31 @@ class Type(NamedTuple):
     padding_behind: int = 0  # the same, of what a pointer points to
 
 
-def integer(size: int, extension: Extension = Extension.UNSPECIFIED) -> Type:
+def integer(size: int, extension: Extension = Extension.UNSPECIFIED) -> AbiType:
     """C always extends a narrow integer by its sign; IR does so only where an attribute says."""
     if size >= WORD:
         extension = Extension.UNSPECIFIED
-    return Type(size, min(size, 8), extension=extension)
+    return AbiType(size, min(size, 8), extension=extension)
 
 
 POINTER = integer(WORD)
 BOOL = integer(1, Extension.ZERO)._replace(is_bool=True)
 
 
-def floating(size: int) -> Type:
-    return Type(size, size, element=BaseType(size))
+def floating(size: int) -> AbiType:
+    return AbiType(size, size, element=BaseType(size))
 
 
-def vector(size: int) -> Type:
+def vector(size: int) -> AbiType:
     """The standard knows those of 8 and 16 bytes. Any other is passed as its bytes."""
     if size not in (8, 16):
         return composite(size, min(size, 8))
-    return Type(size, 8, element=BaseType(size, is_vector=True))
+    return AbiType(size, 8, element=BaseType(size, is_vector=True))
 
 
 def composite(
-    size: int, alignment: int, members: Iterable[Type] = (), *, is_union: bool = False
-) -> Type:
+    size: int, alignment: int, members: Iterable[AbiType] = (), *, is_union: bool = False
+) -> AbiType:
     """A structure or a union. With no members it is just bytes, as IR's `byval` is."""
     filled = [each for each in members if each.size]
     elements = {each.element for each in filled}
@@ -83,21 +83,23 @@ def composite(
     sizes = [each.size for each in filled]
     if element and size != (max(sizes) if is_union else sum(sizes)):  # there is padding
         element = None
-    return Type(size, alignment, is_composite=True, element=element)
+    return AbiType(size, alignment, is_composite=True, element=element)
 
 
-def array(member: Type, length: int) -> Type:
+def array(member: AbiType, length: int) -> AbiType:
     starts = range(0, min(member.size * length, PADDED), max(1, member.size))
     padding = sum(member.padding << start for start in starts)
     size = member.size * length
-    return Type(size, member.alignment, is_composite=True, element=member.element, padding=padding)
+    return AbiType(
+        size, member.alignment, is_composite=True, element=member.element, padding=padding
+    )
 
 
-def complex_of(part: Type) -> Type:
+def complex_of(part: AbiType) -> AbiType:
     return array(part, 2)
 
 
-class Part(NamedTuple):
+class ValuePiece(NamedTuple):
     """Some of a value's bytes, and the register or the bytes of the stack that hold them."""
 
     offset: int  # into the value
@@ -109,8 +111,8 @@ class Part(NamedTuple):
 
 
 class Passed(NamedTuple):
-    type: Type
-    pieces: tuple[Part, ...]
+    type: AbiType
+    pieces: tuple[ValuePiece, ...]
 
     @property
     def units(self) -> int:
@@ -147,14 +149,14 @@ class _Allocator:
         self.next_core = self.next_stack = 0
         self.free_singles = (1 << _SINGLE_REGISTERS) - 1
 
-    def vfp_element(self, type_: Type) -> BaseType | None:
+    def vfp_element(self, type_: AbiType) -> BaseType | None:
         """Of a candidate for the floating-point registers."""
         element = type_.element
         if self.uses_vfp and element and 0 < type_.size <= _MOST_MEMBERS * element.size:
             return element
         return None
 
-    def place(self, type_: Type) -> Passed:
+    def place(self, type_: AbiType) -> Passed:
         if not type_.size:
             return Passed(type_, ())
         if element := self.vfp_element(type_):
@@ -169,7 +171,7 @@ class _Allocator:
             pieces.append(self._on_stack(type_, room))
         return Passed(type_, tuple(pieces))
 
-    def _in_vfp(self, type_: Type, element: BaseType) -> tuple[Part, ...]:
+    def _in_vfp(self, type_: AbiType, element: BaseType) -> tuple[ValuePiece, ...]:
         """C.1: the lowest free run, which may fill a gap that an earlier argument left."""
         step = _rounded(element.size, WORD) // WORD
         run = (1 << type_.size // element.size * step) - 1
@@ -182,28 +184,28 @@ class _Allocator:
         size = min(element.size, 8)
         bank, first, width = ("d", first // 2, 8) if size == 8 else ("s", first, WORD)
         return tuple(
-            Part(index * size, size, f"{bank}{first + index}", 0, width)
+            ValuePiece(index * size, size, f"{bank}{first + index}", 0, width)
             for index in range(type_.size // size)
         )
 
-    def _in_core(self, type_: Type, offset: int) -> Part:
+    def _in_core(self, type_: AbiType, offset: int) -> ValuePiece:
         """C.4: a scalar is widened to a word, and a composite lies as `ldm` would load it."""
         size = min(WORD, type_.size - offset)
         shift = 8 * (WORD - size) if type_.is_composite and self.is_big_endian else 0
         self.next_core += 1
-        return Part(offset, size, f"r{self.next_core - 1}", 0, WORD, shift)
+        return ValuePiece(offset, size, f"r{self.next_core - 1}", 0, WORD, shift)
 
-    def _on_stack(self, type_: Type, offset: int) -> Part:
+    def _on_stack(self, type_: AbiType, offset: int) -> ValuePiece:
         """C.7 and C.8."""
         size = type_.size - offset
         start = _rounded(self.next_stack, 8 if type_.alignment > WORD else WORD)
         self.next_stack = start + _rounded(size, WORD)
-        return Part(offset, size, "", start, size if type_.is_composite else max(size, WORD))
+        return ValuePiece(offset, size, "", start, size if type_.is_composite else max(size, WORD))
 
 
 def lay_out(
-    result: Type | None,
-    parameters: Sequence[Type],
+    result: AbiType | None,
+    parameters: Sequence[AbiType],
     *,
     is_hard_float: bool,
     is_variadic: bool = False,

@@ -40,7 +40,7 @@ void *memcpy(void *to, const void *from, unsigned n) {
 
 class CType(NamedTuple):
     name: str
-    passed: aapcs.Type
+    passed: aapcs.AbiType
     alignment: int  # as a member
     used: frozenset[int]  # the offsets of the bytes that are no padding
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from backend.mir.model import Function
     from emulator.code.program import Program
 
-Place = tuple[int, int]  # a block, and how many of its steps come before
+StepPlace = tuple[int, int]  # a block, and how many of its steps come before
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class OfVolatileAccesses(Difference):
 class PathTaken:
     steps: list[tuple[int, int, bool]]  # places, and whether each executed or was skipped
     ending: str
-    parts_at: Place | None  # the instruction whose result first goes wrong
+    parts_at: StepPlace | None  # the instruction whose result first goes wrong
 
     def culprit_in(self, function: "Function") -> "Instruction | None":
         """The instruction at `parts_at`."""
@@ -93,7 +93,7 @@ class Witness:
         return arguments + (["--start", self.start] if self.start else [])
 
 
-def place_text(place: Place) -> str:
+def place_text(place: StepPlace) -> str:
     return f"bb.{place[0]}+{place[1]}" if place[1] else f"bb.{place[0]}"
 
 

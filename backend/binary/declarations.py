@@ -32,7 +32,7 @@ _SIZED = re.compile(r"(u?)int(8|16|32|64)_t|([ius])(8|16|32|64)")
 _VECTOR = re.compile(r"(?:u?int|b?float|poly)(8|16|32|64)x(\d+)(?:x([234]))?_t")
 
 
-def _named_type(word: str) -> aapcs.Type | None:
+def _named_type(word: str) -> aapcs.AbiType | None:
     if sized := _SIZED.fullmatch(word):
         # In `i8`, LLVM's spelling, nothing says how it is extended.
         by_letter = {"u": Extension.ZERO, "i": Extension.UNSPECIFIED}
@@ -44,7 +44,7 @@ def _named_type(word: str) -> aapcs.Type | None:
     return _NAMED.get(word)
 
 
-def _basic_type(words: Sequence[str]) -> aapcs.Type:
+def _basic_type(words: Sequence[str]) -> aapcs.AbiType:
     if "float" in words or "double" in words:
         return aapcs.floating(4 if "float" in words else 8)
     if "char" in words:
@@ -54,7 +54,7 @@ def _basic_type(words: Sequence[str]) -> aapcs.Type:
     return aapcs.integer(8 if words.count("long") > 1 else 4)
 
 
-def _c_type(text: str) -> aapcs.Type | None:
+def _c_type(text: str) -> aapcs.AbiType | None:
     """Of a result, or of a parameter, which may have a name. None for `void`."""
     if re.search(r"[*&\]]", text):
         return aapcs.POINTER

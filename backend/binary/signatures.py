@@ -116,8 +116,8 @@ def _padding(locations: Iterable[aapcs.Passed], is_big_endian: bool) -> Iterator
 
 
 def of_types(
-    result: aapcs.Type | None,
-    parameters: Sequence[aapcs.Type],
+    result: aapcs.AbiType | None,
+    parameters: Sequence[aapcs.AbiType],
     source: StatedBy,
     *,
     is_hard_float: bool,

@@ -33,7 +33,7 @@ from emulator.run.ir.names import SharedNames
 from emulator.run.outcome import Access, Outcome
 from emulator.run.pair import executed
 from emulator.verdict import Judgement, Kind, miscompiled
-from emulator.witness import Difference, PathTaken, Place, Witness
+from emulator.witness import Difference, PathTaken, StepPlace, Witness
 from isa.row import Flow
 from isa.terms.ieee import bits_of
 from isa.terms.operators import WORD
@@ -275,7 +275,7 @@ class IrRunner:
         wrong = self._first_wrong(run, outcome)
         path = executed(program, outcome)
         culprit = self._last_to_write(run.faults[0], outcome, path)
-        steps: list[Place] = [
+        steps: list[StepPlace] = [
             e for at, e in enumerate(places) if e and (not at or e != places[at - 1])
         ]
         witness = Witness(

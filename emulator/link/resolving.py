@@ -27,7 +27,7 @@ class Placer(Protocol):
         """Whether the section is there. If its place is not known yet, it now is."""
 
 
-class Meaning(NamedTuple):
+class Referent(NamedTuple):
     """A symbol of the image that a name may have been resolved to."""
 
     symbol: ImageSymbol
@@ -51,21 +51,21 @@ class Resolver:
     def account_for(self, place: ImageAddress, size: int, kind: ByteClass) -> None:
         self._placing.extras.append(Extra(place, size, kind, self.site))
 
-    def meanings(self, symbol: ElfSymbol) -> list[Meaning]:
+    def meanings(self, symbol: ElfSymbol) -> list[Referent]:
         """What a global symbol may stand for in the image."""
         name, definitions = symbol.name, self._link.definitions
         own = definitions(name)
         if name.startswith(_REAL) and not own:
             name = name.removeprefix(_REAL)
-            return [Meaning(each, (("wrap", name, False), True)) for each in definitions(name)]
+            return [Referent(each, (("wrap", name, False), True)) for each in definitions(name)]
         if wrappers := definitions(_WRAP + name):
             # Unlike lld, GNU ld leaves alone the references from the file that defines it.
             question = "wrap", name, self._built.is_defined(symbol)
-            wrapped = [Meaning(each, (question, True)) for each in wrappers]
-            return wrapped + [Meaning(each, (question, False)) for each in own]
+            wrapped = [Referent(each, (question, True)) for each in wrappers]
+            return wrapped + [Referent(each, (question, False)) for each in own]
         if len(own) > 1:
-            return [Meaning(each, (("address", name), each.value)) for each in own]
-        return [Meaning(each) for each in (*own, *definitions(SECURE_ENTRY + name))]
+            return [Referent(each, (("address", name), each.value)) for each in own]
+        return [Referent(each) for each in (*own, *definitions(SECURE_ENTRY + name))]
 
     def may_be_absent(self, symbol: ElfSymbol) -> bool:
         is_weak = symbol.binding == elf.WEAK and symbol.section == elf.UNDEFINED

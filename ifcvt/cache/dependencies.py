@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from backend.errors import InputError
-from ifcvt.cache.observer import Dependencies, Names, Question
+from ifcvt.cache.observer import Dependencies, FileQuestion, Names
 from ifcvt.compilers.identity import program_at
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.files import read_text
@@ -61,7 +61,7 @@ def _by_subfolder(names: Iterable[str]) -> Names:
     return tuple((subfolder, frozenset(each)) for subfolder, each in sorted(grouped.items()))
 
 
-def _headers(reading: Reading) -> Iterator[Question]:
+def _headers(reading: Reading) -> Iterator[FileQuestion]:
     files = [str(PurePath(each)) for each in reading.files]
     if not all(map(os.path.exists, files)):  # a name that a rule for make cannot spell
         raise _UntrackedError
@@ -76,7 +76,7 @@ def _headers(reading: Reading) -> Iterator[Question]:
     yield "headers", (folders, _by_subfolder(e for e in names if not os.path.isabs(e)))
 
 
-def _driver(reading: Reading, path: str) -> Iterator[Question]:
+def _driver(reading: Reading, path: str) -> Iterator[FileQuestion]:
     """What a driver looks for by itself: configuration, specs, and a toolchain's libraries."""
     beside = os.path.dirname(os.path.realpath(path))
     folders = re.findall(r"configuration file directory: (.+)", reading.said)
@@ -100,7 +100,9 @@ def _has_opaque_driver(reading: Reading, compiler: str) -> bool:
     return "COLLECT_GCC=" not in reading.said and any(re.search("@|--config", e) for e in texts)
 
 
-def _questions(reading: Reading, compiler: str | None, manifest: Manifest) -> Iterator[Question]:
+def _questions(
+    reading: Reading, compiler: str | None, manifest: Manifest
+) -> Iterator[FileQuestion]:
     words = [*manifest.flags, *(word for each in reading.commands for word in each[1:])]
     if any(map(_UNTRACKED_OPTIONS.fullmatch, words)):
         raise _UntrackedError

@@ -10,7 +10,7 @@ from ifcvt.cache.store import Store, key_of
 from ifcvt.inputs.manifests import sha256_of
 
 # The name of a method of `Observer`, and its arguments.
-Question = tuple[Literal["content", "programs", "headers", "matches"], tuple[Any, ...]]
+FileQuestion = tuple[Literal["content", "programs", "headers", "matches"], tuple[Any, ...]]
 Names = tuple[tuple[str, frozenset[str]], ...]  # of files, in lower case, by their subfolder
 
 _SECOND = 10**9
@@ -18,7 +18,7 @@ _TICK = _SECOND // 100  # of the clock that stamps files
 
 
 class Dependencies(NamedTuple):
-    questions: tuple[Question, ...]
+    questions: tuple[FileQuestion, ...]
     has_sources: bool  # which the compiler has listed; it lists none if it never ran
     # What the driver made of the command, if only the driver can say that it still does.
     commands: list[tuple[str, ...]] | None = None
@@ -53,9 +53,9 @@ class Observer:
         self._store = store
         self._began = time.time_ns()
         self._files_in = cache(_files_in)
-        self._answers: dict[Question, Any] = {}
+        self._answers: dict[FileQuestion, Any] = {}
 
-    def ask(self, question: Question) -> Any:
+    def ask(self, question: FileQuestion) -> Any:
         if question not in self._answers:
             self._answers[question] = getattr(self, question[0])(*question[1])
         return self._answers[question]
@@ -97,7 +97,7 @@ class Observer:
                 return False
         return True
 
-    def answers_to(self, questions: Iterable[Question]) -> dict[Question, Any] | None:
+    def answers_to(self, questions: Iterable[FileQuestion]) -> dict[FileQuestion, Any] | None:
         """None if a file has changed during this run: the compiler may have seen it otherwise."""
         try:
             answers = {each: self.ask(each) for each in questions}
@@ -106,7 +106,7 @@ class Observer:
         except OSError:
             return None
 
-    def still_gives(self, answers: Mapping[Question, Any]) -> bool:
+    def still_gives(self, answers: Mapping[FileQuestion, Any]) -> bool:
         try:
             return all(self.ask(question) == answer for question, answer in answers.items())
         except OSError:

@@ -15,14 +15,14 @@ from backend.errors import InputError
 from emulator.verdict import Kind
 from ifcvt.cache import store
 from ifcvt.cache.installation import installation
-from ifcvt.cache.observer import Dependencies, Observer, Question
+from ifcvt.cache.observer import Dependencies, FileQuestion, Observer
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.model import LeftOut, Omission
 from ifcvt.inputs.readings import Reading
 
-Parts = list[Result | LeftOut]
+_Kept = list[Result | LeftOut]
 
 # What clang, GCC and the loader read.
 _VARIABLES = (
@@ -55,8 +55,8 @@ def _expansion(command: BuildCommand, options: Options) -> list[tuple[str, ...]]
 
 
 class _Entry(NamedTuple):
-    parts: Parts
-    answers: dict[Question, object]
+    parts: _Kept
+    answers: dict[FileQuestion, object]
     commands: list[tuple[str, ...]] | None  # as for `Dependencies`
     detail: tuple[bool, ...]
 
@@ -85,7 +85,7 @@ class Cache:
             self._compilers[named] = given.compiler_path()
         return store.key_of(self._common, command, self._compilers[named], source)
 
-    def _detail(self, parts: Parts) -> tuple[bool, ...]:
+    def _detail(self, parts: _Kept) -> tuple[bool, ...]:
         """Whether these options keep more code, and judge more passes, than a plain check."""
         results = [each for each in parts if isinstance(each, Result)]
         is_shown = bool(results) and (self._share is None or len(results) <= self._share)
@@ -98,7 +98,7 @@ class Cache:
             bool(options.baseline) and is_open,
         )
 
-    def look_up(self, command: BuildCommand) -> Parts | None:
+    def look_up(self, command: BuildCommand) -> _Kept | None:
         key = self._keys[command] = self._key_of(command)
         entry: _Entry | None = self.store.get(key) if key else None
         if not key or not entry or not self._observer.still_gives(entry.answers):
@@ -112,7 +112,7 @@ class Cache:
                 each.arguments = (*command.naming, *each.arguments[len(command.naming) :])
         return entry.parts
 
-    def keep(self, command: BuildCommand, dependencies: Dependencies, parts: Parts) -> None:
+    def keep(self, command: BuildCommand, dependencies: Dependencies, parts: _Kept) -> None:
         if not parts or not all(_is_repeatable(each, dependencies) for each in parts):
             return
         answers = self._observer.answers_to(dependencies.questions)

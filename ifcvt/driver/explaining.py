@@ -45,7 +45,7 @@ class Depth(Enum):
 _UNSPLIT = Depth.GLANCE, Depth.END_TO_END
 
 
-class Question(NamedTuple):
+class Inquiry(NamedTuple):
     subject: Subject
     tried: Judgement  # by the end-to-end proof
     depth: Depth
@@ -53,7 +53,7 @@ class Question(NamedTuple):
 
 def questions_about(
     tried: list[tuple[Subject, Judgement]], size_of_input: int, options: Options, *, is_built: bool
-) -> list[Question]:
+) -> list[Inquiry]:
     """In the same order. The budget goes to the smallest functions first."""
     sizes = {subject.function: size_of(subject.steps[0].before) for subject, _ in tried}
     is_large_job = is_built and size_of_input > _FLOOR
@@ -66,11 +66,11 @@ def questions_about(
             depths[name] = Depth.BISECTION
         else:
             depths[name] = Depth.GLANCE if budget < 0 and is_large_job else Depth.END_TO_END
-    return [Question(subject, judgement, depths[subject.function]) for subject, judgement in tried]
+    return [Inquiry(subject, judgement, depths[subject.function]) for subject, judgement in tried]
 
 
 class _Bisection:
-    def __init__(self, timeline: Timeline, question: Question, options: Options) -> None:
+    def __init__(self, timeline: Timeline, question: Inquiry, options: Options) -> None:
         self._timeline, self._subject, self._options = timeline, question.subject, options
         self._tried_first = question.tried
         self._alone: dict[int, Judged] = {}
@@ -190,7 +190,7 @@ class _Bisection:
 
 
 def _bisected(
-    question: Question, timeline: Timeline, options: Options
+    question: Inquiry, timeline: Timeline, options: Options
 ) -> tuple[Subject, Result | LeftOut]:
     subject, tried, depth = question
     end_to_end = subject.steps[0]
@@ -217,7 +217,7 @@ def _bisected(
 
 
 def explained(
-    questions: list[Question], make_timeline: TimelineMaker, options: Options
+    questions: list[Inquiry], make_timeline: TimelineMaker, options: Options
 ) -> list[tuple[Subject, Result | LeftOut]]:
     """Each subject with the steps that were judged, and its result. They share compiler runs."""
     timeline = make_timeline({each.subject.function: each.subject.steps[0] for each in questions})

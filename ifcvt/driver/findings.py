@@ -20,7 +20,7 @@ from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
 from ifcvt.driver.steps import other_side
 from ifcvt.inputs.files import path_from
-from ifcvt.inputs.model import OBJECT, Location, Maker, PassSpan, Subject
+from ifcvt.inputs.model import OBJECT, Maker, PassSpan, SourceLocation, Subject
 from ifcvt.inputs.source_lines import definition_by_name, source_of
 from ifcvt.inputs.unread import read, read_input
 from isa.row import Flow
@@ -99,7 +99,7 @@ def _of_each_step(subject: Subject, result: Result, options: Options) -> Iterato
             yield _evidence(subject.end_to_end or subject.steps[0], judgement, options)
 
 
-def _candidates(subject: Subject, result: Result) -> Iterator[Location | None]:
+def _candidates(subject: Subject, result: Result) -> Iterator[SourceLocation | None]:
     """The most exact first."""
     witness = result.judgement.witness
     paths = (witness.before, witness.after) if witness else ()
@@ -112,14 +112,14 @@ def _candidates(subject: Subject, result: Result) -> Iterator[Location | None]:
         yield definition_by_name(subject.file, subject.function)
 
 
-def _location(subject: Subject, result: Result) -> Location:
+def _location(subject: Subject, result: Result) -> SourceLocation:
     for each in filter(None, _candidates(subject, result)):
         # Debug information may name the file by a mapped path, or by one on another machine.
         if os.path.basename(each.file) == os.path.basename(subject.file):
-            return Location(subject.file, each.line)
+            return SourceLocation(subject.file, each.line)
         if os.path.isfile(each.file):
-            return Location(path_from("", each.file), each.line)
-    return Location(subject.file, _line_in_its_file(subject))
+            return SourceLocation(path_from("", each.file), each.line)
+    return SourceLocation(subject.file, _line_in_its_file(subject))
 
 
 def _line_in_its_file(subject: Subject) -> int:

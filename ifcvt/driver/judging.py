@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from emulator.verdict import Judgement, unknown
 from ifcvt.driver.executor import Executor
-from ifcvt.driver.explaining import Question, explained, questions_about
+from ifcvt.driver.explaining import Inquiry, explained, questions_about
 from ifcvt.driver.options import Options
 from ifcvt.driver.proving import finished, result_of
 from ifcvt.driver.results import Result
@@ -78,7 +78,7 @@ def _prove_each(options: Options, parts: list[Part]) -> list[Result | LeftOut]:
 
 
 def _explain_each(
-    options: Options, make_timeline: TimelineMaker, questions: list[Question]
+    options: Options, make_timeline: TimelineMaker, questions: list[Inquiry]
 ) -> list[Checked]:
     answers = explained(questions, make_timeline, options)
     checked: list[Checked] = [(each, finished(each, result, options)) for each, result in answers]

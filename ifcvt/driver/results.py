@@ -14,11 +14,11 @@ from ifcvt.inputs.manifests import HashedFile, Manifest
 from ifcvt.inputs.model import (
     OBJECT,
     LeftOut,
-    Location,
     Maker,
     Omission,
     Origin,
     SourceLines,
+    SourceLocation,
 )
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Result:
     outlined: tuple[str, ...] = ()  # the functions that were judged as parts of it, in a build
     manifest: Manifest | None = None
     in_image: Fate | None = None  # if one was given
-    location: Location | None = None  # this and the rest are only for one that did not pass
+    location: SourceLocation | None = None  # this and the rest are only for one that did not pass
     fingerprint: str = ""
     is_unshipped: bool = False  # as for `UnshippedError`
     is_accepted: bool = False  # by a baseline

@@ -24,7 +24,7 @@ DEFAULT_SECONDS = 120.0  # for one run of a compiler
 OBJECT = "object"  # the step that follows a build's passes
 
 
-class Location(NamedTuple):
+class SourceLocation(NamedTuple):
     file: str
     line: int  # 0 if it is not known
 
@@ -32,7 +32,7 @@ class Location(NamedTuple):
         return self.file + (f":{self.line}" if self.line else "")
 
 
-SourceLines = dict[str, Location]  # by what follows `debug-location`
+SourceLines = dict[str, SourceLocation]  # by what follows `debug-location`
 
 
 class Maker(StrEnum):
@@ -93,7 +93,7 @@ class Subject:
     arguments: tuple[str, ...] = ()  # that name it to `check` or `run`
     end_to_end: PassSpan | None = None  # over all of the steps, if they are a whole pipeline
     built: BuiltObject | None = None
-    definition: Location | None = None  # as debug information gives it
+    definition: SourceLocation | None = None  # as debug information gives it
     is_brief: bool = False  # one of too many to show, unless it fails
 
     @property
@@ -137,8 +137,8 @@ class LeftOut:
         return LeftOut(why, error.file or file, error.cause, error.line, function, is_unshipped)
 
     @property
-    def location(self) -> Location:
-        return Location(self.file, self.line)
+    def location(self) -> SourceLocation:
+        return SourceLocation(self.file, self.line)
 
     @property
     def can_be_accepted(self) -> bool:

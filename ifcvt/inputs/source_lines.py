@@ -10,7 +10,7 @@ from backend.mir.instruction import Instruction
 from backend.mir.reader import Document
 from ifcvt.inputs.files import read_text
 from ifcvt.inputs.ir import Ir
-from ifcvt.inputs.model import Location, SourceLines
+from ifcvt.inputs.model import SourceLines, SourceLocation
 from ifcvt.inputs.names import source_name
 
 _LOCATION = re.compile(r"debug-location (!\d+|!DILocation\(.*?scope: !\d+)")
@@ -30,9 +30,9 @@ def _path(nodes: dict[str, str], scope: str) -> str:
     return os.path.join(*(_field(nodes, each, file) for each in ("directory", "filename")))
 
 
-def _location(nodes: dict[str, str], node: str, path: str) -> Location | None:
+def _location(nodes: dict[str, str], node: str, path: str) -> SourceLocation | None:
     line = _field(nodes, "line", node)
-    return Location(path, int(line)) if line.isdigit() and int(line) else None
+    return SourceLocation(path, int(line)) if line.isdigit() and int(line) else None
 
 
 def _field(nodes: dict[str, str], name: str, node: str) -> str:
@@ -43,13 +43,13 @@ def _field(nodes: dict[str, str], name: str, node: str) -> str:
 
 
 @lru_cache(maxsize=2)
-def _locator(module: str) -> Callable[[str], Location | None]:
+def _locator(module: str) -> Callable[[str], SourceLocation | None]:
     """Both sides of a pair name the same places, and many places have one scope."""
     nodes = _nodes(module)
     path_of = cache(partial(_path, nodes))
 
     @cache
-    def locate(node: str) -> Location | None:
+    def locate(node: str) -> SourceLocation | None:
         return _location(nodes, node, path_of(_field(nodes, "scope", node)))
 
     return locate
@@ -63,15 +63,15 @@ def source_lines(unread: object) -> SourceLines:
     return {name: each for name, each in found.items() if each}
 
 
-def source_of(instruction: Instruction, lines: SourceLines) -> Location | None:
+def source_of(instruction: Instruction, lines: SourceLines) -> SourceLocation | None:
     location = _LOCATION.search(instruction.trailer) if lines else None
     return lines.get(location[1]) if location else None
 
 
-def definition_by_debug_information(unread: object) -> Location | None:
+def definition_by_debug_information(unread: object) -> SourceLocation | None:
     if not isinstance(unread, Document | Ir):
         place = getattr(unread, "definition", None)  # RTL has places of its own
-        return Location(*place) if place else None
+        return SourceLocation(*place) if place else None
     if not unread.ir:
         return None
     subprogram = re.match(r"\n.* !dbg (!\d+)", unread.ir.text)
@@ -81,7 +81,7 @@ def definition_by_debug_information(unread: object) -> Location | None:
     return _location(nodes, subprogram[1], _path(nodes, subprogram[1]))
 
 
-def definition_by_name(path: str, symbol: str) -> Location | None:
+def definition_by_name(path: str, symbol: str) -> SourceLocation | None:
     """In C, C++ or IR. None where a header or a macro defines it."""
     try:
         text = read_text(path) if os.path.isfile(path) else ""
@@ -90,7 +90,7 @@ def definition_by_name(path: str, symbol: str) -> Location | None:
     name = source_name(symbol).rpartition("::")[2].partition(".")[0]  # GCC's `f.part.0` is of `f`
     lines = _definitions(text)
     line = lines.get(symbol) or lines.get(name)
-    return Location(path, line) if line else None
+    return SourceLocation(path, line) if line else None
 
 
 @lru_cache(maxsize=1)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from emulator.verdict import Kind, Verdict
 from ifcvt.driver.results import BAD_INPUT, Result, Summary
-from ifcvt.inputs.model import LeftOut, Location, Omission
+from ifcvt.inputs.model import LeftOut, Omission, SourceLocation
 from ifcvt.inputs.outputs import short_path
 from ifcvt.reports import text
 from ifcvt.reports.scope import Scope
@@ -58,7 +58,7 @@ def _message(words: str) -> dict[str, str]:
 
 def _result(part: Result | LeftOut, *, has_baseline: bool) -> dict[str, Any]:
     rule = part.why if isinstance(part, LeftOut) else part.judgement.kind or part.judgement.verdict
-    place = part.location or Location(part.file, 0)
+    place = part.location or SourceLocation(part.file, 0)
     region = {"startLine": place.line or 1}  # GitHub shows no result that lacks one
     location: dict[str, Any] = {
         "physicalLocation": {"artifactLocation": _artifact(place.file), "region": region}

@@ -5,7 +5,7 @@ import re
 from backend.errors import InputError, errors_at
 from backend.mir.model import Function
 from backend.mir.reader import Document, read_function
-from ifcvt.inputs.model import Location
+from ifcvt.inputs.model import SourceLocation
 from ifcvt.testing.filecheck.directives import CheckLine, DirectiveKind, read_check_lines
 from ifcvt.testing.filecheck.matcher import mismatches
 from ifcvt.testing.filecheck.options import FileCheckOptions
@@ -46,7 +46,7 @@ def failures(
         if not mismatches(checks, options, _CONDITION_COMMENT.sub("", output)):
             hint = "\nThe check lines lack only the /* CC::xx */ comments, which --update adds."
         for line, message in failed:
-            complaint = f"{Location(fixture.file, line)}: {message}{hint}"
+            complaint = f"{SourceLocation(fixture.file, line)}: {message}{hint}"
             if not owners[line]:
                 return dict.fromkeys(fixture.source.functions, complaint) | found
             found.setdefault(owners[line], complaint)

@@ -13,13 +13,13 @@ from isa.terms.flags import carry_of, overflow_of
 from isa.terms.term import Term
 from isa.words import set_sign_and_zero
 
-Operand = Term | Shifted
+ShifterOperand = Term | Shifted
 
 
 def _logical(operate: Callable[..., Term], *, always_sets_flags: bool = False) -> Meaning:
     """Its last operand is the one that passes through the shifter."""
 
-    def meaning(cpu: Processor, *operands: Operand) -> Term:
+    def meaning(cpu: Processor, *operands: ShifterOperand) -> Term:
         result = operate(*map(value_of, operands))
         if always_sets_flags or cpu.sets_flags:
             set_sign_and_zero(cpu, result)
@@ -37,7 +37,7 @@ def _additive(
     with_carry: bool = False,
     always_sets_flags: bool = False,
 ) -> Meaning:
-    def meaning(cpu: Processor, left: Term, operand: Operand) -> Term:
+    def meaning(cpu: Processor, left: Term, operand: ShifterOperand) -> Term:
         right = value_of(operand)
         if is_reversed:
             left, right = right, left

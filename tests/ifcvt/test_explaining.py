@@ -9,7 +9,7 @@ from backend.mir.target import Target
 from emulator.verdict import unknown
 from ifcvt.compilers import expansion, process
 from ifcvt.compilers.toolchain import job_of_entry
-from ifcvt.driver.explaining import Depth, Question, explained, questions_about
+from ifcvt.driver.explaining import Depth, Inquiry, explained, questions_about
 from ifcvt.driver.options import Options
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.llvm_passes import Start
@@ -47,7 +47,7 @@ def subject_of(step, name="f"):
 
 def explain(operations, depth):
     timeline = Timeline(operations)
-    question = Question(subject_of(timeline.step("f", 0, len(STAGES))), unknown("hard"), depth)
+    question = Inquiry(subject_of(timeline.step("f", 0, len(STAGES))), unknown("hard"), depth)
     ((_, result),) = explained([question], lambda _: timeline, Options())
     return result, len(timeline.points)
 

@@ -90,7 +90,7 @@ def _stated_alignment(die: Any) -> int:
     return 0
 
 
-def _padding(fields: list[Any], members: list[aapcs.Type], size: int, *, is_union: bool) -> int:
+def _padding(fields: list[Any], members: list[aapcs.AbiType], size: int, *, is_union: bool) -> int:
     """Bit fields count as padding, and so does what only some members of a union cover."""
     whole, used = (1 << min(size, PADDED)) - 1, []
     for field, member in zip(fields, members, strict=True):
@@ -136,16 +136,16 @@ class _Types:
 
     def __init__(self, tree: _Tree) -> None:
         self._tree = tree
-        self._known: dict[Any, list[aapcs.Type]] = {}
+        self._known: dict[Any, list[aapcs.AbiType]] = {}
 
-    def of(self, die: Any, depth: int = 0) -> list[aapcs.Type]:
+    def of(self, die: Any, depth: int = 0) -> list[aapcs.AbiType]:
         if die is None or depth > _DEEPEST:
             raise _UnclearError
         if die not in self._known:
             self._known[die] = self._read(die, depth + 1)
         return self._known[die]
 
-    def of_parameter(self, die: Any) -> list[aapcs.Type]:
+    def of_parameter(self, die: Any) -> list[aapcs.AbiType]:
         """Only here is a pointer followed, so that no structure leads to itself."""
         plain = _unaliased(die)
         if plain is not None and plain.tag in _POINTERS:
@@ -153,7 +153,7 @@ class _Types:
                 return [aapcs.POINTER._replace(padding_behind=self.of(_type_of(plain))[0].padding)]
         return self.of(die)
 
-    def _read(self, die: Any, depth: int) -> list[aapcs.Type]:
+    def _read(self, die: Any, depth: int) -> list[aapcs.AbiType]:
         size = _own(die, "byte_size")
         if die.tag in _POINTERS:
             return [aapcs.POINTER]
@@ -170,7 +170,7 @@ class _Types:
         raise _UnclearError
 
     @staticmethod
-    def _scalar(size: int, encoding: int) -> aapcs.Type:
+    def _scalar(size: int, encoding: int) -> aapcs.AbiType:
         if encoding == _BOOLEAN and size == 1:
             return aapcs.BOOL
         if encoding == _FLOAT and size in (2, 4, 8):
@@ -181,7 +181,7 @@ class _Types:
             return aapcs.integer(size, _EXTENSIONS[encoding])
         raise _UnclearError
 
-    def _array(self, die: Any, member: aapcs.Type) -> aapcs.Type:
+    def _array(self, die: Any, member: aapcs.AbiType) -> aapcs.AbiType:
         length = 1
         for bounds in self._tree.children(die):
             last = _own(bounds, "upper_bound")
@@ -194,7 +194,7 @@ class _Types:
             raise _UnclearError
         return aapcs.vector(member.size * length)
 
-    def _record(self, die: Any, size: int, depth: int) -> list[aapcs.Type]:
+    def _record(self, die: Any, size: int, depth: int) -> list[aapcs.AbiType]:
         children = list(self._tree.children(die))
         tags = {each.tag for each in children}
         # A class that has a constructor or a destructor may be passed by its address.
@@ -224,7 +224,7 @@ class _Types:
         return found
 
 
-def _promoted(type_: aapcs.Type) -> aapcs.Type:
+def _promoted(type_: aapcs.AbiType) -> aapcs.AbiType:
     """As an argument of a function that has no prototype."""
     if type_.is_composite or (type_.element and type_.element.is_vector):
         return type_

@@ -119,7 +119,7 @@ def _is_hard_float(signature: Prototype, target: Target, *, is_thumb: bool) -> b
     return has_vfp is not False
 
 
-def _as_passed(type_: Type, target: Target, *, is_variadic: bool) -> aapcs.Type:
+def _as_passed(type_: Type, target: Target, *, is_variadic: bool) -> aapcs.AbiType:
     """A narrow number takes a word, and lies at its least significant end."""
     if type_.kind == "vector":
         if not _has_registers_for(type_, target, is_variadic=is_variadic):
@@ -141,7 +141,7 @@ def _leaves(type_: Type) -> Iterator[Type]:
 
 def _groups(
     type_: Type, target: Target, *, is_hard: bool, is_variadic: bool
-) -> list[tuple[aapcs.Type, list[Type]]]:
+) -> list[tuple[aapcs.AbiType, list[Type]]]:
     """An aggregate's members go one by one, unless they must have consecutive registers."""
     scalar_types(type_)  # which refuses what is too large
     leaves = list(_leaves(type_))

@@ -8,7 +8,8 @@ from dataclasses import replace
 from functools import cache, reduce
 from operator import or_
 
-from backend.ir.model import Body, Instruction, UnsupportedError, Value
+from backend.ir import model as ir
+from backend.ir.model import UnsupportedError
 from backend.ir.types import Type
 from backend.ir.values import BINARY, WHOLESALE_FAST_MATH
 from emulator.code.ir.operators import Operator, any_of, truth
@@ -45,7 +46,7 @@ def width_of(type_: Type) -> int:
     return type_.width
 
 
-def left_alone(made: Instruction) -> Value | None:
+def left_alone(made: ir.Instruction) -> ir.Value | None:
     """The `x` of `x * 1`, `x / 1`, `x + -0` or `x - 0`. IR allows that to be the result."""
     width = width_of(made.type.element)
     one = (1 << width - 2) - (1 << _FRACTION_BITS[width])
@@ -58,7 +59,7 @@ def left_alone(made: Instruction) -> Value | None:
     return right if left.number == neutral and made.opcode in ("fmul", "fadd") else None
 
 
-def spread_fast_math(body: Body, flags: frozenset[str]) -> None:
+def spread_fast_math(body: ir.Body, flags: frozenset[str]) -> None:
     """Give each operation these flags, and those that its function's attributes stand for."""
     attributes = body.signature.attributes
     flags |= {flag for name, flag in WHOLESALE_FAST_MATH.items() if attributes.get(name) == "true"}

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from emulator.kernel.memory import is_load
-from emulator.kernel.selection.questions import Answer, Node, Question, ask
+from emulator.kernel.selection.questions import Answer, Question, TermNode, ask
 from isa.terms.normal.floats import commuted
 from isa.terms.operators import APPLY, VARIABLE
 from isa.terms.term import Term, by_age, subterms
@@ -69,13 +69,13 @@ def _question(truths: Sequence[Truth], kept: set[Term]) -> Question:
     places = {each: at for at, each in enumerate(sorted(_named(truths, kept), key=by_age))}
     names: dict[Hashable, int] = {}
 
-    def node(term: Term) -> Node:
+    def node(term: Term) -> TermNode:
         if term not in kept and term.value is None:
-            return Node(VARIABLE, None, (), term.ones)
+            return TermNode(VARIABLE, None, (), term.ones)
         data = names.setdefault(term.data, len(names)) if term.operator is APPLY else term.data
         arguments = tuple([places[each] for each in term.arguments])
         others = tuple([places[each] for each in commuted(term)])
-        return Node(term.operator, data, arguments, term.ones, others)
+        return TermNode(term.operator, data, arguments, term.ones, others)
 
     wanted = tuple([(places[each], truth) for each, truth in truths])
     return Question(tuple(map(node, places)), wanted)

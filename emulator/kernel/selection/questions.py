@@ -21,7 +21,7 @@ PRODUCTS = (op.PRODUCT, op.HIGH_PRODUCT, op.QUOTIENT, op.SIGNED_QUOTIENT)
 _MOST_FLIPS = 8  # between set and clear bits, in a factor that is not as hard as any product
 
 
-class Node(NamedTuple):
+class TermNode(NamedTuple):
     operator: str
     data: Any
     arguments: tuple[int, ...]  # by their places, which come before its own
@@ -32,7 +32,7 @@ class Node(NamedTuple):
 class Question(NamedTuple):
     """Can the nodes at these places have these truth values?"""
 
-    nodes: tuple[Node, ...]
+    nodes: tuple[TermNode, ...]
     truths: tuple[tuple[int, bool], ...]
 
 
@@ -67,7 +67,7 @@ def _is_dense(factor: int) -> bool:
     return (factor ^ factor << 1 & WORD).bit_count() > _MOST_FLIPS
 
 
-def _is_a_product(node: Node) -> bool:
+def _is_a_product(node: TermNode) -> bool:
     return node.operator in PRODUCTS or (node.operator is SUM and any(map(_is_dense, node.data)))
 
 

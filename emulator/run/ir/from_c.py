@@ -7,7 +7,7 @@ with none is to a bit-field, to padding, or to a whole structure that is passed 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from backend.ir.model import Instruction
+from backend.ir import model as ir
 from emulator.code.ir.builder import LOCALS
 from emulator.code.ir.translation import Translation, static_allocas
 from emulator.run.inputs import Inputs
@@ -26,7 +26,7 @@ def _scalar_locals(translation: Translation) -> set[str]:
 
 
 @lru_cache(maxsize=4)
-def _unclear_accesses(translation: Translation) -> set[Instruction]:
+def _unclear_accesses(translation: Translation) -> set[ir.Instruction]:
     """To a member of a union or an array, or a bit-field. GCC tells their types apart better."""
     nodes, instructions = (
         translation.reader.definition.module.metadata,
@@ -34,7 +34,7 @@ def _unclear_accesses(translation: Translation) -> set[Instruction]:
     )
     elements = {e.name for e in instructions() if e.subject.kind == "array" and e.operands}
 
-    def is_unclear(access: Instruction) -> bool:
+    def is_unclear(access: ir.Instruction) -> bool:
         tag = nodes.get(access.metadata.get("tbaa", ""))
         if not tag or access.operands[-1].name in elements:
             return True

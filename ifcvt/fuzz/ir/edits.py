@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from random import Random
 
-from backend.ir.model import Body, Instruction, UnsupportedError
+from backend.ir import model as ir
+from backend.ir.model import UnsupportedError
 from backend.ir.reader import Reader
 from backend.ir.types import Type
 from backend.mir.target import Target
@@ -26,7 +27,7 @@ _ALIKE = [
 _LITERAL = re.compile(r"(?:(?<=\d )|(?<=, ))-?\d+(?=[,>)\n]|$)")
 
 
-def body_of(text: str, shared: str) -> Body | None:
+def body_of(text: str, shared: str) -> ir.Body | None:
     with suppress(UnsupportedError):
         for _, definition in functions_in(shared + text, Target()).values():
             return Reader(definition).body()
@@ -37,7 +38,7 @@ def _is_plain(type_: Type) -> bool:
     return bool(type_.element.width)
 
 
-def _line_of(made: Instruction) -> re.Pattern[str]:
+def _line_of(made: ir.Instruction) -> re.Pattern[str]:
     return re.compile(rf"(?m)^ +{re.escape(made.name)} = .*\n")
 
 
@@ -64,7 +65,7 @@ def _returning_nothing(text: str) -> str:
     return f"define {convention}void @" + re.sub(r"(?m)^( +ret) .*", r"\1 void", rest)
 
 
-def _smaller(text: str, body: Body) -> Iterator[str]:
+def _smaller(text: str, body: ir.Body) -> Iterator[str]:
     made = [each for each in body.instructions() if each.name and _is_plain(each.type)]
     silent = _returning_nothing(text)
     yield silent
@@ -133,7 +134,7 @@ def smaller_versions(text: str, shared: str) -> list[str]:
     return sorted((each for each in versions if size_of(each) < size_of(text)), key=size_of)
 
 
-def _other_number(made: Instruction, _earlier: list[Instruction], random: Random) -> str:
+def _other_number(made: ir.Instruction, _earlier: list[ir.Instruction], random: Random) -> str:
     literals = list(_LITERAL.finditer(made.text))
     width = made.operands[0].type.element.width if made.operands else 0
     is_fixed = made.opcode in ("extractvalue", "insertvalue", "alloca")
@@ -151,7 +152,7 @@ def _other_number(made: Instruction, _earlier: list[Instruction], random: Random
     return made.text[: literal.start()] + new + made.text[literal.end() :]
 
 
-def _other_operation(made: Instruction, _earlier: list[Instruction], random: Random) -> str:
+def _other_operation(made: ir.Instruction, _earlier: list[ir.Instruction], random: Random) -> str:
     for family in random.sample(_ALIKE, len(_ALIKE)):
         if (made.opcode == "fcmp" and "oeq" not in family) or (
             made.opcode == "icmp" and "eq" not in family
@@ -163,14 +164,14 @@ def _other_operation(made: Instruction, _earlier: list[Instruction], random: Ran
     return made.text
 
 
-def _other_flag(made: Instruction, _earlier: list[Instruction], random: Random) -> str:
+def _other_flag(made: ir.Instruction, _earlier: list[ir.Instruction], random: Random) -> str:
     if made.opcode not in FLAGS or _FLAG.search(made.text):
         return _FLAG.sub("", made.text) if made.opcode != "call" else made.text
     flag = random.choice(FLAGS[made.opcode].split())
     return made.text.replace(f"= {made.opcode} ", f"= {made.opcode} {flag} ")
 
 
-def _other_operand(made: Instruction, earlier: list[Instruction], random: Random) -> str:
+def _other_operand(made: ir.Instruction, earlier: list[ir.Instruction], random: Random) -> str:
     known = [(each.name, each.type) for each in earlier]
     known += [(each.name, each.type) for each in made.operands]
     pairs = [
@@ -186,7 +187,7 @@ def _other_operand(made: Instruction, earlier: list[Instruction], random: Random
     return _NAME.sub(lambda each: names.get(each[0], each[0]), made.text)
 
 
-def _other_use(made: Instruction, _earlier: list[Instruction], _random: Random) -> str:
+def _other_use(made: ir.Instruction, _earlier: list[ir.Instruction], _random: Random) -> str:
     if not _is_plain(made.type) or made.opcode in ("phi", "alloca", "invoke", "call"):
         return made.text
     return f"{made.text}\n  store {spelled(made.type)} {made.name}, ptr @seen, align 1"
@@ -209,14 +210,14 @@ def _other_width(text: str, random: Random) -> str:
     )
 
 
-_MUTATIONS: tuple[Callable[[Instruction, list[Instruction], Random], str], ...] = (
+_MUTATIONS: tuple[Callable[[ir.Instruction, list[ir.Instruction], Random], str], ...] = (
     *(_other_number, _other_operation) * 3,
     *(_other_flag, _other_operand, _other_use),
 )
 SEEN = "@seen = external global [256 x i8]\n"  # which a mutant may store to
 
 
-def mutant(text: str, body: Body, random: Random) -> str:
+def mutant(text: str, body: ir.Body, random: Random) -> str:
     for _ in range(random.choice((0, 2, 3, 5, 8))):
         block = random.choice(body.blocks).instructions
         at = random.randrange(len(block))

@@ -8,7 +8,7 @@ from enum import StrEnum
 from backend.errors import InputError, errors_at
 from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.patterns import Pattern, PatternParser
-from ifcvt.testing.filecheck.regex_search import Part
+from ifcvt.testing.filecheck.regex_search import Subpattern
 from ifcvt.testing.filecheck.regex_syntax import Anchor
 from ifcvt.testing.filecheck.text import canonical
 
@@ -79,7 +79,7 @@ def _check_line(parser: PatternParser, number: int, prefix: str, rest: str) -> C
     if bool(text) == (kind is DirectiveKind.EMPTY):
         raise InputError(f"{name} takes no pattern" if text else f"{name} has no pattern")
     if kind is DirectiveKind.EMPTY:
-        pattern = Pattern(["\n", Part((Anchor.LINE_END,))])
+        pattern = Pattern(["\n", Subpattern((Anchor.LINE_END,))])
     elif suffix["literal"]:
         pattern = Pattern([text], options.ignore_case)
     else:

@@ -9,7 +9,7 @@ from ifcvt.testing.filecheck.errors import NoValueError, UnsupportedCheckError
 from ifcvt.testing.filecheck.numeric import DIGITS, NAME, Number, parse_number
 from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.quirks import refuse_quirks
-from ifcvt.testing.filecheck.regex_search import Match, Part, Regex
+from ifcvt.testing.filecheck.regex_search import Match, Regex, Subpattern
 from ifcvt.testing.filecheck.regex_syntax import RegexParser, literal
 from ifcvt.testing.filecheck.text import readable
 
@@ -23,7 +23,7 @@ class VariableUse(NamedTuple):
     name: str
 
 
-Piece = str | Part | VariableUse | Number
+Piece = str | Subpattern | VariableUse | Number
 
 
 @dataclass
@@ -35,19 +35,21 @@ class Pattern:
     def has_variables(self) -> bool:
         return any(
             isinstance(each, VariableUse)
-            or (isinstance(each, Part) and each.defines)
+            or (isinstance(each, Subpattern) and each.defines)
             or (isinstance(each, Number) and each.terms)
             for each in self.pieces
         )
 
-    def _filled_in(self, piece: Piece, values: Values) -> str | Part:
+    def _filled_in(self, piece: Piece, values: Values) -> str | Subpattern:
         if isinstance(piece, VariableUse):
             if not isinstance(value := values.get(piece.name), str):
                 raise NoValueError(f"the variable {piece.name} has no value here")
             return value
         if isinstance(piece, Number):
             regex = piece.text(values) if piece.terms else DIGITS[piece.format]
-            return Part(RegexParser(regex, ignore_case=self.ignore_case).parse(), piece.defines)
+            return Subpattern(
+                RegexParser(regex, ignore_case=self.ignore_case).parse(), piece.defines
+            )
         return piece
 
     def search(self, text: str, start: int, end: int, values: Values) -> Match | None:
@@ -60,7 +62,9 @@ class Pattern:
             at = text.find(wanted, start, end)
             return Match(at, at + len(wanted), {}) if at >= 0 else None
         parts = [
-            Part(literal(each, ignore_case=self.ignore_case)) if isinstance(each, str) else each
+            Subpattern(literal(each, ignore_case=self.ignore_case))
+            if isinstance(each, str)
+            else each
             for each in pieces
         ]
         if match := Regex(parts).search(text, start, end):
@@ -94,9 +98,9 @@ class PatternParser:
     _groups: int = 0
     _defined: dict[str, int] = field(default_factory=dict)
 
-    def _regex(self, text: str, defines: str = "") -> Part:
+    def _regex(self, text: str, defines: str = "") -> Subpattern:
         parser = RegexParser(text, ignore_case=self.options.ignore_case)
-        part = Part(parser.parse() if text or not defines else (), defines)
+        part = Subpattern(parser.parse() if text or not defines else (), defines)
         self._groups += parser.group_count
         return part
 
@@ -131,7 +135,7 @@ class PatternParser:
             return VariableUse(name)
         if self._defined[name] > _LAST_REPEATABLE_GROUP:
             raise InputError(f"{name} is used on its own line, but is not in its first nine groups")
-        return Part((), repeats=name)
+        return Subpattern((), repeats=name)
 
     def parse(self, text: str, line: int, *, whole_line: bool) -> Pattern:
         """`line` is 0 for a pattern from the command line."""

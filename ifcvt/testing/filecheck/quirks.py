@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ifcvt.testing.filecheck.errors import UnsupportedCheckError
-from ifcvt.testing.filecheck.regex_search import Part, unrolled
+from ifcvt.testing.filecheck.regex_search import Subpattern, unrolled
 from ifcvt.testing.filecheck.regex_syntax import Alternation, Anchor, Nodes, Repeat, leaves
 
 
@@ -55,12 +55,16 @@ def _starts_late(nodes: Nodes) -> bool:
 
 
 def refuse_quirks(pieces: Sequence[object]) -> None:
-    if pieces and isinstance(pieces[0], Part) and _starts_late(tuple(unrolled(pieces[0].nodes))):
+    if (
+        pieces
+        and isinstance(pieces[0], Subpattern)
+        and _starts_late(tuple(unrolled(pieces[0].nodes)))
+    ):
         raise UnsupportedCheckError("cannot honour a leading (a*|b): write it as (b|a*)")
-    repeated = {each.repeats for each in pieces if isinstance(each, Part) and each.repeats}
+    repeated = {each.repeats for each in pieces if isinstance(each, Subpattern) and each.repeats}
     at_word_boundary = False
     for each in pieces:
-        if isinstance(each, Part):
+        if isinstance(each, Subpattern):
             if each.defines in repeated and _has_anchor(each.nodes):
                 raise UnsupportedCheckError(
                     f"cannot honour an anchor in {each.defines}, which its own line uses"

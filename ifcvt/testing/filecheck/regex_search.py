@@ -17,7 +17,7 @@ _WORD = frozenset(string.ascii_letters + string.digits + "_")
 _FIRST_WINDOW = 200
 
 
-class Part(NamedTuple):
+class Subpattern(NamedTuple):
     """A stretch of a pattern."""
 
     nodes: Nodes
@@ -106,7 +106,7 @@ class _Window:
 
 
 class Regex:
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Subpattern]) -> None:
         self._spans_lines = any(
             isinstance(each, frozenset) and "\n" in each
             for part in parts
