@@ -24,7 +24,16 @@ from emulator.machine_code import judge_machine_code
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair, Start
 from emulator.surroundings import gaps_around
-from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, proved, unknown
+from emulator.verdict import (
+    Judgement,
+    Kind,
+    Settings,
+    Verdict,
+    contradicted,
+    miscompiled,
+    proved,
+    unknown,
+)
 
 _KIND_ORDER = list(Kind)
 
@@ -52,9 +61,7 @@ def _contradiction(pair: Pair, walk: Walk, settings: Settings) -> Judgement | No
     if confirmed := next((each for each in suspects if pair.confirm(*each).differences), None):
         from emulator.explain.witness import witness_of_difference
 
-        reason = "internal error: a run contradicts the proof; please report this"
-        witness = witness_of_difference(pair, *confirmed, small=False)
-        return Judgement(Verdict.UNKNOWN, None, reason, witness)
+        return contradicted(witness_of_difference(pair, *confirmed, small=False))
     return None
 
 
@@ -149,5 +156,7 @@ def _judge(
         if fault and not (settings.is_final_code and judgement.obstacle):
             judgement = replace(fault, obstacle=judgement.obstacle)
     if judgement.witness and not pair.before.stack.are_homes_sure:
-        judgement = unknown(f"{judgement.reason}, if we guess right which objects share a place")
+        judgement = judgement.doubted(
+            f"{judgement.reason}, if we guess right which objects share a place"
+        )
     return replace(judgement, coverage=pair.coverage)

@@ -65,6 +65,7 @@ class Judgement:
     obstacle: Obstacle | None = None  # where the proof stopped
     is_of_selection: bool = False  # whether that was between the IR and selection's output
     culprit: str = ""  # the pass at fault, if it comes before those of its step
+    is_accident: bool = False  # it may come of the machine's load, so it is not to be cached
 
     def __post_init__(self) -> None:
         assert self.proof or not self.passed, "only a proof makes a verdict pass"
@@ -76,6 +77,10 @@ class Judgement:
     @property
     def assumption(self) -> str:
         return "; ".join(self.assumptions)
+
+    def doubted(self, reason: str) -> "Judgement":
+        """`unknown` in its place."""
+        return Judgement(Verdict.UNKNOWN, reason=reason, is_accident=self.is_accident)
 
     def assuming(self, *assumptions: str) -> "Judgement":
         merged = dict.fromkeys(filter(None, (*self.assumptions, *assumptions)))
@@ -95,3 +100,16 @@ def miscompiled(kind: Kind, reason: str, witness: Witness | None = None) -> Judg
 
 def unknown(reason: str) -> Judgement:
     return Judgement(Verdict.UNKNOWN, reason=reason)
+
+
+def accident(reason: str) -> Judgement:
+    return replace(unknown(reason), is_accident=True)
+
+
+def internal_error(error: Exception) -> Judgement:
+    return accident(f"internal error, please report it: {error!r}")
+
+
+def contradicted(witness: Witness | None) -> Judgement:
+    reason = "internal error: a run contradicts the proof; please report this"
+    return replace(accident(reason), witness=witness)

@@ -14,7 +14,7 @@ from itertools import islice
 
 from backend.errors import InputError
 from backend.mir.reader import Document
-from emulator.verdict import Kind, miscompiled, unknown
+from emulator.verdict import Kind, accident, miscompiled, unknown
 from ifcvt.compilers import process
 from ifcvt.compilers.compilation import Compilation, Form
 from ifcvt.compilers.extraction import defined_in, extracted, functions_in
@@ -88,7 +88,7 @@ def _in_parts(
                 if assembly[name] == whole.get(name) and not histories[name][0].outlined:
                     found[name] = histories[name]
     failure = error.printing.how_it_failed
-    unprinted = unknown(f"its MIR could not be had: when asked to print that, {backend} {failure}")
+    unprinted = accident(f"its MIR could not be had: when asked to print that, {backend} {failure}")
     return {
         name: found.get(name)
         or [PassSpan(before.get(name) or _empty(compilation, name), unprinted)]

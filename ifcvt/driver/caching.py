@@ -29,8 +29,6 @@ _VARIABLES = (
     r"C?PATH|\w+_INCLUDE_PATH|(COMPILER|LIBRARY)_PATH|(CCC|CLANG|LLVM|GCC|LD|DYLD|CC_PRINT|RC)_\w+"
     r"|SOURCE_DATE_EPOCH|SDKROOT|\w+_DEPLOYMENT_TARGET|ARM_(PRODUCT|TOOL)_\w+"
 )
-# Reasons that the machine's load may have caused.
-_ACCIDENT = r"internal error|\bdied\b|\bdies of|timed out|could not be had"
 
 
 def _is_repeatable(part: Result | LeftOut, dependencies: Dependencies) -> bool:
@@ -41,7 +39,7 @@ def _is_repeatable(part: Result | LeftOut, dependencies: Dependencies) -> bool:
         return is_empty or part.why is Omission.SKIPPED
     judgements = (part.judgement, *(each.judgement for each in part.steps))
     return dependencies.has_sources and not any(
-        each.kind is Kind.CRASH or re.search(_ACCIDENT, each.reason) for each in judgements
+        each.kind is Kind.CRASH or each.is_accident for each in judgements
     )
 
 

@@ -17,7 +17,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from backend.errors import InputError
-from emulator.verdict import Judgement, Settings, unknown
+from emulator.verdict import Judgement, Settings, accident
 from ifcvt.driver.options import Options
 from ifcvt.driver.proving import OF_ANNOTATIONS, Judged, concluded, judged_step
 from ifcvt.driver.results import Result
@@ -201,7 +201,7 @@ def _bisected(
         if options.baseline and not all(each.result.judgement.passed for each in steps):
             steps = bisection.steps(Depth.EVERY_PASS)
     except InputError as error:
-        lacking = unknown(f"its passes could not be had one by one: {error.cause}")
+        lacking = accident(f"its passes could not be had one by one: {error.cause}")
         step = PassSpan(end_to_end.before, lacking)
         steps = [judged_step(step, options, keeps_code=False, is_alone=True)]
     if tried.kind and all(e.result.judgement.kind in (None, *OF_ANNOTATIONS) for e in steps):

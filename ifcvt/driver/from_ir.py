@@ -18,7 +18,15 @@ from emulator.from_ir import FromIr
 from emulator.one_listing import judge_alone
 from emulator.run.input_syntax import parse_settings
 from emulator.run.ir.latitude import Latitude
-from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, proved, unknown
+from emulator.verdict import (
+    Judgement,
+    Kind,
+    Settings,
+    contradicted,
+    miscompiled,
+    proved,
+    unknown,
+)
 from ifcvt.inputs.ir import Ir
 from ifcvt.inputs.llvm_passes import SELECTION
 
@@ -109,8 +117,7 @@ def of_selection(
     if settings.runs or not (judgement.passed or settings.proof_only):
         found = judge.search(selected, Latitude.NONE, asks_the_solver=not judgement.passed)
         if found.kind and judgement.passed:
-            reason = "internal error: a run contradicts the proof; please report this"
-            return before, Judgement(Verdict.UNKNOWN, None, reason, found.witness)
+            return before, contradicted(found.witness)
         if found.kind:
             return before, found
         judgement = source.known["runs"] = _with_runs(judgement, found)
@@ -124,7 +131,7 @@ def of_selection(
 def chained(first: Judgement, second: Callable[[], Judgement]) -> Judgement:
     """Of two steps, of which the second begins where the first ends."""
     if not first.passed or not first.proof:
-        return first if not first.witness else unknown(first.reason)
+        return first if not first.witness else first.doubted(first.reason)
     rest = second()
     if not rest.passed or not rest.proof:
         return replace(rest, witness=None)  # which is of other code than this step begins with

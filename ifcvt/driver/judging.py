@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
-from emulator.verdict import Judgement, unknown
+from emulator.verdict import Judgement, accident, unknown
 from ifcvt.driver.executor import Executor
 from ifcvt.driver.explaining import Inquiry, explained, questions_about
 from ifcvt.driver.options import Options
@@ -45,7 +45,7 @@ def _survivors(
 def _lost(part: Part) -> Result | LeftOut:
     if isinstance(part, LeftOut):
         return part
-    return Result(part.file, part.function, unknown(_DIED), origin=part.origin)
+    return Result(part.file, part.function, accident(_DIED), origin=part.origin)
 
 
 def _size_of(part: Part) -> int:

@@ -11,7 +11,7 @@ from backend.mir.reader import Document
 from emulator.judge import judge
 from emulator.link.objects import ObjectFile
 from emulator.link.walk import compare_with_object
-from emulator.verdict import Judgement, Settings, Verdict, proved, unknown
+from emulator.verdict import Judgement, Settings, Verdict, internal_error, proved, unknown
 from ifcvt.driver.results import Result, severity
 from ifcvt.inputs.machine_code import Lifted, MachineFile
 from ifcvt.inputs.model import OBJECT, BuiltObject, Histories, PassSpan
@@ -74,9 +74,10 @@ def _outcomes(
         return []  # it is the object's own bytes
     try:
         return [_in_the_object(each, built, settings) for each in (step.after, *step.outlined)]
+    except InputError as error:
+        return [Result("", "", unknown(f"we cannot read it in its object: {error.cause}"))]
     except Exception as error:  # one function must not cost the others their verdicts
-        cause = error.cause if isinstance(error, InputError) else f"internal error: {error!r}"
-        return [Result("", "", unknown(f"we cannot read it in its object: {cause}"))]
+        return [Result("", "", internal_error(error))]
 
 
 def with_object_check(

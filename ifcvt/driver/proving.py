@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from backend.errors import InputError
 from emulator.kernel.proof import Proof
-from emulator.verdict import Judgement, Kind, Verdict, proved, unknown
+from emulator.verdict import Judgement, Kind, Verdict, accident, proved
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result, StepVerdict, proved_from, severity, total_coverage
 from ifcvt.driver.steps import cannot_ship, judged, proof_only, result_of_step, unchanged
@@ -30,7 +30,7 @@ def judged_step(step: PassSpan, options: Options, *, keeps_code: bool, is_alone:
     try:
         return Judged(step, result_of_step(step, options, keeps_code=keeps_code))
     except InputError as error:
-        return Judged(step, Result("", "", unknown(str(error))), error)
+        return Judged(step, Result("", "", accident(str(error))), error)
 
 
 def _end_to_end(step: PassSpan, options: Options) -> Judged:
@@ -39,10 +39,10 @@ def _end_to_end(step: PassSpan, options: Options) -> Judged:
     try:
         before, after, judgement = judged(step, options, settings)
     except InputError as error:
-        return Judged(step, Result("", "", unknown(str(error))), error)
+        return Judged(step, Result("", "", accident(str(error))), error)
     if not judgement.passed:
         unproved = replace(
-            unknown(judgement.reason),
+            judgement.doubted(judgement.reason),
             obstacle=judgement.obstacle,
             is_of_selection=judgement.is_of_selection,
         )
@@ -56,7 +56,7 @@ def _of_final_code(step: PassSpan, options: Options, *, tries_hard: bool) -> Jud
     try:
         return judged(step, options, settings, minds_claims=False)[2]
     except InputError as error:
-        return unknown(str(error))
+        return accident(str(error))
 
 
 def result_of(subject: Subject, options: Options) -> Result | LeftOut:
@@ -119,7 +119,7 @@ def _in_the_end(
         return replace(tried, verdict=Verdict.PROVED, coverage=of_steps.coverage)
     if may_be_harmless and not tried.kind:
         reason = tried.reason or "its final MIR is only tested"
-        return Judgement(Verdict.UNKNOWN, reason=reason, coverage=of_steps.coverage)
+        return replace(tried.doubted(reason), coverage=of_steps.coverage)
     return of_steps
 
 

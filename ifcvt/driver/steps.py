@@ -14,7 +14,15 @@ from backend.pipeline import Conversion, Pipeline, VerifierError
 from backend.verify.encoding_rules import unencodable_instructions
 from emulator.judge import judge
 from emulator.kernel.proof import by_equality
-from emulator.verdict import Judgement, Kind, Settings, Verdict, miscompiled, proved, unknown
+from emulator.verdict import (
+    Judgement,
+    Kind,
+    Settings,
+    Verdict,
+    internal_error,
+    miscompiled,
+    proved,
+)
 from ifcvt.driver.claims import without_claims
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Result
@@ -152,9 +160,9 @@ def judged(
     except InputError:  # a stack frame is read only when it is needed
         raise
     except Exception as error:  # one function must not cost the others their verdicts
-        judgement = unknown(f"internal error, please report it: {error!r}")
+        judgement = internal_error(error)
     if judgement.kind not in (None, Kind.CRASH) and (doubt := _doubt_about(step, after)):
-        judgement = unknown(f"{doubt}, so this is in doubt: {judgement.reason}")
+        judgement = judgement.doubted(f"{doubt}, so this is in doubt: {judgement.reason}")
     return before, after, judgement
 
 

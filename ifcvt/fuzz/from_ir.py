@@ -14,7 +14,7 @@ from backend.mir.ir_function import ir_function
 from backend.mir.reader import Document, read_function, split_documents
 from emulator.from_ir import FromIr
 from emulator.run.ir.latitude import Latitude
-from emulator.verdict import Judgement, Kind, Settings, Verdict, unknown
+from emulator.verdict import Judgement, Kind, Settings, Verdict, internal_error
 from ifcvt.compilers.llc import Llc
 from ifcvt.driver.options import Options
 from ifcvt.driver.steps import cannot_ship
@@ -67,7 +67,7 @@ def _judgement(given: Definition, compiled: Document, runs: int) -> Judgement:
             return found
         return search(compiled.ir, Latitude.NONE)
     except Exception as error:  # one function must not cost the batch
-        return unknown(f"internal error, please report it: {error!r}")
+        return internal_error(error)
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,17 @@ def test_what_cannot_be_tracked_is_not_kept(clang, text):
     assert (len(checked().results), is_cached()) == (1, False)
 
 
+def test_an_internal_error_is_not_kept(clang, monkeypatch):
+    build(M4, {"a.c": "int f(int a) { return a + 1; }"})
+    with monkeypatch.context() as patched:
+        patched.setattr("ifcvt.driver.steps.cannot_ship", lambda _: 1 / 0)
+        patched.setattr("ifcvt.driver.steps.judge", lambda *_: 1 / 0)
+        assert not checked().passed
+    assert not is_cached()
+    assert checked().passed
+    assert is_cached()
+
+
 def test_a_file_that_changes_during_the_run_is_not_trusted():
     observer = Observer(Store("cache"))
     write({"a.h": ""})
