@@ -152,7 +152,7 @@ class Strategy:
         if found := self._by_first_runs():
             return found
         has_loops = bool(self.pair.before.graph.loop_heads)
-        for cuts in (Cuts.AT_JOINS, Cuts.AT_LOOPS)[: 1 + has_loops]:
+        for cuts in (Cuts.AT_JOINS, Cuts.AT_LOOPS) if has_loops else (Cuts.AT_JOINS,):
             if settled := self._prove(cuts, budget.PROOF):
                 return settled
         self.pair.minds_faults = self.failure.obstacle is Obstacle.MISALIGNED

@@ -99,7 +99,8 @@ class CallTranslator:
         clobbers = self._emitter.context.clobbers_of(name) | shared
         declared = [call_mask(clobbers), *implicit(arguments | shared)]
         is_pure = "/u" in insn.flags or "/i" in insn.flags or insn.code != "call_insn"
-        op = Operation(plain.opcode, [*plain.operands, *declared], 0, (READS_ONLY,)[:is_pure])
+        flags = (READS_ONLY,) if is_pure else ()
+        op = Operation(plain.opcode, [*plain.operands, *declared], 0, flags)
         if may_throw_locally(insn):
             self._blocks.add_throwing(op, self._landing_pad(insn))
             results |= _FROM_AN_EXCEPTION

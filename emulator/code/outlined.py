@@ -43,7 +43,7 @@ def with_all_seen(function: Function) -> Function:
 def _as_call(jump: Operation, arguments: int, original: Function) -> Instruction:
     """The tail call that ends an outlined body returns to the body's caller."""
     target, is_thumb = step_for(jump).explicit[0], original.is_thumb
-    opcode = ("tBL", "tBLXr") if is_thumb else ("BL", "BLX")
+    direct, indirect = ("tBL", "tBLXr") if is_thumb else ("BL", "BLX")
     calls = (step_for(each.op) for each in original.instructions() if each.op.flow is CALL)
     model = next((each.op for each in calls if each.callee == target), None)
     operands = [*(operand.predicate(AL) if is_thumb else ()), target]
@@ -52,7 +52,7 @@ def _as_call(jump: Operation, arguments: int, original: Function) -> Instruction
     else:
         operands.append(operand.Operand("m", "csr_aapcs"))
     operands += [operand.register(name, IMPLICIT) for name in names_of(arguments & _ARGUMENTS)]
-    return Instruction(Operation(opcode[bool(target.units)], operands))
+    return Instruction(Operation(indirect if target.units else direct, operands))
 
 
 def body_for(

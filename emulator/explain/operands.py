@@ -60,7 +60,7 @@ def _unbounded(term: Term, word: Evaluation, *, is_signed: bool, subtracts: bool
         offset: int = op.signed(term.data) if is_signed else term.data - (2**32 if subtracts else 0)
         return parts[0] + offset
     if term.operator is op.SUM:
-        factors = (each - 2**32 * (each > op.SIGN) for each in term.data)
+        factors = (each - 2**32 if each > op.SIGN else each for each in term.data)
         return sum(factor * part for factor, part in zip(factors, parts, strict=True))
     if term.operator is op.PRODUCT:
         return parts[0] * parts[1]

@@ -118,8 +118,8 @@ def _show_special(packed: int) -> str:
 
 
 def _show_special_written(packed: int) -> str:
-    is_status = packed & 0xFF < len(_PROGRAM_STATUS)
-    return _show_special(packed) + ("", "_g", "_nzcvq", "_nzcvqg")[is_status * packed >> 10 & 3]
+    parts = packed >> 10 & 3 if packed & 0xFF < len(_PROGRAM_STATUS) else 0
+    return _show_special(packed) + ("", "_g", "_nzcvq", "_nzcvqg")[parts]
 
 
 _BYTE, _HALF = (range(256),), (range(65536),)

@@ -72,7 +72,7 @@ class SectionBuilder:
                 self._data.append((self.here, _SIZES[head], each))
                 self.emit(bytes(_SIZES[head]))
         elif head in _FLOATS:
-            layout = "<>"[self.byte_order == "big"] + _FLOATS[head]
+            layout = (">" if self.byte_order == "big" else "<") + _FLOATS[head]
             self.emit(
                 b"".join(struct.pack(layout, float(re.sub("^0[fde]", "", e))) for e in values)
             )

@@ -1,7 +1,6 @@
 """The text of GNU's and LLVM's `objdump -d`, with or without bytes, relocations and source."""
 
 import re
-import struct
 from typing import Literal, NamedTuple
 
 from backend.binary.formats import dialects, relocations
@@ -218,7 +217,7 @@ class _Reader:
             return
         if addend is None:
             word = section.bytes_at(address, 4).ljust(4, b"\0")
-            (addend,) = struct.unpack("<>"[self.order == "big"] + "i", word)
+            addend = int.from_bytes(word, self.order, signed=True)
         section.values[address] = (
             4,
             relocations.relocated_word(kind, symbol.moved(addend), section, address),

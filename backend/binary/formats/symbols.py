@@ -132,7 +132,7 @@ class Names:
             value = self.value(half[3], at)
             if value.base:
                 return f"{half[1]}, {half[2]}{PLACE}", value
-            word = self.number(half[3], at) >> 16 * (half[2] == ":upper16:")
+            word = self.number(half[3], at) >> (16 if half[2] == ":upper16:" else 0)
             return f"{half[1]}, #{word & 0xFFFF}", None
         if mnemonic.startswith(("ldr", "vldr", "fld", "adr")) and (
             literal := _LITERAL.fullmatch(text)

@@ -97,7 +97,7 @@ def _members(match: re.Match[str]) -> str:
     names: list[str] = []
     for part in match[1].split(", "):
         first, is_range, last = part.partition("-")
-        lanes = "[]" * first.endswith("[]")
+        lanes = "[]" if first.endswith("[]") else ""
         first, last = first.removesuffix(lanes), last.removesuffix(lanes)
         bank = CORE if first in CORE else [f"{first[:1]}{n}" for n in range(32)]
         if is_range and first in bank and last in bank:

@@ -234,8 +234,9 @@ class Writer:
                     first = group[0].written
                     if first.pads:
                         lines += first.leading
-                    letters = "".join("te"[e.condition != group[0].condition] for e in group[1:])
-                    lines.append(self._line("it" + letters, NAMES[group[0].condition]))
+                    code = group[0].condition
+                    letters = "".join("t" if e.condition == code else "e" for e in group[1:])
+                    lines.append(self._line("it" + letters, NAMES[code]))
                 for each in group:
                     written = each.written
                     if each.condition == AL or not written.pads:

@@ -116,15 +116,16 @@ def _masked(builder: Builder, name: str, call: ir.Instruction) -> list[Scalar]:
     is_store = name in ("store", "scatter")
     operands = call.operands[:-1]
     alignment = _alignment(call, is_store)
+    at = 1 if is_store else 0  # of the pointers
     if len(operands) == 4:  # until LLVM 22
-        alignment = operands.pop(1 + is_store).number or 1
-    pointers, mask = map(builder.scalars, operands[is_store : 2 + is_store])
+        alignment = operands.pop(at + 1).number or 1
+    pointers, mask = map(builder.scalars, operands[at : at + 2])
     values = builder.scalars(operands[0 if is_store else 2])
     transfer = partial(_transfer, is_store=is_store)
     if name in ("gather", "scatter"):
         return transfer(builder, [(each, 0) for each in pointers], mask, values, alignment)
-    addresses = [(pointers[0], at * values[0].width // 8) for at in range(len(mask))]
-    return transfer(builder, addresses, mask, values, alignment, operands[is_store])
+    addresses = [(pointers[0], lane * values[0].width // 8) for lane in range(len(mask))]
+    return transfer(builder, addresses, mask, values, alignment, operands[at])
 
 
 def _neon_transfer(

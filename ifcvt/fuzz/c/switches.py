@@ -86,7 +86,7 @@ def random_switches(random: Random, pinned: Target, *needs: str, is_gcc: bool = 
     flags += ["-mthumb" if is_thumb else "-marm"]
     flags += [
         f"-mfloat-abi={floats if core.has('single') else 'soft'}",
-        random.choice(_LEVELS[is_gcc:]),
+        random.choice(_LEVELS[1:] if is_gcc else _LEVELS),
     ]
     flags += [random.choice(("-fomit-frame-pointer",) * 2 + ("-fno-omit-frame-pointer",))]
     flags += _addressing(random, core, is_gcc=is_gcc)

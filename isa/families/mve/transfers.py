@@ -81,11 +81,13 @@ def _offsets(shape: _Shape) -> str:
 def _shapes(sizes: Sequence[int]) -> Iterator[_Shape]:
     for size, width in product(sizes, masks.WIDTHS):
         if width == 8 * size or 8 * size < width < 64:
-            yield from (_Shape(size, width, e) for e in (False, True)[: 1 + (width > 8 * size)])
+            yield _Shape(size, width)
+        if 8 * size < width < 64:
+            yield _Shape(size, width, is_signed=True)
 
 
 def _load_name(shape: _Shape) -> str:
-    return f"VLDR{_LETTERS[shape.size]}{'US'[shape.is_signed]}{shape.width}"
+    return f"VLDR{_LETTERS[shape.size]}{'S' if shape.is_signed else 'U'}{shape.width}"
 
 
 def _contiguous(shape: _Shape) -> Iterator[Row]:
@@ -99,7 +101,7 @@ def _contiguous(shape: _Shape) -> Iterator[Row]:
         address = f"{base}~0 offset:{offsets} mask"
         rows.append(mve(loading + ending, f"{base}= v= {address}", partial(_indexed, load, is_pre)))
         rows.append(mve(storing + ending, f"{base}= v {address}", partial(_indexed, store, is_pre)))
-    yield from rows[:: 1 + shape.is_signed]  # no store has a sign
+    yield from rows[::2] if shape.is_signed else rows  # no store has a sign
 
 
 def _lanes_of(shape: _Shape, words: Words, mask: Term) -> Words:
@@ -132,7 +134,8 @@ def _by_bases(shape: _Shape, writes_back: bool, cpu: Processor, *operands: Any) 
 
 def _scattered(shape: _Shape) -> Iterator[Row]:
     loading, storing = _load_name(shape), f"VSTR{_LETTERS[shape.size]}{shape.width}"
-    for ending, scale in (("_rq", shape.size), ("_rq_u", 1))[: 1 + (shape.size > 1)]:
+    scales = {"_rq": shape.size, "_rq_u": 1} if shape.size > 1 else {"_rq": 1}
+    for ending, scale in scales.items():
         meaning = partial(_by_offsets, shape, scale)
         yield mve(loading + ending, "v=! nopc v mask", meaning, has_lane_offsets=True)
         if not shape.is_signed:
