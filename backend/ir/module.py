@@ -25,7 +25,8 @@ _SHARED = re.compile(
 _NAMED_LINE = re.compile(
     rf"\n *((?:(?:declare|define) [^@\n]*(@{NAME})\(|(@{NAME}) = |attributes (#\d+) = ).*)"
 )
-_MENTION = re.compile(rf"@{NAME}|#\d+")
+_SYMBOL, _GROUP = re.compile(f"@{NAME}"), re.compile(r"#\d+")  # apart, they are found far faster
+_DEFINE = re.compile(r'\n *define [^@\n]*@("[^"]*"|[^(\s]+)\(([^\n]*)')
 _END_OF_DEFINITION = "\n  }"  # as llc indents it
 _NULL_IS_VALID = "null_pointer_is_valid"
 
@@ -61,16 +62,37 @@ class IrModule:
         return IrModule, (self._digest,)
 
     @cached_property
+    def defines(self) -> list[tuple[re.Match[str], int]]:
+        """The first line of each function, as its name and the rest, with where its body ends."""
+        text, heads = self.text, list(_DEFINE.finditer(self.text))
+        limits = [*(each.start() for each in heads[1:]), len(text)]
+        return [
+            (
+                head,
+                end if (end := text.find(_END_OF_DEFINITION, head.start(), limit)) > 0 else limit,
+            )
+            for head, limit in zip(heads, limits, strict=False)
+        ]
+
+    @cached_property
+    def without_bodies(self) -> str:
+        """Most of the text is in them, so all else is looked for here."""
+        text, kept, start = self.text, [], 0
+        for head, end in self.defines:
+            if text.startswith(_END_OF_DEFINITION, end):
+                kept.append(text[start : head.end()])
+                start = end
+        return "".join([*kept, text[start:]])
+
+    @cached_property
     def _digest(self) -> str:
-        *pieces, last = self.text.split(_END_OF_DEFINITION)
-        between = "".join([*(each.partition("\n  define ")[0] for each in pieces), last])
-        lines = [_brief(e[1]) if e[2] else e[1] for e in _SHARED.finditer(between)]
+        lines = [_brief(e[1]) if e[2] else e[1] for e in _SHARED.finditer(self.without_bodies)]
         return "\n".join(["", *lines, _NULL_IS_VALID if self.null_is_valid else ""])
 
     @cached_property
     def lines(self) -> dict[str, str]:
         """The line that declares each symbol, and each group of attributes."""
-        found = _NAMED_LINE.findall(self.text)
+        found = _NAMED_LINE.findall(self.without_bodies)
         return {
             _key(function or variable or group): line for line, function, variable, group in found
         }
@@ -78,7 +100,7 @@ class IrModule:
     @cached_property
     def null_is_valid(self) -> bool:
         """Whether any function may keep an object at address 0."""
-        return _NULL_IS_VALID in self.text or "null-pointer-is-valid" in self.text
+        return any(e in self.without_bodies for e in (_NULL_IS_VALID, "null-pointer-is-valid"))
 
     @cached_property
     def metadata(self) -> Metadata:
@@ -137,18 +159,19 @@ class IrModule:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Definition:
-    """The `define` of one function, which starts at `start` in `source` and ends by `limit`."""
+    """The `define` of one function, which stands from `start` to `end` in `source`."""
 
     module: IrModule
     source: str
     start: int
-    limit: int
+    end: int
     attributes: str = ""  # with their groups spelt out
     mentioned: dict[str, str] | None = None  # in another process: the module's lines that it needs
 
     def __reduce__(self) -> tuple[type["Definition"], tuple[object, ...]]:
         text = self.text
-        lines = {each: self.line_of(each) for each in map(_key, _MENTION.findall(text))}
+        mentions = dict.fromkeys(_SYMBOL.findall(text) + _GROUP.findall(text))
+        lines = {each: self.line_of(each) for each in map(_key, mentions)}
         groups = re.findall(r" (#\d+)", " ".join(lines.values()))
         lines |= {each: self.line_of(each) for each in groups}
         return Definition, (self.module, text, 0, len(text), self.attributes, lines)
@@ -162,5 +185,4 @@ class Definition:
 
     @property
     def text(self) -> str:
-        end = self.source.find(_END_OF_DEFINITION, self.start, self.limit)
-        return self.source[self.start : self.limit if end < 0 else end]
+        return self.source[self.start : self.end]

@@ -17,7 +17,6 @@ from isa.row import Flow
 _DOCUMENT_START = re.compile(r"\n(?:(?=---)|\.\.\..*\n(?=(?:[ \t]*(?:#.*)?\n)*name:))")
 _BODY_END = re.compile(r"\n[^ \t\n]")
 _TRIPLE = re.compile(r'\n[ \t]*target triple\s*=\s*"([^"]*)"')
-_DEFINITION = re.compile(r'\n *define [^@\n]*@("[^"]*"|[^(\s]+)\(([^\n]*)')
 _INLINE_ATTRIBUTE = re.compile(
     r'#\d+|\b(?:optsize|minsize|nounwind|strictfp)\b|alignstack\(\d+\)|"[^"]*"(?:="[^"]*")?'
 )
@@ -60,17 +59,16 @@ def _target_of(triple: str, attributes: str) -> Target:
 
 @lru_cache(maxsize=1)  # both files of a pair hold the same module
 def definitions_in(ir: str, triple: str) -> dict[str, tuple[Target, Definition]]:
-    groups = dict(_ATTRIBUTE_GROUP.findall(ir))
-    module, limit = IrModule(ir), len(ir)
+    module = IrModule(ir)
+    groups = dict(_ATTRIBUTE_GROUP.findall(module.without_bodies))
     definitions = {}
-    for match in reversed(list(_DEFINITION.finditer(ir))):
+    for match, end in reversed(module.defines):
         name, rest = match.groups()
         head = rest.partition("{")[0] if rest.rstrip().endswith("}") else rest
         words = _INLINE_ATTRIBUTE.findall(head)
         attributes = " ".join(groups.get(word, word) for word in words)
-        definition = Definition(module, ir, match.start(), limit, attributes)
+        definition = Definition(module, ir, match.start(), end, attributes)
         definitions[name.strip('"')] = _target_of(triple, attributes), definition
-        limit = match.start()
     return definitions
 
 

@@ -29,7 +29,10 @@ _START = 256  # bytes, which are enough to tell a database
 
 
 def _has_fences(data: bytes) -> bool:
-    return b"```" in data and bool(re.search(rb"(?m)^[> \t]*+```", data))
+    at = data.find(b"`")  # one character is found ten times as fast as three
+    while at >= 0 and not data.startswith(b"```", at):
+        at = data.find(b"`", at + 1)
+    return at >= 0 and bool(re.search(rb"(?m)^[> \t]*+```", data))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache, partial
 
 from backend.errors import InputError
+from backend.ir.module import IrModule
 from backend.mir.instruction import Instruction
 from backend.mir.reader import Document
 from ifcvt.inputs.files import read_text
@@ -15,14 +16,15 @@ from ifcvt.inputs.names import source_name
 
 _LOCATION = re.compile(r"debug-location (!\d+|!DILocation\(.*?scope: !\d+)")
 _NODE = re.compile(r"\n *(!\d+) = (?:distinct )?(!DI(?:Location|Subprogram|Lexical|File).*)")
+_SUBPROGRAM = re.compile(r"\n.* !dbg (!\d+)")
 COMMENT_OR_LITERAL = r"""//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _PARAMETERS = r"\((?:[^(){};]|\((?:[^(){};]|\([^(){};]*+\))*+\))*+\)"
 _DEFINITION = rf"\b(\w++)\s*+{_PARAMETERS}[^(){{}};]*+\{{"
 
 
 @lru_cache(maxsize=2)
-def _nodes(module: str) -> dict[str, str]:
-    return dict(_NODE.findall(module))
+def _nodes(module: IrModule) -> dict[str, str]:
+    return dict(_NODE.findall(module.without_bodies))
 
 
 def _path(nodes: dict[str, str], scope: str) -> str:
@@ -43,7 +45,7 @@ def _field(nodes: dict[str, str], name: str, node: str) -> str:
 
 
 @lru_cache(maxsize=2)
-def _locator(module: str) -> Callable[[str], SourceLocation | None]:
+def _locator(module: IrModule) -> Callable[[str], SourceLocation | None]:
     """Both sides of a pair name the same places, and many places have one scope."""
     nodes = _nodes(module)
     path_of = cache(partial(_path, nodes))
@@ -58,7 +60,7 @@ def _locator(module: str) -> Callable[[str], SourceLocation | None]:
 def source_lines(unread: object) -> SourceLines:
     if not isinstance(unread, Document) or not unread.ir or "debug-location" not in unread.text:
         return {}
-    locate = _locator(unread.ir.module.text)
+    locate = _locator(unread.ir.module)
     found = {each: locate(each) for each in set(_LOCATION.findall(unread.text))}
     return {name: each for name, each in found.items() if each}
 
@@ -74,10 +76,10 @@ def definition_by_debug_information(unread: object) -> SourceLocation | None:
         return SourceLocation(*place) if place else None
     if not unread.ir:
         return None
-    subprogram = re.match(r"\n.* !dbg (!\d+)", unread.ir.text)
+    subprogram = _SUBPROGRAM.match(unread.ir.source, unread.ir.start)
     if not subprogram:
         return None
-    nodes = _nodes(unread.ir.module.text)
+    nodes = _nodes(unread.ir.module)
     return _location(nodes, subprogram[1], _path(nodes, subprogram[1]))
 
 
