@@ -1,6 +1,7 @@
 """Traits that opcodes outside the table have too, and that so go by the name. Rows give them."""
 
 import re
+from typing import NamedTuple
 
 VECTOR = re.compile(r"V|MVE_")  # or floating-point
 ISLAND_ENTRY = re.compile(r"CONSTPOOL_ENTRY|JUMPTABLE_")
@@ -21,6 +22,35 @@ _UNKNOWN_SIZE = re.compile(
     r"|(?!t2TB[BH]_JT).*(Int_|Pseudo|_CALL|Barrier|_JT|32imm|_ga_|_pic)"
 )
 _NARROW = re.compile(r"t(?!2|BL(Xi)?$|Bfar|TAILJMPd|TPsoft)|t2IT")
+
+
+class Reach(NamedTuple):
+    """In bytes from `pc`. None for a way that it cannot go at all."""
+
+    back: int | None
+    forward: int | None
+
+
+REACH_OF_BRANCHES = {
+    "tBcc": Reach(256, 254),
+    "tB": Reach(2048, 2046),
+    "t2Bcc": Reach(1 << 20, (1 << 20) - 2),
+    **dict.fromkeys(("tCBZ", "tCBNZ"), Reach(None, 126)),
+    **dict.fromkeys(("t2LE", "t2LEUpdate", "MVE_LETP"), Reach(4094, None)),
+    **dict.fromkeys(
+        ("t2WLS", *(f"MVE_WLSTP_{bits}" for bits in (8, 16, 32, 64))), Reach(None, 4094)
+    ),
+    **dict.fromkeys(("t2TBB_JT", "tTBB_JT"), Reach(None, 510)),
+    **dict.fromkeys(("t2TBH_JT", "tTBH_JT"), Reach(None, 131070)),
+}
+REACH_OF_LITERALS = {
+    **dict.fromkeys(("tLDRpci", "tLEApcrel", "tLEApcrelJT"), Reach(None, 1020)),
+    **dict.fromkeys(
+        ("t2LDRpci", "t2LEApcrel", "t2LEApcrelJT", "LDRcp", "LDRi12"), Reach(4095, 4095)
+    ),
+    **dict.fromkeys(("VLDRS", "VLDRD"), Reach(1020, 1020)),
+    "VLDRH": Reach(510, 510),
+}
 
 
 def size_in_an_object(opcode: str) -> int | None:

@@ -132,6 +132,7 @@ class Row:
     stays_in_thumb: bool = False  # a jump that, unlike `bx`, ignores the lowest bit
     divides: bool = False  # Cortex-M and Cortex-R may trap if that is by 0
     loads_by_label: bool = False  # `PICLDR`, and the pseudo whose memory operand it may lose
+    masks_tail_of: int = 0  # for a `vctp`, the width of the elements that it counts
     has_lane_offsets: bool = False  # a gather or a scatter with one base
     is_computation: bool = False  # of another language, and so not in the table
     takes_any_address: bool = False  # even on a core that allows no unaligned access, as in IR
@@ -422,6 +423,11 @@ class Row:
     def size_in_an_object(self) -> int | None:
         """Where `size` is that of its text. For a jump table, it is that of each entry."""
         return names.size_in_an_object(self.name) if self.emits_code or self.is_it else 0
+
+    @cached_property
+    def reach(self) -> names.Reach | None:
+        """To the block or the literal that it names, where that is short enough to matter."""
+        return names.REACH_OF_BRANCHES.get(self.name) or names.REACH_OF_LITERALS.get(self.name)
 
     @cached_property
     def is_never_in_it(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from backend.errors import InputError, StructureError
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import NO_LIVE_INS, Block, Function, LiveIns, live_ins
-from backend.mir.parse_line import BlockLabel, Brace, Part, Successors, parse_line
+from backend.mir.parse_line import BlockLabel, BodyLine, Brace, Successors, parse_line
 
 
 def parse_blocks(lines: Iterable[str], numbers: Sequence[int], file: str) -> list[Block]:
@@ -53,7 +53,7 @@ def parse_blocks(lines: Iterable[str], numbers: Sequence[int], file: str) -> lis
 
 
 def _parts(lines: Iterable[str], numbers: Sequence[int], file: str) -> Iterable[tuple[int, object]]:
-    found: list[Part | list[Part]] = []
+    found: list[BodyLine | list[BodyLine]] = []
     try:
         found.extend(map(parse_line, lines))
     except InputError as error:

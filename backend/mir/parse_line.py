@@ -36,7 +36,9 @@ class Brace(Enum):
     CLOSE = "}"
 
 
-Part = Instruction | BlockLabel | Successors | LiveIns | Brace | str | None  # a comment, or nothing
+BodyLine = (
+    Instruction | BlockLabel | Successors | LiveIns | Brace | str | None
+)  # a comment, or nothing
 
 
 @memoised(1 << 12)
@@ -74,7 +76,7 @@ def _label(text: str) -> BlockLabel:
 
 # Most lines of a program occur many times, and again on the other side of a pair.
 @memoised(300_000)
-def parse_line(line: str) -> Part | list[Part]:
+def parse_line(line: str) -> BodyLine | list[BodyLine]:
     """A list if it has a comment or opens a bundle."""
     text = line.strip()
     if not text:

@@ -1,18 +1,11 @@
 """Accesses stay inside their frame objects, and those inside the frame, aligned and apart."""
 
-import re
 from collections.abc import Iterator
 
 from backend.mir.frame import Frame, FrameObject
 from backend.mir.instruction import Instruction
 from backend.mir.model import Function
 from backend.verify.faults import BROKEN_FRAME, Fault
-
-_PLAIN_OFFSET = re.compile(r"(?:t2)?(?:LDR|STR)S?([BHD]?)i(?:8|12)")
-_MODE_3 = re.compile(r"(?:LDR|STR)S?([HD]|(?<=S)B)")
-_MODE_5 = re.compile(r"V(?:LDR|STR)([HSD])")
-_WIDTHS = {"B": 1, "H": 2, "": 4, "S": 4, "D": 8}
-_SUBTRACTS = 0x100  # in the offset of addressing modes 3 and 5
 
 
 def frame_faults(function: Function) -> Iterator[Fault]:
@@ -51,24 +44,15 @@ def _access_problem(frame: Frame, instruction: Instruction) -> str:
 def _extents(instruction: Instruction, at: int) -> list[tuple[int, int]]:
     """Offsets and sizes: by the operands where the addressing is usual, or by memory operands."""
     op = instruction.op
-    kinds, values = op.kinds[at + 1 :], op.values[at + 1 :]
-    if op.opcode in ("tLDRspi", "tSTRspi") and kinds.startswith("i"):
-        return [(4 * int(values[0]), 4)]
-    if (match := _PLAIN_OFFSET.fullmatch(op.opcode)) and kinds.startswith("i"):
-        return [(int(values[0]), _WIDTHS[match[1]])]
-    if (match := _MODE_3.fullmatch(op.opcode)) and kinds.startswith("ni"):
-        return [(_signed(int(values[1])), _WIDTHS[match[1]])]
-    if (match := _MODE_5.fullmatch(op.opcode)) and kinds.startswith("i"):
-        return [(_signed(int(values[0])) * min(_WIDTHS[match[1]], 4), _WIDTHS[match[1]])]
+    row = op.row
+    is_the_base = row.access_size and row.address_span and row.address_span.start == at
+    if is_the_base and (offset := row.offset(op.values)) is not None:
+        return [(offset, row.access_size)]
     return [
         (each.offset, each.size)
         for each in instruction.memory_operands
         if each.base == op.values[at] and each.size
     ]
-
-
-def _signed(offset: int) -> int:
-    return -(offset & 0xFF) if offset & _SUBTRACTS else offset & 0xFF
 
 
 def _layout_problems(frame: Frame) -> Iterator[tuple[str, str]]:

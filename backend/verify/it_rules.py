@@ -1,7 +1,5 @@
 """What the architecture asks of IT blocks and of predicates."""
 
-import re
-
 from backend.analysis.it_blocks import ItBlock, it_blocks_in
 from backend.mir.instruction import Operation
 from backend.mir.model import Block, Function
@@ -9,12 +7,6 @@ from isa.conditions import AL
 from isa.families.forms import copy
 from isa.registers import IT_STATE
 from isa.row import CALL, NO_CODE, Flow, Guard
-
-# Their encodings are unpredictable there, even under `al`. The table forbids others.
-_NEVER_IN_IT = re.compile(
-    r"t2?(Bcc|CPS|SETEND)|tMOVSr|t2(CRC32|HVC|SETPAN|SB$|CS(EL|INC|INV|NEG)|BF[Lir]|[DW]LS|LE(?!A))"
-    r"|MVE_([DW]LSTP|LETP|VPS?T)|VSEL|VFP_VM(AX|IN)NM|V(RINT|CVT)[ANPM][SUDH]|AES|SHA(1|256)"
-)
 
 
 def it_problems(
@@ -64,7 +56,7 @@ def _problem_of(it_block: ItBlock, *, is_followed: bool) -> str:
 
 
 def _problem_inside(op: Operation, condition: int, is_last: bool) -> str:
-    if _NEVER_IN_IT.match(op.opcode):
+    if op.row.is_never_in_it:
         return "cannot stand in an IT block"
     if op.flow is Flow.ASM:  # which has no predicate, and whose length we do not know
         return "" if is_last else "is not the last of its IT block"

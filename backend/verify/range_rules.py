@@ -1,47 +1,18 @@
 """Once constant islands are placed, branches and literal loads must reach their targets."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from backend.analysis.code_layout import CodeOffset, positions
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from backend.verify.faults import UNENCODABLE, Fault
+from isa.names import REACH_OF_BRANCHES, Reach
+from isa.row import Flow
 
 _Place = tuple[int, int]  # a block and an index
 
-
-class _Reach(NamedTuple):
-    """In bytes from `pc`. None for a way that it cannot go at all."""
-
-    back: int | None
-    forward: int | None
-
-
-_BRANCHES = {
-    "tBcc": _Reach(256, 254),
-    "tB": _Reach(2048, 2046),
-    "t2Bcc": _Reach(1 << 20, (1 << 20) - 2),
-    **dict.fromkeys(("tCBZ", "tCBNZ"), _Reach(None, 126)),
-    **dict.fromkeys(("t2LE", "t2LEUpdate", "MVE_LETP"), _Reach(4094, None)),
-    **dict.fromkeys(
-        ("t2WLS", *(f"MVE_WLSTP_{bits}" for bits in (8, 16, 32, 64))), _Reach(None, 4094)
-    ),
-}
-_LITERALS = {
-    **dict.fromkeys(("tLDRpci", "tLEApcrel", "tLEApcrelJT"), _Reach(None, 1020)),
-    **dict.fromkeys(
-        ("t2LDRpci", "t2LEApcrel", "t2LEApcrelJT", "LDRcp", "LDRi12"), _Reach(4095, 4095)
-    ),
-    **dict.fromkeys(("VLDRS", "VLDRD"), _Reach(1020, 1020)),
-    "VLDRH": _Reach(510, 510),
-}
-_TABLES = {
-    **dict.fromkeys(("t2TBB_JT", "tTBB_JT"), _Reach(None, 510)),
-    **dict.fromkeys(("t2TBH_JT", "tTBH_JT"), _Reach(None, 131070)),
-}
 # Only the pass that places islands, and later ones, make these.
-_LATE = frozenset({"CONSTPOOL_ENTRY", *_TABLES, *_BRANCHES} - {"tB", "tBcc", "t2Bcc"})
+_LATE = frozenset({"CONSTPOOL_ENTRY", *REACH_OF_BRANCHES} - {"tB", "tBcc", "t2Bcc"})
 # Thumb-1 code has short branches from the start. Beside these opcodes, they are late too.
 _THUMB2 = frozenset({"t2Bcc", "t2IT", "t2ADDri", "t2SUBri", "t2CMPri", "t2LDRi12", "t2STRi12"})
 
@@ -73,23 +44,24 @@ class _Layout:
         }
 
     def problem(self, op: Operation, place: _Place) -> str:
-        position = self.positions[place[0]][place[1]]
+        if not (reach := op.row.reach):
+            return ""
+        position = self._at(place)
         pc = position.offset + (4 if self.is_thumb else 8)
-        if op.opcode in _BRANCHES:
-            return self._blocks_problem(op.blocks, _BRANCHES[op.opcode], place, pc)
+        if op.blocks and op.is_terminator:
+            return self._blocks_problem(op.blocks, reach, place, pc)
         name = next(
             (each for each in zip(op.kinds, op.values, strict=True) if each[0] in "cj"), None
         )
         entry = self.entries.get(name) if name else None
-        if op.opcode in _TABLES and name:
+        if op.flow is Flow.TABLE and name:
             targets = self.function.jump_tables.get(int(name[1]), ())
             # Thumb-1 has a sequence of instructions for it, of which the last reads `pc`.
             base = pc if op.opcode.startswith("t2") or not entry else self._at(entry).offset + 2
-            return self._blocks_problem(targets, _TABLES[op.opcode], place, base)
-        if op.opcode in _LITERALS and entry:
+            return self._blocks_problem(targets, reach, place, base)
+        if entry:
             # A literal's address is counted from `pc` rounded down to a word.
             below = (0, 2) if position.misalignment is None else (position.misalignment,) * 2
-            reach = _LITERALS[op.opcode]
             return self._problem(
                 "its constant", entry, reach, place, (pc - below[0], pc - below[1])
             )
@@ -99,7 +71,7 @@ class _Layout:
         return self.positions[place[0]][place[1]]
 
     def _blocks_problem(
-        self, targets: Collection[int], reach: _Reach, place: _Place, pc: int
+        self, targets: Collection[int], reach: Reach, place: _Place, pc: int
     ) -> str:
         problems = (
             self._problem(f"%bb.{number}", (number, 0), reach, place, (pc, pc))
@@ -109,7 +81,7 @@ class _Layout:
         return next(filter(None, problems), "")
 
     def _problem(
-        self, what: str, target: _Place, reach: _Reach, place: _Place, pc: tuple[int, int]
+        self, what: str, target: _Place, reach: Reach, place: _Place, pc: tuple[int, int]
     ) -> str:
         """`pc` is given as high, and then as low, as it can be."""
         is_back = (self.order[target[0]], target[1]) <= (self.order[place[0]], place[1])

@@ -22,8 +22,8 @@ from backend.verify.range_rules import range_faults
 from backend.verify.signing_rules import signing_faults
 from backend.verify.ssa_rules import SsaRules
 from backend.verify.vector_rules import has_vpt_blocks, vector_faults
-from isa.families.security import CROSSINGS, PSEUDOS
 from isa.registers import CPSR, EVERY_UNIT, RESERVED
+from isa.table import row_for
 
 
 def verify(
@@ -79,7 +79,7 @@ def introduced_faults(
     if any(fault.op for fault in faults):
         known = {_what_it_keeps(each.op) for each in before.instructions()}
         faults = [each for each in faults if not each.op or _what_it_keeps(each.op) not in known]
-    if not old_opcodes.isdisjoint(CROSSINGS | PSEUDOS):
+    if any(row_for(each).is_non_secure for each in old_opcodes):
         from backend.verify.secrecy_rules import new_leaks
 
         faults += new_leaks(before, after, outlined or {})

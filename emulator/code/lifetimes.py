@@ -13,7 +13,6 @@ from backend.analysis.dataflow import solve
 from backend.mir.model import Block, Function
 from isa.row import Row
 
-END = "LIFETIME_END"
 _Mention = tuple[Row, str]  # an opcode, and the object that it names
 
 

@@ -18,7 +18,7 @@ from backend.mir.instruction import Instruction, Operation, may_be_ordered
 from backend.mir.memory_operands import MemoryOperand, can_move_freely
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
-from emulator.code import lifetimes, places
+from emulator.code import places
 from emulator.code.abi import FLOAT_CONTROL, Abi, returns_from_exception
 from emulator.code.expansions import WITHIN
 from emulator.code.expansions.expander import Expander
@@ -34,7 +34,6 @@ from isa.registers import LR, SP, STICKY_UNITS
 from isa.row import BRANCH, CALL, EXITS, NEXT, NO_CODE, Flow
 
 _GO_ON = frozenset({NEXT, CALL})
-_ONE_WORD = re.compile(r"(t2)?(LD|ST)Ri(8|12)")
 
 
 def _kin(step: Step) -> tuple[Hashable, ...]:
@@ -140,7 +139,7 @@ class Program:
             ):
                 self.expansions |= dict.fromkeys(range(at, at + len(steps)), (at, instruction.op))
                 own += steps
-            elif instruction.op.opcode == lifetimes.END:
+            elif instruction.op.row.ends_lifetime:
                 self._lifetime_ends.append((at, str(instruction.op.values[0])))
             elif instruction.op.is_step:
                 # The hardware obeys the IT, not the predicate under it.
@@ -151,7 +150,7 @@ class Program:
 
     def may_have_pushed(self, position: int) -> bool:
         """Before a call that the original makes with nothing pushed: then `sp` may differ."""
-        if self.steps[position].op.opcode == "tBLXNSr":
+        if self.steps[position].op.row.operation == "blxns":
             return self._expander.writes_out_non_secure_calls
         return position in self.expansions and bool(outlined_callee(self.expansions[position][1]))
 
@@ -228,7 +227,7 @@ class Program:
             if op.flow is BRANCH and not self._phis:
                 self.targets[position] = (self.starts.get(numbers[0], self.missing),)
                 continue
-            if op.opcode == "CONSTPOOL_ENTRY" and op.kinds == "ici":
+            if op.row.is_island_entry and op.kinds == "ici":
                 self._islands[int(op.values[0])] = int(op.values[1])
             elif op.flow is Flow.TABLE:
                 numbers = tables.get(op.jump_tables[0]) or [-1]
@@ -453,7 +452,7 @@ class Program:
     @property
     def guesses_what_is_volatile(self) -> bool:
         """Or has split one such access in two, whose order is open."""
-        halves = (e for e in self.instructions if e.memory and _ONE_WORD.match(e.op.opcode))
+        halves = (e for e in self.instructions if e.memory and e.op.row.access_size == 4)
         is_split = any(o.is_volatile and o.size == 8 for e in halves for o in e.memory_operands)
         return is_split or not all(self._volatile_unmarked.values()) or self._has_lost_its_marks
 

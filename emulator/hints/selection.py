@@ -34,8 +34,7 @@ _REGISTER_CLASS = re.compile(r"id: (\d+), class: (\w+)")
 _WORDS_IN_A_CLASS = {"dpr": 2, "qpr": 4, "mqpr": 4, "dpair": 4}
 _TO_SIGNED = re.compile(r"VTOSIZ|__aeabi_[fd]2iz")
 _TO_UNSIGNED = re.compile(r"VTOUIZ|__aeabi_[fd]2uiz")
-_PLAIN_ACCESS = re.compile(r"(?:t2?)?(?:LDR|STR)(?!D|LIT)S?([BH]?)")
-_SIZES = {"B": 1, "H": 2, "W": 4, "": 4}
+_SIZES = {"B": 1, "H": 2, "W": 4}
 _BY_LANES = re.compile(r"MVE_V(?:LD|ST)R([BHW])[US]?(\d+)")
 _NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
 
@@ -162,12 +161,13 @@ def _sizes_accessed(instruction: Instruction) -> Iterator[int]:
         if each.base not in _NOT_SHARED
         and not (each.base.startswith("%fixed-stack") and each.is_invariant)
     ]
-    if (shared or not instruction.memory) and (plain := _PLAIN_ACCESS.match(instruction.op.opcode)):
-        yield _SIZES[plain[1]]
+    row = instruction.op.row
+    if (shared or not instruction.memory) and 0 < row.access_size <= 4 and not row.is_vector:
+        yield row.access_size
     elif lanes := _BY_LANES.match(instruction.op.opcode):
         size, width = _SIZES[lanes[1]], int(lanes[2])
         is_masked = any(each.startswith("%") for each in map(str, instruction.op.values[-2:]))
-        is_whole = 8 * size == width and not is_masked and not instruction.op.row.has_lane_offsets
+        is_whole = 8 * size == width and not is_masked and not row.has_lane_offsets
         yield from [4] * 4 if is_whole else [size] * (128 // width)
     else:
         yield from (piece for each in shared for _, piece in pieces_of(each.size or 4))

@@ -173,7 +173,7 @@ def remove_instructions(function: Function) -> Iterator[Function]:
 
 def remove_vector_instructions(function: Function) -> Iterator[Function]:
     def is_spare(op: Operation) -> bool:
-        return op.opcode.startswith("MVE_") and "VCTP" not in op.opcode and not op.defs & CORE_UNITS
+        return op.opcode.startswith("MVE_") and not (op.row.masks_tail_of or op.defs & CORE_UNITS)
 
     return _removing(function, is_spare)
 

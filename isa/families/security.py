@@ -10,8 +10,6 @@ from isa.row import Row
 from isa.terms.function import TermFunction
 from isa.terms.term import Term
 
-# The jump and the call to non-secure code, and what stands for them with all their clearing.
-CROSSINGS, PSEUDOS = frozenset({"tBXNS", "tBLXNSr"}), frozenset({"tBXNS_RET", "tBLXNS_CALL"})
 CONTROL = 20  # the number of that special register
 
 _FPSCR_OFFSET = 64

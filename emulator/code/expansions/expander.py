@@ -18,6 +18,7 @@ from emulator.code.layout import stacks_of
 from emulator.code.outlined import DEEPEST_PUSH, body_for
 from emulator.code.stack import Stack
 from isa.conditions import AL
+from isa.families.system import moves_flags
 from isa.row import NO_CODE, Flow
 
 _PROTECTION = protection.LANDINGS | protection.SIGNINGS
@@ -132,7 +133,7 @@ class Expander:
             return True
         if security.is_no_event(op, self._security_added):
             return True
-        return flag_copies.moves_flags(op)
+        return moves_flags(op.row, op.values)
 
     @cached_property
     def _protection_added(self) -> frozenset[str]:

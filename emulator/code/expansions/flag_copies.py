@@ -4,13 +4,9 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.parse_instruction import parse_instruction
 from emulator.code.expansions import ALWAYS
-from isa.families import system
+from isa.families.system import moves_flags
 
 _MOVES = frozenset({"MRS", "MSR", "t2MRS_AR", "t2MSR_AR", "t2MRS_M", "t2MSR_M"})
-
-
-def moves_flags(op: Operation) -> bool:
-    return system.moves_flags(op.row, op.values)
 
 
 def copies_flags(op: Operation) -> bool:
@@ -24,7 +20,7 @@ def move_made_by(before: Function, after: Function, new_opcodes: set[str]) -> Op
     old, new = ([each.op for each in one.instructions()] for one in (before, after))
     is_thumb1 = any(each.is_thumb and each.target.lacks_thumb2 for each in (before, after))
     if any(map(copies_flags, old)) or is_thumb1:
-        return next(filter(moves_flags, new), None)
+        return next((op for op in new if moves_flags(op.row, op.values)), None)
     return None
 
 

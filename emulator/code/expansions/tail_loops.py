@@ -110,8 +110,8 @@ def loops_made_into_tails(original: Function, result: Function) -> Iterator[Tail
     for body in original.blocks:
         ops = [each.op for each in body.instructions]
         at = next((at for at, op in enumerate(ops) if op.opcode == "t2LoopEndDec"), None)
-        counts = {op.opcode for op in ops if op.opcode.startswith("MVE_VCTP")}
-        if at is None or counts != {f"MVE_VCTP{widths.get(body.ir_name)}"}:
+        counts = {op.row.masks_tail_of for op in ops} - {0}
+        if at is None or counts != {widths.get(body.ir_name)}:
             continue
         is_plain = ops[at].values == ("lr", "lr", body.number) and ops[at].kinds == "rrb"
         is_plain = is_plain and not any(op.is_terminator for op in ops[:at])

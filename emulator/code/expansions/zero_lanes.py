@@ -41,6 +41,6 @@ def sums_of_zeros(body: Block, width: int) -> Iterator[int]:
         zeroed &= ~op.defs
         load = _LOAD.fullmatch(op.opcode)
         if op.defs & VPR or predicate_code(op) & ~THEN:
-            is_tail, zeroed = op.opcode == f"MVE_VCTP{width}" and not predicate_code(op), 0
+            is_tail, zeroed = op.row.masks_tail_of == width and not predicate_code(op), 0
         elif load and int(load[1]) <= width and predicate_code(op):
             zeroed |= op.operands[op.output_count - 1].units

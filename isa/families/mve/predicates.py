@@ -106,4 +106,4 @@ def rows() -> Iterator[Row]:
     yield mve("VPNOT", "vpr= vpr mask", lambda _cpu, old, mask: (old ^ FULL) & mask)
     yield mve("VPSEL", "v= v v mask", _select, rules=(_selector_problem,))
     for width in masks.WIDTHS:
-        yield mve(f"VCTP{width}", "vpr= r mask", partial(_count, width))
+        yield mve(f"VCTP{width}", "vpr= r mask", partial(_count, width), masks_tail_of=width)
