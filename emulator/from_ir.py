@@ -24,6 +24,7 @@ from emulator.hints.selection import Correspondence, choices_in
 from emulator.kernel.failures import Failure
 from emulator.kernel.selection.product import SelectionProduct
 from emulator.run.inputs import Inputs
+from emulator.surroundings import excuses_of_old_releases
 from emulator.verdict import Coverage, Judgement, Settings, proved, unknown
 
 if TYPE_CHECKING:
@@ -134,6 +135,8 @@ class FromIr:
             [] if runs.count else [f"on most inputs {e}" for e, _ in runs.obstacles.most_common(1)]
         )
         coverage = Coverage(runs=runs.count, not_run=why)
+        if found and (excuse := next(excuses_of_old_releases(code), "")):
+            return replace(unknown(""), coverage=Coverage(not_run=[excuse]))
         if found:
             return replace(
                 runs.wrong_code(runs.shrunk(found) if settings.shrinks else found),

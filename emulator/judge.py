@@ -23,7 +23,7 @@ from emulator.kernel.walk import Remarks, Walk
 from emulator.machine_code import judge_machine_code
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair, Start
-from emulator.surroundings import gaps_around
+from emulator.surroundings import excuses_of_old_releases, gaps_around
 from emulator.verdict import (
     Judgement,
     Kind,
@@ -133,6 +133,8 @@ def judge(
         judgement = _judge(before, after, settings, outlined)
     if judgement.passed and (gap := next(gaps_around(before, after), None)):
         return unknown(gap)
+    if judgement.kind is Kind.WRONG_CODE and (excuse := next(excuses_of_old_releases(before), "")):
+        return unknown(f"{excuse} ({judgement.reason})")
     return judgement
 
 

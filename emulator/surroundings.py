@@ -10,6 +10,7 @@ from isa.cores import Feature
 from isa.registers import units
 
 _MOVES_TO_PC = ("MOVPCLR", "MOVPCRX")
+_NARROW_SWAPS = frozenset(["CMP_SWAP_8", "CMP_SWAP_16"])
 
 
 def _has_code_before_its_label(pad: Block) -> bool:
@@ -56,3 +57,12 @@ def gaps_around(before: Function, after: Function) -> Iterator[str]:
     for block in (*before.blocks, *after.blocks):
         if block.is_landing_pad and _has_code_before_its_label(block):
             yield f"the unwinder skips the code before the label of bb.{block.number}"
+
+
+def excuses_of_old_releases(before: Function) -> Iterator[str]:
+    """Why the MIR of such a release may not mean what a run takes it for."""
+    operations = before.operations()
+    if any("<unknown>" in each.prefix for op in operations for each in op.operands):
+        yield "this release does not print which kind of address it takes"
+    if before.dialect.sigil == "%" and not _NARROW_SWAPS.isdisjoint(before.opcodes()):
+        yield "this release counts on a narrow compare-and-swap to truncate its operand"

@@ -29,6 +29,7 @@ class Target:
     restrict_it: bool = False
     is_fast_interrupt: bool = False  # a handler with its own r8 to r12
     fast_math: frozenset[str] = frozenset()  # the flags that options give every operation
+    widens_halves: bool = False  # to floats in registers of the FPU, as an older AAPCS says
 
     @property
     def architecture(self) -> str:

@@ -32,7 +32,7 @@ def reserved_registers(function: Function) -> set[str]:
         allocated.update(name for block in function.blocks[1:] for name in block.live_ins.names)
         reserved = {"r6", "r9", *_FRAME_POINTERS} - allocated
     elif function.has_virtual_registers:
-        reserved = set(_FRAME_POINTERS)
+        reserved = {"r9", *_FRAME_POINTERS}
     else:
         reserved = {"r7"} if function.target.is_darwin else set()
     set_up = {str(op.values[0]) for op in ops if "frame-setup" in op.flags and op.output_count}

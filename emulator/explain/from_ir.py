@@ -139,7 +139,8 @@ class IrRunner:
         self._names = None
         if latitude is Latitude.ANY_COMPILER:
             self._names = SharedNames(translation, self.program, homes)
-        self._layout = AddressMap(translation, self._names.homes if self._names else {})
+        self._homes = self._names.homes if self._names else {}
+        self._layout = AddressMap(translation, self._homes)
         self._fuel, self._was_endless = FUEL // 6, False  # an endless run must not take all work
         self.count = self.work = 0  # of the runs that were compared; of all steps
         self.obstacles: Counter[str] = Counter()  # to the other runs
@@ -176,9 +177,23 @@ class IrRunner:
             faults = list(islice(self._alignment_faults(outcome, trace), 1))
         if faults and _points_below_sp(trace):
             raise UnusableInputError("an argument points below sp")
+        if faults and self._depends_on_the_frame(trace):
+            raise UnusableInputError("it computes with the address of a local, which may be any")
         if faults and self._names and (doubt := self._names.doubt(trace, outcome)):
             raise UnusableInputError(doubt)
         return IrRun(trace, outcome, faults, has_agreed and not faults)
+
+    def _depends_on_the_frame(self, trace: IrTrace) -> bool:
+        """Whether a value other than a pointer into the frame changes if the locals are moved."""
+        if not self._layout.locals:
+            return False
+        moved = AddressMap(self.translation, self._homes, is_moved=True)
+        other = self._interpreter(moved, trace.inputs, None).run()
+        ours, theirs = (
+            [None if one.memory.is_local(word) else word for e in one.steps for word in e.words]
+            for one in (trace, other)
+        )
+        return ours != theirs
 
     def _alignment_faults(self, outcome: Outcome, trace: IrTrace) -> Iterator[WrongResult]:
         for each in first_accesses(self.program, outcome, alignment.needed):

@@ -57,7 +57,8 @@ def ir_behind(selected: Form, compilation: Compilation, *, is_wanted: bool) -> d
     share = 0 if isinstance(backend, ByClang) else min(1, _LINES_OF_A_REPRODUCER / max(lines, 1))
     found = {
         name: replace(
-            Ir.behind(each, backend.float_abi, backend.fast_math), share=max(share, _LEAST_SHARE)
+            Ir.behind(each, backend.float_abi, backend.fast_math, backend.major),
+            share=max(share, _LEAST_SHARE),
         )
         for name, each in selected.items()
     }

@@ -12,6 +12,8 @@ from backend.mir.reader import Document, definitions_in
 from backend.mir.target import Target
 from emulator.verdict import Judgement
 
+_PASSES_HALVES_AS_SUCH = 11  # the first release that does
+
 # For a function's name: each pass on IR that changed it, with what it then was.
 History = Callable[[str], list[tuple[str, Definition]]]
 
@@ -31,14 +33,17 @@ class Ir:
     homes: Mapping[str, tuple[str, int]] = field(default_factory=dict)  # as for `IrFunction`
 
     @staticmethod
-    def behind(selected: Document, float_abi: str, fast_math: frozenset[str] = frozenset()) -> "Ir":
-        """The last two are what options say, which the IR does not show."""
+    def behind(
+        selected: Document, float_abi: str, fast_math: frozenset[str] = frozenset(), major: int = 0
+    ) -> "Ir":
+        """The last three are what options and the release say, which the IR does not show."""
         assert selected.ir
         # llc tidies a triple that an option gives, but takes the third part of a module's for the
         # name of a system, even if that is `eabihf`.
         if not float_abi and selected.ir.module.triple.count("-") == 2:
             float_abi = "soft"
         target = replace(with_float_abi(selected.target, float_abi), fast_math=fast_math)
+        target = replace(target, widens_halves=0 < major < _PASSES_HALVES_AS_SUCH)
         return Ir(selected.name, selected.ir, target, selected.file, selected)
 
     @property

@@ -244,6 +244,19 @@ RIGHT = {
         "@g = global i64 0\ndefine void @f(i64 %x) {\n"
         ' call void asm sideeffect "", "r,r"(i64 %x, i64* @g)\n ret void\n}',
     ),
+    "a static base, and flags that are not printed": (
+        ("5", "-relocation-model=rwpi"),
+        "@g = global i32 0\ndefine i32* @f() {\n store i32 1, i32* @g\n ret i32* @g\n}",
+    ),
+    "a compare-and-swap that truncates its operand": (
+        ("5", "-O0"),
+        "define i1 @f(i8* %p, i8 %a) {\n %r = cmpxchg i8* %p, i8 %a, i8 1 monotonic monotonic\n"
+        " %s = extractvalue {i8, i1} %r, 1\n ret i1 %s\n}",
+    ),
+    "a half that is passed as a float": (
+        ("9",),
+        "define half @f(half* %p) #0 {\n %a = load half, half* %p\n ret half %a\n}",
+    ),
     "a prologue that probes the stack": (
         ("14", "-mtriple=thumbv7-windows-msvc"),
         "declare void @g(i8*)\ndefine void @f() {\n %a = alloca i8, i32 8000\n"
@@ -268,6 +281,22 @@ def test_right_code_is_not_accused(llvm, tmp_path, case):
     (tmp_path / "f.ll").write_text(module + 'attributes #0 = { "target-cpu"="cortex-a7" }\n')
     result = only_result(tmp_path / "f.ll", llc=llvm(release).llc, flags=flags)
     assert not result.judgement.kind
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "store ptr %a, ptr %p\n %h = getelementptr i8, ptr %p, i32 1\n"
+        " %b = load volatile i8, ptr %h\n %r = zext i8 %b to i32",
+        "%less = icmp ult ptr %a, %c\n %r = zext i1 %less to i32",
+    ],
+)
+def test_runs_do_not_count_on_where_a_local_lies(llvm, tmp_path, lines):
+    (tmp_path / "f.ll").write_text(
+        'target triple = "thumbv7m-none-eabi"\ndefine i32 @f(ptr %p) {\n'
+        f" %a = alloca i32\n %c = alloca i32\n {lines}\n ret i32 %r\n}}"
+    )
+    assert only_result(tmp_path / "f.ll", llc=llvm("22").llc, runs=8).judgement.passed
 
 
 SPILLING = """

@@ -198,6 +198,8 @@ def convention_of(
     if is_old and (has_floats or any(each.size > 4 for each in leaves)):
         raise UnsupportedError("the old calling convention, APCS")
     is_hard = has_floats and _is_hard_float(signature, target, is_thumb=is_thumb)
+    if is_hard and target.widens_halves and any(each.kind == "half" for each in leaves):
+        raise UnsupportedError("a half in a signature, which this release may pass as a float")
     is_big_endian = target.is_big_endian
 
     def placed(

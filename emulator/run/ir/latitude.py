@@ -11,6 +11,7 @@ from emulator.code.ir.selected import helpers_of
 from emulator.code.ir.translation import Translation
 from emulator.code.program import Program
 from emulator.run.ir.names import symbols_of
+from isa.registers import units
 
 # A compiler knows what these return, and may count on that.
 _BUILT_IN = re.compile(
@@ -53,6 +54,11 @@ def is_opaque(translation: Translation, name: str) -> bool:
     return _OF_A_PURE_FUNCTION.isdisjoint(declared.attributes)
 
 
+def _only_reads_r9(code: Function) -> bool:
+    ops, r9 = code.operations(), units("r9")
+    return any(each.uses & r9 for each in ops) and not any(each.defs & r9 for each in ops)
+
+
 def require_comparable(translation: Translation, program: Program, latitude: Latitude) -> None:
     """Raises `UnsupportedError` unless both sides mean the same by each name."""
     reader = translation.reader
@@ -61,6 +67,8 @@ def require_comparable(translation: Translation, program: Program, latitude: Lat
         raise UnsupportedError("the address of a block that a pass may have renamed")
     if any("@llvm." in str(each.callee.value) for each in program.steps if each.callee):
         raise UnsupportedError("an intrinsic that this release takes for a function")
+    if program.function.dialect.old_it_masks and _only_reads_r9(program.function):
+        raise UnsupportedError("an address from the static base, which this release does not mark")
     is_mach_o = translation.target.is_darwin or "macho" in translation.target.triple
     for base in () if latitude is Latitude.ANY_COMPILER else symbols_of(program):
         if is_mach_o:

@@ -35,15 +35,25 @@ class Object(NamedTuple):
 class AddressMap:
     """Where a function's objects lie in every run, and what its constants hold."""
 
-    def __init__(self, translation: Translation, homes: Mapping[str, tuple[str, int]] = {}) -> None:
-        """`homes` are for variables that the code reaches by another name, and an offset."""
+    def __init__(
+        self,
+        translation: Translation,
+        homes: Mapping[str, tuple[str, int]] = {},
+        *,
+        is_moved: bool = False,
+    ) -> None:
+        """`homes` are for variables that the code reaches by another name, and an offset.
+
+        `is_moved` gives the locals another order, and other bits wherever their alignment allows.
+        """
         self.translation, self._homes = translation, homes
         self.aliasing = Aliasing(translation)
         self.locals: dict[str, Object] = {}
-        start = FIRST_SP + _SPACING
-        for name, each in translation.frame.objects.items():
+        start = FIRST_SP + (0x1FFE if is_moved else 1) * _SPACING
+        for name, each in [*translation.frame.objects.items()][:: -1 if is_moved else 1]:
             if name != ARGUMENTS:
-                self.locals[name] = Object(start, each.size, name)
+                offset = -each.alignment % _SPACING if is_moved else 0
+                self.locals[name] = Object(start + offset, each.size, name)
                 start += each.size + -each.size % _SPACING + _SPACING
         self.end_of_locals = start
         variables = {
