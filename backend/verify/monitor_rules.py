@@ -5,33 +5,33 @@ The M profile's monitor does not look at plain stores. Elsewhere the loop may th
 
 from collections.abc import Iterator
 
+from backend.analysis.dataflow import solve
 from backend.mir.model import Block, Function
 from backend.verify.faults import BROKEN_FRAME, Fault
 from isa.cores import Feature
 from isa.table import row_for
 
+_Place = tuple[int, int]  # a block's number, and an index in it
 
-def _spills_until_stored(function: Function, start: Block, index: int) -> Iterator[Fault]:
+
+def _spills_until_stored(function: Function, start: Block, index: int) -> list[Fault]:
     """On the paths from an exclusive load."""
-    blocks = {each.number: each for each in function.blocks}
-    pending: list[tuple[Block, int, Fault | None]] = [(start, index + 1, None)]
-    seen: set[tuple[int, bool]] = set()
-    while pending:
-        block, first, spill = pending.pop()
+    blocks, faults = {each.number: each for each in function.blocks}, []
+
+    def onward(place: _Place, spill: Fault | None) -> list[tuple[_Place, Fault | None]]:
+        block, first = blocks[place[0]], place[1]
         for at, each in enumerate(block.instructions[first:], first):
             if each.op.row.is_exclusive:
                 if each.op.row.stores and spill:
-                    yield spill
-                break
-            if any(
-                one.stores and _is_spill_slot(function, one.base) for one in each.memory_operands
-            ):
+                    faults.append(spill)
+                return []
+            if any(e.stores and _is_spill_slot(function, e.base) for e in each.memory_operands):
                 message = "a spill between exclusive accesses may keep their loop from ending"
                 spill = Fault.at(block, at, BROKEN_FRAME, "monitor", message)
-        else:
-            fresh = [e for e in block.successors if e in blocks and (e, bool(spill)) not in seen]
-            seen.update((each, bool(spill)) for each in fresh)
-            pending += [(blocks[each], 0, spill) for each in fresh]
+        return [((each, 0), spill) for each in block.successors if each in blocks]
+
+    solve({(start.number, index + 1): None}, onward, lambda old, new: old or new)
+    return faults
 
 
 def _is_spill_slot(function: Function, name: str) -> bool:
