@@ -48,7 +48,7 @@ class AbiType(NamedTuple):
     extension: Extension = Extension.UNSPECIFIED
     is_bool: bool = False
     padding: int = 0  # a bit for each byte that may hold anything, among the first `PADDED`
-    padding_behind: int = 0  # the same, of what a pointer points to
+    behind: tuple[int, int] = (0, 0)  # the size and the padding of what a pointer points to
 
 
 def integer(size: int, extension: Extension = Extension.UNSPECIFIED) -> AbiType:

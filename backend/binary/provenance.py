@@ -35,6 +35,15 @@ class Placement(NamedTuple):
     strays: bool  # whether the function may reach other data through this name
 
 
+class Typed(NamedTuple):
+    """Memory whose type DWARF gives."""
+
+    base: str  # the register of an argument, or `@` and a symbol
+    offset: int
+    size: int
+    padding: int  # a bit for each byte
+
+
 class Illegal(NamedTuple):
     """An instruction that its core cannot execute."""
 
@@ -78,7 +87,7 @@ class Provenance:
     # The bits of a register that may be anything: in its result, and by callee in the arguments.
     result_padding: dict[str, int] = field(default_factory=dict)
     argument_padding: dict[str, dict[str, int]] = field(default_factory=dict)
-    padding_behind: dict[str, int] = field(default_factory=dict)  # as for its `Signature`
+    typed: list[Typed] = field(default_factory=list)
 
     def note_signatures(self, name: str, own: Signature, callees: Mapping[str, Signature]) -> None:
         stacks = {each: stated.certain_stack for each, stated in {name: own, **callees}.items()}
@@ -86,7 +95,7 @@ class Provenance:
         self.unstated = [name] if own.results is None else []
         self.unstated += [each for each, stated in callees.items() if stated.arguments is None]
         self.result_padding = dict(own.result_padding)
-        self.padding_behind = dict(own.padding_behind)
+        self.typed = [Typed(register, 0, size, padding) for register, size, padding in own.behind]
         self.argument_padding = {
             each: dict(e.argument_padding) for each, e in callees.items() if e.argument_padding
         }
@@ -117,6 +126,7 @@ def location(index: int) -> str:
 def _parsed(header: str) -> Provenance:
     found = Provenance(**json.loads(header.partition(_MARK)[2].partition("\n")[0]))
     found.lines = list(map(Line._make, found.lines))
+    found.typed = list(map(Typed._make, found.typed))
     found.illegal = list(map(Illegal._make, found.illegal))
     found.placements = {name: Placement(*each) for name, each in found.placements.items()}
     found.narrow_arguments = list(map(Narrow._make, found.narrow_arguments))

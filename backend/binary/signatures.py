@@ -50,8 +50,8 @@ class Signature(NamedTuple):
     # Registers that hold a part of a structure, each with the bits of it that may be anything.
     argument_padding: tuple[tuple[str, int], ...] = ()
     result_padding: tuple[tuple[str, int], ...] = ()
-    # Registers that point to a structure, each with a bit for each byte of that which may be.
-    padding_behind: tuple[tuple[str, int], ...] = ()
+    # Registers that point to something, each with the size and the padding of that.
+    behind: tuple[tuple[str, int, int], ...] = ()
     # Less usual readings of the same prototype. DWARF does not say that a structure is packed.
     alternatives: tuple["Signature", ...] = ()
 
@@ -93,6 +93,8 @@ class Signature(NamedTuple):
 class Prototypes(Protocol):
     def get(self, name: str, /) -> Signature | None: ...
 
+    def variable(self, name: str, /) -> aapcs.AbiType | None: ...
+
 
 def _narrow(location: aapcs.Passed | None) -> Narrow | None:
     if not location or location.type.extension is aapcs.Extension.UNSPECIFIED:
@@ -131,12 +133,8 @@ def of_types(
         is_variadic=is_variadic,
         is_big_endian=is_big_endian,
     )
-    behind = [
-        (each.pieces[0].register, each.type.padding_behind)
-        for each in layout.parameters
-        if each.pieces
-    ]
-    behind += [("r0", result.padding)] if result and layout.result_address else []
+    behind = [(e.pieces[0].register, *e.type.behind) for e in layout.parameters if e.pieces]
+    behind += [("r0", result.size, result.padding)] if result and layout.result_address else []
     return Signature(
         layout.argument_units,
         layout.result_units,
@@ -147,7 +145,7 @@ def of_types(
         narrow_result=_narrow(layout.result),
         argument_padding=tuple(_padding(layout.parameters, is_big_endian)),
         result_padding=tuple(_padding(filter(None, [layout.result]), is_big_endian)),
-        padding_behind=tuple(each for each in behind if all(each)),
+        behind=tuple(each for each in behind if all(each[:2])),
     )
 
 

@@ -3,12 +3,18 @@
 Callers and callees extend a narrow value to a word, and the padding of a structure may be anything.
 """
 
-from backend.binary.provenance import provenance_of
+from math import gcd
+
+from backend.aapcs import PADDED
+from backend.binary.provenance import Typed, provenance_of
 from backend.mir.constants import symbol_name
+from emulator.code.places import SYMBOL, Base
 from emulator.code.program import Program
+from emulator.encode.addresses import base_address
 from emulator.run.inputs import Inputs
 from emulator.run.outcome import Outcome
 from emulator.witness import Difference, OfMemory, OfRegister
+from isa.conditions import members
 from isa.registers import unit_of
 
 NOT_EXTENDED = "the sides are seen to differ only if a narrow value is not extended as it must be"
@@ -17,15 +23,27 @@ PADDING_DIFFERS = (
 )
 
 
+def _start_of(typed: Typed, program: Program, inputs: Inputs) -> int:
+    if not typed.base.startswith("@"):
+        return inputs.initial_state[unit_of(typed.base)]
+    return base_address(Base(SYMBOL, typed.base[1:]), is_thumb=program.is_thumb) + typed.offset
+
+
+def _may_be_padding(address: int, placed: list[tuple[int, Typed]]) -> bool:
+    """Memory of no known type may be another element of an array, or another node of a list."""
+    offsets = [((address - start) % 2**32, each) for start, each in placed]
+    if inside := [e.padding >> at & 1 for at, e in offsets if at < min(e.size, PADDED)]:
+        return any(inside)
+    return any(
+        (byte - at) % gcd(e.size, 4) == 0 for at, e in offsets for byte in members(e.padding)
+    )
+
+
 def is_in_padding(program: Program, difference: Difference, inputs: Inputs) -> bool:
     provenance = provenance_of(program.function)
     if provenance and isinstance(difference, OfMemory):
-        behind = provenance.padding_behind.items()
-        structures = [(inputs.initial_state[unit_of(name)], mask) for name, mask in behind]
-        return all(
-            any(mask >> (at - start) % 2**32 & 1 for start, mask in structures)
-            for at in difference.changed
-        )
+        placed = [(_start_of(each, program, inputs), each) for each in provenance.typed]
+        return all(_may_be_padding(at, placed) for at in difference.changed)
     if not provenance or not isinstance(difference, OfRegister) or not difference.values:
         return False
     padding = provenance.result_padding

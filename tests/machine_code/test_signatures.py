@@ -258,11 +258,16 @@ def test_the_padding_of_a_structure_may_be_anything(compiled, verdict, order):
         assert verdict(before, other, name=name).kind == "wrong-code"
 
 
-@pytest.mark.parametrize("name", ["returned", "stored"])
+@pytest.mark.parametrize("name", ["returned", "stored", "own", "outside", "indexed"])
 def test_and_so_may_its_padding_in_memory(compiled, verdict, name):
     source = """struct P { char a; int b; short c; }; struct B { int x : 3, y : 7, z; };
     struct P returned(int x) { struct P p = {1, x, K}; return p; }
-    void stored(struct B *p, int x) { *p = (struct B){1, 2, x + K}; }"""
+    void stored(struct B *p, int x) { *p = (struct B){1, 2, x + K}; }
+    int first = 1; struct B mine = {1}; extern struct B theirs;
+    void own(int x) { first = x; mine = (struct B){1, 2, x + K}; }
+    void outside(int x) { theirs = (struct B){1, 2, x + K}; }
+    struct __attribute__((aligned(4))) N { char a; short b; };
+    void indexed(struct N *p, int i) { p[i | 4096] = (struct N){1, K}; }"""
     clang = "clang-22 --target=arm-none-eabi -O2"
     before = compiled(f"{GCC} -g", source, "-DK=1")
     same, other = (compiled(clang, source, each) for each in ("-DK=1", "-DK=2"))

@@ -23,6 +23,7 @@ _EXTENSIONS = {5: Extension.SIGN, 6: Extension.SIGN, 7: Extension.ZERO, 8: Exten
 _EXTENSIONS[16] = Extension.ZERO
 _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 _SCOPES = ("DW_TAG_namespace", *_RECORDS)
+_DEFINED = ("DW_TAG_subprogram", "DW_TAG_variable")
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 _ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
 _PACKS = ("DW_TAG_GNU_formal_parameter_pack", "DW_TAG_formal_parameter_pack")
@@ -150,7 +151,9 @@ class _Types:
         plain = _unaliased(die)
         if plain is not None and plain.tag in _POINTERS:
             with suppress(_UnclearError):
-                return [aapcs.POINTER._replace(padding_behind=self.of(_type_of(plain))[0].padding)]
+                pointee = self.of(_type_of(plain))[0]
+                if pointee.padding or not pointee.is_composite:  # which every file describes alike
+                    return [aapcs.POINTER._replace(behind=(pointee.size, pointee.padding))]
         return self.of(die)
 
     def _read(self, die: Any, depth: int) -> list[aapcs.AbiType]:
@@ -242,7 +245,7 @@ class DwarfPrototypes:
         self._units_with_types: set[Any] = set()
 
     @cached_property
-    def _subprograms(self) -> dict[str, list[Any]]:
+    def _entries(self) -> dict[str, list[Any]]:
         found: dict[str, list[Any]] = {}
         # Debug information is a help, and damaged information no reason to refuse the code.
         with suppress(Exception):
@@ -258,7 +261,7 @@ class DwarfPrototypes:
                         scopes.append(die)
                     elif die.tag == "DW_TAG_base_type":
                         self._units_with_types.add(unit)
-                    elif die.tag == "DW_TAG_subprogram" and (name := self._symbol_of(die)):
+                    elif die.tag in _DEFINED and (name := self._symbol_of(die)):
                         found.setdefault(name, []).append(die)
         return found
 
@@ -270,7 +273,7 @@ class DwarfPrototypes:
     def _describing(self, name: str) -> list[Any]:
         """A static function of another file may have the same name."""
         plain, image = name.partition(" (")[0], self._image
-        entries, symbol = self._subprograms.get(plain, []), image.symbols.get(name)
+        entries, symbol = self._entries.get(plain, []), image.symbols.get(name)
         if not symbol or symbol.is_global:
             return [each for each in entries if _attribute(each, "external")]
         if image.is_linked:
@@ -281,12 +284,17 @@ class DwarfPrototypes:
         if name not in self._known:
             self._known[name] = None
             with suppress(Exception):
-                entries = self._describing(name)
+                entries = [e for e in self._describing(name) if e.tag == "DW_TAG_subprogram"]
                 defining = [each for each in entries if "DW_AT_low_pc" in each.attributes]
                 found = {self._signature(each, name) for each in defining or entries}
                 found = {each for each in found if each.arguments is not None} or found
                 self._known[name] = found.pop() if len(found) == 1 else None
         return self._known[name]
+
+    def variable(self, name: str, /) -> aapcs.AbiType | None:
+        with suppress(Exception):
+            return self._types.of(_type_of(self._entries[name.partition(" (")[0]][-1]))[0]
+        return None
 
     def _signature(self, die: Any, name: str) -> Signature:
         returns = not _attribute(die, "noreturn")

@@ -211,6 +211,8 @@ class Lifter:
             for each in map(conventions.flow.items.__getitem__, conventions.calls)
         }
         provenance.note_signatures(name, own, callees)
+        if self.image.prototypes:
+            provenance.typed += places.padded(self.image.prototypes)
         if results is None:
             conventions.declare(own)
         else:

@@ -1,6 +1,7 @@
 """Literals, `adr`, `movw` and `movt`, and position-independent code: all become plain symbols."""
 
 import re
+from collections.abc import Iterator
 
 from backend.binary.image import GapError, Relocatable, Section, Statement
 from backend.binary.instructions.operations import named
@@ -10,7 +11,8 @@ from backend.binary.lifting.naming import Named
 from backend.binary.lifting.neighbours import Neighbours
 from backend.binary.lifting.pic import Distances, users_of
 from backend.binary.lifting.walk import RoutineWalk
-from backend.binary.provenance import Provenance
+from backend.binary.provenance import Provenance, Typed
+from backend.binary.signatures import Prototypes
 from backend.mir.instruction import Operation
 from backend.mir.operands import Operand
 from isa.registers import SP
@@ -27,6 +29,7 @@ class Places:
     def __init__(self, walk: RoutineWalk, provenance: Provenance, neighbours: Neighbours) -> None:
         self.walk, self.provenance, self.neighbours = walk, provenance, neighbours
         self.used: dict[str, Named] = {}  # the data that it names
+        self.all_named: dict[str, Named] = {}  # with what is not defined here
         self.image, self.namer, self.items = walk.image, walk.namer, walk.items
         self.constants: dict[str, int] = {}
         tables = sorted({each.table for each in self.items.values() if each.table is not None})
@@ -46,6 +49,18 @@ class Places:
                 self.walk.note_gap(item, gap)
         self.distances.finish()
 
+    def padded(self, prototypes: Prototypes) -> Iterator[Typed]:
+        """Of the variables that it may reach, those that have padding."""
+        for name, found in self.all_named.items():
+            offsets = {name: 0}
+            for each in found.section.symbols_down_from(found.end - 1) if found.section else ():
+                if each.address < found.start:
+                    break
+                offsets[each.name] = each.address - found.own.start
+            for variable, offset in offsets.items():
+                if (type_ := prototypes.variable(variable)) and type_.padding:
+                    yield Typed(f"@{name}", offset, type_.size, type_.padding)
+
     def _constant(self, text: str) -> Operand:
         return Operand("c", self.constants.setdefault(text, len(self.constants)))
 
@@ -53,6 +68,7 @@ class Places:
         found = self.neighbours.from_the_start(self.namer.named(value), self.provenance.joined)
         if found.section and not self.used.get(found.name, found._replace(modifier="")).modifier:
             self.used[found.name] = found
+        self.all_named[found.name] = found
         self.namer.record(found, self.provenance)
         if found.section and found.section.is_code:
             self.pointed_at.append((found.section, found.start))
