@@ -6,7 +6,7 @@ import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, groupby, pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -60,15 +60,20 @@ def _linking(image: str, folder: str, script: str) -> Iterator[BuildCommand]:
 
 
 def _by_make(image: str, folder: str, entries: Iterable[BuildCommand], seconds: float) -> str:
-    """What `make` would run if the objects were new."""
+    """What `make` would run if the sources were new.
+
+    Empty unless it would compile one as its entry does, since the user may have given variables.
+    """
     has_makefile = any(Path(folder, each).is_file() for each in ("Makefile", "makefile"))
     if not has_makefile or not (make := shutil.which("make")):
         return ""
-    words = chain(*(each.words for each in entries if each.folder == folder))
-    as_new = [f"-W{path}" for word, path in pairwise(words) if word == "-o"]
+    own = [each for each in entries if each.folder == folder]
+    as_new = [f"-W{word}" for e in own for word in e.words if Path(word).name == Path(e.name).name]
     with TemporaryDirectory(prefix="ifcvt-") as scratch:
         command = [make, "-n", *as_new, _target(image, folder)]
-        return process.run(command, seconds, folder=folder, scratch=scratch).output
+        script = process.run(command, seconds, folder=folder, scratch=scratch).output
+    printed = [set(each) for each in _commands_in(script)]
+    return script if any(words.issuperset(e.words[1:]) for e in own for words in printed) else ""
 
 
 def fresh_link(image: str, entries: Sequence[BuildCommand], seconds: float) -> bytes | None:
@@ -80,7 +85,7 @@ def fresh_link(image: str, entries: Sequence[BuildCommand], seconds: float) -> b
                 return linked_again(command, seconds)
     for folder in folders:
         for command in _linking(image, folder, _by_make(image, folder, entries, seconds)):
-            with suppress(InputError):  # the user may have given `make` variables, such as CC
+            with suppress(InputError):  # a variable may bear on the link alone
                 return linked_again(command, seconds)
     return None
 

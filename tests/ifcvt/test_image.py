@@ -191,12 +191,16 @@ def test_a_makefile_shows_the_link_command(check, programs):
     programs("make")
     build(M4, {"a.c": START, "s.S": SCALE})
     rule = "it.elf: a.c.o s.S.o\n\t{} $^ \\\n --defsym=__aeabi_unwind_cpp_pr0=0 -o $@\n"
+    entry = json.loads(Path(DATABASE).read_text())[0]
+    rule += f"a.c.o: a.c\n\t{' '.join(entry['arguments'])}\n"
     write({"Makefile": rule.format("ld.lld-22")})
     subprocess.run(["make", "-s"], check=True)
     assert check(*IMAGE).status == 0
     write({"Makefile": rule.format("ld.lld-22 --image-base=0x30000")})
     assert [verdict for verdict, _ in failures(check(*IMAGE))] == ["differs"]
     write({"Makefile": rule.format("$(GIVEN_TO_MAKE)")})
+    assert check(*IMAGE).status == 0
+    write({"Makefile": rule.format("ld.lld-22 --image-base=0x30000").replace("-m4", "-m7")})
     assert check(*IMAGE).status == 0
 
 
