@@ -37,6 +37,7 @@ _READ_THREAD_POINTER = computation(
     "(set {0} tp); by mrc", [1], [], lambda cpu: [[_THREAD_POINTER(cpu.terms.zero)]]
 )
 _BY_MRC = re.compile(r"mrc p15, #0, \w+, c13, c0, #3")
+_PROFILERS = ("__gnu_mcount_nc", "mcount", "_mcount")
 _GUARD_IN_THE_GOT = re.compile(r"__stack_chk_guard.*\(GOT")
 
 
@@ -113,6 +114,8 @@ def annotate(function: Function, provenance: Provenance, entry: Interface, rtl: 
         raise GapError("its inline asm may change the thread pointer, which it also reads")
     if "UNSPEC_SP_SET" in rtl and any(map(_GUARD_IN_THE_GOT.search, function.constants.values())):
         raise GapError("RTL does not show how position-independent code finds the stack's guard")
+    if any(each.symbol in _PROFILERS and each.symbol not in rtl for each in function.operations()):
+        raise GapError("the call that -pg adds is not shown")
     listed, layout = entry.listed, entry.layout
     for block in function.blocks:
         instructions, lines = [], []

@@ -21,7 +21,7 @@ from backend.rtl.gimple import GimpleFacts
 from backend.rtl.listing import ListedFunction
 from ifcvt.compilers.process import Finished, run
 from ifcvt.inputs.readings import Reading
-from isa.registers import units
+from isa.registers import LR, SP, units
 
 _FIRST = "vregs"
 ALLOCATOR = "reload"  # the last pass of register allocation
@@ -40,6 +40,7 @@ _DROPPED = re.compile(
     r"-[cSE]|-M[MDPG]?|-MMD|-M[FTQ].+|-o.+|--output=.*|-save-temps.*|-fdump-.*|-fstack-usage"
     r"|-fcallgraph-info.*|-fopt-info.*|-ftest-coverage|-fsave-optimization-record|-fsyntax-only"
     r"|-Werror.*|-fdiagnostics-format=.*|-time=.*|-aux-info=.*|-fcompare-debug.*|--save-temps.*"
+    r"|--?pipe"  # the assembler lists only what it reads from a file
 )
 _DROPPED_WITH_A_VALUE = frozenset("-o -MF -MT -MQ -aux-info -dumpdir -dumpbase --output".split())
 # For each program that is handed options: those that name an output, and those that precede one.
@@ -122,7 +123,7 @@ def _fixed_by(commands: Iterable[Sequence[str]]) -> int:
     for use, name in _OF_A_REGISTER.findall(" ".join(chain(*commands))):
         if register := REGISTERS.get(f"r{name}" if name.isdigit() else name):
             fixed = fixed | units(register) if use == "fixed" else fixed & ~units(register)
-    return fixed
+    return fixed & ~(SP | LR)  # which keep their roles
 
 
 def _read(path: str, functions_in: Callable[[BinaryIO], Iterable[Found]]) -> list[Found]:

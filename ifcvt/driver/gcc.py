@@ -113,6 +113,8 @@ def _doubt_of_pass(stage: tuple[str, ...], before: str, after: str) -> str:
     """What it may do by GCC's rules, and a run would take for a difference."""
     if stage == ("dse2",) and after.count("(set (mem") < before.count("(set (mem"):
         return "RTL does not say which of its variables a callee can read"
+    if stage == ("zero_call_used_regs",) and after.count("(asm_") > before.count("(asm_"):
+        return "GCC adds a barrier before it clears registers"
     if before is after or not (pure_calls := len(_PURE_CALL.findall(before))):
         return ""
     if len(_PURE_CALL.findall(after)) < pure_calls:

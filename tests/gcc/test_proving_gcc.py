@@ -88,7 +88,7 @@ def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check)
 @pytest.mark.parametrize(
     ("source", "flags"),
     [
-        (GET, "-mcpu=arm926ej-s -mthumb"),
+        (GET, "-mcpu=arm926ej-s -mthumb -pipe"),
         (
             "extern int a[]; int get(void) { return a[70] + 0x12345; }",
             "-mcpu=cortex-m0 -mpure-code",
@@ -145,6 +145,12 @@ def test_a_volatile_access_may_cross_a_pure_call(check):
       int get(int x, volatile int *p) { x = leaf(x); *p; return leaf(x) == 200 ? 3 : x; }"""
     found = check(source, "-mcpu=cortex-m4 -Os")["get"]
     assert (found["verdict"], "past a call of a pure" in found["reason"]) == ("unknown", True)
+
+
+@pytest.mark.parametrize("option", ["-pg", "-fzero-call-used-regs=used"])
+def test_what_an_option_adds_late_is_no_fault(check, option):
+    found = check(GET, f"-mcpu=cortex-m4 {option}")["get"]
+    assert (found["verdict"], " adds " in found["reason"]) == ("unknown", True)
 
 
 def test_a_second_release(check):
