@@ -3,10 +3,11 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from backend.ir.values import WHOLESALE_FAST_MATH
 from ifcvt.compilers import process
+from ifcvt.compilers.batches import Batch
 from ifcvt.compilers.clang import Job
 from ifcvt.compilers.llc import Llc
 from ifcvt.inputs.files import UNDECODABLE
@@ -96,6 +97,7 @@ class ByClang(Backend):
     job: Job
     seconds: float
     ir: str | None = None
+    batch: Batch = field(default_factory=Batch, compare=False)
 
     def __str__(self) -> str:
         return str(self.job.clang)
@@ -113,8 +115,12 @@ class ByClang(Backend):
         return self.job.reading
 
     def run(self, flags: Sequence[str]) -> process.Finished:
-        words = [word for each in flags for word in ("-mllvm", each)]
-        return self.job.run(["-S", *words], self.seconds, self.ir)
+        return self._run("-S", *(word for each in flags for word in ("-mllvm", each)))
+
+    def _run(self, *action: str) -> process.Finished:
+        if self.ir and (output := self.batch.output(action, self.ir, self.seconds)) is not None:
+            return process.Finished(0, output, "")
+        return self.job.run(action, self.seconds, self.ir)
 
     def from_bitcode(self) -> "ByClang":
         """So that the source is optimised only once. If that fails, each run will say why."""
@@ -127,7 +133,7 @@ class ByClang(Backend):
         return self
 
     def object_code(self) -> bytes:
-        done = self.job.run(["-emit-obj"], self.seconds, self.ir)
+        done = self._run("-emit-obj")
         return done.output.encode("utf-8", UNDECODABLE) if done.status == 0 else b""
 
     def with_macros(self, options: Sequence[str]) -> "ByClang":
@@ -143,4 +149,4 @@ class ByClang(Backend):
         return ByClang(job, self.seconds, f'target triple = "{job.target.triple}"\n')
 
     def ir_text(self) -> str:
-        return self.job.run(_AS_TEXT, self.seconds, self.ir).output
+        return self._run(*_AS_TEXT).output

@@ -20,7 +20,7 @@ from ifcvt.compilers.expansion import expansion_of
 from ifcvt.compilers.identity import program_at
 from ifcvt.compilers.private_paths import with_private_paths
 from ifcvt.inputs.builds import BuildCommand
-from ifcvt.inputs.files import UNDECODABLE, path_from
+from ifcvt.inputs.files import UNDECODABLE, path_from, read_bytes
 from ifcvt.inputs.model import LeftOutError, NoCodeError
 from ifcvt.inputs.readings import Reading
 
@@ -132,22 +132,42 @@ class Job:
         named += [each[2:] for each in self.words if each.startswith("-I") and each[2:]]
         return [f"-I{os.path.join(self.folder, each)}" for each in ("", *named)]
 
+    def _run_in(
+        self, scratch: str, more: Sequence[str], seconds: float, modules: Sequence[str] = ()
+    ) -> process.Finished:
+        """On its source, or else on these modules of IR."""
+        job = self.without_source() if modules else self
+        words = list(with_private_paths(job.words, self.folder, scratch))
+        if modules:
+            paths = [Path(scratch, f"input{at}.bc") for at in range(len(modules))]
+            for path, module in zip(paths, modules, strict=True):
+                path.write_text(module, "utf-8", UNDECODABLE, newline="")
+            words[2:2] = self._paths_for_the_assembler()
+            words += ["-disable-llvm-passes", "-xir", *map(str, paths)]
+        words += ["-working-directory", self.folder, f"-fmodules-cache-path={scratch}", "-w", *more]
+        return process.run(words, seconds, folder=scratch, environment=self.environment)
+
     def run(self, action: Sequence[str], seconds: float, ir: str | None = None) -> process.Finished:
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
-            job = self if ir is None else self.without_source()
-            words = list(with_private_paths(job.words, self.folder, scratch))
-            rule = os.path.join(scratch, "rule") if ir is None and not self.reading.files else ""
-            if rule:
-                words += ["-v", "-dependency-file", rule, "-MT", "it", "-sys-header-deps"]
-            if ir is not None:
-                path = Path(scratch, "input.ll")
-                path.write_text(ir, "utf-8", UNDECODABLE, newline="")
-                words[2:2] = self._paths_for_the_assembler()
-                words += ["-disable-llvm-passes", "-xir", str(path)]
-            places = ["-working-directory", self.folder, f"-fmodules-cache-path={scratch}"]
-            command = [*words, *places, "-w", *action, "-o", "-"]
-            done = process.run(command, seconds, folder=scratch, environment=self.environment)
-            return replace(done, errors=self.reading.note(done.errors, rule)) if rule else done
+            words = [*action, "-o", "-"]
+            if ir is not None or self.reading.files:
+                return self._run_in(scratch, words, seconds, () if ir is None else (ir,))
+            rule = os.path.join(scratch, "rule")
+            words += ["-v", "-dependency-file", rule, "-MT", "it", "-sys-header-deps"]
+            done = self._run_in(scratch, words, seconds)
+            return replace(done, errors=self.reading.note(done.errors, rule))
+
+    def run_on_each(
+        self, action: Sequence[str], seconds: float, modules: Sequence[str]
+    ) -> list[str]:
+        """Their outputs, which clang puts beside them. None at all if any of them fails."""
+        with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
+            if self._run_in(scratch, action, seconds, modules).status != 0:
+                return []
+            found = {e.stem: e for e in Path(scratch).glob("input*.*") if e.suffix != ".bc"}
+            paths = [found.get(f"input{at}") for at in range(len(modules))]
+            outputs = [read_bytes(str(e)).decode("utf-8", UNDECODABLE) for e in paths if e]
+            return outputs if len(outputs) == len(modules) else []
 
 
 def _without_outputs(words: Sequence[str]) -> Iterator[str]:

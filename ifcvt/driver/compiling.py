@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from backend.errors import InputError
 from backend.mir.reader import Document
 from backend.mir.target import Target
 from emulator.verdict import unknown
@@ -91,13 +93,15 @@ def _down_to_the_object(backend: ByClang, file: str, options: Options, origin: O
     return replace(found, built=built_object(path, data, found.histories))
 
 
-def _of_job(job: Job, file: str, options: Options, note: str) -> Unit:
+def _of_job(
+    job: Job, file: str, options: Options, note: str, backend: ByClang | None = None
+) -> Unit:
     description = f"{_for(job.target)} at {job.level}{note}"
     if llc := options.find_llc():
         compilation = Compilation.by_llc_after_clang(llc, job, file)
         origin = Origin(Maker.LLC, f"{llc} on IR from {job.clang}{description}")
     else:
-        backend = ByClang(job, options.seconds).from_bitcode()
+        backend = backend or ByClang(job, options.seconds).from_bitcode()
         origin = Origin(Maker.CLANG, f"{job.clang}{description}")
         if options.follows_objects:
             return _down_to_the_object(backend, file, options, origin)
@@ -105,14 +109,26 @@ def _of_job(job: Job, file: str, options: Options, note: str) -> Unit:
     return _of_compilation(compilation, job.flags_for_mir(), options, origin)
 
 
-def of_entry(command: BuildCommand, options: Options) -> Unit:
-    flags = [*clang_flags(options.target), *options.flags]
-    llc = options.find_llc()
-    job = job_of_entry(command, flags, llc.release if llc else None)
+def _added_flags(options: Options) -> list[str]:
+    return [*clang_flags(options.target), *options.flags]
+
+
+def as_bitcode(command: BuildCommand, options: Options) -> ByClang | None:
+    """The first step of `of_entry`, if the build's own clang is to compile it and can."""
+    if not options.has_compiler:
+        with suppress(InputError):  # which the whole of it meets again, and reports
+            job = job_of_entry(command, _added_flags(options), None)
+            return ByClang(job, options.seconds).from_bitcode()
+    return None
+
+
+def of_entry(command: BuildCommand, options: Options, backend: ByClang | None) -> Unit:
+    flags, llc = _added_flags(options), options.find_llc()
+    job = backend.job if backend else job_of_entry(command, flags, llc.release if llc else None)
     note = ", in place of the build's own compiler" if options.llc else ", as the build runs it"
     if flags:
         note += f", but with {shlex.join(flags)}"
-    return _of_job(job, command.name, options, note)
+    return _of_job(job, command.name, options, note, backend)
 
 
 def _of_mir(content: Content, llc: Llc, target: Target, options: Options) -> Unit:
@@ -174,8 +190,8 @@ def by_llc(content: Content, options: Options) -> Unit:
     llc = options.find_llc()
     assert llc
     if content.kind is FileKind.C:
-        flags = [*clang_flags(options.target), *options.flags]
-        return _of_job(job_of_source(llc.release, content.file, flags), content.file, options, "")
+        job = job_of_source(llc.release, content.file, _added_flags(options))
+        return _of_job(job, content.file, options, "")
     target = options.target.overridden_by(target_of_flags(" ".join(llc.extra)))
     if content.kind in (FileKind.MIR, FileKind.LOG):
         return (_of_mir if content.kind is FileKind.MIR else _of_log)(content, llc, target, options)

@@ -29,6 +29,7 @@ from ifcvt.inputs.collector import spare_the_collector
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
+AHEAD = 12  # tasks for each job
 _SECONDS_TO_STOP = 0.5
 
 
@@ -86,7 +87,7 @@ class Executor(ABC):
         work: Callable[[Task], Answer],
         tasks: Iterable[Task],
         *,
-        ahead: int = 12,
+        ahead: int = AHEAD,
         until: float | None = None,
     ) -> Iterator[tuple[Task, Answer | None]]:
         """Each task once, in order, with its answer, or with None if it kills its worker.

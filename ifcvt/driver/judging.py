@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
 
 from emulator.verdict import Judgement, accident, unknown
 from ifcvt.driver.executor import Executor
 from ifcvt.driver.explaining import Inquiry, explained, questions_about
+from ifcvt.driver.opening import need_compiling, open_all
 from ifcvt.driver.options import Options
 from ifcvt.driver.proving import finished, result_of
 from ifcvt.driver.results import Result
-from ifcvt.driver.subjects import need_compiling, open_all
-from ifcvt.driver.tasks import in_tasks
+from ifcvt.driver.tasks import in_tasks, survivors
 from ifcvt.driver.units import TimelineMaker, Unit
 from ifcvt.inputs.collector import collect_between_functions, collect_between_tasks
 from ifcvt.inputs.given import Given
@@ -26,20 +25,6 @@ _DIED = "the process that judged it died (a crash in unicorn or keystone, or no 
 
 Part = Subject | LeftOut
 Checked = tuple[Part, Result | LeftOut]
-Thing = TypeVar("Thing")
-Answer = TypeVar("Answer")
-
-
-def _survivors(
-    work: Callable[[list[Thing]], list[Answer]], tasks: Iterable[list[Thing]], executor: Executor
-) -> Iterator[tuple[Thing, Answer | None]]:
-    """In order. What kills its worker has no answer, and the rest of its task is done again."""
-    for task, answers in executor.map(work, tasks):
-        if answers is not None:
-            yield from zip(task, answers, strict=True)
-            continue
-        for (thing,), alone in executor.map(work, ([each] for each in task)):
-            yield thing, alone[0] if alone else None
 
 
 def _lost(part: Part) -> Result | LeftOut:
@@ -105,7 +90,7 @@ def _with_explanations(
     questions = questions_about(waiting, size, options, is_built=unit.is_of_a_build)
     tasks = in_tasks(questions, lambda each: _size_of(each.subject))
     work = partial(_explain_each, options, unit.timeline)
-    for question, answer in _survivors(work, tasks, executor):
+    for question, answer in survivors(work, tasks, executor):
         yield answer or (question.subject, _lost(question.subject))
 
 
@@ -131,7 +116,7 @@ def _checked_units(
     # Tasks of many compiled files each would put off the first result until most were compiled.
     apart = groups() if need_compiling(everything, options) else [chain.from_iterable(groups())]
     tasks = (task for each in apart for task in in_tasks(each, _size_of))
-    answered = _survivors(partial(_prove_each, options), tasks, executor)
+    answered = survivors(partial(_prove_each, options), tasks, executor)
     checked = ((part, result or _lost(part)) for part, result in answered)
     room = FEW
     for first in checked:

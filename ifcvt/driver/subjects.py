@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from typing import TYPE_CHECKING
 
 from backend.errors import InputError
 from backend.mir.reader import Document
 from backend.pipeline import PASSES
 from emulator.surroundings import module_differences
 from emulator.verdict import unknown
-from ifcvt.driver.executor import Executor
 from ifcvt.driver.manifests import manifest_of
 from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit
@@ -33,6 +32,9 @@ from ifcvt.inputs.outlining import called_from, is_outlined
 from ifcvt.inputs.source_lines import definition_by_debug_information, source_lines
 from ifcvt.inputs.sources import Source
 from ifcvt.inputs.unread import Pasted
+
+if TYPE_CHECKING:
+    from ifcvt.compilers.backends import ByClang
 
 _COMPILED = (FileKind.C, FileKind.IR, FileKind.BITCODE)
 
@@ -145,7 +147,7 @@ def _of_log(content: Content, options: Options) -> Unit:
     return Unit(histories, Origin(Maker.LOG, f"{passes} in the log", is_whole), end_to_end=ends)
 
 
-def _histories(given: Given, options: Options) -> Unit:
+def _histories(given: Given, options: Options, backend: "ByClang | None") -> Unit:
     if isinstance(given, BuildCommand):
         from ifcvt.driver import gcc
 
@@ -153,7 +155,7 @@ def _histories(given: Given, options: Options) -> Unit:
             return found
         from ifcvt.driver import compiling
 
-        return compiling.of_entry(given, options)
+        return compiling.of_entry(given, options, backend)
     if isinstance(given, FilePair):
         _require_no_earlier_start(given, options)
         return _of_pair(given, options)
@@ -235,12 +237,12 @@ def _subjects(unit: Unit, given: Given, options: Options) -> Iterator[Subject]:
             )
 
 
-def opened(options: Options, given: Given | LeftOut) -> Unit:
-    """Read or compiled, and cut into the functions that were chosen."""
+def opened(options: Options, given: Given | LeftOut, backend: "ByClang | None" = None) -> Unit:
+    """Read or compiled, and cut into the chosen functions. `backend` has an entry's bitcode."""
     if isinstance(given, LeftOut):
         return Unit(parts=[given], manifest=manifest_of(given, options, None))
     try:
-        unit = _histories(given, options)
+        unit = _histories(given, options, backend)
     except InputError as error:
         unit = Unit(parts=[LeftOut.of_error(error, given.name)])
     else:
@@ -253,24 +255,6 @@ def opened(options: Options, given: Given | LeftOut) -> Unit:
 
         unit.dependencies = dependencies_of(given, unit.manifest)
     return unit
-
-
-def need_compiling(everything: list[Given | LeftOut], options: Options) -> bool:
-    return options.has_compiler or any(isinstance(each, BuildCommand) for each in everything)
-
-
-def open_all(
-    everything: list[Given | LeftOut], options: Options, executor: Executor
-) -> Iterator[Unit]:
-    """In order. What needs a compiler is opened by the executor's processes."""
-    if not need_compiling(everything, options):
-        yield from (opened(options, each) for each in everything)
-        return
-    work = partial(opened, replace(options, jobs=max(1, executor.jobs // len(everything))))
-    for given, found in executor.map(work, everything):
-        name = given.file if isinstance(given, LeftOut) else given.name
-        lost = LeftOut(Omission.ERROR, name, "the process that compiled it died")
-        yield found or Unit(parts=[lost])
 
 
 def subjects_of(given: Given | LeftOut, options: Options) -> list[Subject]:

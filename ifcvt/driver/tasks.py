@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from backend.errors import InputError
-from ifcvt.driver.executor import executor_for
+from ifcvt.driver.executor import AHEAD, Executor, executor_for
 from ifcvt.inputs.unread import Unread, size_of
 
 Thing = TypeVar("Thing")
@@ -29,6 +29,21 @@ def in_tasks(things: Iterable[Thing], size: Callable[[Thing], int]) -> Iterator[
             task, total = [], 0
     if task:
         yield task
+
+
+def survivors(
+    work: Callable[[list[Thing]], list[Answer]],
+    tasks: Iterable[list[Thing]],
+    executor: Executor,
+    ahead: int = AHEAD,
+) -> Iterator[tuple[Thing, Answer | None]]:
+    """In order. What kills its worker has no answer, and the rest of its task is done again."""
+    for task, answers in executor.map(work, tasks, ahead=ahead):
+        if answers is not None:
+            yield from zip(task, answers, strict=True)
+            continue
+        for (thing,), alone in executor.map(work, ([each] for each in task)):
+            yield thing, alone[0] if alone else None
 
 
 def _each(work: Callable[[Unread], Answer], task: list[Unread]) -> list[Answer]:
