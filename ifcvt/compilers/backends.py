@@ -150,3 +150,16 @@ class ByClang(Backend):
 
     def ir_text(self) -> str:
         return self._run(*_AS_TEXT).output
+
+
+def in_batches(backends: Sequence[ByClang | None]) -> list[ByClang | None]:
+    """The same, but those that differ only in their modules share their runs."""
+    batches: dict[Job, Batch] = {}
+
+    def joined(backend: ByClang, module: str) -> ByClang:
+        job = backend.job.without_source()
+        batch = batches.setdefault(job, Batch(job))
+        batch.modules.append(module)
+        return replace(backend, batch=batch)
+
+    return [joined(each, each.ir) if each and each.ir else each for each in backends]

@@ -6,7 +6,6 @@ that way is compiled alone. So is each of them if the batch fails, and that run 
 """
 
 import re
-from collections.abc import Iterable
 
 from ifcvt.compilers.clang import Job
 
@@ -14,8 +13,9 @@ _NUMBERED_TYPE = re.compile(r'\.\d+"? = type ')
 
 
 class Batch:
-    def __init__(self, job: Job | None = None, modules: Iterable[str] = ()) -> None:
-        self._job, self._modules = job, list(dict.fromkeys(modules))
+    def __init__(self, job: Job | None = None) -> None:
+        self._job = job
+        self.modules: list[str] = []  # that are still to be compiled together
         self._outputs: dict[tuple[str, ...], dict[str, str]] = {}
 
     def __reduce__(self) -> tuple[type["Batch"], tuple[()]]:
@@ -24,13 +24,13 @@ class Batch:
 
     def output(self, action: tuple[str, ...], module: str, seconds: float) -> str | None:
         """None if it must be compiled alone. Those after it are compiled now, for their turn."""
-        if action not in self._outputs and self._job and module in self._modules[:-1]:
-            modules = self._modules[self._modules.index(module) :]
+        if action not in self._outputs and self._job and module in self.modules[:-1]:
+            modules = self.modules[self.modules.index(module) :]
             outputs = self._job.run_on_each(action, seconds, modules)
             self._outputs[action] = {
                 each: output
                 for at, (each, output) in enumerate(zip(modules, outputs, strict=False))
                 if not at or not _NUMBERED_TYPE.search(output)
             }
-            self._modules = list(self._outputs[action])
+            self.modules = list(self._outputs[action])
         return self._outputs.get(action, {}).pop(module, None)

@@ -1,7 +1,7 @@
 """Opening all the inputs. What needs a compiler is opened by the executor's processes.
 
-An entry of a clang build first becomes bitcode. Neighbours that are small and have the same options
-then share the backend's runs: see `compilers.batches`.
+An entry of a clang build first becomes bitcode. Neighbours that are small then go to one process
+together, where those with the same options share the backend's runs: see `compilers.batches`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,9 +21,9 @@ from ifcvt.inputs.model import LeftOut, Omission
 if TYPE_CHECKING:
     from ifcvt.compilers.backends import ByClang
 
-_MOST_IN_A_BATCH = 16
-_MOST_BITCODE = 1 << 20  # bytes in a batch, whose MIR is some twenty times as long
-_BATCHES_AHEAD = 2
+_MOST_IN_A_TASK = 32
+_MOST_BITCODE = 1 << 20  # bytes in a task, whose MIR is some twenty times as long
+_TASKS_AHEAD = 2
 
 
 class _Input(NamedTuple):
@@ -33,11 +33,6 @@ class _Input(NamedTuple):
     @property
     def module(self) -> str:
         return (self.backend and self.backend.ir) or ""
-
-    def is_compiled_like(self, other: "_Input") -> bool:
-        if not (self.backend and other.backend and self.module and other.module):
-            return False
-        return self.backend.without_input() == other.backend.without_input()
 
 
 def need_compiling(everything: list[Given | LeftOut], options: Options) -> bool:
@@ -52,24 +47,24 @@ def _with_bitcode(options: Options, given: Given | LeftOut) -> _Input:
     return _Input(given, as_bitcode(given, options))
 
 
-def _batches(inputs: Iterable[_Input], most: int) -> Iterator[list[_Input]]:
-    batch: list[_Input] = []
+def _tasks(inputs: Iterable[_Input], most: int) -> Iterator[list[_Input]]:
+    """What has no bitcode goes alone."""
+    task: list[_Input] = []
     for each in inputs:
-        fits = len(batch) < most and sum(len(e.module) for e in (*batch, each)) <= _MOST_BITCODE
-        if batch and not (fits and each.is_compiled_like(batch[0])):
-            yield batch
-            batch = []
-        batch.append(each)
-    if batch:
-        yield batch
+        sizes = [len(one.module) for one in (*task, each)]
+        if task and (len(sizes) > most or sum(sizes) > _MOST_BITCODE or not all(sizes)):
+            yield task
+            task = []
+        task.append(each)
+    if task:
+        yield task
 
 
 def _opened_together(options: Options, inputs: list[_Input]) -> list[Unit]:
-    from ifcvt.compilers.batches import Batch
+    from ifcvt.compilers.backends import in_batches
 
-    first = inputs[0].backend
-    batch = Batch(first.job if first else None, (each.module for each in inputs))
-    return [opened(options, given, e and replace(e, batch=batch)) for given, e in inputs]
+    backends = in_batches([each.backend for each in inputs])
+    return [opened(options, e.given, one) for e, one in zip(inputs, backends, strict=True)]
 
 
 def open_all(
@@ -82,9 +77,9 @@ def open_all(
     options = replace(options, jobs=max(1, executor.jobs // len(everything)))
     answers = executor.map(partial(_with_bitcode, options), everything)
     inputs = (found or _Input(given) for given, found in answers)
-    batches = _batches(inputs, min(_MOST_IN_A_BATCH, len(everything) // executor.jobs))
+    tasks = _tasks(inputs, min(_MOST_IN_A_TASK, len(everything) // executor.jobs))
     work = partial(_opened_together, options)
-    for (given, _), found in survivors(work, batches, executor, _BATCHES_AHEAD):
+    for (given, _), found in survivors(work, tasks, executor, _TASKS_AHEAD):
         name = given.file if isinstance(given, LeftOut) else given.name
         lost = LeftOut(Omission.ERROR, name, "the process that compiled it died")
         yield found or Unit(parts=[lost])
