@@ -14,6 +14,7 @@ EXPECTATION = 1_000_000  # for each, whatever the effort
 RANDOM_RUNS = 12_000
 SEARCH = 600_000
 PROMISE = 70_000
+PROMISE_OF_FINAL_CODE = 5_000  # which no later pass relies on, so that to break it is only a note
 
 PROOF_FROM_IR, PROOF_FOR_A_STEP_OF_IR = 900_000, 1_000  # in Z3's resources
 SEARCH_FROM_IR = 12_000  # in steps of the IR, of which there are about 30,000 a second

@@ -45,7 +45,7 @@ class Flow(Enum):
 
 # For loops over every instruction, since Python 3.11 is slow to look up a member of an Enum.
 NEXT, NO_CODE, BRANCH = Flow.NEXT, Flow.NO_CODE, Flow.BRANCH
-CALL, OPAQUE = Flow.CALL, Flow.OPAQUE
+CALL, OPAQUE, ZERO_BRANCH = Flow.CALL, Flow.OPAQUE, Flow.ZERO_BRANCH
 
 
 class Guard(Enum):
@@ -324,8 +324,10 @@ class Row:
         """Carry it out, as when its condition holds."""
         assert self.meaning
         results = self.meaning(cpu, *[decode(cpu, values, at) for decode, at in self._inputs])
-        if outputs := self.output_indices:
-            for at, result in zip(outputs, results if outputs[1:] else (results,), strict=True):
+        if len(outputs := self.output_indices) == 1:
+            cpu.write(outputs[0], (results,) if isinstance(results, Term) else results)
+        elif outputs:
+            for at, result in zip(outputs, results, strict=True):
                 cpu.write(at, (result,) if isinstance(result, Term) else result)
 
     @cached_property

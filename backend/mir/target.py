@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from isa.cores import Feature, features_of
@@ -17,7 +18,7 @@ _IMPLIES_THUMB2 = re.compile(
 _DARWIN = re.compile(r"-(darwin|macos|ios|tvos|watchos|bridgeos|xros|visionos|driverkit)")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Target:
     """An empty triple or CPU means that the input does not say."""
 
@@ -31,7 +32,7 @@ class Target:
     fast_math: frozenset[str] = frozenset()  # the flags that options give every operation
     widens_halves: bool = False  # to floats in registers of the FPU, as an older AAPCS says
 
-    @property
+    @cached_property
     def architecture(self) -> str:
         return self.triple.partition("-")[0]
 
@@ -40,7 +41,7 @@ class Target:
         name = self.architecture
         return not name or (name.startswith(("arm", "thumb", "xscale")) and "64" not in name)
 
-    @property
+    @cached_property
     def is_big_endian(self) -> bool:
         return "eb" in self.architecture
 
@@ -53,7 +54,7 @@ class Target:
         rest = re.sub("^(arm|thumb)", "", self.triple or "armv7-none-eabi")
         return replace(self, triple=("thumb" if is_thumb else "arm") + rest)
 
-    @property
+    @cached_property
     def is_darwin(self) -> bool:
         """The operating system decides, and neither the vendor nor the object format."""
         return _DARWIN.search(self.triple) is not None
@@ -68,13 +69,13 @@ class Target:
         """Whether a function may change `r9` without restoring it."""
         return self.is_darwin
 
-    @property
+    @cached_property
     def reserved(self) -> list[str]:
         """The registers that are kept from the compiler, as by `-ffixed-r9`."""
         signs = {name: sign for sign, name in re.findall(r"([+-])reserve-(\w+)", self.features)}
         return [name for name, sign in signs.items() if sign == "+" and is_register(name)]
 
-    @property
+    @cached_property
     def lacks_thumb2(self) -> bool:
         """The last feature that bears on it overrules the CPU, and the CPU the triple."""
         for feature in reversed(self.features.split(",")) if self.features else ():
@@ -84,12 +85,12 @@ class Target:
             return bool(_THUMB1_CPU.fullmatch(self.cpu))
         return bool(_THUMB1_ARCH.match(self.architecture))
 
-    @property
+    @cached_property
     def lacking(self) -> Feature:
         """The parts of the instruction set that its core surely does not have."""
         return ~features_of(self.architecture, self.cpu, self.features)
 
-    @property
+    @cached_property
     def needs_alignment(self) -> bool:
         """Whether even `ldr` and `ldrh` do."""
         return "+strict-align" in self.features or self.lacks_thumb2

@@ -4,6 +4,7 @@ A proof takes each `Base` for an unknown address, and a run gives it one.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from backend.mir.constants import BLOCK_PREFIX, Address, parse_constant, symbol_name
@@ -63,6 +64,7 @@ def _symbol(name: str, modifier: str) -> Base:
     return Base(SYMBOL, name, modifier)
 
 
+@lru_cache(maxsize=1 << 14)
 def place_of(operand: Operand, referent: str) -> Place:
     """`referent` is a pool entry's content, or the lasting name of a block."""
     modifier = ",".join(each for each in _target_flags(operand) if each not in _PARTS)
@@ -95,6 +97,7 @@ def by_content(place: Place) -> Place:
     return place._replace(base=base._replace(name=content))
 
 
+@lru_cache(maxsize=1 << 12)
 def words_of_constant(content: str, *, is_big_endian: bool) -> list[int | Place]:
     """As word loads from the pool entry give them."""
     pieces = parse_constant(content, is_big_endian).pieces

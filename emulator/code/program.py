@@ -423,6 +423,12 @@ class Program:
         return position in self._volatile_unmarked
 
     @cached_property
+    def volatile(self) -> set[int]:
+        """All the positions of that kind."""
+        steps = enumerate(self.steps)
+        return {at for at, e in steps if (e.loads or e.stores) and self.is_volatile(at)}
+
+    @cached_property
     def _volatile_keys(self) -> dict[tuple[Hashable, ...], list[bool]]:
         """For each step that is volatile somewhere: whether each of its occurrences is."""
         if not may_be_ordered("".join([each.memory for each in self.instructions])):

@@ -133,7 +133,9 @@ def _encode_new(requests: list[Request], *, is_thumb: bool) -> None:
         _encode_batch(requests, is_thumb=is_thumb)
         requests = [each for each in requests if isinstance(known[each], NoEncoding)]
     if requests and (program := llvm_assembler.program()):
-        found = llvm_assembler.assemble(program, requests, is_thumb=is_thumb)
+        found = llvm_assembler.assemble(
+            program, requests, is_thumb=is_thumb, are_unusual=_has_keystone()
+        )
         known |= {each: found.get(each, NoEncoding("no assembler knows it")) for each in requests}
     elif not _has_keystone():
         remedy = "install keystone-engine or clang, or run 'ifcvt llvm install 22'"

@@ -57,16 +57,19 @@ def _spellings(text: str, size: int, *, is_thumb: bool) -> list[str]:
 
 
 def assemble(
-    path: str, requests: Collection[tuple[str, int]], *, is_thumb: bool
+    path: str, requests: Collection[tuple[str, int]], *, is_thumb: bool, are_unusual: bool = False
 ) -> dict[tuple[str, int], bytes]:
-    """For those of the texts that have an encoding of the size that goes with them."""
+    """For those of the texts that have an encoding of the size that goes with them.
+
+    What keystone has refused `are_unusual`, and are most often of ARMv8.1-M, which is then first.
+    """
     left = {
         (text, size): _spellings(text, size, is_thumb=is_thumb)
         for text, size in requests
         if _ONE_INSTRUCTION.fullmatch(text)
     }
     found = {}
-    for architecture, features in _ARCHITECTURES.items():
+    for architecture, features in list(_ARCHITECTURES.items())[:: -1 if are_unusual else 1]:
         if left and (is_thumb or architecture.endswith(("a", "e"))):
             triple = f"{'thumb' if is_thumb else 'arm'}{architecture}-none-eabi"
             texts = [each for spellings in left.values() for each in spellings]

@@ -94,7 +94,8 @@ def _overflow(
 
     claim = f"{subject} has gained '{' '.join(gained)}'"
     search = Search(pair, walk, place, settings.seed, breaks)
-    most_work = pair.work + budget.PROMISE * settings.effort
+    allowance = budget.PROMISE_OF_FINAL_CODE if settings.is_final_code else budget.PROMISE
+    most_work = pair.work + allowance * settings.effort
     if not (found := search.from_the_entry(settings.effort, most_work).witness):
         reason = f"{claim}, and we found no input that breaks that promise"
         return unknown(reason)

@@ -51,8 +51,9 @@ def escaped_with(addresses: Addresses, state: Side, words: Iterable[Term]) -> Es
     """What has escaped once these words are lost to sight, and all that the original has stored."""
     escaped, sp = state.escaped, state.values[SP_UNIT]
     size = addresses.programs[BEFORE].function.frame.call_frame_size
-    for word in (*words, *(each.value for each in state.memory.stores)):
-        if may_point_into_the_frame(addresses, word):
+    known = addresses.frame_pointers
+    for word in (*words, *[each.value for each in state.memory.stores]):
+        if known.get(word, True) and may_point_into_the_frame(addresses, word):
             is_local = size is not None and word.base is sp.base and not is_below(word, sp + size)
             escaped = max(escaped, Escape.LOCALS if is_local or size == 0 else Escape.ARGUMENTS)
     return escaped

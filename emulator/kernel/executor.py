@@ -37,10 +37,12 @@ from emulator.kernel.state import (
 )
 from isa.conditions import AL, NZCV
 from isa.registers import CPSR, EVERY_UNIT, SP
-from isa.row import BRANCH, EXITS, NEXT, OPAQUE, Flow
+from isa.row import BRANCH, EXITS, NEXT, OPAQUE, ZERO_BRANCH, Flow
 from isa.terms.flags import condition_term
 from isa.terms.operators import APPLY
 from isa.terms.term import Term
+
+_COMPUTING = NEXT, OPAQUE
 
 
 class SymbolicExecutor:
@@ -88,10 +90,10 @@ class SymbolicExecutor:
             guard = self.terms.one
             if state.outcome is not None:
                 guard, state.outcome = self.terms.constant(state.outcome), None
-            elif step.condition != AL or step.flow is Flow.ZERO_BRANCH:
+            elif step.condition != AL or step.flow is ZERO_BRANCH:
                 guard = self._condition(step, path)
                 truth = path.facts.decide(guard)
-                if step.flow is BRANCH or step.flow is Flow.ZERO_BRANCH:
+                if step.flow is BRANCH or step.flow is ZERO_BRANCH:
                     # A loop that counts from a constant would otherwise be unrolled to its end.
                     if truth is None or not state.joins.isdisjoint(graph.loop_heads):
                         return PendingCondition(guard, not state.has_used_the_flags)
@@ -104,7 +106,7 @@ class SymbolicExecutor:
                 guard = guard if truth is None else self.terms.constant(truth)
             if guard.value == 0:
                 state.position += 1
-            elif step.flow is BRANCH or step.flow is Flow.ZERO_BRANCH:
+            elif step.flow is BRANCH or step.flow is ZERO_BRANCH:
                 state.position = self.program.targets[position][0]
             else:
                 live_flags = graph.live[position + 1] >> FLAG_SHIFT if step.flow is NEXT else NZCV
@@ -150,7 +152,7 @@ class SymbolicExecutor:
     def _condition(self, step: Step, path: Path) -> Term:
         cpu = self.cpu
         cpu.begin(step, END, self.terms.one, is_seen=False)
-        if step.flow is Flow.ZERO_BRANCH:
+        if step.flow is ZERO_BRANCH:
             bound, if_above = step.bound
             return path.facts.resolve(
                 self.terms.constant(bound).below(cpu.read(0)[0]) ^ (not if_above)
@@ -160,10 +162,11 @@ class SymbolicExecutor:
     def _is_silent(self, position: int) -> bool:
         """Whether it only computes, loads and stores, so that it is no event."""
         step = self.program.steps[position]
-        if step.ordered or step.flow not in (NEXT, OPAQUE) or not step.op.row.has_meaning:
+        if step.ordered or step.flow not in _COMPUTING or not step.op.row.has_meaning:
             return False
-        is_plain = not (step.loads or step.stores) or self._sees_no_volatile
-        return is_plain or not self.program.is_volatile(position)
+        if not (step.loads or step.stores) or self._sees_no_volatile:
+            return True
+        return position not in self.program.volatile
 
     def _execute(self, position: int, guard: Term) -> Stop | None:
         cpu, step = self.cpu, self.program.steps[position]

@@ -162,6 +162,8 @@ class Overlaps:
             self._operands[address, guard] = note
 
     def _operands_of(self, access: SymbolicAccess, note: _Note) -> Sequence[MemoryOperand]:
+        if len(note.siblings) == 1:
+            return note.instruction.memory_operands
         base = access.address.base
         offsets = [signed(each.address.offset - access.address.offset) for each in note.siblings]
         is_a_run = sorted(offsets) == [min(offsets) + 4 * at for at in range(len(offsets))]
@@ -195,6 +197,8 @@ class Overlaps:
 
     def in_order(self, stores: Sequence[SymbolicAccess]) -> list[SymbolicAccess]:
         """The one order that all orders with the same effect share, less overwritten stores."""
+        if len(stores) < 2:
+            return list(stores)
         ordered: list[SymbolicAccess] = []
         for store in stores:
             first = len(ordered)

@@ -103,10 +103,11 @@ def _of_registers(
     seen = before.seen_at(side.position) if step.flow in EXITS else step.declared_reads
     seen |= (SP if step.flow is CALL else 0) | step.flags_read << FLAG_SHIFT
     doubtful = before.abi.perhaps_seen_at(step) & ~seen
-    for each in executors:
-        each.cpu.enter(path)
+    old, new = executors[BEFORE].cpu, executors[AFTER].cpu
+    old.enter(path)
+    new.enter(path)
     for unit in units_in((seen | doubtful) & ~side.undefined):
-        one, two = (each.cpu.value(unit) for each in executors)
+        one, two = old.value(unit), new.value(unit)
         if one is two:
             continue
         if unit == SP_UNIT and step.flow is CALL and _sp_may_differ(path):
@@ -162,7 +163,7 @@ def may_raise_others(path: Path) -> bool:
 def of_memory(path: Path, *, leaves_by: Flow | None = None) -> Iterator[Obligation]:
     yield from _of_conduct(path)
     yield from _of_accesses(path, leaves_by)
-    for one, two in zip(*(each.watched for each in path.sides), strict=False):
+    for one, two in zip(path.sides[BEFORE].watched, path.sides[AFTER].watched, strict=False):
         if one != two:
             yield from _equal(path.overlaps.load(*one), path.overlaps.load(*two), Obstacle.STORES)
     if path.sides[BEFORE].atomics and _may_tear(path):

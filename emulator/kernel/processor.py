@@ -44,6 +44,9 @@ STATUS_LOCATIONS: dict[Location, int] = {
 _ONES = STATUS_LOCATIONS | dict.fromkeys(FLAG_LOCATIONS.values(), 1)
 
 
+_SHARED, _OF_THE_FRAME = (Region.ELSEWHERE, Region.FRAME), (Region.PRIVATE, Region.FRAME)
+
+
 def ones_of(location: Location) -> int:
     """The bits that may be set there."""
     return _ONES.get(location, WORD)
@@ -103,6 +106,7 @@ class SymbolicProcessor(Processor):
         self.overwritten: dict[Term, int] = {}  # after a call that may return twice, and where
         self.may_pause = False  # before a load, by `AheadError`
         self._impossible: dict[tuple[tuple[Term, bool], ...], bool] = {}
+        self._forget_the_last_step()
 
     def enter(self, path: Path) -> None:
         self.path = path
@@ -111,17 +115,23 @@ class SymbolicProcessor(Processor):
     def begin(self, step: Step, instruction: Instruction, guard: Term, *, is_seen: bool) -> None:
         """The accesses of a step that `is_seen` are shown to the world, which answers them."""
         self.step, self.instruction, self.guard, self.is_seen = step, instruction, guard, is_seen
+        self.operands = step.explicit
         self.is_unordered = False  # as for an `Event`
         self.shown: list[Term | None] = []
         self.sizes: list[int] = []  # of the accesses shown; negative for a store
         self.target: Term | None = None
         self.writes: list[tuple[Location, Term | None]] = []
-        self._undefined: set[Term] = set()
         self._defined: list[Term] = []  # one term may be read from a place of each kind
+        if self._undefined or self._accessed:
+            self._forget_the_last_step()
+
+    def _forget_the_last_step(self) -> None:
+        """What most steps leave empty."""
+        self._undefined: set[Term] = set()
+        self._accessed: list[tuple[Term, int]] = []  # which the three below are parts of
         self._frame_accesses: list[Term] = []
         self._used: list[Term] = []  # addresses of shared memory
         self._shared_accesses: list[SymbolicAccess] = []
-        self._accessed: list[tuple[Term, int]] = []
 
     def at_entry(self, location: int) -> Term:
         if (term := self._at_entry.get(location)) is None:
@@ -179,11 +189,11 @@ class SymbolicProcessor(Processor):
         return word in self._undefined and word not in self._defined
 
     def read(self, index: int, count: int = 1) -> Sequence[Term]:
-        operand = self.step.explicit[index]
+        operand = self.operands[index]
         if operand.units:
             words, op = self.words(operand, count), self.step.op
             # What a conditional move does not keep matters only if its condition holds.
-            if index > 1 and op.row.signature.endswith("select") and op.values[-2] != AL:
+            if index > 1 and op.row.select_index is not None and op.values[-2] != AL:
                 chosen = [_given(self.holds(int(op.values[-2])), each) for each in words]
                 self._defined += [each for each in chosen if each not in words]
                 return chosen
@@ -200,11 +210,11 @@ class SymbolicProcessor(Processor):
         return address
 
     def part_of(self, index: int, word: Term) -> Term:
-        operand = self.step.explicit[index]
+        operand = self.operands[index]
         return word.field(*places.part_selected(operand)) if operand.prefix else word
 
     def write(self, index: int, words: Sequence[Term]) -> None:
-        operand = self.step.explicit[index]
+        operand = self.operands[index]
         if (location := _only_location(operand, len(words))) is not None:
             self.writes.append((location, words[0]))
         elif operand.units == registers.PC:
@@ -273,9 +283,9 @@ class SymbolicProcessor(Processor):
     def _region(self, address: Term, size: int) -> Region:
         region, entry_sp = self.addresses.region(self.side, address, size), self.addresses.entry_sp
         self._accessed.append((address, size))
-        if region is Region.FRAME or region is Region.ELSEWHERE:
+        if region in _SHARED:
             self._used.append(address)
-        if region is Region.PRIVATE or region is Region.FRAME:
+        if region in _OF_THE_FRAME:
             self._frame_accesses.append(address)
         elif address.base.operator is SUM and entry_sp in address.base.arguments:
             self._frame_accesses.append(entry_sp + address.offset)  # the start of an array

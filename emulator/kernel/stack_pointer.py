@@ -42,7 +42,7 @@ def rises(path: Path, side: int) -> list[bool]:
 def has_risen(path: Path) -> bool:
     """What `had_risen` is to be after an event or a cut, so that no peak hides behind one."""
     old, new = (each.values[SP_UNIT] for each in path.sides)
-    return not _is_at_most(new, [old]) and rises(path, AFTER)[-1]
+    return new is not old and not _is_at_most(new, [old]) and rises(path, AFTER)[-1]
 
 
 def _peaks(path: Path, side: int) -> dict[int, Term]:
@@ -98,6 +98,8 @@ def _is_excused(path: Path, use: Use, height: Term) -> bool:
 def exposes_data(path: Path) -> bool:
     """Whether the result may use memory that lies below its `sp`, and above the original's."""
     known, taken = map(_pointers, path.sides)
+    if len(known) == 1 and known == taken:
+        return False
     higher = {one for one in taken if not all(_is_at_most(one, [each]) for each in known)}
     if not higher or path.overlaps.addresses.is_all_private:
         return False

@@ -199,10 +199,12 @@ class Side:
                 kept.append(each)
             return tuple(kept)
 
-        self.loads, self.atomics = settled(self.loads), settled(self.atomics)
-        if any(each.word.has_choice for each in self.risks):
+        self.loads = self.loads and settled(self.loads)
+        self.atomics = self.atomics and settled(self.atomics)
+        if self.risks and any(each.word.has_choice for each in self.risks):
             self.risks = tuple([each._replace(word=resolve(each.word)) for each in self.risks])
-        self.memory = Memory(self.memory.version, settled(self.memory.stores))
+        if self.memory.stores:
+            self.memory = Memory(self.memory.version, settled(self.memory.stores))
 
 
 @dataclass(slots=True)
