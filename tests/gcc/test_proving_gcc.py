@@ -149,7 +149,7 @@ def test_a_volatile_access_may_cross_a_pure_call(check):
 
 @pytest.mark.parametrize("option", ["-pg", "-fzero-call-used-regs=used"])
 def test_what_an_option_adds_late_is_no_fault(check, option):
-    found = check(GET, f"-mcpu=cortex-m4 {option}")["get"]
+    found = check("int get(int *p) { return p[0] * p[1]; }", f"-mcpu=cortex-m4 {option}")["get"]
     assert (found["verdict"], " adds " in found["reason"]) == ("unknown", True)
 
 
