@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from backend.ir.values import WHOLESALE_FAST_MATH
 from ifcvt.compilers import process
-from ifcvt.compilers.batches import Batch
+from ifcvt.compilers.batches import Batch, can_share
 from ifcvt.compilers.clang import Job
 from ifcvt.compilers.llc import Llc
 from ifcvt.inputs.files import UNDECODABLE
@@ -162,4 +162,4 @@ def in_batches(backends: Sequence[ByClang | None]) -> list[ByClang | None]:
         batch.modules.append(module)
         return replace(backend, batch=batch)
 
-    return [joined(each, each.ir) if each and each.ir else each for each in backends]
+    return [joined(e, e.ir) if e and e.ir and can_share(e.job) else e for e in backends]

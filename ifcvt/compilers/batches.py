@@ -12,6 +12,11 @@ from ifcvt.compilers.clang import Job
 _NUMBERED_TYPE = re.compile(r'\.\d+"? = type ')
 
 
+def can_share(job: Job) -> bool:
+    """LLVM's counters, such as that of `-opt-bisect-limit`, run on from one module to the next."""
+    return not re.search(r"\d", "".join(job.values("-mllvm")))
+
+
 class Batch:
     def __init__(self, job: Job | None = None) -> None:
         self._job = job

@@ -58,6 +58,11 @@ def test_a_module_whose_type_would_be_renamed_is_printed_alone(compared):
     assert compared([TYPED], [PLAIN], [TYPED]) == 3
 
 
+def test_modules_do_not_share_a_counter(compared):
+    limited = [PLAIN, "-mllvm", "-opt-bisect-limit=40"]
+    assert compared(limited, limited) == 4
+
+
 def test_a_module_that_fails_costs_the_others_nothing_but_time(compared):
     assert compared([PLAIN], [UNASSEMBLED], [PLAIN]) == 1 + 2 * 3
 
