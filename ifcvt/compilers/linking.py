@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from backend.errors import InputError
 from ifcvt.compilers import process
+from ifcvt.compilers.confinement import refusable_writes
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.files import read_bytes, read_text
 
@@ -63,9 +64,10 @@ def _by_make(image: str, folder: str, entries: Iterable[BuildCommand], seconds: 
     """What `make` would run if the sources were new.
 
     Empty unless it would compile one as its entry does, since the user may have given variables.
+    Even `make -n` runs some commands, so it is asked only where their writes can be refused.
     """
     has_makefile = any(Path(folder, each).is_file() for each in ("Makefile", "makefile"))
-    if not has_makefile or not (make := shutil.which("make")):
+    if not has_makefile or not refusable_writes() or not (make := shutil.which("make")):
         return ""
     own = [each for each in entries if each.folder == folder]
     as_new = [f"-W{word}" for e in own for word in e.words if Path(word).name == Path(e.name).name]

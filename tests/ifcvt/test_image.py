@@ -13,6 +13,7 @@ import ifcvt
 from bench.firmware import linking
 from bench.firmware.account import flipped
 from emulator.link.image import LinkedImage
+from ifcvt.compilers.confinement import refusable_writes
 from ifcvt.reports.markdown import markdown_report
 from tests.conftest import missing
 from tests.ifcvt.cmake import snapshot
@@ -189,6 +190,8 @@ def test_an_image_that_is_older_than_its_script(check, programs, generator):
 
 def test_a_makefile_shows_the_link_command(check, programs):
     programs("make")
+    if not refusable_writes():
+        missing("this system has no Landlock")
     build(M4, {"a.c": START, "s.S": SCALE})
     rule = "it.elf: a.c.o s.S.o\n\t{} $^ \\\n --defsym=__aeabi_unwind_cpp_pr0=0 -o $@\n"
     entry = json.loads(Path(DATABASE).read_text())[0]
@@ -198,8 +201,8 @@ def test_a_makefile_shows_the_link_command(check, programs):
     assert check(*IMAGE).status == 0
     write({"Makefile": rule.format("ld.lld-22 --image-base=0x30000")})
     assert [verdict for verdict, _ in failures(check(*IMAGE))] == ["differs"]
-    write({"Makefile": rule.format("$(GIVEN_TO_MAKE)")})
-    assert check(*IMAGE).status == 0
+    write({"Makefile": "$(shell touch stamp)\n" + rule.format("$(GIVEN_TO_MAKE)")})
+    assert check(*IMAGE).status == 0 and not Path("stamp").exists()
     write({"Makefile": rule.format("ld.lld-22 --image-base=0x30000").replace("-m4", "-m7")})
     assert check(*IMAGE).status == 0
 
