@@ -133,7 +133,8 @@ def judge(
         judgement = _judge(before, after, settings, outlined)
     if judgement.passed and (gap := next(gaps_around(before, after), None)):
         return unknown(gap)
-    if judgement.kind is Kind.WRONG_CODE and (excuse := next(excuses_of_old_releases(before), "")):
+    excuses = excuses_of_old_releases(before, after)
+    if judgement.kind is Kind.WRONG_CODE and (excuse := next(excuses, "")):
         return unknown(f"{excuse} ({judgement.reason})")
     return judgement
 

@@ -59,10 +59,18 @@ def gaps_around(before: Function, after: Function) -> Iterator[str]:
             yield f"the unwinder skips the code before the label of bb.{block.number}"
 
 
-def excuses_of_old_releases(before: Function) -> Iterator[str]:
-    """Why the MIR of such a release may not mean what a run takes it for."""
-    operations = before.operations()
-    if any("<unknown>" in each.prefix for op in operations for each in op.operands):
+def _with_unprinted_flags(function: Function | None) -> set[str]:
+    operations = function.operations() if function else ()
+    return {op.opcode for op in operations if any("<unknown>" in e.prefix for e in op.operands)}
+
+
+def excuses_of_old_releases(before: Function, after: Function | None = None) -> Iterator[str]:
+    """Why the MIR of such a release may not mean what a run takes it for.
+
+    What `after` has too means the same on both sides, and so excuses no difference.
+    """
+    if _with_unprinted_flags(before) - _with_unprinted_flags(after):
         yield "this release does not print which kind of address it takes"
-    if before.dialect.sigil == "%" and not _NARROW_SWAPS.isdisjoint(before.opcodes()):
+    expanded = before.opcodes() - (after.opcodes() if after else set())
+    if before.dialect.sigil == "%" and not _NARROW_SWAPS.isdisjoint(expanded):
         yield "this release counts on a narrow compare-and-swap to truncate its operand"

@@ -100,7 +100,7 @@ class IrModule:
     @cached_property
     def null_is_valid(self) -> bool:
         """Whether any function may keep an object at address 0."""
-        return any(e in self.without_bodies for e in (_NULL_IS_VALID, "null-pointer-is-valid"))
+        return _NULL_IS_VALID in self.text or "null-pointer-is-valid" in self.text
 
     @cached_property
     def metadata(self) -> Metadata:

@@ -177,3 +177,9 @@ def test_both_sides_hold_their_outlined_functions(tmp_path, source, status):
             caller + body.replace(": f", ": OUTLINED_FUNCTION_0")
         )
     assert ifcvt.check_files(tmp_path / "0.mir", tmp_path / "1.mir", jobs=1).status == status
+
+
+def test_flags_that_neither_side_prints_excuse_no_difference():
+    lines = "$r0 = LDRLIT_ga_abs target-flags(<unknown>) @g\n$r1 = MOVi {}, AL, $noreg\n"
+    sides = (function(lines.format(n) + "BX_RET AL, implicit $r0, implicit $r1") for n in (1, 2))
+    assert ifcvt.check(*sides).kind is ifcvt.Kind.WRONG_CODE
