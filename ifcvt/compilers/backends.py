@@ -35,6 +35,12 @@ class Backend(ABC):
         return said[-1] if said else ""
 
     @property
+    def implied_features(self) -> str:
+        """With `-frwpi`, `r9` holds the static base."""
+        is_rwpi = re.search(r"relocation-model[ =]\S*rwpi", " ".join(self.words))
+        return "+reserve-r9" if is_rwpi else ""
+
+    @property
     def fast_math(self) -> frozenset[str]:
         """The flags that llc's options give every operation. Nor does the IR show those."""
         options = {each.lstrip("-").removeprefix("enable-") for each in self.words}

@@ -127,7 +127,8 @@ class Compilation:
         if "\nname:" in done.output:
             output = f"<output of {self.backend} for {os.path.basename(self.file)}>"
             file = self.file if is_input else output
-            return {each.name: each for each in split_documents(done.output, file, self.target)[1]}
+            target = self.target.overridden_by(Target(features=self.backend.implied_features))
+            return {each.name: each for each in split_documents(done.output, file, target)[1]}
         if not done.output.startswith("--- |"):
             raise InputError(f"{self.backend} printed no MIR", self.file)
         raise NoCodeError("it defines no function", self.file)
