@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from backend.mir.frame import Frame, FrameObject
-from backend.mir.instruction import Instruction
+from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.verify.faults import BROKEN_FRAME, Fault
 
 
-def frame_faults(function: Function) -> Iterator[Fault]:
+def frame_faults(function: Function, operations: set[Operation]) -> Iterator[Fault]:
     frame = function.frame
     has_indices = False
-    names_objects = frame.objects and any("f" in each.kinds for each in function.operations())
+    names_objects = frame.objects and "f" in "".join([each.kinds for each in operations])
     for block in function.blocks if names_objects else ():
         for index, instruction in enumerate(block.instructions):
             if "f" in instruction.op.kinds and not instruction.op.is_debug:

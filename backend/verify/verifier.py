@@ -34,12 +34,13 @@ def verify(
     needs_vpt_blocks: bool = False,
     excused: Container[Operation] = (),
 ) -> list[Fault]:
-    opcodes = function.opcodes()
+    operations = function.operations()
+    opcodes = {each.opcode for each in operations}
     faults = [
         *control_flow_faults(function),
         *encoding_faults(function, needs_it_blocks=needs_it_blocks, excused=excused),
         *range_faults(function, opcodes),
-        *frame_faults(function),
+        *frame_faults(function, operations),
         *landing_faults(function, opcodes),
         *signing_faults(function, opcodes),
         *vector_faults(function, opcodes, needs_vpt_blocks=needs_vpt_blocks),
@@ -68,7 +69,7 @@ def introduced_faults(
     if any(each.kind == UNENCODABLE for each in faults):
         faults = check(after)  # since all of them are weighed against the original's
     faults = _unless_reserved(faults, before)
-    if before.has_virtual_registers and after.frame.awaits_prologue:
+    if after.frame.awaits_prologue and before.has_virtual_registers:
         # The allocator may leave an odd pair, which is split only after the prologue is made.
         faults = [each for each in faults if not (each.tolerated and each.kind == UNENCODABLE)]
     if not before.tracks_liveness:

@@ -4,7 +4,8 @@ The walk says where a stretch starts on both sides, which flag values lead along
 registers must be equal at its end. These runs check the encodings, the IT blocks and the prover.
 
 Many stretches occur again elsewhere. The inputs of a run depend only on its instructions, so
-one whose sides have agreed need not be assembled and run again.
+one whose sides have agreed need not be assembled and run again. For the same reason, one that the
+pass has not changed is run on only one side.
 """
 
 from collections.abc import Hashable
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from backend.memo import memoised
 from emulator.code.program import Program
 from emulator.code.step import Step
-from emulator.encode.assembler import assemble
+from emulator.encode.assembler import AssembledCode, assemble
 from emulator.kernel import relation as flags
 from emulator.kernel.walk import StretchEnd, Walk
 from emulator.run.compare import checkpoint_differences
@@ -35,6 +36,14 @@ _SELF_CONTAINED = "rSDQFni"  # kinds of operand whose value says all
 
 _Way = tuple[int, bool]  # a predicated step, and whether it executes
 _agreeing: dict[Hashable, int] = {}  # stretches, each with how many attempts it took
+
+
+class _Text(NamedTuple):
+    """All that the outcome of a run depends on."""
+
+    before: str
+    after: str
+    mode: tuple[int, ...]
 
 
 class _Run(NamedTuple):
@@ -129,22 +138,20 @@ def _identity(step: Step) -> str:
     return repr((operands, step.condition, step.flags_written, step.writes))
 
 
-def _text_of(pair: Pair, run: _Run) -> str:
-    """All that its outcome depends on."""
-    programs = pair.before, pair.after
-    steps = (
-        "".join([_identity(program.steps[each]) for each in path])
-        for program, path in zip(programs, run.paths, strict=True)
+def _text_of(pair: Pair, run: _Run) -> _Text:
+    old, new = pair.before, pair.after
+    return _Text(
+        "".join([_identity(old.steps[each]) for each in run.paths[0]]),
+        "".join([_identity(new.steps[each]) for each in run.paths[1]]),
+        (run.value, new.is_thumb, new.function.target.is_big_endian, run.stops[0] < 0),
     )
-    mode = pair.after.is_thumb, pair.after.function.target.is_big_endian, run.stops[0] < 0
-    return "|".join([*steps, str(run.value), str(mode)])
 
 
 def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tuple[Inputs, Start]]]:
     """The coverage, and the runs whose sides differed where the walk says that they cannot."""
     planner, coverage = _Planner(pair), Coverage()
     covered: set[_Way] = set()
-    new: list[tuple[_Run, str]] = []
+    new: list[tuple[_Run, _Text]] = []
     # The stretches at the entry come last, as one is run even with no predicate if none else is.
     ends = sorted(walk.ends, key=lambda each: not each.stretch.waypoint)
     for run in filter(None, map(planner.plan, ends)):
@@ -161,15 +168,16 @@ def run_stretches(pair: Pair, walk: Walk, seed: int) -> tuple[Coverage, list[tup
     return coverage, suspects
 
 
+def _image(program: Program, side: int, runs: list[_Run]) -> AssembledCode:
+    ends = {at for run in runs for at in (run.start[side], run.stops[side]) if at >= 0}
+    return assemble(program, only=ends.union(*(e.paths[side] for e in runs)), checkpoints=ends)
+
+
 def _run_all(
-    pair: Pair, runs: list[tuple[_Run, str]], seed: int, coverage: Coverage, covered: set[_Way]
+    pair: Pair, runs: list[tuple[_Run, _Text]], seed: int, coverage: Coverage, covered: set[_Way]
 ) -> list[tuple[Inputs, Start]]:
-    images = []
-    for side, program in enumerate((pair.before, pair.after)):
-        ends = {at for run, _ in runs for at in (run.start[side], run.stops[side]) if at >= 0}
-        passed = ends.union(*(run.paths[side] for run, _ in runs))
-        images.append(assemble(program, only=passed, checkpoints=ends))
-    old, new = images
+    changed = [run for run, text in runs if text.before != text.after]
+    old, new = _image(pair.before, 0, changed), _image(pair.after, 1, [run for run, _ in runs])
     run_old, run_new = machine_for(old, 0).run, machine_for(new, 1).run
     if len(_agreeing) > _MOST_REMEMBERED:
         _agreeing.clear()
@@ -182,16 +190,20 @@ def _run_all(
             continue
         fuel = FUEL + _MOST_FOR_A_STEP * max(map(len, run.paths))
         for attempt in range(1, _ATTEMPTS + 1):
-            inputs = _inputs((seed * 7919 + len(text)) * _ATTEMPTS + attempt, run.value)
-            first = run_old(old, inputs, start[0], checkpoint=stops[0], fuel=fuel)
+            salt = seed * 7919 + len(text.before) + len(text.after)
+            inputs = _inputs(salt * _ATTEMPTS + attempt, run.value)
+            first = None
+            if text.before != text.after:
+                first = run_old(old, inputs, start[0], checkpoint=stops[0], fuel=fuel)
             second = run_new(new, inputs, start[1], checkpoint=stops[1], original=first, fuel=fuel)
+            first = first or second
             coverage.runs += 1
             if End.CANNOT_RUN in (first.end, second.end):
                 coverage.not_run.append(first.target or second.target)
                 break
             if first.end is End.FAULT:
                 continue
-            if checkpoint_differences(pair.before, first, second):
+            if first is not second and checkpoint_differences(pair.before, first, second):
                 suspects.append((inputs, start))
             elif first.end is not End.OUT_OF_FUEL:
                 covered.update(run.ways)

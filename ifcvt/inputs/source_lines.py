@@ -16,6 +16,7 @@ from ifcvt.inputs.names import source_name
 
 _LOCATION = re.compile(r"debug-location (!\d+|!DILocation\(.*?scope: !\d+)")
 _NODE = re.compile(r"\n *(!\d+) = (?:distinct )?(!DI(?:Location|Subprogram|Lexical|File).*)")
+_LINE_AND_SCOPE = re.compile(r"\bline: 0*([1-9]\d{0,9}).*?scope: (!\d+)")
 _SUBPROGRAM = re.compile(r"\n.* !dbg (!\d+)")
 COMMENT_OR_LITERAL = r"""//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _PARAMETERS = r"\((?:[^(){};]|\((?:[^(){};]|\([^(){};]*+\))*+\))*+\)"
@@ -30,11 +31,6 @@ def _nodes(module: IrModule) -> dict[str, str]:
 def _path(nodes: dict[str, str], scope: str) -> str:
     file = nodes.get(_field(nodes, "file", scope), "")
     return os.path.join(*(_field(nodes, each, file) for each in ("directory", "filename")))
-
-
-def _location(nodes: dict[str, str], node: str, path: str) -> SourceLocation | None:
-    line = _field(nodes, "line", node)
-    return SourceLocation(path, int(line)) if line.isdigit() and int(line) else None
 
 
 def _field(nodes: dict[str, str], name: str, node: str) -> str:
@@ -52,13 +48,14 @@ def _locator(module: IrModule) -> Callable[[str], SourceLocation | None]:
 
     @cache
     def locate(node: str) -> SourceLocation | None:
-        return _location(nodes, node, path_of(_field(nodes, "scope", node)))
+        place = _LINE_AND_SCOPE.search(nodes.get(node, node))
+        return SourceLocation(path_of(place[2]), int(place[1])) if place else None
 
     return locate
 
 
 def source_lines(unread: object) -> SourceLines:
-    if not isinstance(unread, Document) or not unread.ir or "debug-location" not in unread.text:
+    if not isinstance(unread, Document) or not unread.ir or not _nodes(unread.ir.module):
         return {}
     locate = _locator(unread.ir.module)
     found = {each: locate(each) for each in set(_LOCATION.findall(unread.text))}
@@ -80,7 +77,9 @@ def definition_by_debug_information(unread: object) -> SourceLocation | None:
     if not subprogram:
         return None
     nodes = _nodes(unread.ir.module)
-    return _location(nodes, subprogram[1], _path(nodes, subprogram[1]))
+    line = _field(nodes, "line", subprogram[1])
+    is_known = line.isdigit() and int(line)
+    return SourceLocation(_path(nodes, subprogram[1]), int(line)) if is_known else None
 
 
 def definition_by_name(path: str, symbol: str) -> SourceLocation | None:
