@@ -96,9 +96,9 @@ def _overflow(
     search = Search(pair, walk, place, settings.seed, breaks)
     allowance = budget.PROMISE_OF_FINAL_CODE if settings.is_final_code else budget.PROMISE
     most_work = pair.work + allowance * settings.effort
+    unbroken = unknown(f"{claim}, and we found no input that breaks that promise")
     if not (found := search.from_the_entry(settings.effort, most_work).witness):
-        reason = f"{claim}, and we found no input that breaks that promise"
-        return unknown(reason)
+        return unbroken
     inputs, start = found
     image = pair.images(start, ({place.before}, ()))[0]
 
@@ -109,6 +109,8 @@ def _overflow(
         outcome = machine_for(image, 0).run(image, candidate, start[0])
         return [outcome] if breaking(outcome) else []
 
+    if not replay(inputs):  # the search has more fuel, and other code around its probes
+        return unbroken
     if settings.shrinks:
         inputs = shrink(inputs, replay, (pair.before, pair.after), start)
     probe = breaking(replay(inputs)[0])[0]

@@ -183,3 +183,9 @@ def test_flags_that_neither_side_prints_excuse_no_difference():
     lines = "$r0 = LDRLIT_ga_abs target-flags(<unknown>) @g\n$r1 = MOVi {}, AL, $noreg\n"
     sides = (function(lines.format(n) + "BX_RET AL, implicit $r0, implicit $r1") for n in (1, 2))
     assert ifcvt.check(*sides).kind is ifcvt.Kind.WRONG_CODE
+
+
+def test_a_promise_that_is_broken_late_in_a_run_is_no_crash():
+    lines = "$r2 = ADDri $r2, 1, AL, $noreg\n" * 4100 + "$r0 = {} ADDrr $r0, $r1, AL, $noreg\n"
+    sides = (function(lines.format(flag) + "BX_RET AL, implicit $r0") for flag in ("", "nuw"))
+    assert "has gained 'nuw'" in judge(*sides, Settings(shrinks=False)).reason
