@@ -70,7 +70,8 @@ def rebuilt(path: str, recipes: Sequence[AnyRecipe], inputs: Iterable[str]) -> R
     `inputs` are the compiler and the files that it reads.
     """
     if not path:
-        reason = "its command keeps no object that we can make again, so there is none to follow"
+        # A baseline knows a skipped file by these words.
+        reason = "its command keeps no object that clang assembled, so there is none to follow"
         return Rebuilt(recipes[0], problem=reason)
     if not os.path.isfile(path):
         return Rebuilt(recipes[0], problem=f"its object is {MISSING}: build {path} first")

@@ -143,3 +143,8 @@ def test_it_hides_no_wrong_object(check, clang, name, damage):
         assert check(database, *words, "--markdown=r.md").status in (1, 125)
         assert f"its object is {damage}" in Path("r.md").read_text()
     assert entries() == known
+
+
+def test_a_file_of_data_with_no_object_keeps_its_fingerprint(check, clang):
+    check(build(f"{SWIFT} -S", {"a.c": "int table[] = {1, 2};"}), UNDER, UPDATE)
+    assert [each["fingerprint"] for each in entries()] == ["7ab9dde8eab979242d4adba6c24219ab"]
