@@ -146,5 +146,6 @@ def test_it_hides_no_wrong_object(check, clang, name, damage):
 
 
 def test_a_file_of_data_with_no_object_keeps_its_fingerprint(check, clang):
-    check(build(f"{SWIFT} -S", {"a.c": "int table[] = {1, 2};"}), UNDER, UPDATE)
-    assert [each["fingerprint"] for each in entries()] == ["7ab9dde8eab979242d4adba6c24219ab"]
+    sources = {"a.c": "int table[] = {1, 2};", "b.c": "void f(void) {}"}
+    check(build(f"{SWIFT} -S", sources), UNDER, UPDATE)
+    assert entries()[0]["fingerprint"] == "7ab9dde8eab979242d4adba6c24219ab"
