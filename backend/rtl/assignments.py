@@ -5,7 +5,7 @@ one row.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from backend.binary.image import GapError
@@ -29,34 +29,35 @@ Namer = Callable[[Rtx], Operand]  # of an address
 
 def mapped(rtx: Rtx, change: Callable[[Rtx], Rtx]) -> Rtx:
     """With that change to each expression among its operands."""
+    return rtx.with_operands(*_changed(rtx.operands, change))
 
-    def changed(each: Any) -> Any:
-        if type(each) is tuple:
-            return tuple(map(changed, each))
-        return change(each) if type(each) is Rtx else each
 
-    return rtx.with_operands(*map(changed, rtx.operands))
+def _changed(operands: tuple[Any, ...], change: Callable[[Rtx], Rtx]) -> list[Any]:
+    return [
+        change(e) if type(e) is Rtx else tuple(_changed(e, change)) if type(e) is tuple else e
+        for e in operands
+    ]
+
+
+def _plain(updates: list[Rtx], rtx: Rtx) -> Rtx:
+    if rtx.code in _LEAVES:
+        return rtx
+    address = rtx.operands[0] if rtx.code == "mem" else None
+    if not address or address.code not in (*_STEPPING, *_MODIFYING):
+        return mapped(rtx, partial(_plain, updates))
+    base = address.operands[0]
+    if address.code in _STEPPING:
+        moved = plus(base, _STEPPING[address.code] * size_of(rtx.mode))
+    else:
+        moved = address.operands[1]
+    updates.append(assignment(base, moved))
+    return rtx.with_operands(moved if "pre" in address.code else base, *rtx.operands[1:])
 
 
 def without_side_effects(assignments: Sequence[Rtx]) -> list[Rtx]:
     """A change to an address's register becomes an assignment of its own."""
     updates: list[Rtx] = []
-
-    def plain(rtx: Rtx) -> Rtx:
-        if rtx.code in _LEAVES:
-            return rtx
-        address = rtx.operands[0] if rtx.code == "mem" else None
-        if not address or address.code not in (*_STEPPING, *_MODIFYING):
-            return mapped(rtx, plain)
-        base = address.operands[0]
-        if address.code in _STEPPING:
-            moved = plus(base, _STEPPING[address.code] * size_of(rtx.mode))
-        else:
-            moved = address.operands[1]
-        updates.append(assignment(base, moved))
-        return rtx.with_operands(moved if "pre" in address.code else base, *rtx.operands[1:])
-
-    return [*map(plain, assignments), *updates]
+    return [*[_plain(updates, each) for each in assignments], *updates]
 
 
 def _of_whole_register(each: Rtx) -> Rtx:

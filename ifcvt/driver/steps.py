@@ -146,8 +146,7 @@ def judged(
         else:
             after = other if minds_claims else without_claims(other)
             outlined = {each.name: read(each) for each in step.outlined}
-            if isinstance(step.before, Document):
-                set_aside_what_was_read()
+            set_aside_what_was_read()
             settings = settings or options.settings
             if step.is_end_to_end and (fault := cannot_ship(after)):
                 judgement = fault
