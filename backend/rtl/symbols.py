@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cached_property
 
+from backend.binary.formats.relocations import OF_AN_ENTRY
 from backend.binary.image import GapError, Image, Relocatable, Section
 from backend.binary.lifting.naming import Named, Namer
 from backend.mir.operands import Operand
@@ -10,7 +11,6 @@ from backend.rtl.meanings import unknown
 from backend.rtl.syntax import Rtx
 
 _THREAD_LOCAL = {0: "tlsgd", 2: "tlsldm", 4: "tlsldo", 5: "gottpoff", 7: "tpoff"}  # by GCC's number
-_OF_AN_ENTRY = ("GOT", "tlsgd", "tlsldm", "gottpoff")  # in the global offset table
 
 
 class SectionNamer(Namer):
@@ -30,7 +30,7 @@ class SectionNamer(Namer):
         return names
 
     def named(self, value: Relocatable) -> Named:
-        if value.modifier in _OF_AN_ENTRY:  # then an offset counts from that, not from the symbol
+        if value.modifier in OF_AN_ENTRY:
             name, offset = self.named(value._replace(offset=0, modifier=""))[:2]
             return Named(f"{name}+{offset}", value.offset, value.modifier)
         place = self.image.locate(value._replace(modifier=""))

@@ -369,6 +369,20 @@ def test_variables_that_are_not_where_their_anchor_says(check, body, core, edit)
     assert [*unproved(check(source, f"-mcpu=cortex-{core}", edit=edit))] == ["get"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "flags"),
+    [("", "-mno-pic-data-is-text-relative"), ("__thread", "-ftls-model=initial-exec")],
+)
+def test_entries_of_static_symbols_in_the_global_offset_table(check, kind, flags):
+    source = f"""static {kind} int a, b; void g(void *); static void own(void) {{}}
+      static void other(void) {{ g(own); }} void get(void) {{ g(&a); g(&b); g(other); }}"""
+    flags += " -mcpu=cortex-m4 -fPIC -fno-section-anchors"
+    assert unproved(check(source, flags)) == {}
+    assert "get" in unproved(
+        check(source, flags, edit=r"s/\tb(\(\w+\))/\ta\1+4/; t; s/\ta(\(\w+\))/\tb\1+4/")
+    )
+
+
 def test_a_vector_of_void_pointers_may_overlap_any_pointer(check):
     source = """int *get(void **p, int **q, void **restrict r) {
       p[0] = r[0]; p[1] = r[1]; return *q; }"""

@@ -101,6 +101,7 @@ class _Reader:
         self.image.lacking = options.lacking if options.cpu or options.triple else self._lacking()
         self.sections: dict[int, Section] = {}
         self.code: dict[Section, _Code] = {}
+        self._local_names: dict[Relocatable, Relocatable] = {}  # by section and offset
 
     def _attributes(self) -> attributes.Attributes:
         sections = self.tables.of_kind(tables.ATTRIBUTES)
@@ -203,6 +204,8 @@ class _Reader:
             section.symbols.append(symbol)
             if is_global or name not in self.image.symbols:
                 self.image.symbols[name] = symbol
+                if entry.value and not is_global:
+                    self._local_names[Relocatable(section, entry.value)] = Relocatable(name)
 
     def _relocate(self, header: Header, section: Section, symbols: list[Relocatable]) -> None:
         code = self.code[section]
@@ -211,7 +214,10 @@ class _Reader:
                 code.relocations[address] = kind, symbols[number], addend
             if addend is None:
                 (addend,) = struct.unpack(self.order + "i", section.bytes_at(address, 4).ljust(4))
-            word = relocations.relocated_word(kind, symbols[number].moved(addend), section, address)
+            symbol = symbols[number]
+            if relocations.names_an_entry(kind):  # so that its offset is not taken for an addend
+                symbol = self._local_names.get(symbol, symbol)
+            word = relocations.relocated_word(kind, symbol.moved(addend), section, address)
             section.values[address] = 4, word
 
     def _bind(self, header: Header, symbols: list[Relocatable]) -> None:

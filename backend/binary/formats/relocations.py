@@ -62,11 +62,17 @@ BRANCHES = frozenset(kind for kind, each in FIXUPS.items() if each.is_branch)
 _HALVES = {"MOVW_ABS_NC": ":lower16:", "MOVT_ABS": ":upper16:"}
 _BYTES = {"G0": ":lower0_7:", "G1": ":lower8_15:", "G2": ":upper0_7:", "G3": ":upper8_15:"}
 _PARTS = _HALVES | {f"ALU_ABS_{name}": part for name, part in _BYTES.items()}
+# These name an entry of the global offset table. An addend counts from that, not from the symbol.
+OF_AN_ENTRY = ("GOT", "tlsgd", "tlsldm", "gottpoff")
 MARKERS = frozenset({"NONE", "V4BX"})  # they change nothing
 
 
 def _not_followed(kind: str) -> str:
     return f"we do not follow its relocation, R_ARM_{kind}"
+
+
+def names_an_entry(kind: str) -> bool:
+    return kind in FIXUPS and FIXUPS[kind].modifier in OF_AN_ENTRY
 
 
 def relocated_word(
