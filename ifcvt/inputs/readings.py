@@ -27,7 +27,8 @@ class Reading:
         names = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", each) for each in words]
         names = [each for each in names if not each.startswith(os.path.dirname(rule_path))]  # ours
         self.files = self._from_its_folder([*names, *re.findall(r"(?m)^! (.+)", errors)])
-        return errors.rpartition(_END)[2]
+        early, _, rest = errors.rpartition(_END)
+        return "".join(re.findall(r"(?m)^\S+: error: .*\n", early)) + rest  # as about its options
 
     def _from_its_folder(self, paths: list[str]) -> list[str]:
         return [os.path.join(self.folder, each) for each in paths]

@@ -466,3 +466,10 @@ def test_a_build_with_an_old_baseline(cli, programs, tmp_path):
         f"{command} && arm-none-eabi-ld -e get a.o", shell=True, cwd=tmp_path, check=True
     )
     assert "0 new, 0 accepted, 1 stale" in cli(*words, "--image", "a.out", status=0).stdout
+
+
+def test_options_that_contradict_each_other_are_named(cli, programs, tmp_path):
+    programs(GCC)
+    (tmp_path / "a.c").write_text(GET)
+    done = cli("check", "a.c", "--gcc", GCC, "--", "-fno-toplevel-reorder", "-fsection-anchors")
+    assert "section anchors must be disabled" in done.stderr
