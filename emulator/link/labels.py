@@ -6,7 +6,7 @@ from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.formats.elf_tables import ElfSymbol
 from backend.binary.formats.fields import BitField
-from backend.binary.formats.relocations import FIXUPS, Fixup
+from backend.binary.formats.relocations import FIXUPS, WHOLE, Fixup
 from backend.mir.constants import parse_constant
 from backend.mir.model import Function
 from emulator.code import places
@@ -16,6 +16,7 @@ from emulator.link.spellings import Reference, pic_label
 from isa.terms.operators import signed
 
 _Target = tuple[int | str, int]  # a section or a symbol, and an offset from it
+_Part = tuple[int, int]  # of a word: its lowest bit, and its width
 Mark = tuple[int, int]  # how many claims of each sort have been made
 
 _HOME = "section of"
@@ -38,7 +39,7 @@ class Labels:
         self.header = built.sections[entry.section]
         self.relocations = built.relocations[entry.section]
         self.addresses: dict[Hashable, int] = {}  # their addresses, in the order of first mention
-        self._counted: list[tuple[Hashable, Hashable, int]] = []
+        self._counted: list[tuple[Hashable, Hashable, int, _Part]] = []
 
     @property
     def mark(self) -> Mark:
@@ -53,15 +54,26 @@ class Labels:
         if self.addresses.setdefault(name, address) != address:
             raise MismatchError("a reference misses its label or symbol")
 
-    def counted_from(self, base: Hashable, name: Hashable, distance: int) -> None:
-        self._counted.append((base, name, distance))
+    def counted_from(
+        self, base: Hashable, name: Hashable, distance: int, part: _Part = WHOLE
+    ) -> None:
+        self._counted.append((base, name, distance, part))
+
+    def _lies_near(self, name: Hashable, address: int, part: _Part) -> None:
+        """That its distance from there has none of these bits."""
+        lowest, width = part
+        if name not in self.addresses or (self.addresses[name] - address >> lowest) % 2**width:
+            raise MismatchError("a reference misses its label or symbol")
 
     def finish(self, defined: Collection[Hashable]) -> None:
         """`defined` are the function's own labels."""
-        for base, name, distance in self._counted:
+        for base, name, distance, part in self._counted:
             if base not in defined:
                 raise MismatchError("it counts from a label that the function lacks")
-            self.label(name, self.addresses[base] + distance)
+            if part == WHOLE:
+                self.label(name, self.addresses[base] + distance)
+            else:
+                self._lies_near(name, self.addresses[base] + distance, part)
         for name in self.addresses.keys() - defined:
             assert isinstance(name, tuple)
             home = self.addresses.get((_HOME, name))
@@ -115,7 +127,7 @@ class Labels:
             fields.THUMB_ADR.mask,
             fields.ARM_ADR.mask,
         )
-        if operand.prefix and (part := places.part_selected(operand)) != (0, 32):
+        if operand.prefix and (part := places.part_selected(operand)) != WHOLE:
             place = places.place_of(operand, f"%bb.{operand.value}")
             if piece.less_label is not None:
                 place = place.moved(-self._pc(0))._replace(less_label=piece.less_label)
@@ -147,7 +159,7 @@ class Labels:
     def address(
         self,
         place: Place,
-        part: tuple[int, int],
+        part: _Part,
         address: int,
         number: int,
         field: BitField = fields.WORD,
@@ -156,9 +168,9 @@ class Labels:
         relocation, label = self.relocations.get(address), place.less_label
         if not relocation:
             # Only the distance between two places in one section needs none.
-            if label is None or place.base.modifier or part != (0, 32):
+            if label is None or place.base.modifier:
                 raise MismatchError("it has no relocation")
-            return self._is_at(place, (self.entry.section, number))
+            return self._is_at(place, (self.entry.section, number << part[0]), part)
         fixup = FIXUPS.get(relocation.kind)
         modifier = place.base.modifier.removesuffix(" from here").removesuffix("-entry")
         wanted = Fixup(field, label is not None, modifier, part)
@@ -170,7 +182,7 @@ class Labels:
             place, self._target(symbol, addend - address if wanted.is_relative else addend)
         )
 
-    def _is_at(self, place: Place, target: _Target) -> None:
+    def _is_at(self, place: Place, target: _Target, part: _Part = WHOLE) -> None:
         """With a PIC label, the target is that much less than the place."""
         base, (home, offset) = place.base, target
         label = None if place.less_label is None else pic_label(place.less_label)
@@ -196,4 +208,4 @@ class Labels:
         if label is None:
             self.label(name, offset)
         else:
-            self.counted_from(label, name, offset)
+            self.counted_from(label, name, offset, part)

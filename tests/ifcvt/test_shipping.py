@@ -100,6 +100,23 @@ def test_bytes_fit_the_last_form_and_no_others_do(build, source, flags):
     assert tried
 
 
+@pytest.mark.parametrize("flags", ["-mcpu=cortex-m4", "-mcpu=cortex-r5 -marm"])
+def test_halves_of_a_distance_that_needs_no_relocation(build, flags):
+    Path("own.c").write_text(
+        "static void early(void) {} void *first(void) { return early; } static void late(void);"
+        "void *second(void) { return (char *)late + 70000; } static void late(void) {}"
+    )
+    for subject in subjects(build(f"{flags} -O2 -fropi", Path("own.c"))):
+        function, built = read(subject.steps[0].after), ObjectFile(subject.built.data, "a.o")
+        assert compare_with_object(function, built, {}) == ("", ())
+        entry = built.named[subject.function]
+        header = built.sections[entry.section]
+        for at in range(8 * entry.address, 8 * (entry.address + entry.size)):
+            data = flipped(header.data, *divmod(at, 8))
+            built.sections[entry.section] = header._replace(data=data)
+            assert compare_with_object(function, built, {}).mismatch
+
+
 def test_a_wrong_encoding_is_the_compilers_fault(build):
     """As if the compiler itself had written these bytes."""
     subject = next(e for e in subjects(build("-mcpu=cortex-m4 -O2")) if e.function == "far_away")
