@@ -56,6 +56,7 @@ class ListedFunction(NamedTuple):
     volatile: Intervals = ()  # the addresses of instructions
     barriers: tuple[Barrier, ...] = ()
     variables: int = 0  # their bytes in the frame, with the spill slots
+    probes_stack: bool = False
 
 
 UNLISTED = ListedFunction(FunctionKind.UNKNOWN)
@@ -113,9 +114,8 @@ def _listed(text: str, final: str) -> ListedFunction:
     kinds = (each for each in FunctionKind if each.value and f"\t@ {each.value}" in opening)
     sizes = int(arguments[1]), int(arguments[2]), arguments[4] == "1"
     volatile, barriers = _hints(text, final) if final else ((), ())
-    return ListedFunction(
-        next(kinds, FunctionKind.ORDINARY), *sizes, volatile, barriers, int(arguments[3])
-    )
+    kind, probes = next(kinds, FunctionKind.ORDINARY), "]  probe_stack" in text
+    return ListedFunction(kind, *sizes, volatile, barriers, int(arguments[3]), probes)
 
 
 def _name_in(heading: str, unseen: list[str]) -> str:

@@ -117,6 +117,8 @@ def annotate(function: Function, provenance: Provenance, entry: Interface, rtl: 
     if any(each.symbol in _PROFILERS and each.symbol not in rtl for each in function.operations()):
         raise GapError("the call that -pg adds is not shown")
     listed, layout = entry.listed, entry.layout
+    if listed.probes_stack:
+        raise GapError("the probe of the stack that its prologue adds is not shown")
     for block in function.blocks:
         instructions, lines = [], []
         for index, each in enumerate(block.instructions):

@@ -153,6 +153,11 @@ def test_what_an_option_adds_late_is_no_fault(check, option):
     assert (found["verdict"], " adds " in found["reason"]) == ("unknown", True)
 
 
+def test_a_probe_of_the_stack_is_no_fault(check):
+    found = check("int g(void); int get(void) { return g() + 1; }", "-fstack-clash-protection")
+    assert (found["get"]["verdict"], "probe" in found["get"]["reason"].lower()) == ("unknown", True)
+
+
 def test_a_second_release(check):
     assert unproved(check(FEATURES, "-marm -fno-pie", gcc="arm-linux-gnueabihf-gcc-11")) == {}
 
