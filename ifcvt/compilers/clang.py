@@ -25,6 +25,7 @@ from ifcvt.inputs.model import LeftOutError, NoCodeError
 from ifcvt.inputs.readings import Reading
 
 _SEARCHED = ("-I", "-iquote", "-isystem")
+_MOST_OUTPUT_OF_A_BATCH = 64 << 20  # a small module may hold a huge array
 _ACTIONS = ("-emit-obj", "-S")
 # Of `-cc1`, with the value in the next word or after `=`.
 _OUTPUTS = re.compile(
@@ -160,11 +161,13 @@ class Job:
     def run_on_each(
         self, action: Sequence[str], seconds: float, modules: Sequence[str]
     ) -> list[str]:
-        """Their outputs, which clang puts beside them. None at all if any of them fails."""
+        """Their outputs, which clang puts beside them. None if any fails, or if they are large."""
         with tempfile.TemporaryDirectory(prefix="ifcvt-") as scratch:
             if self._run_in(scratch, action, seconds, modules).status != 0:
                 return []
             found = {e.stem: e for e in Path(scratch).glob("input*.*") if e.suffix != ".bc"}
+            if sum(each.stat().st_size for each in found.values()) > _MOST_OUTPUT_OF_A_BATCH:
+                return []
             paths = [found.get(f"input{at}") for at in range(len(modules))]
             outputs = [read_bytes(str(e)).decode("utf-8", UNDECODABLE) for e in paths if e]
             return outputs if len(outputs) == len(modules) else []

@@ -67,6 +67,11 @@ def test_a_module_that_fails_costs_the_others_nothing_but_time(compared):
     assert compared([PLAIN], [UNASSEMBLED], [PLAIN]) == 1 + 2 * 3
 
 
+def test_a_huge_object_is_not_held_for_its_turn(compared, monkeypatch):
+    monkeypatch.setattr("ifcvt.compilers.clang._MOST_OUTPUT_OF_A_BATCH", 1 << 20)
+    assert compared([PLAIN], ["char huge[1 << 21] = {{1}};" + PLAIN]) == 1 + 2 * 2
+
+
 def test_each_entry_of_a_batch_is_held_to_its_own_object(clang, check):
     for row in database([PLAIN], [PLAIN], [TYPED], [PLAIN]):
         subprocess.run(row["arguments"], check=True)
