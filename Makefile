@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip compiles nothing that is editable, and Python may have been told to keep no bytecode.
+COMPILE := $(BIN)/python -m compileall -q isa backend emulator ifcvt
 
 .PHONY: demo test test-slow lint soundness without-keystone
 
@@ -38,8 +40,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(COMPILE)
 	touch $@ .venv/installed
