@@ -20,6 +20,7 @@ from emulator.link.members import Member, is_merged, is_whole, merged_piece
 from emulator.link.placings import DiffersError, Placing, Site, UnfollowedError
 from emulator.link.resolving import Placer, Resolver
 
+_GOT = "_GLOBAL_OFFSET_TABLE_"
 _ALL = 2**32 - 1
 _THREAD_CONTROL_BLOCK = 8
 _LONGEST_SHOWN = 40
@@ -200,14 +201,20 @@ class References:
             yield _Reading(relative, (kind, "relative"))
             if kind == "TARGET2":
                 yield from self._through_slot(relative, choice=(kind, "through the GOT"))
+        elif not modifier and self._built.symbols[relocation.symbol].name == _GOT:
+            origins = self._origins_of_got(relocation)
+            for origin in origins if kind in ("BASE_PREL", "GOTPC") else origins[:1]:
+                yield _Reading((value + origins[0] - origin) % 2**32, (_GOT, origin))
         elif not modifier:
             yield _Reading(value)
         elif modifier == "got":
             yield from self._through_slot(value)
         elif modifier == "GOT":
-            yield from self._through_slot(value + self._origin_of_got(relocation))
+            for origin in self._origins_of_got(relocation):
+                yield from self._through_slot(value + origin, choice=(_GOT, origin))
         elif modifier == "GOTOFF":
-            yield _Reading((value + self._origin_of_got(relocation)) % 2**32)
+            for origin in self._origins_of_got(relocation):
+                yield _Reading((value + origin) % 2**32, (_GOT, origin))
         elif modifier == "sbrel":
             for base in self._static_bases():
                 yield _Reading((value + base) % 2**32, ("static base", base))
@@ -222,9 +229,12 @@ class References:
         else:
             raise _not_followed(relocation)
 
-    def _origin_of_got(self, relocation: Relocation) -> int:
-        for each in self._link.definitions("_GLOBAL_OFFSET_TABLE_"):
-            return each.value
+    def _origins_of_got(self, relocation: Relocation) -> list[int]:
+        """lld counts from its symbol, and GNU ld from the start of the section that holds it."""
+        for each in self._link.definitions(_GOT):
+            home = self._image.stored_at(each.value)
+            starts = (e.address for e in self._image.outputs if e is home or e.name == ".got")
+            return list(dict.fromkeys([each.value, *starts]))
         raise _not_followed(relocation)
 
     def _static_bases(self) -> list[int]:

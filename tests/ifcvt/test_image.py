@@ -188,6 +188,20 @@ def test_an_image_that_is_older_than_its_script(check, programs, generator):
     assert snapshot(Path("b")) == before
 
 
+@pytest.mark.parametrize("flags", ["", "-msingle-pic-base -mno-pic-data-is-text-relative"])
+def test_a_global_offset_table_that_a_script_puts_among_the_data(check, flags):
+    source = "int a = 1, b = 2; static int c; int _start(void) { return a + b + c++; }"
+    build(f"{GCC} -fPIC {flags}", {"a.c": source})
+    write({"it.ld": "SECTIONS { .text : { *(.text) } .data : { *(.got) *(.got.plt) *(.data) } }"})
+    for linker in linking.LINKERS:
+        subprocess.run([linker, "-Tit.ld", "a.c.o", "-o", "it.elf"], check=True)
+        assert check(*IMAGE).status == 0
+    image = LinkedImage(data := Path("it.elf").read_bytes(), "it.elf")
+    table = next(each for each in image.outputs if each.name == ".data")
+    Path("it.elf").write_bytes(flipped(data, table.offset, 2))
+    assert ("differs", "_start") in failures(check(*IMAGE))
+
+
 def test_a_makefile_shows_the_link_command(check, programs):
     programs("make")
     if not refusable_writes():
