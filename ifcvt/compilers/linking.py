@@ -20,6 +20,7 @@ from ifcvt.inputs.files import read_bytes, read_text
 _OTHER_OUTPUT = re.compile(
     r"((?:^|,)--?(?:Map|dependency-file|out-implib|why-extract))([=,][^,]+)?"
 )
+_FOR_A_LINKER = re.compile(r"\.(o|obj|a|lib)$|(^|,)@")  # objects, archives and lists of them
 _OPERATORS = ("&&", ";", "||", "|", ">", ">>")
 
 
@@ -54,7 +55,8 @@ def typed_command(text: str, image: str) -> BuildCommand:
 
 
 def _linking(image: str, folder: str, script: str) -> Iterator[BuildCommand]:
-    for words in _commands_in(script):
+    """Not a step after the link, such as `strip`, whose input may be as stale as the image."""
+    for words in (e for e in _commands_in(script) if any(map(_FOR_A_LINKER.search, e))):
         outputs = (os.path.join(folder, path) for word, path in pairwise(words) if word == "-o")
         if os.path.realpath(image) in map(os.path.realpath, outputs):
             yield BuildCommand(image, folder, words)

@@ -193,7 +193,7 @@ def test_a_global_offset_table_that_a_script_puts_among_the_data(check, flags):
     source = "int a = 1, b = 2; static int c; int _start(void) { return a + b + c++; }"
     build(f"{GCC} -fPIC {flags}", {"a.c": source})
     write({"it.ld": "SECTIONS { .text : { *(.text) } .data : { *(.got) *(.got.plt) *(.data) } }"})
-    for linker in linking.LINKERS:
+    for linker in linking.LINKERS[:1] if flags else linking.LINKERS:  # lld then gives no symbol
         subprocess.run([linker, "-Tit.ld", "a.c.o", "-o", "it.elf"], check=True)
         assert check(*IMAGE).status == 0
     image = LinkedImage(data := Path("it.elf").read_bytes(), "it.elf")
@@ -215,6 +215,15 @@ def test_a_makefile_shows_the_link_command(check, programs):
     assert check(*IMAGE).status == 0
     write({"Makefile": rule.format("ld.lld-22 --image-base=0x30000")})
     assert [verdict for verdict, _ in failures(check(*IMAGE))] == ["differs"]
+    shutil.copy("it.elf", "full.elf")
+    write(
+        {
+            "Makefile": "it.elf: full.elf\n\tarm-none-eabi-strip -g -o $@ $<\n"
+            + rule.format("").replace("it.elf", "full.elf")
+        }
+    )
+    check(*IMAGE, "--record=record.json")
+    assert '"linked_again": false' in Path("record.json").read_text()
     write({"Makefile": "$(shell touch stamp)\n" + rule.format("$(GIVEN_TO_MAKE)")})
     assert check(*IMAGE).status == 0 and not Path("stamp").exists()
     write({"Makefile": rule.format("ld.lld-22 --image-base=0x30000").replace("-m4", "-m7")})
