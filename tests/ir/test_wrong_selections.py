@@ -99,6 +99,23 @@ define void @variadic(i32 %x, ...) {
   call void @take(ptr %list)
   ret void
 }
+define void @joined(i32 %x, i32 %y, i1 zeroext %c) {
+entry:
+  %a = trunc i32 %x to i1
+  br i1 %c, label %some, label %join
+some:
+  call void @take(ptr null)
+  %b = trunc i32 %y to i1
+  br label %join
+join:
+  %v = phi i1 [ %a, %entry ], [ %b, %some ]
+  br i1 %v, label %yes, label %no
+yes:
+  call void @take(ptr null)
+  br label %no
+no:
+  ret void
+}
 define i32 @cases(i32 %x) {
   switch i32 %x, label %other [ i32 1, label %a  i32 2, label %b  i32 3, label %c  i32 5, label %d ]
 a:
@@ -212,6 +229,7 @@ FAULTS = [
     ("ordered", "store monotonic", "store"),
     ("variadic", r" +t2STRi12 .*%fixed-stack.0, 8.*\n", ""),
     ("variadic", r"(t2ADDri %fixed-stack.0), 0", r"\1, 4"),
+    ("joined", r"t2LSLri (%\d+), 31", r"t2ADDri \1, 0"),
     ("cases", r"(t2CMPri %\d+), 4", r"\1, 5"),
     ("cases", r"(t2CMPri %\d+), 4", r"\1, 3"),
     ("fields", r"@pair, i32 4\)`", "@pair, i32 0)`"),

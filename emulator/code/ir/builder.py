@@ -214,7 +214,7 @@ class Builder:
         self.code: list[Instruction] = []  # of the block that is being made
         self.label = ""  # of that block
         self.source: ir.Instruction | None = None  # what is being translated
-        self.expression: Callable[[ir.Instruction], list[Scalar]] = lambda _: []
+        self.expression: Callable[[Builder, ir.Instruction], list[Scalar]] = lambda *_: []
         self._counts: Counter[str] = Counter()
 
     def add(self, op: Operation, memory: str = "") -> None:
@@ -335,7 +335,7 @@ class Builder:
             if base.name[:1] == "@":
                 yield self._address_of(base.name, offset)
             elif isinstance(content, ir.Instruction):
-                yield from self.expression(content)
+                yield from self.expression(self, content)
             else:
                 raise UnsupportedError("inline asm that is not called")
 

@@ -115,7 +115,7 @@ class _Translator:
         self.guard_slot = protector.unchecked_slot(body)
         self.done: set[ir.Instruction] = set()  # what needs no steps of its own
         builder.definitions = {each.name: each for each in body.instructions() if each.name}
-        builder.expression = lambda made: translate_instruction(builder, made)
+        builder.expression = translate_instruction
 
     def _begin(self, number: int, label: str) -> None:
         self._enter(Block(number, name=label[1:]))
@@ -219,8 +219,8 @@ class _Translator:
         if condition is None:
             builder.add(Operation("B", [block_reference(number)]))
             return
-        if builder.is_for_a_run or condition.poison is not NO or condition.words[0].kind != "v":
-            (condition,) = builder.perform(DEFINED, [condition])
+        # This also clears the upper bits, which past a cut may be the result's.
+        (condition,) = builder.perform(DEFINED, [condition])
         builder.add(Operation("BRANCH_IF_NONZERO", [condition.words[0], block_reference(number)]))
 
     def _translate_block(self, source: ir.Block) -> None:
