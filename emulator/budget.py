@@ -17,4 +17,5 @@ PROMISE = 70_000
 PROMISE_OF_FINAL_CODE = 5_000  # which no later pass relies on, so that to break it is only a note
 
 PROOF_FROM_IR, PROOF_FOR_A_STEP_OF_IR = 900_000, 1_000  # in Z3's resources
+MODELS_FROM_IR = 70_000  # in steps on terms, of which there are about 15,000 a second
 SEARCH_FROM_IR = 12_000  # in steps of the IR, of which there are about 30,000 a second

@@ -6,6 +6,7 @@ Only selection's own output can be proved to. Any other code can be run against 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from math import ceil
 from typing import TYPE_CHECKING
 
 from backend.ir.model import Body, UnsupportedError
@@ -58,7 +59,9 @@ class FromIr:
         allowance = budget.PROOF_FROM_IR + budget.PROOF_FOR_A_STEP_OF_IR * steps
         effort = self.settings.effort * (1 if meets else self._share)
         hints = Correspondence(
-            int(allowance * effort), is_thorough=purpose is Purpose.PROOF, meets=meets
+            int(allowance * effort),
+            is_thorough=purpose is Purpose.PROOF,
+            unrolling=0 if meets else ceil(budget.MODELS_FROM_IR * effort),
         )
         crosses = meets and purpose is Purpose.PROOF
         return *programs_of(translation, selected, lets_volatile_be_crossed=crosses), hints

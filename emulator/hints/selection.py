@@ -1,9 +1,10 @@
 """Guesses at what corresponds in a function of IR and in selection's output for it."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from backend.ir import model as ir
 from backend.ir.types import unquoted
@@ -36,7 +37,16 @@ _TO_SIGNED = re.compile(r"VTOSIZ|__aeabi_[fd]2iz")
 _TO_UNSIGNED = re.compile(r"VTOUIZ|__aeabi_[fd]2uiz")
 _SIZES = {"B": 1, "H": 2, "W": 4}
 _BY_LANES = re.compile(r"MVE_V(?:LD|ST)R([BHW])[US]?(\d+)")
+_WORK_FOR_A_STEP = 100
 _NOT_SHARED = ("stack", "constant-pool", "got", "jump-table")
+
+
+class _Kind(NamedTuple):
+    """Of an access."""
+
+    label: str
+    stores: bool
+    size: int
 
 
 def _lanes_of(phi: Operation, classes: dict[str, str]) -> list[tuple[str, int]]:
@@ -179,11 +189,13 @@ def _may_copy_an_argument(block: Block) -> bool:
 
 
 class Correspondence(SelectionHints):
-    def __init__(self, allowance: int, *, is_thorough: bool = False, meets: bool = True) -> None:
-        """Unless the sides are to meet at joins, each path goes on until it comes to a loop."""
+    def __init__(self, allowance: int, *, is_thorough: bool = False, unrolling: int = 0) -> None:
+        """With work for `unrolling`, the sides do not meet at joins, but go on to a loop."""
         super().__init__(Cuts.AT_LOOPS, allowance)
-        self.is_thorough = is_thorough
-        self._meets = meets
+        self.is_thorough, self._unrolling = is_thorough, unrolling
+
+    def most_work(self, steps: int) -> int:
+        return self._unrolling or super().most_work(steps) + _WORK_FOR_A_STEP * steps
 
     def begin(self, addresses: Addresses) -> None:
         before, after = self.programs = addresses.programs
@@ -209,7 +221,7 @@ class Correspondence(SelectionHints):
         }
         for label in (each for each in joins if each in named):
             position, block = before.starts[translation.starts[label]], named[label]
-            if self._meets:
+            if not self._unrolling:
                 self.meetings[BEFORE].add(position)
                 self.meetings[AFTER].add(after.starts[block.number])
             words = [
@@ -244,27 +256,23 @@ class Correspondence(SelectionHints):
         }.intersection(after.graph.loop_heads)
         self.split_accesses = self._uneven_accesses()
 
-    def _accesses(self, side: int) -> dict[str, Counter[tuple[bool, int]]]:
-        """For each block: how many loads and how many stores it has of each size."""
-        found: dict[str, Counter[tuple[bool, int]]] = defaultdict(Counter)
-        program = self.programs[side]
-        for label, each, step in zip(
-            self._labels[side], program.instructions, program.steps, strict=True
-        ):
-            # Its width matters only if some store may overlap it, which is rare for a local.
-            is_of_a_local = not self.is_thorough and side == AFTER and "f" in each.op.kinds
-            if step.stores or (step.loads and not is_of_a_local):
-                for size in _sizes_accessed(each):
-                    found[label][step.stores, size] += 1
-        return found
+    def _accesses(self, side: int) -> Iterator[tuple[int, _Kind]]:
+        """With their positions. Most loads of the result can be cut to fit the IR's."""
+        program, labels = self.programs[side], self._labels[side]
+        for at, step in enumerate(program.steps):
+            if step.stores or (step.loads and self.is_thorough):
+                for size in _sizes_accessed(program.instructions[at]):
+                    yield at, _Kind(labels[at], step.stores, size)
 
     def _uneven_accesses(self) -> list[set[int]]:
         """Where the result has accesses of sizes that the IR's do not account for."""
-        old, new = map(self._accesses, (BEFORE, AFTER))
-        uneven = {label for label, sizes in new.items() if not sizes <= old[label]}
+        accesses = [list(self._accesses(side)) for side in (BEFORE, AFTER)]
+        old, new = (Counter(kind for _, kind in some) for some in accesses)
+        changed = (new - old) + (old - new)
+        blocks = {each.label for each in (changed if self.is_thorough else new - old)}
         if self.is_thorough:
-            uneven |= {label for label, sizes in old.items() if sizes != new[label]}
-        return [{at for at, e in enumerate(labels) if e in uneven} for labels in self._labels]
+            return [{at for at, e in enumerate(some) if e in blocks} for some in self._labels]
+        return [{at for at, e in some if e in changed and e.label in blocks} for some in accesses]
 
     @staticmethod
     def _label_at(program: Program) -> list[str]:

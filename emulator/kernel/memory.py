@@ -12,7 +12,7 @@ from isa.terms.operators import APPLY, signed
 from isa.terms.term import Term
 
 BYTE = "byte"  # the function that gives a memory version's byte at an address
-LOAD, _OVERLAY, _STORE = "load", "overlay", "store"
+LOAD, OVERLAY, _STORE = "load", "overlay", "store"
 # A load looks back over so many stores, and so many of them that it may overlap. Beyond those it is
 # an unknown function of all that was stored, in that order.
 FURTHEST, _MOST_NEAR = 256, 48
@@ -69,9 +69,9 @@ def _overlaid(
 def expanded(term: Term, *, is_big_endian: bool) -> Term | None:
     """A load or an overlay, spelled out in bytes. Only a solver needs to look inside them."""
     name = term.data[0] if term.operator is APPLY else None
-    if not isinstance(name, tuple) or name[0] not in (LOAD, _OVERLAY):
+    if not isinstance(name, tuple) or name[0] not in (LOAD, OVERLAY):
         return None
-    if name[0] == _OVERLAY:
+    if name[0] == OVERLAY:
         old, distance, value = term.arguments
         return _overlaid(old, distance, value, name[1], name[2], is_big_endian=is_big_endian)
     version, address = term.arguments
@@ -95,7 +95,7 @@ def sources_of(term: Term) -> Sequence[Term]:
         return term.arguments
     if name[0] == LOAD:
         return term.arguments[:1]
-    return term.arguments[::2] if name[0] == _OVERLAY else term.arguments
+    return term.arguments[::2] if name[0] == OVERLAY else term.arguments
 
 
 def initial_contents(version: Term, address: Term, size: int) -> Term:
@@ -255,7 +255,7 @@ class Overlaps:
         for store in self.in_order(near[::-1]):
             distance = address - store.address
             if distance.value is None:
-                name = _OVERLAY, size, store.size
+                name = OVERLAY, size, store.size
                 new = terms.apply(name, value, distance, store.value, ones=256**size - 1)
             else:
                 new = _overlaid(

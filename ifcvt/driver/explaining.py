@@ -36,7 +36,7 @@ _OF_A_GLANCE = 0.25  # as a share of the usual effort
 
 
 class Depth(Enum):
-    GLANCE = auto()  # as the next, but only a few runs are made
+    GLANCE = auto()  # as the next, but with far less effort
     END_TO_END = auto()  # and bisection if a difference is seen
     BISECTION = auto()
     EVERY_PASS = auto()
@@ -105,14 +105,15 @@ class _Bisection:
         """None if it shows a difference, and so is to be split after all."""
         is_second_try = step is self._subject.steps[0] and self._tried_first.obstacle is not None
         settings = replace(self._options.settings, shrinks=False, is_second_try=is_second_try)
-        if is_glance := depth is Depth.GLANCE and is_second_try:
-            settings = replace(settings, effort=settings.effort * _OF_A_GLANCE, runs_only=True)
+        if is_glance := depth is Depth.GLANCE:
+            effort = settings.effort * _OF_A_GLANCE
+            settings = replace(settings, effort=effort, glance=effort, runs_only=is_second_try)
         judgement = self._tried(step._replace(doubt=""), settings, minds_claims=not is_final)
         if not judgement or judgement.kind:
             return None
         if is_glance and not judgement.passed:
-            reason = f"{self._tried_first.reason}; --function tries harder"
-            judgement = replace(self._tried_first, reason=reason)
+            judgement = self._tried_first if is_second_try else judgement
+            judgement = replace(judgement, reason=f"{judgement.reason}; --function tries harder")
         return Judged(step, Result("", "", judgement))
 
     def _in_one(self, first: int, last: int, depth: Depth) -> Judged | None:
@@ -123,7 +124,7 @@ class _Bisection:
         if depth in _UNSPLIT and not any(first < each < last for each in self._starts):
             step = self._subject.steps[0] if is_whole else self._step(first, last)
             return self._unsplit(step, depth, is_final=last == self._whole[1])
-        if is_whole:  # which has been tried
+        if is_whole or (depth in _UNSPLIT and not first):  # a proof from IR is of its parts anyway
             return None
         step = self._step(first, last)
         judgement = self._tried(step, proof_only(self._options.settings), minds_claims=True)

@@ -143,7 +143,7 @@ def test_a_store_over_poison_is_needed_whatever_the_hints_say(llvm, monkeypatch)
       store i8 %byte, ptr %p
       ret void
     }"""
-    monkeypatch.setattr(IrProcessor, "_bytes_of", lambda *_: None)  # no access is split
+    monkeypatch.setattr(IrProcessor, "_may_be_cut", lambda *_: False)  # no access is split
     text = re.sub(".*STRBi12.*\n", "", selected(llvm("22").llc, module))
     for each, is_right in ((text, True), (text.replace("ORRrr", "EORrr"), False)):
         judge, code = sides(each, "f")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from emulator.kernel.failures import Obstacle
+from emulator.kernel.selection import lemmas
 from emulator.run.ir.latitude import Latitude
 from emulator.verdict import Settings
 from tests.ir.test_from_ir import selected, sides
@@ -450,3 +451,25 @@ def test_halves_of_aligned_words_are_apart(llvm, alignment):
     lines[at : at + 4] = sorted(accesses, key=lambda each: ("+ 4" in each, "tSTR" in each))
     judge, code = sides("".join(lines), "f")
     assert judge.proof(code).passed == (alignment == 8)
+
+
+NARROWED = """
+define void @f(ptr %p, ptr %q, ptr %r) {
+  store i8 7, ptr %q
+  %word = load i32, ptr %p, align 4
+  %upper = lshr i32 %word, 16
+  %half = trunc i32 %upper to i16
+  store i16 %half, ptr %r, align 2
+  ret void
+}"""
+
+
+@pytest.mark.parametrize(("architecture", "offset"), [("thumbv7m", 2), ("thumbebv7m", 0)])
+def test_a_narrowed_load_is_a_part_of_the_irs(llvm, monkeypatch, architecture, offset):
+    text = selected(llvm("22").llc, f'target triple = "{architecture}-none-eabi"' + NARROWED)
+    load = re.search(rf"(t2LDRHi12 %\d+), {offset}(.*) ::.*", text)
+    judge, code = sides(text.replace(load[0], f"{load[1]}, {2 - offset}{load[2]}"), "f")
+    assert not judge.proof(code).passed
+    monkeypatch.setattr(lemmas, "ask", None)  # both sides get the same terms
+    judge, code = sides(text, "f")
+    assert judge.proof(code).passed

@@ -10,12 +10,13 @@ from backend.ir.values import ValueReader, constant_offset
 from backend.mir.instruction import Instruction
 from backend.mir.memory_operands import MemoryOperand
 from emulator.code import places
+from emulator.code.ir.accesses import pieces_of
 from emulator.code.ir.translation import Translation
 from emulator.code.stack import CALL_ALIGNMENT, OUTGOING
 from emulator.kernel.addresses import Addresses
 from emulator.kernel.failures import Obstacle
 from emulator.kernel.relation import AFTER, BEFORE
-from isa.terms.operators import WORD
+from isa.terms.operators import WORD, signed
 from isa.terms.term import Term, by_age, subterms
 
 _OF_THE_IR, _OF_THE_FRAME = ("%ir.", "@"), ("%stack.", "%fixed-stack.")
@@ -131,6 +132,23 @@ class Claims:
             any((at - each.offset) & WORD < each.size for each in known)
             for at in range(address.offset, address.offset + size)
         )
+
+    def loads_over(self, address: Term, size: int) -> list[tuple[int, int]]:
+        """The distance and size of a load that is all of this one, or else of one for each byte.
+
+        They are the IR's where it has any, so that both sides get the same terms.
+        """
+        made = [
+            (signed(each.offset - address.offset) + at, piece)
+            for each in self._accesses.get(address.base, ())
+            if each.loads
+            and (address.offset - each.offset + size - 1) & WORD < each.size + size - 1
+            for at, piece in pieces_of(each.size)
+        ]
+        if not made or (0, size) in made:
+            return [(0, size)]
+        made.sort(key=lambda each: -each[1])
+        return [next((e for e in made if 0 <= at - e[0] < e[1]), (at, 1)) for at in range(size)]
 
     def _is_aligned(self, address: Term, alignment: int, addresses: Addresses) -> bool:
         base = addresses.bases.get(address.base)

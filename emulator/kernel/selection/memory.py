@@ -16,6 +16,7 @@ from emulator.kernel.addresses import ENTRY, Addresses
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import (
     LOAD,
+    OVERLAY,
     Memory,
     Overlaps,
     SymbolicAccess,
@@ -37,10 +38,13 @@ class IrTerms(NormalTerms):
     def __init__(self) -> None:
         super().__init__()
         self.is_big_endian = False
+        self.overlaid: set[Term] = set()  # values of stores that some later load may overlap
         # By version, base and offset: the first load that reached it, and how far into that it is.
         self._bytes: dict[tuple[Term, Term, int], tuple[Term, int]] = {}
 
     def apply(self, name: Hashable, *arguments: Term, ones: int = WORD) -> Term:
+        if isinstance(name, tuple) and name[0] == OVERLAY:
+            self.overlaid.add(arguments[2])
         if not isinstance(name, tuple) or name[0] != LOAD:
             return super().apply(name, *arguments, ones=ones)
         key = name, *arguments

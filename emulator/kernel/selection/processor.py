@@ -14,7 +14,7 @@ from emulator.kernel.addresses import Addresses, Region
 from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.failures import Obstacle, Trouble
 from emulator.kernel.hints import Cuts, Hints
-from emulator.kernel.memory import SymbolicAccess, initial_contents
+from emulator.kernel.memory import SymbolicAccess, initial_contents, of_bytes, part_of
 from emulator.kernel.processor import SymbolicProcessor
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.selection.hints import SelectionHints
@@ -128,29 +128,17 @@ class IrProcessor(SymbolicProcessor):
             self.state.trouble = Trouble(Obstacle.GIVES_UP_THE_STACK)
         super().commit()
 
-    def _bytes_of(self, address: Term, size: int) -> list[tuple[Term, int]] | None:
-        """Each with its place in the word, if the access is to be taken apart."""
-        if (
-            size == 1
-            or self.is_seen
-            or self.state.position not in self.hints.split_accesses[self.side]
-        ):
-            return None
-        if _is_unordered(self.instruction):
-            return None
-        if (
-            self._region(address, size) not in _SHARED
-            or self.addresses.held_at(address) is not None
-        ):
-            return None
-        shifts = range(0, 8 * size, 8)
-        return list(
-            zip(
-                (address + at for at in range(size)),
-                shifts[::-1] if self.is_big_endian else shifts,
-                strict=True,
-            )
+    def _may_be_cut(self, address: Term, size: int) -> bool:
+        """Whether the access means the same if it is made in other pieces."""
+        return (
+            not (self.is_seen or _is_unordered(self.instruction))
+            and self._region(address, size) in _SHARED
+            and self.addresses.held_at(address) is None
         )
+
+    @property
+    def _goes_by_bytes(self) -> bool:
+        return self.state.position in self.hints.split_accesses[self.side]
 
     def _as_in_the_ir(self, word: Term) -> Term:
         """Accesses are matched by their addresses, so equal ones must have one term."""
@@ -172,6 +160,15 @@ class IrProcessor(SymbolicProcessor):
         named = overlaps.claims.values_of(operands[0].base)
         guesses = (each + operands[0].offset + (address.offset - first.offset) for each in named)
         return self.equal_among(self.path, address, guesses)
+
+    def _as_stored_by_the_ir(self, address: Term, size: int, word: Term) -> Term:
+        """Or each later load that may overlap it would have another term on each side."""
+        stores = self.path.sides[BEFORE].memory.stores if self.side != BEFORE else ()
+        alike = (e.value for e in stores if e.address is address and e.size == size)
+        values = [each for each in alike if each in self.terms.overlaid]
+        if not values or word in values or (value := word & 256**size - 1) in values:
+            return word
+        return self.equal_among(self.path, value, self.hints.like_terms(value, values))
 
     def write(self, index: int, words: Sequence[Term]) -> None:
         super().write(index, [*map(self._as_in_the_ir, words)] if self.hints.is_thorough else words)
@@ -275,13 +272,27 @@ class IrProcessor(SymbolicProcessor):
             return self.terms.constant(known)
         if size == 1 and not self.is_seen and (entry := self._of_a_table(address)) is not None:
             return entry
-        load = super()._load
-        if parts := self._bytes_of(address, size):
-            initial_contents(self.state.memory.version, address, size)  # which its bytes add up to
-            word = self.terms.sum([load(at, 1) for at, _ in parts], [1 << by for _, by in parts])
-        else:
+        whole = pieces = [(0, size)]
+        if self._goes_by_bytes:
+            pieces = [(at, 1) for at in range(size)]
+        elif self.side != BEFORE:
+            pieces = self._overlaps.claims.loads_over(address, size)
+        load, forms = super()._load, self._overlaps.forms
+        if pieces == whole or not self._may_be_cut(address, size):
             word = load(address, size)
-        return self._overlaps.forms.get(word, word)
+            return forms.get(word, word)
+        if self._goes_by_bytes:
+            initial_contents(self.state.memory.version, address, size)  # which its bytes add up to
+        words = {each: load(address + each[0], each[1]) for each in dict.fromkeys(pieces)}
+        is_big_endian = self.is_big_endian
+
+        def byte_at(index: int) -> Term:
+            (start, length), word = pieces[index], words[pieces[index]]
+            offset = self.terms.constant(index - start)
+            return part_of(forms.get(word, word), length, offset, 1, is_big_endian=is_big_endian)
+
+        word = of_bytes(byte_at, size, is_big_endian=is_big_endian)
+        return forms.get(word, word)
 
     def _never_changes(self, address: Term) -> bool:
         """Only the IR's word counts. Later passes will believe the result's, so that must agree."""
@@ -305,11 +316,13 @@ class IrProcessor(SymbolicProcessor):
         is_argument = self.moves_for_calls and address.base is self._outgoing
         if is_argument and address.offset + size > self._overlaps.room:
             self.state.trouble = Trouble(Obstacle.LAYOUT, "it has too little room for arguments")
-        if parts := self._bytes_of(address, size):
-            for at, by in parts:
-                super().store(at, 1, word >> by)
+        if size > 1 and self._goes_by_bytes and self._may_be_cut(address, size):
+            for at in range(size):
+                super().store(
+                    address + at, 1, word >> 8 * (size - 1 - at if self.is_big_endian else at)
+                )
         else:
-            super().store(address, size, word)
+            super().store(address, size, self._as_stored_by_the_ir(address, size, word))
         self._stored = self.state.memory.stores[count:]
         self.store_poison(address, size, self.terms.zero)
 

@@ -36,7 +36,6 @@ from isa.terms import intervals
 from isa.terms.operators import WORD, signed
 from isa.terms.term import Term
 
-_WORK_FOR_A_STEP = 100
 RESUME = LoopHead()  # from a cut
 
 
@@ -52,7 +51,6 @@ class SelectionProduct(Product):
         assert isinstance(before.function, Translation)
         self.translation = before.function
         super().__init__(before, after, hints)
-        self.most_work += _WORK_FOR_A_STEP * (len(before.steps) + len(after.steps))
         phis = chain.from_iterable(self.translation.phis.values())
         self._poisons_of_phis: set[Location] = {(str(e.poison.value), 0) for e in phis}
         self._lemmas = Lemmas(hints.allowance)
@@ -78,7 +76,7 @@ class SelectionProduct(Product):
         for position in self.remarks.lost_edges[:1]:
             yield Failure((0, position), Trouble(Obstacle.ACTION))
 
-    def _follows(self, path: Path, claim: Term, *, is_a_guess: bool = False) -> bool:
+    def _follows(self, path: Path, claim: Term) -> bool:
         """From the facts that bear on it."""
         claim = path.facts.resolve(claim)
         if (truth := path.facts.decide(claim)) is not None:
@@ -89,7 +87,7 @@ class SelectionProduct(Product):
         lemmas, facts = self._lemmas, [*path.facts.truths.items(), *parts]
         if lemmas.is_plainly_ruled_out(newest, facts):
             return True
-        if not is_a_guess and claim.has_choice and self._cases.follows(claim, ()):
+        if claim.has_choice and self._cases.follows(claim, ()):
             return True
         merged = lemmas.merged(newest[0], self.hints.twin_of), newest[1]
         if merged[0].value is not None and merged[0].value != merged[1]:
@@ -110,7 +108,7 @@ class SelectionProduct(Product):
         """What is made from a value that finds no match is unlikely to, so that is cut short."""
         for each in guesses if self._allowance_for_misses > 0 else ():
             allowance = self._lemmas.allowance
-            if self._follows(path, term.equals(each), is_a_guess=True):
+            if self._follows(path, term.equals(each)):
                 return each
             self._allowance_for_misses -= allowance - self._lemmas.allowance
         return term
