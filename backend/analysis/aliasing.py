@@ -44,6 +44,8 @@ class Aliasing:
             return rtl.are_apart(a, b)
         return (
             self._types_are_apart(a, b)
+            or self._is_out_of_reach(a, b)
+            or self._is_out_of_reach(b, a)
             or self._is_untouched_by(a, b)
             or self._is_untouched_by(b, a)
             or self._in_frame_apart(a, b)
@@ -52,8 +54,6 @@ class Aliasing:
             or self._offsets_are_apart(a, b, in_one_block=False)
             or self._lies_further_in(a, b)
             or self._lies_further_in(b, a)
-            or self._is_out_of_reach(a, b)
-            or self._is_out_of_reach(b, a)
         )
 
     def are_apart_in_one_block(self, a: MemoryOperand, b: MemoryOperand) -> bool:

@@ -35,6 +35,8 @@ class Code(Protocol):
 
     def ever_seen_at(self, position: int) -> int: ...
 
+    def restored_at(self, step: Step) -> int: ...
+
 
 class FlowGraph:
     """Its nodes are positions. Each part is worked out when it is first asked for."""
@@ -166,7 +168,10 @@ class FlowGraph:
             if program.passed_flags and step.is_transfer:
                 flags |= program.passed_flags
             seen = program.ever_seen_at(position) & ~step.writes if step.may_leave else 0
-            reads.append(step.reads | step.undefined_reads | seen | flags << FLAG_SHIFT)
+            own = step.reads | step.undefined_reads
+            if step.flow is Flow.RETURN:  # an epilogue that is yet to be written comes first
+                own &= ~program.restored_at(step)
+            reads.append(own | seen | flags << FLAG_SHIFT)
             is_sure = step.condition == AL and not step.op.row.is_implicit_def
             kept.append(~(step.writes | step.flags_written << FLAG_SHIFT) if is_sure else -1)
         if program.shows_exception_flags:

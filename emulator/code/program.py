@@ -99,7 +99,8 @@ class Program:
         self.spin = self._append(SPIN)
         self.targets: dict[int, tuple[int, ...]] = {}
         self._link()
-        self.steps = list(map(step_for, [each.op for each in self.instructions]))
+        # Only IR comes with its stacks, and none of its operations will be met again.
+        self.steps = list(map(Step if stacks else step_for, [e.op for e in self.instructions]))
         self._refine_steps()
 
     def _append(self, instruction: Instruction) -> int:

@@ -28,6 +28,7 @@ class CutGraph:
         self.cuts: dict[Hashable, Cut] = {ENTRY: Cut(ENTRY, ((-1, 0), (-1, 0)), {None: [entry]})}
         self.undone: set[Hashable] = set()  # names of places where no cut is made
         self._unwidened: set[Hashable] = set()
+        self._failed: set[Cut] = set()
         self.work = 0
         self._hints = hints
         self._flow = [each.graph for each in entry.overlaps.addresses.programs]
@@ -46,9 +47,19 @@ class CutGraph:
         end = self._flow[BEFORE].last_rank_of_loop(cut.rank[BEFORE][1], last[BEFORE][1])
         return max(last, (end, end))
 
+    def _lies_past_a_failure(self, cut: Cut) -> bool:
+        """Then it cannot mend that, and whatever does will change it again."""
+        return any(
+            each.rank < cut.rank
+            and self._flow[BEFORE].last_rank_of_loop(each.rank[BEFORE][1], cut.rank[BEFORE][1])[0]
+            < 0
+            for each in self._failed
+        )
+
     def next_changed(self) -> tuple[Cut, Path] | None:
-        """With what now holds there. If there is none, each state covers all its arrivals."""
-        while self._due:
+        """With what now holds there. If there is none, either some cut has failed, or each state
+        covers all its arrivals."""
+        while self._due and not self._lies_past_a_failure(self._due[0][-1]):
             cut = heapq.heappop(self._due)[-1]
             if not cut.is_due or self.cuts.get(cut.name) is not cut:
                 continue
@@ -82,6 +93,7 @@ class CutGraph:
             left = [each for each in left if each.name in self.undone]
         kept = [name for name in origin.targets if self.cuts[name] not in left]
         origin.targets, origin.failure = list(dict.fromkeys([*arrivals, *kept])), failure
+        (self._failed.add if failure else self._failed.discard)(origin)
         for name, paths in arrivals.items():
             if not (cut := self.cuts.get(name)):
                 cut = self.cuts[name] = self._new_cut(name, paths[0])
@@ -101,6 +113,7 @@ class CutGraph:
         reached = set(dataflow.reached(roots, lambda name: self.cuts[name].targets))
         for cut in [each for each in self.cuts.values() if each.name not in reached]:
             del self.cuts[cut.name]
+            self._failed.discard(cut)
             for name in (each for each in cut.targets if each in reached):
                 self._leave(cut, self.cuts[name])
 

@@ -1,5 +1,6 @@
 """Facts that also know in which set each pivot of a comparison lies. A `switch` needs that."""
 
+from itertools import islice
 from operator import and_
 
 from emulator.kernel.facts import Facts
@@ -29,16 +30,20 @@ class RangeFacts(Facts):
 
     def __init__(self, truths: dict[Term, bool]) -> None:
         super().__init__(truths)
-        self._sets: dict[Term, Intervals] | None = None
+        self._sets: dict[Term, Intervals] = {}
+
+    def assuming(self, *claims: tuple[Term, bool]) -> Facts:
+        new = super().assuming(*claims)
+        assert isinstance(new, RangeFacts)
+        sets = new._sets = self._sets.copy()
+        for term, truth in islice(new.truths.items(), len(self.truths), None):
+            if found := term.terms.range_of(term):
+                bounds = found[1] if truth else intervals.complement(found[1])
+                known = sets.get(found[0], (0, 1 << found[0].ones.bit_length()))
+                sets[found[0]] = intervals.combined(and_, known, bounds)
+        return new
 
     def _set_of(self, pivot: Term) -> Intervals | None:
-        if self._sets is None:
-            self._sets = {}
-            for term, truth in self.truths.items():
-                if found := term.terms.range_of(term):
-                    bounds = found[1] if truth else intervals.complement(found[1])
-                    known = self._sets.get(found[0], (0, 1 << found[0].ones.bit_length()))
-                    self._sets[found[0]] = intervals.combined(and_, known, bounds)
         own = self._sets.get(pivot)
         if pivot.operator is not AND or len(pivot.arguments) > 1:
             return own
