@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from backend.ir.model import (
     Asm,
@@ -229,6 +230,7 @@ def _statements(text: str) -> Iterator[str]:
         yield held
 
 
+@lru_cache(maxsize=1)  # it is shown, translated and indexed in turn
 def outline(text: str) -> tuple[str, list[tuple[str, list[str]]]]:
     """A definition's head, and each block's label with its instructions. A label may be empty."""
     head, *lines = [*_statements(text)] or [""]

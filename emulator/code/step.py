@@ -142,13 +142,10 @@ class Step:
     def explicit(self) -> tuple[Operand, ...]:
         """The operands that `op.values` are the values of."""
         if self._explicit is None:
-            self._explicit = tuple(
-                [
-                    each
-                    for each in _operands_meant(self.op)
-                    if each.kind != "m" and not (each.units and each.flags & IMPLICIT)
-                ]
-            )
+            found = _operands_meant(self.op)
+            if len(found) > len(self.op.values):
+                found = [e for e in found if e.kind != "m" and not (e.units and e.flags & IMPLICIT)]
+            self._explicit = tuple(found)
         return self._explicit
 
     def place_of(self, index: int) -> places.Place:

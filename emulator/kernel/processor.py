@@ -97,7 +97,7 @@ class SymbolicProcessor(Processor):
         self._unchanging = self.terms.variable((ENTRY, MEMORY, UNCHANGING))
         self.invariant: dict[Term, int] = {}  # addresses that it calls so, with a position
         self._at_entry = {SP_UNIT: addresses.entry_sp}
-        self._addresses: dict[tuple[Step, int], Term] = {}  # of operands
+        self._addresses: dict[tuple[Operand, str], Term] = {}  # of operands, with referents
         self._minds_arguments = addresses.programs[AFTER].pushes_around_calls
         self._minds_the_writes = (
             addresses.is_all_private or addresses.programs[BEFORE].returns_twice
@@ -204,9 +204,10 @@ class SymbolicProcessor(Processor):
 
     def address_at(self, step: Step, index: int) -> Term:
         """Of an operand that names a place."""
-        if (address := self._addresses.get((step, index))) is None:
+        key = step.explicit[index], step.referent
+        if (address := self._addresses.get(key)) is None:
             place = self.program.stack.place_of(step.place_of(index))
-            address = self._addresses[step, index] = self.addresses.of(place)
+            address = self._addresses[key] = self.addresses.of(place)
         return address
 
     def part_of(self, index: int, word: Term) -> Term:
