@@ -26,6 +26,7 @@ from isa.terms.operators import WORD
 from isa.terms.term import Term
 
 MOST_FACTS = 24
+_MOST_RELAPSES = 3  # since a formula may hold just when it is not kept
 
 _location_of = itemgetter(0)
 
@@ -46,6 +47,8 @@ class Cut:
     guesses_left: int = 0
     widening: Sequence[Path] = ()  # guesses that are kept beside the real arrivals
     state: Path | None = None
+    earlier: Path | None = None  # the state before that
+    relapses: int = 0  # how often it has gone back to the earlier one
     targets: list[Hashable] = field(default_factory=list)  # where its last exploration arrived
     departures: int = 0  # how often it has ceased to arrive somewhere
     failure: Failure | None = None  # the first that this met
@@ -65,7 +68,8 @@ class Cut:
         old, new = self.state, _joined(self, [*arrivals, *self.guesses, *self.widening])
         if old and (old.sides, old.facts.truths) == (new.sides, new.facts.truths):
             return None
-        self.state = new
+        self.relapses += bool(self.earlier and self.earlier.sides == new.sides)
+        self.earlier, self.state = old, new
         return new.copy()
 
 
@@ -184,7 +188,7 @@ def _joined(cut: Cut, arrivals: list[Path]) -> Path:
     before, after = (Side(each.position, each.values.copy(), memory) for each in first.sides)
     columns = _columns(arrivals)
     classes = _classes(cut, columns, (before, after))
-    if classes and cut.keeps_formulas:
+    if classes and cut.keeps_formulas and cut.relapses < _MOST_RELAPSES:
         sides = zip((before, after), columns, strict=True)
         kept = {e.base for side, some in sides for at, e in side.values.items() if at not in some}
         _keep_formulas(classes, known, kept)
