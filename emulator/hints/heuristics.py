@@ -64,7 +64,7 @@ class Heuristics(Hints):
 
     def most_work(self, steps: int) -> int:
         if self.cuts is Cuts.AT_LOOPS and not self.allowance:
-            return _LEAST_WORK + _WORK_OF_ALL_PATHS * steps
+            return 2 * _LEAST_WORK + _WORK_OF_ALL_PATHS * steps
         return super().most_work(steps)
 
     def most_work_from_a_cut(self) -> float:

@@ -36,7 +36,7 @@ _OF_A_GLANCE = 0.25  # as a share of the usual effort
 
 
 class Depth(Enum):
-    GLANCE = auto()  # as the next, but with far less effort
+    GLANCE = auto()  # as the next, but only the first proofs and a few runs are tried
     END_TO_END = auto()  # and bisection if a difference is seen
     BISECTION = auto()
     EVERY_PASS = auto()
@@ -103,17 +103,21 @@ class _Bisection:
 
     def _unsplit(self, step: PassSpan, depth: Depth, *, is_final: bool) -> Judged | None:
         """None if it shows a difference, and so is to be split after all."""
-        is_second_try = step is self._subject.steps[0] and self._tried_first.obstacle is not None
-        settings = replace(self._options.settings, shrinks=False, is_second_try=is_second_try)
-        if is_glance := depth is Depth.GLANCE:
-            effort = settings.effort * _OF_A_GLANCE
-            settings = replace(settings, effort=effort, glance=effort, runs_only=is_second_try)
-        judgement = self._tried(step._replace(doubt=""), settings, minds_claims=not is_final)
+        settings, minds_claims = replace(self._options.settings, shrinks=False), not is_final
+        bare = step._replace(doubt="")
+        tried = self._tried_first if step is self._subject.steps[0] else None
+        if not tried and depth is Depth.GLANCE:
+            tried = self._tried(bare, proof_only(settings), minds_claims=minds_claims)
+            if tried and tried.passed:
+                return Judged(step, Result("", "", tried))
+        settings = replace(settings, is_second_try=bool(tried and tried.obstacle))
+        if is_glance := depth is Depth.GLANCE and settings.is_second_try:
+            settings = replace(settings, effort=settings.effort * _OF_A_GLANCE, runs_only=True)
+        judgement = self._tried(bare, settings, minds_claims=minds_claims)
         if not judgement or judgement.kind:
             return None
-        if is_glance and not judgement.passed:
-            judgement = self._tried_first if is_second_try else judgement
-            judgement = replace(judgement, reason=f"{judgement.reason}; --function tries harder")
+        if tried and is_glance and not judgement.passed:
+            judgement = replace(tried, reason=f"{tried.reason}; --function tries harder")
         return Judged(step, Result("", "", judgement))
 
     def _in_one(self, first: int, last: int, depth: Depth) -> Judged | None:
