@@ -18,15 +18,18 @@ from emulator.code.ir.copies import LIBRARY_FUNCTION
 from emulator.code.ir.selected import asm_forms_in, helpers_of, library_callee
 from emulator.code.ir.translation import Translation, first_store, size_of, static_allocas
 from emulator.code.program import Program
+from emulator.code.stack import OUTGOING
 from emulator.code.step import step_for
 from emulator.hints.samples import Samples
 from emulator.kernel.addresses import Addresses
 from emulator.kernel.cuts import Cut
 from emulator.kernel.hints import Cuts
 from emulator.kernel.memory import Memory
+from emulator.kernel.processor import ones_of, units_in
 from emulator.kernel.relation import AFTER, BEFORE
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.state import Location, Path
+from isa.registers import STICKY_UNITS
 from isa.row import CALL, Flow
 from isa.terms.operators import WORD
 from isa.terms.term import Term
@@ -303,6 +306,12 @@ class Correspondence(SelectionHints):
         new.update({e: terms.variable(("guess", twins.get(e, e))) for e in lanes})
         for each in guess.sides:
             each.memory = Memory(terms.variable("guess"))
+        # It may also raise exception flags, and make calls that overwrite their arguments.
+        for unit in new.keys() & units_in(STICKY_UNITS):
+            new[unit] = terms.variable(("guess", unit), ones_of(unit))
+        outgoing = path.overlaps.addresses.of(OUTGOING)
+        size = self.programs[BEFORE].function.frame.call_frame_size or 0
+        guess.sides[AFTER].forgotten |= {outgoing + at for at in range(0, size, 4)}
         return [guess]
 
     def _mask(self, location: Location) -> int:
