@@ -106,7 +106,8 @@ class _Bisection:
         settings, minds_claims = replace(self._options.settings, shrinks=False), not is_final
         bare = step._replace(doubt="")
         tried = self._tried_first if step is self._subject.steps[0] else None
-        if not tried and depth is Depth.GLANCE:
+        # The solver can follow all the paths of a small function, but seldom those of a large one.
+        if not tried and depth is Depth.GLANCE and size_of(step.before) > _FLOOR:
             tried = self._tried(bare, proof_only(settings), minds_claims=minds_claims)
             if tried and tried.passed:
                 return Judged(step, Result("", "", tried))
