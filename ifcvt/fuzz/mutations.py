@@ -131,9 +131,8 @@ def _changeable(op: Operation) -> list[int]:
         for index in registers
         if op.kinds[index] == "r" and op.values[index] not in ("sp", "pc")
     ]
-    return [
-        index for index in numbers + registers if index not in tied and "D" not in op.opcode[-3:]
-    ]
+    has_a_pair = op.row.operation in ("ldrd", "strd")
+    return [] if has_a_pair else [index for index in numbers + registers if index not in tied]
 
 
 _NUMBERS = ("arm_const", "t2_const", "imm", "[r+i]", "[r+4i]")
