@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 
 from isa.cores import Feature as F
+from isa.cores import looked_up
+from isa.registers import LOW
 
 _PARALLEL = r"(s|u|q|uq|sh|uh)((add|sub)(8|16)|asx|sax)"
 _DSP_OF_V5 = r"qd?(add|sub)|sm(ul|la)[btw][bt]|smlal[bt][bt]"
@@ -77,17 +79,12 @@ _STAND_INS = re.compile(
     r".*(_CALL|32imm)|.*(TAILJMP|TCRETURN|M[OV][VN]CC|Loop|_ga_|LEApcrel).*|tBfar|tTB[BH]_JT|tPICADD"
 )
 _UPPER_BANK = re.compile(r"([dq]\d+_)*(d(1[6-9]|[23]\d)|q([89]|1\d))")
-_LOW = frozenset(f"r{number}" for number in range(8))
 # Before ARMv6, these are unpredictable if their first so many operands are all low registers.
 _NEED_A_HIGH_REGISTER = {"tMOVr": 2, "tADDhirr": 3}
 
 
-def _first(table: dict[str, F], text: str) -> F:
-    return next((each for pattern, each in table.items() if re.fullmatch(pattern, text)), F.NONE)
-
-
 def _of_a_float(mnemonic: str) -> F:
-    found = _first(_OF_FLOATS, mnemonic)
+    found = looked_up(_OF_FLOATS, mnemonic) or F.NONE
     if F.FLOAT in found and "f64" in mnemonic:
         found |= F.DOUBLE
     if F.FLOAT in found and "f16" in mnemonic and not mnemonic.startswith(("vcvtb", "vcvtt")):
@@ -104,11 +101,11 @@ def needed_for(opcode: str, mnemonic: str, thumb_size: int) -> F:
     if mnemonic[0] == "v" and mnemonic != "vscclrm":
         return _of_a_float(mnemonic)
     table = {0: _IN_ARM, 2: _IN_16_BITS, 4: _IN_32_BITS}[thumb_size]
-    return _first(table, mnemonic.partition(".")[0])
+    return looked_up(table, mnemonic.partition(".")[0]) or F.NONE
 
 
 def needed_for_operands(opcode: str, values: Sequence[int | str]) -> F:
-    if opcode in _NEED_A_HIGH_REGISTER and _LOW.issuperset(values[: _NEED_A_HIGH_REGISTER[opcode]]):
+    if opcode in _NEED_A_HIGH_REGISTER and LOW.issuperset(values[: _NEED_A_HIGH_REGISTER[opcode]]):
         return F.V6
     names = (each for each in values if isinstance(each, str))
     return F.D32 if any(map(_UPPER_BANK.fullmatch, names)) else F.NONE

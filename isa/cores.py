@@ -174,13 +174,13 @@ _REMOVED = {
 }
 
 
-def _looked_up(table: dict[str, Feature], name: str) -> Feature | None:
+def looked_up(table: dict[str, Feature], name: str) -> Feature | None:
     return next((each for pattern, each in table.items() if re.fullmatch(pattern, name)), None)
 
 
 def _of_architecture(name: str) -> Feature | None:
     plain = re.sub(r"^(arm|thumb)?(eb)?|eb$|-", "", name)
-    return _looked_up(_ARCHITECTURES, plain)
+    return looked_up(_ARCHITECTURES, plain)
 
 
 @lru_cache(maxsize=256)
@@ -188,7 +188,7 @@ def features_of(architecture: str, cpu: str, features: str) -> Feature:
     """`features` are LLVM's, such as `+neon,-d32`."""
     found = _of_architecture(architecture)
     if cpu not in ("", "generic"):
-        if (core := _looked_up(_CORES, cpu)) is None:
+        if (core := looked_up(_CORES, cpu)) is None:
             return EVERYTHING
         # A compiler that is given another architecture than its core's may use both.
         profiles = F.M_PROFILE | F.ARM_STATE
@@ -203,7 +203,7 @@ def features_of(architecture: str, cpu: str, features: str) -> Feature:
             found &= ~_REMOVED.get(name, F.NONE)
             if name == "dsp" and F.M_PROFILE in found:
                 found &= ~(F.DSP | F.MVE)
-        elif (added := _looked_up(_ADDED, name)) is not None:
+        elif (added := looked_up(_ADDED, name)) is not None:
             found |= added
         elif (added := _of_architecture(name)) is not None:
             found |= added if added & ~(found | _OPTIONAL) else F.NONE

@@ -9,6 +9,7 @@ from functools import cache
 from isa.conditions import members
 
 CORE = (*(f"r{number}" for number in range(13)), "sp", "lr", "pc")
+LOW = frozenset(CORE[:8])
 FIRST_FLOAT_UNIT = 16
 FLOAT_UNIT_COUNT = 64
 

@@ -21,11 +21,11 @@ from emulator.encode.lowering import Lowered, lowering_for
 from isa import it_blocks
 from isa.conditions import AL, opposite
 from isa.cores import Feature
+from isa.registers import LOW
 from isa.row import BRANCH, EXITS, NEXT, Flow, Row
 
 OUTSIDE = -16  # where direct calls and tail calls go: just before the code
 _ARM_TRAP, _THUMB_TRAP, _THUMB_NOP = 0x0F000000, b"\x00\xdf", b"\x00\xbf"
-_LOW_REGISTERS = frozenset(f"r{number}" for number in range(8))
 _MOST_BYTES_FOR_A_STEP = 48
 _CONDITIONAL_BRANCH_RANGE = 1 << 20
 
@@ -144,7 +144,7 @@ class _Assembler:
     def control_step(self, position: int, step: Step) -> None:
         if step.flow is BRANCH:
             self.branch(position, self.program.targets[position][0], step.condition)
-        elif step.op.row.operation in ("cbz", "cbnz") and step.op.values[0] in _LOW_REGISTERS:
+        elif step.op.row.operation in ("cbz", "cbnz") and step.op.values[0] in LOW:
             # cbz reaches only 126 bytes ahead, so it is reversed to skip a branch.
             register, if_zero = int(str(step.op.values[0])[1]), step.op.row.branches_if_nonzero
             self.code += encoder.thumb_skip_on_zero(4, register, if_zero=if_zero)

@@ -14,12 +14,12 @@ from isa.terms.term import Term
 from isa.words import Words, inserted, lane, lanes, packed, reversed_bytes
 
 
-def _move_top(_cpu: Processor, old: Term, half: Term) -> Term:
+def set_top_half(_cpu: Processor, old: Term, half: Term) -> Term:
     return inserted(old, half, 16, 16)
 
 
 def _halves() -> Iterator[Row]:
-    move_top = partial(Row, syntax="movt {0}, {2}", meaning=_move_top, tied=IN_PLACE)
+    move_top = partial(Row, syntax="movt {0}, {2}", meaning=set_top_half, tied=IN_PLACE)
     yield Row("MOVi16", "r= imm16 if", "movw" + TWO, copy)
     yield move_top("MOVTi16", "r= r imm16 if")
     yield Row("MOVi16_ga_pcrel", "r= imm16-label", "movw" + TWO, copy, copyable=False)

@@ -10,7 +10,7 @@ from functools import partial
 from isa.families.forms import TWO, arm, both, narrow, thumb
 from isa.families.system import tell_the_world
 from isa.processor import Processor
-from isa.row import Flow, Guard, Meaning, Row
+from isa.row import Flow, Guard, Row
 from isa.terms.term import Term
 
 READ_THREAD_POINTER = "__aeabi_read_tp"
@@ -146,17 +146,15 @@ def _exits() -> Iterator[Row]:
     yield thumb("tBXNS_RET", "", "", _return_non_secure, Flow.RETURN, is_non_secure=True)
 
 
-def _trap(code: int) -> Meaning:
-    return lambda cpu: tell_the_world(cpu, code)
-
-
 def _traps() -> Iterator[Row]:
     for row, name, code in (
         (arm, "TRAP", 65006),
         (narrow, "tTRAP", 254),
         (narrow, "t__brkdiv0", 249),
     ):
-        yield row(name, "", f"udf #{code}", _trap(code), Flow.TRAP)
+        yield row(
+            name, "", f"udf #{code}", lambda cpu, code=code: tell_the_world(cpu, code), Flow.TRAP
+        )
     yield arm("UDF", "imm:0..65535", "udf {0}", tell_the_world, Flow.TRAP)
     yield narrow("tUDF", "imm:0..255", "udf {0}", tell_the_world, Flow.TRAP)
     yield thumb("t2UDF", "imm:0..65535", "udf.w {0}", tell_the_world, Flow.TRAP)

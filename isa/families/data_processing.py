@@ -8,6 +8,7 @@ from isa.conditions import C, V
 from isa.families.forms import IN_PLACE, THREE, TWO, arm, narrow, thumb
 from isa.fields.shifters import ASR, LSL, LSR, ROR, RRX, Shifted, shift, value_of
 from isa.processor import Processor
+from isa.registers import LOW
 from isa.row import Guard, Meaning, Row, Value
 from isa.terms.flags import carry_of, overflow_of
 from isa.terms.term import Term
@@ -186,8 +187,7 @@ def _negate(cpu: Processor, word: Term) -> Term:
 
 
 def _one_high_register(values: Sequence[Value]) -> str:
-    low = {f"r{number}" for number in range(8)}
-    return "needs a high register" if low.issuperset(values[:2]) else ""
+    return "needs a high register" if LOW.issuperset(values[:2]) else ""
 
 
 def _narrow_keeping_flags() -> Iterator[Row]:

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from isa.families.bits import set_top_half
 from isa.families.forms import IN_PLACE, THREE, TWO, copy
 from isa.families.multiples import load_register, store_register
 from isa.operand_rules import is_allocated
 from isa.processor import Processor
 from isa.row import Guard, Row
 from isa.terms.term import Term
-from isa.words import Words, inserted
+from isa.words import Words
 
 
 def _both_words(_cpu: Processor, *words: Term) -> Words:
@@ -47,13 +48,7 @@ def _halves() -> Iterator[Row]:
     yield row("VMOVRH", "r=:general s if", "vmov.f16" + TWO, lambda _cpu, word: word & 0xFFFF)
     yield row("VMOVHR", "s= r:general if", "vmov.f16" + TWO, lambda _cpu, word: word & 0xFFFF)
     yield row("VMOVH", "s= s", "vmovx.f16" + TWO, lambda _cpu, word: word >> 16)
-    yield row(
-        "VINSH",
-        "s= s s",
-        "vins.f16 {0}, {2}",
-        lambda _cpu, old, half: inserted(old, half, 16, 16),
-        tied=IN_PLACE,
-    )
+    yield row("VINSH", "s= s s", "vins.f16 {0}, {2}", set_top_half, tied=IN_PLACE)
     yield row("VLDRH", "s= [mode5h] if", "vldr.16" + TWO, lambda cpu, at: cpu.load(at, 2))
     yield row("VSTRH", "s [mode5h] if", "vstr.16" + TWO, lambda cpu, x, at: cpu.store(at, 2, x))
 

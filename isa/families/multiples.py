@@ -122,17 +122,17 @@ def _floating() -> Iterator[Row]:
         mnemonic, registers = (name + order).lower(), letter.lower() + "list"
         plain, updating = _forms(name + letter + order, mnemonic, registers, meaning, Mode.EITHER)
         yield from (plain, updating) if order == "IA" else (updating,)
-    yield Row("VLDMQIA", "{dd}= r|stack if", "vldmia {1}, {0}", _load_quad)
-    yield Row("VSTMQIA", "{dd} r|stack if", "vstmia {1}, {0}", _store_quad)
+    yield Row("VLDMQIA", "{dd}= r|stack if", "vldmia {1}, {0}", partial(load_quads, 1))
+    yield Row("VSTMQIA", "{dd} r|stack if", "vstmia {1}, {0}", store_quads)
 
 
-def _load_quad(cpu: Processor, address: Term) -> Words:
-    return [*load_register(cpu, address, 2), *load_register(cpu, address + 8, 2)]
+def load_quads(count: int, cpu: Processor, at: Term) -> Words:
+    return [word for place in range(2 * count) for word in load_register(cpu, at + 8 * place, 2)]
 
 
-def _store_quad(cpu: Processor, words: Words, address: Term) -> None:
-    store_register(cpu, address, words[:2])
-    store_register(cpu, address + 8, words[2:])
+def store_quads(cpu: Processor, words: Words, at: Term) -> None:
+    for place in range(0, len(words), 2):
+        store_register(cpu, at + 4 * place, words[place : place + 2])
 
 
 def _copy_memory(

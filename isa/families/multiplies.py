@@ -105,13 +105,13 @@ def _of_halves(first: str, second: str) -> Products:
     def half(word: Term, which: str) -> Term:
         return lane(word, 16 if which == "T" else 0, 16, is_signed=True)
 
-    def upper_32_of_48(left: Term, right: Term) -> Words:
+    def products(left: Term, right: Term) -> Words:
+        if first != "W":
+            return [half(left, first) * half(right, second)]
         low, high = long_product(left, half(right, second), is_signed=True)
-        return [low >> 16 | high << 16]
+        return [low >> 16 | high << 16]  # the upper 32 of 48 bits
 
-    if first == "W":
-        return upper_32_of_48
-    return lambda left, right: [half(left, first) * half(right, second)]
+    return products
 
 
 def _dual(*, subtracts: bool, exchanges: bool) -> Products:

@@ -64,10 +64,6 @@ def _select(new_value: Meaning) -> Meaning:
     return meaning
 
 
-def _select_shifted(kind: int) -> Meaning:
-    return _select(lambda cpu, word, amount: shift(cpu, kind, word, amount))
-
-
 def _select_double(_cpu: Processor, old: Words, new: Words, holds: Term) -> Words:
     return list(map(holds.choose, new, old))
 
@@ -87,9 +83,8 @@ def _selects() -> Iterator[Row]:
     yield arm("MOVCCsr", "r= r shifted_by select", "mov {0}, {2}", move, tied=IN_PLACE)
     for name, (kind, amount) in SHIFTS.items():
         signature, syntax = f"r= r r {amount} select", name.lower() + " {0}, {2}, {3}"
-        yield thumb(
-            "t2MOVCC" + name.lower(), signature, syntax, _select_shifted(kind), tied=IN_PLACE
-        )
+        meaning = _select(lambda cpu, word, by, kind=kind: shift(cpu, kind, word, by))
+        yield thumb("t2MOVCC" + name.lower(), signature, syntax, meaning, tied=IN_PLACE)
     yield narrow("tMOVCCr_pseudo", "r= r r select", "", move)
     for name in ("VMOVScc", "VMOVHcc"):
         yield Row(name, "s= s s select", "vmov.f32 {0}, {2}", move, tied=IN_PLACE)

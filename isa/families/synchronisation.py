@@ -31,16 +31,12 @@ def _load_exclusive(ending: str, cpu: Processor, address: Term) -> Term | Words:
     return words if ending == "D" else words[0]
 
 
-def _store_if(condition: Term, cpu: Processor, address: Term, words: Words, ending: str) -> None:
-    kept = load(cpu, address, ending)
-    store(cpu, address, list(map(condition.choose, words, kept)), ending)
-
-
 def _store_exclusive(ending: str, cpu: Processor, *operands: Term) -> Term:
     *data, address = operands
     width = 8 * SIZES[ending][0]
     status = cpu.havoc(address, *[lane(word, 0, width) for word in data]) & 1
-    _store_if(status.negated(), cpu, address, data, ending)
+    kept = load(cpu, address, ending)
+    store(cpu, address, list(map(status.negated().choose, data, kept)), ending)
     return status
 
 

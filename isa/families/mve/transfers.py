@@ -9,7 +9,7 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from isa.families.multiples import load_register, store_register
+from isa.families.multiples import load_quads, store_quads
 from isa.families.mve import masks
 from isa.families.mve.forms import mve
 from isa.families.neon import LANE_WIDTHS, element
@@ -212,20 +212,11 @@ def _interleaved() -> Iterator[Row]:
             yield mve(f"VST{name}_wb", f"r= {v} r~0", partial(_advance, store))
 
 
-def _reload(count: int, cpu: Processor, at: Term) -> Words:
-    return [word for place in range(2 * count) for word in load_register(cpu, at + 8 * place, 2)]
-
-
-def _spill(cpu: Processor, words: Words, at: Term) -> None:
-    for place in range(0, len(words), 2):
-        store_register(cpu, at + 4 * place, words[place : place + 2])
-
-
 def _spills() -> Iterator[Row]:
     for count in _STAGES:
         stem, v = f"M{'Q' * count}PR", "v" * count
-        yield replace(mve("", f"{v}= r|stack:nopc", partial(_reload, count)), name=stem + "Load")
-        yield replace(mve("", f"{v} r|stack:nopc", _spill), name=stem + "Store")
+        yield replace(mve("", f"{v}= r|stack:nopc", partial(load_quads, count)), name=stem + "Load")
+        yield replace(mve("", f"{v} r|stack:nopc", store_quads), name=stem + "Store")
 
 
 def rows() -> Iterator[Row]:
