@@ -20,7 +20,7 @@ from emulator.kernel.identity import by_identity
 from emulator.kernel.lock_step import walk_in_lock_step
 from emulator.kernel.proof import Proof
 from emulator.kernel.walk import Remarks, Walk
-from emulator.machine_code import judge_machine_code
+from emulator.machine_code import MachineComparison
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair, Start
 from emulator.surroundings import excuses_of_old_releases, gaps_around
@@ -126,7 +126,7 @@ def judge(
     if provenance_of(before) or provenance_of(after):
         ways = (settings, replace(settings, proof_only=True))
         judges = (partial(_judge, settings=each, outlined=outlined) for each in ways)
-        judgement = judge_machine_code(before, after, *judges)
+        judgement = MachineComparison(before, after, *judges).judgement()
     else:
         if before.name.startswith(PREFIX):
             before, after = with_all_seen(before), with_all_seen(after)

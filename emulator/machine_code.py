@@ -87,7 +87,7 @@ def _last_callees(blocks: Iterable[list[Instruction]]) -> set[str]:
     return {_callee(op) for op in ends if op.flow is CALL and op.condition == AL}
 
 
-class _Comparison:
+class MachineComparison:
     """`prove` is as `judge`, but gives up where a solver or a search is needed."""
 
     def __init__(self, before: Function, after: Function, judge: Judge, prove: Judge) -> None:
@@ -224,7 +224,3 @@ class _Comparison:
                 f"the sides differ only if {_some(callees)} returns; if it does not, say so, "
                 f"as with --signature '{max(callees)}() -> noreturn'"
             )
-
-
-def judge_machine_code(before: Function, after: Function, judge: Judge, prove: Judge) -> Judgement:
-    return _Comparison(before, after, judge, prove).judgement()

@@ -34,7 +34,6 @@ def _exit_kind(block: Block) -> ExitKind | None:
 
 class ControlFlow:
     def __init__(self, function: Function) -> None:
-        self.function = function
         self.entry = function.blocks[0].number
         self.blocks = {block.number: block for block in function.blocks}
         self.successors = {block.number: block.successors for block in function.blocks}

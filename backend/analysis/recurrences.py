@@ -114,11 +114,10 @@ class Recurrences:
         return False
 
     def _definition_in(self, loop: Loop, name: str) -> Operation | None:
-        found = (self._code[each] for each in reversed(self._definitions.get(name, ())))
+        """None if it is invariant there. A sign before the name does not count."""
+        positions = self._definitions.get(name.removeprefix("-"), ())
+        found = (self._code[each] for each in reversed(positions))
         return next((op for number, op in found if number in loop), None)
-
-    def _is_invariant(self, loop: Loop, amount: str) -> bool:
-        return self._definition_in(loop, amount.removeprefix("-")) is None
 
     def _update_in(self, loop: Loop, name: str) -> Operation | None:
         """What defines the register, looking through copies."""
@@ -135,7 +134,7 @@ class Recurrences:
             nexts = {str(value.value) for value, source in pairs if source in loop}
             update = self._update_in(loop, nexts.pop()) if len(starts) == len(nexts) == 1 else None
             for base, amount in _addends(update) if update else ():
-                if base == op.values[0] and self._is_invariant(loop, amount):
+                if base == op.values[0] and not self._definition_in(loop, amount):
                     yield Recurrence(base, loop, starts.pop(), amount, (), set())
 
     def of_loop(self, loop: Loop) -> Iterator[Recurrence]:
@@ -151,7 +150,7 @@ class Recurrences:
                 continue
             done = position
             for base, amount in _addends(op):
-                if base in known and self._is_invariant(loop, amount):
+                if base in known and not self._definition_in(loop, amount):
                     found = known[str(op.values[0])] = self._derived(op, known[base], amount)
                     yield found
                     for later in self._additions.get(found.register, ()):

@@ -136,7 +136,3 @@ def parse_signature(text: str, variants: Iterable[bool]) -> tuple[str, Signature
     except ValueError as error:
         cause = f"{error}: name its registers, as in 'f(r0, r1) -> r0'"
     raise InputError(f"cannot read the signature '{text[:_LONGEST]}': {cause}")
-
-
-def parse_signatures(texts: Iterable[str], variants: Sequence[bool]) -> dict[str, Signature]:
-    return dict(parse_signature(each, variants) for each in texts)

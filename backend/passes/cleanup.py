@@ -65,10 +65,6 @@ def simplify(graph: Graph, nodes: Iterable[Node]) -> dict[Node, None]:
     return changed
 
 
-def _is_fallen_into(node: Node) -> bool:
-    return node.previous is not None and node in node.previous.exit.targets
-
-
 def improve_layout(graph: Graph) -> bool:
     """Move a block that leaves the function up behind a jump to it, if nothing falls into it."""
     moved = False
@@ -77,7 +73,8 @@ def improve_layout(graph: Graph) -> bool:
         if not target or target is node.next or target.edges or target.is_pinned:
             continue
         only_one_way_in = len(target.predecessors) == 1 and not target.is_empty
-        if only_one_way_in and not _is_fallen_into(target):
+        is_fallen_into = target.previous and target in target.previous.exit.targets
+        if only_one_way_in and not is_fallen_into:
             graph.move(target, after=node)
             moved = True
     return moved

@@ -33,7 +33,7 @@ def gather(
             return values
         value = arriving[0][0]
         if any(other != value for other, _ in arriving):
-            joined = registers.new_like(result)
+            joined = registers.new(registers.classes.get(str(result.value), "gpr"))
             middle.block.instructions.append(phi(joined, arriving))
             value = as_use(joined)
         return [*(each for each in values if each[1] not in moved), (value, middle.number)]

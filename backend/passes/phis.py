@@ -62,6 +62,3 @@ class VirtualRegisters:
         self.classes[name] = register_class
         self.function.header = re.sub(r"(?m)^(noPhis: +)true", r"\1false", self.function.header)
         return operand.register(name, DEF, ":" + register_class)
-
-    def new_like(self, other: Operand) -> Operand:
-        return self.new(self.classes.get(str(other.value), "gpr"))

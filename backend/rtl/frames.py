@@ -61,16 +61,12 @@ def _spill_slots(accesses: Iterable[Rtx], layout: FrameSizes) -> Iterator[range]
             yield range(start, start + size_of(access.mode))
 
 
-def _merged(spans: Iterable[range]) -> list[range]:
-    bounds = union_of((each.start, each.stop) for each in spans)
-    return [range(*each) for each in pairs(bounds)]
-
-
 def frame_keys(
     layout: FrameSizes, listed: ListedFunction, accesses: Iterable[Rtx], returns_twice: bool
 ) -> str:
     """The table of the frame, as MIR has it. `accesses` are all of the function's."""
-    slots = _merged(_spill_slots(accesses, layout))
+    bounds = union_of((each.start, each.stop) for each in _spill_slots(accesses, layout))
+    slots = [range(*each) for each in pairs(bounds)]
     private = [*slots, layout.saved]
     bounds = [-layout.size, *(at for each in private for at in (each.start, each.stop)), 0]
     shared = [*map(range, bounds[::2], bounds[1::2])]

@@ -73,10 +73,6 @@ def _with_barrier(function: Function, block: Block, index: int, barrier: Barrier
     function.blocks.insert(position, new)
 
 
-def _is_nop(op: Operation) -> bool:
-    return hint_number(op.row, op.values) == 0
-
-
 def keep_nops(walk: RoutineWalk, listed: ListedFunction) -> None:
     """Those of inline asm, which are dropped like any other, hold the place of its barrier."""
     for item in (walk.items[e.address] for e in listed.barriers if e.address in walk.items):
@@ -99,7 +95,8 @@ def _add_barriers(function: Function, provenance: Provenance, listed: ListedFunc
         block, instruction = places[min(onwards)]
         _with_barrier(function, block, block.instructions.index(instruction), barrier)
     for block in function.blocks if listed.barriers else ():
-        for index in reversed([at for at, e in enumerate(block.instructions) if _is_nop(e.op)]):
+        hints = [hint_number(each.op.row, each.op.values) for each in block.instructions]
+        for index in reversed([at for at, hint in enumerate(hints) if hint == 0]):
             del block.instructions[index], block.lines[index]
 
 

@@ -17,6 +17,7 @@ _Place = tuple[int, int]  # a block's number, and an index in it
 def _spills_until_stored(function: Function, start: Block, index: int) -> list[Fault]:
     """On the paths from an exclusive load."""
     blocks, faults = {each.number: each for each in function.blocks}, []
+    slots = {name for name, each in function.frame.objects.items() if each.is_spill_slot}
 
     def onward(place: _Place, spill: Fault | None) -> list[tuple[_Place, Fault | None]]:
         block, first = blocks[place[0]], place[1]
@@ -25,17 +26,13 @@ def _spills_until_stored(function: Function, start: Block, index: int) -> list[F
                 if each.op.row.stores and spill:
                     faults.append(spill)
                 return []
-            if any(e.stores and _is_spill_slot(function, e.base) for e in each.memory_operands):
+            if any(e.stores and e.base in slots for e in each.memory_operands):
                 message = "a spill between exclusive accesses may keep their loop from ending"
                 spill = Fault.at(block, at, BROKEN_FRAME, "monitor", message)
         return [((each, 0), spill) for each in block.successors if each in blocks]
 
     solve({(start.number, index + 1): None}, onward, lambda old, new: old or new)
     return faults
-
-
-def _is_spill_slot(function: Function, name: str) -> bool:
-    return name in function.frame.objects and function.frame.objects[name].is_spill_slot
 
 
 def monitor_faults(before: Function, after: Function, opcodes: set[str]) -> Iterator[Fault]:

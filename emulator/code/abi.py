@@ -27,7 +27,7 @@ class Abi:
 
     def seen_after(self, step: Step) -> int:
         """Once this step has left the function."""
-        if returns_from_exception(step):  # to code that has an `lr` of its own
+        if step.op.row.returns_from_exception:  # to code that has an `lr` of its own
             return EVERYTHING & ~(LR | (_BANKED if self.function.target.is_fast_interrupt else 0))
         if step.op.opcode == "tBX" and self.function.frame.saved_units & LR:
             # Thumb-1 returns so, having popped the address elsewhere.
@@ -44,7 +44,7 @@ class Abi:
 
     def restored_at(self, step: Step) -> int:
         """What an epilogue that is yet to be written would put back when this step leaves."""
-        returns = step.flow in (Flow.RETURN, Flow.TAIL_CALL) or returns_from_exception(step)
+        returns = step.flow in (Flow.RETURN, Flow.TAIL_CALL) or step.op.row.returns_from_exception
         if not returns or step.loads:
             return 0
         if step.flow is Flow.JUMP:
@@ -61,10 +61,6 @@ class Abi:
         if step.op.clobbers or not _is_hand_written(self.function):
             return 0
         return units("r0") if step.flow is Flow.RETURN else _ARGUMENTS
-
-
-def returns_from_exception(step: Step) -> bool:
-    return step.op.row.returns_from_exception
 
 
 def _is_hand_written(function: Function) -> bool:

@@ -8,7 +8,7 @@ def needed(program: Program, position: int, size: int) -> int:
     """`size` is that of the step's first access."""
     op = program.steps[position].op
     alignment = alignment_needed(op.row, op.values)
-    is_strict = program.needs_alignment and "[aligned]" not in op.row.signature
+    is_strict = program.function.target.needs_alignment and "[aligned]" not in op.row.signature
     return max(alignment, size) if is_strict and op.row.mask_index is None else alignment
 
 

@@ -47,7 +47,3 @@ def classes_in(function: Function) -> dict[str, str]:
 def width_of_class(name: str) -> int:
     """In words."""
     return next((n for start, n in _CLASS_WIDTHS.items() if name.startswith(start)), WIDEST)
-
-
-def widths_in(function: Function) -> dict[str, int]:
-    return {register: width_of_class(name) for register, name in classes_in(function).items()}

@@ -40,11 +40,6 @@ def _is_asked_to_realign(function: Function) -> bool:
     return "alignstack" in attributes and "no-realign-stack" not in attributes
 
 
-def _owes_a_realignment(function: Function) -> bool:
-    is_asked = _is_asked_to_realign(function)
-    return is_asked and not is_realigned(function) and _calls_by_the_convention(function)
-
-
 def _calls_by_the_convention(function: Function) -> bool:
     """A few helpers, which have no register mask, do with any alignment."""
     calls = (each.op for each in function.instructions() if each.op.flow is CALL)
@@ -168,7 +163,8 @@ def layout_fault(original: Program, after: Function) -> str:
             return "it does not say where its frame pointer points"
         if _misaligns_calls(after):
             return f"its frame of {after.frame.size} bytes leaves sp misaligned at calls"
-        if _owes_a_realignment(after):
+        is_asked = _is_asked_to_realign(after)
+        if is_asked and not is_realigned(after) and _calls_by_the_convention(after):
             return "it may be entered with sp misaligned, and does not realign it for its calls"
     objects = _named_objects(before)
     faults = (_fault_of_object(each, original, after) for each in objects)

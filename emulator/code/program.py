@@ -19,11 +19,11 @@ from backend.mir.memory_operands import MemoryOperand, can_move_freely
 from backend.mir.model import Block, Function
 from backend.mir.operands import DEF, UNDEF
 from emulator.code import places
-from emulator.code.abi import FLOAT_CONTROL, Abi, returns_from_exception
+from emulator.code.abi import FLOAT_CONTROL, Abi
 from emulator.code.expansions import WITHIN
 from emulator.code.expansions.expander import Expander
 from emulator.code.flow import FlowGraph
-from emulator.code.lanes import WIDEST, widths_in
+from emulator.code.lanes import WIDEST, classes_in, width_of_class
 from emulator.code.layout import awaits_prologue, writes_prologue
 from emulator.code.markers import DEAD_END, END, MARKERS, MISSING, SPIN
 from emulator.code.outlined import RETURN_TO_CALLER, outlined_callee
@@ -182,7 +182,7 @@ class Program:
 
     @cached_property
     def _widths(self) -> dict[str, int]:
-        return widths_in(self.function)
+        return {each: width_of_class(name) for each, name in classes_in(self.function).items()}
 
     def width_of(self, register: operand.Operand) -> int:
         """At least as many words as it has."""
@@ -307,7 +307,7 @@ class Program:
 
     def targets_of_jump(self, position: int) -> list[Block]:
         """Where in the function an indirect jump may land. To land elsewhere is undefined."""
-        if returns_from_exception(self.steps[position]):
+        if self.steps[position].op.row.returns_from_exception:
             return []
         source = self.block_at(position)
         listed = set(source.successors)
@@ -397,7 +397,9 @@ class Program:
         if step.flow is Flow.JUMP and self.function.tracks_liveness:
             # A computed goto says what its targets need. Before the prologue, no jump leaves.
             block, targets = self.block_at(position), self.targets_of_jump(position)
-            stays = (self.original or self).awaits_prologue and not returns_from_exception(step)
+            stays = (
+                self.original or self
+            ).awaits_prologue and not step.op.row.returns_from_exception
             stays = stays and bool(targets or not self.is_result)
             if stays or (block.lists_successors and targets):
                 return reduce(
@@ -492,16 +494,12 @@ class Program:
         return any((each.reads | each.writes) & STICKY_UNITS for each in effects)
 
     @cached_property
-    def needs_alignment(self) -> bool:
-        return self.function.target.needs_alignment
-
-    @cached_property
     def may_fault(self) -> bool:
         """For its alignment, other than in a push or a pop, or by dividing by zero."""
-        steps = set(self.steps)
+        steps, is_strict = set(self.steps), self.function.target.needs_alignment
         accesses = (e.op for e in steps if (e.loads or e.stores) and not e.writes & SP)
         return any(each.op.row.divides for each in steps) or any(
-            self.needs_alignment or alignment_needed(op.row, op.values) > 1 for op in accesses
+            is_strict or alignment_needed(op.row, op.values) > 1 for op in accesses
         )
 
     @cached_property
@@ -533,7 +531,7 @@ class Program:
     def restored_at(self, step: Step) -> int:
         restored = self.abi.restored_at(step) if self.awaits_prologue else 0
         if restored and self._expander.saves_float_state:
-            floats = self.abi.float_units if returns_from_exception(step) else 0
+            floats = self.abi.float_units if step.op.row.returns_from_exception else 0
             return restored | FLOAT_CONTROL | floats
         return restored
 

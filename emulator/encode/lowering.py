@@ -12,7 +12,7 @@ from emulator.encode import addresses
 from emulator.encode.encoder import Request
 from isa.conditions import AL, suffix
 from isa.registers import names_of
-from isa.row import Flow, Row, Value
+from isa.row import Flow, Value
 
 # Registers that stand in for virtual ones while one instruction executes.
 _SCRATCH = {
@@ -30,13 +30,9 @@ class Lowered(NamedTuple):
     borrowed: tuple[tuple[str, Operand], ...] = ()  # scratch registers, and what they stand for
 
 
-def _classes(row: Row) -> list[str]:
-    return [kinds[0] for field in row.fields for kinds in field.kinds]
-
-
 def _borrow(step: Step, explicit: list[Operand], values: list[Value]) -> list[tuple[str, Operand]]:
     row = step.op.row
-    classes = _classes(row)
+    classes = [kinds[0] for field in row.fields for kinds in field.kinds]
     taken = set(names_of(step.op.uses | step.op.defs))
     free = (index for index in range(8) if not {each[index] for each in _SCRATCH.values()} & taken)
     tied_to = dict(row.tied)

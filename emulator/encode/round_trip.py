@@ -23,6 +23,7 @@ from emulator.encode.encoder import (
     thumb_branch,
 )
 from emulator.encode.lowering import lowering_for
+from isa import it_blocks
 from isa.conditions import AL
 from isa.registers import CORE
 
@@ -54,10 +55,8 @@ def _branch(statement: Statement, name: str, condition: int) -> bytes:
 
 
 def _it(statement: Statement) -> bytes:
-    first, mask = CONDITIONS[statement.operands.strip().lower()], 0
-    for letter in statement.mnemonic[2:]:
-        mask = mask << 1 | (first ^ (letter == "e")) & 1
-    return _half(0xBF00 | first << 4 | (mask << 1 | 1) << 5 - len(statement.mnemonic))
+    first = CONDITIONS[statement.operands.strip().lower()]
+    return it_blocks.encode([first ^ (letter == "e") for letter in statement.mnemonic[1:]])
 
 
 def _thumb_adr(statement: Statement) -> bytes:

@@ -8,7 +8,7 @@ import ctypes
 import signal
 import threading
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import unicorn
@@ -113,9 +113,6 @@ class Cpu:
     def stop(self) -> None:
         uclib.uc_emu_stop(self._handle)
 
-    def on_exception(self, handler: Callable[[Any, int, Any], None]) -> None:
-        self.engine.hook_add(unicorn.UC_HOOK_INTR, handler)
-
     def map_code(self, address: int, size: int) -> None:
         """In memory of our own, since `mem_write` would remap a read-only region twice."""
         self._code_address, self._code = address, ctypes.create_string_buffer(size)
@@ -126,7 +123,3 @@ class Cpu:
         offset = address - self._code_address
         memoryview(self._code).cast("B")[offset : offset + len(code)] = code
         self.engine.ctl_remove_cache(address, address + len(code) + 4)  # or the old code would run
-
-
-def describe(error: int) -> str:
-    return str(unicorn.UcError(error))

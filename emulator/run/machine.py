@@ -11,6 +11,8 @@ from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
+import unicorn
+
 from emulator.code import places
 from emulator.code.lanes import WIDEST
 from emulator.code.markers import DEAD_END, END, MISSING, SPIN
@@ -20,7 +22,7 @@ from emulator.code.step import Step
 from emulator.encode import addresses
 from emulator.encode.assembler import AssembledCode, Trap
 from emulator.encode.listing import action_text, described
-from emulator.run.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu, describe
+from emulator.run.cpu import LEFT_THE_CODE, OK, SUPERVISOR_CALL, Cpu
 from emulator.run.evaluation import Evaluation, UninterpretedError
 from emulator.run.inputs import (
     FLAGS_WORD,
@@ -82,7 +84,7 @@ class Machine:
         self.cpu.map_code(address, size)
         for start, end in ((0, address), (address + size, 2**32)):
             self.cpu.engine.mmio_map(start, end - start, self._load, start, self._store, start)
-        self.cpu.on_exception(self._exception)
+        self.cpu.engine.hook_add(unicorn.UC_HOOK_INTR, self._exception)
         self._loaded: AssembledCode | None = None
 
     def _load(self, _engine: Any, offset: int, size: int, start: int) -> int:
@@ -410,7 +412,7 @@ class Machine:
             if error == LEFT_THE_CODE and self._leaving >= 0:
                 self._resume = self._after_leaving(self._leaving)
             elif error != OK:
-                self._end(End.FAULT, -1, describe(error))
+                self._end(End.FAULT, -1, str(unicorn.UcError(error)))
             if self._has_ended or self._resume < 0:
                 break
             if self._resume not in image.entries:

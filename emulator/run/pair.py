@@ -63,10 +63,6 @@ class Runs:
         return self.after.end is End.OUT_OF_FUEL and self.before.end in LEAVES
 
 
-def work_of(outcome: Outcome) -> int:
-    return _COST_OF_A_RUN + outcome.work + len(outcome.events)
-
-
 def _addresses_in(outcome: Outcome) -> list[int]:
     return [each.address for each in outcome.events if isinstance(each, Access)]
 
@@ -103,10 +99,6 @@ def _with_undefined_reads_scrambled(program: Program) -> Function:
             instructions.append(instruction)
         block.instructions = instructions
     return scrambled
-
-
-def _shows(runs: Runs, found: list[Difference]) -> bool:
-    return all(each in runs.differences for each in found)
 
 
 def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:
@@ -159,7 +151,7 @@ class Pair:
         self, image: AssembledCode, slot: int, inputs: Inputs, start: int, **how: Any
     ) -> Outcome:
         outcome = machine_for(image, slot).run(image, inputs, start, **how)
-        self.work += work_of(outcome)
+        self.work += _COST_OF_A_RUN + outcome.work + len(outcome.events)
         return outcome
 
     def run(
@@ -263,7 +255,8 @@ class Pair:
         if not (has_promises or self.is_machine_code):
             return found
         traced = self.run_traced(inputs, start)
-        if len(traced.before.events) < len(runs.before.events) and not _shows(traced, found):
+        is_cut_short = len(traced.before.events) < len(runs.before.events)
+        if is_cut_short and not all(each in traced.differences for each in found):
             return []  # it is too long to look into
         if all(isinstance(e, OfNewLoad) for e in found) and self._is_misaligned(traced.before):
             return []  # unicorn then loads more than is asked for
@@ -319,26 +312,20 @@ class Pair:
     def _stated_only(
         self, found: list[Difference], traced: Runs, inputs: Inputs, start: Start
     ) -> list[Difference]:
-        from emulator.run.unstated import (
-            FRAMES_DIFFER,
-            NANS_DIFFER,
-            beyond_the_frame,
-            is_of_two_nans,
-            overlap_by_chance,
-        )
+        from emulator.run import unstated
 
         found = [each for each in found if not is_in_padding(self.before, each, inputs)]
         if not found:
             self.doubt = self.doubt or PADDING_DIFFERS
             return []
-        if all(map(is_of_two_nans, found)):
-            self.doubt = self.doubt or NANS_DIFFER
+        if all(map(unstated.is_of_two_nans, found)):
+            self.doubt = self.doubt or unstated.NANS_DIFFER
             return []
         programs = self.before, self.after
-        if not (found := beyond_the_frame(programs, traced.before, found)):
-            self.doubt = self.doubt or FRAMES_DIFFER
+        if not (found := unstated.beyond_the_frame(programs, traced.before, found)):
+            self.doubt = self.doubt or unstated.FRAMES_DIFFER
             return []
-        if doubt := overlap_by_chance(programs, (traced.before, traced.after)):
+        if doubt := unstated.overlap_by_chance(programs, (traced.before, traced.after)):
             if start == ENTRY and not self.doubtful_inputs:
                 self.doubt, self.doubtful_inputs = doubt, inputs
             self.doubt = self.doubt or doubt

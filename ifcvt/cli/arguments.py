@@ -9,6 +9,7 @@ from argparse import (
     RawDescriptionHelpFormatter,
 )
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ifcvt.compilers.options import add_fault, conversion
@@ -247,10 +248,6 @@ def _input(parser: ArgumentParser) -> None:
     parser.add_argument("input", metavar="IN", help="a file or a folder; - is standard input")
 
 
-def _several_llcs(parser: ArgumentParser) -> None:
-    _llc(parser, several=True)
-
-
 _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = {
     "check": (
         "judge a compiler's backend, a given pair, or our converter",
@@ -288,7 +285,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[ArgumentParser], None]]]] = 
     "bisect": (
         "find the releases that have a fault",
         "bisect f.mir --llc 8 --llc 22",
-        [_input, _accept, _target, _several_llcs, _as_the_input_says],
+        [_input, _accept, _target, partial(_llc, several=True), _as_the_input_says],
     ),
     "fuzz": (
         "hunt for miscompiles",

@@ -2,19 +2,17 @@
 
 import sys
 import time
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 _QUIET_SECONDS = 0.5
 
 
-class Progress:
+class Progress(AbstractContextManager["Progress"]):
     def __init__(self, total: float | None = None) -> None:
         self.total = total
         self._next_drawing = time.monotonic() + _QUIET_SECONDS
         self._bar: Any = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_exception: object) -> None:
         self.clear()

@@ -189,22 +189,17 @@ def _without_outputs(words: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def _main_file(words: list[str]) -> list[str]:
-    return [name for option, name in pairwise(words) if option == "-main-file-name"]
-
-
 def job_of(clang: Clang, command: BuildCommand, arguments: list[str]) -> Job:
     """Raises `LeftOutError` for a command that makes no ARM code which we can judge."""
     expanded, command.reading.said = expansion_of(clang.path, str(clang), command, arguments)
-    jobs = [each for each in expanded if "-cc1" in each[1:2]]
-    own = [each for each in jobs if os.path.basename(command.name) in _main_file(each)]
-    compiling = [each for each in own if "-E" not in each and "-fsyntax-only" not in each]
+    jobs = [Job(clang, tuple(each), "") for each in expanded if "-cc1" in each[1:2]]
+    own = [e for e in jobs if os.path.basename(command.name) in e.values("-main-file-name")]
+    compiling = [each for each in own if {"-E", "-fsyntax-only"}.isdisjoint(each.words)]
     if not compiling:
         raise LeftOutError("its command does not compile it as C or C++", command.name)
-    words = compiling[0]
-    folder = Job(clang, tuple(words), "").value("-working-directory")
+    words, output = compiling[0].words, compiling[0].value("-o")
+    folder = compiling[0].value("-working-directory")
     folder = os.path.join(command.folder, folder) if folder else command.folder
-    output = Job(clang, tuple(words), "").value("-o")
     is_kept = "-emit-obj" in words and all("-cc1" in e[1:2] for e in expanded) and output != "-"
     path = path_from(folder, output) if is_kept else ""
     kept, reading = tuple(_without_outputs(words)), command.reading

@@ -31,10 +31,6 @@ class Expansion(NamedTuple):
 _known: dict[object, tuple[list[str], Expansion]] = {}
 
 
-def _less_dollar_escape(escape: re.Match[str]) -> str:
-    return "$" if escape[1] == "$" else escape[0]
-
-
 def _by_the_driver(path: str, who: str, command: BuildCommand, arguments: list[str]) -> Expansion:
     """Even under `-###` the driver deletes two outputs, unless a later option renames them."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
@@ -53,7 +49,7 @@ def _by_the_driver(path: str, who: str, command: BuildCommand, arguments: list[s
         raise InputError(f"{who} {done.how_it_failed}", command.name)
     # Inside quotes the driver escapes `$`, which shlex would keep escaped.
     lines = re.findall(r'(?m)^ "(?:[^"\\]|\\.)*"(?: "(?:[^"\\]|\\.)*")*$', done.errors)
-    commands = [shlex.split(re.sub(r"\\(.)", _less_dollar_escape, each)) for each in lines]
+    commands = [shlex.split(re.sub(r"(\\\\)|\\(\$)", r"\1\2", each)) for each in lines]
     return Expansion(commands, done.errors)
 
 

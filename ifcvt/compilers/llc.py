@@ -173,13 +173,13 @@ class Llc:
         The file is respelled only if llc cannot read it as it is.
         """
         read = [(each, read_input(each)) for each in source.named(name)]
-        too_early = unknown(
-            "it has virtual registers, and LLVM runs this pass after allocating them"
-        )
-        if llvm_passes.is_early(self.stage):
-            return self._on_functions(source, *zip(*read, strict=True)) if read else []
-        left_out = [PassSpan(each, too_early) for each, one in read if one.has_virtual_registers]
-        read = [(each, one) for each, one in read if not one.has_virtual_registers]
+        reason = "it has virtual registers, and LLVM runs this pass after allocating them"
+        left_out = []
+        if not llvm_passes.is_early(self.stage):
+            left_out = [
+                PassSpan(e, unknown(reason)) for e, one in read if one.has_virtual_registers
+            ]
+            read = [(each, one) for each, one in read if not one.has_virtual_registers]
         return left_out + (self._on_functions(source, *zip(*read, strict=True)) if read else [])
 
     def _on_functions(

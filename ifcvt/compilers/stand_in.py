@@ -45,10 +45,6 @@ class Invocation:
             triple, cpu, features, restrict_it=self.switches.get("arm-restrict-it", False)
         )
 
-    @property
-    def prints_mir(self) -> bool:
-        return any(each in self.values for each in ("run-pass", "stop-after", "stop-before"))
-
     def _position(self, before: str, after: str, default: int | None) -> int:
         for flag, offset in ((before, 0), (after, 1)):
             if flag in self.values:
@@ -61,7 +57,7 @@ class Invocation:
             raise InputError("we cannot run all of llc: give -run-pass or -start-before")
         return default
 
-    def pipeline(self, fault: str | None = None) -> Pipeline:
+    def pipeline(self) -> Pipeline:
         if "run-pass" in self.values:
             if self.values.keys() & {"start-before", "start-after", "stop-after", "stop-before"}:
                 raise InputError("-run-pass cannot be used with -start-* or -stop-*")
@@ -74,10 +70,10 @@ class Invocation:
         if not self.switches.get("ifcvt-branch-fold", True):
             disabled.append("final-cleanup")
         verifies = self.switches.get("verify-machineinstrs", False)
-        return pipeline_for(passes, "auto", disabled, fault, verify_each=verifies, explain=True)
+        return pipeline_for(passes, "auto", disabled, verify_each=verifies, explain=True)
 
     def output(self, preamble: str, functions: list[Function]) -> str:
-        if self.prints_mir:
+        if self.values.keys() & {"run-pass", "stop-after", "stop-before"}:
             simplify = self.switches.get("simplify-mir", False)
             texts = (function_as_llc_prints(each, simplify=simplify) for each in functions)
             return module_as_llc_prints(preamble, functions, self.input) + "".join(texts)

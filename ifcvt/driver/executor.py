@@ -12,15 +12,15 @@ import signal
 import tempfile
 import threading
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import islice
 from multiprocessing.connection import wait
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from backend.errors import InputError
 from ifcvt.compilers.process import kill_compilers
@@ -59,7 +59,7 @@ def _become_a_worker(scratch: str) -> None:
     threading.Thread(target=follow_the_parent, daemon=True).start()
 
 
-class Executor(ABC):
+class Executor(AbstractContextManager["Executor"]):
     jobs = 1
     deaths: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
 
@@ -75,9 +75,6 @@ class Executor(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_exception: object) -> None:
         self.close()

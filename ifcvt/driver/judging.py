@@ -108,7 +108,9 @@ def _checked_units(
         for unit in open_all(everything, options, executor):
             names.update(unit.names)
             if share is not None and len(unit.names) > share:
-                unit.parts = [_as_brief(each) for each in unit.parts]
+                unit.parts = [
+                    replace(e, is_brief=True) if isinstance(e, Subject) else e for e in unit.parts
+                ]
             in_progress.append(unit)
             on_opened()
             yield unit.parts
@@ -131,10 +133,6 @@ def _checked_units(
     yield from ((each, iter(())) for each in in_progress)
     if options.function is not None and names and not {options.function, ALL_FUNCTIONS} & names:
         raise no_such_function(options.function, sorted(names))
-
-
-def _as_brief(part: Part) -> Part:
-    return replace(part, is_brief=True) if isinstance(part, Subject) else part
 
 
 def judged_units(

@@ -19,7 +19,7 @@ def informed(before: Unread, after: Unread | None) -> Unread:
     if isinstance(after, Lifted):
         return replace(before, other=after)
     with suppress(InputError):  # which is reported when that side is judged
-        return before.with_hints(signatures_in(read_input(after)))
+        return replace(before, hints=tuple(signatures_in(read_input(after)).items()))
     return before
 
 

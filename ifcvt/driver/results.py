@@ -236,10 +236,6 @@ class Summary:
         return list(dict.fromkeys(each.origin.description for each in self.results if each.origin))
 
     @property
-    def follows_a_pipeline(self) -> bool:
-        return self.start is not None
-
-    @property
     def start(self) -> Start | None:
         """The latest of the places where whole pipelines were followed from."""
         origins = (each.origin for each in self.results if each.origin)

@@ -172,20 +172,14 @@ def unchanged(step: PassSpan) -> Judgement:
     return proved(proof)
 
 
-def _is_idle_output(step: PassSpan) -> bool:
-    """Other text is read even if it has not changed, so that a mistake in it is seen."""
-    is_output = isinstance(step.before, Document) and step.before.is_whole_output
-    return is_output and step.is_idle and not step.is_end_to_end
-
-
 def result_of_step(step: PassSpan, options: Options, *, keeps_code: bool = False) -> Result:
     """The code of a step that does not pass is always kept. Raises `InputError` as `judged`."""
     if have_same_bytes(step.before, step.after):
         return Result(step.before.file, step.before.name, unchanged(step))
-    if _is_idle_output(step):
-        assert isinstance(step.before, Document)
-        target = step.before.target
-        return Result(step.before.file, step.before.name, unchanged(step), target=target)
+    # Other text is read even if it has not changed, so that a mistake in it is seen.
+    given, is_idle = step.before, step.is_idle and not step.is_end_to_end
+    if is_idle and isinstance(given, Document) and given.is_whole_output:
+        return Result(given.file, given.name, unchanged(step), target=given.target)
     try:
         before, after, judgement = judged(step, options)
     except InputError:

@@ -14,7 +14,7 @@ from ifcvt.driver.options import Options
 from ifcvt.driver.units import Unit
 from ifcvt.inputs.builds import BuildCommand
 from ifcvt.inputs.commands import RunLine
-from ifcvt.inputs.given import Content, FilePair, Given, needs_compiler
+from ifcvt.inputs.given import Content, File, FilePair, Given, needs_compiler, paths_of
 from ifcvt.inputs.kinds import MACHINE_CODE, FileKind
 from ifcvt.inputs.llvm_passes import IF_CONVERTER, Start
 from ifcvt.inputs.model import (
@@ -212,11 +212,9 @@ def ready_to_send(step: PassSpan) -> PassSpan:
 
 
 def _naming(given: Given) -> list[str]:
-    if isinstance(given, BuildCommand):
-        return given.naming
-    if isinstance(given, FilePair):
-        return [given.before.path, given.after.path]
-    return [given.path, "--entry", str(given.run_line)] if given.run_line else [given.path]
+    if isinstance(given, File) and given.run_line:
+        return [given.path, "--entry", str(given.run_line)]
+    return given.naming if isinstance(given, BuildCommand) else paths_of(given)
 
 
 def _subjects(unit: Unit, given: Given, options: Options) -> Iterator[Subject]:

@@ -126,11 +126,7 @@ def _from_allocation(recipe: Recipe, llc: Llc, random: Random, known: Known) -> 
     return report
 
 
-def starts_at_allocation(recipe: Recipe) -> bool:
-    return bool(recipe.llc and recipe.llc.stage not in NEED_NO_FRAME and not recipe.originals)
-
-
 def run_batch(recipe: Recipe, random: Random, known: Known) -> BatchOutcome:
-    if recipe.llc and starts_at_allocation(recipe):
+    if recipe.llc and recipe.llc.stage not in NEED_NO_FRAME and not recipe.originals:
         return _from_allocation(recipe, recipe.llc, random, known)
     return _of_one_pass(recipe, random, known)

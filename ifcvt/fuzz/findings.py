@@ -22,19 +22,14 @@ from ifcvt.reports.markdown import markdown_report
 from ifcvt.reports.text import input_text
 
 
-def _novelty(outline: Cause, known: Known) -> float:
-    """How likely a reduction is to end somewhere new."""
-    counts = [count for cause, count in known if cause.may_explain(outline)]
-    return 1 / (1 + sum(counts)) ** 2
-
-
 def most_novel(outlines: Sequence[tuple[Cause, int]], known: Known, random: Random) -> int | None:
     """Of these failures and their sizes; only by chance, if it looks familiar."""
 
     def merit(index: int) -> tuple[float, bool, int]:
+        """First, how likely a reduction is to end somewhere new."""
         outline, length = outlines[index]
-        is_unheard_of = not any(cause.may_explain(outline) for cause, _ in known)
-        return _novelty(outline, known), is_unheard_of, -length
+        counts = [count for cause, count in known if cause.may_explain(outline)]
+        return 1 / (1 + sum(counts)) ** 2, not counts, -length
 
     best = max(range(len(outlines)), key=merit, default=None)
     return best if best is not None and random.random() < merit(best)[0] else None

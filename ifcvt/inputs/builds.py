@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,14 +101,11 @@ def is_launcher(program: str) -> bool:
     return bool(_LAUNCHERS.fullmatch(os.path.basename(os.path.realpath(program))))
 
 
-def _are_words(values: Iterable[Any]) -> bool:
-    return all(isinstance(each, str) and "\0" not in each for each in values)
-
-
 def _command(entry: Any, database: str, number: int) -> BuildCommand:
     words = entry.get("arguments") or _split(entry["command"] + "")
-    is_list = isinstance(words, list) and bool(words)
-    if not is_list or not _are_words([entry["directory"], entry["file"], *words]):
+    texts = [entry["directory"], entry["file"], *words]
+    are_words = all(isinstance(each, str) and "\0" not in each for each in texts)
+    if not (words and isinstance(words, list) and are_words):
         raise TypeError
     beside = os.path.dirname(path_from(os.getcwd(), database))
     folder = path_from(beside, os.path.join(entry["directory"], ""))

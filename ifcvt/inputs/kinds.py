@@ -112,7 +112,7 @@ def text_kind(text: str, file: str) -> FileKind:
     named = BY_SUFFIX.get(suffix)
     if named is FileKind.C:
         return named
-    if is_log(text) and not (named is FileKind.IR and _HEADING not in _without_comments(text)):
+    if is_log(text) and not (named is FileKind.IR and _HEADING not in re.sub(";.*", "", text)):
         return FileKind.LOG
     if named is not FileKind.ASSEMBLY and _MIR_KEY.search(text):
         return FileKind.MIR
@@ -123,7 +123,3 @@ def text_kind(text: str, file: str) -> FileKind:
     if named is FileKind.ASSEMBLY or _is_listing(text):
         return FileKind.ASSEMBLY
     return FileKind.MIR if is_mir(text) else FileKind.LOG
-
-
-def _without_comments(ir: str) -> str:
-    return re.sub(r";.*", "", ir)

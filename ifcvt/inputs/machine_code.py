@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 from zlib import crc32
 
-from backend.binary.declarations import parse_signatures
+from backend.binary.declarations import parse_signature
 from backend.binary.formats import archives
 from backend.binary.formats.pastes import refuse_long_lines
 from backend.binary.image import Image, unused_name
@@ -57,14 +57,12 @@ def _images(data: bytes, file: str, target: Target) -> dict[str, Image]:
 
 @lru_cache(maxsize=4)
 def _lifters(file: "MachineFile") -> dict[str, Lifter]:
-    images = _images(file.data, file.name, file.target)
-    checksum = crc32(file.data)
-    for image in images.values():
+    checksum, lifters = crc32(file.data), {}
+    for member, image in _images(file.data, file.name, file.target).items():
         image.checksum = checksum
-    return {
-        member: Lifter(image, parse_signatures(file.signatures, image.float_variants), mismatches)
-        for member, image in images.items()
-    }
+        stated = dict(parse_signature(each, image.float_variants) for each in file.signatures)
+        lifters[member] = Lifter(image, stated, mismatches)
+    return lifters
 
 
 @lru_cache(maxsize=256)
@@ -159,9 +157,6 @@ class Lifted:
             for each in statements
             if each.code
         ]
-
-    def with_hints(self, hints: Mapping[str, Signature]) -> "Lifted":
-        return replace(self, hints=tuple(hints.items()))
 
     def stated_signatures(self) -> dict[str, Signature]:
         """What its DWARF says of it and its callees."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from backend.errors import InputError
-from ifcvt.inputs.files import decoded, read_bytes, write_text
+from ifcvt.inputs.files import decoded, read_bytes
 from ifcvt.inputs.kinds import is_log
 
 
@@ -19,11 +19,6 @@ def refuse_to_replace_inputs(output: str | None, inputs: Iterable[str]) -> None:
         return
     if any(os.path.exists(each) and os.path.samefile(each, output) for each in inputs):
         raise InputError("it is an input, so it will not be overwritten", output)
-
-
-def remove_earlier_report(path: str, mark: str) -> None:
-    if os.path.isfile(path) and mark in decoded(read_bytes(path)):
-        write_text(path, "")
 
 
 def require_room_for_report(option: str, path: str, suffixes: Iterable[str], mark: str) -> None:

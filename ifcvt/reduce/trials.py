@@ -9,7 +9,7 @@ from typing import NamedTuple
 from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import read_function
-from backend.pipeline import Conversion, Pipeline
+from backend.pipeline import Pipeline
 from emulator.judge import judge
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
 from ifcvt.compilers.llc import (
@@ -87,12 +87,6 @@ class CompilerUnderTest:
         function = with_globals(function) if self.outlines else function
         return respelled(function, self.llc.release.major if self.llc else NEWEST)
 
-    def _ours(self, function: Function) -> Conversion | Judgement:
-        try:
-            return run_passes(self.pipeline, function)
-        except Exception as error:
-            return miscompiled(Kind.CRASH, f"our pass raises {type(error).__name__}")
-
     def _theirs(self, llc: Llc, functions: list[Function]) -> Converted:
         try:
             return llc.convert_respelled(functions)
@@ -113,7 +107,10 @@ class CompilerUnderTest:
         return ({e.name: converted[e.name]} if e.name in converted else {} for e in spelled)
 
     def _our_trial(self, function: Function, settings: Settings) -> Trial:
-        conversion = self._ours(function)
+        try:
+            conversion = run_passes(self.pipeline, function)
+        except Exception as error:
+            conversion = miscompiled(Kind.CRASH, f"our pass raises {type(error).__name__}")
         if isinstance(conversion, Judgement):
             return Trial(function, None, conversion)
         shapes = tuple(each.outcome.value for each in conversion.decisions)

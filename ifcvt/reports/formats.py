@@ -7,9 +7,9 @@ from importlib import import_module
 from backend.errors import InputError
 from ifcvt.driver.options import Options
 from ifcvt.driver.results import Summary
+from ifcvt.inputs.files import read_text, write_text
 from ifcvt.inputs.outputs import (
     refuse_to_replace_inputs,
-    remove_earlier_report,
     require_room_for_report,
 )
 
@@ -45,7 +45,8 @@ def remove_earlier_reports(options: Options, inputs: list[str]) -> None:
     for name, path in wanted(options).items():
         with suppress(InputError):  # which `protect_files` or the writing will report
             refuse_to_replace_inputs(path, inputs)
-            remove_earlier_report(path, _FORMATS[name][1])
+            if os.path.isfile(path) and _FORMATS[name][1] in read_text(path):
+                write_text(path, "")
 
 
 def render(name: str, summary: Summary, options: Options) -> str:

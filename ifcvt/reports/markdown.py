@@ -53,27 +53,18 @@ def _block(content: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.printable(content).rstrip()}\n{fence}"
 
 
-def _source(result: Result) -> str:
-    place = result.location
-    return f"at {short_path(str(place))}" if place and place.line else ""
-
-
 def section(result: Result, llc: "Llc | None") -> str:
     from backend.binary.provenance import provenance_of
     from ifcvt.compilers.llc import target_flags
     from ifcvt.compilers.portable import NEWEST, portable_for, standalone_text
 
-    judgement, witness = result.judgement, result.judgement.witness
+    judgement, witness, place = result.judgement, result.judgement.witness, result.location
+    source = f"at {short_path(str(place))}" if place and place.line else ""
+    facts = text.culprit(result), source, result.also, text.acceptance_text(result)
     parts = [
         f"## {_code(result.function)}: {judgement.kind or judgement.verdict}",
         _code(judgement.reason),
-        *map(
-            _code,
-            filter(
-                None,
-                [text.culprit(result), _source(result), result.also, text.acceptance_text(result)],
-            ),
-        ),
+        *map(_code, filter(None, facts)),
     ]
     if llc and result.passes_at_fault:
         llc = replace(llc, stage=result.passes_at_fault[0], extra=result.llc_flags)

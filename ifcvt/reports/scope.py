@@ -131,17 +131,13 @@ def typed(options: Mapping[str, object]) -> str:
     return shlex.join(words)
 
 
-def _name_of(part: Result | LeftOut) -> str:
-    return part.function or os.path.basename(part.file)
-
-
 def what_failed(summary: Summary) -> list[str]:
     """Each kind of finding that keeps the status from 0, the worst first, with some names."""
     names: dict[str, list[str]] = {each: [] for each in _FAILURES}
     for part in summary.findings:
         if not part.is_accepted:
             outcome = part.why if isinstance(part, LeftOut) else part.judgement.verdict
-            names[outcome].append(_name_of(part))
+            names[outcome].append(part.function or os.path.basename(part.file))
     return [
         _FAILURES[outcome].format(some_of(dict.fromkeys(each)))
         for outcome, each in names.items()

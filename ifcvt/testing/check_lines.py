@@ -2,22 +2,17 @@
 
 import re
 
-from backend.errors import InputError, errors_at
+from backend.errors import InputError
 from backend.mir.model import Function
 from backend.mir.reader import Document, read_function
 from ifcvt.inputs.model import SourceLocation
-from ifcvt.testing.filecheck.directives import CheckLine, DirectiveKind, read_check_lines
+from ifcvt.testing.filecheck.directives import CheckLine, DirectiveKind
 from ifcvt.testing.filecheck.matcher import mismatches
 from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.filecheck.text import readable
 from ifcvt.testing.fixture import Fixture
 
 _CONDITION_COMMENT = re.compile(r" /\* CC::\w+ \*/")
-
-
-def check_lines_of(fixture: Fixture, options: FileCheckOptions, run_line: int) -> list[CheckLine]:
-    with errors_at(fixture.file, run_line):
-        return read_check_lines(fixture.text, options)
 
 
 def _owners(fixture: Fixture, checks: list[CheckLine]) -> dict[int, str]:

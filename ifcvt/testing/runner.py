@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from backend.errors import InputError
+from backend.errors import InputError, errors_at
 from backend.mir.target import Target
 from backend.pipeline import Pipeline
 from emulator.judge import judge
@@ -15,7 +15,7 @@ from ifcvt.inputs.model import ALL_FUNCTIONS
 from ifcvt.inputs.unread import read_input
 from ifcvt.reports import text
 from ifcvt.testing import check_lines, expectations
-from ifcvt.testing.filecheck.directives import CheckLine, used_prefixes
+from ifcvt.testing.filecheck.directives import CheckLine, read_check_lines, used_prefixes
 from ifcvt.testing.filecheck.options import FileCheckOptions
 from ifcvt.testing.fixture import Fixture
 from ifcvt.testing.run_lines import CheckCommand, FixtureRun, unmet_condition, xfail_line
@@ -77,7 +77,8 @@ class Runner:
         outcomes: dict[str, FixtureOutcome],
     ) -> None:
         try:
-            lines = check_lines.check_lines_of(fixture, check.options, check.line)
+            with errors_at(fixture.file, check.line):
+                lines = read_check_lines(fixture.text, check.options)
         except InputError:
             if self.update:
                 return  # they are about to be replaced

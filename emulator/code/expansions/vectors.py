@@ -14,14 +14,13 @@ from backend.mir import operands as operand
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Block, Function
 from backend.mir.parse_instruction import parse_instruction
+from emulator.code.abi import FLOAT_CONTROL
 from emulator.code.expansions import ALWAYS, Expansions, tail_loops, zero_lanes
 from isa.fields.vectors import BY_TAIL, THEN
-from isa.registers import units
 from isa.row import NO_CODE, OPAQUE, Flow
 
 _UNMASKED = "0, $noreg, $noreg"
 _TAIL = "%tail"
-_CONTROL_BITS = units("fpscr_rm")  # among which is the width of the tail's elements
 
 
 def _with_mask(instruction: Instruction, code: int) -> Instruction:
@@ -70,7 +69,8 @@ def _is_unclear(place: TailState) -> bool:
         return bool(tail_predication.problem_at(place)) or not tail_loops.is_usual(op)
     if not any(place.widths):
         return False
-    is_about_control = op.row.ordered and (op.row.also_reads | op.row.also_writes) & _CONTROL_BITS
+    # Among the control bits is the width of the tail's elements.
+    is_about_control = op.row.ordered and (op.row.also_reads | op.row.also_writes) & FLOAT_CONTROL
     return op.flow in (OPAQUE, Flow.ASM) or op.opcode == "MQPRCopy" or bool(is_about_control)
 
 
@@ -103,11 +103,6 @@ def _under_tails(function: Function, found: Expansions) -> None:
             tail_loops.open_with_a_fork(block, "$lr", heads[block.number], found)
 
 
-def _of_copy(op: Operation) -> list[Instruction]:
-    opcode = "VMSR_P0" if op.values[0] == "vpr" else "VMRS_P0"
-    return [parse_instruction(f"${op.values[0]} = {opcode} ${op.values[1]}, {ALWAYS}")]
-
-
 def expansions_of(function: Function, opcodes: set[str], result: Function | None) -> Expansions:
     """`result` is the other side, if this is the original and that has tail-predicated loops."""
     found: Expansions = {}
@@ -116,7 +111,9 @@ def expansions_of(function: Function, opcodes: set[str], result: Function | None
     for block in function.blocks if "COPY" in opcodes else ():
         for at, op in enumerate(each.op for each in block.instructions):
             if op.row.is_copy and "vpr" in op.values and "r" in op.kinds:
-                found.setdefault(block.number, {})[at] = _of_copy(op)
+                opcode = "VMSR_P0" if op.values[0] == "vpr" else "VMRS_P0"
+                move = parse_instruction(f"${op.values[0]} = {opcode} ${op.values[1]}, {ALWAYS}")
+                found.setdefault(block.number, {})[at] = [move]
     if not tail_predication.OPCODES.isdisjoint(opcodes):
         _under_tails(function, found)
     elif result:

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from backend.mir.constants import symbol_name
-from emulator.code.abi import returns_from_exception
 from emulator.code.ir.builder import LOCALS
 from emulator.code.ir.copies import LIBRARY_FUNCTION
 from emulator.code.ir.runtime import helper
@@ -193,7 +192,7 @@ class Follower(Machine):
             self._settle([] if self._is_settled else faults)
         elif event.flow is Flow.JUMP and has_left:  # from an exception
             faults = [*self._of_memory(event)]
-            if not returns_from_exception(self._program.steps[outcome.position]):
+            if not self._program.steps[outcome.position].op.row.returns_from_exception:
                 difference = Difference("what it returns from", "an exception", "a call")
                 faults.append(WrongResult(difference, event.step))
             self.has_agreed = not faults

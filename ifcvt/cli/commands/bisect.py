@@ -21,7 +21,7 @@ def _row(summary: Summary) -> tuple[Verdict, str]:
     if not worst or (gaps and not worst.judgement.kind):
         return Verdict.UNKNOWN, str(gaps[0].error if gaps else "no function to judge")
     verdict = worst.judgement.verdict
-    passes = worst.passes_at_fault if summary.follows_a_pipeline else ()
+    passes = worst.passes_at_fault if summary.start else ()
     detail = ": ".join(
         filter(None, (" or ".join(passes), worst.judgement.kind, worst.judgement.reason))
     )

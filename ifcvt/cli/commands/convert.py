@@ -56,10 +56,6 @@ def _convert(pipeline: Pipeline, only: str | None, unread: Unread) -> _Converted
     return _Converted(unread.file, text if is_whole else function_text(function), explanations)
 
 
-def _pipeline(arguments: Namespace) -> Pipeline:
-    return options_of(arguments).pipeline(explain=arguments.explain)
-
-
 def _write(file: str, text: str, arguments: Namespace) -> None:
     output = arguments.output
     if os.path.isdir(arguments.input):
@@ -72,10 +68,11 @@ def _convert_assembly(content: Content, arguments: Namespace) -> int:
     from ifcvt.driver.rewriting import rewrite
     from ifcvt.inputs.machine_code import MachineFile
 
-    stated = options_of(arguments).target, tuple(arguments.signatures)
+    options = options_of(arguments)
+    stated = options.target, tuple(arguments.signatures)
     Source.of(content, *stated).named(arguments.function)
     file = MachineFile(content.data, content.file, *stated)
-    result = rewrite(file, _pipeline(arguments), arguments.function)
+    result = rewrite(file, options.pipeline(), arguments.function)
     explanations = result.explanations if arguments.explain else []
     for line in [*explanations, *result.warnings, *result.faults]:
         print(printable(line), file=sys.stderr)
@@ -108,7 +105,8 @@ def main(arguments: Namespace) -> int:
             preambles[source.file] = source.preamble
             yield from source.functions.values()
 
-    work = partial(_convert, _pipeline(arguments), arguments.function)
+    pipeline = options_of(arguments).pipeline(explain=arguments.explain)
+    work = partial(_convert, pipeline, arguments.function)
     try:
         with map_functions(work, functions(), arguments.jobs) as answers, Progress() as progress:
             for file, converted in groupby(answers, key=lambda each: each.file):

@@ -138,10 +138,6 @@ def _run_batch(recipe: Recipe, task: tuple[int, Known]) -> BatchOutcome:
     return batches.run_batch(recipe, random, known)
 
 
-def _way(arguments: Namespace) -> str:
-    return " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
-
-
 def _announce(entry: KnownFinding, campaign: Campaign, *, as_json: bool) -> None:
     folder = str(campaign.folder / entry.folder)
     if as_json:
@@ -163,8 +159,9 @@ def _status(campaign: Campaign, rate: float) -> str:
 
 def main(arguments: Namespace) -> int:
     recipe, folder = _recipe(arguments), Path(arguments.out)
+    way = " ".join(f"{name}={value}" for name in _WAY if (value := getattr(arguments, name)))
     with locked(folder):
-        campaign = Campaign(folder, _subject(arguments, recipe), _way(arguments), recipe.gallery)
+        campaign = Campaign(folder, _subject(arguments, recipe), way, recipe.gallery)
         return _hunt(arguments, recipe, campaign)
 
 

@@ -7,10 +7,10 @@ from backend.errors import InputError
 from backend.mir.model import Function
 from emulator.code.program import Program, programs_of
 from emulator.encode.listing import written_place, written_text
-from emulator.run.compare import word_text
+from emulator.run.compare import register_value, word_text
 from emulator.run.input_syntax import number_text, parse_settings
 from emulator.run.inputs import FLAGS_WORD, PC_WORD, Inputs
-from emulator.run.outcome import Access, Call
+from emulator.run.outcome import Access
 from emulator.run.pair import Pair
 from emulator.run.single import Run, run_program
 from emulator.verdict import Judgement
@@ -69,11 +69,8 @@ def _trace_lines(run: Run) -> Iterator[str]:
         for name in (
             registers.names_of(step.writes & ~step.op.clobbers & ~registers.PC) if executed else ()
         ):
-            units = [unit for unit in members(registers.units(name)) if unit < FLAGS_WORD]
-            if units:
-                effects.append(
-                    f"{name}={number_text(sum(state[u] << 32 * n for n, u in enumerate(units)))}"
-                )
+            if registers.unit_of(name) < FLAGS_WORD:
+                effects.append(f"{name}={number_text(register_value(state, name))}")
         if executed and step.flags_written:
             effects.append(spell_flags(state[FLAGS_WORD] >> 28))
         for event in events:
@@ -86,7 +83,7 @@ def _trace_lines(run: Run) -> Iterator[str]:
 
 
 def _summary_lines(run: Run) -> Iterator[str]:
-    for call in (each for each in run.outcome.events if isinstance(each, Call)):
+    for call in run.outcome.calls:
         passed = (
             run.program.steps[call.position].declared_reads & registers.CORE_UNITS & ~registers.SP
         )
