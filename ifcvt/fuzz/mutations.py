@@ -52,60 +52,31 @@ def editing(
     return decorate
 
 
-def _under(instruction: Instruction, condition: int) -> list[Instruction]:
-    operands, at = list(instruction.op.operands), instruction.op.predicate_index
-    assert at is not None
-    operands[at : at + 2] = operand.predicate(condition)
-    return [instruction.with_operands(operands)]
+def _predicating(
+    suits: Callable[[Operation], object], new: Callable[[int, Random], int]
+) -> Mutation:
+    """`new` gives the condition that takes the place of the old one."""
+
+    def edit(instruction: Instruction, _function: Function, random: Random) -> list[Instruction]:
+        operands, at = list(instruction.op.operands), instruction.op.predicate_index
+        assert at is not None
+        operands[at : at + 2] = operand.predicate(new(instruction.op.condition, random))
+        return [instruction.with_operands(operands)]
+
+    return editing(suits)(edit)
 
 
-@editing(lambda op: op.condition != AL)
-def invert_predicate(
-    instruction: Instruction, _function: Function, _random: Random
-) -> list[Instruction]:
-    return _under(instruction, opposite(instruction.op.condition))
+def _is_predicated(op: Operation) -> bool:
+    return op.condition != AL
 
 
-@editing(lambda op: op.condition != AL)
-def change_predicate(
-    instruction: Instruction, _function: Function, random: Random
-) -> list[Instruction]:
-    return _under(instruction, (instruction.op.condition + random.randrange(1, AL)) % AL)
+def _could_be_predicated(op: Operation) -> bool:
+    has_room = op.predicate_index is not None and op.condition == AL
+    return has_room and op.flow is Flow.NEXT and op.row.guard is Guard.ALLOWED
 
 
-@editing(lambda op: op.condition != AL and op.flow in (Flow.NEXT, Flow.CALL))
-def drop_predicate(
-    instruction: Instruction, _function: Function, _random: Random
-) -> list[Instruction]:
-    return _under(instruction, AL)
-
-
-@editing(
-    lambda op: (
-        op.condition == AL
-        and op.flow is Flow.NEXT
-        and op.predicate_index is not None
-        and op.row.guard is Guard.ALLOWED
-    )
-)
-def add_predicate(
-    instruction: Instruction, _function: Function, random: Random
-) -> list[Instruction]:
-    return _under(instruction, random.randrange(AL))
-
-
-@editing(lambda _op: True)
-def delete_instruction(
-    _instruction: Instruction, _function: Function, _random: Random
-) -> list[Instruction]:
-    return []
-
-
-@editing(lambda op: not op.is_terminator and op.row.copyable)
-def repeat_instruction(
-    instruction: Instruction, _function: Function, _random: Random
-) -> list[Instruction]:
-    return [instruction, instruction]
+def _can_be_copied(op: Operation) -> bool:
+    return not op.is_terminator and op.row.copyable
 
 
 @editing(lambda op: op.flow in (Flow.BRANCH, Flow.ZERO_BRANCH))
@@ -201,7 +172,7 @@ def change_constant(function: Function, random: Random) -> bool:
 
 def copy_instruction(function: Function, random: Random) -> bool:
     """To the end of two blocks, so that arms come to share it."""
-    place = pick(function, random, lambda op: not op.is_terminator and op.row.copyable)
+    place = pick(function, random, _can_be_copied)
     start = random.randrange(len(function.blocks))
     for block in function.blocks[start : start + 2] if place else ():
         body = [each for each in block.instructions if not each.op.is_terminator]
@@ -210,12 +181,16 @@ def copy_instruction(function: Function, random: Random) -> bool:
 
 
 MUTATIONS: dict[str, Mutation] = {
-    "invert-predicate": invert_predicate,
-    "change-predicate": change_predicate,
-    "drop-predicate": drop_predicate,
-    "add-predicate": add_predicate,
-    "delete-instruction": delete_instruction,
-    "repeat-instruction": repeat_instruction,
+    "invert-predicate": _predicating(_is_predicated, lambda old, _: opposite(old)),
+    "change-predicate": _predicating(
+        _is_predicated, lambda old, random: (old + random.randrange(1, AL)) % AL
+    ),
+    "drop-predicate": _predicating(
+        lambda op: op.condition != AL and op.flow in (Flow.NEXT, Flow.CALL), lambda *_: AL
+    ),
+    "add-predicate": _predicating(_could_be_predicated, lambda _, random: random.randrange(AL)),
+    "delete-instruction": editing(lambda _op: True)(lambda *_: []),
+    "repeat-instruction": editing(_can_be_copied)(lambda each, *_: [each, each]),
     "swap-instructions": swap_instructions,
     "copy-instruction": copy_instruction,
     "retarget-branch": retarget_branch,
