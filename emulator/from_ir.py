@@ -129,23 +129,19 @@ class FromIr:
                 models = list(self._models(code))
                 found = runs.search(settings.seed, len(models), runs.work + work, models)
         except UnsupportedError as error:
-            return replace(
-                unknown(""), coverage=Coverage(not_run=[f"we have no meaning for {error}"])
-            )
+            return _not_run(f"we have no meaning for {error}")
         except AssemblerMissingError as error:
-            return replace(unknown(""), coverage=Coverage(not_run=[str(error)]))
-        why = (
-            [] if runs.count else [f"on most inputs {e}" for e, _ in runs.obstacles.most_common(1)]
-        )
-        coverage = Coverage(runs=runs.count, not_run=why)
+            return _not_run(str(error))
         if found and (excuse := next(excuses_of_old_releases(code), "")):
-            return replace(unknown(""), coverage=Coverage(not_run=[excuse]))
-        if found:
-            return replace(
-                runs.wrong_code(runs.shrunk(found) if settings.shrinks else found),
-                coverage=coverage,
-            )
-        return replace(unknown(""), coverage=coverage)
+            return _not_run(excuse)
+        obstacles = [] if runs.count else runs.obstacles.most_common(1)
+        coverage = Coverage(runs=runs.count, not_run=[f"on most inputs {e}" for e, _ in obstacles])
+        found = runs.shrunk(found) if found and settings.shrinks else found
+        return replace(runs.wrong_code(found) if found else unknown(""), coverage=coverage)
+
+
+def _not_run(why: str) -> Judgement:
+    return replace(unknown(""), coverage=Coverage(not_run=[why]))
 
 
 def _failure_text(product: SelectionProduct, failure: Failure) -> str:

@@ -65,8 +65,8 @@ def frame_keys(
     layout: FrameSizes, listed: ListedFunction, accesses: Iterable[Rtx], returns_twice: bool
 ) -> str:
     """The table of the frame, as MIR has it. `accesses` are all of the function's."""
-    bounds = union_of((each.start, each.stop) for each in _spill_slots(accesses, layout))
-    slots = [range(*each) for each in pairs(bounds)]
+    spilled = union_of((each.start, each.stop) for each in _spill_slots(accesses, layout))
+    slots = [range(*each) for each in pairs(spilled)]
     private = [*slots, layout.saved]
     bounds = [-layout.size, *(at for each in private for at in (each.start, each.stop)), 0]
     shared = [*map(range, bounds[::2], bounds[1::2])]

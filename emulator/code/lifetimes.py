@@ -45,16 +45,13 @@ class Lifetimes:
         solve(dict.fromkeys(self._blocks, frozenset[str]()), onward, or_)
         return [each for some in found.values() for each in some]
 
-    def _named_early(self) -> set[str]:
-        walk = self._walk(lambda each: each[0].begins_lifetime)
-        return {name for (row, name), begun in walk if not row.marks_lifetime and name not in begun}
-
-    def _restarted(self) -> set[str]:
-        return {name for (row, name), n in self._counts.items() if row.marks_lifetime and n > 1}
-
     def conflicts(self) -> set[frozenset[str]]:
         """The pairs of marked objects that may be in use at once."""
-        early = self._named_early() | self._restarted()
+        walk = self._walk(lambda each: each[0].begins_lifetime)
+        early = {
+            name for (row, name), begun in walk if not row.marks_lifetime and name not in begun
+        }
+        early |= {name for (row, name), n in self._counts.items() if row.marks_lifetime and n > 1}
 
         def begins(mention: _Mention) -> bool:
             row, name = mention

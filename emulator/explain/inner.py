@@ -116,10 +116,11 @@ class InnerStates:
 
     def nearest(self, position: int, inputs: Inputs) -> Inputs | None:
         """These very inputs, if the function may have that state there."""
-        state, words = inputs.initial_state, {}
+        state, fixed, words = inputs.initial_state, self.invariants.fixed(position), {}
         for location in members(self.program.graph.live[position]):
             index, mask, shift = field_at(location)
-            if mask and not self._is_untouched(position, location):
+            term = fixed.get(location) if location < FLAGS_WORD else None
+            if mask and (term is None or self._word(term) is None):
                 words[location] = (state[index] & mask) >> shift
         if (allowed := self.invariants.nearest(position, words)) is None:
             return None
@@ -129,7 +130,3 @@ class InnerStates:
                 index, with_field(inputs.initial_state[index], location, word)
             )
         return inputs
-
-    def _is_untouched(self, position: int, location: int) -> bool:
-        term = self.invariants.fixed(position).get(location)
-        return term is not None and self._word(term) is not None and location < FLAGS_WORD

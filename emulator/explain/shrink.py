@@ -1,6 +1,6 @@
 """Make a witness small: few inputs that are not zero, and friendly values for those."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +23,6 @@ def _null_pointers(outcomes: list[Outcome]) -> int:
     addresses = [each.address for run in outcomes for each in run.accesses]
     addresses += [run.address for run in outcomes if run.end is End.JUMP]
     return sum(not _NULL_PAGE <= address < 2**32 - _NULL_PAGE for address in addresses)
-
-
-def _without(inputs: Inputs, part: str, gone: Collection[Hashable]) -> Inputs:
-    kept: Any = {at: e for at, e in getattr(inputs, part).items() if _group(part, at) not in gone}
-    return replace(inputs, **{part: kept})
 
 
 def _group(part: str, key: Any) -> Hashable:
@@ -103,7 +98,9 @@ class _Shrinker:
         pending = [groups] if groups else []
         while pending:
             chosen = pending.pop()
-            if not self.accepts(_without(self.best, part, set(chosen))) and len(chosen) > 1:
+            gone, settings = set(chosen), getattr(self.best, part).items()
+            kept: Any = {at: each for at, each in settings if _group(part, at) not in gone}
+            if not self.accepts(replace(self.best, **{part: kept})) and len(chosen) > 1:
                 pending += [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
 
     def simplify_loads(self) -> None:

@@ -201,13 +201,12 @@ def _of_one_side(edit: Callable[[Function], Iterator[Function]], sides: Sides) -
         return
     for side in sides:
         for new in edit(side) if _length(side) < _MOST_TO_PROVE else ():
-            if reconnect(new) and _is_proved_to_do_the_same(side, new):
+            # Liveness is repaired later.
+            if (
+                reconnect(new)
+                and judge(side, replace(new, tracks_liveness=False), _BY_PROOF).passed
+            ):
                 yield tuple(new if each is side else each.copy() for each in sides)
-
-
-def _is_proved_to_do_the_same(old: Function, new: Function) -> bool:
-    """Liveness is repaired later."""
-    return judge(old, replace(new, tracks_liveness=False), _BY_PROOF).passed
 
 
 def reductions_for(sides: Sides) -> list[Reducing]:
