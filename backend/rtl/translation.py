@@ -22,11 +22,6 @@ _CHOOSING = {"smax": "ge", "smin": "le", "umax": "geu", "umin": "leu"}  # when i
 _CLOBBERS_FLAGS = (Rtx("clobber", "", (register(FLAGS, "CC"),)),)
 
 
-def _parts_of(pattern: Rtx) -> tuple[Rtx, ...]:
-    parts: tuple[Rtx, ...] = pattern.operands[0] if pattern.code == "parallel" else (pattern,)
-    return parts
-
-
 def _as_stores(push: Sequence[Rtx]) -> list[Rtx]:
     """Its first register stands in an `unspec`, and the others are uses."""
     place, first = push[0].operands
@@ -127,7 +122,8 @@ class RtlTranslator:
             emitter.assign(*assignments_in(parts))
 
     def _pattern(self, insn: Insn, pattern: Rtx) -> None:
-        emitter, parts = self.emitter, _parts_of(pattern)
+        emitter = self.emitter
+        parts = pattern.operands[0] if pattern.code == "parallel" else (pattern,)
         if pattern.code == "cond_exec":
             test, inner = pattern.operands
             emitter.only_if(emitter.test(test), lambda: self._pattern(insn, inner))

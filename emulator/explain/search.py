@@ -48,10 +48,6 @@ _ENOUGH_SAMPLES = 24
 Goal = Callable[[Probe], bool]
 
 
-def _has_flags_among(probe: Probe, values: int) -> bool:
-    return bool(values >> probe.flags & 1)
-
-
 @dataclass
 class Findings:
     witness: tuple[Inputs, Start] | None = None
@@ -110,7 +106,7 @@ class Search:
         return findings
 
     def is_at_the_place(self, probe: Probe) -> bool:
-        return probe.position == self.place.before and _has_flags_among(probe, self._values)
+        return probe.position == self.place.before and bool(self._values >> probe.flags & 1)
 
 
 class _Arrival(NamedTuple):
@@ -381,7 +377,7 @@ class _Explorer:
             return {
                 calls[each.events]
                 for each in outcome.probes
-                if each.position == position and _has_flags_among(each, values)
+                if each.position == position and values >> each.flags & 1
             }
 
         return bool(

@@ -4,6 +4,7 @@ import struct
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
@@ -132,9 +133,7 @@ class LinkedImage:
                 )
         self.outputs = sorted(self._outputs.values(), key=_ADDRESS)
         self._starts = [each.address for each in self.outputs]
-        self._reaches: list[int] = []  # the highest end so far
-        for output in self.outputs:
-            self._reaches.append(max([output.end, *self._reaches[-1:]]))
+        self._reaches = list(accumulate((e.end for e in self.outputs), max))  # the highest so far
 
     def _read_symbols(self) -> None:
         source = ""

@@ -1,7 +1,7 @@
 """Two programs, run side by side."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
@@ -85,20 +85,17 @@ def _with_undefined_reads_scrambled(program: Program) -> Function:
     for position, step in enumerate(program.steps):
         if step.undefined_reads and step.stores and step.writes & SP:
             needed[step.op] = needed.get(step.op, 0) | program.graph.live[position + 1]
-    scrambled = program.function.copy()
-    for block in scrambled.blocks:
-        instructions = []
-        for instruction in block.instructions:
-            op = instruction.op
-            for each in op.operands if not op.is_debug else ():
-                is_undefined = each.flags & (UNDEF | DEF) == UNDEF and each.kind != "v"
-                is_undefined = is_undefined and not each.units & op.uses
-                if is_undefined and each.units & ~needed.get(op, 0):
-                    output = each.flagged(add=DEF, remove=UNDEF | IMPLICIT)
-                    instructions.append(Instruction(Operation("IMPLICIT_DEF", [output], 1)))
-            instructions.append(instruction)
-        block.instructions = instructions
-    return scrambled
+
+    def scrambled(instruction: Instruction) -> Iterator[Instruction]:
+        op = instruction.op
+        for each in op.operands if not op.is_debug else ():
+            is_undefined = each.flags & (UNDEF | DEF) == UNDEF and each.kind != "v"
+            if is_undefined and not each.units & op.uses and each.units & ~needed.get(op, 0):
+                output = each.flagged(add=DEF, remove=UNDEF | IMPLICIT)
+                yield Instruction(Operation("IMPLICIT_DEF", [output], 1))
+        yield instruction
+
+    return program.function.rewritten(scrambled)
 
 
 def executed(program: Program, outcome: Outcome) -> list[tuple[int, bool]]:

@@ -9,10 +9,8 @@ from emulator.explain.operands import POISON_FLAGS
 
 def without_claims(function: Function) -> Function:
     """Without liveness, and without promises such as `nsw`, which no processor sees."""
-    plain = replace(function.copy(), tracks_liveness=False)
-    for block in plain.blocks:
-        block.instructions = [_without_promises(each) for each in block.instructions]
-    return plain
+    plain = function.rewritten(lambda each: [_without_promises(each)])
+    return replace(plain, tracks_liveness=False)
 
 
 def _without_promises(instruction: Instruction) -> Instruction:

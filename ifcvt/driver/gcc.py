@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 
 from backend.errors import InputError
 from backend.mir.target import Target
+from backend.rtl.dumps import Dumped
+from backend.rtl.listing import UNLISTED
+from backend.rtl.syntax import texts_of_insns
 from emulator.verdict import unknown
 from ifcvt.compilers.gcc import FINAL, Allocation, GccJob, find_gcc, gcc_at, gcc_flags, late_passes
 from ifcvt.driver.options import Options
@@ -103,8 +106,6 @@ class GccTimeline:
 
 
 def _calls_and_volatile_accesses(rtl: str) -> list[int]:
-    from backend.rtl.syntax import texts_of_insns
-
     insns = texts_of_insns(rtl)
     return [number for code, number, text in insns if code == "call_insn" or _VOLATILE.search(text)]
 
@@ -142,8 +143,6 @@ def _doubt(rtl: str) -> str:
 def end_to_end(job: GccJob, allocation: Allocation) -> Histories:
     from backend.rtl.accesses import with_scalar_sets
     from backend.rtl.compiled import Allocated, shared_by
-    from backend.rtl.dumps import Dumped
-    from backend.rtl.listing import UNLISTED
     from ifcvt.inputs.rtl import GccOutput, Rtl, ShippedForm, opened
 
     shared = shared_by(allocation.dumped, job.first_forms)

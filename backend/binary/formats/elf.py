@@ -94,7 +94,10 @@ class _Reader:
         self.elf = tables.open_elf(data, file)
         self.tables = tables.tables_of(self.elf, data)
         self.order, self.is_linked = self.tables.order, self.tables.is_linked
-        self.attributes = self._attributes()
+        stated = self.tables.of_kind(tables.ATTRIBUTES)
+        self.attributes = (
+            attributes.read_attributes(stated[0][1].data, self.order) if stated else {}
+        )
         version = THUMB1_ARCHITECTURES.get(str(self.attributes.get(attributes.ARCHITECTURE)), "7")
         target = Target(f"{'armeb' if self.order == '>' else 'arm'}v{version}-none-eabi")
         self.image = Image(file, target.overridden_by(options), is_linked=self.is_linked)
@@ -102,10 +105,6 @@ class _Reader:
         self.sections: dict[int, Section] = {}
         self.code: dict[Section, _Code] = {}
         self._local_names: dict[Relocatable, Relocatable] = {}  # by section and offset
-
-    def _attributes(self) -> attributes.Attributes:
-        sections = self.tables.of_kind(tables.ATTRIBUTES)
-        return attributes.read_attributes(sections[0][1].data, self.order) if sections else {}
 
     def _lacking(self) -> Feature:
         """A library may hold code for a floating-point unit that it looks for as it runs."""

@@ -40,10 +40,8 @@ class Clause(NamedTuple):
 
 
 def _without_comments(lines: list[str]) -> list[str]:
-    def blanked(match: re.Match[str]) -> str:
-        return match[1] or " " + "\n" * match[0].count("\n")
-
-    return _COMMENT.sub(blanked, "\n".join(lines)).split("\n")
+    text = "\n".join(lines)
+    return _COMMENT.sub(lambda at: at[1] or " " + "\n" * at[0].count("\n"), text).split("\n")
 
 
 def _at_semicolons(line: str) -> list[str]:

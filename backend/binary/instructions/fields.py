@@ -128,10 +128,6 @@ def _saturate(text: str) -> Sequence[Value]:
     return ((32 if kind == ASR else 0) | amount,)
 
 
-def _pair(text: str) -> Sequence[Value]:
-    return (text.replace(", ", "_"),)
-
-
 def _doubles(text: str) -> Sequence[Value]:
     first, second = map(int, re.findall(r"\d+", text))
     if second != first + 1:
@@ -212,7 +208,7 @@ READERS: dict[str, FieldReader] = {
     "asr": FieldReader(r", asr #[1-9]\d*", lambda text: (_shift(text[2:])[1],)),
     "rotate": FieldReader(r"(?:, ror #\d+)?", lambda text: (_over(8)(int(text[7:] or 0)),)),
     "saturate": FieldReader(r"(?:, (?:lsl|asr) #\d+)?", _saturate),
-    "pair": FieldReader(f"{_R}, {_R}", _pair),
+    "pair": FieldReader(f"{_R}, {_R}", lambda text: (text.replace(", ", "_"),)),
     "[r]": _address("#0", lambda _: ()),
     "[r+i]": _scaled(1),
     "[r,i]": _scaled(1),
