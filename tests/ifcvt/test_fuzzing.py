@@ -5,16 +5,20 @@ import subprocess
 import sys
 import time
 from importlib.resources import files
+from random import Random
 
 import pytest
 import yaml
 
+from backend.mir.model import Block, Function
+from backend.mir.parse_instruction import parse_instruction
 from backend.verify.verifier import verify
 from bench import known_causes
 from ifcvt.fuzz import known
 from ifcvt.fuzz.c.shrinking import shrunk
 from ifcvt.fuzz.causes import Cause
 from ifcvt.fuzz.mistakes import USES_A_DEAD_REGISTER, possible_mistakes
+from ifcvt.fuzz.mutations import change_operand
 from tests.support import FIXTURES, GALLERY, function, generated, rows
 
 
@@ -233,3 +237,17 @@ def test_a_lost_scheduler_is_an_error(cluster, tmp_path):
     assert (child.returncode, "was lost" in errors, "Traceback" in errors) == (2, True, False), (
         errors
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "is_changed"),
+    [
+        ("$r0 = ADDri $r1, 1, 14, $noreg, $noreg", True),
+        ("$r0 = ANDri $r1, 1, 14, $noreg, $noreg", True),
+        ("$r0, $r1 = t2LDRDi8 $r2, 0, 14, $noreg", False),
+        ("STRD $r0, $r1, $r2, $noreg, 0, 14, $noreg", False),
+    ],
+)
+def test_a_mutation_changes_any_operands_but_those_of_a_pair(line, is_changed):
+    code = Function("f", [Block(0, [parse_instruction(line)])])
+    assert change_operand(code, Random(0)) == is_changed
