@@ -27,7 +27,6 @@ SP = Scalar((register("sp"),), 32)
 _COPY = pure("copy", 32, lambda word: word)
 _RETURN_OFFSETS = {"SWI": 0, "UNDEF": 0}  # other kinds of interrupt return to 4 bytes earlier
 _LARGEST_BY_VALUE = 4096
-_EXTENSIONS = ("zeroext", "signext")
 
 
 def in_register(unit: int) -> Scalar:
