@@ -473,3 +473,20 @@ def test_a_narrowed_load_is_a_part_of_the_irs(llvm, monkeypatch, architecture, o
     monkeypatch.setattr(lemmas, "ask", None)  # both sides get the same terms
     judge, code = sides(text, "f")
     assert judge.proof(code).passed
+
+
+TWICE = """target triple = "thumbv7m-none-eabi"
+define i32 @f(ptr %p) {
+  %one = load atomic i32, ptr %p unordered, align 4
+  %two = load atomic i32, ptr %p unordered, align 4
+  ret i32 %two
+}"""
+TORN = """    %1:rgpr = t2LDRHi12 %0, 0, 14, $noreg :: (load (s16))
+    %3:rgpr = t2LDRHi12 %0, 2, 14, $noreg :: (load (s16))
+    %2:rgpr = t2ORRrs %1, %3, 130, 14, $noreg, $noreg
+"""
+
+
+def test_halves_of_an_atomic_do_not_count_as_the_whole(llvm):
+    judge, code = sides(re.sub("(.*t2LDRi12.*\n)+", TORN, selected(llvm("22").llc, TWICE)), "f")
+    assert judge.proof(code).obstacle is Obstacle.TORN

@@ -275,7 +275,7 @@ class IrProcessor(SymbolicProcessor):
         whole = pieces = [(0, size)]
         if self._goes_by_bytes:
             pieces = [(at, 1) for at in range(size)]
-        elif self.side != BEFORE:
+        elif self.side != BEFORE and not self.path.sides[BEFORE].atomics:  # or tearing would hide
             pieces = self._overlaps.claims.loads_over(address, size)
         load, forms = super()._load, self._overlaps.forms
         if pieces == whole or not self._may_be_cut(address, size):
