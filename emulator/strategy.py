@@ -137,7 +137,10 @@ class Strategy:
     def outcome(self) -> Proof | Judgement:
         settings = self.settings
         if settings.runs_only:
-            return self._by_first_runs() or unknown("a few runs show no difference")
+            found, reason = self._by_first_runs(), "a few runs show no difference"
+            if settings.glance and not found:
+                found = judge_by_searching(self.pair, self.walk, reason, settings)
+            return found or unknown(reason)
         # A search shows most wrong code for less than it costs to start the solver.
         allowance = budget.FIRST_PROOF if settings.proof_only else 0
         ways = (Cuts.EARLY, 0), (Cuts.AT_JOINS, allowance), (Cuts.AT_LOOPS, 0)
@@ -160,4 +163,5 @@ class Strategy:
             return settled
         if self.failure.obstacle in _UNSEEN_IN_RUNS:
             return self._unproved(self.failure)
-        return judge_by_searching(self.pair, self.walk, self.failure, self.settings)
+        reason = failure_text(self.pair, self.failure)
+        return judge_by_searching(self.pair, self.walk, reason, settings)

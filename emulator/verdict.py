@@ -40,7 +40,7 @@ class Settings:
     proof_only: bool = False  # what needs a search is `unknown` at once
     is_final_code: bool = False  # so no pass will trust its promises, and only a broken one counts
     is_second_try: bool = False  # after one with `proof_only`, whose attempts are not made again
-    runs_only: bool = False  # no proof is tried, and only the first, cheap runs are made
+    runs_only: bool = False  # no proof is tried: only the first, cheap runs, and any `glance`
 
 
 @dataclass

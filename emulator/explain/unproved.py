@@ -144,8 +144,7 @@ def search_briefly(pair: Pair, walk: Walk, settings: Settings) -> Iterator[Input
                 yield witness[0]
 
 
-def judge_by_searching(pair: Pair, walk: Walk, failure: Failure, settings: Settings) -> Judgement:
-    reason = failure_text(pair, failure)
+def judge_by_searching(pair: Pair, walk: Walk, reason: str, settings: Settings) -> Judgement:
     if not walk.divergences:
         return unknown(reason)
     searches, first = _Searches(pair, walk, settings), _first_places(walk)

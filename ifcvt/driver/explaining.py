@@ -36,7 +36,7 @@ _OF_A_GLANCE = 0.25  # as a share of the usual effort
 
 
 class Depth(Enum):
-    GLANCE = auto()  # as the next, but only the first proofs and a few runs are tried
+    GLANCE = auto()  # as the next, but only the first proofs are tried, and fewer runs
     END_TO_END = auto()  # and bisection if a difference is seen
     BISECTION = auto()
     EVERY_PASS = auto()
@@ -105,7 +105,8 @@ class _Bisection:
         """None if it shows a difference, and so is to be split after all."""
         settings, minds_claims = replace(self._options.settings, shrinks=False), not is_final
         bare = step._replace(doubt="")
-        tried = self._tried_first if step is self._subject.steps[0] else None
+        is_whole = step is self._subject.steps[0]
+        tried = self._tried_first if is_whole else None
         # The solver can follow all the paths of a small function, but seldom those of a large one.
         if not tried and depth is Depth.GLANCE and size_of(step.before) > _FLOOR:
             tried = self._tried(bare, proof_only(settings), minds_claims=minds_claims)
@@ -113,7 +114,9 @@ class _Bisection:
                 return Judged(step, Result("", "", tried))
         settings = replace(settings, is_second_try=bool(tried and tried.obstacle))
         if is_glance := depth is Depth.GLANCE and settings.is_second_try:
-            settings = replace(settings, effort=settings.effort * _OF_A_GLANCE, runs_only=True)
+            # Random runs seldom reach a fault that lies behind a condition, so a part is searched.
+            less = {"effort": settings.effort * _OF_A_GLANCE} if is_whole else {"glance": 1}
+            settings = replace(settings, runs_only=True, **less)
         judgement = self._tried(bare, settings, minds_claims=minds_claims)
         if not judgement or judgement.kind:
             return None

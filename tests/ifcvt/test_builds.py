@@ -131,3 +131,15 @@ def test_a_file_that_does_not_compile_hides_no_miscompile(check, database):
     Path("bad.c").write_text("not C")
     done = check(database(f"{M4} -O2 -c bad.c", f"{M4} @gone -c a.c", f"{SWIFT} -c a.c"))
     assert (done.status, done.verdicts) == (1, ["error", "error", "miscompiled"])
+
+
+@pytest.mark.slow
+def test_a_fault_behind_a_condition_in_a_large_function(check, database):
+    rest = "".join(f"if (in[{n}] & 4) in[{n + 1}] *= {n}; else g(in[{n + 2}]);" for n in range(18))
+    Path("large.c").write_text(f"""extern int in[], mode; void g(int);
+    void f(int a, int b, volatile int *p) {{
+      if (mode == 3) {{ if (a < b) p[0] = 3; else p[1] = 7; }}
+      g(0); {rest}
+    }}""")
+    done = check(database(f"{SWIFT} -c large.c"), "--no-objects", "--jobs=1")
+    assert done.verdicts == ["miscompiled"] and done.rows[0]["pass"] == "if-converter"
