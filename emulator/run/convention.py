@@ -32,7 +32,8 @@ def _start_of(typed: Typed, program: Program, inputs: Inputs) -> int:
 def _may_be_padding(address: int, placed: list[tuple[int, Typed]]) -> bool:
     """Memory of no known type may be another element of an array, or another node of a list."""
     offsets = [((address - start) % 2**32, each) for start, each in placed]
-    if inside := [e.padding >> at & 1 for at, e in offsets if at < min(e.size, PADDED)]:
+    known = [(at, e) for at, e in offsets if at < e.size and (at < PADDED or not e.padding)]
+    if inside := [e.padding >> at & 1 for at, e in known]:
         return any(inside)
     return any(
         (byte - at) % gcd(e.size, 4) == 0 for at, e in offsets for byte in members(e.padding)

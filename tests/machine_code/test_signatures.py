@@ -273,3 +273,12 @@ def test_and_so_may_its_padding_in_memory(compiled, verdict, name):
     same, other = (compiled(clang, source, each) for each in ("-DK=1", "-DK=2"))
     assert "only in the padding" in verdict(before, same, name=name).reason
     assert verdict(before, other, name=name).kind == "wrong-code"
+
+
+@pytest.mark.parametrize("name", ["filled", "unrelated"])
+def test_bit_fields_excuse_no_other_difference(compiled, verdict, name):
+    source = """struct F { unsigned x : 3, y : 29; }; struct B { int x : 3; }; int table[999];
+    void filled(struct F *p, int *q) { p->x = 1; q[99] = K; }
+    void unrelated(struct B *p) { p->x = 1; table[900] = K; }"""
+    sides = (compiled(f"{GCC} -g", source, each) for each in ("-DK=1", "-DK=2"))
+    assert verdict(*sides, name=name).kind == "wrong-code"

@@ -92,13 +92,17 @@ def _stated_alignment(die: Any) -> int:
 
 
 def _padding(fields: list[Any], members: list[aapcs.AbiType], size: int, *, is_union: bool) -> int:
-    """Bit fields count as padding, and so does what only some members of a union cover."""
-    whole, used = (1 << min(size, PADDED)) - 1, []
+    """A byte counts if bit fields do not fill it, or only some members of a union cover it."""
+    whole, used, bits = (1 << min(size, PADDED)) - 1, [], 0
     for field, member in zip(fields, members, strict=True):
         start = _own(field, "data_member_location") or 0
         is_placed = isinstance(start, int) and start < PADDED and not _own(field, "bit_size")
         own = (1 << min(member.size, PADDED)) - 1 & ~member.padding
         used.append(own << start if is_placed else 0)
+        first, width = _own(field, "data_bit_offset"), _own(field, "bit_size")
+        if not is_union and width and width <= 64 and first is not None and first < 8 * PADDED:
+            bits |= (1 << width) - 1 << first
+    whole -= sum(1 << at for at in range(whole.bit_length()) if bits >> 8 * at & 0xFF == 0xFF)
     return whole & ~reduce(and_ if is_union else or_, used)
 
 

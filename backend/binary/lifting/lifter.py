@@ -212,7 +212,7 @@ class Lifter:
         }
         provenance.note_signatures(name, own, callees)
         if self.image.prototypes:
-            provenance.typed += places.padded(self.image.prototypes)
+            provenance.typed += places.typed(self.image.prototypes)
         if results is None:
             conventions.declare(own)
         else:

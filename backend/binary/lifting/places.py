@@ -49,8 +49,8 @@ class Places:
                 self.walk.note_gap(item, gap)
         self.distances.finish()
 
-    def padded(self, prototypes: Prototypes) -> Iterator[Typed]:
-        """Of the variables that it may reach, those that have padding."""
+    def typed(self, prototypes: Prototypes) -> Iterator[Typed]:
+        """The variables that it may reach."""
         for name, found in self.all_named.items():
             offsets = {name: 0}
             for each in found.section.symbols_down_from(found.end - 1) if found.section else ():
@@ -58,7 +58,7 @@ class Places:
                     break
                 offsets[each.name] = each.address - found.own.start
             for variable, offset in offsets.items():
-                if (type_ := prototypes.variable(variable)) and type_.padding:
+                if type_ := prototypes.variable(variable):
                     yield Typed(f"@{name}", offset, type_.size, type_.padding)
 
     def _constant(self, text: str) -> Operand:
