@@ -55,9 +55,13 @@ class Family(NamedTuple):
 
 
 def _llc(text: str, *flags: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        ["llc-22", *flags], input=text, capture_output=True, text=True, timeout=60, env=qemu.QUIET
-    )
+    command = ["llc-22", *flags]
+    try:
+        return subprocess.run(
+            command, input=text, capture_output=True, text=True, timeout=60, env=qemu.QUIET
+        )
+    except subprocess.TimeoutExpired:
+        raise UnsuitableError("llc does not finish") from None
 
 
 def _stopped(source: Source, stage: str) -> str:
