@@ -134,7 +134,7 @@ class Overlaps:
         self.addresses, self.aliasing = addresses, aliasing
         self._operands: dict[_Site, _Note] = {}
         self._time = 0
-        self.invariant: frozenset[Term] = frozenset()  # addresses whose contents never change
+        self.invariant: frozenset[Term] = frozenset()  # addresses of bytes that never change
         self._history: tuple[Memory, Term] | None = None  # the last that was asked for
         self._answers: dict[tuple[SymbolicAccess, SymbolicAccess], bool] = {}
 

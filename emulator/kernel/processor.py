@@ -52,6 +52,10 @@ def ones_of(location: Location) -> int:
     return _ONES.get(location, WORD)
 
 
+def bytes_at(address: Term, size: int) -> list[Term]:
+    return [address + at for at in range(size)]
+
+
 @memoised(1 << 12)
 def units_in(mask: int) -> tuple[int, ...]:
     return tuple(members(mask))
@@ -326,7 +330,7 @@ class SymbolicProcessor(Processor):
             return self.terms.apply(places.TABLE, address)
         elif size == 4 and (symbol := self.addresses.held_at(address)) is not None:
             return symbol
-        if self._never_changes(address) or region is Region.UNCHANGING:
+        if self._never_changes(address, size) or region is Region.UNCHANGING:
             return initial_contents(self._unchanging, address, size)
         access = SymbolicAccess(address, size, self.guard, self.terms.zero)
         overlaps, original = self.path.overlaps, self.path.sides[BEFORE].memory
@@ -363,14 +367,18 @@ class SymbolicProcessor(Processor):
             self._shared_accesses, self.instruction, self.path.blocks, self.path.lifetimes
         )
 
-    def _never_changes(self, address: Term) -> bool:
+    def _is_known_not_to_change(self, address: Term, size: int) -> bool:
+        known = self.path.overlaps.invariant
+        return address in known and known.issuperset(bytes_at(address, size))
+
+    def _never_changes(self, address: Term, size: int) -> bool:
         overlaps, position = self.path.overlaps, self.state.position
         if not self.program.is_invariant(position):
-            return not self.instruction.memory and address in overlaps.invariant
+            return not self.instruction.memory and self._is_known_not_to_change(address, size)
         if address.base not in self.addresses.bases:
-            self.invariant[address] = position
+            self.invariant.update(dict.fromkeys(bytes_at(address, size), position))
         if self.side == BEFORE and self.guard is self.terms.one:
-            overlaps.invariant |= {address}
+            overlaps.invariant |= {*bytes_at(address, size)}
         return True
 
     def store(self, address: Term, size: int, word: Term) -> None:

@@ -490,3 +490,21 @@ TORN = """    %1:rgpr = t2LDRHi12 %0, 0, 14, $noreg :: (load (s16))
 def test_halves_of_an_atomic_do_not_count_as_the_whole(llvm):
     judge, code = sides(re.sub("(.*t2LDRi12.*\n)+", TORN, selected(llvm("22").llc, TWICE)), "f")
     assert judge.proof(code).obstacle is Obstacle.TORN
+
+
+PARTLY_INVARIANT = """target triple = "thumbv7m-none-eabi"
+define i32 @f(ptr %p) {
+  %first = load i8, ptr %p, align 4, !invariant.load !{}
+  %next = getelementptr i8, ptr %p, i32 1
+  store i8 %first, ptr %next
+  %word = load i32, ptr %p, align 4
+  ret i32 %word
+}"""
+
+
+def test_an_invariant_byte_says_nothing_of_its_neighbours(llvm):
+    text = selected(llvm("22").llc, PARTLY_INVARIANT)
+    hoisted = re.sub("(.*t2STRBi12.*\n)(.*t2LDRi12.*\n)", r"\2\1", text)
+    for each in (text, hoisted):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == (each is text)

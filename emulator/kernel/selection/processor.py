@@ -15,7 +15,7 @@ from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.failures import Obstacle, Trouble
 from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.memory import SymbolicAccess, initial_contents, of_bytes, part_of
-from emulator.kernel.processor import SymbolicProcessor
+from emulator.kernel.processor import SymbolicProcessor, bytes_at
 from emulator.kernel.relation import BEFORE
 from emulator.kernel.selection.hints import SelectionHints
 from emulator.kernel.selection.memory import IrAddresses, IrOverlaps, IrTerms
@@ -294,17 +294,17 @@ class IrProcessor(SymbolicProcessor):
         word = of_bytes(byte_at, size, is_big_endian=is_big_endian)
         return forms.get(word, word)
 
-    def _never_changes(self, address: Term) -> bool:
+    def _never_changes(self, address: Term, size: int) -> bool:
         """Only the IR's word counts. Later passes will believe the result's, so that must agree."""
         objects = self.program.function.frame.objects
         is_claimed = any(each.is_invariant for each in self.instruction.memory_operands) or any(
             objects[name].is_immutable for name, _ in self._objects_at(address, 1)
         )
         if self.side == BEFORE and is_claimed and self.guard is self.terms.one:
-            self.path.overlaps.invariant |= {address}
-        is_so = address in self.path.overlaps.invariant
+            self.path.overlaps.invariant |= {*bytes_at(address, size)}
+        is_so = self._is_known_not_to_change(address, size)
         if is_claimed and not is_so and self.side != BEFORE:
-            if self._is_early(address, ()):
+            if all(self._is_early(each, ()) for each in bytes_at(address, size)):
                 return True
             self.state.trouble = Trouble(Obstacle.NEW_INVARIANT)
         return is_so
