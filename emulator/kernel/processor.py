@@ -1,6 +1,8 @@
 """Carry out one step's meaning on a symbolic state."""
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from backend.memo import memoised
 from backend.mir.instruction import Instruction
@@ -35,6 +37,9 @@ from isa.faults import DIVISOR
 from isa.processor import Processor
 from isa.terms.operators import CHOOSE, SUM, WORD
 from isa.terms.term import Term
+
+if TYPE_CHECKING:
+    from emulator.kernel.solver import Solver
 
 _ZERO_UNIT = registers.unit_of("zr")
 _PLAIN = {1 << unit: unit for unit in range(PC_UNIT)}  # the commonest operands, by their units
@@ -253,12 +258,16 @@ class SymbolicProcessor(Processor):
         self.state.trouble = Trouble(Obstacle.EXPECTATION, otherwise)
         return claim
 
-    def _is_impossible(self, truths: tuple[tuple[Term, bool], ...]) -> bool:
+    @cached_property
+    def _solver(self) -> "Solver":
         from emulator.kernel.solver import Solver
 
+        return Solver(0, is_big_endian=self.is_big_endian, is_small=True)
+
+    def _is_impossible(self, truths: tuple[tuple[Term, bool], ...]) -> bool:
         if truths not in self._impossible:
-            solver = Solver(budget.EXPECTATION, is_big_endian=self.is_big_endian)
-            self._impossible[truths] = solver.is_impossible(truths)
+            self._solver.allowance = budget.EXPECTATION
+            self._impossible[truths] = self._solver.is_impossible(truths)
         return self._impossible[truths]
 
     def jump(self, address: Term) -> None:
