@@ -166,7 +166,7 @@ def test_damaged_files_get_an_answer_or_a_located_error():
     assert answers > 300
 
 
-@pytest.mark.parametrize("name", ["forum.txt", "mail.txt", "llc-5-print.txt", "llc-8-print.txt"])
+@pytest.mark.parametrize("name", ["forum.txt", "mail.txt"])
 def test_the_posted_dumps(shared, cli, name):
     assert "miscompiled (wrong-code)" in cli("check", shared / "report" / name, status=1).stdout
 

@@ -7,7 +7,7 @@ from backend.analysis.code_layout import positions
 from backend.analysis.it_blocks import conditions_in
 from backend.pipeline import Pipeline
 from backend.verify.verifier import introduced_faults, verify
-from tests.support import FIXTURES, function
+from tests.support import FIXTURES, GALLERY, ROOT, function
 
 LIVE = "tracksRegLiveness: true\n"
 RETURN = "tBX_RET AL"
@@ -38,16 +38,16 @@ def said(faults):
         ("stack-size", "broken-frame"),
     ],
 )
-def test_shared_pairs(shared, name, kind):
-    folder = shared / "pairs" / "differ" / name
+def test_pairs_that_break_a_rule(name, kind):
+    folder = ROOT / "tests" / "emulator" / "pairs" / "differ" / name
     before, after = (ifcvt.load(folder / f"{x}.mir").functions[0] for x in ("before", "after"))
     assert {each.kind for each in introduced_faults(before, after)} == {kind}
     assert not introduced_faults(after, after.copy())
 
 
 @pytest.mark.parametrize("name", ["latecleanup-leaves-kill", "scheduler-moves-bti"])
-def test_reported_faults_of_late_passes(shared, name):
-    folder = shared / "late-bugs" / name
+def test_reported_faults_of_late_passes(name):
+    folder = GALLERY / name
     given, bad, good = (
         ifcvt.load(folder / f"{x}.mir").functions[0] for x in ("input", "bad", "good")
     )

@@ -1,5 +1,7 @@
 """VPT blocks and tail-predicated loops: what LLVM makes is proved, and near misses are not."""
 
+from pathlib import Path
+
 import pytest
 
 import ifcvt
@@ -231,8 +233,8 @@ def test_what_llvm_makes_of_intrinsics_and_plain_loops(cli, llvm):
     assert [each["verdict"] for each in found.values()] == ["proved"] * 7
 
 
-def test_the_reported_copy_under_a_tail(shared):
-    folder = shared / "late-bugs" / "tail-predication-masks-copy"
+def test_the_reported_copy_under_a_tail():
+    folder = Path(__file__).parent / "tail-predication-masks-copy"
     given, good, bad = (
         ifcvt.load(folder / f"{e}.mir").functions[0] for e in ("input", "good", "bad")
     )

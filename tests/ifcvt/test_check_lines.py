@@ -56,8 +56,8 @@ def test_generated_check_files_mean_what_they_do_to_filecheck(programs):
     assert min(answers["passes"], answers["fails"], answers["invalid"]) > 2 * answers["refused"]
 
 
-def test_the_public_cases(shared):
-    paths = list((shared / "filecheck").glob("*.mir"))
+def test_cases_that_filecheck_passes_or_fails():
+    paths = list(Path(__file__).with_name("filecheck").glob("*.mir"))
     assert paths
     assert [e.name for e in paths if (result(e) == []) != e.name.startswith("pass")] == []
 

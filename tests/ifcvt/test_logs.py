@@ -118,6 +118,13 @@ def test_our_converter_runs_on_one_side_only_when_asked(check):
     assert (done.status, done.rows[0]["compared"]["by"]) == (0, "ifcvt")
 
 
-def test_logs_from_the_field(check, shared):
-    statuses = {each.stem: check(each).status for each in (shared / "logs").iterdir()}
-    assert statuses == {"it-pass-miscompiles": 125, "only-before": 2, "second-pair-miscompiles": 1}
+def test_logs_from_the_field(check):
+    statuses = {
+        each.stem: check(each).status for each in Path(__file__).with_name("logs").iterdir()
+    }
+    assert statuses == {
+        "diamond-by-llvm-5": 1,
+        "it-pass-miscompiles": 125,
+        "only-before": 2,
+        "second-pair-miscompiles": 1,
+    }

@@ -164,15 +164,32 @@ def only_result(*paths, **options):
         ("sink-past-indexed-store", "19", "machine-sink"),
         ("gather-loop-wrong-scale", "19", "arm-mve-gather-scatter-lowering"),
         ("wide-cas-on-cortex-m", "9", "atomic-expand"),
+        ("big-endian-splat-reversed", "19", "arm-isel"),
+        ("secure-entry-trusts-extension", "17", "arm-isel"),
+        ("shift-shares-register", "17", "greedy"),  # which is where the two first meet
+        ("slots-shared-across-setjmp", "22", "stack-coloring"),
+        ("stack-probe-clobbers-flags", "22", "arm-isel"),
+        ("thumb1-low-move-before-v6", "22", "prologepilog"),
+        ("two-bit-multiply-overflow", "14", "arm-isel"),
     ],
 )
-def test_a_fault_of_an_old_release(llvm, cli, name, release, culprit):
+def test_a_reported_fault(llvm, cli, name, release, culprit):
     llvm(release)
     done = cli("check", CASES / f"{name}.ll", "--llc", release, "--from", "ir", status=1)
     assert f"first pass at fault: {culprit}" in done.stdout
 
 
-@pytest.mark.parametrize("name", ["half-swap-drops-third-byte", "nuw-leaks-through-cse"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "half-swap-drops-third-byte",
+        "nuw-leaks-through-cse",
+        "big-endian-splat-reversed",
+        "secure-entry-trusts-extension",
+        "tail-call-byval-overwrites-argument",
+        "two-bit-multiply-overflow",
+    ],
+)
 def test_a_release_that_has_it_fixed_is_proved(llvm, name):
     assert only_result(CASES / f"{name}.ll", llc=llvm("22").llc, from_="ir").judgement.passed
 
