@@ -47,7 +47,7 @@ class AbiType(NamedTuple):
     element: BaseType | None = None  # if it holds nothing else, not even padding
     extension: Extension = Extension.UNSPECIFIED
     is_bool: bool = False
-    padding: int = 0  # a bit for each byte that may hold anything, among the first `PADDED`
+    padding: int = 0  # the bits that may hold anything, of the first `PADDED` bytes
     behind: tuple[int, int] = (0, 0)  # the size and the padding of what a pointer points to
 
 
@@ -88,7 +88,7 @@ def composite(
 
 def array(member: AbiType, length: int) -> AbiType:
     starts = range(0, min(member.size * length, PADDED), max(1, member.size))
-    padding = sum(member.padding << start for start in starts)
+    padding = sum(member.padding << 8 * start for start in starts)
     size = member.size * length
     return AbiType(
         size, member.alignment, is_composite=True, element=member.element, padding=padding

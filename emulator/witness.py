@@ -38,7 +38,7 @@ class OfRegister(Difference):
 @dataclass(frozen=True)
 class OfMemory(Difference):
     address: int  # of the word
-    changed: tuple[int, ...] = ()  # the addresses of the bytes in it that differ
+    changed: tuple[int, ...] = ()  # for each of its bytes, the bits that may differ
 
 
 class OfNewLoad(Difference):

@@ -41,7 +41,7 @@ class Typed(NamedTuple):
     base: str  # the register of an argument, or `@` and a symbol
     offset: int
     size: int
-    padding: int  # a bit for each byte
+    padding: int  # its bits, from the first byte up
 
 
 class Illegal(NamedTuple):

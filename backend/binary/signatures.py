@@ -109,9 +109,7 @@ def _narrow(location: aapcs.Passed | None) -> Narrow | None:
 def _padding(locations: Iterable[aapcs.Passed], is_big_endian: bool) -> Iterator[tuple[str, int]]:
     for type_, pieces in locations:
         for each in (each for each in pieces if type_.is_composite and each.register[:1] == "r"):
-            bytes_ = (
-                0 if type_.padding >> each.offset + at & 1 else 0xFF for at in range(each.size)
-            )
+            bytes_ = (~type_.padding >> 8 * (each.offset + at) & 0xFF for at in range(each.size))
             used = int.from_bytes(bytes(bytes_), "big" if is_big_endian else "little") << each.shift
             if padding := ~used % 2**32:
                 yield each.register, padding

@@ -66,6 +66,12 @@ def _whole_word(written: dict[int, int], address: int) -> int | None:
     return int.from_bytes(bytes(found), "little") if len(found) == 4 else None
 
 
+def _bits_between(one: int | None, two: int | None) -> int:
+    if one is None or two is None:
+        return 0 if one == two else 0xFF
+    return one ^ two
+
+
 def word_text(written: dict[int, int], address: int) -> str:
     """A word of written bytes in hexadecimal, with dots for the bytes that were not written."""
     if (word := _whole_word(written, address)) is not None:
@@ -121,8 +127,9 @@ class _Memory:
                 word_text(one, address),
                 word_text(two, address),
             )
-            bytes_ = tuple(at for at in range(address, address + 4) if one.get(at) != two.get(at))
-            yield OfMemory(*texts, address, bytes_, call=call, values=values)
+            pairs = ((one.get(at), two.get(at)) for at in range(address, address + 4))
+            bits = tuple(_bits_between(*each) for each in pairs)
+            yield OfMemory(*texts, address, bits, call=call, values=values)
         # The result may call more accesses volatile than the original does, but not make more.
         ordered, others = (
             [each[:4] for each in side if each.is_ordered] for side in (first, second)

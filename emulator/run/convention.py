@@ -3,7 +3,9 @@
 Callers and callees extend a narrow value to a word, and the padding of a structure may be anything.
 """
 
+from functools import reduce
 from math import gcd
+from operator import or_
 
 from backend.aapcs import PADDED
 from backend.binary.provenance import Typed, provenance_of
@@ -14,7 +16,6 @@ from emulator.encode.addresses import base_address
 from emulator.run.inputs import Inputs
 from emulator.run.outcome import Outcome
 from emulator.witness import Difference, OfMemory, OfRegister
-from isa.conditions import members
 from isa.registers import unit_of
 
 NOT_EXTENDED = "the sides are seen to differ only if a narrow value is not extended as it must be"
@@ -29,22 +30,24 @@ def _start_of(typed: Typed, program: Program, inputs: Inputs) -> int:
     return base_address(Base(SYMBOL, typed.base[1:]), is_thumb=program.is_thumb) + typed.offset
 
 
-def _may_be_padding(address: int, placed: list[tuple[int, Typed]]) -> bool:
+def _padding_at(address: int, placed: list[tuple[int, Typed]]) -> int:
     """Memory of no known type may be another element of an array, or another node of a list."""
     offsets = [((address - start) % 2**32, each) for start, each in placed]
     known = [(at, e) for at, e in offsets if at < e.size and (at < PADDED or not e.padding)]
-    if inside := [e.padding >> at & 1 for at, e in known]:
-        return any(inside)
-    return any(
-        (byte - at) % gcd(e.size, 4) == 0 for at, e in offsets for byte in members(e.padding)
+    alike = (
+        (at, e)
+        for offset, e in offsets
+        for at in range(offset % gcd(e.size, 4), (e.padding.bit_length() + 7) // 8, gcd(e.size, 4))
     )
+    return reduce(or_, (e.padding >> 8 * at & 0xFF for at, e in known or alike), 0)
 
 
 def is_in_padding(program: Program, difference: Difference, inputs: Inputs) -> bool:
     provenance = provenance_of(program.function)
     if provenance and isinstance(difference, OfMemory):
         placed = [(_start_of(each, program, inputs), each) for each in provenance.typed]
-        return all(_may_be_padding(at, placed) for at in difference.changed)
+        changed = enumerate(difference.changed, difference.address)
+        return not any(bits and bits & ~_padding_at(at, placed) for at, bits in changed)
     if not provenance or not isinstance(difference, OfRegister) or not difference.values:
         return False
     padding = provenance.result_padding

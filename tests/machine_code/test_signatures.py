@@ -282,3 +282,27 @@ def test_bit_fields_excuse_no_other_difference(compiled, verdict, name):
     void unrelated(struct B *p) { p->x = 1; table[900] = K; }"""
     sides = (compiled(f"{GCC} -g", source, each) for each in ("-DK=1", "-DK=2"))
     assert verdict(*sides, name=name).kind == "wrong-code"
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("stored", "-gdwarf-5"),
+        ("united", "-gdwarf-3"),
+        ("returned", "-g -mbig-endian"),
+        ("stored", "-gdwarf-2 -mbig-endian"),
+    ],
+)
+def test_only_the_unused_bits_of_a_byte_are_padding(compiled, verdict, name, flags):
+    source = """struct B { unsigned a : 8, x : 3; }; struct C { unsigned a : 8, x : 3, rest : 21; };
+    union U { struct B b; unsigned wide : 12; }; union V { struct C c; struct B b; };
+    #define MADE (union V){{1, X, REST}}
+    void stored(struct B *p) { *(struct C *)p = MADE.c; }
+    struct B returned(void) { struct B b; __builtin_memcpy(&b, &MADE, 4); return b; }
+    void united(union U *p) { *(struct C *)p = MADE.c; }"""
+    before, same, other = (
+        compiled(f"{GCC} {flags}", source, f"-DX={x}", f"-DREST={rest}")
+        for x, rest in ((1, 0), (1, 0x1FFFFF), (5, 0))
+    )
+    assert "only in the padding" in verdict(before, same, name=name).reason
+    assert verdict(before, other, name=name).kind == "wrong-code"

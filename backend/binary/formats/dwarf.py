@@ -31,6 +31,7 @@ _C, _C_PLUS_PLUS = (1, 2, 12, 29, 44), (4, 25, 26, 33, 42, 43)
 _USUAL, _BY_VALUE = 1, 5  # calling conventions, of a function and of a class
 _STATED_VARIANTS = {0xC3: [False], 0xC4: [True]}  # clang's, for `pcs`
 _RETURNS_THIS = re.compile(r"_Z.*(CI?[1245]|D[1245]).*")
+_PLUS_CONSTANT = 0x23  # the expression by which DWARF 2 places a member
 _DEEPEST, _MOST_READINGS = 16, 64
 
 
@@ -91,19 +92,28 @@ def _stated_alignment(die: Any) -> int:
     return 0
 
 
+def _bits_of(field: Any, member: aapcs.AbiType) -> int:
+    """Those that hold its value, from the first byte of its structure up."""
+    start, width = _own(field, "data_member_location") or 0, _own(field, "bit_size")
+    if isinstance(start, list) and start[:1] == [_PLUS_CONSTANT]:
+        start = sum((byte & 0x7F) << 7 * at for at, byte in enumerate(start[1:]))
+    if not isinstance(start, int) or not 0 <= start < PADDED:
+        return 0
+    if not width:
+        return ((1 << 8 * min(member.size, PADDED)) - 1 & ~member.padding) << 8 * start
+    is_little_endian = field.dwarfinfo.config.little_endian
+    first = _own(field, "data_bit_offset") or 8 * start
+    if (above := _own(field, "bit_offset")) is not None:  # the bits above it, in its container
+        container = 8 * (_own(field, "byte_size") or member.size)
+        first += container - above - width if is_little_endian else above
+    bits = range(max(first, 0), min(first + width, 8 * PADDED))
+    return sum(1 << (at if is_little_endian else at ^ 7) for at in bits)
+
+
 def _padding(fields: list[Any], members: list[aapcs.AbiType], size: int, *, is_union: bool) -> int:
-    """A byte counts if bit fields do not fill it, or only some members of a union cover it."""
-    whole, used, bits = (1 << min(size, PADDED)) - 1, [], 0
-    for field, member in zip(fields, members, strict=True):
-        start = _own(field, "data_member_location") or 0
-        is_placed = isinstance(start, int) and start < PADDED and not _own(field, "bit_size")
-        own = (1 << min(member.size, PADDED)) - 1 & ~member.padding
-        used.append(own << start if is_placed else 0)
-        first, width = _own(field, "data_bit_offset"), _own(field, "bit_size")
-        if not is_union and width and width <= 64 and first is not None and first < 8 * PADDED:
-            bits |= (1 << width) - 1 << first
-    whole -= sum(1 << at for at in range(whole.bit_length()) if bits >> 8 * at & 0xFF == 0xFF)
-    return whole & ~reduce(and_ if is_union else or_, used)
+    """A bit counts if only some members of a union cover it."""
+    used = reduce(and_ if is_union else or_, map(_bits_of, fields, members))
+    return (1 << 8 * min(size, PADDED)) - 1 & ~used
 
 
 class _Tree:
