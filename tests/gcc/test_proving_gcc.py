@@ -365,6 +365,7 @@ def test_a_reserved_register_is_not_even_borrowed(check, declared, flags, regist
         ("g(&a); g(&b);", "m0", r"/\.set\t.LANCHOR/a .space 4"),
         ("a = b;", "m0", "s/^a:/c:/; s/^b:/a:/; s/^c:/b:/"),
         ("a = b;", "m4", r"/\.word\t[12]$/a .space 4"),
+        ("g(&a); g(&b);", "m4", r"/\.word\t[12]$/a .space 4"),
     ],
 )
 def test_variables_that_are_not_where_their_anchor_says(check, body, core, edit):
@@ -414,6 +415,12 @@ def test_a_real_fault_is_blamed_on_its_pass(check):
     steps = check(source, flags)["f"]["steps"]
     assert [e["passes"] for e in steps if e["verdict"] == "miscompiled"] == [["peephole2"]]
     assert check(source, flags, "--stage", "pro_and_epilogue")["f"]["verdict"] == "proved"
+
+
+@pytest.mark.parametrize(("core", "verdict"), [("r5", "miscompiled"), ("m4", "proved")])
+def test_a_handler_that_loses_what_it_writes_to_a_global_register(check, core, verdict):
+    source = GLOBAL + '__attribute__((interrupt("IRQ"))) void get(void) { v++; }'
+    assert check(source, f"-mcpu=cortex-{core}")["get"]["verdict"] == verdict
 
 
 def test_conditional_execution_alone(check):
