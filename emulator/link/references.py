@@ -202,7 +202,7 @@ class References:
             if kind == "TARGET2":
                 yield from self._through_slot(relative, choice=(kind, "through the GOT"))
         elif not modifier and self._built.symbols[relocation.symbol].name == _GOT:
-            origins = self._origins_of_got(relocation)
+            origins = self._origins_of_got()
             for origin in origins if kind in ("BASE_PREL", "GOTPC") else origins[:1]:
                 yield _Reading((value + origins[0] - origin) % 2**32, (_GOT, origin))
         elif not modifier:
@@ -210,10 +210,10 @@ class References:
         elif modifier == "got":
             yield from self._through_slot(value)
         elif modifier == "GOT":
-            for origin in self._origins_of_got(relocation):
+            for origin in self._origins_of_got():
                 yield from self._through_slot(value + origin, choice=(_GOT, origin))
         elif modifier == "GOTOFF":
-            for origin in self._origins_of_got(relocation):
+            for origin in self._origins_of_got():
                 yield _Reading((value + origin) % 2**32, (_GOT, origin))
         elif modifier == "sbrel":
             for base in self._static_bases():
@@ -229,13 +229,16 @@ class References:
         else:
             raise _not_followed(relocation)
 
-    def _origins_of_got(self, relocation: Relocation) -> list[int]:
+    def _origins_of_got(self) -> list[int]:
         """lld counts from its symbol, and GNU ld from the start of the section that holds it."""
         for each in self._link.definitions(_GOT):
             home = self._image.stored_at(each.value)
             starts = (e.address for e in self._image.outputs if e is home or e.name == ".got")
             return list(dict.fromkeys([each.value, *starts]))
-        raise _not_followed(relocation)
+        # lld defines the symbol only if something refers to it.
+        if starts_of_got := [e.address for e in self._image.outputs if e.name == ".got"]:
+            return starts_of_got
+        raise UnfollowedError(f"neither {_GOT} nor a section .got shows where the GOT begins")
 
     def _static_bases(self) -> list[int]:
         """lld counts from the start of a segment, and GNU ld from that of a section or from 0."""

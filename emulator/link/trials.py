@@ -4,6 +4,8 @@ A section is there if the image holds its bytes, with each relocation applied. I
 and its unwind entries then say where other sections of its object went, and those are tried too.
 """
 
+import re
+
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats import fields
 from backend.binary.instructions.decoding import swapped
@@ -20,6 +22,8 @@ from emulator.link.unwinding import CANNOT_UNWIND, ENTRY_SIZE
 from emulator.link.veneers import wide_branch
 
 _OTHER_BYTES = "it has other bytes"
+_AFTER_A_SPLIT_LOAD = re.compile(r"__stm32l4xx_veneer_[0-9a-f]+_r")
+_LOAD_MULTIPLE, _LOAD_MULTIPLE_MASK = 0xE8100000, 0xFA100000  # of core or floating-point registers
 
 
 def as_linked(link: Link, member: Member, index: int) -> bytearray:
@@ -149,6 +153,7 @@ class SectionTrial:
         wanted, found = self._sides(index, place)
         if wanted != found:
             self._allow_for_erratum(index, place, references, wanted)
+            self._set_aside_split_loads(index, place, wanted)
         wrong = set()
         for extent in member.extents(index) if wanted != found else ():
             own, held = wanted[extent.start : extent.end], found[extent.start : extent.end]
@@ -182,6 +187,19 @@ class SectionTrial:
                 field = None if at in self._built.relocations[index] else wide_branch(old)
                 if field and old != new and references.is_rerouted(at, field, old, new):
                     wanted[at : at + 4] = place.output.at(place.address + at, 4)
+
+    def _set_aside_split_loads(self, index: int, place: ImageAddress, wanted: bytearray) -> None:
+        """For the STM32L4, GNU ld turns a long load into a branch, and names the place after it."""
+        data = self._built.sections[index].data
+        end = place.address + len(data)
+        for each in self._image.symbols_from(place.output, place.address + 4, end + 1):
+            if _AFTER_A_SPLIT_LOAD.fullmatch(each.name):
+                at = each.address - 4 - place.address
+                old = self._built.word_in(data[at : at + 4], fields.FAR_BRANCH)
+                if old & _LOAD_MULTIPLE_MASK == _LOAD_MULTIPLE:
+                    wanted[at : at + 4] = place.output.at(place.address + at, 4)
+                    reason = "--fix-stm32l4xx-629360 has replaced one of its loads"
+                    self._fault(index, at, reason, differs=False)
 
     def _verify_unwinding(self, index: int, place: ImageAddress) -> None:
         """The linker drops an entry that says the same as the one before it."""

@@ -33,9 +33,9 @@ def _tools(clang, programs):
     programs(*linking.LINKERS, "arm-none-eabi-gcc")
 
 
-def link(*words):
+def link(*words, linker="ld.lld-22"):
     objects = sorted(map(str, Path().glob("*.o")))
-    subprocess.run(["ld.lld-22", *words, *objects, "-o", "it.elf"], check=True)
+    subprocess.run([linker, *words, *objects, "-o", "it.elf"], check=True)
 
 
 def patch(name, path="it.elf"):
@@ -200,6 +200,34 @@ def test_a_global_offset_table_that_a_script_puts_among_the_data(check, flags):
     table = next(each for each in image.outputs if each.name == ".data")
     Path("it.elf").write_bytes(flipped(data, table.offset, 2))
     assert ("differs", "_start") in failures(check(*IMAGE))
+
+
+def test_a_global_offset_table_that_no_symbol_names(check):
+    source = "int a = 1, b = 2; int _start(void) { return a - b; }"
+    build(f"{GCC} -fPIC -msingle-pic-base -mno-pic-data-is-text-relative", {"a.c": source})
+    link()
+    assert check(*IMAGE).status == 0
+    image = LinkedImage(data := Path("it.elf").read_bytes(), "it.elf")
+    table = next(each for each in image.outputs if each.name == ".got")
+    Path("it.elf").write_bytes(flipped(data, table.offset, 2))
+    assert ("differs", "_start") in failures(check(*IMAGE))
+
+
+def test_loads_that_the_linker_has_split_for_an_stm32l4(check):
+    body = 'asm volatile("" ::: "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "lr");'
+    build(GCC, {"a.c": f"void _start(void) {{ {body} }}", "b.c": LEAST})
+    link("--fix-stm32l4xx-629360", linker="arm-none-eabi-ld")
+    done = check(*IMAGE)
+    assert failures(done) == [("foreign", None)]
+    assert "--fix-stm32l4xx-629360" in done.rows[-1]["reason"]
+    assert check(*IMAGE, UNDER, UPDATE).status == 0
+    good = Path("it.elf").read_bytes()
+    image = LinkedImage(good, "it.elf")
+    start, (veneer,) = image.globals["_start"], image.locals["__stm32l4xx_veneer_0"]
+    for address in (start.address, start.address + 6, veneer.address):  # the second is the branch
+        at = start.output.offset + address - start.output.address
+        Path("it.elf").write_bytes(flipped(good, at, 1))
+        assert check(*IMAGE, UNDER).status == 125
 
 
 def test_a_makefile_shows_the_link_command(check, programs):
