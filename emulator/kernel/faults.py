@@ -9,6 +9,7 @@ from emulator.code.stack import CALL_ALIGNMENT
 from emulator.kernel.addresses import Addresses
 from emulator.kernel.failures import Obstacle
 from emulator.kernel.state import Path, Risk
+from isa.terms.operators import SUM
 from isa.terms.term import Term
 
 
@@ -20,6 +21,14 @@ def _alignment_of(base: Term, addresses: Addresses) -> int:
     if place and place.kind in (places.ENTRY_SP, places.CONSTANT):
         return max(CALL_ALIGNMENT, base.ones & -base.ones)
     return base.ones & -base.ones or 2**32
+
+
+def _less_its_table(word: Term, addresses: Addresses) -> Term:
+    """A jump table is aligned for its entries, and the sides may give it different numbers."""
+    for each in word.base.arguments if word.base.operator is SUM else ():
+        if each in addresses.bases and addresses.bases[each].kind == places.TABLE:
+            return word - each
+    return word
 
 
 def _happens(risk: Risk, multiple: int) -> Term:
@@ -47,7 +56,8 @@ def claims(path: Path) -> Iterator[tuple[Term, Obstacle]]:
         if twins.get(risk[:3]) is after.steps[position]:
             continue
         needed = alignment.needed(after, position, size)
-        if size and not (word.offset | _alignment_of(word.base, addresses)) % needed:
+        rest = _less_its_table(word, addresses)
+        if size and not (rest.offset | _alignment_of(rest.base, addresses)) % needed:
             continue
         others = [
             (each, alignment.promised(before, each.position, each.size))

@@ -398,6 +398,16 @@ def test_a_vector_of_void_pointers_may_overlap_any_pointer(check):
     assert "get" in unproved(check(source, flags, edit=edit))
 
 
+def test_jump_tables_that_change_places_must_be_aligned(check):
+    rare, usual = ("".join(f"case {n}: g({n + k}); " for n in range(6)) for k in (0, 9))
+    source = f"""void g(int); void get(int a, int b) {{
+      if (__builtin_expect(a, 0)) switch (b) {{ {rare} }} else switch (b >> 4) {{ {usual} }} }}"""
+    flags = "-mcpu=cortex-m0 -O2"
+    assert unproved(check(source, flags)) == {}
+    for edit in (r"/\.rodata/{n;d}", r"/\.rodata/{n;s/$/\n.space 2/}"):
+        assert "misaligned" in unproved(check(source, flags, edit=edit))["get"]
+
+
 def test_a_scratch_register_that_is_to_be_saved(check):
     assert "-fcall-saved" in unproved(check(GET, "-fcall-saved-r2"))["get"]
 

@@ -75,11 +75,18 @@ class Jumps:
         return bool(targets)
 
     def _through_the_data(self, item: Item, op: Operation, size: int, *, is_signed: bool) -> bool:
-        address = item.statement.address
-        if not (found := self.tables.by_its_label(item.statement, size, is_signed=is_signed)):
-            return False
-        self.far_tables[found[0]] = address
-        return self._switch(item, address, found[1], op)
+        found = self.tables.by_its_label(item.statement, size, is_signed=is_signed)
+        return found is not None and self._far_switch(item, *found, op, size)
+
+    def _far_switch(
+        self, item: Item, table: tuple[Section, int], targets: list[int], op: Operation, size: int
+    ) -> bool:
+        """Proofs take a table to be aligned for its entries."""
+        is_movable = not (self.image.is_linked or self.image.hides_data)
+        if table[1] % size or (is_movable and table[0].alignment < size):
+            raise GapError("its jump table may be misaligned")
+        self.far_tables[table] = item.statement.address
+        return self._switch(item, item.statement.address, targets, op)
 
     def _by_a_loaded_distance(self, item: Item, index: str) -> bool:
         """Its load is taken to give the place of a word in a table of the usual kind."""
@@ -168,10 +175,7 @@ class Jumps:
                 return
         if statement.is_thumb and not is_exchange:
             if found := tables.apart.get(statement.address):
-                self.far_tables[found[0]] = statement.address
-                self._switch(
-                    item, statement.address, found[1], named("tBR_JTr", register, _ANY_TABLE)
-                )
+                self._far_switch(item, *found, named("tBR_JTr", register, _ANY_TABLE), 4)
                 return
             raise GapError("we cannot tell where it jumps")
         if not units(register) & CALLEE_SAVED:
