@@ -1,10 +1,13 @@
-"""A cache for what is asked of every instruction."""
+"""Caches: for what is asked of every instruction, and for what is asked of one object."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from functools import wraps
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+Owner = TypeVar("Owner")
+Arguments = ParamSpec("Arguments")
 
 
 class _Answers(dict[Key, Value], Generic[Key, Value]):
@@ -37,3 +40,19 @@ def memoised(limit: int) -> Callable[[Callable[[Key], Value]], Callable[[Key], V
         return answers.__getitem__
 
     return decorate
+
+
+def cached_method(
+    method: Callable[Concatenate[Owner, Arguments], Value],
+) -> Callable[Concatenate[Owner, Arguments], Value]:
+    """As `cached_property`, but with arguments. `functools.cache` would keep the object alive."""
+    name = f"answers of {method.__qualname__}"
+
+    @wraps(method)
+    def cached(owner: Owner, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
+        answers: dict[object, Value] = owner.__dict__.setdefault(name, {})
+        if (key := (*arguments, *named.items()) if named else arguments) not in answers:
+            answers[key] = method(owner, *arguments, **named)
+        return answers[key]
+
+    return cached

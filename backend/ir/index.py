@@ -12,6 +12,7 @@ from backend.ir.module import Definition
 from backend.ir.reader import Reader, outline
 from backend.ir.types import NAME, UNREADABLE
 from backend.ir.values import ValueReader, name_of
+from backend.memo import cached_method
 
 _LOCAL_NAME = re.compile(f"%{NAME}")
 _UNREAD = Instruction("unread")
@@ -26,7 +27,6 @@ class ValueIndex:
         self._lines = [line for _, lines in blocks for line in lines]
         self._definitions = _by_result(self._lines)
         self.in_the_entry = _by_result(blocks[0][1] if blocks else []).keys()
-        self._instructions: dict[str, Instruction] = {}  # by line
         self._expressions: dict[str, Instruction] = {}  # by name
 
     @cached_property
@@ -68,15 +68,14 @@ class ValueIndex:
                 found[name_of(name)].append(line)
         return found
 
+    @cached_method
     def _read(self, line: str) -> Instruction:
-        if line not in self._instructions:
-            try:
-                made = self._reader.instruction(line)
-            except UNREADABLE:
-                made = _UNREAD
-            # Out of order, we cannot count which number a result without a name has.
-            self._instructions[line] = _UNREAD if made.name and line[0] != "%" else made
-        return self._instructions[line]
+        try:
+            made = self._reader.instruction(line)
+        except UNREADABLE:
+            made = _UNREAD
+        # Out of order, we cannot count which number a result without a name has.
+        return _UNREAD if made.name and line[0] != "%" else made
 
 
 def _by_result(lines: list[str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from backend.ir.index import ValueIndex
 from backend.ir.values import BINARY
+from backend.memo import cached_method
 
 _EXTREME = re.compile(r"@llvm\.([su]m(?:in|ax))\.i\d+")
 _FOLLOWED = BINARY | {"phi", "select", "zext", "sext", "smin", "smax", "umin", "umax"}
@@ -68,16 +69,10 @@ class IrIntegers:
 
     def __init__(self, index: ValueIndex) -> None:
         self._index = index
-        self._operations: dict[str, _Operation] = {}
-        self._known: dict[str, tuple[int, Bounds]] = {}
         self._visits = 0
 
+    @cached_method
     def _operation(self, value: str) -> _Operation:
-        if value not in self._operations:
-            self._operations[value] = self._read(value)
-        return self._operations[value]
-
-    def _read(self, value: str) -> _Operation:
         made = self._index.definition(value)
         opcode, operands = (made.opcode, made.operands) if made else ("", [])
         if made and (extreme := _EXTREME.fullmatch(made.callee)):
@@ -146,13 +141,12 @@ class IrIntegers:
                 return False
         return True
 
+    @cached_method
     def _facts(self, value: str) -> tuple[int, Bounds]:
-        if value not in self._known:
-            self._visits = 0
-            zeros = self._zeros(value)
-            self._visits = 0
-            self._known[value] = zeros, self._bounds(value)
-        return self._known[value]
+        self._visits = 0
+        zeros = self._zeros(value)
+        self._visits = 0
+        return zeros, self._bounds(value)
 
     def _may_enter(self, depth: int) -> bool:
         self._visits += 1

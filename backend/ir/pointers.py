@@ -6,13 +6,14 @@ from enum import Enum
 from functools import cache, partial
 from typing import NamedTuple
 
+from backend.analysis.dataflow import reached
 from backend.ir.captures import escapes
 from backend.ir.index import ValueIndex
 from backend.ir.integers import IrIntegers
-from backend.ir.model import Instruction
 from backend.ir.module import Definition
 from backend.ir.types import POINTER, UNREADABLE
 from backend.ir.values import steps_of
+from backend.memo import cached_method
 
 _NO_OBJECT = ("undef", "poison")
 
@@ -51,9 +52,6 @@ class IrPointers:
     def __init__(self, definition: Definition) -> None:
         self.index, self._module = ValueIndex(definition), definition.module
         self.integers = IrIntegers(self.index)
-        self._steps: dict[str, _Step] = {}
-        self._objects: dict[str, frozenset[str]] = {}
-        self._decomposed: dict[tuple[str, bool], Pointer] = {}
         self.escapes = cache(partial(escapes, self.index))
 
     def origin(self, value: str) -> ObjectKind:
@@ -79,25 +77,16 @@ class IrPointers:
         """Whether it has one value throughout a call of the function."""
         return value[0] == "@" or value in self.index.in_the_entry or value in self.index.arguments
 
+    @cached_method
     def objects(self, value: str) -> frozenset[str]:
         """The values, not themselves made of other pointers, that it may be based on."""
-        if value not in self._objects:
-            seen, pending = {value}, [value]
-            while pending:
-                fresh = set(self._step(pending.pop()).sources) - seen
-                seen |= fresh
-                pending += fresh
-            seen.difference_update(_NO_OBJECT, () if self._module.null_is_valid else ("null",))
-            roots = frozenset(each for each in seen if not self._step(each).sources)
-            self._objects[value] = roots or frozenset((value,))
-        return self._objects[value]
+        seen = set(reached([value], lambda each: self._step(each).sources))
+        seen.difference_update(_NO_OBJECT, () if self._module.null_is_valid else ("null",))
+        roots = frozenset(each for each in seen if not self._step(each).sources)
+        return roots or frozenset((value,))
 
+    @cached_method
     def decomposed(self, value: str, *, keeps_exact: bool = False) -> Pointer:
-        if (key := (value, keeps_exact)) not in self._decomposed:
-            self._decomposed[key] = self._decompose(value, keeps_exact=keeps_exact)
-        return self._decomposed[key]
-
-    def _decompose(self, value: str, *, keeps_exact: bool) -> Pointer:
         offset, indices, seen, is_exact = 0, Counter[str](), set(), True
         while (step := self._step(value)).offset is not None and value not in seen:
             seen.add(value)  # unreachable code may define a value by itself
@@ -125,13 +114,11 @@ class IrPointers:
             deepest = max(deepest, offset)
         return deepest
 
+    @cached_method
     def _step(self, value: str) -> _Step:
-        if value not in self._steps:
-            made = self.index.definition(value)
-            self._steps[value] = self._step_of(made) if made and made.type == POINTER else _Step()
-        return self._steps[value]
-
-    def _step_of(self, made: Instruction) -> _Step:
+        made = self.index.definition(value)
+        if not made or made.type != POINTER:
+            return _Step()
         names = tuple(map(self.index.name, made.operands))
         if made.opcode == "bitcast" or made.callee.startswith("@llvm.threadlocal.address"):
             return _Step(names[:1], 0)

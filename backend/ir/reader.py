@@ -20,6 +20,7 @@ from backend.ir.model import (
 from backend.ir.module import Definition
 from backend.ir.types import NAME, POINTER, UNREADABLE, VOID, Type, struct_of, unquoted, vector_of
 from backend.ir.values import BINARY, CASTS, TRUTH, ValueReader, name_of
+from backend.memo import cached_method
 
 _LABEL = re.compile(rf"(?:; <label>:)?({NAME}):")
 _COMMENT = re.compile(r'("[^"]*")|;.*')
@@ -39,8 +40,6 @@ class Reader:
 
     def __init__(self, definition: Definition) -> None:
         self.definition, self.layout = definition, definition.module.layout
-        self._declarations: dict[str, Prototype | None] = {}
-        self._variables: dict[str, Variable | None] = {}
         self._unnamed = 0
 
     def _tokens(self, text: str) -> ValueReader:
@@ -77,21 +76,19 @@ class Reader:
             self._unnamed = int(name[1:]) + 1
         return name
 
+    @cached_method
     def declaration(self, name: str) -> Prototype | None:
-        if name not in self._declarations:
-            line = self.definition.line_of(name)
-            is_function = line.startswith(("declare", "define"))
-            self._declarations[name] = self._head(line)[1] if is_function else None
-        return self._declarations[name]
+        line = self.definition.line_of(name)
+        is_function = line.startswith(("declare", "define"))
+        return self._head(line)[1] if is_function else None
 
+    @cached_method
     def variable(self, name: str) -> Variable | None:
         """None for a function or an alias, or if it cannot be read."""
-        if name not in self._variables:
-            try:
-                self._variables[name] = self._variable(self.definition.line_of(name))
-            except UNREADABLE:
-                self._variables[name] = None
-        return self._variables[name]
+        try:
+            return self._variable(self.definition.line_of(name))
+        except UNREADABLE:
+            return None
 
     def _variable(self, line: str) -> Variable | None:
         tokens = self._tokens(line)

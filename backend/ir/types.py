@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from backend.memo import cached_method
+
 NAME = r'(?:"[^"]*"|[-\w.$]+)'  # what follows `@` or `%`
 UNREADABLE = (ValueError, LookupError, OverflowError, RecursionError)  # what `Tokens` may raise
 
@@ -96,15 +98,10 @@ class DataLayout:
         self.scalar_alignment = 4 if is_apcs else 8  # at most
         self.vector_alignment = 16 if is_watchos else self.scalar_alignment
         self._definitions = definitions or {}
-        self._types: dict[str, Type] = {}
 
+    @cached_method
     def named(self, name: str) -> Type:
         """A type that is written as one word."""
-        if name not in self._types:
-            self._types[name] = self._type_named(name)
-        return self._types[name]
-
-    def _type_named(self, name: str) -> Type:
         if name[0] == "%":
             return Tokens(self._definitions[name], self).read_type()
         if name == "ptr":

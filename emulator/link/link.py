@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from backend.binary.formats import elf_tables as elf
+from backend.memo import cached_method
 from emulator.link.image import ImageSymbol, LinkedImage
 from emulator.link.members import Member
 from emulator.link.unwinding import UnwindIndex
@@ -31,15 +32,10 @@ class Link:
         for symbols in image.locals.values():
             for symbol in symbols:
                 self._by_source[symbol.source, symbol.name].append(symbol)
-        self._definitions: dict[str, list[ImageSymbol]] = {}
 
+    @cached_method
     def definitions(self, name: str) -> list[ImageSymbol]:
         """Of a global symbol. If the linker has made it local, it looks like a static."""
-        if name not in self._definitions:
-            self._definitions[name] = self._look_up(name)
-        return self._definitions[name]
-
-    def _look_up(self, name: str) -> list[ImageSymbol]:
         if symbol := self.image.globals.get(name):
             return [symbol]
         local = self.image.locals.get(name, [])

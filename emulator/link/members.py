@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from backend.binary.formats import elf_tables as elf
 from backend.binary.formats.elf_tables import ElfSymbol, Header
+from backend.memo import cached_method
 from emulator.link.ledger import ByteClass
 from emulator.link.objects import ObjectFile
 
@@ -82,7 +83,6 @@ class Member:
             for index, header in built.sections.items()
             if header.kind == elf.UNWIND_INDEX
         }
-        self._extents: dict[int, list[Extent]] = {}
 
     @property
     def listed_as(self) -> set[str]:
@@ -110,12 +110,8 @@ class Member:
             for at in range(4, header.size, 4)
         }
 
+    @cached_method
     def extents(self, index: int) -> list[Extent]:
-        if index not in self._extents:
-            self._extents[index] = self._cut(index)
-        return self._extents[index]
-
-    def _cut(self, index: int) -> list[Extent]:
         size, row, done = self.built.sections[index].size, list[Extent](), 0
         for each in self.symbols[index]:
             end = min(size, each.address + each.size)

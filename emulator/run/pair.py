@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from backend.ir.module import symbols_in
+from backend.memo import cached_method
 from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import DEF, IMPLICIT, UNDEF
@@ -115,8 +116,6 @@ def _first_loaded(outcome: Outcome) -> dict[int, int]:
 class Pair:
     def __init__(self, before: Program, after: Program) -> None:
         self.before, self.after = before, after
-        self._plain: dict[Start, tuple[AssembledCode, AssembledCode]] = {}
-        self._traced: dict[Start, tuple[AssembledCode, AssembledCode]] = {}
         self.doubt = ""  # a difference that was seen, and may or may not be a fault
         self.work = 0  # of all its runs, as `budget` counts it
         self.doubtful_inputs: Inputs | None = None  # that show it from the entry
@@ -132,17 +131,15 @@ class Pair:
             assemble(self.after, probes=probes[1], checkpoints=start[1:]),
         )
 
+    @cached_method
     def plain_images(self, start: Start) -> tuple[AssembledCode, AssembledCode]:
-        if start not in self._plain:
-            self._plain[start] = self.images(start)
-        return self._plain[start]
+        return self.images(start)
 
+    @cached_method
     def traced_images(self, start: Start) -> tuple[AssembledCode, AssembledCode]:
         """Both sides, assembled with a probe at every step."""
-        if start not in self._traced:
-            everywhere = range(len(self.before.steps)), range(len(self.after.steps))
-            self._traced[start] = self.images(start, everywhere)
-        return self._traced[start]
+        everywhere = range(len(self.before.steps)), range(len(self.after.steps))
+        return self.images(start, everywhere)
 
     def run_one(
         self, image: AssembledCode, slot: int, inputs: Inputs, start: int, **how: Any

@@ -13,6 +13,7 @@ from backend.binary.lifting.naming import Namer
 from backend.binary.lifting.register_flow import EVERYTHING, RegisterFlow
 from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.signatures import ARGUMENTS, INDIRECT_CALLEE, Signature
+from backend.memo import cached_method
 from isa.registers import CALLEE_SAVED, LR, SP, units_of
 from isa.row import CALL, Flow
 
@@ -47,20 +48,17 @@ class Callees:
         self.known = namer.image.routines.keys() - namer.image.weak
         self.never_returning: Container[str] | None = None  # if the compiler has said which
         self._returning: dict[str, bool] = {}
-        self._own_effects: dict[str, _Effects] = {}
-        self._found = {"__aeabi_read_tp": Callee(Signature(0, R0), _ALWAYS_CLOBBERED | R0)}
 
+    @cached_method
     def _effects(self, name: str) -> _Effects:
-        if name not in self._own_effects:
-            walk = self._walk(name)
-            writes, callees = 0, {""} if walk.gaps or walk.jumps.caveats else set()
-            for item in walk.items.values():
-                if op := item.op:
-                    writes |= accesses(op).writes
-                    if op.flow is CALL or op.flow is Flow.TAIL_CALL:
-                        callees.add(item.callee)
-            self._own_effects[name] = _Effects(writes, callees)
-        return self._own_effects[name]
+        walk = self._walk(name)
+        writes, callees = 0, {""} if walk.gaps or walk.jumps.caveats else set()
+        for item in walk.items.values():
+            if op := item.op:
+                writes |= accesses(op).writes
+                if op.flow is CALL or op.flow is Flow.TAIL_CALL:
+                    callees.add(item.callee)
+        return _Effects(writes, callees)
 
     def _clobbers(self, name: str) -> int:
         """GCC keeps values in scratch registers across a call that it knows to leave them alone."""
@@ -141,9 +139,10 @@ class Callees:
         self._returning |= dict.fromkeys(seen, False)
         return False
 
+    @cached_method
     def get(self, name: str) -> Callee:
-        if name not in self._found:
-            signature = self._signature_of(name or INDIRECT_CALLEE)
-            is_read = name in self.known and not self._walk(name).gaps
-            self._found[name] = self._by_its_code(name, signature) if is_read else Callee(signature)
-        return self._found[name]
+        if name == "__aeabi_read_tp":
+            return Callee(Signature(0, R0), _ALWAYS_CLOBBERED | R0)
+        signature = self._signature_of(name or INDIRECT_CALLEE)
+        is_read = name in self.known and not self._walk(name).gaps
+        return self._by_its_code(name, signature) if is_read else Callee(signature)

@@ -20,6 +20,7 @@ from backend.binary.lifting.guesses import SCRATCH
 from backend.binary.lifting.leftovers import is_padding
 from backend.binary.lifting.lifter import Lifter
 from backend.binary.provenance import Provenance
+from backend.memo import cached_method
 
 _NEAR_THE_ENTRY = 32
 _FROM_PC = re.compile(r".*\[pc(?:, #(-?\w+))?\]|\w+, pc, #(-?\w+)")
@@ -133,9 +134,9 @@ class IdenticalCode:
     def __init__(self, before: Lifter, after: Lifter) -> None:
         self._sides = before, after
         self._have_changed_callees: set[str] = set()
-        self._reached: dict[str, set[str] | None] = {}
 
-    def _compare(self, name: str) -> set[str] | None:
+    @cached_method
+    def _own(self, name: str) -> set[str] | None:
         """What it reaches, if its own code is the same."""
         routines = [each.image.routines.get(name) for each in self._sides]
         images = [each.image for each in self._sides]
@@ -152,11 +153,6 @@ class IdenticalCode:
             )
         except (GapError, ValueError):
             return None
-
-    def _own(self, name: str) -> set[str] | None:
-        if name not in self._reached:
-            self._reached[name] = self._compare(name)
-        return self._reached[name]
 
     def _is_same_throughout(self, name: str) -> bool:
         pending, seen = [name], {name}

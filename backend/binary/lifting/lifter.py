@@ -19,6 +19,7 @@ from backend.binary.lifting.places import Places
 from backend.binary.lifting.walk import RoutineWalk
 from backend.binary.provenance import Provenance
 from backend.binary.signatures import EVERY_FUNCTION, INDIRECT_CALLEE, Signature
+from backend.memo import cached_method
 from backend.mir.model import Function
 from backend.mir.writer import header_text
 from isa.row import CALL
@@ -54,7 +55,6 @@ class Lifter:
         self.neighbours = Neighbours(self.namer)
         self.leftovers = Leftovers(image, self.namer, lambda name: self.walk(name)[1].read)
         self._walks: dict[tuple[str, ...], tuple[RoutineWalk, Places, Provenance]] = {}
-        self._results: dict[str, int] = {}
         self.callees = Callees(self.namer, lambda name: self.walk(name)[0], self.signature_of)
 
     def signature_of(self, name: str) -> Signature:
@@ -147,11 +147,10 @@ class Lifter:
         taken = self._conventions(name).taken_from(self.callees.known)
         return not any(mask & ~self._judged_results(callee) for callee, mask in taken.items())
 
+    @cached_method
     def _judged_results(self, name: str) -> int:
         """The registers that a proof of this routine covers."""
-        if name not in self._results:
-            self._results[name] = self._conventions(name).results
-        return self._results[name]
+        return self._conventions(name).results
 
     def _digest(self, name: str) -> str:
         walk, places, _ = self.walk(name)

@@ -14,6 +14,7 @@ from backend.analysis.dataflow import reached
 from backend.binary.formats.routines import behind_veneer
 from backend.binary.image import GapError, Image, Relocatable, Routine, Section, Symbol
 from backend.binary.provenance import Provenance
+from backend.memo import cached_method
 
 _LONGEST_SHOWN = 24
 _TEXT = re.compile(rb"[^\0-\x06\x0e-\x1a]+\0")
@@ -68,8 +69,6 @@ class Namer:
 
     def __init__(self, image: Image) -> None:
         self.image = image
-        self._contents: dict[_Extent, tuple[str, list[Named]]] = {}
-        self._unnamed: dict[_Extent, list[_Extent]] = {}
         self._real: dict[Section, list[Symbol]] = {}
         self._outlines: dict[Routine, str] = {}
         self._valued: dict[Section, list[int]] = {}
@@ -258,11 +257,10 @@ class Namer:
         starts = (each.start for each in self.image.sections)
         return number >> 24 == _RAM or any(0 <= number - each < _NEAR for each in starts)
 
+    @cached_method
     def contents(self, section: Section, start: int, end: int) -> tuple[str, list[Named]]:
         """A digest, and the data that this data points to."""
         start = max(start, section.start)
-        if (section, start, end) in self._contents:
-            return self._contents[section, start, end]
         data = bytearray(
             section.bytes_at(start, min(end, section.start + len(section.data)) - start)
         )
@@ -282,26 +280,23 @@ class Namer:
             except GapError:
                 # Equal to nothing else, unless the input is the very same.
                 spelled.append((at - start, "", self.image.checksum, "", False))
-        found_here = digest_of(bytes(data).rstrip(b"\0") + repr(spelled).encode()), targets
-        return self._contents.setdefault((section, start, end), found_here)
+        return digest_of(bytes(data).rstrip(b"\0") + repr(spelled).encode()), targets
+
+    @cached_method
+    def _unnamed_targets(self, extent: _Extent) -> list[_Extent]:
+        found: dict[_Extent, None] = {}
+        for each in self.contents(*extent)[1]:
+            symbol = self.image.symbols.get(each.name)
+            is_inside = 0 <= each.offset <= len(each.own)
+            if each.section and not is_inside:
+                found[each.section, each.section.start, each.section.end] = None
+            elif each.section and not (symbol and symbol.is_real):
+                found[each.section, each.start, each.end] = None
+        return list(found)
 
     def with_the_unnamed(self, section: Section, start: int, end: int) -> str:
         """A digest of this data, and of what it leads to that has no symbol to be compared by."""
-
-        def unnamed(extent: _Extent) -> list[_Extent]:
-            if extent not in self._unnamed:
-                found: dict[_Extent, None] = {}
-                for each in self.contents(*extent)[1]:
-                    symbol = self.image.symbols.get(each.name)
-                    is_inside = 0 <= each.offset <= len(each.own)
-                    if each.section and not is_inside:
-                        found[each.section, each.section.start, each.section.end] = None
-                    elif each.section and not (symbol and symbol.is_real):
-                        found[each.section, each.start, each.end] = None
-                self._unnamed[extent] = list(found)
-            return self._unnamed[extent]
-
-        extents = reached([(section, start, end)], unnamed)
+        extents = reached([(section, start, end)], self._unnamed_targets)
         return digest_of("".join(self.contents(*each)[0] for each in extents).encode())
 
     def record(self, named: Named, provenance: Provenance) -> None:

@@ -16,6 +16,7 @@ from backend.binary.lifting.naming import Named, Namer, digest_of
 from backend.binary.pointers import uses_of_pointers
 from backend.binary.provenance import Placement, Provenance
 from backend.binary.values import Exact
+from backend.memo import cached_method
 from backend.mir.model import Function
 
 
@@ -32,7 +33,6 @@ class Neighbours:
     def __init__(self, namer: Namer) -> None:
         self.namer, self.image = namer, namer.image
         self._areas: dict[tuple[Section, range], Area] = {}
-        self._contents: dict[tuple[Section, range], str] = {}
         self._code: dict[Section, list[tuple[int, int]]] = {}
         for each in sorted(self.image.routines.values(), key=lambda each: each.start):
             self._code.setdefault(each.section, []).append((each.start, each.end))
@@ -69,15 +69,12 @@ class Neighbours:
         offset = named.own.start + named.offset - whole.start
         return Named(area.name, offset, "", named.section, whole.start, whole.stop, own=whole)
 
+    @cached_method
     def _contents_of(self, section: Section, addresses: range) -> str:
         """A digest of these bytes and of all that they point to."""
-        if (section, addresses) not in self._contents:
-            reached = Provenance()
-            self.namer.record(Named("", 0, "", section, addresses.start, addresses.stop), reached)
-            self._contents[section, addresses] = digest_of(
-                repr(sorted(reached.data.items())).encode()
-            )
-        return self._contents[section, addresses]
+        reached = Provenance()
+        self.namer.record(Named("", 0, "", section, addresses.start, addresses.stop), reached)
+        return digest_of(repr(sorted(reached.data.items())).encode())
 
     def rely_on_area(self, named: Named, provenance: Provenance) -> None:
         if named.section and (area := self.area_of(named)):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from backend.analysis.aliasing import Aliasing
 from backend.ir.model import BlockAddress, Value
 from backend.ir.values import constant_offset, members_in
+from backend.memo import cached_method
 from backend.mir.memory_operands import parse_memory_operands
 from emulator.code import places
 from emulator.code.ir.builder import ARGUMENTS, LOCALS
@@ -129,7 +130,6 @@ class IrMemory:
         self.sp = FIRST_SP
         self.written: dict[int, int | None] = {}
         self._users: dict[int, set[str]] = {}  # the memory operands of all accesses to each byte
-        self._kept_apart: dict[tuple[str, str], bool] = {}
 
     def is_fresh(self, address: int, size: int) -> bool:
         """Whether nothing yet says what is there."""
@@ -179,15 +179,12 @@ class IrMemory:
                     )
                 users.add(operand)
 
+    @cached_method
     def _is_promised_apart(self, one: str, other: str) -> bool:
-        if (one, other) not in self._kept_apart:
-            first, second = map(parse_memory_operands, (one, other))
-            is_change = any(each.stores for each in (*first, *second))
-            are_apart = self.layout.aliasing.are_promised_apart
-            self._kept_apart[one, other] = is_change and any(
-                are_apart(a, b) for a in first for b in second
-            )
-        return self._kept_apart[one, other]
+        first, second = map(parse_memory_operands, (one, other))
+        is_change = any(each.stores for each in (*first, *second))
+        are_apart = self.layout.aliasing.are_promised_apart
+        return is_change and any(are_apart(a, b) for a in first for b in second)
 
     def end_lifetime(self, address: int) -> None:
         if found := self.layout.object_at(address):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from backend.memo import cached_method
 from ifcvt.testing.filecheck.regex_syntax import ANY, Anchor, Node, Nodes, Repeat, leaves
 
 _NEWLINE = frozenset("\n")
@@ -63,12 +64,10 @@ class _Window:
         self.text = text
         self.everywhere = (2 << len(text)) - 1
         self._reversed = text.encode("latin-1")[::-1]
-        self._found: dict[frozenset[str], int] = {}
 
+    @cached_method
     def _before(self, characters: frozenset[str]) -> int:
-        if characters not in self._found:
-            self._found[characters] = int(b"0" + self._reversed.translate(_digits(characters)), 2)
-        return self._found[characters]
+        return int(b"0" + self._reversed.translate(_digits(characters)), 2)
 
     def _at(self, anchor: Anchor) -> int:
         if anchor is Anchor.LINE_START:
