@@ -3,6 +3,7 @@
 from functools import partial
 from random import Random
 
+from backend.memo import cached_method
 from isa.terms.operators import SIGN, WORD
 from isa.terms.term import Term, evaluate
 
@@ -17,7 +18,6 @@ class Samples:
 
     def __init__(self) -> None:
         self._known: list[dict[Term, int]] = [{} for _ in range(_COUNT)]
-        self._distances: dict[Term, tuple[int, ...]] = {}
         self._names: dict[object, int] = {}
 
     def _word(self, sample: int, term: Term, *arguments: int) -> int:
@@ -31,9 +31,8 @@ class Samples:
             evaluate(term, known, partial(self._word, at)) for at, known in enumerate(self._known)
         ]
 
+    @cached_method
     def distances(self, term: Term) -> tuple[int, ...]:
         """From its first value. Terms that differ by a constant have the same."""
-        if (found := self._distances.get(term)) is None:
-            first, *rest = self.of(term)
-            found = self._distances[term] = tuple([each - first & WORD for each in rest])
-        return found
+        first, *rest = self.of(term)
+        return tuple([each - first & WORD for each in rest])

@@ -17,6 +17,7 @@ from emulator.code.ir.builder import OTHER_CALL, Choices
 from emulator.code.ir.copies import LIBRARY_FUNCTION
 from emulator.code.ir.selected import asm_forms_in, helpers_of, library_callee
 from emulator.code.ir.translation import Translation, first_store, size_of, static_allocas
+from emulator.code.lanes import classes_in, width_of_class
 from emulator.code.program import Program
 from emulator.code.stack import OUTGOING
 from emulator.code.step import step_for
@@ -34,8 +35,6 @@ from isa.row import CALL, Flow
 from isa.terms.operators import WORD
 from isa.terms.term import Term
 
-_REGISTER_CLASS = re.compile(r"id: (\d+), class: (\w+)")
-_WORDS_IN_A_CLASS = {"dpr": 2, "qpr": 4, "mqpr": 4, "dpair": 4}
 _TO_SIGNED = re.compile(r"VTOSIZ|__aeabi_[fd]2iz")
 _TO_UNSIGNED = re.compile(r"VTOUIZ|__aeabi_[fd]2uiz")
 _SIZES = {"B": 1, "H": 2, "W": 4}
@@ -54,15 +53,7 @@ class _Kind(NamedTuple):
 
 def _lanes_of(phi: Operation, classes: dict[str, str]) -> list[tuple[str, int]]:
     name = str(phi.values[0])
-    count = next(
-        (
-            e
-            for start, e in _WORDS_IN_A_CLASS.items()
-            if classes.get(name[1:], "").startswith(start)
-        ),
-        1,
-    )
-    return [(name, lane) for lane in range(count)]
+    return [(name, lane) for lane in range(width_of_class(classes.get(name, "gpr")))]
 
 
 def labels_of(function: Function) -> dict[int, str]:
@@ -216,7 +207,7 @@ class Correspondence(SelectionHints):
         ]
         self._phis: dict[int, tuple[list[Location], list[Location]]] = {}
         self.meetings = set(), set()
-        classes = dict(_REGISTER_CLASS.findall(after.function.header))
+        classes = classes_in(after.function)
         named = {"%" + unquoted(e.ir_name): e for e in reversed(after.function.blocks) if e.ir_name}
         phis = {
             each.label: [e.name for e in each.instructions if e.opcode == "phi"]

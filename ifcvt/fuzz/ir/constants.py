@@ -4,6 +4,7 @@ import struct
 from random import Random
 
 from backend.ir.types import DataLayout, Type
+from isa.terms.operators import sign_extended
 
 HALF, BFLOAT, FLOAT, DOUBLE = map(DataLayout().named, ("half", "bfloat", "float", "double"))
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.125, 8.0, 31.0, 256.0, 32768.0, 1 / 256)
@@ -19,11 +20,6 @@ def spelled(type_: Type) -> str:
     return f"i{type_.width}" if type_.kind == "integer" else type_.kind
 
 
-def signed(number: int, width: int) -> int:
-    sign = 1 << width - 1
-    return (number + sign) % (2 * sign) - sign
-
-
 def random_number(random: Random, width: int) -> int:
     """Most are what some instruction can encode, or just fail to."""
     power, byte = 1 << random.randrange(width), random.randrange(256)
@@ -36,7 +32,7 @@ def random_number(random: Random, width: int) -> int:
             random.getrandbits(width),
         )
     )
-    return signed(random.choice((number, number, number, -number, ~number)), width)
+    return sign_extended(random.choice((number, number, number, -number, ~number)), width)
 
 
 def constant(type_: Type, *numbers: float) -> str:
@@ -48,7 +44,7 @@ def constant(type_: Type, *numbers: float) -> str:
         return "<" + ", ".join(f"{spelled(type_.element)} {each}" for each in lanes) + ">"
     if type_.is_float:
         return "0x" + struct.pack(">d", numbers[0]).hex().upper()
-    return str(signed(int(numbers[0]), type_.width))
+    return str(sign_extended(int(numbers[0]), type_.width))
 
 
 def random_constant(random: Random, type_: Type) -> str:

@@ -13,9 +13,10 @@ from backend.ir.model import UnsupportedError
 from backend.ir.reader import Reader
 from backend.ir.types import Type
 from backend.mir.target import Target
-from ifcvt.fuzz.ir.constants import random_number, signed, spelled
+from ifcvt.fuzz.ir.constants import random_number, spelled
 from ifcvt.fuzz.ir.values import FAMILIES, FLAGS, ODD_WIDTHS
 from ifcvt.inputs.ir import functions_in
+from isa.terms.operators import sign_extended
 
 _NAME = re.compile(r"%[-\w.$]+")
 _FLAG = re.compile(
@@ -146,7 +147,7 @@ def _other_number(made: ir.Instruction, _earlier: list[ir.Instruction], random: 
         new = str(random.choice(("poison", random.randrange(2 * made.operands[0].type.length))))
     else:
         numbers = (old + 1, old - 1, ~old, -old, 2 * old, old // 2, random_number(random, width))
-        new = str(signed(random.choice(numbers), width))
+        new = str(sign_extended(random.choice(numbers), width))
     if made.opcode != "shufflevector" and random.random() < 0.7:
         return _LITERAL.sub(lambda each: new if each[0] == literal[0] else each[0], made.text)
     return made.text[: literal.start()] + new + made.text[literal.end() :]
