@@ -1,6 +1,5 @@
 """Whether the address of a local object can become known outside the function that made it."""
 
-from backend.analysis.dataflow import reached
 from backend.ir.index import ValueIndex
 from backend.ir.model import Attributes, Instruction
 
@@ -11,12 +10,16 @@ _NO_PROVENANCE = ("none", "address", "address_is_null")
 
 def escapes(index: ValueIndex, value: str) -> bool:
     """Any use that we do not know is a capture."""
-    derived = reached([value], lambda e: (u.name for u in index.users(e) if u.opcode in _DERIVING))
-    return not all(
-        user.opcode in _DERIVING or _is_harmless(user, pointer)
-        for pointer in derived
-        for user in index.users(pointer)
-    )
+    derived, seen = [value], {value}
+    for pointer in derived:
+        for user in index.users(pointer):
+            if user.opcode not in _DERIVING:
+                if not _is_harmless(user, pointer):
+                    return True
+            elif user.name not in seen:
+                seen.add(user.name)
+                derived.append(user.name)
+    return False
 
 
 def _keeps_no_copy(attributes: Attributes) -> bool:

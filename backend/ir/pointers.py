@@ -6,7 +6,6 @@ from enum import Enum
 from functools import cache, partial
 from typing import NamedTuple
 
-from backend.analysis.dataflow import reached
 from backend.ir.captures import escapes
 from backend.ir.index import ValueIndex
 from backend.ir.integers import IrIntegers
@@ -80,7 +79,11 @@ class IrPointers:
     @cached_method
     def objects(self, value: str) -> frozenset[str]:
         """The values, not themselves made of other pointers, that it may be based on."""
-        seen = set(reached([value], lambda each: self._step(each).sources))
+        seen, pending = {value}, [value]
+        while pending:
+            fresh = set(self._step(pending.pop()).sources) - seen
+            seen |= fresh
+            pending += fresh
         seen.difference_update(_NO_OBJECT, () if self._module.null_is_valid else ("null",))
         roots = frozenset(each for each in seen if not self._step(each).sources)
         return roots or frozenset((value,))
