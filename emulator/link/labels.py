@@ -92,6 +92,8 @@ class Labels:
 
     def _holds_table(self, number: int, home: int) -> None:
         """Code that may only be executed keeps its jump tables with the data."""
+        if self.addresses[places.TABLE, number] % 4 or self.object.sections[home].alignment < 4:
+            raise MismatchError("its jump table may be misaligned")
         for index, block in enumerate(self.tables[number]):
             at = self.addresses[places.TABLE, number] + 4 * index
             each = self.object.relocations[home].get(at)
@@ -182,6 +184,10 @@ class Labels:
             place, self._target(symbol, addend - address if wanted.is_relative else addend)
         )
 
+    def _symbol_for(self, name: str) -> ElfSymbol | None:
+        """A private variable's plain name may be that of its group."""
+        return self.object.symbol_for(f".L{name}" if name in self.private else name)
+
     def _is_at(self, place: Place, target: _Target, part: _Part = WHOLE) -> None:
         """With a PIC label, the target is that much less than the place."""
         base, (home, offset) = place.base, target
@@ -194,7 +200,7 @@ class Labels:
             wanted_home = self.addresses.setdefault((_HOME, name), home)
         elif base.kind != places.SYMBOL or base.name.startswith("%bb."):
             name = places.BLOCK, int(base.name[4:]) if base.name.startswith("%bb.") else base.name
-        elif entry := self.object.symbol_for(base.name):
+        elif entry := self._symbol_for(base.name):
             name = places.SYMBOL, base.name
             wanted_home, own_offset = self._target(entry, 0)
             self.label(name, own_offset)

@@ -52,6 +52,10 @@ CASES = {
         "-mcpu=arm7tdmi -mthumb",
     ),
     "a big-endian jump table": (SWITCH, "-mcpu=cortex-m0 -mbig-endian -fropi"),
+    "counters that share a name with their group": (
+        SWITCH,
+        "-mcpu=cortex-m4 -fprofile-instr-generate",
+    ),
     "a jump table's address by bytes": (SWITCH, "-mcpu=cortex-m0 -mexecute-only"),
 }
 
