@@ -220,6 +220,10 @@ class Image:
             return symbol.section, symbol.address + value.offset
         return None
 
+    def may_misalign(self, section: Section, size: int) -> bool:
+        """Whether a linker is free to put it at no multiple of `size`. Only an object says."""
+        return self.is_elf and not self.is_linked and section.alignment < size
+
     def section_at(self, address: int) -> Section | None:
         """In a linked image."""
         return next((each for each in self.sections if each.start <= address < each.end), None)

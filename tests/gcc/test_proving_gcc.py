@@ -408,6 +408,23 @@ def test_jump_tables_that_change_places_must_be_aligned(check):
         assert "misaligned" in unproved(check(source, flags, edit=edit))["get"]
 
 
+@pytest.mark.parametrize(
+    ("flags", "edit", "reason"),
+    [
+        ("m4 -O0", r"s/(\.word\t\.L[0-9]+)\+1/\1/", "ARM and Thumb"),
+        ("m4 -O0 -fPIC", r"s/(\.word\t\.L[0-9]+)\+1/\1/", "ARM and Thumb"),
+        ("r5 -marm", r"s/\.word\t\.L[0-9]+$/&+1/", "ARM and Thumb"),
+        ("m4 -O0", r"/\.(p2)?align/d", "misaligned"),
+        ("m0", r"/\.(p2)?align/d; s/^\t\.section\t\.rodata/&; .align 2/", "misaligned"),
+    ],
+)
+def test_the_lowest_bits_of_a_table_or_a_literal(check, flags, edit, reason):
+    cases = "".join(f"case {n}: g({n}); " for n in range(6))
+    source = f"void g(int); void get(int a) {{ switch (a) {{ {cases} }} }}"
+    assert unproved(check(source, f"-mcpu=cortex-{flags}")) == {}
+    assert reason in unproved(check(source, f"-mcpu=cortex-{flags}", edit=edit))["get"]
+
+
 def test_a_scratch_register_that_is_to_be_saved(check):
     assert "-fcall-saved" in unproved(check(GET, "-fcall-saved-r2"))["get"]
 

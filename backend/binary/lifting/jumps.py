@@ -69,8 +69,12 @@ class Jumps:
         return True
 
     def _switch(self, item: Item, start: int, targets: list[int], op: Operation) -> bool:
+        is_thumb = item.statement.is_thumb
+        may_exchange = not is_thumb or item.statement.mnemonic.startswith(("bx", "ldr"))
+        if may_exchange and any(each & 1 != is_thumb for each in targets):
+            raise GapError("an entry of its table changes between ARM and Thumb")
         if targets:
-            item.op, item.targets, item.table = op, targets, start
+            item.op, item.targets, item.table = op, [each & ~1 for each in targets], start
             item.following = item.following if item.condition != AL else None
         return bool(targets)
 
@@ -82,8 +86,7 @@ class Jumps:
         self, item: Item, table: tuple[Section, int], targets: list[int], op: Operation, size: int
     ) -> bool:
         """Proofs take a table to be aligned for its entries."""
-        is_movable = not (self.image.is_linked or self.image.hides_data)
-        if table[1] % size or (is_movable and table[0].alignment < size):
+        if table[1] % size or self.image.may_misalign(table[0], size):
             raise GapError("its jump table may be misaligned")
         self.far_tables[table] = item.statement.address
         return self._switch(item, item.statement.address, targets, op)

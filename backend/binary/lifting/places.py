@@ -125,6 +125,8 @@ class Places:
                 raise GapError("its value depends on where the code stands")
             set_part = self._set_byte if _BYTE.search(operands) else self._set_half
             set_part(item, op, self._named(place))
+        elif self.image.may_misalign(self.walk.section, 4):
+            raise GapError("it rounds pc down to a word, and its section may be misaligned")
         elif op.row.operation == "adr":
             self._address(item, op, place)
         elif op.row.operation == "vldr" and op.row.access_size >= 4:

@@ -16,7 +16,10 @@ _Apart = tuple[tuple[Section, int], list[int]]  # where a table is in the data, 
 
 
 class JumpTables:
-    """A table ends at the first entry that leads to no instruction of the function."""
+    """A table ends at the first entry that leads to no instruction of the function.
+
+    Each target keeps its lowest bit, which may choose the instruction set.
+    """
 
     def __init__(self, image: Image, routine: Routine) -> None:
         self.image, self.routine, self.section = image, routine, routine.section
@@ -48,7 +51,7 @@ class JumpTables:
                 break
             if address is None or not routine.start <= address < routine.end:
                 break
-            if not section.statement_at(address):
+            if not section.statement_at(address & ~1):
                 break
             targets.append(address)
         self.read.append(range(start, start + size * len(targets)))
@@ -62,15 +65,15 @@ class JumpTables:
         def target(entry: Relocatable) -> int | None:
             is_extended = is_signed and not entry.modifier
             offset = sign_extended(entry.offset, 8 * size) if is_extended else entry.offset
-            return None if entry.base else start + ahead + scale * offset & ~1
+            return None if entry.base else start + ahead + scale * offset
 
         return self._entries(start, size, target)
 
     def _label(self, entry: Relocatable) -> int | None:
         if self.image.is_linked and not entry.base:
-            return entry.offset & ~1
+            return entry.offset
         place = self.image.locate(entry)
-        return place[1] & ~1 if place and place[0] is self.section else None
+        return place[1] if place and place[0] is self.section else None
 
     def place_of(self, word: Relocatable) -> tuple[Section, int] | None:
         home = self.image.is_linked and not word.base and self.image.section_at(word.offset)
@@ -81,8 +84,8 @@ class JumpTables:
         with suppress(GapError):
             for at in range(start, end, 4):
                 label = self._label(self.image.read(section, at, 4))
-                is_inside = label and self.routine.start < label < self.routine.end
-                if not (label and is_inside and self.section.statement_at(label)):
+                is_inside = label and self.routine.start < label & ~1 < self.routine.end
+                if not (label and is_inside and self.section.statement_at(label & ~1)):
                     break
                 labels.append(label)
         return labels
