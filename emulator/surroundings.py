@@ -9,7 +9,11 @@ from backend.mir.reader import Document
 from isa.cores import Feature
 from isa.registers import units
 
-_MOVES_TO_PC = ("MOVPCLR", "MOVPCRX")
+# These stay in their instruction set, on a core that lacks the feature.
+_WITHOUT_EXCHANGE = {
+    Feature.V7: ("MOVPCLR", "MOVPCRX", "TAILJMPr4", "BMOVPCRX_CALL"),
+    Feature.V5T: ("tPOP_RET", "LDMIA_RET"),
+}
 _NARROW_SWAPS = frozenset(["CMP_SWAP_8", "CMP_SWAP_16"])
 
 
@@ -21,9 +25,11 @@ def _has_code_before_its_label(pad: Block) -> bool:
 
 def _loses_interworking(before: Function, after: Function) -> bool:
     lacking = before.target.lacking | after.target.lacking
-    if Feature.V7 not in lacking or Feature.V4T in lacking:
-        return False
-    return before.opcodes().isdisjoint(_MOVES_TO_PC) != after.opcodes().isdisjoint(_MOVES_TO_PC)
+    return Feature.V4T not in lacking and any(
+        before.opcodes().isdisjoint(names) != after.opcodes().isdisjoint(names)
+        for feature, names in _WITHOUT_EXCHANGE.items()
+        if feature in lacking
+    )
 
 
 def _writes(function: Function, register: str) -> bool:
@@ -50,7 +56,7 @@ def gaps_around(before: Function, after: Function) -> Iterator[str]:
         return
     yield from module_differences(before, after)
     if _loses_interworking(before, after):
-        yield "only one side leaves by 'mov pc', which cannot reach Thumb code before ARMv7"
+        yield "only one side writes pc in a way that, on this core, cannot switch to ARM or Thumb"
     for name in before.target.reserved:
         if _writes(after, name) and not _writes(before, name):
             yield f"it writes {name}, which is reserved, where a callee or an interrupt may need it"

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 PLACE = "@"  # stands in a statement's operands for its reference
 # Those without Thumb-2, by their number in the build attributes.
-THUMB1_ARCHITECTURES = {"1": "4", "2": "4t", "3": "5t", "4": "5te", "6": "6", "9": "6k"}
-THUMB1_ARCHITECTURES |= {"11": "6m", "12": "6m", "16": "8m.base"}
+THUMB1_ARCHITECTURES = {"1": "4", "2": "4t", "3": "5t", "4": "5te", "5": "5te", "6": "6"}
+THUMB1_ARCHITECTURES |= {"7": "6k", "9": "6k", "11": "6m", "12": "6m", "16": "8m.base"}
 
 
 class GapError(Exception):
@@ -100,6 +100,7 @@ class Section:
     size: int = 0
     is_code: bool = False
     is_writable: bool = False
+    is_readable: bool = True
     is_stored: bool = True  # or else nothing but its size is in the file
     alignment: int = 1
     is_merged: bool = False  # the linker may share its strings with others

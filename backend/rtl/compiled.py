@@ -33,7 +33,6 @@ from backend.rtl.symbols import SectionNamer
 from backend.rtl.syntax import Insn, Rtx, insns_in, parse, register
 from backend.rtl.translation import RtlTranslator
 from isa import registers
-from isa.cores import Feature
 
 _POOL_LOAD = re.compile(
     r'\n {8}\(mem/u\S* \(symbol_ref/u:SI \("\*(\.LC\d+)"\)[^\n]*\]\)\) .*(?:\n .*)*'
@@ -191,9 +190,7 @@ class Compiled:
         routine = self.lifter.image.routines[self._routine(name)]
         first, target = routine.section.statement_at(routine.start), self.lifter.image.target
         is_thumb = first.is_thumb if first else target.architecture.startswith("thumb")
-        target = target.in_state(is_thumb=is_thumb)
-        lacks_thumb2 = Feature.V6T2 in self.lifter.image.lacking
-        return replace(target, features="-thumb2") if lacks_thumb2 else target
+        return target.in_state(is_thumb=is_thumb)
 
     def _entry(self, allocated: Allocated, insns: list[Insn] | None) -> tuple[Interface, str]:
         """With the keys of its frame. `insns` are those of the allocator's dump, if at hand."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from backend.analysis.code_layout import alignment_of
 from backend.analysis.it_blocks import conditions_in
 from backend.binary.formats import fields
+from backend.binary.formats.elf_tables import EXECUTE_ONLY
 from backend.binary.instructions.decoding import decode_strictly, size_of, swapped
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
@@ -174,6 +175,9 @@ class _Walk:
             labels.counted_from(spellings.table_base(table), label, 4 + 2 * halfwords)
 
     def _step(self, piece: _Piece, op: Operation | None) -> None:
+        is_read = type(piece) is Datum or (type(piece) is TableEntry and piece.kind != "INSTS")
+        if is_read and self.labels.header.flags & EXECUTE_ONLY:
+            raise MismatchError("it reads data in a section that may only be executed")
         if isinstance(piece, Text):
             wanted = self.encoded[piece.request]
             self._instruction(wanted) if isinstance(wanted, bytes) else self._unchecked(op)

@@ -71,11 +71,33 @@ def test_features(check, flags):
     assert unproved(check(FEATURES, flags)) == {}
 
 
-@pytest.mark.parametrize(("core", "verdict"), [("arm7tdmi", "unknown"), ("cortex-a7", "proved")])
-def test_a_return_that_may_not_reach_thumb_code(check, core, verdict):
-    source, flags = "int f(int a) { return a + 1; }", f"-mcpu={core} -marm -O2"
-    assert check(source, flags)["f"]["verdict"] == "proved"
-    assert check(source, flags, edit=r"s/bx\s+lr/mov pc, lr/")["f"]["verdict"] == verdict
+@pytest.mark.parametrize(
+    ("body", "state", "edit", "cores"),
+    [
+        ("a + 1", "arm", r"s/bx\s+lr/mov pc, lr/", "arm7tdmi cortex-a7"),
+        ("p(a)", "arm", r"s/bx\s+(r[0-3])/mov pc, \1/", "arm926ej-s cortex-a7"),
+        ("p(a) + 1", "arm", r"s/blx\s+(r.)/mov lr, pc; mov pc, \1/", "arm926ej-s cortex-a7"),
+        ("f(a, 0) / a", "thumb", r"/pop\s+\{r1\}/d; s/bx\s+r1/pop {pc}/", "arm7tdmi arm926ej-s"),
+    ],
+)
+def test_a_jump_that_may_not_change_the_instruction_set(check, body, state, edit, cores):
+    source = f"int f(int a, int (*p)(int)) {{ return {body}; }}"
+    old, new = (f"-mcpu={each} -m{state} -O2" for each in cores.split())
+    assert unproved(check(source, old)) == unproved(check(source, new, edit=edit)) == {}
+    assert "cannot switch" in unproved(check(source, old, edit=edit))["f"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        ("/movw/d; s/movt\t(r.).*/ldr \\1, =a/", "may only be executed"),
+        (r"s/bl\tg/.reloc ., R_ARM_CALL, g; .inst.w 0xf7fffffe/", "another kind of instruction"),
+    ],
+)
+def test_what_the_object_says_of_its_code(check, edit, reason):
+    source = "extern int a; int g(int); int get(void) { return g(a) + 1; }"
+    assert unproved(check(source, "-mcpu=cortex-m4 -mpure-code")) == {}
+    assert reason in unproved(check(source, "-mcpu=cortex-m4 -mpure-code", edit=edit))["get"]
 
 
 def test_features_for_thumb_1_and_an_array_that_is_read_after_it_is_freed(check):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from backend.binary.formats.elf_tables import EXECUTE_ONLY
 from emulator.link.objects import ObjectFile
 from emulator.link.walk import compare_with_object
 from emulator.verdict import Kind
@@ -98,6 +99,15 @@ def test_bytes_fit_the_last_form_and_no_others_do(build, source, flags):
             assert not is_padding or header.data[at] == 0, (subject.function, at, bit)
             tried += 1
     assert tried
+
+
+def test_a_literal_where_code_may_only_be_executed(build):
+    Path("own.c").write_text("int f(void) { return 0x12345678; }")
+    (subject,) = subjects(build("-mcpu=cortex-m0 -O2", Path("own.c")))
+    function, built = read(subject.steps[0].after), ObjectFile(subject.built.data, "a.o")
+    header = built.sections[index := built.named["f"].section]
+    built.sections[index] = header._replace(flags=header.flags | EXECUTE_ONLY)
+    assert "may only be executed" in compare_with_object(function, built, {}).mismatch
 
 
 @pytest.mark.parametrize("flags", ["-mcpu=cortex-m4", "-mcpu=cortex-r5 -marm"])

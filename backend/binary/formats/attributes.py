@@ -8,13 +8,7 @@ CPU_NAME, ARCHITECTURE, PROFILE, FLOAT_ARGUMENTS = 5, 6, 7, 28
 _FILE_SCOPE, _COMPATIBILITY = 1, 32
 _VENDOR = b"aeabi\0"
 _LONGEST_NUMBER = 5
-_ARCHITECTURES = THUMB1_ARCHITECTURES | {
-    "5": "5tej",
-    "7": "6kz",
-    "8": "6t2",
-    "10": "7",
-    "13": "7em",
-}
+_ARCHITECTURES = THUMB1_ARCHITECTURES | {"8": "6t2", "10": "7", "13": "7em"}
 _ARCHITECTURES |= {"14": "8a", "15": "8r", "17": "8m.main", "21": "8.1m.main", "22": "9a"}
 _PROFILES = {str(ord(each)): each.lower() for each in "ARM"}
 

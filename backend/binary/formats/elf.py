@@ -127,6 +127,7 @@ class _Reader:
                     header.size,
                     is_code=bool(flags & tables.CODE),
                     is_writable=bool(flags & tables.WRITE),
+                    is_readable=not flags & tables.EXECUTE_ONLY,
                     is_stored=header.kind != tables.NO_BITS,
                     alignment=max(1, header.alignment),
                     is_merged=bool(flags & tables.MERGE) and not self.is_linked,

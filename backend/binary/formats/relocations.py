@@ -86,11 +86,17 @@ def relocated_word(
     return value._replace(less=section).moved(-address) if fixup.is_relative else value
 
 
+def _fits(field: BitField, statement: Statement) -> bool:
+    return (field.is_thumb, field.size) == (statement.is_thumb, statement.size)
+
+
 def relocated(
     statement: Statement, kind: str, symbol: Relocatable, addend: int | None
 ) -> Statement:
     """With no `addend`, it is what the instruction holds."""
     target, statement = statement.reference, statement._replace(unrelocated=statement)
+    if kind in FIXUPS and statement.code and not _fits(FIXUPS[kind].field, statement):
+        return statement._replace(problem=f"R_ARM_{kind} is for another kind of instruction")
     if kind in BRANCHES and target:
         # `blx` from Thumb counts from the word that it stands in.
         is_exchange = statement.is_thumb and statement.mnemonic.startswith("blx")

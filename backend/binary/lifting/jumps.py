@@ -61,9 +61,8 @@ class Jumps:
         found = jump and re.fullmatch(r"(pc, )?(r\d+)", plain_operands(jump.operands))
         if not (jump and found and ("mov" if found[1] else "bx") in names):
             return False
-        item.op = named(
-            "BLX" if item.condition == AL else "BLX_pred", found[2], condition=item.condition
-        )
+        opcode = "BLX_pred" if item.condition != AL else "BMOVPCRX_CALL" if found[1] else "BLX"
+        item.op = named(opcode, found[2], condition=item.condition)
         item.statement = item.statement._replace(size=8)
         item.following = jump.end
         return True
@@ -182,7 +181,8 @@ class Jumps:
                 return
             raise GapError("we cannot tell where it jumps")
         if not units(register) & CALLEE_SAVED:
-            item.op = named(by_mode(statement, "tTAILJMPr", "TAILJMPr"), register)
+            opcode = by_mode(statement, "tTAILJMPr", "TAILJMPr" if is_exchange else "TAILJMPr4")
+            item.op = named(opcode, register)
             return
         opcode = by_mode(statement, "tBX", "BX" if condition == AL else "BX_pred")
         item.op = named(opcode, register, condition=condition)

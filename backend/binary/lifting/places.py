@@ -48,6 +48,8 @@ class Places:
             except GapError as gap:
                 self.walk.note_gap(item, gap)
         self.distances.finish()
+        if any(self.read) and not self.walk.section.is_readable:
+            self.walk.gaps.append("it reads data in a section that may only be executed")
 
     def typed(self, prototypes: Prototypes) -> Iterator[Typed]:
         """The variables that it may reach."""
