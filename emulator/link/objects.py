@@ -41,6 +41,9 @@ class ObjectFile:
                         if each.symbol >= len(self.symbols):
                             raise ValueError(each)
                         self.relocations[header.info][each.address] = each
+        for index, own in self.sections.items():
+            if self.relocations[index]:  # so no linker merges it
+                self.sections[index] = own._replace(flags=own.flags & ~elf.MERGE)
         self.is_linked, self.flags = tables.is_linked, tables.flags
         self.order: Literal["little", "big"] = "big" if tables.order == ">" else "little"
         self.code_order: Literal["little", "big"] = "big" if tables.has_swapped_code else "little"

@@ -217,6 +217,15 @@ def test_a_global_offset_table_that_no_symbol_names(check):
     assert ("differs", "_start") in failures(check(*IMAGE))
 
 
+@pytest.mark.parametrize("linker", linking.LINKERS)
+def test_a_mergeable_constant_that_is_an_address(check, linker):
+    """As GCC makes for Thumb-1 with -mpure-code."""
+    pool = '.section .rodata.cst4, "aM", %progbits, 4\n.align 2\n.LC0: .word scale\n'
+    build(M4, {"a.c": START, "s.S": f"{SCALE}.align 2\n.word .LC0\n{pool}"})
+    link("--defsym=__aeabi_unwind_cpp_pr0=0", linker=linker)
+    assert check(*IMAGE).status == 0
+
+
 def test_loads_that_the_linker_has_split_for_an_stm32l4(check):
     body = 'asm volatile("" ::: "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "lr");'
     build(GCC, {"a.c": f"void _start(void) {{ {body} }}", "b.c": LEAST})
