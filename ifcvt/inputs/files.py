@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from backend.errors import InputError
@@ -91,14 +91,17 @@ def files_under(path: str, suffixes: Iterable[str]) -> list[str]:
 @contextmanager
 def _staged(path: Path) -> Iterator[Path]:
     """A place beside `path` to build its new contents, which then take its place at once."""
-    import tempfile
-
+    new = path.parent / f".ifcvt-{os.urandom(8).hex()}"
     try:
-        with tempfile.TemporaryDirectory(prefix=".ifcvt-", dir=path.parent) as folder:
-            yield Path(folder, "new")
-            os.replace(Path(folder, "new"), path)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
+        yield new
+        os.replace(new, path)  # leaves nothing to tidy, so an interrupt cannot cut that short
+    except BaseException as error:
+        shutil.rmtree(new, ignore_errors=True)
+        with suppress(OSError):
+            new.unlink()
+        if isinstance(error, OSError):
+            raise InputError(f"cannot be written: {error.strerror}", str(path)) from None
+        raise
 
 
 def write_text(path: str | Path | None, text: str) -> None:
@@ -111,10 +114,10 @@ def write_text(path: str | Path | None, text: str) -> None:
         real.write_text(text, "utf-8", UNDECODABLE)
         return
     real = real.resolve()
-    with _staged(real) as new:
-        new.write_text(text, "utf-8", UNDECODABLE, newline="")
+    with _staged(real) as new, new.open("x", -1, "utf-8", UNDECODABLE, newline="") as file:
         if real.is_file():
-            shutil.copymode(real, new)
+            shutil.copymode(real, new)  # first, since the text may be private
+        file.write(text)
 
 
 def write_folder(path: Path, texts: dict[str, str]) -> None:

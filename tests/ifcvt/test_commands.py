@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 import yaml
@@ -158,6 +159,29 @@ def test_a_full_disk_leaves_the_old_output(cli, tmp_path):
     )
     assert "out.mir: cannot be written" in done.stderr
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("out.mir", "old")]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [lambda path: files.write_text(path, "new"), lambda path: files.write_folder(path, {"a": ""})],
+)
+def test_an_interrupt_at_any_line_leaves_the_whole_output_or_nothing(tmp_path, write):
+    outcomes = set()
+    for last_line in range(300):
+        (folder := tmp_path / str(last_line)).mkdir()
+        lines = iter(range(last_line))
+
+        def interrupt(frame, event, _, lines=lines):
+            if event == "line" and next(lines, None) is None:
+                raise KeyboardInterrupt
+            return None if "pathlib" in frame.f_code.co_filename else interrupt
+
+        with suppress(KeyboardInterrupt):
+            sys.settrace(interrupt)
+            write(folder / "out")
+            sys.settrace(None)
+        outcomes.add(tuple(os.listdir(folder)))
+    assert outcomes == {(), ("out",)}
 
 
 @pytest.mark.slow
