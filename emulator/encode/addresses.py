@@ -57,6 +57,7 @@ def got_entry(address: int, *, is_big_endian: bool) -> int:
     return int.from_bytes(data, "little")
 
 
-def table_entry(address: int, length: int) -> int:
-    """Which entry a jump-table branch to this address selects."""
-    return address % TABLE_SIZE // 4 % length
+def table_entry(address: int, table: Place) -> int:
+    """Which entry a branch to this address selects. It may have added the table's address twice."""
+    start = address_of(table, is_thumb=False)
+    return min((address - start) % 2**32, (address - 2 * start) % 2**32) // 4

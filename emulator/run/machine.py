@@ -327,7 +327,11 @@ class Machine:
         if step.flow is Flow.TABLE:
             self._world.end_event()
             entries = program.targets[position]
-            return entries[addresses.table_entry(address, len(entries))]
+            entry = addresses.table_entry(address, step.place_of(step.op.kinds.index("j")))
+            if entry < len(entries):
+                return entries[entry]
+            self._end(End.RAN_OFF, position, "by an index past its jump table")
+            return -1
         for name, block in program.blocks_by_address.items() if step.flow is Flow.JUMP else ():
             if address & ~1 == addresses.base_address(
                 places.Base(places.BLOCK, name), is_thumb=False

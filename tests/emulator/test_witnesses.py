@@ -128,3 +128,37 @@ def test_a_stretch_that_has_run_before_counts_the_same_and_hides_no_other(monkey
     assert first.both_ways == 1
     monkeypatch.setattr(lock_step, "is_same", lambda *_: True)
     assert not ifcvt.check(branched, adding(2)).passed
+
+
+def switching(jump, *, last_case=6, bound=None):
+    check = f"t2CMPri $r0, {bound}, AL, implicit-def $cpsr\nt2Bcc %bb.4, 8, $cpsr" if bound else ""
+    cases = "".join(
+        f"bb.{number}:\n$r0 = t2MOVi {value}, AL, $noreg\ntBX_RET AL, implicit $r0\n"
+        for number, value in enumerate((4, 5, last_case, 9), 1)
+    )
+    table = "jumpTable:\n  entries:\n    - id: 0\n      blocks: [ '%bb.1', '%bb.2', '%bb.3' ]\n"
+    body = f"bb.0:\n{check}\nbb.5:\nsuccessors: %bb.1, %bb.2, %bb.3\n{jump}\n{cases}"
+    return function(body, table)
+
+
+BY_HALFWORDS = "t2TBH_JT $pc, $r0, %jump-table.0, 0"
+BY_ADDRESSES = """
+$r1 = t2LEApcrelJT %jump-table.0, AL
+$r1 = t2LDRs $r1, $r0, 2, AL
+tBR_JTr $r1, %jump-table.0
+"""
+
+
+def test_an_index_past_a_jump_table_leaves_the_original_undefined():
+    judgement = judge(switching(BY_ADDRESSES), switching(BY_HALFWORDS), Settings(runs=200))
+    assert judgement.verdict is Verdict.PROVED
+
+
+def test_a_wrong_case_of_an_unchecked_switch_is_shown_with_its_own_index():
+    judgement = judge(switching(BY_ADDRESSES), switching(BY_HALFWORDS, last_case=7))
+    assert (judgement.kind, judgement.witness.settings) == (Kind.WRONG_CODE, ["r0=2"])
+
+
+def test_a_result_may_not_run_past_its_jump_table():
+    judgement = judge(switching(BY_HALFWORDS, bound=2), switching(BY_HALFWORDS, bound=3))
+    assert "past its jump table" in judgement.witness.after.ending
