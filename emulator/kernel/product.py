@@ -34,7 +34,7 @@ from emulator.kernel.cuts import MOST_FACTS, Cut
 from emulator.kernel.edges import paired_successors
 from emulator.kernel.executor import SymbolicExecutor
 from emulator.kernel.facts import Facts
-from emulator.kernel.failures import DOUBTS, Failure, Obligation, Obstacle, Trouble
+from emulator.kernel.failures import DOUBTS, Failure, Obligation, Obstacle, Positions, Trouble
 from emulator.kernel.hints import Cuts, Hints
 from emulator.kernel.memory import Memory, Overlaps
 from emulator.kernel.processor import ones_of, units_in
@@ -52,6 +52,7 @@ from emulator.kernel.state import (
     Undefined,
 )
 from emulator.kernel.walk import Remarks
+from isa.registers import PC
 from isa.row import CALL, Flow
 from isa.terms.table import Terms
 from isa.terms.term import Term
@@ -96,6 +97,7 @@ class Product:
         self._paths: list[tuple[int, int, Path]] = []
         self._arrivals: Arrivals = {}  # of the exploration that is under way
         self._kept_across_calls: tuple[set[Location], set[Location]] = set(), set()
+        self._dispatches: dict[tuple[Positions, ...], Positions] = {}  # by where they lead
         self._doubt: Failure | None = None
         self._assumptions: set[Assumption] = set()
         self._numbers = count()
@@ -365,16 +367,26 @@ class Product:
             for side in path.sides:
                 side.begin_version(version)
         successors = paired_successors(before, after, at, self.remarks)
-        for index, positions in enumerate(successors, 1):
-            branch = path if index == len(successors) else path.copy()
-            for side, position in zip(branch.sides, positions, strict=True):
-                side.go_to(position)
+        if flow is Flow.JUMP and len(successors) > 1 and self._cut_at_a_dispatch(path, successors):
+            return
+        for branch in path.going_to(successors):
             if flow is Flow.TABLE and self.where_to_cut is Cuts.NONE:
                 branch.facts = branch.facts.assuming(
-                    (events.selects(self.programs, first, at, positions), True)
+                    (events.selects(self.programs, first, at, branch.positions), True)
                 )
             if first.is_unordered or not self._cut(branch, Event):
                 self._push(branch)
+
+    def _cut_at_a_dispatch(self, path: Path, successors: list[Positions]) -> bool:
+        """Jumps that go on alike share a cut, or a threaded interpreter would cost its square.
+
+        It stands at the first of them that writes nothing, so all that they need is live there.
+        """
+        steps = [e.steps[at] for e, at in zip(self.programs, path.positions, strict=True)]
+        if any(each.writes & ~PC or each.flags_written or each.outputs for each in steps):
+            return False
+        positions = self._dispatches.setdefault(tuple(successors), path.positions)
+        return self._cut(next(path.copy().going_to([positions])), Flow.JUMP)
 
     def _return_from_call(self, path: Path) -> None:
         if self.addresses.is_all_private:
@@ -389,9 +401,8 @@ class Product:
     def _cut(self, path: Path, manner: Hashable) -> bool:
         """Whether the path ends here. `manner` says how the sides stand, and so how they go on."""
         if self.where_to_cut.are_at_joins:
-            is_due = (
-                any(each.joins for each in path.sides) or len(path.facts.truths) > 3 * MOST_FACTS
-            )
+            has_joined = manner is Flow.JUMP or any(each.joins for each in path.sides)
+            is_due = has_joined or len(path.facts.truths) > 3 * MOST_FACTS
         else:
             is_due = self.where_to_cut is Cuts.AT_LOOPS and manner is LoopHead
         name = *path.positions, manner
@@ -405,7 +416,7 @@ class Product:
             side.forget(self.hints.dead_slots(index, side))
             side.resolve(path.facts)
         origin = self._graph.cuts[path.origin]
-        if manner is not LoopHead and self.hints.is_ahead(path, origin.state):
+        if manner not in (LoopHead, Flow.JUMP) and self.hints.is_ahead(path, origin.state):
             path.waits += 1
             return False
         events.take_remarks(path, self.programs, self.remarks)
@@ -435,6 +446,10 @@ class Product:
         manner = cut.name[-1] if isinstance(cut.name, tuple) else Event
         if manner is Event:
             self._push(path)
+        elif manner is Flow.JUMP:
+            successors = paired_successors(*self.programs, path.positions, self.remarks)
+            for branch in path.going_to(successors):
+                self._push(branch)
         elif manner is LoopHead:
             self._leave_heads(path, [BEFORE, AFTER], is_cut=self.where_to_cut is Cuts.EARLY)
         else:

@@ -1,13 +1,13 @@
 """The symbolic state of both sides, on one path."""
 
-from collections.abc import Hashable, Set
+from collections.abc import Hashable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 from emulator.code.flow import FLAG_SHIFT, FlowGraph
 from emulator.kernel.facts import Facts
-from emulator.kernel.failures import Trouble
+from emulator.kernel.failures import Positions, Trouble
 from emulator.kernel.memory import Memory, Overlaps, SymbolicAccess
 from isa.conditions import C, N, V, Z
 from isa.registers import SP
@@ -241,6 +241,14 @@ class Path:
             self.unknowns,
             self.has_passed_a_landmark,
         )
+
+    def going_to(self, places: Sequence[Positions]) -> Iterator["Path"]:
+        """A path for each. The last is this one."""
+        for index, (before, after) in enumerate(places, 1):
+            branch = self if index == len(places) else self.copy()
+            branch.sides[0].go_to(before)
+            branch.sides[1].go_to(after)
+            yield branch
 
     @property
     def positions(self) -> tuple[int, int]:
