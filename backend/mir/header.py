@@ -22,6 +22,8 @@ _CONSTANT = re.compile(
     r"(?:\n    \w++: ++\w++)*+"
 )
 _PRINTED_CONSTANTS = re.compile(rf"constants: *+(?:{_CONSTANT.pattern})++\n")
+_ITEM_START = re.compile(r"\n +- ")
+_FORWARDED = re.compile(r"fwdArgRegs: *+((?:\n {4,}+- \{[^{}]*+\})++)")
 _BLOCK_REFERENCE = re.compile(r"%bb\.(-?\d{1,9})")
 
 
@@ -130,8 +132,14 @@ def jump_tables(header: str) -> dict[int, list[int]]:
         raise InputError("each entry of 'jumpTable' needs an id and a list of blocks") from None
 
 
+def _as_flow_list(block_list: re.Match[str]) -> str:
+    return f"fwdArgRegs: [{','.join(_ITEM_START.split(block_list[1])[1:])}]"
+
+
 def call_sites(header: str) -> dict[tuple[int, int], str]:
     """What `callSites` says of each call, by block number and offset."""
+    # LLVM prints a list in block style inside braces, which only its own parser takes for YAML.
+    text = _FORWARDED.sub(_as_flow_list, section(header, "callSites"))
     try:
         return {
             (int(site["bb"]), int(site["offset"])): "fwdArgRegs: ["
@@ -140,7 +148,7 @@ def call_sites(header: str) -> dict[tuple[int, int], str]:
                 for each in site.get("fwdArgRegs") or ()
             )
             + "]"
-            for site in value(header, "callSites") or ()
+            for site in value(text, "callSites") or ()
         }
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError("each of 'callSites' needs a block and an offset") from None

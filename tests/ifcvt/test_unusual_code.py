@@ -51,6 +51,7 @@ CASES = {
         'void f(int n) { if (n) asm volatile(".space 4000"); }',
         "-mcpu=arm7tdmi -mthumb",
     ),
+    "calls whose arguments the debug information lists": (SWITCH, "-mcpu=cortex-m4 -g"),
     "a big-endian jump table": (SWITCH, "-mcpu=cortex-m0 -mbig-endian -fropi"),
     "counters that share a name with their group": (
         SWITCH,
