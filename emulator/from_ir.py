@@ -17,6 +17,7 @@ from emulator import budget
 from emulator.code.ir.builder import Choices, Purpose
 from emulator.code.ir.convention import as_shown_by
 from emulator.code.ir.frames import programs_of
+from emulator.code.ir.long_calls import with_direct_library_calls
 from emulator.code.ir.translation import Translation, translate
 from emulator.code.program import Program
 from emulator.encode.encoder import AssemblerMissingError
@@ -25,7 +26,7 @@ from emulator.hints.selection import Correspondence, choices_in
 from emulator.kernel.failures import Failure
 from emulator.kernel.selection.product import SelectionProduct
 from emulator.run.inputs import Inputs
-from emulator.surroundings import excuses_of_old_releases
+from emulator.surroundings import excuses_for
 from emulator.verdict import Coverage, Judgement, Settings, proved, unknown
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class FromIr:
     def _sides(
         self, selected: Function, purpose: Purpose, *, meets: bool = True
     ) -> tuple[Program, Program, Correspondence]:
+        selected = with_direct_library_calls(selected)
         translation = self._translated(selected, choices_in(selected, self._body), purpose)
         steps = sum(len(each.instructions) for each in translation.blocks)
         allowance = budget.PROOF_FROM_IR + budget.PROOF_FOR_A_STEP_OF_IR * steps
@@ -132,7 +134,7 @@ class FromIr:
             return _not_run(f"we have no meaning for {error}")
         except AssemblerMissingError as error:
             return _not_run(str(error))
-        if found and (excuse := next(excuses_of_old_releases(code), "")):
+        if found and (excuse := next(excuses_for(code), "")):
             return _not_run(excuse)
         obstacles = [] if runs.count else runs.obstacles.most_common(1)
         coverage = Coverage(runs=runs.count, not_run=[f"on most inputs {e}" for e, _ in obstacles])

@@ -23,7 +23,7 @@ from emulator.kernel.walk import Remarks, Walk
 from emulator.machine_code import MachineComparison
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair, Start
-from emulator.surroundings import excuses_of_old_releases, gaps_around
+from emulator.surroundings import excuses_for, gaps_around
 from emulator.verdict import (
     Judgement,
     Kind,
@@ -133,7 +133,7 @@ def judge(
         judgement = _judge(before, after, settings, outlined)
     if judgement.passed and (gap := next(gaps_around(before, after), None)):
         return unknown(gap)
-    excuses = excuses_of_old_releases(before, after)
+    excuses = excuses_for(before, after)
     if judgement.kind is Kind.WRONG_CODE and (excuse := next(excuses, "")):
         return unknown(f"{excuse} ({judgement.reason})")
     return judgement

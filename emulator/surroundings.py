@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from backend.binary.provenance import provenance_of
+from backend.mir.constants import UNNAMED, Address, parse_constant
 from backend.mir.model import Block, Function
 from backend.mir.reader import Document
 from isa.cores import Feature
@@ -70,11 +71,19 @@ def _with_unprinted_flags(function: Function | None) -> set[str]:
     return {op.opcode for op in operations if any("<unknown>" in e.prefix for e in op.operands)}
 
 
-def excuses_of_old_releases(before: Function, after: Function | None = None) -> Iterator[str]:
-    """Why the MIR of such a release may not mean what a run takes it for.
+def _unnamed_addresses(function: Function | None) -> set[str]:
+    constants = map(parse_constant, function.constants.values() if function else ())
+    symbols = (e.symbol for each in constants for e in each.pieces if isinstance(e, Address))
+    return {each for each in symbols if each.startswith(UNNAMED)}
+
+
+def excuses_for(before: Function, after: Function | None = None) -> Iterator[str]:
+    """Why printed MIR may not mean what a run takes it for.
 
     What `after` has too means the same on both sides, and so excuses no difference.
     """
+    if _unnamed_addresses(before) != _unnamed_addresses(after):
+        yield "LLVM does not print whose address a constant holds, if that has no name"
     if _with_unprinted_flags(before) - _with_unprinted_flags(after):
         yield "this release does not print which kind of address it takes"
     expanded = before.opcodes() - (after.opcodes() if after else set())

@@ -14,6 +14,7 @@ from backend.ir.types import (
 from backend.ir.values import ValueReader, constant_offset, members_in
 
 BLOCK_PREFIX = "%ir-block."  # the symbol of a block's address is this and `Block.ir_name`
+UNNAMED = "<unnamed"  # so begins the symbol of an address that LLVM prints no name for
 MAX_SIZE = 1 << 16  # in bytes; a larger constant is not read
 
 _LONGEST_LOAD = 16  # the size that we give a constant whose type we cannot read
@@ -80,7 +81,7 @@ def parse_constant(text: str, is_big_endian: bool = False) -> Constant:
 def _target_specific(entry: re.Match[str]) -> Address:
     name, modifier, label, adjust, own_address = entry.groups("")
     # LLVM prints no name for a block address or a numbered global. Its label tells it from others.
-    name = name or f"<unnamed {label}>"
+    name = name or f"{UNNAMED} {label}>"
     pc_label = int(label) if label else None
     return Address(name, 0, modifier, pc_label, int(adjust or 0), bool(own_address))
 

@@ -20,6 +20,8 @@ def _alignment_of(base: Term, addresses: Addresses) -> int:
         return found.alignment if found else CALL_ALIGNMENT
     if place and place.kind in (places.ENTRY_SP, places.CONSTANT):
         return max(CALL_ALIGNMENT, base.ones & -base.ones)
+    if place and places.held_by(place):
+        return 4
     return base.ones & -base.ones or 2**32
 
 

@@ -13,6 +13,7 @@ from backend.analysis.it_blocks import conditions_in
 from backend.binary.formats import fields
 from backend.binary.formats.elf_tables import EXECUTE_ONLY
 from backend.binary.instructions.decoding import decode_strictly, size_of, swapped
+from backend.mir.constants import UNNAMED
 from backend.mir.instruction import Operation
 from backend.mir.model import Function
 from emulator.code import places
@@ -153,7 +154,7 @@ class _Walk:
         if isinstance(value, int):
             if self._take(size) != value.to_bytes(4, self.object.order)[:size]:
                 raise MismatchError("the object has another constant")
-        elif value.base.name.startswith("<unnamed") or value.base.name.endswith("]"):
+        elif value.base.name.startswith(UNNAMED) or value.base.name.endswith("]"):
             self.unchecked[self.at] = "a constant"  # that MIR leaves out, or that we cannot read
             self._take(size, may_be_relocated=True)
         else:

@@ -97,6 +97,22 @@ def test_the_job_makes_the_builds_own_code(check, clang, tmp_path, flags):
     assert job.run(["-S"], 60).output == own
 
 
+@pytest.mark.parametrize("start", ["ir", "allocated"])
+def test_calls_whose_arguments_the_debug_information_lists(check, database, clang, start):
+    Path("a.c").write_text("int g(int, int);\nint f(int n) { return g(n, 1) + g(2, n); }")
+    path = database("clang-22 --target=arm-none-eabi -mcpu=cortex-r5 -O2 -g -c a.c")
+    done = check(path, "--no-objects", "--from", start)
+    assert (done.status, done.verdicts) == (0, ["proved"])
+
+
+def test_an_address_that_mir_does_not_name_raises_no_alarm(check, database, clang):
+    Path("a.c").write_text("int f(int a, int b) { return a + b; }")
+    path = database(f"{M4} -O2 -fPIC -fsanitize=signed-integer-overflow -c a.c")
+    (row,) = check(path, "--no-objects", "--from", "allocated").rows
+    assert row["verdict"] == "unknown"
+    assert "LLVM does not print whose address" in row["reason"]
+
+
 @pytest.mark.parametrize("swaps", [False, True])
 def test_each_entry_has_its_own_flags(check, database, clang, swaps):
     path = database(f"ccache {SWIFT} -c a.c", f"{SWIFT} -mllvm=-ifcvt-limit=0 -c a.c")

@@ -51,7 +51,14 @@ CASES = {
         'void f(int n) { if (n) asm volatile(".space 4000"); }',
         "-mcpu=arm7tdmi -mthumb",
     ),
-    "calls whose arguments the debug information lists": (SWITCH, "-mcpu=cortex-m4 -g"),
+    "a guard that Thumb-1 reaches through the GOT": (
+        SWITCH,
+        "-mcpu=cortex-m0 -fPIC -fstack-protector-all",
+    ),
+    "a pointer in a constant that is made from a number": (
+        "struct s { void *p; int n; }; void g(struct s *); void f(void) { struct s a; g(&a); }",
+        "-mcpu=cortex-r5 -O0 -ftrivial-auto-var-init=pattern",
+    ),
     "a big-endian jump table": (SWITCH, "-mcpu=cortex-m0 -mbig-endian -fropi"),
     "counters that share a name with their group": (
         SWITCH,

@@ -422,3 +422,35 @@ define i32 @f(ptr %p, i32 %x) {{
     text = selected(llvm("22").llc, module).replace("align 4\n", f"align {alignment}\n")
     judge, code = sides(re.sub(r" :: \(.*", "", text), "f")
     assert judge.proof(code).passed == is_right
+
+
+@pytest.mark.parametrize("triple", ["thumbv6m", "thumbv7m", "armv7r", "armv4t", "thumbv4t"])
+def test_the_library_is_reached_by_long_calls(llvm, triple):
+    module = f"""
+target triple = "{triple}-unknown-none-eabi"
+declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)
+define float @f(ptr %p, ptr %q, i32 %n, float %x) "target-features"="+long-calls,-fpregs" {{
+  call void @llvm.memcpy.p0.p0.i32(ptr %p, ptr %q, i32 %n, i1 false)
+  %r = fdiv float %x, 3.0
+  ret float %r
+}}
+"""
+    text = selected(llvm("22").llc, module)
+    faults = ("fdiv\n", "fmul\n"), ("memcpy\n", "memset\n"), ("%const.1", "%const.0")
+    for right, wrong in (("", ""), *faults):
+        assert right in text
+        judge, code = sides(text.replace(right, wrong), "f")
+        assert judge.proof(code).passed == (right == wrong)
+
+
+def test_runs_take_nothing_from_a_part_of_a_constant_that_we_cannot_evaluate(llvm, tmp_path):
+    (tmp_path / "f.ll").write_text("""
+target triple = "thumbv7m-unknown-none-eabi"
+@c = private constant [2 x i32] [i32 7, i32 undef]
+declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)
+define void @f(ptr %p) {
+  call void @llvm.memcpy.p0.p0.i32(ptr align 4 %p, ptr align 4 @c, i32 8, i1 false)
+  ret void
+}
+""")
+    assert not only_result(tmp_path / "f.ll", llc=llvm("22").llc, runs=30).judgement.kind

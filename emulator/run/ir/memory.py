@@ -67,6 +67,7 @@ class AddressMap:
             for name, each in variables.items()
             if each
         ]
+        self._known = {name for name, each in variables.items() if each and each.initial}
         self.objects = sorted([*found, *self.locals.values()])
         pairs = zip(self.objects, self.objects[1:], strict=False)
         self.is_usable = start < STACK - 0x2000000 and all(
@@ -109,6 +110,13 @@ class AddressMap:
                     )
         return found
 
+    def is_fixed(self, address: int) -> bool:
+        """Whether it lies in a constant whose contents the compiler knows, even if we do not."""
+        found = self.object_at(address)
+        return (
+            found is not None and address < found.start + found.size and found.name in self._known
+        )
+
     def _pointer(self, value: Value) -> int | None:
         if isinstance(value.content, BlockAddress):
             label = places.Base(places.BLOCK, value.content.label[1:])
@@ -133,11 +141,11 @@ class IrMemory:
 
     def is_fresh(self, address: int, size: int) -> bool:
         """Whether nothing yet says what is there."""
-        span, found = range(address, address + size), self.layout.object_at(address)
-        if address in range(LOCALS.start, self.arguments.start + 16) or (
-            found and found.is_constant and address in self.layout.constants
+        if address in range(LOCALS.start, self.arguments.start + 16) or self.layout.is_fixed(
+            address
         ):
             return False
+        span = range(address, address + size)
         return not any(at in self.given or at in self.written or at in self._users for at in span)
 
     def byte(self, address: int) -> int | None:
@@ -153,6 +161,8 @@ class IrMemory:
     def initial_byte(self, address: int) -> int | None:
         if address in range(LOCALS.start, self.arguments.start + 16):
             return None
+        if self.layout.is_fixed(address):
+            return self.layout.constants.get(address)
         known = self.given.get(address)
         return (
             seeded_word(self.seed, address >> 2) >> 8 * (address & 3) & 0xFF
