@@ -146,6 +146,13 @@ class IrModule:
         return int(overruled[1]) if overruled else int(stated[1]) // 8 if stated else 0
 
     @cached_property
+    def guard_in_thread(self) -> int | None:
+        """How far from the thread pointer the stack guard lies, if it is kept there."""
+        offset = re.search(r'"stack-protector-guard-offset", i32 (-?\d{1,10})', self._digest)
+        is_there = '!"stack-protector-guard", !"tls"' in self._digest
+        return (int(offset[1]) if offset else 0) if is_there else None
+
+    @cached_property
     def triple(self) -> str:
         stated = re.search(r'\ntarget triple = "(.*)"', self._digest)
         return stated[1] if stated else ""

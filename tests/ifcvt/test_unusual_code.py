@@ -1,5 +1,6 @@
 """Right code that few programs make. The fuzzer once raised an alarm on each of these."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,10 @@ CASES = {
     "a pointer in a constant that is made from a number": (
         "struct s { void *p; int n; }; void g(struct s *); void f(void) { struct s a; g(&a); }",
         "-mcpu=cortex-r5 -O0 -ftrivial-auto-var-init=pattern",
+    ),
+    "the thread pointer": (
+        "int f(void) { return ((int *)__builtin_thread_pointer())[3]; }",
+        "-mcpu=cortex-a7 -mtp=cp15",
     ),
     "a big-endian jump table": (SWITCH, "-mcpu=cortex-m0 -mbig-endian -fropi"),
     "counters that share a name with their group": (
@@ -136,3 +141,18 @@ def test_a_handler_on_a_small_fpu_and_a_label_with_no_landing(check, llvm, flags
     assert check("f.c", *words).rows[0]["kind"] is None
     done = check("f.c", "--from", "allocated", *words)
     assert (done.verdicts, done.rows[0]["notes"]) == (["proved"], [])
+
+
+@pytest.mark.parametrize("mode", ["-marm", "-mthumb"])
+@pytest.mark.parametrize("offset", [1296, 1300])
+def test_a_stack_guard_that_is_the_threads_own(check, clang, mode, offset):
+    Path("f.c").write_text("void g(int *); void f(void) { int a[9]; g(a); }")
+    flags = "-O2 -mtp=cp15 -fstack-protector-all -mstack-protector-guard=tls"
+    command = [clang.clang, "--target=armv7a-linux-gnueabihf", mode, *flags.split(), "-S", "f.c"]
+    command += ["-mstack-protector-guard-offset=1296", "-o", "-", "-mllvm"]
+    for side in ("before", "after"):
+        text = subprocess.check_output([*command, f"-stop-{side}=postrapseudos"], text=True)
+        Path(f"{side}.mir").write_text(text.replace(", 1296, ", f", {offset}, "))
+    assert check("before.mir", "after.mir").verdicts == [
+        "proved" if offset == 1296 else "miscompiled"
+    ]

@@ -102,7 +102,7 @@ class Expander:
             move = flag_copies.copies_flags(op) and self._flag_move
             return flag_copies.expanded(op, move) if move else None
         if op.opcode == "LOAD_STACK_GUARD":
-            return pseudos.stack_guard(instruction, function.target, self._opcodes[1])
+            return pseudos.stack_guard(instruction, function, self._opcodes[1])
         if op.opcode in pseudos.LITERALS:
             return pseudos.darwin_literal(instruction)
         if op.opcode in float_state.EXPANDED:

@@ -5,7 +5,6 @@ from backend.mir.instruction import Instruction, Operation
 from backend.mir.model import Function
 from backend.mir.operands import IMPLICIT, Operand
 from backend.mir.parse_instruction import parse_instruction
-from backend.mir.target import Target
 from emulator.code.expansions import ALWAYS, WITHIN
 from emulator.code.stack import call_alignment
 from emulator.code.step import step_for
@@ -84,10 +83,22 @@ def exception_return(op: Operation) -> list[Instruction] | None:
 
 
 def stack_guard(
-    instruction: Instruction, target: Target, new_opcodes: set[str]
+    instruction: Instruction, function: Function, new_opcodes: set[str]
 ) -> list[Instruction] | None:
-    """Its row has the usual meaning. Where else a guard is kept, only LLVM knows."""
-    may_be_elsewhere = target.has_indirect_symbols or {"MRC", "t2MRC"} & new_opcodes
+    """Its row has the usual meaning. Only the IR module says if the guard is the thread's own."""
+    op, offset = instruction.op, function.ir.module.guard_in_thread if function.ir else None
+    if (
+        offset is not None
+        and 0 <= offset < 4096
+        and op.kinds == "r"
+        and op.opcode not in new_opcodes
+    ):
+        t2, guard = "t2" if function.is_thumb else "", f"${op.values[0]}"
+        pointer = f"{guard} = {t2}MRC 15, 0, 13, 0, 3, {ALWAYS}"
+        load = f"{guard} = {t2}LDRi12 {guard}, {offset}, {ALWAYS} :: {instruction.memory}"
+        return [parse_instruction(pointer), parse_instruction(load)]
+    may_be_in_thread = (offset is not None or not function.ir) and {"MRC", "t2MRC"} & new_opcodes
+    may_be_elsewhere = function.target.has_indirect_symbols or may_be_in_thread
     if "@__stack_chk_guard" in instruction.memory and not may_be_elsewhere:
         return None
     return [Instruction(Operation("LOAD_OTHER_STACK_GUARD", instruction.op.operands, 1))]

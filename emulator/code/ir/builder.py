@@ -343,11 +343,14 @@ class Builder:
         variable = self.reader.variable(name)
         self.symbols.add(name)
         if variable and variable.is_thread_local:
-            if self.is_for_a_run:
-                raise UnsupportedError("thread-local storage")
-            if "__tls_get_addr" in self.choices.helpers:
+            if "__tls_get_addr" in self.choices.helpers and not self.is_for_a_run:
                 entry = symbol(name)._replace(prefix="target-flags(tlsgd-entry) ")
                 return self.apply(LOOKED_UP, Scalar((entry,), 32), Scalar.of(offset))[0]
             distance = symbol(name, offset)._replace(prefix="target-flags(tpoff) ")
-            return self.apply(_IN_THIS_THREAD, Scalar((distance,), 32))[0]
+            return self.in_this_thread(Scalar((distance,), 32))
         return Scalar((symbol(name, offset),), 32)
+
+    def in_this_thread(self, distance: Scalar) -> Scalar:
+        if self.is_for_a_run:
+            raise UnsupportedError("thread-local storage")
+        return self.apply(_IN_THIS_THREAD, distance)[0]

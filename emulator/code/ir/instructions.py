@@ -253,6 +253,8 @@ def translate_operation(builder: Builder, name: str, call: ir.Instruction) -> li
         return builder.perform(_END_LIFETIME, builder.scalars(call.operands[-2]))
     if name.startswith(_NO_CODE):
         return [builder.undefined(each.width) for each in scalar_types(call.type)]
+    if name == "thread.pointer":
+        return [builder.in_this_thread(Scalar.of(0))]
     if name in _FIRST_OPERAND:
         return builder.scalars(call.operands[0])
     if name in floats.FUNCTIONS or name in (*floats.EXACT, "fma", "fmuladd"):
