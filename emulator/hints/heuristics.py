@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
+from itertools import chain
 from math import inf
 
 from backend.analysis.dataflow import reached
@@ -25,11 +26,16 @@ _WORK_OF_REFINING, _LEAST_WORK = 8, 2000  # the first for each step
 _WORK_OF_ALL_PATHS = 5  # for a step. Where that will not do, they are mostly beyond counting
 _MOST_GUESSES = 3  # of which location of the original a location of the result is equal to
 _NEAR = 24  # steps
+_NEAREST_HEADS = 3  # cuts
 _COST_OF_AN_ITERATION = 12  # in steps still to go
 
 
+def _is_at_loop_heads(cut: Cut) -> bool:
+    return isinstance(cut.name, tuple) and cut.name[-1] is LoopHead
+
+
 def _heads_a_loop(cut: Cut) -> bool:
-    return bool(cut.latches) or (isinstance(cut.name, tuple) and cut.name[-1] is LoopHead)
+    return bool(cut.latches) or _is_at_loop_heads(cut)
 
 
 def _forgets(cut: Cut) -> bool:
@@ -145,11 +151,15 @@ class Heuristics(Hints):
                     yield from ((unit, each) for each in numbers if each is not None)
 
     def cut_to_undo(self, failed: Cut, cuts: Mapping[Hashable, Cut], work: int) -> Cut | None:
-        """The last join before the failure, or before the loops that it is in."""
+        """The last join before the failure, or before the loops that it is in.
+
+        Or else a pair of loop heads nearby, which need not be those of one loop.
+        """
         if self.cuts is not Cuts.EARLY or work > _LEAST_WORK + _WORK_OF_REFINING * self._steps:
             return None
-        joins = (e for e in _leading_to(failed, cuts) if not _heads_a_loop(e) and e.name != ENTRY)
-        return next(filter(_forgets, joins), None)
+        earlier = [each for each in _leading_to(failed, cuts) if each.name != ENTRY]
+        joins = (each for each in earlier if not _heads_a_loop(each) and _forgets(each))
+        return next(chain(joins, filter(_is_at_loop_heads, earlier[:_NEAREST_HEADS])), None)
 
     def cut_to_solve(self, failed: Cut, cuts: Mapping[Hashable, Cut]) -> Cut | None:
         """The one that failed, and then those whose paths may have lost an equality on the way."""

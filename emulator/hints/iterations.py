@@ -12,7 +12,7 @@ from emulator.kernel.cuts import Cut
 from emulator.kernel.facts import Facts
 from emulator.kernel.memory import Memory
 from emulator.kernel.processor import ones_of, units_in
-from emulator.kernel.state import SP_UNIT, Location, Path, Side
+from emulator.kernel.state import SP_UNIT, Escape, Location, Path, Side
 from isa.terms.term import Term
 
 _GUESS = "guess"
@@ -69,6 +69,8 @@ def next_iteration(path: Path, slots: Sequence[Slots], choices: Sequence[Choice]
     for each in guess.sides:
         each.memory = Memory(terms.variable(_GUESS))
     guess.facts = Facts({})
+    if slots[0].has_shared_locals:
+        guess.sides[0].escaped = max(guess.sides[0].escaped, Escape.LOCALS)
     return guess
 
 

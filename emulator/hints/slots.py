@@ -23,6 +23,12 @@ class Slots:
         self._dead: dict[int, frozenset[Term]] = {}  # by the slots that are live
 
     @cached_property
+    def has_shared_locals(self) -> bool:
+        """Such as a loop may hand to a callee."""
+        objects, private = self.program.stack.objects, set(self.program.stack.private)
+        return any(e not in private for name, e in objects.items() if name.startswith("%stack"))
+
+    @cached_property
     def _bits(self) -> dict[str, int]:
         stack = self.program.stack
         if not self.program.is_result and not self.program.awaits_prologue:
