@@ -234,6 +234,15 @@ class Aliasing:
             and not any(map(pointers.escapes, objects))
         )
 
+    def _lies_above(self, high: MemoryOperand, low: MemoryOperand) -> bool:
+        """Of two that come from one value of a pointer."""
+        assert self._pointers and low.size
+        floor, rise = self._pointers.floor(self._ir_value(high))
+        start, other = map(self._pointers.decomposed, (floor, self._ir_value(low)))
+        distance = other.offset + low.offset - start.offset
+        is_placed = not start.indices and not other.indices
+        return is_placed and 0 <= distance <= rise + high.offset - low.size
+
     def _types_are_apart(self, a: MemoryOperand, b: MemoryOperand) -> bool:
         """As in LLVM, types do not part two accesses that plainly overlap."""
         if (tags := (a.tbaa, b.tbaa)) not in self._known_types:
@@ -269,6 +278,8 @@ class Aliasing:
         distance = self._distance(a, b, in_one_block=in_one_block)
         if distance is None or not distance.scales or not (a.size and b.size):
             return distance is not None and _are_disjoint(a, b, distance.offset)
+        if self._lies_above(a, b) or self._lies_above(b, a):
+            return True
         assert self._pointers
         span = range(1 - b.size + a.offset - b.offset, a.size + a.offset - b.offset)
         if (is_apart := self._pointers.integers.avoids(distance, span)) or distance.is_exact:

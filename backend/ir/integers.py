@@ -10,6 +10,7 @@ from backend.ir.values import BINARY
 from backend.memo import cached_method
 
 _EXTREME = re.compile(r"@llvm\.([su]m(?:in|ax))\.i\d+")
+_RANGE = re.compile(r"i\d+ (-?\d{1,10}) , (-?\d{1,10})")
 _FOLLOWED = BINARY | {"phi", "select", "zext", "sext", "smin", "smax", "umin", "umax"}
 _KEEP_ZEROS = ("add", "sub", "mul", "shl", "and", "or", "xor", "phi", "select", "zext", "sext")
 _DEEPEST = 7  # LLVM looks no further
@@ -172,6 +173,9 @@ class IrIntegers:
         if value in assumed:
             return assumed[value]
         whole, operation = Bounds.of_width(width), self._operation(value)
+        if stated := _RANGE.fullmatch(self._index.arguments.get(value, {}).get("range", "")):
+            lowest, end = map(int, stated.groups())
+            return Bounds(lowest, end - 1) if whole.lowest <= lowest < end else whole
         if not operation.operands or not self._may_enter(len(assumed)):
             return whole
 

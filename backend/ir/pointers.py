@@ -43,6 +43,7 @@ class _Step(NamedTuple):
     offset: int | None = None  # from its only source, if that can be told
     indices: tuple[tuple[str, int], ...] = ()
     is_in_bounds: bool = False
+    never_wraps: bool = False  # so that it only goes up
 
 
 class IrPointers:
@@ -117,6 +118,14 @@ class IrPointers:
             deepest = max(deepest, offset)
         return deepest
 
+    def floor(self, value: str) -> tuple[str, int]:
+        """A pointer from which its steps only go up, and how far they go at least."""
+        rise, seen = 0, set()
+        while (step := self._step(value)).never_wraps and value not in seen:
+            seen.add(value)
+            value, rise = step.sources[0], rise + (step.offset or 0) % 2**32
+        return value, rise
+
     @cached_method
     def _step(self, value: str) -> _Step:
         made = self.index.definition(value)
@@ -133,5 +142,7 @@ class IrPointers:
             offset, scaled = steps_of(made)
             if all(index.type.width == 32 and index.name for index, _ in scaled):
                 indices = tuple((index.name, size) for index, size in scaled)
-                return _Step(names[:1], offset, indices, "inbounds" in made.flags)
+                return _Step(
+                    names[:1], offset, indices, "inbounds" in made.flags, "nuw" in made.flags
+                )
         return _Step(names[:1])

@@ -69,8 +69,9 @@ def _forms(
     row = partial(Row, meaning=meaning, mode=mode)
     # In ARM mode, and in 16 bits, a store may list the base that it writes back.
     may_list_base = mnemonic.startswith("stm") and not name.startswith("t2")
+    base = "r|stack:nopc" if mnemonic in ("ldm", "stm", "vldmia", "vstmia") else "nopc"  # spills
     return (
-        row(name, f"nopc if {registers}", mnemonic + " {0}, {1}", rules=rules),
+        row(name, f"{base} if {registers}", mnemonic + " {0}, {1}", rules=rules),
         row(
             name + "_UPD",
             f"nopc= nopc if {registers}",

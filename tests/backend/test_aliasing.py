@@ -21,7 +21,8 @@ MODULE = """
 declare ptr @get()
 declare void @keep(ptr, ptr, ptr, ptr)
 declare void @look(ptr captures(none))
-define void @f(ptr %p, ptr %q, ptr noalias %only, ptr byval(%pair) %copy, i32 %n, i1 %c) {
+define void @f(ptr %p, ptr %q, ptr noalias %only, ptr byval(%pair) %copy, i32 %n, i1 %c, \
+i32 range(i32 2, 7) %few, i32 range(i32 7, 2) %many) {
 entry:
   %a = alloca %pair
   %b = alloca [8 x i32]
@@ -36,6 +37,11 @@ entry:
   %deep = getelementptr inbounds i8, ptr %got, i32 8
   %wild = getelementptr i8, ptr %got, i32 8
   %same = getelementptr i8, ptr %p, i32 4
+  %past = getelementptr inbounds nuw i8, ptr %p, i32 8
+  %above = getelementptr inbounds nuw i8, ptr %past, i32 %n
+  %around = getelementptr inbounds i8, ptr %past, i32 %n
+  %some = getelementptr inbounds i32, ptr %p, i32 %few
+  %most = getelementptr inbounds i32, ptr %p, i32 %many
   %either = select i1 %c, ptr %a, ptr @g
   br label %loop
 loop:
@@ -159,6 +165,14 @@ def test_memory_operands_of_every_release(text, fields):
         ("%ir.field", "%ir.last", ALWAYS),
         ("%ir.field", "%ir.same", NEVER),
         ("%ir.field + 3", "%ir.last", NEVER),
+        ("%ir.above", "%ir.p + 4", ALWAYS),
+        ("%ir.above", "%ir.p + 5", NEVER),
+        ("%ir.around", "%ir.p", NEVER),
+        ("%ir.some", "%ir.field", ALWAYS),
+        ("%ir.some", "%ir.past", NEVER),
+        ("%ir.some", "%ir.p + 24", NEVER),
+        ("%ir.some", "%ir.p + 28", ALWAYS),
+        ("%ir.most", "%ir.p", NEVER),
         ("%ir.walk", "%ir.a", ALWAYS),
         ("%ir.walk", "%ir.b + 8", NEVER),
         ("%ir.walk", "%ir.next", IN_A_BLOCK),

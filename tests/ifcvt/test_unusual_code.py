@@ -156,3 +156,41 @@ def test_a_stack_guard_that_is_the_threads_own(check, clang, mode, offset):
     assert check("before.mir", "after.mir").verdicts == [
         "proved" if offset == 1296 else "miscompiled"
     ]
+
+
+SPILLS = {
+    "VSTMDIA": (
+        """
+        #include <arm_neon.h>
+        void g(void);
+        void f(uint8_t *p) {
+          uint8x8x3_t v = vld3_u8(p);
+          asm volatile("" ::: "q4", "q5", "q6", "q7");
+          g();
+          vst3_u8(p, v);
+        }
+        """,
+        "-mcpu=cortex-a7 -mfloat-abi=softfp -mfpu=neon -mabi=apcs-gnu -ffreestanding",
+    ),
+    "STMIA": (
+        """
+        void f(long long x) {
+          asm volatile("" : "+r"(x));
+          asm volatile("" ::: "r0", "r2", "r4", "r6", "r8", "r10", "r12");
+          asm volatile("" :: "r"(x));
+        }
+        """,
+        "-mcpu=arm7tdmi",
+    ),
+}
+
+
+@pytest.mark.parametrize("opcode", SPILLS)
+def test_a_spill_of_several_registers(check, clang, opcode):
+    source, flags = SPILLS[opcode]
+    Path("f.c").write_text(source)
+    flags = ["--target=arm-none-eabi", "-O2", *flags.split()]
+    command = [clang.clang, *flags, "-S", "f.c", "-o", "-", "-mllvm", "-stop-before=prologepilog"]
+    assert f" {opcode} %stack" in subprocess.check_output(command, text=True)
+    words = "--llc", clang.llc, "--from", "allocated", "--runs", 10
+    assert check("f.c", *words, "--", *flags).verdicts == ["proved"]
