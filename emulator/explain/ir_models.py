@@ -5,6 +5,7 @@ proved here, and only a run can make an input a witness.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from emulator.explain.models import inputs_for
@@ -44,7 +45,9 @@ class Unrolling(SelectionProduct):
         for failure in islice(failures, _MOST_FAILURES):
             usable = failure._replace(truths=[*failure.truths, (self._usable, True)])
             if _is_worth_asking(failure) and (found := inputs_for(self, usable)):
-                yield found
+                # No event changes memory in these runs, so what it was to put there must be there.
+                later = {address: byte for (_, address), byte in found.changes.items()}
+                yield replace(found, memory=later | found.memory, changes={})
 
     def _first_unmet(self, path: Path, wanted: Iterator[Obligation]) -> Obligation | None:
         unmet = super()._first_unmet(path, (e for e in wanted if e.obstacle in _SEEN_IN_RUNS))

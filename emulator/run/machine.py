@@ -179,9 +179,9 @@ class Machine:
         elif step.flow is Flow.ASM:
             self._asm(position, step, state)
         elif not step.op.row.has_meaning:  # a label
-            if not self._program.is_of_machine_code:  # where only a hint says that it stands
+            if not self._program.is_of_machine_code:  # which has none
                 self._fence(position, [])
-            self._world.end_event()
+                self._world.end_event()
         else:
             try:
                 self._by_its_meaning(position, step, state)

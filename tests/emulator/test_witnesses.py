@@ -3,8 +3,11 @@
 import pytest
 
 import ifcvt
+from emulator.code.program import programs_of
 from emulator.judge import judge
 from emulator.kernel import lock_step
+from emulator.run.inputs import Inputs
+from emulator.run.pair import ENTRY, Pair
 from emulator.verdict import Kind, Settings, Verdict
 from tests.support import function, mir
 
@@ -162,3 +165,15 @@ def test_a_wrong_case_of_an_unchecked_switch_is_shown_with_its_own_index():
 def test_a_result_may_not_run_past_its_jump_table():
     judgement = judge(switching(BY_HALFWORDS, bound=2), switching(BY_HALFWORDS, bound=3))
     assert "past its jump table" in judgement.witness.after.ending
+
+
+def test_labels_are_no_events_beside_machine_code_which_has_none():
+    labelled = function("""
+        EH_LABEL <mcsymbol .Ltmp0>
+        EH_LABEL <mcsymbol .Ltmp1>
+        $r0 = LDRi12 $r0, 0, AL
+        BX_RET AL, implicit $r0
+    """)
+    pair = Pair(*programs_of(labelled, listing("ldr r0, [r0]", "bx lr")))
+    inputs = Inputs(0, {0: 0x1000}, changes={(2, 0x1000): 7})
+    assert not pair.confirm(inputs, ENTRY).differences

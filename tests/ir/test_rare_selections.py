@@ -7,7 +7,9 @@ import pytest
 import ifcvt
 from backend.mir.inline_asm import class_problem
 from backend.mir.parse_instruction import parse_instruction
+from emulator.run.inputs import Inputs
 from emulator.run.ir.latitude import Latitude
+from emulator.run.ir.memory import HEAP
 from tests.ir.test_from_ir import CASES, only_result, selected, sides
 
 MODULE = """
@@ -454,3 +456,17 @@ define void @f(ptr %p) {
 }
 """)
     assert not only_result(tmp_path / "f.ll", llc=llvm("22").llc, runs=30).judgement.kind
+
+
+def test_no_event_changes_memory_for_only_one_side(llvm):
+    module = """
+target triple = "thumbv7m-unknown-none-eabi"
+define i8 @f(ptr %device, ptr %p) {
+  store volatile i32 1, ptr %device
+  %r = load i8, ptr %p
+  ret i8 %r
+}
+"""
+    judge, code = sides(selected(llvm("22").llc, module), "f")
+    inputs = Inputs(0, {0: HEAP.start, 1: HEAP.start + 64}, changes={(1, HEAP.start + 64): 7})
+    assert judge.runs(code, Latitude.NONE).run(inputs).has_agreed

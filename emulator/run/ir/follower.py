@@ -51,6 +51,9 @@ class _StillWorld(World):
     def change_memory(self, state: list[int], pointers: Iterable[int]) -> None:
         pass
 
+    def end_event(self) -> None:
+        """The IR's interpreter counts no events, so none may change what the inputs give."""
+
     def peek(self, address: int, size: int = 1) -> int:
         """A load that leaves no trace."""
         count = len(self.outcome.events)
