@@ -121,6 +121,11 @@ def table_base(number: object) -> Hashable:
     return "jump", number
 
 
+def stub_for(register: str) -> int:
+    """ARMv4T has no `blx`, so it calls a `bx` after the function. This numbers that as a block."""
+    return -2 - unit_of(register)
+
+
 def _bits_of(part: str, op: Operation, *, is_thumb: bool) -> int:
     if part == "condition":
         return AL if is_thumb and not op.row.has_own_condition else op.condition
@@ -197,6 +202,8 @@ def _expansion(op: Operation) -> list[Piece] | None:
         case "BX_CALL" | "BMOVPCRX_CALL":
             jump = "bx" if op.opcode == "BX_CALL" else "mov pc,"
             return [Text(("mov lr, pc", 4)), Text((f"{jump} {values[0]}", 4))]
+        case "tBX_CALL":
+            return [Reference(*_CALL, Operand("b", stub_for(str(values[0]))))]
         case "SUBS_PC_LR":
             return [Text((f"subs{condition} pc, lr, #{values[0]}", 4))]
         case "t2SUBS_PC_LR":

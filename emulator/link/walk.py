@@ -42,7 +42,11 @@ class TableEntry(NamedTuple):
     block: int
 
 
-_Piece = spellings.Piece | Datum | TableEntry
+class End(NamedTuple):
+    """Of the function's symbol. Only stubs follow."""
+
+
+_Piece = spellings.Piece | Datum | TableEntry | End
 
 
 class Comparison(NamedTuple):
@@ -89,6 +93,11 @@ def _pieces(function: Function, *, is_thumb: bool) -> Iterator[tuple[_Piece, Ope
                 raise MismatchError(f"no IT instruction gives {op.opcode} its condition")
             for piece in pieces:
                 yield piece, op
+    yield End(), None
+    calls = (each.op for each in function.instructions() if each.op.opcode == "tBX_CALL")
+    for register, op in {str(each.values[0]): each for each in calls}.items():
+        yield Label((places.BLOCK, spellings.stub_for(register))), op
+        yield Text((f"bx {register}", 2)), op
 
 
 class _Walk:
@@ -101,11 +110,11 @@ class _Walk:
         texts = [piece.request for piece, _ in self.pieces if type(piece) is Text]
         self.encoded = encode(texts, is_thumb=self.is_thumb)
         self.unchecked: dict[int, str] = {}  # by address
-        self.is_after_data = False
+        self.is_after_data = self.is_past_the_end = False
 
     def _take(self, size: int, *, may_be_relocated: bool = False) -> bytes:
         start, self.at = self.at, self.at + size
-        if self.at > self.end:
+        if self.at > (len(self.data) if self.is_past_the_end else self.end):
             raise MismatchError("the function ends too soon")
         first = start + may_be_relocated
         if self.relocations and not self.relocations.keys().isdisjoint(range(first, self.at)):
@@ -197,6 +206,9 @@ class _Walk:
             self._datum(*piece)
         elif isinstance(piece, TableEntry):
             self._table_entry(*piece)
+        elif self.at != self.end and isinstance(piece, End):
+            raise MismatchError("the object has more code")
+        self.is_past_the_end |= isinstance(piece, End)
         self.is_after_data = isinstance(piece, Datum | TableEntry)
         return None
 
@@ -209,8 +221,6 @@ class _Walk:
             start = self.at
             try:
                 if piece is None:
-                    if self.at != self.end:
-                        raise MismatchError("the object has more code")
                     self.labels.finish({e.name for e, _ in self.pieces if isinstance(e, Label)})
                     asm = ["inline asm" for _, first, last, _ in tries if last > first]
                     return Comparison("", (*self.unchecked.values(), *asm))
@@ -229,6 +239,7 @@ class _Walk:
                 index, first, last, mark = tries.pop()
                 self.at = last + (2 if self.is_thumb else 4)
                 tries.append((index, first, self.at, mark))
+                self.is_past_the_end = False
                 self.labels.forget_since(mark)
                 self.unchecked = {at: each for at, each in self.unchecked.items() if at < first}
                 index += 1

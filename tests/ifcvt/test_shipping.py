@@ -127,6 +127,18 @@ def test_halves_of_a_distance_that_needs_no_relocation(build, flags):
             assert compare_with_object(function, built, {}).mismatch
 
 
+def test_calls_through_the_stubs_that_follow_a_function_on_armv4t(build):
+    Path("own.c").write_text("int f(int (*a)(int), int (*b)(void)) { return a(b()) + a(1); }")
+    (subject,) = subjects(build("-mcpu=arm7tdmi -mthumb -O2", Path("own.c")))
+    function, built = read(subject.steps[0].after), ObjectFile(subject.built.data, "a.o")
+    assert compare_with_object(function, built, {}) == ("", ())
+    header = built.sections[index := built.named["f"].section]
+    assert len(header.data) == built.named["f"].size + 4
+    for at in range(8 * len(header.data)):
+        built.sections[index] = header._replace(data=flipped(header.data, *divmod(at, 8)))
+        assert compare_with_object(function, built, {}).mismatch
+
+
 def test_a_wrong_encoding_is_the_compilers_fault(build):
     """As if the compiler itself had written these bytes."""
     subject = next(e for e in subjects(build("-mcpu=cortex-m4 -O2")) if e.function == "far_away")
