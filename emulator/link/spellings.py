@@ -40,6 +40,7 @@ class Reference(NamedTuple):
     operand: Operand
     less_label: int | None = None
     widened: "Reference | None" = None  # what the assembler makes of it if it cannot reach
+    stub: str = ""  # ARMv4T has no `blx`, and so calls this instruction after the function
 
 
 class Label(NamedTuple):
@@ -121,11 +122,6 @@ def table_base(number: object) -> Hashable:
     return "jump", number
 
 
-def stub_for(register: str) -> int:
-    """ARMv4T has no `blx`, so it calls a `bx` after the function. This numbers that as a block."""
-    return -2 - unit_of(register)
-
-
 def _bits_of(part: str, op: Operation, *, is_thumb: bool) -> int:
     if part == "condition":
         return AL if is_thumb and not op.row.has_own_condition else op.condition
@@ -203,7 +199,8 @@ def _expansion(op: Operation) -> list[Piece] | None:
             jump = "bx" if op.opcode == "BX_CALL" else "mov pc,"
             return [Text(("mov lr, pc", 4)), Text((f"{jump} {values[0]}", 4))]
         case "tBX_CALL":
-            return [Reference(*_CALL, Operand("b", stub_for(str(values[0]))))]
+            register = str(values[0])  # whose stub goes by a number that no block has
+            return [Reference(*_CALL, Operand("b", -2 - unit_of(register)), stub=f"bx {register}")]
         case "SUBS_PC_LR":
             return [Text((f"subs{condition} pc, lr, #{values[0]}", 4))]
         case "t2SUBS_PC_LR":

@@ -73,6 +73,7 @@ def _island(function: Function, op: Operation) -> Iterator[_Piece]:
 
 def _pieces(function: Function, *, is_thumb: bool) -> Iterator[tuple[_Piece, Operation | None]]:
     spelling = spellings.thumb_pieces if is_thumb else spellings.arm_pieces
+    stubs: dict[Reference, Operation] = {}
     for block in function.blocks:
         if block.attributes:
             yield Alignment(alignment_of(block)), None
@@ -92,12 +93,13 @@ def _pieces(function: Function, *, is_thumb: bool) -> Iterator[tuple[_Piece, Ope
             if is_thumb and pieces and op.condition != (given if condition is None else condition):
                 raise MismatchError(f"no IT instruction gives {op.opcode} its condition")
             for piece in pieces:
+                if type(piece) is Reference and piece.stub:
+                    stubs[piece] = op
                 yield piece, op
     yield End(), None
-    calls = (each.op for each in function.instructions() if each.op.opcode == "tBX_CALL")
-    for register, op in {str(each.values[0]): each for each in calls}.items():
-        yield Label((places.BLOCK, spellings.stub_for(register))), op
-        yield Text((f"bx {register}", 2)), op
+    for call, op in stubs.items():
+        yield Label((places.BLOCK, call.operand.value)), op
+        yield Text((call.stub, 2)), op
 
 
 class _Walk:

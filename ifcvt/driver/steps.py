@@ -144,8 +144,10 @@ def judged(
         if isinstance(other, Judgement):
             judgement = other
         else:
-            after = other if minds_claims else without_claims(other)
-            outlined = {each.name: read(each) for each in step.outlined}
+            after, outlined = other, {each.name: read(each) for each in step.outlined}
+            if not minds_claims:
+                after = without_claims(other)
+                outlined = {name: without_claims(each) for name, each in outlined.items()}
             set_aside_what_was_read()
             settings = settings or options.settings
             if step.is_end_to_end and (fault := cannot_ship(after)):

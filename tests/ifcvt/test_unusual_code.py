@@ -194,3 +194,20 @@ def test_a_spill_of_several_registers(check, clang, opcode):
     assert f" {opcode} %stack" in subprocess.check_output(command, text=True)
     words = "--llc", clang.llc, "--from", "allocated", "--runs", 10
     assert check("f.c", *words, "--", *flags).verdicts == ["proved"]
+
+
+def test_a_promise_that_only_outlined_code_makes_is_only_a_note(check, llvm):
+    functions = (
+        f"""define i32 @f{at}(i32 %a, i32 %b) minsize nounwind {{
+          %c = add {flag} i32 %a, 1000
+          %d = xor i32 %c, 4080
+          %e = mul i32 %d, %b
+          %r = or i32 %e, 65280
+          ret i32 %r
+        }}"""
+        for at, flag in enumerate(["nuw", "", ""])
+    )
+    Path("f.ll").write_text("\n".join(['target triple = "thumbv7m-none-eabi"', *functions]))
+    done = check("f.ll", "--llc", llvm("22").llc, "--from", "allocated", "--", "-mcpu=cortex-m3")
+    assert done.verdicts == ["proved"] * 3
+    assert "gained 'nuw'" in str(done.rows[1]["notes"])
