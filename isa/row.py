@@ -130,6 +130,7 @@ class Row:
     is_non_secure: bool = False  # a jump, call or return to such code
     callee: str = ""  # of a call that has no operand for it
     stays_in_thumb: bool = False  # a jump that, unlike `bx`, ignores the lowest bit
+    enters_its_table: bool = False  # as if that held branches, so that no entry is loaded
     divides: bool = False  # Cortex-M and Cortex-R may trap if that is by 0
     loads_by_label: bool = False  # `PICLDR`, and the pseudo whose memory operand it may lose
     masks_tail_of: int = 0  # for a `vctp`, the width of the elements that it counts

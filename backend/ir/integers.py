@@ -175,7 +175,8 @@ class IrIntegers:
         whole, operation = Bounds.of_width(width), self._operation(value)
         if stated := _RANGE.fullmatch(self._index.arguments.get(value, {}).get("range", "")):
             lowest, end = map(int, stated.groups())
-            return Bounds(lowest, end - 1) if whole.lowest <= lowest < end else whole
+            found = Bounds(lowest, end - 1)
+            return found if lowest < end and whole.holds(found) else whole
         if not operation.operands or not self._may_enter(len(assumed)):
             return whole
 

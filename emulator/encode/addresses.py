@@ -5,7 +5,8 @@ from zlib import crc32
 from emulator.code import places
 from emulator.code.places import Base, Place
 
-TABLES = 0x6A000000  # each word of a jump table holds its own address
+TABLES = range(0x6A000000, 0x6B000000)
+ENTRY_BIAS = 0x01A50000  # each word of a jump table holds its own address plus this
 TABLE_SIZE = 0x40000
 CONSTANTS, CONSTANT_SIZE = range(0x64000000, 0x68000000), 64
 _GLOBALS = 0x20000000
@@ -27,7 +28,7 @@ def base_address(base: Base, *, is_thumb: bool) -> int:
     if base.kind == places.LABEL:
         return label_address(int(base.name), is_thumb=is_thumb)
     if base.kind == places.TABLE:
-        return TABLES + int(base.name) % 64 * TABLE_SIZE
+        return TABLES.start + int(base.name) % 64 * TABLE_SIZE
     if base.kind == places.CONSTANT:
         return CONSTANTS.start + _hash(base.name) * CONSTANT_SIZE
     if symbol := places.held_by(base):
@@ -57,7 +58,8 @@ def got_entry(address: int, *, is_big_endian: bool) -> int:
     return int.from_bytes(data, "little")
 
 
-def table_entry(address: int, table: Place) -> int:
-    """Which entry a branch to this address selects. It may have added the table's address twice."""
+def table_entry(address: int, table: Place, *, may_enter: bool) -> int:
+    """Which entry a jump selects: by the address or distance that it holds, or by its own."""
     start = address_of(table, is_thumb=False)
-    return min((address - start) % 2**32, (address - 2 * start) % 2**32) // 4
+    firsts = start + ENTRY_BIAS, 2 * start + ENTRY_BIAS, *((start,) if may_enter else ())
+    return min((address - each) % 2**32 for each in firsts) // 4

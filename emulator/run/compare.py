@@ -151,7 +151,7 @@ class _Memory:
             known = [(address + offset) % 2**32 in loaded for offset in range(size)]
             # unicorn serves an unaligned load as two aligned ones, which cover more bytes.
             may_be_split = any(((address + by) % 2**32, size) in loads for by in (size, -size))
-            is_constant = address in addresses.CONSTANTS or address >> 24 == addresses.TABLES >> 24
+            is_constant = address in addresses.CONSTANTS or address in addresses.TABLES
             if not (
                 all(known)
                 or (any(known) and may_be_split)

@@ -13,6 +13,7 @@ from zlib import crc32
 
 import unicorn
 
+from backend.binary.provenance import provenance_of
 from emulator.code import places
 from emulator.code.lanes import WIDEST
 from emulator.code.markers import DEAD_END, END, MISSING, SPIN
@@ -49,7 +50,8 @@ _COSTS = {Trap.BORROW: 2, Trap.GIVE_BACK: 2, Trap.LEAVING: 6, Trap.MODELLED: 6} 
 _CODE_ADDRESSES = (0xB3000000, 0xD7000000)
 _SMALLEST_CODE_REGION = 1 << 16
 _FLAGS = 0xF0000000
-_ASM_EFFECTS = 1 | 8 | 16  # LLVM's marks: it has side effects, may load, or may store
+_ASM_MAY_STORE = 16
+_ASM_EFFECTS = 1 | 8 | _ASM_MAY_STORE  # LLVM's other marks: it has side effects, or may load
 
 _MARKER_ENDS = {
     DEAD_END.op: End.RAN_OFF,
@@ -267,16 +269,20 @@ class Machine:
             for each in inputs
             for word in registers.get(each, state)[: self._program.width_of(each)]
         )
-        call = Call(position, f"asm {action_text(step)}", -1, state.copy(), words)
+        call = Call(
+            position, "asm " + action_text(step).replace("\n", "\\n"), -1, state.copy(), words
+        )
         is_plain = step.flow is Flow.ASM and not step.op.row.is_asm_goto
         marks = step.op.values[1] if is_plain and step.op.values[1:] else ""
-        if isinstance(marks, int) and not marks & _ASM_EFFECTS:
+        marks = marks if isinstance(marks, int) else _ASM_EFFECTS
+        if not marks & _ASM_EFFECTS:
             # It only computes, so it may be moved or dropped.
             results = seeded_state(self._inputs.seed, crc32(repr((call.callee, words)).encode()))
             for index in _register_words(step.writes & ~SP):
                 state[index] = results[index]
         else:
-            results = self._call(call, state)
+            # LLVM sinks loads past one that is only volatile.
+            results = self._call(call, state, only_reads=not marks & _ASM_MAY_STORE)
         if (self._program.original or self._program).has_virtual_registers:
             for index, each in enumerate(step.outputs):  # by their order, on both sides
                 registers.put(each, results[index : index + WIDEST], state)
@@ -285,7 +291,7 @@ class Machine:
             self._resume = choices[results[0] % len(choices)]
             self.cpu.stop()
 
-    def _call(self, call: Call, state: list[int]) -> list[int]:
+    def _call(self, call: Call, state: list[int], *, only_reads: bool) -> list[int]:
         step, world = self._program.steps[call.position], self._world
         self._outcome.events.append(call._replace(after_event=world.events))
         self._calls += 1
@@ -293,11 +299,11 @@ class Machine:
         self._outcome.arguments.append([*call.operands, *(state[each] for each in arguments)])
         # The callee is the original's, whatever else the result may seem to pass it.
         same = self._original.arguments[self._calls - 1 : self._calls] if self._original else []
-        if step.only_reads_memory:
+        if only_reads:
             self._outcome.reading_calls.add(self._calls)
-        if self._calls not in (self._original or self._outcome).reading_calls:
+        if may_store := self._calls not in (self._original or self._outcome).reading_calls:
             world.change_memory(state, (same or self._outcome.arguments)[-1])
-        world.end_event()
+        world.end_event(may_store=may_store)
         results = self._inputs.state_after_call(self._calls)
         for index in _register_words(step.writes & ~SP):
             state[index] = results[index]
@@ -322,12 +328,16 @@ class Machine:
             )
         if step.flow is CALL:
             has_pushed = program.may_have_pushed(position)
-            self._call(Call(position, target, address, state.copy(), (), has_pushed), state)
+            call = Call(position, target, address, state.copy(), (), has_pushed)
+            self._call(call, state, only_reads=step.only_reads_memory)
             return position + 1
         if step.flow is Flow.TABLE:
             self._world.end_event()
             entries = program.targets[position]
-            entry = addresses.table_entry(address, step.place_of(step.op.kinds.index("j")))
+            table = step.place_of(step.op.kinds.index("j"))
+            # In machine code, one opcode stands for every jump through a register.
+            may_enter = step.op.row.enters_its_table or bool(provenance_of(program.function))
+            entry = addresses.table_entry(address, table, may_enter=may_enter)
             if entry < len(entries):
                 return entries[entry]
             self._end(End.RAN_OFF, position, "by an index past its jump table")

@@ -57,8 +57,8 @@ class World:
         target = self.program.function.target
         if address in addresses.GOT:
             return addresses.got_entry(address, is_big_endian=target.is_big_endian)
-        if address >> 24 == addresses.TABLES >> 24:
-            data = address.to_bytes(4, target.byte_order)
+        if address in addresses.TABLES:
+            data = (address + addresses.ENTRY_BIAS).to_bytes(4, target.byte_order)
             return int.from_bytes(data, "little")
         return seeded_word(self.inputs.seed, (address >> 2) + version * _SALT_OF_A_VERSION)
 
@@ -74,7 +74,8 @@ class World:
             value |= self._initial_word(first + 4, version) << 32
         value = value >> 8 * (address & 3) & (1 << 8 * size) - 1
         known, is_in_the_got = self._bytes, first in addresses.GOT
-        if is_in_the_got or address in addresses.CONSTANTS:  # which no input may set
+        # No input may set these.
+        if is_in_the_got or address in addresses.CONSTANTS or address in addresses.TABLES:
             stored = self._stored.intersection(range(address, address + size))
             known = (
                 self._constants | {at: known[at] for at in stored} if stored else self._constants
@@ -132,10 +133,10 @@ class World:
             self.outcome.answers[key] = word
         return word
 
-    def end_event(self) -> None:
+    def end_event(self, *, may_store: bool = True) -> None:
         self.events += 1
         self._exchanges = 0
-        if self.inputs.changes:
+        if may_store and self.inputs.changes:
             changes = self.inputs.changes.items()
             self._bytes.update((at, byte) for (event, at), byte in changes if event == self.events)
 

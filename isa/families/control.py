@@ -89,13 +89,21 @@ def _tables() -> Iterator[Row]:
     yield table("BR_JTm", "[mode2]:any,optional table", "ldr pc, {0}", _jump_through)
     table = partial(narrow, flow=Flow.TABLE, copyable=False)
     yield table("tBR_JTr", "r table", "mov pc, {0}", _jump)
-    yield table("t2BR_JT", "nopc nopc table", "mov pc, {0}", _jump)
+    yield table("t2BR_JT", "nopc nopc table", "mov pc, {0}", _jump, enters_its_table=True)
     for name in ("t2TBB_JT", "t2TBH_JT", "tTBB_JT", "tTBH_JT"):
         syntax = name[-6:-3].lower() + " [{0}, {1}]"
-        yield table(name, "any r table number", syntax, _jump_to_entry, size=4)
+        yield table(
+            name, "any r table number", syntax, _jump_to_entry, size=4, enters_its_table=True
+        )
     # LLVM has no opcodes for these. They stand for the jumps that machine code is found to make.
     found = partial(Row, flow=Flow.TABLE, copyable=False)
-    yield found("JUMP_TO_ENTRY", "r table", "", lambda cpu, index, at: cpu.jump(at + index * 4))
+    yield found(
+        "JUMP_TO_ENTRY",
+        "r table",
+        "",
+        lambda cpu, index, at: cpu.jump(at + index * 4),
+        enters_its_table=True,
+    )
     yield found("JUMP_THROUGH_ENTRY", "[r+r<<i] table", "ldr pc, {0}", _jump_through)
 
 

@@ -161,6 +161,12 @@ def _calling_out(shown: Sequence[str], changed: Sequence[str]) -> Meaning:
     return meaning
 
 
+def _stop(cpu: Processor, number: int) -> None:
+    """Semihosting takes two registers. Compilers use 0 for a plain stop, which takes none."""
+    meaning = _calling_out(("r0", "r1"), ("r0",)) if number else _calling_out((), ())
+    meaning(cpu, cpu.terms.constant(number))
+
+
 def _hints_and_exceptions() -> Iterator[Row]:
     yield arm("HINT", "imm:0..239 if", "hint {0}", tell_the_world)
     yield thumb("t2HINT", "imm:0..239 if", "hint.w {0}", tell_the_world)
@@ -172,11 +178,10 @@ def _hints_and_exceptions() -> Iterator[Row]:
     yield narrow("tSVC", "imm:0..255 if", "svc {0}", system_call)
     yield from both(Row("SMC", "imm:0..15 if", "smc {0}", system_call))
     yield from both(Row("HVC", "imm:0..65535", "hvc {0}", system_call, guard=Guard.FORBIDDEN))
-    semihosting = _calling_out(("r0", "r1"), ("r0",))
     for name, narrow_limit in (("BKPT", 255), ("HLT", 63)):
         syntax, never = name.lower() + " {0}", Guard.FORBIDDEN
-        yield arm(name, "imm:0..65535", syntax, semihosting, guard=never)
-        yield narrow("t" + name, f"imm:0..{narrow_limit}", syntax, semihosting, guard=never)
+        yield arm(name, "breakpoint:0..65535", syntax, _stop, guard=never)
+        yield narrow("t" + name, f"breakpoint:0..{narrow_limit}", syntax, _stop, guard=never)
 
 
 def _sign(cpu: Processor) -> None:

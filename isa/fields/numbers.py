@@ -159,6 +159,7 @@ FIELDS = {
     "status_mask": number(
         "status_mask", _show_status_mask, limits=(range(1, 32),), variant=int, example=(12,)
     ),
+    "breakpoint": number("imm", show_word, variant=bool),
     "special": number("special", _show_special, limits=(range(4096),), variant=int),
     "special_written": number(
         "special",

@@ -22,7 +22,7 @@ declare ptr @get()
 declare void @keep(ptr, ptr, ptr, ptr)
 declare void @look(ptr captures(none))
 define void @f(ptr %p, ptr %q, ptr noalias %only, ptr byval(%pair) %copy, i32 %n, i1 %c, \
-i32 range(i32 2, 7) %few, i32 range(i32 7, 2) %many) {
+i32 range(i32 2, 7) %few, i32 range(i32 7, 2) %many, i8 range(i8 1, 200) %byte) {
 entry:
   %a = alloca %pair
   %b = alloca [8 x i32]
@@ -42,6 +42,8 @@ entry:
   %around = getelementptr inbounds i8, ptr %past, i32 %n
   %some = getelementptr inbounds i32, ptr %p, i32 %few
   %most = getelementptr inbounds i32, ptr %p, i32 %many
+  %signed = sext i8 %byte to i32
+  %back = getelementptr inbounds i32, ptr %p, i32 %signed
   %either = select i1 %c, ptr %a, ptr @g
   br label %loop
 loop:
@@ -173,6 +175,7 @@ def test_memory_operands_of_every_release(text, fields):
         ("%ir.some", "%ir.p + 24", NEVER),
         ("%ir.some", "%ir.p + 28", ALWAYS),
         ("%ir.most", "%ir.p", NEVER),
+        ("%ir.back", "%ir.p - 8", NEVER),
         ("%ir.walk", "%ir.a", ALWAYS),
         ("%ir.walk", "%ir.b + 8", NEVER),
         ("%ir.walk", "%ir.next", IN_A_BLOCK),

@@ -4,6 +4,7 @@ import pytest
 
 import ifcvt
 from emulator.code.program import programs_of
+from emulator.encode.addresses import ENTRY_BIAS, TABLES
 from emulator.judge import judge
 from emulator.kernel import lock_step
 from emulator.run.inputs import Inputs
@@ -152,8 +153,19 @@ tBR_JTr $r1, %jump-table.0
 """
 
 
-def test_an_index_past_a_jump_table_leaves_the_original_undefined():
-    judgement = judge(switching(BY_ADDRESSES), switching(BY_HALFWORDS), Settings(runs=200))
+BY_DISTANCES = BY_ADDRESSES.replace("$r1 = t2LDRs", "$r0 = t2LDRs").replace(
+    "tBR_JTr", "$r1 = t2ADDrr $r1, $r0, AL, $noreg\ntBR_JTr"
+)
+
+
+@pytest.mark.parametrize("jump", [BY_ADDRESSES, BY_DISTANCES])
+def test_an_index_past_a_jump_table_leaves_the_original_undefined(jump):
+    pair = Pair(*programs_of(switching(jump), switching(BY_HALFWORDS)))
+    assert not pair.confirm(Inputs(0, {0: 2**32 - 1}), ENTRY).differences
+    first_entry = (TABLES.start + ENTRY_BIAS).to_bytes(4, "little")
+    rewritten = Inputs(0, {0: 2}, dict(enumerate(first_entry, TABLES.start + 8)))
+    assert not pair.confirm(rewritten, ENTRY).differences
+    judgement = judge(switching(jump), switching(BY_HALFWORDS), Settings(runs=200))
     assert judgement.verdict is Verdict.PROVED
 
 
@@ -177,3 +189,19 @@ def test_labels_are_no_events_beside_machine_code_which_has_none():
     pair = Pair(*programs_of(labelled, listing("ldr r0, [r0]", "bx lr")))
     inputs = Inputs(0, {0: 0x1000}, changes={(2, 0x1000): 7})
     assert not pair.confirm(inputs, ENTRY).differences
+
+
+@pytest.mark.parametrize(("marks", "verdict"), [(1, Verdict.TESTED), (25, Verdict.MISCOMPILED)])
+def test_a_load_is_sunk_past_asm_that_may_or_may_not_store(marks, verdict):
+    load, asm = "$r0 = LDRi12 $r0, 0, AL", f'INLINEASM &"nop", {marks}'
+    orders = (load, asm), (asm, load)
+    sides = (function("\n".join([*each, "BX_RET AL, implicit $r0"])) for each in orders)
+    assert judge(*sides, _LITTLE_SOLVING).verdict is verdict
+
+
+@pytest.mark.parametrize(("number", "verdict"), [(0, Verdict.PROVED), (171, Verdict.MISCOMPILED)])
+def test_only_semihosting_takes_registers_at_a_breakpoint(number, verdict):
+    stop, move = f"BKPT {number}", "$r1 = MOVi 1, AL, $noreg"
+    orders = (stop, move), (move, stop)
+    sides = (function("\n".join([*each, "BX_RET AL, implicit $r1"])) for each in orders)
+    assert judge(*sides).verdict is verdict

@@ -60,6 +60,10 @@ CASES = {
         "struct s { void *p; int n; }; void g(struct s *); void f(void) { struct s a; g(&a); }",
         "-mcpu=cortex-r5 -O0 -ftrivial-auto-var-init=pattern",
     ),
+    "a stop for the debugger": (
+        "int f(int *p, int c) { int x = *p * c; __builtin_debugtrap(); return x; }",
+        "-mcpu=cortex-m7",
+    ),
     "the thread pointer": (
         "int f(void) { return ((int *)__builtin_thread_pointer())[3]; }",
         "-mcpu=cortex-a7 -mtp=cp15",

@@ -470,3 +470,37 @@ define i8 @f(ptr %device, ptr %p) {
     judge, code = sides(selected(llvm("22").llc, module), "f")
     inputs = Inputs(0, {0: HEAP.start, 1: HEAP.start + 64}, changes={(1, HEAP.start + 64): 7})
     assert judge.runs(code, Latitude.NONE).run(inputs).has_agreed
+
+
+def test_a_long_call_through_an_indexed_load_may_go_anywhere(llvm):
+    module = """
+target triple = "armv6-unknown-none-eabi"
+define float @f(float %x, float %y) "target-features"="+long-calls,-fpregs" {
+  %q = fdiv float %x, %y
+  %r = fadd float %q, %y
+  ret float %r
+}
+"""
+    indexed = r"""%90:gpr = LEApcrel %const.0, 14, $noreg
+    %91:gpr = LEApcrel %const.1, 14, $noreg
+    %92:gpr = SUBrr %91, %90, 14, $noreg, $noreg
+    \1 = LDRrs %const.0, %92, 0,"""
+    text = selected(llvm("22").llc, module)
+    wrong = re.sub(r"(%\d+:gpr) = LDRi12 %const.0, 0,", indexed, text)
+    proofs = (judge.proof(code) for judge, code in (sides(each, "f") for each in (text, wrong)))
+    assert [each.passed for each in proofs] == [True, False]
+
+
+@pytest.mark.parametrize(("register", "number"), [("urw", 2), ("uro", 3), ("prw", 4)])
+def test_the_thread_pointer_is_in_the_register_that_was_chosen(llvm, register, number):
+    module = f"""
+target triple = "armv7a-unknown-none-eabi"
+@own = thread_local(localexec) global i32 0
+define ptr @f() "target-features"="+read-tp-tpidr{register}" {{
+  ret ptr @own
+}}
+"""
+    text = selected(llvm("22").llc, module)
+    for other in (2, 3, 4):
+        judge, code = sides(text.replace(f"13, 0, {number},", f"13, 0, {other},"), "f")
+        assert judge.proof(code).passed == (other == number)

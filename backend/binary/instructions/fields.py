@@ -193,6 +193,7 @@ READERS: dict[str, FieldReader] = {
     **dict.fromkeys("r any nopc low sp lr r|stack by".split(), _REGISTER),
     **{bank: FieldReader(bank + r"\d+", _name) for bank in "sdq"},
     **dict.fromkeys("imm imm8 imm16 arm_const t2_const offset left position".split(), _number()),
+    "breakpoint": _number(),
     "r|zr": FieldReader(_R + "|zr", _name),
     "imm*4": _number(_over(4)),
     "right": _number(_right),

@@ -21,7 +21,8 @@ def _address_taken_by(op: Operation, function: Function) -> str:
     if source.kind == "s":
         name = str(source.value) if op.row.yields_operand else ""
     else:
-        loads_it = op.row.loads and op.row.access_size == 4 and not op.row.offset(op.values)
+        is_at_its_start = not op.row.address_span or op.row.offset(op.values) == 0
+        loads_it = op.row.loads and op.row.access_size == 4 and is_at_its_start
         name = "&" + function.constants.get(int(source.value), "") if loads_it else ""
     return name if re.fullmatch(r"&[A-Za-z_]\w*", name) else ""
 

@@ -63,7 +63,6 @@ _SECOND_STAGE = re.compile(r"MVE_V(?:LD|ST)([24])([123])_(\d+)")
 _IR_POINTER = re.compile(r"%ir\.[\w.]+(?=[,)])")
 _TO_INTEGER = re.compile(r"__aeabi_[fdh]2u?[il]z?")
 _SATURATING = re.compile(r"@llvm\.fpto[su]i\.sat\.")
-_THREAD_REGISTER = (15, 0, 13, 0, 3)  # as `mrc` names it
 # It goes with an ADJCALLSTACK that moves `sp`. Its operand is the room that there is from here on.
 MAKE_ROOM = computation("make room for arguments", [], [1], lambda _cpu, _size: [])
 _CHOSEN, _IS_EQUAL = (Operand("v", e, 0, "", "", VIRTUAL_UNIT) for e in ("%#label", "%#equal"))
@@ -150,6 +149,13 @@ def _label_of(block: Block) -> str:
     return "%" + unquoted(next(filter(None, named), block.ir_name))
 
 
+def _thread_register(function: Function) -> tuple[int, ...]:
+    """As `mrc` names it."""
+    features = function.target.features
+    last = 2 if "+read-tp-tpidrurw" in features else 4 if "+read-tp-tpidrprw" in features else 3
+    return 15, 0, 13, 0, last
+
+
 def _is_computed_goto(op: Operation, *, is_thumb: bool) -> bool:
     is_plain = op.row.flow is Flow.JUMP and not op.row.returns_from_exception and op.condition == AL
     return is_plain and (op.row.stays_in_thumb or not is_thumb)
@@ -186,7 +192,7 @@ def _replaced(
             yield each
         elif op.row.operation in _PRELOADS:  # which can neither fault nor change anything
             continue
-        elif op.row.operation == "mrc" and op.values[1:6] == _THREAD_REGISTER:
+        elif op.row.operation == "mrc" and op.values[1:6] == _thread_register(function):
             yield Instruction(Operation(_READ_THREAD_POINTER, op.operands[:1], 1))
         else:
             yield each

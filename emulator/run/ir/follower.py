@@ -51,7 +51,7 @@ class _StillWorld(World):
     def change_memory(self, state: list[int], pointers: Iterable[int]) -> None:
         pass
 
-    def end_event(self) -> None:
+    def end_event(self, *, may_store: bool = True) -> None:
         """The IR's interpreter counts no events, so none may change what the inputs give."""
 
     def peek(self, address: int, size: int = 1) -> int:
@@ -88,7 +88,7 @@ class Follower(Machine):
     def _settle(self, faults: Iterable[WrongResult] = ()) -> None:
         self._faults, self._is_settled = list(faults), True
 
-    def _call(self, call: Call, state: list[int]) -> list[int]:
+    def _call(self, call: Call, state: list[int], *, only_reads: bool) -> list[int]:
         self._outcome.events.append(call)
         if call.address < 0:  # inline asm
             self._settle()
