@@ -74,12 +74,23 @@ class ObjectFile:
         section = self.sections.get(entry.section)
         return entry._replace(section=0), section.name if section else entry.section
 
+    def _is_a_fixed_place(self, entry: ElfSymbol) -> bool:
+        """A section, or a label in one that is linked whole. An assembler may name either."""
+        is_label = entry.name.startswith(".L") and (entry.binding, entry.kind) == (elf.LOCAL, 0)
+        is_whole = self.is_defined(entry) and not self.sections[entry.section].flags & elf.MERGE
+        return is_whole and (is_label or entry.kind == elf.SECTION)
+
     def _section(self, index: int, header: Header) -> Hashable:
-        relocations = [
-            (each._replace(symbol=0), self._symbol(self.symbols[each.symbol]))
-            for each in self.relocations[index].values()
-        ]
-        data: Hashable = header.data
+        relocations, content = [], bytearray(header.data)
+        for each in self.relocations[index].values():
+            entry, word = self.symbols[each.symbol], slice(each.address, each.address + 4)
+            target = self._symbol(entry)
+            if (each.kind, each.addend) == ("ABS32", None) and self._is_a_fixed_place(entry):
+                offset = entry.value + int.from_bytes(content[word], self.order)
+                content[word] = (offset % 2**32).to_bytes(4, self.order)
+                target = self.sections[entry.section].name
+            relocations.append((each._replace(symbol=0), target))
+        data: Hashable = bytes(content)
         if header.kind == elf.GROUP:
             words = [
                 int.from_bytes(header.data[at:][:4], self.order) for at in range(0, header.size, 4)

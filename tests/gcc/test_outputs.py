@@ -2,6 +2,7 @@
 
 import pytest
 
+from emulator.link.objects import ObjectFile
 from ifcvt.compilers.confinement import refusable_writes
 from ifcvt.compilers.gcc import GccJob, find_gcc
 from tests.conftest import missing
@@ -33,6 +34,23 @@ def job(programs, tmp_path):
 )
 def test_outputs_are_left_out(job, flags):
     assert job(flags).object_code() == job("").object_code() != b""
+
+
+def test_labels_that_are_kept_for_the_listing_make_no_other_object(programs, tmp_path):
+    programs("arm-none-eabi-gcc")
+    cases = " ".join(f"case {each}: g({each * 7}); g(n); break;" for each in range(9))
+
+    def job_for(body):
+        source = f"void g(int); inline void f(int n) {{ switch (n) {{ {body} }} }} auto p = f;"
+        (tmp_path / "a.cc").write_text(source)
+        arguments = ["-O2", "-mcpu=cortex-m0", "-mthumb", "-c", "a.cc"]
+        return GccJob(find_gcc("arm-none-eabi-gcc"), arguments, "a.cc", 60, str(tmp_path))
+
+    built = ObjectFile(job_for(cases).object_code(), "a.o")
+    assert built.difference_from(ObjectFile(job_for(cases).allocation().data, "a.o")) == ""
+    swapped = cases.replace("case 1:", "case 9:").replace("case 2:", "case 1:")
+    other = job_for(swapped.replace("case 9:", "case 2:")).allocation().data
+    assert built.difference_from(ObjectFile(other, "a.o"))
 
 
 @pytest.mark.parametrize("flags", ["-Wa,@options", "-Xpreprocessor -aux-info={}/mine"])
