@@ -7,7 +7,7 @@ new answer. With the seed 0, the world does only what the inputs spell out.
 """
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from emulator.code.program import Program
 from emulator.code.stack import DEEPEST
@@ -17,6 +17,20 @@ from emulator.run.outcome import Access, Outcome
 from emulator.run.stack import RunStack
 
 _SALT_OF_A_VERSION, _SALT_OF_AN_ANSWER = 0x1234567, 0x2345679
+
+
+@lru_cache(maxsize=2)  # the sides take turns
+def _constants_of(program: Program) -> dict[int, int]:
+    """The bytes of its pool, by address."""
+    found: dict[int, int] = {}
+    is_thumb, is_big_endian = program.is_thumb, program.function.target.is_big_endian
+    for step in {each for each in program.steps if "c" in each.op.kinds}:
+        base = step.place_of(step.op.kinds.index("c")).base
+        data = addresses.constant_bytes(
+            step.referent, is_thumb=is_thumb, is_big_endian=is_big_endian
+        )
+        found.update(enumerate(data, addresses.base_address(base, is_thumb=is_thumb)))
+    return found
 
 
 class World:
@@ -36,21 +50,6 @@ class World:
     @cached_property
     def stack(self) -> RunStack:
         return RunStack(self.program, self.outcome.entry_sp)
-
-    @cached_property
-    def _constants(self) -> dict[int, int]:
-        program = self.program
-        found: dict[int, int] = {}
-        is_thumb, is_big_endian = program.is_thumb, program.function.target.is_big_endian
-        for step in {each for each in program.steps if "c" in each.op.kinds}:
-            start = addresses.base_address(
-                step.place_of(step.op.kinds.index("c")).base, is_thumb=is_thumb
-            )
-            data = addresses.constant_bytes(
-                step.referent, is_thumb=is_thumb, is_big_endian=is_big_endian
-            )
-            found.update(enumerate(data, start))
-        return found
 
     def _initial_word(self, address: int, version: int) -> int:
         """At an aligned address, so that accesses of all sizes agree."""
@@ -77,9 +76,8 @@ class World:
         # No input may set these.
         if is_in_the_got or address in addresses.CONSTANTS or address in addresses.TABLES:
             stored = self._stored.intersection(range(address, address + size))
-            known = (
-                self._constants | {at: known[at] for at in stored} if stored else self._constants
-            )
+            pool = _constants_of(self.program)
+            known = pool | {at: known[at] for at in stored} if stored else pool
         for index in range(size) if known else ():
             if (byte := known.get(address + index)) is not None:
                 value = value & ~(0xFF << 8 * index) | byte << 8 * index

@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import AbstractContextManager
+from math import inf
 from typing import Any
 
 _QUIET_SECONDS = 0.5
@@ -11,14 +12,14 @@ _QUIET_SECONDS = 0.5
 class Progress(AbstractContextManager["Progress"]):
     def __init__(self, total: float | None = None) -> None:
         self.total = total
-        self._next_drawing = time.monotonic() + _QUIET_SECONDS
+        self._next_drawing = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else inf
         self._bar: Any = None
 
     def __exit__(self, *_exception: object) -> None:
         self.clear()
 
     def update(self, done: float, text: str) -> None:
-        if time.monotonic() < self._next_drawing or not sys.stderr.isatty():
+        if time.monotonic() < self._next_drawing:
             return
         self._next_drawing = time.monotonic() + 0.1
         if not self._bar:
