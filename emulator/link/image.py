@@ -125,11 +125,13 @@ class LinkedImage:
         )
         self._outputs: dict[int, OutputSection] = {}
         for index, each in enumerate(tables.headers):
-            if each.flags & elf.ALLOC:
+            # A script's `(COPY)` or `(OVERLAY)` gives variables addresses, but loads nothing.
+            if each.flags & elf.ALLOC or (each.flags & elf.WRITE and each.address):
                 at = sections_at + index * section_step + 16
                 (offset,) = struct.unpack_from(tables.order + "I", self.data, at)
+                data = each.data if each.flags & elf.ALLOC else b""
                 self._outputs[index] = OutputSection(
-                    *each[:5], each.data, offset, max(1, each.alignment)
+                    *each[:5], data, offset, max(1, each.alignment)
                 )
         self.outputs = sorted(self._outputs.values(), key=_ADDRESS)
         self._starts = [each.address for each in self.outputs]

@@ -196,7 +196,14 @@ def _down_to_the_object(job: GccJob, options: Options, note: str) -> Unit:
     from ifcvt.compilers.rebuilding import rebuilt
 
     shown, path = _Shown(job), job.object
-    assert shown.allocation and job.reading  # which now has the files that it reads
+    try:
+        shown.object_code()
+    except InputError:
+        if path:
+            raise
+        # Such as the file from whose "assembly" Linux and U-Boot take the offsets of members.
+        raise LeftOutError("its command keeps no object, and we can make none", job.file) from None
+    assert job.reading  # which now has the files that it reads
     shown, data, problem = rebuilt(path, [shown], (*job.reading.files, job.gcc.path))
     try:
         unit = _unit(shown, options, f"{note}, down to its objects")

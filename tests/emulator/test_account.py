@@ -158,6 +158,14 @@ def test_overlays(linker):
     assert findings(members, patched(data, "b")) == ["differs: b"]
 
 
+@pytest.mark.parametrize(("value", "is_lost"), [(0, False), (7, True)])
+def test_variables_in_a_section_that_only_gives_addresses(value, is_lost):
+    script = """SECTIONS { . = 0x8000000; .text : { *(.text*) } /DISCARD/ : { *(.ARM.exidx*) }
+    .bss ADDR(.text) (OVERLAY) : { *(.bss* .data*) } }"""
+    members = built({"a.c": f"int n = {value}; int _start(int x) {{ return n += x; }}"})
+    assert bool(findings(members, linked(members, GNU, script))) == is_lost
+
+
 @either
 @pytest.mark.parametrize("branch", ["bne.w", "b.w"])
 def test_the_remedy_for_the_cortex_a8(linker, branch):

@@ -1,5 +1,7 @@
 """Checking a build writes nothing that its commands name."""
 
+import json
+
 import pytest
 
 from emulator.link.objects import ObjectFile
@@ -59,3 +61,13 @@ def test_an_output_that_we_do_not_know_is_refused(job, flags, tmp_path):
         missing("this system has no Landlock")
     job(flags).object_code()
     assert (tmp_path / "mine").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("action", "verdict"), [("-S", "skipped"), ("-c", "error")])
+def test_output_that_is_no_assembly(cli, programs, tmp_path, action, verdict):
+    programs("arm-none-eabi-gcc")
+    (tmp_path / "a.c").write_text('void f(void) { asm volatile("->SIZE 4"); }')
+    entry = {"directory": ".", "file": "a.c", "command": f"arm-none-eabi-gcc {action} a.c"}
+    (tmp_path / "compile_commands.json").write_text(json.dumps([entry]))
+    done = cli("check", ".", "--json", status=2)
+    assert json.loads(done.stdout)["verdict"] == verdict
