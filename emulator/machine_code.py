@@ -183,6 +183,8 @@ class MachineComparison:
         defined = {*old.defined_callees, *new.defined_callees}
         if inlined := [each for each in defined if calls[0][each] != calls[1][each]]:
             yield f"one side calls {_some(inlined)} where the other may have inlined it"
+        if unread := {*old.unread_callees, *new.unread_callees}:
+            yield f"we cannot tell which registers {_some(unread)} leaves alone"
         if any(isinstance(each, OfTailCall) for each in _differences(fault)):
             yield "one side ends in a tail call where the other calls and returns"
         if any(each.op.flow is Flow.ASM for one in (before, after) for each in one.instructions()):

@@ -68,6 +68,7 @@ class Provenance:
     data: dict[str, str] = field(default_factory=dict)
     local_names: list[str] = field(default_factory=list)  # another build may do without these
     defined_callees: list[str] = field(default_factory=list)  # which another build may inline
+    unread_callees: list[str] = field(default_factory=list)  # of those, the ones with gaps
     returning_callees: list[str] = field(default_factory=list)  # as the code after a call shows
     is_whole: bool = True  # or else it is some lines with no label, which may begin anywhere
     assumption: str = ""  # that any verdict rests on

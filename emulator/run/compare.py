@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from emulator.code.program import Program
 from emulator.code.stack import CALL_ALIGNMENT
@@ -170,6 +170,13 @@ def splits_a_volatile_load(before: Outcome, after: Outcome) -> bool:
         and joined[0] != joined[1]
         and any(a.value != b.value for a, b in zip(old, new, strict=True) if not a.is_store)
     )
+
+
+def shares_a_volatile_access(before: Outcome, after: Outcome) -> bool:
+    """Whether the result's first ordered access out of turn is a plain one of the original's."""
+    old, new = ([each[:3] for each in e.accesses if each.is_ordered] for e in (before, after))
+    first = next((ours for ours, theirs in zip_longest(new, old) if ours != theirs), None)
+    return any(each[:3] == first and not each.is_ordered for each in before.accesses)
 
 
 def _is_among(some: Sequence[object], others: Sequence[object]) -> bool:

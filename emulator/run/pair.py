@@ -20,6 +20,7 @@ from emulator.encode.assembler import AssembledCode, assemble
 from emulator.run.compare import (
     differences,
     ending_text,
+    shares_a_volatile_access,
     splits_a_volatile_load,
     up_to_a_difference,
 )
@@ -235,6 +236,12 @@ class Pair:
                 is_real, self.doubt = False, self.doubt or NOT_EXTENDED
             if is_real and splits_a_volatile_load(runs.before, runs.after):
                 is_real, self.doubt = False, self.doubt or "a volatile access is split or joined"
+            may_share = is_real and self.after.liberties.shares_volatile
+            if may_share and shares_a_volatile_access(runs.before, runs.after):
+                is_real, self.doubt = (
+                    False,
+                    self.doubt or "a volatile access is also plain",
+                )
             found = self._defined_only(found, runs, inputs, start) if is_real else []
             if found and (alias := self._alias_in_use):
                 self.doubt, found = self.doubt or f"runs do not know that {alias}", []

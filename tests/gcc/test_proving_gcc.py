@@ -169,6 +169,29 @@ def test_a_volatile_access_may_cross_a_pure_call(check):
     assert (found["verdict"], "past a call of a pure" in found["reason"]) == ("unknown", True)
 
 
+def test_a_register_may_be_kept_across_a_callee_that_we_cannot_read(check):
+    source = """struct w { int a, b; struct w *next; };
+      static __attribute__((noinline)) struct w *top(struct w *p) {
+        if (p->next && p->next->b) asm volatile(".short 0xde02");
+        return p->next;
+      }
+      void g(struct w *, struct w *, int);
+      void get(struct w *p, struct w *q) { struct w *t = top(p); g(t, p, q->b); g(q, t, 1); }"""
+    found = check(source, "-mcpu=cortex-m4 -Os")["get"]
+    assert (found["verdict"], "across top" in found["reason"]) == ("unknown", True)
+
+
+def test_a_volatile_load_may_be_merged_with_a_plain_one(check):
+    source = """int g(int *, int *); void h(int *);
+      int get(int *p) {
+        int s = 0, r = g(p, &s);
+        if (__builtin_expect(r, 0)) *p &= ~1;
+        else { if (*(volatile int *)p & 32) h(&s); if (s) h(p); }
+        return r;
+      }"""
+    assert check(source, "-mcpu=cortex-m4 -Os -fstack-protector-strong")["get"]["kind"] is None
+
+
 @pytest.mark.parametrize("option", ["-pg", "-fzero-call-used-regs=used"])
 def test_what_an_option_adds_late_is_no_fault(check, option):
     found = check("int get(int *p) { return p[0] * p[1]; }", f"-mcpu=cortex-m4 {option}")["get"]

@@ -29,6 +29,7 @@ class Callee(NamedTuple):
     reads: int = 0  # surely, by its own code
     may_read: int | None = None  # None unless all its code is known
     borrows: int = 0  # callee-saved registers that it reads, and does not save
+    is_unread: bool = False  # in part, so that its compiler may know it to clobber less
 
 
 class _Effects(NamedTuple):
@@ -60,13 +61,19 @@ class Callees:
                     callees.add(item.callee)
         return _Effects(writes, callees)
 
-    def _clobbers(self, name: str) -> int:
-        """GCC keeps values in scratch registers across a call that it knows to leave them alone."""
+    def _clobbers(self, name: str) -> int | None:
+        """GCC keeps values in scratch registers across a call that it knows to leave them alone.
+
+        None if some of the code cannot be read.
+        """
         written, reached, seen = _ALWAYS_CLOBBERED, [name], {name}
         for each in reached:
             writes, callees = self._effects(each)
             written |= writes
-            if not callees <= self.known or len(reached) > _MOST_CALLEES:
+            runs_off = bool(self._namer.what_follows) and self._namer.what_follows in callees
+            if runs_off or self._walk(each).gaps or len(reached) > _MOST_CALLEES:
+                return None
+            if not callees <= self.known:
                 return SCRATCH
             reached += sorted(callees - seen)
             seen |= callees
@@ -84,7 +91,8 @@ class Callees:
                 unsaved &= ~(each.reads & _HIGH)
             if not unsaved:
                 break
-        clobbers = self._clobbers(name) | unsaved & effects.writes
+        known = self._clobbers(name)
+        clobbers = (SCRATCH if known is None else known) | unsaved & effects.writes
         may_read = None
         if not effects.callees:
             # A register that only some paths set comes back as it was on the others.
@@ -93,7 +101,7 @@ class Callees:
                 flow.live_after(dict.fromkeys(returns, clobbers & signature.possible_results))[-1]
                 & passed
             )
-        return Callee(signature, clobbers, reads & passed, may_read, unsaved & reads)
+        return Callee(signature, clobbers, reads & passed, may_read, unsaved & reads, known is None)
 
     def _ways_out(self, name: str) -> Iterator[str]:
         """What it jumps on to, with "" for all else. This needs no walk, and so no other answer."""
@@ -144,5 +152,6 @@ class Callees:
         if name == "__aeabi_read_tp":
             return Callee(Signature(0, R0), _ALWAYS_CLOBBERED | R0)
         signature = self._signature_of(name or INDIRECT_CALLEE)
-        is_read = name in self.known and not self._walk(name).gaps
-        return self._by_its_code(name, signature) if is_read else Callee(signature)
+        if name in self.known and not self._walk(name).gaps:
+            return self._by_its_code(name, signature)
+        return Callee(signature, is_unread=name in self.known)

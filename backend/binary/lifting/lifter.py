@@ -234,6 +234,7 @@ class Lifter:
         blocks, tables = blocks_of(walk, items, conventions.ops, places.tables, provenance)
         callees = {each.callee for each in items if each.callee}
         provenance.defined_callees = sorted(each for each in callees if each in self.image.routines)
+        provenance.unread_callees = sorted(e for e in callees if self.callees.get(e).is_unread)
         stated = (each for each in callees if each in self.given and self.given[each].returns)
         provenance.returning_callees = sorted({*provenance.returning_callees, *stated})
         provenance.local_names = [*provenance.local_names, *sorted(filter(is_clone, callees))]
