@@ -26,7 +26,7 @@ from emulator.hints.selection import Correspondence, choices_in
 from emulator.kernel.failures import Failure
 from emulator.kernel.selection.product import SelectionProduct
 from emulator.run.inputs import Inputs
-from emulator.surroundings import excuses_for
+from emulator.surroundings import excuses_for, gaps_in_interworking
 from emulator.verdict import Coverage, Judgement, Settings, proved, unknown
 
 if TYPE_CHECKING:
@@ -70,6 +70,8 @@ class FromIr:
 
     def proof(self, selected: Function) -> Judgement:
         """Either `proved` or `unknown`."""
+        if gap := next(gaps_in_interworking(self.source, selected), None):
+            return replace(unknown(gap), is_of_selection=True)
         failures: list[tuple[SelectionProduct, Failure]] = []
         try:
             for purpose in (Purpose.PLAIN_PROOF, Purpose.PROOF):

@@ -14,7 +14,7 @@ from emulator.encode.assembler import assemble
 from emulator.encode.encoder import AssemblerMissingError
 from emulator.encode.listing import written_place, written_text
 from emulator.run.inputs import LR_WORD, random_inputs
-from emulator.run.machine import machine_for
+from emulator.run.machine import Machine
 from emulator.run.outcome import LEAVES, Call
 from emulator.verdict import Judgement, Kind, miscompiled, unknown
 
@@ -32,7 +32,7 @@ def _seen_in_runs(function: Function, suspects: list[Breach]) -> Iterator[Breach
     image = assemble(program, checkpoints=[0])
     for _ in range(_RUNS):
         inputs = random_inputs(random)
-        outcome = machine_for(image, 0).run(image, inputs, 0, fuel=_FUEL)
+        outcome = Machine.for_image(image, 0).run(image, inputs, 0, fuel=_FUEL)
         calls = (each.callee for each in outcome.events if isinstance(each, Call))
         if outcome.end not in LEAVES or any(symbol_name(e)[0] not in returning for e in calls):
             continue

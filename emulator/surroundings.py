@@ -24,13 +24,14 @@ def _has_code_before_its_label(pad: Block) -> bool:
     return has_label and any(each.op.is_step for each in ahead)
 
 
-def _loses_interworking(before: Function, after: Function) -> bool:
+def gaps_in_interworking(before: Function, after: Function) -> Iterator[str]:
     lacking = before.target.lacking | after.target.lacking
-    return Feature.V4T not in lacking and any(
+    if Feature.V4T not in lacking and any(
         before.opcodes().isdisjoint(names) != after.opcodes().isdisjoint(names)
         for feature, names in _WITHOUT_EXCHANGE.items()
         if feature in lacking
-    )
+    ):
+        yield "only one side writes pc in a way that, on this core, cannot switch to ARM or Thumb"
 
 
 def _writes(function: Function, register: str) -> bool:
@@ -56,8 +57,7 @@ def gaps_around(before: Function, after: Function) -> Iterator[str]:
     if before is after:
         return
     yield from module_differences(before, after)
-    if _loses_interworking(before, after):
-        yield "only one side writes pc in a way that, on this core, cannot switch to ARM or Thumb"
+    yield from gaps_in_interworking(before, after)
     for name in before.target.reserved:
         if _writes(after, name) and not _writes(before, name):
             yield f"it writes {name}, which is reserved, where a callee or an interrupt may need it"

@@ -21,7 +21,7 @@ from emulator.kernel.walk import StretchEnd, Walk
 from emulator.run.compare import checkpoint_differences
 from emulator.run.cpu import interrupts_held
 from emulator.run.inputs import FLAGS_WORD, Inputs
-from emulator.run.machine import FUEL, machine_for
+from emulator.run.machine import FUEL, Machine
 from emulator.run.outcome import End
 from emulator.run.pair import Pair, Start
 from emulator.verdict import Coverage
@@ -178,7 +178,7 @@ def _run_all(
 ) -> list[tuple[Inputs, Start]]:
     changed = [run for run, text in runs if text.before != text.after]
     old, new = _image(pair.before, 0, changed), _image(pair.after, 1, [run for run, _ in runs])
-    run_old, run_new = machine_for(old, 0).run, machine_for(new, 1).run
+    run_old, run_new = Machine.for_image(old, 0).run, Machine.for_image(new, 1).run
     if len(_agreeing) > _MOST_REMEMBERED:
         _agreeing.clear()
     suspects = []

@@ -24,7 +24,7 @@ from emulator.run.faults import first_accesses
 from emulator.run.input_syntax import number_text, settings_of
 from emulator.run.inputs import Inputs, word_pool
 from emulator.run.ir.concrete import UnusableInputError
-from emulator.run.ir.follower import WrongResult, follower_for
+from emulator.run.ir.follower import Follower, WrongResult
 from emulator.run.ir.from_c import InterpreterOfC
 from emulator.run.ir.interpreter import FUEL, Chooser, IrTrace
 from emulator.run.ir.latitude import Latitude
@@ -167,7 +167,7 @@ class IrRunner:
     def follow(self, trace: IrTrace, *, is_traced: bool = False) -> IrRun:
         """Raises `UnusableInputError`."""
         image = self._traced if is_traced else self._plain
-        follower = follower_for(image)
+        follower = Follower.for_image(image)
         outcome, faults = follower.follow(image, trace, self.latitude)
         has_agreed = follower.has_agreed
         self.work += outcome.work + len(outcome.events)

@@ -18,7 +18,7 @@ from emulator.kernel.product import Product
 from emulator.kernel.walk import Remarks, Walk, Waypoint
 from emulator.run.input_syntax import number_text
 from emulator.run.inputs import Inputs
-from emulator.run.machine import machine_for
+from emulator.run.machine import Machine
 from emulator.run.outcome import Outcome, Probe
 from emulator.run.pair import Pair
 from emulator.verdict import Judgement, Kind, Settings, miscompiled, unknown
@@ -106,7 +106,7 @@ def _overflow(
         return [each for each in outcome.probes if search.is_at_the_place(each) and breaks(each)]
 
     def replay(candidate: Inputs) -> list[Outcome]:
-        outcome = machine_for(image, 0).run(image, candidate, start[0])
+        outcome = Machine.for_image(image, 0).run(image, candidate, start[0])
         return [outcome] if breaking(outcome) else []
 
     if not replay(inputs):  # the search has more fuel, and other code around its probes

@@ -9,7 +9,7 @@ from emulator.encode.assembler import assemble
 from emulator.encode.listing import assembly_text
 from emulator.run.compare import differences
 from emulator.run.inputs import Inputs
-from emulator.run.machine import machine_for
+from emulator.run.machine import Machine
 from emulator.run.pair import ENTRY, Pair, executed
 from emulator.witness import place_text
 from isa.row import NEXT
@@ -41,7 +41,7 @@ def _shows(pair: Pair, side: int, position: int, tries: list[Inputs]) -> bool:
     if step.flow is not NEXT or step.stores or step.ordered:
         return True
     image = assemble(program, disturbed=position)
-    run = machine_for(image, side).run
+    run = Machine.for_image(image, side).run
     return any(
         differences(program, run(image, inputs), run(image, inputs, disturbance=each))
         for inputs in tries

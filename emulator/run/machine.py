@@ -8,7 +8,7 @@ was. A call is recorded, and then given seeded effects.
 import threading
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self, cast
 from zlib import crc32
 
 import unicorn
@@ -88,6 +88,15 @@ class Machine:
             self.cpu.engine.mmio_map(start, end - start, self._load, start, self._store, start)
         self.cpu.engine.hook_add(unicorn.UC_HOOK_INTR, self._exception)
         self._loaded: AssembledCode | None = None
+
+    @classmethod
+    def for_image(cls, image: AssembledCode, slot: int = 0) -> Self:
+        """Slots 0 and 1 hold their code at one address, and slots 2 and 3 at another."""
+        size = max(_SMALLEST_CODE_REGION, 1 << (len(image.code) + 16).bit_length())
+        is_big_endian = image.program.function.target.is_big_endian
+        if (key := (cls, slot, size, is_big_endian)) not in _machines.made:
+            _machines.made[key] = cls(_CODE_ADDRESSES[slot // 2], size, is_big_endian=is_big_endian)
+        return cast(Self, _machines.made[key])
 
     def _load(self, _engine: Any, offset: int, size: int, start: int) -> int:
         return self._world.load(start + offset, size)
@@ -447,16 +456,7 @@ class _Machines(threading.local):
     """An engine is costly to make, and only one run can use it at a time."""
 
     def __init__(self) -> None:
-        self.made: dict[tuple[int, int, bool], Machine] = {}
+        self.made: dict[tuple[type, int, int, bool], Machine] = {}
 
 
 _machines = _Machines()
-
-
-def machine_for(image: AssembledCode, slot: int) -> Machine:
-    """Slots 0 and 1 hold their code at one address, and slots 2 and 3 at another."""
-    size = max(_SMALLEST_CODE_REGION, 1 << (len(image.code) + 16).bit_length())
-    is_big_endian = image.program.function.target.is_big_endian
-    if (key := (slot, size, is_big_endian)) not in _machines.made:
-        _machines.made[key] = Machine(_CODE_ADDRESSES[slot // 2], size, is_big_endian=is_big_endian)
-    return _machines.made[key]

@@ -32,7 +32,7 @@ from emulator.run.convention import (
     is_in_padding,
 )
 from emulator.run.inputs import SP_WORD, Inputs
-from emulator.run.machine import FUEL, bytes_swapped, machine_for
+from emulator.run.machine import FUEL, Machine, bytes_swapped
 from emulator.run.outcome import LEAVES, Access, Call, End, Outcome
 from emulator.run.stack import RunStack
 from emulator.run.virtual import GARBAGE
@@ -145,7 +145,7 @@ class Pair:
     def run_one(
         self, image: AssembledCode, slot: int, inputs: Inputs, start: int, **how: Any
     ) -> Outcome:
-        outcome = machine_for(image, slot).run(image, inputs, start, **how)
+        outcome = Machine.for_image(image, slot).run(image, inputs, start, **how)
         self.work += _COST_OF_A_RUN + outcome.work + len(outcome.events)
         return outcome
 

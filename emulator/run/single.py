@@ -8,7 +8,7 @@ from emulator.encode.assembler import assemble
 from emulator.run.compare import ending_text, written_bytes
 from emulator.run.input_syntax import word_indices
 from emulator.run.inputs import Inputs
-from emulator.run.machine import FUEL, machine_for
+from emulator.run.machine import FUEL, Machine
 from emulator.run.outcome import UNFINISHED, Outcome
 from emulator.run.pair import PATIENCE, executed
 
@@ -57,5 +57,5 @@ class Run:
 def run_program(program: Program, inputs: Inputs, start: int = 0, *, trace: bool = False) -> Run:
     image = assemble(program, probes=range(len(program.steps) if trace else 0), checkpoints=[start])
     return Run(
-        program, inputs, machine_for(image, 0).run(image, inputs, start, fuel=FUEL * PATIENCE)
+        program, inputs, Machine.for_image(image, 0).run(image, inputs, start, fuel=FUEL * PATIENCE)
     )

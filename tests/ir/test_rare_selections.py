@@ -504,3 +504,19 @@ define ptr @f() "target-features"="+read-tp-tpidr{register}" {{
     for other in (2, 3, 4):
         judge, code = sides(text.replace(f"13, 0, {number},", f"13, 0, {other},"), "f")
         assert judge.proof(code).passed == (other == number)
+
+
+@pytest.mark.parametrize(("triple", "has_thumb"), [("armv4", False), ("armv4t", True)])
+def test_a_call_must_be_able_to_reach_thumb_code(llvm, triple, has_thumb):
+    module = f"""
+target triple = "{triple}-unknown-none-eabi"
+define i32 @f(ptr %p) {{
+  %r = call i32 %p()
+  %s = add i32 %r, 1
+  ret i32 %s
+}}
+"""
+    text = selected(llvm("22").llc, module)
+    for each, is_right in ((text, True), (text.replace("BX_CALL", "BMOVPCRX_CALL"), not has_thumb)):
+        judge, code = sides(each, "f")
+        assert judge.proof(code).passed == is_right

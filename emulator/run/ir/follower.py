@@ -4,7 +4,6 @@ A callee changes no memory that the function has set, and a library function tha
 operation does what it should. The IR's locals lie wherever the machine code says that they do.
 """
 
-import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -29,7 +28,6 @@ from isa.row import CALL, Flow
 from isa.terms.ieee import OpenResultError
 from isa.terms.operators import WORD
 
-_CODE, _LEAST_CODE = 0xB3000000, 1 << 16
 _FUEL = 25 * FUEL  # which is far more than the IR had
 _SCRATCH = clobbered_by("csr_aapcs") or 0
 _KEPT = [*members(CALLEE_SAVED & ~units("r9") | SP)]
@@ -333,19 +331,3 @@ class Follower(Machine):
             if None not in data and self._trace.memory.is_local(word):
                 return True
         return False
-
-
-class _Followers(threading.local):
-    def __init__(self) -> None:
-        self.made: dict[tuple[int, bool], Follower] = {}
-
-
-_followers = _Followers()
-
-
-def follower_for(image: AssembledCode) -> Follower:
-    size = max(_LEAST_CODE, 1 << (len(image.code) + 16).bit_length())
-    is_big_endian = image.program.function.target.is_big_endian
-    if (size, is_big_endian) not in _followers.made:
-        _followers.made[size, is_big_endian] = Follower(_CODE, size, is_big_endian=is_big_endian)
-    return _followers.made[size, is_big_endian]
