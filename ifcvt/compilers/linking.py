@@ -80,8 +80,8 @@ def _by_make(image: str, folder: str, entries: Iterable[BuildCommand], seconds: 
     return script if any(words.issuperset(e.words[1:]) for e in own for words in printed) else ""
 
 
-def fresh_link(image: str, entries: Sequence[BuildCommand], seconds: float) -> bytes:
-    """By the command with which the build links this very file. Raises `InputError`."""
+def fresh_link(image: str, entries: Sequence[BuildCommand], seconds: float) -> bytes | None:
+    """By the command with which the build links this very file. None if that is not known."""
     folders = dict.fromkeys(each.folder for each in entries)
     for folder in folders:
         for script in _scripts(folder, image, seconds):
@@ -91,7 +91,7 @@ def fresh_link(image: str, entries: Sequence[BuildCommand], seconds: float) -> b
         for command in _linking(image, folder, _by_make(image, folder, entries, seconds)):
             with suppress(InputError):  # a variable may bear on the link alone
                 return linked_again(command, seconds)
-    raise InputError("give its command with --link, or a stale image may go unseen")
+    return None
 
 
 def _writing_in(scratch: str, arguments: list[str]) -> Iterator[str]:

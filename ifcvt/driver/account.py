@@ -143,13 +143,14 @@ class Shipped:
                 return found
         return None
 
-    def _linked_again(self, everything: Sequence[Given | LeftOut]) -> LinkedImage:
-        """Raises `InputError` if the command fails, or is not known."""
+    def _linked_again(self, everything: Sequence[Given | LeftOut]) -> LinkedImage | None:
+        """None if the command is not known. Raises `InputError` if it fails."""
         seconds = self._options.seconds
         if self._link:
             return LinkedImage(linking.linked_again(self._link, seconds), self._path)
         entries = [each for each in everything if isinstance(each, BuildCommand)]
-        return LinkedImage(linking.fresh_link(self._path, entries, seconds), self._path)
+        data = linking.fresh_link(self._path, entries, seconds)
+        return None if data is None else LinkedImage(data, self._path)
 
     def accounted(self, everything: Sequence[Given | LeftOut], units: list[Unit]) -> list[Unit]:
         """The units, each with a list of its results, and then one more for the image."""

@@ -45,6 +45,11 @@ def remarks(account: Account) -> list[str]:
     lines = []
     if account.is_partial:
         lines.append("only a part of the build was checked, so the rest of the image is not judged")
+    elif not account.is_relinked:
+        lines.append(
+            "the image was not linked again, so it may be stale in its addresses, sections "
+            "and ELF headers: give the command with --link"
+        )
     if account.stamped:
         lines.append(f"stamped, and so not judged: {', '.join(account.stamped)}")
     if account.unlinked:

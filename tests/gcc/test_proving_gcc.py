@@ -549,8 +549,7 @@ def test_a_build_with_an_old_baseline(cli, programs, tmp_path):
     subprocess.run(
         f"{command} && arm-none-eabi-ld -e get a.o", shell=True, cwd=tmp_path, check=True
     )
-    words += ["--image=a.out", "--link=arm-none-eabi-ld -e get a.o"]
-    assert "0 new, 0 accepted, 1 stale" in cli(*words, status=0).stdout
+    assert "0 new, 0 accepted, 1 stale" in cli(*words, "--image", "a.out", status=0).stdout
 
 
 def test_options_that_contradict_each_other_are_named(cli, programs, tmp_path):

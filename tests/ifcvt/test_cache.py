@@ -137,9 +137,7 @@ def test_the_image(clang, programs):
     assert checked(image="it.elf").from_cache == 1
     compare = bytes.fromhex("8842")
     Path("it.elf").write_bytes(Path("it.elf").read_bytes().replace(compare, bytes.fromhex("8142")))
-    assert [
-        each.function for each in checked(image="it.elf").left_out if each.why == "differs"
-    ] == ["least"]
+    assert checked(image="it.elf").status == 125
 
 
 @pytest.mark.parametrize(

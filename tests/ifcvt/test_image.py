@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 import subprocess
 from dataclasses import replace
@@ -22,9 +21,7 @@ from tests.ifcvt.firmware import DATABASE, GCC, LEAST, M4, PICK, SWIFT, build, w
 from tests.ifcvt.test_record import ALL, junit_cases, sarif_run
 
 IMAGE = DATABASE, "--image", "it.elf"
-LINK = "CMakeFiles/it.dir/link.txt"  # where the command is looked for
 UNDER, UPDATE = "--baseline=known.json", "--update-baseline"
-UNLINKED = [("foreign", None)]
 SCALE = (
     ".syntax unified\n.thumb\n.global scale\n.type scale, %function\nscale: adds r0, #5\nbx lr\n"
 )
@@ -38,8 +35,7 @@ def _tools(clang, programs):
 
 def link(*words, linker="ld.lld-22"):
     objects = sorted(map(str, Path().glob("*.o")))
-    subprocess.run(command := [linker, *words, *objects, "-o", "it.elf"], check=True)
-    write({LINK: shlex.join(command)})
+    subprocess.run([linker, *words, *objects, "-o", "it.elf"], check=True)
 
 
 def patch(name, path="it.elf"):
@@ -197,8 +193,8 @@ def test_a_global_offset_table_that_a_script_puts_among_the_data(check, flags):
     source = "int a = 1, b = 2; static int c; int _start(void) { return a + b + c++; }"
     build(f"{GCC} -fPIC {flags}", {"a.c": source})
     write({"it.ld": "SECTIONS { .text : { *(.text) } .data : { *(.got) *(.got.plt) *(.data) } }"})
-    for linker in linking.LINKERS[:1] if flags else linking.LINKERS:  # lld then shows no start
-        link("-Tit.ld", linker=linker)
+    for linker in linking.LINKERS[:1] if flags else linking.LINKERS:  # lld then gives no symbol
+        subprocess.run([linker, "-Tit.ld", "a.c.o", "-o", "it.elf"], check=True)
         assert check(*IMAGE).status == 0
     image = LinkedImage(data := Path("it.elf").read_bytes(), "it.elf")
     table = next(each for each in image.outputs if each.name == ".data")
@@ -263,22 +259,18 @@ def test_a_makefile_shows_the_link_command(check, programs):
             + rule.format("").replace("it.elf", "full.elf")
         }
     )
-    assert failures(check(*IMAGE, "--record=record.json")) == UNLINKED
+    check(*IMAGE, "--record=record.json")
     assert '"linked_again": false' in Path("record.json").read_text()
     write({"Makefile": "$(shell touch stamp)\n" + rule.format("$(GIVEN_TO_MAKE)")})
-    assert failures(check(*IMAGE)) == UNLINKED and not Path("stamp").exists()
+    assert check(*IMAGE).status == 0 and not Path("stamp").exists()
     write({"Makefile": rule.format("ld.lld-22 --image-base=0x30000").replace("-m4", "-m7")})
-    assert failures(check(*IMAGE)) == UNLINKED
+    assert check(*IMAGE).status == 0
 
 
 def test_a_link_command_that_is_given(check):
     build(M4, {"a.c": START, "s.S": SCALE})
     link(defined := "--defsym=__aeabi_unwind_cpp_pr0=0")
     command = f"ld.lld-22 {defined} a.c.o s.S.o -o it.elf"
-    Path(LINK).unlink()
-    done = check(*IMAGE)
-    assert (done.status, "with --link" in done.rows[-1]["reason"]) == (125, True)
-    assert check(*IMAGE, UNDER, UPDATE).status == 0
     assert check(*IMAGE, "--link", command).status == 0
     assert check(*IMAGE, "--link", f"{command} --image-base=0x30000").status == 125
 
