@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 
+from backend.binary.provenance import provenance_of
 from backend.mir.operands import DEF, UNDEF, Operand
 from emulator.code import places
 from emulator.code.flow import FLAG_SHIFT
@@ -289,8 +290,17 @@ class SymbolicExecutor:
             return Event(action, cpu.shown if op.row.has_meaning else self._inputs(step))
         if step.flow is Flow.TABLE:
             table = cpu.addresses.of(step.place_of(op.kinds.index("j")))
-            return Event(action, [_entry_selected(cpu.target, table)])
+            return Event(action, [self._entry_selected(step, cpu.target, table)])
         return Event(action, [cpu.target])
+
+    def _entry_selected(self, step: Step, target: Term, table: Term) -> Term:
+        """The offset in a jump table, whether that holds branches, addresses or distances."""
+        enters = step.op.row.enters_its_table
+        is_open = bool(provenance_of(self.program.function))  # whose opcodes do not say which
+        for loaded in (target, target - table) if is_open or not enters else ():
+            if loaded.operator is APPLY and loaded.data[0] == places.TABLE:
+                return loaded.arguments[0] - table
+        return target - table if is_open or enters else self.terms.apply("no entry", target - table)
 
     def _inputs(self, step: Step) -> list[Term | None]:
         cpu = self.cpu
@@ -326,11 +336,3 @@ def _is_decided_with(guard: Term, awaited: Stop | None) -> bool:
     if not isinstance(awaited, PendingCondition) or not awaited.is_first_use:
         return False
     return guard is awaited.condition or guard is awaited.condition.negated()
-
-
-def _entry_selected(target: Term, table: Term) -> Term:
-    """The offset in a jump table, whether that holds branches, addresses or distances."""
-    for loaded in (target, target - table):
-        if loaded.operator is APPLY and loaded.data[0] == places.TABLE:
-            return loaded.arguments[0] - table
-    return target - table

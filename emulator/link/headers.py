@@ -58,7 +58,8 @@ def _sections_of(image: LinkedImage, segment: Segment) -> list[OutputSection]:
     return [
         each
         for each in image.outputs
-        if segment.address <= each.address
+        if each.flags & elf.ALLOC
+        and segment.address <= each.address
         and each.end <= end
         and (not each.data or each.offset - segment.offset == each.address - segment.address)
     ]

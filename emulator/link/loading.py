@@ -39,6 +39,10 @@ class Loading:
         for one, other in pairwise(sorted(segments, key=lambda each: each.load_address)):
             if other.load_address < one.load_address + one.stored_size:
                 self._refuse(OUTSIDE, f"two segments are loaded at {other.load_address:#x}")
+        for each in image.file.sections.values():
+            if each.address and not each.flags & elf.ALLOC and any(each.data):
+                reason = "it has an address, but its contents are not loaded"
+                self.foreign.append(remark(f"section {each.name}", each.address, reason))
         self._doubt_load_addresses()
         self._doubt_the_source_of_data()
         if not has_usual_entry(image):

@@ -1,7 +1,9 @@
 """An object file or a linked image, as bytes with symbols and relocations."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from itertools import count
 from typing import Literal
 
 from backend.binary.formats import elf_tables as elf
@@ -69,10 +71,15 @@ class ObjectFile:
         is_turned = field.is_thumb and field.size == 4 and self.code_order == "little"
         return word >> 16 | (word & 0xFFFF) << 16 if is_turned else word
 
+    @cached_property
+    def _section_keys(self) -> dict[int, tuple[str, int]]:
+        """Sections may share a name, and then go by their order."""
+        counts: dict[str, Iterator[int]] = defaultdict(count)
+        return {at: (each.name, next(counts[each.name])) for at, each in self.sections.items()}
+
     def _symbol(self, entry: ElfSymbol) -> Hashable:
         """Whatever the numbers of symbols and sections."""
-        section = self.sections.get(entry.section)
-        return entry._replace(section=0), section.name if section else entry.section
+        return entry._replace(section=0), self._section_keys.get(entry.section, entry.section)
 
     def _is_a_fixed_place(self, entry: ElfSymbol) -> bool:
         """A section, or a label in one that is linked whole. An assembler may name either."""
@@ -88,20 +95,23 @@ class ObjectFile:
             if (each.kind, each.addend) == ("ABS32", None) and self._is_a_fixed_place(entry):
                 offset = entry.value + int.from_bytes(content[word], self.order)
                 content[word] = (offset % 2**32).to_bytes(4, self.order)
-                target = self.sections[entry.section].name
+                target = self._section_keys[entry.section]
             relocations.append((each._replace(symbol=0), target))
         data: Hashable = bytes(content)
         if header.kind == elf.GROUP:
             words = [
                 int.from_bytes(header.data[at:][:4], self.order) for at in range(0, header.size, 4)
             ]
-            data = words[0], *(self.sections[at].name for at in words[1:] if at in self.sections)
+            data = words[0], *(self._section_keys[at] for at in words[1:] if at in self.sections)
         return header._replace(link=0, info=0, size=0, data=b""), data, tuple(relocations)
 
     def _contents(self) -> Iterator[tuple[str, Hashable]]:
         for index, header in self.sections.items():
             size = 0 if header.kind == elf.GROUP else header.size
-            yield f"the section {header.name}", (size, self._section(index, header))
+            yield (
+                f"the section {header.name}",
+                (self._section_keys[index], size, self._section(index, header)),
+            )
         for each in self.symbols:
             if each.name.startswith(".L") and each.binding == elf.LOCAL:
                 continue  # an assembler may keep its labels or not, and relocations name those used

@@ -166,6 +166,27 @@ def test_variables_in_a_section_that_only_gives_addresses(value, is_lost):
     assert bool(findings(members, linked(members, GNU, script))) == is_lost
 
 
+def test_contents_of_a_section_that_only_gives_addresses_are_lost():
+    script = """SECTIONS { . = 0x8000000; .text : { *(.text*) } /DISCARD/ : { *(.ARM.exidx*) }
+    .table (COPY) : { first = .; LONG(5) } }"""
+    members = built({"a.c": "extern int first[]; int _start(int x) { return first[x]; }"})
+    assert findings(members, linked(members, GNU, script)) == ["foreign: section .table"]
+
+
+def test_sections_of_one_name_are_told_apart():
+    groups = "".join(
+        f'.section .rodata, "aG", %progbits, group{each}, comdat\n.L{each}: .word {each}\n'
+        for each in (1, 2)
+    )
+    first, again, second = (
+        built({"a.s": f"{groups}.data\n.word .L{each}\n"})[0].built for each in (1, 1, 2)
+    )
+    assert (first.difference_from(again), first.difference_from(second)) == (
+        "",
+        "the section .data",
+    )
+
+
 @either
 @pytest.mark.parametrize("branch", ["bne.w", "b.w"])
 def test_the_remedy_for_the_cortex_a8(linker, branch):

@@ -205,3 +205,14 @@ def test_only_semihosting_takes_registers_at_a_breakpoint(number, verdict):
     orders = (stop, move), (move, stop)
     sides = (function("\n".join([*each, "BX_RET AL, implicit $r1"])) for each in orders)
     assert judge(*sides).verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("t2LDRs $r1, $r0, 2, AL", "t2ADDrs $r1, $r0, 18, AL, $noreg"),
+        ("tBR_JTr $r1,", "t2BR_JT $r1, $r0,"),
+    ],
+)
+def test_a_table_is_entered_only_if_it_holds_branches(right, wrong):
+    assert not judge(switching(BY_HALFWORDS), switching(BY_ADDRESSES.replace(right, wrong))).passed
