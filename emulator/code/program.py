@@ -212,6 +212,13 @@ class Program:
             self.targets[self._append(jump)] = (self.starts[block],)
         return self._moves[source, block]
 
+    def enters_its_table(self, position: int) -> bool:
+        """Whether this jump goes to an entry itself, and not where an entry says."""
+        instruction, provenance = self.instructions[position], provenance_of(self.function)
+        usual = instruction.op.row.enters_its_table
+        line = provenance and provenance.line_of(instruction)
+        return provenance.entering.get(str(line.address), usual) if provenance and line else usual
+
     def entry_by_jump(self, position: int, block: int) -> int:
         """Where an indirect jump goes that lands in this block."""
         source = self.block_at(position).number

@@ -58,8 +58,8 @@ def got_entry(address: int, *, is_big_endian: bool) -> int:
     return int.from_bytes(data, "little")
 
 
-def table_entry(address: int, table: Place, *, may_enter: bool) -> int:
+def table_entry(address: int, table: Place, *, enters: bool) -> int:
     """Which entry a jump selects: by the address or distance that it holds, or by its own."""
     start = address_of(table, is_thumb=False)
-    firsts = start + ENTRY_BIAS, 2 * start + ENTRY_BIAS, *((start,) if may_enter else ())
+    firsts = (start,) if enters else (start + ENTRY_BIAS, 2 * start + ENTRY_BIAS)
     return min((address - each) % 2**32 for each in firsts) // 4

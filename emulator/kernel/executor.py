@@ -3,7 +3,6 @@
 from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 
-from backend.binary.provenance import provenance_of
 from backend.mir.operands import DEF, UNDEF, Operand
 from emulator.code import places
 from emulator.code.flow import FLAG_SHIFT
@@ -290,17 +289,17 @@ class SymbolicExecutor:
             return Event(action, cpu.shown if op.row.has_meaning else self._inputs(step))
         if step.flow is Flow.TABLE:
             table = cpu.addresses.of(step.place_of(op.kinds.index("j")))
-            return Event(action, [self._entry_selected(step, cpu.target, table)])
+            return Event(action, [self._entry_selected(cpu.target, table)])
         return Event(action, [cpu.target])
 
-    def _entry_selected(self, step: Step, target: Term, table: Term) -> Term:
+    def _entry_selected(self, target: Term, table: Term) -> Term:
         """The offset in a jump table, whether that holds branches, addresses or distances."""
-        enters = step.op.row.enters_its_table
-        is_open = bool(provenance_of(self.program.function))  # whose opcodes do not say which
-        for loaded in (target, target - table) if is_open or not enters else ():
+        if self.program.enters_its_table(self.cpu.state.position):
+            return target - table
+        for loaded in (target, target - table):
             if loaded.operator is APPLY and loaded.data[0] == places.TABLE:
                 return loaded.arguments[0] - table
-        return target - table if is_open or enters else self.terms.apply("no entry", target - table)
+        return self.terms.apply("no entry", target - table)
 
     def _inputs(self, step: Step) -> list[Term | None]:
         cpu = self.cpu

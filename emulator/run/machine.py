@@ -13,7 +13,6 @@ from zlib import crc32
 
 import unicorn
 
-from backend.binary.provenance import provenance_of
 from emulator.code import places
 from emulator.code.lanes import WIDEST
 from emulator.code.markers import DEAD_END, END, MISSING, SPIN
@@ -344,9 +343,7 @@ class Machine:
             self._world.end_event()
             entries = program.targets[position]
             table = step.place_of(step.op.kinds.index("j"))
-            # In machine code, one opcode stands for every jump through a register.
-            may_enter = step.op.row.enters_its_table or bool(provenance_of(program.function))
-            entry = addresses.table_entry(address, table, may_enter=may_enter)
+            entry = addresses.table_entry(address, table, enters=program.enters_its_table(position))
             if entry < len(entries):
                 return entries[entry]
             self._end(End.RAN_OFF, position, "by an index past its jump table")

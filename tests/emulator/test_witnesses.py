@@ -216,3 +216,20 @@ def test_only_semihosting_takes_registers_at_a_breakpoint(number, verdict):
 )
 def test_a_table_is_entered_only_if_it_holds_branches(right, wrong):
     assert not judge(switching(BY_HALFWORDS), switching(BY_ADDRESSES.replace(right, wrong))).passed
+
+
+@pytest.mark.parametrize("mode", ["arm", "thumb"])
+@pytest.mark.parametrize(("entry", "other"), [(".word", "b.w"), ("b.w", ".word")])
+def test_a_listing_enters_a_table_only_if_that_holds_branches(mode, entry, other):
+    ways = {".word": "ldr r1, [r1, r0, lsl #2]", "b.w": "add r1, r1, r0, lsl #2"}
+
+    def switch(way):
+        entries = (f"{entry if mode == 'thumb' else entry.removesuffix('.w')} {n}f" for n in "23")
+        return listing(
+            *(f".{mode}", "and r0, r0, #1", "adr r1, 1f", way, "mov pc, r1", ".p2align 2", "1:"),
+            *(*entries, "2: mov r0, #4", "bx lr", "3: mov r0, #5", "bx lr"),
+        )
+
+    right = switch(ways[entry])
+    assert ifcvt.check(right, switch(f"mov r2, r2\n{ways[entry]}")).passed
+    assert not ifcvt.check(right, switch(ways[other])).passed
