@@ -232,4 +232,4 @@ def test_a_listing_enters_a_table_only_if_that_holds_branches(mode, entry, other
 
     right = switch(ways[entry])
     assert ifcvt.check(right, switch(f"mov r2, r2\n{ways[entry]}")).passed
-    assert not ifcvt.check(right, switch(ways[other])).passed
+    assert ifcvt.check(right, switch(ways[other])).verdict is Verdict.MISCOMPILED
