@@ -43,10 +43,17 @@ class Source(NamedTuple):
 
 def _guarded(found: re.Match[str]) -> str:
     name, opcode, width, left, right = found.groups()
-    if right.isdigit() and int(right) > 0 and ("sh" not in opcode or int(right) < int(width)):
+    is_shift, sign_bit = "sh" in opcode, 2 ** (int(width) - 1)
+    if right.isdigit() and 0 < int(right) < (int(width) if is_shift else sign_bit):
         return found[0]
-    guard = f"urem i{width} {right}, {width}" if "sh" in opcode else f"or i{width} {right}, 1"
-    return f"  %safe.{name} = {guard}\n  %{name} = {opcode} i{width} {left}, %safe.{name}"
+    guard = f"urem i{width} {right}, {width}" if is_shift else f"or i{width} {right}, 1"
+    lines = [f"safe.{name} = {guard}"]
+    if opcode in ("sdiv", "srem"):  # the least number overflows when it is divided by -1
+        lines.append(f"least.{name} = icmp eq i{width} {left}, {-sign_bit}")
+        lines.append(f"left.{name} = select i1 %least.{name}, i{width} 0, i{width} {left}")
+        left = f"%left.{name}"
+    lines.append(f"{name} = {opcode} i{width} {left}, %safe.{name}")
+    return "\n".join(f"  %{each}" for each in lines)
 
 
 def _extended(line: str) -> str:
