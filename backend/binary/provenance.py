@@ -64,7 +64,8 @@ class Provenance:
     illegal: list[Illegal] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # why no proof would cover all of it
     caveats: list[str] = field(default_factory=list)  # why a register may not matter
-    # For the address of a jump whose opcode does not say: whether its table holds branches.
+    # By the number of a jump table, whether it holds branches. One opcode is read for either kind,
+    # and baselines rest on opcodes.
     entering: dict[str, bool] = field(default_factory=dict)
     # A digest of each thing outside it that it relies on, by a name that both sides would give it.
     data: dict[str, str] = field(default_factory=dict)

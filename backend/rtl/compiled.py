@@ -252,6 +252,7 @@ class Compiled:
         function.name = name
         # Both sides use the same names, and only the entry and the landing pads lead in.
         plain = Provenance(provenance.labels, provenance.lines, provenance.gaps)
-        plain.unread_callees, plain.entering = provenance.unread_callees, provenance.entering
+        plain.unread_callees = provenance.unread_callees
+        plain.entering = provenance.entering
         function.header = function.header.partition("frameInfo:")[0] + keys + plain.comment()
         return function

@@ -214,10 +214,9 @@ class Program:
 
     def enters_its_table(self, position: int) -> bool:
         """Whether this jump goes to an entry itself, and not where an entry says."""
-        instruction, provenance = self.instructions[position], provenance_of(self.function)
-        usual = instruction.op.row.enters_its_table
-        line = provenance and provenance.line_of(instruction)
-        return provenance.entering.get(str(line.address), usual) if provenance and line else usual
+        op, provenance = self.instructions[position].op, provenance_of(self.function)
+        entering = provenance.entering if provenance else {}
+        return entering.get(str(op.jump_tables[0]), op.row.enters_its_table)
 
     def entry_by_jump(self, position: int, block: int) -> int:
         """Where an indirect jump goes that lands in this block."""

@@ -10,6 +10,7 @@ from emulator.kernel import lock_step
 from emulator.run.inputs import Inputs
 from emulator.run.pair import ENTRY, Pair
 from emulator.verdict import Kind, Settings, Verdict
+from ifcvt.reduce.pair_files import pair_files
 from tests.support import function, mir
 
 _LITTLE_SOLVING = Settings(effort=0.3)
@@ -232,4 +233,11 @@ def test_a_listing_enters_a_table_only_if_that_holds_branches(mode, entry, other
 
     right = switch(ways[entry])
     assert ifcvt.check(right, switch(f"mov r2, r2\n{ways[entry]}")).passed
-    assert ifcvt.check(right, switch(ways[other])).verdict is Verdict.MISCOMPILED
+    wrong = switch(ways[other])
+    judgement = ifcvt.check(right, wrong)
+    assert judgement.verdict is Verdict.MISCOMPILED
+
+    # As `reduce` stores them, with none of their lines.
+    files = pair_files((right, wrong), judgement)
+    stored = [ifcvt.loads(files[name]).functions[0] for name in ("before.mir", "after.mir")]
+    assert ifcvt.check(*stored).verdict is Verdict.MISCOMPILED

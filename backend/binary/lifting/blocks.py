@@ -182,4 +182,9 @@ def blocks_of(
     provenance.labels += ["an exception"] * len(builder.landing_pads)
     provenance.lines = builder.lines
     provenance.returning_callees = sorted(_returning_callees(walk, items))
+    provenance.entering = {
+        str(table_numbers[each.table]): each.enters_table
+        for each in items
+        if each.table is not None and each.enters_table is not None
+    }
     return blocks, dict(sorted(builder.tables.items()))

@@ -21,6 +21,7 @@ class Item:
     is_as_written: bool = False  # so its operation should encode to its bytes
     site: CallSite | None = None  # of a call. Its landing pad is among the targets
     table: int | None = None  # the address of the jump table that it uses
+    enters_table: bool | None = None  # where its opcode does not say: see `Provenance.entering`
     prelude: Operation | None = None  # what it does first, where no one row says all
 
 

@@ -48,7 +48,6 @@ class Jumps:
         self.tables = JumpTables(image, routine)
         self.far_tables: dict[tuple[Section, int], int] = {}  # each goes by its jump's address
         self.caveats: list[str] = []
-        self.entering: dict[int, bool] = {}  # see `Provenance.entering`
         self.far_jump: Item | None = None  # a `bl` of Thumb-1 that stays in the function
 
     def call_by_hand(self, item: Item) -> bool:
@@ -103,7 +102,8 @@ class Jumps:
         ):
             return False
         load.op = match("add", f"{index}, {found[3]}, lsl #{3 - size}", is_thumb=False)
-        load.is_as_written, self.entering[item.statement.address] = False, True
+        load.is_as_written = False
+        item.enters_table = True
         return True
 
     def indexed_jump(self, item: Item, reading: Mnemonic, base: str, index: str) -> bool:
@@ -171,7 +171,7 @@ class Jumps:
         start = tables.word_after(statement.end)
         if condition == AL and self._takes_address_of(start):
             slots = tables.of_branches(start)
-            self.entering[statement.address] = bool(slots)
+            item.enters_table = bool(slots)
             slots = slots or tables.of_addresses(start)
             slots = slots or tables.of_offsets(start, 4, scale=1, is_signed=True)
             index = [register] if statement.is_thumb else []  # which it names, but does not use

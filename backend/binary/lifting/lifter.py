@@ -170,7 +170,6 @@ class Lifter:
             illegal=list(illegal_instructions(walk)),
             is_whole=walk.routine.name != FRAGMENT and not walk.runs_out,
             caveats=walk.jumps.caveats,
-            entering={str(address): each for address, each in walk.jumps.entering.items()},
             data=shared.data | self._data_beside(walk, places),
         )
         if not walk.gaps and (unreached := self._unreached(walk)):
